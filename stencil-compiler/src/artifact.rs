@@ -1,0 +1,36 @@
+//! What `cargo build` makes of a segment.
+
+use crate::emit;
+use crate::frozen::Frozen;
+use crate::graph::Graph;
+use crate::reuse;
+use serde::{Deserialize, Serialize};
+
+/// A compiled segment. The macro embeds its bytes, and the runtime decodes them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Artifact {
+    /// The graph as written, which the checks are made on.
+    pub written: Graph,
+    /// The graph that every engine computes.
+    pub frozen: Frozen,
+    /// The source of the CPU's row functions; see [`emit::rust::row_functions`].
+    pub rust: String,
+}
+
+impl Artifact {
+    /// Optimises `written`, and generates its baseline code.
+    pub fn compile(written: Graph) -> Artifact {
+        let frozen = reuse::freeze(&written);
+        Artifact { rust: emit::rust::row_functions(&frozen), written, frozen }
+    }
+
+    /// The bytes to embed.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("an artifact is plain data")
+    }
+
+    /// The artifact that [`Artifact::to_bytes`] of this same version encoded.
+    pub fn from_bytes(bytes: &[u8]) -> Artifact {
+        postcard::from_bytes(bytes).expect("the macro and the runtime are of one version")
+    }
+}

@@ -1,0 +1,125 @@
+//! Where a grid's cells lie in memory, and boxes of cells.
+
+use crate::number::Type;
+use std::ops::{Deref, Range};
+
+/// Rows start on multiples of this many bytes, so that wide loads and stores are aligned.
+const ROW_ALIGNMENT: usize = 128;
+
+/// The shape of a grid and the place of its cells in a buffer: row-major, with padded rows.
+/// Kernels may read and write the padding, which holds nothing.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Layout {
+    ty: Type,
+    shape: Vec<usize>,
+    pitch: usize,
+    bytes: usize,
+}
+
+impl Layout {
+    /// The layout of a grid of at least one axis, or `None` if its size overflows.
+    pub fn new(ty: Type, shape: &[usize]) -> Option<Layout> {
+        let (&width, outer) = shape.split_last()?;
+        let pitch = width.checked_next_multiple_of(ROW_ALIGNMENT / ty.size())?;
+        // An empty axis counts as one cell here, so that every stride fits too.
+        let bound =
+            outer.iter().try_fold(pitch.max(1).checked_mul(ty.size())?, |bytes, &n| bytes.checked_mul(n.max(1)))?;
+        isize::try_from(bound).ok()?;
+        let bytes = if shape.contains(&0) { (pitch * ty.size()).max(ROW_ALIGNMENT) } else { bound };
+        Some(Layout { ty, shape: shape.to_vec(), pitch, bytes })
+    }
+
+    /// The type of the cells.
+    pub fn ty(&self) -> Type {
+        self.ty
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        &self.shape
+    }
+
+    /// The number of cells.
+    pub fn cell_count(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    /// The box of all cells.
+    pub fn cells(&self) -> Cells {
+        self.shape.iter().map(|&n| 0..n as i64).collect()
+    }
+
+    /// Cells from the start of one row to the start of the next.
+    pub fn pitch(&self) -> usize {
+        self.pitch
+    }
+
+    /// Cells between neighbours along `axis`. In an empty grid every stride but the last is zero,
+    /// so that an index clamped along each axis stays inside the buffer.
+    pub fn stride(&self, axis: usize) -> usize {
+        match self.shape.len() - 1 {
+            last if axis == last => 1,
+            _ if self.shape.contains(&0) => 0,
+            last => self.pitch * self.shape[axis + 1..last].iter().product::<usize>(),
+        }
+    }
+
+    /// The position in the buffer, in cells, of the cell at `index`.
+    pub fn position(&self, index: &[usize]) -> usize {
+        index.iter().enumerate().map(|(axis, i)| i * self.stride(axis)).sum()
+    }
+
+    /// The size of the buffer, which is never zero.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+}
+
+/// A box of cells: a range for each axis.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cells(Vec<Range<i64>>);
+
+impl Deref for Cells {
+    type Target = [Range<i64>];
+
+    fn deref(&self) -> &[Range<i64>] {
+        &self.0
+    }
+}
+
+impl FromIterator<Range<i64>> for Cells {
+    fn from_iter<I: IntoIterator<Item = Range<i64>>>(ranges: I) -> Cells {
+        Cells(ranges.into_iter().collect())
+    }
+}
+
+impl Cells {
+    /// Whether the box has no cell.
+    pub fn is_empty(&self) -> bool {
+        self.iter().any(Range::is_empty)
+    }
+
+    /// The number of cells along `axis`.
+    pub fn length(&self, axis: usize) -> u64 {
+        if self[axis].is_empty() { 0 } else { self[axis].end.abs_diff(self[axis].start) }
+    }
+
+    /// The number of cells, saturating.
+    pub fn count(&self) -> u64 {
+        (0..self.len()).fold(1, |count, axis| count.saturating_mul(self.length(axis)))
+    }
+
+    /// The cells that are in both boxes.
+    pub fn intersection(&self, other: &Cells) -> Cells {
+        self.iter().zip(other.iter()).map(|(a, b)| a.start.max(b.start)..a.end.min(b.end)).collect()
+    }
+
+    /// The smallest box that holds the cells of both.
+    pub fn hull(&self, other: &Cells) -> Cells {
+        match (self.is_empty(), other.is_empty()) {
+            (true, _) => other.clone(),
+            (_, true) => self.clone(),
+            _ => self.iter().zip(other.iter()).map(|(a, b)| a.start.min(b.start)..a.end.max(b.end)).collect(),
+        }
+    }
+}

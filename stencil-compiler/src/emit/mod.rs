@@ -1,0 +1,3 @@
+//! Printers of source code.
+
+pub mod rust;

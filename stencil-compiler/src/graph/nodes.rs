@@ -1,0 +1,341 @@
+//! Grid functions, interned up to translation.
+//!
+//! `a[i] * b[i + 1]` and `a[i + 3] * b[i + 4]` are one node, referred to at two shifts. So equal
+//! subtrees at a shift are shared from the moment that they are built.
+
+use super::{GridId, MAX_RANK, Offset, Reach, Version};
+use crate::number::{Op, Type, Value};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Index;
+
+/// A node's place in [`Nodes`]. Operands come before their users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NodeId(pub usize);
+
+/// A node at a displacement from the current cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Element {
+    /// The grid function.
+    pub node: NodeId,
+    /// Where it is taken; zero along the axes on which it does not vary.
+    pub shift: Offset,
+}
+
+impl From<NodeId> for Element {
+    fn from(node: NodeId) -> Element {
+        Element { node, shift: Offset::ZERO }
+    }
+}
+
+/// One subscript of a read or a write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Subscript {
+    /// A loop index plus a constant.
+    Along {
+        /// The loop's axis.
+        axis: usize,
+        /// The constant.
+        offset: i32,
+    },
+    /// A uniform `i64`.
+    At(NodeId),
+}
+
+/// A cell of one version of a grid.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Read {
+    /// The cells that are read.
+    pub version: Version,
+    /// The name that they are read by, whose boundary rules apply.
+    pub grid: GridId,
+    /// One for each of the grid's axes.
+    pub subscripts: Vec<Subscript>,
+}
+
+impl Read {
+    /// Whether the subscripts are the indices of a loop of `rank` axes, in order.
+    pub fn is_aligned(&self, rank: usize) -> bool {
+        self.subscripts.iter().copied().eq((0..rank).map(|axis| Subscript::Along { axis, offset: 0 }))
+    }
+}
+
+/// A function of the cell.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Node {
+    /// A number known at compile time.
+    Const(Value),
+    /// A number that the host passes, by its position among them.
+    Host(usize),
+    /// The time loop's counter, an `i64`.
+    Counter,
+    /// A grid's length along an axis, an `i64`.
+    Extent(GridId, usize),
+    /// The cell's index along an axis, an `i64`.
+    Index(usize),
+    /// A cell of a grid.
+    Read(Read),
+    /// An operation.
+    Apply(Op, Vec<Element>),
+}
+
+impl Node {
+    /// The operands of an operation; nothing for the other nodes.
+    pub fn operands(&self) -> &[Element] {
+        match self {
+            Node::Apply(_, operands) => operands,
+            _ => &[],
+        }
+    }
+}
+
+/// What a node's value depends on.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Dependence {
+    axes: [bool; MAX_RANK],
+    grids: bool,
+    counter: bool,
+}
+
+/// The nodes of a graph.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Nodes {
+    interned: IndexMap<Node, (Type, Dependence)>,
+}
+
+impl Index<NodeId> for Nodes {
+    type Output = Node;
+
+    fn index(&self, id: NodeId) -> &Node {
+        self.interned.get_index(id.0).expect("the id is of this graph").0
+    }
+}
+
+impl Nodes {
+    /// A number known at compile time.
+    pub fn constant(&mut self, value: Value) -> Element {
+        self.intern(Node::Const(value), value.ty(), Dependence::default()).into()
+    }
+
+    /// The host's number at `position`.
+    pub fn host(&mut self, position: usize, ty: Type) -> Element {
+        self.intern(Node::Host(position), ty, Dependence::default()).into()
+    }
+
+    /// The time loop's counter.
+    pub fn counter(&mut self) -> Element {
+        self.intern(Node::Counter, Type::I64, Dependence { counter: true, ..Dependence::default() }).into()
+    }
+
+    /// A grid's length along `axis`.
+    pub fn extent(&mut self, grid: GridId, axis: usize) -> Element {
+        self.intern(Node::Extent(grid, axis), Type::I64, Dependence::default()).into()
+    }
+
+    /// The cell's index along `axis`.
+    pub fn index(&mut self, axis: usize) -> Element {
+        let mut dependence = Dependence::default();
+        dependence.axes[axis] = true;
+        self.intern(Node::Index(axis), Type::I64, dependence).into()
+    }
+
+    /// A cell of a grid of `ty`.
+    pub fn read(&mut self, mut read: Read, ty: Type) -> Element {
+        let mut dependence = Dependence { grids: true, ..Dependence::default() };
+        let mut shift = Offset::ZERO;
+        for subscript in &mut read.subscripts {
+            match subscript {
+                Subscript::Along { axis, offset } => {
+                    if !std::mem::replace(&mut dependence.axes[*axis], true) {
+                        shift[*axis] = *offset;
+                    }
+                    *offset -= shift[*axis];
+                }
+                Subscript::At(position) => dependence.counter |= self.uses_counter(*position),
+            }
+        }
+        Element { node: self.intern(Node::Read(read), ty, dependence), shift }
+    }
+
+    /// The result of `op`, folded where that needs only constants.
+    ///
+    /// # Panics
+    /// If [`Op::result`] refuses the operands' types.
+    pub fn apply(&mut self, op: Op, operands: &[Element]) -> Element {
+        let types: Vec<Type> = operands.iter().map(|operand| self.ty(operand.node)).collect();
+        let ty = op.result(&types).unwrap_or_else(|| panic!("{op:?} does not take {types:?}"));
+        if let Some(folded) = self.fold(op, operands) {
+            return folded;
+        }
+        let mut operands = operands.to_vec();
+        if op.commutes() {
+            operands[..2].sort();
+        }
+        let mut dependence = Dependence::default();
+        let mut shift = Offset::ZERO;
+        for operand in &mut operands {
+            let inner = self.dependence(operand.node);
+            dependence.grids |= inner.grids;
+            dependence.counter |= inner.counter;
+            for axis in (0..MAX_RANK).filter(|&axis| inner.axes[axis]) {
+                if !std::mem::replace(&mut dependence.axes[axis], true) {
+                    shift[axis] = operand.shift[axis];
+                }
+                operand.shift[axis] -= shift[axis];
+            }
+        }
+        Element { node: self.intern(Node::Apply(op, operands), ty, dependence), shift }
+    }
+
+    fn fold(&mut self, op: Op, operands: &[Element]) -> Option<Element> {
+        let constants: Option<Vec<Value>> = operands.iter().map(|operand| self.as_constant(operand.node)).collect();
+        if let Some(constants) = constants {
+            return Some(self.constant(op.evaluate(&constants)));
+        }
+        let first = operands[0];
+        match (op, &self[first.node]) {
+            (Op::Select, Node::Const(condition)) => Some(operands[if condition.is_true() { 1 } else { 2 }]),
+            (Op::Group, Node::Apply(inner, _)) if *inner != Op::Group => None,
+            (Op::Group, _) => Some(first),
+            (Op::Cast(ty), _) if ty == self.ty(first.node) => Some(first),
+            _ => None,
+        }
+    }
+
+    /// `element` as seen from the cell at `offset`.
+    pub fn shifted(&self, mut element: Element, offset: Offset) -> Element {
+        for axis in (0..MAX_RANK).filter(|&axis| self.varies_along(element.node, axis)) {
+            element.shift[axis] += offset[axis];
+        }
+        element
+    }
+
+    fn intern(&mut self, node: Node, ty: Type, dependence: Dependence) -> NodeId {
+        NodeId(self.interned.insert_full(node, (ty, dependence)).0)
+    }
+
+    fn dependence(&self, id: NodeId) -> Dependence {
+        self.interned[id.0].1
+    }
+
+    /// Every node, operands first.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = NodeId> + ExactSizeIterator + use<> {
+        (0..self.interned.len()).map(NodeId)
+    }
+
+    /// The type of a node's value.
+    pub fn ty(&self, id: NodeId) -> Type {
+        self.interned[id.0].0
+    }
+
+    /// A node's value, if it is known at compile time.
+    pub fn as_constant(&self, id: NodeId) -> Option<Value> {
+        match self[id] {
+            Node::Const(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// Whether a node's value changes along a loop axis.
+    pub fn varies_along(&self, id: NodeId, axis: usize) -> bool {
+        self.dependence(id).axes[axis]
+    }
+
+    /// Whether the host can compute a node: it depends on no cell and on no grid's data.
+    pub fn is_uniform(&self, id: NodeId) -> bool {
+        let dependence = self.dependence(id);
+        !dependence.grids && !dependence.axes.contains(&true)
+    }
+
+    /// Whether a node depends on the time loop's counter.
+    pub fn uses_counter(&self, id: NodeId) -> bool {
+        self.dependence(id).counter
+    }
+
+    /// The nodes that `roots` are computed from, each with the box of shifts at which it is needed.
+    /// Uniform nodes are listed, but not entered.
+    pub fn footprint(&self, roots: impl IntoIterator<Item = Element>) -> BTreeMap<NodeId, Reach> {
+        let widen = |boxes: &mut BTreeMap<NodeId, Reach>, node: NodeId, mut reach: Reach| {
+            for axis in (0..MAX_RANK).filter(|&axis| !self.varies_along(node, axis)) {
+                (reach.low[axis], reach.high[axis]) = (0, 0);
+            }
+            boxes.entry(node).and_modify(|known| *known = known.union(reach)).or_insert(reach);
+        };
+        let (mut open, mut done) = (BTreeMap::new(), BTreeMap::new());
+        for root in roots {
+            widen(&mut open, root.node, Reach::at(root.shift));
+        }
+        while let Some((node, reach)) = open.pop_last() {
+            done.insert(node, reach);
+            if !self.is_uniform(node) {
+                for operand in self[node].operands() {
+                    widen(&mut open, operand.node, reach.shifted(operand.shift));
+                }
+            }
+        }
+        done
+    }
+
+    /// The reads in the [`footprint`](Self::footprint) of `roots`.
+    pub fn reads(&self, roots: impl IntoIterator<Item = Element>) -> impl Iterator<Item = (&Read, Reach)> {
+        self.footprint(roots).into_iter().filter_map(|(node, reach)| match &self[node] {
+            Node::Read(read) => Some((read, reach)),
+            _ => None,
+        })
+    }
+
+    /// Every element that one cell of `roots` needs, operands first. Uniform nodes are listed,
+    /// but not entered.
+    pub fn elements(&self, roots: impl IntoIterator<Item = Element>) -> BTreeSet<Element> {
+        let mut open: Vec<Element> = roots.into_iter().collect();
+        let mut done = BTreeSet::new();
+        while let Some(element) = open.pop() {
+            if done.insert(element) && !self.is_uniform(element.node) {
+                open.extend(self.operands(element));
+            }
+        }
+        done
+    }
+
+    /// The operands of `element`, as seen from the current cell.
+    pub fn operands(&self, element: Element) -> Vec<Element> {
+        self[element.node].operands().iter().map(|&operand| self.shifted(operand, element.shift)).collect()
+    }
+
+    /// Builds `roots` again, with the leaves that `leaf` replaces. Along the way, a shift along
+    /// axis `a` becomes one along `axes[a]`.
+    pub(crate) fn substitute(
+        &mut self,
+        roots: &[Element],
+        axes: [usize; MAX_RANK],
+        mut leaf: impl FnMut(&mut Nodes, NodeId) -> Option<Element>,
+    ) -> Vec<Element> {
+        let mut needed: BTreeSet<NodeId> = BTreeSet::new();
+        let mut open: Vec<NodeId> = roots.iter().map(|root| root.node).collect();
+        while let Some(node) = open.pop() {
+            if needed.insert(node) {
+                open.extend(self[node].operands().iter().map(|operand| operand.node));
+            }
+        }
+        let mut built = BTreeMap::new();
+        let moved = |nodes: &Nodes, built: &BTreeMap<NodeId, Element>, old: &Element| {
+            let turned = (0..MAX_RANK).map(|axis| Offset::along(axes[axis], old.shift[axis]));
+            nodes.shifted(built[&old.node], turned.fold(Offset::ZERO, |sum, part| sum + part))
+        };
+        for node in needed {
+            let new = match self[node].clone() {
+                Node::Apply(op, operands) => {
+                    let operands: Vec<Element> = operands.iter().map(|old| moved(self, &built, old)).collect();
+                    self.apply(op, &operands)
+                }
+                _ => leaf(self, node).unwrap_or(node.into()),
+            };
+            built.insert(node, new);
+        }
+        roots.iter().map(|root| moved(self, &built, root)).collect()
+    }
+}
+
+/// The argument of [`Nodes::substitute`] that leaves the axes as they are.
+pub(crate) const SAME_AXES: [usize; MAX_RANK] = [0, 1, 2, 3];

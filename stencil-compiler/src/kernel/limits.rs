@@ -1,0 +1,31 @@
+//! What a device offers to kernels.
+
+use serde::{Deserialize, Serialize};
+
+/// The language that a device compiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Dialect {
+    /// CUDA C, with shuffles and asynchronous copies.
+    Cuda,
+    /// OpenCL C 1.2, which has neither.
+    OpenCl,
+}
+
+/// The properties of a device that plans depend on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The language of its kernels.
+    pub dialect: Dialect,
+    /// Whether it is a GPU, and so gains from kernels that are shaped for one.
+    pub is_gpu: bool,
+    /// Multiprocessors, or compute units.
+    pub processors: u32,
+    /// The most items in a group.
+    pub max_group_size: u32,
+    /// The most local memory that a group can have.
+    pub local_bytes: usize,
+    /// Whether `f32` has IEEE division, square root and subnormals.
+    pub exact_f32: bool,
+    /// The same for `f64`.
+    pub exact_f64: bool,
+}

@@ -1,0 +1,23 @@
+//! The graph, optimiser and kernel generator behind `stencil!`.
+//!
+//! The macro and the runtime share this library; it has no stable interface of its own.
+//!
+//! ```text
+//! Graph -> reuse -> Frozen -+-> plan -> lower -> kernel IR -> emit -> CUDA C, OpenCL C
+//!                           +-> emit -> Rust row functions
+//! ```
+
+#![forbid(unsafe_code)]
+
+mod artifact;
+pub mod boundary;
+pub mod call;
+pub mod emit;
+pub mod frozen;
+pub mod graph;
+pub mod kernel;
+pub mod number;
+pub mod reuse;
+pub mod storage;
+
+pub use artifact::Artifact;

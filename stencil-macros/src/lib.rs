@@ -1,0 +1,1 @@
+//! The `stencil!` macro. Use it through `stencil-runtime`.

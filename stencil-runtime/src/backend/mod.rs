@@ -1,0 +1,88 @@
+//! Devices that run kernels. A back end knows nothing of stencils.
+
+use stencil_compiler::kernel::{Limits, Module};
+use stencil_compiler::number::Value;
+
+/// Why a back end could not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("out of memory")]
+    OutOfMemory,
+    /// The driver's or the compiler's own words.
+    #[error("{0}")]
+    Other(String),
+}
+
+/// Equally spaced rows of bytes in a buffer. On the host they lie one after another.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rows {
+    /// Where the first row starts.
+    pub offset: usize,
+    /// The bytes in a row; not zero.
+    pub width: usize,
+    /// From the start of one row to the start of the next.
+    pub pitch: usize,
+    /// Not zero.
+    pub count: usize,
+}
+
+/// What a compiled kernel uses, as far as the device tells.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Usage {
+    pub registers: Option<u32>,
+    /// Bytes for each item that did not fit in registers.
+    pub spilled_bytes: u32,
+    /// The largest group that it can be launched with.
+    pub max_group_size: u32,
+}
+
+pub(crate) enum Argument<'a, B> {
+    Buffer(&'a B),
+    /// Never a `bool`.
+    Number(Value),
+}
+
+/// The size of a launch, along x, y and z. Nothing is zero.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Launch {
+    pub groups: [u32; 3],
+    pub group_size: [u32; 3],
+}
+
+/// One device. Its work happens in the order in which it is asked for, from whichever thread.
+pub(crate) trait Backend: Send + Sync + 'static {
+    type Buffer: Send + Sync + 'static;
+    type Kernel: Send + Sync + 'static;
+
+    /// The product name, such as `NVIDIA H100`.
+    fn name(&self) -> &str;
+
+    fn limits(&self) -> &Limits;
+
+    /// A buffer of zeros, really backed by memory; `bytes` is a positive multiple of 128.
+    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Failure>;
+
+    fn upload(&self, from: &[u8], to: &Self::Buffer, rows: Rows) -> Result<(), Failure>;
+
+    fn download(&self, from: &Self::Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure>;
+
+    /// Copies all of a buffer to another of its size.
+    fn copy(&self, from: &Self::Buffer, to: &Self::Buffer) -> Result<(), Failure>;
+
+    /// The kernels of `module`, in order.
+    fn compile(&self, module: &Module) -> Result<Vec<(Self::Kernel, Usage)>, Failure>;
+
+    /// Queues a kernel.
+    ///
+    /// # Safety
+    /// The arguments are those of the kernel's signature, and keep its accesses inside the buffers.
+    unsafe fn launch(
+        &self,
+        kernel: &Self::Kernel,
+        size: Launch,
+        arguments: &[Argument<'_, Self::Buffer>],
+    ) -> Result<(), Failure>;
+
+    /// Waits for all queued work.
+    fn finish(&self) -> Result<(), Failure>;
+}

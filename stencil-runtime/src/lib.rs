@@ -1,0 +1,1 @@
+//! Stencil computations as plain mathematics.
