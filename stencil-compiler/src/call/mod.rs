@@ -1,7 +1,9 @@
 //! A segment together with the shapes and numbers of one call.
 
+mod check;
 mod layout;
 
+pub use check::{Checks, Mistake, Violation};
 pub use layout::{Cells, Layout};
 
 use crate::boundary::Rule;
