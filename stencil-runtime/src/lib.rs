@@ -1,1 +1,25 @@
 //! Stencil computations as plain mathematics.
+//!
+//! A [`Grid`] holds cells on a [`Device`]; programs written in `stencil!` update it there.
+
+mod backend;
+mod device;
+mod engine;
+mod error;
+mod grid;
+mod kernels;
+mod memory;
+mod segment;
+
+pub use device::{Device, Report};
+pub use error::{Error, Result};
+pub use grid::{Element, Grid};
+pub use kernels::Kernels;
+
+/// What the expansion of `stencil!` calls. It is no stable interface.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::kernels::kernels;
+    pub use crate::segment::{Binding, RowFunction, Segment, index, run};
+    pub use stencil_compiler::number::Value;
+}

@@ -1,0 +1,125 @@
+//! Where grids live and programs run.
+
+use crate::backend::Failure;
+use crate::engine::{self, Engine};
+use crate::error::{Error, Result};
+use crate::memory::Memory;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// A processor and its memory.
+///
+/// Clones are cheap, and are the same device. Each [`Device::open`] makes another, with a memory
+/// limit of its own, and the grids of one segment must all be on one.
+#[derive(Clone)]
+pub struct Device(Arc<Shared>);
+
+struct Shared {
+    // Before the engine, so that the spare buffers are freed while it still exists.
+    memory: Memory,
+    engine: Box<dyn Engine>,
+    last_report: Mutex<Option<Report>>,
+}
+
+impl Device {
+    /// The device that the environment variable `STENCIL_DEVICE` names, or else the best one
+    /// present: CUDA, an OpenCL GPU or the CPU, among the back ends compiled in.
+    pub fn auto() -> Result<Device> {
+        match std::env::var_os("STENCIL_DEVICE").filter(|name| !name.is_empty()) {
+            Some(name) => Device::open(&name.to_string_lossy()),
+            None => Ok(Device::new(engine::best())),
+        }
+    }
+
+    /// The device called `cuda`, `cuda:1`, `opencl`, `opencl:1`, `cpu` or `reference` (the plain
+    /// interpreter). One that is missing is an error, never a fall-back.
+    pub fn open(name: &str) -> Result<Device> {
+        engine::open(name).map(Device::new).map_err(|reason| Error::NoDevice { name: name.to_owned(), reason })
+    }
+
+    pub(crate) fn new(engine: Box<dyn Engine>) -> Device {
+        Device(Arc::new(Shared { memory: Memory::default(), engine, last_report: Mutex::default() }))
+    }
+
+    /// What the device is, such as `cpu` or a GPU's product name.
+    pub fn name(&self) -> &str {
+        self.engine().name()
+    }
+
+    /// Refuses, from now on, any buffer that would take [`Device::memory_in_use`] past `bytes`.
+    /// Frees the spare buffers.
+    pub fn set_memory_limit(&self, bytes: usize) {
+        self.memory().set_limit(bytes);
+    }
+
+    /// The bytes held by grids, and by the spare buffers that are kept for their next call.
+    pub fn memory_in_use(&self) -> usize {
+        self.memory().in_use()
+    }
+
+    /// The most that [`Device::memory_in_use`] has been.
+    pub fn peak_memory(&self) -> usize {
+        self.memory().peak()
+    }
+
+    /// How the latest segment on this device was run.
+    pub fn last_report(&self) -> Option<Report> {
+        self.0.last_report.lock().unwrap().clone()
+    }
+
+    pub(crate) fn set_report(&self, report: Report) {
+        *self.0.last_report.lock().unwrap() = Some(report);
+    }
+
+    pub(crate) fn engine(&self) -> &dyn Engine {
+        &*self.0.engine
+    }
+
+    pub(crate) fn memory(&self) -> &Memory {
+        &self.0.memory
+    }
+
+    /// The error for a `failure` of this device during `task`.
+    pub(crate) fn error(&self, task: impl fmt::Display, failure: Failure) -> Error {
+        let message = format!("{task} on {}: {failure}", self.name());
+        match failure {
+            Failure::OutOfMemory => Error::OutOfMemory(message),
+            Failure::Other(_) => Error::Device(message),
+        }
+    }
+}
+
+/// Devices are equal when one is a clone of the other.
+impl PartialEq for Device {
+    fn eq(&self, other: &Device) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Device {}
+
+impl fmt::Debug for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Device").field(&self.name()).finish()
+    }
+}
+
+/// How a segment was run.
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub(crate) plan: String,
+    pub(crate) compile_time: Duration,
+}
+
+impl Report {
+    /// The plan, in words for people.
+    pub fn plan(&self) -> &str {
+        &self.plan
+    }
+
+    /// The part of the call that went into compiling or loading kernels.
+    pub fn compile_time(&self) -> Duration {
+        self.compile_time
+    }
+}

@@ -1,0 +1,132 @@
+//! The buffers of a call, and their renaming from round to round.
+
+use crate::backend::Failure;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::memory::Buffer;
+use stencil_compiler::call::Layout;
+use stencil_compiler::graph::{Graph, GridId, Version};
+use stencil_compiler::storage::Storage;
+
+/// A borrow that may or may not allow writing.
+pub(crate) enum Loan<'a, T> {
+    Read(&'a T),
+    Write(&'a mut T),
+}
+
+impl<T> Loan<'_, T> {
+    pub fn get(&self) -> &T {
+        match self {
+            Loan::Read(value) => value,
+            Loan::Write(value) => value,
+        }
+    }
+
+    fn get_mut(&mut self) -> &mut T {
+        match self {
+            Loan::Read(_) => unreachable!("the buffer of a grid that is only read is never written or renamed"),
+            Loan::Write(value) => value,
+        }
+    }
+}
+
+/// The buffers of a call's grids.
+pub(crate) struct Grids<'a> {
+    device: &'a Device,
+    graph: &'a Graph,
+    layouts: &'a [Layout],
+    buffers: Vec<Loan<'a, Buffer>>,
+}
+
+impl<'a> Grids<'a> {
+    pub fn new(device: &'a Device, graph: &'a Graph, layouts: &'a [Layout], buffers: Vec<Loan<'a, Buffer>>) -> Self {
+        Grids { device, graph, layouts, buffers }
+    }
+
+    pub fn buffer(&self, grid: GridId) -> &Buffer {
+        self.buffers[grid.0].get()
+    }
+
+    /// Gives a written grid another buffer of its size.
+    pub fn replace(&mut self, grid: GridId, buffer: Buffer) {
+        *self.buffers[grid.0].get_mut() = buffer;
+    }
+
+    /// A new buffer of zeros, for the layout of one of the grids.
+    pub fn allocate(&self, layout: &Layout) -> Result<Buffer> {
+        let alike = self.graph.grids.iter().zip(self.layouts).find(|(grid, own)| grid.written && *own == layout);
+        let name = alike.map_or("a grid", |(grid, _)| &grid.name);
+        let (program, shape) = (&self.graph.program, layout.shape());
+        self.device.allocate(layout.bytes(), format_args!("in `{program}`: a spare buffer for `{name}` {shape:?}"))
+    }
+
+    /// The error, naming the program, for a failure of the device.
+    pub fn error(&self, failure: Failure) -> Error {
+        self.device.error(format_args!("`{}` failed", self.graph.program), failure)
+    }
+
+    /// Takes all the `spares` that [`Storage::assign`] listed, whose cells may hold anything. After
+    /// [`Error::OutOfMemory`] nothing has changed, and a smaller plan can be tried.
+    pub fn time_loop(&mut self, spares: &[Layout]) -> Result<TimeLoop<'_, 'a>> {
+        let mut rounds = TimeLoop { places: (0..self.buffers.len()).collect(), spares: Vec::new(), grids: self };
+        for layout in spares {
+            let pooled = rounds.grids.device.memory().take_spare(layout.bytes());
+            rounds.spares.push(pooled.map_or_else(|| rounds.grids.allocate(layout), Ok)?);
+            rounds.places.push(rounds.places.len());
+        }
+        Ok(rounds)
+    }
+}
+
+/// The grids' buffers and the spares, while rounds run. Each round may have another [`Storage`].
+///
+/// Dropping it hands each grid the buffer with its result, and the others to the pool.
+pub(crate) struct TimeLoop<'g, 'a> {
+    grids: &'g mut Grids<'a>,
+    spares: Vec<Buffer>,
+    /// For each of this round's buffer numbers, where the buffer is: among the grids', then the spares.
+    places: Vec<usize>,
+}
+
+impl TimeLoop<'_, '_> {
+    /// The buffer that holds `version` in this round.
+    pub fn buffer(&self, storage: &Storage, version: Version) -> &Buffer {
+        let place = self.places[storage.buffer(version)];
+        match place.checked_sub(self.grids.buffers.len()) {
+            Some(spare) => &self.spares[spare],
+            None => self.grids.buffers[place].get(),
+        }
+    }
+
+    /// Makes the results of a round the initial versions of the next.
+    pub fn end_round(&mut self, storage: &Storage) {
+        storage.renumber(&mut self.places);
+    }
+
+    /// Like [`Grids::error`].
+    pub fn error(&self, failure: Failure) -> Error {
+        self.grids.error(failure)
+    }
+}
+
+impl Drop for TimeLoop<'_, '_> {
+    fn drop(&mut self) {
+        let grids = &mut self.grids.buffers;
+        for grid in 0..grids.len() {
+            let place = self.places[grid];
+            if place == grid {
+                continue;
+            }
+            // The grids before this one already have their results, so `place` comes after it.
+            let (settled, rest) = grids.split_at_mut(grid + 1);
+            let result = match (place - grid - 1).checked_sub(rest.len()) {
+                Some(spare) => &mut self.spares[spare],
+                None => rest[place - grid - 1].get_mut(),
+            };
+            std::mem::swap(settled[grid].get_mut(), result);
+            let displaced = self.places.iter().position(|&other| other == grid).expect("places are a permutation");
+            self.places.swap(grid, displaced);
+        }
+        self.spares.drain(..).for_each(|spare| self.grids.device.memory().keep_spare(spare));
+    }
+}

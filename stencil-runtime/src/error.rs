@@ -1,0 +1,71 @@
+//! What can go wrong.
+
+use std::path::PathBuf;
+use std::{fmt, io};
+use stencil_compiler::call::{Mistake, Violation};
+
+/// The result of a program, or of an operation on a grid or a device.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. The message names the program, the grid and the numbers involved.
+///
+/// A segment that fails for any reason but [`Error::Device`] leaves the grids as it found them.
+#[derive(thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A grid's shape does not suit its use, or is too large to address.
+    #[error("{0}")]
+    Shape(String),
+    /// A write is outside a grid, or a read is and no boundary rule covers it.
+    #[error("{0}")]
+    OutOfBounds(String),
+    /// An integer divisor is zero.
+    #[error("{0}")]
+    ZeroDivisor(String),
+    /// A host value is one that the program cannot take.
+    #[error("{0}")]
+    Argument(String),
+    /// The grids of one segment are on different devices.
+    #[error("{0}")]
+    MixedDevices(String),
+    /// The device or the host has too little memory, or the device's limit would be passed.
+    #[error("{0}")]
+    OutOfMemory(String),
+    /// The device that was asked for is missing.
+    #[error("cannot open the device `{name}`: {reason}")]
+    NoDevice {
+        /// The name that was asked for.
+        name: String,
+        /// Why there is no such device.
+        reason: String,
+    },
+    /// A device's driver or compiler failed.
+    #[error("{0}")]
+    Device(String),
+    /// A file could not be written.
+    #[error("cannot write `{}`: {cause}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The system's error.
+        cause: io::Error,
+    },
+}
+
+/// The same as `Display`, because this is what `main` and `unwrap` print.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl Error {
+    pub(crate) fn refusal(Violation { mistake, message }: Violation) -> Error {
+        match mistake {
+            Mistake::Shape => Error::Shape(message),
+            Mistake::OutOfBounds => Error::OutOfBounds(message),
+            Mistake::ZeroDivisor => Error::ZeroDivisor(message),
+            Mistake::Argument => Error::Argument(message),
+        }
+    }
+}

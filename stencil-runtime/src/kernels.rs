@@ -1,0 +1,35 @@
+//! The code that `cargo build` generated.
+
+use crate::segment::Segment;
+use std::fmt;
+
+/// What `cargo build` generated for a program, segment by segment.
+#[derive(Clone, Copy)]
+pub struct Kernels {
+    segments: &'static [&'static Segment],
+}
+
+/// The generated code of the program that has these segments.
+pub const fn kernels(segments: &'static [&'static Segment]) -> Kernels {
+    Kernels { segments }
+}
+
+impl Kernels {
+    /// The row functions that the CPU runs.
+    pub fn rust(&self) -> String {
+        self.listing(|segment| &segment.artifact().rust)
+    }
+
+    fn listing(&self, source: impl Fn(&Segment) -> &str) -> String {
+        let titled = |(position, segment): (usize, &&Segment)| {
+            format!("// Segment {position} of `{}`\n{}\n", segment.artifact().written.program, source(segment))
+        };
+        self.segments.iter().enumerate().map(titled).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl fmt::Debug for Kernels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Kernels").field("segments", &self.segments.len()).finish()
+    }
+}
