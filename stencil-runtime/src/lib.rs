@@ -19,6 +19,8 @@ pub use kernels::Kernels;
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
+    #[cfg(feature = "cuda")]
+    pub use crate::backend::cuda::{CudaBuild, compile_cuda};
     pub use crate::kernels::kernels;
     pub use crate::segment::{Binding, RowFunction, Segment, index, run};
     pub use stencil_compiler::number::Value;

@@ -1,5 +1,16 @@
 //! Devices that run kernels. A back end knows nothing of stencils.
 
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+mod cache;
+#[cfg(all(test, any(feature = "cuda", feature = "opencl")))]
+mod contract;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
+#[cfg(feature = "opencl")]
+pub(crate) mod opencl;
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+mod transfer;
+
 use stencil_compiler::kernel::{Limits, Module};
 use stencil_compiler::number::Value;
 

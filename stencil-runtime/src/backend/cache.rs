@@ -1,0 +1,170 @@
+//! Compiled kernels on disk. Whatever goes wrong here costs a compilation and nothing more.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::Failure;
+
+/// A folder with one file for each binary: a checksum, then the binary.
+pub(super) struct Cache {
+    folder: Option<PathBuf>,
+}
+
+/// The hash of everything that a binary depends on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Key(blake3::Hash);
+
+impl Key {
+    pub fn new(source: &str, options: &str, compiler: &str, device: &str) -> Key {
+        let mut hasher = blake3::Hasher::new();
+        for part in [source, options, compiler, device] {
+            hasher.update(&part.len().to_le_bytes()).update(part.as_bytes());
+        }
+        Key(hasher.finalize())
+    }
+
+    /// Depends on the key too, so that a sound file under the wrong name is refused.
+    fn checksum(self, binary: &[u8]) -> blake3::Hash {
+        blake3::keyed_hash(self.0.as_bytes(), binary)
+    }
+
+    fn path_in(self, folder: &Path) -> PathBuf {
+        folder.join(self.0.to_hex().as_str())
+    }
+}
+
+impl Cache {
+    /// The cache in `STENCIL_CACHE_DIR`, or else in the user's cache directory.
+    pub fn of_user() -> Cache {
+        let chosen = env::var_os("STENCIL_CACHE_DIR").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        Cache { folder: chosen.or_else(|| Some(dirs::cache_dir()?.join("stencil"))) }
+    }
+
+    /// What `load` makes of the binary stored for `key`; failing that, what `build` gives, whose binary is stored.
+    pub fn load_or_build<T>(
+        &self,
+        key: Key,
+        load: impl FnOnce(&[u8]) -> Result<T, Failure>,
+        build: impl FnOnce() -> Result<(T, Vec<u8>), Failure>,
+    ) -> Result<T, Failure> {
+        if let Some(Ok(loaded)) = self.read(key).as_deref().map(load) {
+            return Ok(loaded);
+        }
+        let (built, binary) = build()?;
+        if let Some(folder) = &self.folder {
+            // A full or read-only disk must not stop the computation.
+            let _ = write_atomically(folder, key, &binary);
+        }
+        Ok(built)
+    }
+
+    fn read(&self, key: Key) -> Option<Vec<u8>> {
+        let file = fs::read(key.path_in(self.folder.as_ref()?)).ok()?;
+        let (checksum, binary) = file.split_first_chunk::<{ blake3::OUT_LEN }>()?;
+        (key.checksum(binary) == *checksum).then(|| binary.to_vec())
+    }
+}
+
+fn write_atomically(folder: &Path, key: Key, binary: &[u8]) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut file = tempfile::NamedTempFile::new_in(folder)?;
+    file.write_all(key.checksum(binary).as_bytes())?;
+    file.write_all(binary)?;
+    file.persist(key.path_in(folder))?;
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BINARY: &[u8] = b"machine code";
+
+    #[derive(Debug, PartialEq)]
+    enum Origin {
+        Disk,
+        Compiler,
+    }
+
+    fn key() -> Key {
+        Key::new("source", "options", "compiler", "device")
+    }
+
+    fn build() -> Result<(Origin, Vec<u8>), Failure> {
+        Ok((Origin::Compiler, BINARY.to_vec()))
+    }
+
+    fn fetch(folder: &Path, key: Key) -> Origin {
+        let load = |binary: &[u8]| {
+            assert_eq!(binary, BINARY);
+            Ok(Origin::Disk)
+        };
+        Cache { folder: Some(folder.into()) }.load_or_build(key, load, build).unwrap()
+    }
+
+    #[test]
+    fn a_binary_is_built_once_and_leaves_one_file() {
+        let parent = tempfile::tempdir().unwrap();
+        let folder = parent.path().join("not/yet/there");
+        assert_eq!(fetch(&folder, key()), Origin::Compiler);
+        assert_eq!(fetch(&folder, key()), Origin::Disk);
+        assert_eq!(fs::read_dir(folder).unwrap().count(), 1);
+    }
+
+    #[test]
+    fn every_part_of_the_key_counts() {
+        for other in [
+            Key::new("other", "options", "compiler", "device"),
+            Key::new("source", "other", "compiler", "device"),
+            Key::new("source", "options", "other", "device"),
+            Key::new("source", "options", "compiler", "other"),
+            Key::new("sourceoptions", "", "compiler", "device"),
+        ] {
+            assert_ne!(other, key());
+        }
+    }
+
+    #[test]
+    fn a_damaged_file_is_replaced() {
+        let folder = tempfile::tempdir().unwrap();
+        fetch(folder.path(), key());
+        let path = key().path_in(folder.path());
+        let sound = fs::read(&path).unwrap();
+        for position in 0..sound.len() {
+            let mut flipped = sound.clone();
+            flipped[position] ^= 1;
+            for damaged in [&flipped[..], &sound[..position]] {
+                fs::write(&path, damaged).unwrap();
+                assert_eq!(fetch(folder.path(), key()), Origin::Compiler);
+                assert_eq!(fetch(folder.path(), key()), Origin::Disk);
+            }
+        }
+    }
+
+    #[test]
+    fn a_file_under_another_name_is_refused() {
+        let folder = tempfile::tempdir().unwrap();
+        fetch(folder.path(), key());
+        let other = Key::new("", "", "", "");
+        fs::rename(key().path_in(folder.path()), other.path_in(folder.path())).unwrap();
+        assert_eq!(fetch(folder.path(), other), Origin::Compiler);
+    }
+
+    #[test]
+    fn a_binary_that_the_driver_refuses_is_built_again() {
+        let folder = tempfile::tempdir().unwrap();
+        fetch(folder.path(), key());
+        let cache = Cache { folder: Some(folder.path().into()) };
+        let refuse = |_: &[u8]| Err(Failure::Other("invalid image".into()));
+        assert_eq!(cache.load_or_build(key(), refuse, build).unwrap(), Origin::Compiler);
+    }
+
+    #[test]
+    fn an_unwritable_folder_only_costs_compilations() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let folder = file.path().join("below-a-file");
+        assert_eq!(fetch(&folder, key()), Origin::Compiler);
+        assert_eq!(fetch(&folder, key()), Origin::Compiler);
+    }
+}

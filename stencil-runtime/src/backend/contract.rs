@@ -1,0 +1,218 @@
+//! What every back end must do, tried on real devices. The CUDA tests need a GPU: `--ignored cuda_device::`.
+
+use std::thread;
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use stencil_compiler::kernel::{Dialect, Entry, Module};
+use stencil_compiler::number::Value;
+
+use super::{Argument, Backend, Failure, Launch, Rows};
+
+const CUDA_SPELLINGS: &str = r#"
+#define KERNEL extern "C" __global__ void
+#define GLOBAL
+#define LOCAL(name, count) extern __shared__ int name[]
+#define BARRIER __syncthreads()
+#define ITEM(axis, letter) (blockIdx.letter * blockDim.letter + threadIdx.letter)
+typedef long long i64;
+"#;
+
+const OPENCL_SPELLINGS: &str = "
+#pragma OPENCL FP_CONTRACT OFF
+#define KERNEL __kernel void
+#define GLOBAL __global
+#define LOCAL(name, count) __local int name[count]
+#define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
+#define ITEM(axis, letter) get_global_id(axis)
+typedef long i64;
+";
+
+const ONE_ITEM: Launch = Launch { groups: [1; 3], group_size: [1; 3] };
+
+/// Compiles a kernel, given from its parameter list on.
+fn compile<B: Backend>(backend: &B, text: &str, local_bytes: usize) -> Result<B::Kernel, Failure> {
+    let spellings = match backend.limits().dialect {
+        Dialect::Cuda => CUDA_SPELLINGS,
+        Dialect::OpenCl => OPENCL_SPELLINGS,
+    };
+    let entries = vec![Entry { name: "work".into(), local_bytes }];
+    let (kernel, usage) =
+        backend.compile(&Module { source: format!("{spellings}KERNEL work{text}"), entries })?.remove(0);
+    assert!(usage.max_group_size >= 64 && usage.spilled_bytes == 0, "{usage:?}");
+    Ok(kernel)
+}
+
+fn run<B: Backend>(backend: &B, kernel: &B::Kernel, size: Launch, arguments: &[Argument<'_, B::Buffer>]) {
+    // SAFETY: each test passes what its kernel declares, and buffers that hold all that it touches.
+    unsafe { backend.launch(kernel, size, arguments) }.unwrap();
+}
+
+fn linear(bytes: usize) -> Rows {
+    Rows { offset: 0, width: bytes, pitch: bytes, count: 1 }
+}
+
+fn read<B: Backend, T: Pod>(backend: &B, buffer: &B::Buffer, count: usize) -> Vec<T> {
+    let mut values = vec![T::zeroed(); count];
+    backend.download(buffer, linear(count * size_of::<T>()), cast_slice_mut(&mut values)).unwrap();
+    values
+}
+
+fn pattern(bytes: usize) -> Vec<u8> {
+    (0..bytes).map(|index| (index % 251 + 1) as u8).collect()
+}
+
+fn strided_copies_touch_only_their_rows<B: Backend>(backend: B) {
+    for (offset, width, pitch, count) in [(0, 128, 128, 3), (136, 120, 128, 5), (8, 4, 0, 1), (124, 4, 128, 70_000)] {
+        let rows = Rows { offset, width, pitch, count };
+        let bytes = (offset + (count - 1) * pitch + width).next_multiple_of(128);
+        let (buffer, twin) = (backend.allocate(bytes).unwrap(), backend.allocate(bytes).unwrap());
+        let sent = pattern(width * count);
+        backend.upload(&sent, &buffer, rows).unwrap();
+        backend.copy(&buffer, &twin).unwrap();
+
+        let mut expected = vec![0; bytes];
+        for (row, values) in sent.chunks(width).enumerate() {
+            expected[offset + row * pitch..][..width].copy_from_slice(values);
+        }
+        assert!(read::<B, u8>(&backend, &twin, bytes) == expected, "{rows:?}");
+        let mut received = vec![0; sent.len()];
+        backend.download(&twin, rows, &mut received).unwrap();
+        assert!(received == sent, "{rows:?}");
+    }
+}
+
+fn arguments_of_every_type_arrive<B: Backend>(backend: B) {
+    let text = "(int a, GLOBAL double* out, float b, i64 c, double d, GLOBAL double* again) {
+        out[0] = a; out[1] = b; again[2] = c; again[3] = d;
+    }";
+    let buffer = backend.allocate(128).unwrap();
+    let arguments = [
+        Argument::Number(Value::I32(-7)),
+        Argument::Buffer(&buffer),
+        Argument::Number(Value::F32(1.5)),
+        Argument::Number(Value::I64(-1 << 40)),
+        Argument::Number(Value::F64(0.1)),
+        Argument::Buffer(&buffer),
+    ];
+    // The second compilation comes from the cache.
+    for _ in 0..2 {
+        backend.upload(&[0; 128], &buffer, linear(128)).unwrap();
+        run(&backend, &compile(&backend, text, 0).unwrap(), ONE_ITEM, &arguments);
+        assert_eq!(read::<B, f64>(&backend, &buffer, 4), [-7.0, 1.5, -(2.0_f64.powi(40)), 0.1]);
+    }
+}
+
+fn a_launch_covers_three_axes<B: Backend>(backend: B) {
+    let text = "(GLOBAL int* out) { int n = (ITEM(2, z) * 6 + ITEM(1, y)) * 8 + ITEM(0, x); out[n] += n; }";
+    let buffer = backend.allocate(4 * 192).unwrap();
+    let size = Launch { groups: [2, 3, 4], group_size: [4, 2, 1] };
+    run(&backend, &compile(&backend, text, 0).unwrap(), size, &[Argument::Buffer(&buffer)]);
+    assert_eq!(read::<B, i32>(&backend, &buffer, 192), Vec::from_iter(0..192));
+}
+
+fn nearly_all_local_memory_can_be_used<B: Backend>(backend: B) {
+    let words = (backend.limits().local_bytes.min(256 << 10) - 256) / 4;
+    let text = format!(
+        "(GLOBAL int* out) {{
+            LOCAL(tile, {words});
+            for (int n = ITEM(0, x); n < {words}; n += 32) tile[n] = n;
+            BARRIER;
+            out[ITEM(0, x)] = tile[{words} - 1 - ITEM(0, x)];
+        }}"
+    );
+    let buffer = backend.allocate(128).unwrap();
+    let size = Launch { groups: [1; 3], group_size: [32, 1, 1] };
+    run(&backend, &compile(&backend, &text, 4 * words).unwrap(), size, &[Argument::Buffer(&buffer)]);
+    assert_eq!(read::<B, i32>(&backend, &buffer, 32), Vec::from_iter((0..words as i32).rev().take(32)));
+}
+
+fn arithmetic_rounds_as_in_rust<B: Backend>(backend: B) {
+    assert!(backend.limits().exact_f32 && backend.limits().exact_f64);
+    let text = "(GLOBAL float* x) {
+        float a = x[ITEM(0, x)];
+        x[ITEM(0, x)] = (sqrt(a) / (a * a + 0.3f) * 1e-38f) * 1e38f;
+    }";
+    let values: Vec<f32> = (0..1024).map(|n| 0.01 + n as f32 * 0.003).collect();
+    let buffer = backend.allocate(4096).unwrap();
+    backend.upload(cast_slice(&values), &buffer, linear(4096)).unwrap();
+    let size = Launch { groups: [32, 1, 1], group_size: [32, 1, 1] };
+    run(&backend, &compile(&backend, text, 0).unwrap(), size, &[Argument::Buffer(&buffer)]);
+    let expected = Vec::from_iter(values.iter().map(|a| (a.sqrt() / (a * a + 0.3) * 1e-38) * 1e38));
+    assert_eq!(read::<B, f32>(&backend, &buffer, 1024), expected);
+}
+
+fn threads_share_a_kernel<B: Backend>(backend: B) {
+    let kernel = compile(&backend, "(GLOBAL int* total, int term) { total[0] += term; }", 0).unwrap();
+    thread::scope(|scope| {
+        for term in 1..=4 {
+            let (backend, kernel, total) = (&backend, &kernel, backend.allocate(128).unwrap());
+            scope.spawn(move || {
+                for _ in 0..100 {
+                    run(backend, kernel, ONE_ITEM, &[Argument::Buffer(&total), Argument::Number(Value::I32(term))]);
+                }
+                assert_eq!(read::<B, i32>(backend, &total, 1), [100 * term]);
+            });
+        }
+    });
+}
+
+fn failures_say_why_and_leave_the_device_usable<B: Backend>(backend: B) {
+    assert!(matches!(backend.allocate(1 << 42), Err(Failure::OutOfMemory)));
+    let error = compile(&backend, "(GLOBAL int* out) { out[0] = misspelt; }", 0).err().unwrap().to_string();
+    assert!(error.contains("misspelt"), "{error}");
+    assert_eq!(read::<B, u8>(&backend, &backend.allocate(128).unwrap(), 128), [0; 128]);
+}
+
+macro_rules! contract {
+    ($backend:ty $(, #[$attribute:meta])?) => {
+        contract!(@each $backend, [$(#[$attribute])?], strided_copies_touch_only_their_rows
+            arguments_of_every_type_arrive a_launch_covers_three_axes nearly_all_local_memory_can_be_used
+            arithmetic_rounds_as_in_rust threads_share_a_kernel failures_say_why_and_leave_the_device_usable);
+
+        #[test]
+        $(#[$attribute])?
+        fn a_missing_ordinal_is_named() {
+            let error = <$backend>::open(99).err().unwrap().to_string();
+            assert!(error.contains("device 99"), "{error}");
+        }
+    };
+    (@each $backend:ty, $attributes:tt, $($test:ident)*) => { $(contract!(@one $backend, $attributes, $test);)* };
+    (@one $backend:ty, [$(#[$attribute:meta])?], $test:ident) => {
+        #[test]
+        $(#[$attribute])?
+        fn $test() {
+            super::$test(<$backend>::open(0).unwrap());
+        }
+    };
+}
+
+#[cfg(feature = "opencl")]
+mod opencl_device {
+    contract!(crate::backend::opencl::OpenCl);
+}
+
+#[cfg(feature = "cuda")]
+mod cuda_device {
+    use super::*;
+    use crate::backend::cuda::Cuda;
+
+    contract!(Cuda, #[ignore = "needs an NVIDIA GPU"]);
+
+    #[test]
+    #[ignore = "needs an NVIDIA GPU with 5 GB free"]
+    fn copies_reach_beyond_four_gigabytes() {
+        let cuda = Cuda::open(0).unwrap();
+        let buffer = cuda.allocate((9 << 29) + 128).unwrap();
+        for (pitch, count) in [(9 << 29, 2), (1 << 29, 10), (1 << 20, (9 << 9) + 1)] {
+            let rows = Rows { offset: 8, width: 24, pitch, count };
+            let sent = pattern(24 * count);
+            cuda.upload(&sent, &buffer, rows).unwrap();
+            let mut received = vec![0; sent.len()];
+            cuda.download(&buffer, rows, &mut received).unwrap();
+            assert!(received == sent, "{rows:?}");
+            let mut last = [0; 24];
+            cuda.download(&buffer, Rows { offset: 8 + (9 << 29), ..linear(24) }, &mut last).unwrap();
+            assert_eq!(last, sent[sent.len() - 24..]);
+        }
+    }
+}

@@ -1,0 +1,300 @@
+//! NVIDIA GPUs, through the CUDA driver. All work goes on one stream.
+
+mod driver;
+mod nvrtc;
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::Arc;
+
+use cust::context::{Context, CurrentContext};
+use cust::device::{Device, DeviceAttribute};
+use cust::function::FunctionAttribute;
+use cust::memory::DeviceBuffer;
+use cust::stream::{Stream, StreamFlags};
+use cust::sys::{self, CUmemorytype};
+use stencil_compiler::kernel::{Dialect, Entry, Limits, Module};
+use stencil_compiler::number::Value;
+
+use self::driver::{InContext, check};
+use self::nvrtc::Nvrtc;
+pub use self::nvrtc::{CudaBuild, compile_cuda};
+use super::cache::{Cache, Key};
+use super::transfer::{Piece, pieces};
+use super::{Argument, Backend, Failure, Launch, Rows, Usage};
+
+/// A kernel that wants more shared memory than this must ask for it.
+const DEFAULT_SHARED_BYTES: usize = 48 << 10;
+
+pub(crate) struct Cuda {
+    stream: InContext<Stream>,
+    context: Arc<Context>,
+    name: String,
+    limits: Limits,
+    /// The compute capability, as in `sm_90`.
+    architecture: u32,
+    nvrtc: Nvrtc,
+    cache: Cache,
+}
+
+pub(crate) struct Buffer(InContext<DeviceBuffer<u8>>);
+
+impl Buffer {
+    fn address(&self, offset: usize) -> sys::CUdeviceptr {
+        self.0.as_device_ptr().as_raw() + offset as u64
+    }
+}
+
+pub(crate) struct Kernel {
+    function: sys::CUfunction,
+    shared_bytes: u32,
+    _module: Arc<InContext<cust::module::Module>>,
+}
+
+// SAFETY: a function's handle is valid on any thread while its module is loaded, and the driver is thread-safe.
+unsafe impl Send for Kernel {}
+// SAFETY: as for `Send`; a launch does not change the function.
+unsafe impl Sync for Kernel {}
+
+impl Cuda {
+    /// Opens a GPU, or says why it is missing.
+    pub fn open(ordinal: usize) -> Result<Cuda, Failure> {
+        let device = find_device(ordinal)?;
+        let nvrtc = Nvrtc::load().map_err(Failure::Other)?;
+        let context = Arc::new(Context::new(device)?);
+        CurrentContext::set_current(&*context)?;
+        let attribute = |attribute| device.get_attribute(attribute).map(i32::cast_unsigned);
+        Ok(Cuda {
+            stream: InContext::new(Stream::new(StreamFlags::DEFAULT, None)?, &context),
+            context,
+            name: device.name()?,
+            limits: Limits {
+                dialect: Dialect::Cuda,
+                is_gpu: true,
+                processors: attribute(DeviceAttribute::MultiprocessorCount)?,
+                max_group_size: attribute(DeviceAttribute::MaxThreadsPerBlock)?,
+                local_bytes: max_shared_bytes(device)?,
+                exact_f32: true,
+                exact_f64: true,
+            },
+            architecture: 10 * attribute(DeviceAttribute::ComputeCapabilityMajor)?
+                + attribute(DeviceAttribute::ComputeCapabilityMinor)?,
+            nvrtc,
+            cache: Cache::of_user(),
+        })
+    }
+
+    /// The stream, with the context made current on this thread.
+    fn enter(&self) -> Result<sys::CUstream, Failure> {
+        CurrentContext::set_current(&*self.context)?;
+        Ok(self.stream.as_inner())
+    }
+
+    fn load_module(&self, source: &str) -> Result<cust::module::Module, Failure> {
+        let options = self.nvrtc.options(self.architecture).join(" ");
+        let key = Key::new(source, &options, &format!("{:?}", self.nvrtc), &self.name);
+        let load = |cubin: &[u8]| Ok(cust::module::Module::from_cubin(cubin, &[])?);
+        self.cache.load_or_build(key, load, || {
+            let CudaBuild { cubin, .. } = self.nvrtc.compile(source, self.architecture).map_err(Failure::Other)?;
+            let module = load(&cubin).map_err(|failure| match failure {
+                Failure::Other(reason) => {
+                    let (major, minor) = self.nvrtc.version;
+                    Failure::Other(format!("the driver cannot load code from NVRTC {major}.{minor}: {reason}"))
+                }
+                out_of_memory => out_of_memory,
+            })?;
+            Ok((module, cubin))
+        })
+    }
+
+    fn kernel(&self, module: &Arc<InContext<cust::module::Module>>, entry: &Entry) -> Result<(Kernel, Usage), Failure> {
+        let Entry { name, local_bytes } = entry;
+        if *local_bytes > self.limits.local_bytes {
+            let most = self.limits.local_bytes;
+            return Err(Failure::Other(format!("`{name}` needs {local_bytes} bytes of shared memory, of {most}")));
+        }
+        let function = module.get_function(name)?;
+        if *local_bytes > DEFAULT_SHARED_BYTES {
+            let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+            // SAFETY: the function is live.
+            let result = unsafe { sys::cuFuncSetAttribute(function.to_raw(), attribute, *local_bytes as i32) };
+            check("cuFuncSetAttribute", result)?;
+        }
+        let attribute = |attribute| function.get_attribute(attribute).map(i32::cast_unsigned);
+        let usage = Usage {
+            registers: Some(attribute(FunctionAttribute::NumRegisters)?),
+            spilled_bytes: attribute(FunctionAttribute::LocalSizeBytes)?,
+            max_group_size: attribute(FunctionAttribute::MaxThreadsPerBlock)?,
+        };
+        let shared_bytes = *local_bytes as u32;
+        Ok((Kernel { function: function.to_raw(), shared_bytes, _module: Arc::clone(module) }, usage))
+    }
+
+    /// Runs `queue` on each piece of a copy, and waits: even after a failure, the driver must be done with the
+    /// host's memory before its borrow ends.
+    fn transfer(
+        &self,
+        mut pieces: impl Iterator<Item = Piece>,
+        mut queue: impl FnMut(Piece, sys::CUstream) -> sys::CUresult,
+    ) -> Result<(), Failure> {
+        let stream = self.enter()?;
+        let queued = pieces.try_for_each(|piece| check("a copy between host and GPU", queue(piece, stream)));
+        queued.and(self.finish())
+    }
+}
+
+fn find_device(ordinal: usize) -> Result<Device, Failure> {
+    // SAFETY: it has no preconditions. cust's wrapper would hide newer codes, such as that of the stub library.
+    check("starting the NVIDIA driver", unsafe { sys::cuInit(0) })?;
+    let count = Device::num_devices()?;
+    match u32::try_from(ordinal) {
+        Ok(ordinal) if ordinal < count => Ok(Device::get_device(ordinal)?),
+        _ => Err(Failure::Other(format!("there is no CUDA device {ordinal}: the driver lists {count}"))),
+    }
+}
+
+fn max_shared_bytes(device: Device) -> Result<usize, Failure> {
+    let attribute = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+    let mut bytes = 0;
+    // SAFETY: the pointer is to a live integer.
+    check("cuDeviceGetAttribute", unsafe { sys::cuDeviceGetAttribute(&mut bytes, attribute, device.as_raw()) })?;
+    Ok(DEFAULT_SHARED_BYTES.max(bytes as usize))
+}
+
+/// A copy of `rows` between packed rows on the host, with no addresses yet.
+fn packed_copy(rows: Rows) -> sys::CUDA_MEMCPY2D {
+    sys::CUDA_MEMCPY2D {
+        srcXInBytes: 0,
+        srcY: 0,
+        srcMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
+        srcHost: ptr::null(),
+        srcDevice: 0,
+        srcArray: ptr::null_mut(),
+        srcPitch: rows.width,
+        dstXInBytes: 0,
+        dstY: 0,
+        dstMemoryType: CUmemorytype::CU_MEMORYTYPE_HOST,
+        dstHost: ptr::null_mut(),
+        dstDevice: 0,
+        dstArray: ptr::null_mut(),
+        dstPitch: rows.width,
+        WidthInBytes: rows.width,
+        Height: rows.count,
+    }
+}
+
+/// An argument in the low bytes of a word, which come first on every host that CUDA runs on.
+fn word(argument: &Argument<'_, Buffer>) -> u64 {
+    match *argument {
+        Argument::Buffer(buffer) => buffer.address(0),
+        Argument::Number(Value::Bool(value)) => value.into(),
+        Argument::Number(Value::I32(value)) => value.cast_unsigned().into(),
+        Argument::Number(Value::I64(value)) => value.cast_unsigned(),
+        Argument::Number(Value::F32(value)) => value.to_bits().into(),
+        Argument::Number(Value::F64(value)) => value.to_bits(),
+    }
+}
+
+impl Backend for Cuda {
+    type Buffer = Buffer;
+    type Kernel = Kernel;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Buffer, Failure> {
+        let stream = self.enter()?;
+        // SAFETY: it is cleared below, ahead of any other work on the stream.
+        let buffer = Buffer(InContext::new(unsafe { DeviceBuffer::uninitialized(bytes) }?, &self.context));
+        // SAFETY: the buffer has that many bytes.
+        check("cuMemsetD8Async", unsafe { sys::cuMemsetD8Async(buffer.address(0), 0, bytes, stream) })?;
+        Ok(buffer)
+    }
+
+    fn upload(&self, from: &[u8], to: &Buffer, rows: Rows) -> Result<(), Failure> {
+        self.transfer(pieces(rows, to.0.len(), from.len())?, |Piece { rows, host }, stream| {
+            let copy = sys::CUDA_MEMCPY2D {
+                srcHost: from[host].as_ptr().cast(),
+                dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+                dstDevice: to.address(rows.offset),
+                dstPitch: rows.pitch,
+                ..packed_copy(rows)
+            };
+            // SAFETY: `pieces` checked both sides' bounds, and `transfer` waits for the copy.
+            unsafe {
+                match rows.count {
+                    1 => sys::cuMemcpyHtoDAsync_v2(copy.dstDevice, copy.srcHost, rows.width, stream),
+                    _ => sys::cuMemcpy2DAsync_v2(&copy, stream),
+                }
+            }
+        })
+    }
+
+    fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
+        self.transfer(pieces(rows, from.0.len(), to.len())?, |Piece { rows, host }, stream| {
+            let copy = sys::CUDA_MEMCPY2D {
+                srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
+                srcDevice: from.address(rows.offset),
+                srcPitch: rows.pitch,
+                dstHost: to[host].as_mut_ptr().cast(),
+                ..packed_copy(rows)
+            };
+            // SAFETY: `pieces` checked both sides' bounds, and `transfer` waits for the copy.
+            unsafe {
+                match rows.count {
+                    1 => sys::cuMemcpyDtoHAsync_v2(copy.dstHost, copy.srcDevice, rows.width, stream),
+                    _ => sys::cuMemcpy2DAsync_v2(&copy, stream),
+                }
+            }
+        })
+    }
+
+    fn copy(&self, from: &Buffer, to: &Buffer) -> Result<(), Failure> {
+        assert_eq!(from.0.len(), to.0.len(), "a copy is between buffers of one size");
+        let stream = self.enter()?;
+        // SAFETY: both buffers have that many bytes.
+        let result = unsafe { sys::cuMemcpyDtoDAsync_v2(to.address(0), from.address(0), from.0.len(), stream) };
+        check("cuMemcpyDtoDAsync", result)
+    }
+
+    fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {
+        self.enter()?;
+        let loaded = Arc::new(InContext::new(self.load_module(&module.source)?, &self.context));
+        module.entries.iter().map(|entry| self.kernel(&loaded, entry)).collect()
+    }
+
+    unsafe fn launch(&self, kernel: &Kernel, size: Launch, arguments: &[Argument<'_, Buffer>]) -> Result<(), Failure> {
+        let stream = self.enter()?;
+        let mut words: Vec<u64> = arguments.iter().map(word).collect();
+        let mut pointers: Vec<*mut c_void> = words.iter_mut().map(|word| ptr::from_mut(word).cast()).collect();
+        let Launch { groups, group_size } = size;
+        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
+        let result = unsafe {
+            sys::cuLaunchKernel(
+                kernel.function,
+                groups[0],
+                groups[1],
+                groups[2],
+                group_size[0],
+                group_size[1],
+                group_size[2],
+                kernel.shared_bytes,
+                stream,
+                pointers.as_mut_ptr(),
+                ptr::null_mut(),
+            )
+        };
+        check("cuLaunchKernel", result)
+    }
+
+    fn finish(&self) -> Result<(), Failure> {
+        let stream = self.enter()?;
+        // SAFETY: the stream is live.
+        check("the GPU's queued work", unsafe { sys::cuStreamSynchronize(stream) })
+    }
+}

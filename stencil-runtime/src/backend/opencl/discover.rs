@@ -1,0 +1,81 @@
+//! Finds the OpenCL devices of all platforms, and what they offer.
+
+use std::ptr;
+use std::sync::LazyLock;
+
+use ocl::core::{self, DeviceFpConfig, DeviceId, DeviceInfo, DeviceInfoResult, DeviceType, PlatformId, PlatformInfo};
+use stencil_compiler::kernel::{Dialect, Limits};
+
+use crate::backend::Failure;
+
+/// A device that could be opened.
+pub(super) struct Found {
+    pub platform: PlatformId,
+    pub id: DeviceId,
+    pub name: String,
+    /// The versions of its platform and driver, which stand for its compiler's.
+    pub compiler: String,
+    pub limits: Limits,
+    pub max_buffer_bytes: u64,
+    /// Whether it takes `-cl-fp32-correctly-rounded-divide-sqrt`.
+    pub can_round_f32: bool,
+}
+
+/// Every device, GPUs first; never none.
+pub(super) fn devices() -> Result<&'static [Found], Failure> {
+    // Once only: PoCL fails when several threads discover it together.
+    static DEVICES: LazyLock<Result<Vec<Found>, String>> = LazyLock::new(discover);
+    DEVICES.as_deref().map_err(|reason| Failure::Other(reason.clone()))
+}
+
+fn discover() -> Result<Vec<Found>, String> {
+    let mut platform_count = 0;
+    // SAFETY: this only counts. ocl's own call would sleep for ten seconds when there is no platform.
+    let status = unsafe { ocl::ffi::clGetPlatformIDs(0, ptr::null_mut(), &mut platform_count) };
+    if status != ocl::ffi::CL_SUCCESS || platform_count == 0 {
+        return Err("no OpenCL platform is installed: it comes with a GPU's driver, or with PoCL".into());
+    }
+    let mut devices = Vec::new();
+    for platform in core::get_platform_ids().map_err(|error| Failure::from(error).to_string())? {
+        // A driver without its hardware answers with errors, which must not hide the other platforms.
+        let ids = core::get_device_ids(platform, Some(DeviceType::ALL), None).unwrap_or_default();
+        devices.extend(ids.into_iter().filter_map(|id| describe(platform, id).ok()));
+    }
+    if devices.is_empty() {
+        return Err(format!("none of the {platform_count} OpenCL platforms has a working device"));
+    }
+    devices.sort_by_key(|device| !device.limits.is_gpu);
+    Ok(devices)
+}
+
+fn describe(platform: PlatformId, id: DeviceId) -> Result<Found, Failure> {
+    macro_rules! info {
+        ($property:ident) => {
+            match core::get_device_info(id, DeviceInfo::$property) {
+                Ok(DeviceInfoResult::$property(value)) => Ok(value),
+                _ => Err(Failure::Other(format!("the device does not tell its {}", stringify!($property)))),
+            }
+        };
+    }
+    let name = info!(Name)?.trim().to_owned();
+    let kind = info!(Type)?;
+    let single = info!(SingleFpConfig)?;
+    let double = info!(DoubleFpConfig).unwrap_or(DeviceFpConfig::empty());
+    let ieee = DeviceFpConfig::DENORM | DeviceFpConfig::INF_NAN | DeviceFpConfig::ROUND_TO_NEAREST;
+    let can_round_f32 = single.contains(DeviceFpConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT);
+    // Oclgrind computes with the host's IEEE arithmetic, but does not advertise it.
+    let is_oclgrind = name == "Oclgrind Simulator";
+    let limits = Limits {
+        dialect: Dialect::OpenCl,
+        // A simulator claims to be of every kind.
+        is_gpu: kind.contains(DeviceType::GPU) && !kind.contains(DeviceType::CPU),
+        processors: info!(MaxComputeUnits)?,
+        max_group_size: info!(MaxWorkGroupSize)? as u32,
+        local_bytes: info!(LocalMemSize)? as usize,
+        exact_f32: (single.contains(ieee) && can_round_f32) || is_oclgrind,
+        // OpenCL demands correct rounding of `double` wherever it exists.
+        exact_f64: double.contains(ieee),
+    };
+    let compiler = format!("{} {}", core::get_platform_info(platform, PlatformInfo::Version)?, info!(DriverVersion)?);
+    Ok(Found { platform, id, name, compiler, limits, max_buffer_bytes: info!(MaxMemAllocSize)?, can_round_f32 })
+}

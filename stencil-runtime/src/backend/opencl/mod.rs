@@ -1,0 +1,241 @@
+//! OpenCL 1.2 devices. All work goes on one in-order queue.
+
+mod discover;
+
+use std::ffi::CString;
+use std::sync::{Mutex, PoisonError};
+
+use ocl::core::{
+    self, ArgVal, CommandQueue, Context, ContextProperties, Event, KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem,
+    MemFlags, Program, ProgramInfo, ProgramInfoResult, Status,
+};
+use stencil_compiler::kernel::{Entry, Limits, Module};
+use stencil_compiler::number::Value;
+
+use self::discover::Found;
+use super::cache::{Cache, Key};
+use super::transfer::{Piece, pieces};
+use super::{Argument, Backend, Failure, Launch, Rows, Usage};
+
+const NO_WAIT_LIST: Option<&Event> = None;
+const NO_EVENT: Option<&mut Event> = None;
+const BLOCKING: bool = true;
+
+pub(crate) struct OpenCl {
+    device: &'static Found,
+    queue: CommandQueue,
+    context: Context,
+    cache: Cache,
+}
+
+pub(crate) struct Buffer {
+    memory: Mem,
+    bytes: usize,
+}
+
+/// Locked because arguments are state of the kernel, from when they are set until it is queued.
+pub(crate) struct Kernel(Mutex<core::Kernel>);
+
+impl From<core::Error> for Failure {
+    fn from(error: core::Error) -> Failure {
+        match error.api_status() {
+            Some(Status::CL_MEM_OBJECT_ALLOCATION_FAILURE | Status::CL_OUT_OF_HOST_MEMORY) => Failure::OutOfMemory,
+            // ocl's own message is a banner of ten lines.
+            Some(status) => Failure::Other(format!("OpenCL reports {status:?}")),
+            None => Failure::Other(error.to_string()),
+        }
+    }
+}
+
+impl OpenCl {
+    /// Opens a device, or says why it is missing. The devices of all platforms are counted, GPUs first.
+    pub fn open(ordinal: usize) -> Result<OpenCl, Failure> {
+        let devices = discover::devices()?;
+        let device = devices.get(ordinal).ok_or_else(|| {
+            let listed: Vec<_> = devices.iter().enumerate().map(|(n, found)| format!("{n} ({})", found.name)).collect();
+            Failure::Other(format!("there is no OpenCL device {ordinal}, only {}", listed.join(", ")))
+        })?;
+        let properties = ContextProperties::new().platform(device.platform);
+        let context = core::create_context(Some(&properties), &[device.id], None, None)?;
+        let queue = core::create_command_queue(&context, device.id, None)?;
+        Ok(OpenCl { device, queue, context, cache: Cache::of_user() })
+    }
+
+    /// Opens the first GPU.
+    pub fn open_gpu() -> Result<OpenCl, Failure> {
+        let gpu = discover::devices()?.iter().position(|device| device.limits.is_gpu);
+        OpenCl::open(gpu.ok_or_else(|| Failure::Other("no OpenCL device is a GPU".into()))?)
+    }
+
+    fn load_program(&self, source: &str) -> Result<Program, Failure> {
+        let rounding = if self.device.can_round_f32 { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+        // Without `-w`, some compilers print a count of warnings to the user's terminal.
+        let options = format!("-cl-std=CL1.2 -w{rounding}");
+        let devices = [self.device.id];
+        let build = |program: Program| {
+            core::build_program(&program, Some(&devices), &c_string(&options)?, None, None)?;
+            Ok(program)
+        };
+        self.cache.load_or_build(
+            Key::new(source, &options, &self.device.compiler, &self.device.name),
+            |binary| build(core::create_program_with_binary(&self.context, &devices, &[binary])?),
+            || {
+                let program = build(core::create_program_with_source(&self.context, &[c_string(source)?])?)?;
+                let binary = match core::get_program_info(&program, ProgramInfo::Binaries) {
+                    Ok(ProgramInfoResult::Binaries(binaries)) => binaries.concat(),
+                    // An empty binary never loads, so the source is compiled again.
+                    _ => Vec::new(),
+                };
+                Ok((program, binary))
+            },
+        )
+    }
+
+    fn kernel(&self, program: &Program, entry: &Entry) -> Result<(Kernel, Usage), Failure> {
+        let kernel = core::create_kernel(program, &entry.name)?;
+        let info = |property| core::get_kernel_work_group_info(&kernel, self.device.id, property);
+        let max_group_size = match info(KernelWorkGroupInfo::WorkGroupSize)? {
+            KernelWorkGroupInfoResult::WorkGroupSize(size) => size as u32,
+            _ => self.device.limits.max_group_size,
+        };
+        let spilled_bytes = match info(KernelWorkGroupInfo::PrivateMemSize)? {
+            // On a CPU, private memory is just the stack.
+            KernelWorkGroupInfoResult::PrivateMemSize(bytes) if self.device.limits.is_gpu => bytes as u32,
+            _ => 0,
+        };
+        Ok((Kernel(Mutex::new(kernel)), Usage { registers: None, spilled_bytes, max_group_size }))
+    }
+
+    /// Drivers allocate lazily, so a lack of memory shows only once a buffer has been written.
+    fn allocate_and_clear(&self, bytes: usize) -> core::Result<Mem> {
+        const WORDS_PER_FILL: usize = 1 << 28;
+        let words = bytes / size_of::<u32>();
+        // SAFETY: no host memory is involved, and the buffer is cleared before anything reads it.
+        let memory = unsafe { core::create_buffer::<_, u32>(&self.context, MemFlags::READ_WRITE, words, None) }?;
+        for first in (0..words).step_by(WORDS_PER_FILL) {
+            let count = WORDS_PER_FILL.min(words - first);
+            core::enqueue_fill_buffer(&self.queue, &memory, 0_u32, first, count, NO_WAIT_LIST, NO_EVENT, None)?;
+        }
+        core::finish(&self.queue)?;
+        Ok(memory)
+    }
+}
+
+fn c_string(text: &str) -> core::Result<CString> {
+    Ok(CString::new(text)?)
+}
+
+/// Copies one piece with ocl's linear or rectangular call, whose arguments are alike in both directions.
+macro_rules! copy_piece {
+    ($linear:path, $rectangular:path, $queue:expr, $memory:expr, $rows:expr, $host:expr) => {{
+        let Rows { offset, width, pitch, count } = $rows;
+        if count == 1 {
+            $linear($queue, $memory, BLOCKING, offset, $host, NO_WAIT_LIST, NO_EVENT)
+        } else {
+            let (origin, region) = ([offset % pitch, offset / pitch, 0], [width, count, 1]);
+            $rectangular(
+                $queue,
+                $memory,
+                BLOCKING,
+                origin,
+                [0; 3],
+                region,
+                pitch,
+                0,
+                width,
+                0,
+                $host,
+                NO_WAIT_LIST,
+                NO_EVENT,
+            )
+        }
+    }};
+}
+
+impl Backend for OpenCl {
+    type Buffer = Buffer;
+    type Kernel = Kernel;
+
+    fn name(&self) -> &str {
+        &self.device.name
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.device.limits
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Buffer, Failure> {
+        if bytes as u64 > self.device.max_buffer_bytes {
+            return Err(Failure::OutOfMemory);
+        }
+        // So that a failure of earlier work is not taken for a lack of memory.
+        self.finish()?;
+        match self.allocate_and_clear(bytes) {
+            Ok(memory) => Ok(Buffer { memory, bytes }),
+            Err(error) if error.api_status() == Some(Status::CL_OUT_OF_RESOURCES) => Err(Failure::OutOfMemory),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    fn upload(&self, from: &[u8], to: &Buffer, rows: Rows) -> Result<(), Failure> {
+        use core::{enqueue_write_buffer as linear, enqueue_write_buffer_rect as rectangular};
+        for Piece { rows, host } in pieces(rows, to.bytes, from.len())? {
+            // SAFETY: `pieces` checked both sides' bounds, and the call blocks.
+            unsafe { copy_piece!(linear, rectangular, &self.queue, &to.memory, rows, &from[host]) }?;
+        }
+        Ok(())
+    }
+
+    fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
+        use core::{enqueue_read_buffer as linear, enqueue_read_buffer_rect as rectangular};
+        for Piece { rows, host } in pieces(rows, from.bytes, to.len())? {
+            // SAFETY: `pieces` checked both sides' bounds, and the call blocks.
+            unsafe { copy_piece!(linear, rectangular, &self.queue, &from.memory, rows, &mut to[host]) }?;
+        }
+        Ok(())
+    }
+
+    fn copy(&self, from: &Buffer, to: &Buffer) -> Result<(), Failure> {
+        assert_eq!(from.bytes, to.bytes, "a copy is between buffers of one size");
+        let (queue, bytes) = (&self.queue, from.bytes);
+        core::enqueue_copy_buffer::<u8, _, _, _>(queue, &from.memory, &to.memory, 0, 0, bytes, NO_WAIT_LIST, NO_EVENT)?;
+        Ok(())
+    }
+
+    fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {
+        let program = self.load_program(&module.source)?;
+        module.entries.iter().map(|entry| self.kernel(&program, entry)).collect()
+    }
+
+    unsafe fn launch(&self, kernel: &Kernel, size: Launch, arguments: &[Argument<'_, Buffer>]) -> Result<(), Failure> {
+        // Every argument is set anew, so a panic in an earlier launch leaves nothing behind.
+        let kernel = kernel.0.lock().unwrap_or_else(PoisonError::into_inner);
+        for (index, argument) in (0..).zip(arguments) {
+            let value = match argument {
+                Argument::Buffer(buffer) => ArgVal::mem(&buffer.memory),
+                Argument::Number(Value::I32(value)) => ArgVal::scalar(value),
+                Argument::Number(Value::I64(value)) => ArgVal::scalar(value),
+                Argument::Number(Value::F32(value)) => ArgVal::scalar(value),
+                Argument::Number(Value::F64(value)) => ArgVal::scalar(value),
+                Argument::Number(Value::Bool(_)) => unreachable!("OpenCL kernels take no `bool`"),
+            };
+            core::set_kernel_arg(&kernel, index, value)?;
+        }
+        let group = size.group_size.map(|items| items as usize);
+        let items = std::array::from_fn(|axis| size.groups[axis] as usize * group[axis]);
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { core::enqueue_kernel(&self.queue, &kernel, 3, None, &items, Some(group), NO_WAIT_LIST, NO_EVENT) }?;
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<(), Failure> {
+        Ok(core::finish(&self.queue)?)
+    }
+}
+
+impl Drop for OpenCl {
+    fn drop(&mut self) {
+        // A driver's threads must not still be at work when the process exits.
+        let _ = self.finish();
+    }
+}
