@@ -1,0 +1,69 @@
+# Finds or installs what the CUDA and OpenCL back ends need, for scripts to source.
+#
+# Exports the library paths, and sets has_opencl, has_oclgrind, has_cuda and has_gpu to true or false.
+
+tools=${XDG_CACHE_HOME:-$HOME/.cache}/stencil-tools
+
+has() { command -v "$1" >/dev/null; }
+
+add_library_path() { export LD_LIBRARY_PATH=$1${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}; }
+
+# A platform to run on, and the library to link with.
+opencl_is_installed() {
+    compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null && [[ $(cc -print-file-name=libOpenCL.so) == /* ]]
+}
+
+install_opencl() {
+    has apt-get || return
+    local as_root=()
+    ((EUID == 0)) || as_root=(sudo)
+    echo "Installing PoCL and Oclgrind"
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends pocl-opencl-icd ocl-icd-opencl-dev oclgrind
+}
+
+# Containers often have NVIDIA's OpenCL driver without the file that announces it.
+announce_nvidia_opencl() {
+    [[ -z ${OCL_ICD_VENDORS:-} ]] && ! grep -qs nvidia /etc/OpenCL/vendors/*.icd || return 0
+    mkdir -p "$tools/vendors"
+    cp /etc/OpenCL/vendors/*.icd "$tools/vendors"
+    echo libnvidia-opencl.so.1 >"$tools/vendors/nvidia.icd"
+    export OCL_ICD_VENDORS=$tools/vendors
+}
+
+# Uses a folder that holds NVRTC and the driver's link stub, if it does.
+use_cuda_libraries() {
+    [[ -e $1/stubs/libcuda.so ]] && compgen -G "$1/libnvrtc.so*" >/dev/null || return
+    mkdir -p "$tools/link" "$tools/stub"
+    # cust's build script looks for a `lib64`.
+    ln -sfn "$1/stubs" "$tools/link/lib64"
+    export CUDA_LIBRARY_PATH=$tools/link
+    add_library_path "$1"
+    if ! $has_gpu; then
+        # Programs need some libcuda to start. Beside a real driver, the stub would hide it.
+        ln -sf "$1/stubs/libcuda.so" "$tools/stub/libcuda.so.1"
+        add_library_path "$tools/stub"
+    fi
+}
+
+find_or_install_cuda() {
+    local toolkit own=$tools/cuda/targets/x86_64-linux/lib
+    for toolkit in ${CUDA_PATH:+"$CUDA_PATH"} /usr/local/cuda /opt/cuda; do
+        use_cuda_libraries "$toolkit/lib64" && return
+    done
+    use_cuda_libraries "$own" && return
+    has micromamba || return
+    echo "Installing NVRTC and the CUDA link stub in $tools"
+    micromamba create -q -y -p "$tools/cuda" -c conda-forge cuda-driver-dev_linux-64 cuda-nvrtc cuda-version=13.0 &&
+        use_cuda_libraries "$own"
+}
+
+has_gpu=false has_opencl=false has_oclgrind=false has_cuda=false
+if has nvidia-smi && [[ $(nvidia-smi -L) == GPU* ]]; then has_gpu=true; fi
+
+{ opencl_is_installed && has oclgrind; } || install_opencl || echo "PoCL and Oclgrind could not be installed" >&2
+if opencl_is_installed; then has_opencl=true; fi
+if $has_opencl && has oclgrind; then has_oclgrind=true; fi
+if $has_opencl && $has_gpu; then announce_nvidia_opencl; fi
+if find_or_install_cuda; then has_cuda=true; fi
