@@ -21,7 +21,9 @@ pub use kernels::Kernels;
 pub mod __private {
     #[cfg(feature = "cuda")]
     pub use crate::backend::cuda::{CudaBuild, compile_cuda};
+    pub use crate::engine::cpu::{RowFunction, Tile, with_simd};
     pub use crate::kernels::kernels;
-    pub use crate::segment::{Binding, RowFunction, Segment, index, run};
+    pub use crate::segment::{Binding, Segment, index, run};
     pub use stencil_compiler::number::Value;
+    pub use stencil_compiler::number::exact::{Division, Extremes};
 }

@@ -1,5 +1,6 @@
 //! The way from a macro's expansion to an engine.
 
+use crate::engine::cpu::RowFunction;
 use crate::engine::{Grids, Loan};
 use crate::error::{Error, Result};
 use crate::grid::{AnyGrid, Element, Grid};
@@ -9,18 +10,16 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use stencil_compiler::Artifact;
 use stencil_compiler::call::{Call, Checks};
+use stencil_compiler::emit::rust::Inputs;
 use stencil_compiler::graph::Node;
 use stencil_compiler::number::{Type, Value};
-
-/// Computes one stage along a row.
-pub type RowFunction = fn();
 
 /// Grid statements that are optimised as a whole. It lives in a `static`.
 pub struct Segment {
     bytes: &'static [u8],
-    #[allow(dead_code)]
     rows: &'static [RowFunction],
     decoded: OnceLock<Decoded>,
+    row_inputs: OnceLock<Vec<Inputs>>,
 }
 
 struct Decoded {
@@ -33,11 +32,20 @@ struct Decoded {
 impl Segment {
     /// The segment with this encoded [`Artifact`] and its row functions.
     pub const fn new(bytes: &'static [u8], rows: &'static [RowFunction]) -> Segment {
-        Segment { bytes, rows, decoded: OnceLock::new() }
+        Segment { bytes, rows, decoded: OnceLock::new(), row_inputs: OnceLock::new() }
     }
 
     pub(crate) fn artifact(&self) -> &Artifact {
         &self.decoded().artifact
+    }
+
+    /// For each stage of the frozen graph, its row function and what that is given.
+    pub(crate) fn row_functions(&self) -> impl Iterator<Item = (&RowFunction, &Inputs)> {
+        let graph = &self.artifact().frozen;
+        assert_eq!(self.rows.len(), graph.stages.len(), "the CPU needs the segment's row functions");
+        let inputs =
+            self.row_inputs.get_or_init(|| graph.stages.iter().map(|stage| Inputs::of(graph, stage)).collect());
+        self.rows.iter().zip(inputs)
     }
 
     fn decoded(&self) -> &Decoded {

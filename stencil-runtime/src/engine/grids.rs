@@ -91,7 +91,12 @@ pub(crate) struct TimeLoop<'g, 'a> {
 impl TimeLoop<'_, '_> {
     /// The buffer that holds `version` in this round.
     pub fn buffer(&self, storage: &Storage, version: Version) -> &Buffer {
-        let place = self.places[storage.buffer(version)];
+        self.numbered(storage.buffer(version))
+    }
+
+    /// The buffer that has this number in this round.
+    pub fn numbered(&self, number: usize) -> &Buffer {
+        let place = self.places[number];
         match place.checked_sub(self.grids.buffers.len()) {
             Some(spare) => &self.spares[spare],
             None => self.grids.buffers[place].get(),

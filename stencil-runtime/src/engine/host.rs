@@ -6,30 +6,75 @@ use crate::device::Report;
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::segment::Segment;
-use std::ops::Range;
+use bytemuck::Pod;
+use std::cell::{Cell, UnsafeCell};
+use std::slice;
 use std::time::Duration;
 use stencil_compiler::call::Call;
 
 const CACHE_LINE: usize = 64;
 
-/// Bytes that start on a cache line.
-struct Aligned {
+/// Bytes that start on a cache line, and of which several threads may each write a part.
+pub(super) struct HostMemory {
     // The allocator zeroes plain bytes lazily, page by page, but an over-aligned type all at once.
-    bytes: Box<[u8]>,
-    used: Range<usize>,
+    allocation: Box<[UnsafeCell<u8>]>,
+    start: usize,
+    size: usize,
+}
+
+// SAFETY: only `cells_to_write` writes through a shared reference, and its callers rule out races.
+unsafe impl Sync for HostMemory {}
+
+impl HostMemory {
+    fn zeros(size: usize) -> Option<HostMemory> {
+        let allocation: Box<[UnsafeCell<u8>]> = bytemuck::try_zeroed_slice_box(size + CACHE_LINE).ok()?;
+        Some(HostMemory { start: allocation.as_ptr().addr().wrapping_neg() % CACHE_LINE, size, allocation })
+    }
+
+    /// The address of cell `first`, once `count` cells from there are known to be inside.
+    #[inline(always)]
+    fn address<T: Pod>(&self, first: usize, count: usize) -> *mut T {
+        const { assert!(align_of::<T>() <= CACHE_LINE) };
+        let capacity = self.size / size_of::<T>();
+        assert!(first <= capacity && count <= capacity - first, "cells outside a buffer");
+        UnsafeCell::raw_get(self.allocation.as_ptr()).wrapping_add(self.start).cast::<T>().wrapping_add(first)
+    }
+
+    #[inline(always)]
+    pub fn cells<T: Pod>(&self, first: usize, count: usize) -> &[T] {
+        // SAFETY: they are inside and aligned, and any bits are a `T`. Whoever writes through a shared
+        // reference has promised to stay clear of readers.
+        unsafe { slice::from_raw_parts(self.address(first, count), count) }
+    }
+
+    /// # Safety
+    /// While the result lives, no other thread uses these cells, and no result of
+    /// [`HostMemory::cells`] holds one of them.
+    #[inline(always)]
+    pub unsafe fn cells_to_write<T: Pod>(&self, first: usize, count: usize) -> &[Cell<T>] {
+        // SAFETY: as in `cells`; the bytes are in `UnsafeCell`s, and a `Cell<T>` is laid out as a `T`.
+        unsafe { slice::from_raw_parts(self.address::<T>(first, count).cast(), count) }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        self.cells(0, self.size)
+    }
+
+    fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: they are inside, and `self` is borrowed exclusively.
+        unsafe { slice::from_raw_parts_mut(self.address(0, self.size), self.size) }
+    }
 }
 
 impl Buffer {
     /// The contents of a buffer of a [`HostEngine`].
     pub(super) fn bytes(&self) -> &[u8] {
-        let Aligned { bytes, used } = self.get();
-        &bytes[used.clone()]
+        self.get::<HostMemory>().bytes()
     }
 
     /// Like [`Buffer::bytes`].
     pub(super) fn bytes_mut(&mut self) -> &mut [u8] {
-        let Aligned { bytes, used } = self.get_mut();
-        &mut bytes[used.clone()]
+        self.get_mut::<HostMemory>().bytes_mut()
     }
 }
 
@@ -47,9 +92,7 @@ impl<H: HostEngine> Engine for H {
     }
 
     fn allocate(&self, size: usize) -> Result<Allocation, Failure> {
-        let bytes: Box<[u8]> = bytemuck::try_zeroed_slice_box(size + CACHE_LINE).map_err(|()| Failure::OutOfMemory)?;
-        let start = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-        Ok(Box::new(Aligned { bytes, used: start..start + size }))
+        Ok(Box::new(HostMemory::zeros(size).ok_or(Failure::OutOfMemory)?))
     }
 
     fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure> {

@@ -1,16 +1,18 @@
 //! The ways to run a segment.
 
+pub(crate) mod cpu;
 mod grids;
 mod host;
 mod reference;
 
-pub(crate) use grids::{Grids, Loan};
+pub(crate) use grids::{Grids, Loan, TimeLoop};
 
 use crate::backend::{Failure, Rows};
 use crate::device::Report;
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::segment::Segment;
+use cpu::Cpu;
 use reference::Reference;
 use std::any::Any;
 use stencil_compiler::call::Call;
@@ -40,7 +42,8 @@ pub(crate) trait Engine: Send + Sync {
 /// The engine for a device's name, or the reason why there is none.
 pub(crate) fn open(name: &str) -> Result<Box<dyn Engine>, String> {
     match name.split_once(':').unwrap_or((name, "")) {
-        ("cpu" | "reference", "") => Ok(Box::new(Reference::Frozen)),
+        ("cpu", "") => Ok(Box::new(Cpu)),
+        ("reference", "") => Ok(Box::new(Reference::Frozen)),
         ("reference", "written") => Ok(Box::new(Reference::Written)),
         (feature @ ("cuda" | "opencl"), _) => Err(format!("stencil-runtime was built without its `{feature}` feature")),
         _ => Err("the names are `cuda`, `cuda:N`, `opencl`, `opencl:N`, `cpu` and `reference`".to_owned()),
@@ -49,5 +52,5 @@ pub(crate) fn open(name: &str) -> Result<Box<dyn Engine>, String> {
 
 /// The fastest engine that is present.
 pub(crate) fn best() -> Box<dyn Engine> {
-    Box::new(Reference::Frozen)
+    Box::new(Cpu)
 }
