@@ -13,6 +13,8 @@ mod artifact;
 pub mod boundary;
 pub mod call;
 pub mod emit;
+#[cfg(test)]
+mod fixtures;
 pub mod frozen;
 pub mod graph;
 pub mod kernel;
