@@ -3,6 +3,8 @@
 use crate::emit;
 use crate::frozen::Frozen;
 use crate::graph::Graph;
+use crate::kernel::{Dialect, Module};
+use crate::plan::{Plain, Round};
 use crate::reuse;
 use serde::{Deserialize, Serialize};
 
@@ -15,13 +17,25 @@ pub struct Artifact {
     pub frozen: Frozen,
     /// The source of the CPU's row functions; see [`emit::rust::row_functions`].
     pub rust: String,
+    cuda: Module,
+    opencl: Module,
 }
 
 impl Artifact {
     /// Optimises `written`, and generates its baseline code.
     pub fn compile(written: Graph) -> Artifact {
         let frozen = reuse::freeze(&written);
-        Artifact { rust: emit::rust::row_functions(&frozen), written, frozen }
+        let baseline = Round::plain(&frozen, Plain::USUAL);
+        let [cuda, opencl] = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| baseline.generate(&[], dialect));
+        Artifact { rust: emit::rust::row_functions(&frozen), written, frozen, cuda, opencl }
+    }
+
+    /// The kernels of [`Round::plain`].
+    pub fn baseline(&self, dialect: Dialect) -> &Module {
+        match dialect {
+            Dialect::Cuda => &self.cuda,
+            Dialect::OpenCl => &self.opencl,
+        }
     }
 
     /// The bytes to embed.

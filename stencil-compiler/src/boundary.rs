@@ -47,6 +47,11 @@ impl<N: Copy> Rule<N> {
         self.is_mirror() || matches!(self, Rule::Reflect | Rule::OddReflect(_))
     }
 
+    /// Whether a read there is served by another cell of the grid.
+    pub fn redirects(self) -> bool {
+        !matches!(self, Rule::None | Rule::Constant(_))
+    }
+
     /// Whether the image leaves out the last cell.
     pub fn is_mirror(self) -> bool {
         matches!(self, Rule::Mirror | Rule::OddMirror(_))

@@ -15,10 +15,14 @@ pub mod call;
 pub mod emit;
 #[cfg(test)]
 mod fixtures;
+mod flow;
 pub mod frozen;
+pub mod fuse;
 pub mod graph;
 pub mod kernel;
+mod lower;
 pub mod number;
+pub mod plan;
 pub mod reuse;
 pub mod storage;
 

@@ -1,3 +1,4 @@
 //! Printers of source code.
 
+pub mod c;
 pub mod rust;

@@ -11,6 +11,16 @@ pub enum Dialect {
     OpenCl,
 }
 
+impl Dialect {
+    /// How many parameters of 8 bytes a kernel may have on every device, less a few for tables.
+    pub(super) fn max_parameters(self) -> usize {
+        match self {
+            Dialect::Cuda => 500,
+            Dialect::OpenCl => 120,
+        }
+    }
+}
+
 /// The properties of a device that plans depend on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Limits {

@@ -1,0 +1,149 @@
+//! How each dialect spells things.
+
+use crate::kernel::{Coordinate, Dialect};
+use crate::number::Type;
+
+/// In a template, `$0`, `$1` and so on stand for its arguments.
+pub(super) struct Spelling {
+    pub prelude: &'static str,
+    /// Added to the prelude of a module that uses `f64`.
+    pub f64_prelude: &'static str,
+    pub entry: &'static str,
+    /// From the items along x and y, and the groups that should be resident.
+    pub fixed_group: &'static str,
+    pub global: &'static str,
+    pub local: &'static str,
+    pub restrict: &'static str,
+    /// From the element type, the name, the length and the offset in bytes.
+    pub local_array: &'static str,
+    pub i64: &'static str,
+    /// The stem of the name of a vector of `i64`.
+    pub i64_vector: &'static str,
+    pub i64_suffix: &'static str,
+    /// From the vector type and its components.
+    pub vector: &'static str,
+    /// Ends the name of a library function on `f32`.
+    pub f32_suffix: &'static str,
+    /// From bits: to `f32`, and to `f64`.
+    pub from_bits: [&'static str; 2],
+    /// From a float that is no NaN, saturating: to `i32`, and to `i64`.
+    pub to_integer: [&'static str; 2],
+    /// The least and the greatest of two floats; `$f` is the suffix of their type.
+    pub extremes: [&'static str; 2],
+    pub warp_barrier: &'static str,
+    pub group_barrier: &'static str,
+    /// By [`Coordinate`], from the axis as a letter and as a number.
+    places: [&'static str; 4],
+}
+
+const CUDA: Spelling = Spelling {
+    prelude: r#"extern __shared__ __align__(16) char local_memory[];
+
+template <int Bytes> __device__ inline void fetch(void* to, const void* from, bool when) {
+#if __CUDA_ARCH__ >= 800
+  const unsigned place = (unsigned)__cvta_generic_to_shared(to), size = when ? Bytes : 0;
+  if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
+#else
+  struct __align__(Bytes) Cells { unsigned words[Bytes / 4]; };
+  *(Cells*)to = when ? *(const Cells*)from : Cells{};
+#endif
+}
+
+__device__ inline void commit() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int Unfinished> __device__ inline void await() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Unfinished) : "memory");
+#endif
+}
+"#,
+    f64_prelude: "",
+    entry: "extern \"C\" __global__ void",
+    fixed_group: " __launch_bounds__($0 * $1, $2)",
+    global: "",
+    local: "",
+    restrict: "__restrict__",
+    local_array: "$0* const $1 = ($0*)(local_memory + $3);",
+    i64: "long long",
+    i64_vector: "longlong",
+    i64_suffix: "LL",
+    vector: "make_$0($1)",
+    f32_suffix: "f",
+    from_bits: ["__int_as_float($0)", "__longlong_as_double($0)"],
+    to_integer: ["__$t2int_rz($0)", "__$t2ll_rz($0)"],
+    // PTX defines these for a NaN and for zeros just as the language does.
+    extremes: ["fmin$f($0, $1)", "fmax$f($0, $1)"],
+    warp_barrier: "__syncwarp();",
+    group_barrier: "__syncthreads();",
+    places: ["threadIdx.$0", "blockIdx.$0", "blockDim.$0", "gridDim.$0"],
+};
+
+const OPENCL: Spelling = Spelling {
+    prelude: "#pragma OPENCL FP_CONTRACT OFF\n",
+    f64_prelude: "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
+    entry: "__kernel void",
+    fixed_group: " __attribute__((reqd_work_group_size($0, $1, 1)))",
+    global: "__global ",
+    local: "__local ",
+    restrict: "restrict",
+    local_array: "__local $0 $1[$2] __attribute__((aligned(16)));",
+    i64: "long",
+    i64_vector: "long",
+    i64_suffix: "L",
+    vector: "($0)($1)",
+    f32_suffix: "",
+    from_bits: ["as_float($0)", "as_double($0)"],
+    to_integer: ["convert_int_sat($0)", "convert_long_sat($0)"],
+    extremes: [
+        "($0 < $1) | ($1 != $1) | (($0 == $1) & (signbit($0) != 0)) ? $0 : $1",
+        "($0 > $1) | ($1 != $1) | (($0 == $1) & (signbit($0) == 0)) ? $0 : $1",
+    ],
+    warp_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
+    group_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
+    places: ["get_local_id($1)", "get_group_id($1)", "get_local_size($1)", "get_num_groups($1)"],
+};
+
+/// `template` with its arguments put in.
+pub(super) fn fill(template: &str, arguments: &[impl AsRef<str>]) -> String {
+    let put = |text: String, (position, argument): (usize, &_)| {
+        text.replace(&format!("${position}"), AsRef::as_ref(argument))
+    };
+    arguments.iter().enumerate().fold(template.to_owned(), put)
+}
+
+impl Spelling {
+    pub fn of(dialect: Dialect) -> &'static Spelling {
+        match dialect {
+            Dialect::Cuda => &CUDA,
+            Dialect::OpenCl => &OPENCL,
+        }
+    }
+
+    pub fn scalar(&self, ty: Type) -> &'static str {
+        match ty {
+            Type::Bool => "bool",
+            Type::I32 => "int",
+            Type::I64 => self.i64,
+            Type::F32 => "float",
+            Type::F64 => "double",
+        }
+    }
+
+    /// The type of `cells` consecutive cells.
+    pub fn pack(&self, ty: Type, cells: usize) -> String {
+        match (ty, cells) {
+            (_, 1) => self.scalar(ty).to_owned(),
+            (Type::I64, _) => format!("{}{cells}", self.i64_vector),
+            _ => format!("{}{cells}", self.scalar(ty)),
+        }
+    }
+
+    pub fn place(&self, coordinate: Coordinate, axis: usize) -> String {
+        fill(self.places[coordinate as usize], &[["x", "y", "z"][axis], ["0", "1", "2"][axis]])
+    }
+}

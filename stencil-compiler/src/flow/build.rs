@@ -1,0 +1,186 @@
+//! Makes the flow of a run of stages.
+
+use super::{Axes, Flow, Shift, Step, Use, Work};
+use crate::boundary::Rule;
+use crate::frozen::Frozen;
+use crate::fuse;
+use crate::graph::{Element, GridId, Node, NodeId, Reach, Stage, Version};
+use crate::number::Type;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+
+/// A node or a version, at an offset along the batch axis.
+type Batched<T> = (T, i32);
+
+struct Assembly<'a> {
+    graph: &'a Frozen,
+    flow: Flow,
+    /// The nodes that depend on a read at the loop's own subscripts.
+    streamed: HashSet<NodeId>,
+    /// The name whose rules serve the reads of a version that stay inside it.
+    usual_name: HashMap<Version, GridId>,
+    reaches: BTreeMap<NodeId, Reach>,
+    of_node: HashMap<Batched<NodeId>, usize>,
+    of_version: HashMap<Batched<Version>, usize>,
+    of_read: HashMap<(Batched<Version>, GridId), usize>,
+}
+
+impl Flow {
+    /// The flow that makes `outputs`, from stages with no barrier between them. It is not timed yet.
+    pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Flow {
+        let run = &graph.stages[stages.clone()];
+        let axes = Axes::of_rank(run[0].rank());
+        let flow = Flow { axes, wrapped: fuse::wrapped_axes(graph, run), steps: Vec::new(), outputs: Vec::new() };
+        let mut assembly = Assembly::new(graph, flow, run);
+
+        let (versions, nodes) = assembly.demand(run, outputs);
+        for (position, nodes) in stages.zip(nodes) {
+            nodes.into_iter().for_each(|node| assembly.add_node(node));
+            for update in &graph.stages[position].updates {
+                for &(_, batch) in versions.iter().filter(|(version, _)| *version == update.version) {
+                    let previous = assembly.read((update.previous, batch), None).into();
+                    let operands = vec![assembly.operand(update.value, batch), previous];
+                    let step = assembly.push(Work::Keep(position), operands, graph.nodes.ty(update.value.node), batch);
+                    assembly.of_version.insert((update.version, batch), step);
+                }
+            }
+        }
+        let outputs = outputs.iter().map(|&version| (version, assembly.of_version[&(version, 0)])).collect();
+        let mut flow = Flow { outputs, ..assembly.flow };
+        flow.centre_on_users();
+        flow
+    }
+
+    /// Moves each operation to the middle one of the places where it is used. Interning put it at its
+    /// first operand, from where a running sum would have to be handed to another item.
+    fn centre_on_users(&mut self) {
+        let mut places: Vec<BTreeMap<(i32, i32), Shift>> = vec![BTreeMap::new(); self.steps.len()];
+        let mut moves = vec![Shift::default(); self.steps.len()];
+        for (position, step) in self.steps.iter_mut().enumerate().rev() {
+            if let (Work::Apply(_), Some(&middle)) =
+                (step.work, places[position].values().nth(places[position].len() / 2))
+            {
+                moves[position] = middle;
+            }
+            for Use { step: operand, shift } in &mut step.operands {
+                *shift = *shift + moves[position];
+                places[*operand].insert((shift.y, shift.x), *shift);
+            }
+        }
+        for operand in self.steps.iter_mut().flat_map(|step| &mut step.operands) {
+            operand.shift = operand.shift - moves[operand.step];
+        }
+    }
+}
+
+impl<'a> Assembly<'a> {
+    fn new(graph: &'a Frozen, flow: Flow, stages: &[Stage]) -> Assembly<'a> {
+        let reaches = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
+        let (mut streamed, mut usual_name) = (HashSet::new(), HashMap::new());
+        for (&node, &reach) in &reaches {
+            match &graph.nodes[node] {
+                Node::Read(read) if read.is_aligned(flow.axes.rank()) => {
+                    streamed.insert(node);
+                    if reach != Reach::default() {
+                        usual_name.entry(read.version).or_insert(read.grid);
+                    }
+                }
+                other if other.operands().iter().any(|operand| streamed.contains(&operand.node)) => {
+                    streamed.insert(node);
+                }
+                _ => {}
+            }
+        }
+        let (of_node, of_version, of_read) = Default::default();
+        Assembly { graph, flow, streamed, usual_name, reaches, of_node, of_version, of_read }
+    }
+
+    /// The versions that `outputs` need, and for each stage its streamed nodes.
+    fn demand(
+        &self,
+        stages: &[Stage],
+        outputs: &[Version],
+    ) -> (BTreeSet<Batched<Version>>, Vec<BTreeSet<Batched<NodeId>>>) {
+        let mut versions: BTreeSet<Batched<Version>> = outputs.iter().map(|&version| (version, 0)).collect();
+        let mut of_stages = vec![BTreeSet::new(); stages.len()];
+        for (stage, nodes) in stages.iter().zip(&mut of_stages).rev() {
+            let mut open: Vec<Batched<Element>> = Vec::new();
+            for update in &stage.updates {
+                let batches: Vec<i32> =
+                    versions.iter().filter(|needed| needed.0 == update.version).map(|needed| needed.1).collect();
+                versions.extend(batches.iter().map(|&batch| (update.previous, batch)));
+                open.extend(batches.iter().map(|&batch| (update.value, batch)));
+            }
+            while let Some((element, batch)) = open.pop() {
+                let batch = batch + self.flow.axes.split(element.shift).1;
+                if self.streamed.contains(&element.node) && nodes.insert((element.node, batch)) {
+                    let node = &self.graph.nodes[element.node];
+                    open.extend(node.operands().iter().map(|&operand| (operand, batch)));
+                    if let Node::Read(read) = node {
+                        versions.insert((read.version, batch));
+                    }
+                }
+            }
+        }
+        (versions, of_stages)
+    }
+
+    fn push(&mut self, work: Work, operands: Vec<Use>, ty: Type, batch: i32) -> usize {
+        self.flow.steps.push(Step { work, operands, ty, batch, delay: 0 });
+        self.flow.steps.len() - 1
+    }
+
+    fn add_node(&mut self, (node, batch): Batched<NodeId>) {
+        if self.of_node.contains_key(&(node, batch)) {
+            return;
+        }
+        let step = match &self.graph.nodes[node] {
+            Node::Read(read) => {
+                // Only a version that is made here has the shape of the region's grid for certain.
+                let stays_inside =
+                    self.reaches[&node] == Reach::default() && self.of_version.contains_key(&(read.version, batch));
+                self.read((read.version, batch), Some(read.grid).filter(|_| !stays_inside))
+            }
+            Node::Apply(op, operands) => {
+                let operands = operands.iter().map(|&operand| self.operand(operand, batch)).collect();
+                self.push(Work::Apply(*op), operands, self.graph.nodes.ty(node), batch)
+            }
+            _ => unreachable!("only reads and what uses them are streamed"),
+        };
+        self.of_node.insert((node, batch), step);
+    }
+
+    fn operand(&mut self, element: Element, batch: i32) -> Use {
+        let (shift, further) = self.flow.axes.split(element.shift);
+        let key = (element.node, batch + further);
+        if !self.of_node.contains_key(&key) {
+            let step =
+                self.push(Work::Direct(element.node.into()), Vec::new(), self.graph.nodes.ty(element.node), key.1);
+            self.of_node.insert(key, step);
+        }
+        Use { step: self.of_node[&key], shift }
+    }
+
+    /// The step that reads a version by `name`; by any name, if the read stays inside the grid.
+    /// Names with equal rules share a step, so that the version is held once.
+    fn read(&mut self, (version, batch): Batched<Version>, name: Option<GridId>) -> usize {
+        let grids = &self.graph.grids;
+        let name = name.or(self.usual_name.get(&version).copied()).unwrap_or(version.grid);
+        let name = grids
+            .iter()
+            .position(|grid| grid.rules == grids[name.0].rules && grid.ty == grids[name.0].ty)
+            .map_or(name, GridId);
+        if let Some(&step) = self.of_read.get(&((version, batch), name)) {
+            return step;
+        }
+        let ty = grids[name.0].ty;
+        let has_constants = grids[name.0].rules.iter().flatten().any(|rule| matches!(rule, Rule::Constant(_)));
+        let step = match self.of_version.get(&(version, batch)) {
+            Some(&made) if has_constants => self.push(Work::Bound(name), vec![made.into()], ty, batch),
+            Some(&made) => made,
+            None => self.push(Work::Load(version, name), Vec::new(), ty, batch),
+        };
+        self.of_read.insert(((version, batch), name), step);
+        step
+    }
+}

@@ -1,0 +1,209 @@
+//! The stages of one kernel as a single graph of steps, each timed along the stream.
+//!
+//! A kernel walks along axis 0. On the turn for row `z`, a step with delay `d` computes its row
+//! `z - d`, and what a later turn needs of it waits in registers. Versions that the kernel makes are
+//! steps like any other, so several time steps are just a longer flow.
+
+mod build;
+mod carry;
+mod retime;
+mod schedule;
+
+pub use schedule::Timing;
+
+use crate::graph::{Element, GridId, MAX_RANK, Offset, Version};
+use crate::number::{Op, Type};
+use std::ops::{Add, Sub};
+
+/// The part that each axis of a grid plays in a kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Axes {
+    /// Walked along: axis 0, unless that is the only one.
+    pub z: Option<usize>,
+    /// One cell for each group: axis 1 of four.
+    pub batch: Option<usize>,
+    /// Spread over a group's warps.
+    pub y: Option<usize>,
+    /// Spread over a warp's lanes: the last axis.
+    pub x: usize,
+}
+
+impl Axes {
+    pub fn of_rank(rank: usize) -> Axes {
+        Axes {
+            z: (rank > 1).then_some(0),
+            batch: (rank > 3).then_some(1),
+            y: (rank > 2).then(|| rank - 2),
+            x: rank - 1,
+        }
+    }
+
+    pub fn rank(self) -> usize {
+        self.x + 1
+    }
+
+    /// An offset as a shift, and its part along the batch axis.
+    fn split(self, offset: Offset) -> (Shift, i32) {
+        let along = |axis: Option<usize>| axis.map_or(0, |axis| offset[axis]);
+        (Shift { z: along(self.z), y: along(self.y), x: offset[self.x] }, along(self.batch))
+    }
+
+    /// The inverse of [`Axes::split`].
+    pub fn join(self, shift: Shift, batch: i32) -> Offset {
+        let parts = [(self.z, shift.z), (self.batch, batch), (self.y, shift.y), (Some(self.x), shift.x)];
+        parts.into_iter().fold(Offset::ZERO, |offset, (axis, d)| axis.map_or(offset, |axis| offset.with(axis, d)))
+    }
+}
+
+/// A displacement along the stream, across warps and across lanes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Shift {
+    pub z: i32,
+    pub y: i32,
+    pub x: i32,
+}
+
+impl Shift {
+    pub fn is_sideways(self) -> bool {
+        self.y != 0 || self.x != 0
+    }
+}
+
+impl Add for Shift {
+    type Output = Shift;
+
+    fn add(self, other: Shift) -> Shift {
+        Shift { z: self.z + other.z, y: self.y + other.y, x: self.x + other.x }
+    }
+}
+
+impl Sub for Shift {
+    type Output = Shift;
+
+    fn sub(self, other: Shift) -> Shift {
+        Shift { z: self.z - other.z, y: self.y - other.y, x: self.x - other.x }
+    }
+}
+
+/// A step at a displacement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Use {
+    pub step: usize,
+    pub shift: Shift,
+}
+
+impl From<usize> for Use {
+    fn from(step: usize) -> Use {
+        Use { step, shift: Shift::default() }
+    }
+}
+
+/// What a step computes from its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Work {
+    /// A value that depends on no streamed grid. It is computed wherever it is needed, and never held.
+    Direct(Element),
+    /// A version from memory, under the rules of a name.
+    Load(Version, GridId),
+    /// The operand inside the grid, and the constants of this name's rules outside it.
+    Bound(GridId),
+    /// An operation.
+    Apply(Op),
+    /// The first operand in the region of the stage at this position, and the second outside it.
+    Keep(usize),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub work: Work,
+    pub operands: Vec<Use>,
+    pub ty: Type,
+    /// Its offset along the batch axis. Neighbours along that are computed again, not exchanged.
+    pub batch: i32,
+    pub delay: i32,
+}
+
+impl Step {
+    pub fn is_direct(&self) -> bool {
+        matches!(self.work, Work::Direct(_))
+    }
+
+    /// The operands that it needs far from every border.
+    pub fn core_operands(&self) -> &[Use] {
+        if matches!(self.work, Work::Keep(_)) { &self.operands[..1] } else { &self.operands }
+    }
+
+    /// The 32-bit registers that one cell of it takes.
+    pub fn words(&self) -> usize {
+        self.ty.size().div_ceil(4)
+    }
+}
+
+/// The steps of a kernel, operands first.
+#[derive(Clone, Debug)]
+pub(crate) struct Flow {
+    pub axes: Axes,
+    /// The axes along which tiles continue around a periodic edge.
+    pub wrapped: [bool; MAX_RANK],
+    pub steps: Vec<Step>,
+    /// The versions that are stored, and their steps.
+    pub outputs: Vec<(Version, usize)>,
+}
+
+/// Cells before and after.
+pub(crate) type Margins = [i32; 2];
+
+impl Flow {
+    /// How many turns ago `user`'s operand was computed.
+    pub fn lag(&self, user: &Step, operand: Use) -> i32 {
+        user.delay - operand.shift.z - self.steps[operand.step].delay
+    }
+
+    /// For each step, the longest that it waits for the uses that `operands` lists.
+    pub fn holds(&self, operands: impl Fn(&Step) -> &[Use]) -> Vec<i32> {
+        let mut holds = vec![0; self.steps.len()];
+        for user in &self.steps {
+            for &operand in operands(user).iter().filter(|operand| !self.steps[operand.step].is_direct()) {
+                holds[operand.step] = holds[operand.step].max(self.lag(user, operand));
+            }
+        }
+        holds
+    }
+
+    /// For each step, the cells around an output cell at which it is needed, along one direction.
+    /// A tile holds a step only at its own cells, so sideways no margin is taken back.
+    fn needed(&self, along: impl Fn(Shift) -> i32, floor: i32) -> Vec<Margins> {
+        let mut needed = vec![[i32::MIN / 2; 2]; self.steps.len()];
+        self.outputs.iter().for_each(|&(_, step)| needed[step] = [0; 2]);
+        for (position, step) in self.steps.iter().enumerate().rev() {
+            let [before, after] = needed[position];
+            for operand in &step.operands {
+                let (distance, [b, a]) = (along(operand.shift), needed[operand.step]);
+                needed[operand.step] = [b.max(before - distance).max(floor), a.max(after + distance).max(floor)];
+            }
+        }
+        needed
+    }
+
+    /// The rim of a tile along one sideways direction: the cells whose outputs come out wrong.
+    pub fn rim(&self, along: impl Fn(Shift) -> i32) -> Margins {
+        let held = self.needed(along, 0).into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
+        held.fold([0; 2], |[before, after], ([b, a], _)| [before.max(b), after.max(a)])
+    }
+
+    /// For each step, the rows before and after an output row that it is needed at.
+    pub fn rows_needed(&self) -> Vec<Margins> {
+        self.needed(|shift| shift.z, i32::MIN / 2)
+    }
+
+    /// The same along x.
+    pub fn columns_needed(&self) -> Vec<Margins> {
+        self.needed(|shift| shift.x, i32::MIN / 2)
+    }
+
+    /// The turns that a chunk takes before its first row and after its last.
+    pub fn extra_turns(&self) -> Margins {
+        let held = self.rows_needed().into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
+        held.fold([0; 2], |[before, after], ([b, a], step)| [before.max(b - step.delay), after.max(a + step.delay)])
+    }
+}

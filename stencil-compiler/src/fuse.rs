@@ -1,0 +1,82 @@
+//! Which stages can share a streaming kernel, and why the others cannot.
+
+use crate::boundary::Rule;
+use crate::call::Layout;
+use crate::frozen::Frozen;
+use crate::graph::{MAX_RANK, Node, Reach, Read, Stage, Version};
+
+/// What keeps a stage out of the kernel of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Barrier {
+    #[error("an edge or a single cell is assigned")]
+    Edge,
+    #[error("grids of different shapes are assigned")]
+    Shape,
+    #[error("a grid that was just assigned is read with other subscripts than the loop's")]
+    Subscripts,
+    #[error("a grid that was just assigned is read through a clamp or an image")]
+    Rule,
+    #[error("an axis is periodic for some shifted reads and not for others")]
+    PartlyPeriodic,
+}
+
+/// The reason, if there is one, why `stages` cannot run as one streaming kernel.
+pub fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
+    let shape_of = |version: Version| layouts[version.grid.0].shape();
+    let shape = shape_of(stages[0].updates[0].version);
+    if stages.iter().any(|stage| stage.is_edge) {
+        return Some(Barrier::Edge);
+    }
+    if stages.iter().flat_map(|stage| &stage.updates).any(|update| shape_of(update.version) != shape) {
+        return Some(Barrier::Shape);
+    }
+
+    // A tile sees the cells that it makes itself only as they stream by.
+    for (read, reach) in reads_of_own_versions(graph, stages) {
+        if !read.is_aligned(shape.len()) {
+            return Some(Barrier::Subscripts);
+        }
+        for (axis, rules) in graph.grids[read.grid.0].rules.iter().enumerate() {
+            // A read with no offset stays in the region, and so in the grid.
+            let mut sides = rules.iter().zip([reach.low[axis] < 0, reach.high[axis] > 0]);
+            if sides.any(|(rule, is_reached)| is_reached && rule.redirects() && *rule != Rule::Periodic) {
+                return Some(Barrier::Rule);
+            }
+        }
+    }
+
+    // A tile that hangs over a periodic edge stands in for the cells at the other side, which is
+    // right only if everything that it looks at beside a cell wraps around too.
+    let wrapped = wrapped_axes(graph, stages);
+    let wraps = |node: &Node, axis: usize| match node {
+        Node::Index(_) => false,
+        Node::Read(read) => {
+            read.is_aligned(shape.len())
+                && graph.grids[read.grid.0].rules[axis][0] == Rule::Periodic
+                && shape_of(read.version)[axis] == shape[axis]
+        }
+        _ => true,
+    };
+    let footprint = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
+    let breaks_period = |axis: usize| {
+        footprint.iter().any(|(&node, reach)| reach.moves_along(axis) && !wraps(&graph.nodes[node], axis))
+    };
+    (0..shape.len()).any(|axis| wrapped[axis] && breaks_period(axis)).then_some(Barrier::PartlyPeriodic)
+}
+
+/// The axes along which `stages` read their own results across a periodic edge.
+pub(crate) fn wrapped_axes(graph: &Frozen, stages: &[Stage]) -> [bool; MAX_RANK] {
+    let mut wrapped = [false; MAX_RANK];
+    for (read, reach) in reads_of_own_versions(graph, stages) {
+        for (axis, rules) in graph.grids[read.grid.0].rules.iter().enumerate() {
+            wrapped[axis] |= rules[0] == Rule::Periodic && reach.moves_along(axis);
+        }
+    }
+    wrapped
+}
+
+fn reads_of_own_versions<'a>(graph: &'a Frozen, stages: &'a [Stage]) -> impl Iterator<Item = (&'a Read, Reach)> {
+    let is_own = |version| stages.iter().flat_map(|stage| &stage.updates).any(|update| update.version == version);
+    graph.nodes.reads(stages.iter().flat_map(Stage::values)).filter(move |(read, _)| is_own(read.version))
+}

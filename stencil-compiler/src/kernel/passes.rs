@@ -1,0 +1,172 @@
+//! Fits a kernel to a dialect, so that the printer has only to print.
+
+use super::{
+    Address, Coordinate, Dialect, Expression, Kernel, LANES, LaneShift, Meaning, Memory, Operand, Parameter, Scope,
+    Statement, Variable,
+};
+use crate::number::{Op, Type};
+use std::collections::{BTreeMap, HashMap};
+
+impl Kernel {
+    /// The kernel without dead code, and without the operations that `dialect` lacks.
+    pub(crate) fn fitted(mut self, dialect: Dialect) -> Kernel {
+        let mut used = vec![false; self.variables.len()];
+        remove_unused(&mut self.body, &mut used);
+        if dialect == Dialect::OpenCl {
+            self.copy_at_once();
+            self.shuffle_through_local_memory();
+        }
+        self.limit_parameters(dialect.max_parameters());
+        self
+    }
+
+    fn variable(&mut self, ty: Type) -> Variable {
+        self.variables.push(ty);
+        Variable(self.variables.len() - 1)
+    }
+
+    fn define(&mut self, out: &mut Vec<Statement>, expression: Expression) -> Operand {
+        let variable = self.variable(Type::I32);
+        out.push(Statement::Define(variable, expression));
+        Operand::Variable(variable)
+    }
+
+    /// Replaces each statement, at any depth, with what `rewrite` appends for it.
+    fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Kernel, Statement, &mut Vec<Statement>)) {
+        fn visit(block: &mut Vec<Statement>, rewrite: &mut dyn FnMut(Statement, &mut Vec<Statement>)) {
+            for mut statement in std::mem::take(block) {
+                statement.blocks_mut().into_iter().for_each(|inner| visit(inner, rewrite));
+                rewrite(statement, block);
+            }
+        }
+        let mut body = std::mem::take(&mut self.body);
+        visit(&mut body, &mut |statement, out| rewrite(self, statement, out));
+        self.body = body;
+    }
+
+    fn copy_at_once(&mut self) {
+        self.rewrite(|kernel, statement, out| match statement {
+            Statement::Fetch { from, to: to @ Address { memory: Memory::Local(array), .. }, cells, when } => {
+                let into: Vec<Variable> = (0..cells).map(|_| kernel.variable(kernel.locals[array].0)).collect();
+                let values = into.iter().copied().map(Operand::Variable).collect();
+                out.extend([Statement::Load { into, from, when }, Statement::Store { values, to }]);
+            }
+            Statement::Commit | Statement::Await(_) => {}
+            other => out.push(other),
+        });
+    }
+
+    fn shuffle_through_local_memory(&mut self) {
+        /// The most values in transit at once, which bounds the memory taken.
+        const BATCH: usize = 4;
+        let Some(group) = self.group else { return };
+        let items = (group.size[0] * group.size[1]) as usize;
+        let mut arrays: BTreeMap<Type, usize> = BTreeMap::new();
+        self.rewrite(|kernel, statement, out| {
+            let Statement::Shuffle(shifts) = statement else { return out.push(statement) };
+            let [lane, warp] = [0, 1].map(|axis| kernel.define(out, Expression::Place(Coordinate::Item, axis)));
+            let row = kernel.define(out, Expression::Index(Op::Mul, [warp, (LANES as i32).into()]));
+            for batch in shifts.chunks(BATCH) {
+                let mut loads = Vec::new();
+                for (position, &LaneShift { into, value, distance }) in batch.iter().enumerate() {
+                    let ty = kernel.variables[into.0];
+                    let array = *arrays.entry(ty).or_insert_with(|| {
+                        kernel.locals.push((ty, 0));
+                        kernel.locals.len() - 1
+                    });
+                    kernel.locals[array].1 = kernel.locals[array].1.max((position + 1) * items);
+                    let [to, from] = [0, distance].map(|distance| {
+                        let moved = kernel.define(out, Expression::Index(Op::Add, [lane, distance.into()]));
+                        let lane =
+                            kernel.define(out, Expression::Apply(Op::And, vec![moved, (LANES as i32 - 1).into()]));
+                        let index = kernel.define(out, Expression::Index(Op::Add, [row, lane]));
+                        Address { memory: Memory::Local(array), index, offset: (position * items) as i32 }
+                    });
+                    out.push(Statement::Store { values: vec![value], to });
+                    loads.push(Statement::Load { into: vec![into], from, when: true.into() });
+                }
+                out.push(Statement::Barrier(Scope::Warp));
+                out.extend(loads);
+                out.push(Statement::Barrier(Scope::Warp));
+            }
+        });
+    }
+
+    /// Moves the numbers past the first `limit` parameters into one buffer for each type.
+    fn limit_parameters(&mut self, limit: usize) {
+        if self.parameters.len() <= limit {
+            return;
+        }
+        let all = std::mem::take(&mut self.parameters);
+        let buffers = all.iter().filter(|parameter| !matches!(parameter.meaning, Meaning::Number(_))).count();
+        let mut room = limit.saturating_sub(buffers);
+        let mut positions: HashMap<usize, usize> = HashMap::new();
+        let mut tables: BTreeMap<Type, Vec<_>> = BTreeMap::new();
+        for (old, parameter) in all.into_iter().enumerate() {
+            match parameter.meaning {
+                Meaning::Number(quantity) if room == 0 => tables.entry(parameter.ty).or_default().push((old, quantity)),
+                _ => {
+                    room -= usize::from(matches!(parameter.meaning, Meaning::Number(_)));
+                    positions.insert(old, self.parameters.len());
+                    self.parameters.push(parameter);
+                }
+            }
+        }
+        let mut places: HashMap<usize, (Type, Address)> = HashMap::new();
+        for (ty, table) in tables {
+            let memory = Memory::Global(self.parameters.len());
+            let place = |offset| (ty, Address { memory, index: 0.into(), offset });
+            places.extend(table.iter().map(|entry| entry.0).zip((0..).map(place)));
+            let meaning = Meaning::Table(table.into_iter().map(|entry| entry.1).collect());
+            self.parameters.push(Parameter { meaning, ty });
+        }
+        self.rewrite(|kernel, mut statement, out| {
+            if let Statement::Load { from: address, .. }
+            | Statement::Fetch { from: address, .. }
+            | Statement::Store { to: address, .. } = &mut statement
+                && let Memory::Global(position) = &mut address.memory
+            {
+                *position = positions[position];
+            }
+            for operand in statement.operands_mut() {
+                let Operand::Parameter(old) = *operand else { continue };
+                *operand = match places.get(&old) {
+                    Some(&(ty, from)) => {
+                        let variable = kernel.variable(ty);
+                        out.push(Statement::Load { into: vec![variable], from, when: true.into() });
+                        Operand::Variable(variable)
+                    }
+                    None => Operand::Parameter(positions[&old]),
+                };
+            }
+            out.push(statement);
+        });
+    }
+}
+
+/// Drops the definitions that nothing after them uses.
+fn remove_unused(block: &mut Vec<Statement>, used: &mut [bool]) {
+    let mut kept = Vec::new();
+    for mut statement in std::mem::take(block).into_iter().rev() {
+        statement.blocks_mut().into_iter().for_each(|inner| remove_unused(inner, used));
+        let is_needed = match &mut statement {
+            Statement::Define(variable, _) => used[variable.0],
+            Statement::Load { into, .. } => into.iter().any(|variable| used[variable.0]),
+            Statement::Shuffle(shifts) => {
+                shifts.retain(|shift| used[shift.into.0]);
+                !shifts.is_empty()
+            }
+            other => other.blocks_mut().is_empty() || other.blocks_mut().iter().any(|inner| !inner.is_empty()),
+        };
+        if is_needed {
+            for operand in statement.operands_mut() {
+                if let Operand::Variable(variable) = operand {
+                    used[variable.0] = true;
+                }
+            }
+            kept.push(statement);
+        }
+    }
+    kept.reverse();
+    *block = kept;
+}

@@ -1,0 +1,196 @@
+//! What every kind of kernel needs: the host's numbers, addresses, and values computed from scratch.
+
+use crate::boundary::{self, Folded, Rule};
+use crate::call::Layout;
+use crate::frozen::Frozen;
+use crate::graph::{Element, GridId, Node, NodeId, Offset, Read, Subscript, Version};
+use crate::kernel::{Address, Area, Builder, Coordinate, Group, Meaning, Memory, Operand, Quantity};
+use crate::number::{Arithmetic, Op, Type};
+use std::collections::HashMap;
+
+/// Whether the cells that a value reads are known to be inside their grids.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reads {
+    Inside,
+    Anywhere,
+}
+
+pub(super) struct Context<'a> {
+    pub code: Builder,
+    pub graph: &'a Frozen,
+    /// The grids' layouts; none in a kernel that is made for any.
+    pub layouts: &'a [Layout],
+    /// The versions that an output may overwrite.
+    pub overwritable: Vec<Version>,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(graph: &'a Frozen, layouts: &'a [Layout], group: Option<Group>) -> Context<'a> {
+        Context { code: Builder::new(group), graph, layouts, overwritable: Vec::new() }
+    }
+
+    /// The type of an index along one axis. A plan with tiles is made only for grids that it fits.
+    fn index_type(&self) -> Type {
+        if self.layouts.is_empty() { Type::I64 } else { Type::I32 }
+    }
+
+    /// The first grid that agrees with `grid` in `property`, so that their numbers are passed once.
+    fn first_alike<T: PartialEq>(&self, grid: GridId, property: impl Fn(&Layout) -> T) -> GridId {
+        self.layouts.iter().position(|layout| property(layout) == property(&self.layouts[grid.0])).map_or(grid, GridId)
+    }
+
+    pub fn extent(&mut self, grid: GridId, axis: usize) -> Operand {
+        let grid = self.first_alike(grid, |layout| layout.shape().get(axis).copied());
+        self.code.number(Quantity::Extent(grid, axis), self.index_type())
+    }
+
+    fn stride(&mut self, grid: GridId, axis: usize) -> Operand {
+        let grid = self.first_alike(grid, |layout| (layout.shape().to_vec(), layout.pitch()));
+        self.code.number(Quantity::Stride(grid, axis), Type::I64)
+    }
+
+    pub fn bounds(&mut self, area: Area, axis: usize) -> [Operand; 2] {
+        let area = match area {
+            Area::Region(stage) => {
+                let stages = &self.graph.stages;
+                Area::Region(stages.iter().position(|other| other.region == stages[stage].region).unwrap_or(stage))
+            }
+            other => other,
+        };
+        [0, 1].map(|end| self.code.number(Quantity::Bound(area, axis, end), self.index_type()))
+    }
+
+    pub fn in_area(&mut self, area: Area, axis: usize, index: Operand) -> Operand {
+        let bounds = self.bounds(area, axis);
+        self.code.within(index, bounds)
+    }
+
+    pub fn in_grid(&mut self, grid: GridId, axis: usize, index: Operand) -> Operand {
+        let extent = self.extent(grid, axis);
+        self.code.within(index, [0.into(), extent])
+    }
+
+    /// The group's tile along each axis; the last axis counts fastest.
+    pub fn tile(&mut self, rank: usize) -> Vec<Operand> {
+        let mut rest = self.code.place(Coordinate::Group, 0);
+        let mut tile = vec![rest; rank];
+        for axis in (1..rank).rev() {
+            let count = self.code.number(Quantity::Tiles(axis), Type::I32);
+            tile[axis] = self.code.index(Op::Rem, rest, count);
+            rest = self.code.index(Op::Div, rest, count);
+        }
+        tile[0] = rest;
+        tile
+    }
+
+    /// The rows along axis 0 that a tile of `grid` produces.
+    pub fn chunk(&mut self, grid: GridId, tile: Operand) -> [Operand; 2] {
+        let (length, extent) = (self.code.number(Quantity::Chunk, Type::I32), self.extent(grid, 0));
+        let front = self.code.index(Op::Mul, tile, length);
+        let back = self.code.add(front, length);
+        [front, self.code.compare(Op::Min, back, extent)]
+    }
+
+    pub fn uniform(&mut self, node: NodeId) -> Operand {
+        match self.graph.nodes.as_constant(node) {
+            Some(value) => Operand::Constant(value),
+            None => self.code.number(Quantity::Uniform(node), self.graph.nodes.ty(node)),
+        }
+    }
+
+    pub fn input(&mut self, version: Version) -> Memory {
+        let meaning = if self.overwritable.contains(&version) { Meaning::Overwritable } else { Meaning::Input };
+        self.code.buffer(meaning(version), self.graph.grids[version.grid.0].ty)
+    }
+
+    pub fn output(&mut self, version: Version) -> Memory {
+        self.code.buffer(Meaning::Output(version), self.graph.grids[version.grid.0].ty)
+    }
+
+    /// The cell at `offset` from `cell`. Cells at different offsets share all but one addition.
+    pub fn address(&mut self, memory: Memory, grid: GridId, cell: &[Operand], offset: Offset) -> Address {
+        let last = cell.len() - 1;
+        let mut index = self.code.cast(Type::I64, cell[last]);
+        let mut distance = 0.into();
+        for axis in (0..last).rev() {
+            let stride = self.stride(grid, axis);
+            index = self.code.mul_add(cell[axis], stride, index);
+            distance = self.code.mul_add(offset[axis], stride, distance);
+        }
+        Address { memory, index: self.code.add(index, distance), offset: offset[last] }
+    }
+
+    pub fn has_rule(&self, name: GridId, axis: usize) -> bool {
+        self.graph.grids[name.0].rules[axis] != [Rule::None; 2]
+    }
+
+    /// Follows `index` along an axis of `grid`, under the rules of `name`.
+    pub fn fold(&mut self, grid: GridId, name: GridId, axis: usize, index: Operand) -> Folded<Operand> {
+        let rules = self.graph.grids[name.0].rules[axis].map(|rule| rule.map(|number| self.uniform(number)));
+        let extent = self.extent(grid, axis);
+        let extent = self.code.cast(self.code.type_of(index), extent);
+        boundary::fold(&mut self.code, rules, index, extent)
+    }
+
+    /// Applies what the rules do to a cell that was found along `folds`.
+    pub fn finish(&mut self, folds: &[Folded<Operand>], cell: Operand) -> Operand {
+        folds.iter().rev().fold(cell, |cell, folded| folded.finish(&mut self.code, cell))
+    }
+
+    /// The cell of the grid that `read` names from `cell`, less the constants; and the constants.
+    pub fn subscripts(&mut self, read: &Read, cell: &[Operand], shift: Offset) -> (Vec<Operand>, Offset) {
+        let mut offsets = Offset::ZERO;
+        let indices = read.subscripts.iter().enumerate().map(|(position, subscript)| match *subscript {
+            Subscript::Along { axis, offset } => {
+                offsets[position] = shift[axis] + offset;
+                cell[axis]
+            }
+            Subscript::At(index) => self.uniform(index),
+        });
+        (indices.collect(), offsets)
+    }
+
+    fn gather(&mut self, read: &Read, cell: &[Operand], shift: Offset, reads: Reads) -> Operand {
+        let (memory, grid) = (self.input(read.version), read.version.grid);
+        let (mut indices, mut offsets) = self.subscripts(read, cell, shift);
+        let mut folds = Vec::new();
+        if reads == Reads::Anywhere {
+            for (axis, index) in indices.iter_mut().enumerate() {
+                let moved = self.code.add(*index, std::mem::take(&mut offsets[axis]));
+                folds.push(self.fold(grid, read.grid, axis, moved));
+                *index = folds[axis].index;
+            }
+        }
+        let address = self.address(memory, grid, &indices, offsets);
+        let found = self.code.load(address, 1, true.into())[0];
+        self.finish(&folds, found)
+    }
+
+    /// Computes `roots` at `cell`, from memory and nothing else.
+    pub fn evaluate(&mut self, roots: &[Element], cell: &[Operand], reads: Reads) -> Vec<Operand> {
+        let nodes = &self.graph.nodes;
+        let mut values: HashMap<Element, Operand> = HashMap::new();
+        for element in nodes.elements(roots.iter().copied()) {
+            let value = match &nodes[element.node] {
+                Node::Index(axis) => {
+                    let index = self.code.add(cell[*axis], element.shift[*axis]);
+                    self.code.cast(Type::I64, index)
+                }
+                Node::Read(read) => self.gather(read, cell, element.shift, reads),
+                Node::Apply(op, _) if !nodes.is_uniform(element.node) => {
+                    let operands: Vec<Operand> =
+                        nodes.operands(element).iter().map(|operand| values[operand]).collect();
+                    self.code.apply(*op, &operands)
+                }
+                _ => self.uniform(element.node),
+            };
+            values.insert(element, value);
+        }
+        roots.iter().map(|root| values[root]).collect()
+    }
+}
+
+/// The cells in one access of an item that owns `cells` of them: up to 16 bytes.
+pub(super) fn pack_cells(ty: Type, cells: u32) -> usize {
+    (16 / ty.size()).min(cells as usize)
+}

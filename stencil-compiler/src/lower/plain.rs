@@ -1,0 +1,102 @@
+//! The baseline kernel: one stage, one cell for each item, every operand from memory.
+//!
+//! It serves any shapes, any group size and any boundary rule.
+
+use super::context::{Context, Reads};
+use crate::frozen::Frozen;
+use crate::graph::{Element, Offset, Stage};
+use crate::kernel::{Area, Coordinate, Kernel, Operand, Quantity};
+use crate::number::{Op, Type};
+
+pub(super) fn kernel(graph: &Frozen, position: usize) -> Kernel {
+    let stage = &graph.stages[position];
+    let mut context = Context::new(graph, &[], None);
+    context.overwritable = stage.updates.iter().map(|update| update.previous).collect();
+
+    // The last three axes lie along the launch's z, y and x. Items stride on where a launch is
+    // too small for the window.
+    let mut loops = Vec::new();
+    for axis in 0..stage.rank() {
+        let [start, end] = context.bounds(Area::Window, axis);
+        let code = &mut context.code;
+        let (first, step) = match stage.rank() - 1 - axis {
+            direction @ 0..3 => {
+                let [item, group, size, count] =
+                    [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize, Coordinate::GroupCount]
+                        .map(|coordinate| code.place(coordinate, direction));
+                let size = code.cast(Type::I64, size);
+                let place = code.mul_add(group, size, item);
+                (code.add(start, place), code.index(Op::Mul, count, size))
+            }
+            _ => (start, code.cast(Type::I64, 1.into())),
+        };
+        loops.push((code.open_loop(Type::I64), [first, end, step]));
+    }
+    let cell: Vec<Operand> = loops.iter().map(|(counter, _)| Operand::Variable(*counter)).collect();
+
+    let tests: Vec<Operand> =
+        (0..stage.rank()).map(|axis| context.in_area(Area::Region(position), axis, cell[axis])).collect();
+    let in_region = context.code.all(tests);
+    context.code.open();
+    update(&mut context, stage, &cell);
+    let then = context.code.close();
+    context.code.open();
+    keep(&mut context, stage, &cell);
+    context.code.close_else(in_region, then);
+
+    for (counter, range) in loops.into_iter().rev() {
+        context.code.close_loop(counter, range, 1);
+    }
+    context.code.finish()
+}
+
+fn update(context: &mut Context, stage: &Stage, cell: &[Operand]) {
+    let roots: Vec<Element> = stage.values().collect();
+    let compute = |context: &mut Context, reads: Reads| {
+        for (update, value) in stage.updates.iter().zip(context.evaluate(&roots, cell, reads)) {
+            let memory = context.output(update.version);
+            let address = context.address(memory, update.version.grid, cell, Offset::ZERO);
+            context.code.store(address, &[value]);
+        }
+    };
+
+    // Along an axis with no rule, the checks before the launch have shown every read to be inside.
+    let mut tests = Vec::new();
+    for (read, reach) in context.graph.nodes.reads(stage.values()) {
+        for corner in [reach.low, reach.high] {
+            let (indices, offsets) = context.subscripts(read, cell, corner);
+            for (axis, index) in indices.into_iter().enumerate() {
+                if context.has_rule(read.grid, axis) {
+                    let index = context.code.add(index, offsets[axis]);
+                    tests.push(context.in_grid(read.version.grid, axis, index));
+                }
+            }
+        }
+    }
+    if tests.is_empty() {
+        return compute(context, Reads::Inside);
+    }
+    let is_inside = context.code.all(tests);
+    context.code.open();
+    compute(context, Reads::Inside);
+    let then = context.code.close();
+    context.code.open();
+    compute(context, Reads::Anywhere);
+    context.code.close_else(is_inside, then);
+}
+
+/// Copies a cell outside the region to each output that is not made in place.
+fn keep(context: &mut Context, stage: &Stage, cell: &[Operand]) {
+    for update in &stage.updates {
+        let grid = update.version.grid;
+        let mut tests = vec![context.code.number(Quantity::Copies(update.version), Type::Bool)];
+        tests.extend(cell.iter().enumerate().map(|(axis, &index)| context.in_grid(grid, axis, index)));
+        let is_copied = context.code.all(tests);
+        context.code.open();
+        let [from, to] = [context.input(update.previous), context.output(update.version)]
+            .map(|memory| context.address(memory, grid, cell, Offset::ZERO));
+        let old = context.code.load(from, 1, true.into());
+        context.code.store(to, &old);
+        context.code.close_if(is_copied);
+    }
+}

@@ -1,0 +1,145 @@
+//! What an item computes on one turn, where each value comes from, and in which order.
+
+use super::Tile;
+use crate::flow::{Flow, Work};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The most operations that a value may take to be computed again for a neighbouring warp's row,
+/// which saves a barrier.
+const RECOMPUTED_OPERATIONS: usize = 12;
+
+/// A step as it was `lag` turns ago, at a cell relative to the item's first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Site {
+    pub step: usize,
+    pub lag: i32,
+    pub y: i32,
+    pub x: i32,
+}
+
+impl Site {
+    /// What is in this site's register on the next turn.
+    pub fn successor(self) -> Site {
+        Site { lag: self.lag - 1, ..self }
+    }
+}
+
+/// Where an item gets a value.
+#[derive(Clone, Debug)]
+pub(super) enum Source {
+    /// It computes or loads it, from these operands.
+    Computed(Vec<Site>),
+    /// A register that an earlier turn left.
+    Held,
+    /// A site of the lane this much further on.
+    Lane(Site, i32),
+    /// A site of the warp this much further on.
+    Warp(Site, i32),
+}
+
+/// The sites of a turn, in rounds that barriers separate. Operands come first.
+pub(super) struct Turn {
+    pub rounds: Vec<Vec<(Site, Source)>>,
+}
+
+impl Turn {
+    /// The turn of a tile near a border, if `masked`; otherwise of one in the core.
+    pub fn new(flow: &Flow, tile: Tile, masked: bool) -> Turn {
+        let cheap = cheap_steps(flow);
+        let outputs = flow.outputs.iter().flat_map(|&(_, step)| own_sites(tile, step));
+        let mut ends: BTreeSet<Site> = outputs.collect();
+        let mut sources: BTreeMap<Site, Source> = BTreeMap::new();
+        let mut open: Vec<Site> = ends.iter().copied().collect();
+        while let Some(site) = open.pop() {
+            sources.entry(site).or_insert_with(|| {
+                let source = source(flow, tile, site, masked, cheap[site.step]);
+                open.extend(source.operands());
+                if matches!(source, Source::Held) {
+                    open.push(site.successor());
+                    ends.insert(site.successor());
+                }
+                source
+            });
+        }
+        let mut sites: Vec<(Site, Source)> = sources.into_iter().collect();
+        sites.sort_by_key(|(site, source)| {
+            (site.step, matches!(source, Source::Lane(..)), matches!(source, Source::Warp(..)))
+        });
+
+        // What the turn leaves behind comes as early as the barriers allow, and all else as late as
+        // its users do, so that few values wait across a barrier.
+        let wait = |source: &Source| usize::from(matches!(source, Source::Warp(..)));
+        let mut earliest: BTreeMap<Site, usize> = BTreeMap::new();
+        for (site, source) in &sites {
+            earliest.insert(
+                *site,
+                source.operands().iter().map(|operand| earliest[operand] + wait(source)).max().unwrap_or(0),
+            );
+        }
+        let mut round: BTreeMap<Site, usize> = ends.iter().map(|site| (*site, earliest[site])).collect();
+        let mut rounds = vec![Vec::new(); earliest.values().max().map_or(0, |last| last + 1)];
+        for (site, source) in sites.into_iter().rev() {
+            let own = if wait(&source) == 1 { earliest[&site] } else { round[&site] };
+            for operand in source.operands() {
+                let latest = own - wait(&source);
+                round.entry(*operand).and_modify(|known| *known = latest.min(*known)).or_insert(latest);
+            }
+            rounds[own].push((site, source));
+        }
+        rounds.iter_mut().for_each(|sites| sites.reverse());
+        Turn { rounds }
+    }
+
+    /// The sites that wait in registers between turns.
+    pub fn held(&self) -> impl Iterator<Item = Site> {
+        self.rounds.iter().flatten().filter(|(_, source)| matches!(source, Source::Held)).map(|(site, _)| *site)
+    }
+}
+
+impl Source {
+    fn operands(&self) -> &[Site] {
+        match self {
+            Source::Computed(operands) => operands,
+            Source::Held => &[],
+            Source::Lane(site, _) | Source::Warp(site, _) => std::slice::from_ref(site),
+        }
+    }
+}
+
+/// An item's own cells of `step`, row by row.
+pub(super) fn own_sites(tile: Tile, step: usize) -> impl Iterator<Item = Site> {
+    (0..tile.rows).flat_map(move |y| (0..tile.cells).map(move |x| Site { step, lag: 0, y, x }))
+}
+
+fn source(flow: &Flow, tile: Tile, site: Site, masked: bool, is_cheap: bool) -> Source {
+    let step = &flow.steps[site.step];
+    let (lanes, warps) = (site.x.div_euclid(tile.cells), site.y.div_euclid(tile.rows));
+    if step.is_direct() {
+        Source::Computed(Vec::new())
+    } else if lanes != 0 {
+        Source::Lane(Site { x: site.x.rem_euclid(tile.cells), ..site }, lanes)
+    } else if warps != 0 && !(is_cheap && site.lag == 0) {
+        Source::Warp(Site { y: site.y.rem_euclid(tile.rows), ..site }, warps)
+    } else if site.lag > 0 {
+        Source::Held
+    } else {
+        let operands = if masked { &step.operands } else { step.core_operands() };
+        let sites = operands.iter().map(|&operand| Site {
+            step: operand.step,
+            lag: flow.lag(step, operand),
+            y: site.y + operand.shift.y,
+            x: site.x + operand.shift.x,
+        });
+        Source::Computed(sites.collect())
+    }
+}
+
+/// Whether each step is a few operations away from versions.
+fn cheap_steps(flow: &Flow) -> Vec<bool> {
+    let mut costs: Vec<usize> = Vec::new();
+    for step in &flow.steps {
+        let operands = step.operands.iter().map(|operand| costs[operand.step]);
+        costs.push(if matches!(step.work, Work::Apply(_)) { operands.fold(1, usize::saturating_add) } else { 0 });
+    }
+    costs.into_iter().map(|cost| (1..=RECOMPUTED_OPERATIONS).contains(&cost)).collect()
+}

@@ -1,0 +1,192 @@
+//! A plan applied to a segment: its unrolled graph, cut into passes.
+
+use super::{Mapping, March, Plain, Plan, Stream};
+use crate::call::{Call, Layout, Uniforms};
+use crate::flow::{Flow, Work};
+use crate::frozen::Frozen;
+use crate::fuse;
+use crate::graph::{Reach, Stage, Version};
+use crate::kernel::{Dialect, Module};
+use crate::lower::{self, Tile};
+use crate::storage::Traffic;
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+/// Kernels with tiles index each axis with an `i32`, and need room for rims and images.
+const MAX_TILED_EXTENT: usize = 1 << 29;
+
+/// Why a plan cannot run a segment.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Unfit {
+    #[error("a size is zero or out of range")]
+    Sizes,
+    #[error("the rim leaves nothing of a tile")]
+    Rim,
+}
+
+/// The kernel of a pass.
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Plain(Plain),
+    March(March, Flow),
+    Stream(Stream, Flow),
+}
+
+/// Stages that run as one kernel.
+#[derive(Clone, Debug)]
+pub struct Pass {
+    pub(crate) stages: Range<usize>,
+    pub(crate) shape: Shape,
+}
+
+/// The kernels that advance a segment by a plan's depth.
+#[derive(Clone, Debug)]
+pub struct Round {
+    /// The plan that it follows.
+    pub plan: Plan,
+    /// The segment, unrolled to the plan's depth.
+    pub graph: Frozen,
+    /// The kernels, in order.
+    pub passes: Vec<Pass>,
+}
+
+impl Round {
+    /// The round of one step in plain kernels, which suits every call.
+    pub fn plain(graph: &Frozen, plain: Plain) -> Round {
+        let passes = (0..graph.stages.len()).map(|stage| Pass { stages: stage..stage + 1, shape: Shape::Plain(plain) });
+        Round {
+            plan: Plan { depth: 1, mapping: Mapping::Plain(plain) },
+            graph: graph.clone(),
+            passes: passes.collect(),
+        }
+    }
+
+    /// The round of `plan`. It gives right results for every call with the same layouts.
+    pub fn new(graph: &Frozen, call: &Call, plan: Plan) -> Result<Round, Unfit> {
+        if !has_valid_sizes(plan) {
+            return Err(Unfit::Sizes);
+        }
+        let graph = graph.unrolled(plan.depth as usize);
+        let fuses = matches!(plan.mapping, Mapping::Stream(_));
+        let shape = |run: &Run| match plan.mapping {
+            Mapping::Plain(plain) => Ok(Shape::Plain(plain)),
+            _ if !run.is_tiled => Ok(Shape::Plain(Plain::USUAL)),
+            Mapping::March(march) => Ok(Shape::March(march, run.flow(&graph).timed_for_reloading())),
+            Mapping::Stream(stream) => {
+                let flow = run.flow(&graph).timed_for_exchange(stream.timing);
+                let has_room = Tile::new(&flow, stream).useful().iter().all(|&cells| cells > 0);
+                if has_room { Ok(Shape::Stream(stream, flow)) } else { Err(Unfit::Rim) }
+            }
+        };
+        let passes = (runs(&graph, call, fuses).iter())
+            .map(|run| Ok(Pass { stages: run.stages.clone(), shape: shape(run)? }))
+            .collect::<Result<_, _>>()?;
+        Ok(Round { plan, graph, passes })
+    }
+
+    /// The round's kernels, for grids of these layouts. Plain kernels need none.
+    pub fn generate(&self, layouts: &[Layout], dialect: Dialect) -> Module {
+        lower::generate(&self.graph, layouts, &self.passes, dialect)
+    }
+
+    /// What each pass reads and writes in this call.
+    pub fn traffic(&self, call: &Call) -> Vec<Traffic> {
+        let of_pass = |pass: &Pass| {
+            let stages = &self.graph.stages[pass.stages.clone()];
+            match &pass.shape {
+                Shape::Plain(_) => Traffic::of_stage(&self.graph, &stages[0], call),
+                Shape::March(..) => {
+                    let mut traffic = Traffic::of_stage(&self.graph, &stages[0], call);
+                    // Whole accesses are stored, so a cell beside the region is written too.
+                    for (read, reach) in self.graph.nodes.reads(stages[0].values()) {
+                        if !read.is_aligned(stages[0].rank()) || reach != Reach::default() {
+                            traffic.writes.iter_mut().for_each(|(_, old)| _ = old.take_if(|old| *old == read.version));
+                        }
+                    }
+                    traffic
+                }
+                Shape::Stream(_, flow) => {
+                    let made: BTreeSet<Version> = versions_made(stages).collect();
+                    let reads = versions_read(&self.graph, stages).filter(|version| !made.contains(version));
+                    Traffic {
+                        reads: reads.collect(),
+                        writes: flow.outputs.iter().map(|&(version, _)| (version, None)).collect(),
+                    }
+                }
+            }
+        };
+        self.passes.iter().map(of_pass).collect()
+    }
+}
+
+impl Flow {
+    /// The versions that it streams from memory.
+    pub(super) fn loaded(&self) -> impl Iterator<Item = Version> {
+        self.steps.iter().filter_map(|step| match step.work {
+            Work::Load(version, _) => Some(version),
+            _ => None,
+        })
+    }
+}
+
+fn has_valid_sizes(plan: Plan) -> bool {
+    let within = |limit: u32, sizes: &[u32]| sizes.iter().all(|size| (1..=limit).contains(size));
+    let is_width = |cells: u32| cells.is_power_of_two() && cells <= 16;
+    within(64, &[plan.depth])
+        && match plan.mapping {
+            Mapping::Plain(Plain { group }) => within(1024, &group),
+            Mapping::March(March { cells, group: [x, y], resident, unroll, chunk }) => {
+                is_width(cells) && within(1024, &[x, y, resident, unroll]) && within(MAX_TILED_EXTENT as u32, &[chunk])
+            }
+            Mapping::Stream(Stream { cells, rows, warps, resident, ahead, unroll, chunk, .. }) => {
+                is_width(cells)
+                    && within(32, &[rows, rows.saturating_mul(cells), warps, resident, unroll, ahead.saturating_sub(1)])
+                    && within(MAX_TILED_EXTENT as u32, &[chunk])
+            }
+        }
+}
+
+/// Consecutive stages with no barrier between them.
+pub(super) struct Run {
+    pub stages: Range<usize>,
+    /// Whether it suits a kernel that covers the whole grid with tiles.
+    pub is_tiled: bool,
+}
+
+impl Run {
+    pub fn flow(&self, graph: &Frozen) -> Flow {
+        let later: BTreeSet<Version> =
+            versions_read(graph, &graph.stages[self.stages.end..]).chain(graph.results.iter().copied()).collect();
+        let outputs: Vec<Version> =
+            versions_made(&graph.stages[self.stages.clone()]).filter(|version| later.contains(version)).collect();
+        Flow::new(graph, self.stages.clone(), &outputs)
+    }
+}
+
+/// The stages one by one, or if `fuses`, in runs that are as long as the barriers allow.
+pub(super) fn runs(graph: &Frozen, call: &Call, fuses: bool) -> Vec<Run> {
+    let uniforms = Uniforms::new(graph, call);
+    let fits_tiles = call.layouts.iter().flat_map(Layout::shape).all(|&extent| extent <= MAX_TILED_EXTENT);
+    let mut runs: Vec<Run> = Vec::new();
+    for (position, stage) in graph.stages.iter().enumerate() {
+        let is_free = |first: usize| fuse::barrier(graph, &call.layouts, &graph.stages[first..=position]).is_none();
+        let cells = call.layouts[stage.updates[0].version.grid.0].cell_count() as u64;
+        let is_patch = cells > 1 << 16 && uniforms.region(stage).count() < cells / 4;
+        let is_tiled = fits_tiles && !is_patch && is_free(position);
+        match runs.last_mut() {
+            Some(run) if fuses && is_tiled && run.is_tiled && is_free(run.stages.start) => run.stages.end += 1,
+            _ => runs.push(Run { stages: position..position + 1, is_tiled }),
+        }
+    }
+    runs
+}
+
+fn versions_made(stages: &[Stage]) -> impl Iterator<Item = Version> {
+    stages.iter().flat_map(|stage| &stage.updates).map(|update| update.version)
+}
+
+fn versions_read(graph: &Frozen, stages: &[Stage]) -> impl Iterator<Item = Version> {
+    let previous = stages.iter().flat_map(|stage| &stage.updates).map(|update| update.previous);
+    graph.nodes.reads(stages.iter().flat_map(Stage::values)).map(|(read, _)| read.version).chain(previous)
+}
