@@ -2,6 +2,7 @@
 
 use crate::segment::Segment;
 use std::fmt;
+use stencil_compiler::kernel::Dialect;
 
 /// What `cargo build` generated for a program, segment by segment.
 #[derive(Clone, Copy)]
@@ -15,6 +16,16 @@ pub const fn kernels(segments: &'static [&'static Segment]) -> Kernels {
 }
 
 impl Kernels {
+    /// The baseline kernels in CUDA C.
+    pub fn cuda(&self) -> String {
+        self.listing(|segment| &segment.artifact().baseline(Dialect::Cuda).source)
+    }
+
+    /// The baseline kernels in OpenCL C.
+    pub fn opencl(&self) -> String {
+        self.listing(|segment| &segment.artifact().baseline(Dialect::OpenCl).source)
+    }
+
     /// The row functions that the CPU runs.
     pub fn rust(&self) -> String {
         self.listing(|segment| &segment.artifact().rust)

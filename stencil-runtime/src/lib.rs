@@ -10,6 +10,8 @@ mod grid;
 mod kernels;
 mod memory;
 mod segment;
+#[doc(hidden)]
+pub mod testing;
 
 pub use device::{Device, Report};
 pub use error::{Error, Result};
@@ -19,8 +21,6 @@ pub use kernels::Kernels;
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
-    #[cfg(feature = "cuda")]
-    pub use crate::backend::cuda::{CudaBuild, compile_cuda};
     pub use crate::engine::cpu::{RowFunction, Tile, with_simd};
     pub use crate::kernels::kernels;
     pub use crate::segment::{Binding, Segment, index, run};

@@ -35,9 +35,10 @@ fn compile<B: Backend>(backend: &B, text: &str, local_bytes: usize) -> Result<B:
         Dialect::Cuda => CUDA_SPELLINGS,
         Dialect::OpenCl => OPENCL_SPELLINGS,
     };
-    let entries = vec![Entry { name: "work".into(), local_bytes }];
-    let (kernel, usage) =
-        backend.compile(&Module { source: format!("{spellings}KERNEL work{text}"), entries })?.remove(0);
+    let entries = vec![Entry { name: "work".into(), local_bytes, parameters: Vec::new() }];
+    let (kernel, usage) = backend
+        .compile(&Module { source: format!("{spellings}KERNEL work{text}"), entries, kernels: Vec::new() })?
+        .remove(0);
     assert!(usage.max_group_size >= 64 && usage.spilled_bytes == 0, "{usage:?}");
     Ok(kernel)
 }

@@ -6,6 +6,7 @@ mod cache;
 mod contract;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+pub(crate) mod emulator;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
@@ -37,10 +38,25 @@ pub(crate) struct Rows {
     pub count: usize,
 }
 
+impl Rows {
+    /// Copies consecutive rows into their places in a buffer on the host.
+    pub fn scatter(self, from: &[u8], buffer: &mut [u8]) {
+        for (row, cells) in buffer[self.offset..].chunks_mut(self.pitch).zip(from.chunks(self.width)) {
+            row[..self.width].copy_from_slice(cells);
+        }
+    }
+
+    /// The reverse of [`Rows::scatter`].
+    pub fn gather(self, buffer: &[u8], to: &mut [u8]) {
+        for (row, cells) in buffer[self.offset..].chunks(self.pitch).zip(to.chunks_mut(self.width)) {
+            cells.copy_from_slice(&row[..self.width]);
+        }
+    }
+}
+
 /// What a compiled kernel uses, as far as the device tells.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Usage {
-    pub registers: Option<u32>,
     /// Bytes for each item that did not fit in registers.
     pub spilled_bytes: u32,
     /// The largest group that it can be launched with.
@@ -64,6 +80,9 @@ pub(crate) struct Launch {
 pub(crate) trait Backend: Send + Sync + 'static {
     type Buffer: Send + Sync + 'static;
     type Kernel: Send + Sync + 'static;
+
+    /// Whether it runs a module's IR, and not its source.
+    const RUNS_IR: bool = false;
 
     /// The product name, such as `NVIDIA H100`.
     fn name(&self) -> &str;

@@ -96,16 +96,12 @@ impl<H: HostEngine> Engine for H {
     }
 
     fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure> {
-        for (row, cells) in to.bytes_mut()[rows.offset..].chunks_mut(rows.pitch).zip(from.chunks(rows.width)) {
-            row[..rows.width].copy_from_slice(cells);
-        }
+        rows.scatter(from, to.bytes_mut());
         Ok(())
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
-        for (row, cells) in from.bytes()[rows.offset..].chunks(rows.pitch).zip(to.chunks_mut(rows.width)) {
-            cells.copy_from_slice(&row[..rows.width]);
-        }
+        rows.gather(from.bytes(), to);
         Ok(())
     }
 

@@ -1,12 +1,19 @@
 //! The ways to run a segment.
 
 pub(crate) mod cpu;
+mod gpu;
 mod grids;
 mod host;
 mod reference;
 
+pub(crate) use gpu::Gpu;
 pub(crate) use grids::{Grids, Loan, TimeLoop};
 
+#[cfg(feature = "cuda")]
+use crate::backend::cuda::Cuda;
+use crate::backend::emulator::Emulator;
+#[cfg(feature = "opencl")]
+use crate::backend::opencl::OpenCl;
 use crate::backend::{Failure, Rows};
 use crate::device::Report;
 use crate::error::Result;
@@ -16,6 +23,8 @@ use cpu::Cpu;
 use reference::Reference;
 use std::any::Any;
 use stencil_compiler::call::Call;
+use stencil_compiler::kernel::Dialect;
+use stencil_compiler::plan::Plan;
 
 /// Memory of whichever type an engine likes. It gets that type back from [`Buffer::get`].
 pub(crate) type Allocation = Box<dyn Any + Send + Sync>;
@@ -34,6 +43,9 @@ pub(crate) trait Engine: Send + Sync {
     /// Copies all of a buffer to another of its size.
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure>;
 
+    /// Makes every call follow `plan`, if the engine runs kernels.
+    fn force_plan(&self, _plan: Option<Plan>) {}
+
     /// Runs a call that has passed its checks and has at least one step. Takes the memory and the
     /// kernels that it needs before it writes to a grid.
     fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Report>;
@@ -41,16 +53,36 @@ pub(crate) trait Engine: Send + Sync {
 
 /// The engine for a device's name, or the reason why there is none.
 pub(crate) fn open(name: &str) -> Result<Box<dyn Engine>, String> {
-    match name.split_once(':').unwrap_or((name, "")) {
-        ("cpu", "") => Ok(Box::new(Cpu)),
-        ("reference", "") => Ok(Box::new(Reference::Frozen)),
-        ("reference", "written") => Ok(Box::new(Reference::Written)),
-        (feature @ ("cuda" | "opencl"), _) => Err(format!("stencil-runtime was built without its `{feature}` feature")),
+    let (kind, detail) = name.split_once(':').unwrap_or((name, "0"));
+    match (kind, detail.parse::<usize>()) {
+        ("cpu", Ok(0)) => Ok(Box::new(Cpu)),
+        ("reference", Ok(0)) => Ok(Box::new(Reference::Frozen)),
+        ("reference", _) if detail == "written" => Ok(Box::new(Reference::Written)),
+        ("emulator", Ok(0)) => Ok(Box::new(Gpu::new(Emulator::new(Dialect::Cuda, Box::new(|_| {}))))),
+        #[cfg(feature = "cuda")]
+        ("cuda", Ok(ordinal)) => on(Cuda::open(ordinal)),
+        #[cfg(feature = "opencl")]
+        ("opencl", Ok(ordinal)) => on(OpenCl::open(ordinal)),
+        #[cfg(not(all(feature = "cuda", feature = "opencl")))]
+        ("cuda" | "opencl", Ok(_)) => Err(format!("stencil-runtime was built without its `{kind}` feature")),
         _ => Err("the names are `cuda`, `cuda:N`, `opencl`, `opencl:N`, `cpu` and `reference`".to_owned()),
     }
 }
 
 /// The fastest engine that is present.
 pub(crate) fn best() -> Box<dyn Engine> {
+    #[cfg(feature = "cuda")]
+    if let Ok(engine) = on(Cuda::open(0)) {
+        return engine;
+    }
+    #[cfg(feature = "opencl")]
+    if let Ok(engine) = on(OpenCl::open_gpu()) {
+        return engine;
+    }
     Box::new(Cpu)
+}
+
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+fn on(backend: Result<impl crate::backend::Backend, Failure>) -> Result<Box<dyn Engine>, String> {
+    Ok(Box::new(Gpu::new(backend.map_err(|failure| failure.to_string())?)))
 }

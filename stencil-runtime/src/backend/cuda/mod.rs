@@ -108,7 +108,7 @@ impl Cuda {
     }
 
     fn kernel(&self, module: &Arc<InContext<cust::module::Module>>, entry: &Entry) -> Result<(Kernel, Usage), Failure> {
-        let Entry { name, local_bytes } = entry;
+        let Entry { name, local_bytes, .. } = entry;
         if *local_bytes > self.limits.local_bytes {
             let most = self.limits.local_bytes;
             return Err(Failure::Other(format!("`{name}` needs {local_bytes} bytes of shared memory, of {most}")));
@@ -122,7 +122,6 @@ impl Cuda {
         }
         let attribute = |attribute| function.get_attribute(attribute).map(i32::cast_unsigned);
         let usage = Usage {
-            registers: Some(attribute(FunctionAttribute::NumRegisters)?),
             spilled_bytes: attribute(FunctionAttribute::LocalSizeBytes)?,
             max_group_size: attribute(FunctionAttribute::MaxThreadsPerBlock)?,
         };

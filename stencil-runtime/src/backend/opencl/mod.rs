@@ -103,7 +103,7 @@ impl OpenCl {
             KernelWorkGroupInfoResult::PrivateMemSize(bytes) if self.device.limits.is_gpu => bytes as u32,
             _ => 0,
         };
-        Ok((Kernel(Mutex::new(kernel)), Usage { registers: None, spilled_bytes, max_group_size }))
+        Ok((Kernel(Mutex::new(kernel)), Usage { spilled_bytes, max_group_size }))
     }
 
     /// Drivers allocate lazily, so a lack of memory shows only once a buffer has been written.

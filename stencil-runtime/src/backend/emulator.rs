@@ -1,0 +1,95 @@
+//! A device that runs kernel IR on the host, for tests.
+
+use super::{Argument, Backend, Failure, Launch, Rows, Usage};
+use std::sync::Mutex;
+use stencil_compiler::kernel::{Dialect, Kernel, Limits, Module, emulator};
+
+/// Sees, and may change, each module before it runs.
+pub(crate) type Inspector = Box<dyn Fn(&mut Module) + Send + Sync>;
+
+pub(crate) struct Emulator {
+    limits: Limits,
+    inspect: Inspector,
+}
+
+impl Emulator {
+    /// It has the limits of an H100, so that it is given the same plans.
+    pub fn new(dialect: Dialect, inspect: Inspector) -> Emulator {
+        let (processors, max_group_size, local_bytes) = (132, 1024, 227 << 10);
+        let limits =
+            Limits { dialect, is_gpu: true, processors, max_group_size, local_bytes, exact_f32: true, exact_f64: true };
+        Emulator { limits, inspect }
+    }
+}
+
+impl Backend for Emulator {
+    type Buffer = Mutex<Vec<u8>>;
+    type Kernel = Kernel;
+
+    const RUNS_IR: bool = true;
+
+    fn name(&self) -> &str {
+        "emulator"
+    }
+
+    fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Failure> {
+        bytemuck::try_zeroed_vec(bytes).map(Mutex::new).map_err(|()| Failure::OutOfMemory)
+    }
+
+    fn upload(&self, from: &[u8], to: &Self::Buffer, rows: Rows) -> Result<(), Failure> {
+        rows.scatter(from, &mut to.lock().unwrap());
+        Ok(())
+    }
+
+    fn download(&self, from: &Self::Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
+        rows.gather(&from.lock().unwrap(), to);
+        Ok(())
+    }
+
+    fn copy(&self, from: &Self::Buffer, to: &Self::Buffer) -> Result<(), Failure> {
+        to.lock().unwrap().copy_from_slice(&from.lock().unwrap());
+        Ok(())
+    }
+
+    fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {
+        let mut module = module.clone();
+        (self.inspect)(&mut module);
+        let usage = Usage { spilled_bytes: 0, max_group_size: self.limits.max_group_size };
+        Ok(module.kernels.into_iter().map(|kernel| (kernel, usage)).collect())
+    }
+
+    unsafe fn launch(
+        &self,
+        kernel: &Kernel,
+        size: Launch,
+        arguments: &[Argument<'_, Self::Buffer>],
+    ) -> Result<(), Failure> {
+        let mut buffers: Vec<&Self::Buffer> = Vec::new();
+        let arguments: Vec<emulator::Argument> = (arguments.iter())
+            .map(|argument| match *argument {
+                Argument::Number(value) => emulator::Argument::Number(value),
+                Argument::Buffer(buffer) => {
+                    let known = buffers.iter().position(|other| std::ptr::eq(*other, buffer));
+                    emulator::Argument::Buffer(known.unwrap_or_else(|| {
+                        buffers.push(buffer);
+                        buffers.len() - 1
+                    }))
+                }
+            })
+            .collect();
+        // Copies, because another thread may be reading the same grids.
+        let mut contents: Vec<Vec<u8>> = buffers.iter().map(|buffer| buffer.lock().unwrap().clone()).collect();
+        emulator::run(kernel, [size.groups, size.group_size], &arguments, &mut contents)
+            .map_err(|fault| Failure::Other(fault.to_string()))?;
+        buffers.into_iter().zip(contents).for_each(|(buffer, bytes)| *buffer.lock().unwrap() = bytes);
+        Ok(())
+    }
+
+    fn finish(&self) -> Result<(), Failure> {
+        Ok(())
+    }
+}

@@ -1,0 +1,19 @@
+//! Control over plans and kernels, for this project's tests. It is no stable interface.
+
+#[cfg(feature = "cuda")]
+pub use crate::backend::cuda::{CudaBuild, compile_cuda};
+pub use stencil_compiler::{kernel, plan};
+
+use crate::backend::emulator::Emulator;
+use crate::device::Device;
+use crate::engine::Gpu;
+
+/// Makes a device that runs kernels follow `plan` from now on; with `None`, choose its own again.
+pub fn force_plan(device: &Device, plan: Option<plan::Plan>) {
+    device.engine().force_plan(plan);
+}
+
+/// A device that runs kernel IR on the host, after `inspect` has seen or changed each module.
+pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static) -> Device {
+    Device::new(Box::new(Gpu::new(Emulator::new(dialect, Box::new(inspect)))))
+}
