@@ -17,6 +17,7 @@ pub use device::{Device, Report};
 pub use error::{Error, Result};
 pub use grid::{Element, Grid};
 pub use kernels::Kernels;
+pub use stencil_macros::stencil;
 
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]

@@ -1,1 +1,27 @@
-//! Tests of `stencil!`.
+//! What the tests of `stencil!` share.
+
+use stencil_runtime::{Device, Result};
+
+/// The devices named in the comma-separated `STENCIL_TEST_DEVICES`; by default, those that need
+/// nothing but Rust.
+///
+/// # Panics
+/// If one of them is missing.
+pub fn devices() -> Vec<Device> {
+    let names = std::env::var("STENCIL_TEST_DEVICES").unwrap_or_else(|_| "reference,cpu,emulator".to_owned());
+    names.split(',').map(|name| Device::open(name.trim()).unwrap_or_else(|error| panic!("{error}"))).collect()
+}
+
+/// Runs `test` on each of the [`devices`]. A failed test's output ends with the device's name.
+///
+/// # Panics
+/// If `test` returns an error.
+#[track_caller]
+pub fn on_every_device(mut test: impl FnMut(&Device) -> Result<()>) {
+    for device in devices() {
+        println!("on {}", device.name());
+        if let Err(error) = test(&device) {
+            panic!("on {}: {error}", device.name());
+        }
+    }
+}

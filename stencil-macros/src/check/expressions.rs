@@ -1,0 +1,295 @@
+//! Literals, operators, casts, arrays and tuples.
+
+use super::ir::{self, Form, Kind, Operator};
+use super::types::{Class, Ty};
+use super::{Checker, Typed};
+use crate::error::{Fallible, Reported, Source, all, counted, text};
+use crate::host::{HostType, Number};
+use crate::parse::forms;
+use crate::tree::Tree;
+use crate::{constants, limits};
+use std::rc::Rc;
+use stencil_compiler::number::{Op, Type, Value};
+use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprField, ExprIndex, ExprUnary, Lit, Member, UnOp};
+
+impl<'a> Checker<'a, '_> {
+    pub(super) fn expr(&mut self, expr: &'a Expr) -> Fallible<Typed<'a>> {
+        if self.depth == limits::NESTING {
+            let message = format!("expressions are nested more than {} deep", limits::NESTING);
+            return Err(self.errors.advise(expr, message, "name a part with `let`"));
+        }
+        self.depth += 1;
+        let checked = self.kind(expr);
+        self.depth -= 1;
+        checked.map(|(kind, ty)| (ir::Expr { kind, source: expr }, ty))
+    }
+
+    fn kind(&mut self, expr: &'a Expr) -> Fallible<(Kind<'a>, Ty)> {
+        self.refuse_attributes(forms::statement_attributes(expr))?;
+        match expr {
+            _ if self.may_hoist && self.is_foreign(expr) => self.hoist(expr),
+            Expr::Lit(literal) => self.literal(&literal.lit, ""),
+            Expr::Path(path) => self.path(expr, path),
+            Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
+                self.expr(expr).map(|(inner, ty)| (Kind::Parenthesised(Box::new(inner)), ty))
+            }
+            Expr::Unary(unary) => self.unary(unary),
+            Expr::Binary(binary) if forms::is_compound_assignment(&binary.op) => self.compound_assignment(binary),
+            Expr::Binary(binary) => self.chain(binary),
+            Expr::Assign(assignment) => self.assignment(assignment),
+            Expr::Cast(cast) => self.cast(cast),
+            Expr::Tuple(tuple) => self.tuple(tuple),
+            Expr::Array(array) => self.array(array),
+            Expr::Repeat(array) => self.repeat(array),
+            Expr::Index(index) => self.subscripted(index),
+            Expr::Field(field) => self.field(field),
+            Expr::Call(call) => self.call(call),
+            Expr::MethodCall(call) => self.method_call(call),
+            Expr::If(choice) => self.choice(choice),
+            Expr::Block(block) => self.block(&block.block).map(|(block, ty)| (Kind::Block(block), ty)),
+            Expr::ForLoop(looped) => Ok((self.any_loop(looped)?, Ty::unit())),
+            _ => Err(self.refuse_expression(expr)),
+        }
+    }
+
+    fn refuse_expression(&mut self, expr: &Expr) -> Reported {
+        let (at, what, help): (Source, _, _) = match expr {
+            Expr::While(looped) => (&looped.while_token, "`while`", "use `for` over a constant range"),
+            Expr::Loop(looped) => (&looped.loop_token, "`loop`", "use `for` over a constant range"),
+            Expr::Match(choice) => (&choice.match_token, "`match`", "use `if` and `else`"),
+            Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) => (expr, "a jump", "use `if` and `else`"),
+            Expr::Closure(_) => (expr, "a closure", "use a `#[point]` function"),
+            Expr::Reference(_) => (expr, "a reference", "use the value itself"),
+            _ => (expr, "this kind of expression", "compute it in host code, before the loop"),
+        };
+        self.errors.advise(at, format!("a body cannot contain {what}"), help)
+    }
+
+    fn literal(&mut self, literal: &Lit, sign: &str) -> Fallible<(Kind<'a>, Ty)> {
+        let (digits, class) = match literal {
+            Lit::Bool(truth) => {
+                return Ok((Kind::Constant(Tree::Leaf(Value::Bool(truth.value))), self.types.number(Class::BOOL)));
+            }
+            Lit::Int(int) => (int.base10_digits(), Class::INTEGER),
+            Lit::Float(float) => (float.base10_digits(), Class::FLOAT),
+            _ => return Err(self.errors.report(literal, "a body's literals are numbers, `true` and `false`")),
+        };
+        let class = match HostType::primitive(literal.suffix()) {
+            Some(HostType::Number(number)) => number.into(),
+            Some(HostType::Unsupported(what)) => return Err(self.errors.unsupported(literal, what)),
+            _ if literal.suffix().is_empty() => class,
+            _ => return Err(self.errors.report(literal, format!("invalid suffix `{}`", literal.suffix()))),
+        };
+        let ty = self.types.fresh(class);
+        Ok((Kind::Literal(format!("{sign}{digits}"), ty), Ty::Number(ty)))
+    }
+
+    fn unary(&mut self, unary: &'a ExprUnary) -> Fallible<(Kind<'a>, Ty)> {
+        let (op, class) = match (&unary.op, &*unary.expr) {
+            // The least integer has no positive counterpart to negate.
+            (UnOp::Neg(_), Expr::Lit(syn::ExprLit { lit: Lit::Int(int), .. }))
+                if !int.base10_digits().starts_with('-') =>
+            {
+                return self.literal(&Lit::Int(int.clone()), "-");
+            }
+            (UnOp::Neg(_), _) => (Op::Neg, Class::NUMBER),
+            (UnOp::Not(_), _) => (Op::Not, Class::BITS),
+            // A body sees through the host's references.
+            _ => return self.expr(&unary.expr).map(|(operand, ty)| (operand.kind, ty)),
+        };
+        let (operand, ty) = self.expr(&unary.expr)?;
+        self.require(ty.innermost(), class, &unary.expr)?;
+        Ok((Kind::Unary(op, Box::new(operand)), ty))
+    }
+
+    fn chain(&mut self, last: &'a ExprBinary) -> Fallible<(Kind<'a>, Ty)> {
+        let mut links = vec![last];
+        let mut first = &*last.left;
+        while let Expr::Binary(link) = first {
+            links.push(link);
+            first = &link.left;
+        }
+        let first = self.expr(first);
+        let mut ty = first.as_ref().map(|(_, ty)| ty.clone()).map_err(|reported| *reported);
+        let mut rest = Vec::new();
+        for link in links.into_iter().rev() {
+            let right = self.expr(&link.right);
+            ty = ty.and_then(|left| {
+                let (right, right_ty) = right?;
+                let (operator, result) = self.operation(link, &left, &right_ty)?;
+                rest.push((operator, right));
+                Ok(result)
+            });
+        }
+        Ok((Kind::Chain(Box::new(first?.0), rest), ty?))
+    }
+
+    /// The operator of `binary`, and the type of its result.
+    pub(super) fn operation(&mut self, binary: &'a ExprBinary, left: &Ty, right: &Ty) -> Fallible<(Operator<'a>, Ty)> {
+        let (op, form, class) =
+            meaning(&binary.op).ok_or_else(|| self.errors.report(&binary.op, "unknown operator"))?;
+        let by_element = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div);
+        let operand = self.types.number(class);
+        if self.types.unify(if by_element { left.innermost() } else { left }, &operand).is_err() {
+            let message = format!("cannot apply `{}` to {}", text(&binary.op), self.types.describe(left));
+            return Err(self.errors.report(&binary.op, message));
+        }
+        let at = &binary.right;
+        let result = match (op, left, right) {
+            (Op::Shl | Op::Shr, ..) => self.require(right, Class::INTEGER, at).map(|()| left.clone()),
+            (Op::Eq | Op::Ne | Op::Lt | Op::Le, ..) => {
+                self.expect(right, left, at).map(|()| self.types.number(Class::BOOL))
+            }
+            (_, Ty::Number(_), Ty::Array(..)) if by_element => {
+                self.expect(right.innermost(), left, at).map(|()| right.clone())
+            }
+            (_, Ty::Array(..), Ty::Number(_)) => self.expect(right, &operand, at).map(|()| left.clone()),
+            _ => self.expect(right, left, at).map(|()| left.clone()),
+        };
+        Ok((Operator { op, form, source: &binary.op }, result?))
+    }
+
+    fn cast(&mut self, cast: &'a ExprCast) -> Fallible<(Kind<'a>, Ty)> {
+        let operand = self.expr(&cast.expr);
+        let (to, from) = match self.scope.read_type(&cast.ty) {
+            HostType::Number(Number::Exact(to)) if to.is_float() => (to, Class::NUMBER),
+            HostType::Number(Number::Exact(to)) if to.is_integer() => (to, Class::ANY),
+            // It is held as an `i64`, to which a negative float would not convert alike.
+            HostType::Number(Number::Size) => (Type::I64, Class::BITS),
+            HostType::Unsupported(what) => return Err(self.errors.unsupported(&cast.ty, what)),
+            _ => return Err(self.errors.report(&cast.ty, "a body converts to `f32`, `f64`, `i32` or `i64`")),
+        };
+        let (operand, found) = operand?;
+        self.require(&found, from, &cast.expr)?;
+        let ty = self.types.number(Class::of(to));
+        if is_literal(&cast.expr) {
+            // As in Rust, a literal takes the target type if it is of that kind.
+            self.types.unify(&found, &ty).ok();
+        }
+        Ok((Kind::Unary(Op::Cast(to), Box::new(operand)), ty))
+    }
+
+    fn tuple(&mut self, tuple: &'a syn::ExprTuple) -> Fallible<(Kind<'a>, Ty)> {
+        let (members, types): (Vec<_>, Vec<_>) =
+            all(tuple.elems.iter().map(|item| self.expr(item)))?.into_iter().unzip();
+        Ok((Kind::List(members), self.bounded(Ty::Tuple(types.into()), tuple)?))
+    }
+
+    fn array(&mut self, array: &'a syn::ExprArray) -> Fallible<(Kind<'a>, Ty)> {
+        let items = all(array.elems.iter().map(|item| self.expr(item)))?;
+        let element = items.first().map_or_else(|| self.types.number(Class::ANY), |(_, ty)| ty.clone());
+        let items = all(items.into_iter().map(|(item, ty)| self.expect(&ty, &element, item.source).map(|()| item)))?;
+        let ty = self.bounded(Ty::Array(Rc::new(element), items.len()), array)?;
+        Ok((Kind::List(items), ty))
+    }
+
+    fn repeat(&mut self, array: &'a syn::ExprRepeat) -> Fallible<(Kind<'a>, Ty)> {
+        let item = self.expr(&array.expr);
+        let Some(length) = constants::length(self.scope, &array.len) else {
+            return Err(self
+                .errors
+                .report(&array.len, "an array's length must be a number, or a constant of this block"));
+        };
+        let (item, element) = item?;
+        Ok((Kind::Repeat(Box::new(item), length), self.bounded(Ty::Array(Rc::new(element), length), array)?))
+    }
+
+    fn subscripted(&mut self, index: &'a ExprIndex) -> Fallible<(Kind<'a>, Ty)> {
+        let subscripts = forms::subscripts(index);
+        if self.is_grid(&index.expr) {
+            return self.cell(&index.expr, Some(subscripts), index).map(|(cell, ty)| (Kind::Read(cell), ty));
+        }
+        let base = self.expr(&index.expr);
+        let names_point = self.is_local(&index.expr) && self.rank == Some(1) && self.is_moved_index(subscripts[0]);
+        let subscripts = all(subscripts.into_iter().map(|subscript| self.index(subscript)));
+        let ((base, ty), mut subscripts) = (base?, subscripts?);
+        match (&ty, &base.kind) {
+            (Ty::Array(element, _), _) if subscripts.len() == 1 && !names_point => Ok((
+                Kind::Component { of: Box::new(base), position: Box::new(subscripts.remove(0)) },
+                (**element).clone(),
+            )),
+            (Ty::Array(..), Kind::Host(_) | Kind::Constant(_)) => {
+                Err(self.errors.advise(index, "an array takes one subscript", "write `w[a][b]`"))
+            }
+            (_, Kind::Host(_) | Kind::Constant(_)) => Err(self.errors.advise(
+                &index.expr,
+                format!("`{}` is not known to be a grid or an array", text(&index.expr)),
+                "a table of constants belongs inside the `stencil!` block",
+            )),
+            _ if self.rank == Some(subscripts.len()) => Ok((Kind::AtPoint(Box::new(base), subscripts), ty)),
+            _ => {
+                let indices = counted(self.rank.unwrap_or(0), "loop index", "loop indices");
+                Err(self
+                    .errors
+                    .report(index, format!("a value takes one subscript for each loop index, and has {indices} here")))
+            }
+        }
+    }
+
+    /// Whether `expr` is a sum that has a loop index as a term.
+    fn is_moved_index(&self, expr: &Expr) -> bool {
+        match forms::unwrapped(expr) {
+            Expr::Binary(ExprBinary { left, op: BinOp::Add(_) | BinOp::Sub(_), right, .. }) => {
+                self.is_moved_index(left) || self.is_moved_index(right)
+            }
+            other => self.axis_named(other).is_some(),
+        }
+    }
+
+    pub(super) fn axis_named(&self, expr: &Expr) -> Option<usize> {
+        self.locals.get(forms::name(expr)?)?.axis
+    }
+
+    fn field(&mut self, field: &'a ExprField) -> Fallible<(Kind<'a>, Ty)> {
+        if matches!(field.member, Member::Named(_)) {
+            return Err(self.refuse_host(field, &HostType::Unknown));
+        }
+        let (base, ty) = self.expr(&field.base)?;
+        let (position, ty) = self.member(&ty, &field.member)?;
+        Ok((Kind::Component { of: Box::new(base), position: Box::new(position) }, ty))
+    }
+
+    /// The position and the type of a tuple's member.
+    pub(super) fn member(&mut self, tuple: &Ty, member: &'a Member) -> Fallible<Typed<'a>> {
+        if let (Ty::Tuple(members), Member::Unnamed(position)) = (tuple, member)
+            && let Some(ty) = members.get(position.index as usize)
+        {
+            let kind = Kind::Constant(Tree::Leaf(Value::I64(position.index.into())));
+            return Ok((ir::Expr { kind, source: member }, ty.clone()));
+        }
+        let message = format!("no field `{}` on {}", text(member), self.types.describe(tuple));
+        Err(self.errors.report(member, message))
+    }
+}
+
+fn is_literal(expr: &Expr) -> bool {
+    match forms::unwrapped(expr) {
+        Expr::Unary(unary) => is_literal(&unary.expr),
+        other => matches!(other, Expr::Lit(_)),
+    }
+}
+
+fn meaning(operator: &BinOp) -> Option<(Op, Form, Class)> {
+    use BinOp::*;
+    Some(match operator {
+        Add(_) | AddAssign(_) => (Op::Add, Form::Plain, Class::NUMBER),
+        Sub(_) | SubAssign(_) => (Op::Sub, Form::Plain, Class::NUMBER),
+        Mul(_) | MulAssign(_) => (Op::Mul, Form::Plain, Class::NUMBER),
+        Div(_) | DivAssign(_) => (Op::Div, Form::Plain, Class::NUMBER),
+        Rem(_) | RemAssign(_) => (Op::Rem, Form::Plain, Class::NUMBER),
+        BitAnd(_) | BitAndAssign(_) => (Op::And, Form::Plain, Class::BITS),
+        BitOr(_) | BitOrAssign(_) => (Op::Or, Form::Plain, Class::BITS),
+        BitXor(_) | BitXorAssign(_) => (Op::Xor, Form::Plain, Class::BITS),
+        Shl(_) | ShlAssign(_) => (Op::Shl, Form::Plain, Class::INTEGER),
+        Shr(_) | ShrAssign(_) => (Op::Shr, Form::Plain, Class::INTEGER),
+        And(_) => (Op::And, Form::Lazy, Class::BOOL),
+        Or(_) => (Op::Or, Form::Lazy, Class::BOOL),
+        Eq(_) => (Op::Eq, Form::Plain, Class::ANY),
+        Ne(_) => (Op::Ne, Form::Plain, Class::ANY),
+        Lt(_) => (Op::Lt, Form::Plain, Class::ANY),
+        Le(_) => (Op::Le, Form::Plain, Class::ANY),
+        Gt(_) => (Op::Lt, Form::Reversed, Class::ANY),
+        Ge(_) => (Op::Le, Form::Reversed, Class::ANY),
+        _ => return None,
+    })
+}

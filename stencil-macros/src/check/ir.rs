@@ -1,0 +1,179 @@
+//! A checked body: its names are resolved and its types agree.
+
+use super::types::{Solution, Var};
+use crate::error::Source;
+use crate::host::{GridType, Rules};
+use crate::method::Method;
+use crate::tree::Tree;
+use proc_macro2::TokenStream;
+use stencil_compiler::number::{Op, Type, Value};
+use syn::Ident;
+
+/// A segment, a point function or a constant.
+pub struct Body<'a> {
+    /// A point function's parameters, or a time loop's counter.
+    pub parameters: Vec<Pattern>,
+    pub block: Block<'a>,
+    pub types: Solution,
+    pub local_count: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct LocalId(pub usize);
+
+/// The locals that a value is taken apart into; `None` is `_`.
+pub type Pattern = Tree<Option<LocalId>>;
+
+pub struct Block<'a> {
+    pub statements: Vec<Statement<'a>>,
+    pub value: Option<Box<Expr<'a>>>,
+}
+
+pub enum Statement<'a> {
+    Let(Pattern, Expr<'a>),
+    Expr(Expr<'a>),
+}
+
+pub struct Expr<'a> {
+    pub kind: Kind<'a>,
+    pub source: Source<'a>,
+}
+
+pub enum Kind<'a> {
+    /// Decimal digits, kept as text until their type is known.
+    Literal(String, Var),
+    Constant(Tree<Value>),
+    Host(Tree<HostNumber>),
+    Local(LocalId),
+    Read(Cell<'a>),
+    Shape(Grid<'a>),
+    Parenthesised(Box<Expr<'a>>),
+    Unary(Op, Box<Expr<'a>>),
+    /// Operators applied from left to right. A long sum is a list, and takes no stack.
+    Chain(Box<Expr<'a>>, Vec<(Operator<'a>, Expr<'a>)>),
+    /// The receiver, then the arguments.
+    Method(Method, Vec<Expr<'a>>),
+    List(Vec<Expr<'a>>),
+    Repeat(Box<Expr<'a>>, usize),
+    /// A component of an array or a tuple.
+    Component {
+        of: Box<Expr<'a>>,
+        position: Box<Expr<'a>>,
+    },
+    /// A value at the point with these subscripts.
+    AtPoint(Box<Expr<'a>>, Vec<Expr<'a>>),
+    Shift {
+        value: Box<Expr<'a>>,
+        axis: usize,
+        distance: Box<Expr<'a>>,
+    },
+    /// The point function at this position.
+    Call(usize, Vec<Expr<'a>>),
+    If {
+        condition: Box<Expr<'a>>,
+        then: Block<'a>,
+        otherwise: Option<Box<Expr<'a>>>,
+    },
+    Block(Block<'a>),
+    Assign {
+        place: Place<'a>,
+        operator: Option<Operator<'a>>,
+        value: Box<Expr<'a>>,
+    },
+    For(Box<For<'a>>),
+    Forall(Box<Forall<'a>>),
+    Swap([Grid<'a>; 2]),
+}
+
+/// A number that Rust computes before the segment runs.
+#[derive(Clone)]
+pub struct HostNumber {
+    pub tokens: TokenStream,
+    /// Numbers with one key are the same number.
+    pub key: String,
+    pub ty: Var,
+}
+
+#[derive(Clone, Copy)]
+pub struct Operator<'a> {
+    pub op: Op,
+    pub form: Form,
+    pub source: Source<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    Plain,
+    /// `>` and `>=`, whose operands change places.
+    Reversed,
+    /// `&&` and `||`.
+    Lazy,
+}
+
+#[derive(Clone)]
+pub struct Grid<'a> {
+    pub name: &'a Ident,
+    pub ty: GridType,
+    pub rules: Option<Rules>,
+    /// How many references lie between the name and the grid.
+    pub indirections: usize,
+}
+
+pub struct Cell<'a> {
+    pub grid: Grid<'a>,
+    /// `None` for a bare name.
+    pub subscripts: Option<Vec<Expr<'a>>>,
+    pub source: Source<'a>,
+}
+
+pub enum Place<'a> {
+    /// A local, or the component of it that these positions lead to.
+    Local(LocalId, Vec<Expr<'a>>),
+    Cell(Cell<'a>),
+    List(Vec<Place<'a>>),
+    Ignored,
+}
+
+pub struct Range<'a> {
+    pub start: Expr<'a>,
+    pub end: Expr<'a>,
+    pub inclusive: bool,
+}
+
+/// A loop that is unrolled.
+pub struct For<'a> {
+    pub counter: Pattern,
+    pub range: Range<'a>,
+    pub adapters: Vec<Adapter<'a>>,
+    pub iterated: Source<'a>,
+    pub body: Block<'a>,
+    pub repeats_grid_statements: bool,
+}
+
+pub enum Adapter<'a> {
+    Rev,
+    StepBy(Expr<'a>),
+}
+
+pub struct Forall<'a> {
+    pub indices: Vec<Pattern>,
+    pub region: Region<'a>,
+    pub body: Block<'a>,
+}
+
+pub enum Region<'a> {
+    /// A grid, less a border of one width or of one for each axis.
+    Interior(Grid<'a>, Option<Expr<'a>>),
+    Box(Vec<Range<'a>>),
+}
+
+/// A checked segment.
+pub struct Segment<'a> {
+    pub body: Body<'a>,
+    /// The type of the counter, if the body is that of a time loop.
+    pub counter: Option<Type>,
+    /// The host's names in the body. The expansion mentions each, so that Rust sees it used.
+    pub mentions: Vec<TokenStream>,
+    /// Whether a region or a subscript calls host code, which may depend on earlier statements.
+    pub calls_host: bool,
+}

@@ -1,0 +1,127 @@
+//! `forall` with its regions, and the `for` that is unrolled.
+
+use super::Checker;
+use super::ir::{Adapter, For, Forall, Kind, Pattern, Range, Region};
+use super::types::{Class, Ty};
+use crate::error::{Fallible, Reported, all, counted};
+use crate::parse::forms;
+use crate::tree::Tree;
+use std::rc::Rc;
+use stencil_compiler::graph::MAX_RANK;
+use syn::{Expr, ExprForLoop, ExprMethodCall, Pat};
+
+impl<'a> Checker<'a, '_> {
+    pub(super) fn any_loop(&mut self, looped: &'a ExprForLoop) -> Fallible<Kind<'a>> {
+        let scope = self.locals.enter();
+        let checked = match forms::grid_loop_keyword(looped) {
+            Some(keyword) if keyword == "sweep" => Err(self.errors.report(keyword, "`sweep` is not supported yet")),
+            Some(keyword) if self.rank.is_some() => {
+                Err(self.errors.advise(keyword, "a `forall` cannot contain another", "give one loop all the indices"))
+            }
+            Some(_) => self.forall(looped),
+            None => self.unrolled(looped),
+        };
+        self.locals.leave(scope);
+        checked
+    }
+
+    fn forall(&mut self, looped: &'a ExprForLoop) -> Fallible<Kind<'a>> {
+        let names: Vec<&Pat> = match &*looped.pat {
+            Pat::Tuple(tuple) => tuple.elems.iter().collect(),
+            Pat::Paren(single) => vec![&single.pat],
+            single => vec![single],
+        };
+        if !(1..=MAX_RANK).contains(&names.len()) {
+            return Err(self.errors.report(&looped.pat, format!("a loop has 1 to {MAX_RANK} indices")));
+        }
+        // Without its region, what a body means is a guess.
+        let region = self.region(&looped.expr)?;
+        let rank = match &region {
+            Region::Interior(grid, _) => grid.ty.rank,
+            Region::Box(ranges) => ranges.len(),
+        };
+        if rank != names.len() {
+            let (axes, indices) = (counted(rank, "axis", "axes"), counted(names.len(), "index", "indices"));
+            return Err(self
+                .errors
+                .report(&looped.pat, format!("the region has {axes}, but the loop names {indices}")));
+        }
+        self.rank = Some(rank);
+        let body = self.indices(&names).and_then(|indices| Ok((indices, self.unit_block(&looped.body)?)));
+        self.rank = None;
+        self.grid_statements += 1;
+        let (indices, body) = body?;
+        Ok(Kind::Forall(Box::new(Forall { indices, region, body })))
+    }
+
+    fn indices(&mut self, names: &[&Pat]) -> Fallible<Vec<Pattern>> {
+        all(names.iter().enumerate().map(|(axis, pattern)| match pattern {
+            Pat::Wild(_) => Ok(Tree::Leaf(None)),
+            Pat::Ident(name) if self.locals.get(&name.ident).is_some_and(|earlier| earlier.axis.is_some()) => {
+                Err(self.errors.report(name, format!("two indices are named `{}`", name.ident)))
+            }
+            Pat::Ident(name) => {
+                let ty = self.types.number(Class::INDEX);
+                Ok(self.declare(name, Ok(ty), Some(axis)))
+            }
+            _ => Err(self.errors.advise(pattern, "expected the name of an index", "write `forall (i, j) in ..`")),
+        }))
+    }
+
+    fn region(&mut self, region: &'a Expr) -> Fallible<Region<'a>> {
+        match forms::unwrapped(region) {
+            Expr::Path(_) => Ok(Region::Interior(self.grid(region)?, None)),
+            Expr::MethodCall(call) if call.method == "interior" && call.args.len() == 1 => self.interior(call),
+            Expr::Tuple(ranges) => all(ranges.elems.iter().map(|range| self.span(range))).map(Region::Box),
+            Expr::Field(_) | Expr::Index(_) => Ok(Region::Interior(self.grid(region)?, None)),
+            _ => Ok(Region::Box(vec![self.span(region)?])),
+        }
+    }
+
+    fn interior(&mut self, call: &'a ExprMethodCall) -> Fallible<Region<'a>> {
+        let (grid, width) = (self.grid(&call.receiver), self.hoisting(|checker| checker.expr(&call.args[0])));
+        let (grid, (width, found)) = (grid?, width?);
+        let integer = self.types.number(Class::WIDE_INTEGER);
+        let expected = if let Ty::Array(..) = found { Ty::Array(Rc::new(integer), grid.ty.rank) } else { integer };
+        self.expect(&found, &expected, width.source)?;
+        Ok(Region::Interior(grid, Some(width)))
+    }
+
+    fn span(&mut self, range: &'a Expr) -> Fallible<Range<'a>> {
+        let Some(bounds) = forms::bounds(range) else {
+            let help = "a region is a grid `u`, `u.interior(1)`, a range `1..n`, or a tuple of ranges";
+            return Err(self.errors.advise(range, "expected a range with both of its ends", help));
+        };
+        let (start, end) = (self.index(bounds.start), self.index(bounds.end));
+        Ok(Range { start: start?, end: end?, inclusive: bounds.inclusive })
+    }
+
+    fn unrolled(&mut self, looped: &'a ExprForLoop) -> Fallible<Kind<'a>> {
+        let ty = self.types.number(Class::WIDE_INTEGER);
+        let counted = self.counted(&looped.expr, &ty);
+        let counter = self.bind(&looped.pat, if counted.is_ok() { Ok(ty) } else { Err(Reported) });
+        let before = self.grid_statements;
+        let body = self.unit_block(&looped.body)?;
+        let (range, adapters) = counted?;
+        let repeats_grid_statements = self.grid_statements > before;
+        let iterated = &looped.expr;
+        Ok(Kind::For(Box::new(For { counter: counter?, range, adapters, iterated, body, repeats_grid_statements })))
+    }
+
+    fn counted(&mut self, iterated: &'a Expr, ty: &Ty) -> Fallible<(Range<'a>, Vec<Adapter<'a>>)> {
+        if let Some(bounds) = forms::bounds(iterated) {
+            let (start, end) = (self.expr_of(bounds.start, ty), self.expr_of(bounds.end, ty));
+            return Ok((Range { start: start?, end: end?, inclusive: bounds.inclusive }, Vec::new()));
+        }
+        let (inner, adapter) = match forms::unwrapped(iterated) {
+            Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => (&call.receiver, Adapter::Rev),
+            Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
+                (&call.receiver, Adapter::StepBy(self.expr_in(&call.args[0], Class::INDEX)?))
+            }
+            _ => return Err(self.errors.report(iterated, "a `for` in a body goes over a constant range")),
+        };
+        let (range, mut adapters) = self.counted(inner, ty)?;
+        adapters.push(adapter);
+        Ok((range, adapters))
+    }
+}

@@ -1,0 +1,213 @@
+//! Resolves the names and infers the types of bodies, and refuses what is not in the language.
+
+mod assignments;
+mod calls;
+mod expressions;
+mod hoisting;
+pub mod ir;
+mod loops;
+mod names;
+mod statements;
+mod types;
+
+pub use types::{Class, Solution};
+
+use crate::error::{Errors, Fallible, Reported, Source, all};
+use crate::host::{HostType, PointSignature, Scope};
+use crate::limits;
+use crate::scopes::Scopes;
+use crate::tree::Tree;
+use indexmap::IndexMap;
+use ir::{Block, Body, HostNumber, LocalId, Pattern, Segment, Statement};
+use proc_macro2::TokenStream;
+use std::collections::HashMap;
+use syn::{ExprForLoop, FnArg, ItemFn, ReturnType};
+use types::{Inference, Ty, Var};
+
+/// Checks consecutive grid statements, or a loop of them that is to be unrolled.
+pub fn statements<'a>(scope: &Scope, statements: &[&'a syn::Expr], errors: &mut Errors) -> Fallible<Segment<'a>> {
+    let mut checker = Checker::new(scope, errors);
+    let statements = all(statements.iter().map(|statement| Ok(Statement::Expr(checker.expr(statement)?.0))))?;
+    checker.finish_segment(Vec::new(), Block { statements, value: None }, None)
+}
+
+/// Checks the body of a loop as one time step.
+pub fn time_loop<'a>(scope: &Scope, looped: &'a ExprForLoop, errors: &mut Errors) -> Fallible<Segment<'a>> {
+    let mut checker = Checker::new(scope, errors);
+    let HostType::Number(number) = scope.item_type(&looped.expr) else { return Err(Reported) };
+    let counter = checker.types.fresh(number.into());
+    checker.require(&Ty::Number(counter), Class::INTEGER, &looped.expr)?;
+    let pattern = checker.bind(&looped.pat, Ok(Ty::Number(counter)))?;
+    let block = checker.unit_block(&looped.body)?;
+    checker.finish_segment(vec![pattern], block, Some(counter))
+}
+
+/// Checks the types that a point function takes and returns.
+pub fn point_signature(
+    scope: &Scope,
+    function: &ItemFn,
+    position: usize,
+    errors: &mut Errors,
+) -> Fallible<PointSignature> {
+    let signature = &function.sig;
+    if !signature.generics.params.is_empty() {
+        return Err(errors.unsupported(&signature.generics, "generic point functions"));
+    }
+    let mut checker = Checker::new(scope, errors);
+    let parameters = all(signature.inputs.iter().map(|input| match input {
+        FnArg::Typed(typed) => checker.annotation(&typed.ty).map(|_| scope.read_type(&typed.ty)),
+        FnArg::Receiver(receiver) => Err(checker.errors.report(receiver, "a point function takes no `self`")),
+    }));
+    let result = match &signature.output {
+        ReturnType::Type(_, ty) => checker.annotation(ty).map(|_| scope.read_type(ty)),
+        ReturnType::Default => Err(checker.errors.report(&signature.ident, "a point function must return a value")),
+    };
+    Ok(PointSignature { position, parameters: parameters?, result: result? })
+}
+
+pub fn point_function<'a>(scope: &Scope, function: &'a ItemFn, errors: &mut Errors) -> Fallible<Body<'a>> {
+    let mut checker = Checker::new(scope, errors);
+    let parameters = all(function.sig.inputs.iter().map(|input| {
+        let FnArg::Typed(typed) = input else { return Err(Reported) };
+        let ty = checker.annotation(&typed.ty);
+        checker.bind(&typed.pat, ty)
+    }));
+    let ReturnType::Type(_, result) = &function.sig.output else { return Err(Reported) };
+    let expected = checker.annotation(result)?;
+    let (block, found) = checker.block(&function.block)?;
+    checker.expect(&found, &expected, block.value.as_ref().map_or(result as Source, |value| value.source))?;
+    checker.finish(parameters?, block)
+}
+
+pub fn constant<'a>(scope: &Scope, expr: &'a syn::Expr, ty: &HostType, errors: &mut Errors) -> Fallible<Body<'a>> {
+    let mut checker = Checker::new(scope, errors);
+    let expected = checker.types.import(ty).ok_or(Reported)?;
+    let value = checker.expr_of(expr, &expected)?;
+    checker.finish(Vec::new(), Block { statements: Vec::new(), value: Some(Box::new(value)) })
+}
+
+type Typed<'a> = (ir::Expr<'a>, Ty);
+
+/// A name that a body declares.
+#[derive(Clone)]
+struct Local {
+    id: LocalId,
+    ty: Fallible<Ty>,
+    mutable: bool,
+    /// The axis, if it is a loop index.
+    axis: Option<usize>,
+    in_forall: bool,
+}
+
+struct Checker<'a, 's> {
+    scope: &'s Scope,
+    errors: &'s mut Errors,
+    types: Inference,
+    locals: Scopes<Local>,
+    local_count: usize,
+    /// The host's values, by name: all uses of one have one type.
+    captures: HashMap<String, (Tree<HostNumber>, Ty)>,
+    /// Constants from outside the block, whose types only their uses can tell.
+    outsiders: Vec<(Source<'a>, Var)>,
+    mentions: IndexMap<String, TokenStream>,
+    /// The rank of the `forall` that is being checked.
+    rank: Option<usize>,
+    /// Whether a region or a subscript is being checked, parts of which Rust may evaluate.
+    may_hoist: bool,
+    host_calls: usize,
+    grid_statements: usize,
+    depth: usize,
+}
+
+impl<'a, 's> Checker<'a, 's> {
+    fn new(scope: &'s Scope, errors: &'s mut Errors) -> Self {
+        Checker {
+            scope,
+            errors,
+            types: Inference::default(),
+            locals: Scopes::default(),
+            local_count: 0,
+            captures: HashMap::new(),
+            outsiders: Vec::new(),
+            mentions: IndexMap::new(),
+            rank: None,
+            may_hoist: false,
+            host_calls: 0,
+            grid_statements: 0,
+            depth: 0,
+        }
+    }
+
+    fn finish(mut self, parameters: Vec<Pattern>, block: Block<'a>) -> Fallible<Body<'a>> {
+        let outsiders = std::mem::take(&mut self.outsiders);
+        all(outsiders.into_iter().map(|(name, ty)| match self.types.is_decided(ty) {
+            true => Ok(()),
+            false => Err(self.refuse_host(name, &HostType::Unknown)),
+        }))?;
+        Ok(Body { parameters, block, types: self.types.solve(), local_count: self.local_count })
+    }
+
+    fn finish_segment(
+        mut self,
+        parameters: Vec<Pattern>,
+        block: Block<'a>,
+        counter: Option<Var>,
+    ) -> Fallible<Segment<'a>> {
+        let mentions = std::mem::take(&mut self.mentions).into_values().collect();
+        let calls_host = self.host_calls > 0;
+        let body = self.finish(parameters, block)?;
+        Ok(Segment { counter: counter.map(|counter| body.types.of(counter)), body, mentions, calls_host })
+    }
+
+    fn expect(&mut self, found: &Ty, expected: &Ty, at: Source) -> Fallible<()> {
+        self.types.unify(found, expected).map_err(|_| {
+            let [expected_text, found_text] = [expected, found].map(|ty| self.types.describe(ty));
+            let message = format!("mismatched types: expected {expected_text}, found {found_text}");
+            match (expected_text.as_str(), found_text.as_str()) {
+                ("`f32`" | "`f64`" | "a float", "an integer") => {
+                    self.errors.advise(at, message, "write a float with a point, as in `2.0`, or convert with `as`")
+                }
+                ("`f32`" | "`f64`" | "`i32`" | "`i64`", "`f32`" | "`f64`" | "`i32`" | "`i64`") => {
+                    self.errors.advise(at, message, format!("convert with `as {}", &expected_text[1..]))
+                }
+                _ => self.errors.report(at, message),
+            }
+        })
+    }
+
+    fn require(&mut self, found: &Ty, class: Class, at: Source) -> Fallible<()> {
+        let expected = self.types.number(class);
+        self.expect(found, &expected, at)
+    }
+
+    fn expr_of(&mut self, expr: &'a syn::Expr, expected: &Ty) -> Fallible<ir::Expr<'a>> {
+        let (checked, found) = self.expr(expr)?;
+        self.expect(&found, expected, expr).map(|()| checked)
+    }
+
+    fn expr_in(&mut self, expr: &'a syn::Expr, class: Class) -> Fallible<ir::Expr<'a>> {
+        let expected = self.types.number(class);
+        self.expr_of(expr, &expected)
+    }
+
+    /// A type that is written in a body, or in a point function's signature.
+    fn annotation(&mut self, ty: &syn::Type) -> Fallible<Ty> {
+        let host = self.scope.read_type(ty);
+        match (self.types.import(&host), names::obstacle(&host)) {
+            (Some(imported), _) => self.bounded(imported, ty),
+            (None, HostType::Unsupported(what)) => Err(self.errors.unsupported(ty, what)),
+            (None, _) => Err(self.errors.advise(
+                ty,
+                "a body cannot hold a value of this type",
+                "it has `f32`, `f64`, `i32`, `i64`, `bool`, tuples, and arrays whose length is a constant of this block",
+            )),
+        }
+    }
+
+    fn bounded(&mut self, ty: Ty, at: Source) -> Fallible<Ty> {
+        match ty.size() <= limits::COMPONENTS + 1 {
+            true => Ok(ty),
+            false => Err(self.errors.report(at, format!("a value may have at most {} components", limits::COMPONENTS))),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! What the names in a body stand for.
+
+use super::Checker;
+use super::ir::{Cell, Grid, HostNumber, Kind};
+use super::types::{Class, Ty};
+use crate::constants;
+use crate::error::{Fallible, Reported, Source, all, counted, text};
+use crate::host::{Binding, HostType};
+use crate::parse::forms;
+use crate::tree::Tree;
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Expr, ExprPath, Ident};
+
+impl<'a> Checker<'a, '_> {
+    pub(super) fn path(&mut self, expr: &'a Expr, path: &'a ExprPath) -> Fallible<(Kind<'a>, Ty)> {
+        if let Some(value) = constants::of_standard_library(&path.path) {
+            return Ok((Kind::Constant(Tree::Leaf(value)), self.types.number(Class::of(value.ty()))));
+        }
+        let Some(name) = forms::name(expr) else { return self.outsider(path) };
+        if let Some(local) = self.locals.get(name) {
+            return Ok((Kind::Local(local.id), local.ty.clone()?));
+        }
+        if self.is_grid(expr) {
+            let (cell, ty) = self.cell(expr, None, expr)?;
+            return Ok((Kind::Read(cell), ty));
+        }
+        match self.scope.values.get(name) {
+            Some(Binding::Constant(ty, value)) => {
+                Ok((Kind::Constant(value.clone()), self.types.import(ty).ok_or(Reported)?))
+            }
+            Some(Binding::Variable(ty) | Binding::Bounded(ty, _)) => self.capture(name, ty),
+            Some(Binding::Point(_)) => {
+                Err(self.errors.report(name, format!("`{name}` is a function, and must be called")))
+            }
+            Some(Binding::Broken) => Err(Reported),
+            None => self.outsider(path),
+        }
+    }
+
+    /// A constant or a static from outside the block. Rust supplies it, and verifies its type.
+    fn outsider(&mut self, path: &'a ExprPath) -> Fallible<(Kind<'a>, Ty)> {
+        let last = path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
+        if last.chars().any(char::is_lowercase) {
+            return Err(self.errors.report(path, format!("cannot find value `{}` in this scope", text(path))));
+        }
+        let ty = self.types.fresh(Class::ANY);
+        self.outsiders.push((path, ty));
+        self.mention(path);
+        let number = HostNumber { tokens: path.to_token_stream(), key: text(path), ty };
+        Ok((Kind::Host(Tree::Leaf(number)), Ty::Number(ty)))
+    }
+
+    fn capture(&mut self, name: &Ident, host: &HostType) -> Fallible<(Kind<'a>, Ty)> {
+        if let Some((numbers, ty)) = self.captures.get(&name.to_string()) {
+            return Ok((Kind::Host(numbers.clone()), ty.clone()));
+        }
+        let ty = self.types.import(host).ok_or_else(|| self.refuse_host(name, host))?;
+        let ty = self.bounded(ty, name)?;
+        let numbers = numbers_in(name.to_token_stream(), host, &ty);
+        self.mention(name);
+        self.captures.insert(name.to_string(), (numbers.clone(), ty.clone()));
+        Ok((Kind::Host(numbers), ty))
+    }
+
+    fn mention(&mut self, name: Source) {
+        self.mentions.insert(text(name), name.to_token_stream());
+    }
+
+    /// Says why a body cannot use a value of the host.
+    pub(super) fn refuse_host(&mut self, value: Source, ty: &HostType) -> Reported {
+        let name = text(value);
+        match obstacle(ty) {
+            HostType::Unsupported(what) => self.errors.unsupported(value, what),
+            HostType::UnsupportedGrid(why) => self.errors.report(value, why),
+            HostType::Grid(_) => self.errors.advise(
+                value,
+                format!("`{name}` holds grids, and a body knows a grid only by a name of its own"),
+                format!("name it before the loop, as in `let g = &mut {name}[0];`"),
+            ),
+            HostType::Array(..) => self.errors.advise(
+                value,
+                format!("cannot tell the length of `{name}`"),
+                "use an array whose length is a constant of this block, or a grid, or read the number before the loop",
+            ),
+            _ => self.errors.advise(
+                value,
+                format!("cannot tell the type of `{name}`"),
+                "give it a `let` with a type before the loop, as in `let x: f64 = ..;` or `let g: &mut Grid<f64, 2> = ..;`",
+            ),
+        }
+    }
+
+    pub(super) fn is_local(&self, expr: &Expr) -> bool {
+        forms::name(expr).is_some_and(|name| self.locals.get(name).is_some())
+    }
+
+    pub(super) fn is_grid(&self, expr: &Expr) -> bool {
+        !self.is_local(expr) && self.scope.names_grid(expr)
+    }
+
+    pub(super) fn grid(&mut self, expr: &'a Expr) -> Fallible<Grid<'a>> {
+        let Some(name) = forms::name(expr).filter(|_| !self.is_local(expr)) else {
+            let help = "name a grid before the loop, as in `let g: &mut Grid<f64, 2> = &mut level.residual;`";
+            return Err(self.errors.advise(expr, "expected the name of a grid", help));
+        };
+        let (host, rules) = match self.scope.values.get(name) {
+            Some(Binding::Bounded(ty, rules)) => (ty.clone(), Some(rules.clone())),
+            Some(Binding::Broken) => return Err(Reported),
+            Some(_) => (self.scope.type_of_name(name), None),
+            None => return Err(self.errors.report(name, format!("cannot find grid `{name}` in this scope"))),
+        };
+        match host.referent() {
+            HostType::Grid(ty) => {
+                self.mention(name);
+                Ok(Grid { name, ty: *ty, rules, indirections: references(&host).count() })
+            }
+            HostType::Number(_) | HostType::Array(..) | HostType::Tuple(_) => {
+                Err(self.errors.report(name, format!("`{name}` is not a grid")))
+            }
+            other => Err(self.refuse_host(name, other)),
+        }
+    }
+
+    pub(super) fn require_writable(&mut self, grid: &Grid) -> Fallible<()> {
+        if references(&self.scope.type_of_name(grid.name)).all(|mutable| mutable) {
+            return Ok(());
+        }
+        let message = format!("cannot write to `{}`, which is behind a `&` reference", grid.name);
+        Err(self.errors.advise(grid.name, message, "take it as `&mut Grid`"))
+    }
+
+    /// A cell of the grid `name`: that of the loop's point if there are no subscripts.
+    pub(super) fn cell(
+        &mut self,
+        name: &'a Expr,
+        subscripts: Option<Vec<&'a Expr>>,
+        source: Source<'a>,
+    ) -> Fallible<(Cell<'a>, Ty)> {
+        let grid = self.grid(name);
+        let subscripts =
+            subscripts.map(|list| all(list.into_iter().map(|subscript| self.index(subscript)))).transpose();
+        let (grid, subscripts) = (grid?, subscripts?);
+        let has = format!("`{}` has {}", grid.name, counted(grid.ty.rank, "axis", "axes"));
+        let help = "give one subscript for each axis";
+        match (&subscripts, self.rank) {
+            (Some(given), _) if given.len() != grid.ty.rank => {
+                let given = counted(given.len(), "subscript", "subscripts");
+                Err(self.errors.report(source, format!("{has}, but is given {given}")))
+            }
+            (None, Some(rank)) if rank != grid.ty.rank => {
+                Err(self.errors.advise(source, format!("{has}, but the loop has {rank}"), help))
+            }
+            (None, None) => Err(self.errors.advise(source, "outside a `forall`, a grid needs subscripts", help)),
+            _ => {
+                let ty = self.types.number(Class::of(grid.ty.element));
+                Ok((Cell { grid, subscripts, source }, ty))
+            }
+        }
+    }
+}
+
+/// Whether each reference around a type is mutable.
+fn references(mut ty: &HostType) -> impl Iterator<Item = bool> {
+    std::iter::from_fn(move || {
+        let HostType::Reference { mutable, to } = ty else { return None };
+        ty = to;
+        Some(*mutable)
+    })
+}
+
+/// The part of a type that keeps a body from holding it; a number if there is none.
+pub(super) fn obstacle(ty: &HostType) -> &HostType {
+    match ty.referent() {
+        array @ HostType::Array(element, length) => match obstacle(element) {
+            HostType::Number(_) if length.is_none() => array,
+            inner => inner,
+        },
+        tuple @ HostType::Tuple(members) => {
+            let parts = || members.iter().map(obstacle);
+            parts().find(|part| !matches!(part, HostType::Number(_))).or(parts().next()).unwrap_or(tuple)
+        }
+        other => other,
+    }
+}
+
+/// The expression of each number in the host's value at `place`.
+fn numbers_in(place: TokenStream, host: &HostType, ty: &Ty) -> Tree<HostNumber> {
+    let part = |position: usize, place: TokenStream, ty: &Ty| numbers_in(place, &host.component(position), ty);
+    match ty {
+        Ty::Number(ty) => {
+            let tokens = references(host).fold(place, |place, _| quote!(*#place));
+            Tree::Leaf(HostNumber { key: text(&tokens), tokens, ty: *ty })
+        }
+        Ty::Array(element, length) => {
+            let positions = (0..*length).map(syn::Index::from);
+            Tree::list(positions.map(|position| part(0, quote!(#place[#position]), element)).collect())
+        }
+        Ty::Tuple(members) => {
+            let member = |(position, ty)| {
+                let field = syn::Index::from(position);
+                part(position, quote!(#place.#field), ty)
+            };
+            Tree::list(members.iter().enumerate().map(member).collect())
+        }
+    }
+}

@@ -1,0 +1,120 @@
+//! Blocks, `let` and `if`.
+
+use super::ir::{Block, Kind, LocalId, Pattern, Statement};
+use super::types::{Class, Ty};
+use super::{Checker, Local};
+use crate::error::{Fallible, Reported, Source, all};
+use crate::tree::Tree;
+use syn::{Attribute, ExprIf, Pat, PatIdent, Stmt};
+
+impl<'a> Checker<'a, '_> {
+    pub(super) fn block(&mut self, block: &'a syn::Block) -> Fallible<(Block<'a>, Ty)> {
+        let (statements, value) = match block.stmts.split_last() {
+            Some((Stmt::Expr(value, None), statements)) => (statements, Some(value)),
+            _ => (&block.stmts[..], None),
+        };
+        let scope = self.locals.enter();
+        let statements = all(statements.iter().map(|statement| self.statement(statement)));
+        let value = value.map(|value| self.expr(value)).transpose();
+        self.locals.leave(scope);
+        let (value, ty) = value?.map_or((None, Ty::unit()), |(value, ty)| (Some(Box::new(value)), ty));
+        Ok((Block { statements: statements?, value }, ty))
+    }
+
+    /// A block that gives no value.
+    pub(super) fn unit_block(&mut self, block: &'a syn::Block) -> Fallible<Block<'a>> {
+        let (checked, ty) = self.block(block)?;
+        if let Some(value) = &checked.value {
+            self.expect(&ty, &Ty::unit(), value.source)?;
+        }
+        Ok(checked)
+    }
+
+    fn statement(&mut self, statement: &'a Stmt) -> Fallible<Statement<'a>> {
+        match statement {
+            Stmt::Local(local) => self.declaration(local),
+            Stmt::Expr(expr, _) => Ok(Statement::Expr(self.expr(expr)?.0)),
+            Stmt::Item(item) => {
+                Err(self.errors.advise(item, "a body cannot contain an item", "move it out of the loop"))
+            }
+            Stmt::Macro(call) => {
+                Err(self.errors.advise(&call.mac, "a body cannot contain a macro", "call it in host code"))
+            }
+        }
+    }
+
+    /// Refuses attributes such as `cfg`, which would be ignored. Those for lints mean nothing here.
+    pub(super) fn refuse_attributes(&mut self, attributes: &[Attribute]) -> Fallible<()> {
+        let is_harmless =
+            |attribute: &&Attribute| ["allow", "doc", "expect"].iter().any(|name| attribute.path().is_ident(name));
+        match attributes.iter().find(|attribute| !is_harmless(attribute)) {
+            Some(attribute) => Err(self.errors.report(attribute, "grid statements and bodies take no attributes")),
+            None => Ok(()),
+        }
+    }
+
+    fn declaration(&mut self, local: &'a syn::Local) -> Fallible<Statement<'a>> {
+        let value = self.refuse_attributes(&local.attrs).and_then(|()| match &local.init {
+            Some(init) if init.diverge.is_none() => self.expr(&init.expr),
+            _ => Err(self.errors.report(local, "a `let` in a body has the form `let name = value;`")),
+        });
+        let Pat::Type(typed) = &local.pat else {
+            let pattern = self.bind(&local.pat, value.as_ref().map(|(_, ty)| ty.clone()).map_err(|_| Reported));
+            return Ok(Statement::Let(pattern?, value?.0));
+        };
+        let expected = self.annotation(&typed.ty);
+        let pattern = self.bind(&typed.pat, expected.clone());
+        let (value, found) = value?;
+        self.expect(&found, &expected?, value.source)?;
+        Ok(Statement::Let(pattern?, value))
+    }
+
+    /// Declares a pattern's names; also after a mistake, so that their uses raise no other.
+    pub(super) fn bind(&mut self, pattern: &Pat, ty: Fallible<Ty>) -> Fallible<Pattern> {
+        match pattern {
+            Pat::Wild(_) => Ok(Tree::Leaf(None)),
+            Pat::Paren(inner) => self.bind(&inner.pat, ty),
+            Pat::Ident(name @ PatIdent { by_ref: None, subpat: None, .. }) => Ok(self.declare(name, ty, None)),
+            Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) => {
+                let types = ty.and_then(|ty| self.parts(&ty, elems.len(), pattern));
+                let part_type =
+                    |position: usize| types.as_ref().map(|types| types[position].clone()).map_err(|_| Reported);
+                let parts = all(elems.iter().enumerate().map(|(position, part)| self.bind(part, part_type(position))));
+                types.and(parts).map(Tree::list)
+            }
+            _ => Err(self.errors.report(pattern, "a body's patterns are names, `_`, tuples and arrays")),
+        }
+    }
+
+    pub(super) fn declare(&mut self, name: &PatIdent, ty: Fallible<Ty>, axis: Option<usize>) -> Pattern {
+        let id = LocalId(self.local_count);
+        self.local_count += 1;
+        let mutable = name.mutability.is_some() && axis.is_none();
+        self.locals.declare(&name.ident, Local { id, ty, mutable, axis, in_forall: self.rank.is_some() });
+        Tree::Leaf(Some(id))
+    }
+
+    /// The types of the `count` parts that a value is taken apart into.
+    pub(super) fn parts(&mut self, ty: &Ty, count: usize, at: Source) -> Fallible<Vec<Ty>> {
+        match ty {
+            Ty::Tuple(members) if members.len() == count => Ok(members.to_vec()),
+            Ty::Array(element, length) if *length == count => Ok(vec![(**element).clone(); count]),
+            _ => {
+                let message = format!("cannot take {} apart into {count}", self.types.describe(ty));
+                Err(self.errors.report(at, message))
+            }
+        }
+    }
+
+    pub(super) fn choice(&mut self, choice: &'a ExprIf) -> Fallible<(Kind<'a>, Ty)> {
+        let condition = self.expr_in(&choice.cond, Class::BOOL).map(Box::new);
+        let Some((_, otherwise)) = &choice.else_branch else {
+            let then = self.unit_block(&choice.then_branch)?;
+            return Ok((Kind::If { condition: condition?, then, otherwise: None }, Ty::unit()));
+        };
+        let (then, otherwise) = (self.block(&choice.then_branch), self.expr(otherwise));
+        let ((then, ty), (otherwise, found)) = (then?, otherwise?);
+        self.expect(&found, &ty, otherwise.source)?;
+        Ok((Kind::If { condition: condition?, then, otherwise: Some(Box::new(otherwise)) }, ty))
+    }
+}

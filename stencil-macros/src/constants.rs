@@ -1,0 +1,120 @@
+//! Evaluates constants, by the same steps that compile a body.
+
+use crate::error::Errors;
+use crate::host::{Binding, HostType, Number, Scope};
+use crate::tree::Tree;
+use crate::{check, expand, lower};
+use stencil_compiler::number::Value;
+use syn::visit::Visit;
+use syn::{Attribute, Expr, Item, ItemConst, Path, parse_quote};
+
+/// The value of `expr` as a `ty`, if the macro can compute it.
+pub fn evaluate(scope: &Scope, expr: &Expr, ty: &HostType) -> Option<Tree<Value>> {
+    // What the macro cannot evaluate is left to Rust, which also reports its mistakes.
+    let body = check::constant(scope, expr, ty, &mut Errors::default()).ok()?;
+    lower::constant(&body)
+}
+
+pub fn number(scope: &Scope, expr: &Expr, ty: Number) -> Option<Value> {
+    match evaluate(scope, expr, &HostType::Number(ty))? {
+        Tree::Leaf(value) => Some(value),
+        Tree::List(_) => None,
+    }
+}
+
+/// The value of an array's length or a grid's rank.
+pub fn length(scope: &Scope, expr: &Expr) -> Option<usize> {
+    number(scope, expr, Number::Size)?.as_i64().try_into().ok()
+}
+
+/// Declares the constants, statics and type aliases among the items of one block.
+pub fn declare(scope: &mut Scope, mut items: Vec<&mut Item>) {
+    // An item shadows outer names in its whole block, also before it stands.
+    for item in &items {
+        if let Item::Const(ItemConst { ident, .. }) | Item::Static(syn::ItemStatic { ident, .. }) = item {
+            scope.values.declare(ident, Binding::Variable(HostType::Unknown));
+        }
+    }
+    for item in &mut items {
+        match item {
+            Item::Const(constant) => declare_constant(scope, constant),
+            Item::Static(item) => scope.values.declare(&item.ident, Binding::Variable(scope.read_type(&item.ty))),
+            Item::Type(alias) => {
+                let is_plain = alias.generics.params.is_empty() && !is_conditional(&alias.attrs);
+                scope
+                    .aliases
+                    .declare(&alias.ident, if is_plain { scope.read_type(&alias.ty) } else { HostType::Unknown });
+                alias.attrs.push(used_by_bodies());
+            }
+            _ => {}
+        }
+    }
+}
+
+fn declare_constant(scope: &mut Scope, constant: &mut ItemConst) {
+    let ty = scope.read_type(&constant.ty);
+    // A `usize` that comes out negative has passed the range of the `i64` that it was computed in.
+    let is_usize = crate::error::text(&constant.ty).contains("usize");
+    let fits = |value: &Tree<Value>| !is_usize || value.try_map(&mut |leaf| u64::try_from(leaf.as_i64())).is_ok();
+    let value = evaluate(scope, &constant.expr, &ty).filter(|value| fits(value) && !is_conditional(&constant.attrs));
+    let Some(value) = value else { return scope.values.declare(&constant.ident, Binding::Variable(ty)) };
+
+    let mut calls = CallsMethod(false);
+    calls.visit_expr(&constant.expr);
+    if calls.0 {
+        // Rust evaluates few methods of floats in a constant.
+        *constant.expr = Expr::Verbatim(expand::constant(&value, &ty));
+    }
+    constant.attrs.push(used_by_bodies());
+    scope.values.declare(&constant.ident, Binding::Constant(ty, value));
+}
+
+/// Rust does not see the uses in a body.
+fn used_by_bodies() -> Attribute {
+    parse_quote!(#[allow(dead_code)])
+}
+
+fn is_conditional(attributes: &[Attribute]) -> bool {
+    attributes.iter().any(|attribute| attribute.path().is_ident("cfg"))
+}
+
+struct CallsMethod(bool);
+
+impl Visit<'_> for CallsMethod {
+    fn visit_expr_method_call(&mut self, _: &syn::ExprMethodCall) {
+        self.0 = true;
+    }
+}
+
+/// The value of a path such as `f64::MAX` or `std::f32::consts::PI`.
+pub fn of_standard_library(path: &Path) -> Option<Value> {
+    macro_rules! lookup {
+        ($name:expr, $variant:ident, $owner:ident: $($constant:ident)*) => {
+            match $name {
+                $(stringify!($constant) => Some(Value::$variant($owner::$constant)),)*
+                _ => None,
+            }
+        };
+    }
+    macro_rules! of_float {
+        ($segments:expr, $variant:ident, $float:ident) => {{
+            use std::$float::consts;
+            match $segments {
+                [stringify!($float), name] => {
+                    lookup!(name, $variant, $float: MIN MAX MIN_POSITIVE EPSILON INFINITY NEG_INFINITY NAN)
+                }
+                ["std" | "core", stringify!($float), "consts", name] => lookup!(name, $variant, consts:
+                    PI TAU E SQRT_2 LN_2 LN_10 LOG2_E LOG2_10 LOG10_E LOG10_2 FRAC_PI_2 FRAC_PI_3 FRAC_PI_4
+                    FRAC_PI_6 FRAC_PI_8 FRAC_1_PI FRAC_2_PI FRAC_2_SQRT_PI FRAC_1_SQRT_2),
+                _ => None,
+            }
+        }};
+    }
+    let segments: Vec<String> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+    let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
+    match segments[..] {
+        ["i32", name] => lookup!(name, I32, i32: MIN MAX),
+        ["i64", name] => lookup!(name, I64, i64: MIN MAX),
+        _ => of_float!(segments[..], F32, f32).or(of_float!(segments[..], F64, f64)),
+    }
+}

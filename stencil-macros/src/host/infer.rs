@@ -1,0 +1,135 @@
+//! The types of the host expressions that show them plainly.
+
+use super::{HostType, Number, Scope};
+use crate::constants;
+use crate::method::Method;
+use crate::parse::forms;
+use std::rc::Rc;
+use stencil_compiler::number::Type;
+use syn::{BinOp, Block, Expr, ExprMethodCall, Lit, Member, Stmt, UnOp};
+
+const BOOL: HostType = HostType::Number(Number::Exact(Type::Bool));
+const SIZE: HostType = HostType::Number(Number::Size);
+
+impl Scope {
+    pub fn type_of(&self, expr: &Expr) -> HostType {
+        match forms::unwrapped(expr) {
+            Expr::Lit(literal) => literal_type(&literal.lit),
+            Expr::Path(path) => match (path.path.get_ident(), constants::of_standard_library(&path.path)) {
+                (Some(name), _) => self.type_of_name(name),
+                (_, Some(value)) => HostType::Number(Number::Exact(value.ty())),
+                _ => HostType::Unknown,
+            },
+            Expr::Cast(cast) => self.read_type(&cast.ty),
+            Expr::Reference(to) => self.type_of(&to.expr).behind_reference(to.mutability.is_some()),
+            Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.type_of(&unary.expr).dereferenced(),
+            Expr::Unary(unary) => self.operand_type(&unary.expr),
+            Expr::Binary(binary) => match binary.op {
+                BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_) => BOOL,
+                BinOp::And(_) | BinOp::Or(_) => BOOL,
+                BinOp::Shl(_) | BinOp::Shr(_) => self.operand_type(&binary.left),
+                _ => self.operand_type(&binary.left).or(self.operand_type(&binary.right)),
+            },
+            Expr::Array(array) => {
+                let element = array.elems.iter().map(|item| self.type_of(item)).fold(HostType::Unknown, HostType::or);
+                HostType::Array(Rc::new(element), Some(array.elems.len()))
+            }
+            Expr::Repeat(array) => {
+                HostType::Array(Rc::new(self.type_of(&array.expr)), constants::length(self, &array.len))
+            }
+            Expr::Tuple(tuple) => HostType::Tuple(tuple.elems.iter().map(|item| self.type_of(item)).collect()),
+            Expr::Index(index) if !matches!(*index.index, Expr::Range(_)) => self.type_of(&index.expr).component(0),
+            Expr::Field(syn::ExprField { base, member: Member::Unnamed(member), .. }) => {
+                self.type_of(base).component(member.index as usize)
+            }
+            Expr::If(choice) if !matches!(*choice.cond, Expr::Let(_)) => {
+                let otherwise = choice.else_branch.as_ref().map_or(HostType::Unknown, |(_, expr)| self.type_of(expr));
+                self.block_type(&choice.then_branch).or(otherwise)
+            }
+            Expr::Block(block) => self.block_type(&block.block),
+            Expr::MethodCall(call) => self.method_type(call),
+            Expr::Try(attempt) => self.success_type(&attempt.expr),
+            _ => HostType::Unknown,
+        }
+    }
+
+    /// The type of the counter of a `for` over `iterated`.
+    pub fn item_type(&self, iterated: &Expr) -> HostType {
+        if let Some(bounds) = forms::bounds(iterated) {
+            // Whichever integer type only Rust knows, bodies see it as they do a `usize`.
+            let [start, end] = [bounds.start, bounds.end].map(|bound| match self.type_of(bound) {
+                number @ HostType::Number(_) => number,
+                _ => SIZE,
+            });
+            return start.or(end);
+        }
+        match forms::unwrapped(iterated) {
+            Expr::MethodCall(call) => match call.method.to_string().as_str() {
+                "rev" | "step_by" | "skip" | "take" | "into_iter" => self.item_type(&call.receiver),
+                "iter" => self.type_of(&call.receiver).component(0).behind_reference(false),
+                "iter_mut" => self.type_of(&call.receiver).component(0).behind_reference(true),
+                "copied" | "cloned" => self.item_type(&call.receiver).dereferenced(),
+                "enumerate" => HostType::Tuple([SIZE, self.item_type(&call.receiver)].into()),
+                _ => HostType::Unknown,
+            },
+            collection => self.type_of(collection).destructured(0),
+        }
+    }
+
+    fn operand_type(&self, operand: &Expr) -> HostType {
+        match self.type_of(operand).referent() {
+            number @ (HostType::Number(_) | HostType::Unsupported(_)) => number.clone(),
+            _ => HostType::Unknown,
+        }
+    }
+
+    fn block_type(&self, block: &Block) -> HostType {
+        match &block.stmts[..] {
+            [Stmt::Expr(value, None)] => self.type_of(value),
+            _ => HostType::Unknown,
+        }
+    }
+
+    fn method_type(&self, call: &ExprMethodCall) -> HostType {
+        let name = call.method.to_string();
+        if matches!(name.as_str(), "unwrap" | "expect") {
+            return self.success_type(&call.receiver);
+        }
+        match (self.type_of(&call.receiver).referent(), name.as_str(), Method::named(&name)) {
+            (HostType::Grid(grid), "shape", _) => HostType::Array(Rc::new(SIZE), Some(grid.rank)),
+            (_, "len", _) => SIZE,
+            (HostType::Number(_), _, Some(signature)) if signature.method.is_test() => BOOL,
+            (number @ HostType::Number(_), _, Some(_)) => number.clone(),
+            _ => HostType::Unknown,
+        }
+    }
+
+    /// The `T` of an expression that gives a `Result<T>`.
+    fn success_type(&self, expr: &Expr) -> HostType {
+        match forms::unwrapped(expr) {
+            Expr::MethodCall(call) => match self.type_of(&call.receiver).referent() {
+                HostType::Grid(grid) if call.method == "try_clone" => HostType::Grid(*grid),
+                HostType::Grid(grid) if call.method == "get" => HostType::Number(Number::Exact(grid.element)),
+                _ => HostType::Unknown,
+            },
+            // `Grid::<f32, 2>::zeros(..)`
+            Expr::Call(call) => match forms::unwrapped(&call.func) {
+                Expr::Path(path) => {
+                    let owner = path.path.segments.iter().nth_back(1).filter(|owner| owner.ident == "Grid");
+                    owner.map_or(HostType::Unknown, |owner| self.named_type(owner))
+                }
+                _ => HostType::Unknown,
+            },
+            _ => HostType::Unknown,
+        }
+    }
+}
+
+fn literal_type(literal: &Lit) -> HostType {
+    match literal {
+        Lit::Bool(_) => BOOL,
+        Lit::Int(int) => HostType::primitive(int.suffix()).unwrap_or(HostType::Number(Number::Integer)),
+        Lit::Float(float) => HostType::primitive(float.suffix()).unwrap_or(HostType::Number(Number::Float)),
+        _ => HostType::Unknown,
+    }
+}

@@ -1,0 +1,115 @@
+//! What the macro knows about the names of host code.
+//!
+//! It only reads annotations and a few plain expressions. The expansion states each belief as a
+//! type, so a wrong one is an error from rustc and never a wrong result.
+
+mod infer;
+mod types;
+
+pub use types::{GridType, HostType, Number};
+
+use crate::parse::forms;
+use crate::scopes::Scopes;
+use crate::tree::Tree;
+use std::rc::Rc;
+use stencil_compiler::boundary::Rule;
+use stencil_compiler::number::Value;
+use syn::visit::Visit;
+use syn::{Expr, Ident, Pat};
+
+/// What a name stands for.
+#[derive(Clone)]
+pub enum Binding {
+    /// A value that only Rust has. A grid without boundary rules is one.
+    Variable(HostType),
+    /// A grid with `#[boundary]`.
+    Bounded(HostType, Rules),
+    /// A constant that the macro has evaluated.
+    Constant(HostType, Tree<Value>),
+    Point(Rc<PointSignature>),
+    /// Its declaration has a mistake, which is reported.
+    Broken,
+}
+
+/// The rules of the two sides of each axis.
+pub type Rules = Rc<[[Rule<RuleNumber>; 2]]>;
+
+/// The number in a boundary rule.
+#[derive(Clone, Copy)]
+pub enum RuleNumber {
+    Constant(Value),
+    /// The hidden variable with this serial number, set where the grid is declared.
+    Saved(usize),
+}
+
+pub struct PointSignature {
+    /// The function's position among the point functions of its block.
+    pub position: usize,
+    pub parameters: Vec<HostType>,
+    pub result: HostType,
+}
+
+#[derive(Default)]
+pub struct Scope {
+    pub values: Scopes<Binding>,
+    pub aliases: Scopes<HostType>,
+}
+
+impl Scope {
+    pub fn type_of_name(&self, name: &Ident) -> HostType {
+        match self.values.get(name) {
+            Some(Binding::Variable(ty) | Binding::Bounded(ty, _) | Binding::Constant(ty, _)) => ty.clone(),
+            _ => HostType::Unknown,
+        }
+    }
+
+    /// Whether `expr` is the name of a grid, though perhaps of one that bodies cannot use.
+    pub fn names_grid(&self, expr: &Expr) -> bool {
+        forms::name(expr).is_some_and(|name| {
+            matches!(self.values.get(name), Some(Binding::Broken))
+                || matches!(self.type_of_name(name).referent(), HostType::Grid(_) | HostType::UnsupportedGrid(_))
+        })
+    }
+
+    /// Declares the names in a pattern that matches a value of type `ty`.
+    pub fn declare(&mut self, pattern: &Pat, ty: HostType) {
+        let has_rest = |parts: &syn::punctuated::Punctuated<Pat, _>| {
+            parts.iter().any(|part| matches!(part, Pat::Rest(_) | Pat::Ident(syn::PatIdent { subpat: Some(_), .. })))
+        };
+        match pattern {
+            Pat::Ident(binding) if binding.subpat.is_none() => {
+                let mutable = binding.mutability.is_some();
+                let ty = if binding.by_ref.is_some() { ty.behind_reference(mutable) } else { ty };
+                self.declare_variable(&binding.ident, ty);
+            }
+            Pat::Type(typed) => self.declare(&typed.pat, self.read_type(&typed.ty).or(ty)),
+            Pat::Paren(inner) => self.declare(&inner.pat, ty),
+            Pat::Guard(guarded) => self.declare(&guarded.pat, ty),
+            Pat::Reference(inner) => self.declare(&inner.pat, ty.dereferenced()),
+            Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) if !has_rest(elems) => {
+                for (position, part) in elems.iter().enumerate() {
+                    self.declare(part, ty.destructured(position));
+                }
+            }
+            _ => UnknownNames(self).visit_pat(pattern),
+        }
+    }
+
+    fn declare_variable(&mut self, name: &Ident, ty: HostType) {
+        // In a pattern, a constant's name is compared with, and binds nothing.
+        if !matches!(self.values.get(name), Some(Binding::Constant(..))) {
+            self.values.declare(name, Binding::Variable(ty));
+        }
+    }
+}
+
+struct UnknownNames<'s>(&'s mut Scope);
+
+impl Visit<'_> for UnknownNames<'_> {
+    fn visit_pat_ident(&mut self, binding: &syn::PatIdent) {
+        self.0.declare_variable(&binding.ident, HostType::Unknown);
+        syn::visit::visit_pat_ident(self, binding);
+    }
+
+    fn visit_expr(&mut self, _: &Expr) {}
+}

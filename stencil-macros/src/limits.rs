@@ -1,0 +1,22 @@
+//! Bounds that keep the macro quick, and its stack small, on any input.
+
+/// Brackets within brackets, and expressions within expressions.
+pub const NESTING: usize = 128;
+
+/// Expressions within expressions, once point functions are inlined.
+pub const INLINED_NESTING: usize = 512;
+
+/// Expressions in a segment, once loops are unrolled and point functions inlined.
+pub const EXPRESSIONS: usize = 500_000;
+
+/// Numbers in one array or tuple.
+pub const COMPONENTS: usize = 16_384;
+
+/// Cells between a point and what it reads or writes, along one axis.
+pub const REACH: i64 = 65_536;
+
+/// Copies that inner loops make of a grid statement within one time step.
+pub const COPIES_IN_A_STEP: u64 = 32;
+
+/// Copies of a grid statement where a loop must be unrolled, as its counter has to be a constant.
+pub const COPIES_IN_A_SEGMENT: u64 = 256;

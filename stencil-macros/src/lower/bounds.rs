@@ -1,0 +1,119 @@
+//! Refuses the reads and writes that are outside a grid whatever its shape. The runtime checks the rest.
+
+use super::Lowerer;
+use super::grids::{Access, Loop};
+use crate::error::{Fallible, Source, all, counted};
+use crate::limits;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use stencil_compiler::boundary::Rule;
+use stencil_compiler::graph::{GridId, Reach, Subscript};
+
+const LOW: usize = 0;
+const HIGH: usize = 1;
+
+/// How far an access goes past the region, toward a side of its grid that no rule covers.
+#[derive(Clone, Copy)]
+struct Overhang<'a> {
+    grid: GridId,
+    /// The axis of the grid.
+    position: usize,
+    /// The axis of the loop.
+    axis: usize,
+    side: usize,
+    cells: i64,
+    /// The left of the assignment, if the access is a write.
+    written: Option<Source<'a>>,
+}
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn check_fixed_subscripts(&mut self, access: &Access, is_write: bool) -> Fallible<()> {
+        let grid = &self.builder.graph().grids[access.grid.0];
+        for (subscript, rules) in access.subscripts.iter().zip(&grid.rules) {
+            if let Subscript::At(position) = *subscript
+                && let Some(index @ ..0) = self.known_integer(position.into())
+                && (is_write || rules[LOW] == Rule::None)
+            {
+                let message = format!("index {index} is outside `{}`", grid.name);
+                return Err(self.errors.advise(access.source, message, "the last cell of `n` is `n - 1`"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_bounds(&mut self, looped: &Loop<'a>) -> Fallible<()> {
+        let overhangs = self.overhangs(looped)?;
+        let is_empty = looped.region.iter().any(|span| {
+            matches!([span.start, span.end].map(|end| self.known_integer(end.into())), [Some(start), Some(end)] if start >= end)
+        });
+        let mut worst: BTreeMap<GridId, (i64, Overhang)> = BTreeMap::new();
+        for overhang in overhangs.iter().filter(|_| !is_empty) {
+            let outside = self.margin(looped, overhang).map_or(0, |margin| overhang.cells.saturating_sub(margin));
+            if outside > worst.get(&overhang.grid).map_or(0, |(cells, _)| *cells) {
+                worst.insert(overhang.grid, (outside, *overhang));
+            }
+        }
+        let width = overhangs.iter().map(|overhang| overhang.cells).max().unwrap_or(0);
+        all(worst.into_values().map(|(outside, overhang)| self.refuse(looped, &overhang, outside, width))).map(drop)
+    }
+
+    fn overhangs(&mut self, looped: &Loop<'a>) -> Fallible<Vec<Overhang<'a>>> {
+        let graph = self.builder.graph();
+        let mut overhangs = Vec::new();
+        for (access, value) in &looped.writes {
+            let reads = graph.nodes.reads([*value]).map(|(read, reach)| (read.grid, &read.subscripts, reach, None));
+            let write = (access.grid, &access.subscripts, Reach::default(), Some(access.source));
+            for (grid, subscripts, reach, written) in [write].into_iter().chain(reads) {
+                for (position, subscript) in subscripts.iter().enumerate() {
+                    let Subscript::Along { axis, offset } = *subscript else { continue };
+                    for (side, cells) in [(LOW, -(reach.low[axis] + offset)), (HIGH, reach.high[axis] + offset)] {
+                        if i64::from(cells) > limits::REACH {
+                            let message = format!("this assignment reaches more than {} cells", limits::REACH);
+                            return Err(self.errors.report(access.source, message));
+                        }
+                        if written.is_some() || graph.grids[grid.0].rules[position][side] == Rule::None {
+                            overhangs.push(Overhang { grid, position, axis, side, cells: cells.into(), written });
+                        }
+                    }
+                }
+            }
+        }
+        Ok(overhangs)
+    }
+
+    /// The cells between the region and the side of the grid, if that is known.
+    fn margin(&self, looped: &Loop, overhang: &Overhang) -> Option<i64> {
+        let is_symmetric = looped.same_shape.contains(&overhang.grid) && overhang.position == overhang.axis;
+        self.known_integer(looped.region[overhang.axis].start.into()).filter(|_| overhang.side == LOW || is_symmetric)
+    }
+
+    fn refuse(&mut self, looped: &Loop<'a>, overhang: &Overhang<'a>, outside: i64, width: i64) -> Fallible<()> {
+        let grids = &self.builder.graph().grids;
+        let name = &grids[overhang.grid.0].name;
+        let cells = counted(outside as usize, "cell", "cells");
+        let place = format!("{cells} {} of `{name}`", ["before the start", "past the end"][overhang.side]);
+        let narrower = match looped.same_shape.first() {
+            Some(over) => format!("loop over `{}.interior({width})`", grids[over.0].name),
+            None => format!("start the range at {}", overhang.cells),
+        };
+        let axis = overhang.position;
+        Err(match overhang.written {
+            Some(left) => self.errors.advise(left, format!("this writes {place}, along axis {axis}"), narrower),
+            None => self.errors.advise(
+                farthest_read(looped, overhang),
+                format!("this reads {place}, along axis {axis}"),
+                format!("{narrower}, or give `{name}` a rule such as `#[boundary(clamp)]`"),
+            ),
+        })
+    }
+}
+
+/// The read of the grid that, as written, goes farthest toward the overhang's side.
+fn farthest_read<'a>(looped: &Loop<'a>, overhang: &Overhang) -> Source<'a> {
+    let distance = |access: &&Access| match access.subscripts[overhang.position] {
+        Subscript::Along { offset, .. } => Some(if overhang.side == LOW { -offset } else { offset }),
+        Subscript::At(_) => None,
+    };
+    let reads = looped.reads.iter().filter(|access| access.grid == overhang.grid);
+    reads.min_by_key(|access| Reverse(distance(access))).unwrap_or(&looped.writes[0].0).source
+}

@@ -1,0 +1,228 @@
+//! Blocks, masks, assignments, unrolling and inlining.
+
+use super::{Frame, Lowerer, Mask};
+use crate::check::ir::{Adapter, Block, Expr, For, Operator, Pattern, Place, Statement};
+use crate::error::{Fallible, Reported, Source, all};
+use crate::tree::Tree;
+use stencil_compiler::graph::Element;
+use stencil_compiler::number::Op;
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn block(&mut self, block: &'a Block<'a>) -> Fallible<Tree<Element>> {
+        let statements = all(block.statements.iter().map(|statement| match statement {
+            Statement::Let(pattern, value) => self.declare(pattern, value),
+            Statement::Expr(expr) => self.value(expr).map(drop),
+        }));
+        let value = block.value.as_ref().map_or(Ok(Tree::unit()), |value| self.value(value));
+        statements.and(value)
+    }
+
+    fn declare(&mut self, pattern: &Pattern, expr: &'a Expr<'a>) -> Fallible<()> {
+        let value = self.argument(expr)?;
+        self.bind(pattern, value);
+        Ok(())
+    }
+
+    fn argument(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+        let value = self.value(expr)?;
+        self.grouped(&value, expr.source)
+    }
+
+    pub(super) fn inline(&mut self, function: usize, arguments: &'a [Expr<'a>], at: Source) -> Fallible<Tree<Element>> {
+        let arguments = all(arguments.iter().map(|argument| self.argument(argument)))?;
+        let Some(Ok(body)) = self.points.get(function) else { return Err(Reported) };
+        if self.calls.contains(&function) {
+            return Err(self.errors.advise(
+                at,
+                "a point function cannot be recursive",
+                "use `for` over a constant range",
+            ));
+        }
+        self.spend(body.local_count, at)?;
+        let caller = std::mem::replace(&mut self.frame, Frame::of(body));
+        self.calls.push(function);
+        body.parameters.iter().zip(arguments).for_each(|(parameter, argument)| self.bind(parameter, argument));
+        let result = self.block(&body.block);
+        self.calls.pop();
+        self.frame = caller;
+        result
+    }
+
+    pub(super) fn choice(
+        &mut self,
+        condition: &'a Expr<'a>,
+        then: &'a Block<'a>,
+        otherwise: Option<&'a Expr<'a>>,
+    ) -> Fallible<Tree<Element>> {
+        let (at, condition) = (condition.source, self.number(condition)?);
+        let second = |lowerer: &mut Self| otherwise.map_or(Ok(Tree::unit()), |branch| lowerer.value(branch));
+        // The branch that is not taken may hold what would be a mistake, such as `w[q - 1]` for `q` = 0.
+        if let Some(known) = self.nodes().as_constant(condition.node) {
+            let value = if known.is_true() { self.block(then) } else { second(self) }?;
+            return self.grouped(&value, at);
+        }
+        let first = self.under(Mask { condition, holds: true }, |lowerer| lowerer.block(then));
+        let second = self.under(Mask { condition, holds: false }, second);
+        first?.try_zip(&second?, &mut |&then, &otherwise| self.select(condition, then, otherwise, at))
+    }
+
+    pub(super) fn under<T>(&mut self, mask: Mask, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.masks.push(mask);
+        let lowered = lower(self);
+        self.masks.pop();
+        lowered
+    }
+
+    /// `new` where the masks from position `first` on all hold, and `old` elsewhere.
+    pub(super) fn masked(&mut self, first: usize, mut new: Element, old: Element, at: Source) -> Fallible<Element> {
+        for position in (first..self.masks.len()).rev() {
+            let Mask { condition, holds } = self.masks[position];
+            let (then, otherwise) = if holds { (new, old) } else { (old, new) };
+            new = self.select(condition, then, otherwise, at)?;
+        }
+        Ok(new)
+    }
+
+    /// The uniform `value` if the host's conditions lead here, and else `harmless`. A check of it
+    /// respects a guard such as `if t < 3`.
+    pub(super) fn where_reached(&mut self, mut value: Element, harmless: Element) -> Element {
+        let nodes = self.builder.nodes();
+        for &Mask { condition, holds } in &self.masks {
+            if nodes.is_uniform(condition.node) {
+                let (then, otherwise) = if holds { (value, harmless) } else { (harmless, value) };
+                value = nodes.apply(Op::Select, &[condition, then, otherwise]);
+            }
+        }
+        value
+    }
+
+    pub(super) fn assignment(
+        &mut self,
+        place: &'a Place<'a>,
+        operator: Option<Operator>,
+        expr: &'a Expr<'a>,
+    ) -> Fallible<()> {
+        let value = self.value(expr)?;
+        self.store(place, operator, value, expr.source)
+    }
+
+    fn store(
+        &mut self,
+        place: &'a Place<'a>,
+        operator: Option<Operator>,
+        value: Tree<Element>,
+        at: Source,
+    ) -> Fallible<()> {
+        match place {
+            Place::Ignored => Ok(()),
+            Place::Cell(cell) => self.write(cell, operator, &value, at),
+            Place::List(parts) => {
+                all(parts.iter().zip(value.items()).map(|(part, item)| self.store(part, None, item.clone(), at)))
+                    .map(drop)
+            }
+            Place::Local(local, positions) => {
+                let slot = self.frame.locals[local.0].clone().ok_or(Reported)?;
+                let (masks, (path, old)) = (slot.masks, self.component_at(slot.value, positions)?);
+                let new = self.updated(&old, operator, &value, at)?;
+                let new = new.try_zip(&old, &mut |&new, &old| self.masked(masks, new, old, at))?;
+                let slot = self.frame.locals[local.0].as_mut().ok_or(Reported)?;
+                *slot.value.at_mut(&path).ok_or(Reported)? = new;
+                Ok(())
+            }
+        }
+    }
+
+    fn component_at(
+        &mut self,
+        mut value: Tree<Element>,
+        positions: &'a [Expr<'a>],
+    ) -> Fallible<(Vec<usize>, Tree<Element>)> {
+        let mut path = Vec::new();
+        for position in positions {
+            let index = self.constant_integer(position, "an array's subscript on the left")?;
+            let index = self.within(index, value.items().len(), position.source)?;
+            value = value.items()[index].clone();
+            path.push(index);
+        }
+        Ok((path, value))
+    }
+
+    /// What a local holds after an assignment. Successive `+=` and `-=` form one sum.
+    fn updated(
+        &mut self,
+        old: &Tree<Element>,
+        operator: Option<Operator>,
+        value: &Tree<Element>,
+        at: Source,
+    ) -> Fallible<Tree<Element>> {
+        match operator {
+            None => self.grouped(value, at),
+            Some(operator) if matches!(operator.op, Op::Add | Op::Sub) => self.operate(old, operator, value, at),
+            Some(operator) => {
+                let old = self.grouped(old, at)?;
+                let new = self.operate(&old, operator, value, at)?;
+                self.grouped(&new, at)
+            }
+        }
+    }
+
+    pub(super) fn unroll(&mut self, looped: &'a For<'a>) -> Fallible<()> {
+        let start = self.number(&looped.range.start)?;
+        let ty = self.nodes().ty(start.node);
+        let Counters { first, step, count } = self.counters(looped, start)?;
+        let outer_copies = self.copies_left;
+        let mut outcome = Ok(());
+        let mut passes = count;
+        if !looped.repeats_grid_statements {
+            self.spend(count.try_into().unwrap_or(usize::MAX), looped.iterated)?;
+        } else if count > outer_copies.into() {
+            let message = "this loop must be unrolled, as a counter is used as a constant, but it is too long";
+            let help = format!("a grid statement may be repeated {} times", crate::limits::COPIES_IN_A_SEGMENT);
+            outcome = Err(self.errors.advise(looped.iterated, message, help));
+            // Two passes still show whether the time loop around it has to be unrolled.
+            passes = count.min(2);
+        } else {
+            self.copies_left /= count.max(1) as u64;
+        }
+        let passes = (0..passes).try_for_each(|pass| {
+            let counter = self.nodes().constant(ty.of((first + pass * step) as i64));
+            self.bind(&looped.counter, Tree::Leaf(counter));
+            self.block(&looped.body).map(drop)
+        });
+        self.copies_left = outer_copies;
+        outcome.and(passes)
+    }
+
+    fn counters(&mut self, looped: &'a For<'a>, start: Element) -> Fallible<Counters> {
+        let (range, what) = (&looped.range, "the range of a `for` in a body");
+        let counter_was_missed = self.counter_is_not_constant;
+        let bounds = self
+            .require_constant(start, range.start.source, what)
+            .and_then(|start| Ok((i128::from(start), i128::from(self.constant_integer(&range.end, what)?))));
+        if looped.repeats_grid_statements {
+            // Rust can run the outer loop instead, and this one becomes the time loop.
+            self.counter_is_not_constant = counter_was_missed;
+        }
+        let (first, end) = bounds?;
+        let mut counters = Counters { first, step: 1, count: (end + i128::from(range.inclusive) - first).max(0) };
+        for adapter in &looped.adapters {
+            let Counters { first, step, count } = counters;
+            counters = match adapter {
+                Adapter::Rev => Counters { first: first + (count - 1).max(0) * step, step: -step, count },
+                Adapter::StepBy(stride) => match i128::from(self.constant_integer(stride, "a step")?) {
+                    ..=0 => return Err(self.errors.report(stride.source, "a step must be positive")),
+                    stride if stride >= count => Counters { first, step, count: count.min(1) },
+                    stride => Counters { first, step: step * stride, count: (count + stride - 1) / stride },
+                },
+            };
+        }
+        Ok(counters)
+    }
+}
+
+/// The values of an unrolled loop's counter.
+struct Counters {
+    first: i128,
+    step: i128,
+    count: i128,
+}

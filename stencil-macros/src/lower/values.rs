@@ -1,0 +1,169 @@
+//! Expressions.
+
+use super::Lowerer;
+use crate::check::ir::{Expr, Kind};
+use crate::error::{Fallible, Reported, Source, all, text};
+use crate::limits;
+use crate::tree::Tree;
+use proc_macro2::TokenStream;
+use stencil_compiler::graph::{Element, Offset, Requirement};
+use stencil_compiler::number::{Op, Type, Value};
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+        let value = self.stored(expr)?;
+        match expr.kind {
+            Kind::Local(_) | Kind::Component { .. } | Kind::Parenthesised(_) | Kind::Call(..) => {
+                self.grouped(&value, expr.source)
+            }
+            _ => Ok(value),
+        }
+    }
+
+    pub(super) fn number(&mut self, expr: &'a Expr<'a>) -> Fallible<Element> {
+        match self.value(expr)? {
+            Tree::Leaf(element) => Ok(element),
+            Tree::List(_) => Err(self.errors.report(expr.source, "expected a number")),
+        }
+    }
+
+    /// An integer of any type, as an `i64`.
+    pub(super) fn index(&mut self, expr: &'a Expr<'a>) -> Fallible<Element> {
+        let element = self.number(expr)?;
+        self.apply(Op::Cast(Type::I64), &[element], expr.source)
+    }
+
+    pub(super) fn constant_integer(&mut self, expr: &'a Expr<'a>, what: &str) -> Fallible<i64> {
+        let element = self.number(expr)?;
+        self.require_constant(element, expr.source, what)
+    }
+
+    pub(super) fn require_constant(&mut self, element: Element, at: Source, what: &str) -> Fallible<i64> {
+        self.known_integer(element).ok_or_else(|| {
+            self.miss_constant(element);
+            let help = "use literals, the constants of this block, and the counters of loops over constant ranges";
+            self.errors.advise(at, format!("{what} must be a constant"), help)
+        })
+    }
+
+    /// The value of `expr` before it is grouped, so that reading one component groups no other.
+    fn stored(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+        self.spend(1, expr.source)?;
+        if self.depth == limits::INLINED_NESTING {
+            let message = format!("inlined, expressions are nested more than {} deep", limits::INLINED_NESTING);
+            self.expressions_left = Err(self.errors.report(expr.source, message));
+            return Err(Reported);
+        }
+        self.depth += 1;
+        let value = self.evaluate(expr);
+        self.depth -= 1;
+        value
+    }
+
+    fn evaluate(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+        let at = expr.source;
+        match &expr.kind {
+            Kind::Literal(digits, ty) => self.literal(digits, self.frame.types.of(*ty), at).map(Tree::Leaf),
+            Kind::Constant(table) => self.table(table, |lowerer, value| lowerer.nodes().constant(*value)),
+            Kind::Host(table) => self.table(table, |lowerer, number| {
+                lowerer.host(number.key.clone(), number.tokens.clone(), lowerer.frame.types.of(number.ty))
+            }),
+            Kind::Local(local) => self.frame.locals[local.0].as_ref().map(|slot| slot.value.clone()).ok_or(Reported),
+            Kind::Read(cell) => self.read(cell).map(Tree::Leaf),
+            Kind::Shape(grid) => Ok(Tree::list(self.extents(grid).into_iter().map(Tree::Leaf).collect())),
+            Kind::Parenthesised(inner) => self.value(inner),
+            Kind::Unary(op, operand) => self.value(operand)?.try_map(&mut |&operand| self.apply(*op, &[operand], at)),
+            Kind::Chain(first, rest) => self.chain(first, rest),
+            Kind::Method(method, operands) => self.method(*method, operands, at).map(Tree::Leaf),
+            Kind::List(items) => all(items.iter().map(|item| self.value(item))).map(Tree::list),
+            Kind::Repeat(item, length) => {
+                self.spend(*length, at)?;
+                Ok(Tree::list(vec![self.value(item)?; *length]))
+            }
+            Kind::Component { of, position } => self.component(of, position),
+            Kind::AtPoint(value, subscripts) => self.at_point(value, subscripts, at),
+            Kind::Shift { value, axis, distance } => {
+                let cells = self.constant_integer(distance, "the distance of a shift")?;
+                let offset = Offset::along(*axis, self.offset(cells, distance.source)?);
+                self.moved(value, offset, at)
+            }
+            Kind::Call(function, arguments) => self.inline(*function, arguments, at),
+            Kind::If { condition, then, otherwise } => self.choice(condition, then, otherwise.as_deref()),
+            Kind::Block(block) => self.block(block),
+            Kind::Assign { place, operator, value } => self.assignment(place, *operator, value).map(|()| Tree::unit()),
+            Kind::For(looped) => self.unroll(looped).map(|()| Tree::unit()),
+            Kind::Forall(forall) => self.forall(forall).map(|()| Tree::unit()),
+            Kind::Swap(grids) => {
+                let [a, b] = grids.each_ref().map(|grid| self.grid(grid));
+                self.builder.swap(a, b);
+                Ok(Tree::unit())
+            }
+        }
+    }
+
+    fn literal(&mut self, digits: &str, ty: Type, at: Source) -> Fallible<Element> {
+        let value = match ty {
+            Type::F32 => digits.parse().ok().filter(|x: &f32| x.is_finite()).map(Value::F32),
+            Type::F64 => digits.parse().ok().filter(|x: &f64| x.is_finite()).map(Value::F64),
+            Type::I32 => digits.parse().ok().map(Value::I32),
+            Type::I64 => digits.parse().ok().map(Value::I64),
+            Type::Bool => None,
+        };
+        let value = value.ok_or_else(|| self.errors.report(at, format!("literal out of range for `{ty}`")))?;
+        Ok(self.nodes().constant(value))
+    }
+
+    fn table<T>(&mut self, table: &'a Tree<T>, node: impl Fn(&mut Self, &T) -> Element) -> Fallible<Tree<Element>> {
+        if let Tree::Leaf(leaf) = table {
+            return Ok(Tree::Leaf(node(self, leaf)));
+        }
+        let address = table.items().as_ptr().addr();
+        if !self.tables.contains_key(&address) {
+            let nodes = table.try_map(&mut |leaf| Ok(node(self, leaf)))?;
+            self.tables.insert(address, nodes);
+        }
+        Ok(self.tables[&address].clone())
+    }
+
+    pub(super) fn host(&mut self, key: String, tokens: TokenStream, ty: Type) -> Element {
+        let position = self.hosts.insert_full((key, ty), tokens).0;
+        self.nodes().host(position, ty)
+    }
+
+    fn component(&mut self, of: &'a Expr<'a>, position: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+        let (array, index) = (self.stored(of), self.index(position));
+        let (array, index, at) = (array?, index?, position.source);
+        let (items, length) = (array.items(), array.items().len());
+        if let Some(index) = self.known_integer(index) {
+            return self.within(index, length, at).map(|index| items[index].clone());
+        }
+        if !self.nodes().is_uniform(index.node) {
+            let message = "subscripts of an array that vary from cell to cell are not supported yet";
+            return Err(self.errors.advise(at, message, "put the table in a grid, or choose with `if`"));
+        }
+        self.within(0, length, at)?;
+        let zero = self.integer(0);
+        let checked = self.where_reached(index, zero).node;
+        self.builder.require(Requirement::Within { index: checked, length, name: text(of.source) });
+        self.pick(items, 0, index, at)
+    }
+
+    pub(super) fn within(&mut self, index: i64, length: usize, at: Source) -> Fallible<usize> {
+        usize::try_from(index).ok().filter(|&index| index < length).ok_or_else(|| {
+            self.errors.report(at, format!("index out of bounds: the length is {length} but the index is {index}"))
+        })
+    }
+
+    /// The item at `index`, of those from position `first` on. Halving keeps the graph shallow.
+    fn pick(&mut self, items: &[Tree<Element>], first: usize, index: Element, at: Source) -> Fallible<Tree<Element>> {
+        if let [only] = items {
+            return self.grouped(only, at);
+        }
+        let (low, high) = items.split_at(items.len() / 2);
+        let middle = first + low.len();
+        let bound = self.integer(middle as i64);
+        let is_low = self.apply(Op::Lt, &[index, bound], at)?;
+        let (low, high) = (self.pick(low, first, index, at)?, self.pick(high, middle, index, at)?);
+        low.try_zip(&high, &mut |&low, &high| self.select(is_low, low, high, at))
+    }
+}

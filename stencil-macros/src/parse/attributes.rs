@@ -1,0 +1,95 @@
+//! The language's attributes. Each is taken off its item, as Rust does not know them.
+
+use crate::error::{Errors, Fallible, all};
+use crate::parse::forms;
+use darling::FromMeta;
+use darling::util::{Flag, PathList};
+use stencil_compiler::boundary::Rule;
+use syn::punctuated::Punctuated;
+use syn::{Attribute, Expr, Ident, Token};
+
+/// Removes the attribute called `name`.
+pub fn take(attributes: &mut Vec<Attribute>, name: &str, errors: &mut Errors) -> Option<Attribute> {
+    let mut taken = attributes.extract_if(.., |attribute| attribute.path().is_ident(name));
+    let first = taken.next();
+    for repeated in taken {
+        errors.report(&repeated, format!("`#[{name}]` is given twice"));
+    }
+    first
+}
+
+/// Removes `#[point]`, and says whether it was there.
+pub fn take_point(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> bool {
+    let Some(attribute) = take(attributes, "point", errors) else { return false };
+    if let Err(error) = Flag::from_meta(&attribute.meta) {
+        errors.push(error);
+    }
+    true
+}
+
+/// Removes `#[kernels(NAME)]`, and gives the name.
+pub fn take_kernels(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> Option<Ident> {
+    let attribute = take(attributes, "kernels", errors)?;
+    let name = PathList::from_meta(&attribute.meta).ok().and_then(|paths| match &paths[..] {
+        [path] => path.get_ident().cloned(),
+        _ => None,
+    });
+    if name.is_none() {
+        errors.report(&attribute, "expected the name of one static, as in `#[kernels(HEAT)]`");
+    }
+    name
+}
+
+/// The arguments of `#[boundary(..)]`: one for each axis, or one for all.
+pub fn boundary_arguments(attribute: &Attribute, errors: &mut Errors) -> Fallible<Punctuated<Expr, Token![,]>> {
+    attribute.parse_args_with(Punctuated::parse_terminated).map_err(|error| errors.push(error))
+}
+
+/// The rules of the low and the high side of an axis.
+pub fn axis_rules<'a>(axis: &'a Expr, errors: &mut Errors) -> Fallible<[Rule<&'a Expr>; 2]> {
+    let Expr::Tuple(sides) = axis else { return Ok([rule(axis, errors)?; 2]) };
+    match all(sides.elems.iter().map(|side| rule(side, errors)))?[..] {
+        [low, high] if matches!(low, Rule::Periodic) == matches!(high, Rule::Periodic) => Ok([low, high]),
+        [_, _] => Err(errors.report(axis, "an axis is `periodic` on both sides or on neither")),
+        _ => Err(errors.advise(axis, "an axis has two sides", "write `(low, high)`, or one rule for both")),
+    }
+}
+
+#[derive(FromMeta)]
+#[darling(rename_all = "snake_case")]
+enum RuleName {
+    None,
+    Periodic,
+    Clamp,
+    Reflect,
+    Mirror,
+    Constant,
+    OddReflect,
+    OddMirror,
+}
+
+fn rule<'a>(expr: &'a Expr, errors: &mut Errors) -> Fallible<Rule<&'a Expr>> {
+    let (name, numbers) = match forms::unwrapped(expr) {
+        Expr::Call(call) => (forms::name(&call.func), call.args.iter().collect()),
+        plain => (forms::name(plain), Vec::new()),
+    };
+    let Some((name, known)) = name.and_then(|name| Some((name, RuleName::from_string(&name.to_string()).ok()?))) else {
+        let rules = "the rules are `periodic`, `clamp`, `reflect`, `mirror`, `constant(x)`, `odd_reflect(x)`, \
+                     `odd_mirror(x)` and `none`";
+        return Err(errors.advise(expr, "unknown boundary rule", rules));
+    };
+    match (known, &numbers[..]) {
+        (RuleName::None, []) => Ok(Rule::None),
+        (RuleName::Periodic, []) => Ok(Rule::Periodic),
+        (RuleName::Clamp, []) => Ok(Rule::Clamp),
+        (RuleName::Reflect, []) => Ok(Rule::Reflect),
+        (RuleName::Mirror, []) => Ok(Rule::Mirror),
+        (RuleName::Constant, &[x]) => Ok(Rule::Constant(x)),
+        (RuleName::OddReflect, &[x]) => Ok(Rule::OddReflect(x)),
+        (RuleName::OddMirror, &[x]) => Ok(Rule::OddMirror(x)),
+        (RuleName::Constant | RuleName::OddReflect | RuleName::OddMirror, _) => {
+            Err(errors.report(expr, format!("`{name}` takes one number, as in `{name}(0.0)`")))
+        }
+        _ => Err(errors.report(expr, format!("`{name}` takes no number"))),
+    }
+}

@@ -1,0 +1,98 @@
+//! Recognises the language's forms in Rust syntax.
+
+use syn::{Attribute, BinOp, Expr, ExprCall, ExprForLoop, ExprIndex, Ident, Pat, RangeLimits};
+
+fn marker<'a>(attributes: &'a [Attribute], name: &str) -> Option<&'a Ident> {
+    attributes.iter().filter_map(|attribute| attribute.path().get_ident()).find(|ident| *ident == name)
+}
+
+/// The `forall` or `sweep` that a loop begins with.
+pub fn grid_loop_keyword(looped: &ExprForLoop) -> Option<&Ident> {
+    marker(&looped.attrs, "forall").or_else(|| marker(&looped.attrs, "sweep"))
+}
+
+/// Whether the brackets hold subscripts with commas between them, which Rust does not have.
+pub fn has_subscript_list(index: &ExprIndex) -> bool {
+    matches!(&*index.index, Expr::Tuple(tuple) if marker(&tuple.attrs, "subscripts").is_some())
+}
+
+pub fn subscripts(index: &ExprIndex) -> Vec<&Expr> {
+    match &*index.index {
+        Expr::Tuple(tuple) if has_subscript_list(index) => tuple.elems.iter().collect(),
+        single => vec![single],
+    }
+}
+
+/// `expr` without the parentheses around it, visible or from a `macro_rules!` fragment.
+pub fn unwrapped(mut expr: &Expr) -> &Expr {
+    loop {
+        expr = match expr {
+            Expr::Paren(inner) => &inner.expr,
+            Expr::Group(inner) => &inner.expr,
+            _ => return expr,
+        };
+    }
+}
+
+/// The name that `expr` consists of.
+pub fn name(expr: &Expr) -> Option<&Ident> {
+    match unwrapped(expr) {
+        Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
+        _ => None,
+    }
+}
+
+/// The name that a pattern binds, if it does nothing else.
+pub fn bound_name(pattern: &Pat) -> Option<&Ident> {
+    match pattern {
+        Pat::Ident(binding) if binding.subpat.is_none() => Some(&binding.ident),
+        Pat::Type(typed) => bound_name(&typed.pat),
+        _ => None,
+    }
+}
+
+/// The two operands of `swap(a, b)`, without any `&mut`.
+pub fn swapped(call: &ExprCall) -> Option<[&Expr; 2]> {
+    let operand = |position: usize| match unwrapped(&call.args[position]) {
+        Expr::Reference(reference) => &*reference.expr,
+        plain => plain,
+    };
+    (name(&call.func)? == "swap" && call.args.len() == 2).then(|| [operand(0), operand(1)])
+}
+
+pub fn is_compound_assignment(operator: &BinOp) -> bool {
+    use BinOp::*;
+    matches!(operator, AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_))
+        || matches!(operator, BitAndAssign(_) | BitOrAssign(_) | BitXorAssign(_) | ShlAssign(_) | ShrAssign(_))
+}
+
+/// A range with both of its ends.
+#[derive(Clone, Copy)]
+pub struct Bounds<'a> {
+    pub start: &'a Expr,
+    pub end: &'a Expr,
+    pub inclusive: bool,
+}
+
+pub fn bounds(expr: &Expr) -> Option<Bounds<'_>> {
+    let Expr::Range(range) = unwrapped(expr) else { return None };
+    let inclusive = matches!(range.limits, RangeLimits::Closed(_));
+    Some(Bounds { start: range.start.as_deref()?, end: range.end.as_deref()?, inclusive })
+}
+
+/// The attributes that the user wrote before a statement. The parser hangs them on its first operand.
+pub fn statement_attributes(expr: &Expr) -> &[Attribute] {
+    match expr {
+        Expr::ForLoop(looped) if grid_loop_keyword(looped).is_some() => &looped.attrs[..looped.attrs.len() - 1],
+        Expr::ForLoop(ExprForLoop { attrs, .. })
+        | Expr::If(syn::ExprIf { attrs, .. })
+        | Expr::Block(syn::ExprBlock { attrs, .. })
+        | Expr::Call(ExprCall { attrs, .. })
+        | Expr::Index(ExprIndex { attrs, .. })
+        | Expr::Field(syn::ExprField { attrs, .. })
+        | Expr::Tuple(syn::ExprTuple { attrs, .. })
+        | Expr::Array(syn::ExprArray { attrs, .. })
+        | Expr::Path(syn::ExprPath { attrs, .. }) => attrs,
+        _ => &[],
+    }
+}

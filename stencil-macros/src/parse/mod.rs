@@ -1,0 +1,61 @@
+//! From tokens to Rust syntax, in which the language's own forms are marked by attributes.
+
+pub mod attributes;
+pub mod forms;
+mod tokens;
+
+use crate::error::Errors;
+use proc_macro2::{TokenStream, TokenTree};
+use syn::parse::discouraged::Speculative;
+use syn::parse::{ParseStream, Parser};
+use syn::{Attribute, Item, Signature, Visibility, parse_quote};
+
+/// The items of a block. A function whose body does not parse keeps its signature.
+pub fn items(input: TokenStream, errors: &mut Errors) -> Vec<Item> {
+    let mut items = Vec::new();
+    let input = tokens::rewrite(input, errors);
+    let parse_all = |input: ParseStream| {
+        while !input.is_empty() {
+            let ahead = input.fork();
+            items.push(match function_parts(&ahead) {
+                Ok(parts) => {
+                    input.advance_to(&ahead);
+                    function(parts, errors)
+                }
+                Err(_) => input.parse()?,
+            });
+        }
+        Ok(())
+    };
+    if let Err(error) = parse_all.parse2(input) {
+        errors.push(error);
+    }
+    items
+}
+
+type FunctionParts = (Vec<Attribute>, Visibility, Signature, TokenTree);
+
+fn function_parts(input: ParseStream) -> syn::Result<FunctionParts> {
+    Ok((input.call(Attribute::parse_outer)?, input.parse()?, input.parse()?, input.parse()?))
+}
+
+fn function((attrs, vis, sig, body): FunctionParts, errors: &mut Errors) -> Item {
+    // Parsed as a whole function, because the body may begin with inner attributes.
+    let mut function = syn::parse2::<syn::ItemFn>(quote::quote!(fn body() #body)).unwrap_or_else(|error| {
+        errors.push(error);
+        parse_quote!(
+            #[allow(unused)]
+            fn body() {
+                ::core::unreachable!()
+            }
+        )
+    });
+    function.attrs.splice(..0, attrs);
+    Item::Fn(syn::ItemFn { vis, sig, ..function })
+}
+
+/// Whether a function's body is what stands in for one that did not parse.
+pub fn is_placeholder(body: &syn::Block) -> bool {
+    let is_ours = |path: &syn::Path| path.leading_colon.is_some() && crate::error::text(path).ends_with("unreachable");
+    matches!(&body.stmts[..], [syn::Stmt::Expr(syn::Expr::Macro(call), None)] if is_ours(&call.mac.path))
+}

@@ -1,0 +1,81 @@
+//! Attaches the rules of `#[boundary(..)]` to a grid's name.
+
+use crate::error::{Errors, Fallible, all, counted};
+use crate::host::{Binding, GridType, HostType, Number, RuleNumber, Rules, Scope};
+use crate::parse::{attributes, forms};
+use crate::{constants, expand};
+use syn::{Attribute, Expr, Ident, Pat, Stmt, parse_quote};
+
+/// Reads rules. Their numbers are saved where the grid is declared, so that later shadowing or
+/// assignment does not change them.
+#[derive(Default)]
+pub struct Boundaries {
+    saved_so_far: usize,
+    /// The `let`s of the saved numbers, which the caller puts into the host code.
+    pub declarations: Vec<Stmt>,
+}
+
+impl Boundaries {
+    /// The name that `pattern` declares with type `ty`, and what it stands for under `attribute`.
+    pub fn bind(
+        &mut self,
+        scope: &Scope,
+        attribute: &Attribute,
+        pattern: &Pat,
+        ty: HostType,
+        errors: &mut Errors,
+    ) -> Option<(Ident, Binding)> {
+        let Some(name) = forms::bound_name(pattern) else {
+            errors.report(attribute, "`#[boundary]` belongs on the declaration of one grid");
+            return None;
+        };
+        let rules = match ty.referent() {
+            HostType::Grid(grid) => self.rules(scope, attribute, name, *grid, errors),
+            HostType::UnsupportedGrid(why) => Err(errors.report(name, why)),
+            _ => {
+                let message = format!("`{name}` has a boundary rule, but is not known to be a grid");
+                Err(errors.advise(name, message, format!("give its type, as in `{name}: Grid<f64, 2>`")))
+            }
+        };
+        Some((name.clone(), rules.map_or(Binding::Broken, |rules| Binding::Bounded(ty, rules))))
+    }
+
+    fn rules(
+        &mut self,
+        scope: &Scope,
+        attribute: &Attribute,
+        name: &Ident,
+        grid: GridType,
+        errors: &mut Errors,
+    ) -> Fallible<Rules> {
+        let arguments = attributes::boundary_arguments(attribute, errors)?;
+        let axes = all(arguments.iter().map(|axis| attributes::axis_rules(axis, errors)))?;
+        if axes.len() != 1 && axes.len() != grid.rank {
+            let has = counted(grid.rank, "axis", "axes");
+            let message = format!("`{name}` has {has}, but there are rules for {}", axes.len());
+            return Err(errors.advise(
+                attribute,
+                message,
+                "give one rule for all axes, or one for each; two sides are `(low, high)`",
+            ));
+        }
+        // A number for both sides is written once, and is evaluated once.
+        let mut last: Option<(*const Expr, RuleNumber)> = None;
+        let mut number = |expr: &Expr| {
+            let known = last.filter(|(earlier, _)| std::ptr::eq(*earlier, expr));
+            last.insert(known.unwrap_or_else(|| (std::ptr::from_ref(expr), self.number(scope, expr, grid)))).1
+        };
+        let axes: Vec<_> = axes.into_iter().map(|sides| sides.map(|rule| rule.map(&mut number))).collect();
+        Ok(axes.into_iter().cycle().take(grid.rank).collect())
+    }
+
+    fn number(&mut self, scope: &Scope, expr: &Expr, grid: GridType) -> RuleNumber {
+        if let Some(value) = constants::number(scope, expr, Number::Exact(grid.element)) {
+            return RuleNumber::Constant(value);
+        }
+        self.saved_so_far += 1;
+        let (variable, ty) = (expand::saved_number(self.saved_so_far), expand::primitive(grid.element));
+        self.declarations.push(parse_quote!(let #variable: #ty = #expr;));
+        RuleNumber::Saved(self.saved_so_far)
+    }
+}

@@ -1,0 +1,315 @@
+//! Walks host code, following its scopes, and replaces each segment by a call of the runtime.
+
+use super::boundaries::Boundaries;
+use crate::constants;
+use crate::error::{Errors, Fallible};
+use crate::expand::{self, Compiled};
+use crate::host::{Binding, HostType, Scope};
+use crate::lower::Points;
+use crate::parse::{attributes, forms};
+use crate::segment::Context;
+use proc_macro2::TokenStream;
+use syn::ext::IdentExt;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Block, Expr, FnArg, GenericParam, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
+
+pub struct Walker<'a> {
+    scope: Scope,
+    points: &'a Points<'a>,
+    errors: &'a mut Errors,
+    boundaries: Boundaries,
+    function: Function,
+}
+
+/// The function that is being walked.
+#[derive(Default)]
+struct Function {
+    name: String,
+    returns_value: bool,
+    has_segments: bool,
+    has_mistakes: bool,
+    /// The name in `#[kernels]`, and the segments that it lists.
+    kernels: Option<(Ident, Vec<TokenStream>)>,
+}
+
+impl<'a> Walker<'a> {
+    pub fn new(scope: Scope, points: &'a Points<'a>, errors: &'a mut Errors) -> Self {
+        Walker { scope, points, errors, boundaries: Boundaries::default(), function: Function::default() }
+    }
+
+    /// An item of the block, and the statics that it defines.
+    pub fn item(&mut self, mut item: Item) -> Vec<Item> {
+        let mut items = Vec::new();
+        if let Item::Fn(function) = &mut item {
+            let name = attributes::take_kernels(&mut function.attrs, self.errors);
+            let walked = self.function(&mut function.attrs, &mut function.sig, &mut function.block, name);
+            if let Some((name, definitions)) = walked.kernels {
+                items = expand::kernels(&name, function, &definitions);
+            }
+        } else {
+            self.visit_item_mut(&mut item);
+        }
+        items.push(item);
+        items
+    }
+
+    fn function(
+        &mut self,
+        attrs: &mut Vec<Attribute>,
+        signature: &mut Signature,
+        body: &mut Block,
+        kernels: Option<Ident>,
+    ) -> Function {
+        let errors_before = self.errors.count();
+        self.refuse_attributes(attrs);
+        let inner = Function {
+            name: signature.ident.unraw().to_string(),
+            returns_value: matches!(signature.output, ReturnType::Type(..)),
+            kernels: kernels.map(|name| (name, Vec::new())),
+            ..Function::default()
+        };
+        let outer = std::mem::replace(&mut self.function, inner);
+        self.scoped(|walker| {
+            walker.declare_generics(&signature.generics);
+            let saved = walker.declare_parameters(signature);
+            walker.visit_block_mut(body);
+            body.stmts.splice(..0, saved);
+        });
+        let walked = std::mem::replace(&mut self.function, outer);
+        if walked.has_segments && !walked.returns_value {
+            let help = "declare it `-> Result<()>`, and end it with `Ok(())`";
+            self.errors.advise(&signature.ident, "a function with grid statements must return a `Result`", help);
+        }
+        if walked.has_mistakes || self.errors.count() > errors_before {
+            // The uses in the segments that failed are gone.
+            attrs.insert(0, parse_quote!(#[allow(unused)]));
+        }
+        walked
+    }
+
+    fn refuse_attributes(&mut self, attrs: &mut Vec<Attribute>) {
+        for (name, message) in [
+            ("strict", "`#[strict]` is not supported yet"),
+            ("point", "a point function must stand directly in the `stencil!` block"),
+            ("kernels", "`#[kernels]` belongs on a program that stands directly in the `stencil!` block"),
+            ("boundary", "`#[boundary]` belongs on a grid's parameter or `let`"),
+        ] {
+            if let Some(attribute) = attributes::take(attrs, name, self.errors) {
+                self.errors.report(&attribute, message);
+            }
+        }
+    }
+
+    fn scoped(&mut self, walk: impl FnOnce(&mut Self)) {
+        let (values, aliases) = (self.scope.values.enter(), self.scope.aliases.enter());
+        walk(self);
+        self.scope.values.leave(values);
+        self.scope.aliases.leave(aliases);
+    }
+
+    fn declare_generics(&mut self, generics: &syn::Generics) {
+        for parameter in &generics.params {
+            match parameter {
+                GenericParam::Type(ty) => {
+                    self.scope.aliases.declare(&ty.ident, HostType::Unsupported("values of a generic type".into()));
+                }
+                GenericParam::Const(constant) => {
+                    let ty = self.scope.read_type(&constant.ty);
+                    self.scope.values.declare(&constant.ident, Binding::Variable(ty));
+                }
+                GenericParam::Lifetime(_) => {}
+            }
+        }
+    }
+
+    /// Gives the statements that save the numbers of the parameters' rules.
+    fn declare_parameters(&mut self, signature: &mut Signature) -> Vec<Stmt> {
+        let typed = signature.inputs.iter_mut().filter_map(|input| match input {
+            FnArg::Typed(typed) => Some(typed),
+            FnArg::Receiver(_) => None,
+        });
+        let mut typed: Vec<_> = typed.collect();
+        for parameter in &typed {
+            self.scope.declare(&parameter.pat, self.scope.read_type(&parameter.ty));
+        }
+        // A rule may use a parameter that comes after its grid.
+        for parameter in &mut typed {
+            let ty = self.scope.read_type(&parameter.ty);
+            if let Some((name, binding)) = self.bounded(&mut parameter.attrs, &parameter.pat, ty) {
+                self.scope.values.declare(&name, binding);
+            }
+        }
+        std::mem::take(&mut self.boundaries.declarations)
+    }
+
+    fn bounded(&mut self, attrs: &mut Vec<Attribute>, pattern: &Pat, ty: HostType) -> Option<(Ident, Binding)> {
+        let attribute = attributes::take(attrs, "boundary", self.errors)?;
+        self.boundaries.bind(&self.scope, &attribute, pattern, ty, self.errors)
+    }
+
+    fn context(&mut self) -> (Context<'_>, &mut Errors) {
+        (Context { program: &self.function.name, scope: &self.scope, points: self.points }, self.errors)
+    }
+
+    /// What stands in a segment's place.
+    fn call(&mut self, compiled: Fallible<Compiled>) -> Expr {
+        let function = &mut self.function;
+        function.has_segments = true;
+        match (compiled, &mut function.kernels) {
+            (Ok(compiled), Some((name, definitions))) if function.returns_value => {
+                definitions.push(compiled.definition.clone());
+                compiled.call(Some(&expand::segment_name(name, definitions.len() - 1)))
+            }
+            (Ok(compiled), None) if function.returns_value => compiled.call(None),
+            _ => {
+                function.has_mistakes = true;
+                parse_quote!({})
+            }
+        }
+    }
+
+    fn statements(&mut self, mut statements: Vec<Stmt>) -> Vec<Stmt> {
+        let items = statements.iter_mut().filter_map(|statement| match statement {
+            Stmt::Item(item) => Some(item),
+            _ => None,
+        });
+        constants::declare(&mut self.scope, items.collect());
+        let mut walked = Vec::new();
+        let mut rest = statements.into_iter();
+        loop {
+            let (context, errors) = self.context();
+            let segment = context.leading(rest.as_slice());
+            if let Some(last) = segment.len().checked_sub(1) {
+                let compiled = context.statements(&segment, errors);
+                rest.nth(last);
+                walked.push(Stmt::Expr(self.call(compiled), Some(Default::default())));
+                continue;
+            }
+            let Some(mut statement) = rest.next() else { return walked };
+            self.visit_stmt_mut(&mut statement);
+            walked.append(&mut self.boundaries.declarations);
+            walked.push(statement);
+        }
+    }
+
+    /// Refuses, in host code, what only a body can do.
+    fn refuse_body_syntax(&mut self, expr: &Expr) -> Fallible<()> {
+        let is_point = |callee| {
+            matches!(forms::name(callee).and_then(|name| self.scope.values.get(name)), Some(Binding::Point(_)))
+        };
+        match expr {
+            Expr::Index(index) if forms::has_subscript_list(index) || self.scope.names_grid(&index.expr) => {
+                Err(self.errors.advise(expr, "host code cannot read a grid by subscripts", "write `u.get([i, j])?`"))
+            }
+            Expr::Call(call) if is_point(&call.func) => {
+                Err(self.errors.advise(&call.func, "host code cannot call a point function", "call it in a `forall`"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl VisitMut for Walker<'_> {
+    fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
+        self.function(&mut function.attrs, &mut function.sig, &mut function.block, None);
+    }
+
+    fn visit_impl_item_fn_mut(&mut self, function: &mut syn::ImplItemFn) {
+        self.function(&mut function.attrs, &mut function.sig, &mut function.block, None);
+    }
+
+    fn visit_trait_item_fn_mut(&mut self, function: &mut syn::TraitItemFn) {
+        if let Some(body) = &mut function.default {
+            self.function(&mut function.attrs, &mut function.sig, body, None);
+        }
+    }
+
+    fn visit_item_impl_mut(&mut self, block: &mut syn::ItemImpl) {
+        self.scoped(|walker| {
+            walker.declare_generics(&block.generics);
+            visit_mut::visit_item_impl_mut(walker, block);
+        });
+    }
+
+    /// A module sees none of the names around it, so it is a block of its own.
+    fn visit_item_mod_mut(&mut self, module: &mut syn::ItemMod) {
+        if let Some((_, items)) = &mut module.content {
+            *items = super::compile_items(std::mem::take(items), self.errors);
+        }
+    }
+
+    fn visit_block_mut(&mut self, block: &mut Block) {
+        self.scoped(|walker| block.stmts = walker.statements(std::mem::take(&mut block.stmts)));
+    }
+
+    fn visit_local_mut(&mut self, local: &mut syn::Local) {
+        let mut ty = HostType::Unknown;
+        if let Some(init) = &mut local.init {
+            ty = self.scope.type_of(&init.expr);
+            self.visit_local_init_mut(init);
+        }
+        if let Pat::Type(typed) = &local.pat {
+            ty = self.scope.read_type(&typed.ty).or(ty);
+        }
+        match self.bounded(&mut local.attrs, &local.pat, ty.clone()) {
+            Some((name, binding)) => self.scope.values.declare(&name, binding),
+            None => self.scope.declare(&local.pat, ty),
+        }
+    }
+
+    fn visit_expr_mut(&mut self, expr: &mut Expr) {
+        let (context, errors) = self.context();
+        let segment = match context.is_grid_statement(expr) {
+            true => Some(context.statements(&[expr], errors)),
+            false => context.whole_loop(expr, errors),
+        };
+        match segment {
+            Some(compiled) => *expr = self.call(compiled),
+            None if self.refuse_body_syntax(expr).is_err() => *expr = parse_quote!(::core::unreachable!()),
+            None => visit_mut::visit_expr_mut(self, expr),
+        }
+    }
+
+    fn visit_expr_for_loop_mut(&mut self, looped: &mut syn::ExprForLoop) {
+        let item = self.scope.item_type(&looped.expr);
+        self.visit_expr_mut(&mut looped.expr);
+        self.scoped(|walker| {
+            walker.scope.declare(&looped.pat, item);
+            walker.visit_block_mut(&mut looped.body);
+        });
+    }
+
+    fn visit_expr_let_mut(&mut self, test: &mut syn::ExprLet) {
+        let ty = self.scope.type_of(&test.expr);
+        self.visit_expr_mut(&mut test.expr);
+        self.scope.declare(&test.pat, ty);
+    }
+
+    fn visit_expr_if_mut(&mut self, choice: &mut syn::ExprIf) {
+        self.scoped(|walker| {
+            walker.visit_expr_mut(&mut choice.cond);
+            walker.visit_block_mut(&mut choice.then_branch);
+        });
+        if let Some((_, otherwise)) = &mut choice.else_branch {
+            self.visit_expr_mut(otherwise);
+        }
+    }
+
+    fn visit_expr_while_mut(&mut self, looped: &mut syn::ExprWhile) {
+        self.scoped(|walker| visit_mut::visit_expr_while_mut(walker, looped));
+    }
+
+    fn visit_arm_mut(&mut self, arm: &mut syn::Arm) {
+        self.scoped(|walker| {
+            walker.scope.declare(&arm.pat, HostType::Unknown);
+            visit_mut::visit_arm_mut(walker, arm);
+        });
+    }
+
+    fn visit_expr_closure_mut(&mut self, closure: &mut syn::ExprClosure) {
+        self.scoped(|walker| {
+            closure.inputs.iter().for_each(|input| walker.scope.declare(input, HostType::Unknown));
+            walker.visit_expr_mut(&mut closure.body);
+        });
+    }
+}
