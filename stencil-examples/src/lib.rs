@@ -1,1 +1,22 @@
-//! Examples and benchmarks of `stencil!`.
+//! The benchmark of `stencil!`, written with nothing but the public interface.
+//!
+//! ```no_run
+//! use stencil_examples::{Bench, Suite};
+//!
+//! let mut bench = Bench::new(stencil_runtime::Device::auto()?, None);
+//! for case in Suite::Steps.cases() {
+//!     println!("{}: {}", case.name(), bench.measure(&case)?.gcells);
+//! }
+//! # anyhow::Ok(())
+//! ```
+
+mod cases;
+mod check;
+mod field;
+mod measure;
+mod problem;
+pub mod programs;
+mod weights;
+
+pub use cases::{Case, Suite};
+pub use measure::{Bench, Measurement};

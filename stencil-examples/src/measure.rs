@@ -1,0 +1,151 @@
+//! Checks a case, then times it.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use stencil_runtime::{Device, Grid};
+
+use crate::cases::{Case, Suite};
+use crate::field::{Field, Real};
+use crate::problem::Problem;
+
+/// Shorter bursts run up to a tenth faster than a GPU can sustain.
+const RUN_TIME: Duration = Duration::from_millis(80);
+const RUNS: usize = 5;
+
+/// Measures cases on one device.
+pub struct Bench {
+    device: Device,
+    side: Option<usize>,
+    /// The seconds that one copy takes, by the bytes of a cell and the rank.
+    copy_times: HashMap<(usize, usize), f64>,
+}
+
+/// The result of a case. Rates are in billions of cells per second, and leave out compilation.
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Measurement {
+    /// The case's name.
+    pub case: &'static str,
+    /// The rate of updates of interior cells.
+    pub gcells: f64,
+    /// The device's name.
+    pub device: String,
+    /// The rate of a program that copies a grid of the same type and shape.
+    pub copy_gcells: f64,
+    /// How the program was run.
+    pub plan: String,
+    /// The time spent compiling or loading the timed kernels.
+    pub compile_seconds: f64,
+    /// The time steps in each call.
+    pub steps: usize,
+}
+
+impl Bench {
+    /// Grids will have `side` cells along each axis; by default 16384 in 2-D and 768 in 3-D.
+    pub fn new(device: Device, side: Option<usize>) -> Bench {
+        Bench { device, side, copy_times: HashMap::new() }
+    }
+
+    /// Times a case. A wrong result is an error.
+    pub fn measure(&mut self, case: &Case) -> Result<Measurement> {
+        (case.measure)(self).with_context(|| format!("{} failed on {}", case.name(), self.device.name()))
+    }
+
+    pub(crate) fn measure_problem<T: Real, const RANK: usize>(
+        &mut self,
+        case: &'static str,
+        suite: Suite,
+        problem: &Problem<T, RANK>,
+    ) -> Result<Measurement>
+    where
+        Grid<T, RANK>: Field,
+    {
+        let side = self.side.unwrap_or(if RANK == 2 { 16384 } else { 768 });
+        let border = 2 * problem.weights.radius;
+        ensure!(side > border, "a grid of size {side} has no interior; it must be larger than {border}");
+        let shape = [side; RANK];
+        let copy_time = self.copy_time::<T, RANK>(shape)?;
+        let steps = if suite == Suite::Single { 1 } else { steps_per_call(copy_time) };
+
+        let device = &self.device;
+        let mut state = problem.start(device, shape)?;
+        let mut call = || problem.advance(&mut state, steps);
+        // The warm-up comes first, so that it meets the compilation and the check meets the kernels that are timed.
+        let mut timer = Timer::new(device);
+        timer.run(&mut call)?;
+        problem.check_small(device)?;
+        let checked_plan = problem.check_large(device, shape, steps)?;
+        let time = timer.median(&mut call)?;
+        if timer.plan != checked_plan {
+            problem.check_large(device, shape, steps)?;
+        }
+
+        let billions = |side: usize| (side as f64).powi(RANK as i32) / 1e9;
+        Ok(Measurement {
+            case,
+            gcells: billions(side - border) * steps as f64 / time,
+            device: device.name().to_owned(),
+            copy_gcells: billions(side) / copy_time,
+            plan: timer.plan,
+            compile_seconds: timer.compiling.as_secs_f64(),
+            steps,
+        })
+    }
+
+    fn copy_time<T: Real, const RANK: usize>(&mut self, shape: [usize; RANK]) -> Result<f64>
+    where
+        Grid<T, RANK>: Field,
+    {
+        let key = (size_of::<T>(), RANK);
+        if !self.copy_times.contains_key(&key) {
+            let (mut from, mut to) = (Grid::zeros(&self.device, shape)?, Grid::zeros(&self.device, shape)?);
+            from.fill(1, 1.0)?;
+            let mut call = || to.copy_from(&from);
+            let mut timer = Timer::new(&self.device);
+            timer.run(&mut call)?;
+            self.copy_times.insert(key, timer.median(&mut call)?);
+        }
+        Ok(self.copy_times[&key])
+    }
+}
+
+/// A count with many divisors, small enough to be run one step at a time for the check.
+fn steps_per_call(copy_time: f64) -> usize {
+    [240, 120, 48, 24].into_iter().find(|&steps| steps as f64 * copy_time < 0.4).unwrap_or(12)
+}
+
+/// Times calls of a program with one segment, and keeps what their reports say.
+struct Timer<'a> {
+    device: &'a Device,
+    compiling: Duration,
+    plan: String,
+}
+
+impl Timer<'_> {
+    fn new(device: &Device) -> Timer<'_> {
+        Timer { device, compiling: Duration::ZERO, plan: String::new() }
+    }
+
+    /// The seconds of a call, averaged over a run.
+    fn run(&mut self, call: &mut impl FnMut() -> stencil_runtime::Result<()>) -> Result<f64> {
+        let (mut working, mut calls) = (Duration::ZERO, 0);
+        while working < RUN_TIME {
+            let start = Instant::now();
+            call()?;
+            let elapsed = start.elapsed();
+            let report = self.device.last_report().context("the program left no report")?;
+            working += elapsed.saturating_sub(report.compile_time());
+            calls += 1;
+            self.compiling += report.compile_time();
+            report.plan().clone_into(&mut self.plan);
+        }
+        Ok(working.as_secs_f64() / f64::from(calls))
+    }
+
+    fn median(&mut self, call: &mut impl FnMut() -> stencil_runtime::Result<()>) -> Result<f64> {
+        let mut times = (0..RUNS).map(|_| self.run(call)).collect::<Result<Vec<_>>>()?;
+        times.sort_by(f64::total_cmp);
+        Ok(times[RUNS / 2])
+    }
+}
