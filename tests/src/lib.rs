@@ -1,5 +1,7 @@
 //! What the tests of `stencil!` share.
 
+pub mod random;
+
 use stencil_runtime::{Device, Result};
 
 /// The devices named in the comma-separated `STENCIL_TEST_DEVICES`; by default, those that need

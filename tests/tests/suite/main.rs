@@ -3,4 +3,5 @@
 #![forbid(unsafe_code)]
 
 mod language;
+mod random;
 mod reference;

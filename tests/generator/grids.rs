@@ -1,0 +1,125 @@
+//! A program's grids and their boundary rules.
+
+use super::term::{Margins, Type, plus};
+use super::{Generator, list};
+
+#[derive(Clone)]
+pub struct Grid {
+    pub name: &'static str,
+    pub ty: Type,
+    /// The loop axis that each of its axes follows.
+    pub axes: Vec<usize>,
+    /// How much longer than the program's shape each axis is.
+    pub excess: i64,
+    pub written: bool,
+    /// For each of its axes, the rules of the low and the high side.
+    rules: Vec<[String; 2]>,
+}
+
+/// What happens at both ends of an axis, to all the grids that a fusable program writes.
+#[derive(Clone, Copy, PartialEq)]
+enum Ends {
+    Kept,
+    Constant,
+    Periodic,
+}
+
+impl Grid {
+    /// Whether it has the program's shape, and so can be named bare.
+    pub fn is_full(&self, rank: usize) -> bool {
+        self.excess == 0 && self.axes.iter().copied().eq(0..rank)
+    }
+
+    /// Whether a read outside it may give more than any of its cells holds.
+    pub fn extrapolates(&self) -> bool {
+        self.rules.as_flattened().iter().any(|rule| rule.starts_with("odd"))
+    }
+
+    /// What a read at no offset asks of a region.
+    pub fn margins(&self) -> Margins {
+        let mut margins = Margins::default();
+        for (&axis, [low, high]) in self.axes.iter().zip(&self.rules) {
+            margins.0[axis] = [(low == "none").then_some(0), (high == "none").then_some(-self.excess)];
+        }
+        margins
+    }
+
+    pub fn declaration(&self) -> String {
+        let both = |[low, high]: &[String; 2]| if low == high { low.clone() } else { format!("({low}, {high})") };
+        let first = &self.rules[0][0];
+        let attribute = match self.rules.as_flattened().iter().all(|rule| rule == first) {
+            true if first == "none" => String::new(),
+            true => format!("#[boundary({first})] "),
+            false => format!("#[boundary({})] ", list(self.rules.iter().map(both))),
+        };
+        format!("{attribute}{}: {}Grid<{}, {}>", self.name, self.borrow(), self.ty, self.axes.len())
+    }
+
+    pub fn construction(&self) -> String {
+        let shape = list(self.axes.iter().map(|axis| plus(&format!("shape[{axis}]"), self.excess)));
+        format!("let mut {} = inputs.grid([{shape}])?;", self.name)
+    }
+
+    pub fn argument(&self) -> String {
+        format!("{}{}", self.borrow(), self.name)
+    }
+
+    fn borrow(&self) -> &str {
+        if self.written { "&mut " } else { "&" }
+    }
+}
+
+impl Generator {
+    /// The first grid, `a`, is written and has the program's shape.
+    pub(super) fn draw_grids(&mut self) {
+        use Ends::*;
+        use Type::*;
+        let kinds: &[Ends] =
+            self.pick(&[&[Kept][..], &[Kept], &[Constant], &[Periodic], &[Kept, Constant, Periodic, Periodic]]);
+        let ends: Vec<Ends> = (0..self.rank).map(|_| self.pick(kinds)).collect();
+        let main_type = self.pick(&[F32, F32, F32, F64, F64, F64, F64, I32]);
+        let count = self.pick(if self.simple { &[1, 1, 2][..] } else { &[1, 2, 2, 3, 3, 4, 4] });
+        for name in ["a", "b", "c", "e"].into_iter().take(count) {
+            let is_first = self.grids.is_empty();
+            let ty = if is_first || self.chance(0.7) { main_type } else { self.pick(&[F32, F64, I32]) };
+            let written = is_first || self.chance(0.5);
+            let mut axes: Vec<usize> = (0..self.rank).collect();
+            if !is_first && (!written || !self.fusable) && self.chance(0.4) {
+                for _ in 0..self.random.usize(..self.rank).max(1).min(self.rank - 1) {
+                    axes.remove(self.random.usize(..axes.len()));
+                }
+            }
+            if !written && self.chance(0.35) {
+                self.random.shuffle(&mut axes);
+            }
+            let excess = if !written && self.chance(0.3) { self.random.i64(1..=3) } else { 0 };
+            let rules = axes.iter().map(|&axis| self.rules(ty, written, ends[axis])).collect();
+            self.grids.push(Grid { name, ty, axes, excess, written, rules });
+        }
+    }
+
+    fn rules(&mut self, ty: Type, written: bool, ends: Ends) -> [String; 2] {
+        let names: &[&str] = match (self.fusable, written, ends) {
+            (true, _, Ends::Periodic) => &["periodic"],
+            (true, true, Ends::Kept) => &["none"],
+            (true, true, Ends::Constant) => &["constant"],
+            _ if self.chance(0.15) => &["periodic"],
+            _ => &["none", "clamp", "reflect", "mirror", "constant", "odd_reflect", "odd_mirror"],
+        };
+        let low = self.rule(names, ty);
+        [low.clone(), if self.chance(0.5) { low } else { self.rule(names, ty) }]
+    }
+
+    fn rule(&mut self, names: &[&str], ty: Type) -> String {
+        let name = self.pick(names);
+        if name != "constant" && !name.starts_with("odd") {
+            return name.into();
+        }
+        let value = match ty {
+            _ if self.chance(0.25) => self.host_value(ty, &[]),
+            Type::I32 => self.pick(&["0", "7", "-3"]).into(),
+            _ => self.pick(&["0.0", "0.3", "-0.25"]).into(),
+        };
+        format!("{name}({value})")
+    }
+}

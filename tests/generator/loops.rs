@@ -1,0 +1,152 @@
+//! The grid statements of a program: loops with their regions, edges, cells and swaps.
+
+use std::array;
+
+use super::grids::Grid;
+use super::term::{INDICES, MAX_RANK, Margins, Offset, Term, Type, plus};
+use super::{Generator, block, list, tuple};
+
+/// The loop that is being written.
+#[derive(Default)]
+pub struct Scope {
+    /// The axes that it has no index for, as on an edge.
+    pub fixed: [bool; MAX_RANK],
+    pub locals: Vec<Local>,
+    margins: Margins,
+}
+
+#[derive(Clone)]
+pub struct Local {
+    pub term: Term,
+    pub ty: Type,
+}
+
+impl Scope {
+    pub fn is_full(&self) -> bool {
+        !self.fixed.contains(&true)
+    }
+
+    pub fn free_axes(&self, rank: usize) -> impl Iterator<Item = usize> {
+        (0..rank).filter(|&axis| !self.fixed[axis])
+    }
+
+    pub fn require(&mut self, margins: Margins) {
+        self.margins = self.margins.union(margins);
+    }
+}
+
+impl Generator {
+    pub(super) fn time_loop(&mut self) -> Vec<String> {
+        self.in_time_loop = true;
+        let mut statements = vec![self.full_loop(Some(self.grids[0].clone()))];
+        for grid in self.grids.clone().into_iter().skip(1).filter(|grid| grid.written) {
+            if !grid.is_full(self.rank) {
+                statements.push(self.partial_loop(&grid, array::from_fn(|axis| !grid.axes.contains(&axis))));
+            } else if grid.ty == self.grids[0].ty && self.chance(0.5) {
+                statements.push(vec![format!("swap(a, {});", grid.name)]);
+            } else {
+                statements.push(self.full_loop(Some(grid)));
+            }
+        }
+        if !self.simple && statements.len() < 3 && self.chance(0.35) {
+            statements.push(if self.chance(0.5) { self.full_loop(None) } else { self.red_black() });
+        }
+        if !self.fusable {
+            for _ in 0..self.random.u32(..3) {
+                statements.push(self.barrier());
+            }
+        }
+        self.random.shuffle(&mut statements);
+        self.in_time_loop = false;
+        block(self.pick(&["for t in 0..steps", "for t in 0..steps", "for t in 1..=steps"]), statements.concat())
+    }
+
+    pub(super) fn full_targets(&self) -> Vec<Grid> {
+        self.grids.iter().filter(|grid| grid.written && grid.is_full(self.rank)).cloned().collect()
+    }
+
+    pub(super) fn any_target(&mut self) -> Grid {
+        self.pick(&self.full_targets())
+    }
+
+    /// A loop over all axes.
+    pub(super) fn full_loop(&mut self, target: Option<Grid>) -> Vec<String> {
+        self.scope = Scope::default();
+        let target = target.unwrap_or_else(|| self.any_target());
+        let mut body = self.update(&target);
+        if !self.simple && self.chance(0.3) {
+            let next = self.any_target();
+            body.extend(self.update(&next));
+        }
+        self.forall(&target, body)
+    }
+
+    fn red_black(&mut self) -> Vec<String> {
+        self.scope = Scope::default();
+        let target = self.any_target();
+        let parity = INDICES[..self.rank].join(" + ");
+        let body = block(&format!("if ({parity}) % 2 == colour"), vec![self.assign_anything(&target, 0)]);
+        block("for colour in 0..2", self.forall(&target, body))
+    }
+
+    /// An edge, a single cell, or a transposition in place.
+    fn barrier(&mut self) -> Vec<String> {
+        let target = self.any_target();
+        match self.random.u32(..5) {
+            0 if self.rank > 1 => {
+                let mut indices = Vec::from_iter(INDICES[..self.rank].iter().map(|&index| index.to_owned()));
+                let ranges = (0..self.rank).map(|axis| if axis < 2 { "0..side".into() } else { format!("0..n{axis}") });
+                let head = format!("forall ({}) in ({})", list(indices.clone()), list(ranges));
+                indices.swap(0, 1);
+                block(&head, vec![format!("{0} = {0}[{1}];", target.name, list(indices))])
+            }
+            0 | 1 => self.partial_loop(&target, [true; MAX_RANK]),
+            _ => {
+                let edge = self.random.usize(..self.rank);
+                self.partial_loop(&target, array::from_fn(|axis| axis == edge))
+            }
+        }
+    }
+
+    /// An assignment that has no index along the `fixed` axes.
+    fn partial_loop(&mut self, target: &Grid, fixed: [bool; MAX_RANK]) -> Vec<String> {
+        self.needs_cells = true;
+        self.scope = Scope { fixed, ..Scope::default() };
+        let value = self.expression(target.ty, 1);
+        self.scope.require(value.margins);
+        let value = if target.ty.is_float() { value.scaled_to(1.0) } else { value };
+        let operator = if target.ty.is_float() { "=" } else { self.pick(&["=", "+="]) };
+        let body = vec![format!("{} {operator} {value};", self.subscripted(target, Offset::default()))];
+        if self.scope.free_axes(self.rank).next().is_none() { body } else { self.forall(target, body) }
+    }
+
+    /// Wraps `body` in a loop over a region that keeps its accesses legal.
+    fn forall(&mut self, target: &Grid, body: Vec<String>) -> Vec<String> {
+        let axes: Vec<usize> = self.scope.free_axes(self.rank).collect();
+        let margins = self.scope.margins.0.map(|sides| sides.map(|margin| margin.unwrap_or(0).max(0)));
+        let widths: Vec<i64> = axes.iter().map(|&axis| margins[axis][0].max(margins[axis][1])).collect();
+        let region = if !self.scope.is_full() || self.chance(0.35) {
+            tuple(axes.iter().map(|&axis| self.range(axis, margins[axis])).collect())
+        } else if widths.iter().any(|&width| width != widths[0]) {
+            format!("{}.interior({widths:?})", target.name)
+        } else if widths[0] > 0 {
+            format!("{}.interior({})", target.name, widths[0])
+        } else {
+            target.name.into()
+        };
+        let indices = tuple(axes.iter().map(|&axis| INDICES[axis].into()).collect());
+        block(&format!("forall {indices} in {region}"), body)
+    }
+
+    fn range(&mut self, axis: usize, margins: [i64; 2]) -> String {
+        let [low, high] = margins.map(|margin| margin + self.pick(&[0, 0, 0, 1, 2]));
+        let moves = !self.fusable && self.in_time_loop && self.chance(0.2);
+        let start = if moves { plus("t", low) } else { low.to_string() };
+        let length = format!("n{axis}");
+        if self.chance(0.2) {
+            format!("{start}..={}", plus(&length, -high - 1))
+        } else {
+            format!("{start}..{}", plus(&length, -high))
+        }
+    }
+}
