@@ -146,3 +146,40 @@ pub fn index(value: impl TryInto<i64> + Display + Copy, program: &str, text: &st
     let too_large = |_| Error::Argument(format!("in `{program}`: `{text}` is {value}, which does not fit an i64"));
     value.try_into().map_err(too_large)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Device;
+    use stencil_compiler::boundary::Rule;
+    use stencil_compiler::graph::{Builder, Span, Subscript};
+
+    /// `forall i in u { u = x; }`, for an `f64` grid and number.
+    fn fill() -> &'static Segment {
+        let mut builder = Builder::new("fill");
+        let u = builder.grid("u", Type::F64, vec![[Rule::None; 2]]);
+        let nodes = builder.nodes();
+        let all = Span { start: nodes.constant(Value::I64(0)).node, end: nodes.extent(u, 0).node };
+        let x = nodes.host(0, Type::F64);
+        builder.assign(&[all], u, &[Subscript::Along { axis: 0, offset: 0 }], x);
+        Box::leak(Box::new(Segment::new(Artifact::compile(builder.finish()).to_bytes().leak(), &[])))
+    }
+
+    #[test]
+    fn only_the_compiled_signature_reaches_an_engine() -> Result<()> {
+        let (segment, device, x) = (fill(), Device::open("reference")?, [Value::F64(2.0)]);
+        let is_refused = |grids: &mut [Binding<'_>], hosts: &[Value]| {
+            matches!(run(segment, grids, hosts, 0..1), Err(Error::Argument(_)))
+        };
+        let mut u = Grid::<f64, 1>::zeros(&device, [3])?;
+        assert!(is_refused(&mut [], &x));
+        assert!(is_refused(&mut [Binding::read(&u)], &x));
+        assert!(is_refused(&mut [Binding::write(&mut Grid::<f32, 1>::zeros(&device, [3])?)], &x));
+        assert!(is_refused(&mut [Binding::write(&mut Grid::<f64, 2>::zeros(&device, [3, 1])?)], &x));
+        assert!(is_refused(&mut [Binding::write(&mut u)], &[]));
+        assert!(is_refused(&mut [Binding::write(&mut u)], &[Value::F32(2.0)]));
+        run(segment, &mut [Binding::write(&mut u)], &x, 0..1)?;
+        assert_eq!(u.to_vec()?, [2.0; 3]);
+        Ok(())
+    }
+}

@@ -2,6 +2,10 @@
 
 #![forbid(unsafe_code)]
 
+mod cpu;
+mod errors;
+mod grids;
 mod language;
+mod memory;
 mod random;
 mod reference;
