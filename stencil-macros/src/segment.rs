@@ -4,7 +4,7 @@ use crate::error::{Errors, Fallible, Reported};
 use crate::expand::{self, Compiled, Steps};
 use crate::host::{Number, Scope};
 use crate::lower::{self, Failure, Points};
-use crate::parse::forms;
+use crate::parse::{attributes, forms};
 use crate::{check, constants};
 use stencil_compiler::number::Type;
 use syn::{Block, Expr, ExprForLoop, Stmt};
@@ -63,7 +63,7 @@ impl Context<'_> {
     /// compiled on their own, which also reports their mistakes.
     pub fn whole_loop(&self, whole: &Expr, errors: &mut Errors) -> Option<Fallible<Compiled>> {
         let Expr::ForLoop(looped) = whole else { return None };
-        if !looped.attrs.is_empty() || self.count_grid_statements(&looped.body)? == 0 {
+        if !looped.attrs.iter().all(attributes::is_inert) || self.count_grid_statements(&looped.body)? == 0 {
             return None;
         }
         let checked =

@@ -7,7 +7,9 @@ use crate::error::{Fallible, Reported, Source, all, counted, text};
 use crate::host::{Binding, PointSignature};
 use crate::method::Method;
 use crate::parse::forms;
+use crate::tree::Tree;
 use std::rc::Rc;
+use stencil_compiler::number::Value;
 use syn::{Expr, ExprCall, ExprMethodCall};
 
 const FINITE_DIFFERENCES: [&str; 5] = ["d1", "d2", "laplace", "d1_forward", "d1_backward"];
@@ -71,6 +73,13 @@ impl<'a> Checker<'a, '_> {
                 let grid = self.grid(&call.receiver)?;
                 let ty = Ty::Array(Rc::new(self.types.number(Class::INDEX)), grid.ty.rank);
                 Ok((Kind::Shape(grid), ty))
+            }
+            "len" => {
+                self.require_count(&call.method, 0, call.args.len())?;
+                let (_, Ty::Array(_, length)) = self.expr(&call.receiver)? else {
+                    return Err(self.errors.advise(&call.method, "only an array has a `len`", "a grid has a `shape`"));
+                };
+                Ok((Kind::Constant(Tree::Leaf(Value::I64(length as i64))), self.types.number(Class::INDEX)))
             }
             "get" if self.is_grid(&call.receiver) => {
                 Err(self.errors.advise(&call.method, "`get` is for host code", "a body reads a cell as `u[i, j]`"))

@@ -45,6 +45,7 @@ impl<'a> Checker<'a, '_> {
             Expr::Cast(cast) => self.has_foreign_part(&cast.expr),
             Expr::MethodCall(call) if call.method == "shape" => !self.is_grid(&call.receiver),
             Expr::MethodCall(call) if call.method == "shift" => false,
+            Expr::MethodCall(call) if call.method == "len" => self.is_foreign(forms::unwrapped(&call.receiver)),
             Expr::MethodCall(call) => {
                 Method::named(&call.method.to_string()).is_none() || self.is_foreign(forms::unwrapped(&call.receiver))
             }

@@ -54,8 +54,12 @@ pub fn point_signature(
         return Err(errors.unsupported(&signature.generics, "generic point functions"));
     }
     let mut checker = Checker::new(scope, errors);
+    checker.refuse_attributes(&function.attrs)?;
     let parameters = all(signature.inputs.iter().map(|input| match input {
-        FnArg::Typed(typed) => checker.annotation(&typed.ty).map(|_| scope.read_type(&typed.ty)),
+        FnArg::Typed(typed) => {
+            checker.refuse_attributes(&typed.attrs)?;
+            checker.annotation(&typed.ty).map(|_| scope.read_type(&typed.ty))
+        }
         FnArg::Receiver(receiver) => Err(checker.errors.report(receiver, "a point function takes no `self`")),
     }));
     let result = match &signature.output {

@@ -4,6 +4,7 @@ use super::ir::{Block, Kind, LocalId, Pattern, Statement};
 use super::types::{Class, Ty};
 use super::{Checker, Local};
 use crate::error::{Fallible, Reported, Source, all};
+use crate::parse::attributes;
 use crate::tree::Tree;
 use syn::{Attribute, ExprIf, Pat, PatIdent, Stmt};
 
@@ -43,12 +44,13 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// Refuses attributes such as `cfg`, which would be ignored. Those for lints mean nothing here.
+    /// Refuses attributes such as `cfg`, which would be ignored.
     pub(super) fn refuse_attributes(&mut self, attributes: &[Attribute]) -> Fallible<()> {
-        let is_harmless =
-            |attribute: &&Attribute| ["allow", "doc", "expect"].iter().any(|name| attribute.path().is_ident(name));
-        match attributes.iter().find(|attribute| !is_harmless(attribute)) {
-            Some(attribute) => Err(self.errors.report(attribute, "grid statements and bodies take no attributes")),
+        match attributes.iter().find(|attribute| !attributes::is_inert(attribute)) {
+            Some(attribute) => Err(self.errors.report(
+                attribute,
+                "this attribute cannot stand on a grid statement, in a body or on a point function",
+            )),
             None => Ok(()),
         }
     }

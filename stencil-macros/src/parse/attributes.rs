@@ -18,6 +18,11 @@ pub fn take(attributes: &mut Vec<Attribute>, name: &str, errors: &mut Errors) ->
     first
 }
 
+/// Whether an attribute changes nothing that code does, and so may be dropped with it.
+pub fn is_inert(attribute: &Attribute) -> bool {
+    ["allow", "expect", "doc", "inline", "must_use"].iter().any(|name| attribute.path().is_ident(name))
+}
+
 /// Removes `#[point]`, and says whether it was there.
 pub fn take_point(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> bool {
     let Some(attribute) = take(attributes, "point", errors) else { return false };

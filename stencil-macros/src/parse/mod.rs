@@ -6,9 +6,10 @@ mod tokens;
 
 use crate::error::Errors;
 use proc_macro2::{TokenStream, TokenTree};
+use quote::quote;
 use syn::parse::discouraged::Speculative;
 use syn::parse::{ParseStream, Parser};
-use syn::{Attribute, Item, Signature, Visibility, parse_quote};
+use syn::{Attribute, Block, Expr, Item, ItemFn, Signature, Stmt, Visibility, parse_quote};
 
 /// The items of a block. A function whose body does not parse keeps its signature.
 pub fn items(input: TokenStream, errors: &mut Errors) -> Vec<Item> {
@@ -41,21 +42,24 @@ fn function_parts(input: ParseStream) -> syn::Result<FunctionParts> {
 
 fn function((attrs, vis, sig, body): FunctionParts, errors: &mut Errors) -> Item {
     // Parsed as a whole function, because the body may begin with inner attributes.
-    let mut function = syn::parse2::<syn::ItemFn>(quote::quote!(fn body() #body)).unwrap_or_else(|error| {
+    let mut function = syn::parse2::<ItemFn>(quote!(fn body() #body)).unwrap_or_else(|error| {
         errors.push(error);
-        parse_quote!(
+        let mut stand_in: ItemFn = parse_quote!(
             #[allow(unused)]
-            fn body() {
-                ::core::unreachable!()
-            }
-        )
+            fn body() {}
+        );
+        stand_in.block.stmts.push(Stmt::Expr(Expr::Verbatim(placeholder()), None));
+        stand_in
     });
     function.attrs.splice(..0, attrs);
-    Item::Fn(syn::ItemFn { vis, sig, ..function })
+    Item::Fn(ItemFn { vis, sig, ..function })
 }
 
-/// Whether a function's body is what stands in for one that did not parse.
-pub fn is_placeholder(body: &syn::Block) -> bool {
-    let is_ours = |path: &syn::Path| path.leading_colon.is_some() && crate::error::text(path).ends_with("unreachable");
-    matches!(&body.stmts[..], [syn::Stmt::Expr(syn::Expr::Macro(call), None)] if is_ours(&call.mac.path))
+/// What stands in for a body that did not parse. The parser never makes a macro call verbatim.
+fn placeholder() -> TokenStream {
+    quote!(::core::unreachable!())
+}
+
+pub fn is_placeholder(body: &Block) -> bool {
+    matches!(&body.stmts[..], [Stmt::Expr(Expr::Verbatim(call), None)] if call.to_string() == placeholder().to_string())
 }

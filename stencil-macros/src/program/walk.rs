@@ -153,6 +153,9 @@ impl<'a> Walker<'a> {
 
     /// What stands in a segment's place.
     fn call(&mut self, compiled: Fallible<Compiled>) -> Expr {
+        if compiled.is_err() && self.errors.count() == 0 {
+            self.errors.report(&self.function.name, "a bug in stencil!: a segment failed, and nothing says why");
+        }
         let function = &mut self.function;
         function.has_segments = true;
         match (compiled, &mut function.kernels) {
