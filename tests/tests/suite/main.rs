@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod cpu;
+mod edge_cases;
 mod errors;
 mod grids;
 mod language;

@@ -1,6 +1,11 @@
 //! Each construct of the language, against plain Rust or known values, on every device.
 
+mod arithmetic;
+mod bodies;
+mod boundaries;
+mod host_code;
 mod regions;
+mod time_loops;
 
 use stencil_runtime::{Device, Element, Grid, Result};
 
