@@ -21,17 +21,24 @@ mod parse;
 mod program;
 mod scopes;
 mod segment;
+#[cfg(test)]
+mod tests;
 mod tree;
 
+use proc_macro2::TokenStream;
 use quote::quote;
 
 /// Compiles the programs, point functions and constants among its items; every other item passes
 /// through. The language is described in `docs/language.md`.
 #[proc_macro]
 pub fn stencil(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    compile(input.into()).into()
+}
+
+fn compile(input: TokenStream) -> TokenStream {
     let mut errors = error::Errors::default();
-    let items = parse::items(input.into(), &mut errors);
+    let items = parse::items(input, &mut errors);
     let items = program::compile_items(items, &mut errors);
     let errors = errors.into_compile_errors();
-    quote!(#errors #(#items)*).into()
+    quote!(#errors #(#items)*)
 }

@@ -168,7 +168,7 @@ impl<'a, 's> Checker<'a, 's> {
             let [expected_text, found_text] = [expected, found].map(|ty| self.types.describe(ty));
             let message = format!("mismatched types: expected {expected_text}, found {found_text}");
             match (expected_text.as_str(), found_text.as_str()) {
-                ("`f32`" | "`f64`" | "a float", "an integer") => {
+                ("`f32`" | "`f64`" | "a float", "an integer") | ("an integer", "`f32`" | "`f64`") => {
                     self.errors.advise(at, message, "write a float with a point, as in `2.0`, or convert with `as`")
                 }
                 ("`f32`" | "`f64`" | "`i32`" | "`i64`", "`f32`" | "`f64`" | "`i32`" | "`i64`") => {
@@ -203,7 +203,7 @@ impl<'a, 's> Checker<'a, 's> {
             (None, _) => Err(self.errors.advise(
                 ty,
                 "a body cannot hold a value of this type",
-                "it has `f32`, `f64`, `i32`, `i64`, `bool`, tuples, and arrays whose length is a constant of this block",
+                "it has `f32`, `f64`, `i32`, `i64`, `bool`, tuples, and arrays of a length known to the macro",
             )),
         }
     }

@@ -86,7 +86,7 @@ impl<'a> Checker<'a, '_> {
             _ => self.errors.advise(
                 value,
                 format!("cannot tell the type of `{name}`"),
-                "give it a `let` with a type before the loop, as in `let x: f64 = ..;` or `let g: &mut Grid<f64, 2> = ..;`",
+                "give it a typed `let` before the loop, as in `let x: f64 = ..;` or `let g: &Grid<f64, 2> = ..;`",
             ),
         }
     }

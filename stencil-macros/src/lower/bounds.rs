@@ -44,7 +44,8 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn check_bounds(&mut self, looped: &Loop<'a>) -> Fallible<()> {
         let overhangs = self.overhangs(looped)?;
         let is_empty = looped.region.iter().any(|span| {
-            matches!([span.start, span.end].map(|end| self.known_integer(end.into())), [Some(start), Some(end)] if start >= end)
+            let ends = [span.start, span.end].map(|end| self.known_integer(end.into()));
+            matches!(ends, [Some(start), Some(end)] if start >= end)
         });
         let mut worst: BTreeMap<GridId, (i64, Overhang)> = BTreeMap::new();
         for overhang in overhangs.iter().filter(|_| !is_empty) {

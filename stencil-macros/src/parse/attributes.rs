@@ -4,6 +4,7 @@ use crate::error::{Errors, Fallible, all};
 use crate::parse::forms;
 use darling::FromMeta;
 use darling::util::{Flag, PathList};
+use quote::ToTokens;
 use stencil_compiler::boundary::Rule;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, Token};
@@ -36,7 +37,8 @@ pub fn take_point(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> bool 
 pub fn take_kernels(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> Option<Ident> {
     let attribute = take(attributes, "kernels", errors)?;
     let name = PathList::from_meta(&attribute.meta).ok().and_then(|paths| match &paths[..] {
-        [path] => path.get_ident().cloned(),
+        // Parsed again, because a path in an attribute may be a keyword.
+        [path] => syn::parse2(path.to_token_stream()).ok(),
         _ => None,
     });
     if name.is_none() {

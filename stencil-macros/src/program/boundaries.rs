@@ -4,7 +4,8 @@ use crate::error::{Errors, Fallible, all, counted};
 use crate::host::{Binding, GridType, HostType, Number, RuleNumber, Rules, Scope};
 use crate::parse::{attributes, forms};
 use crate::{constants, expand};
-use syn::{Attribute, Expr, Ident, Pat, Stmt, parse_quote};
+use quote::quote;
+use syn::{Attribute, Expr, Ident, Pat, Stmt};
 
 /// Reads rules. Their numbers are saved where the grid is declared, so that later shadowing or
 /// assignment does not change them.
@@ -75,7 +76,7 @@ impl Boundaries {
         }
         self.saved_so_far += 1;
         let (variable, ty) = (expand::saved_number(self.saved_so_far), expand::primitive(grid.element));
-        self.declarations.push(parse_quote!(let #variable: #ty = #expr;));
+        self.declarations.push(Stmt::Expr(Expr::Verbatim(quote!(let #variable: #ty = #expr;)), None));
         RuleNumber::Saved(self.saved_so_far)
     }
 }

@@ -37,7 +37,13 @@ stencil! {
         Ok(())
     }
 
-    fn correlate(v: &mut Grid<i32, 2>, u: &Grid<i32, 2>, w: &[[i32; WIDTH]; 2], row: usize, negate: bool) -> Result<()> {
+    fn correlate(
+        v: &mut Grid<i32, 2>,
+        u: &Grid<i32, 2>,
+        w: &[[i32; WIDTH]; 2],
+        row: usize,
+        negate: bool,
+    ) -> Result<()> {
         forall (i, j) in v.interior(1) {
             let mut sum = w[row][0];
             for a in 0..2 {

@@ -37,7 +37,10 @@ pads! {
 }
 
 stencil! {
-    fn corner(v: &mut Grid<i32, 2>, #[boundary((odd_reflect(100), none), (constant(7), none))] u: &Grid<i32, 2>) -> Result<()> {
+    fn corner(
+        v: &mut Grid<i32, 2>,
+        #[boundary((odd_reflect(100), none), (constant(7), none))] u: &Grid<i32, 2>,
+    ) -> Result<()> {
         forall (i, j) in v { v = u[i - 1, j - 1]; }
         Ok(())
     }

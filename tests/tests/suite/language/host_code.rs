@@ -80,7 +80,13 @@ stencil! {
     }
 
     #[allow(non_snake_case)]
-    fn awkward_names(rt: &mut Grid<i32, 1>, steps: i32, numbers: &i32, SEGMENT: (i32, [i32; 1]), Value: i32) -> Result<()> {
+    fn awkward_names(
+        rt: &mut Grid<i32, 1>,
+        steps: i32,
+        numbers: &i32,
+        SEGMENT: (i32, [i32; 1]),
+        Value: i32,
+    ) -> Result<()> {
         for ends in 0..steps {
             forall r#in in rt { rt += *numbers + SEGMENT.0 + SEGMENT.1[0] + Value + ends + r#in as i32; }
         }

@@ -43,7 +43,11 @@ stencil! {
         Ok(())
     }
 
-    fn jacobi(#[boundary(constant(100))] a: &mut Grid<i32, 1>, #[boundary(periodic)] b: &mut Grid<i32, 1>, steps: u8) -> Result<()> {
+    fn jacobi(
+        #[boundary(constant(100))] a: &mut Grid<i32, 1>,
+        #[boundary(periodic)] b: &mut Grid<i32, 1>,
+        steps: u8,
+    ) -> Result<()> {
         for _ in 0..steps {
             forall i in 0..2 { b[i] = a[i - 1]; }
             swap(a, b);

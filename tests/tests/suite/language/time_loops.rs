@@ -42,8 +42,8 @@ stencil! {
         }
         for t in (0..lengths.len()).rev() { u[0] = 10 * u[0] + t as i32; }
         for t in 0..lengths.len() {
-            let length = lengths[t];
-            forall i in 1..length { u += 100; }
+            let length = lengths[1 - t];
+            forall i in 1..length { u += 100 + t as i32; }
         }
         Ok(())
     }
@@ -101,7 +101,7 @@ fn other_loops_stay_with_rust() {
     on_every_device(|device| {
         let mut u = Grid::zeros(device, [4])?;
         triangle(&mut u, &[2, 3])?;
-        assert_eq!(u.to_vec()?, [310, 205, 106, 20_006]);
+        assert_eq!(u.to_vec()?, [310, 206, 106, 20_006]);
         Ok(())
     });
 }

@@ -1,0 +1,71 @@
+//! Inputs that are generated, and so have no place among the compile-fail files.
+
+use crate::compile;
+
+fn expansion(source: &str) -> String {
+    compile(source.parse().expect("the brackets match")).to_string()
+}
+
+fn program(body: &str) -> String {
+    format!("fn f(u: &mut Grid<f64, 1>) -> Result<()> {{ forall i in u {{ {body} }} Ok(()) }}")
+}
+
+#[test]
+fn point_functions_that_double_at_each_level_are_refused() {
+    let levels = (1..=40).map(|n| format!("#[point] fn p{n}(x: f64) -> f64 {{ p{0}(x) * p{0}(x + 1.0) }}", n - 1));
+    let source =
+        format!("#[point] fn p0(x: f64) -> f64 {{ x }} {} {}", levels.collect::<String>(), program("u = p40(u);"));
+    assert!(expansion(&source).contains("more than 500000 expressions"));
+}
+
+#[test]
+fn tuples_that_double_at_each_let_are_refused() {
+    let body = format!("let a = u; {}", "let a = (a, a);".repeat(60));
+    assert!(expansion(&program(&body)).contains("at most 16384 components"));
+}
+
+#[test]
+fn long_chains_of_calls_are_refused() {
+    let body = format!("u = u{};", ".abs()".repeat(200));
+    assert!(expansion(&program(&body)).contains("nested more than 128 deep"));
+}
+
+/// One word in this is replaced by another of it at a time; the brackets stay.
+const SAMPLE: &str = "
+    const N : usize = 2 ; const W : [ i64 ; N ] = [ 0 , - 1 ] ;
+    # [ point ] fn p ( ( a , b ) : ( f64 , i32 ) ) -> f64 { if b > 0 && true { a . powi ( 2 ) } else { - a } }
+    # [ kernels ( K ) ]
+    fn f ( # [ boundary ( periodic , ( constant ( x ) , mirror ) ) ] u : & mut Grid < f64 , N > ,
+           k : & mut Grid < i32 , 1 > , w : [ f64 ; 2 ] , x : f64 , n : usize ) -> Result < ( ) > {
+        for t in 0 ..= 9223372036854775807 {
+            let y = w [ t % n ] ;
+            forall ( i , j ) in u . interior ( [ 1 , n ] ) {
+                let mut g = [ y ; N ] ;
+                for q in ( 0 .. N ) . rev ( ) { g [ q ] += u [ i + W [ q ] , j ] . shift ( j , 1 ) ; }
+                let s = g [ 0 ] * g [ 1 ] ;
+                if s < 0.5 { ( u , _ ) = ( p ( ( s [ i - 1 , j ] , k [ j ] / 2 ) ) , i as f64 ) ; }
+            }
+            forall j in 0 .. n { u [ 0 , j ] = x . clamp ( 0.0 , y ) ; }
+            k [ t ] <<= 1 ; swap ( k , k ) ;
+        }
+        Ok ( ( ) )
+    }";
+
+#[test]
+fn mutated_programs_never_make_the_macro_panic() {
+    assert!(!expansion(SAMPLE).contains("compile_error"));
+    let words: Vec<&str> = SAMPLE.split_whitespace().collect();
+    let replaceable: Vec<usize> = (0..words.len()).filter(|&position| !"()[]{}".contains(words[position])).collect();
+    let is_operand = |position: usize| words[position].starts_with(char::is_alphanumeric);
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut pick = || replaceable[random.usize(..replaceable.len())];
+    // Like for like, so that most of them parse.
+    let swaps = std::iter::repeat_with(|| (pick(), pick())).filter(|&(to, from)| is_operand(to) == is_operand(from));
+    for (to, from) in swaps.take(300) {
+        let mut mutated = words.clone();
+        mutated[to] = words[from];
+        let source = mutated.join(" ");
+        let outcome = std::panic::catch_unwind(|| expansion(&source));
+        assert!(outcome.is_ok_and(|expanded| !expanded.contains("a bug in stencil!")), "{source}");
+    }
+}
