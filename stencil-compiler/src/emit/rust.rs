@@ -19,6 +19,10 @@ pub const LANES: usize = 16;
 /// Shifts that are farther apart get separate windows, because a window may have to be copied whole.
 const WINDOW_RADIUS: i32 = 8;
 
+/// LLVM stops telling addresses apart at 250 in one loop, and then leaves it scalar. So a longer
+/// formula is cut into several loops, which hand their values on in arrays.
+const MOST_VALUES_IN_A_LOOP: usize = 200;
+
 /// The values of one read over a tile, and a rim around it.
 #[derive(Clone, Copy, Debug)]
 pub struct Window {
@@ -83,6 +87,13 @@ struct Function<'a> {
     nodes: &'a Nodes,
     rank: usize,
     inputs: Inputs,
+    /// The number in each value's name.
+    values: IndexSet<Element>,
+    /// For each value that differs from lane to lane, the latest loop that has it.
+    homes: HashMap<Element, usize>,
+    /// The values that are handed on in an array.
+    carried: HashSet<Element>,
+    values_in_loop: usize,
     /// The rows of the windows that are read so far.
     lines: IndexSet<(usize, [i32; MAX_RANK - 1])>,
     /// The block's parts of those.
@@ -90,7 +101,8 @@ struct Function<'a> {
     per_tile: Vec<String>,
     per_row: Vec<String>,
     per_block: Vec<String>,
-    per_lane: Vec<String>,
+    /// One loop over the lanes after another.
+    per_lane: Vec<Vec<String>>,
     stores: Vec<String>,
 }
 
@@ -106,56 +118,114 @@ impl<'a> Function<'a> {
             rank: stage.rank(),
             per_tile: inputs.windows().enumerate().map(declare).collect(),
             inputs,
+            values: IndexSet::new(),
+            homes: HashMap::new(),
+            carried: HashSet::new(),
+            values_in_loop: 0,
             lines: IndexSet::new(),
             parts: HashSet::new(),
             per_row: Vec::new(),
             per_block: Vec::new(),
-            per_lane: Vec::new(),
+            per_lane: vec![Vec::new()],
             stores: Vec::new(),
         };
-        let mut names: HashMap<Element, String> = HashMap::new();
-        for element in nodes.elements(stage.values()) {
-            let name = format!("value_{}", names.len());
-            function.define(&name, element, &names);
-            names.insert(element, name);
-        }
         for (number, value) in stage.values().enumerate() {
-            let ty = nodes.ty(value.node);
+            function.define_with_operands(value);
+            let (ty, name) = (nodes.ty(value.node), function.fetch(value));
             function.per_row.push(format!("let output_{number} = tile_row.output::<{ty}>({number});"));
             function.per_block.push(format!("let mut results_{number} = [0_{ty}; {LANES}];"));
-            function.per_lane.push(format!("results_{number}[lane] = {};", names[&value]));
+            function.push_to_loop(format!("results_{number}[lane] = {name};"));
             function.stores.push(format!("block.store(output_{number}, results_{number});"));
         }
         function
     }
 
-    fn define(&mut self, name: &str, element: Element, names: &HashMap<Element, String>) {
+    /// Depth first, so that few values are live at once; without recursion, as sums can be long.
+    fn define_with_operands(&mut self, root: Element) {
+        let mut open = vec![(root, false)];
+        while let Some((element, has_operands)) = open.pop() {
+            if self.values.contains(&element) {
+                continue;
+            }
+            if has_operands || self.nodes.is_uniform(element.node) {
+                self.define(element);
+            } else {
+                open.push((element, true));
+                open.extend(self.nodes.operands(element).into_iter().map(|operand| (operand, false)));
+            }
+        }
+    }
+
+    fn define(&mut self, element: Element) {
+        let (number, _) = self.values.insert_full(element);
         let (nodes, node) = (self.nodes, element.node);
-        let ty = nodes.ty(node);
-        let value = match &nodes[node] {
+        let is_per_lane = nodes.varies_along(node, self.rank - 1);
+        if is_per_lane && nodes[node].operands().is_empty() {
+            // Each loop that uses a cell or an index fetches it for itself.
+            return;
+        }
+        if is_per_lane && self.values_in_loop >= MOST_VALUES_IN_A_LOOP {
+            self.per_lane.push(Vec::new());
+            self.values_in_loop = 0;
+        }
+        let statement = format!("let value_{number}: {} = {};", nodes.ty(node), self.expression(element));
+        if is_per_lane {
+            self.homes.insert(element, self.per_lane.len() - 1);
+            self.push_to_loop(statement);
+        } else if nodes.is_uniform(node) {
+            self.per_tile.push(statement);
+        } else {
+            self.per_row.push(statement);
+        }
+    }
+
+    /// The name of a value that is defined, after bringing it into the current loop.
+    fn fetch(&mut self, element: Element) -> String {
+        let number = self.values.get_index_of(&element).expect("operands are defined first");
+        let (name, ty, current) = (format!("value_{number}"), self.nodes.ty(element.node), self.per_lane.len() - 1);
+        if !self.nodes.varies_along(element.node, self.rank - 1) {
+            return name;
+        }
+        let source = match self.homes.insert(element, current) {
+            Some(home) if home == current => return name,
+            Some(home) if !self.nodes[element.node].operands().is_empty() => {
+                if self.carried.insert(element) {
+                    self.per_block.push(format!("let mut carried_{number}: [{ty}; {LANES}] = Default::default();"));
+                    self.per_lane[home].push(format!("carried_{number}[lane] = {name};"));
+                }
+                format!("carried_{number}[lane]")
+            }
+            _ => self.expression(element),
+        };
+        self.push_to_loop(format!("let {name}: {ty} = {source};"));
+        name
+    }
+
+    fn push_to_loop(&mut self, statement: String) {
+        self.per_lane.last_mut().expect("there is always a loop").push(statement);
+        self.values_in_loop += 1;
+    }
+
+    fn expression(&mut self, element: Element) -> String {
+        let (nodes, node) = (self.nodes, element.node);
+        match &nodes[node] {
             Node::Const(value) => literal(*value),
             Node::Read(_) => self.read(element),
             &Node::Index(axis) if axis == self.rank - 1 => format!("block.index(lane, {})", element.shift[axis]),
             &Node::Index(axis) => format!("tile_row.index({}, {})", axis + MAX_RANK - self.rank, element.shift[axis]),
             Node::Apply(op, _) if !nodes.is_uniform(node) => {
                 let operands = nodes.operands(element);
-                let names: Vec<&str> = operands.iter().map(|operand| names[operand].as_str()).collect();
+                let names: Vec<String> = operands.iter().map(|&operand| self.fetch(operand)).collect();
                 operation(*op, nodes.ty(operands[0].node), &names)
             }
             _ => {
                 let number = self.inputs.uniforms.get_index_of(&node).expect("every other node is uniform");
-                match ty {
+                match nodes.ty(node) {
                     Type::Bool => format!("tile.flag({number})"),
                     _ => format!("tile.uniform({number})"),
                 }
             }
-        };
-        let statements = match (nodes.is_uniform(node), nodes.varies_along(node, self.rank - 1)) {
-            (true, _) => &mut self.per_tile,
-            (false, false) => &mut self.per_row,
-            (false, true) => &mut self.per_lane,
-        };
-        statements.push(format!("let {name}: {ty} = {value};"));
+        }
     }
 
     fn read(&mut self, element: Element) -> String {
@@ -186,21 +256,21 @@ impl<'a> Function<'a> {
         let indented = |depth: usize, statements: &[String]| -> String {
             statements.iter().map(|statement| format!("{}{statement}\n", "    ".repeat(depth))).collect()
         };
+        let lane_loop =
+            |body: &Vec<String>| format!("{0:20}for lane in 0..{LANES} {{\n{1}{0:20}}}\n", "", indented(6, body));
         format!(
             "    fn {name}(tile: &rt::Tile<'_>) {{
         rt::with_simd(#[inline(always)] || {{
 {}            for tile_row in tile.rows() {{
 {}                for block in tile_row.blocks() {{
-{}                    for lane in 0..{LANES} {{
-{}                    }}
-{}                }}
+{}{}{}                }}
             }}
         }});
     }}\n",
             indented(3, &self.per_tile),
             indented(4, &self.per_row),
             indented(5, &self.per_block),
-            indented(6, &self.per_lane),
+            self.per_lane.iter().map(lane_loop).collect::<String>(),
             indented(5, &self.stores),
         )
     }
@@ -217,8 +287,8 @@ fn literal(value: Value) -> String {
 }
 
 /// What [`Op::evaluate`] computes, on the variables `operands`, of which the first has type `ty`.
-fn operation(op: Op, ty: Type, operands: &[&str]) -> String {
-    let a = operands[0];
+fn operation(op: Op, ty: Type, operands: &[String]) -> String {
+    let a = &operands[0];
     let method = |name: &str| format!("{a}.{name}({})", operands[1..].join(", "));
     let exact = |path: &str| format!("rt::{path}({})", operands.join(", "));
     let infix = |symbol: &str| format!("{a} {symbol} {}", operands[1]);

@@ -47,6 +47,19 @@ stencil! {
         Ok(())
     }
 
+    fn long_formula(#[boundary(periodic)] u: &mut Grid<f64, 2>, v: &mut Grid<f64, 2>) -> Result<()> {
+        forall (i, j) in u {
+            let is_low = u < v;
+            let mut x = v;
+            for p in 0..7 {
+                for q in 0..19 { x = if is_low { 0.5 * x + u[i + p, j - q] } else { 0.25 * x - j as f64 }; }
+            }
+            v = u + 1.0;
+            u = x;
+        }
+        Ok(())
+    }
+
     fn integers(#[boundary(periodic)] u: &mut Grid<i32, 4>, v: &mut Grid<i32, 4>) -> Result<()> {
         let divisor: i32 = -7;
         forall (a, b, c, d) in u {
@@ -120,6 +133,11 @@ fn transposed_diagonal_and_host_subscripts() {
 #[test]
 fn shifted_values_in_a_volume() {
     assert_equal_bits(volume, &[[1, 2, 3], [5, 6, 40]], &[[5, 41, 1000], [300, 19, 13]]);
+}
+
+#[test]
+fn a_formula_that_takes_several_loops() {
+    assert_equal_bits(long_formula, &[[3, 5], [9, 120]], &[]);
 }
 
 #[test]
