@@ -107,7 +107,10 @@ impl Generator {
             _ => &["none", "clamp", "reflect", "mirror", "constant", "odd_reflect", "odd_mirror"],
         };
         let low = self.rule(names, ty);
-        [low.clone(), if self.chance(0.5) { low } else { self.rule(names, ty) }]
+        let sides = [low.clone(), if self.chance(0.5) { low } else { self.rule(names, ty) }];
+        // On a narrow grid an image lies past the other side, which then needs a rule too.
+        let has_images = sides.iter().any(|rule| rule.contains("reflect") || rule.contains("mirror"));
+        sides.map(|rule| if has_images && rule == "none" { "clamp".into() } else { rule })
     }
 
     fn rule(&mut self, names: &[&str], ty: Type) -> String {
