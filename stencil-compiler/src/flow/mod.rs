@@ -8,6 +8,8 @@ mod build;
 mod carry;
 mod retime;
 mod schedule;
+#[cfg(test)]
+mod tests;
 
 pub use schedule::Timing;
 

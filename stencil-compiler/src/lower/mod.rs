@@ -5,7 +5,7 @@ mod march;
 mod plain;
 mod stream;
 
-pub(crate) use stream::Tile;
+pub(crate) use stream::{Demand, Tile};
 
 use crate::call::Layout;
 use crate::emit;

@@ -1,5 +1,6 @@
 //! How a segment is mapped to kernels. A plan is plain data, and never changes a result.
 
+mod estimate;
 mod launch;
 mod round;
 mod rule;
@@ -25,6 +26,12 @@ pub struct Plan {
 impl Plan {
     /// The plan whose kernels `cargo build` generates.
     pub const BASELINE: Plan = Plan { depth: 1, mapping: Mapping::Plain(Plain::USUAL) };
+
+    /// The bytes that an item may spill before the next of the [`candidates`] is the better one. A
+    /// streaming kernel spills first on its masked path, which few tiles take.
+    pub fn tolerated_spill(self) -> u32 {
+        if matches!(self.mapping, Mapping::Stream(_)) { 96 } else { 16 }
+    }
 }
 
 /// A kind of kernel, with its sizes.

@@ -15,6 +15,9 @@ use std::ops::Range;
 /// Kernels with tiles index each axis with an `i32`, and need room for rims and images.
 const MAX_TILED_EXTENT: usize = 1 << 29;
 
+/// A stage that reaches farther has nothing to gain from holding its neighbours.
+const MAX_TILED_REACH: i32 = 64;
+
 /// Why a plan cannot run a segment.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
@@ -173,7 +176,10 @@ pub(super) fn runs(graph: &Frozen, call: &Call, fuses: bool) -> Vec<Run> {
         let is_free = |first: usize| fuse::barrier(graph, &call.layouts, &graph.stages[first..=position]).is_none();
         let cells = call.layouts[stage.updates[0].version.grid.0].cell_count() as u64;
         let is_patch = cells > 1 << 16 && uniforms.region(stage).count() < cells / 4;
-        let is_tiled = fits_tiles && !is_patch && is_free(position);
+        let mut corners =
+            graph.nodes.reads(stage.values()).flat_map(|(_, reach)| [reach.low.0, reach.high.0]).flatten();
+        let is_near = corners.all(|distance| distance.abs() <= MAX_TILED_REACH);
+        let is_tiled = fits_tiles && is_near && !is_patch && is_free(position);
         match runs.last_mut() {
             Some(run) if fuses && is_tiled && run.is_tiled && is_free(run.stages.start) => run.stages.end += 1,
             _ => runs.push(Run { stages: position..position + 1, is_tiled }),

@@ -5,11 +5,13 @@
 //! border take a masked path, and the others test nothing.
 
 mod borders;
+mod demand;
 mod exchange;
 mod tile;
 mod transfer;
 mod turn;
 
+pub(crate) use demand::Demand;
 pub(crate) use tile::Tile;
 
 use super::context::{Context, Reads};

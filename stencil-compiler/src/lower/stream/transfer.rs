@@ -6,6 +6,7 @@
 
 use super::turn::{Site, Turn};
 use super::{Streamer, Visit};
+use crate::boundary::Rule;
 use crate::flow::Work;
 use crate::graph::{GridId, Offset, Version};
 use crate::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
@@ -90,10 +91,36 @@ impl Streamer<'_> {
                 self.staging.insert(step, memory);
             }
         }
+        self.follow_rules_sideways(&loads);
         let last = self.context.code.add(self.turns[0], self.plan.ahead as i32 - 1);
         let z = self.context.code.open_loop(Type::I32);
         self.fetch(&loads, Operand::Variable(z), true);
         self.context.code.close_loop(z, [self.turns[0], last, 1.into()], 1);
+    }
+
+    /// Works out before the loops where the rules lead each access sideways. That may take a
+    /// division, which device compilers would repeat on every turn.
+    fn follow_rules_sideways(&mut self, loads: &[usize]) {
+        for &step in loads {
+            let Work::Load(version, name) = self.flow.steps[step].work else { unreachable!("only loads are fetched") };
+            for access in self.accesses(step) {
+                for skipped in 0..access.cells {
+                    let cell = self.first_cell(0.into(), Access { x: access.x + skipped, ..access });
+                    self.redirected(version.grid, name, cell);
+                }
+            }
+        }
+    }
+
+    /// The cell that serves a read by `name` of `cell`, along the axes whose rules redirect.
+    fn redirected(&mut self, grid: GridId, name: GridId, cell: Vec<Operand>) -> Vec<Operand> {
+        let mut cell = self.wrapped(cell);
+        for (axis, index) in cell.iter_mut().enumerate() {
+            if self.is_redirected(name, axis) && !(self.flow.wrapped[axis] && self.is_as_long(grid, axis)) {
+                *index = self.context.fold(grid, name, axis, *index).index;
+            }
+        }
+        cell
     }
 
     /// Waits for this turn's rows, and refills the slot that the last turn used.
@@ -158,10 +185,24 @@ impl Streamer<'_> {
         self.flow.wrapped[axis] || self.context.graph.grids[name.0].rules[axis].iter().any(|rule| rule.redirects())
     }
 
+    /// Whether an access past the end of a periodic row is another whole access.
+    fn wraps_whole(&self, grid: GridId, name: GridId, access: Access) -> bool {
+        let x = self.flow.axes.x;
+        let is_periodic = self.flow.wrapped[x] || self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic;
+        is_periodic
+            && self.is_as_long(grid, x)
+            && self.context.layouts[grid.0].shape()[x].is_multiple_of(access.cells as usize)
+    }
+
+    fn is_as_long(&self, grid: GridId, axis: usize) -> bool {
+        self.context.layouts[grid.0].shape()[axis] == self.context.layouts[self.grid.0].shape()[axis]
+    }
+
     /// Fetches an access that may lie outside the grid: from the cells that the rules lead to, or not at all.
     fn fetch_by_rules(&mut self, request: Request) {
         let x = self.flow.axes.x;
-        if !self.is_redirected(request.name, x) {
+        if !self.is_redirected(request.name, x) || self.wraps_whole(request.version.grid, request.name, request.access)
+        {
             return self.fetch_part(request, None);
         }
         let first = self.first_cell(request.row, request.access)[x];
@@ -177,17 +218,16 @@ impl Streamer<'_> {
         self.context.code.close_else(is_whole, then);
     }
 
-    /// Fetches one cell of an access from wherever the rules lead; or all, from their own columns.
+    /// Fetches one cell of an access from wherever the rules lead; or all of them together.
     fn fetch_part(&mut self, Request { access, version, name, row, to, is_needed }: Request, only: Option<i32>) {
         let (grid, x, memory) = (version.grid, self.flow.axes.x, self.context.input(version));
         let skipped = only.unwrap_or(0);
         let unwrapped = self.first_cell(row, Access { x: access.x + skipped, ..access });
-        let mut cell = self.wrapped(unwrapped.clone());
+        let mut cell = self.redirected(grid, name, unwrapped.clone());
         let mut tests = vec![is_needed];
         for (axis, index) in cell.iter_mut().enumerate() {
-            if self.is_redirected(name, axis) && (axis != x || only.is_some()) {
-                *index = self.context.fold(grid, name, axis, *index).index;
-            } else {
+            if !self.is_redirected(name, axis) || (axis == x && only.is_none() && !self.wraps_whole(grid, name, access))
+            {
                 *index = unwrapped[axis];
                 tests.push(self.context.in_grid(grid, axis, *index));
             }

@@ -7,16 +7,12 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use stencil_compiler::call::{Call, Layout, Uniforms};
 use stencil_compiler::kernel::{Entry, Module};
-use stencil_compiler::plan::{self, Mapping, Plan, Round};
+use stencil_compiler::plan::{self, Plan, Round};
 
 /// The cell updates, over all calls with the same shapes, from which kernels are specialised.
 const SPECIALISED_UPDATES: u64 = 1 << 27;
 /// Past this many steps, their exact number no longer changes which plan is best.
 const MANY_STEPS: u64 = 512;
-/// A kernel that spills more than this loses to a shallower one.
-const TOLERATED_SPILL_BYTES: u32 = 64;
-/// How many fused plans are compiled before one stage at a time is settled for.
-const FUSED_ATTEMPTS: usize = 3;
 /// A program that makes grids of ever new shapes must not keep kernels without end.
 const MAX_JOBS: usize = 1024;
 
@@ -136,15 +132,9 @@ impl<B: Backend> Chooser<'_, B> {
         let plans = plan::candidates(&self.segment.artifact().frozen, self.call, self.backend.limits(), steps);
         *self.compile_time += start.elapsed();
 
-        let mut fused = 0;
         let fitting = plans.into_iter().find_map(|plan| {
-            let is_fused = matches!(plan.mapping, Mapping::Stream(_));
-            fused += usize::from(is_fused);
-            if is_fused && fused > FUSED_ATTEMPTS {
-                return None;
-            }
             let program = self.compile(plan).ok()?;
-            program.kernels.iter().all(|(_, usage)| usage.spilled_bytes <= TOLERATED_SPILL_BYTES).then_some(program)
+            program.kernels.iter().all(|(_, usage)| usage.spilled_bytes <= plan.tolerated_spill()).then_some(program)
         });
         let program = fitting.map_or_else(|| self.compile(Plan::BASELINE), Ok)?;
         self.job.best.insert(steps, program.clone());
