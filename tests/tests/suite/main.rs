@@ -8,5 +8,9 @@ mod errors;
 mod grids;
 mod language;
 mod memory;
+#[cfg(feature = "opencl")]
+mod oclgrind;
+mod plans;
 mod random;
 mod reference;
+mod specialising;

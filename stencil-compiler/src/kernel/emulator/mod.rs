@@ -123,9 +123,7 @@ impl Machine<'_> {
     fn evaluate(&self, expression: &Expression, item: usize) -> Result<Value, Fault> {
         Ok(match expression {
             Expression::Apply(op, operands) => {
-                let mut values = [Value::Bool(false); 3];
-                values.iter_mut().zip(operands).for_each(|(value, &operand)| *value = self.value(operand, item));
-                op.evaluate(&values[..operands.len()])
+                op.evaluate(&operands.iter().map(|&operand| self.value(operand, item)).collect::<Vec<_>>())
             }
             Expression::Index(op, operands) => {
                 let [a, b] = operands.map(|operand| self.value(operand, item).as_i64());
@@ -224,9 +222,37 @@ impl Machine<'_> {
                     next = Expression::Index(Op::Add, [counter, *step]);
                 }
             }
+            Statement::Define(variable, Expression::Apply(op, operands)) => {
+                self.apply(*variable, *op, operands, active)
+            }
             _ => active.iter().try_for_each(|&item| self.private_statement(statement, item))?,
         }
         Ok(())
+    }
+
+    /// Most of the time goes here, so an operation on values that all items share is done once.
+    fn apply(&mut self, variable: Variable, op: Op, operands: &[Operand], active: &[usize]) {
+        let mut values = [Value::Bool(false); 3];
+        let mut varying = [None; 3];
+        for (position, &operand) in operands.iter().enumerate() {
+            values[position] = self.value(operand, active[0]);
+            if let Operand::Variable(Variable(v)) = operand {
+                let bits = &self.registers[v * self.items..][..self.items];
+                varying[position] =
+                    bits.iter().any(|&other| other != bits[0]).then_some((v * self.items, values[position].ty()));
+            }
+        }
+        let mut result = op.evaluate(&values[..operands.len()]);
+        for &item in active {
+            if varying != [None; 3] {
+                for (value, (first, ty)) in values.iter_mut().zip(varying).filter_map(|(value, at)| Some((value, at?)))
+                {
+                    *value = Value::from_bits(ty, self.registers[first + item]);
+                }
+                result = op.evaluate(&values[..operands.len()]);
+            }
+            self.set(variable, item, result);
+        }
     }
 
     /// A statement that an item carries out by itself.

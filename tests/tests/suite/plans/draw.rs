@@ -1,0 +1,64 @@
+//! Random plans, shapes and step counts.
+
+use fastrand::Rng;
+use stencil_runtime::testing::plan::{Mapping, March, Plain, Plan, Stream, Timing};
+
+/// One run of a program.
+#[derive(Debug)]
+pub struct Trial {
+    pub plan: Plan,
+    pub shape: Vec<usize>,
+    pub steps: usize,
+    pub seed: u64,
+}
+
+fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
+    choices[random.usize(..choices.len())]
+}
+
+/// A plan with small tiles, and the size of those along the last two axes.
+fn plan(random: &mut Rng, rank: usize) -> (Plan, [usize; 2]) {
+    let cells = if rank > 2 { pick(random, &[1, 1, 1, 2, 2, 4]) } else { pick(random, &[1, 2, 4, 8]) };
+    let (unroll, chunk) = (random.u32(1..=2), pick(random, &[3, 9, 17, 64, 64]));
+    let (depth, mapping, tile) = match random.u32(0..8) {
+        0 => (1, Mapping::Plain(Plain { group: [random.u32(1..=16), random.u32(1..=5)] }), [8, 4]),
+        1 | 2 => {
+            let group = [random.u32(1..=9), random.u32(1..=4)];
+            (
+                random.u32(1..=2),
+                Mapping::March(March { cells, group, resident: 1, unroll, chunk }),
+                [cells * group[0], group[1]],
+            )
+        }
+        _ => {
+            let (rows, warps, ahead) = (random.u32(1..=4), random.u32(1..=4), random.u32(2..=4));
+            let timing = pick(random, &[Timing::Prompt, Timing::Deferred]);
+            let stream = Stream { cells, rows, warps, resident: 1, ahead, unroll, chunk, timing };
+            (random.u32(1..=[6, 5, 3, 2][rank - 1]), Mapping::Stream(stream), [32 * cells, rows * warps])
+        }
+    };
+    (Plan { depth, mapping }, tile.map(|cells| cells as usize))
+}
+
+impl Trial {
+    pub fn draw(random: &mut Rng, rank: usize) -> Trial {
+        let (plan, [width, height]) = plan(random, rank);
+        // A roomy shape has tiles that touch no border, and so take the path without masks.
+        let mut shape: Vec<usize> = match rank {
+            1 => vec![3 * width],
+            2 => vec![24 + 6 * plan.depth as usize, 2 * width + 3],
+            3 => vec![12 + 5 * plan.depth as usize, 2 * height + 3, 2 * width + 3],
+            _ => vec![14, 4, 2 * height + 2, 2 * width + 1],
+        };
+        shape.iter_mut().for_each(|cells| *cells += random.usize(0..4));
+        // Those of three and four axes are costly, so they are drawn less often.
+        if random.usize(0..rank.max(2) * 2 - 2) > 0 {
+            for cells in &mut shape {
+                *cells = pick(random, &[*cells, *cells / 2, *cells / 3, 7, 5, 3, 2, 1, 1, 0]);
+            }
+        }
+        let steps =
+            pick(random, &[plan.depth, plan.depth, plan.depth + 1, 2 * plan.depth, random.clone().u32(0..4)]) as usize;
+        Trial { plan, shape, steps, seed: random.u64(..) }
+    }
+}

@@ -1,0 +1,79 @@
+//! No plan changes a bit: random programs, sizes, step counts and plans against the interpreter.
+
+mod draw;
+mod faults;
+
+use draw::Trial;
+use fastrand::Rng;
+use stencil_runtime::testing::kernel::Dialect;
+use stencil_runtime::testing::{emulator, force_plan};
+use stencil_runtime::{Device, Error};
+use stencil_tests::devices;
+use stencil_tests::random::{RandomProgram, programs};
+
+/// Runs each program under `trials` random plans that fit it, and describes the first that goes wrong.
+pub fn compare<'a>(
+    device: &Device,
+    programs: impl Iterator<Item = &'a RandomProgram>,
+    trials: usize,
+    seed: u64,
+) -> Result<(), String> {
+    let interpreter = Device::open("reference").unwrap();
+    let mut random = Rng::with_seed(seed);
+    for program in programs {
+        let mut left = trials * effort();
+        while left > 0 {
+            let trial = Trial::draw(&mut random, program.rank);
+            let run = |device| (program.run)(device, &trial.shape, trial.steps, trial.seed);
+            force_plan(device, Some(trial.plan));
+            let problem = match run(device) {
+                Err(Error::Device(message)) if message.contains("does not fit") => continue,
+                Err(error) => error.to_string(),
+                Ok(bits) if bits != run(&interpreter).unwrap() => "the bits differ".to_owned(),
+                Ok(_) => {
+                    left -= 1;
+                    continue;
+                }
+            };
+            return Err(format!("{} on {}: {problem}\n{trial:?}\n{}", program.name, device.name(), program.source));
+        }
+    }
+    Ok(())
+}
+
+/// `STENCIL_TEST_EFFORT` multiplies the number of trials.
+fn effort() -> usize {
+    std::env::var("STENCIL_TEST_EFFORT").map_or(1, |factor| factor.parse().expect("STENCIL_TEST_EFFORT is a number"))
+}
+
+fn assert_same(outcome: Result<(), String>) {
+    outcome.unwrap_or_else(|problem| panic!("{problem}"));
+}
+
+#[test]
+fn on_every_device() {
+    for (device, seed) in devices().iter().zip(1..).filter(|(device, _)| device.name() != "reference") {
+        // Each trial costs a real device a compilation.
+        let trials = if device.name() == "emulator" { 5 } else { 1 };
+        assert_same(compare(device, programs().iter(), trials, seed));
+    }
+}
+
+#[test]
+fn without_shuffles_and_asynchronous_copies() {
+    assert_same(compare(&emulator(Dialect::OpenCl, |_| {}), programs().iter(), 1, 100));
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+fn their_cuda_compiles() {
+    let compile = |source: &str, architecture| {
+        let build = stencil_runtime::testing::compile_cuda(source, architecture);
+        assert!(!build.unwrap_or_else(|log| panic!("{log}\n{source}")).cubin.is_empty());
+    };
+    // Turing has no asynchronous copies.
+    for (architecture, every) in [(90, 2), (75, 9)] {
+        let device = emulator(Dialect::Cuda, move |module| compile(&module.source, architecture));
+        assert_same(compare(&device, programs().iter().step_by(every), 1, 200));
+    }
+}

@@ -1,0 +1,75 @@
+//! Which kernels a GPU is given when nobody forces a plan.
+
+use stencil_runtime::testing::emulator;
+use stencil_runtime::testing::kernel::Dialect;
+use stencil_runtime::{Device, Grid, Result, stencil};
+
+stencil! {
+    fn heat(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+        for _ in 0..steps {
+            forall (i, j) in u.interior(1) { u += 0.2 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1] - 4.0 * u); }
+        }
+        Ok(())
+    }
+
+    fn insulated(#[boundary(clamp)] u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+        for _ in 0..steps {
+            forall (i, j) in u { u = 0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]); }
+        }
+        Ok(())
+    }
+
+    fn wave(u: &mut Grid<f64, 2>, v: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+        for _ in 0..steps {
+            forall (i, j) in u.interior(1) { v += 0.1 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1] - 4.0 * u); }
+            forall (i, j) in u.interior(1) { u += v; }
+        }
+        Ok(())
+    }
+}
+
+const SHAPE: [usize; 2] = [1024, 1024];
+const BYTES: usize = 8 << 20;
+
+/// An emulator whose kernels do nothing, so that large jobs take no time.
+fn idle_gpu() -> Device {
+    emulator(Dialect::Cuda, |module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear()))
+}
+
+fn plan(device: &Device) -> String {
+    device.last_report().unwrap().plan().to_owned()
+}
+
+#[test]
+fn a_short_job_runs_the_baseline_and_a_long_one_fuses_in_one_spare_buffer() -> Result<()> {
+    let device = idle_gpu();
+    let mut u = Grid::zeros(&device, SHAPE)?;
+    heat(&mut u, 3)?;
+    assert!(plan(&device).starts_with("plain depth=1"), "{}", plan(&device));
+    for steps in [131, 601] {
+        heat(&mut u, steps)?;
+        assert!(plan(&device).starts_with("stream") && !plan(&device).contains("stream depth=1 "), "{}", plan(&device));
+    }
+    assert_eq!(device.peak_memory(), 2 * BYTES);
+    Ok(())
+}
+
+#[test]
+fn a_barrier_leaves_one_step_to_a_kernel() -> Result<()> {
+    let device = idle_gpu();
+    insulated(&mut Grid::zeros(&device, SHAPE)?, 130)?;
+    assert!(plan(&device).starts_with("march depth=1"), "{}", plan(&device));
+    Ok(())
+}
+
+#[test]
+fn steps_are_not_fused_when_memory_is_short() -> Result<()> {
+    let device = idle_gpu();
+    let (mut u, mut v) = (Grid::zeros(&device, SHAPE)?, Grid::zeros(&device, SHAPE)?);
+    wave(&mut u, &mut v, 130)?;
+    assert!(plan(&device).starts_with("stream"), "{}", plan(&device));
+    device.set_memory_limit(3 * BYTES);
+    wave(&mut u, &mut v, 130)?;
+    assert!(plan(&device).starts_with("march"), "{}", plan(&device));
+    Ok(())
+}
