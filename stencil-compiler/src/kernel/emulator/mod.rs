@@ -1,7 +1,7 @@
 //! Runs kernel IR on the host, and finds the faults that a GPU would hide.
 //!
 //! A group runs a statement at a time for all of its items, under masks. That order hides races, so
-//! [`memory`] records who touched each cell since the last barrier. Fetches land only when awaited.
+//! the memory records who touched each cell since the last barrier. Fetches land only when awaited.
 
 mod memory;
 
