@@ -1,7 +1,7 @@
 //! Small graphs for this crate's tests.
 
 use crate::boundary::Rule;
-use crate::graph::{Builder, Element, Graph, GridId, Offset, Span, Subscript};
+use crate::graph::{Builder, Element, Graph, GridId, Offset, Span, Subscript, Target};
 use crate::number::{Op, Type, Value};
 
 /// One update of a grid `u` on its interior, with the value that `body` builds from a reader of `u`.
@@ -16,7 +16,8 @@ pub fn update(ty: Type, rank: usize, width: i64, body: impl FnOnce(&mut Cell) ->
     let region: Vec<Span> = (0..rank).map(span).collect();
     let mut cell = Cell { builder, grid, ty, rank };
     let value = body(&mut cell);
-    let target = cell.subscripts(Offset::ZERO);
+    let offset = cell.builder.nodes().constant(Value::I64(0)).node;
+    let target: Vec<Target> = (0..rank).map(|axis| Target::Along { axis, scale: 1, offset }).collect();
     cell.builder.assign(&region, grid, &target, value);
     cell.builder.finish()
 }

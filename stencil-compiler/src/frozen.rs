@@ -1,6 +1,8 @@
 //! A graph whose rounding is final.
 
-use crate::graph::{Element, Graph, Node, NodeId, Nodes, Reach, SAME_AXES, Span, Stage, Subscript, Version};
+use crate::graph::{
+    Element, Gather, Graph, Node, NodeId, Nodes, Reach, SAME_AXES, Span, Stage, Subscript, Update, Version,
+};
 use crate::number::{Op, Value};
 use serde::{Deserialize, Serialize};
 use std::collections::HashSet;
@@ -32,19 +34,31 @@ impl Frozen {
             }
         }
         let mut needed: HashSet<Version> = graph.results.iter().copied().collect();
-        for stage in stages.iter_mut().rev() {
+        let mut fresh = stages.iter().flat_map(Stage::changes).map(|(version, _)| version.number).max().unwrap_or(0);
+        let mut kept = Vec::new();
+        for mut stage in stages.into_iter().rev() {
             stage.updates.retain(|update| needed.contains(&update.version));
-            needed.extend(stage.updates.iter().map(|update| update.previous));
-            needed.extend(graph.nodes.reads(stage.values()).map(|(read, _)| read.version));
+            needed.extend(graph.nodes.versions(stage.values()));
+            // Reductions and scatters work in place, so what is still to be read is copied for them.
+            let mut copies = Vec::new();
+            let in_place = stage.reductions.iter_mut().map(|reduction| &mut reduction.previous);
+            for previous in in_place.chain(stage.scatter.iter_mut().map(|scatter| &mut scatter.previous)) {
+                if needed.contains(previous) {
+                    fresh += 1;
+                    copies.push(copy(&mut graph, previous, fresh, stage.line));
+                }
+            }
+            needed.extend(stage.changes().map(|(_, previous)| previous));
+            kept.extend([stage].into_iter().chain(copies).filter(|stage| stage.changes().next().is_some()));
         }
-        stages.retain(|stage| !stage.updates.is_empty());
+        let stages = kept.into_iter().rev().collect();
         Frozen(Graph { stages, ..graph })
     }
 
     /// `depth` steps as one. Its counter is that of the first of them.
     pub fn unrolled(&self, depth: usize) -> Frozen {
         let mut graph = self.0.clone();
-        let versions = self.stages.iter().flat_map(|stage| &stage.updates).map(|update| update.version.number);
+        let versions = self.stages.iter().flat_map(Stage::changes).map(|(version, _)| version.number);
         let per_step = versions.max().unwrap_or(0);
         for step in 1..depth {
             let before = graph.results.clone();
@@ -54,10 +68,7 @@ impl Frozen {
             };
             for stage in &self.stages {
                 let mut stage = stage.clone();
-                for span in &mut stage.region {
-                    let [start, end] = [span.start, span.end].map(|bound| later(&mut graph.nodes, bound, step));
-                    *span = Span { start, end };
-                }
+                stage.uniforms_mut().for_each(|node| *node = later(&mut graph.nodes, *node, step));
                 let values: Vec<Element> = stage.values().collect();
                 let values = graph.nodes.substitute(&values, SAME_AXES, |nodes, leaf| match nodes[leaf].clone() {
                     Node::Read(mut read) => {
@@ -69,13 +80,15 @@ impl Frozen {
                         }
                         Some(nodes.read(read, nodes.ty(leaf)))
                     }
+                    Node::Gather(gather, subscripts) => Some(nodes.gather(
+                        Gather { version: renamed(gather.version), ..gather },
+                        &subscripts,
+                        nodes.ty(leaf),
+                    )),
                     _ => Some(later(nodes, leaf, step).into()),
                 });
-                for (update, value) in stage.updates.iter_mut().zip(values) {
-                    update.version = renamed(update.version);
-                    update.previous = renamed(update.previous);
-                    update.value = value;
-                }
+                stage.values_mut().zip(values).for_each(|(old, new)| *old = new);
+                stage.versions_mut().for_each(|version| *version = renamed(*version));
                 graph.stages.push(stage);
             }
             graph.results = self.results.iter().map(|&version| renamed(version)).collect();
@@ -95,23 +108,51 @@ fn later(nodes: &mut Nodes, node: NodeId, steps: usize) -> NodeId {
     nodes.substitute(&[node.into()], SAME_AXES, advance)[0].node
 }
 
+/// A stage that makes a new version with the cells of `version`, which becomes that one.
+fn copy(graph: &mut Graph, version: &mut Version, number: usize, line: u32) -> Stage {
+    let (grid, previous) = (&graph.grids[version.grid.0], *version);
+    let nowhere = graph.nodes.constant(Value::I64(0)).node;
+    version.number = number;
+    let updates = vec![Update { version: *version, previous, value: graph.nodes.constant(grid.ty.of(0)) }];
+    Stage { line, region: vec![Span { start: nowhere, end: nowhere }; grid.rank()], updates, ..Stage::default() }
+}
+
 /// Whether `next` covers the same cells as `stage`, and reads what that makes only at the cell itself.
 fn can_join(nodes: &Nodes, stage: &Stage, next: &Stage) -> bool {
+    let is_updated = |version| stage.updates.iter().any(|update| update.version == version);
+    let is_reduced = |version| stage.reductions.iter().any(|reduction| reduction.version == version);
+    // One kernel has one way to share its cells among items.
+    let kept = || {
+        stage
+            .reductions
+            .iter()
+            .chain(&next.reductions)
+            .map(|reduction| reduction.kept_axes())
+            .filter(|axes| axes.contains(&true))
+    };
     stage.region == next.region
+        && stage.scatter.is_none()
+        && next.scatter.is_none()
+        && kept().zip(kept().skip(1)).all(|(a, b)| a == b)
+        && next.reductions.iter().all(|reduction| !is_updated(reduction.previous))
+        && !nodes.versions(next.values()).chain(next.changes().map(|(_, previous)| previous)).any(is_reduced)
+        && !nodes.gathers(next.values()).any(|(gather, ..)| is_updated(gather.version))
         && nodes.reads(next.values()).all(|(read, reach)| {
-            stage.updates.iter().all(|update| update.version != read.version)
-                || (read.is_aligned(stage.rank()) && reach == Reach::default())
+            !is_updated(read.version) || (read.is_aligned(stage.rank()) && reach == Reach::default())
         })
 }
 
-fn join(nodes: &mut Nodes, stage: &mut Stage, next: Stage) {
-    for mut update in next.updates {
-        let made = |version: Version| stage.updates.iter().find(|earlier| earlier.version == version);
-        update.value = nodes.substitute(&[update.value], SAME_AXES, |nodes, leaf| match &nodes[leaf] {
+fn join(nodes: &mut Nodes, stage: &mut Stage, mut next: Stage) {
+    let made = |version: Version| stage.updates.iter().find(|earlier| earlier.version == version);
+    for value in next.values_mut() {
+        *value = nodes.substitute(&[*value], SAME_AXES, |nodes, leaf| match &nodes[leaf] {
             Node::Read(read) => made(read.version).map(|earlier| earlier.value),
             _ => None,
         })[0];
-        update.previous = made(update.previous).map_or(update.previous, |earlier| earlier.previous);
-        stage.updates.push(update);
     }
+    for update in &mut next.updates {
+        update.previous = made(update.previous).map_or(update.previous, |earlier| earlier.previous);
+    }
+    stage.updates.append(&mut next.updates);
+    stage.reductions.append(&mut next.reductions);
 }

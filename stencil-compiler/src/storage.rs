@@ -22,20 +22,20 @@ impl Traffic {
     /// that cell.
     pub fn of_stage(graph: &Frozen, stage: &Stage, call: &Call) -> Traffic {
         let reads: Vec<(&Read, Reach)> = graph.nodes.reads(stage.values()).collect();
+        let gathered: BTreeSet<Version> =
+            graph.nodes.gathers(stage.values()).map(|(gather, ..)| gather.version).collect();
         let in_place = |previous: Version| {
             let mut own = reads.iter().filter(|(read, _)| read.version == previous);
-            own.all(|&(read, reach)| {
-                (read.is_aligned(stage.rank()) && reach == Reach::default())
-                    || misses_region(graph, stage, call, read, reach)
-            })
+            !gathered.contains(&previous)
+                && own.all(|&(read, reach)| {
+                    (read.is_aligned(stage.rank()) && reach == Reach::default())
+                        || misses_region(graph, stage, call, read, reach)
+                })
         };
-        let previous = stage.updates.iter().map(|update| update.previous);
-        Traffic {
-            reads: reads.iter().map(|(read, _)| read.version).chain(previous).collect(),
-            writes: (stage.updates.iter())
-                .map(|update| (update.version, Some(update.previous).filter(|&previous| in_place(previous))))
-                .collect(),
-        }
+        // Nothing reads what a reduction or a scatter replaces, so those are always in place.
+        let writes =
+            stage.changes().map(|(version, previous)| (version, Some(previous).filter(|&previous| in_place(previous))));
+        Traffic { reads: stage.versions_read(&graph.nodes).collect(), writes: writes.collect() }
     }
 }
 

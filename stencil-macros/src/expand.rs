@@ -55,6 +55,9 @@ pub fn segment(lowered: Lowered, mentions: &[TokenStream], steps: Steps) -> Comp
             quote!(#rt::Value::I64(#index))
         }
         Type::Bool => quote!(#rt::Value::Bool(#tokens)),
+        Type::U8 => quote!(#rt::Value::U8(#tokens)),
+        Type::U16 => quote!(#rt::Value::U16(#tokens)),
+        Type::U32 => quote!(#rt::Value::U32(#tokens)),
         Type::I32 => quote!(#rt::Value::I32(#tokens)),
         Type::F32 => quote!(#rt::Value::F32(#tokens)),
         Type::F64 => quote!(#rt::Value::F64(#tokens)),

@@ -64,7 +64,7 @@ impl Method {
             "wrapping_shl" => (Plain(Op::Shl), Class::INTEGER, 1),
             "wrapping_shr" => (Plain(Op::Shr), Class::INTEGER, 1),
             _ => {
-                let function = Function::ALL.into_iter().find(|function| function.method() == name)?;
+                let function = Function::ALL.iter().copied().find(|function| function.method() == name)?;
                 (Plain(Op::Call(function)), Class::FLOAT, function.arity() - 1)
             }
         };

@@ -89,6 +89,7 @@ impl Check {
             Check::Requirement(
                 Requirement::NonZero { value: node, .. }
                 | Requirement::Within { index: node, .. }
+                | Requirement::PointsInside { condition: node, .. }
                 | Requirement::Holds { condition: node, .. },
             ) => vec![*node],
             Check::Stage { stage, reads } => {
@@ -141,6 +142,14 @@ impl Step<'_> {
             }
             Requirement::Within { index, length, name } if !(0..*length as i64).contains(&number(index)) => {
                 (Mistake::OutOfBounds, format!("`{name}` is read at {}, but its length is {length}", number(index)))
+            }
+            Requirement::PointsInside { condition, name, grid, axis, bounds } if number(condition) == 0 => {
+                let [least, greatest] = bounds.map(|bound| self.uniforms.get(bound).as_f64());
+                let (grid, shape) = (self.name(*grid), self.shape(*grid));
+                let problem = format!(
+                    "`{name}` reaches from {least} to {greatest} along axis {axis}, outside `{grid}` of shape {shape:?}"
+                );
+                (Mistake::OutOfBounds, problem)
             }
             Requirement::Holds { condition, message } if number(condition) == 0 => (Mistake::Argument, message.clone()),
             _ => return Ok(()),

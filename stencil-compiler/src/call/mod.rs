@@ -70,7 +70,7 @@ impl<'a> Uniforms<'a> {
             Node::Apply(op, operands) => {
                 op.evaluate(&operands.iter().map(|operand| self.get(operand.node)).collect::<Vec<_>>())
             }
-            Node::Index(_) | Node::Read(_) => unreachable!("only uniform nodes are computed"),
+            Node::Index(_) | Node::Read(_) | Node::Gather(..) => unreachable!("only uniform nodes are computed"),
         };
     }
 

@@ -279,6 +279,7 @@ impl<'a> Function<'a> {
 fn literal(value: Value) -> String {
     match value {
         Value::Bool(x) => x.to_string(),
+        Value::U8(_) | Value::U16(_) | Value::U32(_) => value.bits().to_string(),
         Value::I32(x) => x.to_string(),
         Value::I64(x) => x.to_string(),
         Value::F32(x) => format!("f32::from_bits({:#x}) /* {x:?} */", x.to_bits()),
@@ -312,6 +313,9 @@ fn operation(op: Op, ty: Type, operands: &[String]) -> String {
         (Op::Ceil, _) => method("ceil"),
         (Op::Round, _) => method("round"),
         (Op::Trunc, _) => method("trunc"),
+        (Op::RoundTiesEven, _) => method("round_ties_even"),
+        (Op::Copysign, _) => method("copysign"),
+        (Op::DivEuclid, _) => exact("Division::whole_quotient"),
         (Op::Fma, _) => method("mul_add"),
         (Op::Call(function), _) => method(function.method()),
 

@@ -1,22 +1,23 @@
 //! Turns statements, given in program order, into versions.
 
 use super::{
-    Element, Graph, GridId, GridInfo, Node, NodeId, Nodes, Offset, Read, Requirement, SAME_AXES, Span, Stage,
-    Subscript, Update, Version,
+    Element, Gather, Graph, GridId, GridInfo, NodeId, Nodes, Read, Reduction, Requirement, Span, Stage, Subscript,
+    Target, Update, Version,
 };
 use crate::boundary::Rule;
-use crate::number::{Op, Type, Value};
+use crate::number::{Reducer, Type};
 
 /// Builds a [`Graph`] from checked statements.
 #[derive(Clone, Debug)]
 pub struct Builder {
     graph: Graph,
+    line: u32,
 }
 
 impl Builder {
     /// An empty segment of the program with this name.
     pub fn new(program: &str) -> Builder {
-        Builder { graph: Graph { program: program.to_owned(), ..Graph::default() } }
+        Builder { graph: Graph { program: program.to_owned(), ..Graph::default() }, line: 0 }
     }
 
     /// The graph so far.
@@ -43,16 +44,49 @@ impl Builder {
         self.graph.nodes.read(read, self.graph.grids[grid.0].ty)
     }
 
+    /// The same, at one `i64` for each axis. Those that are not affine need rules.
+    pub fn gather(&mut self, grid: GridId, subscripts: &[Element]) -> Element {
+        let gather = Gather { version: self.graph.results[grid.0], grid, is_vouched: false };
+        self.graph.nodes.gather(gather, subscripts, self.graph.grids[grid.0].ty)
+    }
+
+    /// Has everything computed as written.
+    pub fn make_strict(&mut self) {
+        self.graph.is_strict = true;
+    }
+
+    /// Says which line of the user's source the next statements are on.
+    pub fn set_line(&mut self, line: u32) {
+        self.line = line;
+    }
+
     /// `grid[target] = value` at every point of `region`. Each of the region's axes appears in
     /// `target` exactly once.
-    pub fn assign(&mut self, region: &[Span], grid: GridId, target: &[Subscript], value: Element) {
-        let region = target.iter().map(|&subscript| self.cells_written(region, subscript)).collect();
-        let value = self.in_axes_of(target, value);
+    pub fn assign(&mut self, region: &[Span], grid: GridId, target: &[Target], value: Element) {
+        let (region, value) = self.in_cells_written(region, grid, target, value);
+        let (version, previous) = self.next_version(grid);
+        let is_edge = target.iter().any(|subscript| matches!(subscript, Target::At(_)));
+        self.push(Stage { region, is_edge, updates: vec![Update { version, previous, value }], ..Stage::default() });
+    }
+
+    /// Combines `value` at every point of `region` into `grid[target]`. The axes that `target` leaves
+    /// out are reduced along. A host variable is a grid of one cell here. Where a condition masks a
+    /// term, `value` is [`Reducer::identity`].
+    pub fn reduce(&mut self, region: &[Span], grid: GridId, target: &[Target], reducer: Reducer, value: Element) {
+        let (version, previous) = self.next_version(grid);
+        let reductions = vec![Reduction { version, previous, target: target.to_vec(), reducer, value }];
+        self.push(Stage { region: region.to_vec(), reductions, ..Stage::default() });
+    }
+
+    /// Gives `grid` the version that the next stage makes; returns that, and the one that it had.
+    pub(super) fn next_version(&mut self, grid: GridId) -> (Version, Version) {
         let version = Version { grid, number: self.graph.stages.len() + 1 };
-        let previous = std::mem::replace(&mut self.graph.results[grid.0], version);
-        let is_edge = target.iter().any(|subscript| matches!(subscript, Subscript::At(_)));
-        self.graph.stages.push(Stage { region, is_edge, updates: vec![Update { version, previous, value }] });
         self.graph.grids[grid.0].written = true;
+        (version, std::mem::replace(&mut self.graph.results[grid.0], version))
+    }
+
+    pub(super) fn push(&mut self, stage: Stage) {
+        self.graph.stages.push(Stage { line: self.line, ..stage });
     }
 
     /// Exchanges the cells of two grids of one type and rank.
@@ -73,65 +107,5 @@ impl Builder {
     /// The finished graph.
     pub fn finish(self) -> Graph {
         self.graph
-    }
-
-    fn cells_written(&mut self, region: &[Span], subscript: Subscript) -> Span {
-        match subscript {
-            Subscript::Along { axis, offset } => {
-                Span { start: self.moved(region[axis].start, offset), end: self.moved(region[axis].end, offset) }
-            }
-            Subscript::At(position) => {
-                let nodes = self.nodes();
-                let last = nodes.constant(Value::I64(i64::MAX - 1));
-                let start = nodes.apply(Op::Min, &[position.into(), last]).node;
-                Span { start, end: self.moved(position, 1) }
-            }
-        }
-    }
-
-    /// `bound + distance`, saturating: a bound that wrapped would turn a bad region into an empty one.
-    fn moved(&mut self, bound: NodeId, distance: i32) -> NodeId {
-        let distance = i64::from(distance);
-        let (op, limit) = match distance {
-            0 => return bound,
-            1.. => (Op::Min, i64::MAX - distance),
-            _ => (Op::Max, i64::MIN - distance),
-        };
-        let nodes = self.nodes();
-        let [limit, distance] = [limit, distance].map(|n| nodes.constant(Value::I64(n)));
-        let limited = nodes.apply(op, &[bound.into(), limit]);
-        nodes.apply(Op::Add, &[limited, distance]).node
-    }
-
-    /// Restates a function of the loop's indices as one of the indices of the cell written.
-    fn in_axes_of(&mut self, target: &[Subscript], value: Element) -> Element {
-        let mut axes = SAME_AXES;
-        let mut back = Offset::ZERO;
-        for (written, subscript) in target.iter().enumerate() {
-            if let Subscript::Along { axis, offset } = *subscript {
-                axes[axis] = written;
-                back[written] = -offset;
-            }
-        }
-        let turn = |nodes: &mut Nodes, leaf: NodeId| match nodes[leaf].clone() {
-            Node::Index(axis) => Some(nodes.index(axes[axis])),
-            Node::Read(mut read) => {
-                let same_rank = read.subscripts.len() == target.len();
-                for (position, subscript) in read.subscripts.iter_mut().enumerate() {
-                    match subscript {
-                        Subscript::Along { axis, .. } => *axis = axes[*axis],
-                        // `u[k, j] += ..` reads the very cell that it writes.
-                        Subscript::At(_) if same_rank && target[position] == *subscript => {
-                            *subscript = Subscript::Along { axis: position, offset: 0 };
-                        }
-                        Subscript::At(_) => {}
-                    }
-                }
-                Some(nodes.read(read, nodes.ty(leaf)))
-            }
-            _ => None,
-        };
-        let turned = self.graph.nodes.substitute(&[value], axes, turn)[0];
-        self.graph.nodes.shifted(turned, back)
     }
 }

@@ -6,11 +6,16 @@
 mod builder;
 mod nodes;
 mod offset;
+mod points;
+mod stage;
+mod targets;
 
 pub use builder::Builder;
 pub(crate) use nodes::SAME_AXES;
-pub use nodes::{Element, Node, NodeId, Nodes, Read, Subscript};
+pub use nodes::{Element, Gather, Node, NodeId, Nodes, Read, Subscript};
 pub use offset::{MAX_RANK, Offset, Reach};
+pub use points::PointSet;
+pub use stage::{Addition, Reduction, Scatter, Stage, Target, Update};
 
 use crate::boundary::Rule;
 use crate::number::Type;
@@ -65,42 +70,6 @@ pub struct Span {
     pub end: NodeId,
 }
 
-/// A new version of a grid: `value` inside a region, and `previous` outside it.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Update {
-    /// The version that is made.
-    pub version: Version,
-    /// The version that it replaces.
-    pub previous: Version,
-    /// The value of the cell at each point of the region.
-    pub value: Element,
-}
-
-/// Updates that happen at once over one region. None reads a version that another makes.
-///
-/// The loop's axes are those of the grids written, whatever subscripts the user wrote them by.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Stage {
-    /// One span for each axis.
-    pub region: Vec<Span>,
-    /// Whether the region is one cell thick, because a host value was a subscript on the left.
-    pub is_edge: bool,
-    /// At least one.
-    pub updates: Vec<Update>,
-}
-
-impl Stage {
-    /// The number of axes.
-    pub fn rank(&self) -> usize {
-        self.region.len()
-    }
-
-    /// The updates' values.
-    pub fn values(&self) -> impl Iterator<Item = Element> + use<'_> {
-        self.updates.iter().map(|update| update.value)
-    }
-}
-
 /// What must hold for a segment to run, besides that its reads and writes are in bounds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Requirement {
@@ -127,6 +96,19 @@ pub enum Requirement {
         /// The user's name for the array.
         name: String,
     },
+    /// Scattered points lie inside a grid along one axis.
+    PointsInside {
+        /// A uniform `bool`.
+        condition: NodeId,
+        /// The user's name for the points.
+        name: String,
+        /// The grid.
+        grid: GridId,
+        /// Its axis.
+        axis: usize,
+        /// Their least and greatest position along it, as uniform `f64`s.
+        bounds: [NodeId; 2],
+    },
     /// A uniform `bool` is true.
     Holds {
         /// The condition.
@@ -136,11 +118,24 @@ pub enum Requirement {
     },
 }
 
+/// What keeps time steps from being fused.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Obstacle {
+    /// The line in the user's source.
+    pub line: u32,
+    /// Why, in words for people.
+    pub reason: String,
+}
+
 /// One step of a segment: a function from the grids' initial versions to their results.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Graph {
     /// The name of the program, for errors.
     pub program: String,
+    /// Whether everything is computed as written.
+    pub is_strict: bool,
+    /// Why the loop around the segment, if there is one, is run by the host.
+    pub host_loop: Option<Obstacle>,
     /// The grids, by [`GridId`].
     pub grids: Vec<GridInfo>,
     /// The values.

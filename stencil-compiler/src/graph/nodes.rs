@@ -61,6 +61,18 @@ impl Read {
     }
 }
 
+/// A cell of one version of a grid, whose subscripts are computed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Gather {
+    /// The cells that are read.
+    pub version: Version,
+    /// The name that they are read by, whose boundary rules apply. With no rule, engines clamp.
+    pub grid: GridId,
+    /// Whether the segment's requirements keep the subscripts inside. If not, one that
+    /// [`Nodes::is_affine`] is checked like that of a [`Read`], and any other needs a rule.
+    pub is_vouched: bool,
+}
+
 /// A function of the cell.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Node {
@@ -76,15 +88,17 @@ pub enum Node {
     Index(usize),
     /// A cell of a grid.
     Read(Read),
+    /// A cell of a grid, at one `i64` for each of its axes.
+    Gather(Gather, Vec<Element>),
     /// An operation.
     Apply(Op, Vec<Element>),
 }
 
 impl Node {
-    /// The operands of an operation; nothing for the other nodes.
+    /// The operands of an operation, or the subscripts of a gather; nothing for the other nodes.
     pub fn operands(&self) -> &[Element] {
         match self {
-            Node::Apply(_, operands) => operands,
+            Node::Apply(_, operands) | Node::Gather(_, operands) => operands,
             _ => &[],
         }
     }
@@ -172,9 +186,34 @@ impl Nodes {
         if op.commutes() {
             operands[..2].sort();
         }
+        let (dependence, shift) = self.normalise(&mut operands);
+        Element { node: self.intern(Node::Apply(op, operands), ty, dependence), shift }
+    }
+
+    /// A cell of a grid of `ty`, at computed subscripts.
+    pub fn gather(&mut self, gather: Gather, subscripts: &[Element], ty: Type) -> Element {
+        let mut subscripts = subscripts.to_vec();
+        let (dependence, shift) = self.normalise(&mut subscripts);
+        Element {
+            node: self.intern(Node::Gather(gather, subscripts), ty, Dependence { grids: true, ..dependence }),
+            shift,
+        }
+    }
+
+    /// An operation or a gather like `node`, on other operands.
+    pub(crate) fn rebuild(&mut self, node: NodeId, operands: &[Element]) -> Element {
+        match self[node] {
+            Node::Apply(op, _) => self.apply(op, operands),
+            Node::Gather(gather, _) => self.gather(gather, operands, self.ty(node)),
+            _ => node.into(),
+        }
+    }
+
+    /// Takes the operands' common translation out, and gives it with what they depend on.
+    fn normalise(&self, operands: &mut [Element]) -> (Dependence, Offset) {
         let mut dependence = Dependence::default();
         let mut shift = Offset::ZERO;
-        for operand in &mut operands {
+        for operand in operands {
             let inner = self.dependence(operand.node);
             dependence.grids |= inner.grids;
             dependence.counter |= inner.counter;
@@ -185,7 +224,7 @@ impl Nodes {
                 operand.shift[axis] -= shift[axis];
             }
         }
-        Element { node: self.intern(Node::Apply(op, operands), ty, dependence), shift }
+        (dependence, shift)
     }
 
     fn fold(&mut self, op: Op, operands: &[Element]) -> Option<Element> {
@@ -253,6 +292,39 @@ impl Nodes {
         self.dependence(id).counter
     }
 
+    /// Whether an integer node is built from indices and uniform numbers by sums, products with a
+    /// uniform, and a division by one. Its extremes over a box are then at the corners.
+    pub fn is_affine(&self, id: NodeId) -> bool {
+        let varies = |operand: &Element| !self.is_uniform(operand.node);
+        let mut is_divided = false;
+        let mut indices = BTreeSet::new();
+        let is_linear =
+            self.elements([id.into()]).into_iter().filter(varies).all(|element| match &self[element.node] {
+                Node::Index(axis) => {
+                    indices.insert(*axis);
+                    true
+                }
+                Node::Apply(Op::Group | Op::Neg | Op::Add | Op::Sub, _) => true,
+                Node::Apply(Op::Mul, operands) => !operands.iter().all(varies),
+                Node::Apply(Op::DivEuclid | Op::Div, operands) => {
+                    is_divided = true;
+                    !varies(&operands[1])
+                }
+                _ => false,
+            });
+        // `i - 2 * (i / 2)` goes up and down; an index that occurs once cannot.
+        is_linear && (!is_divided || self.paths_to_indices(id) == indices.len())
+    }
+
+    fn paths_to_indices(&self, id: NodeId) -> usize {
+        let mut paths: BTreeMap<NodeId, usize> = BTreeMap::new();
+        for node in self.footprint([id.into()]).into_keys().filter(|&node| !self.is_uniform(node)) {
+            let below = self[node].operands().iter().filter_map(|operand| paths.get(&operand.node).copied());
+            paths.insert(node, below.fold(0, usize::saturating_add).max(1));
+        }
+        paths.get(&id).copied().unwrap_or(0)
+    }
+
     /// The nodes that `roots` are computed from, each with the box of shifts at which it is needed.
     /// Uniform nodes are listed, but not entered.
     pub fn footprint(&self, roots: impl IntoIterator<Item = Element>) -> BTreeMap<NodeId, Reach> {
@@ -285,6 +357,22 @@ impl Nodes {
         })
     }
 
+    /// The gathers in the [`footprint`](Self::footprint) of `roots`, each with its node.
+    pub fn gathers(&self, roots: impl IntoIterator<Item = Element>) -> impl Iterator<Item = (Gather, NodeId, Reach)> {
+        self.footprint(roots).into_iter().filter_map(|(node, reach)| match self[node] {
+            Node::Gather(gather, _) => Some((gather, node, reach)),
+            _ => None,
+        })
+    }
+
+    /// The versions that `roots` read or gather from.
+    pub fn versions(&self, roots: impl IntoIterator<Item = Element>) -> impl Iterator<Item = Version> {
+        self.footprint(roots).into_keys().filter_map(|node| match self[node] {
+            Node::Read(Read { version, .. }) | Node::Gather(Gather { version, .. }, _) => Some(version),
+            _ => None,
+        })
+    }
+
     /// Every element that one cell of `roots` needs, operands first. Uniform nodes are listed,
     /// but not entered.
     pub fn elements(&self, roots: impl IntoIterator<Item = Element>) -> BTreeSet<Element> {
@@ -303,7 +391,7 @@ impl Nodes {
         self[element.node].operands().iter().map(|&operand| self.shifted(operand, element.shift)).collect()
     }
 
-    /// Builds `roots` again, with the leaves that `leaf` replaces. Along the way, a shift along
+    /// Builds `roots` again, with the leaves, and the rebuilt gathers, that `leaf` replaces. Along the way, a shift along
     /// axis `a` becomes one along `axes[a]`.
     pub(crate) fn substitute(
         &mut self,
@@ -325,9 +413,15 @@ impl Nodes {
         };
         for node in needed {
             let new = match self[node].clone() {
-                Node::Apply(op, operands) => {
+                Node::Apply(_, operands) | Node::Gather(_, operands) => {
                     let operands: Vec<Element> = operands.iter().map(|old| moved(self, &built, old)).collect();
-                    self.apply(op, &operands)
+                    let new = self.rebuild(node, &operands);
+                    match self[new.node] {
+                        Node::Gather(..) if matches!(self[node], Node::Gather(..)) => {
+                            leaf(self, new.node).map_or(new, |other| self.shifted(other, new.shift))
+                        }
+                        _ => new,
+                    }
                 }
                 _ => leaf(self, node).unwrap_or(node.into()),
             };

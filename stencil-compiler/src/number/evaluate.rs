@@ -1,7 +1,7 @@
 //! Carries out an operation on numbers.
 
 use super::exact::{Division, Extremes};
-use super::{Function, Op, Value};
+use super::{Op, Value};
 
 impl Op {
     /// The result of the operation.
@@ -15,6 +15,9 @@ impl Op {
             (Op::Cast(ty), _) => first.cast(ty),
             (Op::Select, _) => operands[if first.is_true() { 1 } else { 2 }],
             (_, Value::Bool(a)) => Value::Bool(on_bool(self, a, operands)),
+            (_, Value::U8(a)) => on_u8(self, a, operands),
+            (_, Value::U16(a)) => on_u16(self, a, operands),
+            (_, Value::U32(a)) => on_u32(self, a, operands),
             (_, Value::I32(a)) => on_i32(self, a, operands),
             (_, Value::I64(a)) => on_i64(self, a, operands),
             (_, Value::F32(a)) => on_f32(self, a, operands),
@@ -51,13 +54,14 @@ macro_rules! on_integer {
             Value::$variant(match op {
                 Op::Neg => a.wrapping_neg(),
                 Op::Not => !a,
-                Op::Abs => a.wrapping_abs(),
-                Op::Signum => a.signum(),
+                Op::Abs => i128::from(a).abs() as $integer,
+                Op::Signum => i128::from(a).signum() as $integer,
                 Op::Add => a.wrapping_add(b()),
                 Op::Sub => a.wrapping_sub(b()),
                 Op::Mul => a.wrapping_mul(b()),
                 Op::Div => a.quotient(b()),
                 Op::Rem => a.remainder(b()),
+                Op::DivEuclid => a.whole_quotient(b()),
                 Op::RemEuclid => a.modulo(b()),
                 Op::Min => a.min(b()),
                 Op::Max => a.max(b()),
@@ -71,6 +75,9 @@ macro_rules! on_integer {
         }
     };
 }
+on_integer!(on_u8, u8, U8);
+on_integer!(on_u16, u16, U16);
+on_integer!(on_u32, u32, U32);
 on_integer!(on_i32, i32, I32);
 on_integer!(on_i64, i64, I64);
 
@@ -97,14 +104,9 @@ macro_rules! on_float {
                 Op::Min => a.least(b()),
                 Op::Max => a.greatest(b()),
                 Op::Fma => a.mul_add(b(), operand(2)),
-                Op::Call(Function::Exp) => a.exp(),
-                Op::Call(Function::Ln) => a.ln(),
-                Op::Call(Function::Sin) => a.sin(),
-                Op::Call(Function::Cos) => a.cos(),
-                Op::Call(Function::Tan) => a.tan(),
-                Op::Call(Function::Tanh) => a.tanh(),
-                Op::Call(Function::Powf) => a.powf(b()),
-                Op::Call(Function::Atan2) => a.atan2(b()),
+                Op::RoundTiesEven => a.round_ties_even(),
+                Op::Copysign => a.copysign(b()),
+                Op::Call(function) => function.$name(a, b),
                 _ => return Value::Bool(compare(op, a, b())),
             })
         }

@@ -38,6 +38,9 @@ pub trait Division {
     /// The remainder, with the sign of `self`.
     fn remainder(self, divisor: Self) -> Self;
 
+    /// The quotient whose remainder is not negative.
+    fn whole_quotient(self, divisor: Self) -> Self;
+
     /// The remainder that is not negative.
     fn modulo(self, divisor: Self) -> Self;
 }
@@ -56,10 +59,15 @@ macro_rules! division {
             }
 
             #[inline(always)]
+            fn whole_quotient(self, divisor: Self) -> Self {
+                if divisor == 0 { 0 } else { self.wrapping_div_euclid(divisor) }
+            }
+
+            #[inline(always)]
             fn modulo(self, divisor: Self) -> Self {
                 if divisor == 0 { 0 } else { self.wrapping_rem_euclid(divisor) }
             }
         }
     )*};
 }
-division!(i32, i64);
+division!(u8, u16, u32, i32, i64);

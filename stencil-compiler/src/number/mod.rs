@@ -3,8 +3,10 @@
 mod evaluate;
 pub mod exact;
 mod op;
+mod reducer;
 
 pub use op::{Function, Op};
+pub use reducer::{Reducer, Total};
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -15,6 +17,9 @@ use std::hash::{Hash, Hasher};
 #[allow(missing_docs)]
 pub enum Type {
     Bool,
+    U8,
+    U16,
+    U32,
     I32,
     I64,
     F32,
@@ -25,8 +30,9 @@ impl Type {
     /// Bytes that a value takes in memory.
     pub fn size(self) -> usize {
         match self {
-            Type::Bool => 1,
-            Type::I32 | Type::F32 => 4,
+            Type::Bool | Type::U8 => 1,
+            Type::U16 => 2,
+            Type::U32 | Type::I32 | Type::F32 => 4,
             Type::I64 | Type::F64 => 8,
         }
     }
@@ -38,7 +44,12 @@ impl Type {
 
     /// Whether this is an integer type.
     pub fn is_integer(self) -> bool {
-        matches!(self, Type::I32 | Type::I64)
+        self != Type::Bool && !self.is_float()
+    }
+
+    /// Whether this type has negative numbers.
+    pub fn is_signed(self) -> bool {
+        matches!(self, Type::I32 | Type::I64 | Type::F32 | Type::F64)
     }
 
     /// `n as Self`; for `bool`, `n != 0`.
@@ -52,6 +63,9 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Type::Bool => "bool",
+            Type::U8 => "u8",
+            Type::U16 => "u16",
+            Type::U32 => "u32",
             Type::I32 => "i32",
             Type::I64 => "i64",
             Type::F32 => "f32",
@@ -65,6 +79,9 @@ impl fmt::Display for Type {
 #[allow(missing_docs)]
 pub enum Value {
     Bool(bool),
+    U8(u8),
+    U16(u16),
+    U32(u32),
     I32(i32),
     I64(i64),
     F32(f32),
@@ -76,6 +93,9 @@ impl Value {
     pub fn ty(self) -> Type {
         match self {
             Value::Bool(_) => Type::Bool,
+            Value::U8(_) => Type::U8,
+            Value::U16(_) => Type::U16,
+            Value::U32(_) => Type::U32,
             Value::I32(_) => Type::I32,
             Value::I64(_) => Type::I64,
             Value::F32(_) => Type::F32,
@@ -87,6 +107,9 @@ impl Value {
     pub fn bits(self) -> u64 {
         match self {
             Value::Bool(x) => x.into(),
+            Value::U8(x) => x.into(),
+            Value::U16(x) => x.into(),
+            Value::U32(x) => x.into(),
             Value::I32(x) => x.cast_unsigned().into(),
             Value::I64(x) => x.cast_unsigned(),
             Value::F32(x) => x.to_bits().into(),
@@ -98,6 +121,9 @@ impl Value {
     pub fn from_bits(ty: Type, bits: u64) -> Value {
         match ty {
             Type::Bool => Value::Bool(bits & 1 == 1),
+            Type::U8 => Value::U8(bits as u8),
+            Type::U16 => Value::U16(bits as u16),
+            Type::U32 => Value::U32(bits as u32),
             Type::I32 => Value::I32(bits as i32),
             Type::I64 => Value::I64(bits as i64),
             Type::F32 => Value::F32(f32::from_bits(bits as u32)),
@@ -124,6 +150,9 @@ impl Value {
             ($x:expr) => {
                 match ty {
                     Type::Bool => Value::Bool($x as f64 != 0.0),
+                    Type::U8 => Value::U8($x as u8),
+                    Type::U16 => Value::U16($x as u16),
+                    Type::U32 => Value::U32($x as u32),
                     Type::I32 => Value::I32($x as i32),
                     Type::I64 => Value::I64($x as i64),
                     Type::F32 => Value::F32($x as f32),
@@ -133,6 +162,9 @@ impl Value {
         }
         match self {
             Value::Bool(x) => convert!(u8::from(x)),
+            Value::U8(x) => convert!(x),
+            Value::U16(x) => convert!(x),
+            Value::U32(x) => convert!(x),
             Value::I32(x) => convert!(x),
             Value::I64(x) => convert!(x),
             Value::F32(x) => convert!(x),

@@ -12,7 +12,7 @@ mod regroup;
 mod terms;
 
 use crate::frozen::Frozen;
-use crate::graph::{Element, Graph, Node, NodeId, Nodes};
+use crate::graph::{Element, Graph, Node, NodeId, Nodes, Stage};
 use crate::number::Op;
 use regroup::Regrouper;
 use std::collections::{BTreeMap, BTreeSet};
@@ -22,7 +22,10 @@ use terms::Form;
 pub fn freeze(written: &Graph) -> Frozen {
     let mut graph = written.clone();
     let roots: Vec<Element> = graph.stages.iter().flat_map(|stage| stage.values()).collect();
-    let exact = feeding_decisions(&graph.nodes, &roots);
+    let exact = match graph.is_strict {
+        true => graph.nodes.ids().collect(),
+        false => feeding_decisions(&graph.nodes, &roots),
+    };
 
     let mut forms: BTreeMap<NodeId, Form> = BTreeMap::new();
     let mut open: BTreeSet<NodeId> = roots.iter().map(|root| root.node).collect();
@@ -36,8 +39,8 @@ pub fn freeze(written: &Graph) -> Frozen {
     for (node, form) in forms {
         regrouper.build(node, &form);
     }
-    for update in graph.stages.iter_mut().flat_map(|stage| &mut stage.updates) {
-        update.value = regrouper.built(update.value);
+    for value in graph.stages.iter_mut().flat_map(Stage::values_mut) {
+        *value = regrouper.built(*value);
     }
     Frozen::seal(graph)
 }
@@ -46,16 +49,16 @@ pub fn freeze(written: &Graph) -> Frozen {
 fn feeding_decisions(nodes: &Nodes, roots: &[Element]) -> BTreeSet<NodeId> {
     let decides = |op: Op| match op {
         Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Signum => true,
-        Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::Rem | Op::RemEuclid => true,
+        Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::RoundTiesEven | Op::Copysign | Op::Rem | Op::RemEuclid => {
+            true
+        }
         Op::Cast(ty) => !ty.is_float(),
         _ => false,
     };
     let mut exact = BTreeSet::new();
     for node in nodes.footprint(roots.iter().copied()).into_keys().rev() {
-        if let Node::Apply(op, operands) = &nodes[node]
-            && (decides(*op) || exact.contains(&node))
-        {
-            exact.extend(operands.iter().map(|operand| operand.node));
+        if exact.contains(&node) || matches!(nodes[node], Node::Apply(op, _) if decides(op)) {
+            exact.extend(nodes[node].operands().iter().map(|operand| operand.node));
         }
     }
     // Integers give the same result in any order.

@@ -57,9 +57,9 @@ impl<'a> Regrouper<'a> {
         let new = match form {
             Form::Same => node.into(),
             Form::AsWritten(Op::Group, operands) => self.built(operands[0]),
-            Form::AsWritten(op, operands) => {
+            Form::AsWritten(_, operands) | Form::Gather(operands) => {
                 let operands: Vec<Element> = operands.iter().map(|&operand| self.built(operand)).collect();
-                self.nodes.apply(*op, &operands)
+                self.nodes.rebuild(node, &operands)
             }
             Form::Difference(op, products) => {
                 let products = products.each_ref().map(|product| self.product_as_written(product));

@@ -24,6 +24,8 @@ pub(super) enum Form {
     Same,
     /// The same operation, on its operands' new forms.
     AsWritten(Op, Vec<Element>),
+    /// The same gather, at its subscripts' new forms.
+    Gather(Vec<Element>),
     /// Two products, each multiplied as written, and then combined by this operation.
     Difference(Op, [Product; 2]),
     Sum(Vec<Term>),
@@ -43,12 +45,16 @@ pub(super) enum Step {
 impl Form {
     /// The form of `node`, given the nodes that must stay as written.
     pub fn of(nodes: &Nodes, node: NodeId, exact: &BTreeSet<NodeId>) -> Form {
-        let Node::Apply(op, operands) = &nodes[node] else { return Form::Same };
+        let (op, operands) = match &nodes[node] {
+            Node::Apply(op, operands) => (op, operands),
+            Node::Gather(_, subscripts) => return Form::Gather(subscripts.clone()),
+            _ => return Form::Same,
+        };
         let flattener = Flattener { nodes, exact };
         match op {
             _ if nodes.is_uniform(node) => Form::Same,
             _ if exact.contains(&node) => Form::AsWritten(*op, operands.clone()),
-            Op::Add | Op::Sub | Op::Mul => {
+            Op::Add | Op::Sub | Op::Mul if nodes.ty(node).is_signed() => {
                 let terms = flattener.sum(node.into());
                 match (op, terms.as_slice()) {
                     (Op::Add | Op::Sub, [a, b]) if is_difference_of_products(nodes, a, b) => {
@@ -69,7 +75,7 @@ impl Form {
     pub fn parts(&self) -> Vec<Element> {
         match self {
             Form::Same => Vec::new(),
-            Form::AsWritten(_, parts) | Form::Extreme(_, parts) => parts.clone(),
+            Form::AsWritten(_, parts) | Form::Gather(parts) | Form::Extreme(_, parts) => parts.clone(),
             Form::Difference(_, products) => (products.iter().flatten())
                 .filter_map(|step| match *step {
                     Step::Factor(factor) => Some(factor),

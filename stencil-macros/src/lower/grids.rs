@@ -8,7 +8,7 @@ use crate::tree::Tree;
 use crate::{expand, limits};
 use quote::ToTokens;
 use stencil_compiler::boundary::Rule;
-use stencil_compiler::graph::{Element, GridId, Node, Offset, Requirement, Span, Subscript};
+use stencil_compiler::graph::{Element, GridId, Node, Offset, Requirement, Span, Subscript, Target};
 use stencil_compiler::number::{Op, Type};
 use syn::ext::IdentExt;
 
@@ -225,7 +225,17 @@ impl<'a> Lowerer<'a, '_> {
         };
         let Tree::Leaf(new) = new else { return Err(self.errors.report(at, "expected a number")) };
         let new = self.masked(0, new, old, at)?;
-        self.builder.assign(&region, access.grid, &access.subscripts, new);
+        let target: Vec<Target> = (access.subscripts.iter())
+            .map(|subscript| match *subscript {
+                Subscript::Along { axis, offset } => Target::Along {
+                    axis,
+                    scale: 1,
+                    offset: self.builder.nodes().constant(stencil_compiler::number::Value::I64(offset.into())).node,
+                },
+                Subscript::At(position) => Target::At(position),
+            })
+            .collect();
+        self.builder.assign(&region, access.grid, &target, new);
         if let Some(looped) = &mut self.forall {
             looped.writes.push((access, new));
         }

@@ -105,6 +105,9 @@ impl<'a> Lowerer<'a, '_> {
         let value = match ty {
             Type::F32 => digits.parse().ok().filter(|x: &f32| x.is_finite()).map(Value::F32),
             Type::F64 => digits.parse().ok().filter(|x: &f64| x.is_finite()).map(Value::F64),
+            Type::U8 => digits.parse().ok().map(Value::U8),
+            Type::U16 => digits.parse().ok().map(Value::U16),
+            Type::U32 => digits.parse().ok().map(Value::U32),
             Type::I32 => digits.parse().ok().map(Value::I32),
             Type::I64 => digits.parse().ok().map(Value::I64),
             Type::Bool => None,

@@ -26,8 +26,8 @@ pub(super) struct Spelling {
     pub f32_suffix: &'static str,
     /// From bits: to `f32`, and to `f64`.
     pub from_bits: [&'static str; 2],
-    /// From a float that is no NaN, saturating: to `i32`, and to `i64`.
-    pub to_integer: [&'static str; 2],
+    /// From a float that is no NaN, saturating: to `u32`, to `i32` and to `i64`.
+    pub to_integer: [&'static str; 3],
     /// The least and the greatest of two floats; `$f` is the suffix of their type.
     pub extremes: [&'static str; 2],
     pub warp_barrier: &'static str,
@@ -41,13 +41,15 @@ const CUDA: Spelling = Spelling {
 
 template <int Bytes> __device__ inline void fetch(void* to, const void* from, bool when) {
 #if __CUDA_ARCH__ >= 800
-  const unsigned place = (unsigned)__cvta_generic_to_shared(to), size = when ? Bytes : 0;
-  if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
-  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
-#else
-  struct __align__(Bytes) Cells { unsigned words[Bytes / 4]; };
-  *(Cells*)to = when ? *(const Cells*)from : Cells{};
+  if constexpr (Bytes >= 4) {
+    const unsigned place = (unsigned)__cvta_generic_to_shared(to), size = when ? Bytes : 0;
+    if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
+    else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
+    return;
+  }
 #endif
+  struct __align__(Bytes) Cells { char bytes[Bytes]; };
+  *(Cells*)to = when ? *(const Cells*)from : Cells{};
 }
 
 __device__ inline void commit() {
@@ -75,7 +77,7 @@ template <int Unfinished> __device__ inline void await() {
     vector: "make_$0($1)",
     f32_suffix: "f",
     from_bits: ["__int_as_float($0)", "__longlong_as_double($0)"],
-    to_integer: ["__$t2int_rz($0)", "__$t2ll_rz($0)"],
+    to_integer: ["__$t2uint_rz($0)", "__$t2int_rz($0)", "__$t2ll_rz($0)"],
     // PTX defines these for a NaN and for zeros just as the language does.
     extremes: ["fmin$f($0, $1)", "fmax$f($0, $1)"],
     warp_barrier: "__syncwarp();",
@@ -98,7 +100,7 @@ const OPENCL: Spelling = Spelling {
     vector: "($0)($1)",
     f32_suffix: "",
     from_bits: ["as_float($0)", "as_double($0)"],
-    to_integer: ["convert_int_sat($0)", "convert_long_sat($0)"],
+    to_integer: ["convert_uint_sat($0)", "convert_int_sat($0)", "convert_long_sat($0)"],
     extremes: [
         "($0 < $1) | ($1 != $1) | (($0 == $1) & (signbit($0) != 0)) ? $0 : $1",
         "($0 > $1) | ($1 != $1) | (($0 == $1) & (signbit($0) == 0)) ? $0 : $1",
@@ -127,6 +129,9 @@ impl Spelling {
     pub fn scalar(&self, ty: Type) -> &'static str {
         match ty {
             Type::Bool => "bool",
+            Type::U8 => "unsigned char",
+            Type::U16 => "unsigned short",
+            Type::U32 => "unsigned int",
             Type::I32 => "int",
             Type::I64 => self.i64,
             Type::F32 => "float",
@@ -139,7 +144,7 @@ impl Spelling {
         match (ty, cells) {
             (_, 1) => self.scalar(ty).to_owned(),
             (Type::I64, _) => format!("{}{cells}", self.i64_vector),
-            _ => format!("{}{cells}", self.scalar(ty)),
+            _ => format!("{}{cells}", self.scalar(ty).replace("unsigned ", "u")),
         }
     }
 

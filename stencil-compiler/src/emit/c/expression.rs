@@ -1,7 +1,7 @@
 //! Numbers and operations in C, with the meaning that Rust gives them.
 
 use super::dialect::{Spelling, fill};
-use crate::number::{Function, Op, Type, Value};
+use crate::number::{Op, Type, Value};
 
 impl Spelling {
     pub(super) fn literal(&self, value: Value) -> String {
@@ -10,6 +10,8 @@ impl Spelling {
             // The least integer has no literal: its magnitude does not fit.
             Value::I32(i32::MIN) => format!("{} - 1", -i32::MAX),
             Value::I64(i64::MIN) => format!("{}{} - 1", -i64::MAX, self.i64_suffix),
+            Value::U32(n) => format!("{n}u"),
+            Value::U8(_) | Value::U16(_) => format!("(({}){})", self.scalar(value.ty()), value.bits()),
             Value::I32(n) => n.to_string(),
             Value::I64(n) => format!("{n}{}", self.i64_suffix),
             Value::F32(x) if x.is_finite() => format!("{x:?}f"),
@@ -25,13 +27,18 @@ impl Spelling {
         let template = match op {
             Op::Group => "$0".to_owned(),
             Op::Cast(to) if ty.is_float() && to.is_integer() => {
-                format!("$0 != $0 ? 0 : {}", self.to_integer[usize::from(to == Type::I64)])
+                let greatest = (1_u32 << 8 * to.size().min(2)) - 1;
+                match to {
+                    Type::U8 | Type::U16 => format!("$0 >= {greatest} ? {greatest} : $0 > 0 ? (int)$0 : 0"),
+                    _ => format!("$0 != $0 ? 0 : {}", self.to_integer[to as usize - Type::U32 as usize]),
+                }
             }
             Op::Cast(to) => format!("({})$0", self.scalar(to)),
             Op::Select => "$0 ? $1 : $2".to_owned(),
             Op::Not if ty == Type::Bool => "!$0".to_owned(),
             Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::And | Op::Or | Op::Xor => format!("$0 {} $1", symbol(op)),
             _ if ty.is_float() => self.on_floats(op),
+            _ if !ty.is_signed() => on_unsigned(op, ty),
             _ => on_integers(op, ty),
         };
         let suffix = if ty == Type::F32 { self.f32_suffix } else { "" };
@@ -54,12 +61,23 @@ impl Spelling {
             Op::Min => self.extremes[0].to_owned(),
             Op::Max => self.extremes[1].to_owned(),
             Op::Fma => "fma$f($0, $1, $2)".to_owned(),
-            Op::Call(Function::Ln) => unary("log"),
-            Op::Call(Function::Powf) => "pow$f($0, $1)".to_owned(),
-            Op::Call(Function::Atan2) => "atan2$f($0, $1)".to_owned(),
-            Op::Call(function) => unary(function.method()),
+            Op::RoundTiesEven => unary("rint"),
+            Op::Copysign => "copysign$f($0, $1)".to_owned(),
+            Op::Call(function) if function.arity() == 2 => format!("{}$f($0, $1)", function.c_name()),
+            Op::Call(function) => unary(function.c_name()),
             _ => format!("$0 {} $1", symbol(op)),
         }
+    }
+}
+
+/// C widens the narrow types to `int`, in which a product could overflow.
+fn on_unsigned(op: Op, ty: Type) -> String {
+    match op {
+        Op::Div | Op::DivEuclid => "$1 == 0 ? 0 : $0 / $1".to_owned(),
+        Op::Rem | Op::RemEuclid => "$1 == 0 ? 0 : $0 % $1".to_owned(),
+        Op::Shl => format!("($t)((unsigned int)$0 << ((int)$1 & {}))", 8 * ty.size() - 1),
+        Op::Add | Op::Sub | Op::Mul => format!("($t)((unsigned int)$0 {} (unsigned int)$1)", symbol(op)),
+        _ => format!("($t)({})", on_integers(op, ty)),
     }
 }
 
@@ -73,6 +91,7 @@ fn on_integers(op: Op, ty: Type) -> String {
         Op::Abs => format!("$0 < 0 ? {NEGATED} : $0"),
         Op::Signum => "($0 > 0) - ($0 < 0)".to_owned(),
         Op::Div => format!("$1 == 0 ? 0 : $1 == -1 ? {NEGATED} : $0 / $1"),
+        Op::DivEuclid => format!("$1 == 0 ? 0 : $1 == -1 ? {NEGATED} : $0 / $1 - ($0 % $1 >= 0 ? 0 : $1 > 0 ? 1 : -1)"),
         Op::Rem => "$1 == 0 || $1 == -1 ? 0 : $0 % $1".to_owned(),
         // The first case spares periodic indices a division where they are inside already.
         Op::RemEuclid => "$0 >= 0 && $0 < $1 ? $0 : $1 == 0 || $1 == -1 ? 0 : $0 % $1 >= 0 ? $0 % $1 \

@@ -1,0 +1,157 @@
+//! What one visit to each cell of a region does.
+
+use super::{Element, MAX_RANK, NodeId, Nodes, Span, Version};
+use crate::number::Reducer;
+use serde::{Deserialize, Serialize};
+
+/// One subscript on the left of a statement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Target {
+    /// `scale * index + offset`.
+    Along {
+        /// The loop's axis.
+        axis: usize,
+        /// Not zero, and at most 65,536 in magnitude.
+        scale: i32,
+        /// A uniform `i64`.
+        offset: NodeId,
+    },
+    /// A uniform `i64`.
+    At(NodeId),
+}
+
+/// A new version of a grid: `value` inside a region, and `previous` outside it.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Update {
+    /// The version that is made.
+    pub version: Version,
+    /// The version that it replaces.
+    pub previous: Version,
+    /// The value of the cell at each point of the region.
+    pub value: Element,
+}
+
+/// A new version of a grid: `previous`, with each point's `value` combined into its `target` cell.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reduction {
+    /// The version that is made.
+    pub version: Version,
+    /// The version that it replaces. In a frozen graph nothing reads it from this stage on.
+    pub previous: Version,
+    /// One for each of the grid's axes.
+    pub target: Vec<Target>,
+    /// How terms are combined.
+    pub reducer: Reducer,
+    /// The term of each point, of the grid's type.
+    pub value: Element,
+}
+
+impl Reduction {
+    /// The loop's axes that tell the target's cells apart.
+    pub fn kept_axes(&self) -> [bool; MAX_RANK] {
+        std::array::from_fn(|kept| {
+            self.target.iter().any(|target| matches!(target, Target::Along { axis, .. } if *axis == kept))
+        })
+    }
+}
+
+/// A new version of a grid: `previous`, plus what the points of a line add to computed cells.
+///
+/// The points go layer by layer, and each makes its additions in order. Those of one layer touch
+/// different cells, so they may go at once.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Scatter {
+    /// The version that is made.
+    pub version: Version,
+    /// The version that it replaces. In a frozen graph nothing reads it from this stage on.
+    pub previous: Version,
+    /// The point's layer, an `i64`.
+    pub layer: Element,
+    /// How many layers there are, a uniform `i64`.
+    pub layers: NodeId,
+    /// What each point adds.
+    pub additions: Vec<Addition>,
+}
+
+/// `if when { grid[cell] += amount }`. The segment's requirements keep such a cell inside the grid.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Addition {
+    /// A `bool`.
+    pub when: Element,
+    /// An `i64` for each of the grid's axes.
+    pub cell: Vec<Element>,
+    /// Of the grid's type.
+    pub amount: Element,
+}
+
+/// Changes that happen at once over one region. None reads a version that another makes.
+///
+/// Where there are updates, the loop's axes are those of the grids written, whatever subscripts the
+/// user wrote them by.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stage {
+    /// The line of its first statement in the user's source.
+    pub line: u32,
+    /// One span for each axis.
+    pub region: Vec<Span>,
+    /// Whether the region is one cell thick, because a host value was a subscript on the left.
+    pub is_edge: bool,
+    /// Its assignments.
+    pub updates: Vec<Update>,
+    /// Its reductions. Those that keep any axes keep the same.
+    pub reductions: Vec<Reduction>,
+    /// A stage that has one has one axis, and nothing else.
+    pub scatter: Option<Scatter>,
+}
+
+impl Stage {
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.region.len()
+    }
+
+    /// All that it computes at a point: the updates' values, the reductions', and then the
+    /// scatter's layer and each addition's condition, cell and amount.
+    pub fn values(&self) -> impl Iterator<Item = Element> + use<> {
+        self.clone().values_mut().map(|value| *value).collect::<Vec<_>>().into_iter()
+    }
+
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Element> {
+        let scattered = self.scatter.iter_mut().flat_map(|Scatter { layer, additions, .. }| {
+            let parts = additions
+                .iter_mut()
+                .flat_map(|Addition { when, cell, amount }| [when].into_iter().chain(cell).chain([amount]));
+            [layer].into_iter().chain(parts)
+        });
+        let updated = self.updates.iter_mut().map(|update| &mut update.value);
+        updated.chain(self.reductions.iter_mut().map(|reduction| &mut reduction.value)).chain(scattered)
+    }
+
+    /// Each version that it makes, with the one that it replaces.
+    pub fn changes(&self) -> impl Iterator<Item = (Version, Version)> {
+        let updated = self.updates.iter().map(|update| (update.version, update.previous));
+        let reduced = self.reductions.iter().map(|reduction| (reduction.version, reduction.previous));
+        updated.chain(reduced).chain(self.scatter.iter().map(|scatter| (scatter.version, scatter.previous)))
+    }
+
+    /// The versions that it reads or replaces.
+    pub fn versions_read(&self, nodes: &Nodes) -> impl Iterator<Item = Version> {
+        nodes.versions(self.values()).chain(self.changes().map(|(_, previous)| previous))
+    }
+
+    pub(crate) fn versions_mut(&mut self) -> impl Iterator<Item = &mut Version> {
+        let updated = self.updates.iter_mut().flat_map(|update| [&mut update.version, &mut update.previous]);
+        let reduced =
+            self.reductions.iter_mut().flat_map(|reduction| [&mut reduction.version, &mut reduction.previous]);
+        updated
+            .chain(reduced)
+            .chain(self.scatter.iter_mut().flat_map(|scatter| [&mut scatter.version, &mut scatter.previous]))
+    }
+
+    /// The uniform nodes of its region and its reductions' targets.
+    pub(crate) fn uniforms_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+        let targets = self.reductions.iter_mut().flat_map(|reduction| &mut reduction.target);
+        let offsets = targets.map(|(Target::Along { offset: node, .. } | Target::At(node))| node);
+        self.region.iter_mut().flat_map(|span| [&mut span.start, &mut span.end]).chain(offsets)
+    }
+}
