@@ -2,9 +2,11 @@
 //!
 //! The checks are made on the graph as written, so a read counts even where its weight is zero.
 
+use super::affine::Affine;
 use super::{Call, Cells, Uniforms};
 use crate::boundary::Rule;
-use crate::graph::{Graph, GridId, NodeId, Reach, Read, Requirement, Stage, Subscript};
+use crate::graph::{Graph, GridId, NodeId, Reach, Read, Reduction, Requirement, Stage, Subscript, Target};
+use std::fmt::Display;
 use std::ops::Range;
 
 /// Why a call is refused.
@@ -41,7 +43,16 @@ pub struct Checks {
 #[derive(Clone, Debug)]
 enum Check {
     Requirement(Requirement),
-    Stage { stage: Stage, reads: Vec<(Read, Reach)> },
+    Stage { stage: Stage, reads: Vec<(Read, Reach)>, gathers: Vec<Gathered> },
+}
+
+/// A gather that nothing vouches for.
+#[derive(Clone, Debug)]
+struct Gathered {
+    grid: GridId,
+    reach: Reach,
+    /// `None` for one that is not affine.
+    subscripts: Vec<Option<Affine>>,
 }
 
 impl Checks {
@@ -50,6 +61,12 @@ impl Checks {
         let stages = graph.stages.iter().map(|stage| Check::Stage {
             stage: stage.clone(),
             reads: graph.nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
+            gathers: (graph.nodes.gathers(stage.values()).filter(|(gather, ..)| !gather.is_vouched))
+                .map(|(gather, node, reach)| {
+                    let subscripts = graph.nodes[node].operands().iter().map(|&index| Affine::new(&graph.nodes, index));
+                    Gathered { grid: gather.grid, reach, subscripts: subscripts.collect() }
+                })
+                .collect(),
         });
         let all: Vec<Check> = graph.requirements.iter().cloned().map(Check::Requirement).chain(stages).collect();
         let is_timed = |check: &Check| check.inputs().into_iter().any(|node| graph.nodes.uses_counter(node));
@@ -92,13 +109,15 @@ impl Check {
                 | Requirement::PointsInside { condition: node, .. }
                 | Requirement::Holds { condition: node, .. },
             ) => vec![*node],
-            Check::Stage { stage, reads } => {
+            Check::Stage { stage, reads, gathers } => {
                 let subscripts = reads.iter().flat_map(|(read, _)| &read.subscripts);
                 let positions = subscripts.filter_map(|subscript| match subscript {
                     Subscript::At(position) => Some(*position),
                     Subscript::Along { .. } => None,
                 });
-                stage.region.iter().flat_map(|span| [span.start, span.end]).chain(positions).collect()
+                let gathered =
+                    gathers.iter().flat_map(|gather| &gather.subscripts).flatten().flat_map(Affine::uniforms);
+                stage.clone().uniforms_mut().map(|node| *node).chain(positions).chain(gathered).collect()
             }
         }
     }
@@ -116,14 +135,22 @@ impl Step<'_> {
     fn verify(&self, check: &Check) -> Outcome {
         match check {
             Check::Requirement(requirement) => self.requirement(requirement),
-            Check::Stage { stage, reads } => {
+            Check::Stage { stage, reads, gathers } => {
                 let region = self.uniforms.region(stage);
                 if region.is_empty() {
                     return Ok(());
                 }
                 stage.updates.iter().try_for_each(|update| self.write(update.version.grid, &region))?;
-                (reads.iter()).try_for_each(|(read, reach)| {
-                    self.read(read.grid, &self.uniforms.cells_read(&region, read, *reach))
+                stage.reductions.iter().try_for_each(|reduction| self.reduction(reduction, &region))?;
+                for (read, reach) in reads {
+                    self.read(read.grid, self.uniforms.cells_read(&region, read, *reach).iter().cloned().map(Ok))?;
+                }
+                gathers.iter().try_for_each(|Gathered { grid, reach, subscripts }| {
+                    let range = |subscript: &Option<Affine>| {
+                        let affine = subscript.as_ref().ok_or("is not affine")?;
+                        affine.range(&self.uniforms, &region, *reach).ok_or("overflows")
+                    };
+                    self.read(*grid, subscripts.iter().map(range))
                 })
             }
         }
@@ -165,9 +192,29 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn read(&self, grid: GridId, cells: &Cells) -> Outcome {
-        for (axis, (range, &extent)) in cells.iter().zip(self.shape(grid)).enumerate() {
+    fn reduction(&self, reduction: &Reduction, region: &Cells) -> Outcome {
+        let (grid, number) = (reduction.version.grid, |node| i128::from(self.uniforms.get(node).as_i64()));
+        for (own, (target, &extent)) in reduction.target.iter().zip(self.shape(grid)).enumerate() {
+            let ends = match *target {
+                Target::Along { axis, scale, offset } => [region[axis].start, region[axis].end - 1]
+                    .map(|index| i128::from(scale) * i128::from(index) + number(offset)),
+                Target::At(position) => [number(position); 2],
+            };
+            if let Some(index) = ends.into_iter().find(|index| !(0..extent as i128).contains(index)) {
+                return Err((Mistake::OutOfBounds, self.outside(grid, "written", index, own)));
+            }
+        }
+        Ok(())
+    }
+
+    /// For each axis, `ranges` has the indices that are read, or why they may be any.
+    fn read(&self, grid: GridId, ranges: impl Iterator<Item = Result<Range<i64>, &'static str>>) -> Outcome {
+        for (axis, (range, &extent)) in ranges.zip(self.shape(grid)).enumerate() {
             let (rules, extent) = (self.graph.grids[grid.0].rules[axis], extent as i64);
+            let range = &match range {
+                Ok(range) => range,
+                Err(why) => self.anywhere(grid, axis, why)?,
+            };
             for (side, index) in overhangs(range, extent) {
                 if let Some(reason) = uncovered(rules, side, index, extent) {
                     return Err((
@@ -185,7 +232,22 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn outside(&self, grid: GridId, verb: &str, index: i64, axis: usize) -> String {
+    /// Every index, if the rules give each a value.
+    fn anywhere(&self, grid: GridId, axis: usize, why: &str) -> Result<Range<i64>, (Mistake, String)> {
+        let (rules, name, shape) = (self.graph.grids[grid.0].rules[axis], self.name(grid), self.shape(grid));
+        let need = if rules.contains(&Rule::None) {
+            "a boundary rule on both sides"
+        } else if shape[axis] == 0 && rules.iter().any(|rule| rule.redirects()) {
+            "a cell, or `constant` on both sides"
+        } else {
+            return Ok(i64::MIN..i64::MAX);
+        };
+        let problem =
+            format!("`{name}` of shape {shape:?} is read at a subscript that {why}, so axis {axis} needs {need}");
+        Err((Mistake::OutOfBounds, problem))
+    }
+
+    fn outside(&self, grid: GridId, verb: &str, index: impl Display, axis: usize) -> String {
         let (name, shape) = (self.name(grid), self.shape(grid));
         format!("`{name}` is {verb} at index {index} of axis {axis}, outside its shape {shape:?}")
     }

@@ -1,5 +1,6 @@
 //! A segment together with the shapes and numbers of one call.
 
+mod affine;
 mod check;
 mod layout;
 
