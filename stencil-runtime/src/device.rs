@@ -4,9 +4,9 @@ use crate::backend::Failure;
 use crate::engine::{self, Engine};
 use crate::error::{Error, Result};
 use crate::memory::Memory;
+use crate::report::SegmentReport;
 use std::fmt;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 /// A processor and its memory.
 ///
@@ -19,7 +19,7 @@ struct Shared {
     // Before the engine, so that the spare buffers are freed while it still exists.
     memory: Memory,
     engine: Box<dyn Engine>,
-    last_report: Mutex<Option<Report>>,
+    last_report: Mutex<Option<SegmentReport>>,
 }
 
 impl Device {
@@ -63,12 +63,13 @@ impl Device {
         self.memory().peak()
     }
 
-    /// How the latest segment on this device was run.
-    pub fn last_report(&self) -> Option<Report> {
+    /// How the latest segment on this device was run, by whichever thread. [`Report::of`](crate::Report::of)
+    /// covers a whole call.
+    pub fn last_report(&self) -> Option<SegmentReport> {
         self.0.last_report.lock().unwrap().clone()
     }
 
-    pub(crate) fn set_report(&self, report: Report) {
+    pub(crate) fn set_report(&self, report: SegmentReport) {
         *self.0.last_report.lock().unwrap() = Some(report);
     }
 
@@ -102,24 +103,5 @@ impl Eq for Device {}
 impl fmt::Debug for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Device").field(&self.name()).finish()
-    }
-}
-
-/// How a segment was run.
-#[derive(Clone, Debug)]
-pub struct Report {
-    pub(crate) plan: String,
-    pub(crate) compile_time: Duration,
-}
-
-impl Report {
-    /// The plan, in words for people.
-    pub fn plan(&self) -> &str {
-        &self.plan
-    }
-
-    /// The part of the call that went into compiling or loading kernels.
-    pub fn compile_time(&self) -> Duration {
-        self.compile_time
     }
 }

@@ -3,28 +3,39 @@
 //! A [`Grid`] holds cells on a [`Device`]; programs written in `stencil!` update it there.
 
 mod backend;
+mod binding;
 mod device;
 mod engine;
 mod error;
 mod grid;
 mod kernels;
 mod memory;
+mod points;
+mod real;
+mod report;
 mod segment;
 #[doc(hidden)]
 pub mod testing;
 
-pub use device::{Device, Report};
+pub use device::Device;
 pub use error::{Error, Result};
 pub use grid::{Element, Grid};
 pub use kernels::Kernels;
+pub use points::Points;
+pub use real::Real;
+pub use report::{Report, SegmentReport};
+pub use stencil_compiler::graph::Obstacle;
 pub use stencil_macros::stencil;
 
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::binding::Binding;
     pub use crate::engine::cpu::{RowFunction, Tile, with_simd};
     pub use crate::kernels::kernels;
-    pub use crate::segment::{Binding, Segment, index, run};
+    pub use crate::points::point_value;
+    pub use crate::real::{is_f32, real};
+    pub use crate::segment::{Segment, index, run};
     pub use stencil_compiler::number::Value;
     pub use stencil_compiler::number::exact::{Division, Extremes};
 }

@@ -51,11 +51,19 @@ pub(crate) struct Memory {
     peak: AtomicUsize,
     limit: AtomicUsize,
     pool: Mutex<HashMap<usize, SizeClass>>,
+    /// Buffers of one cell, for the host variables that segments reduce into.
+    totals: Mutex<Vec<Buffer>>,
 }
 
 impl Default for Memory {
     fn default() -> Memory {
-        Memory { in_use: Arc::default(), peak: 0.into(), limit: usize::MAX.into(), pool: Mutex::default() }
+        Memory {
+            in_use: Arc::default(),
+            peak: 0.into(),
+            limit: usize::MAX.into(),
+            pool: Mutex::default(),
+            totals: Mutex::default(),
+        }
     }
 }
 
@@ -85,6 +93,9 @@ impl Memory {
         if class.grids == 0 {
             pool.remove(&bytes);
         }
+        if pool.is_empty() {
+            self.totals.lock().unwrap().clear();
+        }
     }
 
     /// A buffer that an earlier call left. It holds whatever that call put there.
@@ -98,7 +109,18 @@ impl Memory {
         }
     }
 
+    /// Like [`Memory::take_spare`], for one cell of any type.
+    pub fn take_total(&self) -> Option<Buffer> {
+        self.totals.lock().unwrap().pop()
+    }
+
+    /// These are kept for as long as the device has any grid.
+    pub fn keep_totals(&self, buffers: Vec<Buffer>) {
+        self.totals.lock().unwrap().extend(buffers);
+    }
+
     fn free_spares(&self) {
+        self.totals.lock().unwrap().clear();
         self.pool.lock().unwrap().values_mut().for_each(|class| class.spares.clear());
     }
 

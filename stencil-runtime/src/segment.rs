@@ -1,18 +1,23 @@
 //! The way from a macro's expansion to an engine.
 
-use crate::engine::cpu::RowFunction;
-use crate::engine::{Grids, Loan};
+use crate::binding::{self, Binding, Totals};
+use crate::device::Device;
+use crate::engine::Grids;
+use crate::engine::cpu::{Cpu, RowFunction};
 use crate::error::{Error, Result};
-use crate::grid::{AnyGrid, Element, Grid};
-use crate::memory::Buffer;
+use crate::report::SegmentReport;
 use std::fmt::Display;
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
+use std::time::Instant;
 use stencil_compiler::Artifact;
-use stencil_compiler::call::{Call, Checks};
+use stencil_compiler::call::{Call, Checks, Layout};
 use stencil_compiler::emit::rust::Inputs;
 use stencil_compiler::graph::Node;
 use stencil_compiler::number::{Type, Value};
+
+/// Runs the segments that have no grid, but only reduce into host variables.
+static HOST: LazyLock<Device> = LazyLock::new(|| Device::new(Box::new(Cpu)));
 
 /// Grid statements that are optimised as a whole. It lives in a `static`.
 pub struct Segment {
@@ -63,12 +68,12 @@ impl Segment {
 
 impl Decoded {
     /// Kernels trust the graph about every type and rank, so memory safety rests on this.
-    fn verify_signature(&self, grids: &[Binding<'_>], hosts: &[Value]) -> Result<()> {
+    fn verify_signature(&self, bindings: &[Binding<'_>], layouts: &[Layout], hosts: &[Value]) -> Result<()> {
         let graph = &self.artifact.written;
-        let grids_match = grids.len() == graph.grids.len()
-            && grids.iter().zip(&graph.grids).all(|(binding, info)| {
-                let layout = binding.grid().layout();
-                (layout.ty(), layout.shape().len(), binding.is_written()) == (info.ty, info.rank(), info.written)
+        let grids_match = layouts.len() == graph.grids.len()
+            && binding::for_each_grid(bindings).zip(layouts).zip(&graph.grids).all(|((binding, layout), info)| {
+                (layout.ty(), layout.shape().len()) == (info.ty, info.rank())
+                    && (binding.is_writable() || !info.written)
             });
         let hosts_match = self.hosts.iter().all(|&(position, ty)| hosts.get(position).is_some_and(|x| x.ty() == ty));
         if grids_match && hosts_match {
@@ -78,66 +83,41 @@ impl Decoded {
         Err(Error::Argument(format!("in `{}`: the {what} are not of the types it was compiled for", graph.program)))
     }
 
-    fn verify_one_device(&self, grids: &[Binding<'_>]) -> Result<()> {
-        let device = |position: usize| grids[position].grid().device();
-        let Some(stray) = (1..grids.len()).find(|&position| device(position) != device(0)) else { return Ok(()) };
+    fn the_one_device(&self, bindings: &[Binding<'_>]) -> Result<Device> {
         let graph = &self.artifact.written;
-        let [here, there] = [0, stray].map(|position| device(position).name());
+        let mut placed = binding::for_each_grid(bindings)
+            .zip(&graph.grids)
+            .filter_map(|(binding, info)| Some((&info.name, binding.device()?)));
+        let Some((first, device)) = placed.next() else { return Ok(HOST.clone()) };
+        let Some((stray, other)) = placed.find(|(_, other)| *other != device) else { return Ok(device.clone()) };
+        let [here, there] = [device, other].map(Device::name);
         let hint = if here == there { " that was opened separately; make both from one `Device`" } else { "" };
         Err(Error::MixedDevices(format!(
-            "in `{}`: `{}` is on {here}, but `{}` is on another device, {there}{hint}",
-            graph.program, graph.grids[0].name, graph.grids[stray].name
+            "in `{}`: `{first}` is on {here}, but `{stray}` is on another device, {there}{hint}",
+            graph.program
         )))
     }
 }
 
-/// A grid, lent to a segment.
-pub struct Binding<'a>(Loan<'a, AnyGrid>);
-
-impl<'a> Binding<'a> {
-    /// A grid that the segment only reads.
-    pub fn read<T: Element, const RANK: usize>(grid: &'a Grid<T, RANK>) -> Binding<'a> {
-        Binding(Loan::Read(&grid.any))
-    }
-
-    /// A grid that the segment assigns to or swaps.
-    pub fn write<T: Element, const RANK: usize>(grid: &'a mut Grid<T, RANK>) -> Binding<'a> {
-        Binding(Loan::Write(&mut grid.any))
-    }
-
-    fn grid(&self) -> &AnyGrid {
-        self.0.get()
-    }
-
-    fn is_written(&self) -> bool {
-        matches!(self.0, Loan::Write(_))
-    }
-
-    fn buffer(&mut self) -> Loan<'_, Buffer> {
-        match &mut self.0 {
-            Loan::Read(grid) => Loan::Read(&grid.buffer),
-            Loan::Write(grid) => Loan::Write(&mut grid.buffer),
-        }
-    }
-}
-
 /// Checks a call of `segment`, then runs it once for each of `steps`. The grids are in the graph's order.
-pub fn run(segment: &'static Segment, grids: &mut [Binding<'_>], hosts: &[Value], steps: Range<i64>) -> Result<()> {
+pub fn run(segment: &'static Segment, bindings: &mut [Binding<'_>], hosts: &[Value], steps: Range<i64>) -> Result<()> {
     let decoded = segment.decoded();
-    decoded.verify_signature(grids, hosts)?;
-    if steps.is_empty() || grids.is_empty() {
+    let start = Instant::now();
+    let layouts: Vec<Layout> = bindings.iter().flat_map(Binding::layouts).collect();
+    decoded.verify_signature(bindings, &layouts, hosts)?;
+    if steps.is_empty() || layouts.is_empty() {
         return Ok(());
     }
-    decoded.verify_one_device(grids)?;
+    let device = decoded.the_one_device(bindings)?;
     let graph = &decoded.artifact.written;
-    let layouts = grids.iter().map(|binding| binding.grid().layout().clone()).collect();
     let call = Call { layouts, hosts: hosts.to_vec(), steps };
     decoded.checks.verify(graph, &call).map_err(Error::refusal)?;
 
-    let device = grids[0].grid().device().clone();
-    let mut grids = Grids::new(&device, graph, &call.layouts, grids.iter_mut().map(Binding::buffer).collect());
-    let report = device.engine().run(segment, &call, &mut grids)?;
-    device.set_report(report);
+    let mut totals = Totals::upload(&device, graph, bindings)?;
+    let mut grids = Grids::new(&device, graph, &call.layouts, binding::lend(bindings, &mut totals));
+    let execution = device.engine().run(segment, &call, &mut grids)?;
+    totals.download(bindings)?;
+    SegmentReport::new(graph, &device, call.step_count(), start.elapsed(), execution).publish(&device);
     Ok(())
 }
 
@@ -150,9 +130,9 @@ pub fn index(value: impl TryInto<i64> + Display + Copy, program: &str, text: &st
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Device;
+    use crate::Grid;
     use stencil_compiler::boundary::Rule;
-    use stencil_compiler::graph::{Builder, Span, Subscript};
+    use stencil_compiler::graph::{Builder, Span, Target};
 
     /// `forall i in u { u = x; }`, for an `f64` grid and number.
     fn fill() -> &'static Segment {
@@ -161,7 +141,7 @@ mod tests {
         let nodes = builder.nodes();
         let all = Span { start: nodes.constant(Value::I64(0)).node, end: nodes.extent(u, 0).node };
         let x = nodes.host(0, Type::F64);
-        builder.assign(&[all], u, &[Subscript::Along { axis: 0, offset: 0 }], x);
+        builder.assign(&[all], u, &[Target::Along { axis: 0, scale: 1, offset: all.start }], x);
         Box::leak(Box::new(Segment::new(Artifact::compile(builder.finish()).to_bytes().leak(), &[])))
     }
 

@@ -2,14 +2,13 @@
 
 use super::{Allocation, Engine, Grids};
 use crate::backend::{Failure, Rows};
-use crate::device::Report;
 use crate::error::Result;
 use crate::memory::Buffer;
+use crate::report::Execution;
 use crate::segment::Segment;
 use bytemuck::Pod;
 use std::cell::{Cell, UnsafeCell};
 use std::slice;
-use std::time::Duration;
 use stencil_compiler::call::Call;
 
 const CACHE_LINE: usize = 64;
@@ -82,8 +81,8 @@ impl Buffer {
 pub(super) trait HostEngine: Send + Sync {
     fn name(&self) -> &str;
 
-    /// Like [`Engine::run`]; gives the plan.
-    fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<String>;
+    /// Like [`Engine::run`].
+    fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution>;
 }
 
 impl<H: HostEngine> Engine for H {
@@ -110,7 +109,7 @@ impl<H: HostEngine> Engine for H {
         Ok(())
     }
 
-    fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Report> {
-        Ok(Report { plan: HostEngine::run(self, segment, call, grids)?, compile_time: Duration::ZERO })
+    fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
+        HostEngine::run(self, segment, call, grids)
     }
 }

@@ -15,9 +15,9 @@ use crate::backend::emulator::Emulator;
 #[cfg(feature = "opencl")]
 use crate::backend::opencl::OpenCl;
 use crate::backend::{Failure, Rows};
-use crate::device::Report;
 use crate::error::Result;
 use crate::memory::Buffer;
+use crate::report::Execution;
 use crate::segment::Segment;
 use cpu::Cpu;
 use reference::Reference;
@@ -48,7 +48,7 @@ pub(crate) trait Engine: Send + Sync {
 
     /// Runs a call that has passed its checks and has at least one step. Takes the memory and the
     /// kernels that it needs before it writes to a grid.
-    fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Report>;
+    fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution>;
 }
 
 /// The engine for a device's name, or the reason why there is none.

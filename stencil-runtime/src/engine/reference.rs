@@ -7,12 +7,15 @@ use super::Grids;
 use super::host::HostEngine;
 use crate::error::Result;
 use crate::memory::Buffer;
+use crate::report::{Execution, least_bytes};
 use crate::segment::Segment;
 use std::collections::HashMap;
 use stencil_compiler::boundary::fold;
 use stencil_compiler::call::{Call, Cells, Layout, Uniforms};
-use stencil_compiler::graph::{Element, Graph, GridId, MAX_RANK, Node, Read, Stage, Subscript, Version};
-use stencil_compiler::number::{Immediate, Value};
+use stencil_compiler::graph::{
+    Element, Gather, Graph, GridId, MAX_RANK, Node, Read, Reduction, Scatter, Stage, Subscript, Target, Version,
+};
+use stencil_compiler::number::{Immediate, Op, Total, Value};
 
 /// Which of a segment's graphs is interpreted.
 pub(super) enum Reference {
@@ -29,7 +32,7 @@ impl HostEngine for Reference {
         }
     }
 
-    fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<String> {
+    fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
         let graph: &Graph = match self {
             Reference::Frozen => &segment.artifact().frozen,
             Reference::Written => &segment.artifact().written,
@@ -51,10 +54,11 @@ impl HostEngine for Reference {
                 state.arrays.insert(Version::initial(grid), result);
             }
         }
+        let bytes = least_bytes(graph, call, &Uniforms::new(graph, call));
         for (version, array) in state.arrays {
             grids.replace(version.grid, array);
         }
-        Ok("interpreted, a cell at a time".to_owned())
+        Ok(Execution { plan: "interpreted, a cell at a time".to_owned(), bytes, ..Execution::default() })
     }
 }
 
@@ -62,7 +66,7 @@ impl HostEngine for Reference {
 struct Formula {
     /// Each with the positions of its operands.
     terms: Vec<(Element, Vec<usize>)>,
-    /// The position of each update's value.
+    /// The position of each of [`Stage::values`].
     results: Vec<usize>,
 }
 
@@ -111,54 +115,109 @@ impl State<'_, '_> {
     }
 
     fn run_stage(&mut self, stage: &Stage, formula: &Formula) -> Result<()> {
-        let mut made = stage.updates.iter().map(|update| self.copy_of(update.previous)).collect::<Result<Vec<_>>>()?;
+        let mut made = stage.changes().map(|(_, previous)| self.copy_of(previous)).collect::<Result<Vec<_>>>()?;
         let sources: Vec<&[u8]> = (formula.terms.iter())
-            .map(|(element, _)| match &self.graph.nodes[element.node] {
-                Node::Read(read) => self.cells(read.version),
+            .map(|(element, _)| match self.graph.nodes[element.node] {
+                Node::Read(Read { version, .. }) | Node::Gather(Gather { version, .. }, _) => self.cells(version),
                 _ => &[],
             })
             .collect();
-        let mut values = Vec::new();
+        let mut totals: Vec<HashMap<usize, Total<Value>>> = vec![HashMap::new(); stage.reductions.len()];
+        let (mut values, mut scattered) = (Vec::new(), Vec::new());
         for point in points(&self.uniforms.region(stage)) {
-            values.clear();
-            for ((element, operands), cells) in formula.terms.iter().zip(&sources) {
-                let at = std::array::from_fn(|axis| point[axis] + i64::from(element.shift[axis]));
-                values.push(match &self.graph.nodes[element.node] {
-                    Node::Index(axis) => Value::I64(at[*axis]),
-                    Node::Read(read) => self.read(read, cells, &at, 0, 0),
-                    Node::Apply(op, _) if !operands.is_empty() => {
-                        let mut numbers = [Value::Bool(false); 3];
-                        numbers.iter_mut().zip(operands).for_each(|(number, &operand)| *number = values[operand]);
-                        op.evaluate(&numbers[..operands.len()])
-                    }
-                    _ => self.uniforms.get(element.node),
-                });
-            }
-            for ((update, array), &result) in stage.updates.iter().zip(&mut made).zip(&formula.results) {
+            self.evaluate(formula, &sources, &point, &mut values);
+            let mut results = formula.results.iter().map(|&result| values[result]);
+            for ((update, array), value) in stage.updates.iter().zip(&mut made).zip(&mut results) {
                 let position = self.layout(update.version).position(&point.map(|i| i as usize)[..stage.rank()]);
-                values[result].store(array.bytes_mut(), position);
+                value.store(array.bytes_mut(), position);
+            }
+            for ((reduction, totals), term) in stage.reductions.iter().zip(&mut totals).zip(&mut results) {
+                let start = || reduction.reducer.start(&mut Immediate, term.ty());
+                let total = totals.entry(self.target(reduction, &point)).or_insert_with(start);
+                *total = reduction.reducer.add(&mut Immediate, *total, term);
+            }
+            if stage.scatter.is_some() {
+                scattered.push(results.collect());
             }
         }
-        self.arrays.extend(stage.updates.iter().map(|update| update.version).zip(made));
+        for ((reduction, totals), array) in stage.reductions.iter().zip(totals).zip(&mut made[stage.updates.len()..]) {
+            for (position, total) in totals {
+                let old = Value::load(self.layout(reduction.version).ty(), array.bytes(), position);
+                reduction.reducer.finish(&mut Immediate, total, old).store(array.bytes_mut(), position);
+            }
+        }
+        if let Some(scatter) = &stage.scatter {
+            self.scatter(scatter, scattered, made[0].bytes_mut());
+        }
+        self.arrays.extend(stage.changes().map(|(version, _)| version).zip(made));
         Ok(())
     }
 
-    /// Follows the subscripts from `axis` on, starting at `position` in `cells`.
-    fn read(&self, read: &Read, cells: &[u8], at: &Point, axis: usize, position: usize) -> Value {
-        let layout = self.layout(read.version);
-        let index = match read.subscripts.get(axis) {
-            None => return Value::load(layout.ty(), cells, position),
-            Some(&Subscript::Along { axis, offset }) => at[axis] + i64::from(offset),
-            Some(&Subscript::At(node)) => self.uniforms.get(node).as_i64(),
-        };
-        let cell_at =
-            |index: i64| self.read(read, cells, at, axis + 1, position + index as usize * layout.stride(axis));
-        let extent = layout.shape()[axis] as i64;
-        if (0..extent).contains(&index) {
-            return cell_at(index);
+    /// Fills `values` with those of the formula's terms. `sources` has the cells that each reads.
+    fn evaluate(&self, formula: &Formula, sources: &[&[u8]], point: &Point, values: &mut Vec<Value>) {
+        values.clear();
+        for ((element, operands), cells) in formula.terms.iter().zip(sources) {
+            let at = |axis: usize| point[axis].wrapping_add(element.shift[axis].into());
+            let mut index = [0; MAX_RANK];
+            values.push(match &self.graph.nodes[element.node] {
+                Node::Index(axis) => Value::I64(at(*axis)),
+                Node::Read(read) => {
+                    for (index, subscript) in index.iter_mut().zip(&read.subscripts) {
+                        *index = match *subscript {
+                            Subscript::Along { axis, offset } => at(axis).wrapping_add(offset.into()),
+                            Subscript::At(node) => self.uniforms.get(node).as_i64(),
+                        };
+                    }
+                    self.read(read.grid, cells, &index, 0, 0)
+                }
+                Node::Gather(gather, _) => {
+                    index.iter_mut().zip(operands).for_each(|(index, &operand)| *index = values[operand].as_i64());
+                    self.read(gather.grid, cells, &index, 0, 0)
+                }
+                Node::Apply(op, _) if !operands.is_empty() => {
+                    let mut numbers = [Value::Bool(false); 3];
+                    numbers.iter_mut().zip(operands).for_each(|(number, &operand)| *number = values[operand]);
+                    op.evaluate(&numbers[..operands.len()])
+                }
+                _ => self.uniforms.get(element.node),
+            });
         }
-        let folded = fold(&mut Immediate, self.uniforms.rules(read.grid, axis), Value::I64(index), Value::I64(extent));
+    }
+
+    /// Follows `index` under the rules of `grid` from `axis` on, starting at `position` in `cells`.
+    fn read(&self, grid: GridId, cells: &[u8], index: &Point, axis: usize, position: usize) -> Value {
+        let layout = &self.call.layouts[grid.0];
+        let Some(&extent) = layout.shape().get(axis) else { return Value::load(layout.ty(), cells, position) };
+        let cell_at = |own: i64| self.read(grid, cells, index, axis + 1, position + own as usize * layout.stride(axis));
+        let (own, extent) = (index[axis], extent as i64);
+        if (0..extent).contains(&own) {
+            return cell_at(own);
+        }
+        let folded = fold(&mut Immediate, self.uniforms.rules(grid, axis), Value::I64(own), Value::I64(extent));
         folded.finish(&mut Immediate, cell_at(folded.index.as_i64()))
+    }
+
+    /// The position of the cell that takes the term of `point`.
+    fn target(&self, reduction: &Reduction, point: &Point) -> usize {
+        let index = |target: &Target| match *target {
+            Target::Along { axis, scale, offset } => {
+                point[axis].wrapping_mul(scale.into()).wrapping_add(self.uniforms.get(offset).as_i64()) as usize
+            }
+            Target::At(position) => self.uniforms.get(position).as_i64() as usize,
+        };
+        self.layout(reduction.version).position(&reduction.target.iter().map(index).collect::<Vec<_>>())
+    }
+
+    /// `points` has the [`Stage::values`] of each point.
+    fn scatter(&self, scatter: &Scatter, mut points: Vec<Vec<Value>>, cells: &mut [u8]) {
+        let layout = self.layout(scatter.version);
+        points.sort_by_key(|values| values[0].as_i64());
+        for addition in points.iter().flat_map(|values| values[1..].chunks(layout.shape().len() + 2)) {
+            if let [Value::Bool(true), cell @ .., amount] = addition {
+                let position = layout.position(&cell.iter().map(|i| i.as_i64() as usize).collect::<Vec<_>>());
+                Op::Add.evaluate(&[Value::load(layout.ty(), cells, position), *amount]).store(cells, position);
+            }
+        }
     }
 }
 
@@ -167,7 +226,7 @@ fn points(region: &Cells) -> impl Iterator<Item = Point> {
     (0..region.count()).map(|mut number| {
         let mut point = [0; MAX_RANK];
         for axis in (0..region.len()).rev() {
-            point[axis] = region[axis].start + (number % region.length(axis)) as i64;
+            point[axis] = region[axis].start.wrapping_add_unsigned(number % region.length(axis));
             number /= region.length(axis);
         }
         point

@@ -1,37 +1,20 @@
 //! Arrays of cells on a device.
 
 mod any;
+mod element;
 mod picture;
 
 pub(crate) use any::AnyGrid;
+pub use element::Element;
 
 use crate::backend::Rows;
 use crate::device::Device;
 use crate::error::{Error, Result};
+use bytemuck::Zeroable;
+use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use stencil_compiler::graph::MAX_RANK;
-use stencil_compiler::number::Type;
-
-/// A type that a grid's cells can have: `f32`, `f64` or `i32`.
-pub trait Element: sealed::Sealed {}
-
-mod sealed {
-    pub trait Sealed: bytemuck::Pod + Into<f64> + Send + Sync {
-        const TYPE: super::Type;
-    }
-}
-
-macro_rules! elements {
-    ($($number:ty: $ty:ident),*) => {$(
-        impl Element for $number {}
-
-        impl sealed::Sealed for $number {
-            const TYPE: Type = Type::$ty;
-        }
-    )*};
-}
-elements!(f32: F32, f64: F64, i32: I32);
 
 /// A row-major array of 1 to 4 axes, on one [`Device`].
 ///
@@ -45,7 +28,8 @@ elements!(f32: F32, f64: F64, i32: I32);
 /// # Ok::<(), stencil_runtime::Error>(())
 /// ```
 pub struct Grid<T, const RANK: usize> {
-    pub(crate) any: AnyGrid,
+    /// One for each number in a cell, in row-major order.
+    pub(crate) components: Vec<AnyGrid>,
     element: PhantomData<T>,
 }
 
@@ -53,7 +37,9 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// A grid whose cells are all zero.
     pub fn zeros(device: &Device, shape: [usize; RANK]) -> Result<Self> {
         const { assert!(1 <= RANK && RANK <= MAX_RANK, "a grid has 1 to 4 axes") };
-        Ok(Grid { any: AnyGrid::zeros(device, T::TYPE, &shape)?, element: PhantomData })
+        const { assert!(T::COMPONENTS > 0, "a grid's cells cannot be empty arrays") };
+        let components = (0..T::COMPONENTS).map(|_| AnyGrid::zeros(device, T::TYPE, &shape));
+        Ok(Grid { components: components.collect::<Result<_>>()?, element: PhantomData })
     }
 
     /// A grid whose cells are what `cell` gives for their indices, asked in row-major order.
@@ -72,10 +58,10 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
             value
         };
         let mut values = Vec::new();
-        for rows in grid.any.pieces() {
+        for rows in grid.first().pieces() {
             values.clear();
-            values.resize_with(rows.width * rows.count / size_of::<T>(), &mut next_cell);
-            grid.any.upload(bytemuck::cast_slice(&values), rows)?;
+            values.resize_with(Self::cells_in(rows), &mut next_cell);
+            grid.upload(&values, rows)?;
         }
         Ok(grid)
     }
@@ -86,23 +72,21 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
             return Err(Error::Shape(format!("{} values do not make a grid of shape {shape:?}", values.len())));
         }
         let mut grid = Self::zeros(device, shape)?;
-        let mut rest: &[u8] = bytemuck::cast_slice(&values);
-        for rows in grid.any.pieces() {
-            let piece = rest.split_off(..rows.width * rows.count).expect("the pieces add up to the cells");
-            grid.any.upload(piece, rows)?;
+        let mut rest = values.as_slice();
+        for rows in grid.first().pieces() {
+            grid.upload(rest.split_off(..Self::cells_in(rows)).expect("the pieces add up to the cells"), rows)?;
         }
         Ok(grid)
     }
 
     /// The cells, in row-major order.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = bytemuck::try_zeroed_vec(self.any.layout().cell_count()).map_err(|()| {
+        let mut values = bytemuck::try_zeroed_vec(self.first().layout().cell_count()).map_err(|()| {
             Error::OutOfMemory(format!("the host has no memory for a copy of a grid of shape {:?}", self.shape()))
         })?;
-        let mut rest: &mut [u8] = bytemuck::cast_slice_mut(&mut values);
-        for rows in self.any.pieces() {
-            let piece = rest.split_off_mut(..rows.width * rows.count).expect("the pieces add up to the cells");
-            self.any.download(rows, piece)?;
+        let mut rest = values.as_mut_slice();
+        for rows in self.first().pieces() {
+            self.download(rows, rest.split_off_mut(..Self::cells_in(rows)).expect("the pieces add up to the cells"))?;
         }
         Ok(values)
     }
@@ -113,30 +97,64 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
         if index.iter().zip(shape).any(|(&i, extent)| i >= extent) {
             return Err(Error::OutOfBounds(format!("the cell {index:?} is outside a grid of shape {shape:?}")));
         }
-        let (mut value, size) = (T::zeroed(), size_of::<T>());
-        let cell = Rows { offset: self.any.layout().position(&index) * size, width: size, pitch: size, count: 1 };
-        self.any.download(cell, bytemuck::bytes_of_mut(&mut value))?;
+        let (mut value, size) = (T::zeroed(), T::TYPE.size());
+        let cell = Rows { offset: self.first().layout().position(&index) * size, width: size, pitch: size, count: 1 };
+        self.download(cell, std::slice::from_mut(&mut value))?;
         Ok(value)
     }
 
     /// A copy on the same device.
     pub fn try_clone(&self) -> Result<Self> {
-        Ok(Grid { any: self.any.try_clone()?, element: PhantomData })
+        let components = self.components.iter().map(AnyGrid::try_clone).collect::<Result<_>>()?;
+        Ok(Grid { components, element: PhantomData })
     }
 
     /// The length of each axis.
     pub fn shape(&self) -> [usize; RANK] {
-        std::array::from_fn(|axis| self.any.layout().shape()[axis])
+        std::array::from_fn(|axis| self.first().layout().shape()[axis])
     }
 
     /// The device that holds the cells.
     pub fn device(&self) -> &Device {
-        self.any.device()
+        self.first().device()
+    }
+
+    /// All components have its layout and device.
+    fn first(&self) -> &AnyGrid {
+        &self.components[0]
+    }
+
+    fn cells_in(rows: Rows) -> usize {
+        rows.width * rows.count / T::TYPE.size()
+    }
+
+    fn upload(&mut self, cells: &[T], rows: Rows) -> Result<()> {
+        if let [only] = &mut self.components[..] {
+            return only.upload(bytemuck::cast_slice(cells), rows);
+        }
+        let numbers: &[T::Component] = bytemuck::cast_slice(cells);
+        self.components.iter_mut().enumerate().try_for_each(|(position, component)| {
+            let own: Vec<T::Component> = numbers.iter().skip(position).step_by(T::COMPONENTS).copied().collect();
+            component.upload(bytemuck::cast_slice(&own), rows)
+        })
+    }
+
+    fn download(&self, rows: Rows, cells: &mut [T]) -> Result<()> {
+        if let [only] = &self.components[..] {
+            return only.download(rows, bytemuck::cast_slice_mut(cells));
+        }
+        let mut own = vec![T::Component::zeroed(); cells.len()];
+        let numbers: &mut [T::Component] = bytemuck::cast_slice_mut(cells);
+        for (position, component) in self.components.iter().enumerate() {
+            component.download(rows, bytemuck::cast_slice_mut(&mut own))?;
+            numbers.chunks_exact_mut(T::COMPONENTS).zip(&own).for_each(|(cell, &number)| cell[position] = number);
+        }
+        Ok(())
     }
 }
 
 impl<T: Element, const RANK: usize> fmt::Debug for Grid<T, RANK> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Grid<{}, {RANK}> of shape {:?} on {}", T::TYPE, self.shape(), self.device().name())
+        write!(f, "Grid<{}, {RANK}> of shape {:?} on {}", type_name::<T>(), self.shape(), self.device().name())
     }
 }

@@ -15,19 +15,20 @@ pub use tile::{RowFunction, Tile, with_simd};
 use super::Grids;
 use super::host::HostEngine;
 use crate::error::Result;
+use crate::report::Execution;
 use crate::segment::Segment;
 use pass::{Pass, Setting};
 use stencil_compiler::call::{Call, Uniforms};
 use stencil_compiler::storage::{Storage, Traffic};
 
-pub(super) struct Cpu;
+pub(crate) struct Cpu;
 
 impl HostEngine for Cpu {
     fn name(&self) -> &str {
         "cpu"
     }
 
-    fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<String> {
+    fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
         let graph = &segment.artifact().frozen;
         let traffic: Vec<Traffic> = graph.stages.iter().map(|stage| Traffic::of_stage(graph, stage, call)).collect();
         let mut spares = Vec::new();
@@ -62,7 +63,7 @@ impl HostEngine for Cpu {
         } else {
             run_steps()
         }
-        Ok(plan)
+        Ok(Execution { plan, ..Execution::default() })
     }
 }
 

@@ -4,9 +4,9 @@ mod programs;
 
 use super::{Allocation, Engine, Grids, TimeLoop};
 use crate::backend::{self, Argument, Backend, Failure, Rows};
-use crate::device::Report;
 use crate::error::{Error, Result};
 use crate::memory::Buffer;
+use crate::report::Execution;
 use crate::segment::Segment;
 use programs::{Leg, Programs, Request};
 use std::collections::HashMap;
@@ -169,7 +169,7 @@ impl<B: Backend> Engine for Gpu<B> {
         *self.forced.lock().unwrap() = plan;
     }
 
-    fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Report> {
+    fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
         if let Some(ty) = inexact_type(&segment.artifact().frozen, self.backend.limits()) {
             let reason = format!("the device lacks IEEE division, square root or subnormals for `{ty}`");
             return Err(grids.error(Failure::Other(reason)));
@@ -187,6 +187,6 @@ impl<B: Backend> Engine for Gpu<B> {
             Err(Error::OutOfMemory(_)) if forced.is_none() => attempt(Request::Leanest),
             outcome => outcome,
         }?;
-        Ok(Report { plan, compile_time })
+        Ok(Execution { plan, compile_time, ..Execution::default() })
     }
 }
