@@ -14,7 +14,6 @@ use cust::memory::DeviceBuffer;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::{self, CUmemorytype};
 use stencil_compiler::kernel::{Dialect, Entry, Limits, Module};
-use stencil_compiler::number::Value;
 
 use self::driver::{InContext, check};
 use self::nvrtc::Nvrtc;
@@ -186,11 +185,7 @@ fn packed_copy(rows: Rows) -> sys::CUDA_MEMCPY2D {
 fn word(argument: &Argument<'_, Buffer>) -> u64 {
     match *argument {
         Argument::Buffer(buffer) => buffer.address(0),
-        Argument::Number(Value::Bool(value)) => value.into(),
-        Argument::Number(Value::I32(value)) => value.cast_unsigned().into(),
-        Argument::Number(Value::I64(value)) => value.cast_unsigned(),
-        Argument::Number(Value::F32(value)) => value.to_bits().into(),
-        Argument::Number(Value::F64(value)) => value.to_bits(),
+        Argument::Number(value) => value.bits(),
     }
 }
 

@@ -213,6 +213,9 @@ impl Backend for OpenCl {
         for (index, argument) in (0..).zip(arguments) {
             let value = match argument {
                 Argument::Buffer(buffer) => ArgVal::mem(&buffer.memory),
+                Argument::Number(Value::U8(value)) => ArgVal::scalar(value),
+                Argument::Number(Value::U16(value)) => ArgVal::scalar(value),
+                Argument::Number(Value::U32(value)) => ArgVal::scalar(value),
                 Argument::Number(Value::I32(value)) => ArgVal::scalar(value),
                 Argument::Number(Value::I64(value)) => ArgVal::scalar(value),
                 Argument::Number(Value::F32(value)) => ArgVal::scalar(value),
