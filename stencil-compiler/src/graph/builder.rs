@@ -91,10 +91,17 @@ impl Builder {
 
     /// Exchanges the cells of two grids of one type and rank.
     pub fn swap(&mut self, a: GridId, b: GridId) {
+        self.swap_components(a, b, 1);
+    }
+
+    /// Likewise for two grids of arrays, whose `count` components begin at `a` and at `b`.
+    pub fn swap_components(&mut self, a: GridId, b: GridId, count: usize) {
         self.require(Requirement::SameShape { grid: b, like: a });
-        self.graph.results.swap(a.0, b.0);
-        self.graph.grids[a.0].written = true;
-        self.graph.grids[b.0].written = true;
+        for (a, b) in (a.0..a.0 + count).zip(b.0..) {
+            self.graph.results.swap(a, b);
+            self.graph.grids[a].written = true;
+            self.graph.grids[b].written = true;
+        }
     }
 
     /// Adds a check to those made before the segment runs.
