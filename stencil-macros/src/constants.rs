@@ -4,21 +4,35 @@ use crate::error::Errors;
 use crate::host::{Binding, HostType, Number, Scope};
 use crate::tree::Tree;
 use crate::{check, expand, lower};
-use stencil_compiler::number::Value;
+use stencil_compiler::number::{Type, Value};
 use syn::visit::Visit;
-use syn::{Attribute, Expr, Item, ItemConst, Path, parse_quote};
+use syn::{Attribute, Expr, GenericArgument, Item, ItemConst, Path, parse_quote};
 
-/// The value of `expr` as a `ty`, if the macro can compute it.
-pub fn evaluate(scope: &Scope, expr: &Expr, ty: &HostType) -> Option<Tree<Value>> {
+/// The value of `expr` as a `ty`, if the macro can compute it. A `T: Real` stands for `real`.
+fn evaluate(scope: &Scope, expr: &Expr, ty: &HostType, real: Type) -> Option<Tree<Value>> {
     // What the macro cannot evaluate is left to Rust, which also reports its mistakes.
     let body = check::constant(scope, expr, ty, &mut Errors::default()).ok()?;
-    lower::constant(&body)
+    lower::constant(&body, real)
 }
 
 pub fn number(scope: &Scope, expr: &Expr, ty: Number) -> Option<Value> {
-    match evaluate(scope, expr, &HostType::Number(ty))? {
+    generic_number(scope, expr, ty, Type::F64)
+}
+
+pub fn generic_number(scope: &Scope, expr: &Expr, ty: Number, real: Type) -> Option<Value> {
+    match evaluate(scope, expr, &HostType::Number(ty), real)? {
         Tree::Leaf(value) => Some(value),
         Tree::List(_) => None,
+    }
+}
+
+/// The value of a constant between angle brackets.
+pub fn argument(scope: &Scope, argument: &GenericArgument) -> Option<usize> {
+    match argument {
+        GenericArgument::Const(expr) => length(scope, expr),
+        // The parser cannot tell a constant's name from a type's.
+        GenericArgument::Type(name) => length(scope, &syn::parse2(quote::quote!(#name)).ok()?),
+        _ => None,
     }
 }
 
@@ -56,7 +70,8 @@ fn declare_constant(scope: &mut Scope, constant: &mut ItemConst) {
     // A `usize` that comes out negative has passed the range of the `i64` that it was computed in.
     let is_usize = crate::error::text(&constant.ty).contains("usize");
     let fits = |value: &Tree<Value>| !is_usize || value.try_map(&mut |leaf| u64::try_from(leaf.as_i64())).is_ok();
-    let value = evaluate(scope, &constant.expr, &ty).filter(|value| fits(value) && !is_conditional(&constant.attrs));
+    let value =
+        evaluate(scope, &constant.expr, &ty, Type::F64).filter(|value| fits(value) && !is_conditional(&constant.attrs));
     let Some(value) = value else { return scope.values.declare(&constant.ident, Binding::Variable(ty)) };
 
     let mut calls = CallsMethod(false);
@@ -113,6 +128,9 @@ pub fn of_standard_library(path: &Path) -> Option<Value> {
     let segments: Vec<String> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
     let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
     match segments[..] {
+        ["u8", name] => lookup!(name, U8, u8: MIN MAX),
+        ["u16", name] => lookup!(name, U16, u16: MIN MAX),
+        ["u32", name] => lookup!(name, U32, u32: MIN MAX),
         ["i32", name] => lookup!(name, I32, i32: MIN MAX),
         ["i64", name] => lookup!(name, I64, i64: MIN MAX),
         _ => of_float!(segments[..], F32, f32).or(of_float!(segments[..], F64, f64)),

@@ -1,6 +1,6 @@
 //! Mistakes in a program, gathered so that independent ones are reported together.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -32,9 +32,10 @@ impl Errors {
         self.report(at, format!("{message}\nhelp: {help}"))
     }
 
-    /// Refuses a part of the language that is not built; `what` is in the plural.
-    pub fn unsupported(&mut self, at: Source, what: impl Display) -> Reported {
-        self.report(at, format!("{what} are not supported yet"))
+    /// The line and the message of the first mistake, without its way out.
+    pub fn first(&self) -> Option<(u32, String)> {
+        let error = self.0.first()?;
+        Some((line_of(error.span()), error.to_string().lines().next()?.to_owned()))
     }
 
     pub fn count(&self) -> usize {
@@ -63,4 +64,14 @@ pub fn text(source: Source) -> String {
 /// "1 axis", "2 axes".
 pub fn counted(count: usize, one: &str, many: &str) -> String {
     format!("{count} {}", if count == 1 { one } else { many })
+}
+
+/// The line on which the user's tokens begin.
+pub fn line(source: Source) -> u32 {
+    source.to_token_stream().into_iter().next().map_or(0, |first| line_of(first.span()))
+}
+
+/// Only rustc knows lines, so in this crate's own tests each is 0.
+fn line_of(span: Span) -> u32 {
+    if proc_macro::is_available() { span.unwrap().line() as u32 } else { 0 }
 }

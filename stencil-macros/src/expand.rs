@@ -1,31 +1,49 @@
 //! The Rust that stands in for a segment.
 
+use crate::check::ir::Points;
 use crate::error::text;
-use crate::host::HostType;
-use crate::lower::Lowered;
+use crate::host::{GridType, HostType, Scalar};
+use crate::lower::{HostValue, Loan, Lowered};
 use crate::parse::forms::Bounds;
 use crate::tree::Tree;
 use proc_macro2::{Literal, Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
 use stencil_compiler::Artifact;
+use stencil_compiler::graph::Graph;
 use stencil_compiler::number::{Type, Value};
+use syn::spanned::Spanned;
 use syn::{Ident, Item, ItemFn, parse_quote};
 
 /// How often a segment's step runs.
 pub enum Steps<'a> {
     Once,
     /// For each value of a counter of this type.
-    Range(Bounds<'a>, Type),
+    Range(Bounds<'a>, Scalar),
 }
 
-/// A segment's code, but for where its static lives.
+/// A segment's code, but for where its statics live.
 pub struct Compiled {
-    /// A constant expression of the runtime's `Segment`.
-    pub definition: TokenStream,
     mentions: TokenStream,
     steps: TokenStream,
+    variants: Vec<Variant>,
+}
+
+/// A segment for one choice of its parameters `T: Real`.
+struct Variant {
+    /// What holds for that choice.
+    conditions: Vec<TokenStream>,
+    /// A constant expression of the runtime's `Segment`.
+    definition: TokenStream,
     hosts: Vec<TokenStream>,
-    bindings: Vec<TokenStream>,
+    bindings: Vec<Lent>,
+}
+
+/// A binding, with the statements that go before and after the run.
+#[derive(Default)]
+struct Lent {
+    before: TokenStream,
+    binding: TokenStream,
+    after: TokenStream,
 }
 
 fn private() -> TokenStream {
@@ -37,7 +55,7 @@ fn hidden(name: &str) -> Ident {
     format_ident!("__stencil_{name}", span = Span::mixed_site())
 }
 
-pub fn primitive(ty: Type) -> TokenStream {
+fn primitive(ty: Type) -> TokenStream {
     let name = format_ident!("{ty}");
     quote!(::core::primitive::#name)
 }
@@ -47,44 +65,123 @@ pub fn saved_number(serial: usize) -> Ident {
     hidden(&format!("boundary_{serial}"))
 }
 
-pub fn segment(lowered: Lowered, mentions: &[TokenStream], steps: Steps) -> Compiled {
-    let (rt, program) = (private(), lowered.graph.program.clone());
-    let hosts = lowered.hosts.iter().map(|(tokens, ty)| match ty {
-        Type::I64 => {
-            let index = index(tokens, &program, &text(tokens));
-            quote!(#rt::Value::I64(#index))
+/// How Rust spells a type, given the names of the parameters `T: Real`.
+pub fn scalar(scalar: Scalar, generics: &[Ident]) -> TokenStream {
+    match scalar {
+        Scalar::Exact(ty) => primitive(ty),
+        Scalar::Generic(position) => {
+            let name = &generics[position];
+            quote!(#name)
         }
-        Type::Bool => quote!(#rt::Value::Bool(#tokens)),
-        Type::U8 => quote!(#rt::Value::U8(#tokens)),
-        Type::U16 => quote!(#rt::Value::U16(#tokens)),
-        Type::U32 => quote!(#rt::Value::U32(#tokens)),
-        Type::I32 => quote!(#rt::Value::I32(#tokens)),
-        Type::F32 => quote!(#rt::Value::F32(#tokens)),
-        Type::F64 => quote!(#rt::Value::F64(#tokens)),
-    });
-    let bindings = lowered.grids.iter().zip(&lowered.graph.grids).map(|(grid, info)| {
-        let (name, element, rank) = (grid.name, primitive(grid.ty.element), grid.ty.rank);
-        let span = Span::call_site().located_at(name.span());
-        let place = (0..grid.indirections).fold(quote!(#name), |place, _| quote_spanned!(span=> *#place));
-        match info.written {
-            true => quote_spanned!(span=> #rt::Binding::write::<#element, #rank>(&mut #place)),
-            false => quote_spanned!(span=> #rt::Binding::read::<#element, #rank>(&#place)),
-        }
-    });
-    let (hosts, bindings) = (hosts.collect(), bindings.collect());
-    let artifact = Artifact::compile(lowered.graph);
-    let bytes = Literal::byte_string(&artifact.to_bytes());
-    let rows = artifact.rust.parse().unwrap_or_else(|error| {
-        let message = format!("a bug in stencil!: the code for the CPU does not parse: {error}");
-        quote!(::core::compile_error!(#message))
-    });
-    Compiled {
-        definition: quote!({ use #rt as rt; rt::Segment::new(#bytes, #rows) }),
-        mentions: quote!(#(let _ = &#mentions;)*),
-        steps: step_range(steps, &program),
-        hosts,
-        bindings,
     }
+}
+
+pub fn cell(grid: &GridType, generics: &[Ident]) -> TokenStream {
+    grid.lengths.iter().rfold(scalar(grid.scalar, generics), |inner, length| quote!([#inner; #length]))
+}
+
+/// Writes the code of the segments of one program.
+pub struct Expander<'a> {
+    pub program: &'a str,
+    pub generics: &'a [Ident],
+}
+
+impl Expander<'_> {
+    pub fn segment(&self, variants: Vec<Lowered>, mentions: &[TokenStream], steps: Steps) -> Compiled {
+        Compiled {
+            mentions: quote!(#(let _ = &#mentions;)*),
+            steps: step_range(steps, self.program),
+            variants: variants.into_iter().map(|variant| self.variant(variant)).collect(),
+        }
+    }
+
+    fn variant(&self, Lowered { graph, reals, loans, hosts, .. }: Lowered) -> Variant {
+        let rt = private();
+        let conditions = reals.iter().zip(self.generics).filter_map(|(real, name)| {
+            real.map(
+                |ty| if ty == Type::F32 { quote!(#rt::is_f32::<#name>()) } else { quote!(!#rt::is_f32::<#name>()) },
+            )
+        });
+        let hosts = hosts.iter().map(|host| self.host_value(host)).collect();
+        let bindings = loans.iter().map(|loan| self.lend(loan, &graph)).collect();
+        let artifact = Artifact::compile(graph);
+        let bytes = Literal::byte_string(&artifact.to_bytes());
+        let rows = artifact.rust.parse().unwrap_or_else(|error| {
+            let message = format!("a bug in stencil!: the code for the CPU does not parse: {error}");
+            quote!(::core::compile_error!(#message))
+        });
+        let definition = quote!({ use #rt as rt; rt::Segment::new(#bytes, #rows) });
+        Variant { conditions: conditions.collect(), definition, hosts, bindings }
+    }
+
+    fn host_value(&self, host: &HostValue) -> TokenStream {
+        let rt = private();
+        match host {
+            HostValue::Number(tokens, Scalar::Exact(Type::I64)) => {
+                let index = index(tokens, self.program, &text(tokens));
+                quote!(#rt::Value::I64(#index))
+            }
+            HostValue::Number(tokens, Scalar::Exact(ty)) => {
+                let variant = format_ident!("{}", format!("{ty:?}"));
+                quote!(#rt::Value::#variant(#tokens))
+            }
+            HostValue::Number(tokens, generic) => {
+                let ty = scalar(*generic, self.generics);
+                quote!(#rt::real::<#ty>(#tokens))
+            }
+            HostValue::OfPoints(points, position) => {
+                let points = points_reference(points);
+                quote!(#rt::point_value(#points, #position))
+            }
+        }
+    }
+
+    fn lend(&self, loan: &Loan, graph: &Graph) -> Lent {
+        let rt = private();
+        let binding = match loan {
+            Loan::Grid(grid, components) => {
+                let (cell, rank) = (cell(&grid.ty, self.generics), grid.ty.rank);
+                let (span, place) = (beside(grid.name.span()), dereferenced(grid.name, grid.indirections));
+                match components.leaves().iter().any(|component| graph.grids[component.0].written) {
+                    true => quote_spanned!(span=> #rt::Binding::write::<#cell, #rank>(&mut #place)),
+                    false => quote_spanned!(span=> #rt::Binding::read::<#cell, #rank>(&#place)),
+                }
+            }
+            Loan::Points(points, _) => {
+                let points = points_reference(points);
+                quote!(#rt::Binding::points(#points))
+            }
+            // A copy is lent, as the variable may be a `usize`, or one of several items of an array.
+            Loan::Total(number, ty, grid) => {
+                let (place, copy) = (&number.tokens, hidden(&format!("total_{}", grid.0)));
+                let (old, new) = match number.is_size {
+                    true => (index(place, self.program, &number.key), quote!(#copy as _)),
+                    false => (quote!(#place), quote!(#copy)),
+                };
+                let (ty, span) = (scalar(*ty, self.generics), beside(place.span()));
+                return Lent {
+                    before: quote!(let mut #copy: #ty = #old;),
+                    binding: quote!(#rt::Binding::total(&mut #copy)),
+                    after: quote_spanned!(span=> #place = #new;),
+                };
+            }
+        };
+        Lent { binding, ..Lent::default() }
+    }
+}
+
+/// Errors point at `span`, while lints see that the code is a macro's.
+fn beside(span: Span) -> Span {
+    Span::call_site().located_at(span)
+}
+
+fn dereferenced(name: &Ident, indirections: usize) -> TokenStream {
+    (0..indirections).fold(quote!(#name), |place, _| quote_spanned!(beside(name.span())=> *#place))
+}
+
+fn points_reference(points: &Points) -> TokenStream {
+    let place = dereferenced(points.name, points.indirections);
+    quote_spanned!(beside(points.name.span())=> &#place)
 }
 
 fn index(value: &TokenStream, program: &str, text: &str) -> TokenStream {
@@ -95,8 +192,11 @@ fn index(value: &TokenStream, program: &str, text: &str) -> TokenStream {
 fn step_range(steps: Steps, program: &str) -> TokenStream {
     let Steps::Range(Bounds { start, end, inclusive }, counter) = steps else { return quote!(0..1) };
     let ends = hidden("ends");
-    // A counter that the body takes for an `i32` must be one to Rust too.
-    let ty = if counter == Type::I32 { primitive(counter) } else { quote!(_) };
+    // A counter that the body takes for a narrow integer must be one to Rust too.
+    let ty = match counter {
+        Scalar::Exact(narrow) if narrow != Type::I64 => primitive(narrow),
+        _ => quote!(_),
+    };
     let first = index(&quote!(#ends[0]), program, &text(start));
     let last = index(&quote!(#ends[1]), program, &text(end));
     let past = if inclusive { quote!(#last.saturating_add(1)) } else { last };
@@ -107,10 +207,28 @@ fn step_range(steps: Steps, program: &str) -> TokenStream {
 }
 
 impl Compiled {
-    /// The block that runs the segment, which is in the static `named` or else in one of its own.
-    pub fn call(&self, named: Option<&Ident>) -> syn::Expr {
-        let Compiled { definition, mentions, steps: range, hosts, bindings } = self;
-        let (rt, steps, numbers) = (private(), hidden("steps"), hidden("numbers"));
+    /// The block that runs the segment. For each definition, `name` may give a static that is to hold it.
+    pub fn call(&self, mut name: impl FnMut(&TokenStream) -> Option<Ident>) -> syn::Expr {
+        let (Compiled { mentions, steps: range, variants }, steps) = (self, hidden("steps"));
+        let branches = variants.iter().enumerate().map(|(position, variant)| {
+            let (conditions, run) = (&variant.conditions, variant.run(name(&variant.definition), &steps));
+            if position + 1 == variants.len() { run } else { quote!(if #(#conditions)&&* #run else) }
+        });
+        // A loop that never runs evaluates nothing of its body.
+        syn::Expr::Verbatim(quote!({
+            #mentions
+            let #steps: ::core::ops::Range<::core::primitive::i64> = #range;
+            if !#steps.is_empty() {
+                #(#branches)*
+            }
+        }))
+    }
+}
+
+impl Variant {
+    fn run(&self, named: Option<Ident>, steps: &Ident) -> TokenStream {
+        let Variant { definition, hosts, bindings: lent, .. } = self;
+        let (rt, numbers) = (private(), hidden("numbers"));
         let segment = match named {
             Some(name) => quote!(&#name),
             None => quote!({
@@ -118,15 +236,15 @@ impl Compiled {
                 &__STENCIL_SEGMENT
             }),
         };
-        // A loop that never runs evaluates nothing of its body.
-        syn::Expr::Verbatim(quote!({
-            #mentions
-            let #steps: ::core::ops::Range<::core::primitive::i64> = #range;
-            if !#steps.is_empty() {
-                let #numbers = [#(#hosts),*];
-                #rt::run(#segment, &mut [#(#bindings),*], &#numbers, #steps)?;
-            }
-        }))
+        let before = lent.iter().map(|lent| &lent.before);
+        let bindings = lent.iter().map(|lent| &lent.binding);
+        let after = lent.iter().map(|lent| &lent.after);
+        quote!({
+            let #numbers = [#(#hosts),*];
+            #(#before)*
+            #rt::run(#segment, &mut [#(#bindings),*], &#numbers, #steps)?;
+            #(#after)*
+        })
     }
 }
 

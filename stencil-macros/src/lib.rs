@@ -11,6 +11,7 @@
 
 mod check;
 mod constants;
+mod difference;
 mod error;
 mod expand;
 mod host;

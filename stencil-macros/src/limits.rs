@@ -20,3 +20,12 @@ pub const COPIES_IN_A_STEP: u64 = 32;
 
 /// Copies of a grid statement where a loop must be unrolled, as its counter has to be a constant.
 pub const COPIES_IN_A_SEGMENT: u64 = 256;
+
+/// Numbers in one cell of a grid.
+pub const CELL_COMPONENTS: usize = 1024;
+
+/// The order of a finite difference. Up to this, the fractions of its weights fit a `u128`.
+pub const ORDER: usize = 64;
+
+/// Parameters `T: Real` in scope. Each that a segment uses doubles its code.
+pub const GENERICS: usize = 4;

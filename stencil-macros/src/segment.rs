@@ -1,19 +1,29 @@
 //! Decides which statements form a segment, and compiles each.
 
-use crate::error::{Errors, Fallible, Reported};
-use crate::expand::{self, Compiled, Steps};
+use crate::check::ir::Segment;
+use crate::error::{Errors, Fallible, Reported, Source, line};
+use crate::expand::{Compiled, Expander, Steps};
 use crate::host::{Number, Scope};
-use crate::lower::{self, Failure, Points};
+use crate::lower::{self, Failure, Lowered, PointFunctions, Setting};
 use crate::parse::{attributes, forms};
-use crate::{check, constants};
+use crate::{check, constants, limits};
+use std::collections::HashSet;
+use stencil_compiler::graph::Obstacle;
 use stencil_compiler::number::Type;
-use syn::{Block, Expr, ExprForLoop, Stmt};
+use syn::{Block, Expr, ExprForLoop, Ident, Stmt};
 
 /// What surrounds a segment.
 pub struct Context<'a> {
     pub program: &'a str,
+    pub is_strict: bool,
+    /// Why Rust runs the innermost loop around it.
+    pub host_loop: Option<&'a Obstacle>,
     pub scope: &'a Scope,
-    pub points: &'a Points<'a>,
+    pub functions: &'a PointFunctions<'a>,
+}
+
+pub fn obstacle(at: Source, reason: impl Into<String>) -> Obstacle {
+    Obstacle { line: line(at), reason: reason.into() }
 }
 
 impl Context<'_> {
@@ -31,7 +41,9 @@ impl Context<'_> {
 
     fn is_cell(&self, left: &Expr) -> bool {
         match forms::unwrapped(left) {
-            Expr::Index(index) => forms::has_subscript_list(index) || self.scope.names_grid(&index.expr),
+            Expr::Index(index) => {
+                forms::has_subscript_list(index) || self.scope.names_grid(&index.expr) || self.is_cell(&index.expr)
+            }
             Expr::Tuple(tuple) => tuple.elems.iter().any(|part| self.is_cell(part)),
             _ => false,
         }
@@ -39,54 +51,98 @@ impl Context<'_> {
 
     /// The grid statements at the start of `statements` that form one segment.
     pub fn leading<'s>(&self, statements: &'s [Stmt]) -> Vec<&'s Expr> {
-        let joined = statements.iter().enumerate().map_while(|(position, statement)| match statement {
-            Stmt::Expr(expr, _) if self.is_grid_statement(expr) && (position == 0 || !self.calls_host(expr)) => {
-                Some(expr)
+        let (mut joined, mut totals) = (Vec::new(), HashSet::<Ident>::new());
+        for statement in statements {
+            let Stmt::Expr(expr, _) = statement else { break };
+            if !self.is_grid_statement(expr) {
+                break;
             }
-            _ => None,
-        });
-        joined.collect()
-    }
-
-    /// Such a call must run after the statements before it, so it begins a segment.
-    fn calls_host(&self, statement: &Expr) -> bool {
-        check::statements(self.scope, &[statement], &mut Errors::default()).is_ok_and(|checked| checked.calls_host)
+            if let Ok(checked) = check::statements(self.scope, &[expr], &mut Errors::default()) {
+                // The host can make a call, or use a total, only once the statements before have run.
+                let waits = checked.host_call.is_some() || checked.reads.iter().any(|name| totals.contains(name));
+                if waits && !joined.is_empty() {
+                    break;
+                }
+                totals.extend(checked.reduces);
+            }
+            joined.push(expr);
+        }
+        joined
     }
 
     pub fn statements(&self, statements: &[&Expr], errors: &mut Errors) -> Fallible<Compiled> {
-        let checked = check::statements(self.scope, statements, errors)?;
-        let lowered = lower::segment(self.program, &checked, self.points, errors).map_err(|_| Reported)?;
-        Ok(expand::segment(lowered, &checked.mentions, Steps::Once))
+        self.unrolled(statements, limits::COPIES_IN_A_SEGMENT, errors)
     }
 
-    /// The loop `whole` as one segment, or `None` if it stays a Rust loop. Its statements are then
+    fn unrolled(&self, statements: &[&Expr], copies: u64, errors: &mut Errors) -> Fallible<Compiled> {
+        let checked = check::statements(self.scope, statements, errors)?;
+        let variants = lower::segment(self.setting(copies), &checked, errors).map_err(|_| Reported)?;
+        Ok(self.expand(variants, &checked, Steps::Once))
+    }
+
+    fn setting(&self, copies: u64) -> Setting<'_> {
+        Setting { program: self.program, is_strict: self.is_strict, functions: self.functions, copies }
+    }
+
+    fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps) -> Compiled {
+        variants.iter_mut().for_each(|variant| variant.graph.host_loop = self.host_loop.cloned());
+        Expander { program: self.program, generics: &self.scope.generics }.segment(variants, &checked.mentions, steps)
+    }
+
+    /// The loop `whole` as one segment, or why it stays a Rust loop. Its statements are then
     /// compiled on their own, which also reports their mistakes.
-    pub fn whole_loop(&self, whole: &Expr, errors: &mut Errors) -> Option<Fallible<Compiled>> {
-        let Expr::ForLoop(looped) = whole else { return None };
-        if !looped.attrs.iter().all(attributes::is_inert) || self.count_grid_statements(&looped.body)? == 0 {
-            return None;
-        }
-        let checked =
-            check::time_loop(self.scope, looped, &mut Errors::default()).ok().filter(|step| !step.calls_host)?;
-        match lower::segment(self.program, &checked, self.points, &mut Errors::default()) {
-            Ok(lowered) => {
-                let steps = Steps::Range(forms::bounds(&looped.expr)?, checked.counter?);
-                Some(Ok(expand::segment(lowered, &checked.mentions, steps)))
+    pub fn whole_loop(
+        &self,
+        whole: &Expr,
+        looped: &ExprForLoop,
+        errors: &mut Errors,
+    ) -> Result<Fallible<Compiled>, Obstacle> {
+        let mut mistakes = Errors::default();
+        let checked = self.time_step(looped, &mut mistakes)?;
+        match lower::segment(self.setting(limits::COPIES_IN_A_STEP), &checked, &mut mistakes) {
+            Ok(variants) => {
+                if variants.iter().any(|variant| variant.gains_by_unrolling)
+                    && self.has_constant_range(looped)
+                    && let Ok(unrolled) = self.unrolled(&[whole], limits::COPIES_IN_A_STEP, &mut mistakes)
+                {
+                    return Ok(Ok(unrolled));
+                }
+                let (bounds, counter) =
+                    forms::bounds(&looped.expr).zip(checked.counter).ok_or_else(|| no_range(looped))?;
+                Ok(Ok(self.expand(variants, &checked, Steps::Range(bounds, counter))))
             }
             Err(Failure::CounterIsNotConstant) if self.has_constant_range(looped) => {
-                Some(self.statements(&[whole], errors))
+                Ok(self.statements(&[whole], errors))
             }
-            Err(_) => None,
+            Err(_) => Err(first_mistake(&mistakes, looped)),
+        }
+    }
+
+    fn time_step<'s>(&self, looped: &'s ExprForLoop, mistakes: &mut Errors) -> Result<Segment<'s>, Obstacle> {
+        if let Some(attribute) = looped.attrs.iter().find(|attribute| !attributes::is_inert(attribute)) {
+            return Err(obstacle(attribute, "the loop has an attribute"));
+        }
+        if self.count_grid_statements(&looped.body)? == 0 {
+            return Err(obstacle(&looped.for_token, "the loop's own statements are the host's"));
+        }
+        let checked = check::time_loop(self.scope, looped, mistakes).map_err(|_| first_mistake(mistakes, looped))?;
+        if let Some(call) = checked.host_call {
+            return Err(obstacle(call, "a region or a subscript calls host code"));
+        }
+        let totals: HashSet<&Ident> = checked.reduces.iter().collect();
+        match checked.reads.iter().find(|name| totals.contains(name)) {
+            Some(total) => Err(obstacle(total, format!("the loop uses `{total}`, which it reduces to"))),
+            None => Ok(checked),
         }
     }
 
     /// How many grid statements a loop's body has, if it has nothing that only the host can run.
-    fn count_grid_statements(&self, body: &Block) -> Option<usize> {
+    fn count_grid_statements(&self, body: &Block) -> Result<usize, Obstacle> {
         let counts = body.stmts.iter().map(|statement| match statement {
-            Stmt::Local(_) => Some(0),
-            Stmt::Expr(expr, _) if self.is_grid_statement(expr) => Some(1),
+            Stmt::Local(_) => Ok(0),
+            Stmt::Expr(expr, _) if self.is_grid_statement(expr) => Ok(1),
             Stmt::Expr(Expr::ForLoop(inner), _) => self.count_grid_statements(&inner.body),
-            _ => None,
+            _ => Err(obstacle(statement, "only the host can run this statement")),
         });
         counts.sum()
     }
@@ -101,4 +157,13 @@ impl Context<'_> {
         };
         forms::bounds(iterated).is_some_and(|bounds| is_constant(bounds.start) && is_constant(bounds.end))
     }
+}
+
+fn no_range(looped: &ExprForLoop) -> Obstacle {
+    obstacle(&looped.expr, "the loop is not over `a..b` or `a..=b`")
+}
+
+/// What kept a loop's body from being compiled as one step.
+fn first_mistake(mistakes: &Errors, looped: &ExprForLoop) -> Obstacle {
+    mistakes.first().map_or_else(|| no_range(looped), |(line, reason)| Obstacle { line, reason })
 }

@@ -1,15 +1,28 @@
 //! Assignments, and what may stand on their left.
 
 use super::Checker;
-use super::ir::{Kind, Place};
-use super::types::Ty;
-use crate::error::{Fallible, Reported, all};
-use crate::host::HostType;
+use super::ir::{Assignable, Form, Kind, Operator, Part, Place};
+use super::types::{Class, Ty};
+use crate::error::{Fallible, Reported, all, text};
+use crate::host::Binding;
 use crate::parse::forms;
+use std::collections::HashSet;
+use stencil_compiler::number::Op;
+use syn::ext::IdentExt;
 use syn::{Expr, ExprAssign, ExprBinary, ExprIndex, Ident};
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn assignment(&mut self, assignment: &'a ExprAssign) -> Fallible<(Kind<'a>, Ty)> {
+        if let Some((operator, term)) = extreme(assignment) {
+            let calls = self.host_calls.len();
+            let (part, ty) = self.part(&assignment.left)?;
+            // A local's `max` ignores a NaN, and a call in a subscript has to be made twice.
+            if !matches!(part.whole, Assignable::Local(_)) && self.host_calls.len() == calls {
+                self.require(&ty, Class::NUMBER, &assignment.left)?;
+                let value = Box::new(self.expr_of(term, &ty)?);
+                return Ok((Kind::Assign { place: Place::One(part), operator: Some(operator), value }, Ty::unit()));
+            }
+        }
         let value = self.expr(&assignment.right);
         let found = value.as_ref().ok().map(|(_, ty)| ty);
         let place = self.destination(&assignment.left, found, &assignment.right)?;
@@ -17,11 +30,35 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub(super) fn compound_assignment(&mut self, binary: &'a ExprBinary) -> Fallible<(Kind<'a>, Ty)> {
-        let (place, value) = (self.place(&binary.left), self.expr(&binary.right));
-        let ((place, left), (value, right)) = (place?, value?);
+        let (part, value) = (self.part(&binary.left), self.expr(&binary.right));
+        let ((part, left), (value, right)) = (part?, value?);
         let (operator, result) = self.operation(binary, &left, &right)?;
+        if !matches!(operator.op, Op::Add | Op::Sub) {
+            self.refuse_total(&part)?;
+        }
         self.expect(&result, &left, &binary.right)?;
-        Ok((Kind::Assign { place, operator: Some(operator), value: Box::new(value) }, Ty::unit()))
+        Ok((Kind::Assign { place: Place::One(part), operator: Some(operator), value: Box::new(value) }, Ty::unit()))
+    }
+
+    /// Refuses a variable of the host on the left of what is no reduction.
+    fn refuse_total(&mut self, part: &Part) -> Fallible<()> {
+        let Assignable::Total(_) = part.whole else { return Ok(()) };
+        // Its other uses in the body are then no second mistake.
+        self.reduces.pop();
+        let name = text(part.source);
+        let help = format!("write `{name} += x`, `{name} = {name}.max(x)` or `{name} = {name}.min(x)`");
+        Err(self.errors.advise(part.source, format!("`{name}` is the host's, so a body can only reduce to it"), help))
+    }
+
+    /// Refuses the uses of a variable in a body that reduces to it. The body's entries begin at these positions.
+    pub(super) fn refuse_uses_of_totals(&mut self, reads: usize, reduces: usize) -> Fallible<()> {
+        let totals: HashSet<&Ident> = self.reduces[reduces..].iter().collect();
+        let uses = self.reads[reads..].iter().filter(|name| totals.contains(name));
+        let help = "its total is known only after the loop; for its old value, copy it before the loop";
+        all(uses.map(|name| -> Fallible<()> {
+            Err(self.errors.advise(name, format!("this loop reduces to `{name}`, so it cannot also use it"), help))
+        }))
+        .map(drop)
     }
 
     /// The left of an `=`, which may take a value of type `found` apart.
@@ -37,32 +74,32 @@ impl<'a> Checker<'a, '_> {
                 all(parts).map(Place::List)
             }
             _ => {
-                let (place, expected) = self.place(left)?;
-                self.expect(found.ok_or(Reported)?, &expected, value).map(|()| place)
+                let (part, expected) = self.part(left)?;
+                self.refuse_total(&part)?;
+                self.expect(found.ok_or(Reported)?, &expected, value).map(|()| Place::One(part))
             }
         }
     }
 
-    fn place(&mut self, left: &'a Expr) -> Fallible<(Place<'a>, Ty)> {
+    fn part(&mut self, left: &'a Expr) -> Fallible<(Part<'a>, Ty)> {
         self.refuse_attributes(forms::statement_attributes(left))?;
-        match (forms::unwrapped(left), forms::name(left)) {
-            _ if self.is_grid(left) => self.written_cell(left, None, left),
-            (_, Some(name)) => self.variable(name),
-            (Expr::Index(index), _) if self.is_grid(&index.expr) => {
-                self.written_cell(&index.expr, Some(forms::subscripts(index)), left)
+        let (whole, ty) = match (forms::unwrapped(left), forms::name(left)) {
+            _ if self.is_grid(left) => self.written_cell(left, None, left)?,
+            (_, Some(name)) => self.variable(name)?,
+            (Expr::Index(index), _) if self.is_cell(index) => {
+                self.written_cell(&index.expr, Some(forms::subscripts(index)), left)?
             }
-            (Expr::Index(index), _) => self.element(index),
+            (Expr::Index(index), _) => return self.element(index),
             (Expr::Field(field), _) => {
-                let (Place::Local(local, mut path), ty) = self.place(&field.base)? else {
-                    return Err(self.errors.report(field, "a cell has no fields"));
-                };
+                let (mut part, ty) = self.part(&field.base)?;
                 let (position, ty) = self.member(&ty, &field.member)?;
-                path.push(position);
-                Ok((Place::Local(local, path), ty))
+                part.path.push(position);
+                return Ok((Part { source: left, ..part }, ty));
             }
-            (Expr::Unary(unary), _) if matches!(unary.op, syn::UnOp::Deref(_)) => self.place(&unary.expr),
-            _ => Err(self.errors.report(left, "a body assigns to grids, and to its own `let mut` variables")),
-        }
+            (Expr::Unary(unary), _) if matches!(unary.op, syn::UnOp::Deref(_)) => return self.part(&unary.expr),
+            _ => return Err(self.errors.report(left, "a body assigns to grids, and to `let mut` variables")),
+        };
+        Ok((Part { whole, path: Vec::new(), source: left }, ty))
     }
 
     fn written_cell(
@@ -70,44 +107,60 @@ impl<'a> Checker<'a, '_> {
         name: &'a Expr,
         subscripts: Option<Vec<&'a Expr>>,
         left: &'a Expr,
-    ) -> Fallible<(Place<'a>, Ty)> {
+    ) -> Fallible<(Assignable<'a>, Ty)> {
         let (cell, ty) = self.cell(name, subscripts, left)?;
-        self.require_writable(&cell.grid)?;
+        self.require_writable(cell.grid.name)?;
         self.grid_statements += usize::from(self.rank.is_none());
-        Ok((Place::Cell(cell), ty))
+        Ok((Assignable::Cell(cell), ty))
     }
 
-    fn element(&mut self, index: &'a ExprIndex) -> Fallible<(Place<'a>, Ty)> {
-        match self.place(&index.expr)? {
-            (Place::Local(local, mut path), Ty::Array(element, _)) if !forms::has_subscript_list(index) => {
-                path.push(self.index(&index.index)?);
-                Ok((Place::Local(local, path), (*element).clone()))
+    fn element(&mut self, index: &'a ExprIndex) -> Fallible<(Part<'a>, Ty)> {
+        match self.part(&index.expr)? {
+            (mut part, Ty::Array(element, _)) if !forms::has_subscript_list(index) => {
+                part.path.push(self.index(&index.index)?);
+                Ok((Part { source: index, ..part }, (*element).clone()))
             }
             _ => Err(self.errors.report(index, "only grids and arrays take subscripts on the left")),
         }
     }
 
-    fn variable(&mut self, name: &Ident) -> Fallible<(Place<'a>, Ty)> {
-        match self.locals.get(name).cloned() {
-            Some(local) if local.in_forall != self.rank.is_some() => Err(self.refuse_reduction(name)),
-            Some(local) if local.mutable => Ok((Place::Local(local.id, Vec::new()), local.ty?)),
-            Some(local) if local.axis.is_some() => Err(self.errors.report(name, "cannot assign to a loop index")),
-            Some(_) => {
-                let message = format!("cannot assign to `{name}`, which is not mutable");
-                Err(self.errors.advise(name, message, format!("declare it with `let mut {name}`")))
+    fn variable(&mut self, name: &Ident) -> Fallible<(Assignable<'a>, Ty)> {
+        let (message, help) = match (self.locals.get(name).cloned(), self.scope.values.get(name)) {
+            (Some(local), _) if local.in_forall != self.rank.is_some() => (
+                format!("`{name}` is reduced to, and starts anew in each step"),
+                "declare it before the loop".to_owned(),
+            ),
+            (Some(local), _) if local.mutable => return Ok((Assignable::Local(local.id), local.ty?)),
+            (Some(local), _) if local.axis.is_some() => {
+                ("cannot assign to a loop index".to_owned(), format!("copy it, as in `let mut k = {name};`"))
             }
-            None if self.scope.values.get(name).is_none() => {
-                Err(self.errors.report(name, format!("cannot find value `{name}` in this scope")))
+            (Some(_), _) => (
+                format!("cannot assign to `{name}`, which is not mutable"),
+                format!("declare it with `let mut {name}`"),
+            ),
+            (None, Some(Binding::Variable(host))) if self.rank.is_some() => {
+                let (numbers, ty) = self.capture(name, host)?;
+                self.require_writable(name)?;
+                self.reduces.push(name.unraw());
+                return Ok((Assignable::Total(numbers), ty));
             }
-            None => match self.scope.type_of_name(name).referent() {
-                HostType::Unknown => Err(self.refuse_host(name, &HostType::Unknown)),
-                _ => Err(self.refuse_reduction(name)),
-            },
-        }
+            (None, Some(_)) => {
+                (format!("cannot assign to `{name}` here"), "assign to a grid or a `let mut`".to_owned())
+            }
+            (None, None) => return Err(self.errors.report(name, format!("cannot find value `{name}` in this scope"))),
+        };
+        Err(self.errors.advise(name, message, help))
     }
+}
 
-    fn refuse_reduction(&mut self, name: &Ident) -> Reported {
-        let message = format!("cannot assign to `{name}`, which is the host's: reductions are not supported yet");
-        self.errors.advise(name, message, "write the terms to a grid, and read it with `to_vec`")
-    }
+/// The operator and the term of `x = x.max(term)`, or the like with `min`.
+fn extreme(assignment: &ExprAssign) -> Option<(Operator<'_>, &Expr)> {
+    let Expr::MethodCall(call) = forms::unwrapped(&assignment.right) else { return None };
+    let (_, op) = [("max", Op::Max), ("min", Op::Min)].into_iter().find(|(name, _)| call.method == name)?;
+    let argument = call.args.first().filter(|_| call.args.len() == 1)?;
+    // A reference is dereferenced on the left, and need not be as a receiver.
+    let spelling = |expr: &Expr| text(forms::unwrapped(expr)).trim_start_matches(['*', ' ']).to_owned();
+    let orders = [(&*call.receiver, argument), (argument, &*call.receiver)];
+    let (_, term) = orders.into_iter().find(|(target, _)| spelling(target) == spelling(&assignment.left))?;
+    Some((Operator { op, form: Form::Plain, source: &call.method }, term))
 }

@@ -1,42 +1,108 @@
 //! Calls of point functions, of methods, and of `swap`.
 
 use super::Checker;
-use super::ir::Kind;
-use super::types::{Class, Ty};
+use super::ir::{self, Kind};
+use super::types::{Class, Ty, Var};
+use crate::difference::Difference;
 use crate::error::{Fallible, Reported, Source, all, counted, text};
-use crate::host::{Binding, PointSignature};
+use crate::host::{Binding, HostType, Number, PointSignature};
 use crate::method::Method;
 use crate::parse::forms;
 use crate::tree::Tree;
+use crate::{constants, limits};
 use std::rc::Rc;
 use stencil_compiler::number::Value;
-use syn::{Expr, ExprCall, ExprMethodCall};
-
-const FINITE_DIFFERENCES: [&str; 5] = ["d1", "d2", "laplace", "d1_forward", "d1_backward"];
+use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, PathSegment};
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn call(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
-        let name = forms::name(&call.func).filter(|_| !self.is_local(&call.func));
-        match (name.and_then(|name| self.scope.values.get(name)), forms::swapped(call)) {
-            (Some(Binding::Point(signature)), _) => self.point_call(call, signature),
-            (Some(Binding::Broken), _) => Err(Reported),
-            (_, Some(operands)) => self.swap(call, operands),
-            _ if is_finite_difference(&call.func) => Err(self.errors.unsupported(&call.func, "finite differences")),
-            _ => Err(self.errors.advise(
-                &call.func,
-                format!("`{}` is not a point function", text(&call.func)),
-                "a body calls the `#[point]` functions of its own `stencil!` block, and methods such as `x.sqrt()`",
-            )),
+        if let Some(callee) = forms::callee(call).filter(|_| !self.is_local(&call.func)) {
+            match (self.scope.values.get(&callee.ident), self.difference_called(call), forms::swapped(call)) {
+                (Some(Binding::Point(signature)), ..) => return self.point_call(call, callee, signature),
+                (Some(Binding::Broken), ..) => return Err(Reported),
+                (_, Some(difference), _) => return self.difference(call, callee, difference),
+                (_, _, Some(operands)) => return self.swap(call, operands),
+                _ => {}
+            }
         }
+        let help = match self.scope.converted_type(call) {
+            Some(_) => "in a body, write a plain literal, or convert with `as`",
+            None => "a body calls the `#[point]` functions of its own `stencil!` block, and methods such as `x.sqrt()`",
+        };
+        Err(self.errors.advise(&call.func, format!("`{}` is not a point function", text(&call.func)), help))
     }
 
-    fn point_call(&mut self, call: &'a ExprCall, signature: &PointSignature) -> Fallible<(Kind<'a>, Ty)> {
-        self.require_count(&call.func, signature.parameters.len(), call.args.len())?;
+    fn point_call(
+        &mut self,
+        call: &'a ExprCall,
+        callee: &PathSegment,
+        signature: &PointSignature,
+    ) -> Fallible<(Kind<'a>, Ty)> {
+        self.require_count(&callee.ident, signature.parameters.len(), call.args.len())?;
+        let generics = self.generic_arguments(callee, signature.generics)?;
         let arguments = all(call.args.iter().zip(&signature.parameters).map(|(argument, ty)| {
-            let expected = self.types.import(ty).ok_or(Reported)?;
-            self.expr_of(argument, &expected)
+            let expected = self.types.instantiate(ty, &generics).ok_or(Reported)?;
+            let checked = self.expr_of(argument, &expected)?;
+            Ok(match ty.innermost() {
+                HostType::Number(Number::Axis) => ir::Expr { kind: Kind::Axes(Box::new(checked)), source: argument },
+                _ => checked,
+            })
         }))?;
-        Ok((Kind::Call(signature.position, arguments), self.types.import(&signature.result).ok_or(Reported)?))
+        let result = self.types.instantiate(&signature.result, &generics).ok_or(Reported)?;
+        Ok((Kind::Call { function: signature.position, generics, arguments }, result))
+    }
+
+    /// The types that a call gives to a point function's `count` parameters `T: Real`.
+    fn generic_arguments(&mut self, callee: &PathSegment, count: usize) -> Fallible<Vec<Var>> {
+        let generics: Vec<Var> = (0..count).map(|_| self.types.fresh(Class::FLOAT)).collect();
+        let given = forms::generic_arguments(callee);
+        if !given.is_empty() && given.len() != count {
+            let has = counted(count, "generic parameter", "generic parameters");
+            return Err(self.errors.report(&callee.arguments, format!("`{}` has {has}", callee.ident)));
+        }
+        all(given.into_iter().zip(&generics).map(|(argument, &generic)| match argument {
+            GenericArgument::Type(syn::Type::Infer(_)) => Ok(()),
+            GenericArgument::Type(ty) => {
+                self.annotation(ty).and_then(|found| self.expect(&found, &Ty::Number(generic), ty))
+            }
+            _ => Err(self.errors.report(argument, "expected `f32`, `f64` or a `T: Real`")),
+        }))?;
+        Ok(generics)
+    }
+
+    pub(super) fn difference_called(&self, call: &ExprCall) -> Option<Difference> {
+        Difference::named(&forms::callee(call)?.ident.to_string())
+    }
+
+    fn difference(
+        &mut self,
+        call: &'a ExprCall,
+        callee: &PathSegment,
+        difference: Difference,
+    ) -> Fallible<(Kind<'a>, Ty)> {
+        let order = self.order(callee);
+        self.require_count(&callee.ident, if difference == Difference::Laplace { 1 } else { 2 }, call.args.len())?;
+        let value = self.expr(&call.args[0]);
+        let axis = call.args.iter().nth(1).map(|axis| self.axis(axis)).transpose();
+        let (value, ty) = value?;
+        self.require(ty.innermost(), Class::FLOAT, value.source)?;
+        Ok((Kind::Difference { difference, order: order?, value: Box::new(value), axis: axis? }, ty))
+    }
+
+    fn order(&mut self, callee: &PathSegment) -> Fallible<usize> {
+        let help = format!("write `{}::<2>`, with a number or a constant of this block", callee.ident);
+        let [order] = forms::generic_arguments(callee)[..] else {
+            return Err(self.errors.advise(callee, "a finite difference takes its order of accuracy", help));
+        };
+        let is_offered = |order: &usize| (2..=limits::ORDER).contains(order) && order.is_multiple_of(2);
+        constants::argument(self.scope, order).filter(is_offered).ok_or_else(|| {
+            self.errors.advise(order, format!("an order of accuracy is even, from 2 to {}", limits::ORDER), help)
+        })
+    }
+
+    /// Whether it is a loop index shows only once calls are inlined.
+    fn axis(&mut self, axis: &'a Expr) -> Fallible<Box<ir::Expr<'a>>> {
+        self.expr_in(axis, Class::INDEX).map(Box::new)
     }
 
     fn require_count(&mut self, callee: Source, expected: usize, given: usize) -> Fallible<()> {
@@ -53,12 +119,14 @@ impl<'a> Checker<'a, '_> {
         }
         let [a, b] = operands.map(|operand| {
             let grid = self.grid(operand)?;
-            self.require_writable(&grid).map(|()| grid)
+            self.require_writable(grid.name).map(|()| grid)
         });
         let grids = [a?, b?];
         if grids[0].ty != grids[1].ty {
-            let [a, b] =
-                grids.map(|grid| format!("`{}` is a `Grid<{}, {}>`", grid.name, grid.ty.element, grid.ty.rank));
+            let [a, b] = grids.map(|grid| {
+                let cell = self.types.import(&grid.ty.cell()).map(|ty| self.types.spell(&ty)).unwrap_or_default();
+                format!("`{}` is a `Grid<{cell}, {}>`", grid.name, grid.ty.rank)
+            });
             return Err(self.errors.report(call, format!("cannot swap grids of two types: {a}, and {b}")));
         }
         self.grid_statements += 1;
@@ -91,9 +159,8 @@ impl<'a> Checker<'a, '_> {
     fn number_method(&mut self, call: &'a ExprMethodCall, name: &str) -> Fallible<(Kind<'a>, Ty)> {
         let receiver = self.expr(&call.receiver);
         let Some(signature) = Method::named(name) else {
-            return Err(self
-                .errors
-                .report(&call.method, format!("the method `{name}` is not supported yet in a body")));
+            let help = "use another method of numbers, or write it as a `#[point]` function";
+            return Err(self.errors.advise(&call.method, format!("a body has no method `{name}`"), help));
         };
         self.require_count(&call.method, signature.arguments, call.args.len())?;
         let arguments = all(call.args.iter().map(|argument| self.expr(argument)));
@@ -114,16 +181,9 @@ impl<'a> Checker<'a, '_> {
     fn shift(&mut self, call: &'a ExprMethodCall) -> Fallible<(Kind<'a>, Ty)> {
         self.require_count(&call.method, 2, call.args.len())?;
         let value = self.expr(&call.receiver);
-        let axis = self.axis_named(&call.args[0]).ok_or_else(|| {
-            self.errors.advise(&call.args[0], "expected a loop index", "`x.shift(i, -1)` is `x` at `i - 1`")
-        });
+        let axis = self.axis(&call.args[0]);
         let distance = self.expr_in(&call.args[1], Class::WIDE_INTEGER);
         let (value, ty) = value?;
         Ok((Kind::Shift { value: Box::new(value), axis: axis?, distance: Box::new(distance?) }, ty))
     }
-}
-
-fn is_finite_difference(callee: &Expr) -> bool {
-    let Expr::Path(path) = callee else { return false };
-    path.path.segments.last().is_some_and(|last| FINITE_DIFFERENCES.iter().any(|name| last.ident == name))
 }

@@ -1,6 +1,6 @@
 //! Literals, operators, casts, arrays and tuples.
 
-use super::ir::{self, Form, Kind, Operator};
+use super::ir::{self, Cell, Form, Kind, Location, Operator};
 use super::types::{Class, Ty};
 use super::{Checker, Typed};
 use crate::error::{Fallible, Reported, Source, all, counted, text};
@@ -76,7 +76,7 @@ impl<'a> Checker<'a, '_> {
         };
         let class = match HostType::primitive(literal.suffix()) {
             Some(HostType::Number(number)) => number.into(),
-            Some(HostType::Unsupported(what)) => return Err(self.errors.unsupported(literal, what)),
+            Some(HostType::Unsupported(why)) => return Err(self.errors.report(literal, why)),
             _ if literal.suffix().is_empty() => class,
             _ => return Err(self.errors.report(literal, format!("invalid suffix `{}`", literal.suffix()))),
         };
@@ -90,9 +90,10 @@ impl<'a> Checker<'a, '_> {
             (UnOp::Neg(_), Expr::Lit(syn::ExprLit { lit: Lit::Int(int), .. }))
                 if !int.base10_digits().starts_with('-') =>
             {
-                return self.literal(&Lit::Int(int.clone()), "-");
+                let (literal, ty) = self.literal(&Lit::Int(int.clone()), "-")?;
+                return self.require(&ty, Class::SIGNED, unary).map(|()| (literal, ty));
             }
-            (UnOp::Neg(_), _) => (Op::Neg, Class::NUMBER),
+            (UnOp::Neg(_), _) => (Op::Neg, Class::SIGNED),
             (UnOp::Not(_), _) => (Op::Not, Class::BITS),
             // A body sees through the host's references.
             _ => return self.expr(&unary.expr).map(|(operand, ty)| (operand.kind, ty)),
@@ -128,6 +129,7 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn operation(&mut self, binary: &'a ExprBinary, left: &Ty, right: &Ty) -> Fallible<(Operator<'a>, Ty)> {
         let (op, form, class) =
             meaning(&binary.op).ok_or_else(|| self.errors.report(&binary.op, "unknown operator"))?;
+        let form = if self.rounds_down && matches!(op, Op::Div | Op::Rem) { Form::Floored } else { form };
         let by_element = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div);
         let operand = self.types.number(class);
         if self.types.unify(if by_element { left.innermost() } else { left }, &operand).is_err() {
@@ -152,21 +154,23 @@ impl<'a> Checker<'a, '_> {
     fn cast(&mut self, cast: &'a ExprCast) -> Fallible<(Kind<'a>, Ty)> {
         let operand = self.expr(&cast.expr);
         let (to, from) = match self.scope.read_type(&cast.ty) {
-            HostType::Number(Number::Exact(to)) if to.is_float() => (to, Class::NUMBER),
-            HostType::Number(Number::Exact(to)) if to.is_integer() => (to, Class::ANY),
+            HostType::Number(to @ Number::Exact(ty)) if ty.is_integer() => (to, Class::ANY),
+            HostType::Number(to @ (Number::Exact(Type::F32 | Type::F64) | Number::Generic(_))) => (to, Class::NUMBER),
             // It is held as an `i64`, to which a negative float would not convert alike.
-            HostType::Number(Number::Size) => (Type::I64, Class::BITS),
-            HostType::Unsupported(what) => return Err(self.errors.unsupported(&cast.ty, what)),
-            _ => return Err(self.errors.report(&cast.ty, "a body converts to `f32`, `f64`, `i32` or `i64`")),
+            HostType::Number(Number::Size) => (Number::Size, Class::BITS),
+            HostType::Unsupported(why) => return Err(self.errors.report(&cast.ty, why)),
+            _ => {
+                return Err(self.errors.report(&cast.ty, "`as` converts to a type of numbers, such as `f64` or `i32`"));
+            }
         };
         let (operand, found) = operand?;
         self.require(&found, from, &cast.expr)?;
-        let ty = self.types.number(Class::of(to));
+        let to = self.types.fresh(to.into());
         if is_literal(&cast.expr) {
             // As in Rust, a literal takes the target type if it is of that kind.
-            self.types.unify(&found, &ty).ok();
+            self.types.unify(&found, &Ty::Number(to)).ok();
         }
-        Ok((Kind::Unary(Op::Cast(to), Box::new(operand)), ty))
+        Ok((Kind::Cast(Box::new(operand), to), Ty::Number(to)))
     }
 
     fn tuple(&mut self, tuple: &'a syn::ExprTuple) -> Fallible<(Kind<'a>, Ty)> {
@@ -196,7 +200,7 @@ impl<'a> Checker<'a, '_> {
 
     fn subscripted(&mut self, index: &'a ExprIndex) -> Fallible<(Kind<'a>, Ty)> {
         let subscripts = forms::subscripts(index);
-        if self.is_grid(&index.expr) {
+        if self.is_cell(index) {
             return self.cell(&index.expr, Some(subscripts), index).map(|(cell, ty)| (Kind::Read(cell), ty));
         }
         let base = self.expr(&index.expr);
@@ -216,6 +220,13 @@ impl<'a> Checker<'a, '_> {
                 format!("`{}` is not known to be a grid or an array", text(&index.expr)),
                 "a table of constants belongs inside the `stencil!` block",
             )),
+            (Ty::Number(_), Kind::Read(Cell { location: Location::Subscripts(_), grid, .. })) => {
+                Err(self.errors.advise(
+                    index,
+                    format!("the cells of `{}` are numbers, and have no components", grid.name),
+                    "a grid's subscripts share one pair of brackets, as in `u[i, j]`",
+                ))
+            }
             _ if self.rank == Some(subscripts.len()) => Ok((Kind::AtPoint(Box::new(base), subscripts), ty)),
             _ => {
                 let indices = counted(self.rank.unwrap_or(0), "loop index", "loop indices");
@@ -224,20 +235,6 @@ impl<'a> Checker<'a, '_> {
                     .report(index, format!("a value takes one subscript for each loop index, and has {indices} here")))
             }
         }
-    }
-
-    /// Whether `expr` is a sum that has a loop index as a term.
-    fn is_moved_index(&self, expr: &Expr) -> bool {
-        match forms::unwrapped(expr) {
-            Expr::Binary(ExprBinary { left, op: BinOp::Add(_) | BinOp::Sub(_), right, .. }) => {
-                self.is_moved_index(left) || self.is_moved_index(right)
-            }
-            other => self.axis_named(other).is_some(),
-        }
-    }
-
-    pub(super) fn axis_named(&self, expr: &Expr) -> Option<usize> {
-        self.locals.get(forms::name(expr)?)?.axis
     }
 
     fn field(&mut self, field: &'a ExprField) -> Fallible<(Kind<'a>, Ty)> {

@@ -1,12 +1,13 @@
 //! A checked body: its names are resolved and its types agree.
 
 use super::types::{Solution, Var};
+use crate::difference::Difference;
 use crate::error::Source;
-use crate::host::{GridType, Rules};
+use crate::host::{GridType, Rules, Scalar};
 use crate::method::Method;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
-use stencil_compiler::number::{Op, Type, Value};
+use stencil_compiler::number::{Op, Value};
 use syn::Ident;
 
 /// A segment, a point function or a constant.
@@ -49,6 +50,9 @@ pub enum Kind<'a> {
     Shape(Grid<'a>),
     Parenthesised(Box<Expr<'a>>),
     Unary(Op, Box<Expr<'a>>),
+    Cast(Box<Expr<'a>>, Var),
+    /// A loop index, or an array of them, that is passed as an `Axis`.
+    Axes(Box<Expr<'a>>),
     /// Operators applied from left to right. A long sum is a list, and takes no stack.
     Chain(Box<Expr<'a>>, Vec<(Operator<'a>, Expr<'a>)>),
     /// The receiver, then the arguments.
@@ -64,11 +68,23 @@ pub enum Kind<'a> {
     AtPoint(Box<Expr<'a>>, Vec<Expr<'a>>),
     Shift {
         value: Box<Expr<'a>>,
-        axis: usize,
+        axis: Box<Expr<'a>>,
         distance: Box<Expr<'a>>,
     },
-    /// The point function at this position.
-    Call(usize, Vec<Expr<'a>>),
+    /// Along one axis, or along all those of the loop.
+    Difference {
+        difference: Difference,
+        order: usize,
+        value: Box<Expr<'a>>,
+        axis: Option<Box<Expr<'a>>>,
+    },
+    Call {
+        /// The point function's position.
+        function: usize,
+        /// What its parameters `T: Real` stand for.
+        generics: Vec<Var>,
+        arguments: Vec<Expr<'a>>,
+    },
     If {
         condition: Box<Expr<'a>>,
         then: Block<'a>,
@@ -92,6 +108,8 @@ pub struct HostNumber {
     /// Numbers with one key are the same number.
     pub key: String,
     pub ty: Var,
+    /// Whether it is a `usize` or an `isize` to Rust.
+    pub is_size: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -108,6 +126,8 @@ pub enum Form {
     Reversed,
     /// `&&` and `||`.
     Lazy,
+    /// `/` and `%` in a grid's subscripts, where an integer quotient rounds down.
+    Floored,
 }
 
 #[derive(Clone)]
@@ -119,19 +139,52 @@ pub struct Grid<'a> {
     pub indirections: usize,
 }
 
+/// Scattered points.
+#[derive(Clone, Copy)]
+pub struct Points<'a> {
+    pub name: &'a Ident,
+    pub rank: usize,
+    pub indirections: usize,
+}
+
 pub struct Cell<'a> {
     pub grid: Grid<'a>,
-    /// `None` for a bare name.
-    pub subscripts: Option<Vec<Expr<'a>>>,
+    pub location: Location<'a>,
     pub source: Source<'a>,
 }
 
+pub enum Location<'a> {
+    /// The loop's point.
+    Bare,
+    Subscripts(Vec<Expr<'a>>),
+    Scattered(Box<Position<'a>>),
+}
+
+/// `points[which]`, plus or minus some arrays.
+pub struct Position<'a> {
+    pub points: Points<'a>,
+    pub which: Expr<'a>,
+    pub shifts: Vec<(Op, Expr<'a>)>,
+}
+
 pub enum Place<'a> {
-    /// A local, or the component of it that these positions lead to.
-    Local(LocalId, Vec<Expr<'a>>),
-    Cell(Cell<'a>),
+    One(Part<'a>),
     List(Vec<Place<'a>>),
     Ignored,
+}
+
+/// What is assigned to: `whole`, or the component of it that the positions in `path` lead to.
+pub struct Part<'a> {
+    pub whole: Assignable<'a>,
+    pub path: Vec<Expr<'a>>,
+    pub source: Source<'a>,
+}
+
+pub enum Assignable<'a> {
+    Local(LocalId),
+    Cell(Cell<'a>),
+    /// A variable of the host, which the loop reduces to.
+    Total(Tree<HostNumber>),
 }
 
 pub struct Range<'a> {
@@ -165,15 +218,20 @@ pub enum Region<'a> {
     /// A grid, less a border of one width or of one for each axis.
     Interior(Grid<'a>, Option<Expr<'a>>),
     Box(Vec<Range<'a>>),
+    Points(Points<'a>),
 }
 
 /// A checked segment.
 pub struct Segment<'a> {
     pub body: Body<'a>,
     /// The type of the counter, if the body is that of a time loop.
-    pub counter: Option<Type>,
+    pub counter: Option<Scalar>,
     /// The host's names in the body. The expansion mentions each, so that Rust sees it used.
     pub mentions: Vec<TokenStream>,
-    /// Whether a region or a subscript calls host code, which may depend on earlier statements.
-    pub calls_host: bool,
+    /// The first call of host code in a region or a subscript. It may depend on earlier statements.
+    pub host_call: Option<Source<'a>>,
+    /// The host's variables whose values it uses.
+    pub reads: Vec<Ident>,
+    /// Those that it reduces to.
+    pub reduces: Vec<Ident>,
 }

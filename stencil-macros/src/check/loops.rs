@@ -14,7 +14,11 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn any_loop(&mut self, looped: &'a ExprForLoop) -> Fallible<Kind<'a>> {
         let scope = self.locals.enter();
         let checked = match forms::grid_loop_keyword(looped) {
-            Some(keyword) if keyword == "sweep" => Err(self.errors.report(keyword, "`sweep` is not supported yet")),
+            Some(keyword) if keyword == "sweep" => Err(self.errors.advise(
+                keyword,
+                "`sweep` is not supported yet",
+                "use `forall`, in a `for` over the axis that is swept",
+            )),
             Some(keyword) if self.rank.is_some() => {
                 Err(self.errors.advise(keyword, "a `forall` cannot contain another", "give one loop all the indices"))
             }
@@ -39,6 +43,7 @@ impl<'a> Checker<'a, '_> {
         let rank = match &region {
             Region::Interior(grid, _) => grid.ty.rank,
             Region::Box(ranges) => ranges.len(),
+            Region::Points(_) => 1,
         };
         if rank != names.len() {
             let (axes, indices) = (counted(rank, "axis", "axes"), counted(names.len(), "index", "indices"));
@@ -47,10 +52,11 @@ impl<'a> Checker<'a, '_> {
                 .report(&looped.pat, format!("the region has {axes}, but the loop names {indices}")));
         }
         self.rank = Some(rank);
+        let (reads, reduces) = (self.reads.len(), self.reduces.len());
         let body = self.indices(&names).and_then(|indices| Ok((indices, self.unit_block(&looped.body)?)));
         self.rank = None;
         self.grid_statements += 1;
-        let (indices, body) = body?;
+        let (indices, body) = self.refuse_uses_of_totals(reads, reduces).and(body)?;
         Ok(Kind::Forall(Box::new(Forall { indices, region, body })))
     }
 
@@ -69,6 +75,9 @@ impl<'a> Checker<'a, '_> {
     }
 
     fn region(&mut self, region: &'a Expr) -> Fallible<Region<'a>> {
+        if let Some(points) = self.points(region) {
+            return Ok(Region::Points(points));
+        }
         match forms::unwrapped(region) {
             Expr::Path(_) => Ok(Region::Interior(self.grid(region)?, None)),
             Expr::MethodCall(call) if call.method == "interior" && call.args.len() == 1 => self.interior(call),

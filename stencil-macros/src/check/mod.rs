@@ -2,6 +2,7 @@
 
 mod assignments;
 mod calls;
+mod cells;
 mod expressions;
 mod hoisting;
 pub mod ir;
@@ -10,7 +11,7 @@ mod names;
 mod statements;
 mod types;
 
-pub use types::{Class, Solution};
+pub use types::{Class, Solution, Var};
 
 use crate::error::{Errors, Fallible, Reported, Source, all};
 use crate::host::{HostType, PointSignature, Scope};
@@ -21,8 +22,8 @@ use indexmap::IndexMap;
 use ir::{Block, Body, HostNumber, LocalId, Pattern, Segment, Statement};
 use proc_macro2::TokenStream;
 use std::collections::HashMap;
-use syn::{ExprForLoop, FnArg, ItemFn, ReturnType};
-use types::{Inference, Ty, Var};
+use syn::{ExprForLoop, FnArg, GenericParam, Ident, ItemFn, ReturnType};
+use types::{Inference, Ty};
 
 /// Checks consecutive grid statements, or a loop of them that is to be unrolled.
 pub fn statements<'a>(scope: &Scope, statements: &[&'a syn::Expr], errors: &mut Errors) -> Fallible<Segment<'a>> {
@@ -50,9 +51,10 @@ pub fn point_signature(
     errors: &mut Errors,
 ) -> Fallible<PointSignature> {
     let signature = &function.sig;
-    if !signature.generics.params.is_empty() {
-        return Err(errors.unsupported(&signature.generics, "generic point functions"));
-    }
+    all(signature.generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Type(ty) if scope.generics.contains(&ty.ident) => Ok(()),
+        _ => Err(errors.advise(parameter, "a point function is generic over floats only", "declare it as `T: Real`")),
+    }))?;
     let mut checker = Checker::new(scope, errors);
     checker.refuse_attributes(&function.attrs)?;
     let parameters = all(signature.inputs.iter().map(|input| match input {
@@ -66,7 +68,7 @@ pub fn point_signature(
         ReturnType::Type(_, ty) => checker.annotation(ty).map(|_| scope.read_type(ty)),
         ReturnType::Default => Err(checker.errors.report(&signature.ident, "a point function must return a value")),
     };
-    Ok(PointSignature { position, parameters: parameters?, result: result? })
+    Ok(PointSignature { position, generics: scope.generics.len(), parameters: parameters?, result: result? })
 }
 
 pub fn point_function<'a>(scope: &Scope, function: &'a ItemFn, errors: &mut Errors) -> Fallible<Body<'a>> {
@@ -118,7 +120,12 @@ struct Checker<'a, 's> {
     rank: Option<usize>,
     /// Whether a region or a subscript is being checked, parts of which Rust may evaluate.
     may_hoist: bool,
-    host_calls: usize,
+    /// Whether the subscripts of a grid are being checked, where `/` rounds down.
+    rounds_down: bool,
+    host_calls: Vec<Source<'a>>,
+    /// Each use of the value of a host variable, and each reduction to one.
+    reads: Vec<Ident>,
+    reduces: Vec<Ident>,
     grid_statements: usize,
     depth: usize,
 }
@@ -128,7 +135,7 @@ impl<'a, 's> Checker<'a, 's> {
         Checker {
             scope,
             errors,
-            types: Inference::default(),
+            types: Inference::new(&scope.generics),
             locals: Scopes::default(),
             local_count: 0,
             captures: HashMap::new(),
@@ -136,7 +143,10 @@ impl<'a, 's> Checker<'a, 's> {
             mentions: IndexMap::new(),
             rank: None,
             may_hoist: false,
-            host_calls: 0,
+            rounds_down: false,
+            host_calls: Vec::new(),
+            reads: Vec::new(),
+            reduces: Vec::new(),
             grid_statements: 0,
             depth: 0,
         }
@@ -158,25 +168,47 @@ impl<'a, 's> Checker<'a, 's> {
         counter: Option<Var>,
     ) -> Fallible<Segment<'a>> {
         let mentions = std::mem::take(&mut self.mentions).into_values().collect();
-        let calls_host = self.host_calls > 0;
+        let host_call = self.host_calls.first().copied();
+        let (reads, reduces) = (std::mem::take(&mut self.reads), std::mem::take(&mut self.reduces));
         let body = self.finish(parameters, block)?;
-        Ok(Segment { counter: counter.map(|counter| body.types.of(counter)), body, mentions, calls_host })
+        Ok(Segment {
+            counter: counter.map(|counter| body.types.of(counter)),
+            body,
+            mentions,
+            host_call,
+            reads,
+            reduces,
+        })
     }
 
     fn expect(&mut self, found: &Ty, expected: &Ty, at: Source) -> Fallible<()> {
         self.types.unify(found, expected).map_err(|_| {
             let [expected_text, found_text] = [expected, found].map(|ty| self.types.describe(ty));
             let message = format!("mismatched types: expected {expected_text}, found {found_text}");
-            match (expected_text.as_str(), found_text.as_str()) {
-                ("`f32`" | "`f64`" | "a float", "an integer") | ("an integer", "`f32`" | "`f64`") => {
-                    self.errors.advise(at, message, "write a float with a point, as in `2.0`, or convert with `as`")
-                }
-                ("`f32`" | "`f64`" | "`i32`" | "`i64`", "`f32`" | "`f64`" | "`i32`" | "`i64`") => {
-                    self.errors.advise(at, message, format!("convert with `as {}", &expected_text[1..]))
-                }
-                _ => self.errors.report(at, message),
+            match self.conversion(found, expected) {
+                Some(help) => self.errors.advise(at, message, help),
+                None => self.errors.report(at, message),
             }
         })
+    }
+
+    /// How to make a value of one type from one of another, where that is plain.
+    fn conversion(&mut self, found: &Ty, expected: &Ty) -> Option<String> {
+        let (&Ty::Number(found), &Ty::Number(expected)) = (found, expected) else { return None };
+        let types = &mut self.types;
+        if types.is_within(expected, Class::BOOL) {
+            return Some("compare it, as in `x != 0`".to_owned());
+        }
+        let is_mixed = |types: &mut Inference, float, integer| {
+            types.is_within(float, Class::FLOAT)
+                && types.is_within(integer, Class::INTEGER)
+                && types.name(integer).is_none()
+        };
+        if is_mixed(types, found, expected) || is_mixed(types, expected, found) {
+            return Some("write a float with a point, as in `2.0`, or convert with `as`".to_owned());
+        }
+        let name = types.name(expected).filter(|_| types.is_within(found, Class::NUMBER))?;
+        Some(format!("convert with `as {name}`"))
     }
 
     fn require(&mut self, found: &Ty, class: Class, at: Source) -> Fallible<()> {
@@ -199,11 +231,11 @@ impl<'a, 's> Checker<'a, 's> {
         let host = self.scope.read_type(ty);
         match (self.types.import(&host), names::obstacle(&host)) {
             (Some(imported), _) => self.bounded(imported, ty),
-            (None, HostType::Unsupported(what)) => Err(self.errors.unsupported(ty, what)),
+            (None, HostType::Unsupported(why)) => Err(self.errors.report(ty, why)),
             (None, _) => Err(self.errors.advise(
                 ty,
                 "a body cannot hold a value of this type",
-                "it has `f32`, `f64`, `i32`, `i64`, `bool`, tuples, and arrays of a length known to the macro",
+                "it has numbers, `bool`, tuples, and arrays of a length known to the macro",
             )),
         }
     }

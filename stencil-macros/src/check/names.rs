@@ -1,15 +1,16 @@
 //! What the names in a body stand for.
 
 use super::Checker;
-use super::ir::{Cell, Grid, HostNumber, Kind};
+use super::ir::{Grid, HostNumber, Kind, Points};
 use super::types::{Class, Ty};
 use crate::constants;
-use crate::error::{Fallible, Reported, Source, all, counted, text};
-use crate::host::{Binding, HostType};
+use crate::error::{Fallible, Reported, Source, text};
+use crate::host::{Binding, HostType, Number};
 use crate::parse::forms;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
 use syn::{Expr, ExprPath, Ident};
 
 impl<'a> Checker<'a, '_> {
@@ -29,7 +30,10 @@ impl<'a> Checker<'a, '_> {
             Some(Binding::Constant(ty, value)) => {
                 Ok((Kind::Constant(value.clone()), self.types.import(ty).ok_or(Reported)?))
             }
-            Some(Binding::Variable(ty) | Binding::Bounded(ty, _)) => self.capture(name, ty),
+            Some(Binding::Variable(ty) | Binding::Bounded(ty, _)) => {
+                self.reads.push(name.unraw());
+                self.capture(name, ty).map(|(numbers, ty)| (Kind::Host(numbers), ty))
+            }
             Some(Binding::Point(_)) => {
                 Err(self.errors.report(name, format!("`{name}` is a function, and must be called")))
             }
@@ -47,20 +51,22 @@ impl<'a> Checker<'a, '_> {
         let ty = self.types.fresh(Class::ANY);
         self.outsiders.push((path, ty));
         self.mention(path);
-        let number = HostNumber { tokens: path.to_token_stream(), key: text(path), ty };
+        let number = HostNumber { tokens: path.to_token_stream(), key: text(path), ty, is_size: false };
         Ok((Kind::Host(Tree::Leaf(number)), Ty::Number(ty)))
     }
 
-    fn capture(&mut self, name: &Ident, host: &HostType) -> Fallible<(Kind<'a>, Ty)> {
-        if let Some((numbers, ty)) = self.captures.get(&name.to_string()) {
-            return Ok((Kind::Host(numbers.clone()), ty.clone()));
+    /// The numbers of a host variable.
+    pub(super) fn capture(&mut self, name: &Ident, host: &HostType) -> Fallible<(Tree<HostNumber>, Ty)> {
+        let key = name.unraw().to_string();
+        if let Some(captured) = self.captures.get(&key) {
+            return Ok(captured.clone());
         }
         let ty = self.types.import(host).ok_or_else(|| self.refuse_host(name, host))?;
         let ty = self.bounded(ty, name)?;
-        let numbers = numbers_in(name.to_token_stream(), host, &ty);
+        let captured = (numbers_in(name.to_token_stream(), host, &ty), ty);
         self.mention(name);
-        self.captures.insert(name.to_string(), (numbers.clone(), ty.clone()));
-        Ok((Kind::Host(numbers), ty))
+        self.captures.insert(key, captured.clone());
+        Ok(captured)
     }
 
     fn mention(&mut self, name: Source) {
@@ -71,8 +77,12 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn refuse_host(&mut self, value: Source, ty: &HostType) -> Reported {
         let name = text(value);
         match obstacle(ty) {
-            HostType::Unsupported(what) => self.errors.unsupported(value, what),
-            HostType::UnsupportedGrid(why) => self.errors.report(value, why),
+            HostType::Points(_) => self.errors.advise(
+                value,
+                format!("`{name}` holds scattered points, which are not values"),
+                format!("use one as the subscript of a grid, as in `u[{name}[s]]`"),
+            ),
+            HostType::Unsupported(why) | HostType::UnsupportedGrid(why) => self.errors.report(value, why),
             HostType::Grid(_) => self.errors.advise(
                 value,
                 format!("`{name}` holds grids, and a body knows a grid only by a name of its own"),
@@ -113,50 +123,30 @@ impl<'a> Checker<'a, '_> {
         match host.referent() {
             HostType::Grid(ty) => {
                 self.mention(name);
-                Ok(Grid { name, ty: *ty, rules, indirections: references(&host).count() })
+                Ok(Grid { name, ty: ty.clone(), rules, indirections: references(&host).count() })
             }
-            HostType::Number(_) | HostType::Array(..) | HostType::Tuple(_) => {
+            HostType::Number(_) | HostType::Array(..) | HostType::Tuple(_) | HostType::Points(_) => {
                 Err(self.errors.report(name, format!("`{name}` is not a grid")))
             }
             other => Err(self.refuse_host(name, other)),
         }
     }
 
-    pub(super) fn require_writable(&mut self, grid: &Grid) -> Fallible<()> {
-        if references(&self.scope.type_of_name(grid.name)).all(|mutable| mutable) {
-            return Ok(());
-        }
-        let message = format!("cannot write to `{}`, which is behind a `&` reference", grid.name);
-        Err(self.errors.advise(grid.name, message, "take it as `&mut Grid`"))
+    /// The scattered points that `expr` names, if it does.
+    pub(super) fn points(&mut self, expr: &'a Expr) -> Option<Points<'a>> {
+        let name = forms::name(expr).filter(|_| !self.is_local(expr))?;
+        let host = self.scope.type_of_name(name);
+        let &HostType::Points(rank) = host.referent() else { return None };
+        self.mention(name);
+        Some(Points { name, rank, indirections: references(&host).count() })
     }
 
-    /// A cell of the grid `name`: that of the loop's point if there are no subscripts.
-    pub(super) fn cell(
-        &mut self,
-        name: &'a Expr,
-        subscripts: Option<Vec<&'a Expr>>,
-        source: Source<'a>,
-    ) -> Fallible<(Cell<'a>, Ty)> {
-        let grid = self.grid(name);
-        let subscripts =
-            subscripts.map(|list| all(list.into_iter().map(|subscript| self.index(subscript)))).transpose();
-        let (grid, subscripts) = (grid?, subscripts?);
-        let has = format!("`{}` has {}", grid.name, counted(grid.ty.rank, "axis", "axes"));
-        let help = "give one subscript for each axis";
-        match (&subscripts, self.rank) {
-            (Some(given), _) if given.len() != grid.ty.rank => {
-                let given = counted(given.len(), "subscript", "subscripts");
-                Err(self.errors.report(source, format!("{has}, but is given {given}")))
-            }
-            (None, Some(rank)) if rank != grid.ty.rank => {
-                Err(self.errors.advise(source, format!("{has}, but the loop has {rank}"), help))
-            }
-            (None, None) => Err(self.errors.advise(source, "outside a `forall`, a grid needs subscripts", help)),
-            _ => {
-                let ty = self.types.number(Class::of(grid.ty.element));
-                Ok((Cell { grid, subscripts, source }, ty))
-            }
+    pub(super) fn require_writable(&mut self, name: &Ident) -> Fallible<()> {
+        if references(&self.scope.type_of_name(name)).all(|mutable| mutable) {
+            return Ok(());
         }
+        let message = format!("cannot write to `{name}`, which is behind a `&` reference");
+        Err(self.errors.advise(name, message, "take it as `&mut`"))
     }
 }
 
@@ -190,7 +180,8 @@ fn numbers_in(place: TokenStream, host: &HostType, ty: &Ty) -> Tree<HostNumber> 
     match ty {
         Ty::Number(ty) => {
             let tokens = references(host).fold(place, |place, _| quote!(*#place));
-            Tree::Leaf(HostNumber { key: text(&tokens), tokens, ty: *ty })
+            let is_size = matches!(host.referent(), HostType::Number(Number::Size));
+            Tree::Leaf(HostNumber { key: text(&tokens), tokens, ty: *ty, is_size })
         }
         Ty::Array(element, length) => {
             let positions = (0..*length).map(syn::Index::from);

@@ -1,12 +1,14 @@
 //! Type inference. Each number has a set of types that it may still be, which its uses narrow.
 
-use crate::host::{HostType, Number};
+use crate::host::{HostType, Number, Scalar};
+use crate::limits;
 use ena::unify::{InPlaceUnificationTable, UnifyKey, UnifyValue};
-use std::fmt;
 use std::rc::Rc;
 use stencil_compiler::number::Type;
+use syn::Ident;
 
-const TYPES: [Type; 5] = [Type::Bool, Type::I32, Type::I64, Type::F32, Type::F64];
+/// In the order in which they are taken when no use decides.
+const TYPES: [Type; 8] = [Type::I32, Type::I64, Type::U32, Type::U16, Type::U8, Type::F64, Type::F32, Type::Bool];
 
 /// The types that a number may be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,9 +21,14 @@ pub struct Class {
 impl Class {
     pub const BOOL: Class = Class::of(Type::Bool);
     pub const INDEX: Class = Class::of(Type::I64);
-    pub const INTEGER: Class = Class::of(Type::I32).or(Class::INDEX);
+    pub const UNSIGNED: Class = Class::of(Type::U8).or(Class::of(Type::U16)).or(Class::of(Type::U32));
+    pub const SIGNED_INTEGER: Class = Class::of(Type::I32).or(Class::INDEX);
+    pub const NARROW_INTEGER: Class = Class::of(Type::I32).or(Class::UNSIGNED);
+    pub const INTEGER: Class = Class::SIGNED_INTEGER.or(Class::UNSIGNED);
     pub const WIDE_INTEGER: Class = Class { is_wide: true, ..Class::INTEGER };
-    pub const FLOAT: Class = Class::of(Type::F32).or(Class::of(Type::F64));
+    const GENERIC: Class = Class { members: ((1 << limits::GENERICS) - 1) << TYPES.len(), is_wide: false };
+    pub const FLOAT: Class = Class::of(Type::F32).or(Class::of(Type::F64)).or(Class::GENERIC);
+    pub const SIGNED: Class = Class::SIGNED_INTEGER.or(Class::FLOAT);
     pub const NUMBER: Class = Class::INTEGER.or(Class::FLOAT);
     pub const BITS: Class = Class::INTEGER.or(Class::BOOL);
     pub const ANY: Class = Class::NUMBER.or(Class::BOOL);
@@ -38,16 +45,35 @@ impl Class {
         self.members & !other.members == 0
     }
 
-    fn only(self) -> Option<Type> {
-        TYPES.into_iter().find(|&ty| Class::of(ty).members == self.members)
+    fn scalars(self) -> impl Iterator<Item = Scalar> {
+        let all = TYPES.into_iter().map(Scalar::Exact).chain((0..limits::GENERICS).map(Scalar::Generic));
+        all.filter(move |&scalar| Class::from(Number::from(scalar)).is_within(self))
+    }
+
+    fn only(self) -> Option<Scalar> {
+        self.scalars().next().filter(|_| self.members.is_power_of_two())
     }
 
     /// The type that is taken when no use decides.
-    fn fallback(self) -> Option<Type> {
-        let integer = if self.is_wide { Type::I64 } else { Type::I32 };
-        self.only()
-            .or(self.is_within(Class::INTEGER).then_some(integer))
-            .or(self.is_within(Class::FLOAT).then_some(Type::F64))
+    fn fallback(self) -> Option<Scalar> {
+        if self.is_wide && Class::INDEX.is_within(self) {
+            return Some(Scalar::Exact(Type::I64));
+        }
+        let is_of_one_kind = [Class::INTEGER, Class::FLOAT, Class::BOOL].into_iter().any(|kind| self.is_within(kind));
+        self.scalars().next().filter(|_| is_of_one_kind)
+    }
+
+    fn in_words(self) -> &'static str {
+        let kinds = [
+            (Class::UNSIGNED, "an unsigned integer"),
+            (Class::SIGNED_INTEGER, "a signed integer"),
+            (Class::NARROW_INTEGER, "an integer of at most 32 bits"),
+            (Class::INTEGER, "an integer"),
+            (Class::FLOAT, "a float"),
+            (Class::BITS, "an integer or a `bool`"),
+            (Class::SIGNED, "a signed number"),
+        ];
+        kinds.into_iter().find(|(kind, _)| self.is_within(*kind)).map_or("a number", |(_, words)| words)
     }
 }
 
@@ -55,21 +81,10 @@ impl From<Number> for Class {
     fn from(number: Number) -> Class {
         match number {
             Number::Exact(ty) => Class::of(ty),
-            Number::Size => Class::INDEX,
+            Number::Generic(position) => Class { members: 1 << (TYPES.len() + position), is_wide: false },
+            Number::Size | Number::Axis => Class::INDEX,
             Number::Integer => Class::WIDE_INTEGER,
             Number::Float => Class::FLOAT,
-        }
-    }
-}
-
-impl fmt::Display for Class {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.only() {
-            Some(ty) => write!(f, "`{ty}`"),
-            None if self.is_within(Class::INTEGER) => f.write_str("an integer"),
-            None if self.is_within(Class::FLOAT) => f.write_str("a float"),
-            None if self.is_within(Class::BITS) => f.write_str("an integer or a `bool`"),
-            None => f.write_str("a number"),
         }
     }
 }
@@ -136,12 +151,19 @@ impl Ty {
     }
 }
 
-#[derive(Default)]
-pub struct Inference(InPlaceUnificationTable<Var>);
+pub struct Inference {
+    table: InPlaceUnificationTable<Var>,
+    /// The names of the parameters `T: Real`.
+    generics: Vec<Ident>,
+}
 
 impl Inference {
+    pub fn new(generics: &[Ident]) -> Inference {
+        Inference { table: InPlaceUnificationTable::new(), generics: generics.to_vec() }
+    }
+
     pub fn fresh(&mut self, class: Class) -> Var {
-        self.0.new_key(class)
+        self.table.new_key(class)
     }
 
     pub fn number(&mut self, class: Class) -> Ty {
@@ -150,17 +172,27 @@ impl Inference {
 
     /// How a body sees a host type, if it is one of numbers.
     pub fn import(&mut self, ty: &HostType) -> Option<Ty> {
+        self.instantiate(ty, &[])
+    }
+
+    /// Likewise for a type in the signature of a point function, whose generic parameters are `given`.
+    pub fn instantiate(&mut self, ty: &HostType, given: &[Var]) -> Option<Ty> {
         match ty.referent() {
+            HostType::Number(Number::Generic(position)) if *position < given.len() => {
+                Some(Ty::Number(given[*position]))
+            }
             HostType::Number(number) => Some(self.number((*number).into())),
-            HostType::Array(element, length) => Some(Ty::Array(Rc::new(self.import(element)?), (*length)?)),
-            HostType::Tuple(members) => members.iter().map(|ty| self.import(ty)).collect::<Option<_>>().map(Ty::Tuple),
+            HostType::Array(element, length) => Some(Ty::Array(Rc::new(self.instantiate(element, given)?), (*length)?)),
+            HostType::Tuple(members) => {
+                members.iter().map(|ty| self.instantiate(ty, given)).collect::<Option<_>>().map(Ty::Tuple)
+            }
             _ => None,
         }
     }
 
     pub fn unify(&mut self, a: &Ty, b: &Ty) -> Result<(), Mismatch> {
         match (a, b) {
-            (Ty::Number(a), Ty::Number(b)) => self.0.unify_var_var(*a, *b),
+            (Ty::Number(a), Ty::Number(b)) => self.table.unify_var_var(*a, *b),
             (Ty::Array(a, n), Ty::Array(b, m)) if n == m => self.unify(a, b),
             (Ty::Tuple(a), Ty::Tuple(b)) if a.len() == b.len() => {
                 a.iter().zip(b.iter()).try_for_each(|(a, b)| self.unify(a, b))
@@ -171,14 +203,26 @@ impl Inference {
 
     pub fn describe(&mut self, ty: &Ty) -> String {
         match ty {
-            Ty::Number(var) => self.0.probe_value(*var).to_string(),
+            Ty::Number(var) if self.name(*var).is_none() => self.table.probe_value(*var).in_words().to_owned(),
             _ => format!("`{}`", self.spell(ty)),
         }
     }
 
-    fn spell(&mut self, ty: &Ty) -> String {
+    /// How Rust spells the type of a number, once only one is left.
+    pub fn name(&mut self, var: Var) -> Option<String> {
+        match self.table.probe_value(var).only()? {
+            Scalar::Exact(ty) => Some(ty.to_string()),
+            Scalar::Generic(position) => self.generics.get(position).map(Ident::to_string),
+        }
+    }
+
+    pub fn is_within(&mut self, var: Var, class: Class) -> bool {
+        self.table.probe_value(var).is_within(class)
+    }
+
+    pub fn spell(&mut self, ty: &Ty) -> String {
         match ty {
-            Ty::Number(var) => self.0.probe_value(*var).only().map_or("_".to_owned(), |ty| ty.to_string()),
+            Ty::Number(var) => self.name(*var).unwrap_or_else(|| "_".to_owned()),
             Ty::Array(element, length) => format!("[{}; {length}]", self.spell(element)),
             Ty::Tuple(members) => {
                 format!("({})", members.iter().map(|ty| self.spell(ty)).collect::<Vec<_>>().join(", "))
@@ -187,21 +231,21 @@ impl Inference {
     }
 
     pub fn is_decided(&mut self, var: Var) -> bool {
-        self.0.probe_value(var).fallback().is_some()
+        self.table.probe_value(var).fallback().is_some()
     }
 
     pub fn solve(mut self) -> Solution {
-        let types = (0..self.0.len() as u32).map(|index| self.0.probe_value(Var(index)).fallback());
+        let types = (0..self.table.len() as u32).map(|index| self.table.probe_value(Var(index)).fallback());
         // What is undecided by now is the type of no number, such as that of the items of `[]`.
-        Solution(types.map(|ty| ty.unwrap_or(Type::F64)).collect())
+        Solution(types.map(|ty| ty.unwrap_or(Scalar::Exact(Type::F64))).collect())
     }
 }
 
 /// The type of every number in a body.
-pub struct Solution(Vec<Type>);
+pub struct Solution(Vec<Scalar>);
 
 impl Solution {
-    pub fn of(&self, var: Var) -> Type {
+    pub fn of(&self, var: Var) -> Scalar {
         self.0[var.0 as usize]
     }
 }

@@ -48,6 +48,7 @@ impl Scope {
             }
             Expr::Block(block) => self.block_type(&block.block),
             Expr::MethodCall(call) => self.method_type(call),
+            Expr::Call(call) => self.converted_type(call).unwrap_or(HostType::Unknown),
             Expr::Try(attempt) => self.success_type(&attempt.expr),
             _ => HostType::Unknown,
         }
@@ -74,6 +75,14 @@ impl Scope {
             },
             collection => self.type_of(collection).destructured(0),
         }
+    }
+
+    /// The `T` of `T::of(x)`.
+    pub fn converted_type(&self, call: &syn::ExprCall) -> Option<HostType> {
+        let Expr::Path(callee) = &*call.func else { return None };
+        let [owner, function] = callee.path.segments.iter().collect::<Vec<_>>()[..] else { return None };
+        let ty = self.aliases.get(&owner.ident).cloned().or_else(|| HostType::primitive(&owner.ident.to_string()));
+        ty.filter(|_| function.ident == "of")
     }
 
     fn operand_type(&self, operand: &Expr) -> HostType {
@@ -108,14 +117,19 @@ impl Scope {
     fn success_type(&self, expr: &Expr) -> HostType {
         match forms::unwrapped(expr) {
             Expr::MethodCall(call) => match self.type_of(&call.receiver).referent() {
-                HostType::Grid(grid) if call.method == "try_clone" => HostType::Grid(*grid),
-                HostType::Grid(grid) if call.method == "get" => HostType::Number(Number::Exact(grid.element)),
+                HostType::Grid(grid) if call.method == "try_clone" => HostType::Grid(grid.clone()),
+                HostType::Grid(grid) if call.method == "get" => grid.cell(),
                 _ => HostType::Unknown,
             },
             // `Grid::<f32, 2>::zeros(..)`
             Expr::Call(call) => match forms::unwrapped(&call.func) {
                 Expr::Path(path) => {
-                    let owner = path.path.segments.iter().nth_back(1).filter(|owner| owner.ident == "Grid");
+                    let owner = path
+                        .path
+                        .segments
+                        .iter()
+                        .nth_back(1)
+                        .filter(|owner| owner.ident == "Grid" || owner.ident == "Points");
                     owner.map_or(HostType::Unknown, |owner| self.named_type(owner))
                 }
                 _ => HostType::Unknown,

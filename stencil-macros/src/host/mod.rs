@@ -3,13 +3,14 @@
 //! It only reads annotations and a few plain expressions. The expansion states each belief as a
 //! type, so a wrong one is an error from rustc and never a wrong result.
 
+mod generics;
 mod infer;
 mod types;
 
-pub use types::{GridType, HostType, Number};
+pub use types::{GridType, HostType, Number, Scalar};
 
 use crate::parse::forms;
-use crate::scopes::Scopes;
+use crate::scopes::{Mark, Scopes};
 use crate::tree::Tree;
 use std::rc::Rc;
 use stencil_compiler::boundary::Rule;
@@ -37,14 +38,19 @@ pub type Rules = Rc<[[Rule<RuleNumber>; 2]]>;
 /// The number in a boundary rule.
 #[derive(Clone, Copy)]
 pub enum RuleNumber {
-    Constant(Value),
+    /// What it is where a `T: Real` is `f32`, and where that is `f64`.
+    Constant([Value; 2]),
     /// The hidden variable with this serial number, set where the grid is declared.
     Saved(usize),
+    /// Likewise, but it holds a number for each component of a cell.
+    SavedCell(usize),
 }
 
 pub struct PointSignature {
     /// The function's position among the point functions of its block.
     pub position: usize,
+    /// How many parameters `T: Real` it has.
+    pub generics: usize,
     pub parameters: Vec<HostType>,
     pub result: HostType,
 }
@@ -53,9 +59,31 @@ pub struct PointSignature {
 pub struct Scope {
     pub values: Scopes<Binding>,
     pub aliases: Scopes<HostType>,
+    /// The parameters `T: Real`, outermost first.
+    pub generics: Vec<Ident>,
+    /// Only there do `Field` and `Axis` name the language's types, and not the user's.
+    pub is_in_point_function: bool,
+}
+
+/// Where a scope began.
+#[must_use]
+pub struct Marks {
+    values: Mark,
+    aliases: Mark,
+    generics: usize,
 }
 
 impl Scope {
+    pub fn enter(&self) -> Marks {
+        Marks { values: self.values.enter(), aliases: self.aliases.enter(), generics: self.generics.len() }
+    }
+
+    pub fn leave(&mut self, marks: Marks) {
+        self.values.leave(marks.values);
+        self.aliases.leave(marks.aliases);
+        self.generics.truncate(marks.generics);
+    }
+
     pub fn type_of_name(&self, name: &Ident) -> HostType {
         match self.values.get(name) {
             Some(Binding::Variable(ty) | Binding::Bounded(ty, _) | Binding::Constant(ty, _)) => ty.clone(),

@@ -1,13 +1,13 @@
 //! The types of host values, as far as annotations tell them.
 
 use super::Scope;
-use crate::constants;
 use crate::error::text;
 use crate::parse::forms;
+use crate::{constants, limits};
 use std::rc::Rc;
 use stencil_compiler::graph::MAX_RANK;
 use stencil_compiler::number::Type;
-use syn::{GenericArgument, PathArguments, PathSegment};
+use syn::{GenericArgument, PathSegment};
 
 #[derive(Clone, Debug)]
 pub enum HostType {
@@ -20,9 +20,11 @@ pub enum HostType {
         to: Rc<HostType>,
     },
     Grid(GridType),
+    /// Scattered points with this many coordinates.
+    Points(usize),
     /// A grid that bodies cannot use, and why.
     UnsupportedGrid(Rc<str>),
-    /// Something else that bodies cannot use yet, in the plural.
+    /// Something else that bodies cannot use, and why.
     Unsupported(Rc<str>),
     Unknown,
 }
@@ -30,6 +32,10 @@ pub enum HostType {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
     Exact(Type),
+    /// The parameter `T: Real` at this position.
+    Generic(usize),
+    /// A loop index that is passed to a point function.
+    Axis,
     /// A `usize` or an `isize`, which bodies see as an `i64`.
     Size,
     /// An integer literal's type, which its uses decide.
@@ -38,10 +44,41 @@ pub enum Number {
     Float,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The type of a number, once inference has decided it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Scalar {
+    Exact(Type),
+    /// The parameter `T: Real` at this position.
+    Generic(usize),
+}
+
+impl From<Scalar> for Number {
+    fn from(scalar: Scalar) -> Number {
+        match scalar {
+            Scalar::Exact(ty) => Number::Exact(ty),
+            Scalar::Generic(position) => Number::Generic(position),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GridType {
-    pub element: Type,
+    pub scalar: Scalar,
+    /// The lengths of the nested arrays in a cell, outermost first.
+    pub lengths: Rc<[usize]>,
     pub rank: usize,
+}
+
+impl GridType {
+    pub fn cell(&self) -> HostType {
+        let number = HostType::Number(self.scalar.into());
+        self.lengths.iter().rfold(number, |inner, &length| HostType::Array(Rc::new(inner), Some(length)))
+    }
+
+    /// How many numbers a cell holds.
+    pub fn components(&self) -> usize {
+        self.lengths.iter().copied().fold(1, usize::saturating_mul)
+    }
 }
 
 impl HostType {
@@ -49,13 +86,17 @@ impl HostType {
     pub fn primitive(name: &str) -> Option<HostType> {
         Some(HostType::Number(match name {
             "bool" => Number::Exact(Type::Bool),
+            "u8" => Number::Exact(Type::U8),
+            "u16" => Number::Exact(Type::U16),
+            "u32" => Number::Exact(Type::U32),
             "i32" => Number::Exact(Type::I32),
             "i64" => Number::Exact(Type::I64),
             "f32" => Number::Exact(Type::F32),
             "f64" => Number::Exact(Type::F64),
             "usize" | "isize" => Number::Size,
-            "u8" | "u16" | "u32" | "u64" | "u128" | "i8" | "i16" | "i128" => {
-                return Some(HostType::Unsupported(format!("numbers of type `{name}`").into()));
+            "u64" | "u128" | "i8" | "i16" | "i128" => {
+                let help = "its integers are `u8`, `u16`, `u32`, `i32` and `i64`; convert before the loop";
+                return Some(HostType::Unsupported(format!("a body cannot use `{name}`\nhelp: {help}").into()));
             }
             _ => return None,
         }))
@@ -69,6 +110,14 @@ impl HostType {
     pub fn referent(&self) -> &HostType {
         match self {
             HostType::Reference { to, .. } => to.referent(),
+            _ => self,
+        }
+    }
+
+    /// The type of the numbers in a nested array.
+    pub fn innermost(&self) -> &HostType {
+        match self {
+            HostType::Array(element, _) => element.innermost(),
             _ => self,
         }
     }
@@ -130,42 +179,53 @@ impl Scope {
     }
 
     pub(super) fn named_type(&self, segment: &PathSegment) -> HostType {
-        let arguments: Vec<&GenericArgument> = match &segment.arguments {
-            PathArguments::AngleBracketed(list) => list.args.iter().collect(),
-            _ => Vec::new(),
-        };
+        let arguments = forms::generic_arguments(segment);
         match (segment.ident.to_string().as_str(), &arguments[..]) {
             ("Grid", [GenericArgument::Type(element), rank]) => self.grid_type(element, rank),
             ("Vec", [GenericArgument::Type(element)]) => HostType::Array(Rc::new(self.read_type(element)), None),
-            ("Points", _) => HostType::Unsupported("`Points`".into()),
-            ("Field" | "Axis", _) => HostType::Unsupported("`Field` and `Axis`".into()),
+            ("Points", [rank]) => self.rank(rank).map_or_else(HostType::Unsupported, HostType::Points),
+            // Every value is a function of the point.
+            ("Field", [GenericArgument::Type(value)]) if self.is_in_point_function => self.read_type(value),
+            ("Axis", []) if self.is_in_point_function => HostType::Number(Number::Axis),
             (name, _) => HostType::primitive(name).unwrap_or(HostType::Unknown),
         }
     }
 
+    fn rank(&self, rank: &GenericArgument) -> Result<usize, Rc<str>> {
+        match constants::argument(self, rank) {
+            Some(rank @ 1..=MAX_RANK) => Ok(rank),
+            Some(_) => Err(format!("a grid has 1 to {MAX_RANK} axes").into()),
+            None => Err("a rank must be a number, or a constant of this block".into()),
+        }
+    }
+
     fn grid_type(&self, element: &syn::Type, rank: &GenericArgument) -> HostType {
-        let refused = |why: String| HostType::UnsupportedGrid(why.into());
-        let rank = match rank {
-            GenericArgument::Const(expr) => constants::length(self, expr),
-            GenericArgument::Type(syn::Type::Infer(_)) => return HostType::Unknown,
-            // The parser cannot tell a constant's name from a type's.
-            GenericArgument::Type(name) => {
-                syn::parse2(quote::quote!(#name)).ok().and_then(|expr| constants::length(self, forms::unwrapped(&expr)))
+        if matches!(element, syn::Type::Infer(_)) || matches!(rank, GenericArgument::Type(syn::Type::Infer(_))) {
+            return HostType::Unknown;
+        }
+        let grid = self.rank(rank).and_then(|rank| self.grid_of(element, rank));
+        grid.map_or_else(HostType::UnsupportedGrid, HostType::Grid)
+    }
+
+    fn grid_of(&self, element: &syn::Type, rank: usize) -> Result<GridType, Rc<str>> {
+        let (mut inner, mut lengths) = (self.read_type(element), Vec::new());
+        while let HostType::Array(item, length) = inner {
+            lengths.push(length.ok_or("the length of a cell must be a number, or a constant of this block")?);
+            inner = (*item).clone();
+        }
+        let scalar = match inner {
+            HostType::Number(Number::Exact(ty)) if ty != Type::Bool => Scalar::Exact(ty),
+            HostType::Number(Number::Generic(position)) => Scalar::Generic(position),
+            _ => {
+                let help =
+                    "the cells may be `f32`, `f64`, `u8`, `u16`, `u32`, `i32`, `i64`, a `T: Real`, or arrays of one";
+                return Err(format!("a grid cannot hold `{}`\nhelp: {help}", text(element)).into());
             }
-            _ => None,
         };
-        match (self.read_type(element), rank) {
-            _ if matches!(element, syn::Type::Infer(_)) => HostType::Unknown,
-            (_, None) => refused("a grid's rank must be a number, or a constant of this block".to_owned()),
-            (_, Some(rank)) if !(1..=MAX_RANK).contains(&rank) => refused(format!("a grid has 1 to {MAX_RANK} axes")),
-            (HostType::Number(Number::Exact(element @ (Type::F32 | Type::F64 | Type::I32))), Some(rank)) => {
-                HostType::Grid(GridType { element, rank })
-            }
-            (HostType::Array(..), _) => refused("grids of arrays are not supported yet".to_owned()),
-            _ => refused(format!(
-                "grids of `{}` are not supported yet\nhelp: the cells may be `f32`, `f64` or `i32`",
-                text(element)
-            )),
+        let grid = GridType { scalar, lengths: lengths.into(), rank };
+        match grid.components() {
+            1..=limits::CELL_COMPONENTS => Ok(grid),
+            _ => Err(format!("a cell has 1 to {} components", limits::CELL_COMPONENTS).into()),
         }
     }
 }

@@ -1,7 +1,8 @@
 //! Refuses the reads and writes that are outside a grid whatever its shape. The runtime checks the rest.
 
-use super::Lowerer;
-use super::grids::{Access, Loop};
+use super::regions::{Loop, Write};
+use super::subscripts::Access;
+use super::{Loan, Lowerer, loans};
 use crate::error::{Fallible, Source, all, counted};
 use crate::limits;
 use std::cmp::Reverse;
@@ -30,11 +31,11 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn check_fixed_subscripts(&mut self, access: &Access, is_write: bool) -> Fallible<()> {
         let grid = &self.builder.graph().grids[access.grid.0];
         for (subscript, rules) in access.subscripts.iter().zip(&grid.rules) {
-            if let Subscript::At(position) = *subscript
+            if let Some(Subscript::At(position)) = *subscript
                 && let Some(index @ ..0) = self.known_integer(position.into())
                 && (is_write || rules[LOW] == Rule::None)
             {
-                let message = format!("index {index} is outside `{}`", grid.name);
+                let message = format!("index {index} is outside `{}`", self.name_of(access.grid));
                 return Err(self.errors.advise(access.source, message, "the last cell of `n` is `n - 1`"));
             }
         }
@@ -61,12 +62,15 @@ impl<'a> Lowerer<'a, '_> {
     fn overhangs(&mut self, looped: &Loop<'a>) -> Fallible<Vec<Overhang<'a>>> {
         let graph = self.builder.graph();
         let mut overhangs = Vec::new();
-        for (access, value) in &looped.writes {
-            let reads = graph.nodes.reads([*value]).map(|(read, reach)| (read.grid, &read.subscripts, reach, None));
-            let write = (access.grid, &access.subscripts, Reach::default(), Some(access.source));
+        let firsts = self.first_components();
+        for Write { access, values, .. } in &looped.writes {
+            let reads = graph.nodes.reads(values.iter().copied()).filter_map(|(read, reach)| {
+                Some((*firsts.get(&read.grid)?, read.subscripts.iter().copied().map(Some).collect(), reach, None))
+            });
+            let write = (access.grid, access.subscripts.clone(), Reach::default(), Some(access.source));
             for (grid, subscripts, reach, written) in [write].into_iter().chain(reads) {
                 for (position, subscript) in subscripts.iter().enumerate() {
-                    let Subscript::Along { axis, offset } = *subscript else { continue };
+                    let Some(Subscript::Along { axis, offset }) = *subscript else { continue };
                     for (side, cells) in [(LOW, -(reach.low[axis] + offset)), (HIGH, reach.high[axis] + offset)] {
                         if i64::from(cells) > limits::REACH {
                             let message = format!("this assignment reaches more than {} cells", limits::REACH);
@@ -82,6 +86,15 @@ impl<'a> Lowerer<'a, '_> {
         Ok(overhangs)
     }
 
+    /// For each component of the user's grids, the first of its grid.
+    fn first_components(&self) -> BTreeMap<GridId, GridId> {
+        let grids = self.loans.values().filter_map(|loan| match loan {
+            Loan::Grid(_, components) => Some(components),
+            _ => None,
+        });
+        grids.flat_map(|all| all.leaves().into_iter().map(|component| (*component, loans::first(all)))).collect()
+    }
+
     /// The cells between the region and the side of the grid, if that is known.
     fn margin(&self, looped: &Loop, overhang: &Overhang) -> Option<i64> {
         let is_symmetric = looped.same_shape.contains(&overhang.grid) && overhang.position == overhang.axis;
@@ -89,12 +102,11 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     fn refuse(&mut self, looped: &Loop<'a>, overhang: &Overhang<'a>, outside: i64, width: i64) -> Fallible<()> {
-        let grids = &self.builder.graph().grids;
-        let name = &grids[overhang.grid.0].name;
+        let name = self.name_of(overhang.grid);
         let cells = counted(outside as usize, "cell", "cells");
         let place = format!("{cells} {} of `{name}`", ["before the start", "past the end"][overhang.side]);
         let narrower = match looped.same_shape.first() {
-            Some(over) => format!("loop over `{}.interior({width})`", grids[over.0].name),
+            Some(over) => format!("loop over `{}.interior({width})`", self.name_of(*over)),
             None => format!("start the range at {}", overhang.cells),
         };
         let axis = overhang.position;
@@ -111,10 +123,10 @@ impl<'a> Lowerer<'a, '_> {
 
 /// The read of the grid that, as written, goes farthest toward the overhang's side.
 fn farthest_read<'a>(looped: &Loop<'a>, overhang: &Overhang) -> Source<'a> {
-    let distance = |access: &&Access| match access.subscripts[overhang.position] {
+    let distance = |access: &&Access| match (*access.subscripts.get(overhang.position)?)? {
         Subscript::Along { offset, .. } => Some(if overhang.side == LOW { -offset } else { offset }),
         Subscript::At(_) => None,
     };
     let reads = looped.reads.iter().filter(|access| access.grid == overhang.grid);
-    reads.min_by_key(|access| Reverse(distance(access))).unwrap_or(&looped.writes[0].0).source
+    reads.min_by_key(|access| Reverse(distance(access))).unwrap_or(&looped.writes[0].access).source
 }

@@ -1,7 +1,9 @@
 //! Blocks, masks, assignments, unrolling and inlining.
 
+use super::writes::Change;
 use super::{Frame, Lowerer, Mask};
-use crate::check::ir::{Adapter, Block, Expr, For, Operator, Pattern, Place, Statement};
+use crate::check::Var;
+use crate::check::ir::{Adapter, Assignable, Block, Expr, For, LocalId, Operator, Part, Pattern, Place, Statement};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::tree::Tree;
 use stencil_compiler::graph::Element;
@@ -23,14 +25,20 @@ impl<'a> Lowerer<'a, '_> {
         Ok(())
     }
 
-    fn argument(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn argument(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
         let value = self.value(expr)?;
         self.grouped(&value, expr.source)
     }
 
-    pub(super) fn inline(&mut self, function: usize, arguments: &'a [Expr<'a>], at: Source) -> Fallible<Tree<Element>> {
+    pub(super) fn inline(
+        &mut self,
+        function: usize,
+        generics: &[Var],
+        arguments: &'a [Expr<'a>],
+        at: Source,
+    ) -> Fallible<Tree<Element>> {
         let arguments = all(arguments.iter().map(|argument| self.argument(argument)))?;
-        let Some(Ok(body)) = self.points.get(function) else { return Err(Reported) };
+        let Some(Ok(body)) = self.functions.get(function) else { return Err(Reported) };
         if self.calls.contains(&function) {
             return Err(self.errors.advise(
                 at,
@@ -39,7 +47,8 @@ impl<'a> Lowerer<'a, '_> {
             ));
         }
         self.spend(body.local_count, at)?;
-        let caller = std::mem::replace(&mut self.frame, Frame::of(body));
+        let generics = generics.iter().map(|&generic| self.frame.scalar(generic)).collect();
+        let caller = std::mem::replace(&mut self.frame, Frame::of(body, generics));
         self.calls.push(function);
         body.parameters.iter().zip(arguments).for_each(|(parameter, argument)| self.bind(parameter, argument));
         let result = self.block(&body.block);
@@ -99,7 +108,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn assignment(
         &mut self,
         place: &'a Place<'a>,
-        operator: Option<Operator>,
+        operator: Option<Operator<'a>>,
         expr: &'a Expr<'a>,
     ) -> Fallible<()> {
         let value = self.value(expr)?;
@@ -109,42 +118,35 @@ impl<'a> Lowerer<'a, '_> {
     fn store(
         &mut self,
         place: &'a Place<'a>,
-        operator: Option<Operator>,
+        operator: Option<Operator<'a>>,
         value: Tree<Element>,
-        at: Source,
+        at: Source<'a>,
     ) -> Fallible<()> {
         match place {
             Place::Ignored => Ok(()),
-            Place::Cell(cell) => self.write(cell, operator, &value, at),
             Place::List(parts) => {
                 all(parts.iter().zip(value.items()).map(|(part, item)| self.store(part, None, item.clone(), at)))
                     .map(drop)
             }
-            Place::Local(local, positions) => {
-                let slot = self.frame.locals[local.0].clone().ok_or(Reported)?;
-                let (masks, (path, old)) = (slot.masks, self.component_at(slot.value, positions)?);
-                let new = self.updated(&old, operator, &value, at)?;
-                let new = new.try_zip(&old, &mut |&new, &old| self.masked(masks, new, old, at))?;
-                let slot = self.frame.locals[local.0].as_mut().ok_or(Reported)?;
-                *slot.value.at_mut(&path).ok_or(Reported)? = new;
-                Ok(())
+            Place::One(Part { whole, path, source }) => {
+                let change = Change { path, operator, value: &value, left: *source, right: at };
+                match whole {
+                    Assignable::Cell(cell) => self.write(cell, change),
+                    Assignable::Total(numbers) => self.reduce_to_host(numbers, change),
+                    Assignable::Local(local) => self.update_local(*local, change),
+                }
             }
         }
     }
 
-    fn component_at(
-        &mut self,
-        mut value: Tree<Element>,
-        positions: &'a [Expr<'a>],
-    ) -> Fallible<(Vec<usize>, Tree<Element>)> {
-        let mut path = Vec::new();
-        for position in positions {
-            let index = self.constant_integer(position, "an array's subscript on the left")?;
-            let index = self.within(index, value.items().len(), position.source)?;
-            value = value.items()[index].clone();
-            path.push(index);
-        }
-        Ok((path, value))
+    fn update_local(&mut self, local: LocalId, change: Change<'a, '_>) -> Fallible<()> {
+        let slot = self.frame.locals[local.0].clone().ok_or(Reported)?;
+        let (masks, (path, old)) = (slot.masks, self.component_at(slot.value, change.path)?);
+        let new = self.updated(&old, change.operator, change.value, change.right)?;
+        let new = new.try_zip(&old, &mut |&new, &old| self.masked(masks, new, old, change.right))?;
+        let slot = self.frame.locals[local.0].as_mut().ok_or(Reported)?;
+        *slot.value.at_mut(&path).ok_or(Reported)? = new;
+        Ok(())
     }
 
     /// What a local holds after an assignment. Successive `+=` and `-=` form one sum.

@@ -3,33 +3,58 @@
 //! That unrolls loops, inlines point functions, and takes arrays and tuples apart.
 
 mod arithmetic;
+mod arrays;
 mod bounds;
 mod control;
-mod grids;
+mod loans;
+mod methods;
+mod regions;
+mod scattered;
+mod shifts;
+mod subscripts;
 mod values;
+mod writes;
 
-use crate::check::Solution;
-use crate::check::ir::{Body, Grid, Pattern, Segment};
+pub use loans::{HostValue, Loan};
+
+use crate::check::ir::{Body, Pattern, Segment};
+use crate::check::{Solution, Var};
 use crate::error::{Errors, Fallible, Source};
+use crate::host::Scalar;
 use crate::limits;
 use crate::tree::Tree;
-use grids::Loop;
 use indexmap::IndexMap;
-use proc_macro2::TokenStream;
+use regions::Loop;
 use std::collections::HashMap;
 use stencil_compiler::graph::{Builder, Element, Graph, Nodes};
 use stencil_compiler::number::{Op, Type, Value};
 
 /// The point functions of a block, by position.
-pub type Points<'a> = [Fallible<Body<'a>>];
+pub type PointFunctions<'a> = [Fallible<Body<'a>>];
+
+/// The type that each parameter `T: Real` stands for, where that is chosen.
+pub type Reals = [Option<Type>; limits::GENERICS];
+
+/// What a segment is lowered with.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub program: &'a str,
+    pub is_strict: bool,
+    pub functions: &'a PointFunctions<'a>,
+    /// How many copies of a grid statement unrolling may make.
+    pub copies: u64,
+}
 
 /// A segment's graph, and what the host must pass to it.
 pub struct Lowered<'a> {
     pub graph: Graph,
-    /// By `GridId`.
-    pub grids: Vec<Grid<'a>>,
+    pub reals: Reals,
+    /// In the order of the graph's grids.
+    pub loans: Vec<Loan<'a>>,
     /// By position.
-    pub hosts: Vec<(TokenStream, Type)>,
+    pub hosts: Vec<HostValue<'a>>,
+    /// Whether some subscript would be a plain offset if the time loop's counter were a constant.
+    pub gains_by_unrolling: bool,
 }
 
 pub enum Failure {
@@ -38,34 +63,45 @@ pub enum Failure {
     Other,
 }
 
+/// One graph for each choice of the parameters `T: Real` that the segment uses.
 pub fn segment<'a>(
-    program: &str,
+    setting: Setting<'a>,
     segment: &'a Segment<'a>,
-    points: &'a Points<'a>,
     errors: &mut Errors,
-) -> Result<Lowered<'a>, Failure> {
-    let mut lowerer = Lowerer::new(program, &segment.body, points, errors);
-    if let Some(ty) = segment.counter {
-        let counter = lowerer.nodes().counter();
-        let counter = lowerer.nodes().apply(Op::Cast(ty), &[counter]);
-        lowerer.bind(&segment.body.parameters[0], Tree::Leaf(counter));
-        lowerer.copies_left = limits::COPIES_IN_A_STEP;
+) -> Result<Vec<Lowered<'a>>, Failure> {
+    let (mut open, mut variants) = (vec![Reals::default()], Vec::new());
+    while let Some(reals) = open.pop() {
+        let mut lowerer = Lowerer::new(setting, reals, &segment.body, errors);
+        if let Some(ty) = segment.counter {
+            let (counter, ty) = (lowerer.nodes().counter(), lowerer.resolve(ty));
+            let counter = lowerer.nodes().apply(Op::Cast(ty), &[counter]);
+            lowerer.bind(&segment.body.parameters[0], Tree::Leaf(counter));
+        }
+        match (lowerer.block(&segment.body.block), lowerer.guessed) {
+            (Err(_), _) if lowerer.counter_is_not_constant => return Err(Failure::CounterIsNotConstant),
+            (Err(_), _) => return Err(Failure::Other),
+            (Ok(_), Some(position)) => open.extend([Type::F64, Type::F32].map(|ty| {
+                let mut chosen = reals;
+                chosen[position] = Some(ty);
+                chosen
+            })),
+            (Ok(_), None) => variants.push(Lowered {
+                graph: lowerer.builder.finish(),
+                reals,
+                loans: lowerer.loans.into_values().collect(),
+                hosts: lowerer.hosts.into_values().collect(),
+                gains_by_unrolling: lowerer.gains_by_unrolling,
+            }),
+        }
     }
-    match lowerer.block(&segment.body.block) {
-        Ok(_) => Ok(Lowered {
-            graph: lowerer.builder.finish(),
-            grids: lowerer.grids.into_values().collect(),
-            hosts: lowerer.hosts.into_iter().map(|((_, ty), tokens)| (tokens, ty)).collect(),
-        }),
-        Err(_) if lowerer.counter_is_not_constant => Err(Failure::CounterIsNotConstant),
-        Err(_) => Err(Failure::Other),
-    }
+    Ok(variants)
 }
 
-/// The value of a body, if all of it is known at compile time.
-pub fn constant(body: &Body) -> Option<Tree<Value>> {
+/// The value of a body, if all of it is known at compile time. Every `T: Real` stands for `real`.
+pub fn constant(body: &Body, real: Type) -> Option<Tree<Value>> {
     let mut errors = Errors::default();
-    let mut lowerer = Lowerer::new("", body, &[], &mut errors);
+    let setting = Setting { program: "", is_strict: true, functions: &[], copies: 1 };
+    let mut lowerer = Lowerer::new(setting, [Some(real); limits::GENERICS], body, &mut errors);
     let value = lowerer.block(&body.block).ok()?;
     value.try_map(&mut |element| lowerer.nodes().as_constant(element.node).ok_or(())).ok()
 }
@@ -73,13 +109,22 @@ pub fn constant(body: &Body) -> Option<Tree<Value>> {
 /// The locals of the segment, or of one call of a point function.
 struct Frame<'a> {
     types: &'a Solution,
+    /// What its parameters `T: Real` stand for, in the program's terms.
+    generics: Vec<Scalar>,
     /// `None` until a local has a value, and after a mistake in that value.
     locals: Vec<Option<Slot>>,
 }
 
 impl<'a> Frame<'a> {
-    fn of(body: &'a Body) -> Frame<'a> {
-        Frame { types: &body.types, locals: vec![None; body.local_count] }
+    fn of(body: &'a Body, generics: Vec<Scalar>) -> Frame<'a> {
+        Frame { types: &body.types, generics, locals: vec![None; body.local_count] }
+    }
+
+    fn scalar(&self, var: Var) -> Scalar {
+        match self.types.of(var) {
+            Scalar::Generic(position) => self.generics[position],
+            exact => exact,
+        }
     }
 }
 
@@ -100,15 +145,18 @@ struct Mask {
 
 struct Lowerer<'a, 'e> {
     builder: Builder,
-    points: &'a Points<'a>,
+    functions: &'a PointFunctions<'a>,
+    reals: Reals,
+    /// A parameter that is not chosen, and whose type was needed.
+    guessed: Option<usize>,
     errors: &'e mut Errors,
     frame: Frame<'a>,
     /// The point functions that are being inlined.
     calls: Vec<usize>,
     masks: Vec<Mask>,
     forall: Option<Loop<'a>>,
-    grids: IndexMap<String, Grid<'a>>,
-    hosts: IndexMap<(String, Type), TokenStream>,
+    loans: IndexMap<String, Loan<'a>>,
+    hosts: IndexMap<(String, Scalar), HostValue<'a>>,
     /// The nodes of constant and host tables, by the address of their items.
     tables: HashMap<usize, Tree<Element>>,
     expressions_left: Fallible<usize>,
@@ -117,31 +165,53 @@ struct Lowerer<'a, 'e> {
     travelled: i64,
     depth: usize,
     counter_is_not_constant: bool,
+    gains_by_unrolling: bool,
 }
 
 impl<'a, 'e> Lowerer<'a, 'e> {
-    fn new(program: &str, body: &'a Body, points: &'a Points<'a>, errors: &'e mut Errors) -> Self {
+    fn new(setting: Setting<'a>, reals: Reals, body: &'a Body, errors: &'e mut Errors) -> Self {
+        let mut builder = Builder::new(setting.program);
+        if setting.is_strict {
+            builder.make_strict();
+        }
         Lowerer {
-            builder: Builder::new(program),
-            points,
+            builder,
+            functions: setting.functions,
+            reals,
+            guessed: None,
             errors,
-            frame: Frame::of(body),
+            frame: Frame::of(body, (0..limits::GENERICS).map(Scalar::Generic).collect()),
             calls: Vec::new(),
             masks: Vec::new(),
             forall: None,
-            grids: IndexMap::new(),
+            loans: IndexMap::new(),
             hosts: IndexMap::new(),
             tables: HashMap::new(),
             expressions_left: Ok(limits::EXPRESSIONS),
-            copies_left: limits::COPIES_IN_A_SEGMENT,
+            copies_left: setting.copies,
             travelled: 0,
             depth: 0,
             counter_is_not_constant: false,
+            gains_by_unrolling: false,
         }
     }
 
     fn nodes(&mut self) -> &mut Nodes {
         self.builder.nodes()
+    }
+
+    fn resolve(&mut self, scalar: Scalar) -> Type {
+        match scalar {
+            Scalar::Exact(ty) => ty,
+            Scalar::Generic(position) => self.reals[position].unwrap_or_else(|| {
+                self.guessed = Some(position);
+                Type::F64
+            }),
+        }
+    }
+
+    fn type_of(&mut self, var: Var) -> Type {
+        self.resolve(self.frame.scalar(var))
     }
 
     fn integer(&mut self, n: i64) -> Element {

@@ -2,18 +2,17 @@
 
 use super::Lowerer;
 use crate::check::ir::{Expr, Kind};
-use crate::error::{Fallible, Reported, Source, all, text};
+use crate::error::{Fallible, Reported, Source, all};
 use crate::limits;
 use crate::tree::Tree;
-use proc_macro2::TokenStream;
-use stencil_compiler::graph::{Element, Offset, Requirement};
+use stencil_compiler::graph::{Element, Offset};
 use stencil_compiler::number::{Op, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
         let value = self.stored(expr)?;
         match expr.kind {
-            Kind::Local(_) | Kind::Component { .. } | Kind::Parenthesised(_) | Kind::Call(..) => {
+            Kind::Local(_) | Kind::Component { .. } | Kind::Parenthesised(_) | Kind::Call { .. } => {
                 self.grouped(&value, expr.source)
             }
             _ => Ok(value),
@@ -47,7 +46,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// The value of `expr` before it is grouped, so that reading one component groups no other.
-    fn stored(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn stored(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
         self.spend(1, expr.source)?;
         if self.depth == limits::INLINED_NESTING {
             let message = format!("inlined, expressions are nested more than {} deep", limits::INLINED_NESTING);
@@ -63,16 +62,24 @@ impl<'a> Lowerer<'a, '_> {
     fn evaluate(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
         let at = expr.source;
         match &expr.kind {
-            Kind::Literal(digits, ty) => self.literal(digits, self.frame.types.of(*ty), at).map(Tree::Leaf),
+            Kind::Literal(digits, ty) => {
+                let ty = self.type_of(*ty);
+                self.literal(digits, ty, at).map(Tree::Leaf)
+            }
             Kind::Constant(table) => self.table(table, |lowerer, value| lowerer.nodes().constant(*value)),
             Kind::Host(table) => self.table(table, |lowerer, number| {
-                lowerer.host(number.key.clone(), number.tokens.clone(), lowerer.frame.types.of(number.ty))
+                lowerer.host(number.key.clone(), number.tokens.clone(), lowerer.frame.scalar(number.ty))
             }),
             Kind::Local(local) => self.frame.locals[local.0].as_ref().map(|slot| slot.value.clone()).ok_or(Reported),
-            Kind::Read(cell) => self.read(cell).map(Tree::Leaf),
+            Kind::Read(cell) => self.read(cell),
             Kind::Shape(grid) => Ok(Tree::list(self.extents(grid).into_iter().map(Tree::Leaf).collect())),
             Kind::Parenthesised(inner) => self.value(inner),
             Kind::Unary(op, operand) => self.value(operand)?.try_map(&mut |&operand| self.apply(*op, &[operand], at)),
+            Kind::Cast(operand, to) => {
+                let (operand, to) = (self.number(operand)?, self.type_of(*to));
+                self.apply(Op::Cast(to), &[operand], at).map(Tree::Leaf)
+            }
+            Kind::Axes(axes) => self.value(axes)?.try_map(&mut |&index| self.axis_of(index, at).map(|_| index)),
             Kind::Chain(first, rest) => self.chain(first, rest),
             Kind::Method(method, operands) => self.method(*method, operands, at).map(Tree::Leaf),
             Kind::List(items) => all(items.iter().map(|item| self.value(item))).map(Tree::list),
@@ -81,13 +88,18 @@ impl<'a> Lowerer<'a, '_> {
                 Ok(Tree::list(vec![self.value(item)?; *length]))
             }
             Kind::Component { of, position } => self.component(of, position),
-            Kind::AtPoint(value, subscripts) => self.at_point(value, subscripts, at),
+            Kind::AtPoint(value, subscripts) => {
+                self.neighbour(subscripts).and_then(|offset| self.moved(value, offset, at))
+            }
             Kind::Shift { value, axis, distance } => {
                 let cells = self.constant_integer(distance, "the distance of a shift")?;
-                let offset = Offset::along(*axis, self.offset(cells, distance.source)?);
+                let offset = Offset::along(self.axis(axis)?, self.offset(cells, distance.source)?);
                 self.moved(value, offset, at)
             }
-            Kind::Call(function, arguments) => self.inline(*function, arguments, at),
+            Kind::Difference { difference, order, value, axis } => {
+                self.difference((*difference, *order), value, axis.as_deref(), at)
+            }
+            Kind::Call { function, generics, arguments } => self.inline(*function, generics, arguments, at),
             Kind::If { condition, then, otherwise } => self.choice(condition, then, otherwise.as_deref()),
             Kind::Block(block) => self.block(block),
             Kind::Assign { place, operator, value } => self.assignment(place, *operator, value).map(|()| Tree::unit()),
@@ -95,7 +107,7 @@ impl<'a> Lowerer<'a, '_> {
             Kind::Forall(forall) => self.forall(forall).map(|()| Tree::unit()),
             Kind::Swap(grids) => {
                 let [a, b] = grids.each_ref().map(|grid| self.grid(grid));
-                self.builder.swap(a, b);
+                self.builder.swap_components(a, b, grids[0].ty.components());
                 Ok(Tree::unit())
             }
         }
@@ -126,47 +138,5 @@ impl<'a> Lowerer<'a, '_> {
             self.tables.insert(address, nodes);
         }
         Ok(self.tables[&address].clone())
-    }
-
-    pub(super) fn host(&mut self, key: String, tokens: TokenStream, ty: Type) -> Element {
-        let position = self.hosts.insert_full((key, ty), tokens).0;
-        self.nodes().host(position, ty)
-    }
-
-    fn component(&mut self, of: &'a Expr<'a>, position: &'a Expr<'a>) -> Fallible<Tree<Element>> {
-        let (array, index) = (self.stored(of), self.index(position));
-        let (array, index, at) = (array?, index?, position.source);
-        let (items, length) = (array.items(), array.items().len());
-        if let Some(index) = self.known_integer(index) {
-            return self.within(index, length, at).map(|index| items[index].clone());
-        }
-        if !self.nodes().is_uniform(index.node) {
-            let message = "subscripts of an array that vary from cell to cell are not supported yet";
-            return Err(self.errors.advise(at, message, "put the table in a grid, or choose with `if`"));
-        }
-        self.within(0, length, at)?;
-        let zero = self.integer(0);
-        let checked = self.where_reached(index, zero).node;
-        self.builder.require(Requirement::Within { index: checked, length, name: text(of.source) });
-        self.pick(items, 0, index, at)
-    }
-
-    pub(super) fn within(&mut self, index: i64, length: usize, at: Source) -> Fallible<usize> {
-        usize::try_from(index).ok().filter(|&index| index < length).ok_or_else(|| {
-            self.errors.report(at, format!("index out of bounds: the length is {length} but the index is {index}"))
-        })
-    }
-
-    /// The item at `index`, of those from position `first` on. Halving keeps the graph shallow.
-    fn pick(&mut self, items: &[Tree<Element>], first: usize, index: Element, at: Source) -> Fallible<Tree<Element>> {
-        if let [only] = items {
-            return self.grouped(only, at);
-        }
-        let (low, high) = items.split_at(items.len() / 2);
-        let middle = first + low.len();
-        let bound = self.integer(middle as i64);
-        let is_low = self.apply(Op::Lt, &[index, bound], at)?;
-        let (low, high) = (self.pick(low, first, index, at)?, self.pick(high, middle, index, at)?);
-        low.try_zip(&high, &mut |&low, &high| self.select(is_low, low, high, at))
     }
 }

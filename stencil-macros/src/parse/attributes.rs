@@ -24,9 +24,9 @@ pub fn is_inert(attribute: &Attribute) -> bool {
     ["allow", "expect", "doc", "inline", "must_use"].iter().any(|name| attribute.path().is_ident(name))
 }
 
-/// Removes `#[point]`, and says whether it was there.
-pub fn take_point(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> bool {
-    let Some(attribute) = take(attributes, "point", errors) else { return false };
+/// Removes an attribute that takes no arguments, and says whether it was there.
+pub fn take_flag(attributes: &mut Vec<Attribute>, name: &str, errors: &mut Errors) -> bool {
+    let Some(attribute) = take(attributes, name, errors) else { return false };
     if let Err(error) = Flag::from_meta(&attribute.meta) {
         errors.push(error);
     }

@@ -1,6 +1,7 @@
 //! Recognises the language's forms in Rust syntax.
 
-use syn::{Attribute, BinOp, Expr, ExprCall, ExprForLoop, ExprIndex, Ident, Pat, RangeLimits};
+use syn::{Attribute, BinOp, Expr, ExprCall, ExprForLoop, ExprIndex, GenericArgument, Ident, Pat};
+use syn::{PathArguments, PathSegment, RangeLimits};
 
 fn marker<'a>(attributes: &'a [Attribute], name: &str) -> Option<&'a Ident> {
     attributes.iter().filter_map(|attribute| attribute.path().get_ident()).find(|ident| *ident == name)
@@ -39,6 +40,21 @@ pub fn name(expr: &Expr) -> Option<&Ident> {
     match unwrapped(expr) {
         Expr::Path(path) if path.qself.is_none() => path.path.get_ident(),
         _ => None,
+    }
+}
+
+/// The name that is called, with what follows it in angle brackets.
+pub fn callee(call: &ExprCall) -> Option<&PathSegment> {
+    match unwrapped(&call.func) {
+        Expr::Path(path) if path.qself.is_none() && path.path.segments.len() == 1 => path.path.segments.first(),
+        _ => None,
+    }
+}
+
+pub fn generic_arguments(segment: &PathSegment) -> Vec<&GenericArgument> {
+    match &segment.arguments {
+        PathArguments::AngleBracketed(list) => list.args.iter().collect(),
+        _ => Vec::new(),
     }
 }
 

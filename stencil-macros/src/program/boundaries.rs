@@ -1,10 +1,11 @@
 //! Attaches the rules of `#[boundary(..)]` to a grid's name.
 
 use crate::error::{Errors, Fallible, all, counted};
-use crate::host::{Binding, GridType, HostType, Number, RuleNumber, Rules, Scope};
+use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope};
 use crate::parse::{attributes, forms};
 use crate::{constants, expand};
 use quote::quote;
+use stencil_compiler::number::Type;
 use syn::{Attribute, Expr, Ident, Pat, Stmt};
 
 /// Reads rules. Their numbers are saved where the grid is declared, so that later shadowing or
@@ -31,7 +32,7 @@ impl Boundaries {
             return None;
         };
         let rules = match ty.referent() {
-            HostType::Grid(grid) => self.rules(scope, attribute, name, *grid, errors),
+            HostType::Grid(grid) => self.rules(scope, attribute, name, grid, errors),
             HostType::UnsupportedGrid(why) => Err(errors.report(name, why)),
             _ => {
                 let message = format!("`{name}` has a boundary rule, but is not known to be a grid");
@@ -46,7 +47,7 @@ impl Boundaries {
         scope: &Scope,
         attribute: &Attribute,
         name: &Ident,
-        grid: GridType,
+        grid: &GridType,
         errors: &mut Errors,
     ) -> Fallible<Rules> {
         let arguments = attributes::boundary_arguments(attribute, errors)?;
@@ -70,13 +71,18 @@ impl Boundaries {
         Ok(axes.into_iter().cycle().take(grid.rank).collect())
     }
 
-    fn number(&mut self, scope: &Scope, expr: &Expr, grid: GridType) -> RuleNumber {
-        if let Some(value) = constants::number(scope, expr, Number::Exact(grid.element)) {
-            return RuleNumber::Constant(value);
+    fn number(&mut self, scope: &Scope, expr: &Expr, grid: &GridType) -> RuleNumber {
+        let constant = |real| constants::generic_number(scope, expr, grid.scalar.into(), real);
+        if let Some(values) = constant(Type::F32).zip(constant(Type::F64)) {
+            return RuleNumber::Constant(values.into());
         }
         self.saved_so_far += 1;
-        let (variable, ty) = (expand::saved_number(self.saved_so_far), expand::primitive(grid.element));
+        let (number, ty) = match scope.type_of(expr) {
+            HostType::Array(..) => (RuleNumber::SavedCell(self.saved_so_far), expand::cell(grid, &scope.generics)),
+            _ => (RuleNumber::Saved(self.saved_so_far), expand::scalar(grid.scalar, &scope.generics)),
+        };
+        let variable = expand::saved_number(self.saved_so_far);
         self.declarations.push(Stmt::Expr(Expr::Verbatim(quote!(let #variable: #ty = #expr;)), None));
-        RuleNumber::Saved(self.saved_so_far)
+        number
     }
 }

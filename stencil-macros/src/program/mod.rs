@@ -26,7 +26,10 @@ pub fn compile_items(items: Vec<Item>, errors: &mut Errors) -> Vec<Item> {
     let declared = declare_points(&mut scope, &functions, errors);
     let points = functions.iter().zip(declared).map(|(function, is_declared)| {
         let can_check = is_declared && !parse::is_placeholder(&function.block);
-        if can_check { check::point_function(&scope, function, errors) } else { Err(Reported) }
+        if !can_check {
+            return Err(Reported);
+        }
+        within(&mut scope, function, |scope| check::point_function(scope, function, errors))
     });
     let points: Vec<_> = points.collect();
     let mut walker = Walker::new(scope, &points, errors);
@@ -35,7 +38,18 @@ pub fn compile_items(items: Vec<Item>, errors: &mut Errors) -> Vec<Item> {
 
 fn is_point_function(item: &mut Item, errors: &mut Errors) -> bool {
     let Item::Fn(function) = item else { return false };
-    attributes::take_point(&mut function.attrs, errors)
+    attributes::take_flag(&mut function.attrs, "point", errors)
+}
+
+/// Checks a part of a point function, with its generic parameters in scope.
+fn within<T>(scope: &mut Scope, function: &ItemFn, check: impl FnOnce(&Scope) -> T) -> T {
+    let marks = scope.enter();
+    scope.is_in_point_function = true;
+    scope.declare_generics(&function.sig.generics);
+    let checked = check(scope);
+    scope.is_in_point_function = false;
+    scope.leave(marks);
+    checked
 }
 
 /// Declares each point function, and says whether its signature is sound.
@@ -44,7 +58,7 @@ fn declare_points(scope: &mut Scope, functions: &[ItemFn], errors: &mut Errors) 
         let name = &function.sig.ident;
         let signature = match scope.values.get(name) {
             Some(_) => Err(errors.report(name, format!("the name `{name}` is defined twice"))),
-            None => check::point_signature(scope, function, position, errors),
+            None => within(scope, function, |scope| check::point_signature(scope, function, position, errors)),
         };
         let is_sound = signature.is_ok();
         scope.values.declare(name, signature.map_or(Binding::Broken, |signature| Binding::Point(Rc::new(signature))));

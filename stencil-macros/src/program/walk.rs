@@ -5,17 +5,18 @@ use crate::constants;
 use crate::error::{Errors, Fallible};
 use crate::expand::{self, Compiled};
 use crate::host::{Binding, HostType, Scope};
-use crate::lower::Points;
+use crate::lower::PointFunctions;
 use crate::parse::{attributes, forms};
-use crate::segment::Context;
+use crate::segment::{Context, obstacle};
 use proc_macro2::TokenStream;
+use stencil_compiler::graph::Obstacle;
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, FnArg, GenericParam, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
+use syn::{Attribute, Block, Expr, FnArg, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
 
 pub struct Walker<'a> {
     scope: Scope,
-    points: &'a Points<'a>,
+    functions: &'a PointFunctions<'a>,
     errors: &'a mut Errors,
     boundaries: Boundaries,
     function: Function,
@@ -25,6 +26,9 @@ pub struct Walker<'a> {
 #[derive(Default)]
 struct Function {
     name: String,
+    is_strict: bool,
+    /// Why Rust runs the innermost loop that is being walked.
+    host_loop: Option<Obstacle>,
     returns_value: bool,
     has_segments: bool,
     has_mistakes: bool,
@@ -33,8 +37,8 @@ struct Function {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(scope: Scope, points: &'a Points<'a>, errors: &'a mut Errors) -> Self {
-        Walker { scope, points, errors, boundaries: Boundaries::default(), function: Function::default() }
+    pub fn new(scope: Scope, functions: &'a PointFunctions<'a>, errors: &'a mut Errors) -> Self {
+        Walker { scope, functions, errors, boundaries: Boundaries::default(), function: Function::default() }
     }
 
     /// An item of the block, and the statics that it defines.
@@ -64,13 +68,14 @@ impl<'a> Walker<'a> {
         self.refuse_attributes(attrs);
         let inner = Function {
             name: signature.ident.unraw().to_string(),
+            is_strict: attributes::take_flag(attrs, "strict", self.errors),
             returns_value: matches!(signature.output, ReturnType::Type(..)),
             kernels: kernels.map(|name| (name, Vec::new())),
             ..Function::default()
         };
         let outer = std::mem::replace(&mut self.function, inner);
         self.scoped(|walker| {
-            walker.declare_generics(&signature.generics);
+            walker.scope.declare_generics(&signature.generics);
             let saved = walker.declare_parameters(signature);
             walker.visit_block_mut(body);
             body.stmts.splice(..0, saved);
@@ -89,7 +94,6 @@ impl<'a> Walker<'a> {
 
     fn refuse_attributes(&mut self, attrs: &mut Vec<Attribute>) {
         for (name, message) in [
-            ("strict", "`#[strict]` is not supported yet"),
             ("point", "a point function must stand directly in the `stencil!` block"),
             ("kernels", "`#[kernels]` belongs on a program that stands directly in the `stencil!` block"),
             ("boundary", "`#[boundary]` belongs on a grid's parameter or `let`"),
@@ -101,25 +105,16 @@ impl<'a> Walker<'a> {
     }
 
     fn scoped(&mut self, walk: impl FnOnce(&mut Self)) {
-        let (values, aliases) = (self.scope.values.enter(), self.scope.aliases.enter());
+        let marks = self.scope.enter();
         walk(self);
-        self.scope.values.leave(values);
-        self.scope.aliases.leave(aliases);
+        self.scope.leave(marks);
     }
 
-    fn declare_generics(&mut self, generics: &syn::Generics) {
-        for parameter in &generics.params {
-            match parameter {
-                GenericParam::Type(ty) => {
-                    self.scope.aliases.declare(&ty.ident, HostType::Unsupported("values of a generic type".into()));
-                }
-                GenericParam::Const(constant) => {
-                    let ty = self.scope.read_type(&constant.ty);
-                    self.scope.values.declare(&constant.ident, Binding::Variable(ty));
-                }
-                GenericParam::Lifetime(_) => {}
-            }
-        }
+    /// Walks a loop that Rust runs.
+    fn host_loop(&mut self, obstacle: Obstacle, looped: &mut Expr) {
+        let outer = self.function.host_loop.replace(obstacle);
+        visit_mut::visit_expr_mut(self, looped);
+        self.function.host_loop = outer;
     }
 
     /// Gives the statements that save the numbers of the parameters' rules.
@@ -148,7 +143,9 @@ impl<'a> Walker<'a> {
     }
 
     fn context(&mut self) -> (Context<'_>, &mut Errors) {
-        (Context { program: &self.function.name, scope: &self.scope, points: self.points }, self.errors)
+        let Function { name: program, is_strict, host_loop, .. } = &self.function;
+        let (scope, functions) = (&self.scope, self.functions);
+        (Context { program, is_strict: *is_strict, host_loop: host_loop.as_ref(), scope, functions }, self.errors)
     }
 
     /// What stands in a segment's place.
@@ -158,12 +155,12 @@ impl<'a> Walker<'a> {
         }
         let function = &mut self.function;
         function.has_segments = true;
-        match (compiled, &mut function.kernels) {
-            (Ok(compiled), Some((name, definitions))) if function.returns_value => {
-                definitions.push(compiled.definition.clone());
-                compiled.call(Some(&expand::segment_name(name, definitions.len() - 1)))
-            }
-            (Ok(compiled), None) if function.returns_value => compiled.call(None),
+        match compiled {
+            Ok(compiled) if function.returns_value => compiled.call(|definition| {
+                let (name, definitions) = function.kernels.as_mut()?;
+                definitions.push(definition.clone());
+                Some(expand::segment_name(name, definitions.len() - 1))
+            }),
             _ => {
                 function.has_mistakes = true;
                 parse_quote!({})
@@ -229,7 +226,7 @@ impl VisitMut for Walker<'_> {
 
     fn visit_item_impl_mut(&mut self, block: &mut syn::ItemImpl) {
         self.scoped(|walker| {
-            walker.declare_generics(&block.generics);
+            walker.scope.declare_generics(&block.generics);
             visit_mut::visit_item_impl_mut(walker, block);
         });
     }
@@ -262,14 +259,17 @@ impl VisitMut for Walker<'_> {
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         let (context, errors) = self.context();
-        let segment = match context.is_grid_statement(expr) {
-            true => Some(context.statements(&[expr], errors)),
-            false => context.whole_loop(expr, errors),
+        let segment = match &*expr {
+            _ if context.is_grid_statement(expr) => Ok(context.statements(&[expr], errors)),
+            Expr::ForLoop(looped) => context.whole_loop(expr, looped, errors),
+            Expr::While(looped) => Err(obstacle(&looped.while_token, "the host tests the condition of a `while`")),
+            Expr::Loop(looped) => Err(obstacle(&looped.loop_token, "the host decides when a `loop` ends")),
+            _ if self.refuse_body_syntax(expr).is_err() => return *expr = parse_quote!(::core::unreachable!()),
+            _ => return visit_mut::visit_expr_mut(self, expr),
         };
         match segment {
-            Some(compiled) => *expr = self.call(compiled),
-            None if self.refuse_body_syntax(expr).is_err() => *expr = parse_quote!(::core::unreachable!()),
-            None => visit_mut::visit_expr_mut(self, expr),
+            Ok(compiled) => *expr = self.call(compiled),
+            Err(obstacle) => self.host_loop(obstacle, expr),
         }
     }
 

@@ -1,0 +1,120 @@
+//! The cells of grids, and the positions between them.
+
+use super::Checker;
+use super::ir::{self, Cell, Grid, Location, Position};
+use super::types::{Class, Ty};
+use crate::error::{Fallible, Reported, Source, all, counted};
+use crate::host::HostType;
+use crate::parse::forms;
+use std::rc::Rc;
+use stencil_compiler::number::Op;
+use syn::{BinOp, Expr, ExprBinary, ExprIndex};
+
+impl<'a> Checker<'a, '_> {
+    /// Whether the brackets give a point of a grid. In `f[q]`, where `f` holds arrays and has more
+    /// than one axis, they give a component of the loop's cell.
+    pub(super) fn is_cell(&self, index: &ExprIndex) -> bool {
+        let Some(name) = forms::name(&index.expr).filter(|_| self.is_grid(&index.expr)) else { return false };
+        let has_components = matches!(self.scope.type_of_name(name).referent(), HostType::Grid(ty) if ty.rank > 1 && !ty.lengths.is_empty());
+        !has_components
+            || self.rank.is_none()
+            || forms::has_subscript_list(index)
+            || self.is_moved_index(&index.index)
+            || self.position_parts(&index.index).is_some()
+    }
+
+    /// A cell of the grid `name`: that of the loop's point if there are no subscripts.
+    pub(super) fn cell(
+        &mut self,
+        name: &'a Expr,
+        subscripts: Option<Vec<&'a Expr>>,
+        source: Source<'a>,
+    ) -> Fallible<(Cell<'a>, Ty)> {
+        let grid = self.grid(name);
+        let location = match subscripts.as_deref() {
+            None => Ok(Location::Bare),
+            Some(&[only]) if self.position_parts(only).is_some() => self.position(only).map(Location::Scattered),
+            Some(list) => all(list.iter().map(|subscript| self.subscript(subscript))).map(Location::Subscripts),
+        };
+        let (grid, location) = (grid?, location?);
+        self.check_location(&grid, &location, source)?;
+        let ty = self.types.import(&grid.ty.cell()).ok_or(Reported)?;
+        if let Location::Scattered(_) = location
+            && !matches!(ty.innermost(), Ty::Number(number) if self.types.is_within(*number, Class::FLOAT))
+        {
+            let message = format!("`{}` holds integers, which have no values between cells", grid.name);
+            return Err(self.errors.advise(source, message, "use a grid of floats"));
+        }
+        Ok((Cell { grid, location, source }, ty))
+    }
+
+    fn check_location(&mut self, grid: &Grid, location: &Location, at: Source) -> Fallible<()> {
+        let mut help = "give one subscript for each axis";
+        let but = match (location, self.rank) {
+            (Location::Subscripts(given), _) if given.len() != grid.ty.rank => {
+                format!("is given {}", counted(given.len(), "subscript", "subscripts"))
+            }
+            (Location::Scattered(position), _) if position.points.rank != grid.ty.rank => {
+                help = "give the points one coordinate for each axis";
+                format!("`{}` has {}", position.points.name, counted(position.points.rank, "coordinate", "coordinates"))
+            }
+            (Location::Bare, Some(rank)) if rank != grid.ty.rank => format!("the loop has {rank}"),
+            (Location::Bare, None) => {
+                return Err(self.errors.advise(at, "outside a `forall`, a grid needs subscripts", help));
+            }
+            _ => return Ok(()),
+        };
+        let axes = counted(grid.ty.rank, "axis", "axes");
+        Err(self.errors.advise(at, format!("`{}` has {axes}, but {but}", grid.name), help))
+    }
+
+    fn subscript(&mut self, expr: &'a Expr) -> Fallible<ir::Expr<'a>> {
+        self.integer(expr, true)
+    }
+
+    /// `points[which]`, and the sums and differences around it from the outside in.
+    fn position_parts<'e>(&self, mut expr: &'e Expr) -> Option<(&'e ExprIndex, Vec<&'e ExprBinary>)> {
+        let mut shifts = Vec::new();
+        loop {
+            match forms::unwrapped(expr) {
+                Expr::Binary(sum @ ExprBinary { op: BinOp::Add(_) | BinOp::Sub(_), .. }) => {
+                    shifts.push(sum);
+                    expr = &sum.left;
+                }
+                Expr::Index(point) if !self.is_local(&point.expr) => {
+                    let ty = self.scope.type_of_name(forms::name(&point.expr)?);
+                    return matches!(ty.referent(), HostType::Points(_)).then_some((point, shifts));
+                }
+                _ => return None,
+            }
+        }
+    }
+
+    fn position(&mut self, expr: &'a Expr) -> Fallible<Box<Position<'a>>> {
+        let (point, sums) = self.position_parts(expr).ok_or(Reported)?;
+        let points = self.points(&point.expr).ok_or(Reported)?;
+        let which = match forms::subscripts(point)[..] {
+            [which] => self.subscript(which),
+            _ => Err(self.errors.report(point, "scattered points take one subscript")),
+        };
+        let shifts = all(sums.into_iter().rev().map(|sum| {
+            let expected = Ty::Array(Rc::new(self.types.number(Class::FLOAT)), points.rank);
+            let op = if matches!(sum.op, BinOp::Add(_)) { Op::Add } else { Op::Sub };
+            self.expr_of(&sum.right, &expected).map(|shift| (op, shift))
+        }));
+        Ok(Box::new(Position { points, which: which?, shifts: shifts? }))
+    }
+
+    /// Whether `expr` is a sum that has a loop index as a term.
+    pub(super) fn is_moved_index(&self, mut expr: &Expr) -> bool {
+        while let Expr::Binary(ExprBinary { left, op: BinOp::Add(_) | BinOp::Sub(_), right, .. }) =
+            forms::unwrapped(expr)
+        {
+            if self.is_moved_index(right) {
+                return true;
+            }
+            expr = left;
+        }
+        forms::name(expr).and_then(|name| self.locals.get(name)).is_some_and(|local| local.axis.is_some())
+    }
+}

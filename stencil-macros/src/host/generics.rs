@@ -1,0 +1,49 @@
+//! Generic parameters, of which bodies understand those that are `Real`.
+
+use super::{Binding, HostType, Number, Scope};
+use crate::limits;
+use syn::{GenericParam, Generics, TypeParam, TypeParamBound, WherePredicate};
+
+impl Scope {
+    pub fn declare_generics(&mut self, generics: &Generics) {
+        for parameter in &generics.params {
+            match parameter {
+                GenericParam::Type(parameter) => {
+                    let ty = self.generic_type(parameter, generics);
+                    self.aliases.declare(&parameter.ident, ty);
+                }
+                GenericParam::Const(constant) => {
+                    let ty = self.read_type(&constant.ty);
+                    self.values.declare(&constant.ident, Binding::Variable(ty));
+                }
+                GenericParam::Lifetime(_) => {}
+            }
+        }
+    }
+
+    fn generic_type(&mut self, parameter: &TypeParam, generics: &Generics) -> HostType {
+        let name = &parameter.ident;
+        let why = if !is_real(parameter, generics) {
+            format!("a body cannot use a value of the generic type `{name}`\nhelp: declare it as `{name}: Real`")
+        } else if self.generics.len() == limits::GENERICS {
+            format!("at most {} parameters may be `Real`", limits::GENERICS)
+        } else {
+            self.generics.push(name.clone());
+            return HostType::Number(Number::Generic(self.generics.len() - 1));
+        };
+        HostType::Unsupported(why.into())
+    }
+}
+
+fn is_real(parameter: &TypeParam, generics: &Generics) -> bool {
+    let is_named = |ty: &syn::Type| matches!(ty, syn::Type::Path(ty) if ty.path.is_ident(&parameter.ident));
+    let predicates = generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let later = predicates.filter_map(|predicate| match predicate {
+        WherePredicate::Type(predicate) if is_named(&predicate.bounded_ty) => Some(&predicate.bounds),
+        _ => None,
+    });
+    parameter.bounds.iter().chain(later.flatten()).any(|bound| match bound {
+        TypeParamBound::Trait(bound) => bound.path.segments.last().is_some_and(|last| last.ident == "Real"),
+        _ => false,
+    })
+}

@@ -1,0 +1,105 @@
+//! The components of arrays and tuples.
+
+use super::Lowerer;
+use crate::check::ir::Expr;
+use crate::error::{Fallible, Source, text};
+use crate::tree::Tree;
+use stencil_compiler::graph::{Element, Node, NodeId, Nodes, Requirement};
+use stencil_compiler::number::{Op, Reducer};
+
+/// How far below a subscript the operations that bound it are looked for.
+const BOUNDING_DEPTH: usize = 12;
+
+impl<'a> Lowerer<'a, '_> {
+    /// The part of `whole` that constant positions lead to, and those positions.
+    pub(super) fn component_at<T: Clone>(
+        &mut self,
+        mut whole: Tree<T>,
+        positions: &'a [Expr<'a>],
+    ) -> Fallible<(Vec<usize>, Tree<T>)> {
+        let mut path = Vec::new();
+        for position in positions {
+            let index = self.constant_integer(position, "an array's subscript on the left")?;
+            let index = self.within(index, whole.items().len(), position.source)?;
+            whole = whole.items()[index].clone();
+            path.push(index);
+        }
+        Ok((path, whole))
+    }
+
+    pub(super) fn component(&mut self, of: &'a Expr<'a>, position: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+        let (array, index) = (self.stored(of), self.index(position));
+        let (array, index, at) = (array?, index?, position.source);
+        let (items, length) = (array.items(), array.items().len());
+        if let Some(index) = self.known_integer(index) {
+            return self.within(index, length, at).map(|index| items[index].clone());
+        }
+        if !self.nodes().is_uniform(index.node) {
+            let [low, high] = range(self.nodes(), index.node, BOUNDING_DEPTH);
+            if low < 0 || high >= length as i128 {
+                self.miss_constant(index);
+                let message = "this subscript varies from cell to cell, and may lie outside the array";
+                let last = length.saturating_sub(1);
+                let help = format!("limit it with `.clamp(0, {last})` or `.rem_euclid({length})`, or use a grid");
+                return Err(self.errors.advise(at, message, help));
+            }
+            self.within(0, length, at)?;
+            return self.pick(items, 0, index, at);
+        }
+        self.within(0, length, at)?;
+        let zero = self.integer(0);
+        let checked = self.where_reached(index, zero).node;
+        self.builder.require(Requirement::Within { index: checked, length, name: text(of.source) });
+        self.pick(items, 0, index, at)
+    }
+
+    fn within(&mut self, index: i64, length: usize, at: Source) -> Fallible<usize> {
+        usize::try_from(index).ok().filter(|&index| index < length).ok_or_else(|| {
+            self.errors.report(at, format!("index out of bounds: the length is {length} but the index is {index}"))
+        })
+    }
+
+    /// The item at `index`, of those from position `first` on. Halving keeps the graph shallow.
+    fn pick(&mut self, items: &[Tree<Element>], first: usize, index: Element, at: Source) -> Fallible<Tree<Element>> {
+        if let [only] = items {
+            return self.grouped(only, at);
+        }
+        let (low, high) = items.split_at(items.len() / 2);
+        let middle = first + low.len();
+        let bound = self.integer(middle as i64);
+        let is_low = self.apply(Op::Lt, &[index, bound], at)?;
+        let (low, high) = (self.pick(low, first, index, at)?, self.pick(high, middle, index, at)?);
+        low.try_zip(&high, &mut |&low, &high| self.select(is_low, low, high, at))
+    }
+}
+
+/// A least and a greatest value of an integer, which hold at any cell.
+fn range(nodes: &Nodes, node: NodeId, depth: usize) -> [i128; 2] {
+    let ty = nodes.ty(node);
+    let whole = [Reducer::Max, Reducer::Min].map(|reducer| i128::from(reducer.identity(ty).as_i64()));
+    let (op, operands) = match &nodes[node] {
+        Node::Const(value) if !ty.is_float() => return [value.as_i64().into(); 2],
+        _ if !ty.is_integer() => return if ty.is_float() { [i128::MIN, i128::MAX] } else { [0, 1] },
+        Node::Apply(op, operands) if depth > 0 => (op, operands),
+        _ => return whole,
+    };
+    let ranges: Vec<_> = operands.iter().map(|operand| range(nodes, operand.node, depth - 1)).collect();
+    let [low, high] = match (op, &ranges[..]) {
+        (Op::Group | Op::Cast(_), &[inner]) => inner,
+        (Op::Min, [a, b]) => [a[0].min(b[0]), a[1].min(b[1])],
+        (Op::Max, [a, b]) => [a[0].max(b[0]), a[1].max(b[1])],
+        (Op::Select, [_, a, b]) => [a[0].min(b[0]), a[1].max(b[1])],
+        (Op::Add, [a, b]) => [a[0] + b[0], a[1] + b[1]],
+        (Op::Sub, [a, b]) => [a[0] - b[1], a[1] - b[0]],
+        (Op::Mul, [a @ [(0..), _], b @ [(0..), _]]) => [a[0] * b[0], a[1] * b[1]],
+        (Op::Div, [a @ [(0..), _], b @ [(1..), _]]) => [a[0] / b[1], a[1] / b[0]],
+        (Op::Shr, &[a @ [(0..), _], [least, most]]) if least >= 0 && most < 8 * ty.size() as i128 => {
+            [a[0] >> most, a[1] >> least]
+        }
+        (Op::RemEuclid, [_, [(1..), most]]) | (Op::Rem, [[(0..), _], [(1..), most]]) => [0, most - 1],
+        (Op::And, both) => both.iter().filter(|side| side[0] >= 0).map(|side| [0, side[1]]).min().unwrap_or(whole),
+        _ => whole,
+    };
+    // A result that may wrap can be anything.
+    if low >= whole[0] && high <= whole[1] { [low, high] } else { whole }
+}

@@ -1,0 +1,110 @@
+//! What the host lends to a segment, and the grids and host values of the graph that stand for it.
+
+use super::Lowerer;
+use crate::check::ir::{Grid, HostNumber, Points};
+use crate::error::text;
+use crate::expand;
+use crate::host::{RuleNumber, Scalar};
+use crate::tree::Tree;
+use proc_macro2::TokenStream;
+use quote::quote;
+use stencil_compiler::boundary::Rule;
+use stencil_compiler::graph::{Element, GridId, NodeId, PointSet};
+use stencil_compiler::number::Type;
+use syn::ext::IdentExt;
+
+/// One binding, which stands for consecutive grids of the graph.
+pub enum Loan<'a> {
+    /// Each component of a cell is a grid of the graph.
+    Grid(Grid<'a>, Tree<GridId>),
+    /// A number that is reduced to, which is a grid of one cell.
+    Total(HostNumber, Scalar, GridId),
+    Points(Points<'a>, PointSet),
+}
+
+pub enum HostValue<'a> {
+    Number(TokenStream, Scalar),
+    /// The number at this position among those that describe the points.
+    OfPoints(Points<'a>, usize),
+}
+
+/// The first component. It stands for the whole grid where only the shape matters.
+pub(super) fn first(mut components: &Tree<GridId>) -> GridId {
+    loop {
+        match components {
+            Tree::Leaf(grid) => return *grid,
+            Tree::List(items) => components = &items[0],
+        }
+    }
+}
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn components(&mut self, grid: &Grid<'a>) -> Tree<GridId> {
+        let name = grid.name.unraw().to_string();
+        if let Some(Loan::Grid(_, components)) = self.loans.get(&name) {
+            return components.clone();
+        }
+        let ty = self.resolve(grid.ty.scalar);
+        let components = Tree::nested(&grid.ty.lengths, |path| {
+            let mut number = |number| self.rule_number(number, grid.ty.scalar, path);
+            let rules = match &grid.rules {
+                Some(rules) => rules.iter().map(|sides| sides.map(|rule| rule.map(&mut number))).collect(),
+                None => vec![[Rule::None; 2]; grid.ty.rank],
+            };
+            let name = path.iter().fold(name.clone(), |name, position| format!("{name}[{position}]"));
+            self.builder.grid(&name, ty, rules)
+        });
+        self.loans.insert(name, Loan::Grid(grid.clone(), components.clone()));
+        components
+    }
+
+    pub(super) fn grid(&mut self, grid: &Grid<'a>) -> GridId {
+        first(&self.components(grid))
+    }
+
+    /// The number of a rule, for the component at `path`.
+    fn rule_number(&mut self, number: RuleNumber, scalar: Scalar, path: &[usize]) -> NodeId {
+        let (serial, path) = match number {
+            RuleNumber::Constant([single, double]) => {
+                let value = if self.resolve(scalar) == Type::F32 { single } else { double };
+                return self.nodes().constant(value).node;
+            }
+            RuleNumber::Saved(serial) => (serial, &[][..]),
+            RuleNumber::SavedCell(serial) => (serial, path),
+        };
+        let variable = expand::saved_number(serial);
+        let tokens = quote!(#variable #([#path])*);
+        self.host(text(&tokens), tokens, scalar).node
+    }
+
+    pub(super) fn host(&mut self, key: String, tokens: TokenStream, scalar: Scalar) -> Element {
+        let position = self.hosts.insert_full((key, scalar), HostValue::Number(tokens, scalar)).0;
+        let ty = self.resolve(scalar);
+        self.nodes().host(position, ty)
+    }
+
+    pub(super) fn total(&mut self, number: &HostNumber) -> GridId {
+        let name = number.key.replace("r#", "");
+        if let Some(Loan::Total(.., grid)) = self.loans.get(&name) {
+            return *grid;
+        }
+        let ty = self.type_of(number.ty);
+        let grid = self.builder.grid(&name, ty, vec![[Rule::None; 2]]);
+        self.loans.insert(name, Loan::Total(number.clone(), self.frame.scalar(number.ty), grid));
+        grid
+    }
+
+    pub(super) fn point_set(&mut self, points: Points<'a>) -> PointSet {
+        let name = points.name.unraw().to_string();
+        if let Some(Loan::Points(_, set)) = self.loans.get(&name) {
+            return set.clone();
+        }
+        let set = self.builder.points(&name, points.rank, self.hosts.len());
+        for position in 0..=2 * points.rank {
+            let key = (format!("{name} #{position}"), Scalar::Exact(Type::F64));
+            self.hosts.insert(key, HostValue::OfPoints(points, position));
+        }
+        self.loans.insert(name, Loan::Points(points, set.clone()));
+        set
+    }
+}

@@ -1,0 +1,104 @@
+//! `forall`, and the bounds of its region.
+
+use super::Lowerer;
+use super::subscripts::Access;
+use crate::check::ir::{Expr, Forall, Grid, Range, Region};
+use crate::error::{Fallible, Reported, Source, all};
+use crate::tree::Tree;
+use stencil_compiler::graph::{Element, GridId, Span};
+use stencil_compiler::number::{Op, Type};
+
+/// The `forall` that is being lowered. It knows a grid by its first component.
+#[derive(Default)]
+pub(super) struct Loop<'a> {
+    pub region: Vec<Span>,
+    /// The grid that is looped over, then those known to have its shape. Empty for a box.
+    pub same_shape: Vec<GridId>,
+    /// The reads as they were written, for errors to point at.
+    pub reads: Vec<Access<'a>>,
+    pub writes: Vec<Write<'a>>,
+}
+
+pub(super) struct Write<'a> {
+    pub access: Access<'a>,
+    /// What is written to each component, or combined into it.
+    pub values: Vec<Element>,
+    pub is_reduction: bool,
+}
+
+impl<'a> Lowerer<'a, '_> {
+    /// The region of the loop, which has no axes outside one.
+    pub(super) fn region(&self) -> Vec<Span> {
+        self.forall.as_ref().map_or(Vec::new(), |looped| looped.region.clone())
+    }
+
+    pub(super) fn extents(&mut self, grid: &Grid<'a>) -> Vec<Element> {
+        let id = self.grid(grid);
+        (0..grid.ty.rank).map(|axis| self.nodes().extent(id, axis)).collect()
+    }
+
+    pub(super) fn forall(&mut self, forall: &'a Forall<'a>) -> Fallible<()> {
+        let (region, same_shape) = match &forall.region {
+            Region::Interior(grid, width) => (self.interior(grid, width.as_ref())?, vec![self.grid(grid)]),
+            Region::Box(ranges) => (all(ranges.iter().map(|range| self.span(range)))?, Vec::new()),
+            Region::Points(points) => {
+                let points = self.point_set(*points);
+                (vec![Span { start: self.integer(0).node, end: self.builder.point_count(&points).node }], Vec::new())
+            }
+        };
+        for (axis, pattern) in forall.indices.iter().enumerate() {
+            let index = self.nodes().index(axis);
+            self.bind(pattern, Tree::Leaf(index));
+        }
+        self.forall = Some(Loop { region, same_shape, ..Loop::default() });
+        let body = self.block(&forall.body);
+        let looped = self.forall.take().ok_or(Reported)?;
+        self.check_bounds(&looped).and(self.refuse_uses_of_targets(&looped)).and(body.map(drop))
+    }
+
+    fn interior(&mut self, grid: &Grid<'a>, width: Option<&'a Expr<'a>>) -> Fallible<Vec<Span>> {
+        let at = width.map_or(grid.name as Source, |width| width.source);
+        let widths = match width {
+            Some(width) => self.value(width)?,
+            None => Tree::Leaf(self.integer(0)),
+        };
+        let extents = self.extents(grid).into_iter().enumerate();
+        let spans = extents.map(|(axis, extent)| {
+            let &Tree::Leaf(width) = widths.items().get(axis).unwrap_or(&widths) else { return Err(Reported) };
+            let width = self.bound(width, at)?;
+            let end = match self.known_integer(width) {
+                Some(..0) => return Err(self.errors.report(at, "a border's width cannot be negative")),
+                Some(0) => extent,
+                _ => self.apply(Op::Sub, &[extent, width], at)?,
+            };
+            Ok(Span { start: width.node, end: end.node })
+        });
+        spans.collect()
+    }
+
+    fn span(&mut self, range: &'a Range<'a>) -> Fallible<Span> {
+        let [start, end] = [&range.start, &range.end].map(|expr| {
+            let bound = self.number(expr)?;
+            self.bound(bound, expr.source)
+        });
+        let (start, mut end) = (start?, end?);
+        if range.inclusive {
+            // An end that wrapped would turn a bad region into an empty one.
+            let [last, one] = [i64::MAX - 1, 1].map(|n| self.integer(n));
+            end = self.nodes().apply(Op::Min, &[end, last]);
+            end = self.nodes().apply(Op::Add, &[end, one]);
+        }
+        Ok(Span { start: start.node, end: end.node })
+    }
+
+    fn bound(&mut self, bound: Element, at: Source) -> Fallible<Element> {
+        if !self.nodes().is_uniform(bound.node) {
+            return Err(self.errors.advise(
+                at,
+                "a region cannot depend on a grid's cells",
+                "read the cell with `get` first",
+            ));
+        }
+        self.apply(Op::Cast(Type::I64), &[bound], at)
+    }
+}

@@ -1,0 +1,102 @@
+//! Grids at scattered points.
+
+use super::subscripts::Access;
+use super::writes::Change;
+use super::{Lowerer, Mask, loans};
+use crate::check::ir::Position;
+use crate::error::{Fallible, Source, all};
+use crate::tree::Tree;
+use stencil_compiler::graph::{Element, GridId, NodeId, Span, Subscript};
+use stencil_compiler::number::{Op, Type, Value};
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn interpolate(
+        &mut self,
+        components: &Tree<GridId>,
+        position: &'a Position<'a>,
+        source: Source<'a>,
+    ) -> Fallible<Tree<Element>> {
+        let (points, which, shift) = (self.point_set(position.points), self.which(position), self.shift(position));
+        let (which, shift) = (which?, shift?);
+        self.note_read(Access { grid: loans::first(components), subscripts: Vec::new(), source });
+        components.try_map(&mut |&grid| {
+            self.spend(8 << shift.len(), source)?;
+            Ok(self.builder.interpolate(grid, &points, which, &shift))
+        })
+    }
+
+    /// Adds each value to its grid, and gives what is added.
+    pub(super) fn spread(
+        &mut self,
+        pairs: &[(GridId, Element)],
+        position: &'a Position<'a>,
+        change: Change<'a, '_>,
+    ) -> Fallible<Vec<Element>> {
+        let (points, span, shift) = (self.point_set(position.points), self.spread_span(position), self.shift(position));
+        let (span, shift, when) = (span?, shift?, self.is_reached());
+        let added = pairs.iter().map(|&(grid, value)| {
+            self.spend(8 << shift.len(), change.left)?;
+            let addend = self.addend(value, change).ok_or_else(|| {
+                let message = "a scattered point lies between cells, so it can only be added to";
+                self.errors.advise(change.left, message, "write `+=` or `-=`")
+            })?;
+            self.builder.spread(span, grid, (&points, &shift), when, addend);
+            Ok(addend)
+        });
+        added.collect()
+    }
+
+    /// The points that are added to.
+    fn spread_span(&mut self, position: &'a Position<'a>) -> Fallible<Span> {
+        match (self.which(position)?, &self.region()[..]) {
+            (Subscript::Along { axis: 0, offset: 0 }, &[span]) => Ok(span),
+            (Subscript::At(only), []) => {
+                // An end that wrapped would turn a bad subscript into no points.
+                let [last, one] = [i64::MAX - 1, 1].map(|n| self.integer(n));
+                let start = self.nodes().apply(Op::Min, &[only.into(), last]);
+                Ok(Span { start: start.node, end: self.nodes().apply(Op::Add, &[start, one]).node })
+            }
+            _ => {
+                let name = position.points.name;
+                let help = format!("write `forall s in {name} {{ u[{name}[s]] += x; }}`");
+                Err(self.errors.advise(position.which.source, "on the left, the point is the loop's only index", help))
+            }
+        }
+    }
+
+    fn which(&mut self, position: &'a Position<'a>) -> Fallible<Subscript> {
+        let (which, at) = self.coordinate(&position.which)?;
+        self.plain_subscript((which, at))?.ok_or_else(|| {
+            self.miss_constant(which);
+            let message = "a subscript of scattered points is a loop index plus a constant, or a host value";
+            self.errors.advise(at, message, "make `Points` of just those that are needed")
+        })
+    }
+
+    /// What is added to each coordinate.
+    fn shift(&mut self, position: &'a Position<'a>) -> Fallible<Vec<NodeId>> {
+        let mut total = vec![self.nodes().constant(Value::F64(0.0)); position.points.rank];
+        for (op, expr) in &position.shifts {
+            let shift = self.value(expr)?;
+            total = all(total.iter().zip(shift.leaves()).map(|(&sum, &part)| {
+                if !self.nodes().is_uniform(part.node) {
+                    let message = "the points are checked before the loop, so all must move alike";
+                    return Err(self.errors.advise(expr.source, message, "move them by constants or host values"));
+                }
+                let part = self.nodes().apply(Op::Cast(Type::F64), &[part]);
+                Ok(self.nodes().apply(*op, &[sum, part]))
+            }))?;
+        }
+        Ok(total.iter().map(|sum| sum.node).collect())
+    }
+
+    /// Whether every mask holds.
+    fn is_reached(&mut self) -> Element {
+        let nodes = self.builder.nodes();
+        let always = nodes.constant(Value::Bool(true));
+        self.masks.iter().fold(always, |outer, &Mask { condition, holds }| {
+            let condition = if holds { condition } else { nodes.apply(Op::Not, &[condition]) };
+            nodes.apply(Op::And, &[outer, condition])
+        })
+    }
+}

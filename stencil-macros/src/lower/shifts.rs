@@ -1,0 +1,93 @@
+//! Values at other points: shifts, and the finite differences that are made of them.
+
+use super::Lowerer;
+use crate::check::ir::Expr;
+use crate::difference::Difference;
+use crate::error::{Fallible, Reported, Source};
+use crate::tree::Tree;
+use stencil_compiler::graph::{Element, Node, Offset};
+use stencil_compiler::number::Op;
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn axis(&mut self, expr: &'a Expr<'a>) -> Fallible<usize> {
+        let index = self.number(expr)?;
+        self.axis_of(index, expr.source)
+    }
+
+    pub(super) fn axis_of(&mut self, index: Element, at: Source) -> Fallible<usize> {
+        match self.nodes()[index.node] {
+            Node::Index(axis) if index.shift == Offset::ZERO => Ok(axis),
+            _ => {
+                self.miss_constant(index);
+                Err(self.errors.advise(at, "expected a loop index", "an axis is named by its index, such as `i`"))
+            }
+        }
+    }
+
+    pub(super) fn moved(&mut self, value: &'a Expr<'a>, offset: Offset, at: Source) -> Fallible<Tree<Element>> {
+        self.travel(offset.0.iter().map(|cells| i64::from(cells.abs())).sum(), at)?;
+        self.value(value)?.try_map(&mut |&element| Ok(self.nodes().shifted(element, offset)))
+    }
+
+    fn travel(&mut self, cells: i64, at: Source) -> Fallible<()> {
+        self.travelled += cells;
+        if self.travelled > i64::from(i32::MAX / 4) {
+            self.expressions_left = Err(self.errors.report(at, "the shifts of this segment add up to too many cells"));
+            return Err(Reported);
+        }
+        Ok(())
+    }
+
+    pub(super) fn difference(
+        &mut self,
+        (difference, order): (Difference, usize),
+        value: &'a Expr<'a>,
+        axis: Option<&'a Expr<'a>>,
+        at: Source,
+    ) -> Fallible<Tree<Element>> {
+        let axes = match axis {
+            Some(axis) => vec![self.axis(axis)?],
+            None => (0..self.region().len()).collect(),
+        };
+        if axes.is_empty() {
+            return Err(self.errors.advise(at, "`laplace` needs the axes of a loop", "use it in a `forall`"));
+        }
+        self.travel(order as i64, at)?;
+        self.argument(value)?.try_map(&mut |&value| self.weighted_sum((difference, order), value, &axes, at))
+    }
+
+    /// One flat sum, in which the reuse pass finds the terms of equal weight.
+    fn weighted_sum(
+        &mut self,
+        (difference, order): (Difference, usize),
+        value: Element,
+        axes: &[usize],
+        at: Source,
+    ) -> Fallible<Element> {
+        self.spend(2 * order * axes.len(), at)?;
+        let nodes = self.nodes();
+        let ty = nodes.ty(value.node);
+        // Rounded weights do not add up to zero, which is the difference along any other axis.
+        let axes: Vec<usize> = axes.iter().copied().filter(|&axis| nodes.varies_along(value.node, axis)).collect();
+        let centre = difference.centre(order, axes.len()).filter(|_| !axes.is_empty());
+        let along =
+            |axis| difference.neighbours(order).map(move |(cells, weight)| (Offset::along(axis, cells), weight));
+        let mut sum = None;
+        for (offset, weight) in
+            centre.map(|weight| (Offset::ZERO, weight)).into_iter().chain(axes.into_iter().flat_map(along))
+        {
+            let (weight, moved) = (weight.rounded(ty), nodes.shifted(value, offset));
+            let term = match weight.as_f64() {
+                1.0 => moved,
+                -1.0 => nodes.apply(Op::Neg, &[moved]),
+                _ => {
+                    let weight = nodes.constant(weight);
+                    nodes.apply(Op::Mul, &[weight, moved])
+                }
+            };
+            sum = Some(sum.map_or(term, |sum| nodes.apply(Op::Add, &[sum, term])));
+        }
+        let sum = sum.unwrap_or_else(|| nodes.constant(ty.of(0)));
+        Ok(nodes.apply(Op::Group, &[sum]))
+    }
+}

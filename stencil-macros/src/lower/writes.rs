@@ -1,0 +1,171 @@
+//! Assignments to grids, and reductions.
+
+use super::Lowerer;
+use super::regions::{Loop, Write};
+use super::subscripts::{Access, Coordinate};
+use crate::check::ir::{Cell, Expr, HostNumber, Location, Operator};
+use crate::error::{Fallible, Source, all, line, text};
+use crate::limits;
+use crate::tree::Tree;
+use std::collections::HashSet;
+use stencil_compiler::graph::{Element, GridId, Target};
+use stencil_compiler::number::{Op, Reducer};
+
+/// An assignment, but for what it assigns to.
+#[derive(Clone, Copy)]
+pub(super) struct Change<'a, 'v> {
+    /// The positions that lead to a component.
+    pub path: &'a [Expr<'a>],
+    pub operator: Option<Operator<'a>>,
+    pub value: &'v Tree<Element>,
+    pub left: Source<'a>,
+    pub right: Source<'a>,
+}
+
+impl Change<'_, '_> {
+    /// Each of `grids` with its part of the value. One number goes to every component.
+    pub fn pairs(&self, grids: &Tree<GridId>) -> Vec<(GridId, Element)> {
+        grids.leaves().into_iter().copied().zip(self.value.leaves().into_iter().copied().cycle()).collect()
+    }
+}
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn write(&mut self, cell: &'a Cell<'a>, change: Change<'a, '_>) -> Fallible<()> {
+        self.builder.set_line(line(change.left));
+        let components = self.components(&cell.grid);
+        let (_, grids) = self.component_at(components, change.path)?;
+        let pairs = change.pairs(&grids);
+        self.spend(pairs.len(), change.left)?;
+        if let Location::Scattered(position) = &cell.location {
+            let access = Access { grid: self.grid(&cell.grid), subscripts: Vec::new(), source: cell.source };
+            let values = self.spread(&pairs, position, change)?;
+            self.note_write(Write { access, values, is_reduction: false });
+            return Ok(());
+        }
+        let (access, coordinates) = self.access(cell)?;
+        self.check_fixed_subscripts(&access, true)?;
+        let target = all(coordinates.into_iter().map(|coordinate| self.target(coordinate)))?;
+        let is_reduction = self.leaves_out_an_index(&target, cell.source)?;
+        let values = pairs.into_iter().map(|(grid, value)| match is_reduction {
+            true => self.reduce(grid, &target, value, change),
+            false => self.assign(grid, &target, value, change),
+        });
+        let values = values.collect::<Fallible<_>>()?;
+        self.note_write(Write { access, values, is_reduction });
+        Ok(())
+    }
+
+    pub(super) fn reduce_to_host(&mut self, numbers: &Tree<HostNumber>, change: Change<'a, '_>) -> Fallible<()> {
+        self.builder.set_line(line(change.left));
+        let (_, numbers) = self.component_at(numbers.clone(), change.path)?;
+        let grids = numbers.try_map(&mut |number| self.spend(1, change.left).map(|()| self.total(number)))?;
+        let target = [Target::At(self.integer(0).node)];
+        for (grid, value) in change.pairs(&grids) {
+            let values = vec![self.reduce(grid, &target, value, change)?];
+            let access = Access { grid, subscripts: Vec::new(), source: change.left };
+            self.note_write(Write { access, values, is_reduction: true });
+        }
+        Ok(())
+    }
+
+    fn note_write(&mut self, write: Write<'a>) {
+        if let Some(looped) = &mut self.forall {
+            looped.writes.push(write);
+        }
+    }
+
+    fn assign(&mut self, grid: GridId, target: &[Target], mut value: Element, change: Change) -> Fallible<Element> {
+        let old = self.builder.cell(grid, target);
+        if let Some(operator) = change.operator {
+            value = self.operate_on_numbers(old, operator, value, change.right)?;
+        }
+        let value = self.masked(0, value, old, change.right)?;
+        self.builder.assign(&self.region(), grid, target, value);
+        Ok(value)
+    }
+
+    fn reduce(&mut self, grid: GridId, target: &[Target], value: Element, change: Change) -> Fallible<Element> {
+        let (reducer, term) = match (self.addend(value, change), change.operator.map(|operator| operator.op)) {
+            (Some(addend), _) => (Reducer::Sum, addend),
+            (_, Some(Op::Max)) => (Reducer::Max, value),
+            (_, Some(Op::Min)) => (Reducer::Min, value),
+            _ => {
+                let left = text(change.left);
+                return Err(self.errors.advise(
+                    change.left,
+                    "these subscripts leave out a loop index, so many points would write one cell",
+                    format!("use every index, or reduce with `+=`, `= {left}.max(x)` or `= {left}.min(x)`"),
+                ));
+            }
+        };
+        let identity = reducer.identity(self.nodes().ty(term.node));
+        let identity = self.nodes().constant(identity);
+        let term = self.masked(0, term, identity, change.right)?;
+        self.builder.reduce(&self.region(), grid, target, reducer, term);
+        Ok(term)
+    }
+
+    /// What `+= value` or `-= value` adds.
+    pub(super) fn addend(&mut self, value: Element, change: Change) -> Option<Element> {
+        let nodes = self.nodes();
+        let ty = nodes.ty(value.node);
+        match change.operator?.op {
+            Op::Add => Some(value),
+            Op::Sub if ty.is_signed() => Some(nodes.apply(Op::Neg, &[value])),
+            Op::Sub => {
+                let zero = nodes.constant(ty.of(0));
+                Some(nodes.apply(Op::Sub, &[zero, value]))
+            }
+            _ => None,
+        }
+    }
+
+    fn target(&mut self, (subscript, at): Coordinate) -> Fallible<Target> {
+        if self.nodes().is_uniform(subscript.node) {
+            return Ok(Target::At(subscript.node));
+        }
+        let Some(linear) = self.linear(subscript).filter(|linear| linear.scale != 0) else {
+            self.miss_constant(subscript);
+            return Err(self.errors.advise(
+                at,
+                "on the left, a subscript is a host value, or `a * i + b` with a constant `a` other than 0",
+                "loop over the cells that are written, and compute the subscripts on the right",
+            ));
+        };
+        if linear.scale.unsigned_abs() > limits::REACH.unsigned_abs() {
+            return Err(self.errors.report(at, format!("a stride may be at most {} cells", limits::REACH)));
+        }
+        let mut offset = self.integer(linear.constant);
+        for (factor, value) in linear.multiples {
+            let factor = self.integer(factor);
+            let multiple = self.nodes().apply(Op::Mul, &[factor, value]);
+            offset = self.nodes().apply(Op::Add, &[offset, multiple]);
+        }
+        Ok(Target::Along { axis: linear.axis, scale: linear.scale as i32, offset: offset.node })
+    }
+
+    fn leaves_out_an_index(&mut self, target: &[Target], at: Source) -> Fallible<bool> {
+        let mut is_used = vec![false; self.region().len()];
+        for subscript in target {
+            if let Target::Along { axis, .. } = *subscript
+                && std::mem::replace(&mut is_used[axis], true)
+            {
+                let help = "loop over two indices, and write under `if i == j`";
+                return Err(self.errors.advise(at, "a loop index appears twice on the left", help));
+            }
+        }
+        Ok(is_used.contains(&false))
+    }
+
+    /// Refuses any other use of a grid that the loop reduces to.
+    pub(super) fn refuse_uses_of_targets(&mut self, looped: &Loop<'a>) -> Fallible<()> {
+        let writes = |is_reduction| looped.writes.iter().filter(move |write| write.is_reduction == is_reduction);
+        let targets: HashSet<GridId> = writes(true).map(|write| write.access.grid).collect();
+        let others = looped.reads.iter().chain(writes(false).map(|write| &write.access));
+        all(others.filter(|access| targets.contains(&access.grid)).map(|access| -> Fallible<()> {
+            let message = format!("this loop reduces to `{}`, so it cannot also use it", self.name_of(access.grid));
+            Err(self.errors.advise(access.source, message, "move this to a `forall` of its own"))
+        }))
+        .map(drop)
+    }
+}
