@@ -3,7 +3,7 @@
 use crate::boundary::Rule;
 use crate::call::Layout;
 use crate::frozen::Frozen;
-use crate::graph::{MAX_RANK, Node, Reach, Read, Stage, Version};
+use crate::graph::{MAX_RANK, Node, Obstacle, Reach, Read, Stage, Version};
 
 /// What keeps a stage out of the kernel of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -11,6 +11,10 @@ use crate::graph::{MAX_RANK, Node, Reach, Read, Stage, Version};
 pub enum Barrier {
     #[error("an edge or a single cell is assigned")]
     Edge,
+    #[error("a reduction is made")]
+    Reduction,
+    #[error("points are added to a grid")]
+    Scatter,
     #[error("grids of different shapes are assigned")]
     Shape,
     #[error("a grid that was just assigned is read with other subscripts than the loop's")]
@@ -23,6 +27,12 @@ pub enum Barrier {
 
 /// The reason, if there is one, why `stages` cannot run as one streaming kernel.
 pub fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
+    if stages.iter().any(|stage| !stage.reductions.is_empty()) {
+        return Some(Barrier::Reduction);
+    }
+    if stages.iter().any(|stage| stage.scatter.is_some()) {
+        return Some(Barrier::Scatter);
+    }
     let shape_of = |version: Version| layouts[version.grid.0].shape();
     let shape = shape_of(stages[0].updates[0].version);
     if stages.iter().any(|stage| stage.is_edge) {
@@ -33,6 +43,9 @@ pub fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<B
     }
 
     // A tile sees the cells that it makes itself only as they stream by.
+    if graph.nodes.gathers(stages.iter().flat_map(Stage::values)).any(|(gather, ..)| makes(stages, gather.version)) {
+        return Some(Barrier::Subscripts);
+    }
     for (read, reach) in reads_of_own_versions(graph, stages) {
         if !read.is_aligned(shape.len()) {
             return Some(Barrier::Subscripts);
@@ -65,6 +78,15 @@ pub fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<B
     (0..shape.len()).any(|axis| wrapped[axis] && breaks_period(axis)).then_some(Barrier::PartlyPeriodic)
 }
 
+/// The first barrier in two steps of `graph`, if any keeps them from being one kernel.
+pub fn obstacle(graph: &Frozen, layouts: &[Layout]) -> Option<Obstacle> {
+    let twice = graph.unrolled(2);
+    twice.stages.iter().enumerate().find_map(|(last, stage)| {
+        let reason = barrier(&twice, layouts, &twice.stages[..=last])?;
+        Some(Obstacle { line: stage.line, reason: reason.to_string() })
+    })
+}
+
 /// The axes along which `stages` read their own results across a periodic edge.
 pub(crate) fn wrapped_axes(graph: &Frozen, stages: &[Stage]) -> [bool; MAX_RANK] {
     let mut wrapped = [false; MAX_RANK];
@@ -77,6 +99,9 @@ pub(crate) fn wrapped_axes(graph: &Frozen, stages: &[Stage]) -> [bool; MAX_RANK]
 }
 
 fn reads_of_own_versions<'a>(graph: &'a Frozen, stages: &'a [Stage]) -> impl Iterator<Item = (&'a Read, Reach)> {
-    let is_own = |version| stages.iter().flat_map(|stage| &stage.updates).any(|update| update.version == version);
-    graph.nodes.reads(stages.iter().flat_map(Stage::values)).filter(move |(read, _)| is_own(read.version))
+    graph.nodes.reads(stages.iter().flat_map(Stage::values)).filter(move |(read, _)| makes(stages, read.version))
+}
+
+fn makes(stages: &[Stage], version: Version) -> bool {
+    stages.iter().flat_map(|stage| &stage.updates).any(|update| update.version == version)
 }

@@ -145,6 +145,10 @@ impl<'a> Assembly<'a> {
                 let operands = operands.iter().map(|&operand| self.operand(operand, batch)).collect();
                 self.push(Work::Apply(*op), operands, self.graph.nodes.ty(node), batch)
             }
+            Node::Gather(gather, subscripts) => {
+                let operands = subscripts.iter().map(|&subscript| self.operand(subscript, batch)).collect();
+                self.push(Work::Gather(*gather), operands, self.graph.nodes.ty(node), batch)
+            }
             _ => unreachable!("only reads and what uses them are streamed"),
         };
         self.of_node.insert((node, batch), step);

@@ -13,7 +13,7 @@ mod tests;
 
 pub use schedule::Timing;
 
-use crate::graph::{Element, GridId, MAX_RANK, Offset, Version};
+use crate::graph::{Element, Gather, GridId, MAX_RANK, Offset, Version};
 use crate::number::{Op, Type};
 use std::ops::{Add, Sub};
 
@@ -109,6 +109,8 @@ pub(crate) enum Work {
     Load(Version, GridId),
     /// The operand inside the grid, and the constants of this name's rules outside it.
     Bound(GridId),
+    /// The cell of a version in memory that the operands name.
+    Gather(Gather),
     /// An operation.
     Apply(Op),
     /// The first operand in the region of the stage at this position, and the second outside it.

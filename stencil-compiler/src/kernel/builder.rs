@@ -15,8 +15,8 @@ pub(crate) struct Slot(Variable);
 struct Block {
     statements: Vec<Statement>,
     known: HashMap<Expression, Operand>,
-    /// No kernel reads a cell of a buffer after it has written it, so those loads stay true. Loads
-    /// from local memory are forgotten at whatever could change it.
+    /// No kernel reads a buffer at an address that it has written to, so those loads stay true.
+    /// Loads from local memory are forgotten at whatever could change it.
     loaded: HashMap<(Address, usize, Operand), Vec<Variable>>,
 }
 
@@ -112,7 +112,10 @@ impl Builder {
             let flag = self.number(quantity, Type::I32);
             return self.apply(Op::Ne, &[flag, 0.into()]);
         }
-        Operand::Parameter(self.parameter(Parameter { meaning: Meaning::Number(quantity), ty }))
+        let passed = if ty.is_signed() { ty } else { Type::I64 };
+        let parameter =
+            Operand::Parameter(self.parameter(Parameter { meaning: Meaning::Number(quantity), ty: passed }));
+        self.cast(ty, parameter)
     }
 
     /// A buffer that the host passes.
@@ -244,6 +247,11 @@ impl Builder {
 
     /// `value` in the lane `distance` further on.
     pub fn shuffle(&mut self, value: Operand, distance: i32) -> Operand {
+        if self.type_of(value) == Type::Bool {
+            let flag = self.cast(Type::I32, value);
+            let flag = self.shuffle(flag, distance);
+            return self.apply(Op::Ne, &[flag, 0.into()]);
+        }
         let shift = LaneShift { into: self.variable(self.type_of(value)), value, distance };
         match self.innermost().statements.last_mut() {
             Some(Statement::Shuffle(batch)) if batch.iter().all(|other| Operand::Variable(other.into) != value) => {

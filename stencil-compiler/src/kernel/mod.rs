@@ -58,8 +58,18 @@ pub enum Meaning {
     Output(Version),
     /// A buffer of the numbers that did not fit among the parameters.
     Table(Vec<Quantity>),
+    /// A buffer of partial totals, by its position among those of the pass.
+    Partials(Level, usize),
     /// A number.
     Number(Quantity),
+}
+
+/// The partial totals of a reduction that a launch takes, or those that it makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Level {
+    Taken,
+    Made,
 }
 
 /// A number that the host computes for a launch.
@@ -79,6 +89,12 @@ pub enum Quantity {
     Chunk,
     /// How many tiles there are along an axis.
     Tiles(usize),
+    /// How many partial totals there are along an axis.
+    Partials(Level, usize),
+    /// One if the totals that are made are the finished ones.
+    IsLast,
+    /// The layer of points that is scattered.
+    Layer,
 }
 
 /// A box of cells that a kernel is told of.

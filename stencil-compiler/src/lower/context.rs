@@ -3,9 +3,9 @@
 use crate::boundary::{self, Folded, Rule};
 use crate::call::Layout;
 use crate::frozen::Frozen;
-use crate::graph::{Element, GridId, Node, NodeId, Offset, Read, Subscript, Version};
+use crate::graph::{Element, Gather, GridId, Node, NodeId, Offset, Read, Stage, Subscript, Version};
 use crate::kernel::{Address, Area, Builder, Coordinate, Group, Meaning, Memory, Operand, Quantity};
-use crate::number::{Arithmetic, Op, Type};
+use crate::number::{Arithmetic, Op, Type, Value};
 use std::collections::HashMap;
 
 /// Whether the cells that a value reads are known to be inside their grids.
@@ -27,6 +27,23 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(graph: &'a Frozen, layouts: &'a [Layout], group: Option<Group>) -> Context<'a> {
         Context { code: Builder::new(group), graph, layouts, overwritable: Vec::new() }
+    }
+
+    /// For a kernel of one stage, whose outputs may be in place.
+    pub fn for_any_shape(graph: &'a Frozen, stage: &Stage) -> Context<'a> {
+        Context {
+            overwritable: stage.changes().map(|(_, previous)| previous).collect(),
+            ..Context::new(graph, &[], None)
+        }
+    }
+
+    /// Whether a stage's region is all of a grid of this kernel, whatever the host's numbers are.
+    pub fn is_whole(&self, stage: usize, grid: GridId) -> bool {
+        let (nodes, shape) = (&self.graph.nodes, |grid: GridId| self.layouts[grid.0].shape());
+        self.graph.stages[stage].region.iter().zip(shape(grid)).all(|(span, &extent)| {
+            nodes.as_constant(span.start) == Some(Value::I64(0))
+                && matches!(nodes[span.end], Node::Extent(other, axis) if shape(other)[axis] == extent)
+        })
     }
 
     /// The type of an index along one axis. A plan with tiles is made only for grids that it fits.
@@ -150,18 +167,25 @@ impl<'a> Context<'a> {
         (indices.collect(), offsets)
     }
 
-    fn gather(&mut self, read: &Read, cell: &[Operand], shift: Offset, reads: Reads) -> Operand {
-        let (memory, grid) = (self.input(read.version), read.version.grid);
-        let (mut indices, mut offsets) = self.subscripts(read, cell, shift);
-        let mut folds = Vec::new();
+    fn read(&mut self, read: &Read, cell: &[Operand], shift: Offset, reads: Reads) -> Operand {
+        let (indices, offsets) = self.subscripts(read, cell, shift);
         if reads == Reads::Anywhere {
-            for (axis, index) in indices.iter_mut().enumerate() {
-                let moved = self.code.add(*index, std::mem::take(&mut offsets[axis]));
-                folds.push(self.fold(grid, read.grid, axis, moved));
-                *index = folds[axis].index;
-            }
+            let indices: Vec<Operand> =
+                indices.into_iter().zip(offsets.0).map(|(index, d)| self.code.add(index, d)).collect();
+            return self.gather(Gather { version: read.version, grid: read.grid, is_vouched: false }, &indices);
         }
-        let address = self.address(memory, grid, &indices, offsets);
+        let memory = self.input(read.version);
+        let address = self.address(memory, read.version.grid, &indices, offsets);
+        self.code.load(address, 1, true.into())[0]
+    }
+
+    /// The cell at any indices at all.
+    pub fn gather(&mut self, Gather { version, grid: name, .. }: Gather, indices: &[Operand]) -> Operand {
+        let folds: Vec<_> =
+            indices.iter().enumerate().map(|(axis, &index)| self.fold(version.grid, name, axis, index)).collect();
+        let (memory, cell): (_, Vec<Operand>) =
+            (self.input(version), folds.iter().map(|folded| folded.index).collect());
+        let address = self.address(memory, version.grid, &cell, Offset::ZERO);
         let found = self.code.load(address, 1, true.into())[0];
         self.finish(&folds, found)
     }
@@ -171,17 +195,15 @@ impl<'a> Context<'a> {
         let nodes = &self.graph.nodes;
         let mut values: HashMap<Element, Operand> = HashMap::new();
         for element in nodes.elements(roots.iter().copied()) {
+            let operands = || nodes.operands(element).iter().map(|operand| values[operand]).collect::<Vec<Operand>>();
             let value = match &nodes[element.node] {
                 Node::Index(axis) => {
                     let index = self.code.add(cell[*axis], element.shift[*axis]);
                     self.code.cast(Type::I64, index)
                 }
-                Node::Read(read) => self.gather(read, cell, element.shift, reads),
-                Node::Apply(op, _) if !nodes.is_uniform(element.node) => {
-                    let operands: Vec<Operand> =
-                        nodes.operands(element).iter().map(|operand| values[operand]).collect();
-                    self.code.apply(*op, &operands)
-                }
+                Node::Read(read) => self.read(read, cell, element.shift, reads),
+                Node::Gather(gather, _) => self.gather(*gather, &operands()),
+                Node::Apply(op, _) if !nodes.is_uniform(element.node) => self.code.apply(*op, &operands()),
                 _ => self.uniform(element.node),
             };
             values.insert(element, value);
@@ -190,7 +212,7 @@ impl<'a> Context<'a> {
     }
 }
 
-/// The cells in one access of an item that owns `cells` of them: up to 16 bytes.
+/// The cells in one access of an item that owns `cells` of them: up to 16 bytes, and four cells.
 pub(super) fn pack_cells(ty: Type, cells: u32) -> usize {
-    (16 / ty.size()).min(cells as usize)
+    (16 / ty.size()).min(4).min(cells as usize)
 }

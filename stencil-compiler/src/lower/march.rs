@@ -51,10 +51,13 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, flow: &Fl
     let has_cells = context.code.all(tests);
     context.code.open();
     let mut marcher = Marcher { context, flow, plan, stage, grid, origin, last: back };
-    let [first, last] = marcher.rows_in_region([front, back]);
-    marcher.last = last;
-    marcher.copy([front, first]);
-    marcher.copy([last, back]);
+    let mut first = front;
+    if !marcher.context.is_whole(stage, grid) {
+        [first, marcher.last] = marcher.rows_in_region([front, back]);
+        marcher.copy([front, first]);
+        marcher.copy([marcher.last, back]);
+    }
+    let last = marcher.last;
     let has_rows = marcher.context.code.compare(Op::Lt, first, last);
     marcher.context.code.open();
     marcher.walk([first, last]);
@@ -171,7 +174,10 @@ impl Marcher<'_> {
         let in_region: Vec<Operand> = (0..self.plan.cells as i32)
             .map(|cell| {
                 let index = self.context.code.add(self.origin[x], cell);
-                self.context.in_area(Area::Region(self.stage), x, index)
+                match self.context.is_whole(self.stage, self.grid) {
+                    true => true.into(),
+                    false => self.context.in_area(Area::Region(self.stage), x, index),
+                }
             })
             .collect();
         let is_whole = self.context.code.all([in_region[0], in_region[in_region.len() - 1]]);
@@ -218,6 +224,7 @@ impl Marcher<'_> {
                 Work::Load(version, name) => {
                     self.load((version, name), [rows[place.step], columns[place.step]], cell, offset)
                 }
+                Work::Gather(gather) => self.context.gather(gather, &operands),
                 Work::Apply(op) => self.context.code.apply(op, &operands),
                 Work::Keep(_) | Work::Bound(_) => operands[0],
             };

@@ -4,14 +4,13 @@
 
 use super::context::{Context, Reads};
 use crate::frozen::Frozen;
-use crate::graph::{Element, Offset, Stage};
+use crate::graph::{Element, Offset, Scatter, Stage};
 use crate::kernel::{Area, Coordinate, Kernel, Operand, Quantity};
-use crate::number::{Op, Type};
+use crate::number::{Arithmetic, Op, Type};
 
 pub(super) fn kernel(graph: &Frozen, position: usize) -> Kernel {
     let stage = &graph.stages[position];
-    let mut context = Context::new(graph, &[], None);
-    context.overwritable = stage.updates.iter().map(|update| update.previous).collect();
+    let mut context = Context::for_any_shape(graph, stage);
 
     // The last three axes lie along the launch's z, y and x. Items stride on where a launch is
     // too small for the window.
@@ -34,15 +33,11 @@ pub(super) fn kernel(graph: &Frozen, position: usize) -> Kernel {
     }
     let cell: Vec<Operand> = loops.iter().map(|(counter, _)| Operand::Variable(*counter)).collect();
 
-    let tests: Vec<Operand> =
-        (0..stage.rank()).map(|axis| context.in_area(Area::Region(position), axis, cell[axis])).collect();
-    let in_region = context.code.all(tests);
-    context.code.open();
-    update(&mut context, stage, &cell);
-    let then = context.code.close();
-    context.code.open();
-    keep(&mut context, stage, &cell);
-    context.code.close_else(in_region, then);
+    visit(&mut context, position, &cell, &|context, values| {
+        if let Some(scatter) = &stage.scatter {
+            add_to_cells(context, scatter, values);
+        }
+    });
 
     for (counter, range) in loops.into_iter().rev() {
         context.code.close_loop(counter, range, 1);
@@ -50,14 +45,53 @@ pub(super) fn kernel(graph: &Frozen, position: usize) -> Kernel {
     context.code.finish()
 }
 
-fn update(context: &mut Context, stage: &Stage, cell: &[Operand]) {
+/// Takes the values of a stage that are not those of its updates.
+type Rest<'a> = &'a dyn Fn(&mut Context, &[Operand]);
+
+/// Does what the stage at `position` does at a cell of the window.
+pub(super) fn visit(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'_>) {
+    let stage = &context.graph.stages[position];
+    // Only a copy makes the window larger than the region.
+    if stage.updates.is_empty() {
+        return update(context, stage, cell, rest);
+    }
+    let tests: Vec<Operand> =
+        (0..stage.rank()).map(|axis| context.in_area(Area::Region(position), axis, cell[axis])).collect();
+    let in_region = context.code.all(tests);
+    context.code.open();
+    update(context, stage, cell, rest);
+    let then = context.code.close();
+    context.code.open();
+    keep(context, stage, cell);
+    context.code.close_else(in_region, then);
+}
+
+/// Makes a point's additions, if the launch is for its layer.
+fn add_to_cells(context: &mut Context, scatter: &Scatter, values: &[Operand]) {
+    let (memory, layer) = (context.output(scatter.version), context.code.number(Quantity::Layer, Type::I64));
+    let is_due = context.code.apply(Op::Eq, &[values[0], layer]);
+    for addition in values[1..].chunks(scatter.additions[0].cell.len() + 2) {
+        let [when, cell @ .., amount] = addition else { unreachable!("an addition has a condition and an amount") };
+        let when = context.code.all([is_due, *when]);
+        context.code.open();
+        let address = context.address(memory, scatter.version.grid, cell, Offset::ZERO);
+        let old = context.code.load(address, 1, true.into())[0];
+        let new = context.code.apply(Op::Add, &[old, *amount]);
+        context.code.store(address, &[new]);
+        context.code.close_if(when);
+    }
+}
+
+fn update(context: &mut Context, stage: &Stage, cell: &[Operand], rest: Rest<'_>) {
     let roots: Vec<Element> = stage.values().collect();
     let compute = |context: &mut Context, reads: Reads| {
-        for (update, value) in stage.updates.iter().zip(context.evaluate(&roots, cell, reads)) {
+        let values = context.evaluate(&roots, cell, reads);
+        for (update, &value) in stage.updates.iter().zip(&values) {
             let memory = context.output(update.version);
             let address = context.address(memory, update.version.grid, cell, Offset::ZERO);
             context.code.store(address, &[value]);
         }
+        rest(context, &values[stage.updates.len()..]);
     };
 
     // Along an axis with no rule, the checks before the launch have shown every read to be inside.

@@ -21,6 +21,18 @@ pub struct Total<N> {
     pub error: Option<N>,
 }
 
+impl<N: Copy> Total<N> {
+    /// The value, and then the error if there is one.
+    pub fn parts(self) -> impl Iterator<Item = N> {
+        [self.value].into_iter().chain(self.error)
+    }
+
+    /// The total whose parts are made from these and their positions.
+    pub fn map<M>(self, mut convert: impl FnMut(usize, N) -> M) -> Total<M> {
+        Total { value: convert(0, self.value), error: self.error.map(|error| convert(1, error)) }
+    }
+}
+
 impl Reducer {
     /// The term of type `ty` that changes no total.
     pub fn identity(self, ty: Type) -> Value {

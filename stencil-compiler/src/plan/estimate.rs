@@ -28,15 +28,20 @@ impl Work {
         self.shape.iter().product::<usize>() as u64
     }
 
-    /// The cells of its widest output in one 16-byte access.
-    pub fn cells_in_16_bytes(&self) -> u32 {
-        16 / self.outputs().map(|step| step.ty.size() as u32).max().unwrap_or(4)
+    /// The cells of its widest output in one access.
+    pub fn cells_in_one_access(&self) -> u32 {
+        4 / self.widest_words()
     }
 
     /// The registers that wait between rows, for each cell of an item.
     pub fn held_words(&self) -> u32 {
         let holds = self.flow.holds(|step| &step.operands);
         self.flow.steps.iter().zip(holds).map(|(step, turns)| step.words() as u32 * turns as u32).sum()
+    }
+
+    /// The registers that one cell of every grid that it loads takes.
+    pub fn loaded_words(&self) -> u32 {
+        (self.bytes()[0] / 4.0).ceil() as u32
     }
 
     pub fn widest_words(&self) -> u32 {

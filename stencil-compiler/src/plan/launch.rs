@@ -1,10 +1,11 @@
-//! The size and the numbers of one launch of a pass.
+//! The sizes and the numbers of a round's launches.
 
+use super::partials::{self, Counts};
 use super::{Pass, Round, Shape};
 use crate::call::{Call, Cells, Uniforms};
 use crate::flow::Flow;
-use crate::graph::Version;
-use crate::kernel::{Area, LANES, Quantity};
+use crate::graph::{Stage, Version};
+use crate::kernel::{Area, LANES, Level, Quantity};
 use crate::lower::Tile;
 use crate::number::{Type, Value};
 use crate::storage::Storage;
@@ -12,9 +13,11 @@ use crate::storage::Storage;
 /// The most groups along y and z that every device takes.
 const MAX_GROUPS: u64 = 65_535;
 
-/// One launch of a pass.
-#[derive(Debug)]
+/// One launch of a kernel.
+#[derive(Clone, Debug)]
 pub struct Launch<'a> {
+    /// Its position in the round's module.
+    pub kernel: usize,
     /// Groups along x, y and z.
     pub groups: [u32; 3],
     /// Items along x, y and z.
@@ -27,64 +30,152 @@ pub struct Launch<'a> {
     core: Cells,
     chunk: u32,
     tiles: Vec<u64>,
+    /// The layer of a scatter, or the level of a reduction.
+    turn: usize,
+    /// By [`Level`].
+    partials: [Counts; 2],
+    is_last: bool,
 }
 
 impl Round {
-    /// The launch of `pass` at the step of `uniforms`; `None` if it has nothing to do. A plain
-    /// kernel's groups shrink to `max_group_size`.
-    pub fn launch<'a>(
+    /// The sizes of the buffers that its reductions keep their partial totals in.
+    pub fn scratch_bytes(&self, call: &Call) -> Vec<usize> {
+        let mut sizes: Vec<usize> = Vec::new();
+        for stage in self.graph.stages.iter().filter(|stage| !stage.reductions.is_empty()) {
+            let moves = stage
+                .region
+                .iter()
+                .any(|span| [span.start, span.end].iter().any(|&node| self.graph.nodes.uses_counter(node)));
+            let mut uniforms = Uniforms::new(&self.graph, call);
+            let most = call.steps.clone().take(if moves { usize::MAX } else { 1 }).map(|counter| {
+                uniforms.go_to(counter);
+                let grids = stage.updates.iter().map(|update| call.layouts[update.version.grid.0].cells());
+                partials::most(
+                    &grids.fold(uniforms.region(stage), |window, cells| window.hull(&cells)),
+                    partials::kept_axes(stage),
+                )
+            });
+            let bytes = most.max().unwrap_or(0) as usize * Type::F64.size();
+            sizes.resize(sizes.len().max(4 * stage.reductions.len()), 0);
+            sizes.iter_mut().for_each(|size| *size = bytes.max(*size));
+        }
+        sizes
+    }
+
+    /// The launches of one round, at the step of `uniforms`. Groups whose size is given at launch
+    /// shrink to their kernel's `max_group_size`.
+    pub fn launches<'a>(
         &'a self,
-        pass: &Pass,
         (call, uniforms): (&'a Call, &'a Uniforms<'a>),
         storage: &Storage,
-        max_group_size: u32,
-    ) -> Option<Launch<'a>> {
-        let stages = &self.graph.stages[pass.stages.clone()];
-        let cells_of = |version: Version| call.layouts[version.grid.0].cells();
+        max_group_size: impl Fn(usize) -> u32,
+    ) -> Vec<Launch<'a>> {
+        let mut launches = Vec::new();
+        let mut kernel = 0;
+        for pass in &self.passes {
+            let stage = &self.graph.stages[pass.stages.start];
+            let launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
+            kernel += 1 + stage.reductions.len();
+            if !launch.window.is_empty() {
+                launch.expand(pass, &max_group_size, &mut launches);
+            }
+        }
+        launches
+    }
+}
+
+impl<'a> Launch<'a> {
+    fn new(
+        round: &'a Round,
+        (call, uniforms): (&'a Call, &'a Uniforms<'a>),
+        pass: &Pass,
+        storage: &Storage,
+        kernel: usize,
+    ) -> Self {
+        let stage = &round.graph.stages[pass.stages.start];
         let copied: Vec<Version> = match &pass.shape {
             Shape::Stream(_, flow) => flow.outputs.iter().map(|&(version, _)| version).collect(),
-            _ => (stages[0].updates.iter())
+            _ => (stage.updates.iter())
                 .filter(|update| storage.buffer(update.version) != storage.buffer(update.previous))
                 .map(|update| update.version)
                 .collect(),
         };
-        let window =
-            copied.iter().fold(uniforms.region(&stages[0]), |window, &version| window.hull(&cells_of(version)));
-        if window.is_empty() {
-            return None;
-        }
-        let whole = cells_of(stages[0].updates[0].version);
-        let (groups, group_size) = ([1; 3], [1; 3]);
-        let mut launch = Launch {
+        let window = copied
+            .iter()
+            .fold(uniforms.region(stage), |window, version| window.hull(&call.layouts[version.grid.0].cells()));
+        let (groups, group_size, core) = ([1; 3], [1; 3], window.clone());
+        let (chunk, tiles, turn, partials, is_last) = Default::default();
+        Launch {
+            kernel,
             groups,
             group_size,
-            round: self,
+            round,
             call,
             uniforms,
             copied,
             window,
-            core: whole,
-            chunk: 0,
-            tiles: Vec::new(),
-        };
+            core,
+            chunk,
+            tiles,
+            turn,
+            partials,
+            is_last,
+        }
+    }
+
+    /// Appends the launches of `pass`.
+    fn expand(mut self, pass: &Pass, max_group_size: &impl Fn(usize) -> u32, launches: &mut Vec<Launch<'a>>) {
+        let stages = &self.round.graph.stages[pass.stages.clone()];
         match &pass.shape {
-            Shape::Plain(plain) => launch.cover_window(plain.group, max_group_size),
+            Shape::Plain(plain) => {
+                self.cover_window(plain.group, max_group_size(self.kernel));
+                if let Some(scatter) = &stages[0].scatter {
+                    let layers = self.uniforms.get(scatter.layers).as_i64() as usize;
+                    return launches.extend((0..layers).map(|turn| Launch { turn, ..self.clone() }));
+                }
+            }
+            Shape::Reduce => return self.expand_reductions(&stages[0], max_group_size, launches),
             Shape::March(march, flow) => {
                 let [x, y] = march.group_size(flow.axes.rank());
-                launch.cover_grid(flow, [x, y], [x * march.cells, y], march.chunk);
+                self.cover_grid(flow, [x, y], [x * march.cells, y], march.chunk);
             }
             Shape::Stream(stream, flow) => {
                 let tile = Tile::new(flow, *stream);
-                launch.cover_grid(flow, [LANES, tile.warps as u32], tile.useful().map(i32::unsigned_abs), stream.chunk);
-                let boxes = stages.iter().map(|stage| uniforms.region(stage)).chain(flow.loaded().map(cells_of));
-                launch.core = boxes.fold(launch.core, |core, cells| core.intersection(&cells));
+                self.cover_grid(flow, [LANES, tile.warps as u32], tile.useful().map(i32::unsigned_abs), stream.chunk);
+                let regions = stages.iter().map(|stage| self.uniforms.region(stage));
+                let boxes = regions.chain(flow.loaded().map(|version| self.call.layouts[version.grid.0].cells()));
+                self.core = boxes.fold(self.window.clone(), |core, cells| core.intersection(&cells));
             }
         }
-        Some(launch)
+        launches.push(self);
     }
-}
 
-impl Launch<'_> {
+    fn expand_reductions(
+        mut self,
+        stage: &Stage,
+        max_group_size: &impl Fn(usize) -> u32,
+        launches: &mut Vec<Launch<'a>>,
+    ) {
+        self.cover_partials(
+            partials::first_level(&self.window, partials::kept_axes(stage)),
+            max_group_size(self.kernel),
+        );
+        launches.push(self.clone());
+        if self.uniforms.region(stage).is_empty() {
+            return;
+        }
+        for (kernel, reduction) in (self.kernel + 1..).zip(&stage.reductions) {
+            let (kept, mut fold) = (reduction.kept_axes(), Launch { kernel, ..self.clone() });
+            while !fold.is_last {
+                let made = partials::next_level(&fold.partials[Level::Made as usize], kept);
+                fold.is_last = made.iter().zip(kept).all(|(&count, is_kept)| is_kept || count == 1);
+                fold.turn += 1;
+                fold.cover_partials(made, max_group_size(kernel));
+                launches.push(fold.clone());
+            }
+        }
+    }
+
     fn cover_window(&mut self, [x, y]: [u32; 2], max_group_size: u32) {
         let rank = self.window.len();
         let lengths: [u64; 3] =
@@ -107,11 +198,26 @@ impl Launch<'_> {
         for (axis, size) in [(Some(axes.x), width), (axes.y, height), (axes.z, chunk)] {
             axis.inspect(|&axis| sizes[axis] = u64::from(size));
         }
-        self.tiles = sizes.iter().enumerate().map(|(axis, &size)| self.core.length(axis).div_ceil(size)).collect();
+        let shape = self.call.layouts[flow.outputs[0].0.grid.0].shape();
+        self.tiles = shape.iter().zip(sizes).map(|(&extent, size)| (extent as u64).div_ceil(size)).collect();
         self.chunk = chunk;
         self.groups[0] =
             self.tiles.iter().product::<u64>().try_into().expect("a grid in memory has fewer tiles than that");
         self.group_size = [group[0], group[1], 1];
+    }
+
+    /// Gives each partial total that is made an item.
+    fn cover_partials(&mut self, made: Counts, max_group_size: u32) {
+        let size = max_group_size.min(256);
+        let groups = made.iter().product::<u64>().div_ceil(size.into());
+        self.groups[0] = groups.try_into().expect("a grid in memory has fewer totals than that");
+        self.group_size[0] = size;
+        self.partials = [std::mem::take(&mut self.partials[1]), made];
+    }
+
+    /// Which of the round's [`Round::scratch_bytes`] holds these partial totals. Levels take turns in two.
+    pub fn scratch(&self, level: Level, position: usize) -> usize {
+        2 * position + (self.turn + level as usize) % 2
     }
 
     /// The value of a number that the kernel takes as `ty`.
@@ -130,6 +236,9 @@ impl Launch<'_> {
             }
             Quantity::Bound(Area::Window, axis, end) => bound(&self.window, axis, end),
             Quantity::Bound(Area::Core, axis, end) => bound(&self.core, axis, end),
+            Quantity::Partials(level, axis) => self.partials[level as usize][axis] as i64,
+            Quantity::IsLast => self.is_last.into(),
+            Quantity::Layer => self.turn as i64,
             Quantity::Chunk => self.chunk.into(),
             Quantity::Tiles(axis) => self.tiles[axis] as i64,
         })

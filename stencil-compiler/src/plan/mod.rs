@@ -2,6 +2,7 @@
 
 mod estimate;
 mod launch;
+mod partials;
 mod round;
 mod rule;
 

@@ -32,11 +32,19 @@ pub enum Unfit {
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Plain(Plain),
+    Reduce,
     March(March, Flow),
     Stream(Stream, Flow),
 }
 
-/// Stages that run as one kernel.
+impl Shape {
+    /// The shape that needs no tiles.
+    fn plain(stage: &Stage, plain: Plain) -> Shape {
+        if stage.reductions.is_empty() { Shape::Plain(plain) } else { Shape::Reduce }
+    }
+}
+
+/// Stages that run as one kernel, and as those that finish its reductions.
 #[derive(Clone, Debug)]
 pub struct Pass {
     pub(crate) stages: Range<usize>,
@@ -57,7 +65,11 @@ pub struct Round {
 impl Round {
     /// The round of one step in plain kernels, which suits every call.
     pub fn plain(graph: &Frozen, plain: Plain) -> Round {
-        let passes = (0..graph.stages.len()).map(|stage| Pass { stages: stage..stage + 1, shape: Shape::Plain(plain) });
+        let passes = graph
+            .stages
+            .iter()
+            .enumerate()
+            .map(|(at, stage)| Pass { stages: at..at + 1, shape: Shape::plain(stage, plain) });
         Round {
             plan: Plan { depth: 1, mapping: Mapping::Plain(plain) },
             graph: graph.clone(),
@@ -73,8 +85,8 @@ impl Round {
         let graph = graph.unrolled(plan.depth as usize);
         let fuses = matches!(plan.mapping, Mapping::Stream(_));
         let shape = |run: &Run| match plan.mapping {
-            Mapping::Plain(plain) => Ok(Shape::Plain(plain)),
-            _ if !run.is_tiled => Ok(Shape::Plain(Plain::USUAL)),
+            Mapping::Plain(plain) => Ok(Shape::plain(&graph.stages[run.stages.start], plain)),
+            _ if !run.is_tiled => Ok(Shape::plain(&graph.stages[run.stages.start], Plain::USUAL)),
             Mapping::March(march) => Ok(Shape::March(march, run.flow(&graph).timed_for_reloading())),
             Mapping::Stream(stream) => {
                 let flow = run.flow(&graph).timed_for_exchange(stream.timing);
@@ -93,12 +105,48 @@ impl Round {
         lower::generate(&self.graph, layouts, &self.passes, dialect)
     }
 
+    /// Each kernel of [`Round::generate`], in words for people.
+    pub fn describe(&self) -> Vec<String> {
+        let of_pass = |pass: &Pass| {
+            let stages = &self.graph.stages[pass.stages.clone()];
+            let lines: BTreeSet<u32> = stages.iter().map(|stage| stage.line).collect();
+            let lines = lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+            let kind = match pass.shape {
+                Shape::Plain(_) if stages[0].scatter.is_some() => "scattering",
+                Shape::Plain(_) => "plain",
+                Shape::Reduce => "reducing",
+                Shape::March(..) => "marching",
+                Shape::Stream(..) => "streaming",
+            };
+            let folds = stages[0].reductions.iter().map(|_| "folding").collect::<Vec<_>>();
+            [kind].into_iter().chain(folds).map(move |kind| format!("{kind} kernel for line {lines}"))
+        };
+        self.passes.iter().flat_map(of_pass).collect()
+    }
+
+    /// The bytes that its kernels read and write, if each visits a cell once.
+    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>) -> u64 {
+        let of_pass = |pass: &Pass| {
+            let stages = &self.graph.stages[pass.stages.clone()];
+            let made: BTreeSet<Version> = stages.iter().flat_map(Stage::changes).map(|(version, _)| version).collect();
+            let read: BTreeSet<Version> = self.graph.nodes.versions(stages.iter().flat_map(Stage::values)).collect();
+            let stored = made.iter().filter(|&&version| match &pass.shape {
+                Shape::Stream(_, flow) => flow.outputs.iter().any(|output| output.0 == version),
+                _ => true,
+            });
+            let points = stages.iter().map(|stage| uniforms.region(stage).count()).max().unwrap_or(0);
+            let layouts = read.difference(&made).chain(stored).map(|version| &call.layouts[version.grid.0]);
+            layouts.map(|layout| points.min(layout.cell_count() as u64) * layout.ty().size() as u64).sum::<u64>()
+        };
+        self.passes.iter().map(of_pass).sum()
+    }
+
     /// What each pass reads and writes in this call.
     pub fn traffic(&self, call: &Call) -> Vec<Traffic> {
         let of_pass = |pass: &Pass| {
             let stages = &self.graph.stages[pass.stages.clone()];
             match &pass.shape {
-                Shape::Plain(_) => Traffic::of_stage(&self.graph, &stages[0], call),
+                Shape::Plain(_) | Shape::Reduce => Traffic::of_stage(&self.graph, &stages[0], call),
                 Shape::March(..) => {
                     let mut traffic = Traffic::of_stage(&self.graph, &stages[0], call);
                     // Whole accesses are stored, so a cell beside the region is written too.
@@ -174,7 +222,7 @@ pub(super) fn runs(graph: &Frozen, call: &Call, fuses: bool) -> Vec<Run> {
     let mut runs: Vec<Run> = Vec::new();
     for (position, stage) in graph.stages.iter().enumerate() {
         let is_free = |first: usize| fuse::barrier(graph, &call.layouts, &graph.stages[first..=position]).is_none();
-        let cells = call.layouts[stage.updates[0].version.grid.0].cell_count() as u64;
+        let cells = stage.updates.first().map_or(0, |update| call.layouts[update.version.grid.0].cell_count() as u64);
         let is_patch = cells > 1 << 16 && uniforms.region(stage).count() < cells / 4;
         let mut corners =
             graph.nodes.reads(stage.values()).flat_map(|(_, reach)| [reach.low.0, reach.high.0]).flatten();
@@ -193,6 +241,5 @@ fn versions_made(stages: &[Stage]) -> impl Iterator<Item = Version> {
 }
 
 fn versions_read(graph: &Frozen, stages: &[Stage]) -> impl Iterator<Item = Version> {
-    let previous = stages.iter().flat_map(|stage| &stage.updates).map(|update| update.previous);
-    graph.nodes.reads(stages.iter().flat_map(Stage::values)).map(|(read, _)| read.version).chain(previous)
+    stages.iter().flat_map(|stage| stage.versions_read(&graph.nodes))
 }

@@ -31,7 +31,7 @@ pub fn candidates(graph: &Frozen, call: &Call, limits: &Limits, steps: u64) -> V
     for depth in 1..=u64::from(MAX_DEPTH[main.shape.len() - 1]).min(steps) as u32 {
         let unrolled = graph.unrolled(depth as usize);
         let fused = runs(&unrolled, call, true);
-        if depth > 1 && fused.len() > 1 {
+        if depth > 1 && (fused.len() > 1 || !fused[0].is_tiled) {
             break;
         }
         let passes = tiled_work(&unrolled, call, &fused, |flow| flow.timed_for_exchange(Timing::Prompt));
@@ -82,7 +82,7 @@ fn register_limit(warps: u32) -> u32 {
 
 /// The tiles that are tried. Their chunk, unrolling and timing are still to be chosen.
 fn stream_shapes(main: &Work) -> impl Iterator<Item = Stream> + use<> {
-    let (cells, rank) = (main.cells_in_16_bytes(), main.shape.len());
+    let (cells, rank) = (main.cells_in_one_access(), main.shape.len());
     let usual = Stream { cells, rows: 1, warps: 1, resident: 1, ahead: 4, unroll: 1, chunk: 1, timing: Timing::Prompt };
     let sizes: Vec<(u32, u32)> = match rank {
         1 => vec![(2 * cells, 1), (4 * cells, 1)],
@@ -135,9 +135,13 @@ impl Estimate {
 
 /// Plans for one stage at a time, with ever more registers for each item.
 fn march_plans(main: &Work, passes: &[Work], limits: &Limits) -> Vec<Plan> {
-    let (cells, rank) = (main.cells_in_16_bytes(), main.shape.len());
+    let (mut cells, rank) = (main.cells_in_one_access(), main.shape.len());
+    let per_cell = passes.iter().map(|work| work.held_words() + work.loaded_words()).max().unwrap_or(0);
+    while cells > 1 && cells * per_cell + OVERHEAD_REGISTERS > MAX_REGISTERS / 2 {
+        cells /= 2;
+    }
     let across = main.shape[rank - 1].div_ceil(cells as usize).next_power_of_two().min(LANES as usize) as u32;
-    let registers = cells * passes.iter().map(Work::held_words).max().unwrap_or(0) + OVERHEAD_REGISTERS;
+    let registers = cells * per_cell + OVERHEAD_REGISTERS;
     if registers > MAX_REGISTERS || (rank == 2 && across < LANES) {
         return Vec::new();
     }

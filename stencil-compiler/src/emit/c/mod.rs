@@ -53,7 +53,7 @@ impl Printer<'_> {
             let declaration = match parameter.meaning {
                 Meaning::Input(_) | Meaning::Table(_) => format!("{global}const {ty}* {}", spelling.restrict),
                 Meaning::Overwritable(_) => format!("{global}const {ty}*"),
-                Meaning::Output(_) => format!("{global}{ty}*"),
+                Meaning::Output(_) | Meaning::Partials(..) => format!("{global}{ty}*"),
                 Meaning::Number(_) => format!("const {ty}"),
             };
             let end = if position + 1 < kernel.parameters.len() { "," } else { "" };

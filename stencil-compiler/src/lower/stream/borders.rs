@@ -4,9 +4,9 @@ use super::turn::{Site, own_sites};
 use super::{Streamer, Visit};
 use crate::boundary::Rule;
 use crate::flow::Work;
-use crate::graph::{GridId, Node};
+use crate::graph::GridId;
 use crate::kernel::{Area, Operand};
-use crate::number::{Arithmetic, Op, Value};
+use crate::number::{Arithmetic, Op};
 
 impl Streamer<'_> {
     /// The cell inside the grid that `cell` stands for.
@@ -21,13 +21,7 @@ impl Streamer<'_> {
     /// Whether a stage's region holds `index` along `axis`. Nothing uses a version's cells outside the
     /// grid, so a region that spans the whole grid holds every index.
     fn region_holds(&mut self, stage: usize, axis: usize, index: Operand) -> Operand {
-        let (graph, layouts) = (self.context.graph, self.context.layouts);
-        let is_whole = graph.stages[stage].region.iter().enumerate().all(|(axis, span)| {
-            let ends_with_grid =
-                |grid: GridId, along: usize| layouts[grid.0].shape()[along] == layouts[self.grid.0].shape()[axis];
-            graph.nodes.as_constant(span.start) == Some(Value::I64(0))
-                && matches!(graph.nodes[span.end], Node::Extent(grid, along) if ends_with_grid(grid, along))
-        });
+        let is_whole = self.context.is_whole(stage, self.grid);
         if is_whole { true.into() } else { self.context.in_area(Area::Region(stage), axis, index) }
     }
 

@@ -39,6 +39,7 @@ impl Demand {
             Work::Apply(Op::Div | Op::Sqrt) => 12.0,
             Work::Apply(Op::Call(_) | Op::Rem | Op::RemEuclid) => 30.0,
             Work::Apply(_) => 1.0,
+            Work::Gather(_) => 12.0,
             _ => 0.0,
         };
         instructions * step.words() as f64

@@ -24,6 +24,11 @@ fn pack_of(flow: &Flow, tile: Tile, site: Site) -> (Site, usize) {
     (Site { x: site.x - site.x % cells as i32, ..site }, cells)
 }
 
+/// C has no vectors of `bool`.
+fn stored_type(flow: &Flow, site: Site) -> Type {
+    flow.steps[site.step].ty.max(Type::U8)
+}
+
 /// The packs that are handed over before each round, with their offsets; and the cells that takes.
 fn layout(flow: &Flow, tile: Tile, turn: &Turn) -> (Vec<BTreeMap<Site, i32>>, BTreeMap<Type, i32>) {
     let mut sizes: BTreeMap<Type, i32> = BTreeMap::new();
@@ -36,7 +41,7 @@ fn layout(flow: &Flow, tile: Tile, turn: &Turn) -> (Vec<BTreeMap<Site, i32>>, BT
             })
             .collect();
         let place = |(site, cells): (Site, usize)| {
-            let size = sizes.entry(flow.steps[site.step].ty).or_default();
+            let size = sizes.entry(stored_type(flow, site)).or_default();
             (site, std::mem::replace(size, *size + cells as i32 * LANES as i32 * tile.warps))
         };
         rounds.push(packs.into_iter().map(place).collect());
@@ -74,13 +79,14 @@ impl Streamer<'_> {
         let (rounds, sizes) = layout(self.flow, self.tile, turn);
         let mut places = Places::new();
         for (&first, &offset) in &rounds[round] {
-            let (ty, cells) = (self.flow.steps[first.step].ty, pack_of(self.flow, self.tile, first).1 as i32);
+            let (ty, cells) = (stored_type(self.flow, first), pack_of(self.flow, self.tile, first).1 as i32);
             let code = &mut self.context.code;
             let side = if alternates(turn) { code.compare(Op::And, visit.z, 1) } else { 0.into() };
             let lane = code.index(Op::Mul, self.lane, cells);
             let place = Address { memory: self.rims.0[&ty], index: code.mul_add(side, sizes[&ty], lane), offset };
             let value = |x: i32| visit.values.get(&Site { x: first.x + x, ..first }).copied();
-            let values: Vec<Operand> = (0..cells).map(|x| value(x).unwrap_or(Operand::Constant(ty.of(0)))).collect();
+            let values: Vec<Operand> =
+                (0..cells).map(|x| code.cast(ty, value(x).unwrap_or(Operand::Constant(ty.of(0))))).collect();
             let index = code.mul_add(self.warp, cells * LANES as i32, place.index);
             code.store(Address { index, ..place }, &values);
             places.insert(first, place);
@@ -100,6 +106,7 @@ impl Streamer<'_> {
         let warp =
             if warps < 0 { code.compare(Op::Max, warp, 0) } else { code.compare(Op::Min, warp, self.tile.warps - 1) };
         let index = code.mul_add(warp, cells as i32 * LANES as i32, places[&first].index);
-        code.load(Address { index, ..places[&first] }, cells, true.into())[(from.x - first.x) as usize]
+        let value = code.load(Address { index, ..places[&first] }, cells, true.into())[(from.x - first.x) as usize];
+        if self.flow.steps[from.step].ty == Type::Bool { code.compare(Op::Ne, value, 0) } else { value }
     }
 }

@@ -221,6 +221,7 @@ impl<'a> Streamer<'a> {
                 self.context.evaluate(&[element], &cell, Reads::Anywhere)[0]
             }
             Work::Load(version, name) => self.take(site, version, name, visit),
+            Work::Gather(gather) => self.context.gather(gather, &operands),
             Work::Apply(op) => self.context.code.apply(op, &operands),
             Work::Bound(_) | Work::Keep(_) if !visit.masked => operands[0],
             Work::Bound(name) => self.bounded(site, name, operands[0], visit),

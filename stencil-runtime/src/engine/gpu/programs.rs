@@ -1,11 +1,14 @@
 //! Chooses the kernels of a call, compiles them, and keeps them for the next.
 
+use super::leg::Leg;
 use crate::backend::{Backend, Failure, Usage};
 use crate::segment::Segment;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 use stencil_compiler::call::{Call, Layout, Uniforms};
+use stencil_compiler::fuse;
+use stencil_compiler::graph::Obstacle;
 use stencil_compiler::kernel::{Entry, Module};
 use stencil_compiler::plan::{self, Plan, Round};
 
@@ -30,12 +33,9 @@ pub(super) struct Program<B: Backend> {
     pub round: Round,
     pub entries: Vec<Entry>,
     pub kernels: Vec<(B::Kernel, Usage)>,
-}
-
-/// Consecutive steps of a call that one program runs.
-pub(super) struct Leg<B: Backend> {
-    pub program: Arc<Program<B>>,
-    pub rounds: u64,
+    pub descriptions: Vec<String>,
+    /// What kept the steps of its first call from being fused.
+    pub obstacle: Option<Obstacle>,
 }
 
 /// The calls that share their plans: those of one segment, on equal grids, over regions of like size.
@@ -181,6 +181,7 @@ impl<B: Backend> Chooser<'_, B> {
         if items.zip(&kernels).any(|(items, (_, usage))| items > usage.max_group_size) {
             return Err(unfit(&"its groups are too large"));
         }
-        Ok(Program { round, entries: module.entries.clone(), kernels })
+        let obstacle = fuse::obstacle(&artifact.frozen, &self.call.layouts);
+        Ok(Program { descriptions: round.describe(), round, entries: module.entries.clone(), kernels, obstacle })
     }
 }

@@ -1,0 +1,54 @@
+//! How many partial totals a reduction has, level by level.
+
+use crate::call::Cells;
+use crate::graph::{MAX_RANK, Stage};
+
+/// Enough items to fill any GPU several times over.
+const MAX_ITEMS: u64 = 1 << 20;
+/// An item should have this many terms, or its partial total costs more than they do.
+const MIN_TERMS: u64 = 8;
+/// Neighbouring items along the last axis read one sector of memory together.
+const MIN_NEIGHBOURS: u64 = 8;
+/// The partial totals that one item folds into one.
+const FOLDED: u64 = 48;
+
+/// The partial totals along each axis.
+pub(super) type Counts = Vec<u64>;
+
+pub(super) fn kept_axes(stage: &Stage) -> [bool; MAX_RANK] {
+    std::array::from_fn(|axis| stage.reductions.iter().any(|reduction| reduction.kept_axes()[axis]))
+}
+
+fn kept_cells(window: &Cells, kept: [bool; MAX_RANK]) -> u64 {
+    (0..window.len()).filter(|&axis| kept[axis]).map(|axis| window.length(axis)).product()
+}
+
+/// Those that the stage's own kernel leaves for a window that is not empty.
+pub(super) fn first_level(window: &Cells, kept: [bool; MAX_RANK]) -> Counts {
+    let mut room = ((window.count() / MIN_TERMS).min(MAX_ITEMS) / kept_cells(window, kept)).max(1);
+    let mut counts: Counts = (0..window.len()).map(|axis| window.length(axis)).collect();
+    for (axis, count) in counts.iter_mut().enumerate().rev().filter(|&(axis, _)| !kept[axis]) {
+        let most = if axis + 1 == window.len() { room.max(MIN_NEIGHBOURS) } else { room };
+        // As many as share the axis evenly; a long axis starts each stride on a new line of the cache.
+        let even = count.div_ceil(count.div_ceil(most));
+        *count = if even < *count && even > 1024 { even / 32 * 32 } else { even };
+        room = (room / *count).max(1);
+    }
+    counts
+}
+
+/// No window within `window` has more.
+pub(super) fn most(window: &Cells, kept: [bool; MAX_RANK]) -> u64 {
+    window.count().min(MAX_ITEMS.max(kept_cells(window, kept).saturating_mul(MIN_NEIGHBOURS)))
+}
+
+/// Those that one launch folds `counts` into.
+pub(super) fn next_level(counts: &Counts, kept: [bool; MAX_RANK]) -> Counts {
+    let mut left = FOLDED;
+    let fold = |(axis, &count): (usize, &u64)| {
+        let factor = if kept[axis] { 1 } else { count.min(left) };
+        left /= factor;
+        count.div_ceil(factor)
+    };
+    counts.iter().enumerate().map(fold).collect()
+}

@@ -1,0 +1,113 @@
+//! Launches the rounds of one program.
+
+use super::programs::Program;
+use super::scratch::{Pool, Scratch};
+use crate::backend::{self, Argument, Backend, Failure, Rows};
+use crate::engine::TimeLoop;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use stencil_compiler::call::{Call, Layout, Uniforms};
+use stencil_compiler::kernel::Meaning;
+use stencil_compiler::plan::Launch;
+use stencil_compiler::storage::Storage;
+
+/// Consecutive steps of a call that one program runs.
+pub(super) struct Leg<B: Backend> {
+    pub program: Arc<Program<B>>,
+    pub rounds: u64,
+}
+
+/// A leg with all the memory that it needs, but for the spare buffers.
+pub(super) struct ReadyLeg<'a, B: Backend> {
+    leg: &'a Leg<B>,
+    backend: &'a B,
+    call: &'a Call,
+    storage: Storage,
+    partials: Scratch<'a, B>,
+    tables: Scratch<'a, B>,
+    /// By kernel and parameter: which of `tables` is passed, and what it holds now.
+    contents: BTreeMap<[usize; 2], (usize, Vec<u8>)>,
+}
+
+impl<B: Backend> Leg<B> {
+    /// Adds the layouts of the spare buffers that it needs to `spares`.
+    pub fn ready<'a>(
+        &'a self,
+        backend: &'a B,
+        pool: &'a Pool<B>,
+        call: &'a Call,
+        spares: &mut Vec<Layout>,
+    ) -> Result<ReadyLeg<'a, B>, Failure> {
+        let Program { round, entries, .. } = &*self.program;
+        let (mut contents, mut sizes) = (BTreeMap::new(), Vec::new());
+        for (kernel, entry) in entries.iter().enumerate() {
+            for (position, parameter) in entry.parameters.iter().enumerate() {
+                if let Meaning::Table(numbers) = &parameter.meaning {
+                    contents.insert([kernel, position], (sizes.len(), Vec::new()));
+                    sizes.push(numbers.len() * parameter.ty.size());
+                }
+            }
+        }
+        let storage = Storage::assign(&round.graph, &round.traffic(call), &call.layouts, spares);
+        let (partials, tables) = (pool.borrow(backend, round.scratch_bytes(call))?, pool.borrow(backend, sizes)?);
+        Ok(ReadyLeg { leg: self, backend, call, storage, partials, tables, contents })
+    }
+}
+
+impl<B: Backend> ReadyLeg<'_, B> {
+    /// Queues its rounds, from the step at `counter`, which it moves on. Gives the bytes that they move.
+    pub fn queue(&mut self, buffers: &mut TimeLoop<'_, '_>, counter: &mut i64) -> Result<u64, Failure> {
+        let Program { round, kernels, .. } = &*self.leg.program;
+        let mut uniforms = Uniforms::new(&round.graph, self.call);
+        for _ in 0..self.leg.rounds {
+            uniforms.go_to(*counter);
+            for launch in
+                round.launches((self.call, &uniforms), &self.storage, |kernel| kernels[kernel].1.max_group_size)
+            {
+                self.refresh_tables(&launch)?;
+                self.launch(&launch, buffers)?;
+            }
+            buffers.end_round(&self.storage);
+            *counter += i64::from(round.plan.depth);
+        }
+        Ok(round.bytes_moved(self.call, &uniforms).saturating_mul(self.leg.rounds))
+    }
+
+    fn refresh_tables(&mut self, launch: &Launch<'_>) -> Result<(), Failure> {
+        for (&[kernel, position], (table, held)) in self.contents.range_mut([launch.kernel, 0]..[launch.kernel + 1, 0])
+        {
+            let parameter = &self.leg.program.entries[kernel].parameters[position];
+            let Meaning::Table(numbers) = &parameter.meaning else { unreachable!("only tables have contents") };
+            let mut bytes = vec![0; numbers.len() * parameter.ty.size()];
+            for (cell, &quantity) in numbers.iter().enumerate() {
+                launch.number(quantity, parameter.ty).store(&mut bytes, cell);
+            }
+            if bytes != *held {
+                let rows = Rows { offset: 0, width: bytes.len(), pitch: bytes.len(), count: 1 };
+                self.backend.upload(&bytes, self.tables.get(*table), rows)?;
+                *held = bytes;
+            }
+        }
+        Ok(())
+    }
+
+    fn launch(&self, launch: &Launch<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
+        let program = &self.leg.program;
+        let arguments: Vec<Argument<'_, B::Buffer>> = (program.entries[launch.kernel].parameters.iter().enumerate())
+            .map(|(position, parameter)| match parameter.meaning {
+                Meaning::Input(version) | Meaning::Overwritable(version) | Meaning::Output(version) => {
+                    Argument::Buffer(buffers.buffer(&self.storage, version).get())
+                }
+                Meaning::Table(_) => Argument::Buffer(self.tables.get(self.contents[&[launch.kernel, position]].0)),
+                Meaning::Partials(level, position) => {
+                    Argument::Buffer(self.partials.get(launch.scratch(level, position)))
+                }
+                Meaning::Number(quantity) => Argument::Number(launch.number(quantity, parameter.ty)),
+            })
+            .collect();
+        let size = backend::Launch { groups: launch.groups, group_size: launch.group_size };
+        // SAFETY: the arguments follow the entry's own parameters, the buffers have the layouts that the
+        // numbers describe, and the call's checks have shown its regions and reads to be inside them.
+        unsafe { self.backend.launch(&program.kernels[launch.kernel].0, size, &arguments) }
+    }
+}
