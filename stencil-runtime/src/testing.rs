@@ -13,6 +13,11 @@ pub fn force_plan(device: &Device, plan: Option<plan::Plan>) {
     device.engine().force_plan(plan);
 }
 
+/// What the kernels of a device may use, if it runs any.
+pub fn limits(device: &Device) -> Option<&kernel::Limits> {
+    device.engine().limits()
+}
+
 /// A device that runs kernel IR on the host, after `inspect` has seen or changed each module.
 pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static) -> Device {
     Device::new(Box::new(Gpu::new(Emulator::new(dialect, Box::new(inspect)))))

@@ -23,7 +23,7 @@ use cpu::Cpu;
 use reference::Reference;
 use std::any::Any;
 use stencil_compiler::call::Call;
-use stencil_compiler::kernel::Dialect;
+use stencil_compiler::kernel::{Dialect, Limits};
 use stencil_compiler::plan::Plan;
 
 /// Memory of whichever type an engine likes. It gets that type back from [`Buffer::get`].
@@ -42,6 +42,11 @@ pub(crate) trait Engine: Send + Sync {
 
     /// Copies all of a buffer to another of its size.
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure>;
+
+    /// What its kernels may use, if it runs any.
+    fn limits(&self) -> Option<&Limits> {
+        None
+    }
 
     /// Makes every call follow `plan`, if the engine runs kernels.
     fn force_plan(&self, _plan: Option<Plan>) {}

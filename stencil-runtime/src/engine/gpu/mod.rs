@@ -81,6 +81,10 @@ impl<B: Backend> Engine for Gpu<B> {
         self.backend.finish()
     }
 
+    fn limits(&self) -> Option<&Limits> {
+        Some(self.backend.limits())
+    }
+
     fn force_plan(&self, plan: Option<Plan>) {
         *self.forced.lock().unwrap() = plan;
     }

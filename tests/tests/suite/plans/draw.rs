@@ -16,10 +16,11 @@ fn pick<T: Copy>(random: &mut Rng, choices: &[T]) -> T {
     choices[random.usize(..choices.len())]
 }
 
-/// A plan with small tiles, and the size of those along the last two axes.
-fn plan(random: &mut Rng, rank: usize) -> (Plan, [usize; 2]) {
-    let cells = if rank > 2 { pick(random, &[1, 1, 1, 2, 2, 4]) } else { pick(random, &[1, 2, 4, 8]) };
-    let (unroll, chunk) = (random.u32(1..=2), pick(random, &[3, 9, 17, 64, 64]));
+/// A plan with small tiles, and the size of those along the last two axes. No size that
+/// multiplies its code is over `most`.
+fn plan(random: &mut Rng, rank: usize, most: u32) -> (Plan, [usize; 2]) {
+    let cells = if rank > 2 { pick(random, &[1, 1, 1, 2, 2, 4]) } else { pick(random, &[1, 2, 4, 8]) }.min(most);
+    let (unroll, chunk) = (random.u32(1..=2).min(most - 1), pick(random, &[3, 9, 17, 64, 64]));
     let (depth, mapping, tile) = match random.u32(0..8) {
         0 => (1, Mapping::Plain(Plain { group: [random.u32(1..=16), random.u32(1..=5)] }), [8, 4]),
         1 | 2 => {
@@ -31,18 +32,19 @@ fn plan(random: &mut Rng, rank: usize) -> (Plan, [usize; 2]) {
             )
         }
         _ => {
-            let (rows, warps, ahead) = (random.u32(1..=4), random.u32(1..=4), random.u32(2..=4));
+            let (rows, warps, ahead) = (random.u32(1..=4).min(most), random.u32(1..=4), random.u32(2..=4));
             let timing = pick(random, &[Timing::Prompt, Timing::Deferred]);
             let stream = Stream { cells, rows, warps, resident: 1, ahead, unroll, chunk, timing };
-            (random.u32(1..=[6, 5, 3, 2][rank - 1]), Mapping::Stream(stream), [32 * cells, rows * warps])
+            (random.u32(1..=[6, 5, 3, 2][rank - 1]).min(most), Mapping::Stream(stream), [32 * cells, rows * warps])
         }
     };
     (Plan { depth, mapping }, tile.map(|cells| cells as usize))
 }
 
 impl Trial {
-    pub fn draw(random: &mut Rng, rank: usize) -> Trial {
-        let (plan, [width, height]) = plan(random, rank);
+    /// With `is_brief`, the plan's code is short.
+    pub fn draw(random: &mut Rng, rank: usize, is_brief: bool) -> Trial {
+        let (plan, [width, height]) = plan(random, rank, if is_brief { 2 } else { u32::MAX });
         // A roomy shape has tiles that touch no border, and so take the path without masks.
         let mut shape: Vec<usize> = match rank {
             1 => vec![3 * width],

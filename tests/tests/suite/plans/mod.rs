@@ -6,7 +6,7 @@ mod faults;
 use draw::Trial;
 use fastrand::Rng;
 use stencil_runtime::testing::kernel::Dialect;
-use stencil_runtime::testing::{emulator, force_plan};
+use stencil_runtime::testing::{emulator, force_plan, limits};
 use stencil_runtime::{Device, Error};
 use stencil_tests::devices;
 use stencil_tests::random::{RandomProgram, programs};
@@ -20,10 +20,12 @@ pub fn compare<'a>(
 ) -> Result<(), String> {
     let interpreter = Device::open("reference").unwrap();
     let mut random = Rng::with_seed(seed);
+    // OpenCL on a CPU takes up to a minute to compile a long kernel with many barriers.
+    let is_brief = limits(device).is_some_and(|limits| !limits.is_gpu);
     for program in programs {
         let mut left = trials * effort();
         while left > 0 {
-            let trial = Trial::draw(&mut random, program.rank);
+            let trial = Trial::draw(&mut random, program.rank, is_brief);
             let run = |device| (program.run)(device, &trial.shape, trial.steps, trial.seed);
             force_plan(device, Some(trial.plan));
             let problem = match run(device) {
