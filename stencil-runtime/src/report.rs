@@ -38,6 +38,21 @@ pub(crate) fn least_bytes(graph: &Graph, call: &Call, uniforms: &Uniforms<'_>) -
     graph.stages.iter().map(of_stage).sum::<u64>().saturating_mul(call.step_count())
 }
 
+/// The line of `stage` and the names that it changes, such as ``line 12: assigns `u`; reduces into `sum` ``.
+pub(crate) fn describe_stage(graph: &Graph, stage: &Stage) -> String {
+    let clause = |verb: &str, versions: Vec<Version>| {
+        let mut names: Vec<&str> = versions.iter().map(|version| graph.grids[version.grid.0].name.as_str()).collect();
+        names.dedup();
+        (!names.is_empty()).then(|| format!("{verb} `{}`", names.join("`, `")))
+    };
+    let clauses = [
+        clause("assigns", stage.updates.iter().map(|update| update.version).collect()),
+        clause("reduces into", stage.reductions.iter().map(|reduction| reduction.version).collect()),
+        clause("spreads onto", stage.scatter.iter().map(|scatter| scatter.version).collect()),
+    ];
+    format!("line {}: {}", stage.line, clauses.into_iter().flatten().collect::<Vec<_>>().join("; "))
+}
+
 /// How the segments of a call were run. `Display` gives a few lines for each.
 ///
 /// ```

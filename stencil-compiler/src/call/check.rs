@@ -9,6 +9,9 @@ use crate::graph::{Graph, GridId, NodeId, Reach, Read, Reduction, Requirement, S
 use std::fmt::Display;
 use std::ops::Range;
 
+/// No grid limits the region of a reduction. This keeps engines' indices and counts from overflowing.
+const MAX_REGION: u64 = 1 << 62;
+
 /// Why a call is refused.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Violation {
@@ -142,6 +145,10 @@ impl Step<'_> {
                 }
                 stage.updates.iter().try_for_each(|update| self.write(update.version.grid, &region))?;
                 stage.reductions.iter().try_for_each(|reduction| self.reduction(reduction, &region))?;
+                let bounds = region.iter().flat_map(|range| [range.start, range.end]);
+                if bounds.map(i64::unsigned_abs).chain([region.count()]).any(|size| size > MAX_REGION) {
+                    return Err((Mistake::Argument, format!("the region {:?} is too large", &region[..])));
+                }
                 for (read, reach) in reads {
                     self.read(read.grid, self.uniforms.cells_read(&region, read, *reach).iter().cloned().map(Ok))?;
                 }

@@ -2,13 +2,14 @@
 //!
 //! A function computes one stage along each row of a tile, [`LANES`] cells at a time. It knows
 //! nothing of boundaries or buffers: every cell that it reads lies in a [`Window`] that the
-//! runtime has made ready.
+//! runtime has made ready, or is gathered by the runtime. Nor does it reduce or scatter: it writes
+//! the terms out, and the runtime combines them while they are still in the cache.
 //!
 //! The innermost loop has a fixed length and writes only to local arrays. So rustc vectorises it
 //! with no scalar tail and no test for overlap, which it gives up on when there are many rows.
 
 use crate::frozen::Frozen;
-use crate::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Reach, Stage};
+use crate::graph::{Element, Gather, GridId, MAX_RANK, Node, NodeId, Nodes, Reach, Stage, Version};
 use crate::number::{Op, Type, Value};
 use indexmap::{IndexMap, IndexSet};
 use std::collections::{HashMap, HashSet};
@@ -32,17 +33,19 @@ pub struct Window {
     pub reach: Reach,
 }
 
-/// What the row function of a stage is given, in order. Its outputs are the stage's updates.
-#[derive(Clone, Debug)]
+/// What the row function of a stage is given, in order. Its outputs are the [`Stage::values`],
+/// with a `bool` as a `u8`.
+#[derive(Clone, Debug, Default)]
 pub struct Inputs {
     windows: IndexMap<(NodeId, [i32; MAX_RANK]), Window>,
+    gathers: IndexSet<(Version, GridId)>,
     uniforms: IndexSet<NodeId>,
 }
 
 impl Inputs {
     /// The inputs of `stage`.
     pub fn of(graph: &Frozen, stage: &Stage) -> Inputs {
-        let mut inputs = Inputs { windows: IndexMap::new(), uniforms: IndexSet::new() };
+        let mut inputs = Inputs::default();
         for element @ Element { node, shift } in graph.nodes.elements(stage.values()) {
             match graph.nodes[node] {
                 Node::Const(_) => {}
@@ -51,6 +54,7 @@ impl Inputs {
                     let window = inputs.windows.entry(window_key(element)).or_insert(Window { node, reach });
                     window.reach = window.reach.union(reach);
                 }
+                Node::Gather(Gather { version, grid, .. }, _) => _ = inputs.gathers.insert((version, grid)),
                 _ if graph.nodes.is_uniform(node) => _ = inputs.uniforms.insert(node),
                 _ => {}
             }
@@ -61,6 +65,11 @@ impl Inputs {
     /// The cells that it reads.
     pub fn windows(&self) -> impl Iterator<Item = Window> {
         self.windows.values().copied()
+    }
+
+    /// The versions that it gathers from, each with the grid whose rules apply.
+    pub fn gathers(&self) -> impl Iterator<Item = (Version, GridId)> {
+        self.gathers.iter().copied()
     }
 
     /// The numbers that the host computes for it.
@@ -94,6 +103,8 @@ struct Function<'a> {
     /// The values that are handed on in an array.
     carried: HashSet<Element>,
     values_in_loop: usize,
+    /// The gathers that are made once the current loop has computed their subscripts.
+    awaited: HashSet<Element>,
     /// The rows of the windows that are read so far.
     lines: IndexSet<(usize, [i32; MAX_RANK - 1])>,
     /// The block's parts of those.
@@ -102,8 +113,14 @@ struct Function<'a> {
     per_row: Vec<String>,
     per_block: Vec<String>,
     /// One loop over the lanes after another.
-    per_lane: Vec<Vec<String>>,
-    stores: Vec<String>,
+    per_lane: Vec<Loop>,
+}
+
+#[derive(Default)]
+struct Loop {
+    body: Vec<String>,
+    /// The gathers or the stores that follow it.
+    after: Vec<String>,
 }
 
 impl<'a> Function<'a> {
@@ -126,17 +143,29 @@ impl<'a> Function<'a> {
             parts: HashSet::new(),
             per_row: Vec::new(),
             per_block: Vec::new(),
-            per_lane: vec![Vec::new()],
-            stores: Vec::new(),
+            awaited: HashSet::new(),
+            per_lane: vec![Loop::default()],
         };
+        // Gathers come first, so that one loop computes all their subscripts.
+        for element in nodes.elements(stage.values()) {
+            if matches!(nodes[element.node], Node::Gather(..)) {
+                function.define_with_operands(element);
+            }
+        }
+        let mut stores = Vec::new();
         for (number, value) in stage.values().enumerate() {
             function.define_with_operands(value);
-            let (ty, name) = (nodes.ty(value.node), function.fetch(value));
+            function.make_way_for(&[value]);
+            let (ty, name) = match (nodes.ty(value.node), function.fetch(value)) {
+                (Type::Bool, name) => (Type::U8, format!("{name} as u8")),
+                number => number,
+            };
             function.per_row.push(format!("let output_{number} = tile_row.output::<{ty}>({number});"));
             function.per_block.push(format!("let mut results_{number} = [0_{ty}; {LANES}];"));
             function.push_to_loop(format!("results_{number}[lane] = {name};"));
-            function.stores.push(format!("block.store(output_{number}, results_{number});"));
+            stores.push(format!("block.store(output_{number}, results_{number});"));
         }
+        function.current_loop().after.extend(stores);
         function
     }
 
@@ -164,9 +193,11 @@ impl<'a> Function<'a> {
             // Each loop that uses a cell or an index fetches it for itself.
             return;
         }
-        if is_per_lane && self.values_in_loop >= MOST_VALUES_IN_A_LOOP {
-            self.per_lane.push(Vec::new());
-            self.values_in_loop = 0;
+        if is_per_lane {
+            self.make_way_for(&nodes.operands(element));
+            if let Node::Gather(gather, _) = nodes[node] {
+                return self.gather_block(element, gather);
+            }
         }
         let statement = format!("let value_{number}: {} = {};", nodes.ty(node), self.expression(element));
         if is_per_lane {
@@ -179,30 +210,74 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// Begins another loop if the current one is full, or comes too early for `operands`.
+    fn make_way_for(&mut self, operands: &[Element]) {
+        if self.values_in_loop >= MOST_VALUES_IN_A_LOOP || operands.iter().any(|value| self.awaited.contains(value)) {
+            self.per_lane.push(Loop::default());
+            self.values_in_loop = 0;
+            self.awaited.clear();
+        }
+    }
+
+    /// A gather stands between two loops, which would be scalar with it inside.
+    fn gather_block(&mut self, element: Element, gather: Gather) {
+        let nodes = self.nodes;
+        let subscript = |subscript: Element| match nodes.varies_along(subscript.node, self.rank - 1) {
+            true => {
+                self.fetch(subscript);
+                format!("rt::Subscript::Each(&{})", self.carry(subscript, self.per_lane.len() - 1))
+            }
+            false => format!("rt::Subscript::Same({})", self.fetch(subscript)),
+        };
+        let subscripts: Vec<String> = nodes.operands(element).into_iter().map(subscript).collect();
+        let (number, ty) = (self.number(element), self.nodes.ty(element.node));
+        let call = format!("{}.block(block, &[{}])", self.gather(gather), subscripts.join(", "));
+        self.current_loop().after.push(format!("let carried_{number}: [{ty}; {LANES}] = {call};"));
+        self.carried.insert(element);
+        self.awaited.insert(element);
+        self.homes.insert(element, self.per_lane.len() - 1);
+    }
+
+    fn gather(&self, Gather { version, grid, .. }: Gather) -> String {
+        format!("tile.gather({})", self.inputs.gathers.get_index_of(&(version, grid)).expect("every gather is listed"))
+    }
+
+    fn number(&self, element: Element) -> usize {
+        self.values.get_index_of(&element).expect("operands are defined first")
+    }
+
     /// The name of a value that is defined, after bringing it into the current loop.
     fn fetch(&mut self, element: Element) -> String {
-        let number = self.values.get_index_of(&element).expect("operands are defined first");
-        let (name, ty, current) = (format!("value_{number}"), self.nodes.ty(element.node), self.per_lane.len() - 1);
+        let name = format!("value_{}", self.number(element));
+        let (ty, current) = (self.nodes.ty(element.node), self.per_lane.len() - 1);
         if !self.nodes.varies_along(element.node, self.rank - 1) {
             return name;
         }
         let source = match self.homes.insert(element, current) {
             Some(home) if home == current => return name,
-            Some(home) if !self.nodes[element.node].operands().is_empty() => {
-                if self.carried.insert(element) {
-                    self.per_block.push(format!("let mut carried_{number}: [{ty}; {LANES}] = Default::default();"));
-                    self.per_lane[home].push(format!("carried_{number}[lane] = {name};"));
-                }
-                format!("carried_{number}[lane]")
-            }
+            Some(home) if !self.nodes[element.node].operands().is_empty() => self.carry(element, home) + "[lane]",
             _ => self.expression(element),
         };
         self.push_to_loop(format!("let {name}: {ty} = {source};"));
         name
     }
 
+    /// The name of an array with the lanes of a value that the loop `home` has.
+    fn carry(&mut self, element: Element, home: usize) -> String {
+        let (number, ty) = (self.number(element), self.nodes.ty(element.node));
+        if self.carried.insert(element) {
+            self.per_block.push(format!("let mut carried_{number}: [{ty}; {LANES}] = Default::default();"));
+            self.per_lane[home].body.push(format!("carried_{number}[lane] = value_{number};"));
+        }
+        format!("carried_{number}")
+    }
+
+    fn current_loop(&mut self) -> &mut Loop {
+        self.per_lane.last_mut().expect("there is always a loop")
+    }
+
     fn push_to_loop(&mut self, statement: String) {
-        self.per_lane.last_mut().expect("there is always a loop").push(statement);
+        self.current_loop().body.push(statement);
         self.values_in_loop += 1;
     }
 
@@ -213,6 +288,10 @@ impl<'a> Function<'a> {
             Node::Read(_) => self.read(element),
             &Node::Index(axis) if axis == self.rank - 1 => format!("block.index(lane, {})", element.shift[axis]),
             &Node::Index(axis) => format!("tile_row.index({}, {})", axis + MAX_RANK - self.rank, element.shift[axis]),
+            &Node::Gather(gather, _) => {
+                let index: Vec<String> = nodes.operands(element).iter().map(|&index| self.fetch(index)).collect();
+                format!("{}.cell(&[{}])", self.gather(gather), index.join(", "))
+            }
             Node::Apply(op, _) if !nodes.is_uniform(node) => {
                 let operands = nodes.operands(element);
                 let names: Vec<String> = operands.iter().map(|&operand| self.fetch(operand)).collect();
@@ -256,14 +335,15 @@ impl<'a> Function<'a> {
         let indented = |depth: usize, statements: &[String]| -> String {
             statements.iter().map(|statement| format!("{}{statement}\n", "    ".repeat(depth))).collect()
         };
-        let lane_loop =
-            |body: &Vec<String>| format!("{0:20}for lane in 0..{LANES} {{\n{1}{0:20}}}\n", "", indented(6, body));
+        let lane_loop = |Loop { body, after }: &Loop| {
+            format!("{0:20}for lane in 0..{LANES} {{\n{1}{0:20}}}\n{2}", "", indented(6, body), indented(5, after))
+        };
         format!(
             "    fn {name}(tile: &rt::Tile<'_>) {{
         rt::with_simd(#[inline(always)] || {{
 {}            for tile_row in tile.rows() {{
 {}                for block in tile_row.blocks() {{
-{}{}{}                }}
+{}{}                }}
             }}
         }});
     }}\n",
@@ -271,7 +351,6 @@ impl<'a> Function<'a> {
             indented(4, &self.per_row),
             indented(5, &self.per_block),
             self.per_lane.iter().map(lane_loop).collect::<String>(),
-            indented(5, &self.stores),
         )
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct HostMemory {
 unsafe impl Sync for HostMemory {}
 
 impl HostMemory {
-    fn zeros(size: usize) -> Option<HostMemory> {
+    pub fn zeros(size: usize) -> Option<HostMemory> {
         let allocation: Box<[UnsafeCell<u8>]> = bytemuck::try_zeroed_slice_box(size + CACHE_LINE).ok()?;
         Some(HostMemory { start: allocation.as_ptr().addr().wrapping_neg() % CACHE_LINE, size, allocation })
     }

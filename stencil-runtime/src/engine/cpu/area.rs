@@ -27,6 +27,12 @@ pub(super) fn position(point: Point, strides: Strides) -> usize {
     a as usize * strides[0] + b as usize * strides[1] + c as usize * strides[2] + d as usize * strides[3]
 }
 
+/// `point`, as seen from `origin`.
+#[inline(always)]
+pub(super) fn relative([a, b, c, d]: Point, origin: Point) -> Point {
+    [a - origin[0], b - origin[1], c - origin[2], d - origin[3]]
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Area {
     pub start: Point,
@@ -51,6 +57,17 @@ impl Area {
 
     pub fn count(&self) -> usize {
         (0..MAX_RANK).fold(1, |count, axis| count.saturating_mul(self.length(axis)))
+    }
+
+    /// Those of an array that has just these cells; zero along the axes that `varies` leaves out.
+    pub fn dense_strides(&self, varies: [bool; MAX_RANK]) -> Strides {
+        let dense = |axis: usize| (axis + 1..MAX_RANK).map(|later| self.length(later)).product();
+        from_fn(|axis| if varies[axis] { dense(axis) } else { 0 })
+    }
+
+    /// Only the first layer of cells along each axis that is not `kept`.
+    pub fn flattened(&self, kept: [bool; MAX_RANK]) -> Area {
+        Area { start: self.start, end: from_fn(|axis| if kept[axis] { self.end[axis] } else { self.start[axis] + 1 }) }
     }
 
     pub fn intersection(&self, other: &Area) -> Area {

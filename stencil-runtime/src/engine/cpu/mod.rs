@@ -5,17 +5,24 @@
 //! through the same row function from a small copy with the rules applied.
 
 mod area;
+mod axis;
+mod fold;
+mod gather;
 mod pass;
+mod reduce;
+mod scatter;
 mod source;
+mod target;
 mod tile;
 mod tiling;
 
+pub use gather::Subscript;
 pub use tile::{RowFunction, Tile, with_simd};
 
 use super::Grids;
 use super::host::HostEngine;
 use crate::error::Result;
-use crate::report::Execution;
+use crate::report::{Execution, describe_stage, least_bytes};
 use crate::segment::Segment;
 use pass::{Pass, Setting};
 use stencil_compiler::call::{Call, Uniforms};
@@ -36,23 +43,21 @@ impl HostEngine for Cpu {
         let mut buffers = grids.time_loop(&spares)?;
 
         let mut setting = Setting { graph, call, storage: &storage, uniforms: Uniforms::new(graph, call) };
-        let prepare = |setting: &Setting<'_>| -> Vec<Pass> {
-            let stages = graph.stages.iter().zip(segment.row_functions());
-            stages.map(|(stage, (function, inputs))| Pass::new(setting, stage, inputs, *function)).collect()
-        };
-        let mut passes = prepare(&setting);
-        let plan = describe(&passes);
+        let mut passes: Vec<Pass<'_>> = (graph.stages.iter().zip(segment.row_functions()))
+            .map(|(stage, (function, inputs))| Pass::new(&setting, stage, inputs, *function))
+            .collect();
+        let execution = describe(&setting, &passes);
         let uses_threads = passes.iter().any(Pass::uses_threads);
         let mut run_steps = || {
             for counter in call.steps.clone() {
                 if setting.uniforms.change_with_time() && counter != call.steps.start {
                     setting.uniforms.go_to(counter);
-                    passes = prepare(&setting);
+                    passes.iter_mut().for_each(|pass| pass.advance(&setting));
                 }
                 for pass in &passes {
                     // SAFETY: every round has this storage, and `buffers` has the only access to the
                     // spares and to the grids that are written.
-                    unsafe { pass.run(&buffers) };
+                    unsafe { pass.run(&setting, &buffers) };
                 }
                 buffers.end_round(&storage);
             }
@@ -63,13 +68,15 @@ impl HostEngine for Cpu {
         } else {
             run_steps()
         }
-        Ok(Execution { plan, ..Execution::default() })
+        Ok(execution)
     }
 }
 
-fn describe(passes: &[Pass]) -> String {
-    match passes {
+fn describe(Setting { graph, call, uniforms, .. }: &Setting<'_>, passes: &[Pass<'_>]) -> Execution {
+    let plan = match passes {
         [] => "buffers renamed".to_owned(),
         _ => passes.iter().map(|pass| format!("row function, {pass}")).collect::<Vec<_>>().join("; "),
-    }
+    };
+    let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
+    Execution { plan, kernels, bytes: least_bytes(graph, call, uniforms), ..Execution::default() }
 }

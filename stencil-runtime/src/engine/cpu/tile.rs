@@ -1,8 +1,9 @@
 //! What a row function sees: a box of cells, the windows that it reads and the rows that it writes.
 //!
-//! All of this is inlined into the generated code, so that it is compiled for each SIMD level.
+//! What runs for each row or block is inlined into the generated code, so that it is compiled for each SIMD level.
 
-use super::area::{ALONG, Area, Point, Strides, position};
+use super::area::{ALONG, Area, Point, Strides, position, relative};
+use super::gather::Gather;
 use crate::engine::host::HostMemory;
 use bytemuck::Pod;
 use std::cell::Cell;
@@ -22,6 +23,7 @@ pub struct Tile<'a> {
     area: Area,
     uniforms: &'a [u64],
     windows: &'a [Window<'a, u8>],
+    gathers: &'a [Gather<'a>],
     outputs: &'a [Output<'a>],
 }
 
@@ -29,6 +31,8 @@ pub struct Tile<'a> {
 pub(super) struct Output<'a> {
     pub memory: &'a HostMemory,
     pub cell_size: usize,
+    /// The point whose cell is the first.
+    pub origin: Point,
     pub strides: Strides,
 }
 
@@ -39,9 +43,10 @@ impl<'a> Tile<'a> {
         area: Area,
         uniforms: &'a [u64],
         windows: &'a [Window<'a, u8>],
+        gathers: &'a [Gather<'a>],
         outputs: &'a [Output<'a>],
     ) -> Tile<'a> {
-        Tile { area, uniforms, windows, outputs }
+        Tile { area, uniforms, windows, gathers, outputs }
     }
 
     /// A number that is the same at every cell.
@@ -56,8 +61,14 @@ impl<'a> Tile<'a> {
         self.uniforms[number] != 0
     }
 
+    /// A grid that is read at computed subscripts.
+    #[inline]
+    pub fn gather(&self, number: usize) -> &Gather<'a> {
+        &self.gathers[number]
+    }
+
     /// The cells of one read.
-    #[inline(always)]
+    #[inline(never)]
     pub fn window<T: Pod>(&self, number: usize) -> Window<'a, T> {
         let Window { cells, strides } = self.windows[number];
         Window { cells: bytemuck::cast_slice(cells), strides }
@@ -70,10 +81,7 @@ impl<'a> Tile<'a> {
         let hidden_zero = std::hint::black_box(0);
         self.area.rows().map(
             #[inline(always)]
-            move |start| {
-                let in_tile = [start[0] - corner[0], start[1] - corner[1], start[2] - corner[2], 0];
-                Row { outputs: self.outputs, start, in_tile, width, hidden_zero }
-            },
+            move |start| Row { outputs: self.outputs, start, in_tile: relative(start, corner), width, hidden_zero },
         )
     }
 }
@@ -121,13 +129,14 @@ impl<'a> Row<'a> {
         self.start[axis] + shift
     }
 
-    /// Where an update's values go.
+    /// Where one of the stage's values goes.
     #[inline(always)]
     pub fn output<T: Pod>(self, number: usize) -> &'a [Cell<T>] {
         let output = &self.outputs[number];
         assert!(size_of::<T>() == output.cell_size);
+        let first = position(relative(self.start, output.origin), output.strides);
         // SAFETY: these cells are in the tile's area, which `Tile::new` reserves for it.
-        unsafe { output.memory.cells_to_write(position(self.start, output.strides), self.width) }
+        unsafe { output.memory.cells_to_write(first, self.width) }
     }
 
     /// Blocks that cover the row. All but the first and the last start on a cache line; those two
@@ -137,6 +146,7 @@ impl<'a> Row<'a> {
         Blocks {
             row_start: self.start[ALONG],
             next: Some(0),
+            lanes: self.width.min(LANES),
             last: self.width.max(LANES) - LANES,
             hidden_zero: self.hidden_zero,
         }
@@ -147,6 +157,7 @@ impl<'a> Row<'a> {
 pub struct Blocks {
     row_start: i64,
     next: Option<usize>,
+    lanes: usize,
     last: usize,
     hidden_zero: usize,
 }
@@ -157,10 +168,11 @@ impl Iterator for Blocks {
     #[inline(always)]
     fn next(&mut self) -> Option<Block> {
         let column = self.next?;
-        let past_boundary = (self.row_start as usize + column) % LANES;
+        let past_boundary = (self.row_start as usize).wrapping_add(column) % LANES;
         self.next = if column < self.last { Some(column + LANES - past_boundary) } else { None };
         let column = column.min(self.last);
-        Some(Block { column, same_column: column + self.hidden_zero, index: self.row_start + column as i64 })
+        let index = self.row_start + column as i64;
+        Some(Block { column, same_column: column + self.hidden_zero, index, lanes: self.lanes })
     }
 }
 
@@ -170,6 +182,8 @@ pub struct Block {
     column: usize,
     same_column: usize,
     index: i64,
+    /// How many lanes have a cell; fewer than all only in a short row.
+    pub(super) lanes: usize,
 }
 
 impl Block {

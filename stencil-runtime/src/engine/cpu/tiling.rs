@@ -8,6 +8,9 @@ use stencil_compiler::graph::MAX_RANK;
 /// Longer rows would push their neighbours out of the cache before those are read again.
 const LONGEST_ROW: usize = 4096;
 
+/// Shorter pieces of rows would defeat the prefetcher.
+const SHORTEST_CUT_ROW: usize = 32 * LANES;
+
 /// The cells that the planes in use should hold together: half of a small L2 cache, in `f64`.
 const CELLS_IN_CACHE: usize = 48 << 10;
 
@@ -42,6 +45,20 @@ impl Tiling {
         Tiling { area, shape, counts: from_fn(|axis| length[axis].div_ceil(shape[axis])) }
     }
 
+    /// At most `count` tiles. The axes that are `kept` are cut first, so that few tiles have terms for
+    /// the same cells of a reduction.
+    pub fn for_reductions(area: Area, mut count: usize, kept: [bool; MAX_RANK]) -> Tiling {
+        let mut tiling = Tiling::new(area, usize::MAX, 1);
+        let axes = |is_kept: bool| (0..MAX_RANK).filter(move |&axis| kept[axis] == is_kept);
+        for axis in axes(true).chain(axes(false)).filter(|_| !area.is_empty()) {
+            let (length, unit) = (area.length(axis), if axis == ALONG { SHORTEST_CUT_ROW } else { 1 });
+            tiling.shape[axis] = length.div_ceil(count).next_multiple_of(unit).min(length);
+            tiling.counts[axis] = length.div_ceil(tiling.shape[axis]);
+            count /= tiling.counts[axis];
+        }
+        tiling
+    }
+
     pub fn shape(&self) -> [usize; MAX_RANK] {
         self.shape
     }
@@ -74,13 +91,19 @@ mod tests {
     fn tiles_hold_each_cell_once() {
         for end in [[1, 1, 1, 70_001], [1, 1, 37, 9001], [1, 19, 23, 301], [5, 7, 11, 130], [1, 1, 50_000, 2]] {
             let area = Area { start: [0, 0, 0, 1], end };
-            for cells in [2000, 1 << 16] {
-                let tiles: Vec<Area> = Tiling::new(area, cells, 4).tiles().collect();
+            let check = |tiling: Tiling, most_cells: usize| {
+                let tiles: Vec<Area> = tiling.tiles().collect();
                 assert_eq!(tiles.iter().map(Area::count).sum::<usize>(), area.count());
                 for (number, tile) in tiles.iter().enumerate() {
-                    assert!(area.contains(tile) && (1..2 * cells).contains(&tile.count()), "{tile:?} of {area:?}");
+                    assert!(area.contains(tile) && (1..most_cells).contains(&tile.count()), "{tile:?} of {area:?}");
                     assert!(tiles[..number].iter().all(|earlier| earlier.intersection(tile).is_empty()));
                 }
+            };
+            for cells in [2000, 1 << 16] {
+                check(Tiling::new(area, cells, 4), 2 * cells);
+            }
+            for kept in 0..1 << MAX_RANK {
+                check(Tiling::for_reductions(area, 24, from_fn(|axis| kept >> axis & 1 == 1)), area.count());
             }
         }
     }

@@ -1,0 +1,188 @@
+//! Combines the terms that a row function has written out.
+//!
+//! Each share of a region has its own totals, and those are merged in the shares' order. So a float
+//! sum does not depend on which thread took which share, or when.
+
+use super::area::{ALONG, Area, Point, Strides, padded, position, relative};
+use super::fold::{Fold, Max, Min, Sum};
+use super::pass::Setting;
+use super::tile::with_simd;
+use crate::engine::host::HostMemory;
+use std::any::Any;
+use std::array::from_fn;
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use stencil_compiler::emit::rust::LANES;
+use stencil_compiler::graph::{self, MAX_RANK, Target};
+use stencil_compiler::number::{Reducer, Type};
+
+/// One reduction of a stage, with the numbers of one step.
+#[derive(Clone, Copy)]
+pub(super) struct Reduction {
+    pub buffer: usize,
+    /// The axes that tell the target's cells apart.
+    pub kept: [bool; MAX_RANK],
+    reducer: Reducer,
+    ty: Type,
+    /// The position of the cell for point zero, which may be outside the buffer: these wrap.
+    origin: i64,
+    /// How far the position moves with each index.
+    steps: [i64; MAX_RANK],
+}
+
+impl Reduction {
+    pub fn new(setting: &Setting<'_>, reduction: &graph::Reduction, rank: usize) -> Reduction {
+        let layout = &setting.call.layouts[reduction.version.grid.0];
+        let buffer = setting.storage.buffer(reduction.version);
+        assert_eq!(buffer, setting.storage.buffer(reduction.previous), "a reduction works in place");
+        let (mut origin, mut steps) = (0_i64, [0; MAX_RANK]);
+        for (own, target) in reduction.target.iter().enumerate() {
+            let (Target::Along { offset, .. } | Target::At(offset)) = *target;
+            let stride = layout.stride(own) as i64;
+            origin = origin.wrapping_add(setting.uniforms.get(offset).as_i64().wrapping_mul(stride));
+            if let Target::Along { axis, scale, .. } = *target {
+                steps[axis + MAX_RANK - rank] += stride.wrapping_mul(scale.into());
+            }
+        }
+        let kept = padded(false, reduction.kept_axes().into_iter().take(rank));
+        Reduction { buffer, kept, reducer: reduction.reducer, ty: layout.ty(), origin, steps }
+    }
+
+    /// The totals of `share`, with no terms yet.
+    pub fn begin(&self, share: Area) -> Box<dyn Partial> {
+        macro_rules! by_type {
+            ($($ty:ident: $term:ty),*) => {
+                match (self.reducer, self.ty) {
+                    $(
+                        (Reducer::Sum, Type::$ty) => Totals::<Sum<$term>>::boxed(*self, share),
+                        (Reducer::Min, Type::$ty) => Totals::<Min<$term>>::boxed(*self, share),
+                        (Reducer::Max, Type::$ty) => Totals::<Max<$term>>::boxed(*self, share),
+                    )*
+                    (_, Type::Bool) => unreachable!("no grid is of `bool`"),
+                }
+            };
+        }
+        by_type!(U8: u8, U16: u16, U32: u32, I32: i32, I64: i64, F32: f32, F64: f64)
+    }
+
+    /// Whether `share` has every term of the cells that it has any for.
+    pub fn has_all_terms(&self, share: Area, region: Area) -> bool {
+        (0..MAX_RANK).all(|axis| self.kept[axis] || share.length(axis) == region.length(axis))
+    }
+
+    fn position(&self, point: Point) -> usize {
+        let moves = point.into_iter().zip(self.steps).map(|(index, step)| index.wrapping_mul(step));
+        moves.fold(self.origin, i64::wrapping_add) as usize
+    }
+}
+
+/// The totals of the cells that one share has terms for.
+pub(super) trait Partial: Any + Send {
+    /// Equal for shares that have terms for the same cells; the others have none in common.
+    fn first_cell(&self) -> usize;
+
+    /// Adds the terms of `piece`, which lie in `terms` in row-major order.
+    fn add(&mut self, piece: Area, terms: &HostMemory);
+
+    /// Adds the totals of another share, for the same reduction and cells.
+    fn merge(&mut self, other: &dyn Any);
+
+    /// Combines the totals into the target.
+    ///
+    /// # Safety
+    /// Nothing else uses their cells in `target` meanwhile.
+    unsafe fn finish(&self, target: &HostMemory);
+}
+
+/// Merges the totals that are for the same cells. Each comes with its reduction's number.
+pub(super) fn merge_in_order(all: Vec<(usize, Box<dyn Partial>)>) -> impl Iterator<Item = (usize, Box<dyn Partial>)> {
+    let mut merged: BTreeMap<(usize, usize), Box<dyn Partial>> = BTreeMap::new();
+    for (number, totals) in all {
+        match merged.entry((number, totals.first_cell())) {
+            Entry::Vacant(entry) => _ = entry.insert(totals),
+            Entry::Occupied(mut entry) => entry.get_mut().merge(&*totals),
+        }
+    }
+    merged.into_iter().map(|((number, _), totals)| (number, totals))
+}
+
+struct Totals<F: Fold> {
+    reduction: Reduction,
+    /// A point for each total.
+    area: Area,
+    strides: Strides,
+    values: Vec<F::Value>,
+    errors: Vec<F::Error>,
+}
+
+impl<F: Fold> Totals<F> {
+    fn boxed(reduction: Reduction, share: Area) -> Box<dyn Partial> {
+        let area = share.flattened(reduction.kept);
+        let (values, errors) = (vec![F::START; area.count()], vec![F::Error::default(); area.count()]);
+        Box::new(Totals::<F> { reduction, area, strides: area.dense_strides(reduction.kept), values, errors })
+    }
+
+    #[inline(always)]
+    fn add_each(values: &mut [F::Value], errors: &mut [F::Error], terms: &[F::Term]) {
+        for ((value, error), &term) in values.iter_mut().zip(errors).zip(terms) {
+            F::add(value, error, term.into());
+        }
+    }
+
+    #[inline(always)]
+    fn add_all(value: &mut F::Value, error: &mut F::Error, terms: &[F::Term]) {
+        let (blocks, rest) = terms.as_chunks::<LANES>();
+        if !blocks.is_empty() {
+            let (mut values, mut errors) = ([F::START; LANES], [F::Error::default(); LANES]);
+            for block in blocks {
+                Self::add_each(&mut values, &mut errors, block);
+            }
+            values.into_iter().zip(errors).for_each(|lane| F::merge(value, error, lane));
+        }
+        rest.iter().for_each(|&term| F::add(value, error, term.into()));
+    }
+}
+
+impl<F: Fold> Partial for Totals<F> {
+    fn first_cell(&self) -> usize {
+        self.reduction.position(self.area.start)
+    }
+
+    fn add(&mut self, piece: Area, terms: &HostMemory) {
+        // A run is a row if that axis is kept, and otherwise all consecutive terms of one total.
+        let kept = self.reduction.kept;
+        let runs = piece.flattened(from_fn(|axis| axis != ALONG && kept[axis..].contains(&true)));
+        let terms = terms.cells::<F::Term>(0, piece.count()).chunks(piece.count() / runs.count());
+        with_simd(
+            #[inline(always)]
+            || {
+                for (start, terms) in runs.rows().zip(terms) {
+                    let first = position(relative(start, self.area.start), self.strides);
+                    match kept[ALONG] {
+                        true => Self::add_each(&mut self.values[first..], &mut self.errors[first..], terms),
+                        false => Self::add_all(&mut self.values[first], &mut self.errors[first], terms),
+                    }
+                }
+            },
+        );
+    }
+
+    fn merge(&mut self, other: &dyn Any) {
+        let other: &Self = other.downcast_ref().expect("the totals are of one reduction");
+        let others = other.values.iter().copied().zip(other.errors.iter().copied());
+        for ((value, error), other) in self.values.iter_mut().zip(&mut self.errors).zip(others) {
+            F::merge(value, error, other);
+        }
+    }
+
+    unsafe fn finish(&self, target: &HostMemory) {
+        let (first, past) = (self.area.start[ALONG], self.area.end[ALONG]);
+        let points = self.area.rows().flat_map(|[a, b, c, _]| (first..past).map(move |d| [a, b, c, d]));
+        for ((point, &(mut value)), &(mut error)) in points.zip(&self.values).zip(&self.errors) {
+            // SAFETY: the caller reserves this cell.
+            let cell = unsafe { &target.cells_to_write::<F::Term>(self.reduction.position(point), 1)[0] };
+            F::add(&mut value, &mut error, cell.get().into());
+            cell.set(F::result(value, error));
+        }
+    }
+}
