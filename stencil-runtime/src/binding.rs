@@ -3,46 +3,14 @@
 use crate::backend::Rows;
 use crate::device::Device;
 use crate::engine::Loan;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::{AnyGrid, Element, Grid};
 use crate::memory::Buffer;
 use crate::points::Points;
 use std::iter::repeat_n;
 use stencil_compiler::call::Layout;
-use stencil_compiler::graph::Graph;
-use stencil_compiler::number::{Type, Value};
-
-/// A host variable that a segment can reduce into.
-pub trait Variable {
-    /// The type that it has in a loop's body.
-    fn body_type(&self) -> Type;
-
-    /// `None` if that type cannot hold it.
-    fn to_body(&self) -> Option<Value>;
-
-    /// Takes `value`, or gives `None` if it cannot.
-    fn set_from_body(&mut self, value: Value) -> Option<()>;
-}
-
-macro_rules! variables {
-    ($($host:ty: $ty:ident),*) => {$(
-        impl Variable for $host {
-            fn body_type(&self) -> Type {
-                Type::$ty
-            }
-
-            fn to_body(&self) -> Option<Value> {
-                (*self).try_into().ok().map(Value::$ty)
-            }
-
-            fn set_from_body(&mut self, value: Value) -> Option<()> {
-                let Value::$ty(number) = value else { return None };
-                number.try_into().ok().map(|number| *self = number)
-            }
-        }
-    )*};
-}
-variables!(f32: F32, f64: F64, i32: I32, u32: U32, i64: I64, u16: U16, u8: U8, usize: I64, isize: I64, u64: I64);
+use stencil_compiler::graph::{Graph, GridInfo};
+use stencil_compiler::number::Type;
 
 /// A grid, a set of points or a host variable, lent to a segment.
 pub struct Binding<'a>(Lent<'a>);
@@ -51,8 +19,8 @@ enum Lent<'a> {
     /// Consecutive grids of the graph; at least one.
     Read(&'a [AnyGrid]),
     Write(&'a mut [AnyGrid]),
-    /// To the graph, a grid of one cell.
-    Total(&'a mut dyn Variable),
+    /// The bytes of a number. To the graph it is a grid of one cell.
+    Total(Type, &'a mut [u8]),
 }
 
 impl<'a> Binding<'a> {
@@ -67,8 +35,9 @@ impl<'a> Binding<'a> {
     }
 
     /// A variable that the segment reduces into. It changes only if the segment succeeds.
-    pub fn total<T: Variable>(variable: &'a mut T) -> Binding<'a> {
-        Binding(Lent::Total(variable))
+    pub fn total<T: Element>(variable: &'a mut T) -> Binding<'a> {
+        const { assert!(T::COMPONENTS == 1, "a total is one number") };
+        Binding(Lent::Total(T::TYPE, bytemuck::bytes_of_mut(variable)))
     }
 
     /// The coordinates and the layers of `points`.
@@ -80,19 +49,12 @@ impl<'a> Binding<'a> {
         match &self.0 {
             Lent::Read(grids) => grids,
             Lent::Write(grids) => grids,
-            Lent::Total(_) => &[],
-        }
-    }
-
-    fn variable(&self) -> Option<&dyn Variable> {
-        match &self.0 {
-            Lent::Total(variable) => Some(*variable),
-            _ => None,
+            Lent::Total(..) => &[],
         }
     }
 
     pub(crate) fn layouts(&self) -> impl Iterator<Item = Layout> {
-        let total = self.variable().map(|variable| one_cell(variable.body_type()));
+        let total = if let Lent::Total(ty, _) = self.0 { Some(one_cell(ty)) } else { None };
         self.grids().iter().map(|grid| grid.layout().clone()).chain(total)
     }
 
@@ -125,7 +87,7 @@ pub(crate) fn lend<'b>(bindings: &'b mut [Binding<'_>], totals: &'b mut Totals<'
         match &mut binding.0 {
             Lent::Read(grids) => loans.extend(grids.iter().map(|grid| Loan::Read(&grid.buffer))),
             Lent::Write(grids) => loans.extend(grids.iter_mut().map(|grid| Loan::Write(&mut grid.buffer))),
-            Lent::Total(_) => loans.extend(totals.next().map(Loan::Write)),
+            Lent::Total(..) => loans.extend(totals.next().map(Loan::Write)),
         }
     }
     loans
@@ -135,47 +97,38 @@ pub(crate) fn lend<'b>(bindings: &'b mut [Binding<'_>], totals: &'b mut Totals<'
 pub(crate) struct Totals<'a> {
     device: &'a Device,
     program: &'a str,
-    names: Vec<&'a str>,
     buffers: Vec<Buffer>,
 }
 
 impl<'a> Totals<'a> {
     pub fn upload(device: &'a Device, graph: &'a Graph, bindings: &[Binding<'_>]) -> Result<Totals<'a>> {
-        let program = &graph.program;
-        let mut totals = Totals { device, program, names: Vec::new(), buffers: Vec::new() };
-        for (binding, info) in for_each_grid(bindings).zip(&graph.grids) {
-            let (Some(variable), name) = (binding.variable(), &info.name) else { continue };
-            let too_large = || Error::Argument(format!("in `{program}`: `{name}` does not fit an {}", info.ty));
-            let bytes = variable.to_body().ok_or_else(too_large)?.bits().to_le_bytes();
-            let allocate = || device.allocate(one_cell(info.ty).bytes(), format_args!("in `{program}`: `{name}`"));
+        let (program, mut buffers) = (&graph.program, Vec::new());
+        for (binding, GridInfo { name, .. }) in for_each_grid(bindings).zip(&graph.grids) {
+            let Lent::Total(ty, bytes) = &binding.0 else { continue };
+            let allocate = || device.allocate(one_cell(*ty).bytes(), format_args!("in `{program}`: `{name}`"));
             let mut buffer = device.memory().take_total().map_or_else(allocate, Ok)?;
-            let outcome = device.engine().upload(&bytes, &mut buffer, Self::CELL);
+            let outcome = device.engine().upload(bytes, &mut buffer, first_cell(*ty));
             outcome.map_err(|failure| device.error(format_args!("`{program}` failed"), failure))?;
-            totals.names.push(name);
-            totals.buffers.push(buffer);
+            buffers.push(buffer);
         }
-        Ok(totals)
+        Ok(Totals { device, program, buffers })
     }
 
-    /// Holds a number of any type.
-    const CELL: Rows = Rows { offset: 0, width: 8, pitch: 8, count: 1 };
-
     pub fn download(self, bindings: &mut [Binding<'_>]) -> Result<()> {
-        let Totals { device, program, names, buffers } = self;
+        let Totals { device, program, buffers } = self;
         let variables = bindings.iter_mut().filter_map(|binding| match &mut binding.0 {
-            Lent::Total(variable) => Some(variable),
+            Lent::Total(ty, bytes) => Some((*ty, bytes)),
             _ => None,
         });
-        for ((variable, name), buffer) in variables.zip(names).zip(&buffers) {
-            let mut bytes = [0; Self::CELL.width];
-            let outcome = device.engine().download(buffer, Self::CELL, &mut bytes);
+        for ((ty, bytes), buffer) in variables.zip(&buffers) {
+            let outcome = device.engine().download(buffer, first_cell(ty), bytes);
             outcome.map_err(|failure| device.error(format_args!("`{program}` failed"), failure))?;
-            let value = Value::load(variable.body_type(), &bytes, 0);
-            variable.set_from_body(value).ok_or_else(|| {
-                Error::Overflow(format!("in `{program}`: `{name}` comes to {}, which it cannot hold", value.as_i64()))
-            })?;
         }
         device.memory().keep_totals(buffers);
         Ok(())
     }
+}
+
+fn first_cell(ty: Type) -> Rows {
+    Rows { offset: 0, width: ty.size(), pitch: ty.size(), count: 1 }
 }

@@ -9,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The message names the program, the grid and the numbers involved.
 ///
-/// A segment that fails for any reason but [`Error::Device`] and [`Error::Overflow`] leaves the grids as it found them.
+/// A segment that fails for any reason but [`Error::Device`] leaves the grids as it found them.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -25,9 +25,6 @@ pub enum Error {
     /// A host value is one that the program cannot take.
     #[error("{0}")]
     Argument(String),
-    /// A reduction into an unsigned host variable, which is made in `i64`, came out negative.
-    #[error("{0}")]
-    Overflow(String),
     /// The grids of one segment are on different devices.
     #[error("{0}")]
     MixedDevices(String),

@@ -1,6 +1,5 @@
 //! The float types, for programs that are generic over them.
 
-use crate::binding::Variable;
 use crate::grid::Element;
 use num_traits::{Float, FloatConst, NumAssignOps};
 use std::fmt::{Debug, Display, LowerExp};
@@ -18,18 +17,7 @@ use stencil_compiler::number::{Type, Value};
 /// assert_eq!(stable_step(1.0_f32, -4.0), 0.125);
 /// ```
 pub trait Real:
-    Element
-    + Variable
-    + Float
-    + FloatConst
-    + NumAssignOps
-    + Sum
-    + Product
-    + Default
-    + Into<f64>
-    + Debug
-    + Display
-    + LowerExp
+    Element + Float + FloatConst + NumAssignOps + Sum + Product + Default + Into<f64> + Debug + Display + LowerExp
 {
     /// The number of this type that is nearest to `x`.
     fn of(x: f64) -> Self;
