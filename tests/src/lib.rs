@@ -31,3 +31,7 @@ pub fn on_every_device(mut test: impl FnMut(&Device) -> Result<()>) {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/language.md")]
 struct LanguagePage;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/runtime.md")]
+struct RuntimePage;
