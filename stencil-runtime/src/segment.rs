@@ -135,19 +135,41 @@ mod tests {
     use stencil_compiler::graph::{Builder, Span, Target};
 
     /// `forall i in u { u = x; }`, for an `f64` grid and number.
-    fn fill() -> &'static Segment {
+    fn fill() -> Vec<u8> {
         let mut builder = Builder::new("fill");
         let u = builder.grid("u", Type::F64, vec![[Rule::None; 2]]);
         let nodes = builder.nodes();
         let all = Span { start: nodes.constant(Value::I64(0)).node, end: nodes.extent(u, 0).node };
         let x = nodes.host(0, Type::F64);
         builder.assign(&[all], u, &[Target::Along { axis: 0, scale: 1, offset: all.start }], x);
-        Box::leak(Box::new(Segment::new(Artifact::compile(builder.finish()).to_bytes().leak(), &[])))
+        Artifact::compile(builder.finish()).to_bytes()
+    }
+
+    fn segment(artifact: Vec<u8>) -> &'static Segment {
+        Box::leak(Box::new(Segment::new(artifact.leak(), &[])))
+    }
+
+    #[cfg(feature = "opencl")]
+    #[test]
+    fn a_kernel_that_does_not_compile_is_an_error_that_quotes_the_compiler() -> Result<()> {
+        let mut broken = fill();
+        let keyword = broken.windows(8).position(|word| word == b"__kernel").expect("there is an OpenCL kernel");
+        broken[keyword..][..8].copy_from_slice(b"misspelt");
+        let (mut u, x) = (Grid::from_vec(&Device::open("opencl")?, [2], vec![7.0_f64; 2])?, [Value::F64(2.0)]);
+        let error = run(segment(broken), &mut [Binding::write(&mut u)], &x, 0..1).unwrap_err();
+        assert!(
+            matches!(&error, Error::Device(text) if text.contains("`fill`") && text.contains("misspelt")),
+            "{error}"
+        );
+        assert_eq!(u.to_vec()?, [7.0; 2]);
+        run(segment(fill()), &mut [Binding::write(&mut u)], &x, 0..1)?;
+        assert_eq!(u.to_vec()?, [2.0; 2]);
+        Ok(())
     }
 
     #[test]
     fn only_the_compiled_signature_reaches_an_engine() -> Result<()> {
-        let (segment, device, x) = (fill(), Device::open("reference")?, [Value::F64(2.0)]);
+        let (segment, device, x) = (segment(fill()), Device::open("reference")?, [Value::F64(2.0)]);
         let is_refused = |grids: &mut [Binding<'_>], hosts: &[Value]| {
             matches!(run(segment, grids, hosts, 0..1), Err(Error::Argument(_)))
         };

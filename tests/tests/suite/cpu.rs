@@ -1,7 +1,7 @@
 //! The CPU engine equals the interpreter bit for bit, on each of its paths: rows shorter than a
 //! block, tiles that are copied whole, cores with frames, and threads.
 
-use stencil_runtime::{Device, Element, Grid, Result, stencil};
+use stencil_runtime::{Device, Element, Grid, Points, Result, stencil};
 
 stencil! {
     fn line(#[boundary((odd_mirror(2.0), reflect))] u: &mut Grid<f64, 1>, v: &mut Grid<f64, 1>) -> Result<()> {
@@ -80,6 +80,79 @@ stencil! {
         }
         Ok(())
     }
+
+    fn narrow_types(u: &mut Grid<i32, 2>, v: &mut Grid<i32, 2>) -> Result<()> {
+        #[boundary(reflect, constant(200))]
+        let mut bytes: Grid<u8, 2> = Grid::zeros(u.device(), u.shape())?;
+        #[boundary(periodic)]
+        let mut pairs: Grid<[u16; 2], 2> = Grid::zeros(u.device(), u.shape())?;
+        let (mut least, mut sum): (u8, u32) = (255, 7);
+        forall (i, j) in u { bytes = u as u8; pairs = [v as u16, (u * v) as u16]; }
+        forall (i, j) in u.interior([0, 1]) {
+            bytes = bytes[i - 1, j + 2] * 3 + bytes[u as i64, v as i64] / 2;
+            pairs = pairs[i + 1, j - 2] - pairs[2 * i, j / 2];
+        }
+        forall (i, j) in u {
+            least = least.min(bytes | 8);
+            sum += pairs[0] as u32 * 100_000;
+        }
+        forall (i, j) in u { u = bytes as i32 + least as i32; v = (pairs[1] as u32 ^ sum) as i32; }
+        Ok(())
+    }
+
+    fn gathers(
+        #[boundary(periodic, (odd_mirror(1.5), constant(2.0)))] u: &mut Grid<f64, 2>,
+        #[boundary(mirror, reflect)] v: &mut Grid<f64, 2>,
+    ) -> Result<()> {
+        let [n, m] = u.shape();
+        for t in 0..2 {
+            forall (i, j) in u {
+                let chased = u[v[2 * i, j / 2] as i64, u as i64 + t];
+                v = u[2 * i - 1, 2 * j - 1] + v[i / 2, 3] + chased[i, j + 1] + u[j / 3, 2 * i] + v[i, 5 - j];
+            }
+            forall (i, j) in (0..n / 2, 0..m / 2) { u[2 * i + 1, 2 * j] += v[i, j] - u[i, j]; }
+        }
+        Ok(())
+    }
+
+    /// The terms are whole numbers, so their order does not matter.
+    fn reductions(#[boundary(periodic)] u: &mut Grid<f64, 3>, v: &mut Grid<f64, 3>) -> Result<()> {
+        let [n, m, l] = u.shape();
+        let mut planes: Grid<f64, 1> = Grid::zeros(u.device(), [2 * m])?;
+        let mut columns: Grid<f32, 2> = Grid::zeros(u.device(), [l, n])?;
+        let mut history: Grid<f64, 2> = Grid::zeros(u.device(), [2, l])?;
+        let mut top: f64 = -1000.0;
+        let mut count: usize = 5;
+        for t in 0..2 {
+            forall (i, j, k) in u {
+                u = u[i, j - 1, k + 1] + v;
+                planes[2 * j + 1] += u;
+                if v < 0.0 { top = top.max(v); count += 1; }
+            }
+            forall (i, j, k) in u.interior([0, 0, 1]) { columns[k, i] = columns[k, i].min(u as f32); }
+            forall (i, j, k) in (-2..n, 0..m, 0..l) { history[t, k] += u[i, j, k] * i as f64; }
+        }
+        let ending: f64 = top * count as f64;
+        forall (i, j, k) in v { v = planes[2 * j + 1] + columns[k, i] as f64 + history[0, k] - history[1, k] + ending; }
+        Ok(())
+    }
+
+    fn crowded_points(u: &mut Grid<f32, 2>, v: &mut Grid<f32, 2>) -> Result<()> {
+        let [n, m] = u.shape();
+        let position = |s: usize| [(s * 37 % (8 * n - 7)) as f64 / 8.0, (s * 11 % (7 * m - 6)) as f64 / 7.0];
+        let points: Points<2> = Points::from_vec(u.device(), (0..3000).map(position).collect())?;
+        for _ in 0..2 {
+            forall s in points { u[points[s]] += 0.1 * v[points[s]] + 0.001 * u[points[s]]; }
+        }
+        Ok(())
+    }
+
+    fn total_and_least(u: &Grid<f64, 2>) -> Result<[f64; 2]> {
+        let mut sum: f64 = 0.0;
+        let mut least: f64 = f64::INFINITY;
+        forall (i, j) in u { sum += u; least = least.min(u); }
+        Ok([sum, least])
+    }
 }
 
 type Program<T, const RANK: usize> = fn(&mut Grid<T, RANK>, &mut Grid<T, RANK>) -> Result<()>;
@@ -148,4 +221,51 @@ fn integer_operations_on_four_axes() {
 #[test]
 fn float_operations() {
     assert_equal_bits(floats, &[[5], [5000]], &[]);
+}
+
+#[test]
+fn bytes_and_arrays_of_short_integers() {
+    assert_equal_bits(narrow_types, &[[1, 3], [7, 150]], &[[259, 301]]);
+}
+
+#[test]
+fn scaled_and_computed_subscripts() {
+    assert_equal_bits(gathers, &[[2, 2], [5, 7], [20, 150]], &[[259, 301]]);
+}
+
+#[test]
+fn reductions_along_each_kind_of_axis() {
+    assert_equal_bits(reductions, &[[1, 1, 3], [4, 5, 37]], &[[3, 2, 12_001], [50, 41, 35]]);
+}
+
+#[test]
+fn points_that_share_cells() {
+    assert_equal_bits(crowded_points, &[[2, 2], [30, 41]], &[]);
+}
+
+#[test]
+fn a_threaded_sum_is_compensated_and_repeats_exactly() -> Result<()> {
+    let device = Device::open("cpu")?;
+    // The large terms cancel, and a plain sum would lose the small ones among them.
+    let term = |[i, j]: [usize; 2]| [1e16, 0.1 * j as f64, -1e16][(i + j) % 3];
+    let u = Grid::from_fn(&device, [300, 301], term)?;
+    let [sum, least] = total_and_least(&u)?;
+    assert!(device.last_report().unwrap().plan().contains("tiles"));
+    assert!((sum - 451_500.0).abs() < 1e-6 && least == -1e16, "{sum}, {least}");
+    for _ in 0..20 {
+        assert_eq!(total_and_least(&u)?[0].to_bits(), sum.to_bits());
+    }
+    Ok(())
+}
+
+#[test]
+fn one_term_that_is_not_finite_decides_a_threaded_reduction() -> Result<()> {
+    let device = Device::open("cpu")?;
+    for at in [[0, 0], [150, 17], [299, 300]] {
+        let with =
+            |term: f64| total_and_least(&Grid::from_fn(&device, [300, 301], |i| if i == at { term } else { 1.0 })?);
+        assert!(with(f64::NAN)?.iter().all(|total| total.is_nan()), "at {at:?}");
+        assert_eq!(with(f64::INFINITY)?, [f64::INFINITY, 1.0], "at {at:?}");
+    }
+    Ok(())
 }

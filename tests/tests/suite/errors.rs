@@ -1,6 +1,6 @@
 //! A mistake in a call gives an error that says what it is, and leaves the grids unchanged.
 
-use stencil_runtime::{Device, Error, Grid, Result, stencil};
+use stencil_runtime::{Device, Error, Grid, Points, Result, stencil};
 use stencil_tests::devices;
 
 stencil! {
@@ -61,6 +61,34 @@ stencil! {
 
     fn from_constant(u: &mut Grid<i32, 1>, #[boundary(constant(9), clamp)] v: &Grid<i32, 2>) -> Result<()> {
         forall i in u { u = v[i, i]; }
+        Ok(())
+    }
+
+    fn strided(u: &mut Grid<i32, 1>, v: &Grid<i32, 1>, stride: i64, end: i64) -> Result<()> {
+        forall i in 0..end { u = v[(stride * i) / 2]; }
+        Ok(())
+    }
+
+    fn looked_up(u: &mut Grid<i32, 1>, #[boundary(clamp)] table: &Grid<i32, 1>) -> Result<()> {
+        forall i in u { u = table[u as i64]; }
+        Ok(())
+    }
+
+    fn tally(u: &mut Grid<i32, 1>, steps: usize) -> Result<()> {
+        for t in 0..steps {
+            forall (i, j) in (0..2, 0..5) { u[2 * i + t] += j as i32; }
+        }
+        Ok(())
+    }
+
+    fn sum_indices(start: i64, end: i64) -> Result<i64> {
+        let mut sum: i64 = 0;
+        forall i in start..end { sum += i; }
+        Ok(sum)
+    }
+
+    fn sample(u: &mut Grid<i32, 1>, v: &Grid<f32, 1>, at: &Points<1>) -> Result<()> {
+        forall r in at { u[r] = v[at[r]] as i32; }
         Ok(())
     }
 }
@@ -159,6 +187,56 @@ fn a_read_of_an_empty_axis() {
                    and only `constant` gives a value on an empty axis";
     assert_refused(Error::OutOfBounds, message, |u, device| from_periodic(u, &Grid::zeros(device, [0])?, 0));
     assert_gives([9; 4], |u, device| from_constant(u, &Grid::zeros(device, [0, 0])?));
+}
+
+#[test]
+fn a_scaled_read_outside() {
+    let call = |stride, end| move |u: &mut Grid<i32, 1>, device: &Device| strided(u, &four_cells(device), stride, end);
+    assert_gives([1, 2, 4, 4], call(3, 3));
+    let outside = "of axis 0, outside its shape [4], and has no boundary rule on that side";
+    assert_refused(Error::OutOfBounds, &format!("in `strided`: `v` is read at index 4 {outside}"), call(3, 4));
+    assert_refused(Error::OutOfBounds, &format!("in `strided`: `v` is read at index -3 {outside}"), call(-2, 4));
+    // The product wraps to zero at both ends of the region, but not between them.
+    let message = "in `strided`: `v` of shape [4] is read at a subscript that overflows, \
+                   so axis 0 needs a boundary rule on both sides";
+    assert_refused(Error::OutOfBounds, message, call(i64::MIN, 3));
+}
+
+#[test]
+fn a_computed_read_of_an_empty_axis() {
+    let message = "in `looked_up`: `table` of shape [0] is read at a subscript that is not affine, \
+                   so axis 0 needs a cell, or `constant` on both sides";
+    assert_refused(Error::OutOfBounds, message, |u, device| looked_up(u, &Grid::zeros(device, [0])?));
+    assert_gives([2, 3, 4, 4], |u, device| looked_up(u, &four_cells(device)));
+}
+
+#[test]
+fn a_reduction_outside_at_a_later_step() {
+    let message =
+        "in `tally`, when the loop's counter is 2: `u` is written at index 4 of axis 0, outside its shape [4]";
+    assert_refused(Error::OutOfBounds, message, |u, _| tally(u, 3));
+    assert_gives([11, 12, 13, 14], |u, _| tally(u, 2));
+}
+
+#[test]
+fn a_region_too_large_to_reduce_over() {
+    assert_eq!(sum_indices(-3, 2).unwrap(), -5);
+    let message = format!("in `sum_indices`: the region [0..{}] is too large", i64::MAX);
+    assert_refused(Error::Argument, &message, |_, _| sum_indices(0, i64::MAX).map(drop));
+}
+
+#[test]
+fn a_point_outside() {
+    let call = |positions: &'static [[f64; 1]]| {
+        move |u: &mut Grid<i32, 1>, device: &Device| {
+            let v = Grid::from_vec(device, [2], vec![10.0, 20.0])?;
+            sample(u, &v, &Points::from_vec(device, positions.to_vec())?)
+        }
+    };
+    let message = "in `sample`: `at` reaches from 0.5 to 1.25 along axis 0, outside `v` of shape [2]";
+    assert_refused(Error::OutOfBounds, message, call(&[[1.25], [0.5]]));
+    assert_gives([20, 15, 3, 4], call(&[[1.0], [0.5]]));
+    assert_gives(CELLS, call(&[]));
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! Cells go into a grid and come out again.
 
+use std::array::from_fn;
+use std::fmt::Debug;
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::Path;
-use stencil_runtime::{Device, Error, Grid, Result};
+use stencil_runtime::{Device, Element, Error, Grid, Points, Result};
 use stencil_tests::devices;
 
 fn round_trip<const RANK: usize>(device: &Device, shape: [usize; RANK]) -> Result<()> {
@@ -43,6 +45,40 @@ fn grids_larger_than_one_transfer_survive_a_round_trip() -> Result<()> {
     Ok(())
 }
 
+fn cells_survive<T: Element + PartialEq + Debug>(shape: [usize; 2], cell: impl Fn(usize) -> T) -> Result<()> {
+    let cells: Vec<T> = (0..shape[0] * shape[1]).map(&cell).collect();
+    for device in devices() {
+        let grid = Grid::from_fn(&device, shape, |[i, j]| cell(i * shape[1] + j))?;
+        assert!(grid.try_clone()?.to_vec()? == cells, "{grid:?}");
+        assert_eq!(Grid::from_vec(&device, shape, cells.clone())?.get([1, 2])?, cells[shape[1] + 2], "{grid:?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn every_type_of_cell_survives_a_round_trip() -> Result<()> {
+    cells_survive([3, 131], |n| n as u8)?;
+    cells_survive([3, 67], |n| 300 * n as u16)?;
+    cells_survive([3, 5], |n| u32::MAX - n as u32)?;
+    cells_survive([3, 5], |n| i64::MIN + n as i64)?;
+    cells_survive([3, 5], |n| -> [[u8; 3]; 2] { from_fn(|a| from_fn(|b| (6 * n + 3 * a + b) as u8)) })?;
+    cells_survive([2, 270_001], |n| [n as f64, -(n as f64)])
+}
+
+#[test]
+fn points_must_be_finite() -> Result<()> {
+    for device in devices() {
+        let points = Points::from_vec(&device, vec![[0.5, -1e300], [0.5, 2.0]])?;
+        assert_eq!((points.len(), points.device()), (2, &device));
+        assert!(Points::<3>::from_vec(&device, Vec::new())?.is_empty());
+        for bad in [f64::NAN, f64::INFINITY] {
+            let error = Points::from_vec(&device, vec![[0.0, 0.0], [1.0, bad]]).unwrap_err();
+            assert!(matches!(&error, Error::Argument(text) if text.starts_with("point 1 is at [1.0, ")), "{error}");
+        }
+    }
+    Ok(())
+}
+
 #[test]
 fn a_cell_outside_the_grid_is_an_error() -> Result<()> {
     let error = Grid::<f32, 2>::zeros(&Device::open("cpu")?, [2, 3])?.get([0, 3]).unwrap_err();
@@ -71,12 +107,28 @@ fn impossible_shapes_are_errors() {
     }
 }
 
-/// The width and the pixels of a picture.
-fn load(path: &Path) -> (u32, Vec<[u8; 3]>) {
+/// The width and the pixels of a picture, which has `N` bytes for each.
+fn load<const N: usize>(path: &Path) -> (u32, Vec<[u8; N]>) {
     let mut reader = png::Decoder::new(BufReader::new(File::open(path).unwrap())).read_info().unwrap();
     let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
-    let width = reader.next_frame(&mut bytes).unwrap().width;
-    (width, bytes.as_chunks().0.to_vec())
+    let frame = reader.next_frame(&mut bytes).unwrap();
+    assert_eq!(frame.color_type.samples(), N);
+    (frame.width, bytes.as_chunks().0.to_vec())
+}
+
+#[test]
+fn bytes_are_pixels_as_they_are() -> Result<()> {
+    let (device, folder) = (Device::open("cpu")?, tempfile::tempdir().unwrap());
+    let path = folder.path().join("grid.png");
+    Grid::from_vec(&device, [1, 2], vec![7_u8, 9])?.save_png(&path)?;
+    assert_eq!(load(&path), (2, vec![[7], [9]]));
+    Grid::from_vec(&device, [1, 2], vec![[1_u8, 2, 3], [4, 5, 6]])?.save_png(&path)?;
+    assert_eq!(load(&path), (2, vec![[1, 2, 3], [4, 5, 6]]));
+    Grid::from_vec(&device, [1, 1], vec![[1_u8, 2, 3, 4]])?.save_png(&path)?;
+    assert_eq!(load(&path), (1, vec![[1, 2, 3, 4]]));
+    let error = Grid::<[f32; 3], 2>::zeros(&device, [1, 1])?.save_png(&path).unwrap_err();
+    assert!(matches!(&error, Error::Shape(text) if text.contains("[f32; 3]")), "{error}");
+    Ok(())
 }
 
 #[test]

@@ -5,6 +5,7 @@
 mod cpu;
 mod edge_cases;
 mod errors;
+mod faults;
 mod grids;
 mod language;
 mod memory;
@@ -13,4 +14,5 @@ mod oclgrind;
 mod plans;
 mod random;
 mod reference;
+mod report;
 mod specialising;
