@@ -2,6 +2,7 @@
 
 use stencil_runtime::Grid;
 
+use crate::apps::{App, D2Q9, D3Q19, Dot, Himeno, Shot};
 use crate::field::{Field, Real};
 use crate::measure::{Bench, Measurement};
 use crate::problem::{Problem, Wave};
@@ -15,6 +16,8 @@ pub enum Suite {
     Steps,
     /// One time step in each call.
     Single,
+    /// Whole applications, against the rate at which their least bytes could be copied.
+    Apps,
 }
 
 /// One stencil in one suite.
@@ -29,6 +32,10 @@ impl Case {
     /// Such as `star2d-r1-f64`: the pattern, rank, radius and type.
     pub fn name(&self) -> &'static str {
         self.name
+    }
+
+    fn of_app<A: App>(name: &'static str) -> Case {
+        Case { name, measure: Box::new(move |bench| bench.measure_app::<A>(name)) }
     }
 }
 
@@ -63,6 +70,13 @@ impl Suite {
                 let stars = averaging.into_iter().filter(is_small_star);
                 [self.case("wave3d-r4-f32", wave())].into_iter().chain(stars).collect()
             }
+            Suite::Apps => vec![
+                Case::of_app::<D2Q9>("d2q9"),
+                Case::of_app::<D3Q19>("d3q19"),
+                Case::of_app::<Himeno>("himeno"),
+                Case::of_app::<Shot>("wave-shot"),
+                Case::of_app::<Dot>("dot"),
+            ],
         }
     }
 
@@ -74,7 +88,7 @@ impl Suite {
     }
 }
 
-fn wave() -> Problem<f32, 3> {
+pub(crate) fn wave() -> Problem<f32, 3> {
     Problem::new(Pattern::Laplacian, 4, |state, weights, steps| {
         let Wave { previous, m } = state.wave.as_mut().expect("a problem with the Laplacian starts as a wave");
         wave3d_r4_f32(&mut state.u, previous, m, weights.table(), steps)

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use stencil_runtime::{Device, Grid};
 
 use crate::field::{Field, Real};
-use crate::problem::{Expected, Problem, State};
+use crate::problem::{Problem, State};
 use crate::weights::indices;
 
 impl<T: Real, const RANK: usize> Problem<T, RANK>
@@ -36,18 +36,17 @@ where
 
     /// Checks the very call that is timed, since a large job gets other kernels than a small one. Returns its plan.
     pub fn check_large(&self, device: &Device, shape: [usize; RANK], steps: usize) -> Result<String> {
-        let last_plan = || device.last_report().map(|report| report.plan().to_owned()).unwrap_or_default();
         let mut stepwise = self.start(device, shape)?;
         for _ in 1..steps {
             self.advance(&mut stepwise, 1)?;
         }
         self.checked_step(&mut stepwise, probes(shape, self.weights.radius))?;
         if steps == 1 {
-            return Ok(last_plan());
+            return Ok(last_plan(device));
         }
         let mut at_once = self.start(device, shape)?;
         self.advance(&mut at_once, steps)?;
-        let plan = last_plan();
+        let plan = last_plan(device);
         let wrong = at_once.u.differences(&stepwise.u)?;
         ensure!(wrong == 0, "{wrong} cells differ between {steps} steps at once and one by one, under the plan {plan}");
         Ok(plan)
@@ -57,16 +56,19 @@ where
     fn checked_step(&self, state: &mut State<T, RANK>, cells: impl Iterator<Item = [usize; RANK]>) -> Result<()> {
         let expected: Vec<_> = cells.map(|cell| Ok((cell, self.expected(state, cell)?))).collect::<Result<_>>()?;
         self.advance(state, 1)?;
-        for (cell, Expected { value, tolerance }) in expected {
-            let got: f64 = state.u.get(cell)?.into();
-            ensure!((got - value).abs() <= tolerance, "cell {cell:?} is {got}, but plain loops give {value}");
+        for (cell, expected) in expected {
+            expected.compare(format_args!("cell {cell:?}"), state.u.get(cell)?)?;
         }
         Ok(())
     }
 }
 
+pub(crate) fn last_plan(device: &Device) -> String {
+    device.last_report().map(|report| report.plan().to_owned()).unwrap_or_default()
+}
+
 /// Cells on both sides of the border, at every corner, edge and face, and more at random.
-fn probes<const RANK: usize>(shape: [usize; RANK], radius: usize) -> impl Iterator<Item = [usize; RANK]> {
+pub(crate) fn probes<const RANK: usize>(shape: [usize; RANK], radius: usize) -> impl Iterator<Item = [usize; RANK]> {
     let landmarks = shape.map(|length| [radius - 1, radius, length / 2, length - radius - 1, length - 1]);
     let mut random = fastrand::Rng::with_seed(1);
     indices([5; RANK])

@@ -1,6 +1,6 @@
 //! Whole-grid chores for each type and rank. They run on the device, since a grid may have gigabytes.
 
-use stencil_runtime::{Element, Grid, Result, stencil};
+use stencil_runtime::{Device, Element, Grid, Result, stencil};
 
 /// `f32` or `f64`.
 pub(crate) trait Real: Element + Copy + Into<f64> + 'static {
@@ -18,6 +18,15 @@ pub(crate) trait Field {
 
     /// How many cells differ from those of `other`; a NaN always does.
     fn differences(&self, other: &Self) -> Result<i64>;
+}
+
+/// A new grid, after [`Field::fill`].
+pub(crate) fn noise<T: Real, const RANK: usize>(device: &Device, shape: [usize; RANK], seed: i64, scale: f64) -> Result<Grid<T, RANK>>
+where
+    Grid<T, RANK>: Field,
+{
+    let mut grid = Grid::zeros(device, shape)?;
+    grid.fill(seed, scale).map(|()| grid)
 }
 
 macro_rules! field {
@@ -102,8 +111,6 @@ real!(f64);
 
 #[cfg(test)]
 mod tests {
-    use stencil_runtime::Device;
-
     use super::*;
 
     #[test]

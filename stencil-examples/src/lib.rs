@@ -10,6 +10,7 @@
 //! # anyhow::Ok(())
 //! ```
 
+mod apps;
 mod cases;
 mod check;
 mod field;

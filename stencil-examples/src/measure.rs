@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use stencil_runtime::{Device, Grid};
 
+use crate::apps::{self, App};
 use crate::cases::{Case, Suite};
 use crate::field::{Field, Real};
 use crate::problem::Problem;
@@ -18,8 +19,8 @@ const RUNS: usize = 5;
 pub struct Bench {
     device: Device,
     side: Option<usize>,
-    /// The seconds that one copy takes, by the bytes of a cell and the rank.
-    copy_times: HashMap<(usize, usize), f64>,
+    /// The seconds that one copy takes, by the bytes of a cell and the shape.
+    copy_times: HashMap<(usize, Vec<usize>), f64>,
 }
 
 /// The result of a case. Rates are in billions of cells per second, and leave out compilation.
@@ -31,8 +32,12 @@ pub struct Measurement {
     pub gcells: f64,
     /// The device's name.
     pub device: String,
-    /// The rate of a program that copies a grid of the same type and shape.
+    /// The rate of a program that copies a grid of the same type and shape. For an application, the rate of
+    /// updates at which it would move its least bytes as fast as a copy moves as many.
     pub copy_gcells: f64,
+    /// For an application, `gcells` as a share of `copy_gcells`. Fused steps can take it past 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fraction: Option<f64>,
     /// How the program was run.
     pub plan: String,
     /// The time spent compiling or loading the timed kernels.
@@ -42,7 +47,7 @@ pub struct Measurement {
 }
 
 impl Bench {
-    /// Grids will have `side` cells along each axis; by default 16384 in 2-D and 768 in 3-D.
+    /// Grids will have `side` cells along each axis; by default, enough for gigabytes.
     pub fn new(device: Device, side: Option<usize>) -> Bench {
         Bench { device, side, copy_times: HashMap::new() }
     }
@@ -61,25 +66,17 @@ impl Bench {
     where
         Grid<T, RANK>: Field,
     {
-        let side = self.side.unwrap_or(if RANK == 2 { 16384 } else { 768 });
         let border = 2 * problem.weights.radius;
-        ensure!(side > border, "a grid of size {side} has no interior; it must be larger than {border}");
+        let side = self.side(if RANK == 2 { 16384 } else { 768 }, border)?;
         let shape = [side; RANK];
         let copy_time = self.copy_time::<T, RANK>(shape)?;
         let steps = if suite == Suite::Single { 1 } else { steps_per_call(copy_time) };
 
         let device = &self.device;
         let mut state = problem.start(device, shape)?;
-        let mut call = || problem.advance(&mut state, steps);
-        // The warm-up comes first, so that it meets the compilation and the check meets the kernels that are timed.
         let mut timer = Timer::new(device);
-        timer.run(&mut call)?;
-        problem.check_small(device)?;
-        let checked_plan = problem.check_large(device, shape, steps)?;
-        let time = timer.median(&mut call)?;
-        if timer.plan != checked_plan {
-            problem.check_large(device, shape, steps)?;
-        }
+        let check = || problem.check_small(device).and_then(|()| problem.check_large(device, shape, steps));
+        let time = timer.checked_median(|| problem.advance(&mut state, steps), check)?;
 
         let billions = |side: usize| (side as f64).powi(RANK as i32) / 1e9;
         Ok(Measurement {
@@ -87,24 +84,63 @@ impl Bench {
             gcells: billions(side - border) * steps as f64 / time,
             device: device.name().to_owned(),
             copy_gcells: billions(side) / copy_time,
+            fraction: None,
             plan: timer.plan,
             compile_seconds: timer.compiling.as_secs_f64(),
             steps,
         })
     }
 
+    pub(crate) fn measure_app<A: App>(&mut self, case: &'static str) -> Result<Measurement> {
+        let side = self.side(A::SIDE, 2 * A::BORDER)?;
+        let device = &self.device.clone();
+        let mut app = A::start(device, side)?;
+        let updates = app.updates();
+        let copy_gcells = self.copy_rate(updates * A::BYTES)? / A::BYTES as f64 / 1e9;
+
+        let mut timer = Timer::new(device);
+        let check = || apps::check_small::<A>(device).and_then(|()| apps::check_large::<A>(device, side));
+        let time = timer.checked_median(|| app.advance(0..A::STEPS), check)?;
+        let gcells = (updates * A::STEPS) as f64 / time / 1e9;
+        Ok(Measurement {
+            case,
+            gcells,
+            device: device.name().to_owned(),
+            copy_gcells,
+            fraction: Some(gcells / copy_gcells),
+            plan: timer.plan,
+            compile_seconds: timer.compiling.as_secs_f64(),
+            steps: A::STEPS,
+        })
+    }
+
+    /// The cells along each axis, of which `border` are not updated.
+    fn side(&self, default: usize, border: usize) -> Result<usize> {
+        let side = self.side.unwrap_or(default);
+        ensure!(side > border, "a grid of size {side} has no interior; it must be larger than {border}");
+        Ok(side)
+    }
+
+    /// The bytes per second, read plus written, of a copy that moves about `bytes`.
+    fn copy_rate(&mut self, bytes: usize) -> Result<f64> {
+        const ROW: usize = 16384;
+        const ROW_BYTES: usize = 2 * size_of::<[f64; ROW]>();
+        let rows = bytes.div_ceil(ROW_BYTES);
+        Ok((rows * ROW_BYTES) as f64 / self.copy_time::<f64, 2>([rows, ROW])?)
+    }
+
     fn copy_time<T: Real, const RANK: usize>(&mut self, shape: [usize; RANK]) -> Result<f64>
     where
         Grid<T, RANK>: Field,
     {
-        let key = (size_of::<T>(), RANK);
+        let key = (size_of::<T>(), shape.to_vec());
         if !self.copy_times.contains_key(&key) {
             let (mut from, mut to) = (Grid::zeros(&self.device, shape)?, Grid::zeros(&self.device, shape)?);
             from.fill(1, 1.0)?;
             let mut call = || to.copy_from(&from);
             let mut timer = Timer::new(&self.device);
             timer.run(&mut call)?;
-            self.copy_times.insert(key, timer.median(&mut call)?);
+            self.copy_times.insert(key.clone(), timer.median(&mut call)?);
         }
         Ok(self.copy_times[&key])
     }
@@ -141,6 +177,22 @@ impl Timer<'_> {
             report.plan().clone_into(&mut self.plan);
         }
         Ok(working.as_secs_f64() / f64::from(calls))
+    }
+
+    /// Like [`Timer::median`], if `check` passes. That gives the plan that it tried, which must be the one timed.
+    fn checked_median(
+        &mut self,
+        mut call: impl FnMut() -> stencil_runtime::Result<()>,
+        check: impl Fn() -> Result<String>,
+    ) -> Result<f64> {
+        // The warm-up comes first, so that it meets the compilation and the check meets the kernels that are timed.
+        self.run(&mut call)?;
+        let checked_plan = check()?;
+        let time = self.median(&mut call)?;
+        if self.plan != checked_plan {
+            check()?;
+        }
+        Ok(time)
     }
 
     fn median(&mut self, call: &mut impl FnMut() -> stencil_runtime::Result<()>) -> Result<f64> {

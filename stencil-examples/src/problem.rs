@@ -1,10 +1,12 @@
 //! A timed program with its weights and grids, and one step of it in plain Rust.
 
 use std::array;
+use std::fmt::Display;
 
+use anyhow::ensure;
 use stencil_runtime::{Device, Grid, Result};
 
-use crate::field::{Field, Real};
+use crate::field::{Field, Real, noise};
 use crate::weights::{Pattern, Weights};
 
 /// Calls a program, for a number of steps.
@@ -34,6 +36,20 @@ pub(crate) struct Expected {
     pub tolerance: f64,
 }
 
+impl Expected {
+    /// The sum of `terms`, in a type with this `epsilon`.
+    pub fn sum(terms: &[f64], epsilon: f64) -> Expected {
+        let magnitude: f64 = terms.iter().map(|term| term.abs()).sum();
+        Expected { value: terms.iter().sum(), tolerance: terms.len() as f64 * epsilon * magnitude }
+    }
+
+    pub fn compare(&self, what: impl Display, got: impl Into<f64>) -> anyhow::Result<()> {
+        let (got, value) = (got.into(), self.value);
+        ensure!((got - value).abs() <= self.tolerance, "{what} is {got}, but plain loops give {value}");
+        Ok(())
+    }
+}
+
 impl<T: Real, const RANK: usize> Problem<T, RANK>
 where
     Grid<T, RANK>: Field,
@@ -44,10 +60,7 @@ where
 
     /// The same random state every time.
     pub fn start(&self, device: &Device, shape: [usize; RANK]) -> Result<State<T, RANK>> {
-        let noise = |seed, scale| {
-            let mut grid = Grid::zeros(device, shape)?;
-            grid.fill(seed, scale).map(|()| grid)
-        };
+        let noise = |seed, scale| noise(device, shape, seed, scale);
         let u = noise(1, 1.0)?;
         // The scheme is stable for `m` below 0.2.
         let wave = if self.is_wave { Some(Wave { previous: u.try_clone()?, m: noise(2, 0.1)? }) } else { None };
@@ -74,7 +87,6 @@ where
             let neighbour = array::from_fn(|axis| cell[axis].strict_add_signed(offset[axis]));
             terms.push(factor * weight.into() * read(&state.u, neighbour)?);
         }
-        let magnitude: f64 = terms.iter().map(|term| term.abs()).sum();
-        Ok(Expected { value: terms.iter().sum(), tolerance: terms.len() as f64 * T::EPSILON * magnitude })
+        Ok(Expected::sum(&terms, T::EPSILON))
     }
 }

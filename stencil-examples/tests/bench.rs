@@ -16,13 +16,14 @@ fn measurements(arguments: &str) -> Vec<Value> {
 
 #[test]
 fn every_case_passes_its_checks_and_is_reported() {
-    for (suite, count) in [("steps", 12), ("single", 5)] {
+    for (suite, count) in [("steps", 12), ("single", 5), ("apps", 5)] {
         let lines = measurements(&format!("{suite} --json --size 11"));
         assert_eq!(lines.len(), count);
         for line in lines {
             assert!(["case", "device", "plan"].iter().all(|key| line[key].is_string()), "{line}");
             assert!(["gcells", "copy_gcells", "compile_seconds"].iter().all(|key| line[key].is_f64()), "{line}");
-            assert_eq!(line["steps"] == 1, suite == "single", "{line}");
+            assert_eq!(line["steps"] == 1, suite == "single" || line["case"] == "dot", "{line}");
+            assert_eq!(line["fraction"].is_f64(), suite == "apps", "{line}");
         }
     }
 }

@@ -17,7 +17,7 @@ struct Options {
     /// Run only this case; may be repeated.
     #[arg(long = "case", value_name = "NAME")]
     cases: Vec<String>,
-    /// Cells along each axis [default: 16384 in 2-D, 768 in 3-D].
+    /// Cells along each axis (`dot` takes its square) [default: enough for gigabytes].
     #[arg(long, value_name = "N")]
     size: Option<usize>,
 }
@@ -29,15 +29,17 @@ fn main() -> Result<()> {
     let mut out = io::stdout();
     if !options.json {
         writeln!(out, "{}: billions of cell updates per second", device.name())?;
-        writeln!(out, "{:<18}{:>9}{:>9}{:>11}  plan", "case", "stencil", "copy", "compiling")?;
+        let fraction = if options.suite == Suite::Apps { "  fraction" } else { "" };
+        writeln!(out, "{:<18}{:>9}{:>9}{fraction}{:>11}  plan", "case", "stencil", "copy", "compiling")?;
     }
     let mut bench = Bench::new(device, options.size);
     let mut failures = 0;
     for case in &cases {
         match bench.measure(case) {
             Ok(measurement) if options.json => writeln!(out, "{}", serde_json::to_string(&measurement)?)?,
-            Ok(Measurement { case, gcells, copy_gcells, compile_seconds, plan, .. }) => {
-                writeln!(out, "{case:<18}{gcells:>9.2}{copy_gcells:>9.2}{compile_seconds:>9.2} s  {plan}")?;
+            Ok(Measurement { case, gcells, copy_gcells, fraction, compile_seconds, plan, .. }) => {
+                let fraction = fraction.map(|share| format!("{share:>10.3}")).unwrap_or_default();
+                writeln!(out, "{case:<18}{gcells:>9.2}{copy_gcells:>9.2}{fraction}{compile_seconds:>9.2} s  {plan}")?;
             }
             Err(error) => {
                 eprintln!("{error:#}");
