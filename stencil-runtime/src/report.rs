@@ -41,7 +41,9 @@ pub(crate) fn least_bytes(graph: &Graph, call: &Call, uniforms: &Uniforms<'_>) -
 /// The line of `stage` and the names that it changes, such as ``line 12: assigns `u`; reduces into `sum` ``.
 pub(crate) fn describe_stage(graph: &Graph, stage: &Stage) -> String {
     let clause = |verb: &str, versions: Vec<Version>| {
-        let mut names: Vec<&str> = versions.iter().map(|version| graph.grids[version.grid.0].name.as_str()).collect();
+        // The components `f[0]`, `f[1]` and so on are listed as one `f`.
+        let whole = |version: &Version| graph.grids[version.grid.0].name.split('[').next();
+        let mut names: Vec<&str> = versions.iter().filter_map(whole).collect();
         names.dedup();
         (!names.is_empty()).then(|| format!("{verb} `{}`", names.join("`, `")))
     };

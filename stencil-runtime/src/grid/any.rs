@@ -52,15 +52,17 @@ impl AnyGrid {
     }
 
     /// All cells in row-major order, in pieces of bounded size: several rows, or part of a long one.
-    pub fn pieces(&self) -> impl Iterator<Item = Rows> + use<> {
+    /// The `components` of a grid share the bound.
+    pub fn pieces(&self, components: usize) -> impl Iterator<Item = Rows> + use<> {
         let size = self.layout.ty().size();
+        let most = (PIECE_BYTES / components).max(1).next_multiple_of(size);
         let row_cells = *self.layout.shape().last().expect("a grid has an axis");
         let row_count = self.layout.cell_count().checked_div(row_cells).unwrap_or(0);
         let (row_bytes, pitch) = (row_cells * size, self.layout.pitch() * size);
-        let together = (PIECE_BYTES / row_bytes.max(1)).max(1);
+        let together = (most / row_bytes.max(1)).max(1);
         (0..row_count).step_by(together).flat_map(move |row| {
-            (0..row_bytes).step_by(PIECE_BYTES).map(move |start| {
-                let (width, count) = (PIECE_BYTES.min(row_bytes - start), together.min(row_count - row));
+            (0..row_bytes).step_by(most).map(move |start| {
+                let (width, count) = (most.min(row_bytes - start), together.min(row_count - row));
                 // Drivers limit the pitch, and a single row needs none.
                 Rows { offset: row * pitch + start, width, pitch: if count == 1 { width } else { pitch }, count }
             })

@@ -58,7 +58,7 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
             value
         };
         let mut values = Vec::new();
-        for rows in grid.first().pieces() {
+        for rows in grid.first().pieces(T::COMPONENTS) {
             values.clear();
             values.resize_with(Self::cells_in(rows), &mut next_cell);
             grid.upload(&values, rows)?;
@@ -73,7 +73,7 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
         }
         let mut grid = Self::zeros(device, shape)?;
         let mut rest = values.as_slice();
-        for rows in grid.first().pieces() {
+        for rows in grid.first().pieces(T::COMPONENTS) {
             grid.upload(rest.split_off(..Self::cells_in(rows)).expect("the pieces add up to the cells"), rows)?;
         }
         Ok(grid)
@@ -85,7 +85,7 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
             Error::OutOfMemory(format!("the host has no memory for a copy of a grid of shape {:?}", self.shape()))
         })?;
         let mut rest = values.as_mut_slice();
-        for rows in self.first().pieces() {
+        for rows in self.first().pieces(T::COMPONENTS) {
             self.download(rows, rest.split_off_mut(..Self::cells_in(rows)).expect("the pieces add up to the cells"))?;
         }
         Ok(values)
