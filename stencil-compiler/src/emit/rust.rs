@@ -230,10 +230,8 @@ impl<'a> Function<'a> {
             false => format!("rt::Subscript::Same({})", self.fetch(subscript)),
         };
         let subscripts: Vec<String> = nodes.operands(element).into_iter().map(subscript).collect();
-        let (number, ty) = (self.number(element), self.nodes.ty(element.node));
-        let call = format!("{}.block(block, &[{}])", self.gather(gather), subscripts.join(", "));
-        self.current_loop().after.push(format!("let carried_{number}: [{ty}; {LANES}] = {call};"));
-        self.carried.insert(element);
+        let (source, cells) = (self.gather(gather), self.declare_array(element));
+        self.current_loop().after.push(format!("{source}.block(block, &[{}], &mut {cells});", subscripts.join(", ")));
         self.awaited.insert(element);
         self.homes.insert(element, self.per_lane.len() - 1);
     }
@@ -264,12 +262,20 @@ impl<'a> Function<'a> {
 
     /// The name of an array with the lanes of a value that the loop `home` has.
     fn carry(&mut self, element: Element, home: usize) -> String {
-        let (number, ty) = (self.number(element), self.nodes.ty(element.node));
-        if self.carried.insert(element) {
-            self.per_block.push(format!("let mut carried_{number}: [{ty}; {LANES}] = Default::default();"));
-            self.per_lane[home].body.push(format!("carried_{number}[lane] = value_{number};"));
+        let (is_new, number) = (!self.carried.contains(&element), self.number(element));
+        let array = self.declare_array(element);
+        if is_new {
+            self.per_lane[home].body.push(format!("{array}[lane] = value_{number};"));
         }
-        format!("carried_{number}")
+        array
+    }
+
+    fn declare_array(&mut self, element: Element) -> String {
+        let (array, ty) = (format!("carried_{}", self.number(element)), self.nodes.ty(element.node));
+        if self.carried.insert(element) {
+            self.per_block.push(format!("let mut {array}: [{ty}; {LANES}] = Default::default();"));
+        }
+        array
     }
 
     fn current_loop(&mut self) -> &mut Loop {

@@ -17,6 +17,7 @@ pub(super) trait Fold: 'static {
     fn add(value: &mut Self::Value, error: &mut Self::Error, term: Self::Value);
 
     /// Adds another total.
+    #[inline(always)]
     fn merge(value: &mut Self::Value, error: &mut Self::Error, other: (Self::Value, Self::Error)) {
         Self::add(value, error, other.0);
     }
@@ -87,6 +88,7 @@ impl Fold for Sum<f64> {
         *value = sum;
     }
 
+    #[inline(always)]
     fn merge(value: &mut f64, error: &mut f64, other: (f64, f64)) {
         Self::add(value, error, other.0);
         *error += other.1;

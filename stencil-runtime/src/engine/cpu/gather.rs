@@ -48,6 +48,7 @@ pub enum Subscript<'a> {
 }
 
 impl Subscript<'_> {
+    #[inline]
     fn of_lane(self, lane: usize) -> i64 {
         match self {
             Subscript::Same(index) => index,
@@ -70,48 +71,51 @@ impl Gather<'_> {
         bytemuck::pod_read_unaligned(&self.bits_at(index).to_le_bytes()[..size_of::<T>()])
     }
 
-    /// The value for each lane of `block`.
-    #[inline]
-    pub fn block<T: Pod>(&self, block: Block, subscripts: &[Subscript<'_>]) -> [T; LANES] {
-        let mut cells = [T::zeroed(); LANES];
-        self.fill_bytes(subscripts, bytemuck::cast_slice_mut(&mut cells[..block.lanes]));
-        cells
+    /// Fills `cells` with the value for each lane of `block`.
+    #[inline(never)]
+    pub fn block<T: Pod, const RANK: usize>(
+        &self,
+        block: Block,
+        subscripts: &[Subscript<'_>; RANK],
+        cells: &mut [T; LANES],
+    ) {
+        let mut done = 0;
+        if let Some((row, columns)) = self.one_row::<T>(subscripts) {
+            // The usual case is a loop of fixed length with no call in it.
+            while done < LANES
+                && let Some(&cell) = usize::try_from(columns[done].cast_unsigned()).ok().and_then(|at| row.get(at))
+            {
+                cells[done] = cell;
+                done += 1;
+            }
+        }
+        for (lane, cell) in (done..block.lanes).zip(&mut cells[done..]) {
+            let index = subscripts.map(|subscript| subscript.of_lane(lane));
+            *cell = self.position(&index).map_or_else(|| self.cell(&index), |at| self.memory.cells(at, 1)[0]);
+        }
     }
 
     fn bits_at(&self, index: &[i64]) -> u64 {
         with_bits!(self.ty, T => self.follow::<T>(self.axes, index, 0).widened())
     }
 
-    fn fill_bytes(&self, subscripts: &[Subscript<'_>], to: &mut [u8]) {
-        with_bits!(self.ty, T => self.fill::<T>(subscripts, bytemuck::cast_slice_mut(to)));
-    }
-
-    fn fill<T: Bits>(&self, subscripts: &[Subscript<'_>], to: &mut [T]) {
-        let anywhere = |lane: usize| {
-            let mut index = [0; MAX_RANK];
-            index.iter_mut().zip(subscripts).for_each(|(index, subscript)| *index = subscript.of_lane(lane));
-            self.follow(self.axes, &index, 0)
-        };
-        match self.one_row::<T>(subscripts) {
-            Some((row, columns)) => {
-                for (lane, (cell, &column)) in to.iter_mut().zip(columns).enumerate() {
-                    *cell = usize::try_from(column)
-                        .ok()
-                        .and_then(|at| row.get(at).copied())
-                        .unwrap_or_else(|| anywhere(lane));
-                }
-            }
-            None => to.iter_mut().enumerate().for_each(|(lane, cell)| *cell = anywhere(lane)),
-        }
+    /// Where the cells start whose first indices are `index`, if those are inside the grid.
+    #[inline]
+    fn position(&self, index: &[i64]) -> Option<usize> {
+        let step = |(&own, axis): (&i64, &Axis)| (0..axis.extent).contains(&own).then(|| own as usize * axis.stride);
+        index.iter().zip(&self.axes[..index.len()]).map(step).sum()
     }
 
     /// The row of the grid that all lanes read, if there is one, and their columns.
-    fn one_row<'s, T: Bits>(&self, subscripts: &[Subscript<'s>]) -> Option<(&[T], &'s [i64; LANES])> {
+    #[inline]
+    fn one_row<'s, T: Pod>(&self, subscripts: &[Subscript<'s>]) -> Option<(&[T], &'s [i64; LANES])> {
         let &[ref outer @ .., Subscript::Each(columns)] = subscripts else { return None };
-        let start = outer.iter().zip(self.axes).try_fold(0, |start, (subscript, axis)| match *subscript {
-            Subscript::Same(index) if (0..axis.extent).contains(&index) => Some(start + index as usize * axis.stride),
-            _ => None,
-        })?;
+        let mut index = [0; MAX_RANK];
+        for (index, &subscript) in index.iter_mut().zip(outer) {
+            let Subscript::Same(same) = subscript else { return None };
+            *index = same;
+        }
+        let start = self.position(&index[..outer.len()])?;
         Some((self.memory.cells(start, self.axes[outer.len()].extent as usize), columns))
     }
 

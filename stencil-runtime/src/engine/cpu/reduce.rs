@@ -12,9 +12,12 @@ use std::any::Any;
 use std::array::from_fn;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use stencil_compiler::emit::rust::LANES;
 use stencil_compiler::graph::{self, MAX_RANK, Target};
 use stencil_compiler::number::{Reducer, Type};
+
+/// A long run of terms is dealt out to this many totals, in a loop that vectorises. With fewer, LLVM
+/// unrolls it first and leaves it scalar.
+const STRANDS: usize = 64;
 
 /// One reduction of a stage, with the numbers of one step.
 #[derive(Clone, Copy)]
@@ -131,15 +134,27 @@ impl<F: Fold> Totals<F> {
 
     #[inline(always)]
     fn add_all(value: &mut F::Value, error: &mut F::Error, terms: &[F::Term]) {
-        let (blocks, rest) = terms.as_chunks::<LANES>();
-        if !blocks.is_empty() {
-            let (mut values, mut errors) = ([F::START; LANES], [F::Error::default(); LANES]);
-            for block in blocks {
-                Self::add_each(&mut values, &mut errors, block);
-            }
-            values.into_iter().zip(errors).for_each(|lane| F::merge(value, error, lane));
+        if terms.len() < STRANDS {
+            return terms.iter().for_each(|&term| F::add(value, error, term.into()));
         }
-        rest.iter().for_each(|&term| F::add(value, error, term.into()));
+        let (mut values, mut errors) = ([F::START; STRANDS], [F::Error::default(); STRANDS]);
+        for chunk in terms.chunks(STRANDS) {
+            Self::add_each(&mut values, &mut errors, chunk);
+        }
+        for half in (0..STRANDS.ilog2()).rev().map(|power| 1 << power) {
+            let ((values, other_values), (errors, other_errors)) =
+                (values.split_at_mut(half), errors.split_at_mut(half));
+            Self::merge_each(values, errors, other_values, other_errors);
+        }
+        F::merge(value, error, (values[0], errors[0]));
+    }
+
+    #[inline(always)]
+    fn merge_each(values: &mut [F::Value], errors: &mut [F::Error], others: &[F::Value], their_errors: &[F::Error]) {
+        for ((value, error), (&other, &its_error)) in values.iter_mut().zip(errors).zip(others.iter().zip(their_errors))
+        {
+            F::merge(value, error, (other, its_error));
+        }
     }
 }
 
@@ -169,10 +184,7 @@ impl<F: Fold> Partial for Totals<F> {
 
     fn merge(&mut self, other: &dyn Any) {
         let other: &Self = other.downcast_ref().expect("the totals are of one reduction");
-        let others = other.values.iter().copied().zip(other.errors.iter().copied());
-        for ((value, error), other) in self.values.iter_mut().zip(&mut self.errors).zip(others) {
-            F::merge(value, error, other);
-        }
+        Self::merge_each(&mut self.values, &mut self.errors, &other.values, &other.errors);
     }
 
     unsafe fn finish(&self, target: &HostMemory) {
