@@ -21,7 +21,12 @@ pub(crate) trait Field {
 }
 
 /// A new grid, after [`Field::fill`].
-pub(crate) fn noise<T: Real, const RANK: usize>(device: &Device, shape: [usize; RANK], seed: i64, scale: f64) -> Result<Grid<T, RANK>>
+pub(crate) fn noise<T: Real, const RANK: usize>(
+    device: &Device,
+    shape: [usize; RANK],
+    seed: i64,
+    scale: f64,
+) -> Result<Grid<T, RANK>>
 where
     Grid<T, RANK>: Field,
 {

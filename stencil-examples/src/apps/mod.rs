@@ -83,7 +83,10 @@ pub(crate) fn check_large<A: App>(device: &Device, side: usize) -> Result<String
 
 fn compare_sums<A: App>(tested: &A, trusted: &A, whose: &str) -> Result<()> {
     for (position, (got, wanted)) in tested.sums()?.into_iter().zip(trusted.sums()?).enumerate() {
-        ensure!((got - wanted).abs() <= A::SUM_TOLERANCE * wanted.abs(), "sum {position} is {got}, but {whose} {wanted}");
+        ensure!(
+            (got - wanted).abs() <= A::SUM_TOLERANCE * wanted.abs(),
+            "sum {position} is {got}, but {whose} {wanted}"
+        );
     }
     Ok(())
 }
@@ -137,7 +140,9 @@ mod tests {
             let outcomes = [check_small::<Hasty<A>>(&device), check_large::<Hasty<A>>(&device, 10).map(drop)];
             outcomes.map(|outcome| outcome.unwrap_err().to_string())
         }
-        for complain in [complaints::<D2Q9>, complaints::<D3Q19>, complaints::<Himeno>, complaints::<Shot>, complaints::<Dot>] {
+        for complain in
+            [complaints::<D2Q9>, complaints::<D3Q19>, complaints::<Himeno>, complaints::<Shot>, complaints::<Dot>]
+        {
             let [small, large] = complain();
             assert!(small.contains("the interpreter gives"), "{small}");
             assert!(large.contains("one by one") || large.contains("single steps give"), "{large}");

@@ -262,7 +262,7 @@ impl Streamer<'_> {
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.z);
             let is_due = self.context.code.within(row, self.chunk);
             let (pack, memory) = (self.pack(step), self.context.output(version));
-            self.context.code.open();
+            // On every turn, due or not: PoCL miscompiles a branch that follows a barrier in another.
             let mut rows = Vec::new();
             if self.is_wide(step) {
                 for Access { y, x, cells, .. } in self.accesses(step) {
@@ -280,12 +280,12 @@ impl Streamer<'_> {
             }
             for (access, values) in self.accesses(step).into_iter().zip(rows) {
                 let is_stored = self.is_stored(row, access, visit.masked);
+                let is_stored = self.context.code.all([is_due, is_stored]);
                 let to = self.in_grid(memory, version.grid, row, access);
                 self.context.code.open();
                 self.context.code.store(to, &values);
                 self.context.code.close_if(is_stored);
             }
-            self.context.code.close_if(is_due);
         }
     }
 

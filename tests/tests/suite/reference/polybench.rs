@@ -86,4 +86,3 @@ pub fn polybench_fdtd_2d(device: &Device) -> Result<()> {
     case.compare("ey", &ey, Absolute(1e-12))?;
     case.compare("hz", &hz, Absolute(1e-12))
 }
-

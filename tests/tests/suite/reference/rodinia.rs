@@ -31,4 +31,3 @@ pub fn rodinia_hotspot(device: &Device) -> Result<()> {
     hotspot(&mut temperature, &case.input("P")?, 60)?;
     case.compare("T", &temperature, Absolute(1e-11))
 }
-

@@ -40,4 +40,3 @@ correlation!(scipy_correlate_mirror, "mirror", mirror);
 correlation!(scipy_correlate_nearest, "nearest", clamp);
 correlation!(scipy_correlate_reflect, "reflect", reflect);
 correlation!(scipy_correlate_wrap, "wrap", periodic);
-
