@@ -91,7 +91,7 @@ impl<'a> Regrouper<'a> {
 
     /// The plane at which a streaming kernel can first compute `element`; `None` if at any.
     fn lead(&mut self, element: Element) -> Option<i32> {
-        for node in self.nodes.ids().skip(self.leads.len()) {
+        for node in (self.leads.len()..self.nodes.ids().len()).map(NodeId) {
             let of_operand = |operand: &Element| Some(self.leads[operand.node.0]? + operand.shift[0]);
             self.leads.push(match &self.nodes[node] {
                 Node::Read(_) if self.nodes.varies_along(node, 0) => Some(0),
