@@ -3,8 +3,16 @@
 mod arithmetic;
 mod bodies;
 mod boundaries;
+mod cells;
+mod differences;
+mod generics;
 mod host_code;
+mod obstacles;
+mod reductions;
 mod regions;
+mod scattered;
+mod strict;
+mod subscripts;
 mod time_loops;
 
 use stencil_runtime::{Device, Element, Grid, Result};
