@@ -7,7 +7,10 @@ pub const NESTING: usize = 128;
 pub const INLINED_NESTING: usize = 512;
 
 /// Expressions in a segment, once loops are unrolled and point functions inlined.
-pub const EXPRESSIONS: usize = 500_000;
+pub const EXPRESSIONS: usize = 250_000;
+
+/// What an assignment to one component of a grid counts as among those.
+pub const EXPRESSIONS_IN_A_WRITE: usize = 20;
 
 /// Numbers in one array or tuple.
 pub const COMPONENTS: usize = 16_384;

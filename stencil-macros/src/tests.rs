@@ -6,6 +6,11 @@ fn expansion(source: &str) -> String {
     compile(source.parse().expect("the brackets match")).to_string()
 }
 
+fn compiles(source: &str) -> bool {
+    let expanded = expansion(source);
+    expanded.contains("Segment :: new") && !expanded.contains("compile_error")
+}
+
 fn program(body: &str) -> String {
     format!("fn f(u: &mut Grid<f64, 1>) -> Result<()> {{ forall i in u {{ {body} }} Ok(()) }}")
 }
@@ -15,7 +20,7 @@ fn point_functions_that_double_at_each_level_are_refused() {
     let levels = (1..=40).map(|n| format!("#[point] fn p{n}(x: f64) -> f64 {{ p{0}(x) * p{0}(x + 1.0) }}", n - 1));
     let source =
         format!("#[point] fn p0(x: f64) -> f64 {{ x }} {} {}", levels.collect::<String>(), program("u = p40(u);"));
-    assert!(expansion(&source).contains("more than 500000 expressions"));
+    assert!(expansion(&source).contains("more than 250000 expressions"));
 }
 
 #[test]
@@ -30,8 +35,27 @@ fn long_chains_of_calls_are_refused() {
     assert!(expansion(&program(&body)).contains("nested more than 128 deep"));
 }
 
-/// One word in this is replaced by another of it at a time; the brackets stay.
-const SAMPLE: &str = "
+#[test]
+fn a_wide_filter_compiles() {
+    let source = "fn f(v: &mut Grid<f32, 2>, u: &Grid<f32, 2>, w: [[f32; 25]; 25]) -> Result<()> {
+        forall (i, j) in u.interior(12) {
+            let mut sum = 0.0;
+            for a in 0..25 { for b in 0..25 { sum += w[a][b] * u[i + a - 12, j + b - 12]; } }
+            v = sum;
+        }
+        Ok(())
+    }";
+    assert!(compiles(source));
+}
+
+#[test]
+fn a_right_side_of_twenty_thousand_operations_compiles() {
+    let terms = (0..100).map(|row| (0..100).map(|n| format!("{row}.{n}1 * u")).collect::<Vec<_>>().join(" + "));
+    assert!(compiles(&program(&format!("u = ({});", terms.collect::<Vec<_>>().join(") * (")))));
+}
+
+/// One word in a sample is replaced by another of it at a time; the brackets stay.
+const PLAIN_SAMPLE: &str = "
     const N : usize = 2 ; const W : [ i64 ; N ] = [ 0 , - 1 ] ;
     # [ point ] fn p ( ( a , b ) : ( f64 , i32 ) ) -> f64 { if b > 0 && true { a . powi ( 2 ) } else { - a } }
     # [ kernels ( K ) ]
@@ -51,10 +75,31 @@ const SAMPLE: &str = "
         Ok ( ( ) )
     }";
 
+const RICH_SAMPLE: &str = "
+    # [ point ] fn p < T : Real > ( f : Field < T > , x : [ Axis ; 2 ] ) -> T { d1 :: < 2 > ( f , x [ 1 ] ) . shift ( x [ 0 ] , 1 ) }
+    # [ strict ]
+    fn g < T : Real > ( # [ boundary ( constant ( w ) ) ] f : & mut Grid < [ T ; 2 ] , 2 > , k : & mut Grid < u8 , 1 > ,
+                        m : & mut Grid < T , 1 > , s : & Points < 2 > , w : [ T ; 2 ] , mut n : usize ) -> Result < T > {
+        let mut top = T :: of ( 0.0 ) ;
+        for t in 0 .. 2 {
+            forall ( i , j ) in f {
+                f [ 0 ] = p ( f [ 1 ] , [ i , j ] ) + laplace :: < 4 > ( f ) [ 0 ] * w [ k [ i / 2 ] & 1 ] ;
+                if f [ k [ j ] % 4 , t ] [ 1 ] < 0.5 { n += 1 ; top = top . max ( f [ 0 ] ) ; m [ j ] -= i as T ; }
+            }
+            forall i in s { f [ s [ i ] - [ 0.0 , 0.5 ] ] += f [ s [ t ] ] ; k [ 2 * i + t ] = k [ i ] . saturating_sub ( 4 ) ; }
+        }
+        Ok ( top )
+    }";
+
 #[test]
 fn mutated_programs_never_make_the_macro_panic() {
-    assert!(!expansion(SAMPLE).contains("compile_error"));
-    let words: Vec<&str> = SAMPLE.split_whitespace().collect();
+    mutate(PLAIN_SAMPLE);
+    mutate(RICH_SAMPLE);
+}
+
+fn mutate(sample: &str) {
+    assert!(compiles(sample), "{}", expansion(sample));
+    let words: Vec<&str> = sample.split_whitespace().collect();
     let replaceable: Vec<usize> = (0..words.len()).filter(|&position| !"()[]{}".contains(words[position])).collect();
     let is_operand = |position: usize| words[position].starts_with(char::is_alphanumeric);
     let mut random = fastrand::Rng::with_seed(1);

@@ -205,10 +205,11 @@ impl<'a> Checker<'a, '_> {
         }
         let base = self.expr(&index.expr);
         let names_point = self.is_local(&index.expr) && self.rank == Some(1) && self.is_moved_index(subscripts[0]);
-        let subscripts = all(subscripts.into_iter().map(|subscript| self.index(subscript)));
+        let is_component = matches!(base, Ok((_, Ty::Array(..)))) && subscripts.len() == 1 && !names_point;
+        let subscripts = all(subscripts.into_iter().map(|subscript| self.integer(subscript, !is_component)));
         let ((base, ty), mut subscripts) = (base?, subscripts?);
         match (&ty, &base.kind) {
-            (Ty::Array(element, _), _) if subscripts.len() == 1 && !names_point => Ok((
+            (Ty::Array(element, _), _) if is_component => Ok((
                 Kind::Component { of: Box::new(base), position: Box::new(subscripts.remove(0)) },
                 (**element).clone(),
             )),

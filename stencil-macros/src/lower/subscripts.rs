@@ -139,10 +139,14 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    /// A subscript of a gather. One that cannot be checked before the segment runs needs rules.
-    fn covered(&mut self, grid: GridId, axis: usize, (subscript, at): Coordinate) -> Fallible<Element> {
+    /// Whether a subscript of a gather has rules, or can be checked before the segment runs.
+    pub(super) fn is_covered(&self, grid: GridId, axis: usize, subscript: Element) -> bool {
         let graph = self.builder.graph();
-        if !graph.grids[grid.0].rules[axis].contains(&Rule::None) || graph.nodes.is_affine(subscript.node) {
+        !graph.grids[grid.0].rules[axis].contains(&Rule::None) || graph.nodes.is_affine(subscript.node)
+    }
+
+    fn covered(&mut self, grid: GridId, axis: usize, (subscript, at): Coordinate) -> Fallible<Element> {
+        if self.is_covered(grid, axis, subscript) {
             return Ok(subscript);
         }
         self.miss_constant(subscript);

@@ -8,7 +8,7 @@ use crate::error::{Fallible, Source, all, line, text};
 use crate::limits;
 use crate::tree::Tree;
 use std::collections::HashSet;
-use stencil_compiler::graph::{Element, GridId, Target};
+use stencil_compiler::graph::{Element, GridId, Stage, Target};
 use stencil_compiler::number::{Op, Reducer};
 
 /// An assignment, but for what it assigns to.
@@ -35,7 +35,7 @@ impl<'a> Lowerer<'a, '_> {
         let components = self.components(&cell.grid);
         let (_, grids) = self.component_at(components, change.path)?;
         let pairs = change.pairs(&grids);
-        self.spend(pairs.len(), change.left)?;
+        self.spend(pairs.len() * limits::EXPRESSIONS_IN_A_WRITE, change.left)?;
         if let Location::Scattered(position) = &cell.location {
             let access = Access { grid: self.grid(&cell.grid), subscripts: Vec::new(), source: cell.source };
             let values = self.spread(&pairs, position, change)?;
@@ -58,7 +58,9 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn reduce_to_host(&mut self, numbers: &Tree<HostNumber>, change: Change<'a, '_>) -> Fallible<()> {
         self.builder.set_line(line(change.left));
         let (_, numbers) = self.component_at(numbers.clone(), change.path)?;
-        let grids = numbers.try_map(&mut |number| self.spend(1, change.left).map(|()| self.total(number)))?;
+        let grids = numbers.try_map(&mut |number| {
+            self.spend(limits::EXPRESSIONS_IN_A_WRITE, change.left).map(|()| self.total(number))
+        })?;
         let target = [Target::At(self.integer(0).node)];
         for (grid, value) in change.pairs(&grids) {
             let values = vec![self.reduce(grid, &target, value, change)?];
@@ -81,7 +83,23 @@ impl<'a> Lowerer<'a, '_> {
         }
         let value = self.masked(0, value, old, change.right)?;
         self.builder.assign(&self.region(), grid, target, value);
-        Ok(value)
+        self.refuse_unchecked_gathers(change.left).map(|()| value)
+    }
+
+    /// A scaled assignment divides the loop's indices, after which a subscript may no longer be affine.
+    fn refuse_unchecked_gathers(&mut self, left: Source) -> Fallible<()> {
+        let graph = self.builder.graph();
+        let values = graph.stages.last().into_iter().flat_map(Stage::values);
+        let unchecked = graph.nodes.gathers(values).find(|&(gather, node, _)| {
+            let mut subscripts = graph.nodes[node].operands().iter().enumerate();
+            !gather.is_vouched && subscripts.any(|(axis, subscript)| !self.is_covered(gather.grid, axis, *subscript))
+        });
+        let Some(name) = unchecked.map(|(gather, ..)| self.name_of(gather.grid)) else { return Ok(()) };
+        Err(self.errors.advise(
+            left,
+            format!("with this on the left, the subscripts of `{name}` cannot be checked before the loop"),
+            format!("use an index once in each, as in `2 * i` for `i + i`, or give `{name}` a boundary rule"),
+        ))
     }
 
     fn reduce(&mut self, grid: GridId, target: &[Target], value: Element, change: Change) -> Fallible<Element> {
