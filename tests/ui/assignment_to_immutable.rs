@@ -1,0 +1,13 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(u: &mut Grid<f64, 1>) -> Result<()> {
+        forall i in u {
+            let x = 1.0;
+            x = 2.0;
+        }
+        Ok(())
+    }
+}
+
+fn main() {}

@@ -1,0 +1,12 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(u: &mut Grid<f64, 1>) -> Result<()> {
+        forall i in u {
+            if u { u = 1.0; }
+        }
+        Ok(())
+    }
+}
+
+fn main() {}

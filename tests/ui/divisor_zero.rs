@@ -1,0 +1,12 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(k: &mut Grid<i32, 1>) -> Result<()> {
+        forall i in k {
+            k /= 0;
+        }
+        Ok(())
+    }
+}
+
+fn main() {}

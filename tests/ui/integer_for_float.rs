@@ -1,0 +1,13 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(u: &mut Grid<f64, 1>) -> Result<()> {
+        forall i in u {
+            u = 2 * u;
+            u = i;
+        }
+        Ok(())
+    }
+}
+
+fn main() {}

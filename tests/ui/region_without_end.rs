@@ -1,0 +1,12 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(u: &mut Grid<f64, 2>) -> Result<()> {
+        forall (i, j) in (0.., 0..1) {
+            u = 0.0;
+        }
+        Ok(())
+    }
+}
+
+fn main() {}

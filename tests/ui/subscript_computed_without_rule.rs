@@ -1,0 +1,12 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(u: &mut Grid<f64, 1>, keys: &Grid<i32, 1>) -> Result<()> {
+        forall i in u {
+            u = u[keys];
+        }
+        Ok(())
+    }
+}
+
+fn main() {}

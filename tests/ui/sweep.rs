@@ -1,0 +1,10 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(u: &mut Grid<f64, 1>) -> Result<()> {
+        sweep i in u.interior(1) { u = u[i - 1]; }
+        Ok(())
+    }
+}
+
+fn main() {}

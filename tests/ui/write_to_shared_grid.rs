@@ -1,0 +1,12 @@
+use stencil_runtime::{Grid, Result, stencil};
+
+stencil! {
+    pub fn program(u: &Grid<f64, 1>) -> Result<()> {
+        forall i in u {
+            u = 0.0;
+        }
+        Ok(())
+    }
+}
+
+fn main() {}
