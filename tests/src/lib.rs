@@ -4,14 +4,19 @@ pub mod random;
 
 use stencil_runtime::{Device, Result};
 
-/// The devices named in the comma-separated `STENCIL_TEST_DEVICES`; by default, those that need
+/// The names in the comma-separated `STENCIL_TEST_DEVICES`; by default, of the devices that need
 /// nothing but Rust.
+pub fn device_names() -> Vec<String> {
+    let names = std::env::var("STENCIL_TEST_DEVICES").unwrap_or_else(|_| "reference,cpu,emulator".to_owned());
+    names.split(',').map(|name| name.trim().to_owned()).collect()
+}
+
+/// The devices with the [`device_names`].
 ///
 /// # Panics
 /// If one of them is missing.
 pub fn devices() -> Vec<Device> {
-    let names = std::env::var("STENCIL_TEST_DEVICES").unwrap_or_else(|_| "reference,cpu,emulator".to_owned());
-    names.split(',').map(|name| Device::open(name.trim()).unwrap_or_else(|error| panic!("{error}"))).collect()
+    device_names().iter().map(|name| Device::open(name).unwrap_or_else(|error| panic!("{error}"))).collect()
 }
 
 /// Runs `test` on each of the [`devices`]. A failed test's output ends with the device's name.
