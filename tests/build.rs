@@ -1,4 +1,4 @@
-//! Writes the random programs that `src/random.rs` includes.
+//! Writes the random programs that `src/random` includes.
 //!
 //! `STENCIL_TEST_PROGRAMS` says how many, and `STENCIL_TEST_SEED` which. A program depends only on the seed and its
 //! own number, so a larger count adds programs and changes none.

@@ -2,7 +2,9 @@
 
 use super::grids::Grid;
 use super::loops::Local;
-use super::term::{Binding::*, INDICES, Offset, Term, Type, along, plus};
+use super::rounding::Rounding;
+use super::term::{Binding::*, INDICES, Offset, Term, plus};
+use super::types::Type;
 use super::{Generator, list};
 
 impl Generator {
@@ -11,7 +13,7 @@ impl Generator {
             return self.leaf(ty);
         }
         let x = self.expression(ty, depth - 1);
-        match self.random.u32(..10) {
+        match self.random.u32(..11) {
             0..3 => x.join(self.pick(&['+', '+', '-']), &self.expression(ty, depth - 1)),
             3 => {
                 let y = self.leaf(ty);
@@ -23,68 +25,82 @@ impl Generator {
                 let text = format!("if {condition} {{ {x} }} else {{ {y} }}");
                 Term::new(text, Loose, x.bound.max(y.bound), &[&condition, &x, &y])
             }
-            5 if self.scope.is_full() => self.moved(&x),
+            5 | 6 if self.scope.is_full() => self.moved(ty, &x),
             _ if ty.is_float() => self.float_operation(ty, &x),
-            _ => self.integer_operation(&x),
+            _ => self.integer_operation(ty, &x),
         }
     }
 
     fn float_operation(&mut self, ty: Type, x: &Term) -> Term {
         let y = self.small_term(ty);
+        if !self.is_smooth() && self.chance(0.45) {
+            return self.rough_operation(ty, x, &y);
+        }
         // Growth under an odd rule must not be squared at every step.
         let may_grow = self.grids.iter().any(Grid::extrapolates);
         let tame = |term: &Term| if may_grow { term.method("clamp(-1.0, 1.0)") } else { term.clone() };
-        match self.random.u32(..14) {
+        match self.random.u32(..9) {
             0..3 => x.times(&tame(&y)),
             3 | 4 => {
                 let text = format!("{} / (1.25 + {})", x.at(Product), y.method("abs()"));
-                Term::new(text, Product, x.bound, &[x, &y])
+                let gain = x.rounding.gain + x.bound * y.rounding.gain;
+                Term::new(text, Product, x.bound, &[x, &y]).with_gain(gain)
             }
-            5 => x.method("abs().sqrt()").with_bound(x.bound.sqrt()),
-            6 => x.method("abs()"),
-            7 => x.method("clamp(-0.25, 0.5)").with_bound(0.5).join('+', &y),
-            8 => {
-                let rounded = x.scaled_to(8.0).method(self.pick(&["floor()", "ceil()", "round()", "trunc()"]));
-                rounded.with_bound(9.0).scaled_to(0.5).join('+', &y)
-            }
-            9 => x.method("signum()").with_bound(1.0).times(&y),
-            10 => Term::new(format!("{}.mul_add(0.7, {y})", x.at(Atom)), Atom, 0.7 * x.bound + y.bound, &[x, &y]),
-            11 => tame(&y).method(self.pick(&["powi(2)", "powi(3)"])).with_bound(y.bound.max(1.0).powi(3)).join('-', x),
-            12 if self.chance(0.5) => x.method("rem_euclid(0.375)").with_bound(0.375),
-            12 => Term::new(format!("-{} % 0.375", x.at(Atom)), Loose, 0.375, &[x]),
+            5 => x.method("abs()"),
+            6 => x.method("clamp(-0.25, 0.5)").with_bound(0.5).join('+', &y),
+            7 => Term::new(format!("{}.mul_add(0.7, {y})", x.at(Atom)), Atom, 0.7 * x.bound + y.bound, &[x, &y]),
             _ => {
-                self.items.insert(format!(
-                    "#[point] fn minmod_{ty}(p: {ty}, q: {ty}) -> {ty} {{ \
-                     if p * q <= 0.0 {{ 0.5 * (p + q) }} else if p.abs() < q.abs() {{ p }} else {{ q }} }}"
-                ));
-                Term::new(format!("minmod_{ty}({x}, {y})"), Atom, x.bound.max(y.bound), &[x, &y])
+                let (power, base) = (tame(&y).method(self.pick(&["powi(2)", "powi(3)"])), y.bound.max(1.0));
+                power.with_bound(base.powi(3)).with_gain(3.0 * base.powi(2) * y.rounding.gain).join('-', x)
             }
         }
     }
 
-    fn integer_operation(&mut self, x: &Term) -> Term {
-        let y = self.small_term(Type::I32);
+    /// One that jumps, or is infinitely steep.
+    fn rough_operation(&mut self, ty: Type, x: &Term, y: &Term) -> Term {
+        match self.random.u32(..5) {
+            0 => x.method("abs().sqrt()").with_bound(x.bound.sqrt()),
+            1 => {
+                let rounded = x.scaled_to(8.0).method(self.pick(&["floor()", "ceil()", "round()", "trunc()"]));
+                rounded.with_bound(9.0).scaled_to(0.5).join('+', y)
+            }
+            2 => x.method("signum()").with_bound(1.0).times(y),
+            3 if self.chance(0.5) => x.method("rem_euclid(0.375)").with_bound(0.375),
+            3 => Term::new(format!("-{} % 0.375", x.at(Atom)), Loose, 0.375, &[x]),
+            _ => {
+                let definition = format!(
+                    "(p: {ty}, q: {ty}) -> {ty} {{ \
+                     if p * q <= 0.0 {{ 0.5 * (p + q) }} else if p.abs() < q.abs() {{ p }} else {{ q }} }}"
+                );
+                let minmod = self.point_function("minmod", ty, &definition);
+                Term::new(format!("{minmod}({x}, {y})"), Atom, x.bound.max(y.bound), &[x, y])
+            }
+        }
+    }
+
+    fn integer_operation(&mut self, ty: Type, x: &Term) -> Term {
+        let y = self.small_term(ty);
+        // What needs a sign comes last in each list.
+        let usable = if ty.is_signed() { 3 } else { 1 };
         let (left, right) = (x.at(Atom), y.at(Atom));
         let text = match self.random.u32(..8) {
             0 | 1 => format!("{left} {} {right}", self.pick(&["^", "&", "|", "*"])),
             2 => format!("{left} {} {right}", self.pick(&["<<", ">>"])),
             3 => format!("({left} >> 3) + {right}"),
-            4 => format!("{left} {} {} - {right}", self.pick(&["/", "%"]), self.pick(&["3", "8", "-5"])),
-            5 => format!("{left} / {} + {right}", self.host_value(Type::I32, &[])),
-            6 => format!("{left}.{} + {right}", self.pick(&["abs()", "signum()", "rem_euclid(7)"])),
-            _ => format!("{}{left}", self.pick(&["-", "!"])),
+            4 => {
+                format!("{left} {} {} - {right}", self.pick(&["/", "%"]), self.pick(&["3", "8", "-5"][..usable.max(2)]))
+            }
+            5 => format!("{left} / {} + {right}", self.host_value(ty, &[])),
+            6 => format!("{left}.{} + {right}", self.pick(&["rem_euclid(7)", "abs()", "signum()"][..usable])),
+            _ => format!("{}{left}", self.pick(&["!", "-", "-"][..usable])),
         };
         Term::new(text, Loose, 1.0, &[x, &y])
     }
 
-    /// `x` at a neighbour.
-    fn moved(&mut self, x: &Term) -> Term {
-        let (axis, distance) = (self.random.usize(..self.rank), self.pick(&[-1, 1]));
-        let margins = x.margins.shifted(along(axis, distance));
-        Term { margins, ..x.method(&format!("shift({}, {distance})", INDICES[axis])) }
-    }
-
     pub(super) fn condition(&mut self) -> Term {
+        if self.is_smooth() {
+            return Term::new(format!("{} % 3 != 1", self.position().at(Atom)), Loose, 1.0, &[]);
+        }
         let ty = self.pick(&self.grids.clone()).ty;
         let (x, y) = (self.small_term(ty), self.small_term(ty));
         let comparison = format!("{} {} {}", x.at(Sum), self.pick(&["<", "<=", ">", ">="]), y.at(Sum));
@@ -92,7 +108,7 @@ impl Generator {
             0 => format!("{} % 2 == 0", self.position().at(Atom)),
             1 => format!("{comparison} && {} % 3 != 1", self.position().at(Atom)),
             2 => format!("!({comparison}) || {} == n0 - 1", self.position()),
-            3 => format!("({comparison}) == {}", self.parameter("flag", "bool".into(), "inputs.host()")),
+            3 => format!("({comparison}) == {}", self.parameter("flag", "bool".into(), "inputs.flag()")),
             _ => comparison,
         };
         Term::new(text, Loose, 1.0, &[&x, &y])
@@ -110,7 +126,7 @@ impl Generator {
     }
 
     fn leaf(&mut self, ty: Type) -> Term {
-        match self.random.u32(..12) {
+        match self.random.u32(..13) {
             0..4 if self.scope.is_full() => self.weighted_sum(ty),
             4 => self.small_term(ty).times(&Term::new(self.host_value(ty, &[]), Atom, 1.0, &[])),
             5 => {
@@ -119,9 +135,10 @@ impl Generator {
                 self.small_term(ty).join('+', &pattern)
             }
             6 if self.in_time_loop && self.chance(0.5) => {
-                let series = self.parameter("series", format!("&Grid<{ty}, 1>"), "&inputs.grid([steps + 1])?");
+                let series = self.input_grid("series", ty, vec!["steps + 1".into()]);
                 self.small_term(ty).join('-', &Term::new(format!("{series}[t]"), Atom, 1.0, &[]))
             }
+            7 | 8 if !self.fusable && self.scope.is_full() => self.gather(ty),
             _ => self.small_term(ty),
         }
     }
@@ -150,9 +167,9 @@ impl Generator {
 
     pub(super) fn read(&mut self, grid: &Grid, offset: Offset) -> Term {
         let bare = self.scope.is_full() && grid.is_full(self.rank) && offset == Offset::default();
-        let text = if bare { grid.name.into() } else { self.subscripted(grid, offset) };
+        let text = if bare && grid.components.is_empty() { grid.name.into() } else { self.subscripted(grid, offset) };
         let bound = if grid.extrapolates() && !bare { 1.5 } else { 1.0 };
-        Term { text, binding: Atom, bound, margins: grid.margins().shifted(offset) }
+        Term { text, binding: Atom, bound, margins: grid.margins().shifted(offset), rounding: Rounding::CELL }
     }
 
     /// Along a fixed axis of the loop, the subscript is any position that a grid with cells has.
@@ -161,7 +178,7 @@ impl Generator {
             true => self.pick(&["0".into(), format!("n{axis} - 1"), format!("middle{axis}")]),
             false => plus(INDICES[axis], offset[axis]),
         });
-        format!("{}[{}]", grid.name, list(subscripts))
+        format!("{}[{}]{}", grid.name, list(subscripts), self.component(grid))
     }
 
     pub(super) fn read_local(&self, local: &Local, offset: Offset) -> Term {
@@ -177,8 +194,8 @@ impl Generator {
 pub(super) fn convert(term: Term, from: Type, to: Type) -> Term {
     match (from.is_float(), to.is_float()) {
         _ if from == to => term,
-        (true, true) => term.cast(to),
-        (true, false) => Term::float(1000.0).times(&term).cast(to),
-        (false, _) => Term::new(format!("{} % 64", term.at(Atom)), Product, 64.0, &[&term]).cast(to).scaled_to(1.0),
+        (true, true) | (false, false) => term.cast(to),
+        (true, false) => Term::float(if to == Type::U8 { 300.0 } else { 1000.0 }).times(&term).cast(to),
+        (false, true) => Term::new(format!("{} % 64", term.at(Atom)), Product, 64.0, &[&term]).cast(to).scaled_to(1.0),
     }
 }

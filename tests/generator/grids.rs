@@ -1,12 +1,15 @@
 //! A program's grids and their boundary rules.
 
-use super::term::{Margins, Type, plus};
+use super::term::{Margins, plus};
+use super::types::Type;
 use super::{Generator, list};
 
 #[derive(Clone)]
 pub struct Grid {
     pub name: &'static str,
     pub ty: Type,
+    /// The lengths of a cell's nested arrays; none if it is a number.
+    pub components: Vec<i64>,
     /// The loop axis that each of its axes follows.
     pub axes: Vec<usize>,
     /// How much longer than the program's shape each axis is.
@@ -35,6 +38,15 @@ impl Grid {
         self.rules.as_flattened().iter().any(|rule| rule.starts_with("odd"))
     }
 
+    /// Whether both sides of one of its own axes have a rule.
+    pub fn has_rules(&self, axis: usize) -> bool {
+        self.rules[axis].iter().all(|rule| rule != "none")
+    }
+
+    pub fn cell_type(&self) -> String {
+        self.ty.nested(&self.components)
+    }
+
     /// What a read at no offset asks of a region.
     pub fn margins(&self) -> Margins {
         let mut margins = Margins::default();
@@ -52,7 +64,7 @@ impl Grid {
             true => format!("#[boundary({first})] "),
             false => format!("#[boundary({})] ", list(self.rules.iter().map(both))),
         };
-        format!("{attribute}{}: {}Grid<{}, {}>", self.name, self.borrow(), self.ty, self.axes.len())
+        format!("{attribute}{}: {}Grid<{}, {}>", self.name, self.borrow(), self.cell_type(), self.axes.len())
     }
 
     pub fn construction(&self) -> String {
@@ -73,15 +85,19 @@ impl Generator {
     /// The first grid, `a`, is written and has the program's shape.
     pub(super) fn draw_grids(&mut self) {
         use Ends::*;
-        use Type::*;
         let kinds: &[Ends] =
             self.pick(&[&[Kept][..], &[Kept], &[Constant], &[Periodic], &[Kept, Constant, Periodic, Periodic]]);
         let ends: Vec<Ends> = (0..self.rank).map(|_| self.pick(kinds)).collect();
-        let main_type = self.pick(&[F32, F32, F32, F64, F64, F64, F64, I32]);
         let count = self.pick(if self.simple { &[1, 1, 2][..] } else { &[1, 2, 2, 3, 3, 4, 4] });
         for name in ["a", "b", "c", "e"].into_iter().take(count) {
             let is_first = self.grids.is_empty();
-            let ty = if is_first || self.chance(0.7) { main_type } else { self.pick(&[F32, F64, I32]) };
+            let ty = if is_first { self.types[0] } else { self.any_type() };
+            let components = match self.grids.first().map(|first| first.components.clone()) {
+                // Mostly like the first, so that the two can be swapped.
+                Some(of_first) if self.chance(0.5) => of_first,
+                _ if self.chance(0.2) => self.pick(&[&[2][..], &[2], &[3], &[2, 2]]).to_vec(),
+                _ => Vec::new(),
+            };
             let written = is_first || self.chance(0.5);
             let mut axes: Vec<usize> = (0..self.rank).collect();
             if !is_first && (!written || !self.fusable) && self.chance(0.4) {
@@ -94,8 +110,13 @@ impl Generator {
             }
             let excess = if !written && self.chance(0.3) { self.random.i64(1..=3) } else { 0 };
             let rules = axes.iter().map(|&axis| self.rules(ty, written, ends[axis])).collect();
-            self.grids.push(Grid { name, ty, axes, excess, written, rules });
+            self.grids.push(Grid { name, ty, components, axes, excess, written, rules });
         }
+    }
+
+    /// The brackets that choose some number from a cell.
+    pub(super) fn component(&mut self, grid: &Grid) -> String {
+        grid.components.iter().map(|&length| format!("[{}]", self.random.i64(0..length))).collect()
     }
 
     fn rules(&mut self, ty: Type, written: bool, ends: Ends) -> [String; 2] {
@@ -104,6 +125,8 @@ impl Generator {
             (true, true, Ends::Kept) => &["none"],
             (true, true, Ends::Constant) => &["constant"],
             _ if self.chance(0.15) => &["periodic"],
+            // The odd rules take values past 1, which the bound on rounding does not allow for.
+            _ if self.is_smooth() => &["none", "clamp", "reflect", "mirror", "constant"],
             _ => &["none", "clamp", "reflect", "mirror", "constant", "odd_reflect", "odd_mirror"],
         };
         let low = self.rule(names, ty);
@@ -120,8 +143,8 @@ impl Generator {
         }
         let value = match ty {
             _ if self.chance(0.25) => self.host_value(ty, &[]),
-            Type::I32 => self.pick(&["0", "7", "-3"]).into(),
-            _ => self.pick(&["0.0", "0.3", "-0.25"]).into(),
+            _ if ty.is_float() => ty.on_host(self.pick(&["0.0", "0.3", "-0.25"])),
+            _ => self.pick(&["0", "7", if ty.is_signed() { "-3" } else { "200" }]).into(),
         };
         format!("{name}({value})")
     }

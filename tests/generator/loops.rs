@@ -1,9 +1,11 @@
 //! The grid statements of a program: loops with their regions, edges, cells and swaps.
 
-use std::array;
+use std::{array, mem};
 
 use super::grids::Grid;
-use super::term::{INDICES, MAX_RANK, Margins, Offset, Term, Type, plus};
+use super::rounding::Rounding;
+use super::term::{INDICES, MAX_RANK, Margins, Offset, Term, plus};
+use super::types::Type;
 use super::{Generator, block, list, tuple};
 
 /// The loop that is being written.
@@ -33,6 +35,11 @@ impl Scope {
     pub fn require(&mut self, margins: Margins) {
         self.margins = self.margins.union(margins);
     }
+
+    /// How many cells its region must leave out, at both ends of each axis.
+    pub fn borders(&self) -> [[i64; 2]; MAX_RANK] {
+        self.margins.0.map(|sides| sides.map(|margin| margin.unwrap_or(0).max(0)))
+    }
 }
 
 impl Generator {
@@ -42,7 +49,7 @@ impl Generator {
         for grid in self.grids.clone().into_iter().skip(1).filter(|grid| grid.written) {
             if !grid.is_full(self.rank) {
                 statements.push(self.partial_loop(&grid, array::from_fn(|axis| !grid.axes.contains(&axis))));
-            } else if grid.ty == self.grids[0].ty && self.chance(0.5) {
+            } else if grid.cell_type() == self.grids[0].cell_type() && self.chance(0.5) {
                 statements.push(vec![format!("swap(a, {});", grid.name)]);
             } else {
                 statements.push(self.full_loop(Some(grid)));
@@ -52,9 +59,9 @@ impl Generator {
             statements.push(if self.chance(0.5) { self.full_loop(None) } else { self.red_black() });
         }
         if !self.fusable {
-            for _ in 0..self.random.u32(..3) {
-                statements.push(self.barrier());
-            }
+            // The kinds take turns, so that a few dozen programs have several of each.
+            let first = self.number / 2;
+            statements.extend((first..first + self.random.u64(1..=3)).map(|kind| self.barrier(kind)));
         }
         self.random.shuffle(&mut statements);
         self.in_time_loop = false;
@@ -78,6 +85,9 @@ impl Generator {
             let next = self.any_target();
             body.extend(self.update(&next));
         }
+        if !self.fusable && self.chance(0.3) {
+            body.extend(self.reduction());
+        }
         self.forall(&target, body)
     }
 
@@ -85,12 +95,46 @@ impl Generator {
         self.scope = Scope::default();
         let target = self.any_target();
         let parity = INDICES[..self.rank].join(" + ");
+        let earlier = mem::replace(&mut self.rounding, Rounding::CELL);
         let body = block(&format!("if ({parity}) % 2 == colour"), vec![self.assign_anything(&target, 0)]);
+        // Once for each colour.
+        self.rounding = earlier.then(self.rounding).then(self.rounding);
         block("for colour in 0..2", self.forall(&target, body))
     }
 
-    /// An edge, a single cell, or a transposition in place.
-    fn barrier(&mut self) -> Vec<String> {
+    fn barrier(&mut self, kind: u64) -> Vec<String> {
+        match kind % 6 {
+            0 => self.point_loops().unwrap_or_else(|| self.scaled_loop()),
+            1 => self.scaled_loop(),
+            2 | 4 => self.reducing_loop(),
+            3 => self.gathering_loop(),
+            _ => self.edge_or_transposition(),
+        }
+    }
+
+    /// A loop that starts with a reduction, and may have more, or a write to what they read.
+    fn reducing_loop(&mut self) -> Vec<String> {
+        self.scope = Scope::default();
+        let (target, mut body) = (self.any_target(), self.reduction());
+        if self.chance(0.5) {
+            body.extend(self.reduction());
+        }
+        if self.chance(0.4) {
+            body.push(self.assign_anything(&target, 0));
+        }
+        self.forall(&target, body)
+    }
+
+    fn gathering_loop(&mut self) -> Vec<String> {
+        self.scope = Scope::default();
+        let target = self.any_target();
+        let value = self.gather(target.ty).join('-', &self.gather(target.ty));
+        let body = vec![self.assign(&target, &value)];
+        self.forall(&target, body)
+    }
+
+    /// A single cell counts as an edge.
+    fn edge_or_transposition(&mut self) -> Vec<String> {
         let target = self.any_target();
         match self.random.u32(..5) {
             0 if self.rank > 1 => {
@@ -113,8 +157,8 @@ impl Generator {
         self.needs_cells = true;
         self.scope = Scope { fixed, ..Scope::default() };
         let value = self.expression(target.ty, 1);
-        self.scope.require(value.margins);
         let value = if target.ty.is_float() { value.scaled_to(1.0) } else { value };
+        self.store(&value);
         let operator = if target.ty.is_float() { "=" } else { self.pick(&["=", "+="]) };
         let body = vec![format!("{} {operator} {value};", self.subscripted(target, Offset::default()))];
         if self.scope.free_axes(self.rank).next().is_none() { body } else { self.forall(target, body) }
@@ -123,7 +167,7 @@ impl Generator {
     /// Wraps `body` in a loop over a region that keeps its accesses legal.
     fn forall(&mut self, target: &Grid, body: Vec<String>) -> Vec<String> {
         let axes: Vec<usize> = self.scope.free_axes(self.rank).collect();
-        let margins = self.scope.margins.0.map(|sides| sides.map(|margin| margin.unwrap_or(0).max(0)));
+        let margins = self.scope.borders();
         let widths: Vec<i64> = axes.iter().map(|&axis| margins[axis][0].max(margins[axis][1])).collect();
         let region = if !self.scope.is_full() || self.chance(0.35) {
             tuple(axes.iter().map(|&axis| self.range(axis, margins[axis])).collect())

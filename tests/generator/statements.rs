@@ -3,14 +3,19 @@
 use super::expression::convert;
 use super::grids::Grid;
 use super::loops::Local;
-use super::term::{Binding::*, Margins, Offset, Term, Type};
-use super::{Generator, block};
+use super::rounding::Rounding;
+use super::term::{Binding::*, INDICES, Margins, Offset, Term};
+use super::types::Type;
+use super::{Generator, block, list};
 
 impl Generator {
     /// One or a few statements that write `target`.
     pub(super) fn update(&mut self, target: &Grid) -> Vec<String> {
         let ty = target.ty;
-        match self.random.u32(..if self.simple { 4 } else { 14 }) {
+        if !target.components.is_empty() && self.chance(0.6) {
+            return self.streaming(target);
+        }
+        match self.random.u32(..if self.simple { 4 } else { 17 }) {
             0 | 1 => {
                 let sum = self.weighted_sum(ty);
                 vec![self.assign(target, &sum)]
@@ -26,6 +31,11 @@ impl Generator {
             7 | 8 => self.masked(target),
             9 | 10 => self.simultaneous(target),
             11 => self.through_aggregates(target),
+            12..15 => {
+                let inner = self.expression(ty, 0);
+                let moved = self.moved(ty, &inner);
+                vec![self.assign(target, &moved)]
+            }
             _ => vec![self.assign_anything(target, 2)],
         }
     }
@@ -35,28 +45,30 @@ impl Generator {
         self.assign(target, &value)
     }
 
-    fn assign(&mut self, target: &Grid, value: &Term) -> String {
+    pub(super) fn assign(&mut self, target: &Grid, value: &Term) -> String {
         let offset = if !self.simple && self.chance(0.15) { self.offset(2) } else { Offset::default() };
         // No rule covers a write.
-        self.scope.require(Margins([[Some(0); 2]; _]).shifted(offset));
+        self.scope.require(Margins::inside(0..self.rank).shifted(offset));
         let place = self.read(target, offset);
-        self.scope.require(value.margins);
-        match self.random.u32(..4) {
-            0 if !target.ty.is_float() => format!("{place} {} {value};", self.pick(&["+=", "-=", "^="])),
-            0 => format!("{place} += 0.5 * ({} - {place});", value.scaled_to(1.0)),
-            1 if target.ty.is_float() => format!("{place} = {};", value.scaled_to(1.0)),
-            _ => format!("{place} = {};", self.blend(target, value)),
-        }
+        let scaled = if target.ty.is_float() { value.scaled_to(1.0) } else { value.clone() };
+        let statement = match self.random.u32(..4) {
+            0 if !target.ty.is_float() => format!("{place} {} {scaled};", self.pick(&["+=", "-=", "^="])),
+            0 => format!("{place} += 0.5 * ({scaled} - {place});"),
+            1 if target.ty.is_float() => format!("{place} = {scaled};"),
+            _ => return format!("{place} = {};", self.blend(target, value)),
+        };
+        self.store(&scaled);
+        statement
     }
 
     /// A new value for `target` that keeps a part of the old one.
     fn blend(&mut self, target: &Grid, value: &Term) -> Term {
         let old = self.read(target, Offset::default());
-        let new = match target.ty {
-            Type::I32 => old.join('+', value),
-            _ => Term::float(0.4).times(&old).join(self.pick(&['+', '+', '-']), &value.scaled_to(0.6)),
+        let new = match target.ty.is_float() {
+            false => old.join('+', value),
+            true => Term::float(0.4).times(&old).join(self.pick(&['+', '+', '-']), &value.scaled_to(0.6)),
         };
-        self.scope.require(new.margins);
+        self.store(&new);
         new
     }
 
@@ -104,19 +116,55 @@ impl Generator {
             let value = self.expression(grid.ty, 1);
             self.blend(grid, &value)
         });
-        vec![format!("({}, {}) = ({first}, {second});", target.name, other.name)]
+        let places = [target, &other].map(|grid| self.read(grid, Offset::default()).text);
+        vec![format!("({}) = ({first}, {second});", list(places))]
+    }
+
+    /// Pulls each component of a cell from another neighbour, as lattice Boltzmann does, and writes them all at once.
+    fn streaming(&mut self, target: &Grid) -> Vec<String> {
+        let (grid, ty, count) = (target.name, target.ty, target.components[0]);
+        let [table, pulled] = ["STEPS", "pulled"].map(|stem| self.fresh_name(stem));
+        let offsets: Vec<Offset> = (0..count).map(|_| self.offset(self.radius.min(2))).collect();
+        let steps: Vec<&[i64]> = offsets.iter().map(|offset| &offset[..self.rank]).collect();
+        self.items.insert(format!("const {table}: [[i64; {}]; {count}] = {steps:?};", self.rank));
+        for &offset in &offsets {
+            self.scope.require(target.margins().shifted(offset));
+        }
+        let neighbour = list((0..self.rank).map(|axis| format!("{} + {table}[q][{axis}]", INDICES[axis])));
+        let mut lines = vec![format!("let mut {pulled} = {grid};")];
+        lines.extend(block(&format!("for q in 0..{count}"), vec![format!("{pulled}[q] = {grid}[{neighbour}][q];")]));
+
+        let bound = if target.extrapolates() { 1.5 } else { 1.0 };
+        let pulled = Term { text: pulled, binding: Atom, bound, margins: target.margins(), rounding: Rounding::CELL };
+        let forcing = self.array_literal(ty, &target.components);
+        let new = match ty.is_float() {
+            true => pulled.scaled_to(0.7).join('+', &forcing.scaled_to(0.3)),
+            false => pulled.times(&Term::new("3".into(), Atom, 1.0, &[])).join('-', &forcing),
+        };
+        self.store(&new);
+        lines.push(format!("{grid} = {new};"));
+        lines
+    }
+
+    fn array_literal(&mut self, ty: Type, lengths: &[i64]) -> Term {
+        let [length, inner @ ..] = lengths else {
+            return self.small_term(ty);
+        };
+        let items: Vec<Term> = (0..*length).map(|_| self.array_literal(ty, inner)).collect();
+        let bound = items.iter().map(|item| item.bound).fold(0.0, f64::max);
+        Term::new(format!("[{}]", list(items.iter().map(Term::to_string))), Atom, bound, &Vec::from_iter(&items))
     }
 
     /// Passes values through a tuple, an array and a local that changes under an `if`.
     fn through_aggregates(&mut self, target: &Grid) -> Vec<String> {
         let ty = target.ty;
-        self.items
-            .insert(format!("#[point] fn sort_{ty}(p: {ty}, q: {ty}) -> ({ty}, {ty}) {{ (p.min(q), p.max(q)) }}"));
+        let definition = format!("(p: {ty}, q: {ty}) -> ({ty}, {ty}) {{ (p.min(q), p.max(q)) }}");
+        let sort = self.point_function("sort", ty, &definition);
         let [low, high, pair, chosen] = ["low", "high", "pair", "chosen"].map(|stem| self.fresh_name(stem));
         let (x, y, condition) = (self.expression(ty, 1), self.small_term(ty), self.condition());
-        let value = Term::new(chosen.clone(), Atom, 2.0 * x.bound.max(y.bound), &[&x, &y, &condition]);
+        let value = Term::new(chosen.clone(), Atom, x.bound.max(y.bound), &[&x, &y, &condition]).summed(2, 2.0);
         let mut lines = vec![
-            format!("let ({low}, {high}) = sort_{ty}({x}, {y});"),
+            format!("let ({low}, {high}) = {sort}({x}, {y});"),
             format!("let {pair} = [{low}, {high}];"),
             format!("let mut {chosen} = {pair}[1];"),
         ];

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::expression::convert;
 use super::grids::Grid;
-use super::term::{Binding::*, INDICES, Offset, Term, Type, along};
+use super::term::{Binding::*, INDICES, Offset, Term, along};
+use super::types::Type;
 use super::{Generator, block, list};
 
 /// Which neighbours share a weight.
@@ -35,8 +36,7 @@ impl Generator {
             }
         } else if weights.len() > 3 && self.chance(0.3) {
             // Its term is dropped, but its read still counts.
-            let zero = if ty.is_float() { "0.0" } else { "0" };
-            weights.insert(class(self.pick(&offsets)), Term::new(zero.into(), Atom, 0.0, &[]));
+            weights.insert(class(self.pick(&offsets)), Term::new(ty.literal(0), Atom, 0.0, &[]));
         }
         let terms = offsets.iter().map(|&at| weights[&class(at)].times(&convert(self.read(&grid, at), grid.ty, ty)));
         terms.reduce(|sum, term| sum.join('+', &term)).expect("a footprint is never empty")
@@ -48,7 +48,8 @@ impl Generator {
         let (axes, radius) = self.box_of(&grid);
         let mirrored = self.chance(0.5);
         let lengths = vec![if mirrored { radius + 1 } else { 2 * radius + 1 }; axes.len()];
-        let table = if self.chance(0.6) { self.host_value(ty, &lengths) } else { self.constant_table(ty, &lengths) };
+        let from_host = ty == Type::Real || self.chance(0.6);
+        let table = if from_host { self.host_value(ty, &lengths) } else { self.constant_table(ty, &lengths) };
         let position = |&axis: &usize| match mirrored {
             true => format!("[d{}.abs()]", INDICES[axis]),
             false => format!("[d{} + {radius}]", INDICES[axis]),
@@ -60,15 +61,16 @@ impl Generator {
         };
         let offsets = box_offsets(&axes, radius);
         let corners = [self.read(&grid, offsets[0]), self.read(&grid, offsets[offsets.len() - 1])];
-        let text = format!("{}[{}]", grid.name, list(grid.axes.iter().map(subscript)));
-        let read = Term::new(text, Atom, corners[0].bound, &[&corners[0], &corners[1]]);
+        let text = format!("{}[{}]{}", grid.name, list(grid.axes.iter().map(subscript)), self.component(&grid));
+        let read = Term { text, margins: corners[0].margins.union(corners[1].margins), ..corners[0] };
         let term = weight.times(&convert(read, grid.ty, ty));
 
         let loops = axes.iter().rev().fold(vec![format!("{name} += {term};")], |body, &axis| {
             block(&format!("for d{} in -{radius}..={radius}", INDICES[axis]), body)
         });
-        let start = format!("let mut {name}: {ty} = {};", if ty.is_float() { "0.0" } else { "0" });
-        ([vec![start], loops].concat(), Term::new(name.into(), Atom, term.bound * offsets.len() as f64, &[&term]))
+        let start = format!("let mut {name}: {ty} = {};", ty.literal(0));
+        let sum = Term { text: name.into(), binding: Atom, ..term.summed(offsets.len(), offsets.len() as f64) };
+        ([vec![start], loops].concat(), sum)
     }
 
     /// Mostly a grid that changes, so that steps depend on each other's neighbours.
@@ -107,10 +109,10 @@ impl Generator {
 
     /// A literal that is not zero; a float is at most 1.
     fn weight(&mut self, ty: Type) -> Term {
-        let sign = if self.chance(0.15) { -1 } else { 1 };
-        match ty {
-            Type::I32 => Term::new((sign * self.random.i32(1..=9)).to_string(), Product, 1.0, &[]),
-            _ => Term::float(f64::from(sign * self.random.i32(20..=100)) / 100.0),
+        let sign = if ty.is_signed() && self.chance(0.15) { -1 } else { 1 };
+        match ty.is_float() {
+            false => Term::new((sign * self.random.i32(1..=9)).to_string(), Product, 1.0, &[]),
+            true => Term::float(f64::from(sign * self.random.i32(20..=100)) / 100.0),
         }
     }
 

@@ -2,6 +2,9 @@
 
 use std::{array, fmt};
 
+use super::rounding::Rounding;
+use super::types::Type;
+
 pub const MAX_RANK: usize = 4;
 pub const INDICES: [&str; MAX_RANK] = ["i", "j", "k", "l"];
 
@@ -21,39 +24,18 @@ pub fn plus(base: &str, distance: i64) -> String {
     }
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Type {
-    F32,
-    F64,
-    I32,
-}
-
-impl Type {
-    pub fn is_float(self) -> bool {
-        self != Type::I32
-    }
-
-    /// The type of nested arrays, outermost length first.
-    pub fn nested(self, lengths: &[i64]) -> String {
-        lengths.iter().rev().fold(self.to_string(), |inner, length| format!("[{inner}; {length}]"))
-    }
-}
-
-impl fmt::Display for Type {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Type::F32 => "f32",
-            Type::F64 => "f64",
-            Type::I32 => "i32",
-        })
-    }
-}
-
 /// For each axis, how many cells a region must leave out at its low and high ends; `None` where rules cover all reads.
 #[derive(Clone, Copy, Default)]
 pub struct Margins(pub [[Option<i64>; 2]; MAX_RANK]);
 
 impl Margins {
+    /// Those of an access at the point itself that no rule covers along `axes`.
+    pub fn inside(axes: impl IntoIterator<Item = usize>) -> Margins {
+        let mut margins = Margins::default();
+        axes.into_iter().for_each(|axis| margins.0[axis] = [Some(0); 2]);
+        margins
+    }
+
     pub fn union(self, other: Margins) -> Margins {
         Margins(array::from_fn(|axis| array::from_fn(|side| self.0[axis][side].max(other.0[axis][side]))))
     }
@@ -82,13 +64,16 @@ pub struct Term {
     /// The greatest magnitude of a float, while grids stay between -1 and 1.
     pub bound: f64,
     pub margins: Margins,
+    pub rounding: Rounding,
 }
 
 impl Term {
     /// An expression made of `operands`.
     pub fn new(text: String, binding: Binding, bound: f64, operands: &[&Term]) -> Term {
         let margins = operands.iter().fold(Margins::default(), |margins, operand| margins.union(operand.margins));
-        Term { text, binding, bound, margins }
+        let rounding = Rounding::of(operands.iter().map(|operand| operand.rounding));
+        let term = Term { text, binding, bound, margins, rounding };
+        if operands.is_empty() { term } else { term.with_gain(rounding.gain) }
     }
 
     /// The text, in parentheses if it binds less tightly than `binding`.
@@ -102,12 +87,26 @@ impl Term {
     }
 
     pub fn with_bound(self, bound: f64) -> Term {
-        Term { bound, ..self }
+        let gain = self.rounding.gain;
+        Term { bound, ..self }.with_gain(gain)
+    }
+
+    /// For an operation that may move by `gain` times as much as the grids.
+    pub fn with_gain(self, gain: f64) -> Term {
+        Term { rounding: Rounding { gain: gain.max(self.bound), ..self.rounding }, ..self }
+    }
+
+    /// Stands for a sum of `count` terms like this one, with weights whose magnitudes add up to `weights`.
+    pub fn summed(&self, count: usize, weights: f64) -> Term {
+        let operations = count as f64 * (self.rounding.operations + 2.0);
+        let sum = Term { bound: weights * self.bound, rounding: Rounding { gain: 0.0, operations }, ..self.clone() };
+        sum.with_gain(weights * self.rounding.gain)
     }
 
     pub fn times(&self, factor: &Term) -> Term {
         let text = format!("{} * {}", self.at(Binding::Product), factor.at(Binding::Product));
-        Term::new(text, Binding::Product, self.bound * factor.bound, &[self, factor])
+        let gain = self.rounding.gain * factor.bound + self.bound * factor.rounding.gain;
+        Term::new(text, Binding::Product, self.bound * factor.bound, &[self, factor]).with_gain(gain)
     }
 
     /// The sum or the difference.

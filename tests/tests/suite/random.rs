@@ -1,17 +1,17 @@
-//! Random programs give the same bits on every device, and are worth comparing.
+//! Random programs give the same bits on every device, keep close to what was written, and are worth comparing.
 
 use std::collections::HashSet;
 
 use stencil_runtime::Device;
 use stencil_tests::devices;
-use stencil_tests::random::{RandomProgram, programs};
+use stencil_tests::random::{Numbers, RandomProgram, programs};
 
 /// Large enough for a program's regions to have cells.
 fn roomy_shape(rank: usize) -> &'static [usize] {
     [&[131][..], &[29, 37], &[15, 14, 17], &[7, 8, 7, 9]][rank - 1]
 }
 
-fn run(program: &RandomProgram, device: &Device, shape: &[usize], steps: usize) -> Vec<Vec<u64>> {
+fn run(program: &RandomProgram, device: &Device, shape: &[usize], steps: usize) -> Vec<Numbers> {
     (program.run)(device, shape, steps, 7).unwrap_or_else(|error| {
         panic!("{} on {} at {shape:?}: {error}\n{}", program.name, device.name(), program.source)
     })
@@ -30,6 +30,52 @@ fn every_device_gives_the_bits_of_the_interpreter() {
     }
 }
 
+/// The results of the frozen graph and of the written one.
+fn with_and_without_reuse(program: &RandomProgram, steps: usize) -> [Vec<Numbers>; 2] {
+    let devices = ["reference", "reference:written"].map(|name| Device::open(name).unwrap());
+    devices.map(|device| run(program, &device, roomy_shape(program.rank), steps))
+}
+
+#[test]
+fn reuse_changes_no_bit_of_an_integer_or_strict_program() {
+    let exact: Vec<_> = programs().iter().filter(|program| program.rounding == Some(0.0)).collect();
+    assert!(exact.len() >= programs().len() / 5, "only {} programs are exact", exact.len());
+    for program in exact {
+        let [frozen, written] = with_and_without_reuse(program, 3);
+        assert!(frozen == written, "{}\n{}", program.name, program.source);
+    }
+}
+
+#[test]
+fn reuse_changes_a_smooth_program_only_by_rounding() {
+    let mut telling = 0;
+    for program @ RandomProgram { name, source, rounding, .. } in programs() {
+        let Some(bound) = rounding.filter(|&bound| bound > 0.0) else { continue };
+        let [frozen, written] = with_and_without_reuse(program, 1);
+        for (got, wanted) in frozen.iter().flat_map(Numbers::values).zip(written.iter().flat_map(Numbers::values)) {
+            assert!((got - wanted).abs() <= bound, "{name}: {got} is not within {bound:e} of {wanted}\n{source}");
+        }
+        telling += usize::from(frozen != written && bound < 1e-3);
+    }
+    // A bound is a worst case, so that of a long program may be too wide to notice a lost term.
+    assert!(telling >= programs().len() / 8, "only {telling} programs were regrouped and have a tight bound");
+}
+
+#[test]
+fn the_programs_draw_every_construct() {
+    let cells = ["f32", "f64", "T", "i32", "u32", "i64", "u16", "u8", "["].map(|cell| format!("&mut Grid<{cell}"));
+    let constructs = [
+        ["#[strict]", "swap(", "= sort_", "pulled"],
+        ["Axis,", "[Axis;", "d1", "laplace::<"],
+        ["fine", " / 2,", " % 5", "- 2 * "],
+        ["let mut total", "marginal", "trace", "wavelet"],
+    ];
+    for mark in cells.iter().map(String::as_str).chain(constructs.into_iter().flatten()) {
+        assert!(programs().iter().any(|program| program.source.contains(mark)), "no program has `{mark}`");
+    }
+    assert!(2 * programs().iter().filter(|program| program.fusable).count() >= programs().len());
+}
+
 #[test]
 fn values_stay_finite_varied_and_changing() {
     let device = Device::open("cpu").unwrap();
@@ -37,9 +83,10 @@ fn values_stay_finite_varied_and_changing() {
     for program @ RandomProgram { name, source, rank, .. } in programs() {
         let [before, after] = [19, 20].map(|steps| run(program, &device, roomy_shape(*rank), steps));
         let tiny = run(program, &device, &[2, 1, 3, 2][..*rank], 20);
-        let mut cells = after.iter().chain(&tiny).flatten();
-        assert!(cells.all(|&bits| f64::from_bits(bits).is_finite()), "{name}\n{source}");
-        let new_values = before[0].iter().zip(&after[0]).filter(|(old, new)| old != new).map(|(_, new)| new);
+        let mut cells = after.iter().chain(&tiny).flat_map(Numbers::values);
+        assert!(cells.all(f64::is_finite), "{name}\n{source}");
+        let new_values =
+            before[0].bits().iter().zip(after[0].bits()).filter(|(old, new)| old != new).map(|(_, new)| new);
         lively += usize::from(new_values.collect::<HashSet<_>>().len() >= 20);
     }
     // Now and then a program has a region that is empty at this shape, or settles down.

@@ -1,0 +1,42 @@
+//! Seeded random programs, which `build.rs` writes, behind one interface.
+
+mod cells;
+mod inputs;
+
+use stencil_runtime::{Device, Result};
+
+pub use self::cells::Numbers;
+use self::cells::numbers;
+use self::inputs::{Inputs, POINTS};
+
+// Generated code may leave a parameter unused, or have many.
+#[allow(unused, clippy::all)]
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/random_programs.rs"));
+}
+
+/// Makes grids and host values from a seed, runs a program for some steps, and gives each grid and reduced variable.
+pub type Run = fn(&Device, shape: &[usize], steps: usize, seed: u64) -> Result<Vec<Numbers>>;
+
+/// A program that is valid at every shape of its rank, and whose values stay finite for 20 steps.
+#[derive(Clone, Copy)]
+pub struct RandomProgram {
+    /// Its number and the generator's seed.
+    pub name: &'static str,
+    /// The call of `stencil!`, to show when a test fails.
+    pub source: &'static str,
+    /// The length of the shapes that it takes.
+    pub rank: usize,
+    /// Whether it was drawn with no barrier in it.
+    pub fusable: bool,
+    /// The most that regrouping may change a result of one step. Zero if it may never change a bit, and `None` if the
+    /// program has jumps that can magnify a rounding without limit.
+    pub rounding: Option<f64>,
+    /// Runs it. A generic program takes `f32` for an even seed, and `f64` for an odd one.
+    pub run: Run,
+}
+
+/// The programs of this build.
+pub fn programs() -> &'static [RandomProgram] {
+    generated::PROGRAMS
+}
