@@ -15,7 +15,8 @@ impl Generator {
     /// Statements for a loop over all axes.
     pub(super) fn reduction(&mut self) -> Vec<String> {
         let ty = self.any_type();
-        let method = self.pick(if self.is_smooth() { &["min", "max"][..] } else { &["min", "max", "sum", "sum", "sum"] });
+        let method =
+            self.pick(if self.is_smooth() { &["min", "max"][..] } else { &["min", "max", "sum", "sum", "sum"] });
         let value = self.expression(ty, 1);
         let value = match (ty.is_float(), method) {
             (false, _) => value,

@@ -1,28 +1,10 @@
 //! Grids with more cells than an `i32` can count. `tests/run` selects this module.
 
-use stencil_runtime::{Device, Grid, Result, stencil};
+use stencil_optimised::{copy, count_equal, number};
+use stencil_runtime::{Device, Grid, Result};
 use stencil_tests::device_names;
 
 const SIDE: usize = 1300;
-
-stencil! {
-    fn number(u: &mut Grid<u8, 3>) -> Result<()> {
-        let [_, n, m] = u.shape();
-        forall (i, j, k) in u { u = (((i * n + j) * m + k) % 251) as u8; }
-        Ok(())
-    }
-
-    fn copy(v: &mut Grid<u8, 3>, u: &Grid<u8, 3>) -> Result<()> {
-        forall (i, j, k) in v { v = u; }
-        Ok(())
-    }
-
-    fn count_equal(v: &Grid<u8, 3>, u: &Grid<u8, 3>) -> Result<i64> {
-        let mut count: i64 = 0;
-        forall (i, j, k) in v { count += (v == u) as i64; }
-        Ok(count)
-    }
-}
 
 /// Leaves out `reference` and `emulator`: they interpret a cell at a time, and would take hours.
 #[test]
