@@ -30,6 +30,11 @@ pub fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<B
     if stages.iter().any(|stage| !stage.reductions.is_empty()) {
         return Some(Barrier::Reduction);
     }
+    barrier_but_reductions(graph, layouts, stages)
+}
+
+/// The same for stages that each have an update or a scatter, as if they had no reductions.
+pub(crate) fn barrier_but_reductions(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
     if stages.iter().any(|stage| stage.scatter.is_some()) {
         return Some(Barrier::Scatter);
     }

@@ -4,8 +4,8 @@ use super::{Axes, Flow, Shift, Step, Use, Work};
 use crate::boundary::Rule;
 use crate::frozen::Frozen;
 use crate::fuse;
-use crate::graph::{Element, GridId, Node, NodeId, Reach, Stage, Version};
-use crate::number::Type;
+use crate::graph::{Element, GridId, Node, NodeId, Reach, Reduction, Stage, Version};
+use crate::number::{Op, Type};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
@@ -30,12 +30,23 @@ impl Flow {
     pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Flow {
         let run = &graph.stages[stages.clone()];
         let axes = Axes::of_rank(run[0].rank());
-        let flow = Flow { axes, wrapped: fuse::wrapped_axes(graph, run), steps: Vec::new(), outputs: Vec::new() };
+        let flow = Flow {
+            axes,
+            wrapped: fuse::wrapped_axes(graph, run),
+            steps: Vec::new(),
+            outputs: Vec::new(),
+            terms: Vec::new(),
+        };
         let mut assembly = Assembly::new(graph, flow, run);
 
         let (versions, nodes) = assembly.demand(run, outputs);
         for (position, nodes) in stages.zip(nodes) {
             nodes.into_iter().for_each(|node| assembly.add_node(node));
+            for Reduction { value, .. } in &graph.stages[position].reductions {
+                let operands = vec![assembly.operand(*value, 0)];
+                let term = assembly.push(Work::Apply(Op::Group), operands, graph.nodes.ty(value.node), 0);
+                assembly.flow.terms.push(term);
+            }
             for update in &graph.stages[position].updates {
                 for &(_, batch) in versions.iter().filter(|(version, _)| *version == update.version) {
                     let previous = assembly.read((update.previous, batch), None).into();
@@ -104,7 +115,8 @@ impl<'a> Assembly<'a> {
         let mut versions: BTreeSet<Batched<Version>> = outputs.iter().map(|&version| (version, 0)).collect();
         let mut of_stages = vec![BTreeSet::new(); stages.len()];
         for (stage, nodes) in stages.iter().zip(&mut of_stages).rev() {
-            let mut open: Vec<Batched<Element>> = Vec::new();
+            let mut open: Vec<Batched<Element>> =
+                stage.reductions.iter().map(|reduction| (reduction.value, 0)).collect();
             for update in &stage.updates {
                 let batches: Vec<i32> =
                     versions.iter().filter(|needed| needed.0 == update.version).map(|needed| needed.1).collect();

@@ -152,12 +152,19 @@ pub(crate) struct Flow {
     pub steps: Vec<Step>,
     /// The versions that are stored, and their steps.
     pub outputs: Vec<(Version, usize)>,
+    /// The step of each reduction's term.
+    pub terms: Vec<usize>,
 }
 
 /// Cells before and after.
 pub(crate) type Margins = [i32; 2];
 
 impl Flow {
+    /// The steps that it is there to compute.
+    pub fn ends(&self) -> impl Iterator<Item = usize> {
+        self.outputs.iter().map(|&(_, step)| step).chain(self.terms.iter().copied())
+    }
+
     /// How many turns ago `user`'s operand was computed.
     pub fn lag(&self, user: &Step, operand: Use) -> i32 {
         user.delay - operand.shift.z - self.steps[operand.step].delay
@@ -178,7 +185,7 @@ impl Flow {
     /// A tile holds a step only at its own cells, so sideways no margin is taken back.
     fn needed(&self, along: impl Fn(Shift) -> i32, floor: i32) -> Vec<Margins> {
         let mut needed = vec![[i32::MIN / 2; 2]; self.steps.len()];
-        self.outputs.iter().for_each(|&(_, step)| needed[step] = [0; 2]);
+        self.ends().for_each(|step| needed[step] = [0; 2]);
         for (position, step) in self.steps.iter().enumerate().rev() {
             let [before, after] = needed[position];
             for operand in &step.operands {

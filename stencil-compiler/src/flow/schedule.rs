@@ -35,7 +35,7 @@ impl Flow {
     pub fn timed_for_reloading(mut self) -> Flow {
         let mut problem = self.problem(Timing::Prompt);
         let first = self.outputs[0].1;
-        for &(_, output) in &self.outputs {
+        for output in self.ends() {
             problem.order(first, output, 0);
             problem.order(output, first, 0);
         }

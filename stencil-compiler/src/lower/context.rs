@@ -20,20 +20,23 @@ pub(super) struct Context<'a> {
     pub graph: &'a Frozen,
     /// The grids' layouts; none in a kernel that is made for any.
     pub layouts: &'a [Layout],
+    /// The type of an index along one axis. A plan with tiles is made only for grids that `i32` fits.
+    index_type: Type,
     /// The versions that an output may overwrite.
     pub overwritable: Vec<Version>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(graph: &'a Frozen, layouts: &'a [Layout], group: Option<Group>) -> Context<'a> {
-        Context { code: Builder::new(group), graph, layouts, overwritable: Vec::new() }
+        let index_type = if group.is_some() { Type::I32 } else { Type::I64 };
+        Context { code: Builder::new(group), graph, layouts, index_type, overwritable: Vec::new() }
     }
 
     /// For a kernel of one stage, whose outputs may be in place.
-    pub fn for_any_shape(graph: &'a Frozen, stage: &Stage) -> Context<'a> {
+    pub fn untiled(graph: &'a Frozen, layouts: &'a [Layout], stage: &Stage) -> Context<'a> {
         Context {
             overwritable: stage.changes().map(|(_, previous)| previous).collect(),
-            ..Context::new(graph, &[], None)
+            ..Context::new(graph, layouts, None)
         }
     }
 
@@ -46,11 +49,6 @@ impl<'a> Context<'a> {
         })
     }
 
-    /// The type of an index along one axis. A plan with tiles is made only for grids that it fits.
-    fn index_type(&self) -> Type {
-        if self.layouts.is_empty() { Type::I64 } else { Type::I32 }
-    }
-
     /// The first grid that agrees with `grid` in `property`, so that their numbers are passed once.
     fn first_alike<T: PartialEq>(&self, grid: GridId, property: impl Fn(&Layout) -> T) -> GridId {
         self.layouts.iter().position(|layout| property(layout) == property(&self.layouts[grid.0])).map_or(grid, GridId)
@@ -58,7 +56,7 @@ impl<'a> Context<'a> {
 
     pub fn extent(&mut self, grid: GridId, axis: usize) -> Operand {
         let grid = self.first_alike(grid, |layout| layout.shape().get(axis).copied());
-        self.code.number(Quantity::Extent(grid, axis), self.index_type())
+        self.code.number(Quantity::Extent(grid, axis), self.index_type)
     }
 
     fn stride(&mut self, grid: GridId, axis: usize) -> Operand {
@@ -74,7 +72,7 @@ impl<'a> Context<'a> {
             }
             other => other,
         };
-        [0, 1].map(|end| self.code.number(Quantity::Bound(area, axis, end), self.index_type()))
+        [0, 1].map(|end| self.code.number(Quantity::Bound(area, axis, end), self.index_type))
     }
 
     pub fn in_area(&mut self, area: Area, axis: usize, index: Operand) -> Operand {

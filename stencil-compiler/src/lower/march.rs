@@ -4,6 +4,7 @@
 //! registers. Its other neighbours come through the cache, so tiles have no rim and need no barrier.
 
 use super::context::{Context, Reads, pack_cells};
+use super::reduce::Tally;
 use crate::call::Layout;
 use crate::flow::{Flow, Margins, Shift, Use, Work};
 use crate::frozen::Frozen;
@@ -27,6 +28,7 @@ struct Marcher<'a> {
     origin: Vec<Operand>,
     /// The end of the rows that it computes.
     last: Operand,
+    tallies: Vec<Tally>,
 }
 
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, flow: &Flow, plan: March) -> Kernel {
@@ -49,8 +51,10 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, flow: &Fl
     let sideways = usize::from(axes.z.is_some())..axes.rank();
     let tests: Vec<Operand> = sideways.map(|axis| context.in_grid(grid, axis, origin[axis])).collect();
     let has_cells = context.code.all(tests);
+    let reductions = &graph.stages[stage].reductions;
+    let tallies = reductions.iter().map(|reduction| Tally::new(&mut context, reduction)).collect();
     context.code.open();
-    let mut marcher = Marcher { context, flow, plan, stage, grid, origin, last: back };
+    let mut marcher = Marcher { context, flow, plan, stage, grid, origin, last: back, tallies };
     let mut first = front;
     if !marcher.context.is_whole(stage, grid) {
         [first, marcher.last] = marcher.rows_in_region([front, back]);
@@ -62,8 +66,19 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, flow: &Fl
     marcher.context.code.open();
     marcher.walk([first, last]);
     marcher.context.code.close_if(has_rows);
-    marcher.context.code.close_if(has_cells);
-    marcher.context.code.finish()
+    let Marcher { mut context, tallies, .. } = marcher;
+    context.code.close_if(has_cells);
+
+    let [x, y, group] = [(Coordinate::Item, 0), (Coordinate::Item, 1), (Coordinate::Group, 0)]
+        .map(|(what, axis)| context.code.place(what, axis));
+    let group = context.code.cast(Type::I64, group);
+    let row = context.code.mul_add(group, size[1] as i32, y);
+    let item = context.code.mul_add(row, size[0] as i32, x);
+    tallies
+        .iter()
+        .zip(reductions.iter().enumerate())
+        .for_each(|(tally, reduction)| tally.leave(&mut context, reduction, item));
+    context.code.finish()
 }
 
 impl Marcher<'_> {
@@ -161,7 +176,7 @@ impl Marcher<'_> {
 
     fn walk(&mut self, [first, last]: [Operand; 2]) {
         let own = |step: usize| (0..self.plan.cells as i32).map(move |x| Use { step, shift: Shift { z: 0, y: 0, x } });
-        let results: Vec<Vec<Use>> = self.flow.outputs.iter().map(|&(_, step)| own(step).collect()).collect();
+        let results: Vec<Vec<Use>> = self.flow.ends().map(|step| own(step).collect()).collect();
         let needed = self.closure(results.iter().flatten().copied(), |place| self.is_held(place));
         let held: Vec<Use> = needed.iter().copied().filter(|&place| self.is_held(place)).collect();
 
@@ -187,6 +202,7 @@ impl Marcher<'_> {
         let cell = self.cell_in_row(Operand::Variable(row));
         let waiting = slots.iter().map(|&(place, slot)| (place, self.context.code.get(slot))).collect();
         let values = self.compute(needed, waiting, &cell);
+        self.add_terms(&results[self.flow.outputs.len()..], &values);
         let mut stores = Vec::new();
         for (&(version, keep), results) in self.flow.outputs.iter().zip(&results) {
             let step = self.flow.steps[keep].operands[1].step;
@@ -205,6 +221,22 @@ impl Marcher<'_> {
         stores.into_iter().for_each(|(version, cells)| self.store(version, &cell, &cells));
         slots.iter().for_each(|&(place, slot)| self.context.code.set(slot, values[&one_row_on(place)]));
         self.context.code.close_loop(row, [first, last, 1.into()], self.plan.unroll);
+    }
+
+    /// Adds the terms of the item's cells that lie in the region.
+    fn add_terms(&mut self, terms: &[Vec<Use>], values: &Values) {
+        let (x, context) = (self.flow.axes.x, &mut self.context);
+        for ((tally, reduction), terms) in
+            self.tallies.iter().zip(&context.graph.stages[self.stage].reductions).zip(terms)
+        {
+            for term in terms {
+                let index = context.code.add(self.origin[x], term.shift.x);
+                let counts = context.in_area(Area::Region(self.stage), x, index);
+                let nothing = Operand::Constant(reduction.reducer.identity(self.flow.steps[term.step].ty));
+                let term = context.code.select(counts, values[term], nothing);
+                tally.add(context, term);
+            }
+        }
     }
 
     fn compute(&mut self, places: BTreeSet<Use>, mut values: Values, cell: &[Operand]) -> Values {

@@ -16,11 +16,15 @@ use crate::plan::{Pass, Shape};
 
 /// The kernels of `passes`, in order. Plain passes need no `layouts`.
 pub fn generate(graph: &Frozen, layouts: &[Layout], passes: &[Pass], dialect: Dialect) -> Module {
-    let lower = |pass: &Pass| match &pass.shape {
-        Shape::Plain(_) => vec![plain::kernel(graph, pass.stages.start)],
-        Shape::Reduce => reduce::kernels(graph, pass.stages.start),
-        Shape::March(plan, flow) => vec![march::kernel(graph, layouts, pass.stages.start, flow, *plan)],
-        Shape::Stream(plan, flow) => vec![stream::kernel(graph, layouts, flow, *plan)],
+    let lower = |pass: &Pass| {
+        let stage = pass.stages.start;
+        let kernel = match &pass.shape {
+            Shape::Plain(_) => plain::kernel(graph, layouts, stage),
+            Shape::Reduce => reduce::kernel(graph, layouts, stage),
+            Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, *plan),
+            Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan),
+        };
+        [kernel].into_iter().chain(reduce::folds(graph, stage))
     };
     emit::c::module(passes.iter().flat_map(lower).map(|kernel| kernel.fitted(dialect)).collect(), dialect)
 }

@@ -3,14 +3,15 @@
 //! It serves any shapes, any group size and any boundary rule.
 
 use super::context::{Context, Reads};
+use crate::call::Layout;
 use crate::frozen::Frozen;
 use crate::graph::{Element, Offset, Scatter, Stage};
 use crate::kernel::{Area, Coordinate, Kernel, Operand, Quantity};
 use crate::number::{Arithmetic, Op, Type};
 
-pub(super) fn kernel(graph: &Frozen, position: usize) -> Kernel {
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Kernel {
     let stage = &graph.stages[position];
-    let mut context = Context::for_any_shape(graph, stage);
+    let mut context = Context::untiled(graph, layouts, stage);
 
     // The last three axes lie along the launch's z, y and x. Items stride on where a launch is
     // too small for the window.

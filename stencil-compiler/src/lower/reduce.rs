@@ -6,19 +6,20 @@
 
 use super::context::Context;
 use super::plain;
+use crate::call::Layout;
 use crate::frozen::Frozen;
 use crate::graph::{Offset, Reduction, Target};
 use crate::kernel::{Address, Area, Coordinate, Kernel, Level, Meaning, Operand, Quantity, Slot, Variable};
 use crate::number::{Op, Reducer, Total, Type};
 
 /// A [`Total`] in variables.
-struct Tally {
+pub(super) struct Tally {
     reducer: Reducer,
     slots: Total<Slot>,
 }
 
 impl Tally {
-    fn new(context: &mut Context, reduction: &Reduction) -> Tally {
+    pub fn new(context: &mut Context, reduction: &Reduction) -> Tally {
         let start = reduction.reducer.start(&mut context.code, context.graph.nodes.ty(reduction.value.node));
         Tally { reducer: reduction.reducer, slots: start.map(|_, number| context.code.slot(number)) }
     }
@@ -46,7 +47,14 @@ impl Tally {
         })
     }
 
-    fn leave(&self, context: &mut Context, reduction: (usize, &Reduction), item: Operand) {
+    pub fn add(&self, context: &mut Context, term: Operand) {
+        let total = self.get(context);
+        let total = self.reducer.add(&mut context.code, total, term);
+        self.set(context, total);
+    }
+
+    /// Stores it as the partial total of `item`.
+    pub fn leave(&self, context: &mut Context, reduction: (usize, &Reduction), item: Operand) {
         let (places, total) = (self.places(context, reduction, Level::Made, item), self.get(context));
         places.parts().zip(total.parts()).for_each(|(place, number)| context.code.store(place, &[number]));
     }
@@ -97,15 +105,14 @@ impl Item {
     }
 }
 
-/// The stage's own kernel, and then one that folds for each of its reductions.
-pub(super) fn kernels(graph: &Frozen, position: usize) -> Vec<Kernel> {
-    let folds = graph.stages[position].reductions.iter().enumerate().map(|reduction| fold(graph, position, reduction));
-    [visit(graph, position)].into_iter().chain(folds).collect()
+/// A kernel that folds for each of a stage's reductions.
+pub(super) fn folds(graph: &Frozen, position: usize) -> impl Iterator<Item = Kernel> {
+    graph.stages[position].reductions.iter().enumerate().map(move |reduction| fold(graph, position, reduction))
 }
 
-fn visit(graph: &Frozen, position: usize) -> Kernel {
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Kernel {
     let stage = &graph.stages[position];
-    let mut context = Context::for_any_shape(graph, stage);
+    let mut context = Context::untiled(graph, layouts, stage);
     let item = Item::new(&mut context, stage.rank());
     context.code.open();
     let tallies: Vec<Tally> = stage.reductions.iter().map(|reduction| Tally::new(&mut context, reduction)).collect();
@@ -113,11 +120,7 @@ fn visit(graph: &Frozen, position: usize) -> Kernel {
     let unroll = if graph.nodes.elements(stage.values()).len() < 32 { 4 } else { 1 };
     item.stride(&mut context, &window, unroll, |context, cell| {
         plain::visit(context, position, cell, &|context, terms| {
-            for (tally, &term) in tallies.iter().zip(terms) {
-                let total = tally.get(context);
-                let total = tally.reducer.add(&mut context.code, total, term);
-                tally.set(context, total);
-            }
+            tallies.iter().zip(terms).for_each(|(tally, &term)| tally.add(context, term));
         });
     });
     tallies

@@ -54,7 +54,7 @@ macro_rules! on_integer {
             Value::$variant(match op {
                 Op::Neg => a.wrapping_neg(),
                 Op::Not => !a,
-                Op::Abs => i128::from(a).abs() as $integer,
+                Op::Abs => i128::from(a).unsigned_abs() as $integer,
                 Op::Signum => i128::from(a).signum() as $integer,
                 Op::Add => a.wrapping_add(b()),
                 Op::Sub => a.wrapping_sub(b()),

@@ -4,10 +4,10 @@ use super::partials::{self, Counts};
 use super::{Pass, Round, Shape};
 use crate::call::{Call, Cells, Uniforms};
 use crate::flow::Flow;
-use crate::graph::{Stage, Version};
+use crate::graph::{MAX_RANK, Stage, Version};
 use crate::kernel::{Area, LANES, Level, Quantity};
 use crate::lower::Tile;
-use crate::number::{Type, Value};
+use crate::number::{Immediate, Type, Value};
 use crate::storage::Storage;
 
 /// The most groups along y and z that every device takes.
@@ -41,25 +41,44 @@ impl Round {
     /// The sizes of the buffers that its reductions keep their partial totals in.
     pub fn scratch_bytes(&self, call: &Call) -> Vec<usize> {
         let mut sizes: Vec<usize> = Vec::new();
-        for stage in self.graph.stages.iter().filter(|stage| !stage.reductions.is_empty()) {
-            let moves = stage
-                .region
-                .iter()
-                .any(|span| [span.start, span.end].iter().any(|&node| self.graph.nodes.uses_counter(node)));
-            let mut uniforms = Uniforms::new(&self.graph, call);
-            let most = call.steps.clone().take(if moves { usize::MAX } else { 1 }).map(|counter| {
-                uniforms.go_to(counter);
-                let grids = stage.updates.iter().map(|update| call.layouts[update.version.grid.0].cells());
-                partials::most(
-                    &grids.fold(uniforms.region(stage), |window, cells| window.hull(&cells)),
-                    partials::kept_axes(stage),
-                )
-            });
-            let bytes = most.max().unwrap_or(0) as usize * Type::F64.size();
-            sizes.resize(sizes.len().max(4 * stage.reductions.len()), 0);
-            sizes.iter_mut().for_each(|size| *size = bytes.max(*size));
+        for pass in &self.passes {
+            let stage = &self.graph.stages[pass.stages.start];
+            // The first level goes to the second buffer.
+            let totals = match &pass.shape {
+                _ if stage.reductions.is_empty() => continue,
+                Shape::March(march, flow) => {
+                    let [x, y] = march.group_size(flow.axes.rank());
+                    let items =
+                        tiles(call, flow, [x * march.cells, y], march.chunk).iter().product::<u64>() * u64::from(x * y);
+                    [partials::next_level(&vec![items], [false; MAX_RANK])[0], items]
+                }
+                _ => [self.most_partials(call, stage); 2],
+            };
+            for (position, reduction) in stage.reductions.iter().enumerate() {
+                let parts =
+                    reduction.reducer.start(&mut Immediate, self.graph.nodes.ty(reduction.value.node)).parts().count();
+                sizes.resize(sizes.len().max(4 * position + 2 * parts), 0);
+                for (size, totals) in sizes[4 * position..][..2 * parts].iter_mut().zip(totals.iter().cycle()) {
+                    *size = (*size).max(*totals as usize * Type::F64.size());
+                }
+            }
         }
         sizes
+    }
+
+    fn most_partials(&self, call: &Call, stage: &Stage) -> u64 {
+        let moves =
+            stage.region.iter().flat_map(|span| [span.start, span.end]).any(|node| self.graph.nodes.uses_counter(node));
+        let mut uniforms = Uniforms::new(&self.graph, call);
+        let at_steps = call.steps.clone().take(if moves { usize::MAX } else { 1 }).map(|counter| {
+            uniforms.go_to(counter);
+            let grids = stage.updates.iter().map(|update| call.layouts[update.version.grid.0].cells());
+            partials::most(
+                &grids.fold(uniforms.region(stage), |window, cells| window.hull(&cells)),
+                partials::kept_axes(stage),
+            )
+        });
+        at_steps.max().unwrap_or(0)
     }
 
     /// The launches of one round, at the step of `uniforms`. Groups whose size is given at launch
@@ -134,10 +153,16 @@ impl<'a> Launch<'a> {
                     return launches.extend((0..layers).map(|turn| Launch { turn, ..self.clone() }));
                 }
             }
-            Shape::Reduce => return self.expand_reductions(&stages[0], max_group_size, launches),
+            Shape::Reduce => {
+                let made = partials::first_level(&self.window, partials::kept_axes(&stages[0]));
+                self.cover_partials(made, max_group_size(self.kernel));
+            }
             Shape::March(march, flow) => {
                 let [x, y] = march.group_size(flow.axes.rank());
                 self.cover_grid(flow, [x, y], [x * march.cells, y], march.chunk);
+                let mut made = vec![1; flow.axes.rank()];
+                made[flow.axes.x] = u64::from(self.groups[0]) * u64::from(x * y);
+                self.partials[Level::Made as usize] = made;
             }
             Shape::Stream(stream, flow) => {
                 let tile = Tile::new(flow, *stream);
@@ -147,22 +172,15 @@ impl<'a> Launch<'a> {
                 self.core = boxes.fold(self.window.clone(), |core, cells| core.intersection(&cells));
             }
         }
-        launches.push(self);
+        let folds = self.folds(&stages[0], max_group_size);
+        launches.extend([self].into_iter().chain(folds));
     }
 
-    fn expand_reductions(
-        mut self,
-        stage: &Stage,
-        max_group_size: &impl Fn(usize) -> u32,
-        launches: &mut Vec<Launch<'a>>,
-    ) {
-        self.cover_partials(
-            partials::first_level(&self.window, partials::kept_axes(stage)),
-            max_group_size(self.kernel),
-        );
-        launches.push(self.clone());
-        if self.uniforms.region(stage).is_empty() {
-            return;
+    /// The launches that finish the reductions whose first partial totals this one leaves.
+    fn folds(&self, stage: &Stage, max_group_size: &impl Fn(usize) -> u32) -> Vec<Launch<'a>> {
+        let mut launches = Vec::new();
+        if stage.reductions.is_empty() || self.uniforms.region(stage).is_empty() {
+            return launches;
         }
         for (kernel, reduction) in (self.kernel + 1..).zip(&stage.reductions) {
             let (kept, mut fold) = (reduction.kept_axes(), Launch { kernel, ..self.clone() });
@@ -174,6 +192,7 @@ impl<'a> Launch<'a> {
                 launches.push(fold.clone());
             }
         }
+        launches
     }
 
     fn cover_window(&mut self, [x, y]: [u32; 2], max_group_size: u32) {
@@ -192,14 +211,8 @@ impl<'a> Launch<'a> {
         }
     }
 
-    fn cover_grid(&mut self, flow: &Flow, group: [u32; 2], [width, height]: [u32; 2], chunk: u32) {
-        let axes = flow.axes;
-        let mut sizes = vec![1; axes.rank()];
-        for (axis, size) in [(Some(axes.x), width), (axes.y, height), (axes.z, chunk)] {
-            axis.inspect(|&axis| sizes[axis] = u64::from(size));
-        }
-        let shape = self.call.layouts[flow.outputs[0].0.grid.0].shape();
-        self.tiles = shape.iter().zip(sizes).map(|(&extent, size)| (extent as u64).div_ceil(size)).collect();
+    fn cover_grid(&mut self, flow: &Flow, group: [u32; 2], tile: [u32; 2], chunk: u32) {
+        self.tiles = tiles(self.call, flow, tile, chunk);
         self.chunk = chunk;
         self.groups[0] =
             self.tiles.iter().product::<u64>().try_into().expect("a grid in memory has fewer tiles than that");
@@ -211,7 +224,7 @@ impl<'a> Launch<'a> {
         let size = max_group_size.min(256);
         let groups = made.iter().product::<u64>().div_ceil(size.into());
         self.groups[0] = groups.try_into().expect("a grid in memory has fewer totals than that");
-        self.group_size[0] = size;
+        self.group_size = [size, 1, 1];
         self.partials = [std::mem::take(&mut self.partials[1]), made];
     }
 
@@ -243,4 +256,15 @@ impl<'a> Launch<'a> {
             Quantity::Tiles(axis) => self.tiles[axis] as i64,
         })
     }
+}
+
+/// How many tiles of this size cover a flow's outputs along each axis.
+fn tiles(call: &Call, flow: &Flow, [width, height]: [u32; 2], chunk: u32) -> Vec<u64> {
+    let axes = flow.axes;
+    let mut sizes = vec![1; axes.rank()];
+    for (axis, size) in [(Some(axes.x), width), (axes.y, height), (axes.z, chunk)] {
+        axis.inspect(|&axis| sizes[axis] = u64::from(size));
+    }
+    let shape = call.layouts[flow.outputs[0].0.grid.0].shape();
+    shape.iter().zip(sizes).map(|(&extent, size)| (extent as u64).div_ceil(size)).collect()
 }

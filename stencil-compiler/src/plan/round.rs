@@ -1,6 +1,6 @@
 //! A plan applied to a segment: its unrolled graph, cut into passes.
 
-use super::{Mapping, March, Plain, Plan, Stream};
+use super::{Mapping, March, Plain, Plan, Stream, partials};
 use crate::call::{Call, Layout, Uniforms};
 use crate::flow::{Flow, Work};
 use crate::frozen::Frozen;
@@ -100,7 +100,7 @@ impl Round {
         Ok(Round { plan, graph, passes })
     }
 
-    /// The round's kernels, for grids of these layouts. Plain kernels need none.
+    /// The round's kernels, for grids of these layouts. Plain kernels that are given none suit any.
     pub fn generate(&self, layouts: &[Layout], dialect: Dialect) -> Module {
         lower::generate(&self.graph, layouts, &self.passes, dialect)
     }
@@ -227,7 +227,12 @@ pub(super) fn runs(graph: &Frozen, call: &Call, fuses: bool) -> Vec<Run> {
         let mut corners =
             graph.nodes.reads(stage.values()).flat_map(|(_, reach)| [reach.low.0, reach.high.0]).flatten();
         let is_near = corners.all(|distance| distance.abs() <= MAX_TILED_REACH);
-        let is_tiled = fits_tiles && is_near && !is_patch && is_free(position);
+        // An item that marches has one total for all its cells, and enough of them only if it has rows.
+        let reduces_whole =
+            !stage.updates.is_empty() && stage.rank() > 1 && !partials::kept_axes(stage).contains(&true);
+        let marches = || fuse::barrier_but_reductions(graph, &call.layouts, std::slice::from_ref(stage)).is_none();
+        let is_tiled =
+            fits_tiles && is_near && !is_patch && (is_free(position) || (!fuses && reduces_whole && marches()));
         match runs.last_mut() {
             Some(run) if fuses && is_tiled && run.is_tiled && is_free(run.stages.start) => run.stages.end += 1,
             _ => runs.push(Run { stages: position..position + 1, is_tiled }),

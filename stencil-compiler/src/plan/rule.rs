@@ -2,7 +2,7 @@
 
 use super::estimate::{Machine, Work};
 use super::round::{Run, runs};
-use super::{Mapping, March, Plan, Stream, Timing};
+use super::{Mapping, March, Plain, Plan, Stream, Timing};
 use crate::call::Call;
 use crate::flow::Flow;
 use crate::frozen::Frozen;
@@ -18,13 +18,17 @@ const MAX_DEPTH: [u32; 4] = [24, 12, 5, 2];
 /// How many fused plans are offered, each with more room for registers than the last.
 const FUSED_PLANS: usize = 3;
 
+/// Unlike the baseline's, its kernels know which grids have one shape, and share their addresses.
+const UNTILED: Plan = Plan { depth: 1, mapping: Mapping::Plain(Plain { group: [128, 2] }) };
+
 /// Plans for `steps` steps of `call`, the most promising first; with no steps, those that fuse
 /// nothing. Only the device's compiler can tell whether one fits in the registers, and
 /// [`Plan::BASELINE`] remains if none does.
 pub fn candidates(graph: &Frozen, call: &Call, limits: &Limits, steps: u64) -> Vec<Plan> {
     let machine = Machine::of(limits);
     let single = tiled_work(graph, call, &runs(graph, call, false), Flow::timed_for_reloading);
-    let Some(main) = single.iter().max_by_key(|work| work.cell_count()) else { return Vec::new() };
+    let Some(main) = single.iter().max_by_key(|work| work.cell_count()) else { return vec![UNTILED] };
+    let steps = if single.iter().all(|work| work.flow.terms.is_empty()) { steps } else { 0 };
     let step_time: f64 = single.iter().map(|work| machine.march_time(work)).sum();
 
     let mut options: Vec<Estimate> = Vec::new();
@@ -64,7 +68,7 @@ pub fn candidates(graph: &Frozen, call: &Call, limits: &Limits, steps: u64) -> V
         has_more_room
     });
     let fused = ranked.into_iter().take(FUSED_PLANS).map(|(_, option)| option.plan);
-    fused.chain(march_plans(main, &single, limits)).collect()
+    fused.chain(march_plans(main, &single, limits)).chain([UNTILED]).collect()
 }
 
 fn tiled_work(graph: &Frozen, call: &Call, runs: &[Run], timed: impl Fn(Flow) -> Flow) -> Vec<Work> {
@@ -153,6 +157,10 @@ fn march_plans(main: &Work, passes: &[Work], limits: &Limits) -> Vec<Plan> {
         2 => ([128, 1], if registers <= 48 { 4 } else { 1 }, (2 * column).max(4)),
         _ => ([across, 256 / across], 1, (4 * column).max(32)),
     };
+    // Each item leaves a partial total, which a longer walk repays.
+    if rank > 1 && passes.iter().any(|work| !work.flow.terms.is_empty()) {
+        chunk = chunk.max(if rank == 2 { 64 } else { 32 });
+    }
     let items = group[0] * group[1];
     let groups = |chunk: u32| main.cell_count() / u64::from(items * cells * chunk);
     while chunk > 1 && groups(chunk) < 8 * u64::from(limits.processors) {

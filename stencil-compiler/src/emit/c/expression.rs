@@ -27,7 +27,7 @@ impl Spelling {
         let template = match op {
             Op::Group => "$0".to_owned(),
             Op::Cast(to) if ty.is_float() && to.is_integer() => {
-                let greatest = (1_u32 << 8 * to.size().min(2)) - 1;
+                let greatest = (1_u32 << (8 * to.size().min(2))) - 1;
                 match to {
                     Type::U8 | Type::U16 => format!("$0 >= {greatest} ? {greatest} : $0 > 0 ? (int)$0 : 0"),
                     _ => format!("$0 != $0 ? 0 : {}", self.to_integer[to as usize - Type::U32 as usize]),

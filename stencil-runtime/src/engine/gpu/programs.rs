@@ -170,7 +170,7 @@ impl<B: Backend> Chooser<'_, B> {
         let module = if is_baseline && !B::RUNS_IR {
             artifact.baseline(limits.dialect)
         } else {
-            generated = round.generate(&self.call.layouts, limits.dialect);
+            generated = round.generate(if is_baseline { &[] } else { &self.call.layouts }, limits.dialect);
             &generated
         };
         if module.entries.iter().any(|entry| entry.local_bytes > limits.local_bytes) {

@@ -4,7 +4,7 @@ use crate::backend::{Backend, Failure};
 use std::sync::Mutex;
 
 /// Larger buffers are freed after their call, since they may be wanted for grids.
-const MAX_KEPT_BYTES: usize = 16 << 20;
+const MAX_KEPT_BYTES: usize = 64 << 20;
 
 /// Buffers that earlier calls left, with their sizes. Allocating one takes longer than a short call.
 pub(super) struct Pool<B: Backend>(Mutex<Vec<(usize, B::Buffer)>>);
