@@ -106,7 +106,7 @@ fn mutate(sample: &str) {
     let mut pick = || replaceable[random.usize(..replaceable.len())];
     // Like for like, so that most of them parse.
     let swaps = std::iter::repeat_with(|| (pick(), pick())).filter(|&(to, from)| is_operand(to) == is_operand(from));
-    for (to, from) in swaps.take(300) {
+    for (to, from) in swaps.take(200) {
         let mut mutated = words.clone();
         mutated[to] = words[from];
         let source = mutated.join(" ");

@@ -127,7 +127,11 @@ impl<'a> Checker<'a, '_> {
                 let cell = self.types.import(&grid.ty.cell()).map(|ty| self.types.spell(&ty)).unwrap_or_default();
                 format!("`{}` is a `Grid<{cell}, {}>`", grid.name, grid.ty.rank)
             });
-            return Err(self.errors.report(call, format!("cannot swap grids of two types: {a}, and {b}")));
+            return Err(self.errors.advise(
+                call,
+                format!("cannot swap grids of two types: {a}, and {b}"),
+                "convert the cells in a `forall`",
+            ));
         }
         self.grid_statements += 1;
         Ok((Kind::Swap(grids), Ty::unit()))

@@ -216,7 +216,7 @@ pub struct Forall<'a> {
 
 pub enum Region<'a> {
     /// A grid, less a border of one width or of one for each axis.
-    Interior(Grid<'a>, Option<Expr<'a>>),
+    Interior(Grid<'a>, Option<Box<Expr<'a>>>),
     Box(Vec<Range<'a>>),
     Points(Points<'a>),
 }

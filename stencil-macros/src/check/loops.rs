@@ -47,9 +47,11 @@ impl<'a> Checker<'a, '_> {
         };
         if rank != names.len() {
             let (axes, indices) = (counted(rank, "axis", "axes"), counted(names.len(), "index", "indices"));
-            return Err(self
-                .errors
-                .report(&looped.pat, format!("the region has {axes}, but the loop names {indices}")));
+            return Err(self.errors.advise(
+                &looped.pat,
+                format!("the region has {axes}, but the loop names {indices}"),
+                "name one index for each axis, or `_`",
+            ));
         }
         self.rank = Some(rank);
         let (reads, reduces) = (self.reads.len(), self.reduces.len());
@@ -63,9 +65,9 @@ impl<'a> Checker<'a, '_> {
     fn indices(&mut self, names: &[&Pat]) -> Fallible<Vec<Pattern>> {
         all(names.iter().enumerate().map(|(axis, pattern)| match pattern {
             Pat::Wild(_) => Ok(Tree::Leaf(None)),
-            Pat::Ident(name) if self.locals.get(&name.ident).is_some_and(|earlier| earlier.axis.is_some()) => {
-                Err(self.errors.report(name, format!("two indices are named `{}`", name.ident)))
-            }
+            Pat::Ident(name) if self.locals.get(&name.ident).is_some_and(|earlier| earlier.axis.is_some()) => Err(self
+                .errors
+                .advise(name, format!("two indices are named `{}`", name.ident), "rename one, or write `_`")),
             Pat::Ident(name) => {
                 let ty = self.types.number(Class::INDEX);
                 Ok(self.declare(name, Ok(ty), Some(axis)))
@@ -93,7 +95,7 @@ impl<'a> Checker<'a, '_> {
         let integer = self.types.number(Class::WIDE_INTEGER);
         let expected = if let Ty::Array(..) = found { Ty::Array(Rc::new(integer), grid.ty.rank) } else { integer };
         self.expect(&found, &expected, width.source)?;
-        Ok(Region::Interior(grid, Some(width)))
+        Ok(Region::Interior(grid, Some(Box::new(width))))
     }
 
     fn span(&mut self, range: &'a Expr) -> Fallible<Range<'a>> {

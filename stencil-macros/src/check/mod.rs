@@ -197,17 +197,30 @@ impl<'a, 's> Checker<'a, 's> {
         let (&Ty::Number(found), &Ty::Number(expected)) = (found, expected) else { return None };
         let types = &mut self.types;
         if types.is_within(expected, Class::BOOL) {
-            return Some("compare it, as in `x != 0`".to_owned());
+            return Some("compare it with a number".to_owned());
+        }
+        if types.is_within(found, Class::BOOL) {
+            return Some("choose a number with `if`, or convert with `as i32`".to_owned());
+        }
+        if types.name(expected).is_none()
+            && types.is_within(found, Class::UNSIGNED)
+            && types.is_within(expected, Class::SIGNED)
+        {
+            return Some("convert to a type with a sign, as in `x as i32`".to_owned());
         }
         let is_mixed = |types: &mut Inference, float, integer| {
             types.is_within(float, Class::FLOAT)
                 && types.is_within(integer, Class::INTEGER)
                 && types.name(integer).is_none()
         };
+        if types.is_wide(expected) && types.name(expected).is_none() {
+            return Some("convert with `as i64`".to_owned());
+        }
         if is_mixed(types, found, expected) || is_mixed(types, expected, found) {
             return Some("write a float with a point, as in `2.0`, or convert with `as`".to_owned());
         }
-        let name = types.name(expected).filter(|_| types.is_within(found, Class::NUMBER))?;
+        let any_float = types.is_within(expected, Class::FLOAT).then(|| "f64".to_owned());
+        let name = types.name(expected).or(any_float)?;
         Some(format!("convert with `as {name}`"))
     }
 
@@ -243,7 +256,11 @@ impl<'a, 's> Checker<'a, 's> {
     fn bounded(&mut self, ty: Ty, at: Source) -> Fallible<Ty> {
         match ty.size() <= limits::COMPONENTS + 1 {
             true => Ok(ty),
-            false => Err(self.errors.report(at, format!("a value may have at most {} components", limits::COMPONENTS))),
+            false => Err(self.errors.advise(
+                at,
+                format!("a value may have at most {} components", limits::COMPONENTS),
+                "keep this many numbers in a grid",
+            )),
         }
     }
 }

@@ -47,9 +47,10 @@ impl<'a> Checker<'a, '_> {
     /// Refuses attributes such as `cfg`, which would be ignored.
     pub(super) fn refuse_attributes(&mut self, attributes: &[Attribute]) -> Fallible<()> {
         match attributes.iter().find(|attribute| !attributes::is_inert(attribute)) {
-            Some(attribute) => Err(self.errors.report(
+            Some(attribute) => Err(self.errors.advise(
                 attribute,
                 "this attribute cannot stand on a grid statement, in a body or on a point function",
+                "put it on the program, or on a block of host code",
             )),
             None => Ok(()),
         }

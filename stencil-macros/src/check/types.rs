@@ -216,6 +216,11 @@ impl Inference {
         }
     }
 
+    /// Whether a number is used as an index.
+    pub fn is_wide(&mut self, var: Var) -> bool {
+        self.table.probe_value(var).is_wide
+    }
+
     pub fn is_within(&mut self, var: Var, class: Class) -> bool {
         self.table.probe_value(var).is_within(class)
     }

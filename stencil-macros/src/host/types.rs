@@ -225,7 +225,11 @@ impl Scope {
         let grid = GridType { scalar, lengths: lengths.into(), rank };
         match grid.components() {
             1..=limits::CELL_COMPONENTS => Ok(grid),
-            _ => Err(format!("a cell has 1 to {} components", limits::CELL_COMPONENTS).into()),
+            _ => Err(format!(
+                "a cell has 1 to {} components\nhelp: make the array an axis of the grid",
+                limits::CELL_COMPONENTS
+            )
+            .into()),
         }
     }
 }

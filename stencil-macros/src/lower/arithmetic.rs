@@ -120,7 +120,7 @@ impl<'a> Lowerer<'a, '_> {
             return Ok(());
         }
         match self.known_integer(divisor) {
-            Some(0) => Err(self.errors.report(at, "this divisor is zero")),
+            Some(0) => Err(self.errors.advise(at, "this divisor is zero", "guard the division with `if`")),
             Some(_) => Ok(()),
             None if self.nodes().is_uniform(divisor.node) => {
                 let one = self.nodes().constant(ty.of(1));

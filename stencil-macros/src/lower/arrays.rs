@@ -55,7 +55,11 @@ impl<'a> Lowerer<'a, '_> {
 
     fn within(&mut self, index: i64, length: usize, at: Source) -> Fallible<usize> {
         usize::try_from(index).ok().filter(|&index| index < length).ok_or_else(|| {
-            self.errors.report(at, format!("index out of bounds: the length is {length} but the index is {index}"))
+            self.errors.advise(
+                at,
+                format!("index out of bounds: the length is {length} but the index is {index}"),
+                "subscripts start at 0; guard the read with `if`",
+            )
         })
     }
 

@@ -74,7 +74,11 @@ impl<'a> Lowerer<'a, '_> {
                     for (side, cells) in [(LOW, -(reach.low[axis] + offset)), (HIGH, reach.high[axis] + offset)] {
                         if i64::from(cells) > limits::REACH {
                             let message = format!("this assignment reaches more than {} cells", limits::REACH);
-                            return Err(self.errors.report(access.source, message));
+                            return Err(self.errors.advise(
+                                access.source,
+                                message,
+                                "pass a longer distance as a host value",
+                            ));
                         }
                         if written.is_some() || graph.grids[grid.0].rules[position][side] == Rule::None {
                             overhangs.push(Overhang { grid, position, axis, side, cells: cells.into(), written });

@@ -107,7 +107,9 @@ impl<'a> Lowerer<'a, '_> {
         let ordered = self.apply(Op::Le, &[low, high], at)?;
         let problem = "the bounds of `clamp` are out of order, or NaN";
         match self.nodes().as_constant(ordered.node) {
-            Some(ordered) if !ordered.is_true() => return Err(self.errors.report(at, problem)),
+            Some(ordered) if !ordered.is_true() => {
+                return Err(self.errors.advise(at, problem, "write `x.clamp(low, high)`"));
+            }
             None if self.nodes().is_uniform(ordered.node) => {
                 let truth = self.nodes().constant(Value::Bool(true));
                 let condition = self.where_reached(ordered, truth).node;

@@ -39,7 +39,7 @@ impl<'a> Lowerer<'a, '_> {
 
     pub(super) fn forall(&mut self, forall: &'a Forall<'a>) -> Fallible<()> {
         let (region, same_shape) = match &forall.region {
-            Region::Interior(grid, width) => (self.interior(grid, width.as_ref())?, vec![self.grid(grid)]),
+            Region::Interior(grid, width) => (self.interior(grid, width.as_deref())?, vec![self.grid(grid)]),
             Region::Box(ranges) => (all(ranges.iter().map(|range| self.span(range)))?, Vec::new()),
             Region::Points(points) => {
                 let points = self.point_set(*points);
@@ -67,7 +67,13 @@ impl<'a> Lowerer<'a, '_> {
             let &Tree::Leaf(width) = widths.items().get(axis).unwrap_or(&widths) else { return Err(Reported) };
             let width = self.bound(width, at)?;
             let end = match self.known_integer(width) {
-                Some(..0) => return Err(self.errors.report(at, "a border's width cannot be negative")),
+                Some(..0) => {
+                    return Err(self.errors.advise(
+                        at,
+                        "a border's width cannot be negative",
+                        "to go past a grid, loop over ranges",
+                    ));
+                }
                 Some(0) => extent,
                 _ => self.apply(Op::Sub, &[extent, width], at)?,
             };

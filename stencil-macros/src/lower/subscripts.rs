@@ -32,7 +32,13 @@ pub(super) struct Linear {
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn offset(&mut self, cells: i64, at: Source) -> Fallible<i32> {
         let near = i32::try_from(cells).ok().filter(|_| cells.unsigned_abs() <= limits::REACH.unsigned_abs());
-        near.ok_or_else(|| self.errors.report(at, format!("an offset may be at most {} cells", limits::REACH)))
+        near.ok_or_else(|| {
+            self.errors.advise(
+                at,
+                format!("an offset may be at most {} cells", limits::REACH),
+                "pass a longer distance as a host value",
+            )
+        })
     }
 
     /// `whole` as a host value or as an index plus a constant, if it is one.

@@ -124,7 +124,13 @@ impl<'a> Lowerer<'a, '_> {
             Type::I64 => digits.parse().ok().map(Value::I64),
             Type::Bool => None,
         };
-        let value = value.ok_or_else(|| self.errors.report(at, format!("literal out of range for `{ty}`")))?;
+        let value = value.ok_or_else(|| {
+            self.errors.advise(
+                at,
+                format!("literal out of range for `{ty}`"),
+                "convert to a wider type first, with `as`",
+            )
+        })?;
         Ok(self.nodes().constant(value))
     }
 

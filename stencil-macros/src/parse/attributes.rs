@@ -57,7 +57,11 @@ pub fn axis_rules<'a>(axis: &'a Expr, errors: &mut Errors) -> Fallible<[Rule<&'a
     let Expr::Tuple(sides) = axis else { return Ok([rule(axis, errors)?; 2]) };
     match all(sides.elems.iter().map(|side| rule(side, errors)))?[..] {
         [low, high] if matches!(low, Rule::Periodic) == matches!(high, Rule::Periodic) => Ok([low, high]),
-        [_, _] => Err(errors.report(axis, "an axis is `periodic` on both sides or on neither")),
+        [_, _] => Err(errors.advise(
+            axis,
+            "an axis is `periodic` on both sides or on neither",
+            "write `periodic` once, for the whole axis",
+        )),
         _ => Err(errors.advise(axis, "an axis has two sides", "write `(low, high)`, or one rule for both")),
     }
 }
