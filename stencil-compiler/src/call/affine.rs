@@ -1,7 +1,7 @@
 //! The indices that an affine subscript takes over a box.
 
 use super::{Cells, Uniforms};
-use crate::graph::{Element, Node, NodeId, Nodes, Reach};
+use crate::graph::{Element, Node, NodeId, Nodes};
 use crate::number::Op;
 use crate::number::exact::Division;
 use std::ops::Range;
@@ -47,9 +47,9 @@ impl Affine {
         })
     }
 
-    /// Its values over a `region` that is not empty, widened by `reach`; `None` if any term overflows.
+    /// Its values over a `region` that is not empty; `None` if any term overflows.
     /// Every term has its extremes at the corners, so none can overflow only between them.
-    pub fn range(&self, uniforms: &Uniforms<'_>, region: &Cells, reach: Reach) -> Option<Range<i64>> {
+    pub fn range(&self, uniforms: &Uniforms<'_>, region: &Cells) -> Option<Range<i64>> {
         let (mut least, mut greatest) = (i64::MAX, i64::MIN);
         let mut values: Vec<i64> = Vec::with_capacity(self.terms.len());
         for corner in 0..1 << region.len() {
@@ -58,9 +58,7 @@ impl Affine {
                 values.push(match *term {
                     Term::Uniform(node) => uniforms.get(node).as_i64(),
                     Term::Index { axis, shift } => {
-                        let ends = [(region[axis].start, reach.low[axis]), (region[axis].end - 1, reach.high[axis])];
-                        let (end, rim) = ends[corner >> axis & 1];
-                        end.checked_add(i64::from(rim) + i64::from(shift))?
+                        [region[axis].start, region[axis].end - 1][corner >> axis & 1].checked_add(shift.into())?
                     }
                     Term::Apply(op, operands) => checked(op, operands.map(|operand| values[operand]))?,
                 });

@@ -5,7 +5,9 @@
 use super::affine::Affine;
 use super::{Call, Cells, Uniforms};
 use crate::boundary::Rule;
-use crate::graph::{Graph, GridId, NodeId, Reach, Read, Reduction, Requirement, Stage, Subscript, Target};
+use crate::graph::{
+    Element, Gather, Graph, GridId, Node, NodeId, Nodes, Reach, Read, Reduction, Requirement, Stage, Subscript, Target,
+};
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -53,9 +55,25 @@ enum Check {
 #[derive(Clone, Debug)]
 struct Gathered {
     grid: GridId,
-    reach: Reach,
     /// `None` for one that is not affine.
     subscripts: Vec<Option<Affine>>,
+}
+
+impl Gathered {
+    /// One for each shift, since `v[i + j]` need not be read at the corners of the box around them.
+    fn all(nodes: &Nodes, stage: &Stage) -> Vec<Gathered> {
+        if nodes.gathers(stage.values()).next().is_none() {
+            return Vec::new();
+        }
+        let gathered = |element: Element| match nodes[element.node] {
+            Node::Gather(Gather { grid, is_vouched: false, .. }, _) => {
+                let subscripts = nodes.operands(element).into_iter().map(|index| Affine::new(nodes, index));
+                Some(Gathered { grid, subscripts: subscripts.collect() })
+            }
+            _ => None,
+        };
+        nodes.elements(stage.values()).into_iter().filter_map(gathered).collect()
+    }
 }
 
 impl Checks {
@@ -64,12 +82,7 @@ impl Checks {
         let stages = graph.stages.iter().map(|stage| Check::Stage {
             stage: stage.clone(),
             reads: graph.nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
-            gathers: (graph.nodes.gathers(stage.values()).filter(|(gather, ..)| !gather.is_vouched))
-                .map(|(gather, node, reach)| {
-                    let subscripts = graph.nodes[node].operands().iter().map(|&index| Affine::new(&graph.nodes, index));
-                    Gathered { grid: gather.grid, reach, subscripts: subscripts.collect() }
-                })
-                .collect(),
+            gathers: Gathered::all(&graph.nodes, stage),
         });
         let all: Vec<Check> = graph.requirements.iter().cloned().map(Check::Requirement).chain(stages).collect();
         let is_timed = |check: &Check| check.inputs().into_iter().any(|node| graph.nodes.uses_counter(node));
@@ -152,10 +165,10 @@ impl Step<'_> {
                 for (read, reach) in reads {
                     self.read(read.grid, self.uniforms.cells_read(&region, read, *reach).iter().cloned().map(Ok))?;
                 }
-                gathers.iter().try_for_each(|Gathered { grid, reach, subscripts }| {
+                gathers.iter().try_for_each(|Gathered { grid, subscripts }| {
                     let range = |subscript: &Option<Affine>| {
                         let affine = subscript.as_ref().ok_or("is not affine")?;
-                        affine.range(&self.uniforms, &region, *reach).ok_or("overflows")
+                        affine.range(&self.uniforms, &region).ok_or("overflows")
                     };
                     self.read(*grid, subscripts.iter().map(range))
                 })

@@ -358,9 +358,9 @@ impl Nodes {
     }
 
     /// The gathers in the [`footprint`](Self::footprint) of `roots`, each with its node.
-    pub fn gathers(&self, roots: impl IntoIterator<Item = Element>) -> impl Iterator<Item = (Gather, NodeId, Reach)> {
-        self.footprint(roots).into_iter().filter_map(|(node, reach)| match self[node] {
-            Node::Gather(gather, _) => Some((gather, node, reach)),
+    pub fn gathers(&self, roots: impl IntoIterator<Item = Element>) -> impl Iterator<Item = (Gather, NodeId)> {
+        self.footprint(roots).into_keys().filter_map(|node| match self[node] {
+            Node::Gather(gather, _) => Some((gather, node)),
             _ => None,
         })
     }

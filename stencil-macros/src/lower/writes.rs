@@ -90,11 +90,11 @@ impl<'a> Lowerer<'a, '_> {
     fn refuse_unchecked_gathers(&mut self, left: Source) -> Fallible<()> {
         let graph = self.builder.graph();
         let values = graph.stages.last().into_iter().flat_map(Stage::values);
-        let unchecked = graph.nodes.gathers(values).find(|&(gather, node, _)| {
+        let unchecked = graph.nodes.gathers(values).find(|&(gather, node)| {
             let mut subscripts = graph.nodes[node].operands().iter().enumerate();
             !gather.is_vouched && subscripts.any(|(axis, subscript)| !self.is_covered(gather.grid, axis, *subscript))
         });
-        let Some(name) = unchecked.map(|(gather, ..)| self.name_of(gather.grid)) else { return Ok(()) };
+        let Some(name) = unchecked.map(|(gather, _)| self.name_of(gather.grid)) else { return Ok(()) };
         Err(self.errors.advise(
             left,
             format!("with this on the left, the subscripts of `{name}` cannot be checked before the loop"),

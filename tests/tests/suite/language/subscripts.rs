@@ -18,6 +18,14 @@ stencil! {
         Ok(())
     }
 
+    fn along_antidiagonals(out: &mut Grid<i32, 2>, u: &Grid<i32, 1>) -> Result<()> {
+        forall (i, j) in out {
+            let found = u[i + j];
+            out = 10 * found[i + 1, j - 1] + found[i - 1, j + 1];
+        }
+        Ok(())
+    }
+
     fn reverse_from(out: &mut Grid<i32, 1>, u: &Grid<i32, 1>, last: usize) -> Result<()> {
         forall i in out { out = u[last - i]; }
         Ok(())
@@ -70,6 +78,16 @@ fn scaled_subscripts_are_checked_before_the_loop() {
         assert_eq!(coarse.to_vec()?, [0; 4]);
         restrict(&mut coarse, &spelled(device, [4, 4])?)?;
         assert_eq!(coarse.to_vec()?, [11, 213, 2031, 2233]);
+        Ok(())
+    });
+}
+
+#[test]
+fn only_the_shifts_that_are_read_are_checked() {
+    on_every_device(|device| {
+        let mut out = Grid::zeros(device, [2, 2])?;
+        along_antidiagonals(&mut out, &spelled(device, [3])?)?;
+        assert_eq!(out.to_vec()?, [0, 11, 11, 22]);
         Ok(())
     });
 }
