@@ -18,6 +18,9 @@ const MAX_TILED_EXTENT: usize = 1 << 29;
 /// A stage that reaches farther has nothing to gain from holding its neighbours.
 const MAX_TILED_REACH: i32 = 64;
 
+/// A stage of more values does not fit in the registers, and would take long to schedule.
+const MAX_TILED_NODES: usize = 4000;
+
 /// Why a plan cannot run a segment.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
@@ -231,8 +234,12 @@ pub(super) fn runs(graph: &Frozen, call: &Call, fuses: bool) -> Vec<Run> {
         let reduces_whole =
             !stage.updates.is_empty() && stage.rank() > 1 && !partials::kept_axes(stage).contains(&true);
         let marches = || fuse::barrier_but_reductions(graph, &call.layouts, std::slice::from_ref(stage)).is_none();
-        let is_tiled =
-            fits_tiles && is_near && !is_patch && (is_free(position) || (!fuses && reduces_whole && marches()));
+        let is_short = graph.nodes.footprint(stage.values()).len() <= MAX_TILED_NODES;
+        let is_tiled = fits_tiles
+            && is_near
+            && is_short
+            && !is_patch
+            && (is_free(position) || (!fuses && reduces_whole && marches()));
         match runs.last_mut() {
             Some(run) if fuses && is_tiled && run.is_tiled && is_free(run.stages.start) => run.stages.end += 1,
             _ => runs.push(Run { stages: position..position + 1, is_tiled }),
