@@ -46,7 +46,7 @@ pub(super) fn most(window: &Cells, kept: [bool; MAX_RANK]) -> u64 {
 pub(super) fn next_level(counts: &Counts, kept: [bool; MAX_RANK]) -> Counts {
     let mut left = FOLDED;
     let fold = |(axis, &count): (usize, &u64)| {
-        let factor = if kept[axis] { 1 } else { count.min(left) };
+        let factor = if kept[axis] { 1 } else { count.clamp(1, left) };
         left /= factor;
         count.div_ceil(factor)
     };

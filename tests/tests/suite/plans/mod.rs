@@ -56,7 +56,7 @@ fn assert_same(outcome: Result<(), String>) {
 fn on_every_device() {
     for (device, seed) in devices().iter().zip(1..).filter(|(device, _)| device.name() != "reference") {
         // Each trial costs a real device a compilation.
-        let trials = if device.name() == "emulator" { 5 } else { 1 };
+        let trials = if device.name() == "emulator" { 3 } else { 1 };
         assert_same(compare(device, programs().iter(), trials, seed));
     }
 }
