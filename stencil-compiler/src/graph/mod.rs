@@ -9,13 +9,14 @@ mod offset;
 mod points;
 mod stage;
 mod targets;
+mod walk;
 
 pub use builder::Builder;
-pub(crate) use nodes::SAME_AXES;
 pub use nodes::{Element, Gather, Node, NodeId, Nodes, Read, Subscript};
 pub use offset::{MAX_RANK, Offset, Reach};
 pub use points::PointSet;
 pub use stage::{Addition, Reduction, Scatter, Stage, Target, Update};
+pub(crate) use walk::SAME_AXES;
 
 use crate::boundary::Rule;
 use crate::number::Type;
