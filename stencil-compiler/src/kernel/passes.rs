@@ -15,6 +15,7 @@ impl Kernel {
         if dialect == Dialect::OpenCl {
             self.copy_at_once();
             self.shuffle_through_local_memory();
+            self.close_loops_with_barriers();
         }
         self.limit_parameters(dialect.max_parameters());
         self
@@ -89,6 +90,20 @@ impl Kernel {
                 out.extend(loads);
                 out.push(Statement::Barrier(Scope::Warp));
             }
+        });
+    }
+
+    /// In a loop with barriers, PoCL can take a branch after the last of them for every item if it
+    /// does for the first. A barrier at the end of the turn keeps that branch apart from the loop's.
+    fn close_loops_with_barriers(&mut self) {
+        let is_barrier = |statement: &Statement| matches!(statement, Statement::Barrier(_));
+        self.rewrite(|_, mut statement, out| {
+            if let Statement::For { body, .. } = &mut statement
+                && body.iter().any(is_barrier)
+            {
+                body.push(Statement::Barrier(Scope::Group));
+            }
+            out.push(statement);
         });
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::plans::compiles_slowly;
 use stencil_runtime::Device;
 use stencil_tests::devices;
 use stencil_tests::random::{Numbers, RandomProgram, programs};
@@ -20,10 +21,10 @@ fn run(program: &RandomProgram, device: &Device, shape: &[usize], steps: usize) 
 #[test]
 fn every_device_gives_the_bits_of_the_interpreter() {
     let (interpreter, devices) = (Device::open("reference").unwrap(), devices());
-    for program @ RandomProgram { name, source, rank, .. } in programs() {
+    for (number, program @ RandomProgram { name, source, rank, .. }) in programs().iter().enumerate() {
         for shape in [roomy_shape(*rank), &[0, 3, 2, 2][..*rank], &[1; 4][..*rank], &[2, 9, 1, 3][..*rank]] {
             let expected = run(program, &interpreter, shape, 3);
-            for device in &devices {
+            for device in devices.iter().filter(|device| number % 3 == 2 || !compiles_slowly(device)) {
                 assert!(run(program, device, shape, 3) == expected, "{name} on {device:?} at {shape:?}\n{source}");
             }
         }

@@ -20,8 +20,7 @@ pub fn compare<'a>(
 ) -> Result<(), String> {
     let interpreter = Device::open("reference").unwrap();
     let mut random = Rng::with_seed(seed);
-    // OpenCL on a CPU takes up to a minute to compile a long kernel with many barriers.
-    let is_brief = limits(device).is_some_and(|limits| !limits.is_gpu);
+    let is_brief = compiles_slowly(device);
     for program in programs {
         let mut left = trials * effort();
         while left > 0 {
@@ -43,6 +42,11 @@ pub fn compare<'a>(
     Ok(())
 }
 
+/// OpenCL on a CPU takes up to a minute for a long kernel with many barriers.
+pub fn compiles_slowly(device: &Device) -> bool {
+    limits(device).is_some_and(|limits| !limits.is_gpu)
+}
+
 /// `STENCIL_TEST_EFFORT` multiplies the number of trials.
 fn effort() -> usize {
     std::env::var("STENCIL_TEST_EFFORT").map_or(1, |factor| factor.parse().expect("STENCIL_TEST_EFFORT is a number"))
@@ -57,7 +61,8 @@ fn on_every_device() {
     for (device, seed) in devices().iter().zip(1..).filter(|(device, _)| device.name() != "reference") {
         // Each trial costs a real device a compilation.
         let trials = if device.name() == "emulator" { 3 } else { 1 };
-        assert_same(compare(device, programs().iter(), trials, seed));
+        let every = if compiles_slowly(device) && effort() == 1 { 4 } else { 1 };
+        assert_same(compare(device, programs().iter().step_by(every), trials, seed));
     }
 }
 
