@@ -42,12 +42,20 @@ pub enum Error {
     /// A device's driver or compiler failed.
     #[error("{0}")]
     Device(String),
-    /// A file could not be written.
-    #[error("cannot write `{}`: {cause}", path.display())]
-    Io {
+    /// A file could not be read, or does not hold what was asked for.
+    #[error("cannot read `{}`: {cause}", path.display())]
+    Read {
         /// The file.
         path: PathBuf,
-        /// The system's error.
+        /// The system's error, or one of the kind `InvalidData` that says what is wrong with the contents.
+        cause: io::Error,
+    },
+    /// A file could not be written. What had its name before is as it was.
+    #[error("cannot write `{}`: {cause}", path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// The system's error, or one of the kind `InvalidData` that says why the format cannot hold the grid.
         cause: io::Error,
     },
 }

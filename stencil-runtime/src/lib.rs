@@ -8,6 +8,7 @@ mod device;
 mod engine;
 mod error;
 mod grid;
+mod io;
 mod kernels;
 mod memory;
 mod points;
@@ -18,10 +19,14 @@ mod segment;
 #[doc(hidden)]
 pub mod testing;
 
+#[cfg(feature = "cuda")]
+pub use backend::cuda::CudaCells;
 pub use device::Device;
 pub use error::{Error, Result};
 pub use grid::{Element, Grid};
 pub use kernels::{Kernels, Operations};
+#[cfg(feature = "ndarray")]
+pub use ndarray;
 pub use points::Points;
 pub use real::Real;
 pub use report::{Report, SegmentReport, Trial};

@@ -22,6 +22,12 @@ impl Buffer {
         self.allocation.downcast_ref().expect("a buffer goes only to the engine that made it")
     }
 
+    /// The allocation, if it is a `B`.
+    #[cfg(feature = "cuda")]
+    pub fn downcast<B: Any>(&self) -> Option<&B> {
+        self.allocation.downcast_ref()
+    }
+
     /// Like [`Buffer::get`].
     pub fn get_mut<B: Any>(&mut self) -> &mut B {
         self.allocation.downcast_mut().expect("a buffer goes only to the engine that made it")

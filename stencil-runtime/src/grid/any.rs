@@ -7,9 +7,6 @@ use crate::memory::Buffer;
 use stencil_compiler::call::Layout;
 use stencil_compiler::number::Type;
 
-/// The most bytes that move between host and device at once.
-const PIECE_BYTES: usize = 1 << 22;
-
 pub(crate) struct AnyGrid {
     // Before the device, so that it is freed while its engine still exists.
     pub buffer: Buffer,
@@ -49,24 +46,6 @@ impl AnyGrid {
     pub fn download(&self, rows: Rows, to: &mut [u8]) -> Result<()> {
         let outcome = self.device.engine().download(&self.buffer, rows, to);
         outcome.map_err(|failure| self.device.error("a grid could not be read", failure))
-    }
-
-    /// All cells in row-major order, in pieces of bounded size: several rows, or part of a long one.
-    /// The `components` of a grid share the bound.
-    pub fn pieces(&self, components: usize) -> impl Iterator<Item = Rows> + use<> {
-        let size = self.layout.ty().size();
-        let most = (PIECE_BYTES / components).max(1).next_multiple_of(size);
-        let row_cells = *self.layout.shape().last().expect("a grid has an axis");
-        let row_count = self.layout.cell_count().checked_div(row_cells).unwrap_or(0);
-        let (row_bytes, pitch) = (row_cells * size, self.layout.pitch() * size);
-        let together = (most / row_bytes.max(1)).max(1);
-        (0..row_count).step_by(together).flat_map(move |row| {
-            (0..row_bytes).step_by(most).map(move |start| {
-                let (width, count) = (most.min(row_bytes - start), together.min(row_count - row));
-                // Drivers limit the pitch, and a single row needs none.
-                Rows { offset: row * pitch + start, width, pitch: if count == 1 { width } else { pitch }, count }
-            })
-        })
     }
 }
 

@@ -1,19 +1,21 @@
 //! Arrays of cells on a device.
 
 mod any;
+#[cfg(feature = "ndarray")]
+mod array;
 mod element;
-mod picture;
+pub(crate) mod part;
 
 pub(crate) use any::AnyGrid;
 pub use element::Element;
+pub(crate) use element::{CellType, cell_type};
 
-use crate::backend::Rows;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use bytemuck::Zeroable;
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
+use std::ops::Range;
 use stencil_compiler::graph::MAX_RANK;
 
 /// A row-major array of 1 to 4 axes, on one [`Device`].
@@ -58,10 +60,10 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
             value
         };
         let mut values = Vec::new();
-        for rows in grid.first().pieces(T::COMPONENTS) {
+        for chunk in part::chunks(&part::whole(&shape), part::CHUNK_BYTES / size_of::<T>()) {
             values.clear();
-            values.resize_with(Self::cells_in(rows), &mut next_cell);
-            grid.upload(&values, rows)?;
+            values.resize_with(part::cell_count(&chunk), &mut next_cell);
+            part::write(&mut grid.components, &chunk, bytemuck::cast_slice(&values))?;
         }
         Ok(grid)
     }
@@ -72,23 +74,12 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
             return Err(Error::Shape(format!("{} values do not make a grid of shape {shape:?}", values.len())));
         }
         let mut grid = Self::zeros(device, shape)?;
-        let mut rest = values.as_slice();
-        for rows in grid.first().pieces(T::COMPONENTS) {
-            grid.upload(rest.split_off(..Self::cells_in(rows)).expect("the pieces add up to the cells"), rows)?;
-        }
-        Ok(grid)
+        grid.write_part(shape.map(|length| 0..length), &values).map(|()| grid)
     }
 
     /// The cells, in row-major order.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        let mut values = bytemuck::try_zeroed_vec(self.first().layout().cell_count()).map_err(|()| {
-            Error::OutOfMemory(format!("the host has no memory for a copy of a grid of shape {:?}", self.shape()))
-        })?;
-        let mut rest = values.as_mut_slice();
-        for rows in self.first().pieces(T::COMPONENTS) {
-            self.download(rows, rest.split_off_mut(..Self::cells_in(rows)).expect("the pieces add up to the cells"))?;
-        }
-        Ok(values)
+        self.read_part(self.shape().map(|length| 0..length))
     }
 
     /// One cell. Boundary rules do not apply here.
@@ -97,10 +88,32 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
         if index.iter().zip(shape).any(|(&i, extent)| i >= extent) {
             return Err(Error::OutOfBounds(format!("the cell {index:?} is outside a grid of shape {shape:?}")));
         }
-        let (mut value, size) = (T::zeroed(), T::TYPE.size());
-        let cell = Rows { offset: self.first().layout().position(&index) * size, width: size, pitch: size, count: 1 };
-        self.download(cell, std::slice::from_mut(&mut value))?;
-        Ok(value)
+        Ok(self.read_part(index.map(|i| i..i + 1))?[0])
+    }
+
+    /// The cells of a box, in row-major order. Only they leave the device.
+    ///
+    /// ```
+    /// # use stencil_runtime::{Device, Grid};
+    /// let mut grid = Grid::from_fn(&Device::open("cpu")?, [3, 4], |[i, j]| (10 * i + j) as i32)?;
+    /// grid.write_part([0..3, 2..3], &[7, 8, 9])?;
+    /// assert_eq!(grid.read_part([1..3, 1..3])?, [11, 8, 21, 9]);
+    /// # Ok::<(), stencil_runtime::Error>(())
+    /// ```
+    pub fn read_part(&self, part: [Range<usize>; RANK]) -> Result<Vec<T>> {
+        let count = count_inside(&part, &self.shape())?;
+        let mut values = bytemuck::try_zeroed_vec(count)
+            .map_err(|()| Error::OutOfMemory(format!("the host has no memory for a copy of the cells {part:?}")))?;
+        part::read(&self.components, &part, bytemuck::cast_slice_mut(&mut values)).map(|()| values)
+    }
+
+    /// Replaces the cells of a box by `values`, in row-major order. Only they go to the device.
+    pub fn write_part(&mut self, part: [Range<usize>; RANK], values: &[T]) -> Result<()> {
+        let count = count_inside(&part, &self.shape())?;
+        if count != values.len() {
+            return Err(Error::Shape(format!("{} values do not fill the {count} cells {part:?}", values.len())));
+        }
+        part::write(&mut self.components, &part, bytemuck::cast_slice(values))
     }
 
     /// A copy on the same device.
@@ -123,33 +136,13 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     fn first(&self) -> &AnyGrid {
         &self.components[0]
     }
+}
 
-    fn cells_in(rows: Rows) -> usize {
-        rows.width * rows.count / T::TYPE.size()
-    }
-
-    fn upload(&mut self, cells: &[T], rows: Rows) -> Result<()> {
-        if let [only] = &mut self.components[..] {
-            return only.upload(bytemuck::cast_slice(cells), rows);
-        }
-        let numbers: &[T::Component] = bytemuck::cast_slice(cells);
-        self.components.iter_mut().enumerate().try_for_each(|(position, component)| {
-            let own: Vec<T::Component> = numbers.iter().skip(position).step_by(T::COMPONENTS).copied().collect();
-            component.upload(bytemuck::cast_slice(&own), rows)
-        })
-    }
-
-    fn download(&self, rows: Rows, cells: &mut [T]) -> Result<()> {
-        if let [only] = &self.components[..] {
-            return only.download(rows, bytemuck::cast_slice_mut(cells));
-        }
-        let mut own = vec![T::Component::zeroed(); cells.len()];
-        let numbers: &mut [T::Component] = bytemuck::cast_slice_mut(cells);
-        for (position, component) in self.components.iter().enumerate() {
-            component.download(rows, bytemuck::cast_slice_mut(&mut own))?;
-            numbers.chunks_exact_mut(T::COMPONENTS).zip(&own).for_each(|(cell, &number)| cell[position] = number);
-        }
-        Ok(())
+/// The number of cells in `part`, once it is known to be a box inside a grid of `shape`.
+fn count_inside(part: &part::Part, shape: &[usize]) -> Result<usize> {
+    match part.iter().zip(shape).all(|(range, &length)| range.start <= range.end && range.end <= length) {
+        true => Ok(part::cell_count(part)),
+        false => Err(Error::OutOfBounds(format!("the cells {part:?} are not a box inside a grid of shape {shape:?}"))),
     }
 }
 

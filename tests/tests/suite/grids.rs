@@ -2,9 +2,7 @@
 
 use std::array::from_fn;
 use std::fmt::Debug;
-use std::fs::{self, File};
-use std::io::BufReader;
-use std::path::Path;
+use stencil_runtime::ndarray::{Array2, ShapeBuilder, s};
 use stencil_runtime::{Device, Element, Error, Grid, Points, Result};
 use stencil_tests::devices;
 
@@ -107,57 +105,51 @@ fn impossible_shapes_are_errors() {
     }
 }
 
-/// The width and the pixels of a picture, which has `N` bytes for each.
-fn load<const N: usize>(path: &Path) -> (u32, Vec<[u8; N]>) {
-    let mut reader = png::Decoder::new(BufReader::new(File::open(path).unwrap())).read_info().unwrap();
-    let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
-    let frame = reader.next_frame(&mut bytes).unwrap();
-    assert_eq!(frame.color_type.samples(), N);
-    (frame.width, bytes.as_chunks().0.to_vec())
-}
-
 #[test]
-fn bytes_are_pixels_as_they_are() -> Result<()> {
-    let (device, folder) = (Device::open("cpu")?, tempfile::tempdir().unwrap());
-    let path = folder.path().join("grid.png");
-    Grid::from_vec(&device, [1, 2], vec![7_u8, 9])?.save_png(&path)?;
-    assert_eq!(load(&path), (2, vec![[7], [9]]));
-    Grid::from_vec(&device, [1, 2], vec![[1_u8, 2, 3], [4, 5, 6]])?.save_png(&path)?;
-    assert_eq!(load(&path), (2, vec![[1, 2, 3], [4, 5, 6]]));
-    Grid::from_vec(&device, [1, 1], vec![[1_u8, 2, 3, 4]])?.save_png(&path)?;
-    assert_eq!(load(&path), (1, vec![[1, 2, 3, 4]]));
-    let error = Grid::<[f32; 3], 2>::zeros(&device, [1, 1])?.save_png(&path).unwrap_err();
-    assert!(matches!(&error, Error::Shape(text) if text.contains("[f32; 3]")), "{error}");
-    Ok(())
-}
-
-#[test]
-fn a_picture_runs_from_the_least_finite_cell_to_the_greatest() -> Result<()> {
-    const PURPLE: [u8; 3] = [68, 1, 84];
-    const YELLOW: [u8; 3] = [253, 231, 37];
-    let folder = tempfile::tempdir().unwrap();
-    let path = folder.path().join("grid.png");
+fn parts_of_a_grid_are_read_and_written_alone() -> Result<()> {
+    let cell = |[i, j, k]: [usize; 3]| [(100 * i + 10 * j + k) as u16, k as u16];
+    let parts = [[0..4, 0..5, 0..6], [1..3, 0..5, 0..6], [0..4, 2..3, 0..6], [0..4, 0..5, 5..6], [1..4, 1..3, 2..5]];
     for device in devices() {
-        let cells = vec![f64::MIN, f64::MAX, f64::NAN, f64::INFINITY, f64::NEG_INFINITY, 0.0];
-        Grid::from_vec(&device, [2, 3], cells)?.save_png(&path)?;
-        let (width, pixels) = load(&path);
-        assert_eq!((width, &pixels[..5]), (3, &[PURPLE, YELLOW, [0; 3], YELLOW, PURPLE][..]));
-        assert!(!pixels[..5].contains(&pixels[5]));
+        for part in parts.iter().chain(&[[2..2, 0..5, 0..6], [0..4, 0..5, 6..6]]) {
+            let is_inside = |index: [usize; 3]| index.iter().zip(part).all(|(i, range)| range.contains(i));
+            let indices = (0..120).map(|n| [n / 30, n / 6 % 5, n % 6]);
+            let cells = Grid::from_fn(&device, [4, 5, 6], cell)?.read_part(part.clone())?;
+            assert_eq!(cells, indices.clone().filter(|&index| is_inside(index)).map(cell).collect::<Vec<_>>());
 
-        Grid::from_vec(&device, [2, 1], vec![7, 7])?.save_png(&path)?;
-        assert_eq!(load(&path), (1, vec![PURPLE; 2]));
+            let mut grid = Grid::zeros(&device, [4, 5, 6])?;
+            grid.write_part(part.clone(), &cells)?;
+            let expected: Vec<_> = indices.map(|index| if is_inside(index) { cell(index) } else { [0; 2] }).collect();
+            assert_eq!(grid.to_vec()?, expected, "{part:?} on {device:?}");
+        }
     }
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 1, "a draft was left behind");
     Ok(())
 }
 
 #[test]
-fn a_picture_that_cannot_be_written_leaves_nothing() -> Result<()> {
-    let (device, folder) = (Device::open("cpu")?, tempfile::tempdir().unwrap());
-    let error = Grid::<f32, 2>::zeros(&device, [0, 4])?.save_png(folder.path().join("empty.png")).unwrap_err();
-    assert!(matches!(error, Error::Shape(_)), "{error}");
-    let error = Grid::<f32, 2>::zeros(&device, [4, 4])?.save_png(folder.path().join("no/such.png")).unwrap_err();
-    assert!(matches!(error, Error::Io { .. }) && error.to_string().contains("such.png"), "{error}");
-    assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+fn a_part_must_be_inside_and_be_filled() -> Result<()> {
+    let mut grid = Grid::<f32, 2>::zeros(&Device::open("cpu")?, [2, 3])?;
+    let error = grid.read_part([0..2, 1..4]).unwrap_err();
+    assert_eq!(error.to_string(), "the cells [0..2, 1..4] are not a box inside a grid of shape [2, 3]");
+    assert!(matches!(grid.write_part([0..2, std::ops::Range { start: 2, end: 1 }], &[]), Err(Error::OutOfBounds(_))));
+    assert!(matches!(grid.write_part([0..2, 0..2], &[1.0; 3]), Err(Error::Shape(_))));
+    assert_eq!(grid.to_vec()?, [0.0; 6]);
+    Ok(())
+}
+
+#[test]
+fn views_of_any_layout_give_their_row_major_copy() -> Result<()> {
+    let rows = Array2::from_shape_fn([4, 6], |(i, j)| (10 * i + j) as f64);
+    let columns = Array2::from_shape_fn([4, 6].f(), |(i, j)| (10 * i + j) as f64);
+    let (strided, reversed) = (rows.slice(s![1..;2, ..;3]), rows.slice(s![..;-1, ..;-2]));
+    let (line, empty) = (rows.row(1), rows.slice(s![..0, ..]));
+    for device in devices() {
+        for view in [rows.view(), columns.view(), rows.t(), strided, reversed, line.broadcast([3, 6]).unwrap(), empty] {
+            let grid: Grid<f64, 2> = Grid::from_array(&device, view)?;
+            assert_eq!(grid.to_vec()?, view.iter().copied().collect::<Vec<_>>(), "{view:?}");
+            assert_eq!(grid.to_array()?, view);
+        }
+        assert_eq!(Grid::<f64, 2>::from_array(&device, &columns.clone().into_dyn())?.to_array()?, rows);
+        assert!(matches!(Grid::<f64, 3>::from_array(&device, &rows), Err(Error::Shape(_))));
+    }
     Ok(())
 }

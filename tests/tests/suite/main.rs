@@ -6,6 +6,7 @@ mod cpu;
 mod edge_cases;
 mod errors;
 mod faults;
+mod files;
 mod grids;
 mod language;
 mod memory;

@@ -55,6 +55,12 @@ impl<T> InContext<T> {
     pub fn new(resource: T, context: &Arc<Context>) -> Self {
         InContext { resource, context: Arc::clone(context) }
     }
+
+    /// Makes the context current on this thread, and waits for the work of all its streams.
+    pub fn settle(&self) -> Result<(), Failure> {
+        CurrentContext::set_current(&*self.context)?;
+        Ok(CurrentContext::synchronize()?)
+    }
 }
 
 impl<T> Deref for InContext<T> {
@@ -68,6 +74,6 @@ impl<T> Deref for InContext<T> {
 impl<T> Drop for InContext<T> {
     fn drop(&mut self) {
         // Queued work may still use the resource.
-        let _ = CurrentContext::set_current(&*self.context).and_then(|()| CurrentContext::synchronize());
+        let _ = self.settle();
     }
 }

@@ -1,5 +1,6 @@
 //! NVIDIA GPUs, through the CUDA driver. All work goes on one stream.
 
+mod cells;
 mod driver;
 mod nvrtc;
 
@@ -15,6 +16,7 @@ use cust::stream::{Stream, StreamFlags};
 use cust::sys::{self, CUmemorytype};
 use stencil_compiler::kernel::{Dialect, Entry, Limits, Meaning, Module, Processor};
 
+pub use self::cells::CudaCells;
 use self::driver::{InContext, check};
 use self::nvrtc::Nvrtc;
 pub use self::nvrtc::{CudaBuild, compile_cuda};

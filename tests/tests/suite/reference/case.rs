@@ -1,7 +1,5 @@
 //! Reads the files of a case, and compares results with them.
 
-use std::fs::File;
-use std::io::BufReader;
 use std::path::PathBuf;
 use std::{array, env};
 
@@ -21,7 +19,7 @@ pub enum Tolerance {
 }
 
 /// What a file holds.
-pub trait Number: Element + npyz::Deserialize + Into<f64> {}
+pub trait Number: Element + Into<f64> {}
 
 impl Number for f32 {}
 
@@ -37,11 +35,8 @@ impl<'a> Case<'a> {
 
     pub fn read<T: Number, const RANK: usize>(&self, name: &str) -> ([usize; RANK], Vec<T>) {
         let path = self.folder.join(name).with_extension("npy");
-        let file = File::open(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-        let array = npyz::NpyFile::new(BufReader::new(file)).unwrap();
-        assert_eq!(array.order(), npyz::Order::C);
-        let shape: [u64; RANK] = array.shape().try_into().unwrap();
-        (shape.map(|length| length as usize), array.into_vec().unwrap())
+        let grid = Grid::load_npy(self.device, path).unwrap();
+        (grid.shape(), grid.to_vec().unwrap())
     }
 
     pub fn input<T: Number, const RANK: usize>(&self, name: &str) -> Result<Grid<T, RANK>> {

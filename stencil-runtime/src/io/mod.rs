@@ -1,0 +1,42 @@
+//! Grids in files.
+
+pub(crate) mod draft;
+pub(crate) mod npy;
+mod png;
+mod vtk;
+
+use crate::error::{Error, Result};
+use crate::grid::AnyGrid;
+use crate::grid::part::{self, Part};
+use std::io;
+use std::path::Path;
+
+// Files are written as the cells lie in memory, and say that they are little-endian.
+const _: () = assert!(cfg!(target_endian = "little"));
+
+/// Says what is wrong with a file's contents, or with a grid for a format.
+fn invalid(problem: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, problem.into())
+}
+
+pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Error {
+    |cause| Error::Read { path: path.into(), cause }
+}
+
+pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Error {
+    |cause| Error::Write { path: path.into(), cause }
+}
+
+/// Hands `take` the cells of `part` in row-major order, a box of bounded size at a time.
+fn for_each_chunk(
+    components: &[AnyGrid],
+    part: &Part,
+    mut take: impl FnMut(&Part, &mut [u8]) -> Result<()>,
+) -> Result<()> {
+    let (cell, mut cells) = (part::cell_bytes(components), Vec::new());
+    part::chunks(part, part::CHUNK_BYTES / cell).try_for_each(|chunk| {
+        cells.resize(part::cell_count(&chunk) * cell, 0);
+        part::read(components, &chunk, &mut cells)?;
+        take(&chunk, &mut cells)
+    })
+}

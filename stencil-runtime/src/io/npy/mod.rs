@@ -1,0 +1,212 @@
+//! NumPy's .npy files, whole or a box at a time. The components of a cell are a file's last axes.
+
+mod header;
+mod number;
+
+use super::{draft, for_each_chunk, invalid, reading, writing};
+use crate::device::Device;
+use crate::error::Result;
+use crate::grid::part::{self, Line, Part};
+use crate::grid::{AnyGrid, CellType, Element, Grid, cell_type};
+use header::Header;
+use number::Number;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+use stencil_compiler::number::Type;
+
+impl<T: Element, const RANK: usize> Grid<T, RANK> {
+    /// Reads a NumPy file of any format, order and byte order. Its axes are the grid's, then those of a cell
+    /// that is an array.
+    ///
+    /// Its numbers may be of a narrower type, such as `float32` or `int16` for a grid of `f64`. A type that
+    /// could lose digits or a sign is an error, whatever the values.
+    pub fn load_npy(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
+        let source = Source::open(path.as_ref(), &cell_type::<T>(), RANK)?;
+        let mut grid = Self::zeros(device, std::array::from_fn(|axis| source.shape()[axis]))?;
+        source.read(&[0; RANK], &mut grid.components, &part::whole(source.shape())).map(|()| grid)
+    }
+
+    /// Writes a NumPy file, which [`Grid::load_npy`] and `numpy.load` read. It is replaced whole, or not at all.
+    pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
+        let (path, shape) = (path.as_ref(), self.shape());
+        draft::replace(path, |file| {
+            let sink = Sink::new(file, path, &cell_type::<T>(), &shape);
+            sink.write_header()?;
+            sink.write(&[0; RANK], &self.components, &part::whole(&shape))
+        })
+    }
+}
+
+/// A file that is known to hold all of a grid.
+pub(crate) struct Source<'a> {
+    file: File,
+    path: &'a Path,
+    header: Header,
+    /// Where the numbers begin.
+    start: u64,
+    rank: usize,
+}
+
+impl<'a> Source<'a> {
+    /// Reads the header, and checks it against a grid of such cells and against the file's length.
+    pub fn open(path: &'a Path, cell: &CellType, rank: usize) -> Result<Source<'a>> {
+        let open = || {
+            let mut file = File::open(path)?;
+            let header = Header::read(&mut file)?;
+            let start = file.stream_position()?;
+            check_length(&header, file.metadata()?.len().saturating_sub(start))?;
+            check_cells(&header, cell, rank)?;
+            Ok(Source { file, path, header, start, rank })
+        };
+        open().map_err(reading(path))
+    }
+
+    /// The shape of the grid.
+    pub fn shape(&self) -> &[usize] {
+        &self.header.shape[..self.rank]
+    }
+
+    /// Fills `part` of `components`, whose cell 0 is the file's cell `origin`.
+    pub fn read(&self, origin: &[usize], components: &mut [AnyGrid], part: &Part) -> Result<()> {
+        let (ty, most) = (components[0].layout().ty(), part::CHUNK_BYTES / part::cell_bytes(components));
+        for chunk in part::chunks(&self.in_file_order(part), most).map(|chunk| self.in_file_order(&chunk)) {
+            let numbers = self.numbers(&in_file(&chunk, origin, &self.header.shape)).map_err(reading(self.path))?;
+            part::write(components, &chunk, &self.header.number.convert(numbers, ty))?;
+        }
+        Ok(())
+    }
+
+    /// Turns a list of axes so that the file's slowest is first, or back.
+    fn in_file_order<A: Clone>(&self, axes: &[A]) -> Vec<A> {
+        if self.header.is_fortran_order { axes.iter().rev().cloned().collect() } else { axes.to_vec() }
+    }
+
+    /// A box of the file's numbers, in row-major order.
+    fn numbers(&self, part: &Part) -> io::Result<Vec<u8>> {
+        let (size, mut file) = (self.header.number.size, &self.file);
+        let mut stored = vec![0; part::cell_count(part) * size];
+        for (position, bytes) in runs(&self.in_file_order(part), &self.in_file_order(&self.header.shape), size) {
+            file.seek(SeekFrom::Start(self.start + position))?;
+            file.read_exact(&mut stored[bytes])?;
+        }
+        if !self.header.is_fortran_order {
+            return Ok(stored);
+        }
+        let lengths: Vec<usize> = part.iter().map(Range::len).collect();
+        let strides = self.in_file_order(&part::packed_strides(&self.in_file_order(&lengths)));
+        let mut turned = vec![0; stored.len()];
+        for (number, Line { start, count, stride }) in part::lines(&part::whole(&lengths), &strides).enumerate() {
+            let row = &mut turned[number * count * size..][..count * size];
+            part::copy_numbers(size, (&stored[start * size..], stride), (row, 1));
+        }
+        Ok(turned)
+    }
+}
+
+/// Comes before any memory is taken on the header's word.
+fn check_length(Header { number, shape, .. }: &Header, present: u64) -> io::Result<()> {
+    let needed = shape.iter().fold(number.size as u128, |bytes, &length| bytes.saturating_mul(length as u128));
+    if needed <= present.into() {
+        return Ok(());
+    }
+    Err(invalid(format!(
+        "it is truncated, or its header is wrong: the shape {shape:?} of {number} needs {needed} bytes, \
+         and only {present} follow"
+    )))
+}
+
+fn check_cells(Header { number, shape, .. }: &Header, cell: &CellType, rank: usize) -> io::Result<()> {
+    if shape.get(rank..) != Some(&cell.lengths) {
+        let wanted = [vec!["_".to_owned(); rank], cell.lengths.iter().map(usize::to_string).collect()].concat();
+        return Err(invalid(format!(
+            "it has rank {} and the shape {shape:?}, but a `Grid<{}, {rank}>` needs the shape [{}]",
+            shape.len(),
+            cell.name,
+            wanted.join(", ")
+        )));
+    }
+    if number.fits(cell.number) {
+        return Ok(());
+    }
+    let wider = [Type::U16, Type::I32, Type::I64, Type::F32, Type::F64].into_iter().find(|&ty| number.fits(ty));
+    let wider = wider.map(|ty| format!("load it as `{ty}`, or ")).unwrap_or_default();
+    Err(invalid(format!(
+        "it holds {number}, which `{}` cannot hold exactly; {wider}convert it with `array.astype('{}')`",
+        cell.number,
+        Number::of(cell.number)
+    )))
+}
+
+/// A file that is being written, perhaps by several processes that each have a box of the grid.
+pub(crate) struct Sink<'a> {
+    file: &'a File,
+    /// The name to give in errors.
+    path: &'a Path,
+    header: Header,
+}
+
+impl<'a> Sink<'a> {
+    pub fn new(file: &'a File, path: &'a Path, cell: &CellType, shape: &[usize]) -> Sink<'a> {
+        let shape = [shape, &cell.lengths].concat();
+        Sink { file, path, header: Header { number: Number::of(cell.number), is_fortran_order: false, shape } }
+    }
+
+    pub fn write_header(&self) -> Result<()> {
+        self.write_at(0, &self.header.to_bytes())
+    }
+
+    /// Writes `part` of `components`, whose cell 0 is the file's cell `origin`.
+    pub fn write(&self, origin: &[usize], components: &[AnyGrid], part: &Part) -> Result<()> {
+        let (start, Header { number, shape, .. }) = (self.header.to_bytes().len() as u64, &self.header);
+        for_each_chunk(components, part, |chunk, cells| {
+            runs(&in_file(chunk, origin, shape), shape, number.size)
+                .try_for_each(|(position, bytes)| self.write_at(start + position, &cells[bytes]))
+        })
+    }
+
+    fn write_at(&self, position: u64, bytes: &[u8]) -> Result<()> {
+        let mut file = self.file;
+        file.seek(SeekFrom::Start(position)).and_then(|_| file.write_all(bytes)).map_err(writing(self.path))
+    }
+}
+
+/// The numbers of a box of cells, along all axes of a file of `shape`.
+fn in_file(cells: &Part, origin: &[usize], shape: &[usize]) -> Vec<Range<usize>> {
+    let moved = cells.iter().zip(origin).map(|(range, first)| first + range.start..first + range.end);
+    moved.chain(part::whole(&shape[cells.len()..])).collect()
+}
+
+/// The unbroken stretches of `part` in a row-major array: where each begins, and its bytes in a packed copy.
+fn runs(part: &Part, shape: &[usize], size: usize) -> impl Iterator<Item = (u64, Range<usize>)> + use<> {
+    let stretches = part::lines(part, &part::packed_strides(shape)).flat_map(|Line { start, count, stride }| {
+        let (pieces, length) = if stride == 1 { (1, count) } else { (count, 1) };
+        (0..pieces).map(move |piece| (start + piece * stride, length))
+    });
+    let bytes =
+        move |(number, (start, length))| ((start * size) as u64, number * length * size..(number + 1) * length * size);
+    stretches.enumerate().map(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn boxes_that_are_written_apart_make_one_file_and_are_read_apart() -> Result<()> {
+        let (device, file) = (Device::open("cpu")?, tempfile::NamedTempFile::new().unwrap());
+        let (cell, value) = (cell_type::<i32>(), |[i, j]: [usize; 2]| (10 * i + j) as i32);
+        let sink = Sink::new(file.as_file(), file.path(), &cell, &[3, 4]);
+        let right = Grid::from_fn(&device, [3, 2], |[i, j]| value([i, j + 2]))?;
+        sink.write(&[0, 2], &right.components, &[0..3, 1..2])?;
+        sink.write(&[0, 0], &Grid::from_fn(&device, [3, 3], value)?.components, &[0..3, 0..3])?;
+        sink.write_header()?;
+        assert_eq!(Grid::<i32, 2>::load_npy(&device, &file)?.to_vec()?, [0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23]);
+
+        let mut corner: Grid<i32, 2> = Grid::zeros(&device, [2, 3])?;
+        Source::open(file.path(), &cell, 2)?.read(&[1, 1], &mut corner.components, &[0..2, 1..3])?;
+        assert_eq!(corner.to_vec()?, [0, 12, 13, 0, 22, 23]);
+        Ok(())
+    }
+}
