@@ -6,7 +6,7 @@ use crate::host::{GridType, HostType, Scalar};
 use crate::lower::{HostValue, Loan, Lowered};
 use crate::parse::forms::Bounds;
 use crate::tree::Tree;
-use proc_macro2::{Literal, Span, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 use stencil_compiler::Artifact;
 use stencil_compiler::graph::Graph;
@@ -23,6 +23,7 @@ pub enum Steps<'a> {
 
 /// A segment's code, but for where its statics live.
 pub struct Compiled {
+    runtime: TokenTree,
     mentions: TokenStream,
     steps: TokenStream,
     variants: Vec<Variant>,
@@ -46,8 +47,8 @@ struct Lent {
     after: TokenStream,
 }
 
-fn private() -> TokenStream {
-    quote!(::stencil_runtime::__private)
+fn private(runtime: &TokenTree) -> TokenStream {
+    quote!(#runtime::__private)
 }
 
 /// A variable that the user's code can neither see nor shadow.
@@ -82,6 +83,8 @@ pub fn cell(grid: &GridType, generics: &[Ident]) -> TokenStream {
 
 /// Writes the code of the segments of one program.
 pub struct Expander<'a> {
+    /// The crate `stencil-runtime`.
+    pub runtime: &'a TokenTree,
     pub program: &'a str,
     pub generics: &'a [Ident],
 }
@@ -89,14 +92,15 @@ pub struct Expander<'a> {
 impl Expander<'_> {
     pub fn segment(&self, variants: Vec<Lowered>, mentions: &[TokenStream], steps: Steps) -> Compiled {
         Compiled {
+            runtime: self.runtime.clone(),
             mentions: quote!(#(let _ = &#mentions;)*),
-            steps: step_range(steps, self.program),
+            steps: self.step_range(steps),
             variants: variants.into_iter().map(|variant| self.variant(variant)).collect(),
         }
     }
 
     fn variant(&self, Lowered { graph, reals, loans, hosts, .. }: Lowered) -> Variant {
-        let rt = private();
+        let rt = private(self.runtime);
         let conditions = reals.iter().zip(self.generics).filter_map(|(real, name)| {
             real.map(
                 |ty| if ty == Type::F32 { quote!(#rt::is_f32::<#name>()) } else { quote!(!#rt::is_f32::<#name>()) },
@@ -115,10 +119,10 @@ impl Expander<'_> {
     }
 
     fn host_value(&self, host: &HostValue) -> TokenStream {
-        let rt = private();
+        let rt = private(self.runtime);
         match host {
             HostValue::Number(tokens, Scalar::Exact(Type::I64)) => {
-                let index = index(tokens, self.program, &text(tokens));
+                let index = self.index(tokens, &text(tokens));
                 quote!(#rt::Value::I64(#index))
             }
             HostValue::Number(tokens, Scalar::Exact(ty)) => {
@@ -137,7 +141,7 @@ impl Expander<'_> {
     }
 
     fn lend(&self, loan: &Loan, graph: &Graph) -> Lent {
-        let rt = private();
+        let rt = private(self.runtime);
         let binding = match loan {
             Loan::Grid(grid, components) => {
                 let (cell, rank) = (cell(&grid.ty, self.generics), grid.ty.rank);
@@ -154,7 +158,7 @@ impl Expander<'_> {
             Loan::Terms(ty, like, grid) => {
                 let (ty, rank, like, terms) =
                     (primitive(*ty), like.ty.rank, like.name, hidden(&format!("terms_{}", grid.0)));
-                let grid = quote!(::stencil_runtime::Grid::<#ty, #rank>::zeros(#like.device(), #like.shape())?);
+                let grid = quote!(#rt::Grid::<#ty, #rank>::zeros(#like.device(), #like.shape())?);
                 let binding = quote!(#rt::Binding::write::<#ty, #rank>(&mut #terms));
                 return Lent { before: quote!(let mut #terms = #grid;), binding, ..Lent::default() };
             }
@@ -162,7 +166,7 @@ impl Expander<'_> {
             Loan::Total(number, ty, grid) => {
                 let (place, copy) = (&number.tokens, hidden(&format!("total_{}", grid.0)));
                 let (old, new) = match number.is_size {
-                    true => (index(place, self.program, &number.key), quote!(#copy as _)),
+                    true => (self.index(place, &number.key), quote!(#copy as _)),
                     false => (quote!(#place), quote!(#copy)),
                 };
                 let (ty, span) = (scalar(*ty, self.generics), beside(place.span()));
@@ -174,6 +178,28 @@ impl Expander<'_> {
             }
         };
         Lent { binding, ..Lent::default() }
+    }
+
+    fn index(&self, value: &TokenStream, text: &str) -> TokenStream {
+        let (rt, program) = (private(self.runtime), self.program);
+        quote!(#rt::index(#value, #program, #text)?)
+    }
+
+    fn step_range(&self, steps: Steps) -> TokenStream {
+        let Steps::Range(Bounds { start, end, inclusive }, counter) = steps else { return quote!(0..1) };
+        let ends = hidden("ends");
+        // A counter that the body takes for a narrow integer must be one to Rust too.
+        let ty = match counter {
+            Scalar::Exact(narrow) if narrow != Type::I64 => primitive(narrow),
+            _ => quote!(_),
+        };
+        let first = self.index(&quote!(#ends[0]), &text(start));
+        let last = self.index(&quote!(#ends[1]), &text(end));
+        let past = if inclusive { quote!(#last.saturating_add(1)) } else { last };
+        quote!({
+            let #ends: [#ty; 2] = [#start, #end];
+            #first..#past
+        })
     }
 }
 
@@ -191,34 +217,12 @@ fn points_reference(points: &Points) -> TokenStream {
     quote_spanned!(beside(points.name.span())=> &#place)
 }
 
-fn index(value: &TokenStream, program: &str, text: &str) -> TokenStream {
-    let rt = private();
-    quote!(#rt::index(#value, #program, #text)?)
-}
-
-fn step_range(steps: Steps, program: &str) -> TokenStream {
-    let Steps::Range(Bounds { start, end, inclusive }, counter) = steps else { return quote!(0..1) };
-    let ends = hidden("ends");
-    // A counter that the body takes for a narrow integer must be one to Rust too.
-    let ty = match counter {
-        Scalar::Exact(narrow) if narrow != Type::I64 => primitive(narrow),
-        _ => quote!(_),
-    };
-    let first = index(&quote!(#ends[0]), program, &text(start));
-    let last = index(&quote!(#ends[1]), program, &text(end));
-    let past = if inclusive { quote!(#last.saturating_add(1)) } else { last };
-    quote!({
-        let #ends: [#ty; 2] = [#start, #end];
-        #first..#past
-    })
-}
-
 impl Compiled {
     /// The block that runs the segment. For each definition, `name` may give a static that is to hold it.
     pub fn call(&self, mut name: impl FnMut(&TokenStream) -> Option<Ident>) -> syn::Expr {
-        let (Compiled { mentions, steps: range, variants }, steps) = (self, hidden("steps"));
+        let (Compiled { runtime, mentions, steps: range, variants }, steps) = (self, hidden("steps"));
         let branches = variants.iter().enumerate().map(|(position, variant)| {
-            let (conditions, run) = (&variant.conditions, variant.run(name(&variant.definition), &steps));
+            let (conditions, run) = (&variant.conditions, variant.run(runtime, name(&variant.definition), &steps));
             if position + 1 == variants.len() { run } else { quote!(if #(#conditions)&&* #run else) }
         });
         // A loop that never runs evaluates nothing of its body.
@@ -233,9 +237,9 @@ impl Compiled {
 }
 
 impl Variant {
-    fn run(&self, named: Option<Ident>, steps: &Ident) -> TokenStream {
+    fn run(&self, runtime: &TokenTree, named: Option<Ident>, steps: &Ident) -> TokenStream {
         let Variant { definition, hosts, bindings: lent, .. } = self;
-        let (rt, numbers) = (private(), hidden("numbers"));
+        let (rt, numbers) = (private(runtime), hidden("numbers"));
         let segment = match named {
             Some(name) => quote!(&#name),
             None => quote!({
@@ -261,8 +265,8 @@ pub fn segment_name(kernels: &Ident, position: usize) -> Ident {
 }
 
 /// The statics that `#[kernels(name)]` puts beside `program`.
-pub fn kernels(name: &Ident, program: &ItemFn, definitions: &[TokenStream]) -> Vec<Item> {
-    let (rt, visibility) = (private(), &program.vis);
+pub fn kernels(runtime: &TokenTree, name: &Ident, program: &ItemFn, definitions: &[TokenStream]) -> Vec<Item> {
+    let (rt, visibility) = (private(runtime), &program.vis);
     let conditions: Vec<_> = program.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
     let names: Vec<Ident> = (0..definitions.len()).map(|position| segment_name(name, position)).collect();
     let segments = names
@@ -273,7 +277,7 @@ pub fn kernels(name: &Ident, program: &ItemFn, definitions: &[TokenStream]) -> V
     let kernels = parse_quote! {
         #(#conditions)*
         #[doc = #doc]
-        #visibility static #name: ::stencil_runtime::Kernels = #rt::kernels(&[#(&#names),*]);
+        #visibility static #name: #runtime::Kernels = #rt::kernels(&[#(&#names),*]);
     };
     segments.chain([kernels]).collect()
 }

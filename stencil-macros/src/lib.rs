@@ -22,24 +22,50 @@ mod parse;
 mod program;
 mod scopes;
 mod segment;
+mod shared;
 #[cfg(test)]
 mod tests;
 mod tree;
 
-use proc_macro2::TokenStream;
+use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
+use shared::Import;
+use syn::parse::{Parse, ParseStream};
 
-/// Compiles the programs, point functions and constants among its items; every other item passes
-/// through. The language is described in `docs/language.md`.
+/// What `stencil_runtime::stencil!` expands to.
+#[doc(hidden)]
 #[proc_macro]
-pub fn stencil(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
-    compile(input.into()).into()
+pub fn compile(input: proc_macro::TokenStream) -> proc_macro::TokenStream {
+    syn::parse_macro_input!(input as Input).compile().into()
 }
 
-fn compile(input: TokenStream) -> TokenStream {
-    let mut errors = error::Errors::default();
-    let items = parse::items(input, &mut errors);
-    let items = program::compile_items(items, &mut errors);
-    let errors = errors.into_compile_errors();
-    quote!(#errors #(#items)*)
+/// `$crate { imports } block`
+struct Input {
+    /// The runtime's crate, whatever the user calls it.
+    runtime: TokenTree,
+    /// The [`shared`] definitions that the block has been given so far.
+    imports: Vec<Import>,
+    block: TokenStream,
+}
+
+impl Parse for Input {
+    fn parse(input: ParseStream) -> syn::Result<Input> {
+        let (runtime, imports);
+        runtime = input.parse()?;
+        syn::braced!(imports in input);
+        Ok(Input { runtime, imports: shared::repeated(&imports)?, block: input.parse()? })
+    }
+}
+
+impl Input {
+    fn compile(self) -> TokenStream {
+        let (Input { runtime, imports, block }, mut errors) = (self, error::Errors::default());
+        let mut items = parse::items(block.clone(), &mut errors);
+        if let Some(missing) = shared::take_requests(&mut items, &mut errors).get(imports.len()) {
+            return missing.fetch(&runtime, &imports, &block);
+        }
+        let items = program::compile_items(&runtime, items, &imports, &mut errors);
+        let errors = errors.into_compile_errors();
+        quote!(#errors #(#items)*)
+    }
 }

@@ -7,6 +7,7 @@ use crate::host::{Number, Scope};
 use crate::lower::{self, Failure, Lowered, PointFunctions, Setting};
 use crate::parse::{attributes, forms};
 use crate::{check, constants, limits};
+use proc_macro2::TokenTree;
 use std::collections::HashSet;
 use stencil_compiler::graph::Obstacle;
 use stencil_compiler::number::Type;
@@ -14,6 +15,7 @@ use syn::{Block, Expr, ExprForLoop, Ident, Stmt};
 
 /// What surrounds a segment.
 pub struct Context<'a> {
+    pub runtime: &'a TokenTree,
     pub program: &'a str,
     pub is_strict: bool,
     pub is_reuse_off: bool,
@@ -88,7 +90,8 @@ impl Context<'_> {
     fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps) -> Compiled {
         variants.iter_mut().for_each(|variant| variant.graph.host_loop = self.host_loop.cloned());
         variants.iter_mut().for_each(|variant| variant.graph.is_reuse_off = self.is_reuse_off);
-        Expander { program: self.program, generics: &self.scope.generics }.segment(variants, &checked.mentions, steps)
+        let expander = Expander { runtime: self.runtime, program: self.program, generics: &self.scope.generics };
+        expander.segment(variants, &checked.mentions, steps)
     }
 
     /// The loop `whole` as one segment, or why it stays a Rust loop. Its statements are then

@@ -1,9 +1,9 @@
 //! Inputs that are generated, and so have no place among the compile-fail files.
 
-use crate::compile;
+use crate::Input;
 
 fn expansion(source: &str) -> String {
-    compile(source.parse().expect("the brackets match")).to_string()
+    syn::parse_str::<Input>(&format!("runtime {{}} {source}")).expect("the brackets match").compile().to_string()
 }
 
 fn compiles(source: &str) -> bool {

@@ -31,17 +31,45 @@ pub use points::Points;
 pub use real::Real;
 pub use report::{Report, SegmentReport, Trial};
 pub use stencil_compiler::graph::Obstacle;
-pub use stencil_macros::stencil;
+
+/// Compiles the programs, point functions and constants among its items. Every other item passes through.
+///
+/// ```
+/// use stencil_runtime::{Device, Grid, Result, stencil};
+///
+/// stencil! {
+///     fn smooth(#[boundary(periodic)] u: &mut Grid<f64, 1>, steps: usize) -> Result<()> {
+///         for _ in 0..steps {
+///             forall i in u { u = 0.5 * (u[i - 1] + u[i + 1]); }
+///         }
+///         Ok(())
+///     }
+/// }
+///
+/// let mut u = Grid::from_vec(&Device::open("cpu")?, [4], vec![8.0, 0.0, 0.0, 0.0])?;
+/// smooth(&mut u, 1)?;
+/// assert_eq!(u.to_vec()?, [0.0, 4.0, 0.0, 4.0]);
+/// # Ok::<(), stencil_runtime::Error>(())
+/// ```
+///
+/// The language is described in the repository's `docs/language.md`.
+#[macro_export]
+macro_rules! stencil {
+    // Only a macro of this kind can name this crate, whatever the user calls it.
+    ($($items:tt)*) => { $crate::__private::compile! { $crate {} $($items)* } };
+}
 
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
     pub use crate::binding::Binding;
     pub use crate::engine::cpu::{Run, Subscript, Tile, with_simd, with_simd_apart};
+    pub use crate::grid::Grid;
     pub use crate::kernels::kernels;
     pub use crate::points::point_value;
     pub use crate::real::{is_f32, real};
     pub use crate::segment::{Segment, index, run};
     pub use stencil_compiler::number::Value;
     pub use stencil_compiler::number::exact::{Division, Extremes};
+    pub use stencil_macros::compile;
 }

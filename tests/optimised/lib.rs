@@ -5,6 +5,10 @@
 use stencil_runtime::{Grid, Result, stencil};
 
 stencil! {
+    /// For the test that shares a point function between crates.
+    #[point]
+    pub fn cube<T: Real>(x: T) -> T { x * x * x }
+
     /// Gives each cell its place in row-major order, modulo 251.
     pub fn number(u: &mut Grid<u8, 3>) -> Result<()> {
         let [_, n, m] = u.shape();

@@ -27,7 +27,9 @@ impl<'a> Checker<'a, '_> {
         }
         let help = match self.scope.converted_type(call) {
             Some(_) => "in a body, write a plain literal, or convert with `as`",
-            None => "a body calls the `#[point]` functions of its own `stencil!` block, and methods such as `x.sqrt()`",
+            None => {
+                "a body calls methods such as `x.sqrt()`, and `#[point]` functions of its block or of a `#[shared] use`"
+            }
         };
         Err(self.errors.advise(&call.func, format!("`{}` is not a point function", text(&call.func)), help))
     }

@@ -21,6 +21,12 @@ impl<'a> Checker<'a, '_> {
         self.depth += 1;
         let checked = self.kind(expr);
         self.depth -= 1;
+        if self.scope.is_imported && matches!(checked, Ok((Kind::Host(_), _))) {
+            let message =
+                format!("a point function that another block uses cannot take `{}` from the host", text(expr));
+            let help = "pass it as an argument, or make it a constant that this `stencil!` block can evaluate";
+            return Err(self.errors.advise(expr, message, help));
+        }
         checked.map(|(kind, ty)| (ir::Expr { kind, source: expr }, ty))
     }
 

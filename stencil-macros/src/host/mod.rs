@@ -47,7 +47,7 @@ pub enum RuleNumber {
 }
 
 pub struct PointSignature {
-    /// The function's position among the point functions of its block.
+    /// The function's position among the point functions that its block defines or imports.
     pub position: usize,
     /// How many parameters `T: Real` it has.
     pub generics: usize,
@@ -63,6 +63,8 @@ pub struct Scope {
     pub generics: Vec<Ident>,
     /// Only there do `Field` and `Axis` name the language's types, and not the user's.
     pub is_in_point_function: bool,
+    /// Whether these are the names of another block, around which the host's names mean something else.
+    pub is_imported: bool,
 }
 
 /// Where a scope began.

@@ -8,13 +8,15 @@ use crate::host::{Binding, HostType, Scope};
 use crate::lower::PointFunctions;
 use crate::parse::{attributes, forms};
 use crate::segment::{Context, obstacle};
-use proc_macro2::TokenStream;
+use crate::shared;
+use proc_macro2::{TokenStream, TokenTree};
 use stencil_compiler::graph::Obstacle;
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, FnArg, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
 
 pub struct Walker<'a> {
+    runtime: &'a TokenTree,
     scope: Scope,
     functions: &'a PointFunctions<'a>,
     errors: &'a mut Errors,
@@ -38,8 +40,13 @@ struct Function {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(scope: Scope, functions: &'a PointFunctions<'a>, errors: &'a mut Errors) -> Self {
-        Walker { scope, functions, errors, boundaries: Boundaries::default(), function: Function::default() }
+    pub fn new(
+        runtime: &'a TokenTree,
+        scope: Scope,
+        functions: &'a PointFunctions<'a>,
+        errors: &'a mut Errors,
+    ) -> Self {
+        Walker { runtime, scope, functions, errors, boundaries: Boundaries::default(), function: Function::default() }
     }
 
     /// An item of the block, and the statics that it defines.
@@ -49,7 +56,7 @@ impl<'a> Walker<'a> {
             let name = attributes::take_kernels(&mut function.attrs, self.errors);
             let walked = self.function(&mut function.attrs, &mut function.sig, &mut function.block, name);
             if let Some((name, definitions)) = walked.kernels {
-                items = expand::kernels(&name, function, &definitions);
+                items = expand::kernels(self.runtime, &name, function, &definitions);
             }
         } else {
             self.visit_item_mut(&mut item);
@@ -154,8 +161,8 @@ impl<'a> Walker<'a> {
 
     fn context(&mut self) -> (Context<'_>, &mut Errors) {
         let Function { name: ref program, is_strict, is_reuse_off, ref host_loop, .. } = self.function;
-        let (scope, functions) = (&self.scope, self.functions);
-        (Context { program, is_strict, is_reuse_off, host_loop: host_loop.as_ref(), scope, functions }, self.errors)
+        let (runtime, scope, functions, host_loop) = (self.runtime, &self.scope, self.functions, host_loop.as_ref());
+        (Context { runtime, program, is_strict, is_reuse_off, host_loop, scope, functions }, self.errors)
     }
 
     /// What stands in a segment's place.
@@ -247,8 +254,21 @@ impl VisitMut for Walker<'_> {
 
     /// A module sees none of the names around it, so it is a block of its own.
     fn visit_item_mod_mut(&mut self, module: &mut syn::ItemMod) {
-        if let Some((_, items)) = &mut module.content {
-            *items = super::compile_items(std::mem::take(items), self.errors);
+        let (runtime, Some((_, items))) = (self.runtime, &mut module.content) else { return };
+        *items = match shared::has_requests(items) {
+            // Its paths are resolved from inside it.
+            true => vec![Item::Verbatim(quote::quote!(#runtime::stencil! { #(#items)* }))],
+            false => super::compile_items(runtime, std::mem::take(items), &[], self.errors),
+        };
+    }
+
+    fn visit_item_use_mut(&mut self, import: &mut syn::ItemUse) {
+        if let Some(attribute) = attributes::take(&mut import.attrs, "shared", self.errors) {
+            self.errors.advise(
+                &attribute,
+                "`#[shared] use` must stand directly in the `stencil!` block",
+                "move it out",
+            );
         }
     }
 

@@ -11,6 +11,7 @@ mod obstacles;
 mod reductions;
 mod regions;
 mod scattered;
+mod shared;
 mod strict;
 mod subscripts;
 mod time_loops;

@@ -1,0 +1,107 @@
+//! Declares and checks the constants and point functions of a block, and those that it imports.
+
+use crate::check::ir::Body;
+use crate::error::{Errors, Fallible, Reported};
+use crate::host::{Binding, Scope};
+use crate::parse::{self, attributes};
+use crate::shared::Import;
+use crate::{check, constants};
+use std::rc::Rc;
+use syn::{Ident, Item, ItemFn};
+
+/// The point functions and the imports of a block.
+pub struct Definitions {
+    functions: Vec<ItemFn>,
+    imports: Vec<Imported>,
+}
+
+struct Imported {
+    name: Ident,
+    /// Its name in its own block.
+    original: Ident,
+    constants: Vec<Item>,
+    block: Definitions,
+}
+
+impl Definitions {
+    /// Takes the point functions out of `items`.
+    pub fn take(items: &mut Vec<Item>, imports: &[Import], errors: &mut Errors) -> Definitions {
+        let mut functions = Vec::new();
+        items.retain_mut(|item| {
+            let Item::Fn(function) = item else { return true };
+            let is_point = attributes::take_flag(&mut function.attrs, "point", errors);
+            functions.extend(is_point.then(|| function.clone()));
+            !is_point
+        });
+        let imports = imports.iter().map(|Import { name, definition }| {
+            let mut constants = definition.items.clone();
+            let block = Definitions::take(&mut constants, &definition.imports, errors);
+            Imported { name: name.clone(), original: definition.name.clone(), constants, block }
+        });
+        Definitions { imports: imports.collect(), functions }
+    }
+
+    /// Declares them, and the constants among `items`. Appends the point functions' bodies to `points`.
+    pub fn declare<'a>(
+        &'a self,
+        scope: &mut Scope,
+        items: &mut [Item],
+        points: &mut Vec<Fallible<Body<'a>>>,
+        errors: &mut Errors,
+    ) {
+        for import in &self.imports {
+            scope.values.declare(&import.name, import.binding(points, errors));
+        }
+        constants::declare(scope, items.iter_mut().collect());
+        let declared = self.declare_points(scope, points.len(), errors);
+        points.extend(self.functions.iter().zip(declared).map(|(function, is_declared)| {
+            let can_check = is_declared && !parse::is_placeholder(&function.block);
+            if !can_check {
+                return Err(Reported);
+            }
+            within(scope, function, |scope| check::point_function(scope, function, errors))
+        }));
+    }
+
+    /// Declares each point function, from position `first` on, and says whether its signature is sound.
+    fn declare_points(&self, scope: &mut Scope, first: usize, errors: &mut Errors) -> Vec<bool> {
+        let declared = (first..).zip(&self.functions).map(|(position, function)| {
+            let name = &function.sig.ident;
+            let signature = match scope.values.get(name) {
+                Some(_) => {
+                    Err(errors.advise(name, format!("the name `{name}` is defined twice"), "rename one of the two"))
+                }
+                None => within(scope, function, |scope| check::point_signature(scope, function, position, errors)),
+            };
+            let is_sound = signature.is_ok();
+            let binding = signature.map_or(Binding::Broken, |signature| Binding::Point(Rc::new(signature)));
+            scope.values.declare(name, binding);
+            is_sound
+        });
+        declared.collect()
+    }
+}
+
+impl Imported {
+    /// It has a scope of its own, so its names mean what they did in its block.
+    fn binding<'a>(&'a self, points: &mut Vec<Fallible<Body<'a>>>, errors: &mut Errors) -> Binding {
+        let mut scope = Scope { is_imported: true, ..Scope::default() };
+        self.block.declare(&mut scope, &mut self.constants.clone(), points, errors);
+        scope.values.get(&self.original).cloned().unwrap_or_else(|| {
+            let message = format!("the block that defines `{}` has a mistake", self.original);
+            errors.advise(&self.name, message, "mend that first");
+            Binding::Broken
+        })
+    }
+}
+
+/// Checks a part of a point function, with its generic parameters in scope.
+fn within<T>(scope: &mut Scope, function: &ItemFn, check: impl FnOnce(&Scope) -> T) -> T {
+    let marks = scope.enter();
+    scope.is_in_point_function = true;
+    scope.declare_generics(&function.sig.generics);
+    let checked = check(scope);
+    scope.is_in_point_function = false;
+    scope.leave(marks);
+    checked
+}

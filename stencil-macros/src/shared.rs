@@ -1,0 +1,190 @@
+//! Point functions and constants that one block takes from another, with `#[shared] use`.
+//!
+//! A macro sees only its own tokens. So beside each public definition stands a `macro_rules!` macro of the same
+//! name, which holds the definition's tokens and those of all that it uses. A block that lacks a definition
+//! expands to a call of that macro, which starts the block again with the tokens added. They keep their spans,
+//! and Rust does the resolving, the privacy and the rebuilds.
+
+use crate::error::Errors;
+use crate::parse::attributes;
+use indexmap::IndexSet;
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream};
+use syn::{Attribute, Ident, Item, ItemUse, UseTree, Visibility, braced, parse_quote};
+
+/// A definition from another block.
+pub struct Definition {
+    /// Its name there.
+    pub name: Ident,
+    /// What it uses of that block's own imports.
+    pub imports: Vec<Import>,
+    /// It, and what else it uses of that block. There are none if that block has a mistake.
+    pub items: Vec<Item>,
+}
+
+/// A definition, under the name that a block gives it.
+pub struct Import {
+    pub name: Ident,
+    pub definition: Definition,
+}
+
+impl Parse for Definition {
+    fn parse(input: ParseStream) -> syn::Result<Definition> {
+        let (whole, imports, items);
+        braced!(whole in input);
+        let name = whole.parse()?;
+        braced!(imports in whole);
+        braced!(items in whole);
+        Ok(Definition { name, imports: repeated(&imports)?, items: repeated(&items)? })
+    }
+}
+
+impl Parse for Import {
+    fn parse(input: ParseStream) -> syn::Result<Import> {
+        Ok(Import { name: input.parse()?, definition: input.parse()? })
+    }
+}
+
+impl ToTokens for Import {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Import { name: local, definition: Definition { name, imports, items } } = self;
+        tokens.extend(quote!(#local { #name { #(#imports)* } { #(#items)* } }));
+    }
+}
+
+pub fn repeated<T: Parse>(input: ParseStream) -> syn::Result<Vec<T>> {
+    std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse())).collect()
+}
+
+/// One name in a `#[shared] use`.
+pub struct Request {
+    pub name: Ident,
+    path: TokenStream,
+}
+
+impl Request {
+    /// Expands to `block` again, with the definition added to the `imports` that it has so far.
+    pub fn fetch(&self, runtime: &TokenTree, imports: &[Import], block: &TokenStream) -> TokenStream {
+        let Request { name, path } = self;
+        quote!(#path! { { #runtime::__private::compile } #runtime { #(#imports)* #name } #block })
+    }
+}
+
+pub fn has_requests(items: &[Item]) -> bool {
+    let is_marker = |attribute: &Attribute| attribute.path().is_ident("shared");
+    items.iter().any(|item| matches!(item, Item::Use(import) if import.attrs.iter().any(is_marker)))
+}
+
+/// Makes each `#[shared] use` an ordinary one, and lists what they ask for.
+pub fn take_requests(items: &mut Vec<Item>, errors: &mut Errors) -> Vec<Request> {
+    let mut requests = Vec::new();
+    items.retain_mut(|item| {
+        let Item::Use(ItemUse { attrs, leading_colon, tree, .. }) = item else { return true };
+        if !attributes::take_flag(attrs, "shared", errors) {
+            return true;
+        }
+        if let Some(attribute) = attrs.iter().find(|attribute| !attributes::is_inert(attribute)) {
+            errors.advise(attribute, "`#[shared] use` takes no such attribute", "put it on the whole `stencil!` block");
+        }
+        // Rust does not see the uses in a body.
+        attrs.push(parse_quote!(#[allow(unused_imports)]));
+        let before = requests.len();
+        list(tree, leading_colon.to_token_stream(), &mut requests, errors);
+        // A name without a path is in scope already, and Rust would find it defined twice.
+        !requests[before..].iter().all(|Request { name, path }| *name == path.to_string())
+    });
+    requests
+}
+
+fn list(tree: &UseTree, prefix: TokenStream, requests: &mut Vec<Request>, errors: &mut Errors) {
+    let mut request = |original: &Ident, name: &Ident| {
+        if syn::parse2::<Ident>(original.to_token_stream()).and(syn::parse2::<Ident>(name.to_token_stream())).is_ok() {
+            return requests.push(Request { name: name.clone(), path: quote!(#prefix #original) });
+        }
+        errors.advise(tree, "expected the name of a point function or a constant", "import this with a plain `use`");
+    };
+    match tree {
+        UseTree::Name(leaf) => request(&leaf.ident, &leaf.ident),
+        UseTree::Rename(leaf) => request(&leaf.ident, &leaf.rename),
+        UseTree::Path(syn::UsePath { ident, tree, .. }) => list(tree, quote!(#prefix #ident::), requests, errors),
+        UseTree::Group(group) => group.items.iter().for_each(|tree| list(tree, prefix.clone(), requests, errors)),
+        UseTree::Glob(star) => {
+            errors.advise(star, "`#[shared] use` cannot take a `*`", "list the names, as in `physics::{G, flux}`");
+        }
+    }
+}
+
+/// The name and visibility of a constant, a type alias or a point function.
+fn declaration(item: &Item) -> Option<(&Ident, &Visibility)> {
+    let has = |attrs: &[Attribute], name: &str| attrs.iter().any(|attribute| attribute.path().is_ident(name));
+    match item {
+        Item::Const(item) if !has(&item.attrs, "cfg") && item.ident != "_" => Some((&item.ident, &item.vis)),
+        Item::Fn(item) if has(&item.attrs, "point") => Some((&item.sig.ident, &item.vis)),
+        Item::Type(item) => Some((&item.ident, &Visibility::Inherited)),
+        _ => None,
+    }
+}
+
+/// The items of a block that a definition may need.
+pub fn definitions(items: &[Item]) -> Vec<Item> {
+    items.iter().filter(|item| declaration(item).is_some()).cloned().collect()
+}
+
+/// The macros for the public ones among `definitions`. If they are not `sound`, the macros say only that.
+pub fn offers(definitions: &[Item], imports: &[Import], sound: bool) -> Vec<Item> {
+    let declarations = || definitions.iter().filter_map(declaration);
+    let mut offered = IndexSet::new();
+    let public = declarations().filter(|(name, vis)| !matches!(vis, Visibility::Inherited) && offered.insert(*name));
+    let offer = |(name, visibility): (&Ident, &Visibility)| {
+        let needed = if sound { needed_by(name, definitions) } else { IndexSet::new() };
+        let imports = imports.iter().filter(|import| needed.contains(&import.name.unraw()));
+        let items = definitions.iter().zip(declarations()).filter(|(_, (name, _))| needed.contains(&name.unraw()));
+        let items = items.map(|(item, _)| item);
+        offer(name, visibility, quote!({ #name { #(#imports)* } { #(#items)* } }))
+    };
+    public.map(offer).collect()
+}
+
+/// Every name that stands in the definition of `root`, or in a definition that is named there, and so on.
+fn needed_by(root: &Ident, definitions: &[Item]) -> IndexSet<Ident> {
+    fn add_names(tokens: TokenStream, names: &mut IndexSet<Ident>) {
+        for token in tokens {
+            match token {
+                TokenTree::Ident(name) => _ = names.insert(name.unraw()),
+                TokenTree::Group(group) => add_names(group.stream(), names),
+                _ => {}
+            }
+        }
+    }
+    let (mut names, mut done) = (IndexSet::from([root.unraw()]), 0);
+    while let Some(name) = names.get_index(done).cloned() {
+        let named = definitions.iter().filter(|item| declaration(item).is_some_and(|(own, _)| own.unraw() == name));
+        named.for_each(|item| add_names(item.to_token_stream(), &mut names));
+        done += 1;
+    }
+    names
+}
+
+fn offer(name: &Ident, visibility: &Visibility, definition: TokenStream) -> Item {
+    // Exported macros all live at a crate's root, where even one block may be expanded twice.
+    static COUNT: AtomicUsize = AtomicUsize::new(0);
+    let serial = COUNT.fetch_add(1, Ordering::Relaxed);
+    let unique = format_ident!("__stencil_shared_{serial}_{}", name, span = Span::call_site());
+    let export = matches!(visibility, Visibility::Public(_)).then(|| quote!(#[macro_export]));
+    Item::Verbatim(quote! {
+        #[doc(hidden)]
+        #[allow(non_local_definitions, unused_macros)]
+        #export
+        macro_rules! #unique {
+            ({ $($compile:tt)* } $runtime:tt { $($imports:tt)* } $($block:tt)*) => {
+                $($compile)*! { $runtime { $($imports)* #definition } $($block)* }
+            };
+        }
+        #[doc(hidden)]
+        #[allow(unused_imports)]
+        #visibility use #unique as #name;
+    })
+}
