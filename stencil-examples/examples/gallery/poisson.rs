@@ -1,0 +1,158 @@
+//! Poisson's equation on the unit square, with zero on the walls, by multigrid V-cycles and by conjugate gradients.
+//!
+//! Values stand at the cells' centres. A right side `f` is scaled by the squared spacing, so `laplace(u) = f`.
+
+use crate::Output;
+use anyhow::{Context, ensure};
+use indicatif::ProgressBar;
+use std::f64::consts::PI;
+use std::time::Instant;
+use stencil_runtime::{Device, Grid, Result, stencil};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Cells along a side: a power of two.
+    #[arg(long, default_value_t = 512)]
+    size: usize,
+    #[arg(long, default_value = "poisson.png")]
+    output: Output,
+}
+
+/// The residual at which to stop, as a share of the right side.
+const TOLERANCE: f64 = 1e-9;
+
+stencil! {
+    /// Red-black Gauss-Seidel.
+    fn smooth(#[boundary(odd_reflect(0.0))] u: &mut Grid<f64, 2>, f: &Grid<f64, 2>, rounds: usize) -> Result<()> {
+        for half in 0..2 * rounds {
+            forall (i, j) in u {
+                if (i + j + half) % 2 == 0 { u += 0.25 * (laplace::<2>(u) - f); }
+            }
+        }
+        Ok(())
+    }
+
+    fn v_cycle(#[boundary(odd_reflect(0.0))] u: &mut Grid<f64, 2>, f: &Grid<f64, 2>) -> Result<()> {
+        let [size, _] = u.shape();
+        if size == 2 {
+            return smooth(u, f, 10);
+        }
+        smooth(u, f, 2)?;
+        let mut coarse_f: Grid<f64, 2> = Grid::zeros(u.device(), [size / 2; 2])?;
+        forall (i, j) in coarse_f {
+            let mut sum = 0.0;
+            for a in 0..2 {
+                for b in 0..2 {
+                    let (y, x) = (2 * i + a, 2 * j + b);
+                    sum += f[y, x] + 4.0 * u[y, x] - u[y - 1, x] - u[y + 1, x] - u[y, x - 1] - u[y, x + 1];
+                }
+            }
+            coarse_f = sum;
+        }
+        #[boundary(odd_reflect(0.0))]
+        let mut correction: Grid<f64, 2> = Grid::zeros(u.device(), [size / 2; 2])?;
+        v_cycle(&mut correction, &coarse_f)?;
+        forall (i, j) in u {
+            // Blurring the steps along each axis makes the interpolation bilinear.
+            let steps = correction[i / 2, j / 2];
+            let ramps = steps + 0.25 * d2::<2>(steps, i);
+            u += ramps + 0.25 * d2::<2>(ramps, j);
+        }
+        smooth(u, f, 2)
+    }
+
+    fn squared_residual(#[boundary(odd_reflect(0.0))] u: &Grid<f64, 2>, f: &Grid<f64, 2>) -> Result<f64> {
+        let mut sum: f64 = 0.0;
+        forall (i, j) in u { sum += (f - laplace::<2>(u)).powi(2); }
+        Ok(sum)
+    }
+
+    /// From a `u` of zeros. Gives the number of iterations, if it converges.
+    fn conjugate_gradients(u: &mut Grid<f64, 2>, f: &Grid<f64, 2>) -> Result<Option<usize>> {
+        #[boundary(odd_reflect(0.0))]
+        let mut direction = f.try_clone()?;
+        let mut residual = f.try_clone()?;
+        let mut squared: f64 = squared_residual(u, f)?;
+        let (goal, spinner) = (TOLERANCE * TOLERANCE * squared, ProgressBar::no_length());
+        for iteration in 1..=20 * u.shape()[0] {
+            let (mut curvature, mut next): (f64, f64) = (0.0, 0.0);
+            forall (i, j) in u { curvature += direction * laplace::<2>(direction); }
+            forall (i, j) in u {
+                u += (squared / curvature) * direction;
+                residual -= (squared / curvature) * laplace::<2>(direction);
+                next += residual * residual;
+            }
+            if next <= goal {
+                return Ok(Some(iteration));
+            }
+            forall (i, j) in u { direction = residual + (next / squared) * direction; }
+            squared = next;
+            spinner.inc(1);
+        }
+        Ok(None)
+    }
+
+    fn largest_difference(a: &Grid<f64, 2>, b: &Grid<f64, 2>) -> Result<f64> {
+        let mut largest: f64 = 0.0;
+        forall (i, j) in a { largest = largest.max((a - b).abs()); }
+        Ok(largest)
+    }
+}
+
+/// Like [`conjugate_gradients`].
+fn multigrid(u: &mut Grid<f64, 2>, f: &Grid<f64, 2>) -> Result<Option<usize>> {
+    let goal = TOLERANCE * TOLERANCE * squared_residual(u, f)?;
+    for cycle in 1..=30 {
+        v_cycle(u, f)?;
+        if squared_residual(u, f)? <= goal {
+            return Ok(Some(cycle));
+        }
+    }
+    Ok(None)
+}
+
+/// A solution that ripples faster towards one corner, and its right side.
+fn problem(device: &Device, size: usize) -> Result<[Grid<f64, 2>; 2]> {
+    let h = 1.0 / size as f64;
+    // `sin(k x²)` and its second derivative, at a cell's centre.
+    let chirp = |k: f64, index: usize| {
+        let x = (index as f64 + 0.5) * h;
+        let (sin, cos) = (k * x * x).sin_cos();
+        (sin, 2.0 * k * cos - (2.0 * k * x).powi(2) * sin)
+    };
+    let at = |[i, j]: [usize; 2]| {
+        let ((down, down_bend), (across, across_bend)) = (chirp(2.0 * PI, i), chirp(3.0 * PI, j));
+        (down * across, h * h * (down_bend * across + down * across_bend))
+    };
+    Ok([Grid::from_fn(device, [size; 2], |index| at(index).0)?, Grid::from_fn(device, [size; 2], |index| at(index).1)?])
+}
+
+pub fn run(device: &Device, Options { size, output }: Options) -> anyhow::Result<()> {
+    ensure!(size >= 2 && size.is_power_of_two(), "the size must be a power of two, from 2 on");
+    let [exact, f] = problem(device, size)?;
+    let solve = |name: &str, solver: fn(&mut Grid<f64, 2>, &Grid<f64, 2>) -> Result<Option<usize>>| {
+        let (mut u, start) = (Grid::zeros(device, [size; 2])?, Instant::now());
+        let iterations = solver(&mut u, &f)?.with_context(|| format!("{name} did not converge"))?;
+        let (time, error) = (start.elapsed(), largest_difference(&u, &exact)?);
+        println!("{name}: {iterations} iterations in {time:.2?}; {error:.2e} from the exact solution");
+        anyhow::Ok(u)
+    };
+    solve("conjugate gradients", conjugate_gradients)?;
+    output.save(&solve("multigrid", multigrid)?)
+}
+
+#[test]
+fn both_solvers_approach_the_analytic_solution_at_second_order() -> Result<()> {
+    let device = crate::test_device();
+    let error = |size| {
+        let [exact, f] = problem(&device, size)?;
+        let (mut by_cycles, mut by_gradients) = (Grid::zeros(&device, [size; 2])?, Grid::zeros(&device, [size; 2])?);
+        assert!(multigrid(&mut by_cycles, &f)?.is_some_and(|cycles| cycles <= 10));
+        assert!(conjugate_gradients(&mut by_gradients, &f)?.is_some());
+        assert!(largest_difference(&by_cycles, &by_gradients)? < 1e-7);
+        largest_difference(&by_cycles, &exact)
+    };
+    let ratio = error(32)? / error(64)?;
+    assert!((3.7..4.3).contains(&ratio), "{ratio}");
+    Ok(())
+}
