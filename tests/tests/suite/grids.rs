@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 use std::fmt::Debug;
-use stencil_runtime::ndarray::{Array2, ShapeBuilder, s};
+use stencil_runtime::ndarray::{Array2, Axis, ShapeBuilder, Slice};
 use stencil_runtime::{Device, Element, Error, Grid, Points, Result};
 use stencil_tests::devices;
 
@@ -140,8 +140,8 @@ fn a_part_must_be_inside_and_be_filled() -> Result<()> {
 fn views_of_any_layout_give_their_row_major_copy() -> Result<()> {
     let rows = Array2::from_shape_fn([4, 6], |(i, j)| (10 * i + j) as f64);
     let columns = Array2::from_shape_fn([4, 6].f(), |(i, j)| (10 * i + j) as f64);
-    let (strided, reversed) = (rows.slice(s![1..;2, ..;3]), rows.slice(s![..;-1, ..;-2]));
-    let (line, empty) = (rows.row(1), rows.slice(s![..0, ..]));
+    let [strided, reversed] = [2, -1].map(|step| rows.slice_each_axis(|_| Slice::new(1, None, step)));
+    let (line, empty) = (rows.row(1), rows.slice_axis(Axis(0), Slice::from(..0)));
     for device in devices() {
         for view in [rows.view(), columns.view(), rows.t(), strided, reversed, line.broadcast([3, 6]).unwrap(), empty] {
             let grid: Grid<f64, 2> = Grid::from_array(&device, view)?;
