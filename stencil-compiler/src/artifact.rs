@@ -4,6 +4,7 @@ use crate::emit;
 use crate::frozen::Frozen;
 use crate::graph::Graph;
 use crate::kernel::{Dialect, Module};
+#[cfg(feature = "kernels")]
 use crate::plan::{Plain, Round};
 use crate::reuse;
 use serde::{Deserialize, Serialize};
@@ -23,6 +24,7 @@ pub struct Artifact {
 
 impl Artifact {
     /// Optimises `written`, and generates its baseline code.
+    #[cfg(feature = "kernels")]
     pub fn compile(written: Graph) -> Artifact {
         let frozen = reuse::freeze(&written);
         let baseline = Round::plain(&frozen, Plain::USUAL);
@@ -40,6 +42,7 @@ impl Artifact {
     }
 
     /// The bytes to embed.
+    #[cfg(feature = "kernels")]
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("an artifact is plain data")
     }

@@ -8,6 +8,8 @@
 //! ```
 
 #![forbid(unsafe_code)]
+// Without `kernels`, the shared modules keep helpers that only the others use. They cost no machine code.
+#![cfg_attr(not(feature = "kernels"), allow(dead_code, unused_imports))]
 
 mod artifact;
 pub mod boundary;
@@ -15,16 +17,23 @@ pub mod call;
 pub mod emit;
 #[cfg(test)]
 mod fixtures;
+#[cfg(feature = "kernels")]
 mod flow;
 pub mod frozen;
+#[cfg(feature = "kernels")]
 pub mod fuse;
 pub mod graph;
 pub mod kernel;
+#[cfg(feature = "kernels")]
 mod lower;
+#[cfg(feature = "kernels")]
 mod mincut;
+#[cfg(feature = "kernels")]
 pub mod model;
 pub mod number;
+#[cfg(feature = "kernels")]
 pub mod plan;
+#[cfg(feature = "kernels")]
 pub mod rates;
 pub mod reuse;
 pub mod storage;

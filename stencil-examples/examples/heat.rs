@@ -1,4 +1,4 @@
-//! Heat spreads into a plate from its top edge. Prints the speed and writes `heat.png`.
+//! Heat spreads into a plate from the middle of its top edge. Prints the speed and writes `heat.png`.
 
 use std::time::Instant;
 
@@ -17,9 +17,9 @@ stencil! {
 }
 
 fn main() -> Result<()> {
-    let (rows, columns, steps) = (384, 768, 30_000);
+    let (rows, columns, steps) = (256, 768, 30_000);
     let device = Device::auto()?;
-    let mut u = Grid::from_fn(&device, [rows, columns], |[i, _]| if i == 0 { 100.0 } else { 0.0 })?;
+    let mut u = Grid::from_fn(&device, [rows, columns], |[i, j]| if i == 0 && j / 256 == 1 { 100.0 } else { 0.0 })?;
 
     let start = Instant::now();
     heat(&mut u, 0.2, steps)?;

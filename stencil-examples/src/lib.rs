@@ -10,6 +10,8 @@
 //! # anyhow::Ok(())
 //! ```
 
+#![cfg(feature = "bench")]
+
 mod apps;
 pub mod bssn;
 mod cases;

@@ -4,7 +4,7 @@ use crate::segment::Segment;
 use std::fmt;
 use stencil_compiler::graph::Graph;
 use stencil_compiler::kernel::Dialect;
-use stencil_compiler::reuse::{self, Cost, OverlapGraph};
+use stencil_compiler::reuse::{self, OverlapGraph};
 
 /// What `cargo build` generated for a program, segment by segment.
 #[derive(Clone, Copy)]
@@ -70,9 +70,10 @@ impl Kernels {
     }
 
     /// The fewest [`Operations`] that the search finds if holding and exchanging a value are free.
-    /// The compiled program aims at time instead. This runs the search again.
+    /// The compiled program aims at time instead. This runs the search again, so it needs the feature `kernels`.
+    #[cfg(feature = "kernels")]
     pub fn fewest_operations(&self) -> usize {
-        let fewest = |written: &Graph| reuse::operations(&reuse::search(written, Cost::Count).frozen);
+        let fewest = |written: &Graph| reuse::operations(&reuse::search(written, reuse::Cost::Count).frozen);
         self.total(|segment| fewest(&segment.artifact().written))
     }
 

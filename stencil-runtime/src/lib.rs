@@ -2,6 +2,9 @@
 //!
 //! A [`Grid`] holds cells on a [`Device`]; programs written in `stencil!` update it there.
 
+// Without `kernels`, the shared modules keep hooks that only the GPU engine and the tests use.
+#![cfg_attr(not(feature = "kernels"), allow(dead_code, unused_imports))]
+
 mod backend;
 mod binding;
 mod device;
@@ -12,11 +15,13 @@ mod io;
 mod kernels;
 mod memory;
 mod points;
+#[cfg(feature = "kernels")]
 mod probe;
 mod real;
 mod report;
 mod segment;
 #[doc(hidden)]
+#[cfg(feature = "kernels")]
 pub mod testing;
 
 #[cfg(feature = "cuda")]

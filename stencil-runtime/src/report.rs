@@ -7,7 +7,12 @@ use std::fmt;
 use std::time::Duration;
 use stencil_compiler::call::{Call, Uniforms};
 use stencil_compiler::graph::{Graph, Obstacle, Stage, Version};
+#[cfg(feature = "kernels")]
 use stencil_compiler::plan::Plan;
+
+/// Only a GPU has plans, so there is no trial without one.
+#[cfg(not(feature = "kernels"))]
+type Plan = std::convert::Infallible;
 
 thread_local! {
     /// One for each [`Report::of`] that this thread is inside.

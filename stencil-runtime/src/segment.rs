@@ -45,6 +45,7 @@ impl Segment {
     }
 
     /// Tells it from every other, in any run.
+    #[cfg(feature = "kernels")]
     pub(crate) fn digest(&self) -> String {
         blake3::hash(self.bytes).to_string()
     }

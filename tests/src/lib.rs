@@ -34,6 +34,14 @@ pub fn on_every_device(mut test: impl FnMut(&Device) -> Result<()>) {
 }
 
 #[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+struct Readme;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial.md")]
+struct TutorialPage;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/language.md")]
 struct LanguagePage;
 

@@ -1,10 +1,14 @@
 //! The kernel IR: what one item of a GPU kernel does, with nothing of stencils left in it.
 
+#[cfg(feature = "kernels")]
 mod builder;
+#[cfg(feature = "kernels")]
 pub mod emulator;
 mod limits;
+#[cfg(feature = "kernels")]
 mod passes;
 
+#[cfg(feature = "kernels")]
 pub(crate) use builder::{Builder, Slot};
 pub use limits::{Dialect, Limits, Processor};
 

@@ -15,25 +15,34 @@
 //!
 //! It never moves a rounding across [`Op::Group`], and leaves as written what feeds a decision.
 
+#[cfg(feature = "kernels")]
 mod arrange;
+#[cfg(feature = "kernels")]
 mod cost;
 mod graphviz;
 mod overlap;
+#[cfg(feature = "kernels")]
 mod pairs;
+#[cfg(feature = "kernels")]
 mod rank_one;
+#[cfg(feature = "kernels")]
 mod search;
+#[cfg(feature = "kernels")]
 mod terms;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "kernels")]
 pub use cost::Cost;
 pub use overlap::OverlapGraph;
 
 use crate::frozen::Frozen;
 use crate::graph::{Element, Graph, Node, NodeId, Nodes, Stage};
 use crate::number::Op;
+#[cfg(feature = "kernels")]
 use search::Searcher;
 use std::collections::{BTreeMap, BTreeSet};
+#[cfg(feature = "kernels")]
 use terms::Form;
 
 /// The steps that the search of one graph may take: a few seconds of an unoptimised build.
@@ -49,15 +58,18 @@ pub struct Outcome {
 }
 
 /// The graph with its sums ordered and shared, and its multiply-adds fused.
+#[cfg(feature = "kernels")]
 pub fn freeze(written: &Graph) -> Frozen {
     search(written, Cost::Time).frozen
 }
 
 /// The form of `written` that `cost` likes best, of those that a fixed number of steps finds.
+#[cfg(feature = "kernels")]
 pub fn search(written: &Graph, cost: Cost) -> Outcome {
     search_within(written, cost, STEPS)
 }
 
+#[cfg(feature = "kernels")]
 fn search_within(written: &Graph, cost: Cost, steps: usize) -> Outcome {
     let overlaps = OverlapGraph::of(written);
     let exact = match written.is_strict {

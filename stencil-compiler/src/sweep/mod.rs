@@ -28,6 +28,7 @@ pub(crate) use staging::coordinate_bits;
 
 use crate::graph::MAX_RANK;
 use crate::kernel::{Dialect, Module};
+#[cfg(feature = "kernels")]
 use crate::{emit, lower};
 
 /// The dimension of the time steps. Those of the axes follow, in the order of [`Body::axes`].
@@ -37,6 +38,7 @@ pub const TIME: usize = 0;
 pub type Vector = [i64; MAX_RANK + 1];
 
 /// The module of the one kernel that a schedule needs, unless that is the one that `cargo build` generates.
+#[cfg(feature = "kernels")]
 pub fn generate(body: &Body, schedule: &Schedule, dialect: Dialect) -> Option<Module> {
     let kernel = match schedule.variant {
         Variant::Parametric => return None,

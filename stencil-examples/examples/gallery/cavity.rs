@@ -9,7 +9,7 @@ use stencil_runtime::{Device, Grid, Points, Result, stencil};
 #[derive(clap::Args)]
 pub struct Options {
     /// Cells along a side.
-    #[arg(long, default_value_t = 256, value_parser = clap::value_parser!(u16).range(24..))]
+    #[arg(long, default_value_t = 192, value_parser = clap::value_parser!(u16).range(24..))]
     size: u16,
     /// At 100 and at 1000, the result is compared with a published table.
     #[arg(long, default_value_t = 1000.0)]

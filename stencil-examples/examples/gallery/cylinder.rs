@@ -15,7 +15,7 @@ pub struct Options {
     #[arg(long, default_value_t = 100.0)]
     reynolds: f32,
     /// How many diameters the inflow travels.
-    #[arg(long, default_value_t = 100.0)]
+    #[arg(long, default_value_t = 70.0)]
     time: f32,
     #[arg(long, default_value = "cylinder.png")]
     output: Output,
@@ -140,7 +140,7 @@ pub fn run(device: &Device, Options { diameter, reynolds, time, output }: Option
     let late = &forces[forces.len() * 3 / 4..];
     let drag = late.iter().map(|[_, drag]| drag).sum::<f32>() / late.len() as f32;
     ensure!(drag.is_finite(), "the flow has diverged: this Reynolds number needs a larger --diameter");
-    println!("mean drag coefficient {drag:.2} (published: 5.58 at Re = 20)");
+    println!("mean drag coefficient {drag:.2}{}", if reynolds == 20.0 { " (published: 5.58)" } else { "" });
     let rises: Vec<usize> = (1..late.len()).filter(|&n| late[n - 1][0] < 0.1 && late[n][0] >= 0.1).collect();
     if let [first, .., last] = rises[..] {
         let frequency = (rises.len() - 1) as f32 / ((last - first) * SAMPLE) as f32;

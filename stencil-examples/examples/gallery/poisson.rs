@@ -38,16 +38,11 @@ stencil! {
             return smooth(u, f, 10);
         }
         smooth(u, f, 2)?;
+        let mut r: Grid<f64, 2> = Grid::zeros(u.device(), [size; 2])?;
         let mut coarse_f: Grid<f64, 2> = Grid::zeros(u.device(), [size / 2; 2])?;
+        forall (i, j) in u { r = f - laplace::<2>(u); }
         forall (i, j) in coarse_f {
-            let mut sum = 0.0;
-            for a in 0..2 {
-                for b in 0..2 {
-                    let (y, x) = (2 * i + a, 2 * j + b);
-                    sum += f[y, x] + 4.0 * u[y, x] - u[y - 1, x] - u[y + 1, x] - u[y, x - 1] - u[y, x + 1];
-                }
-            }
-            coarse_f = sum;
+            coarse_f = r[2 * i, 2 * j] + r[2 * i, 2 * j + 1] + r[2 * i + 1, 2 * j] + r[2 * i + 1, 2 * j + 1];
         }
         #[boundary(odd_reflect(0.0))]
         let mut correction: Grid<f64, 2> = Grid::zeros(u.device(), [size / 2; 2])?;

@@ -8,9 +8,9 @@ use stencil_runtime::{Device, Grid, Result, stencil};
 #[derive(clap::Args)]
 pub struct Options {
     /// Cells along a side.
-    #[arg(long, default_value_t = 384)]
+    #[arg(long, default_value_t = 256)]
     size: usize,
-    #[arg(long, default_value_t = 300)]
+    #[arg(long, default_value_t = 200)]
     steps: usize,
     #[arg(long, default_value = "shallow-water.png")]
     output: Output,

@@ -1,10 +1,12 @@
 //! Devices that run kernels. A back end knows nothing of stencils.
 
+#[cfg(feature = "kernels")]
 pub(crate) mod cache;
 #[cfg(all(test, any(feature = "cuda", feature = "opencl")))]
 mod contract;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
+#[cfg(feature = "kernels")]
 pub(crate) mod emulator;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;

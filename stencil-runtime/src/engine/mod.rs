@@ -1,16 +1,19 @@
 //! The ways to run a segment.
 
 pub(crate) mod cpu;
+#[cfg(feature = "kernels")]
 mod gpu;
 mod grids;
 mod host;
 mod reference;
 
+#[cfg(feature = "kernels")]
 pub(crate) use gpu::Gpu;
 pub(crate) use grids::{Grids, Loan, TimeLoop};
 
 #[cfg(feature = "cuda")]
 use crate::backend::cuda::Cuda;
+#[cfg(feature = "kernels")]
 use crate::backend::emulator::Emulator;
 #[cfg(feature = "opencl")]
 use crate::backend::opencl::OpenCl;
@@ -25,7 +28,9 @@ use std::any::Any;
 use std::time::Duration;
 use stencil_compiler::call::Call;
 use stencil_compiler::kernel::{Dialect, Limits};
+#[cfg(feature = "kernels")]
 use stencil_compiler::plan::Plan;
+#[cfg(feature = "kernels")]
 use stencil_compiler::rates::Rates;
 use stencil_compiler::sweep::Steering;
 
@@ -43,6 +48,7 @@ pub(crate) enum Policy {
     Tuned(Duration),
     /// The model's choice, after plans of the program with this name have been timed.
     Survey(String, Survey),
+    #[cfg(feature = "kernels")]
     Forced(Plan),
 }
 
@@ -75,11 +81,13 @@ pub(crate) trait Engine: Send + Sync {
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure>;
 
     /// Runs the microbenchmarks, and stores their results.
+    #[cfg(feature = "kernels")]
     fn measure_rates(&self) -> Result<Rates, Failure> {
         Err(Failure::Other("it runs no kernels".into()))
     }
 
     /// What the microbenchmarks stored.
+    #[cfg(feature = "kernels")]
     fn cached_rates(&self) -> Option<Rates> {
         None
     }
@@ -107,6 +115,7 @@ pub(crate) fn open(name: &str) -> Result<Box<dyn Engine>, String> {
         ("cpu", Ok(0)) => Ok(Box::new(Cpu::default())),
         ("reference", Ok(0)) => Ok(Box::new(Reference::Frozen)),
         ("reference", _) if detail == "written" => Ok(Box::new(Reference::Written)),
+        #[cfg(feature = "kernels")]
         ("emulator", Ok(0)) => Ok(Box::new(Gpu::new(Emulator::new(Dialect::Cuda, Box::new(|_| {}))))),
         #[cfg(feature = "cuda")]
         ("cuda", Ok(ordinal)) => on(Cuda::open(ordinal)),
