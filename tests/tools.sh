@@ -1,6 +1,6 @@
-# Finds or installs what the CUDA and OpenCL back ends need, for scripts to source.
+# Finds or installs what the features cuda, opencl and mpi need, for scripts to source.
 #
-# Exports the library paths, and sets has_opencl, has_oclgrind, has_cuda and has_gpu to true or false.
+# Exports the library paths, and sets has_opencl, has_oclgrind, has_cuda, has_mpi and has_gpu to true or false.
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/stencil-tools
 
@@ -13,14 +13,17 @@ opencl_is_installed() {
     compgen -G '/etc/OpenCL/vendors/*.icd' >/dev/null && [[ $(cc -print-file-name=libOpenCL.so) == /* ]]
 }
 
-install_opencl() {
+# The launcher, the headers, and the libclang with which the `mpi` crate reads those.
+mpi_is_installed() { has mpiexec && has mpicc && [[ $(PATH=$PATH:/sbin ldconfig -p) == *libclang[-.][0-9s]* ]]; }
+
+install_packages() {
     has apt-get || return
     local as_root=()
     ((EUID == 0)) || as_root=(sudo)
-    echo "Installing PoCL and Oclgrind"
+    echo "Installing $*"
     "${as_root[@]}" apt-get update -qq
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -y -qq --no-install-recommends pocl-opencl-icd ocl-icd-opencl-dev oclgrind
+        apt-get install -y -qq --no-install-recommends "$@"
 }
 
 # Containers often have NVIDIA's OpenCL driver without the file that announces it.
@@ -59,10 +62,14 @@ find_or_install_cuda() {
         use_cuda_libraries "$own"
 }
 
-has_gpu=false has_opencl=false has_oclgrind=false has_cuda=false
+has_gpu=false has_opencl=false has_oclgrind=false has_cuda=false has_mpi=false
 if has nvidia-smi && [[ $(nvidia-smi -L) == GPU* ]]; then has_gpu=true; fi
 
-{ opencl_is_installed && has oclgrind; } || install_opencl || echo "PoCL and Oclgrind could not be installed" >&2
+missing=()
+{ opencl_is_installed && has oclgrind; } || missing+=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind)
+mpi_is_installed || missing+=(mpich libmpich-dev libclang-dev)
+((${#missing[@]} == 0)) || install_packages "${missing[@]}" || echo "${missing[*]} could not be installed" >&2
+if mpi_is_installed; then has_mpi=true; fi
 if opencl_is_installed; then has_opencl=true; fi
 if $has_opencl && has oclgrind; then has_oclgrind=true; fi
 if $has_opencl && $has_gpu; then announce_nvidia_opencl; fi

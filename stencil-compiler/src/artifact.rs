@@ -1,5 +1,6 @@
 //! What `cargo build` makes of a segment.
 
+use crate::distribute::Relocatable;
 use crate::emit;
 use crate::frozen::Frozen;
 use crate::graph::Graph;
@@ -18,6 +19,8 @@ pub struct Artifact {
     pub frozen: Frozen,
     /// The source of the CPU's functions: those of [`emit::rust::row_functions`] and of [`emit::rust_sweep::functions`], as a pair.
     pub rust: String,
+    /// Whether they are those of the [`Relocatable`] form of the frozen graph.
+    pub has_relocatable_rows: bool,
     cuda: Module,
     opencl: Module,
 }
@@ -26,11 +29,23 @@ impl Artifact {
     /// Optimises `written`, and generates its baseline code.
     #[cfg(feature = "kernels")]
     pub fn compile(written: Graph) -> Artifact {
+        Artifact::compile_for(written, false)
+    }
+
+    /// The same. Only `has_relocatable_rows` lets the CPU compute a part of a grid.
+    pub fn compile_for(written: Graph, has_relocatable_rows: bool) -> Artifact {
         let frozen = reuse::freeze(&written);
+        let relocatable = has_relocatable_rows.then(|| Relocatable::new(&frozen).frozen());
+        let rows = relocatable.as_ref().unwrap_or(&frozen);
+        let rust = format!("({}, {})", emit::rust::row_functions(rows), emit::rust_sweep::functions(rows));
+        Artifact { rust, has_relocatable_rows, ..Artifact::of_frozen(written, frozen) }
+    }
+
+    /// With the baseline kernels of `frozen`, and no source for the CPU.
+    pub fn of_frozen(written: Graph, frozen: Frozen) -> Artifact {
         let baseline = Round::plain(&frozen, Plain::USUAL);
         let [cuda, opencl] = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| baseline.generate(&[], dialect));
-        let rust = format!("({}, {})", emit::rust::row_functions(&frozen), emit::rust_sweep::functions(&frozen));
-        Artifact { rust, written, frozen, cuda, opencl }
+        Artifact { rust: String::new(), has_relocatable_rows: false, written, frozen, cuda, opencl }
     }
 
     /// The kernels of [`Round::plain`].

@@ -14,6 +14,7 @@
 mod artifact;
 pub mod boundary;
 pub mod call;
+pub mod distribute;
 pub mod emit;
 #[cfg(test)]
 mod fixtures;

@@ -108,7 +108,7 @@ impl Expander<'_> {
         });
         let hosts = hosts.iter().map(|host| self.host_value(host)).collect();
         let bindings = loans.iter().map(|loan| self.lend(loan, &graph)).collect();
-        let artifact = Artifact::compile(graph);
+        let artifact = Artifact::compile_for(graph, cfg!(feature = "mpi"));
         let bytes = Literal::byte_string(&artifact.to_bytes());
         let rows = artifact.rust.parse().unwrap_or_else(|error| {
             let message = format!("a bug in stencil!: the code for the CPU does not parse: {error}");

@@ -2,6 +2,8 @@
 
 use crate::backend::Rows;
 use crate::device::Device;
+#[cfg(feature = "mpi")]
+use crate::distribute::Share;
 use crate::engine::Loan;
 use crate::error::Result;
 use crate::grid::{AnyGrid, Element, Grid};
@@ -68,6 +70,23 @@ impl<'a> Binding<'a> {
 
     fn grid_count(&self) -> usize {
         self.grids().len().max(1)
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl Binding<'_> {
+    /// For each of its grids on a distributed device; a total has none.
+    pub(crate) fn shares(&self) -> impl Iterator<Item = Option<&Share>> {
+        (0..self.grid_count()).map(|position| self.grids().get(position)?.share.as_ref())
+    }
+
+    /// Marks the grids for which `is_written` gives true, in turn.
+    pub(crate) fn mark_written(&mut self, is_written: &mut impl Iterator<Item = bool>) {
+        let flags: Vec<bool> = is_written.take(self.grid_count()).collect();
+        if let Lent::Write(grids) = &mut self.0 {
+            let written = grids.iter_mut().zip(flags).filter(|(_, is_written)| *is_written);
+            written.flat_map(|(grid, _)| &mut grid.share).for_each(Share::mark_written);
+        }
     }
 }
 

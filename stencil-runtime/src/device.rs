@@ -1,11 +1,14 @@
 //! Where grids live and programs run.
 
 use crate::backend::Failure;
+#[cfg(feature = "mpi")]
+use crate::distribute::Cluster;
 use crate::engine::{self, Engine, Policy};
 use crate::error::{Error, Result};
 use crate::memory::Memory;
 use crate::report::SegmentReport;
 use std::fmt;
+use std::hash::Hash;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,11 +17,17 @@ use std::time::Duration;
 /// Clones are cheap, and are the same device. Each [`Device::open`] makes another, with a memory
 /// limit of its own, and the grids of one segment must all be on one.
 #[derive(Clone)]
-pub struct Device(Arc<Shared>);
+pub struct Device {
+    shared: Arc<Shared>,
+    #[cfg(feature = "mpi")]
+    replicates: bool,
+}
 
 struct Shared {
-    // Before the engine, so that the spare buffers are freed while it still exists.
+    #[cfg(feature = "mpi")]
+    cluster: Option<Cluster>,
     memory: Memory,
+    // After all that holds buffers, so that those are freed while it still exists.
     engine: Box<dyn Engine>,
     last_report: Mutex<Option<SegmentReport>>,
 }
@@ -50,7 +59,18 @@ impl Device {
     }
 
     pub(crate) fn new(engine: Box<dyn Engine>) -> Device {
-        Device(Arc::new(Shared { memory: Memory::default(), engine, last_report: Mutex::default() }))
+        let shared = Shared {
+            #[cfg(feature = "mpi")]
+            cluster: None,
+            memory: Memory::default(),
+            engine,
+            last_report: Mutex::default(),
+        };
+        Device {
+            shared: Arc::new(shared),
+            #[cfg(feature = "mpi")]
+            replicates: false,
+        }
     }
 
     /// What the device is, such as `cpu` or a GPU's product name.
@@ -87,19 +107,19 @@ impl Device {
     /// How the latest segment on this device was run, by whichever thread. [`Report::of`](crate::Report::of)
     /// covers a whole call.
     pub fn last_report(&self) -> Option<SegmentReport> {
-        self.0.last_report.lock().unwrap().clone()
+        self.shared.last_report.lock().unwrap().clone()
     }
 
     pub(crate) fn set_report(&self, report: SegmentReport) {
-        *self.0.last_report.lock().unwrap() = Some(report);
+        *self.shared.last_report.lock().unwrap() = Some(report);
     }
 
     pub(crate) fn engine(&self) -> &dyn Engine {
-        &*self.0.engine
+        &*self.shared.engine
     }
 
     pub(crate) fn memory(&self) -> &Memory {
-        &self.0.memory
+        &self.shared.memory
     }
 
     /// The error for a `failure` of this device during `task`.
@@ -112,10 +132,67 @@ impl Device {
     }
 }
 
+/// A device that is not distributed has one rank, so a program can use these with or without the feature `mpi`.
+impl Device {
+    /// This process's number among those that share the device, from zero.
+    pub fn rank(&self) -> usize {
+        self.place()[0]
+    }
+
+    /// How many processes share the device.
+    pub fn rank_count(&self) -> usize {
+        self.place()[1]
+    }
+
+    fn place(&self) -> [usize; 2] {
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.cluster() {
+            return [cluster.rank, cluster.ranks];
+        }
+        [0, 1]
+    }
+
+    /// The same device, but every rank holds all of each grid that is made on it. That suits small grids, such as
+    /// tables, wavelets and traces. A segment may use grids of both kinds.
+    pub fn replicated(&self) -> Device {
+        Device {
+            shared: self.shared.clone(),
+            #[cfg(feature = "mpi")]
+            replicates: true,
+        }
+    }
+
+    /// `outcome`, unless another rank has failed or is not about the same `task`.
+    #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
+    pub(crate) fn agree<T>(&self, task: impl Hash, outcome: Result<T>) -> Result<T> {
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.cluster() {
+            return cluster.agree(task, outcome);
+        }
+        outcome
+    }
+}
+
+#[cfg(feature = "mpi")]
+impl Device {
+    pub(crate) fn with_cluster(mut self, cluster: Cluster) -> Device {
+        Arc::get_mut(&mut self.shared).expect("it has just been opened").cluster = Some(cluster);
+        self
+    }
+
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        self.shared.cluster.as_ref()
+    }
+
+    pub(crate) fn replicates(&self) -> bool {
+        self.replicates
+    }
+}
+
 /// Devices are equal when one is a clone of the other.
 impl PartialEq for Device {
     fn eq(&self, other: &Device) -> bool {
-        Arc::ptr_eq(&self.0, &other.0)
+        Arc::ptr_eq(&self.shared, &other.shared)
     }
 }
 

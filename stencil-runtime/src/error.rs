@@ -42,6 +42,9 @@ pub enum Error {
     /// A device's driver or compiler failed.
     #[error("{0}")]
     Device(String),
+    /// A program cannot be divided among the ranks of a distributed device, or they are not making the same call.
+    #[error("{0}")]
+    Distribution(String),
     /// A file could not be read, or does not hold what was asked for.
     #[error("cannot read `{}`: {cause}", path.display())]
     Read {

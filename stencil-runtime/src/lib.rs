@@ -8,6 +8,8 @@
 mod backend;
 mod binding;
 mod device;
+#[cfg(feature = "mpi")]
+mod distribute;
 mod engine;
 mod error;
 mod grid;
@@ -27,9 +29,13 @@ pub mod testing;
 #[cfg(feature = "cuda")]
 pub use backend::cuda::CudaCells;
 pub use device::Device;
+#[cfg(feature = "mpi")]
+pub use distribute::{Distribution, Traffic};
 pub use error::{Error, Result};
 pub use grid::{Element, Grid};
 pub use kernels::{Kernels, Operations};
+#[cfg(feature = "mpi")]
+pub use mpi;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use points::Points;

@@ -23,6 +23,7 @@ pub struct Points<const RANK: usize> {
     /// The least and the greatest coordinate along each axis.
     bounds: [[f64; 2]; RANK],
     layer_count: usize,
+    device: Device,
 }
 
 impl<const RANK: usize> Points<RANK> {
@@ -37,9 +38,10 @@ impl<const RANK: usize> Points<RANK> {
             positions.iter().fold([f64::INFINITY, f64::NEG_INFINITY], widen)
         });
         let (shape, (layers, layer_count)) = ([positions.len()], layers(&positions));
-        let mut lines = Grid::from_vec(device, shape, positions)?.components;
-        lines.extend(Grid::from_vec(device, shape, layers)?.components);
-        Ok(Points { lines, bounds, layer_count })
+        let everywhere = &device.replicated();
+        let mut lines = Grid::from_vec(everywhere, shape, positions)?.components;
+        lines.extend(Grid::from_vec(everywhere, shape, layers)?.components);
+        Ok(Points { lines, bounds, layer_count, device: device.clone() })
     }
 
     /// The number of points.
@@ -54,7 +56,7 @@ impl<const RANK: usize> Points<RANK> {
 
     /// The device that holds the positions.
     pub fn device(&self) -> &Device {
-        self.lines[0].device()
+        &self.device
     }
 }
 

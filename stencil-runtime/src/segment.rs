@@ -2,16 +2,19 @@
 
 use crate::binding::{self, Binding, Totals};
 use crate::device::Device;
+#[cfg(feature = "mpi")]
+use crate::distribute::Form;
 use crate::engine::Grids;
 use crate::engine::cpu::{Cpu, RowFunction, SweepFunctions};
 use crate::error::{Error, Result};
-use crate::report::SegmentReport;
+use crate::report::{Execution, SegmentReport};
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
 use stencil_compiler::Artifact;
 use stencil_compiler::call::{Call, Checks, Layout};
+use stencil_compiler::distribute::{Relocatable, Setting};
 use stencil_compiler::emit::rust::Inputs;
 use stencil_compiler::graph::Node;
 use stencil_compiler::number::{Type, Value};
@@ -26,6 +29,10 @@ pub struct Segment {
     pub(crate) sweeps: &'static [SweepFunctions],
     decoded: OnceLock<Decoded>,
     row_inputs: OnceLock<Vec<Inputs>>,
+    /// The graph of the row functions, with a segment that has it, where it is not the frozen one.
+    relocated: OnceLock<Option<(Relocatable, &'static Segment)>>,
+    #[cfg(feature = "mpi")]
+    form: OnceLock<Form>,
 }
 
 struct Decoded {
@@ -41,7 +48,46 @@ impl Segment {
         bytes: &'static [u8],
         (rows, sweeps): (&'static [RowFunction], &'static [SweepFunctions]),
     ) -> Segment {
-        Segment { bytes, rows, sweeps, decoded: OnceLock::new(), row_inputs: OnceLock::new() }
+        Segment {
+            bytes,
+            rows,
+            sweeps,
+            decoded: OnceLock::new(),
+            row_inputs: OnceLock::new(),
+            relocated: OnceLock::new(),
+            #[cfg(feature = "mpi")]
+            form: OnceLock::new(),
+        }
+    }
+
+    /// A segment with the same functions for the CPU, and another artifact that they suit. Each `static` segment
+    /// makes two at most, so they are never freed.
+    pub(crate) fn with_artifact(&self, artifact: &Artifact) -> &'static Segment {
+        Box::leak(Box::new(Segment::new(artifact.to_bytes().leak(), (self.rows, self.sweeps))))
+    }
+
+    /// The segment and the call to run, if the row functions are those of a [`Relocatable`] graph.
+    pub(crate) fn for_row_functions(&self, call: &Call) -> Option<(&'static Segment, Call)> {
+        let relocate = || {
+            let mut artifact = Some(self.artifact()).filter(|artifact| artifact.has_relocatable_rows)?.clone();
+            let relocatable = Some(Relocatable::new(&artifact.frozen)).filter(Relocatable::has_settings)?;
+            (artifact.frozen, artifact.has_relocatable_rows) = (relocatable.frozen(), false);
+            Some((relocatable, self.with_artifact(&artifact)))
+        };
+        let (relocatable, segment) = self.relocated.get_or_init(relocate).as_ref()?;
+        let hosts = relocatable.hosts(&call.hosts, Setting::of_whole);
+        Some((segment, Call { layouts: call.layouts.clone(), hosts, steps: call.steps.clone() }))
+    }
+
+    #[cfg(feature = "mpi")]
+    pub(crate) fn form(&'static self) -> &'static Form {
+        self.form.get_or_init(|| Form::of(self))
+    }
+
+    /// Whether a call on whole grids may run.
+    pub(crate) fn check(&self, call: &Call) -> Result<()> {
+        let Decoded { checks, artifact, .. } = self.decoded();
+        checks.verify(&artifact.written, call).map_err(Error::refusal)
     }
 
     /// Tells it from every other, in any run.
@@ -125,14 +171,22 @@ pub fn run(segment: &'static Segment, bindings: &mut [Binding<'_>], hosts: &[Val
     let device = decoded.the_one_device(bindings)?;
     let graph = &decoded.artifact.written;
     let call = Call { layouts, hosts: hosts.to_vec(), steps };
-    decoded.checks.verify(graph, &call).map_err(Error::refusal)?;
-
-    let mut totals = Totals::upload(&device, graph, bindings)?;
-    let mut grids = Grids::new(&device, graph, &call.layouts, binding::lend(bindings, &mut totals));
-    let execution = device.engine().run(segment, &call, &mut grids)?;
-    totals.download(bindings)?;
+    let execution = execute(&device, segment, bindings, &call)?;
     SegmentReport::new(graph, &device, call.step_count(), start.elapsed(), execution).publish(&device);
     Ok(())
+}
+
+fn execute(device: &Device, segment: &'static Segment, bindings: &mut [Binding<'_>], call: &Call) -> Result<Execution> {
+    #[cfg(feature = "mpi")]
+    if let Some(cluster) = device.cluster() {
+        return cluster.run(device, segment, bindings, call.clone());
+    }
+    segment.check(call)?;
+    let graph = &segment.artifact().written;
+    let mut totals = Totals::upload(device, graph, bindings)?;
+    let mut grids = Grids::new(device, graph, &call.layouts, binding::lend(bindings, &mut totals));
+    let execution = device.engine().run(segment, call, &mut grids)?;
+    totals.download(bindings).map(|()| execution)
 }
 
 /// A host integer as an index. `text` is how the user wrote it.

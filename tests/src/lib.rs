@@ -16,7 +16,16 @@ pub fn device_names() -> Vec<String> {
 /// # Panics
 /// If one of them is missing.
 pub fn devices() -> Vec<Device> {
-    device_names().iter().map(|name| Device::open(name).unwrap_or_else(|error| panic!("{error}"))).collect()
+    device_names().iter().map(|name| open(name).unwrap_or_else(|error| panic!("{error}"))).collect()
+}
+
+/// Under `mpiexec`, a name such as `distributed cpu` splits the grids among the ranks.
+fn open(name: &str) -> Result<Device> {
+    #[cfg(feature = "mpi")]
+    if let Some(engine) = name.strip_prefix("distributed ") {
+        return stencil_runtime::Distribution::new().device(engine).open();
+    }
+    Device::open(name)
 }
 
 /// Runs `test` on each of the [`devices`]. A failed test's output ends with the device's name.
@@ -44,6 +53,10 @@ struct TutorialPage;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/language.md")]
 struct LanguagePage;
+
+#[cfg(all(doctest, feature = "mpi"))]
+#[doc = include_str!("../../docs/distributed.md")]
+struct DistributedPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/runtime.md")]

@@ -1,19 +1,19 @@
 //! The indices that an affine subscript takes over a box.
 
-use super::{Cells, Uniforms};
+use super::Cells;
 use crate::graph::{Element, Node, NodeId, Nodes};
 use crate::number::Op;
 use crate::number::exact::Division;
 use std::ops::Range;
 
 /// A subscript that [`Nodes::is_affine`].
-#[derive(Clone, Debug)]
-pub(super) struct Affine {
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Affine {
     /// Operands first; the last is the subscript.
     terms: Vec<Term>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 enum Term {
     Uniform(NodeId),
     Index {
@@ -25,6 +25,7 @@ enum Term {
 }
 
 impl Affine {
+    /// `None` if `subscript` is not affine.
     pub fn new(nodes: &Nodes, subscript: Element) -> Option<Affine> {
         let elements: Vec<Element> = nodes.elements([subscript]).into_iter().collect();
         let position = |element: Element| elements.binary_search(&element).expect("operands are listed");
@@ -49,14 +50,14 @@ impl Affine {
 
     /// Its values over a `region` that is not empty; `None` if any term overflows.
     /// Every term has its extremes at the corners, so none can overflow only between them.
-    pub fn range(&self, uniforms: &Uniforms<'_>, region: &Cells) -> Option<Range<i64>> {
+    pub fn range(&self, uniform: impl Fn(NodeId) -> i64, region: &Cells) -> Option<Range<i64>> {
         let (mut least, mut greatest) = (i64::MAX, i64::MIN);
         let mut values: Vec<i64> = Vec::with_capacity(self.terms.len());
         for corner in 0..1 << region.len() {
             values.clear();
             for term in &self.terms {
                 values.push(match *term {
-                    Term::Uniform(node) => uniforms.get(node).as_i64(),
+                    Term::Uniform(node) => uniform(node),
                     Term::Index { axis, shift } => {
                         [region[axis].start, region[axis].end - 1][corner >> axis & 1].checked_add(shift.into())?
                     }

@@ -173,7 +173,7 @@ impl Step<'_> {
                 gathers.iter().try_for_each(|Gathered { grid, subscripts }| {
                     let range = |subscript: &Option<Affine>| {
                         let affine = subscript.as_ref().ok_or("is not affine")?;
-                        affine.range(&self.uniforms, &region).ok_or("overflows")
+                        affine.range(|node| self.uniforms.get(node).as_i64(), &region).ok_or("overflows")
                     };
                     self.read(*grid, subscripts.iter().map(range))
                 })

@@ -4,6 +4,7 @@ mod affine;
 mod check;
 mod layout;
 
+pub use affine::Affine;
 pub use check::{Checks, Mistake, Violation};
 pub use layout::{Cells, Layout};
 

@@ -268,6 +268,11 @@ impl Nodes {
         NodeId(self.interned.insert_full(node, (ty, dependence)).0)
     }
 
+    /// Puts a new `node`, of the same type and dependence, in the place of another for all its users.
+    pub(crate) fn replace(&mut self, id: NodeId, node: Node) {
+        self.interned.replace_index(id.0, node).expect("the node is new");
+    }
+
     fn dependence(&self, id: NodeId) -> Dependence {
         self.interned[id.0].1
     }

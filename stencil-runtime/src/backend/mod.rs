@@ -8,6 +8,8 @@ mod contract;
 pub(crate) mod cuda;
 #[cfg(feature = "kernels")]
 pub(crate) mod emulator;
+#[cfg(feature = "mpi")]
+pub(crate) mod ferry;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
@@ -106,6 +108,12 @@ pub(crate) trait Backend: Send + Sync + 'static {
 
     /// Copies all of a buffer to another of its size.
     fn copy(&self, from: &Self::Buffer, to: &Self::Buffer) -> Result<(), Failure>;
+
+    /// With so many bytes of the host.
+    #[cfg(feature = "mpi")]
+    fn ferry(&self, bytes: usize) -> Result<Box<dyn ferry::Ferry>, Failure> {
+        ferry::plain(bytes)
+    }
 
     /// The kernels of `module`, in order.
     fn compile(&self, module: &Module) -> Result<Vec<(Self::Kernel, Usage)>, Failure>;

@@ -22,7 +22,16 @@ impl<T> Loan<'_, T> {
         }
     }
 
-    fn get_mut(&mut self) -> &mut T {
+    /// The same loan, for a shorter time.
+    #[cfg(feature = "mpi")]
+    pub fn lend(&mut self) -> Loan<'_, T> {
+        match self {
+            Loan::Read(value) => Loan::Read(value),
+            Loan::Write(value) => Loan::Write(value),
+        }
+    }
+
+    pub fn get_mut(&mut self) -> &mut T {
         match self {
             Loan::Read(_) => unreachable!("the buffer of a grid that is only read is never written or renamed"),
             Loan::Write(value) => value,

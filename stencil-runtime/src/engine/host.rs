@@ -80,6 +80,9 @@ impl Buffer {
 
 /// An engine whose buffers are in the host's memory, and which compiles nothing.
 pub(super) trait HostEngine: Send + Sync {
+    /// Whether it runs the functions that the macro generated, and so needs the graph that they were made from.
+    const RUNS_ROW_FUNCTIONS: bool = true;
+
     fn name(&self) -> &str;
 
     /// Like [`Engine::steer_sweeps`].
@@ -113,11 +116,20 @@ impl<H: HostEngine> Engine for H {
         Ok(())
     }
 
+    #[cfg(feature = "mpi")]
+    fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &super::BoxCopy<'_>) -> Result<(), Failure> {
+        copy.on_host(from.bytes(), to.bytes_mut());
+        Ok(())
+    }
+
     fn steer_sweeps(&self, steering: Steering) {
         HostEngine::steer_sweeps(self, steering);
     }
 
     fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
-        HostEngine::run(self, segment, call, grids)
+        match H::RUNS_ROW_FUNCTIONS.then(|| segment.for_row_functions(call)).flatten() {
+            Some((segment, call)) => HostEngine::run(self, segment, &call, grids),
+            None => HostEngine::run(self, segment, call, grids),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The ways to run a segment.
 
+#[cfg(feature = "mpi")]
+mod boxes;
 pub(crate) mod cpu;
 #[cfg(feature = "kernels")]
 mod gpu;
@@ -7,6 +9,8 @@ mod grids;
 mod host;
 mod reference;
 
+#[cfg(feature = "mpi")]
+pub(crate) use boxes::{BoxCopy, Place};
 #[cfg(feature = "kernels")]
 pub(crate) use gpu::Gpu;
 pub(crate) use grids::{Grids, Loan, TimeLoop};
@@ -15,6 +19,8 @@ pub(crate) use grids::{Grids, Loan, TimeLoop};
 use crate::backend::cuda::Cuda;
 #[cfg(feature = "kernels")]
 use crate::backend::emulator::Emulator;
+#[cfg(feature = "mpi")]
+use crate::backend::ferry::{self, Ferry};
 #[cfg(feature = "opencl")]
 use crate::backend::opencl::OpenCl;
 use crate::backend::{Failure, Rows};
@@ -66,7 +72,7 @@ pub enum Survey {
     },
 }
 
-/// Holds cells and runs segments on them. Every method returns when its work is done.
+/// Holds cells and runs segments on them. Every method but `copy_box` returns when its work is done.
 pub(crate) trait Engine: Send + Sync {
     fn name(&self) -> &str;
 
@@ -79,6 +85,22 @@ pub(crate) trait Engine: Send + Sync {
 
     /// Copies all of a buffer to another of its size.
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure>;
+
+    /// Queues the copy of a box. Later work waits for it.
+    #[cfg(feature = "mpi")]
+    fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &BoxCopy<'_>) -> Result<(), Failure>;
+
+    /// With so many bytes of the host.
+    #[cfg(feature = "mpi")]
+    fn ferry(&self, bytes: usize) -> Result<Box<dyn Ferry>, Failure> {
+        ferry::plain(bytes)
+    }
+
+    /// Waits for the boxes.
+    #[cfg(feature = "mpi")]
+    fn finish(&self) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Runs the microbenchmarks, and stores their results.
     #[cfg(feature = "kernels")]

@@ -4,13 +4,17 @@ use crate::backend::Rows;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::memory::Buffer;
+use std::ops::Range;
 use stencil_compiler::call::Layout;
 use stencil_compiler::number::Type;
 
 pub(crate) struct AnyGrid {
     // Before the device, so that it is freed while its engine still exists.
     pub buffer: Buffer,
+    /// That of the buffer, which on a distributed device holds only the share.
     layout: Layout,
+    #[cfg(feature = "mpi")]
+    pub share: Option<crate::distribute::Share>,
     device: Device,
 }
 
@@ -21,11 +25,26 @@ impl AnyGrid {
             Layout::new(ty, shape).ok_or_else(|| Error::Shape(format!("{description} is too large to address")))?;
         let buffer = device.allocate(layout.bytes(), description)?;
         device.memory().add_grid(layout.bytes());
-        Ok(AnyGrid { buffer, layout, device: device.clone() })
+        Ok(AnyGrid {
+            buffer,
+            layout,
+            #[cfg(feature = "mpi")]
+            share: None,
+            device: device.clone(),
+        })
     }
 
     pub fn layout(&self) -> &Layout {
         &self.layout
+    }
+
+    /// The length of the whole grid along `axis`, and the indices that this rank holds.
+    pub fn axis(&self, axis: usize) -> (usize, Range<usize>) {
+        #[cfg(feature = "mpi")]
+        if let Some(share) = &self.share {
+            return (share.whole.shape()[axis], share.cells[axis].clone());
+        }
+        (self.layout.shape()[axis], 0..self.layout.shape()[axis])
     }
 
     pub fn device(&self) -> &Device {
@@ -34,6 +53,8 @@ impl AnyGrid {
 
     pub fn try_clone(&self) -> Result<AnyGrid> {
         let mut copy = AnyGrid::zeros(&self.device, self.layout.ty(), self.layout.shape())?;
+        #[cfg(feature = "mpi")]
+        copy.share.clone_from(&self.share);
         let outcome = self.device.engine().copy(&self.buffer, &mut copy.buffer);
         outcome.map(|()| copy).map_err(|failure| self.device.error("a grid could not be copied", failure))
     }

@@ -40,32 +40,40 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     pub fn zeros(device: &Device, shape: [usize; RANK]) -> Result<Self> {
         const { assert!(1 <= RANK && RANK <= MAX_RANK, "a grid has 1 to 4 axes") };
         const { assert!(T::COMPONENTS > 0, "a grid's cells cannot be empty arrays") };
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = device.cluster() {
+            let components = cluster.zeros(device, (T::TYPE, T::COMPONENTS), &shape)?;
+            return Ok(Grid { components, element: PhantomData });
+        }
         let components = (0..T::COMPONENTS).map(|_| AnyGrid::zeros(device, T::TYPE, &shape));
         Ok(Grid { components: components.collect::<Result<_>>()?, element: PhantomData })
     }
 
-    /// A grid whose cells are what `cell` gives for their indices, asked in row-major order.
+    /// A grid whose cells are what `cell` gives for their indices, asked in row-major order. Each rank of a
+    /// distributed device asks only for its [`Grid::share`].
     pub fn from_fn(device: &Device, shape: [usize; RANK], mut cell: impl FnMut([usize; RANK]) -> T) -> Result<Self> {
         let mut grid = Self::zeros(device, shape)?;
-        let mut index = [0; RANK];
+        let share = grid.share();
+        let mut index = share.clone().map(|range| range.start);
         let mut next_cell = || {
             let value = cell(index);
             for axis in (0..RANK).rev() {
                 index[axis] += 1;
-                if index[axis] < shape[axis] {
+                if index[axis] < share[axis].end {
                     break;
                 }
-                index[axis] = 0;
+                index[axis] = share[axis].start;
             }
             value
         };
         let mut values = Vec::new();
-        for chunk in part::chunks(&part::whole(&shape), part::CHUNK_BYTES / size_of::<T>()) {
+        let mut chunks = part::chunks(&part::whole(grid.first().layout().shape()), part::CHUNK_BYTES / size_of::<T>());
+        let outcome = chunks.try_for_each(|chunk| {
             values.clear();
             values.resize_with(part::cell_count(&chunk), &mut next_cell);
-            part::write(&mut grid.components, &chunk, bytemuck::cast_slice(&values))?;
-        }
-        Ok(grid)
+            part::write(&mut grid.components, &chunk, bytemuck::cast_slice(&values))
+        });
+        device.agree("from_fn", outcome).map(|()| grid)
     }
 
     /// A grid with these cells, in row-major order.
@@ -102,8 +110,13 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// ```
     pub fn read_part(&self, part: [Range<usize>; RANK]) -> Result<Vec<T>> {
         let count = count_inside(&part, &self.shape())?;
-        let mut values = bytemuck::try_zeroed_vec(count)
-            .map_err(|()| Error::OutOfMemory(format!("the host has no memory for a copy of the cells {part:?}")))?;
+        let values = bytemuck::try_zeroed_vec(count)
+            .map_err(|()| Error::OutOfMemory(format!("the host has no memory for a copy of the cells {part:?}")));
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.device().cluster() {
+            return cluster.read(&self.components, &part, values);
+        }
+        let mut values = values?;
         part::read(&self.components, &part, bytemuck::cast_slice_mut(&mut values)).map(|()| values)
     }
 
@@ -113,18 +126,27 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
         if count != values.len() {
             return Err(Error::Shape(format!("{} values do not fill the {count} cells {part:?}", values.len())));
         }
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.device().clone().cluster() {
+            return cluster.write(&mut self.components, &part, bytemuck::cast_slice(values));
+        }
         part::write(&mut self.components, &part, bytemuck::cast_slice(values))
     }
 
     /// A copy on the same device.
     pub fn try_clone(&self) -> Result<Self> {
-        let components = self.components.iter().map(AnyGrid::try_clone).collect::<Result<_>>()?;
-        Ok(Grid { components, element: PhantomData })
+        let components = self.components.iter().map(AnyGrid::try_clone).collect::<Result<_>>();
+        Ok(Grid { components: self.device().agree("try_clone", components)?, element: PhantomData })
     }
 
     /// The length of each axis.
     pub fn shape(&self) -> [usize; RANK] {
-        std::array::from_fn(|axis| self.first().layout().shape()[axis])
+        std::array::from_fn(|axis| self.first().axis(axis).0)
+    }
+
+    /// The box of cells that this process holds: all, unless the device is distributed.
+    pub fn share(&self) -> [Range<usize>; RANK] {
+        std::array::from_fn(|axis| self.first().axis(axis).1)
     }
 
     /// The device that holds the cells.

@@ -4,6 +4,7 @@ use super::AnyGrid;
 use crate::backend::Rows;
 use crate::error::Result;
 use std::ops::Range;
+use stencil_compiler::call::Layout;
 
 /// A box of cells: a range for each axis.
 pub(crate) type Part = [Range<usize>];
@@ -74,8 +75,8 @@ pub(crate) fn packed_strides(shape: &[usize]) -> Vec<usize> {
 }
 
 /// The transfers that move `part` of one component, each with its bytes among the packed cells.
-fn transfers(grid: &AnyGrid, part: &Part) -> impl Iterator<Item = (Rows, Range<usize>)> + use<> {
-    let (layout, (columns, outer)) = (grid.layout(), part.split_last().expect("a grid has an axis"));
+pub(crate) fn transfers(layout: &Layout, part: &Part) -> impl Iterator<Item = (Rows, Range<usize>)> + use<> {
+    let (columns, outer) = part.split_last().expect("a grid has an axis");
     let size = layout.ty().size();
     let (left, width) = (columns.start * size, columns.len() * size);
     let strides: Vec<usize> = (0..outer.len()).map(|axis| layout.stride(axis) * size).collect();
@@ -98,7 +99,7 @@ pub(crate) fn read(components: &[AnyGrid], part: &Part, mut cells: &mut [u8]) ->
         let count = cell_count(&chunk);
         let cells = cells.split_off_mut(..count * cell).expect("there is room for the part");
         let download = |grid: &AnyGrid, to: &mut [u8]| {
-            transfers(grid, &chunk).try_for_each(|(rows, bytes)| grid.download(rows, &mut to[bytes]))
+            transfers(grid.layout(), &chunk).try_for_each(|(rows, bytes)| grid.download(rows, &mut to[bytes]))
         };
         if let [only] = components {
             download(only, cells)?;
@@ -120,7 +121,7 @@ pub(crate) fn write(components: &mut [AnyGrid], part: &Part, mut cells: &[u8]) -
         let count = cell_count(&chunk);
         let cells = cells.split_off(..count * cell).expect("the cells fill the part");
         let upload = |grid: &mut AnyGrid, from: &[u8]| {
-            transfers(grid, &chunk).try_for_each(|(rows, bytes)| grid.upload(&from[bytes], rows))
+            transfers(grid.layout(), &chunk).try_for_each(|(rows, bytes)| grid.upload(&from[bytes], rows))
         };
         if let [only] = components {
             upload(only, cells)?;

@@ -22,6 +22,10 @@ impl<T: Element> Grid<T, 2> {
     /// 65,535 in `u16`, and 1 in `f32` and `f64`. No gamma or colour profile is applied.
     pub fn load_png(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let (path, cell) = (path.as_ref(), cell_type::<T>());
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = device.cluster() {
+            return cluster.load_whole(device, &|host| Self::load_png(host, path));
+        }
         let white = white(&cell).map_err(reading(path))?;
         let picture = Picture::decode(path).map_err(reading(path))?;
         let mut grid = Self::zeros(device, picture.shape)?;
@@ -42,6 +46,10 @@ impl<T: Element> Grid<T, 2> {
     /// greatest; a NaN is black. Other arrays are an error. The file is replaced whole, or not at all.
     pub fn save_png(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, shape) = (path.as_ref(), self.shape());
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.device().cluster() {
+            return cluster.save_whole(self, &|whole| whole.save_png(path));
+        }
         let colours = colours(&cell_type::<T>(), shape).map_err(writing(path))?;
         save(path, T::TYPE, bytemuck::cast_slice(&self.to_vec()?), colours, shape)
     }

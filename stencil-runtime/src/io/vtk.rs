@@ -14,6 +14,10 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// Each cell is a point of the array `values`, with a spacing of 1. The grid's last axis is x, and it has
     /// at most three. The file is replaced whole, or not at all.
     pub fn save_vtk(&self, path: impl AsRef<Path>) -> Result<()> {
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.device().cluster() {
+            return cluster.save_whole(self, &|whole| save(&whole.components, path.as_ref()));
+        }
         save(&self.components, path.as_ref())
     }
 }

@@ -26,12 +26,22 @@ impl Inputs<'_> {
             let largest = if is_float { 1.0 } else { [1e3, 1e3, 1e3, 1e12][random.usize(..4)] };
             largest * (2.0 * random.f64() - 1.0)
         };
-        Grid::from_fn(self.device, shape, |_| T::draw(&mut self.random, number))
+        self.drawn(shape, number)
     }
 
     /// Whole numbers from -1 to 1.
     pub fn whole_grid<T: Cell, const RANK: usize>(&mut self, shape: [usize; RANK]) -> Result<Grid<T, RANK>> {
-        Grid::from_fn(self.device, shape, |_| T::draw(&mut self.random, |random, _| random.i32(-1..=1).into()))
+        self.drawn(shape, |random, _| random.i32(-1..=1).into())
+    }
+
+    /// Every rank of a distributed device draws all cells.
+    fn drawn<T: Cell, const RANK: usize>(
+        &mut self,
+        shape: [usize; RANK],
+        number: fn(&mut Rng, bool) -> f64,
+    ) -> Result<Grid<T, RANK>> {
+        let cells = (0..shape.iter().product()).map(|_: usize| T::draw(&mut self.random, number));
+        Grid::from_vec(self.device, shape, cells.collect())
     }
 
     /// Floats from 0.5 to 1, or integers from 1 to 9.

@@ -3,6 +3,8 @@
 #![forbid(unsafe_code)]
 
 mod cpu;
+#[cfg(feature = "mpi")]
+mod distributed;
 mod edge_cases;
 mod errors;
 mod faults;

@@ -26,6 +26,8 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// # Ok::<(), stencil_runtime::Error>(())
     /// ```
     pub fn cuda_cells(&mut self) -> Result<CudaCells<'_>> {
+        #[cfg(feature = "mpi")]
+        self.components.iter_mut().flat_map(|grid| &mut grid.share).for_each(crate::distribute::Share::mark_written);
         CudaCells::of(&self.components)
     }
 }

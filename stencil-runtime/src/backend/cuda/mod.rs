@@ -1,7 +1,9 @@
-//! NVIDIA GPUs, through the CUDA driver. All work goes on one stream.
+//! NVIDIA GPUs, through the CUDA driver. All work but the carrying of MPI's messages goes on one stream.
 
 mod cells;
 mod driver;
+#[cfg(feature = "mpi")]
+mod ferry;
 mod nvrtc;
 
 use std::ffi::c_void;
@@ -279,6 +281,11 @@ impl Backend for Cuda {
         // SAFETY: both buffers have that many bytes.
         let result = unsafe { sys::cuMemcpyDtoDAsync_v2(to.address(0), from.address(0), from.0.len(), stream) };
         check("cuMemcpyDtoDAsync", result)
+    }
+
+    #[cfg(feature = "mpi")]
+    fn ferry(&self, bytes: usize) -> Result<Box<dyn super::ferry::Ferry>, Failure> {
+        Ok(Box::new(ferry::CudaFerry::new(self, bytes)?))
     }
 
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {

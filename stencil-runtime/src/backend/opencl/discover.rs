@@ -10,7 +10,7 @@ use super::nvidia;
 use crate::backend::Failure;
 
 /// A device that could be opened.
-pub(super) struct Found {
+pub(crate) struct Found {
     pub platform: PlatformId,
     pub id: DeviceId,
     pub name: String,
@@ -25,7 +25,7 @@ pub(super) struct Found {
 }
 
 /// Every device, GPUs first; never none.
-pub(super) fn devices() -> Result<&'static [Found], Failure> {
+pub(crate) fn devices() -> Result<&'static [Found], Failure> {
     // Once only: PoCL fails when several threads discover it together.
     static DEVICES: LazyLock<Result<Vec<Found>, String>> = LazyLock::new(discover);
     DEVICES.as_deref().map_err(|reason| Failure::Other(reason.clone()))

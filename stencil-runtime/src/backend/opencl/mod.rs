@@ -1,6 +1,8 @@
-//! OpenCL 1.2 devices. All work goes on one in-order queue.
+//! OpenCL 1.2 devices. All work but the carrying of MPI's messages goes on one in-order queue.
 
-mod discover;
+pub(crate) mod discover;
+#[cfg(feature = "mpi")]
+mod ferry;
 mod nvidia;
 
 use std::ffi::CString;
@@ -234,6 +236,11 @@ impl Backend for OpenCl {
         let (queue, bytes) = (&self.queue, from.bytes);
         core::enqueue_copy_buffer::<u8, _, _, _>(queue, &from.memory, &to.memory, 0, 0, bytes, NO_WAIT_LIST, NO_EVENT)?;
         Ok(())
+    }
+
+    #[cfg(feature = "mpi")]
+    fn ferry(&self, bytes: usize) -> Result<Box<dyn super::ferry::Ferry>, Failure> {
+        Ok(Box::new(ferry::OpenClFerry::new(self, bytes)?))
     }
 
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {

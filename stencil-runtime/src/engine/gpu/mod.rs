@@ -38,6 +38,8 @@ pub(crate) struct Gpu<B: Backend> {
     jobs: Jobs<B>,
     sweeps: Sweeps<B>,
     pool: Pool<B>,
+    #[cfg(feature = "mpi")]
+    copier: super::boxes::Copier<B>,
     backend: B,
     policy: Mutex<Policy>,
     /// With the rates that an earlier run measured, or nominal ones.
@@ -48,7 +50,17 @@ pub(crate) struct Gpu<B: Backend> {
 impl<B: Backend> Gpu<B> {
     pub fn new(backend: B) -> Gpu<B> {
         let (jobs, sweeps, pool, policy, assumed, measured) = Default::default();
-        Gpu { jobs, sweeps, pool, backend, policy, assumed, measured }
+        Gpu {
+            jobs,
+            sweeps,
+            pool,
+            #[cfg(feature = "mpi")]
+            copier: Default::default(),
+            backend,
+            policy,
+            assumed,
+            measured,
+        }
     }
 
     /// The device as the model sees it. It is measured only if that `is_due`, and only once.
@@ -156,6 +168,21 @@ impl<B: Backend> Engine for Gpu<B> {
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure> {
         self.backend.copy(from.get(), to.get())?;
         self.backend.finish()
+    }
+
+    #[cfg(feature = "mpi")]
+    fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &super::BoxCopy<'_>) -> Result<(), Failure> {
+        self.copier.queue(&self.backend, [from.get(), to.get()], copy)
+    }
+
+    #[cfg(feature = "mpi")]
+    fn finish(&self) -> Result<(), Failure> {
+        self.backend.finish()
+    }
+
+    #[cfg(feature = "mpi")]
+    fn ferry(&self, bytes: usize) -> Result<Box<dyn crate::backend::ferry::Ferry>, Failure> {
+        self.backend.ferry(bytes)
     }
 
     fn measure_rates(&self) -> Result<Rates, Failure> {

@@ -31,6 +31,8 @@ pub(super) enum Reference {
 }
 
 impl HostEngine for Reference {
+    const RUNS_ROW_FUNCTIONS: bool = false;
+
     fn name(&self) -> &str {
         match self {
             Reference::Frozen => "reference",

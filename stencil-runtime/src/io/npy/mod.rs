@@ -23,14 +23,19 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// Its numbers may be of a narrower type, such as `float32` or `int16` for a grid of `f64`. A type that
     /// could lose digits or a sign is an error, whatever the values.
     pub fn load_npy(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
-        let source = Source::open(path.as_ref(), &cell_type::<T>(), RANK)?;
+        let source = device.agree("load_npy", Source::open(path.as_ref(), &cell_type::<T>(), RANK))?;
         let mut grid = Self::zeros(device, std::array::from_fn(|axis| source.shape()[axis]))?;
-        source.read(&[0; RANK], &mut grid.components, &part::whole(source.shape())).map(|()| grid)
+        let (origin, own) = (grid.share().map(|range| range.start), grid.share().map(|range| 0..range.len()));
+        device.agree("read shares", source.read(&origin, &mut grid.components, &own)).map(|()| grid)
     }
 
     /// Writes a NumPy file, which [`Grid::load_npy`] and `numpy.load` read. It is replaced whole, or not at all.
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, shape) = (path.as_ref(), self.shape());
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = self.device().cluster() {
+            return cluster.save_npy(&self.components, &cell_type::<T>(), path);
+        }
         draft::replace(path, |file| {
             let sink = Sink::new(file, path, &cell_type::<T>(), &shape);
             sink.write_header()?;

@@ -1,0 +1,34 @@
+//! The kernel that copies a box of cells from one buffer to another.
+
+use crate::emit;
+use crate::graph::{GridId, MAX_RANK, Version};
+use crate::kernel::{Address, Area, Builder, Coordinate, Dialect, Meaning, Module, Quantity};
+use crate::number::{Op, Type};
+
+/// A module with one kernel, in which each item copies one cell of a box of fewer than 2^31.
+///
+/// Grid 0 is the source and grid 1 the target, each with a [`Quantity::Stride`] for four axes. The box has the
+/// [`Quantity::Extent`]s of grid 0, and the two ends of [`Area::Window`] are where it begins in each buffer.
+pub fn box_copy(ty: Type, dialect: Dialect) -> Module {
+    let mut code = Builder::new(None);
+    let [group, size, item] = [Coordinate::Group, Coordinate::GroupSize, Coordinate::Item].map(|of| code.place(of, 0));
+    let mut rest = code.mul_add(group, size, item);
+    let mut places = [0, 1].map(|grid| code.number(Quantity::Bound(Area::Window, 0, grid), Type::I64));
+    for axis in (0..MAX_RANK).rev() {
+        let length = code.number(Quantity::Extent(GridId(0), axis), Type::I32);
+        let index = code.index(Op::Rem, rest, length);
+        rest = code.index(Op::Div, rest, length);
+        for (grid, place) in places.iter_mut().enumerate() {
+            let stride = code.number(Quantity::Stride(GridId(grid), axis), Type::I64);
+            *place = code.mul_add(index, stride, *place);
+        }
+    }
+    let is_inside = code.compare(Op::Eq, rest, 0);
+    let source = code.buffer(Meaning::Input(Version::initial(GridId(0))), ty);
+    let target = code.buffer(Meaning::Output(Version::initial(GridId(1))), ty);
+    code.open();
+    let cell = code.load(Address { memory: source, index: places[0], offset: 0 }, 1, true.into());
+    code.store(Address { memory: target, index: places[1], offset: 0 }, &cell);
+    code.close_if(is_inside);
+    emit::c::module(vec![code.finish().fitted(dialect)], dialect)
+}

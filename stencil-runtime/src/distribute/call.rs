@@ -1,0 +1,176 @@
+//! One call of a segment on a distributed device: what the ranks settle before any writes, and the order of its phases.
+
+use super::division::Home;
+use super::form::Form;
+use super::link::{Link, lock};
+use super::needs::Task;
+use super::outline::Outline;
+use super::partition::Partition;
+use super::phases::roots;
+use super::room::{Room, Scheduled};
+use super::rounds::{Rounds, Tally};
+use super::schedule::{Placed, Schedule};
+use super::{Cluster, Share};
+use crate::binding::{self, Binding, Totals};
+use crate::device::Device;
+use crate::engine::Loan;
+use crate::error::{Error, Result};
+use crate::memory::Buffer;
+use crate::report::Execution;
+use crate::segment::Segment;
+use stencil_compiler::call::{Call, Layout};
+use stencil_compiler::number::Value;
+
+/// The buffers of a call that moves a grid of more cells to other ranks are freed after it.
+const MOST_CELLS_MOVED_AND_KEPT: usize = 1 << 20;
+
+/// Ends the job if it is dropped by a panic, since the other ranks wait for messages and not for an error.
+struct Protocol<'a>(&'a mut Link);
+
+impl Drop for Protocol<'_> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.0.abort();
+        }
+    }
+}
+
+impl Cluster {
+    /// Runs a segment on all ranks. `layouts` are those of this rank's shares.
+    pub(crate) fn run(
+        &self,
+        device: &Device,
+        segment: &'static Segment,
+        bindings: &mut [Binding<'_>],
+        Call { layouts, hosts, steps }: Call,
+    ) -> Result<Execution> {
+        let (mut link, mut kept, form) = (lock(&self.link), lock(&self.kept), segment.form());
+        let protocol = Protocol(&mut link);
+        let link = &mut *protocol.0;
+        let shares: Vec<Option<&Share>> = bindings.iter().flat_map(Binding::shares).collect();
+        let stamps: Vec<u64> = shares.iter().map(|share| share.map_or(0, Share::stamp)).collect();
+        let home = |(share, local): (&Option<&Share>, Layout)| match share {
+            Some(share) => Home { whole: share.whole.clone(), partition: share.partition.clone(), local },
+            None => Home { whole: local.clone(), partition: Partition::replicated(1), local },
+        };
+        let homes: Vec<Home> = shares.iter().zip(layouts).map(home).collect();
+        let call = Call { layouts: homes.iter().map(|home| home.whole.clone()).collect(), hosts, steps };
+        let partitions: Vec<Partition> = homes.iter().map(|home| home.partition.clone()).collect();
+        let shapes: Vec<&[usize]> = call.layouts.iter().map(Layout::shape).collect();
+        let task = (&form.digest, shapes, partitions, &call.hosts, &call.steps);
+
+        let outline = segment.check(&call).and_then(|()| Outline::new(form, homes, &call));
+        let mut scheduled = match outline.as_ref().ok().and_then(|outline| kept.take(form, outline)) {
+            Some(scheduled) => scheduled,
+            None => {
+                // Ranks that disagree may no longer keep the same schedules.
+                let outline = link.agree(("schedule", &task), outline).inspect_err(|_| kept.clear(device))?;
+                let schedule = |phase| self.task(form, &outline, phase).schedule(link, self.depth);
+                let schedules = (0..outline.phases.len()).map(schedule).collect();
+                Scheduled { form, outline, schedules, rooms: Vec::new() }
+            }
+        };
+        let ready = self.prepare(device, &mut scheduled, &call);
+        let ready = ready.and_then(|calls| Ok((calls, Totals::upload(device, form.graph, bindings)?)));
+        let outcome = link.agree(("run", &task), ready).and_then(|(calls, mut totals)| {
+            let mut is_written = form.graph.grids.iter().map(|grid| grid.written);
+            bindings.iter_mut().for_each(|binding| binding.mark_written(&mut is_written));
+            let mut tally = Tally::default();
+            let mut buffers = binding::lend(bindings, &mut totals);
+            self.run_phases((device, link), &mut scheduled, calls, (&mut buffers, &stamps), call.clone(), &mut tally);
+            *lock(&self.traffic) += tally.traffic;
+            // Some cells have been written, which no other kind of error allows.
+            let outcome = tally.failure.map_or(Ok(()), |error| Err(Error::Device(error.to_string())));
+            let outcome = outcome.and_then(|()| totals.download(bindings));
+            link.agree("finish", outcome).map(|()| tally.execution)
+        });
+
+        let Scheduled { outline, schedules, .. } = &scheduled;
+        let outcome = outcome
+            .map(|execution| Execution { plan: describe(schedules, self.ranks, execution.plan.as_str()), ..execution });
+        let is_bulky = |(phase, grid): (usize, usize)| {
+            outline.homes[grid].whole.cell_count() > MOST_CELLS_MOVED_AND_KEPT
+                && !self.task(form, outline, phase).is_at_home(grid)
+        };
+        if (0..schedules.len()).flat_map(|phase| (0..stamps.len()).map(move |grid| (phase, grid))).any(is_bulky) {
+            scheduled.free_rooms(device);
+        }
+        kept.keep(scheduled, device);
+        outcome.inspect_err(|_| kept.clear(device))
+    }
+
+    fn task<'a>(&self, form: &'a Form, outline: &'a Outline, phase: usize) -> Task<'a> {
+        Task { form, outline, phase: &outline.phases[phase], rank: self.rank, ranks: self.ranks }
+    }
+
+    /// Takes the memory, and gives the checked call of each job of each phase.
+    fn prepare(&self, device: &Device, scheduled: &mut Scheduled, whole: &Call) -> Result<Vec<Vec<Call>>> {
+        let Scheduled { form, outline, schedules, rooms } = scheduled;
+        let mut all = Vec::new();
+        for (phase, schedule) in schedules.iter().enumerate() {
+            let task = self.task(form, outline, phase);
+            let checked = |Placed { job, layouts, .. }: &Placed| {
+                let hosts: Vec<Value> = form.relocatable.hosts(&whole.hosts, |setting| job.setting(&task, setting));
+                let call = Call { layouts: layouts.clone(), hosts, steps: whole.steps.clone() };
+                let verdict = form.local_checks.verify(&form.local.artifact().frozen, &call);
+                verdict.map(|()| call).map_err(|wrong| {
+                    Error::Distribution(format!("a bug in stencil!: on a part of the grids, {}", wrong.message))
+                })
+            };
+            let calls = schedule.jobs.iter().map(checked).collect::<Result<Vec<_>>>()?;
+            if rooms.len() == phase {
+                rooms.push(Room::new(device, form, outline, schedule, &calls)?);
+            }
+            all.push(calls);
+        }
+        rooms.iter().try_for_each(|room| room.reserve_spares(device, &form.graph.program)).map(|()| all)
+    }
+
+    fn run_phases(
+        &self,
+        (device, link): (&Device, &mut Link),
+        Scheduled { form, outline, schedules, rooms }: &mut Scheduled,
+        mut calls: Vec<Vec<Call>>,
+        (homes, stamps): (&mut [Loan<'_, Buffer>], &[u64]),
+        mut whole: Call,
+        tally: &mut Tally,
+    ) {
+        let (phases, roots) = (schedules.len(), roots(form.graph));
+        let (mut first, end) = (whole.steps.start, whole.steps.end);
+        while first < end && !tally.is_stopped {
+            whole.steps = first..if phases == 1 { end } else { first + 1 };
+            for (phase, (room, calls)) in rooms.iter_mut().zip(&mut calls).enumerate() {
+                if phase > 0 {
+                    undo_swaps(homes, &roots);
+                }
+                let (task, schedule) = (self.task(form, outline, phase), &schedules[phase]);
+                Rounds::new((device, &self.threads, link), (task, schedule, calls), (homes, room), tally)
+                    .run(&whole, stamps);
+            }
+            first = whole.steps.end;
+        }
+    }
+}
+
+/// Each phase ends with the swaps of the whole step. This hands each grid's buffer back to its `root`.
+fn undo_swaps(buffers: &mut [Loan<'_, Buffer>], roots: &[usize]) {
+    let mut roots = roots.to_vec();
+    for grid in 0..roots.len() {
+        while roots[grid] != grid {
+            let root = roots[grid];
+            let [a, b] = buffers.get_disjoint_mut([grid, root]).expect("they differ");
+            std::mem::swap(a.get_mut(), b.get_mut());
+            roots.swap(grid, root);
+        }
+    }
+}
+
+/// How the call was distributed, before the engine's own `plan` for the interior.
+fn describe(schedules: &[Schedule], ranks: usize, plan: &str) -> String {
+    let halos = match schedules {
+        [Schedule { depth: None, .. }] => "no halos".to_owned(),
+        [Schedule { depth: Some(depth), jobs, .. }] => format!("halos of depth {depth}, {} bands", jobs.len() - 1),
+        _ => format!("{} phases in each step", schedules.len()),
+    };
+    format!("{ranks} ranks, {halos}; {plan}")
+}

@@ -1,0 +1,185 @@
+//! How the work of a call is divided among the ranks, and what cannot be.
+
+use super::form::Form;
+use super::partition::{Cut, Partition};
+use crate::error::{Error, Result};
+use stencil_compiler::call::Layout;
+use stencil_compiler::graph::{GridId, Subscript, Sweep};
+
+/// Where a grid's cells are between calls.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Home {
+    pub whole: Layout,
+    pub partition: Partition,
+    /// That of this rank's share.
+    pub local: Layout,
+}
+
+/// How the cells along a track are divided.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Track {
+    /// Every rank has them all.
+    Whole,
+    /// Like this `axis` of the grid that leads the track's family.
+    Split { cut: Cut, axis: usize },
+    /// Nothing is computed along it, so each rank fetches the cells that it reads.
+    Fetched,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Division(pub Vec<Track>);
+
+pub(super) fn refusal(form: &Form, stage: usize, problem: String, help: &str) -> Error {
+    let (program, line) = (&form.graph.program, form.graph.stages[stage].line);
+    Error::Distribution(format!("in `{program}`, line {line}: {problem}\nhelp: {help}"))
+}
+
+impl Division {
+    /// Each family of tracks is divided like one of its grids, and its other grids are moved to match.
+    pub fn new(form: &Form, homes: &[Home]) -> Division {
+        let (graph, tracks) = (form.graph, form.tracks());
+        let family = |axes: &[usize]| tracks.family[axes[0]];
+        let mut is_computed = vec![false; tracks.count()];
+        let mut stays_whole = vec![false; tracks.count()];
+        for ((stage, reads), own) in graph.stages.iter().zip(&form.reads).zip(&tracks.of_stage) {
+            let sampled = reads.samples.interpolated.iter().flat_map(|(gather, _)| &tracks.of_grid[gather.grid.0]);
+            own.iter().chain(sampled).for_each(|&track| is_computed[track] = true);
+            // Points are divided by where they lie, and not by their numbers.
+            stays_whole[family(own)] |= stage.scatter.is_some() || !reads.samples.interpolated.is_empty();
+        }
+        for reduction in graph.stages.iter().flat_map(|stage| &stage.reductions) {
+            let target = family(&tracks.of_grid[reduction.version.grid.0]);
+            stays_whole[target] |= tracks.of_stage.iter().all(|own| family(own) != target);
+        }
+
+        let mut division = vec![Track::Whole; tracks.count()];
+        for ((grid, home), axes) in graph.grids.iter().zip(homes).zip(&tracks.of_grid) {
+            for (&track, cut) in axes.iter().zip(&home.partition.0) {
+                is_computed[track] |= grid.written;
+                if !is_computed[track] && cut.parts() > 1 {
+                    division[track] = Track::Fetched;
+                }
+            }
+        }
+        let claim_to_lead = |&grid: &usize| {
+            let (axes, mut stages) = (&tracks.of_grid[grid], graph.stages.iter().zip(&tracks.of_stage));
+            let is_looped_over = stages.any(|(stage, own)| !stage.is_edge && own == axes);
+            (is_looped_over, axes.len(), graph.grids[grid].written, homes[grid].whole.cell_count())
+        };
+        for led in (0..tracks.count()).filter(|&led| !stays_whole[led]) {
+            let members = (0..homes.len()).rev().filter(|&grid| family(&tracks.of_grid[grid]) == led);
+            let Some(leader) = members.filter(|&grid| homes[grid].partition.is_split()).max_by_key(claim_to_lead)
+            else {
+                continue;
+            };
+            for (axis, (&track, cut)) in tracks.of_grid[leader].iter().zip(&homes[leader].partition.0).enumerate() {
+                if is_computed[track] && cut.parts() > 1 {
+                    division[track] = Track::Split { cut: cut.clone(), axis };
+                }
+            }
+        }
+        Division(division)
+    }
+
+    pub fn cut(&self, track: usize) -> Option<&Cut> {
+        match &self.0[track] {
+            Track::Split { cut, .. } => Some(cut),
+            _ => None,
+        }
+    }
+
+    pub fn splits_any(&self, tracks: &[usize]) -> bool {
+        tracks.iter().any(|&track| self.cut(track).is_some())
+    }
+
+    /// Into how many different boxes a grid or a stage with these tracks falls.
+    pub fn parts(&self, tracks: &[usize]) -> usize {
+        tracks.iter().filter_map(|&track| self.cut(track)).map(Cut::parts).product()
+    }
+
+    /// Whether `rank` is the first of those that have its box of such a grid or stage.
+    pub fn is_first(&self, rank: usize, tracks: &[usize]) -> bool {
+        tracks.iter().filter_map(|&track| self.cut(track)).map(|cut| cut.place(rank)).sum::<usize>() == rank
+    }
+
+    pub fn partition(&self, tracks: &[usize]) -> Partition {
+        Partition(tracks.iter().map(|&track| self.cut(track).cloned().unwrap_or(Cut::NONE)).collect())
+    }
+
+    /// Refuses a stage that ties cells together along a split axis at any distance.
+    pub fn verify(&self, form: &Form, stage: usize) -> Result<()> {
+        const OTHER_SPLIT: &str =
+            "leave that axis whole with `Distribution::split`, or make the grid on `Device::replicated`";
+        let (graph, tracks, reads) = (form.graph, form.tracks(), &form.reads[stage]);
+        let name = |grid: GridId| &graph.grids[grid.0].name;
+        let refuse = |problem: String, help| Err(refusal(form, stage, problem, help));
+
+        let changed = graph.stages[stage].changes().map(|(version, _)| version.grid);
+        for grid in changed.chain(reads.plain.iter().map(|(read, _)| read.grid)) {
+            let axes = &tracks.of_grid[grid.0];
+            let mut pairs = (0..axes.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
+            if let Some((a, b)) = pairs.find(|&(a, b)| axes[a] == axes[b] && self.cut(axes[a]).is_some()) {
+                let problem =
+                    format!("axes {a} and {b} of `{}` follow one index, which is split among ranks", name(grid));
+                return refuse(problem, "copy the grid in a segment of its own, and transpose the copy");
+            }
+        }
+        let own = &tracks.of_stage[stage];
+        if (1..own.len()).any(|axis| own[..axis].contains(&own[axis]) && self.cut(own[axis]).is_some()) {
+            let grid =
+                reads.plain.iter().map(|(read, _)| read.grid).find(|grid| self.splits_any(&tracks.of_grid[grid.0]));
+            let problem = format!(
+                "two indices follow one axis of `{}`, which is split among ranks",
+                grid.map_or("a grid", |grid| name(grid))
+            );
+            return refuse(problem, "read a copy of the grid for one of them");
+        }
+
+        for (gather, subscripts) in &reads.computed {
+            let is_far = |&axis: &usize| {
+                subscripts[axis].is_none() && self.0[tracks.of_grid[gather.grid.0][axis]] != Track::Whole
+            };
+            if let Some(axis) = (0..subscripts.len()).find(is_far) {
+                let grid = name(gather.grid);
+                return refuse(
+                    format!("`{grid}` is read at a computed subscript along axis {axis}, which is split among ranks"),
+                    OTHER_SPLIT,
+                );
+            }
+        }
+
+        let sweep = graph.stages[stage].sweep.as_ref();
+        let is_swept = |version| sweep.is_some_and(|sweep| sweep.grids.iter().any(|grid| grid.version == version));
+        let written = sweep.into_iter().flat_map(Sweep::writes).map(|(made, write)| (made.grid, &write.subscripts));
+        let seen = reads
+            .plain
+            .iter()
+            .filter(|(read, _)| is_swept(read.version))
+            .map(|(read, _)| (read.grid, &read.subscripts));
+        for (grid, subscripts) in written.chain(seen) {
+            let crosses = |&axis: &usize| {
+                self.cut(tracks.of_grid[grid.0][axis]).is_some()
+                    && !matches!(subscripts[axis], Subscript::Along { offset: 0, .. })
+            };
+            if let Some(axis) = (0..subscripts.len()).find(crosses) {
+                return refuse(
+                    format!("the sweep of `{}` reaches along axis {axis}, which is split among ranks", name(grid)),
+                    OTHER_SPLIT,
+                );
+            }
+        }
+
+        if let Some(grid) = self.sampled(form, stage).filter(|_| sweep.is_some() || reads.samples.point().is_none()) {
+            let how = if sweep.is_some() { "in a sweep" } else { "in a loop that takes several points at once" };
+            let problem = format!("`{}` is split among ranks, and is interpolated {how}", name(grid));
+            return refuse(problem, "interpolate it into a grid first, in a `forall` over one set of points");
+        }
+        Ok(())
+    }
+
+    /// The first split grid that `stage` interpolates.
+    pub fn sampled(&self, form: &Form, stage: usize) -> Option<GridId> {
+        let mut grids = form.reads[stage].samples.interpolated.iter().map(|(gather, _)| gather.grid);
+        grids.find(|grid| self.splits_any(&form.tracks().of_grid[grid.0]))
+    }
+}

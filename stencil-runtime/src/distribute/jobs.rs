@@ -1,0 +1,236 @@
+//! Cuts a rank's share into the interior, which needs nothing from other ranks, and the bands around it.
+//!
+//! The interior is computed in the grids' own buffers while the halos travel, which spoils the cells near each cut.
+//! Those are computed apart, in small buffers that hold a band with all that it needs, and are then copied in.
+
+use super::division::Track;
+use super::needs::{Item, Needs, Target, Task};
+use super::spans::{Spans, Window, overlap};
+use std::collections::BTreeSet;
+use std::ops::Range;
+use stencil_compiler::distribute::Setting;
+use stencil_compiler::number::Value;
+
+/// The depths that are tried in turn, if the user gives none.
+const DEPTHS: [u64; 6] = [2, 4, 8, 12, 16, 24];
+/// Bands may grow to this fraction of a share, or of a small share to half, since messages then cost more than cells.
+const SHARE_FOR_BANDS: u64 = 10;
+const CELLS_OF_SMALL_BANDS: u64 = 1 << 14;
+
+/// One run of the engine in each round.
+pub(super) struct Job {
+    pub target: Target,
+    pub needs: Needs,
+    /// For each track.
+    windows: Vec<Window>,
+}
+
+impl Job {
+    /// For each axis of `grid`, the cells that the job's buffer holds.
+    pub fn windows(&self, task: &Task<'_>, grid: usize) -> Vec<Window> {
+        let window =
+            |&track: &usize| if task.phase.roles[grid].is_merged() { Window::WHOLE } else { self.windows[track] };
+        task.form.tracks().of_grid[grid].iter().map(window).collect()
+    }
+
+    pub fn shape(&self, task: &Task<'_>, grid: usize) -> Vec<usize> {
+        self.windows(task, grid)
+            .into_iter()
+            .zip(task.outline.shape(grid))
+            .map(|(window, &whole)| window.extent(whole))
+            .collect()
+    }
+
+    pub fn setting(&self, task: &Task<'_>, setting: Setting) -> Value {
+        let bound = |range: &Range<i64>, end: usize| [range.start, range.end][end];
+        let counted = |stage: usize, axis: usize| match self.target.get(&Item::Counted(stage)) {
+            Some(cells) => cells[axis].clone(),
+            None => 0..0,
+        };
+        let window = |stage: usize, axis: usize| self.windows[task.form.tracks().of_stage[stage][axis]];
+        let samples = |stage| {
+            task.phase.counted.contains_key(&stage) && task.outline.division.sampled(task.form, stage).is_some()
+        };
+        let reduces = |stage| task.phase.counted.contains_key(&stage) && !samples(stage);
+        Value::I64(match setting {
+            Setting::Origin { track, stretch } => self.windows[track].origins[stretch],
+            Setting::Seam { track } => self.windows[track].seam,
+            Setting::Length { track } => self.windows[track].length,
+            Setting::Extent { grid, axis } => task.outline.shape(grid.0)[axis] as i64,
+            Setting::Clip { stage, axis, end } => {
+                self.needs.stages.get(&stage).map_or(0, |clip| bound(&clip[axis], end))
+            }
+            Setting::Counted { stage, axis, end } if reduces(stage) => {
+                window(stage, axis).local(bound(&counted(stage, axis), end))
+            }
+            Setting::CountedOrigin { stage, axis } if reduces(stage) => {
+                let first =
+                    self.needs.stages.get(&stage).map_or(0, |clip| overlap(&counted(stage, axis), &clip[axis]).start);
+                first - window(stage, axis).local(first)
+            }
+            Setting::Sampled { stage, axis, end } if samples(stage) => {
+                return Value::F64(bound(&counted(stage, axis), end) as f64);
+            }
+            _ => return setting.of_whole(),
+        })
+    }
+}
+
+impl Task<'_> {
+    /// The job on the rank's own buffers, which may have nothing to produce, and then those on bands.
+    pub fn jobs(&self, depth: u64) -> Vec<Job> {
+        let is_spread = |item: &Item| self.outline.division.parts(self.tracks_of(*item)) == self.ranks;
+        // The cells of the others are on several ranks, such as those of a profile or of an edge. They are few.
+        let (spread, repeated): (Vec<Item>, Vec<Item>) = self.items().into_iter().partition(is_spread);
+        let share = |items: &[Item]| self.target(items.iter().copied(), |track| self.part(track));
+        let (mut interior, mut bands) =
+            self.peel(&spread, depth).unwrap_or_else(|| (Target::new(), vec![share(&spread)]));
+        let mut with_repeated = interior.clone();
+        with_repeated.extend(share(&repeated));
+        match self.stays_inside(&with_repeated, depth, |_| true) {
+            true => interior = with_repeated,
+            false => bands.push(share(&repeated)),
+        }
+        let bands = bands.into_iter().filter(|target| !target.is_empty());
+        [self.main_job(interior, depth)].into_iter().chain(bands.map(|target| self.band_job(target, depth))).collect()
+    }
+
+    /// The most steps for which this rank would take halos at once; `None` if it needs none.
+    pub fn best_depth(&self, wanted: Option<u64>) -> Option<u64> {
+        let (graph, relocatable) = (self.form.graph, &self.form.relocatable);
+        let cells = |job: &Job| {
+            let split = (0..graph.grids.len())
+                .filter(|&grid| self.outline.division.splits_any(&self.form.tracks().of_grid[grid]));
+            split.map(|grid| job.shape(self, grid).iter().product::<usize>() as u64).max().unwrap_or(0)
+        };
+        let jobs = self.jobs(1);
+        let share = cells(&jobs[0]);
+        if jobs.len() == 1 {
+            return None;
+        }
+        // Such a stage would count the terms of the halo too.
+        let counts_all = |&stage: &usize| {
+            !graph.stages[stage].updates.is_empty()
+                && !relocatable.is_masked(stage)
+                && self.outline.division.sampled(self.form, stage).is_none()
+        };
+        if self.outline.phases.len() > 1 || self.phase.counted.keys().any(counts_all) {
+            return Some(1);
+        }
+        let budget = (share / SHARE_FOR_BANDS).max(CELLS_OF_SMALL_BANDS.min(share / 2));
+        let is_thin = |&depth: &u64| self.jobs(depth)[1..].iter().map(cells).sum::<u64>() <= budget;
+        let tried = DEPTHS.into_iter().filter(|&depth| depth < 2 * self.outline.steps);
+        Some(wanted.unwrap_or_else(|| tried.take_while(is_thin).last().unwrap_or(1)).min(self.outline.steps))
+    }
+
+    /// Whether `target` needs only this rank's part of each of the `chosen` tracks.
+    fn stays_inside(&self, target: &Target, depth: u64, chosen: impl Fn(usize) -> bool) -> bool {
+        let spans = self.needs(target, depth).spans;
+        spans.iter().enumerate().all(|(track, spans)| !chosen(track) || spans.lies_in(&self.part(track)))
+    }
+
+    /// This rank's part of a track, less a margin of cells at each end.
+    fn inner(&self, track: usize, [low, high]: [i64; 2]) -> Range<i64> {
+        let (part, held) = (self.part(track), self.held(track));
+        let middle = held.start.midpoint(held.end);
+        let start = if low == 0 { part.start } else { middle.min(held.start + low) };
+        start..if high == 0 { part.end } else { middle.max(held.end - high) }
+    }
+
+    /// This rank's part of the longest grid along a track.
+    fn held(&self, track: usize) -> Range<i64> {
+        let axes = self
+            .form
+            .tracks()
+            .of_grid
+            .iter()
+            .enumerate()
+            .flat_map(|(grid, axes)| axes.iter().zip(self.outline.shape(grid)));
+        let longest = axes.filter(|&(&own, _)| own == track).map(|(_, &length)| length as i64).max().unwrap_or(0);
+        let Range { start, end } = self.part(track);
+        start.clamp(0, longest)..end.clamp(0, longest)
+    }
+
+    /// The interior of `items` and their bands, unless there is no interior.
+    fn peel(&self, items: &[Item], depth: u64) -> Option<(Target, Vec<Target>)> {
+        let tracks = || items.iter().flat_map(|&item| self.tracks_of(item)).copied();
+        let axes: BTreeSet<usize> = tracks().filter_map(|track| self.split_axis(track)).collect();
+        let mut margins = [[0; 2]; stencil_compiler::graph::MAX_RANK];
+        for &axis in &axes {
+            let is_along = |track: usize| self.split_axis(track) == Some(axis);
+            let widest = tracks()
+                .filter(|&track| is_along(track))
+                .map(|track| self.held(track))
+                .map(|held| held.end - held.start)
+                .max()?
+                + 1;
+            margins[axis] = [0, 1].map(|side| {
+                least(widest, |margin| {
+                    let half = if side == 0 { [margin, widest] } else { [widest, margin] };
+                    let target = self.target(items.iter().copied(), |track| {
+                        if is_along(track) { self.inner(track, half) } else { self.part(track) }
+                    });
+                    self.stays_inside(&target, depth, is_along)
+                })
+            });
+        }
+        let inner =
+            |track: usize| self.split_axis(track).map_or(self.part(track), |axis| self.inner(track, margins[axis]));
+        let interior = self.target(items.iter().copied(), inner);
+        if interior.is_empty() || !self.stays_inside(&interior, depth, |_| true) {
+            return None;
+        }
+        let band = |axis: usize, side: usize| {
+            let is_cut = |item: &Item| self.tracks_of(*item).iter().any(|&track| self.split_axis(track) == Some(axis));
+            self.target(items.iter().copied().filter(is_cut), |track| match self.split_axis(track) {
+                Some(own) if own < axis => inner(track),
+                Some(own) if own == axis && side == 0 => self.part(track).start..inner(track).start,
+                Some(own) if own == axis => inner(track).end..self.part(track).end,
+                _ => self.part(track),
+            })
+        };
+        Some((interior, axes.iter().flat_map(|&axis| [band(axis, 0), band(axis, 1)]).collect()))
+    }
+
+    fn main_job(&self, target: Target, depth: u64) -> Job {
+        let needs = self.needs(&target, depth);
+        let mut windows: Vec<Window> = (0..needs.spans.len()).map(|track| Window::of(&self.part(track))).collect();
+        for (home, axes) in self.outline.homes.iter().zip(&self.form.tracks().of_grid) {
+            for (cut, &track) in home
+                .partition
+                .0
+                .iter()
+                .zip(axes)
+                .filter(|&(_, &track)| self.outline.division.0[track] == Track::Fetched)
+            {
+                let (own, spans) = (cut.of_rank(self.rank), &needs.spans[track]);
+                windows[track] = if spans.lies_in(&own) { Window::of(&own) } else { Window::around(spans, 0) };
+            }
+        }
+        Job { target, needs, windows }
+    }
+
+    fn band_job(&self, target: Target, depth: u64) -> Job {
+        let needs = self.needs(&target, depth);
+        // An index that is taken across the seam would be that of another cell.
+        let index_reach = self.form.reads.iter().map(|reads| reads.index_reach).max().unwrap_or(0);
+        let window = |(track, spans): (&Track, &Spans)| match track {
+            Track::Whole => Window::WHOLE,
+            _ => Window::around(spans, if spans.iter().count() > 1 { index_reach } else { 0 }),
+        };
+        Job { windows: self.outline.division.0.iter().zip(&needs.spans).map(window).collect(), target, needs }
+    }
+}
+
+/// The least number that `suffices`, or else `most`. Small ones are found first.
+fn least(most: i64, suffices: impl Fn(i64) -> bool) -> i64 {
+    let (mut too_small, mut enough) = (-1, 0);
+    while enough < most && !suffices(enough) {
+        (too_small, enough) = (enough, most.min(2 * enough + 1));
+    }
+    while enough - too_small > 1 {
+        let middle = too_small.midpoint(enough);
+        *if suffices(middle) { &mut enough } else { &mut too_small } = middle;
+    }
+    enough
+}

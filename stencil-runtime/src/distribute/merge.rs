@@ -1,0 +1,111 @@
+//! Combines the grids to which each rank has contributed a part: totals, and values at scattered points.
+
+use super::phases::Role;
+use super::rounds::Rounds;
+use crate::grid::part;
+use std::ops::Range;
+use stencil_compiler::call::{Call, Cells, Uniforms};
+use stencil_compiler::number::{Immediate, Reducer, Total, Type, Value};
+
+/// A box of a grid, as it was before the steps.
+pub(super) struct Before {
+    grid: usize,
+    cells: Vec<Range<usize>>,
+    bytes: Vec<u8>,
+}
+
+impl Rounds<'_> {
+    /// Keeps what the merged grids hold, and starts each total from nothing. `call` is on the whole grids.
+    pub fn begin_merges(&mut self, call: &Call) -> Vec<Before> {
+        let mut all = Vec::new();
+        for (grid, role) in self.task.phase.roles.iter().enumerate().filter(|(_, role)| role.is_merged()) {
+            let whole = &self.task.outline.homes[grid].whole;
+            let cells = if let Role::Sampled { .. } = role { self.assigned(grid, call) } else { whole.cells() };
+            let cells: Vec<Range<usize>> = cells.iter().map(|range| range.start as usize..range.end as usize).collect();
+            let bytes = self.read(grid, &cells);
+            if let Role::Accumulated(reducer) = role {
+                let mut nothing = vec![0; bytes.len()];
+                (0..whole.cell_count()).for_each(|cell| reducer.identity(whole.ty()).store(&mut nothing, cell));
+                self.write(grid, &cells, &nothing);
+            }
+            all.push(Before { grid, cells, bytes });
+        }
+        all
+    }
+
+    pub fn finish_merges(&mut self, all: Vec<Before>) {
+        for Before { grid, cells, bytes: before } in all {
+            let mut bytes = self.read(grid, &cells);
+            match self.task.phase.roles[grid] {
+                Role::Accumulated(reducer) => {
+                    self.combine((reducer, self.task.outline.homes[grid].whole.ty()), &mut bytes, &before)
+                }
+                // One rank at most has changed a cell, so the bits that it changed are all that any has.
+                _ => {
+                    let flip = |bytes: &mut [u8]| bytes.iter_mut().zip(&before).for_each(|(byte, old)| *byte ^= old);
+                    flip(&mut bytes);
+                    self.link.xor(&mut bytes);
+                    flip(&mut bytes);
+                }
+            }
+            self.write(grid, &cells, &bytes);
+        }
+    }
+
+    /// Replaces this rank's totals by those of all ranks, with the `old` cells.
+    fn combine(&self, (reducer, ty): (Reducer, Type), cells: &mut [u8], old: &[u8]) {
+        let (nothing, count) = (reducer.start(&mut Immediate, ty), cells.len() / ty.size());
+        let (wide, parts) = (nothing.value.ty(), nothing.parts().count());
+        let load = |bytes: &[u8], cell: usize| nothing.map(|part, _| Value::load(wide, bytes, cell * parts + part));
+        let store = |total: Total<Value>, bytes: &mut [u8], cell: usize| {
+            total.parts().enumerate().for_each(|(part, value)| value.store(bytes, cell * parts + part));
+        };
+        let mut totals = vec![0; count * parts * wide.size()];
+        (0..count).for_each(|cell| {
+            store(reducer.add(&mut Immediate, nothing, Value::load(ty, cells, cell)), &mut totals, cell)
+        });
+        self.link.reduce(&mut totals, |own, other| {
+            (0..count)
+                .for_each(|cell| store(reducer.merge(&mut Immediate, load(own, cell), load(other, cell)), own, cell));
+        });
+        (0..count).for_each(|cell| {
+            reducer.finish(&mut Immediate, load(&totals, cell), Value::load(ty, old, cell)).store(cells, cell)
+        });
+    }
+
+    /// Holds the cells of `grid` that the steps assign to.
+    fn assigned(&self, grid: usize, call: &Call) -> Cells {
+        let graph = self.task.form.graph;
+        let stages = graph.stages[self.task.phase.stages.clone()].iter();
+        let stages: Vec<_> =
+            stages.filter(|stage| stage.updates.iter().any(|update| update.version.grid.0 == grid)).collect();
+        let (mut uniforms, mut cells) =
+            (Uniforms::new(graph, call), Cells::from_iter(vec![0..0; graph.grids[grid].rank()]));
+        for counter in call.steps.clone() {
+            uniforms.go_to(counter);
+            let regions = stages.iter().map(|stage| uniforms.region(stage)).filter(|region| !region.is_empty());
+            cells = regions.fold(cells, |cells, region| cells.hull(&region));
+        }
+        cells
+    }
+
+    fn read(&mut self, grid: usize, cells: &part::Part) -> Vec<u8> {
+        let main = &self.schedule.jobs[0];
+        let mut bytes = vec![0; part::cell_count(cells) * main.layouts[grid].ty().size()];
+        self.attempt(|this| {
+            let (engine, buffer) = (this.device.engine(), this.buffers[main.buffers[grid]].get());
+            part::transfers(&main.layouts[grid], cells)
+                .try_for_each(|(rows, range)| engine.download(buffer, rows, &mut bytes[range]))
+        });
+        bytes
+    }
+
+    fn write(&mut self, grid: usize, cells: &part::Part, bytes: &[u8]) {
+        let main = &self.schedule.jobs[0];
+        self.attempt(|this| {
+            let (engine, buffer) = (this.device.engine(), this.buffers[main.buffers[grid]].get_mut());
+            part::transfers(&main.layouts[grid], cells)
+                .try_for_each(|(rows, range)| engine.upload(&bytes[range], buffer, rows))
+        });
+    }
+}

@@ -1,0 +1,189 @@
+//! Runs a program on many processes, each with an ordinary engine and a share of the grids.
+//!
+//! | file | its job |
+//! |---|---|
+//! | `partition`, `grids`, `files` | where cells live, and their way in and out |
+//! | `division`, `phases`, `outline` | how a call's work is divided, and what is refused |
+//! | `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
+//! | `call`, `room`, `rounds`, `merge` | running it |
+//! | `link` | MPI |
+
+mod call;
+mod choice;
+mod division;
+mod files;
+mod form;
+mod grids;
+mod jobs;
+mod link;
+mod merge;
+mod needs;
+mod outline;
+mod partition;
+mod phases;
+mod room;
+mod rounds;
+mod schedule;
+mod spans;
+
+pub(crate) use form::Form;
+pub(crate) use grids::Share;
+
+use crate::device::Device;
+use crate::error::{Error, Result};
+use link::{Link, lock};
+use mpi::traits::Communicator;
+use outline::MAX_DEPTH;
+use partition::Partition;
+use rayon::ThreadPool;
+use room::Kept;
+use std::hash::Hash;
+use std::ops::AddAssign;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use stencil_compiler::graph::MAX_RANK;
+
+/// The settings of a distributed device. [`Device::distributed`] takes the defaults.
+///
+/// ```no_run
+/// use stencil_runtime::Distribution;
+///
+/// let device = Distribution::new().device("opencl").split(&[4, 2, 1]).depth(3).open()?;
+/// # Ok::<(), stencil_runtime::Error>(())
+/// ```
+#[derive(Clone, Default)]
+#[must_use]
+pub struct Distribution<'a> {
+    device: Option<String>,
+    splits: Vec<Vec<usize>>,
+    depth: Option<u64>,
+    communicator: Option<&'a dyn Communicator>,
+}
+
+impl<'a> Distribution<'a> {
+    /// The defaults.
+    pub fn new() -> Distribution<'a> {
+        Distribution::default()
+    }
+
+    /// Has each rank open the device of this name, and not that of [`Device::auto`]. With `cuda` or `opencl`, the
+    /// ranks of a machine take its GPUs in turn.
+    pub fn device(self, name: &str) -> Self {
+        Distribution { device: Some(name.to_owned()), ..self }
+    }
+
+    /// Cuts each grid of `parts.len()` axes into so many parts along each, whose product is the number of ranks.
+    /// Other grids are cut for the least surface.
+    pub fn split(mut self, parts: &[usize]) -> Self {
+        self.splits.insert(0, parts.to_vec());
+        self
+    }
+
+    /// Exchanges halos once in so many time steps, from 1 to 1,024, where the program allows it. By default they are
+    /// as deep as keeps them thin beside a rank's share.
+    pub fn depth(self, steps: usize) -> Self {
+        Distribution { depth: Some(steps as u64), ..self }
+    }
+
+    /// Uses these ranks, and not all of the job's. Drop the device and its grids before MPI is finalised.
+    pub fn communicator(self, ranks: &'a impl Communicator) -> Self {
+        Distribution { communicator: Some(ranks), ..self }
+    }
+
+    /// The device. All ranks call this together. Unless the program has started MPI, this does, and MPI then ends
+    /// with the process.
+    pub fn open(self) -> Result<Device> {
+        let shared = self.communicator.map_or_else(link::world, |ranks| Ok(Link::among(ranks)))?;
+        let mut link = lock(&shared);
+        let opened = self.verify(link.size).and_then(|()| {
+            let cluster = Cluster {
+                link: shared.clone(),
+                rank: link.rank,
+                ranks: link.size,
+                splits: self.splits.clone(),
+                depth: self.depth,
+                threads: choice::threads(link.on_machine[1])?,
+                partitions: Mutex::default(),
+                kept: Mutex::default(),
+                traffic: Mutex::default(),
+            };
+            Ok(choice::device(self.device.as_deref(), link.on_machine[0])?.with_cluster(cluster))
+        });
+        link.agree(("open", &self.splits, self.depth), opened)
+    }
+
+    fn verify(&self, ranks: usize) -> Result<()> {
+        let fits = |parts: &&Vec<usize>| {
+            (1..=MAX_RANK).contains(&parts.len()) && parts.iter().copied().fold(1, usize::saturating_mul) == ranks
+        };
+        if let Some(parts) = self.splits.iter().find(|parts| !fits(parts)) {
+            return Err(Error::Argument(format!(
+                "the split {parts:?} does not suit {ranks} ranks\nhelp: give a count for each of 1 to 4 axes, with the product {ranks}"
+            )));
+        }
+        match self.depth {
+            Some(depth) if !(1..=MAX_DEPTH).contains(&depth) => {
+                Err(Error::Argument(format!("the depth of halos is {depth}, but must be from 1 to {MAX_DEPTH} steps")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The cells that this rank has sent to others for its device's segments. Totals, and what [`Grid`](crate::Grid)'s own
+/// methods move, are not counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// One goes to each neighbour in each exchange.
+    pub messages: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// How long it has waited for messages with nothing to compute.
+    pub waited: Duration,
+}
+
+impl AddAssign for Traffic {
+    fn add_assign(&mut self, other: Traffic) {
+        self.messages += other.messages;
+        self.bytes += other.bytes;
+        self.waited += other.waited;
+    }
+}
+
+/// What makes a device distributed.
+pub(crate) struct Cluster {
+    link: Arc<Mutex<Link>>,
+    pub rank: usize,
+    pub ranks: usize,
+    splits: Vec<Vec<usize>>,
+    depth: Option<u64>,
+    /// The engine runs here, while the caller's thread attends to MPI.
+    threads: ThreadPool,
+    /// Shapes of earlier grids, with how they were cut.
+    partitions: Mutex<Vec<(Vec<usize>, Partition)>>,
+    kept: Mutex<Kept>,
+    traffic: Mutex<Traffic>,
+}
+
+impl Cluster {
+    /// `outcome`, if every rank is about the same `task` and has succeeded. Otherwise an error, on all.
+    pub fn agree<T>(&self, task: impl Hash, outcome: Result<T>) -> Result<T> {
+        lock(&self.link).agree(task, outcome)
+    }
+}
+
+impl Device {
+    /// Like [`Device::auto`], but with each grid split among the processes that `mpiexec` started.
+    ///
+    /// All ranks must then use the device and its grids in the same order, with the same arguments. An error on one is
+    /// an error on all. [`Distribution`] has the settings.
+    pub fn distributed() -> Result<Device> {
+        Distribution::new().open()
+    }
+
+    /// What this rank has sent so far; nothing, unless the device is distributed.
+    pub fn traffic(&self) -> Traffic {
+        self.cluster().map(|cluster| *lock(&cluster.traffic)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,182 @@
+//! All that decides how a call is distributed, as plain data. Calls with one outline share their schedule.
+//!
+//! Numbers that matter only along whole tracks are left out, so a loop that the host runs, with another `t` in
+//! `wavelet[t, s]` each time, is still scheduled once.
+
+use super::division::{Division, Home, Track};
+use super::form::Form;
+use super::phases::{self, Phase};
+use super::spans::{ALL, hull, overlap};
+use crate::error::Result;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use stencil_compiler::call::{Affine, Call, Cells, Uniforms};
+use stencil_compiler::distribute::{FAR, Position};
+use stencil_compiler::graph::{GridId, NodeId, Subscript, Version};
+
+/// No halo serves more steps than this.
+pub(super) const MAX_DEPTH: u64 = 1024;
+/// A computed subscript that moves in more ways than this during a call is taken to reach everywhere.
+const MOST_SUBSCRIPT_FORMS: usize = 256;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Outline {
+    pub homes: Vec<Home>,
+    pub division: Division,
+    /// `None` for one whose region is always empty.
+    pub stages: Vec<Option<Visit>>,
+    pub phases: Vec<Phase>,
+    /// The steps, up to [`MAX_DEPTH`].
+    pub steps: u64,
+}
+
+/// A stage over all steps of a call.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Visit {
+    /// Holds its region in every step.
+    pub region: Cells,
+    /// Cells that it overwrites in every step.
+    pub overwritten: Option<Cells>,
+    pub accesses: Vec<Access>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Access {
+    pub version: Version,
+    /// The name whose rules apply.
+    pub grid: GridId,
+    pub axes: Vec<Reached>,
+}
+
+/// The indices that a subscript takes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Reached {
+    Anywhere,
+    /// A loop index, plus any offset from the first to the second.
+    Shifted(usize, [i64; 2]),
+    Fixed(Range<i64>),
+    /// With each set of values that its uniform nodes take.
+    Affine(Affine, BTreeSet<BTreeMap<NodeId, i64>>),
+    /// Within these distances of the points that a stage interpolates at, or of the cells that it spreads onto.
+    Near([i64; 2]),
+}
+
+impl Outline {
+    /// `call` is on the whole grids, and has passed its checks.
+    pub fn new(form: &Form, homes: Vec<Home>, call: &Call) -> Result<Outline> {
+        let division = Division::new(form, &homes);
+        let mut stages: Vec<Option<Visit>> = vec![None; form.reads.len()];
+        let mut uniforms = Uniforms::new(form.graph, call);
+        for counter in call.steps.clone().take(if form.reads.iter().any(|reads| reads.moves) { usize::MAX } else { 1 })
+        {
+            uniforms.go_to(counter);
+            for (stage, known) in stages
+                .iter_mut()
+                .enumerate()
+                .filter(|(stage, _)| counter == call.steps.start || form.reads[*stage].moves)
+            {
+                let step = Step { form, division: &division, uniforms: &uniforms, stage };
+                match (known.as_mut(), step.visit()) {
+                    (Some(known), Some(visit)) => known.widen(visit),
+                    (Some(known), None) => known.overwritten = None,
+                    (None, visit) if counter == call.steps.start => *known = visit,
+                    (None, visit) => *known = visit.map(|visit| Visit { overwritten: None, ..visit }),
+                }
+            }
+        }
+        let is_live: Vec<bool> = stages.iter().map(Option::is_some).collect();
+        (0..stages.len()).filter(|&stage| is_live[stage]).try_for_each(|stage| division.verify(form, stage))?;
+        let phases = phases::of(form, &division, &homes, &is_live)?;
+        Ok(Outline { homes, division, stages, phases, steps: call.step_count().min(MAX_DEPTH) })
+    }
+
+    pub fn shape(&self, grid: usize) -> &[usize] {
+        self.homes[grid].whole.shape()
+    }
+}
+
+impl Visit {
+    fn widen(&mut self, other: Visit) {
+        self.region = self.region.hull(&other.region);
+        self.overwritten = self.overwritten.take().zip(other.overwritten).map(|(a, b)| a.intersection(&b));
+        let others = other.accesses.into_iter().flat_map(|access| access.axes);
+        for (known, other) in self.accesses.iter_mut().flat_map(|access| &mut access.axes).zip(others) {
+            match (&mut *known, other) {
+                (Reached::Fixed(range), Reached::Fixed(other)) => *range = hull(range, &other),
+                (Reached::Near(ends), Reached::Near([low, high])) => *ends = [ends[0].min(low), ends[1].max(high)],
+                (Reached::Affine(_, values), _) if values.len() > MOST_SUBSCRIPT_FORMS => *known = Reached::Anywhere,
+                (Reached::Affine(_, values), Reached::Affine(_, others)) => values.extend(others),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// One stage in one step.
+struct Step<'a> {
+    form: &'a Form,
+    division: &'a Division,
+    uniforms: &'a Uniforms<'a>,
+    stage: usize,
+}
+
+impl Step<'_> {
+    fn visit(&self) -> Option<Visit> {
+        let (stage, reads) = (&self.form.graph.stages[self.stage], &self.form.reads[self.stage]);
+        let region = Some(self.uniforms.region(stage)).filter(|region| !region.is_empty())?;
+        let mut accesses = Vec::new();
+        for (read, reach) in &reads.plain {
+            // A sweep reads the version that it makes, which begins as the one that it replaces.
+            let replaced = stage.changes().find(|&(made, _)| made == read.version).map(|(_, previous)| previous);
+            accesses.push(self.access(replaced.unwrap_or(read.version), read.grid, |own| match read.subscripts[own] {
+                Subscript::Along { axis, offset } => {
+                    Reached::Shifted(axis, [reach.low, reach.high].map(|end| i64::from(end[axis] + offset)))
+                }
+                Subscript::At(position) => {
+                    let index = self.uniforms.get(position).as_i64().clamp(-FAR, FAR - 1);
+                    Reached::Fixed(index..index + 1)
+                }
+            }));
+        }
+        for (gather, subscripts) in &reads.computed {
+            accesses.push(self.access(gather.version, gather.grid, |axis| {
+                let Some(affine) = &subscripts[axis] else { return Reached::Anywhere };
+                let values = affine.uniforms().map(|node| (node, self.uniforms.get(node).as_i64())).collect();
+                Reached::Affine(affine.clone(), BTreeSet::from([values]))
+            }));
+        }
+        for (gather, positions) in &reads.samples.interpolated {
+            accesses.push(self.access(gather.version, gather.grid, |axis| {
+                let [floor, ceiling] = self.shift(positions[axis]);
+                // A point adds to the cells less than one away from where it spreads.
+                let spread = reads.samples.spread.as_ref().and_then(|spread| spread.get(axis));
+                let [before, after] =
+                    spread.map(|&at| self.shift(at)).map_or([0; 2], |[low, high]| [high + 1, 1 - low]);
+                Reached::Near([floor - before, ceiling + 1 + after])
+            }));
+        }
+
+        let is_affine = |reached: &Reached| matches!(reached, Reached::Affine(..));
+        let all_matters = accesses.iter().flat_map(|access| &access.axes).any(is_affine);
+        let own = region.iter().zip(&self.form.tracks().of_stage[self.stage]);
+        let matters = |track: usize| all_matters || self.division.cut(track).is_some();
+        Some(Visit {
+            region: own.map(|(range, &track)| if matters(track) { overlap(range, &ALL) } else { ALL }).collect(),
+            overwritten: (!stage.is_edge && !stage.updates.is_empty()).then_some(region),
+            accesses,
+        })
+    }
+
+    fn access(&self, version: Version, grid: GridId, reached: impl Fn(usize) -> Reached) -> Access {
+        let axes = self.form.tracks().of_grid[grid.0].iter().enumerate().map(|(axis, &track)| {
+            if self.division.0[track] == Track::Whole { Reached::Anywhere } else { reached(axis) }
+        });
+        Access { version, grid, axes: axes.collect() }
+    }
+
+    /// The whole numbers around the shift of a position.
+    fn shift(&self, position: Position) -> [i64; 2] {
+        let shift = position.shift.map_or(0.0, |node| self.uniforms.get(node).as_f64());
+        [shift.floor(), shift.ceil()].map(|whole| (whole as i64).clamp(-FAR / 8, FAR / 8))
+    }
+}

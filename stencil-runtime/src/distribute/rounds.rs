@@ -1,0 +1,253 @@
+//! Runs the steps of one phase, round by round.
+//!
+//! A rank whose device fails goes on sending and receiving until the ranks next agree, so that none is left waiting.
+
+use super::Traffic;
+use super::link::Link;
+use super::needs::Task;
+use super::phases::Role;
+use super::room::{Room, message_bytes};
+use super::schedule::{End, Route, Schedule, Trip};
+use crate::backend::Failure;
+use crate::backend::ferry::Ferry;
+use crate::device::Device;
+use crate::engine::{BoxCopy, Engine, Grids, Loan, Place};
+use crate::error::{Error, Result};
+use crate::grid::part::packed_strides;
+use crate::memory::Buffer;
+use crate::report::Execution;
+use rayon::ThreadPool;
+use std::collections::BTreeMap;
+use std::time::Instant;
+use stencil_compiler::call::Call;
+
+/// A failure is heard of after the first round, in which kernels are compiled, and then after so many.
+const ROUNDS_BETWEEN_AGREEMENTS: u64 = 64;
+
+/// How a call has gone so far on this rank.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub execution: Execution,
+    pub traffic: Traffic,
+    pub failure: Option<Error>,
+    /// Whether all ranks know of a failure.
+    pub is_stopped: bool,
+    rounds: u64,
+}
+
+pub(super) struct Rounds<'a> {
+    pub device: &'a Device,
+    threads: &'a ThreadPool,
+    pub link: &'a mut Link,
+    pub task: Task<'a>,
+    pub schedule: &'a Schedule,
+    calls: &'a mut [Call],
+    /// By their numbers in the schedule, and last the one for messages.
+    pub buffers: Vec<Loan<'a, Buffer>>,
+    ferry: &'a mut dyn Ferry,
+    stamps: &'a mut [Option<u64>],
+    tally: &'a mut Tally,
+}
+
+/// The boxes of a route's messages, one after another.
+struct Parcels<'a> {
+    /// Each with its first byte.
+    boxes: Vec<(&'a End, usize)>,
+    /// The other rank and the length of each message.
+    messages: Vec<(usize, usize)>,
+    bytes: usize,
+}
+
+impl<'a> Rounds<'a> {
+    pub fn new(
+        (device, threads, link): (&'a Device, &'a ThreadPool, &'a mut Link),
+        (task, schedule, calls): (Task<'a>, &'a Schedule, &'a mut [Call]),
+        (homes, room): (&'a mut [Loan<'_, Buffer>], &'a mut Room),
+        tally: &'a mut Tally,
+    ) -> Rounds<'a> {
+        let Room { buffers, ferry, stamps, .. } = room;
+        let buffers = homes.iter_mut().map(Loan::lend).chain(buffers.iter_mut().map(Loan::Write)).collect();
+        Rounds { device, threads, link, task, schedule, calls, buffers, ferry: &mut **ferry, stamps, tally }
+    }
+
+    /// Runs the steps of a call on the `whole` grids. `stamps` tells which have changed since the last.
+    pub fn run(mut self, whole: &Call, stamps: &[u64]) {
+        if self.tally.is_stopped {
+            return;
+        }
+        let (schedule, roles, steps) = (self.schedule, &self.task.phase.roles, &whole.steps);
+        self.travel(Trip::Out, &|_| true, false);
+        let before = self.begin_merges(whole);
+        let mut first = steps.start;
+        while first < steps.end {
+            let last = schedule.depth.map_or(steps.end, |depth| steps.end.min(first.saturating_add_unsigned(depth)));
+            self.calls.iter_mut().for_each(|call| call.steps = first..last);
+            let is_stale = |grid: usize| match roles[grid] {
+                Role::Read => self.stamps[grid] != Some(stamps[grid]),
+                Role::Written { is_read } => is_read || first == steps.start,
+                _ => false,
+            };
+            let stale: Vec<bool> = (0..roles.len()).map(is_stale).collect();
+            self.travel(Trip::Halo, &|grid| stale[grid], true);
+            self.stamps.iter_mut().zip(stamps).for_each(|(taken, &stamp)| *taken = Some(stamp));
+
+            for band in 1..schedule.jobs.len() {
+                if self.tally.failure.is_none() {
+                    let outcome = self.threads.install(self.job(band));
+                    self.note(outcome, false);
+                }
+            }
+            let is_wanted =
+                |[end, _]: &&[End; 2]| last == steps.end || roles[end.grid] == Role::Written { is_read: true };
+            self.attempt(|this| {
+                schedule.returns.iter().filter(is_wanted).try_for_each(|[from, to]| this.copy(from, to))
+            });
+            first = last;
+            if !self.goes_on(last == steps.end && self.task.outline.phases.len() == 1) {
+                return;
+            }
+        }
+        self.finish_merges(before);
+        self.travel(Trip::Back, &|_| true, false);
+        self.attempt(|this| this.device.engine().finish());
+    }
+
+    fn goes_on(&mut self, is_last: bool) -> bool {
+        self.tally.rounds += 1;
+        if !is_last && self.tally.rounds % ROUNDS_BETWEEN_AGREEMENTS == 1 {
+            let outcome = self.tally.failure.take().map_or(Ok(()), Err);
+            self.tally.failure = self.link.agree("round", outcome).err();
+            self.tally.is_stopped = self.tally.failure.is_some();
+        }
+        !self.tally.is_stopped
+    }
+
+    /// Has the device do `work`, unless it has failed.
+    pub fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Failure>) {
+        if self.tally.failure.is_none() {
+            let failed =
+                |failure| self.device.error(format_args!("`{}` failed", self.task.form.graph.program), failure);
+            let outcome = work(self);
+            self.tally.failure = outcome.err().map(failed);
+        }
+    }
+
+    fn note(&mut self, outcome: Result<Execution>, is_interior: bool) {
+        let so_far = &mut self.tally.execution;
+        match outcome {
+            Ok(latest) => {
+                let (bytes, compile_time) =
+                    (so_far.bytes.saturating_add(latest.bytes), so_far.compile_time + latest.compile_time);
+                if so_far.plan.is_empty() || (is_interior && self.tally.rounds == 0) {
+                    *so_far = latest;
+                }
+                (so_far.bytes, so_far.compile_time, so_far.predicted_time) = (bytes, compile_time, None);
+            }
+            Err(error) => self.tally.failure = Some(error),
+        }
+    }
+
+    fn job(&mut self, job: usize) -> impl FnOnce() -> Result<Execution> + Send {
+        lend_to_job((self.device, self.task), &self.schedule.jobs[job].buffers, &self.calls[job], &mut self.buffers)
+    }
+
+    fn copy(&mut self, from: &End, to: &End) -> Result<(), Failure> {
+        let ty = self.task.outline.homes[from.grid].whole.ty();
+        let [source, target] =
+            self.buffers.get_disjoint_mut([from.buffer, to.buffer]).expect("a box moves to another buffer");
+        self.device.engine().copy_box(
+            source.get(),
+            target.get_mut(),
+            &BoxCopy { ty, lengths: &from.lengths, from: &from.place, to: &to.place },
+        )
+    }
+
+    /// Where a box lies in the buffer for messages.
+    fn packed(&self, end: &End, byte: usize) -> End {
+        let first = byte / self.task.outline.homes[end.grid].whole.ty().size();
+        End {
+            buffer: self.buffers.len() - 1,
+            place: Place { first, strides: packed_strides(&end.lengths) },
+            ..end.clone()
+        }
+    }
+
+    fn parcels(&self, messages: &'a BTreeMap<usize, Vec<End>>, goes: &dyn Fn(usize) -> bool) -> Parcels<'a> {
+        let mut parcels = Parcels { boxes: Vec::new(), messages: Vec::new(), bytes: 0 };
+        for (&rank, ends) in messages {
+            let start = parcels.bytes;
+            for end in ends.iter().filter(|end| goes(end.grid)) {
+                parcels.boxes.push((end, parcels.bytes));
+                parcels.bytes += message_bytes(self.task.outline, end);
+            }
+            parcels.messages.extend((parcels.bytes > start).then_some((rank, parcels.bytes - start)));
+        }
+        parcels
+    }
+
+    /// Moves the boxes of the grids that go, in one message to each rank, and may compute the interior meanwhile.
+    fn travel(&mut self, trip: Trip, goes: &dyn Fn(usize) -> bool, computes: bool) {
+        let Route { local, sends, receives } = &self.schedule.routes[trip as usize];
+        let [sent, received] = [sends, receives].map(|messages| self.parcels(messages, goes));
+        self.attempt(|this| {
+            sent.boxes.iter().try_for_each(|&(end, byte)| this.copy(end, &this.packed(end, byte)))?;
+            // The ferry does not wait for the packing, nor for the last unpacking.
+            if sent.bytes + received.bytes > 0 {
+                this.device.engine().finish()?;
+            }
+            local.iter().filter(|[end, _]| goes(end.grid)).try_for_each(|[from, to]| this.copy(from, to))
+        });
+
+        let (main, is_well) = (&self.schedule.jobs[0], self.tally.failure.is_none());
+        let (staging, buffers) = self.buffers.split_last_mut().expect("there is a buffer for messages");
+        let interior = (computes && is_well && !main.job.target.is_empty())
+            .then(|| lend_to_job((self.device, self.task), &main.buffers, &self.calls[0], buffers));
+        let (mut computed, mut idle_since) = (None, Instant::now());
+        // Most MPIs move a long message only while they are being called, so this thread does nothing else.
+        let (carried, arrival) = self.threads.in_place_scope(|scope| {
+            if let Some(job) = interior {
+                scope.spawn(|_| (computed, idle_since) = (Some(job()), Instant::now()));
+            }
+            (
+                carry((self.device.engine(), staging.get_mut()), self.ferry, self.link, [&sent, &received]),
+                Instant::now(),
+            )
+        });
+        let waited = arrival.saturating_duration_since(idle_since);
+        self.tally.traffic += Traffic { messages: sent.messages.len() as u64, bytes: sent.bytes as u64, waited };
+        computed.into_iter().for_each(|outcome| self.note(outcome, true));
+        self.attempt(|this| {
+            carried.and_then(|()| {
+                received.boxes.iter().try_for_each(|&(end, byte)| this.copy(&this.packed(end, byte), end))
+            })
+        });
+    }
+}
+
+/// Replaces the messages to send, in a `staging` buffer, by those received. They go even if the device fails.
+fn carry(
+    (engine, staging): (&dyn Engine, &mut Buffer),
+    ferry: &mut dyn Ferry,
+    link: &Link,
+    [sent, received]: [&Parcels<'_>; 2],
+) -> Result<(), Failure> {
+    let fetched = if sent.bytes > 0 { ferry.download(engine, staging, 0..sent.bytes) } else { Ok(()) };
+    let mut rest = ferry.host();
+    let mut next = |&(rank, bytes): &(usize, usize)| (rank, rest.split_off_mut(..bytes).expect("there is room"));
+    let sends = sent.messages.iter().map(&mut next).map(|(rank, bytes)| (rank, &*bytes)).collect();
+    link.exchange(sends, received.messages.iter().map(next).collect());
+    fetched?;
+    if received.bytes > 0 { ferry.upload(engine, sent.bytes..sent.bytes + received.bytes, staging) } else { Ok(()) }
+}
+
+/// The run of the engine on the buffers with these `numbers`.
+fn lend_to_job<'b>(
+    (device, task): (&'b Device, Task<'b>),
+    numbers: &[usize],
+    call: &'b Call,
+    buffers: &'b mut [Loan<'_, Buffer>],
+) -> impl FnOnce() -> Result<Execution> + Send + use<'b> {
+    let mut all: Vec<Option<Loan<'b, Buffer>>> = buffers.iter_mut().map(|loan| Some(loan.lend())).collect();
+    let loans = numbers.iter().map(|&number| all[number].take().expect("each grid has a buffer of its own")).collect();
+    move || device.engine().run(task.form.local, call, &mut Grids::new(device, task.form.graph, &call.layouts, loans))
+}

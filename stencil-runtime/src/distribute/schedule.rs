@@ -1,0 +1,203 @@
+//! The buffers of a phase's jobs, and the copies and messages that fill them.
+//!
+//! Each rank works out only what it needs itself, and tells those who hold it.
+
+use super::jobs::Job;
+use super::link::Link;
+use super::needs::{Item, Need, Task};
+use super::partition::Partition;
+use super::phases::Role;
+use super::spans::Window;
+use crate::engine::Place;
+use std::collections::BTreeMap;
+use stencil_compiler::call::{Cells, Layout};
+use stencil_compiler::graph::MAX_RANK;
+
+/// The numbers that ask for one box: its trip, its grid, and its two ends along each axis.
+const WISH_LENGTH: usize = 2 + 2 * MAX_RANK;
+
+/// Buffers are numbered: first the grids' own, then the [`Schedule::scratch`].
+pub(super) struct Schedule {
+    /// The steps in a round; `None` if no rank needs halos.
+    pub depth: Option<u64>,
+    /// The first works on the interior.
+    pub jobs: Vec<Placed>,
+    /// The grid and the layout of each further buffer.
+    pub scratch: Vec<(usize, Layout)>,
+    /// By [`Trip`].
+    pub routes: [Route; 3],
+    /// From the bands to the first job's buffers.
+    pub returns: Vec<[End; 2]>,
+}
+
+/// A job, with a buffer for each grid.
+pub(super) struct Placed {
+    pub job: Job,
+    pub buffers: Vec<usize>,
+    pub layouts: Vec<Layout>,
+    windows: Vec<Vec<Window>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Trip {
+    /// Before the first step, to the first job, for the grids that are not divided like its work.
+    Out,
+    /// In each round, to the bands.
+    Halo,
+    /// After the last step, back from [`Trip::Out`].
+    Back,
+}
+
+const TRIPS: [Trip; 3] = [Trip::Out, Trip::Halo, Trip::Back];
+
+/// One end of the way of a box of cells.
+#[derive(Clone, Debug)]
+pub(super) struct End {
+    pub grid: usize,
+    pub buffer: usize,
+    pub place: Place,
+    pub lengths: Vec<usize>,
+}
+
+#[derive(Default)]
+pub(super) struct Route {
+    pub local: Vec<[End; 2]>,
+    /// By the other rank, in the order of its list.
+    pub sends: BTreeMap<usize, Vec<End>>,
+    pub receives: BTreeMap<usize, Vec<End>>,
+}
+
+impl Placed {
+    fn end(&self, grid: usize, cells: &Cells) -> End {
+        End::new(grid, self.buffers[grid], &self.layouts[grid], &self.windows[grid], cells)
+    }
+}
+
+impl End {
+    fn new(grid: usize, buffer: usize, layout: &Layout, windows: &[Window], cells: &Cells) -> End {
+        let first: Vec<usize> =
+            windows.iter().zip(cells.iter()).map(|(window, range)| window.local(range.start) as usize).collect();
+        let lengths: Vec<usize> = (0..cells.len()).map(|axis| cells.length(axis) as usize).collect();
+        // The copy kernel trusts this.
+        assert!(
+            (0..cells.len()).all(|axis| first[axis] + lengths[axis] <= layout.shape()[axis]),
+            "a box is outside its buffer"
+        );
+        let strides = (0..cells.len()).map(|axis| layout.stride(axis)).collect();
+        End { grid, buffer, place: Place { first: layout.position(&first), strides }, lengths }
+    }
+}
+
+impl Task<'_> {
+    /// How `grid` is divided while the phase runs.
+    pub fn partition(&self, grid: usize) -> Partition {
+        let axes = &self.form.tracks().of_grid[grid];
+        if self.phase.roles[grid].is_merged() {
+            Partition::replicated(axes.len())
+        } else {
+            self.outline.division.partition(axes)
+        }
+    }
+
+    pub fn is_at_home(&self, grid: usize) -> bool {
+        self.partition(grid) == self.outline.homes[grid].partition
+    }
+
+    fn home_windows(&self, grid: usize) -> Vec<Window> {
+        self.outline.homes[grid].partition.0.iter().map(|cut| Window::of(&cut.of_rank(self.rank))).collect()
+    }
+
+    fn home(&self, grid: usize, cells: &Cells) -> End {
+        End::new(grid, grid, &self.outline.homes[grid].local, &self.home_windows(grid), cells)
+    }
+
+    /// Whether a trip takes a grid from its own buffers, and not from those of the first job.
+    fn leaves_home(&self, trip: Trip, grid: usize) -> bool {
+        trip == Trip::Out || self.phase.roles[grid] == Role::Read
+    }
+
+    fn place(&self, job: Job, main: Option<&Placed>, scratch: &mut Vec<(usize, Layout)>) -> Placed {
+        let (homes, mut buffers, mut layouts) = (&self.outline.homes, Vec::new(), Vec::new());
+        let windows: Vec<Vec<Window>> = (0..homes.len()).map(|grid| job.windows(self, grid)).collect();
+        for (grid, home) in homes.iter().enumerate() {
+            let mut axes = windows[grid].iter().zip(self.home_windows(grid)).zip(home.whole.shape());
+            let holds_share = axes.all(|((window, own), &whole)| window.is_like(own, whole));
+            let (buffer, layout) = match (&self.phase.roles[grid], main) {
+                (role, Some(main)) if role.is_merged() => (main.buffers[grid], main.layouts[grid].clone()),
+                (Role::Read, _) if holds_share => (grid, home.local.clone()),
+                (role, None) if *role != Role::Read && self.is_at_home(grid) => (grid, home.local.clone()),
+                _ => {
+                    let layout = Layout::new(home.whole.ty(), &job.shape(self, grid)).expect("it is part of a grid");
+                    scratch.push((grid, layout.clone()));
+                    (homes.len() + scratch.len() - 1, layout)
+                }
+            };
+            buffers.push(buffer);
+            layouts.push(layout);
+        }
+        Placed { job, buffers, layouts, windows }
+    }
+
+    /// All ranks make theirs together.
+    pub fn schedule(&self, link: &Link, wanted_depth: Option<u64>) -> Schedule {
+        let [least] = link.greatest([self.best_depth(wanted_depth).map_or(i64::MIN, |depth| -(depth as i64))]);
+        let depth = (least > i64::MIN).then(|| least.unsigned_abs());
+        let (mut jobs, mut scratch) = (Vec::new(), Vec::new());
+        for job in self.jobs(depth.unwrap_or(1)) {
+            jobs.push(self.place(job, jobs.first(), &mut scratch));
+        }
+        let (main, bands) = jobs.split_first().expect("there is a job on the interior");
+        let source = |trip, grid, cells: &Cells| {
+            if self.leaves_home(trip, grid) { self.home(grid, cells) } else { main.end(grid, cells) }
+        };
+
+        let (mut routes, mut wishes) = (<[Route; 3]>::default(), vec![Vec::new(); self.ranks]);
+        let mut ask = |trip: Trip, grid: usize, cells: &Cells, to: &dyn Fn(&Cells) -> End| {
+            let route = &mut routes[trip as usize];
+            let holders = if self.leaves_home(trip, grid) {
+                self.outline.homes[grid].partition.clone()
+            } else {
+                self.partition(grid)
+            };
+            for (holder, piece) in holders.holders(self.rank, cells) {
+                if holder == self.rank {
+                    route.local.push([source(trip, grid, &piece), to(&piece)]);
+                    continue;
+                }
+                route.receives.entry(holder).or_default().push(to(&piece));
+                let ends = piece.iter().flat_map(|range| [range.start, range.end]).chain(std::iter::repeat(0));
+                wishes[holder].extend([trip as i64, grid as i64].into_iter().chain(ends).take(WISH_LENGTH));
+            }
+        };
+        for (grid, role) in self.phase.roles.iter().enumerate() {
+            let needed = |placed: &Placed| placed.job.needs.grids.get(&grid).map(Need::boxes).unwrap_or_default();
+            if main.buffers[grid] != grid {
+                let share = |partition: &Partition| partition.share(self.rank, self.outline.shape(grid));
+                let fetched = if *role == Role::Read { needed(main) } else { vec![share(&self.partition(grid))] };
+                fetched.iter().for_each(|cells| ask(Trip::Out, grid, cells, &|piece| main.end(grid, piece)));
+                if *role != Role::Read {
+                    ask(Trip::Back, grid, &share(&self.outline.homes[grid].partition), &|piece| self.home(grid, piece));
+                }
+            }
+            for band in bands.iter().filter(|band| band.buffers[grid] != grid && !role.is_merged()) {
+                needed(band).iter().for_each(|cells| ask(Trip::Halo, grid, cells, &|piece| band.end(grid, piece)));
+            }
+        }
+        for (asker, list) in link.swap_lists(&wishes).iter().enumerate() {
+            for wish in list.chunks(WISH_LENGTH) {
+                let (trip, grid) = (TRIPS[wish[0] as usize], wish[1] as usize);
+                let cells =
+                    wish[2..].chunks(2).take(self.outline.shape(grid).len()).map(|ends| ends[0]..ends[1]).collect();
+                routes[trip as usize].sends.entry(asker).or_default().push(source(trip, grid, &cells));
+            }
+        }
+
+        let results = bands.iter().flat_map(|band| {
+            band.job.target.iter().filter_map(move |(item, cells)| match *item {
+                Item::Result(grid) => Some([band.end(grid, cells), main.end(grid, cells)]),
+                Item::Counted(_) => None,
+            })
+        });
+        Schedule { depth, returns: results.collect(), jobs, scratch, routes }
+    }
+}

@@ -1,0 +1,39 @@
+//! Programs on several MPI ranks. Each test starts this binary again under `mpiexec`, on this machine only.
+
+mod failures;
+mod job;
+mod language;
+mod results;
+mod traffic;
+
+use stencil_runtime::{Device, Distribution, Grid, Result, stencil};
+
+/// The numbers of ranks that results are compared on.
+const RANK_COUNTS: [usize; 5] = [1, 2, 3, 4, 6];
+
+stencil! {
+    fn heat(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+        for _ in 0..steps {
+            forall (i, j) in u.interior(1) {
+                u += 0.2 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1] - 4.0 * u);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn on_cpu<'a>() -> Distribution<'a> {
+    Distribution::new().device("cpu")
+}
+
+/// Small whole numbers with no pattern, so that sums of them are exact.
+fn rough<const RANK: usize>(device: &Device, shape: [usize; RANK]) -> Result<Grid<f64, RANK>> {
+    Grid::from_fn(device, shape, |index| (index.iter().fold(7, |mixed, i| (mixed * 31 + i * i + i) % 1009) % 17) as f64)
+}
+
+/// Asserts that `run` gives on `device` what it gives on the interpreter.
+#[track_caller]
+fn assert_as_serial<T: PartialEq + std::fmt::Debug>(device: &Device, run: impl Fn(&Device) -> Result<T>) -> Result<()> {
+    assert_eq!(run(device)?, run(&Device::open("reference")?)?, "on {} ranks", device.rank_count());
+    Ok(())
+}
