@@ -26,6 +26,8 @@ pub enum Suite {
     Reuse,
     /// Updates whose points depend on earlier ones, against kernels with no tiles or against a copy.
     Sweeps,
+    /// The cases on which other compilers for the CPU are timed, at their sizes.
+    Cpu,
 }
 
 /// One stencil in one suite.
@@ -93,6 +95,7 @@ impl Suite {
                 Case::of_app::<Shot>("wave-shot"),
                 Case::of_app::<Dot>("dot"),
             ],
+            Suite::Cpu => crate::cpu::cases(),
             Suite::Reuse => crate::reuse::cases(),
             Suite::Sweeps => vec![
                 Case::of_sweeps::<Seidel>(),

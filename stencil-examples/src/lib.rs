@@ -17,6 +17,7 @@ pub mod bssn;
 mod cases;
 mod check;
 pub mod counts;
+pub mod cpu;
 mod field;
 pub mod large;
 mod measure;

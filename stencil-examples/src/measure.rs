@@ -81,10 +81,15 @@ impl Bench {
         Grid<T, RANK>: Field,
     {
         let border = 2 * problem.weights.radius;
-        let side = self.side(if RANK == 2 { 16384 } else { 768 }, border)?;
+        let usual = if RANK == 2 { 16384 } else { 768 };
+        let side = self.side(if suite == Suite::Cpu { crate::cpu::side(RANK) } else { usual }, border)?;
         let shape = [side; RANK];
         let copy_time = self.copy_time::<T, RANK>(shape)?;
-        let steps = if suite == Suite::Single { 1 } else { steps_per_call(copy_time) };
+        let steps = match suite {
+            Suite::Single => 1,
+            Suite::Cpu => crate::cpu::STEPS,
+            _ => steps_per_call(copy_time),
+        };
 
         let device = &self.device;
         let mut state = problem.start(device, shape)?;

@@ -16,7 +16,7 @@ fn measurements(arguments: &str) -> Vec<Value> {
 
 #[test]
 fn every_case_passes_its_checks_and_is_reported() {
-    for (suite, count) in [("steps", 12), ("single", 5), ("apps", 5), ("large", 3)] {
+    for (suite, count) in [("steps", 12), ("single", 5), ("cpu", 5), ("apps", 5), ("large", 3)] {
         let lines = measurements(&format!("{suite} --json --size 11"));
         assert_eq!(lines.len(), count);
         for line in lines {
@@ -88,6 +88,12 @@ fn plans_are_timed_beside_their_predictions() {
     );
     let large = &on_emulator("large --json --size 9 --case expcns-hypterm")[0];
     assert!(["gain", "one_kernel_seconds", "per_output_seconds"].iter().all(|key| large[key].is_f64()), "{large}");
+}
+
+#[test]
+fn a_small_grid_is_compared_with_plain_loops() {
+    let line = &measurements("small --json --size 3")[0];
+    assert!(line["stencil_seconds"].is_f64() && line["loops_seconds"].is_f64(), "{line}");
 }
 
 #[test]

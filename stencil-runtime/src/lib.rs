@@ -74,7 +74,7 @@ macro_rules! stencil {
 #[doc(hidden)]
 pub mod __private {
     pub use crate::binding::Binding;
-    pub use crate::engine::cpu::{Run, Subscript, Tile, with_simd, with_simd_apart};
+    pub use crate::engine::cpu::{Line, Row, Run};
     pub use crate::grid::Grid;
     pub use crate::kernels::kernels;
     pub use crate::points::point_value;

@@ -5,7 +5,7 @@ use crate::device::Device;
 #[cfg(feature = "mpi")]
 use crate::distribute::Form;
 use crate::engine::Grids;
-use crate::engine::cpu::{Cpu, RowFunction, SweepFunctions};
+use crate::engine::cpu::{Cpu, RowFunctions, SweepFunctions};
 use crate::error::{Error, Result};
 use crate::report::{Execution, SegmentReport};
 use std::fmt::Display;
@@ -15,7 +15,7 @@ use std::time::Instant;
 use stencil_compiler::Artifact;
 use stencil_compiler::call::{Call, Checks, Layout};
 use stencil_compiler::distribute::{Relocatable, Setting};
-use stencil_compiler::emit::rust::Inputs;
+use stencil_compiler::emit::rust::Recipe;
 use stencil_compiler::graph::Node;
 use stencil_compiler::number::{Type, Value};
 
@@ -25,10 +25,10 @@ static HOST: LazyLock<Device> = LazyLock::new(|| Device::new(Box::new(Cpu::defau
 /// Grid statements that are optimised as a whole. It lives in a `static`.
 pub struct Segment {
     bytes: &'static [u8],
-    rows: &'static [RowFunction],
+    rows: &'static [RowFunctions],
     pub(crate) sweeps: &'static [SweepFunctions],
     decoded: OnceLock<Decoded>,
-    row_inputs: OnceLock<Vec<Inputs>>,
+    recipes: OnceLock<Vec<Recipe>>,
     /// The graph of the row functions, with a segment that has it, where it is not the frozen one.
     relocated: OnceLock<Option<(Relocatable, &'static Segment)>>,
     #[cfg(feature = "mpi")]
@@ -46,14 +46,14 @@ impl Segment {
     /// The segment with this encoded [`Artifact`] and the functions that the CPU runs.
     pub const fn new(
         bytes: &'static [u8],
-        (rows, sweeps): (&'static [RowFunction], &'static [SweepFunctions]),
+        (rows, sweeps): (&'static [RowFunctions], &'static [SweepFunctions]),
     ) -> Segment {
         Segment {
             bytes,
             rows,
             sweeps,
             decoded: OnceLock::new(),
-            row_inputs: OnceLock::new(),
+            recipes: OnceLock::new(),
             relocated: OnceLock::new(),
             #[cfg(feature = "mpi")]
             form: OnceLock::new(),
@@ -100,8 +100,8 @@ impl Segment {
         &self.decoded().artifact
     }
 
-    /// For each stage of the frozen graph but the sweeps, its row function and what that is given.
-    pub(crate) fn row_functions(&self) -> impl Iterator<Item = (&RowFunction, &Inputs)> {
+    /// For each stage of the frozen graph but the sweeps, its row functions and how they are used.
+    pub(crate) fn row_functions(&self) -> impl Iterator<Item = (&RowFunctions, &Recipe)> {
         let graph = &self.artifact().frozen;
         let stages = graph.stages.iter().filter(|stage| stage.sweep.is_none());
         assert_eq!(
@@ -109,8 +109,8 @@ impl Segment {
             graph.stages.len(),
             "the CPU needs the segment's row functions"
         );
-        let inputs = self.row_inputs.get_or_init(|| stages.map(|stage| Inputs::of(graph, stage)).collect());
-        self.rows.iter().zip(inputs)
+        let recipes = self.recipes.get_or_init(|| stages.map(|stage| Recipe::of(graph, stage)).collect());
+        self.rows.iter().zip(recipes)
     }
 
     fn decoded(&self) -> &Decoded {

@@ -3,6 +3,7 @@
 #[cfg(feature = "cuda")]
 pub use crate::backend::cuda::{CudaBuild, compile_cuda};
 pub use crate::engine::Survey;
+pub use crate::engine::cpu::{Blocking, Simd};
 pub use stencil_compiler::{kernel, plan, rates, sweep};
 
 use crate::backend::emulator::Emulator;
@@ -44,7 +45,17 @@ pub fn cached_rates(device: &Device) -> Option<rates::Rates> {
     device.engine().cached_rates()
 }
 
+/// A CPU that uses the vectors of `simd`, and fuses steps by `blocking` wherever that is legal, however small the grids.
+pub fn cpu(simd: Simd, blocking: Option<Blocking>) -> Device {
+    Device::new(Box::new(crate::engine::cpu::Cpu::steered(simd, blocking)))
+}
+
 /// A device that runs kernel IR on the host, after `inspect` has seen or changed each module.
 pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static) -> Device {
     Device::new(Box::new(Gpu::new(Emulator::new(dialect, Box::new(inspect)))))
+}
+
+/// An emulator that runs one item at a time from barrier to barrier, and not one statement at a time for all items.
+pub fn emulator_by_regions(dialect: kernel::Dialect) -> Device {
+    Device::new(Box::new(Gpu::new(Emulator::new(dialect, Box::new(|_| {})).by_regions())))
 }

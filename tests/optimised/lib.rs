@@ -1,4 +1,4 @@
-//! The programs that tests run on billions of cells.
+//! The programs that tests run on billions of cells, or that must really use vectors.
 //!
 //! A program's CPU code is compiled with the crate that holds it, so these have one that is always optimised.
 
@@ -27,5 +27,42 @@ stencil! {
         let mut count: i64 = 0;
         forall (i, j, k) in v { count += (v == u) as i64; }
         Ok(count)
+    }
+
+    /// Steps of the wave equation, which revise `previous` in place.
+    pub fn wave(u: &mut Grid<f32, 3>, previous: &mut Grid<f32, 3>) -> Result<()> {
+        for _ in 0..4 {
+            forall (i, j, k) in u.interior(1) { previous = 2.0 * u - previous + 0.1 * laplace::<2>(u); }
+            swap(u, previous);
+        }
+        Ok(())
+    }
+
+    /// Takes the least of each 4 x 4 cells of `u`, and adds `v`.
+    pub fn erode(#[boundary(periodic, mirror)] u: &mut Grid<f32, 2>, v: &mut Grid<f32, 2>) -> Result<()> {
+        for _ in 0..3 {
+            forall (i, j) in u {
+                let mut least = u;
+                for di in -1..3 {
+                    for dj in -2..2 { least = least.min(u[i + di, j + dj]); }
+                }
+                u = least + v;
+            }
+        }
+        Ok(())
+    }
+
+    /// Diffuses `u`, and leaves in a corner of `v` the sum of the changes.
+    pub fn diffuse_and_sum(u: &mut Grid<f64, 2>, v: &mut Grid<f64, 2>) -> Result<()> {
+        let mut total: f64 = 0.0;
+        for _ in 0..5 {
+            forall (i, j) in u.interior(1) {
+                let change = 0.2 * laplace::<2>(u);
+                total += change;
+                u += change;
+            }
+        }
+        v[0, 0] = total;
+        Ok(())
     }
 }

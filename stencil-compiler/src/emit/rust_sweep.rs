@@ -59,7 +59,11 @@ fn function(graph: &Frozen, stage: &Stage, number: usize) -> (String, Inputs) {
                 format!("cells_{read}[lane]")
             }
             Node::Gather(Gather { version, grid, .. }, _) => {
-                format!("run.gather({}).cell(&[{}])", inputs.gathers.insert_full((version, grid)).0, names().join(", "))
+                format!(
+                    "unsafe {{ run.gather({}).cell(&[{}]) }}",
+                    inputs.gathers.insert_full((version, grid)).0,
+                    names().join(", ")
+                )
             }
             Node::Apply(op, _) if !nodes.is_uniform(node) => operation(op, nodes.ty(operands[0].node), &names()),
             _ if ty == Type::Bool => format!("run.uniform::<u8>({}) != 0", inputs.uniforms.insert_full(node).0),
@@ -79,7 +83,7 @@ fn function(graph: &Frozen, stage: &Stage, number: usize) -> (String, Inputs) {
         .map(|(depth, lines)| lines.iter().map(|line| format!("{:depth$}{line}\n", "")).collect::<String>());
     let text = format!(
         "    fn sweep_{number}<const LANES: usize>(run: &rt::Run<'_>) {{
-        rt::with_simd(#[inline(always)] || {{
+        run.with_simd(#[inline(always)] || {{
 {per_run}            for turn in 0..run.turns() {{
 {loads}                for lane in 0..LANES {{
 {per_lane}                }}

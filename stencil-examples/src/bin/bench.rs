@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 use stencil_examples::counts::{Count, counts};
+use stencil_examples::cpu::SmallHeat;
 use stencil_examples::large::Ceilings;
 use stencil_examples::model::{self, Gains, Subject, Summary, Timing};
 use stencil_examples::{Bench, Case, Comparison, Measurement, Suite};
@@ -42,6 +43,8 @@ enum Other {
     },
     /// Times all plans of those programs, and tells what each axis of the tuner's space gains.
     Space,
+    /// Times 10,000 steps of the heat equation on 64 x 64 cells on the CPU, beside plain loops.
+    Small,
 }
 
 fn main() -> Result<()> {
@@ -51,6 +54,7 @@ fn main() -> Result<()> {
         (None, Some(suite)) => print_suite(suite, &options),
         (Some(Other::Model { budget }), _) => print_model(&subjects()?, Duration::from_secs(*budget), &options),
         (Some(Other::Space), _) => print_space(&subjects()?, &options),
+        (Some(Other::Small), _) => print_small(&options),
         _ => print_counts(options.json),
     }
 }
@@ -112,6 +116,15 @@ fn print_suite(suite: Suite, options: &Options) -> Result<()> {
     }
     if failures > 0 {
         bail!("{failures} of {} cases failed", cases.len());
+    }
+    Ok(())
+}
+
+fn print_small(options: &Options) -> Result<()> {
+    let times @ SmallHeat { stencil_seconds, loops_seconds } = SmallHeat::measure(options.size.unwrap_or(64))?;
+    match options.json {
+        true => writeln!(io::stdout(), "{}", serde_json::to_string(&times)?)?,
+        false => writeln!(io::stdout(), "stencil!: {stencil_seconds:.4} s; plain loops: {loops_seconds:.4} s")?,
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ pub(crate) type Inspector = Box<dyn Fn(&mut Module) + Send + Sync>;
 pub(crate) struct Emulator {
     limits: Limits,
     inspect: Inspector,
+    order: emulator::Order,
 }
 
 impl Emulator {
@@ -28,7 +29,11 @@ impl Emulator {
             exact_f32: true,
             exact_f64: true,
         };
-        Emulator { limits, inspect }
+        Emulator { limits, inspect, order: emulator::Order::Statements }
+    }
+
+    pub fn by_regions(self) -> Emulator {
+        Emulator { order: emulator::Order::Regions, ..self }
     }
 }
 
@@ -98,7 +103,7 @@ impl Backend for Emulator {
             .collect();
         // Copies, because another thread may be reading the same grids.
         let mut contents: Vec<Vec<u8>> = buffers.iter().map(|buffer| buffer.lock().unwrap().clone()).collect();
-        emulator::run(kernel, [size.groups, size.group_size], &arguments, &mut contents)
+        emulator::run(kernel, [size.groups, size.group_size], &arguments, &mut contents, self.order)
             .map_err(|fault| Failure::Other(fault.to_string()))?;
         buffers.into_iter().zip(contents).for_each(|(buffer, bytes)| *buffer.lock().unwrap() = bytes);
         Ok(())

@@ -32,8 +32,9 @@ use cpu::Cpu;
 use reference::Reference;
 use std::any::Any;
 use std::time::Duration;
-use stencil_compiler::call::Call;
+use stencil_compiler::call::{Call, Layout};
 use stencil_compiler::kernel::{Dialect, Limits};
+use stencil_compiler::number::Type;
 #[cfg(feature = "kernels")]
 use stencil_compiler::plan::Plan;
 #[cfg(feature = "kernels")]
@@ -75,6 +76,11 @@ pub enum Survey {
 /// Holds cells and runs segments on them. Every method but `copy_box` returns when its work is done.
 pub(crate) trait Engine: Send + Sync {
     fn name(&self) -> &str;
+
+    /// That of its grids with this shape, or `None` if their size overflows.
+    fn layout(&self, ty: Type, shape: &[usize]) -> Option<Layout> {
+        Layout::new(ty, shape)
+    }
 
     /// Zeros; `bytes` is a positive multiple of 128.
     fn allocate(&self, bytes: usize) -> Result<Allocation, Failure>;

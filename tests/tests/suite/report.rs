@@ -62,8 +62,8 @@ fn a_report_reads_as_a_few_lines() -> Result<()> {
     let (outcome, report) = Report::of(|| scale(&mut u, 5));
     let (text, at) = (report.to_string(), ABOVE + 13);
     assert!(text.starts_with(&format!("`scale`, line {at}, on cpu: 5 steps in 1 run, ")), "{text}");
-    let ending = format!(" GB/s\n  plan: row function, one thread, in place\n  kernel: line {at}: assigns `u`");
-    assert!(text.ends_with(&ending), "{text}");
+    let ending = format!(", one thread, in place\n  kernel: line {at}: assigns `u`");
+    assert!(text.contains(" GB/s\n  plan: row functions in ") && text.ends_with(&ending), "{text}");
     assert_eq!(report.segments()[0].bytes(), 5 * 100 * 16);
     assert_eq!(Report::of(|| ()).1.to_string(), "no segment was run");
     outcome

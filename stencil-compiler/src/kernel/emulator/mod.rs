@@ -1,9 +1,12 @@
 //! Runs kernel IR on the host, and finds the faults that a GPU would hide.
 //!
-//! A group runs a statement at a time for all of its items, under masks. That order hides races, so
+//! A group's items are serialised in either of two [`Order`]s. Any one order hides races, so
 //! the memory records who touched each cell since the last barrier. Fetches land only when awaited.
 
 mod memory;
+mod regions;
+#[cfg(test)]
+mod tests;
 
 use super::{Address, Coordinate, Expression, Kernel, LANES, Memory, Operand, Scope, Statement, Variable};
 use crate::number::{Op, Type, Value};
@@ -30,6 +33,15 @@ pub enum Fault {
     Aliasing,
 }
 
+/// How the items of a group take turns. A correct kernel gives the same results in both.
+#[derive(Clone, Copy, Debug)]
+pub enum Order {
+    /// A statement at a time for all items, under masks. This is the faster, since it does uniform work once.
+    Statements,
+    /// An item at a time, through each region between barriers and shuffles.
+    Regions,
+}
+
 /// What a kernel is launched with.
 #[derive(Clone, Copy, Debug)]
 pub enum Argument {
@@ -45,6 +57,7 @@ pub fn run(
     [groups, group_size]: [[u32; 3]; 2],
     arguments: &[Argument],
     buffers: &mut [Vec<u8>],
+    order: Order,
 ) -> Result<(), Fault> {
     use super::Meaning::{Input, Output};
     let passed = || kernel.parameters.iter().map(|parameter| &parameter.meaning).zip(arguments);
@@ -78,7 +91,10 @@ pub fn run(
         // Not zeros, so that a result that depends on a cell never written shows.
         machine.locals = kernel.locals.iter().map(|local| Array::new(vec![0x5a; local_bytes(local)])).collect();
         machine.fetches = vec![VecDeque::from([Vec::new()]); items];
-        machine.block(&kernel.body, &everyone)
+        match order {
+            Order::Statements => machine.block(&kernel.body, &everyone),
+            Order::Regions => machine.run_by_regions(&everyone),
+        }
     });
     for (bytes, array) in buffers.iter_mut().zip(machine.globals) {
         *bytes = array.into_bytes();
@@ -224,16 +240,16 @@ impl Machine<'_> {
                 self.block(otherwise, &no)?;
             }
             Statement::For { counter, from, to, step, body, .. } => {
-                let mut next = Expression::Apply(Op::Group, vec![*from]);
+                let mut next = regions::first_count(*from);
                 let mut active = active.to_vec();
                 while !active.is_empty() {
                     for &item in &active {
                         self.set(*counter, item, self.evaluate(&next, item)?);
                     }
-                    let counter = Operand::Variable(*counter);
-                    active.retain(|&item| self.value(counter, item).as_i64() < self.value(*to, item).as_i64());
+                    let count = Operand::Variable(*counter);
+                    active.retain(|&item| self.value(count, item).as_i64() < self.value(*to, item).as_i64());
                     self.block(body, &active)?;
-                    next = Expression::Index(Op::Add, [counter, *step]);
+                    next = regions::next_count(*counter, *step);
                 }
             }
             Statement::Define(variable, Expression::Apply(op, operands)) => {

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 use std::ops::Range;
-use stencil_compiler::graph::MAX_RANK;
+use stencil_compiler::graph::{MAX_RANK, Reach};
 
 /// The axis along a row. The driver always has four axes: those of a loop or a grid of lower rank
 /// are the last ones, and the others have the one index 0.
@@ -12,6 +12,16 @@ pub(super) type Point = [i64; MAX_RANK];
 
 /// Cells between neighbours along each axis.
 pub(super) type Strides = [usize; MAX_RANK];
+
+/// The length along each axis.
+pub(super) type Shape = [usize; MAX_RANK];
+
+/// The least and the greatest shift along each axis.
+pub(super) type Rim = [Point; 2];
+
+pub(super) fn rim(reach: Reach, rank: usize) -> Rim {
+    [reach.low, reach.high].map(|end| padded(0, end.0[..rank].iter().map(|&shift| i64::from(shift))))
+}
 
 /// `values` as the last of four, after as many of `filler` as it takes.
 pub(super) fn padded<T: Copy>(filler: T, values: impl ExactSizeIterator<Item = T>) -> [T; MAX_RANK] {
@@ -42,8 +52,12 @@ pub(super) struct Area {
 impl Area {
     pub const EMPTY: Area = Area { start: [0; MAX_RANK], end: [0; MAX_RANK] };
 
+    pub const EVERYWHERE: Area = Area { start: [i64::MIN; MAX_RANK], end: [i64::MAX; MAX_RANK] };
+
     pub fn new(ranges: &[Range<i64>]) -> Area {
-        Area { start: padded(0, ranges.iter().map(|r| r.start)), end: padded(1, ranges.iter().map(|r| r.end)) }
+        let area =
+            Area { start: padded(0, ranges.iter().map(|r| r.start)), end: padded(1, ranges.iter().map(|r| r.end)) };
+        if area.is_empty() { Area::EMPTY } else { area }
     }
 
     #[inline(always)]
@@ -77,6 +91,27 @@ impl Area {
         }
     }
 
+    /// The smallest box that holds the cells of both.
+    pub fn hull(&self, other: &Area) -> Area {
+        match (self.is_empty(), other.is_empty()) {
+            (true, _) => *other,
+            (_, true) => *self,
+            _ => Area {
+                start: from_fn(|axis| self.start[axis].min(other.start[axis])),
+                end: from_fn(|axis| self.end[axis].max(other.end[axis])),
+            },
+        }
+    }
+
+    /// The cells that are at a shift within `rim` from one of these.
+    pub fn with_rim(&self, [low, high]: Rim) -> Area {
+        Area { start: from_fn(|axis| self.start[axis] + low[axis]), end: from_fn(|axis| self.end[axis] + high[axis]) }
+    }
+
+    pub fn lengths(&self) -> Shape {
+        from_fn(|axis| self.length(axis))
+    }
+
     pub fn contains(&self, other: &Area) -> bool {
         other.intersection(self) == *other
     }
@@ -85,7 +120,7 @@ impl Area {
     pub fn around(mut self, hole: &Area, mut visit: impl FnMut(Area)) {
         let hole = hole.intersection(&self);
         if hole.is_empty() {
-            return visit(self);
+            return Some(self).filter(|all| !all.is_empty()).into_iter().for_each(visit);
         }
         for axis in 0..MAX_RANK {
             let (mut before, mut after) = (self, self);

@@ -10,6 +10,7 @@ use stencil_compiler::number::{Immediate, Type, Value};
 const NEAR: i64 = 16;
 
 /// One axis of a grid that is read.
+#[derive(Clone)]
 pub(super) struct Axis {
     pub extent: i64,
     pub stride: usize,
@@ -21,6 +22,10 @@ pub(super) struct Axis {
 impl Axis {
     pub fn new(layout: &Layout, axis: usize, rules: [Rule<Value>; 2]) -> Axis {
         Axis { extent: layout.shape()[axis] as i64, stride: layout.stride(axis), rules, near: Default::default() }
+    }
+
+    pub fn is_periodic(&self) -> bool {
+        matches!(self.rules[0], Rule::Periodic)
     }
 
     /// Works out the landings of the first indices below and above the axis.

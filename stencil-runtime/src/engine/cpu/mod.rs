@@ -2,24 +2,36 @@
 //!
 //! Each stage is a pass over its region, cut into tiles that threads share. A tile's core is
 //! computed straight from the grids' memory. Its frame, where a read may need a boundary rule, goes
-//! through the same row function from a small copy with the rules applied.
+//! through the same row functions from a small copy with the rules applied. On large grids, a tile goes through
+//! many passes before the next one begins.
 
 mod area;
 mod axis;
+mod blocking;
+mod caches;
 mod fold;
 mod gather;
+mod memory;
 mod pass;
+mod piece;
 mod reduce;
+mod row;
 mod scatter;
+mod scratch;
+mod simd;
 mod source;
+mod steps;
+mod stores;
 mod sweep;
 mod target;
-mod tile;
+mod threads;
 mod tiling;
 
-pub use gather::Subscript;
+pub use blocking::Blocking;
+pub(super) use memory::HostMemory;
+pub use row::{Line, Row, RowFunctions};
+pub use simd::Simd;
 pub use sweep::{Run, SweepFunctions};
-pub use tile::{RowFunction, Tile, with_simd, with_simd_apart};
 
 use super::Grids;
 use super::host::HostEngine;
@@ -27,21 +39,32 @@ use crate::error::Result;
 use crate::report::{Execution, describe_stage, least_bytes};
 use crate::segment::Segment;
 use pass::{Pass, Setting};
-use std::sync::Mutex;
+use std::sync::{Mutex, Once};
 use stencil_compiler::call::{Call, Uniforms};
 use stencil_compiler::storage::{Storage, Traffic};
 use stencil_compiler::sweep::{Body, Inspector, Steering};
+use steps::Steps;
+use stores::StoreTrials;
 use sweep::Sweep;
 
-#[derive(Default)]
 pub(crate) struct Cpu {
+    simd: Simd,
+    /// What a test wants instead of the engine's own choice.
+    blocking: Option<Blocking>,
     steering: Mutex<Steering>,
+    store_trials: StoreTrials,
 }
 
-/// How a stage is run.
-enum Work<'a> {
-    Pass(Box<Pass<'a>>),
-    Sweep(Box<Sweep<'a>>),
+impl Default for Cpu {
+    fn default() -> Cpu {
+        Cpu::steered(Simd::best(), None)
+    }
+}
+
+impl Cpu {
+    pub fn steered(simd: Simd, blocking: Option<Blocking>) -> Cpu {
+        Cpu { simd, blocking, steering: Mutex::default(), store_trials: StoreTrials::default() }
+    }
 }
 
 impl HostEngine for Cpu {
@@ -55,73 +78,55 @@ impl HostEngine for Cpu {
 
     fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
         let graph = &segment.artifact().frozen;
-        let traffic: Vec<Traffic> = graph.stages.iter().map(|stage| Traffic::of_stage(graph, stage, call)).collect();
+        let mut recipes = segment.row_functions().map(|(_, recipe)| recipe);
+        let traffic = graph.stages.iter().map(|stage| match stage.sweep.is_none().then(|| recipes.next()).flatten() {
+            // Shared values are computed on a box, whose corners may read cells that no formula does.
+            Some(recipe) => recipe.footprint.traffic(graph, stage, call, recipe.layers.len() == 1),
+            None => Traffic::of_stage(graph, stage, call),
+        });
         let mut spares = Vec::new();
-        let storage = Storage::assign(graph, &traffic, &call.layouts, &mut spares);
+        let storage = Storage::assign(graph, &Vec::from_iter(traffic), &call.layouts, &mut spares);
         let mut buffers = grids.time_loop(&spares)?;
 
-        let mut setting = Setting { graph, call, storage: &storage, uniforms: Uniforms::new(graph, call) };
-        let (mut rows, mut sweeps) = (segment.row_functions(), segment.sweeps.iter());
-        let work = |(position, stage)| match Body::of(graph, position) {
-            Some(body) => {
-                let inspector =
-                    Inspector::new(body, call, (call.steps.clone(), 1), *self.steering.lock().unwrap(), None);
-                sweeps.next().map(|functions| Work::Sweep(Box::new(Sweep::new(inspector, *functions))))
-            }
-            None => rows
-                .next()
-                .map(|(function, inputs)| Work::Pass(Box::new(Pass::new(&setting, stage, inputs, *function)))),
+        let setting = Setting {
+            graph,
+            call,
+            storage: &storage,
+            uniforms: Uniforms::new(graph, call),
+            simd: self.simd,
+            store_trials: &self.store_trials,
         };
-        let mut works: Vec<Work<'_>> = graph.stages.iter().enumerate().filter_map(work).collect();
-        let execution = describe(&setting, &mut works);
-        let uses_threads = works.iter().any(|work| match work {
-            Work::Pass(pass) => pass.uses_threads(),
-            Work::Sweep(sweep) => sweep.uses_threads(&setting),
+        let bytes = least_bytes(graph, call, &setting.uniforms);
+        warn_of_debug_build(bytes);
+        let stages = graph.stages.iter().filter(|stage| stage.sweep.is_none()).zip(segment.row_functions());
+        let passes = stages.map(|(stage, (functions, recipe))| Pass::new(&setting, stage, recipe, functions)).collect();
+        let bodies = (0..graph.stages.len()).filter_map(|position| Body::of(graph, position));
+        let sweeps = bodies.zip(segment.sweeps).map(|(body, functions)| {
+            let steering = *self.steering.lock().unwrap();
+            Sweep::new(Inspector::new(body, call, (call.steps.clone(), 1), steering, None), *functions)
         });
-        let mut run_steps = || {
-            for counter in call.steps.clone() {
-                let has_moved = setting.uniforms.change_with_time() && counter != call.steps.start;
-                if has_moved {
-                    setting.uniforms.go_to(counter);
-                }
-                for work in &mut works {
-                    if let Work::Pass(pass) = work
-                        && has_moved
-                    {
-                        pass.advance(&setting);
-                    }
-                    // SAFETY: every round has this storage, and `buffers` has the only access to the
-                    // spares and to the grids that are written.
-                    unsafe {
-                        match work {
-                            Work::Pass(pass) => pass.run(&setting, &buffers),
-                            Work::Sweep(sweep) => sweep.run(&setting, counter, &buffers),
-                        }
-                    }
-                }
-                buffers.end_round(&storage);
-            }
-        };
-        // From inside the pool, a pass starts without a thread having to be woken.
-        if uses_threads {
-            rayon::scope(|_| run_steps())
-        } else {
-            run_steps()
-        }
-        Ok(execution)
+        let layouts = call.layouts.iter().chain(&spares);
+        let memory = (0..layouts.clone().count()).map(|number| buffers.numbered(number).get()).collect();
+        let cell_sizes = layouts.map(|layout| layout.ty().size()).collect();
+        let steps = Steps::new(setting, passes, sweeps.collect(), memory, cell_sizes);
+        // SAFETY: `buffers` has the only access to the spares and to the grids that are written.
+        let (plan, obstacle) = unsafe { steps.run(self.blocking) };
+        call.steps.clone().for_each(|_| buffers.end_round(&storage));
+        let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
+        Ok(Execution { plan, kernels, bytes, obstacle, ..Execution::default() })
     }
 }
 
-fn describe(Setting { graph, call, uniforms, .. }: &Setting<'_>, works: &mut [Work<'_>]) -> Execution {
-    let mut obstacle = None;
-    let plans = works.iter_mut().map(|work| match work {
-        Work::Pass(pass) => format!("row function, {pass}"),
-        Work::Sweep(sweep) => {
-            obstacle = obstacle.take().or(sweep.inspector.obstacle());
-            sweep.inspector.describe()
-        }
-    });
-    let plan = plans.reduce(|all, next| format!("{all}; {next}")).unwrap_or_else(|| "buffers renamed".to_owned());
-    let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
-    Execution { plan, kernels, bytes: least_bytes(graph, call, uniforms), obstacle, ..Execution::default() }
+/// Once, at the first call that moves enough bytes to be felt.
+fn warn_of_debug_build(bytes: u64) {
+    static ONCE: Once = Once::new();
+    if cfg!(debug_assertions) && bytes >= 1 << 20 {
+        ONCE.call_once(|| {
+            tracing::warn!(
+                "this is a debug build, in which stencils run up to a hundred times slower on the CPU, because rustc \
+                 vectorises them only when it optimises; use `--release`, or put `opt-level = 3` and \
+                 `debug-assertions = false` under `[profile.dev]` in Cargo.toml"
+            );
+        });
+    }
 }

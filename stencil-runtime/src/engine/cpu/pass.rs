@@ -1,55 +1,49 @@
 //! One stage's visit to its region, tile by tile.
 
-use super::area::{ALONG, Area};
-use super::gather::{Gather, GatherSource};
+use super::area::{ALONG, Area, Shape};
+use super::caches::Caches;
+use super::gather::GatherSource;
+use super::memory::HostMemory;
+use super::piece::Sink;
 use super::reduce::{self, Partial, Reduction};
+use super::row::RowFunctions;
 use super::scatter::Additions;
-use super::source::{Place, Source};
+use super::scratch::Room;
+use super::simd::Simd;
+use super::source::{Site, Source};
+use super::stores::{StoreTrials, Stores};
 use super::target::Target;
-use super::tile::{Output, RowFunction, Tile, Window};
+use super::threads;
 use super::tiling::Tiling;
-use crate::engine::TimeLoop;
-use crate::engine::host::HostMemory;
-use rayon::prelude::*;
-use std::cell::RefCell;
+use std::array::from_fn;
 use std::fmt;
 use stencil_compiler::call::{Call, Uniforms};
-use stencil_compiler::emit::rust::{self, Inputs, LANES};
-use stencil_compiler::graph::{Graph, GridId, MAX_RANK, Node, Stage};
+use stencil_compiler::emit::rust::{Recipe, Window};
+use stencil_compiler::graph::{self, Graph, GridId, MAX_RANK, Node, Stage};
 use stencil_compiler::storage::Storage;
 
-/// A region with fewer cells is done sooner than other threads wake.
-const FEWEST_CELLS_FOR_THREADS: usize = 1 << 16;
+/// In a recipe's instructions: less work is done sooner than other threads wake, and less is not worth a share.
+pub(super) const LEAST_WORK_FOR_THREADS: f64 = 600_000.0;
+pub(super) const LEAST_WORK_OF_A_SHARE: f64 = 100_000.0;
 
-/// Large enough to repay setting a tile up; small enough that it is in the cache when its frame is done.
-const TILE_CELLS: std::ops::RangeInclusive<usize> = 1 << 13..=1 << 16;
+/// Memory bounds a stage that has fewer instructions.
+const LEAST_COST: f64 = 10.0;
 
-/// Spare tiles let a thread that is ahead help one that is behind.
-const TILES_PER_THREAD: usize = 4;
+/// Spare shares let a thread that is ahead help one that is behind.
+pub(super) const SHARES_PER_THREAD: usize = 4;
 
-/// Copies of this many cells are still in the first-level cache when they are read.
-const COPIED_CELLS: usize = 1 << 11;
+/// A stage that reduces is shared out as for this many threads, so that its terms are added in the same order however
+/// many there are.
+pub(super) const THREADS_FOR_REDUCTIONS: usize = 128;
 
 /// Shorter rows are copied whole, which costs less than three pieces.
-const NARROWEST_CORE: usize = 4 * LANES;
-
-thread_local! {
-    static SCRATCH: RefCell<Scratch> = RefCell::default();
-}
-
-#[derive(Default)]
-struct Scratch {
-    /// Room for each window that is a copy.
-    windows: Vec<Vec<u64>>,
-    /// Room for each value that is reduced or scattered, over one piece of a tile.
-    terms: Vec<HostMemory>,
-}
+const NARROWEST_CORE: usize = 256;
 
 /// The buffer with each number.
-pub(super) type Memory<'a> = dyn Fn(usize) -> &'a HostMemory + Sync + 'a;
+pub(super) type Memory<'a> = [&'a HostMemory];
 
-/// Takes the values that are reduced or scattered, over a piece of a tile, each in row-major order.
-type Sink<'a> = dyn FnMut(Area, &[HostMemory]) + 'a;
+/// Totals that lack other shares' terms, each with its reduction's number.
+pub(super) type Totals = Vec<(usize, Box<dyn Partial>)>;
 
 /// What the passes of a call share.
 pub(super) struct Setting<'a> {
@@ -57,6 +51,8 @@ pub(super) struct Setting<'a> {
     pub call: &'a Call,
     pub storage: &'a Storage,
     pub uniforms: Uniforms<'a>,
+    pub simd: Simd,
+    pub store_trials: &'a StoreTrials,
 }
 
 impl Setting<'_> {
@@ -70,70 +66,96 @@ impl Setting<'_> {
 }
 
 /// A stage with the numbers of one step.
+#[derive(Clone)]
 pub(super) struct Pass<'a> {
-    stage: &'a Stage,
-    inputs: &'a Inputs,
-    function: RowFunction,
-    region: Area,
+    pub stage: &'a Stage,
+    pub recipe: &'a Recipe,
+    pub functions: RowFunctions,
+    pub simd: Simd,
+    pub region: Area,
+    pub uniforms: Vec<u64>,
+    /// One for each window.
+    pub sources: Vec<Source>,
+    pub gathers: Vec<GatherSource>,
+    pub targets: Vec<Target>,
+    pub reductions: Vec<Reduction>,
+    /// The size of each value that is reduced or scattered.
+    pub term_sizes: Vec<usize>,
     /// Where no read needs a rule. The rest of the region is its frame.
     core: Area,
     /// What a thread takes at a time.
     shares: Tiling,
-    /// How many planes are in use at once.
-    planes: usize,
-    uniforms: Vec<u64>,
-    sources: Vec<Source>,
-    gathers: Vec<GatherSource>,
-    targets: Vec<Target>,
-    reductions: Vec<Reduction>,
-    /// The size of each value that is reduced or scattered.
-    term_sizes: Vec<usize>,
+    /// The cells of a tile's plane, such that all the planes in use at once stay in the cache.
+    plane: usize,
+    /// Whether it writes more than the caches hold, to buffers that it does not read.
+    may_stream: bool,
+    /// Whether its buffers already hold the right cells outside the region.
+    pub has_borders: bool,
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(setting: &Setting<'_>, stage: &'a Stage, inputs: &'a Inputs, function: RowFunction) -> Pass<'a> {
+    pub fn new(setting: &Setting<'_>, stage: &'a Stage, recipe: &'a Recipe, functions: RowFunctions) -> Pass<'a> {
         let region = Area::new(&setting.uniforms.region(stage));
         let terms = stage.values().skip(stage.updates.len());
         let mut pass = Pass {
             stage,
-            inputs,
-            function,
+            recipe,
+            functions,
+            simd: setting.simd,
             region,
-            core: region,
-            shares: Tiling::new(region, usize::MAX, 1),
-            planes: 0,
             uniforms: Vec::new(),
             sources: Vec::new(),
-            gathers: inputs.gathers().map(|gather| GatherSource::new(setting, gather)).collect(),
+            gathers: recipe.gathers.iter().map(|&gather| GatherSource::new(setting, gather)).collect(),
             targets: stage.updates.iter().map(|update| Target::new(setting, update, region)).collect(),
             reductions: Vec::new(),
             term_sizes: terms.map(|term| setting.graph.nodes.ty(term.node).size()).collect(),
+            core: region,
+            shares: Tiling::whole(region),
+            plane: 0,
+            may_stream: false,
+            has_borders: false,
         };
         if !region.is_empty() {
-            pass.sources = inputs.windows().map(|window| pass.source(setting, window)).collect();
+            pass.sources = recipe.windows().map(|window| pass.source(setting, window)).collect();
         }
-        pass.planes = (pass.sources.iter().map(Source::planes).sum::<usize>() + pass.targets.len()).max(1);
         pass.take_numbers(setting);
-        if region.count() >= FEWEST_CELLS_FOR_THREADS && stage.scatter.is_none() {
+        let planes = pass.sources.iter().map(Source::planes).sum::<usize>() + pass.targets.len();
+        let is_large = pass.work() >= LEAST_WORK_FOR_THREADS;
+        let caches = if is_large { Caches::of_this_machine() } else { Caches::USUAL };
+        pass.plane = caches.near * 3 / 4 / (planes.max(1) * size_of::<f64>());
+        let written = pass.targets.iter().map(|target| region.count() * target.ty.size()).sum::<usize>();
+        let reads_target = recipe.revises.contains(&true) || pass.sources.iter().any(|source| source.always_copied);
+        pass.may_stream = written > caches.last && !reads_target && stage.reductions.is_empty();
+        if is_large && stage.scatter.is_none() {
             pass.shares = pass.share_out();
         }
         pass
+    }
+
+    /// Whether anything about it differs from step to step.
+    pub fn changes_with_time(&self, setting: &Setting<'_>) -> bool {
+        let (nodes, stage) = (&setting.graph.nodes, self.stage);
+        let places = stage.reductions.iter().flat_map(|reduction| &reduction.target);
+        let places = places.map(|&(graph::Target::Along { offset, .. } | graph::Target::At(offset))| offset);
+        let bounds = stage.region.iter().flat_map(|span| [span.start, span.end]);
+        stage.values().map(|value| value.node).chain(places).chain(bounds).any(|node| nodes.uses_counter(node))
+            || (0..setting.graph.grids.len()).any(|grid| setting.rules_use_counter(GridId(grid)))
     }
 
     /// Moves to the step of `setting`, working out again only what depends on the counter.
     pub fn advance(&mut self, setting: &Setting<'_>) {
         let nodes = &setting.graph.nodes;
         if self.stage.region.iter().any(|span| nodes.uses_counter(span.start) || nodes.uses_counter(span.end)) {
-            *self = Pass::new(setting, self.stage, self.inputs, self.function);
+            *self = Pass::new(setting, self.stage, self.recipe, self.functions);
             return;
         }
-        for (position, window) in self.inputs.windows().enumerate().take(self.sources.len()) {
+        for (position, window) in self.recipe.windows().enumerate().take(self.sources.len()) {
             let Node::Read(read) = &nodes[window.node] else { unreachable!("a window is of a read") };
             if nodes.uses_counter(window.node) || setting.rules_use_counter(read.grid) {
                 self.sources[position] = self.source(setting, window);
             }
         }
-        for (source, gather) in self.gathers.iter_mut().zip(self.inputs.gathers()) {
+        for (source, &gather) in self.gathers.iter_mut().zip(&self.recipe.gathers) {
             if setting.rules_use_counter(gather.1) {
                 *source = GatherSource::new(setting, gather);
             }
@@ -141,81 +163,116 @@ impl<'a> Pass<'a> {
         self.take_numbers(setting);
     }
 
-    fn source(&self, setting: &Setting<'_>, window: rust::Window) -> Source {
+    fn source(&self, setting: &Setting<'_>, window: Window) -> Source {
         let Node::Read(read) = &setting.graph.nodes[window.node] else { unreachable!("a window is of a read") };
         let buffer = setting.storage.buffer(read.version);
         let is_overwritten = self.targets.iter().any(|target| target.buffer == buffer);
-        let place = Place { rank: self.stage.rank(), region: self.region, buffer, is_overwritten };
-        Source::new(read, window.reach, &setting.call.layouts[read.version.grid.0], &setting.uniforms, place)
+        let site = Site { rank: self.stage.rank(), region: self.region, buffer, is_overwritten };
+        Source::new(read, window.reach, &setting.call.layouts[read.version.grid.0], &setting.uniforms, site)
     }
 
     /// What is cheap enough to work out at every step.
     fn take_numbers(&mut self, setting: &Setting<'_>) {
         let rank = self.stage.rank();
-        self.core = core(self.region, &self.sources);
+        self.core = self.sources.iter().fold(self.region, |core, source| core.intersection(&source.inside));
+        if self.core.is_empty() || self.core.length(ALONG) < NARROWEST_CORE.min(self.region.length(ALONG)) {
+            self.core = Area::EMPTY;
+        }
         self.uniforms.clear();
-        self.uniforms.extend(self.inputs.uniforms().map(|node| setting.uniforms.get(node).bits()));
+        self.uniforms.extend(self.recipe.uniforms.iter().map(|&node| setting.uniforms.get(node).bits()));
         self.reductions.clear();
         self.reductions.extend(self.stage.reductions.iter().map(|reduction| Reduction::new(setting, reduction, rank)));
     }
 
-    fn share_out(&self) -> Tiling {
-        let (cells, count) = (self.region.count(), TILES_PER_THREAD * rayon::current_num_threads());
-        if self.reductions.is_empty() {
-            let tile_cells = (cells / count).clamp(*TILE_CELLS.start(), *TILE_CELLS.end());
-            return Tiling::new(self.region, tile_cells, self.planes);
-        }
-        // Each share has totals of its own, so there are few.
-        let kept = std::array::from_fn(|axis| self.reductions.iter().any(|reduction| reduction.kept[axis]));
-        Tiling::for_reductions(self.region, count.min(cells / TILE_CELLS.start()), kept)
+    /// In a recipe's instructions.
+    pub fn work(&self) -> f64 {
+        self.region.count() as f64 * self.recipe.cost.max(LEAST_COST)
     }
 
-    pub fn uses_threads(&self) -> bool {
-        self.shares.count() > 1
+    /// Tiles whose sides are multiples of these have only whole pieces and bundles, along all axes but the last.
+    pub fn unit(&self) -> Shape {
+        self.recipe.piece
+    }
+
+    fn share_out(&self) -> Tiling {
+        let threads = if self.reductions.is_empty() { rayon::current_num_threads() } else { THREADS_FOR_REDUCTIONS };
+        let count = (SHARES_PER_THREAD * threads).min((self.work() / LEAST_WORK_OF_A_SHARE) as usize);
+        let kept = from_fn(|axis| self.reductions.iter().any(|reduction| reduction.kept[axis]));
+        Tiling::shares(self.region, count, self.unit(), kept)
     }
 
     /// # Safety
-    /// The pass was made for this round of `buffers`, under `setting`, and nothing else uses the
-    /// buffers that it writes meanwhile.
-    pub unsafe fn run(&self, setting: &Setting<'_>, buffers: &TimeLoop<'_, '_>) {
-        let memory = |number: usize| buffers.numbered(number).get::<HostMemory>();
-        if self.region.is_empty() {
-            // SAFETY: this is the only tile.
-            return unsafe { self.run_tile(self.region, &memory, &mut |_, _| {}) };
-        }
+    /// The pass was made under `setting`, `memory` has the buffers of its step, and nothing else uses those that it
+    /// writes meanwhile.
+    pub unsafe fn run(&self, setting: &Setting<'_>, memory: &Memory<'_>) {
         if let Some(scatter) = &self.stage.scatter {
             let mut additions = Additions::new(&setting.call.layouts[scatter.version.grid.0]);
             // SAFETY: this is the only tile, and the stage does not read the buffer that it adds to.
             return unsafe {
-                self.run_tile(self.region, &memory, &mut |piece, terms| additions.note(piece.count(), terms));
-                additions.make(memory(setting.storage.buffer(scatter.version)));
+                self.run_area(&self.region, memory, Stores::Cached, &mut |piece, terms| {
+                    additions.note(piece.count(), terms)
+                });
+                additions.make(memory[setting.storage.buffer(scatter.version)]);
             };
         }
-        // SAFETY: the shares are apart.
-        let run_share = |number: usize| unsafe { self.run_share(self.shares.tile(number), &memory) };
-        let unfinished: Vec<_> = match self.shares.count() {
-            1 => run_share(0),
-            count => (0..count).into_par_iter().flat_map_iter(run_share).collect(),
+        // SAFETY: the shares are apart, and so are the parts of the grids around them.
+        let run = |stores: Stores| unsafe {
+            let totals = match self.shares.count() {
+                0 => return self.run_tile(&Area::EVERYWHERE, memory, stores, &mut Vec::new()),
+                1 => self.run_share(self.region, memory, stores),
+                count => {
+                    let run_share = |number| self.run_share(self.shares.tile(number), memory, stores);
+                    threads::share_out(count, run_share).into_iter().flatten().collect()
+                }
+            };
+            self.finish(totals, memory);
         };
-        for (number, total) in reduce::merge_in_order(unfinished) {
-            // SAFETY: the other threads are done.
-            unsafe { total.finish(memory(self.reductions[number].buffer)) };
+        if self.may_stream {
+            setting.store_trials.run(self.recipe, self.region.count(), run)
+        } else {
+            run(Stores::Cached)
         }
     }
 
-    /// Gives the totals that lack other shares' terms, each with its reduction's number.
+    /// Totals for the terms of `share`, with none yet.
+    pub fn begin(&self, share: Area) -> Totals {
+        self.reductions
+            .iter()
+            .filter(|_| !share.is_empty())
+            .map(|reduction| reduction.begin(share))
+            .enumerate()
+            .collect()
+    }
+
+    /// Combines the totals of all shares, in their order, into the targets.
     ///
     /// # Safety
+    /// Nothing else uses the targets meanwhile.
+    pub unsafe fn finish(&self, totals: Totals, memory: &Memory<'_>) {
+        if !totals.is_empty() {
+            for (number, total) in reduce::merge_in_order(totals) {
+                // SAFETY: the caller reserves the target.
+                unsafe { total.finish(memory[self.reductions[number].buffer]) };
+            }
+        }
+    }
+
+    /// # Safety
     /// As for [`Pass::run`]; `share` is in the region, and no other thread works on it.
-    unsafe fn run_share(&self, share: Area, memory: &Memory<'_>) -> Vec<(usize, Box<dyn Partial>)> {
-        let mut totals: Vec<_> = self.reductions.iter().map(|reduction| reduction.begin(share)).enumerate().collect();
-        let tile_cells = if totals.is_empty() { usize::MAX } else { *TILE_CELLS.end() };
-        let mut add = |piece: Area, terms: &[HostMemory]| {
-            totals.iter_mut().zip(terms).for_each(|((_, total), terms)| total.add(piece, terms));
-        };
-        for tile in Tiling::new(share, tile_cells, self.planes).tiles() {
-            // SAFETY: the tile is in the share.
-            unsafe { self.run_tile(tile, memory, &mut add) };
+    unsafe fn run_share(&self, share: Area, memory: &Memory<'_>, stores: Stores) -> Totals {
+        let mut totals = self.begin(share);
+        for mut tile in Tiling::for_cache(share, self.plane, self.unit()).tiles() {
+            // A tile at the region's side keeps the border from there to the grid's.
+            for axis in 0..MAX_RANK {
+                if tile.start[axis] == self.region.start[axis] {
+                    tile.start[axis] = i64::MIN;
+                }
+                if tile.end[axis] == self.region.end[axis] {
+                    tile.end[axis] = i64::MAX;
+                }
+            }
+            // SAFETY: within the region, the tile is in the share.
+            unsafe { self.run_tile(&tile, memory, stores, &mut totals) };
         }
         let is_complete = |(number, _): &mut (usize, _)| {
             let reduction = &self.reductions[*number];
@@ -224,71 +281,47 @@ impl<'a> Pass<'a> {
         };
         for (number, total) in totals.extract_if(.., is_complete) {
             // SAFETY: no other share has a term for these cells, and the stage does not read their buffer.
-            unsafe { total.finish(memory(self.reductions[number].buffer)) };
+            unsafe { total.finish(memory[self.reductions[number].buffer]) };
         }
         totals
     }
 
+    /// Makes the cells of `tile` in each new version, inside the region or not, and adds its terms to `totals`.
+    ///
     /// # Safety
-    /// As for [`Pass::run_share`].
-    unsafe fn run_tile(&self, tile: Area, memory: &Memory<'_>, sink: &mut Sink<'_>) {
-        let core = tile.intersection(&self.core);
-        // SAFETY: the tiles are apart, and so are the parts of the grids around them.
+    /// `memory` has the buffers of the pass's step. No other thread writes a cell that the tile reads, or uses one that
+    /// it writes.
+    pub unsafe fn run_tile(&self, tile: &Area, memory: &Memory<'_>, stores: Stores, totals: &mut Totals) {
+        let mut add = |piece: Area, terms: &[_]| {
+            totals.iter_mut().zip(terms).for_each(|((_, total), Room(terms))| total.add(piece, terms));
+        };
+        // SAFETY: the caller reserves the tile.
         unsafe {
-            self.compute(core, memory, sink);
-            tile.around(&core, |frame| self.compute(frame, memory, sink));
-            self.targets.iter().for_each(|target| target.keep_border(tile, self.region, memory));
+            self.run_area(&tile.intersection(&self.region), memory, stores, &mut add);
+            self.targets
+                .iter()
+                .filter(|_| !self.has_borders)
+                .for_each(|target| target.keep(tile, &self.region, memory));
         }
     }
 
     /// # Safety
-    /// As for [`Pass::run_share`].
-    unsafe fn compute(&self, area: Area, memory: &Memory<'_>, sink: &mut Sink<'_>) {
+    /// As for [`Pass::run_tile`]; `area` is in the region.
+    unsafe fn run_area(&self, area: &Area, memory: &Memory<'_>, stores: Stores, sink: &mut Sink<'_>) {
         if area.is_empty() {
             return;
         }
-        let copies = !self.term_sizes.is_empty() || self.sources.iter().any(|source| source.is_copied(&area));
-        let gathers: Vec<Gather<'_>> = self.gathers.iter().map(|source| source.within(memory)).collect();
-        SCRATCH.with_borrow_mut(|Scratch { windows: copied, terms }| {
-            copied.resize_with(copied.len().max(self.sources.len()), Vec::new);
-            let room = || HostMemory::zeros(2 * COPIED_CELLS * size_of::<u64>()).expect("the host has a few KiB");
-            terms.resize_with(terms.len().max(self.term_sizes.len()), room);
-            let terms = &terms[..self.term_sizes.len()];
-            let mut outputs: Vec<Output<'_>> = self.targets.iter().map(|target| target.output(memory)).collect();
-            for piece in Tiling::new(area, if copies { COPIED_CELLS } else { usize::MAX }, 1).tiles() {
-                let windows: Vec<Window<'_, u8>> = (self.sources.iter().zip(&mut *copied))
-                    .map(|(source, scratch)| source.window(&piece, memory(source.buffer), scratch))
-                    .collect();
-                outputs.truncate(self.targets.len());
-                outputs.extend(terms.iter().zip(&self.term_sizes).map(|(memory, &cell_size)| Output {
-                    memory,
-                    cell_size,
-                    origin: piece.start,
-                    strides: piece.dense_strides([true; MAX_RANK]),
-                }));
-                // SAFETY: a window on a buffer that is written is a copy, and is complete by now. The
-                // storage shares a buffer only where a cell reads itself or cells outside the region,
-                // so no other thread's copy takes in this piece. It shares none that is gathered from.
-                (self.function)(&unsafe { Tile::new(piece, &self.uniforms, &windows, &gathers, &outputs) });
-                sink(piece, terms);
+        let core = area.intersection(&self.core);
+        // SAFETY: these are parts of the area.
+        unsafe {
+            if !core.is_empty() {
+                self.compute(core, memory, stores, sink);
             }
-        });
+            if core != *area {
+                area.around(&core, |frame| self.compute(frame, memory, stores, sink));
+            }
+        }
     }
-}
-
-/// The part of `region` that needs no rule, with a whole block or nothing left at each end of a row.
-fn core(region: Area, sources: &[Source]) -> Area {
-    let mut core = sources.iter().fold(region, |core, source| core.intersection(&source.inside));
-    if core.is_empty() {
-        return Area::EMPTY;
-    }
-    if core.start[ALONG] > region.start[ALONG] {
-        core.start[ALONG] = core.start[ALONG].max(region.start[ALONG] + LANES as i64);
-    }
-    if core.end[ALONG] < region.end[ALONG] {
-        core.end[ALONG] = core.end[ALONG].min(region.end[ALONG] - LANES as i64);
-    }
-    if core.length(ALONG) < NARROWEST_CORE.min(region.length(ALONG)) { Area::EMPTY } else { core }
 }
 
 impl fmt::Display for Pass<'_> {

@@ -1,13 +1,13 @@
 //! Combines the terms that a row function has written out.
 //!
 //! Each share of a region has its own totals, and those are merged in the shares' order. So a float
-//! sum does not depend on which thread took which share, or when.
+//! sum does not depend on which thread took which share, or when; nor on how many there are, since the shares do not.
 
 use super::area::{ALONG, Area, Point, Strides, padded, position, relative};
 use super::fold::{Fold, Max, Min, Sum};
+use super::memory::HostMemory;
 use super::pass::Setting;
-use super::tile::with_simd;
-use crate::engine::host::HostMemory;
+use super::simd::Simd;
 use std::any::Any;
 use std::array::from_fn;
 use std::collections::BTreeMap;
@@ -27,6 +27,7 @@ pub(super) struct Reduction {
     pub kept: [bool; MAX_RANK],
     reducer: Reducer,
     ty: Type,
+    simd: Simd,
     /// The position of the cell for point zero, which may be outside the buffer: these wrap.
     origin: i64,
     /// How far the position moves with each index.
@@ -48,7 +49,7 @@ impl Reduction {
             }
         }
         let kept = padded(false, reduction.kept_axes().into_iter().take(rank));
-        Reduction { buffer, kept, reducer: reduction.reducer, ty: layout.ty(), origin, steps }
+        Reduction { buffer, kept, reducer: reduction.reducer, ty: layout.ty(), simd: setting.simd, origin, steps }
     }
 
     /// The totals of `share`, with no terms yet.
@@ -168,7 +169,7 @@ impl<F: Fold> Partial for Totals<F> {
         let kept = self.reduction.kept;
         let runs = piece.flattened(from_fn(|axis| axis != ALONG && kept[axis..].contains(&true)));
         let terms = terms.cells::<F::Term>(0, piece.count()).chunks(piece.count() / runs.count());
-        with_simd(
+        self.reduction.simd.run(
             #[inline(always)]
             || {
                 for (start, terms) in runs.rows().zip(terms) {

@@ -1,7 +1,8 @@
 //! Additions to computed cells, which one thread makes layer by layer.
 
 use super::axis::{Bits, with_bits};
-use crate::engine::host::HostMemory;
+use super::memory::HostMemory;
+use super::scratch::Room;
 use stencil_compiler::call::Layout;
 use stencil_compiler::number::{Op, Value};
 
@@ -23,18 +24,18 @@ impl<'a> Additions<'a> {
     }
 
     /// Notes those of `count` points, from the stage's values.
-    pub fn note(&mut self, count: usize, values: &[HostMemory]) {
+    pub fn note(&mut self, count: usize, values: &[Room]) {
         let layout = self.layout;
-        for (point, &layer) in values[0].cells::<i64>(0, count).iter().enumerate() {
+        for (point, &layer) in values[0].0.cells::<i64>(0, count).iter().enumerate() {
             for addition in values[1..].chunks(layout.shape().len() + 2) {
                 let [when, cell @ .., amount] = addition else { unreachable!("an addition has these values") };
-                if when.bytes()[point] != 0 {
-                    let index = cell.iter().map(|indices| indices.cells::<i64>(point, 1)[0] as usize);
+                if when.0.bytes()[point] != 0 {
+                    let index = cell.iter().map(|indices| indices.0.cells::<i64>(point, 1)[0] as usize);
                     let position = index.enumerate().map(|(axis, index)| index * layout.stride(axis)).sum();
                     self.all.push(Addition {
                         layer,
                         position,
-                        amount: Value::load(layout.ty(), amount.bytes(), point),
+                        amount: Value::load(layout.ty(), amount.0.bytes(), point),
                     });
                 }
             }

@@ -1,22 +1,24 @@
-//! Where an update goes, and the cells outside the region that it keeps.
+//! Where an update goes, and the cells that it takes over from the previous version.
 
 use super::area::{ALONG, Area, Strides, padded, position};
 use super::axis::with_bits;
+use super::memory::HostMemory;
 use super::pass::{Memory, Setting};
-use super::tile::Output;
-use crate::engine::host::HostMemory;
+use super::row::Array;
+use super::simd;
 use bytemuck::Pod;
-use stencil_compiler::graph::{MAX_RANK, Update};
+use stencil_compiler::graph::Update;
 use stencil_compiler::number::Type;
 
 /// One update of a stage.
+#[derive(Clone)]
 pub(super) struct Target {
     pub buffer: usize,
     /// The buffer of the version that it replaces.
-    previous: usize,
-    ty: Type,
+    pub previous: usize,
+    pub ty: Type,
+    pub extent: Area,
     strides: Strides,
-    extent: Area,
 }
 
 impl Target {
@@ -38,41 +40,52 @@ impl Target {
         self.buffer == self.previous
     }
 
-    pub fn output<'a>(&self, memory: &Memory<'a>) -> Output<'a> {
-        Output { memory: memory(self.buffer), cell_size: self.ty.size(), origin: [0; MAX_RANK], strides: self.strides }
+    /// Its cells of `area`, which is in the region and not empty.
+    pub fn array(&self, area: &Area, memory: &Memory<'_>) -> Array {
+        Array::new(memory[self.buffer], self.ty.size(), position(area.start, self.strides), area, self.strides)
     }
 
-    /// Unless the update is in place, gives it its previous values outside the region. A tile at the
-    /// region's side does so from there to the grid's; an empty region is one tile.
+    /// Writes the cells of `area` past the caches.
     ///
     /// # Safety
-    /// Only this pass uses the buffer, and no other thread works on `tile`.
-    pub unsafe fn keep_border(&self, tile: Area, region: Area, memory: &Memory<'_>) {
-        if self.is_in_place() {
-            return;
+    /// `from` has them all and is scratch, and no other thread uses them in the buffer meanwhile.
+    pub unsafe fn stream(&self, from: &Array, area: &Area, memory: &Memory<'_>) {
+        let (to, bytes) = (self.array(area, memory), area.length(ALONG) * self.ty.size());
+        // SAFETY: each is a row of both arrays.
+        unsafe { simd::stream(area.rows().map(|row| (from.address(row).cast_const(), to.address(row))), bytes) };
+    }
+
+    /// Unless the update is in place, gives it the previous values of the cells of `area` that are not in `hole`.
+    ///
+    /// # Safety
+    /// No other thread uses those cells of its buffer meanwhile, or writes them in the previous one.
+    pub unsafe fn keep(&self, area: &Area, hole: &Area, memory: &Memory<'_>) {
+        if !self.is_in_place() {
+            let (from, to) = (memory[self.previous], memory[self.buffer]);
+            // SAFETY: the caller reserves these cells.
+            let copy = |kept: Area| unsafe { with_bits!(self.ty, T => copy::<T>(kept, self.strides, from, to)) };
+            area.intersection(&self.extent).around(hole, copy);
         }
-        let mut share = self.extent;
-        for axis in 0..MAX_RANK {
-            if tile.start[axis] != region.start[axis] {
-                share.start[axis] = tile.start[axis];
-            }
-            if tile.end[axis] != region.end[axis] {
-                share.end[axis] = tile.end[axis];
-            }
-        }
-        let (from, to) = (memory(self.previous), memory(self.buffer));
-        // SAFETY: the pass writes `from` only inside the region, and never reads `to`.
-        share.around(&region, |border| unsafe { with_bits!(self.ty, T => copy::<T>(border, self.strides, from, to)) });
     }
 }
 
 /// # Safety
-/// Nothing else uses the cells of `area` in `to`, or writes them in `from`.
+/// The buffers differ. Nothing else uses the cells of `area` in `to`, or writes them in `from`.
 unsafe fn copy<T: Pod>(area: Area, strides: Strides, from: &HostMemory, to: &HostMemory) {
-    let width = area.length(ALONG);
-    for start in area.rows().map(|row| position(row, strides)) {
-        // SAFETY: the caller reserves these cells.
-        let row = unsafe { to.cells_to_write::<T>(start, width) };
-        row.iter().zip(from.cells::<T>(start, width)).for_each(|(cell, &value)| cell.set(value));
+    let (width, rows, pitch) = (area.length(ALONG), area.length(ALONG - 1), strides[ALONG - 1]);
+    for plane in area.flattened([true, true, false, true]).rows() {
+        let (first, span) = (position(plane, strides), (rows - 1) * pitch + width);
+        let (from, to) = (from.address::<T>(first, span), to.address::<T>(first, span));
+        // SAFETY: these cells are within the span, and the caller reserves them.
+        unsafe {
+            // A border is mostly short rows, for which a call of `memcpy` would be most of the time.
+            if width <= 4 {
+                for column in 0..width {
+                    (0..rows).map(|row| row * pitch + column).for_each(|at| to.add(at).write(from.add(at).read()));
+                }
+            } else {
+                (0..rows).for_each(|row| to.add(row * pitch).copy_from_nonoverlapping(from.add(row * pitch), width));
+            }
+        }
     }
 }

@@ -1,21 +1,23 @@
 //! Cuts a box into tiles.
 
-use super::area::{ALONG, Area};
+use super::area::{ALONG, Area, Shape};
 use std::array::from_fn;
-use stencil_compiler::emit::rust::LANES;
 use stencil_compiler::graph::MAX_RANK;
+
+/// Rows are cut at multiples of this many cells, where vectors are aligned.
+const ALIGNMENT: usize = 16;
+
+/// Shorter pieces of rows would defeat the prefetcher.
+pub(super) const SHORTEST_CUT_ROW: usize = 512;
 
 /// Longer rows would push their neighbours out of the cache before those are read again.
 const LONGEST_ROW: usize = 4096;
 
-/// Shorter pieces of rows would defeat the prefetcher.
-const SHORTEST_CUT_ROW: usize = 32 * LANES;
-
-/// The cells that the planes in use should hold together: half of a small L2 cache, in `f64`.
-const CELLS_IN_CACHE: usize = 48 << 10;
-
 /// With fewer rows in a plane, most of what a tile reads is its rim.
 const FEWEST_ROWS: usize = 8;
+
+/// Large enough to repay setting a tile up; small enough that it is in the cache when its frame is done.
+const TILE_CELLS: usize = 1 << 16;
 
 /// From the fastest to the slowest. Successive tiles then find their rim's planes, or in two
 /// dimensions its rows, still in the cache.
@@ -24,42 +26,76 @@ const AXES_IN_ORDER: [usize; MAX_RANK] = [1, 2, ALONG, 0];
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Tiling {
     area: Area,
-    shape: [usize; MAX_RANK],
+    shape: Shape,
     counts: [usize; MAX_RANK],
+    /// From the fastest to the slowest.
+    order: [usize; MAX_RANK],
 }
 
 impl Tiling {
-    /// Tiles of about `cells` cells, for a stage that has `planes` planes in use at once.
-    pub fn new(area: Area, cells: usize, planes: usize) -> Tiling {
-        let length: [usize; MAX_RANK] = from_fn(|axis| area.length(axis).max(1));
-        if area.count() <= cells {
-            return Tiling { area, shape: length, counts: [usize::from(!area.is_empty()); MAX_RANK] };
-        }
-        let evenly = |axis: usize, most: usize| length[axis].div_ceil(length[axis].div_ceil(most.max(1)));
-        let longest = LONGEST_ROW.max(cells / (length[0] * length[1] * length[2])).min(cells);
-        let width = evenly(ALONG, longest).next_multiple_of(LANES).min(length[ALONG]);
-        let in_cache = if length[1] > 1 { (CELLS_IN_CACHE / (planes * width)).max(FEWEST_ROWS) } else { usize::MAX };
-        let rows = evenly(2, in_cache.min(cells / width));
-        let depth = evenly(1, cells / (width * rows));
-        let shape = [evenly(0, cells / (width * rows * depth)), depth, rows, width];
-        Tiling { area, shape, counts: from_fn(|axis| length[axis].div_ceil(shape[axis])) }
+    pub fn whole(area: Area) -> Tiling {
+        Tiling { area, shape: area.lengths(), counts: [usize::from(!area.is_empty()); MAX_RANK], order: AXES_IN_ORDER }
     }
 
-    /// At most `count` tiles. The axes that are `kept` are cut first, so that few tiles have terms for
-    /// the same cells of a reduction.
-    pub fn for_reductions(area: Area, mut count: usize, kept: [bool; MAX_RANK]) -> Tiling {
-        let mut tiling = Tiling::new(area, usize::MAX, 1);
-        let axes = |is_kept: bool| (0..MAX_RANK).filter(move |&axis| kept[axis] == is_kept);
-        for axis in axes(true).chain(axes(false)).filter(|_| !area.is_empty()) {
-            let (length, unit) = (area.length(axis), if axis == ALONG { SHORTEST_CUT_ROW } else { 1 });
-            tiling.shape[axis] = length.div_ceil(count).next_multiple_of(unit).min(length);
+    /// Tiles of `shape`, but that a row is cut evenly, into the nearest number of pieces.
+    fn new(area: Area, shape: Shape) -> Tiling {
+        let mut tiling = Tiling::whole(area);
+        for axis in (0..MAX_RANK).filter(|&axis| shape[axis] < area.length(axis) && !area.is_empty()) {
+            let mut length = area.length(axis);
+            tiling.shape[axis] = shape[axis];
+            if axis == ALONG {
+                length += tiling.misalignment();
+                let count = (length + shape[axis] / 2) / shape[axis];
+                tiling.shape[axis] = length.div_ceil(count).next_multiple_of(ALIGNMENT);
+            }
             tiling.counts[axis] = length.div_ceil(tiling.shape[axis]);
-            count /= tiling.counts[axis];
         }
         tiling
     }
 
-    pub fn shape(&self) -> [usize; MAX_RANK] {
+    fn misalignment(&self) -> usize {
+        self.area.start[ALONG].rem_euclid(ALIGNMENT as i64) as usize
+    }
+
+    /// Tiles of about `wanted`, which grow along other axes where `area` is thinner than that.
+    pub fn like(area: Area, wanted: Shape) -> Tiling {
+        let cells: usize = wanted.iter().product();
+        if area.count() <= cells {
+            return Tiling::whole(area);
+        }
+        let mut shape: Shape = from_fn(|axis| wanted[axis].min(area.length(axis)));
+        for axis in (0..MAX_RANK).rev() {
+            shape[axis] = area.length(axis).min(shape[axis] * (cells / shape.iter().product::<usize>()));
+        }
+        Tiling::new(area, shape)
+    }
+
+    /// Tiles whose planes hold about `plane` cells, with sides that are multiples of `unit`.
+    pub fn for_cache(area: Area, plane: usize, unit: Shape) -> Tiling {
+        if area.count() <= plane.min(TILE_CELLS) {
+            return Tiling::whole(area);
+        }
+        let width = area.length(ALONG).clamp(1, LONGEST_ROW);
+        let rows = if area.length(1) > 1 { (plane / width).max(FEWEST_ROWS) } else { TILE_CELLS / width };
+        let rows = rows.next_multiple_of(unit[2]);
+        let depth = (TILE_CELLS / (width * rows)).max(1).next_multiple_of(unit[1]);
+        Tiling::like(area, [unit[0], depth, rows, width])
+    }
+
+    /// At most `count` tiles in row-major order, with sides that are multiples of `unit`. The axes that are `kept` are
+    /// cut first, so that few tiles have terms for the same cells of a reduction.
+    pub fn shares(area: Area, mut count: usize, mut unit: Shape, kept: [bool; MAX_RANK]) -> Tiling {
+        let mut shape = area.lengths();
+        unit[ALONG] = SHORTEST_CUT_ROW;
+        let axes = |is_kept: bool| (0..MAX_RANK).filter(move |&axis| kept[axis] == is_kept);
+        for axis in axes(true).chain(axes(false)).filter(|_| !area.is_empty()) {
+            shape[axis] = area.length(axis).div_ceil(count).next_multiple_of(unit[axis]);
+            count /= area.length(axis).div_ceil(shape[axis]);
+        }
+        Tiling { order: [ALONG, 2, 1, 0], ..Tiling::new(area, shape) }
+    }
+
+    pub fn shape(&self) -> Shape {
         self.shape
     }
 
@@ -69,9 +105,11 @@ impl Tiling {
 
     pub fn tile(&self, mut number: usize) -> Area {
         let mut tile = self.area;
-        for axis in AXES_IN_ORDER.into_iter().filter(|&axis| self.counts[axis] > 1) {
-            tile.start[axis] += (number % self.counts[axis] * self.shape[axis]) as i64;
-            tile.end[axis] = tile.end[axis].min(tile.start[axis] + self.shape[axis] as i64);
+        for axis in self.order.into_iter().filter(|&axis| self.counts[axis] > 1) {
+            let first = tile.start[axis] - if axis == ALONG { self.misalignment() as i64 } else { 0 };
+            let start = first + (number % self.counts[axis] * self.shape[axis]) as i64;
+            tile.start[axis] = tile.start[axis].max(start);
+            tile.end[axis] = tile.end[axis].min(start + self.shape[axis] as i64);
             number /= self.counts[axis];
         }
         tile
@@ -100,10 +138,10 @@ mod tests {
                 }
             };
             for cells in [2000, 1 << 16] {
-                check(Tiling::new(area, cells, 4), 2 * cells);
+                check(Tiling::like(area, [1, 4, 4, cells / 16]), 3 * cells);
             }
             for kept in 0..1 << MAX_RANK {
-                check(Tiling::for_reductions(area, 24, from_fn(|axis| kept >> axis & 1 == 1)), area.count());
+                check(Tiling::shares(area, 24, [4; MAX_RANK], from_fn(|axis| kept >> axis & 1 == 1)), area.count() + 1);
             }
         }
     }

@@ -89,6 +89,14 @@ fn without_shuffles_and_asynchronous_copies() {
     assert_same(compare(&emulator(Dialect::OpenCl, |_| {}), programs().iter(), 1, 100));
 }
 
+#[test]
+fn with_items_serialised_by_regions() {
+    for (first, dialect) in [(0, Dialect::Cuda), (3, Dialect::OpenCl)] {
+        let device = stencil_runtime::testing::emulator_by_regions(dialect);
+        assert_same(compare(&device, programs().iter().skip(first).step_by(6), 1, 400));
+    }
+}
+
 #[cfg(feature = "cuda")]
 #[test]
 fn their_cuda_compiles() {

@@ -8,9 +8,7 @@ mod run;
 pub use run::{Run, SweepFunctions};
 
 use super::gather::GatherSource;
-use super::pass::Setting;
-use crate::engine::TimeLoop;
-use crate::engine::host::HostMemory;
+use super::pass::{Memory, Setting};
 use rayon::prelude::*;
 use run::{Access, Operands, Point};
 use std::array::from_fn;
@@ -38,21 +36,21 @@ impl<'a> Sweep<'a> {
     }
 
     /// # Safety
-    /// `setting` is at the step with this `counter` and is for this round of `buffers`, and nothing else
+    /// `setting` is at the step with this `counter` and is for this round of `memory`, and nothing else
     /// uses the buffers that the sweep writes meanwhile.
-    pub unsafe fn run(&mut self, setting: &Setting<'_>, counter: i64, buffers: &TimeLoop<'_, '_>) {
+    pub unsafe fn run(&mut self, setting: &Setting<'_>, counter: i64, memory: &Memory<'_>) {
         let Some(schedule) = self.inspector.at(counter, &setting.uniforms) else { return };
         let (body, inputs) = (&self.inspector.body, &self.inputs);
-        let memory = |number: usize| buffers.numbered(number).get::<HostMemory>();
         let reads = inputs.reads.iter().map(|element| match &body.graph.nodes[element.node] {
             Node::Read(read) => (read, read.subscripts_at(element.shift)),
             _ => unreachable!("only reads are listed"),
         });
         let named = inputs.gathers.iter().copied().chain(reads.clone().map(|(read, _)| (read.version, read.grid)));
         let sources: Vec<GatherSource> = named.map(|named| GatherSource::new(setting, named)).collect();
-        let mut gathers: Vec<_> = sources.iter().map(|source| source.within(&memory)).collect();
-        let access = |version, subscripts: &[_]| Access::new(setting, version, subscripts, &memory);
+        let mut gathers: Vec<_> = sources.iter().map(|source| source.within(memory)).collect();
+        let access = |version, subscripts: &[_]| Access::new(setting, version, subscripts, memory);
         let operands = Operands {
+            simd: setting.simd,
             uniforms: inputs.uniforms.iter().map(|&node| setting.uniforms.get(node).bits()).collect(),
             reads: reads.map(|(read, subscripts)| access(read.version, &subscripts)).collect(),
             writes: body.sweep.writes().map(|(version, write)| access(version, &write.subscripts)).collect(),

@@ -4,8 +4,9 @@
 
 use super::Bounds;
 use crate::engine::cpu::gather::Gather;
+use crate::engine::cpu::memory::HostMemory;
 use crate::engine::cpu::pass::{Memory, Setting};
-use crate::engine::host::HostMemory;
+use crate::engine::cpu::simd::Simd;
 use bytemuck::Pod;
 use std::array::from_fn;
 use stencil_compiler::graph::{MAX_RANK, Subscript, Version};
@@ -18,6 +19,7 @@ pub(super) type Point = [i64; MAX_RANK];
 
 /// All that the function of a sweep is given at one step, in the order of its inputs.
 pub(super) struct Operands<'a> {
+    pub simd: Simd,
     pub uniforms: Vec<u64>,
     pub gathers: Vec<Gather<'a>>,
     pub reads: Vec<Access<'a>>,
@@ -50,7 +52,7 @@ impl<'a> Access<'a> {
             follows.inspect(|&axis| strides[axis] += layout.stride(own) as i64);
             axes.push((follows, offset, layout.shape()[own] as i64));
         }
-        Access { memory: memory(setting.storage.buffer(version)), cell_size: layout.ty().size(), axes, origin, strides }
+        Access { memory: memory[setting.storage.buffer(version)], cell_size: layout.ty().size(), axes, origin, strides }
     }
 
     /// Takes the points at which the cell is outside its grid out of `bounds`.
@@ -95,6 +97,12 @@ impl<'a> Run<'a> {
         needs_rules: bool,
     ) -> Self {
         Run { operands, first, moves, turns, needs_rules }
+    }
+
+    /// Runs `work`, compiled for the engine's vectors.
+    #[inline(always)]
+    pub fn with_simd(&self, work: impl FnOnce()) {
+        self.operands.simd.run(work);
     }
 
     /// How many turns there are; not zero.
@@ -142,7 +150,8 @@ impl<'a> Run<'a> {
         for (index, &(follows, offset, _)) in index.iter_mut().zip(axes) {
             *index = offset + follows.map_or(0, |axis| self.index(axis, turn, 0));
         }
-        self.operands.by_rules[number].cell(&index[..axes.len()])
+        // SAFETY: the read has this type and these axes.
+        unsafe { self.operands.by_rules[number].cell(&index[..axes.len()]) }
     }
 }
 

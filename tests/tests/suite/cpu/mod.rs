@@ -1,6 +1,9 @@
 //! The CPU engine equals the interpreter bit for bit, on each of its paths: rows shorter than a
 //! block, tiles that are copied whole, cores with frames, and threads.
 
+mod blocking;
+mod warning;
+
 use stencil_runtime::{Device, Element, Grid, Points, Result, stencil};
 
 stencil! {
@@ -171,17 +174,16 @@ stencil! {
 type Program<T, const RANK: usize> = fn(&mut Grid<T, RANK>, &mut Grid<T, RANK>) -> Result<()>;
 
 /// The bits that `program` leaves in two grids, with all NaNs alike, and the plan that it ran by.
-fn outcome<T, const RANK: usize>(device: &str, program: Program<T, RANK>, shape: [usize; RANK]) -> (Vec<u64>, String)
+fn outcome<T, const RANK: usize>(device: &Device, program: Program<T, RANK>, shape: [usize; RANK]) -> (Vec<u64>, String)
 where
     T: Element + From<i16> + Into<f64>,
 {
-    let device = Device::open(device).unwrap();
     let mut state: u32 = 1;
     let mut noise = |_| {
         state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
         T::from((state >> 16) as i16 % 100)
     };
-    let [mut u, mut v] = [(); 2].map(|()| Grid::from_fn(&device, shape, &mut noise).unwrap());
+    let [mut u, mut v] = [(); 2].map(|()| Grid::from_fn(device, shape, &mut noise).unwrap());
     program(&mut u, &mut v).unwrap();
     let cells = [u, v].into_iter().flat_map(|grid| grid.to_vec().unwrap()).map(T::into);
     let bits = cells.map(|x: f64| if x.is_nan() { u64::MAX } else { x.to_bits() }).collect();
@@ -193,9 +195,14 @@ fn assert_equal_bits<T, const RANK: usize>(program: Program<T, RANK>, small: &[[
 where
     T: Element + From<i16> + Into<f64>,
 {
+    let mut random = fastrand::Rng::with_seed(2);
     for &shape in small.iter().chain(tiled) {
-        let (bits, plan) = outcome("cpu", program, shape);
-        let (expected, _) = outcome("reference", program, shape);
+        let [(bits, plan), (expected, _)] =
+            ["cpu", "reference"].map(|name| outcome(&Device::open(name).unwrap(), program, shape));
+        if small.contains(&shape) {
+            let (device, blocking) = blocking::random_device(&mut random);
+            assert!(outcome(&device, program, shape).0 == expected, "{shape:?} under {blocking:?}");
+        }
         assert_eq!(bits.iter().zip(&expected).position(|(a, b)| a != b), None, "the first wrong cell of {shape:?}");
         assert_eq!(plan.contains("tiles"), tiled.contains(&shape), "{shape:?}: {plan}");
     }

@@ -1,0 +1,139 @@
+//! Rust row functions, which the CPU engine runs.
+//!
+//! A row function is one loop along a row, or along several neighbouring rows at once. It knows nothing of
+//! boundaries, buffers or threads: it reads and writes the [`Place`]s that the runtime has made ready. Nor does it
+//! reduce or scatter: it writes the terms out, and the runtime combines them while they are still in the cache.
+//!
+//! A short stage is one such function. Values that neighbours share, and that cost more to compute again than to
+//! store, get functions of their own (`sharing`), and a long formula is cut into several (`parts`). A [`Recipe`] tells
+//! the runtime in which order to call them, and on what.
+
+mod formula;
+mod operation;
+mod parts;
+mod print;
+mod sharing;
+#[cfg(test)]
+mod tests;
+
+pub(super) use operation::{literal, operation};
+
+use crate::frozen::Frozen;
+use crate::graph::{GridId, MAX_RANK, NodeId, Reach, Stage, Version};
+use crate::number::Type;
+use crate::storage::Footprint;
+use indexmap::IndexSet;
+
+/// How the CPU computes a stage, on one piece of its region after another.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    /// What the functions read and write, by the numbers that they ask for.
+    pub places: Vec<Place>,
+    /// The versions that they gather from, each with the grid whose rules apply.
+    pub gathers: IndexSet<(Version, GridId)>,
+    /// The numbers that the host computes for them.
+    pub uniforms: IndexSet<NodeId>,
+    /// In order. The last gives the [`Stage::values`], and the others the shared values.
+    pub layers: Vec<Layer>,
+    /// For each update, whether its function finds the previous value of a cell where it puts the new one.
+    pub revises: Vec<bool>,
+    /// The lengths of a piece whose scratch values stay in the cache, along the last of four axes.
+    pub piece: [usize; MAX_RANK],
+    /// About how many instructions a cell would take without SIMD.
+    pub cost: f64,
+    /// What the stage reads.
+    pub footprint: Footprint,
+}
+
+/// An array of numbers, with one for each cell of a piece and its rim.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    /// The values of a read, with the boundary rules applied.
+    Window(Window),
+    /// Scratch for a value that neighbours share.
+    Shared {
+        /// Its type.
+        ty: Type,
+        /// The one that computes it.
+        layer: usize,
+    },
+    /// Scratch that takes a value from one part of a layer to later ones.
+    Carried {
+        /// Its type.
+        ty: Type,
+        /// Values that are never needed at the same time have the same room.
+        room: usize,
+    },
+    /// Where the one of the [`Stage::values`] at this position goes, with a `bool` as a `u8`.
+    Value(usize),
+}
+
+/// The values of one read over a piece, and a rim around it.
+#[derive(Clone, Copy, Debug)]
+pub struct Window {
+    /// A [`Node::Read`](crate::graph::Node::Read).
+    pub node: NodeId,
+    /// The rim.
+    pub reach: Reach,
+}
+
+/// Values that are computed together.
+#[derive(Clone, Debug)]
+pub struct Layer {
+    /// How far around a piece later layers need them.
+    pub rim: Reach,
+    /// Its loops, in order.
+    pub parts: Vec<Part>,
+    /// How many rooms its [`Place::Carried`] values take.
+    pub rooms: usize,
+}
+
+/// One loop. It has a function for a single row, and then one for its bundle.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    /// How many of its widest numbers fill a cache line, and so the widest vector.
+    pub lanes: usize,
+    /// The rows that are worth computing at once.
+    pub bundle: Option<Bundle>,
+}
+
+/// Neighbouring rows that are computed at once, so that what they have in common stays in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Bundle {
+    /// The loop's axis along which they are neighbours.
+    pub axis: usize,
+    /// How many there are.
+    pub rows: usize,
+}
+
+impl Recipe {
+    /// That of `stage`, which is no sweep.
+    pub fn of(graph: &Frozen, stage: &Stage) -> Recipe {
+        print::stage(graph, stage, "").0
+    }
+
+    /// The cells that it reads.
+    pub fn windows(&self) -> impl Iterator<Item = Window> {
+        self.places.iter().filter_map(|place| match place {
+            Place::Window(window) => Some(*window),
+            _ => None,
+        })
+    }
+
+    /// How many shared values it stores.
+    pub fn shared_values(&self) -> usize {
+        self.places.iter().filter(|place| matches!(place, Place::Shared { .. })).count()
+    }
+}
+
+/// A Rust expression of type `&'static [rt::RowFunctions]`, with an item for each stage but the sweeps.
+/// It expects the name `rt` to stand for the runtime's `__private` module.
+pub fn row_functions(graph: &Frozen) -> String {
+    let (mut source, mut lists) = (String::new(), Vec::new());
+    for (number, stage) in graph.stages.iter().filter(|stage| stage.sweep.is_none()).enumerate() {
+        let (_, functions) = print::stage(graph, stage, &format!("stage_{number}"));
+        source.extend(functions.iter().map(|function| function.source.as_str()));
+        lists.push(format!("&[{}]", Vec::from_iter(functions.into_iter().map(|function| function.name)).join(", ")));
+    }
+    format!("{{\n{source}    &[{}]\n}}", lists.join(", "))
+}

@@ -1,0 +1,107 @@
+//! Compiles a closure for each width of vectors, and runs one of the versions.
+
+/// Vector instructions that this processor has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Simd(Level);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Level {
+    /// What every processor of the target has: SSE2, or NEON.
+    Baseline,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+impl Simd {
+    /// All, from the narrowest to the widest.
+    pub fn available() -> impl Iterator<Item = Simd> {
+        #[cfg(target_arch = "x86_64")]
+        let wider = {
+            use std::arch::is_x86_feature_detected as has;
+            let has_avx2 = has!("avx2") && has!("fma");
+            let has_avx512 = has_avx2 && has!("avx512f") && has!("avx512bw") && has!("avx512dq") && has!("avx512vl");
+            [has_avx2.then_some(Level::Avx2), has_avx512.then_some(Level::Avx512)]
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let wider = [None];
+        [Level::Baseline].into_iter().chain(wider.into_iter().flatten()).map(Simd)
+    }
+
+    /// The widest.
+    pub fn best() -> Simd {
+        Simd::available().last().expect("the baseline is always there")
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self.0 {
+            Level::Baseline if cfg!(target_arch = "x86_64") => "SSE2",
+            Level::Baseline if cfg!(target_arch = "aarch64") => "NEON",
+            Level::Baseline => "baseline instructions",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => "AVX2",
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => "AVX-512",
+        }
+    }
+
+    /// Only what is inlined into `work` gets these instructions.
+    #[inline(always)]
+    pub(super) fn run(self, work: impl FnOnce()) {
+        match self.0 {
+            Level::Baseline => with_baseline(work),
+            // SAFETY: a level is made only where its features were detected.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx2 => unsafe { with_avx2(work) },
+            // SAFETY: likewise.
+            #[cfg(target_arch = "x86_64")]
+            Level::Avx512 => unsafe { with_avx512(work) },
+        }
+    }
+}
+
+/// Apart from its caller, which would otherwise save registers for it at every level.
+#[inline(never)]
+fn with_baseline(work: impl FnOnce()) {
+    work();
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma")]
+fn with_avx2(work: impl FnOnce()) {
+    work();
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma,avx512f,avx512bw,avx512dq,avx512vl")]
+fn with_avx512(work: impl FnOnce()) {
+    work();
+}
+
+/// Copies `bytes` between each pair of addresses, with whole cache lines written straight to memory where the processor
+/// can do that.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub(super) unsafe fn stream(rows: impl Iterator<Item = (*const u8, *mut u8)>, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the three parts make up the row, and the middle one is aligned. The fence comes before any other use.
+    unsafe {
+        use super::memory::CACHE_LINE;
+        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        for (from, to) in rows {
+            let head = (to.addr().wrapping_neg() % CACHE_LINE).min(bytes);
+            let tail = bytes - (bytes - head) % CACHE_LINE;
+            to.copy_from_nonoverlapping(from, head);
+            for at in (head..tail).step_by(size_of::<__m128i>()) {
+                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+            }
+            to.add(tail).copy_from_nonoverlapping(from.add(tail), bytes - tail);
+        }
+        _mm_sfence();
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: the caller's promise.
+    rows.for_each(|(from, to)| unsafe { to.copy_from_nonoverlapping(from, bytes) });
+}
