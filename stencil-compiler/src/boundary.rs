@@ -52,12 +52,17 @@ impl<N: Copy> Rule<N> {
         !matches!(self, Rule::None | Rule::Constant(_))
     }
 
+    /// Whether that cell is on the same side.
+    pub(crate) fn turns_back(self) -> bool {
+        self.redirects() && !matches!(self, Rule::Periodic)
+    }
+
     /// Whether the image leaves out the last cell.
     pub fn is_mirror(self) -> bool {
         matches!(self, Rule::Mirror | Rule::OddMirror(_))
     }
 
-    fn odd_about(self) -> Option<N> {
+    pub(crate) fn odd_about(self) -> Option<N> {
         match self {
             Rule::OddReflect(x) | Rule::OddMirror(x) => Some(x),
             _ => None,

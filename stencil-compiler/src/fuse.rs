@@ -63,15 +63,20 @@ pub(crate) fn barrier_but_reductions(graph: &Frozen, layouts: &[Layout], stages:
         for (axis, rules) in graph.grids[read.grid.0].rules.iter().enumerate() {
             // A read with no offset stays in the region, and so in the grid.
             let mut sides = rules.iter().zip([reach.low[axis] < 0, reach.high[axis] > 0]);
-            if sides.any(|(rule, is_reached)| is_reached && rule.redirects() && *rule != Rule::Periodic) {
+            if sides.any(|(rule, is_reached)| is_reached && rule.turns_back()) {
                 return Some(Barrier::Rule);
             }
         }
     }
 
-    // A tile that hangs over a periodic edge stands in for the cells at the other side, which is
-    // right only if everything that it looks at beside a cell wraps around too.
-    let wrapped = wrapped_axes(graph, stages);
+    partly_periodic_axes(graph, layouts, stages).contains(&true).then_some(Barrier::PartlyPeriodic)
+}
+
+/// A tile that hangs over a periodic edge stands in for the cells at the other side, which is right only if
+/// everything that it looks at beside a cell wraps around too. These are the axes on which something does not.
+pub(crate) fn partly_periodic_axes(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> [bool; MAX_RANK] {
+    let shape_of = |version: Version| layouts[version.grid.0].shape();
+    let (shape, wrapped) = (shape_of(stages[0].updates[0].version), wrapped_axes(graph, stages));
     let wraps = |node: &Node, axis: usize| match node {
         Node::Index(_) => false,
         Node::Read(read) => {
@@ -82,10 +87,10 @@ pub(crate) fn barrier_but_reductions(graph: &Frozen, layouts: &[Layout], stages:
         _ => true,
     };
     let footprint = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
-    let breaks_period = |axis: usize| {
-        footprint.iter().any(|(&node, reach)| reach.moves_along(axis) && !wraps(&graph.nodes[node], axis))
-    };
-    (0..shape.len()).any(|axis| wrapped[axis] && breaks_period(axis)).then_some(Barrier::PartlyPeriodic)
+    std::array::from_fn(|axis| {
+        wrapped[axis]
+            && footprint.iter().any(|(&node, reach)| reach.moves_along(axis) && !wraps(&graph.nodes[node], axis))
+    })
 }
 
 /// The first barrier in two steps of `graph`, if any keeps them from being one kernel.

@@ -1,7 +1,7 @@
 //! Minimum cuts, by Dinic's algorithm.
 //!
-//! petgraph's clears an array of all vertices for each path, which took three quarters of the time of
-//! planning a large formula.
+//! That of the crate petgraph clears an array of all vertices for each path, which would make planning a large
+//! formula four times as slow.
 
 use std::collections::VecDeque;
 

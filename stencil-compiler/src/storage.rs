@@ -88,6 +88,30 @@ fn misses_region(graph: &Frozen, stage: &Stage, call: &Call, read: &Read, reach:
     })
 }
 
+/// The results of the stages from `first` on that the next round assigns to before it reads them, each with a stage
+/// in whose region it does so.
+pub(crate) fn transient_results(graph: &Frozen, first: usize) -> Vec<(Version, usize)> {
+    let stages = || graph.stages.iter().enumerate().skip(first);
+    let read: BTreeSet<Version> = graph.nodes.versions(stages().flat_map(|(_, stage)| stage.values())).collect();
+    let overwriter = |grid: GridId| {
+        let (mut version, mut found) = (Version::initial(grid), None);
+        while !read.contains(&version) && !graph.results.contains(&version) {
+            let mut changes = stages().flat_map(|(at, stage)| stage.changes().map(move |change| (at, stage, change)));
+            let mut successors = std::iter::from_fn(|| changes.find(|(.., (_, previous))| *previous == version));
+            let (Some((position, stage, (next, _))), None) = (successors.next(), successors.next()) else { break };
+            if !stage.updates.iter().any(|update| update.version == next) {
+                break;
+            }
+            let moves =
+                stage.region.iter().any(|span| [span.start, span.end].iter().any(|&end| graph.nodes.uses_counter(end)));
+            found = found.or((!moves && !stage.is_edge).then_some(position));
+            version = next;
+        }
+        found
+    };
+    graph.results.iter().enumerate().filter_map(|(grid, &result)| Some((result, overwriter(GridId(grid))?))).collect()
+}
+
 /// The buffers of one round.
 #[derive(Clone, Debug)]
 pub struct Storage {

@@ -18,6 +18,8 @@ pub enum Suite {
     Steps,
     /// One time step in each call.
     Single,
+    /// Boundary rules, edges, sources and awkward sizes, against `steps`; and small simulations, against the baseline.
+    Real,
     /// Whole applications, against the rate at which their least bytes could be copied.
     Apps,
     /// Long formulas over many grids, against the ceilings that memory and arithmetic set.
@@ -96,6 +98,7 @@ impl Suite {
                 Case::of_app::<Dot>("dot"),
             ],
             Suite::Cpu => crate::cpu::cases(),
+            Suite::Real => crate::real::cases(),
             Suite::Reuse => crate::reuse::cases(),
             Suite::Sweeps => vec![
                 Case::of_sweeps::<Seidel>(),

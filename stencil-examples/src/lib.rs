@@ -24,10 +24,13 @@ mod measure;
 pub mod model;
 mod problem;
 pub mod programs;
+mod real;
 pub mod reuse;
 mod sweeps;
+mod timer;
 mod weights;
 
 pub use cases::{Case, Suite};
 pub use measure::{Bench, Measurement};
+pub use real::OverBaseline;
 pub use sweeps::Comparison;

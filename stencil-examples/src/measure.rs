@@ -1,23 +1,22 @@
 //! Checks a case, then times it.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
-use stencil_runtime::testing::{force_plan, limits, sweep::Variant};
+use stencil_runtime::testing::{force_plan, limits, plan::Plan, sweep::Variant};
 use stencil_runtime::{Device, Grid};
 
 use crate::apps::{self, App};
 use crate::cases::{Case, Suite};
+use crate::check::last_plan;
 use crate::field::{Field, Real, noise};
 use crate::large::{self, Baselines, Calculation, Ceilings};
 use crate::problem::Problem;
+use crate::real::{OverBaseline, Rival, Simulation};
 use crate::reuse::Gain;
 use crate::sweeps::{self, Comparison, Sweeping, with_variant};
-
-/// Shorter bursts run up to a tenth faster than a GPU can sustain.
-const RUN_TIME: Duration = Duration::from_millis(80);
-const RUNS: usize = 5;
+use crate::timer::Timer;
 
 /// Measures cases on one device.
 pub struct Bench {
@@ -25,10 +24,12 @@ pub struct Bench {
     side: Option<usize>,
     /// The seconds that one copy takes, by the bytes of a cell and the shape.
     copy_times: HashMap<(usize, Vec<usize>), f64>,
+    /// The rates of the cases of `steps` that others were set against.
+    kept_border_gcells: HashMap<&'static str, f64>,
 }
 
 /// The result of a case. Rates are in billions of cells per second, and leave out compilation.
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, Default, serde::Serialize)]
 pub struct Measurement {
     /// The case's name.
     pub case: &'static str,
@@ -40,7 +41,7 @@ pub struct Measurement {
     /// updates at which it would move its least bytes as fast as a copy moves as many.
     pub copy_gcells: f64,
     /// For an application or for columns, `gcells` as a share of `copy_gcells`. Fused steps can take it past 1. For a large
-    /// calculation, the greater of its two shares in `ceilings`.
+    /// calculation, the greater of its two shares in `ceilings`. In the suite `real`, a share of the rate of a case of `steps`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fraction: Option<f64>,
     /// For a large calculation, its time and how near that is to the least possible.
@@ -49,6 +50,9 @@ pub struct Measurement {
     /// In the suite `reuse`, how it compares with the program that shares nothing.
     #[serde(flatten)]
     pub gain: Option<Gain>,
+    /// In the suite `real`, how it compares with the baseline plan.
+    #[serde(flatten)]
+    pub over_baseline: Option<OverBaseline>,
     /// For a sweep in wavefronts on a device that runs kernels, how it compares with other kernels.
     #[serde(flatten)]
     pub comparison: Option<Comparison>,
@@ -63,7 +67,7 @@ pub struct Measurement {
 impl Bench {
     /// Grids will have `side` cells along each axis; by default, enough for gigabytes.
     pub fn new(device: Device, side: Option<usize>) -> Bench {
-        Bench { device, side, copy_times: HashMap::new() }
+        Bench { device, side, copy_times: HashMap::new(), kept_border_gcells: HashMap::new() }
     }
 
     /// Times a case. A wrong result is an error.
@@ -99,18 +103,66 @@ impl Bench {
 
         let billions = |side: usize| (side as f64).powi(RANK as i32) / 1e9;
         Ok(Measurement {
-            case,
-            gcells: billions(side - border) * steps as f64 / time,
-            device: device.name().to_owned(),
             copy_gcells: billions(side) / copy_time,
-            fraction: None,
-            ceilings: None,
-            gain: None,
-            comparison: None,
-            plan: timer.plan,
-            compile_seconds: timer.compiling.as_secs_f64(),
-            steps,
+            ..timer.measurement(case, billions(side - border) * steps as f64 / time, steps)
         })
+    }
+
+    pub(crate) fn measure_simulation<T: Real, const RANK: usize>(
+        &mut self,
+        case: &'static str,
+        simulation: &Simulation<T, RANK>,
+    ) -> Result<Measurement>
+    where
+        Grid<T, RANK>: Field,
+    {
+        let border = 2 * simulation.border;
+        let shape = if self.side.is_some() { [self.side(0, border)?; RANK] } else { simulation.shape };
+        let copy_time = self.copy_time::<T, RANK>(shape)?;
+        let steps = simulation.steps.filter(|_| self.side.is_none()).unwrap_or(steps_per_call(copy_time));
+        let billions = |border: usize| shape.iter().map(|length| (length - border) as f64).product::<f64>() / 1e9;
+
+        let device = &self.device.clone();
+        let (mut timed, mut timer) = (simulation.start(device, shape)?, Timer::new(device));
+        force_plan(device, Some(Plan::baseline()));
+        let trusted = simulation.outcome(device, shape, steps);
+        let is_compared = matches!(simulation.rival, Rival::Baseline) && limits(device).is_some();
+        let baseline_time =
+            is_compared.then(|| Timer::new(device).median(&mut || simulation.advance(&mut timed, steps)));
+        force_plan(device, None);
+        let (trusted, baseline_time) = (trusted?, baseline_time.transpose()?);
+        let check = || {
+            simulation.check_small(device)?;
+            let (grids, plan) = (simulation.outcome(device, shape, steps)?, last_plan(device));
+            let wrong: i64 = grids.iter().zip(&trusted).map(|(a, b)| a.differences(b)).sum::<Result<_, _>>()?;
+            ensure!(wrong == 0, "{wrong} cells differ between the baseline and the plan {plan}");
+            Ok(plan)
+        };
+        let time = timer.checked_median(|| simulation.advance(&mut timed, steps), check)?;
+        drop((timed, trusted));
+
+        let gcells = billions(border) * steps as f64 / time;
+        let fraction = match simulation.rival {
+            Rival::KeptBorder(name) => Some(gcells / self.kept_border_gcells(name)?),
+            Rival::Baseline => None,
+        };
+        let over_baseline =
+            baseline_time.map(|slow| OverBaseline { gain: slow / time, baseline_gcells: gcells * time / slow });
+        Ok(Measurement {
+            copy_gcells: billions(0) / copy_time,
+            fraction,
+            over_baseline,
+            ..timer.measurement(case, gcells, steps)
+        })
+    }
+
+    fn kept_border_gcells(&mut self, name: &'static str) -> Result<f64> {
+        if !self.kept_border_gcells.contains_key(name) {
+            let case = Suite::Steps.cases().into_iter().find(|case| case.name == name).context("no such case")?;
+            let gcells = self.measure(&case)?.gcells;
+            self.kept_border_gcells.insert(name, gcells);
+        }
+        Ok(self.kept_border_gcells[name])
     }
 
     pub(crate) fn measure_app<A: App>(&mut self, case: &'static str) -> Result<Measurement> {
@@ -125,17 +177,9 @@ impl Bench {
         let time = timer.checked_median(|| app.advance(0..A::STEPS), check)?;
         let gcells = (updates * A::STEPS) as f64 / time / 1e9;
         Ok(Measurement {
-            case,
-            gcells,
-            device: device.name().to_owned(),
             copy_gcells,
             fraction: Some(gcells / copy_gcells),
-            ceilings: None,
-            gain: None,
-            comparison: None,
-            plan: timer.plan,
-            compile_seconds: timer.compiling.as_secs_f64(),
-            steps: A::STEPS,
+            ..timer.measurement(case, gcells, A::STEPS)
         })
     }
 
@@ -171,17 +215,10 @@ impl Bench {
         let memory_fraction = rate * C::BYTES as f64 / copy_rate;
         let arithmetic_fraction = rate * C::kernels().float_instructions() as f64 / arithmetic_rate;
         Ok(Measurement {
-            case: C::NAME,
-            gcells: rate / 1e9,
-            device: device.name().to_owned(),
             copy_gcells: copy_rate / C::BYTES as f64 / 1e9,
             fraction: Some(memory_fraction.max(arithmetic_fraction)),
             ceilings: Some(Ceilings { seconds, memory_fraction, arithmetic_fraction, baselines }),
-            gain: None,
-            comparison: None,
-            plan: timer.plan,
-            compile_seconds: timer.compiling.as_secs_f64(),
-            steps: 1,
+            ..timer.measurement(C::NAME, rate / 1e9, 1)
         })
     }
 
@@ -213,17 +250,10 @@ impl Bench {
         let (gcells, copy_gcells) =
             ((updates * S::STEPS) as f64 / time / 1e9, self.copy_rate(updates * bytes)? / bytes as f64 / 1e9);
         Ok(Measurement {
-            case: S::NAME,
-            gcells,
-            device: device.name().to_owned(),
             copy_gcells,
             fraction: S::BYTES.map(|_| gcells / copy_gcells),
-            ceilings: None,
-            gain: None,
             comparison,
-            plan: timer.plan,
-            compile_seconds: timer.compiling.as_secs_f64(),
-            steps: S::STEPS,
+            ..timer.measurement(S::NAME, gcells, S::STEPS)
         })
     }
 
@@ -272,55 +302,4 @@ impl Bench {
 /// A count with many divisors, small enough to be run one step at a time for the check.
 fn steps_per_call(copy_time: f64) -> usize {
     [240, 120, 48, 24].into_iter().find(|&steps| steps as f64 * copy_time < 0.4).unwrap_or(12)
-}
-
-/// Times calls of a program with one segment, and keeps what their reports say.
-struct Timer<'a> {
-    device: &'a Device,
-    compiling: Duration,
-    plan: String,
-}
-
-impl Timer<'_> {
-    fn new(device: &Device) -> Timer<'_> {
-        Timer { device, compiling: Duration::ZERO, plan: String::new() }
-    }
-
-    /// The seconds of a call, averaged over a run.
-    fn run(&mut self, call: &mut impl FnMut() -> stencil_runtime::Result<()>) -> Result<f64> {
-        let (mut working, mut calls) = (Duration::ZERO, 0);
-        while working < RUN_TIME {
-            let start = Instant::now();
-            call()?;
-            let elapsed = start.elapsed();
-            let report = self.device.last_report().context("the program left no report")?;
-            working += elapsed.saturating_sub(report.compile_time());
-            calls += 1;
-            self.compiling += report.compile_time();
-            report.plan().clone_into(&mut self.plan);
-        }
-        Ok(working.as_secs_f64() / f64::from(calls))
-    }
-
-    /// Like [`Timer::median`], if `check` passes. That gives the plan that it tried, which must be the one timed.
-    fn checked_median(
-        &mut self,
-        mut call: impl FnMut() -> stencil_runtime::Result<()>,
-        check: impl Fn() -> Result<String>,
-    ) -> Result<f64> {
-        // The warm-up comes first, so that it meets the compilation and the check meets the kernels that are timed.
-        self.run(&mut call)?;
-        let checked_plan = check()?;
-        let time = self.median(&mut call)?;
-        if self.plan != checked_plan {
-            check()?;
-        }
-        Ok(time)
-    }
-
-    fn median(&mut self, call: &mut impl FnMut() -> stencil_runtime::Result<()>) -> Result<f64> {
-        let mut times = (0..RUNS).map(|_| self.run(call)).collect::<Result<Vec<_>>>()?;
-        times.sort_by(f64::total_cmp);
-        Ok(times[RUNS / 2])
-    }
 }

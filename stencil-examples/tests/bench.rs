@@ -4,12 +4,16 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
-fn bench(arguments: &str) -> Output {
-    Command::new(env!("CARGO_BIN_EXE_bench")).args(arguments.split(' ')).env("STENCIL_DEVICE", "cpu").output().unwrap()
+fn bench(device: &str, arguments: &str) -> Output {
+    Command::new(env!("CARGO_BIN_EXE_bench")).args(arguments.split(' ')).env("STENCIL_DEVICE", device).output().unwrap()
 }
 
 fn measurements(arguments: &str) -> Vec<Value> {
-    let output = bench(arguments);
+    measurements_on("cpu", arguments)
+}
+
+fn measurements_on(device: &str, arguments: &str) -> Vec<Value> {
+    let output = bench(device, arguments);
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
 }
@@ -27,6 +31,18 @@ fn every_case_passes_its_checks_and_is_reported() {
             assert_eq!(line["seconds"].is_f64(), suite == "large", "{line}");
         }
     }
+}
+
+#[test]
+fn real_programs_are_set_against_the_kept_border_or_the_baseline() {
+    let lines = measurements("real --json --size 7");
+    assert_eq!(
+        Vec::from_iter(lines.iter().map(|line| line["fraction"].is_f64())),
+        [&[true; 13][..], &[false; 4]].concat()
+    );
+    let line = &measurements_on("emulator", "real --json --size 4 --case heat-small")[0];
+    let [gain, own, baseline] = ["gain", "gcells", "baseline_gcells"].map(|key| line[key].as_f64().unwrap());
+    assert!((gain * baseline / own - 1.0).abs() < 1e-9, "{line}");
 }
 
 #[test]
@@ -57,24 +73,13 @@ fn sweeps_are_compared_with_other_kernels_or_with_a_copy() {
     let lines = measurements("sweeps --json --size 11");
     assert_eq!(Vec::from_iter(lines.iter().map(|line| line["fraction"].is_f64())), [false, false, true, true, true]);
 
-    let mut emulated = Command::new(env!("CARGO_BIN_EXE_bench"));
-    let output = emulated
-        .args("sweeps --json --size 11 --case nw".split(' '))
-        .env("STENCIL_DEVICE", "emulator")
-        .output()
-        .unwrap();
-    let line: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let line = &measurements_on("emulator", "sweeps --json --size 11 --case nw")[0];
     assert!(line["gain"].is_f64() && line["cost_of_parameters"].is_f64(), "{line}");
 }
 
 #[test]
 fn plans_are_timed_beside_their_predictions() {
-    let on_emulator = |arguments: &str| -> Vec<Value> {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_bench"));
-        let output = command.args(arguments.split(' ')).env("STENCIL_DEVICE", "emulator").output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        serde_json::Deserializer::from_slice(&output.stdout).into_iter().map(Result::unwrap).collect()
-    };
+    let on_emulator = |arguments: &str| measurements_on("emulator", arguments);
     let mut lines = on_emulator("model --json --size 6 --budget 0 --case sobel --case helmholtz");
     let summary = lines.pop().unwrap();
     assert!(summary["plans"] == lines.len() && lines.len() >= 20 && summary["programs"] == 2, "{summary}");
@@ -108,7 +113,7 @@ fn mistakes_are_explained() {
         ("single --case box2d-r1-f64", "no case `box2d-r1-f64`; its cases are wave3d-r4-f32, star2d-r1-f64"),
         ("single --case wave3d-r4-f32 --size 8", "size 8 has no interior"),
     ] {
-        let output = bench(arguments);
+        let output = bench("cpu", arguments);
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && message.contains(explanation), "{message}");
     }

@@ -27,6 +27,7 @@ struct Assembly<'a> {
 
 impl Flow {
     /// The flow that makes `outputs`, from stages with no barrier between them. It is not timed yet.
+    /// An edge among them is a whole column.
     pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Flow {
         let run = &graph.stages[stages.clone()];
         let axes = Axes::of_rank(run[0].rank());
@@ -35,6 +36,7 @@ impl Flow {
             wrapped: fuse::wrapped_axes(graph, run),
             steps: Vec::new(),
             outputs: Vec::new(),
+            transient: Vec::new(),
             terms: Vec::new(),
         };
         let mut assembly = Assembly::new(graph, flow, run);
@@ -47,11 +49,17 @@ impl Flow {
                 let term = assembly.push(Work::Apply(Op::Group), operands, graph.nodes.ty(value.node), 0);
                 assembly.flow.terms.push(term);
             }
+            let start = graph.nodes.as_constant(graph.stages[position].region[axes.x].start);
+            let column = start.filter(|_| graph.stages[position].is_edge).map(|index| index.as_i64() as i32);
             for update in &graph.stages[position].updates {
                 for &(_, batch) in versions.iter().filter(|(version, _)| *version == update.version) {
                     let previous = assembly.read((update.previous, batch), None).into();
-                    let operands = vec![assembly.operand(update.value, batch), previous];
-                    let step = assembly.push(Work::Keep(position), operands, graph.nodes.ty(update.value.node), batch);
+                    let value = assembly.operand(update.value, batch);
+                    let (work, operands) = match column {
+                        Some(index) => (Work::Column(index), vec![previous, value]),
+                        None => (Work::Keep(position), vec![value, previous]),
+                    };
+                    let step = assembly.push(work, operands, graph.nodes.ty(update.value.node), batch);
                     assembly.of_version.insert((update.version, batch), step);
                 }
             }

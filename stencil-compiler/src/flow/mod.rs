@@ -17,7 +17,8 @@ pub use schedule::Timing;
 
 use crate::graph::{Element, Gather, GridId, MAX_RANK, Offset, Version};
 use crate::number::{Op, Type};
-use std::ops::{Add, Sub};
+use std::collections::BTreeSet;
+use std::ops::{Add, Range, Sub};
 
 /// The part that each axis of a grid plays in a kernel.
 #[derive(Clone, Copy, Debug)]
@@ -44,6 +45,12 @@ impl Axes {
 
     pub fn rank(self) -> usize {
         self.x + 1
+    }
+
+    /// How many tiles of this size, with chunks of this length, cover `shape` along each axis.
+    pub fn tiles(self, shape: &[usize], [width, height]: [u32; 2], chunk: u32) -> Vec<u64> {
+        let sizes = self.join(Shift { z: chunk as i32, y: height as i32, x: width as i32 }, 1);
+        shape.iter().zip(sizes.0).map(|(&extent, size)| (extent as u64).div_ceil(size as u64)).collect()
     }
 
     /// An offset as a shift, and its part along the batch axis.
@@ -117,6 +124,8 @@ pub(crate) enum Work {
     Apply(Op),
     /// The first operand in the region of the stage at this position, and the second outside it.
     Keep(usize),
+    /// The first operand; but the second at this index along the last axis, which may lie outside the grid.
+    Column(i32),
 }
 
 #[derive(Clone, Debug)]
@@ -136,7 +145,7 @@ impl Step {
 
     /// The operands that it needs far from every border.
     pub fn core_operands(&self) -> &[Use] {
-        if matches!(self.work, Work::Keep(_)) { &self.operands[..1] } else { &self.operands }
+        if matches!(self.work, Work::Keep(_) | Work::Column(_)) { &self.operands[..1] } else { &self.operands }
     }
 
     /// The 32-bit registers that one cell of it takes.
@@ -154,6 +163,8 @@ pub(crate) struct Flow {
     pub steps: Vec<Step>,
     /// The versions that are stored, and their steps.
     pub outputs: Vec<(Version, usize)>,
+    /// The outputs that the next round overwrites unread, each with the stage in whose region it does.
+    pub transient: Vec<(Version, usize)>,
     /// The step of each reduction's term.
     pub terms: Vec<usize>,
 }
@@ -165,6 +176,58 @@ impl Flow {
     /// The steps that it is there to compute.
     pub fn ends(&self) -> impl Iterator<Item = usize> {
         self.outputs.iter().map(|&(_, step)| step).chain(self.terms.iter().copied())
+    }
+
+    /// The flow, with those of `results` that it stores as its transient ones.
+    pub fn with_transient(self, results: impl Iterator<Item = (Version, usize)>) -> Flow {
+        let transient = results.filter(|(result, _)| self.outputs.iter().any(|output| output.0 == *result)).collect();
+        Flow { transient, ..self }
+    }
+
+    pub fn is_transient(&self, output: Version) -> bool {
+        self.transient.iter().any(|(version, _)| *version == output)
+    }
+
+    /// Whether `step` serves only for the cells that lie outside a region.
+    pub fn is_only_kept(&self, step: usize) -> bool {
+        self.steps.iter().all(|user| {
+            let operands = if matches!(user.work, Work::Keep(_)) { user.core_operands() } else { &user.operands };
+            operands.iter().all(|operand| operand.step != step)
+        })
+    }
+
+    /// The indices of its [`Work::Column`]s.
+    pub fn columns(&self) -> BTreeSet<i32> {
+        self.steps
+            .iter()
+            .filter_map(|step| if let Work::Column(index) = step.work { Some(index) } else { None })
+            .collect()
+    }
+
+    /// The cells before and after `indices` along the last axis that it takes to get those right.
+    /// With none, that is for cells far from every column.
+    pub fn rim_around(&self, indices: Option<Range<i32>>) -> Margins {
+        let [first, last] = indices.as_ref().map_or([0; 2], |indices| [indices.start, indices.end - 1]);
+        let mut needed: Vec<Option<[i32; 2]>> = vec![None; self.steps.len()];
+        self.ends().for_each(|step| needed[step] = Some([first, last]));
+        let mut rim = [0; 2];
+        for (position, step) in self.steps.iter().enumerate().rev().filter(|(_, step)| !step.is_direct()) {
+            let Some([low, high]) = needed[position] else { continue };
+            rim = [rim[0].max(first - low), rim[1].max(high - last)];
+            for (number, operand) in step.operands.iter().enumerate() {
+                let ends = match step.work {
+                    Work::Column(index) if number == 1 && indices.is_some() && (low..=high).contains(&index) => {
+                        [index; 2]
+                    }
+                    Work::Column(_) if number == 1 => continue,
+                    _ => [low, high],
+                };
+                let [low, high] = ends.map(|end| end + operand.shift.x);
+                needed[operand.step] =
+                    Some(needed[operand.step].map_or([low, high], |[a, b]| [a.min(low), b.max(high)]));
+            }
+        }
+        rim
     }
 
     /// How many turns ago `user`'s operand was computed.
@@ -197,9 +260,9 @@ impl Flow {
         needed
     }
 
-    /// The rim of a tile along one sideways direction: the cells whose outputs come out wrong.
-    pub fn rim(&self, along: impl Fn(Shift) -> i32) -> Margins {
-        let held = self.needed(along).into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
+    /// The rim of a tile across its warps: the rows whose outputs come out wrong.
+    pub fn rim_of_rows(&self) -> Margins {
+        let held = self.needed(|shift| shift.y).into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
         held.fold([0; 2], |[before, after], ([b, a], _)| [before.max(b), after.max(a)])
     }
 

@@ -73,14 +73,15 @@ impl Flow {
             let passes_through = matches!(step.work, Work::Load(..)) && uses.iter().all(|&(.., in_core)| !in_core);
             let in_core = last_use(&|_, in_core| in_core || passes_through);
             let anywhere = last_use(&|_, _| true);
-            let sideways = last_use(&|operand, _| operand.shift.is_sideways());
+            let sideways = last_use(&|operand, in_core| in_core && operand.shift.is_sideways());
             problem.charge(made, in_core, HOLDING * words);
             problem.charge(made, anywhere, HOLDING_FOR_THE_BORDER * words);
 
-            if uses.iter().any(|(_, operand, _)| operand.shift.is_sideways()) {
+            let exchanges = || uses.iter().filter(|(_, operand, in_core)| *in_core && operand.shift.is_sideways());
+            if exchanges().next().is_some() {
                 let first = problem.event();
                 problem.order(made, first, 0);
-                for &(user, operand, _) in uses.iter().filter(|(_, operand, _)| operand.shift.is_sideways()) {
+                for &(user, operand, _) in exchanges() {
                     problem.order(first, user, operand.shift.z);
                 }
                 problem.charge(first, sideways, EXCHANGING_AGAIN * words);

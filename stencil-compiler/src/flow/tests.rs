@@ -21,7 +21,7 @@ fn a_time_level_holds_two_values_for_each_row_of_reach_border_included() {
                 let flow = flow(rank, radius, weights, depth).timed_for_exchange(timing);
                 let held: i32 = flow.holds(|step| &step.operands).iter().sum();
                 assert_eq!(held, 2 * radius * depth as i32, "rank {rank}, radius {radius}, {timing:?}");
-                assert_eq!(flow.rim(|shift| shift.x), [radius * depth as i32; 2]);
+                assert_eq!(flow.rim_around(None), [radius * depth as i32; 2]);
             }
         }
     }
@@ -81,7 +81,7 @@ fn the_first_time_level_takes_its_neighbours_from_where_they_arrive() {
 fn doubled_windows_need_no_wider_rim_than_they_reach() {
     for (rank, radius) in [(1, 20), (2, 5), (2, 9), (3, 4)] {
         let flow = flow(rank, radius, |_| Some(0), 2).timed_for_exchange(Timing::Prompt);
-        assert_eq!(flow.rim(|shift| shift.x), [2 * radius; 2]);
-        assert_eq!(flow.rim(|shift| shift.y), [if rank > 2 { 2 * radius } else { 0 }; 2]);
+        assert_eq!(flow.rim_around(None), [2 * radius; 2]);
+        assert_eq!(flow.rim_of_rows(), [if rank > 2 { 2 * radius } else { 0 }; 2]);
     }
 }

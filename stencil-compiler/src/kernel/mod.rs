@@ -117,6 +117,10 @@ pub enum Area {
     Window,
     /// The cells that lie in every region of the pass and in every grid that it streams.
     Core,
+    /// The cells of the transient outputs that the next round overwrites; none in the last.
+    Overwritten,
+    /// One of the boxes of a frame that the launch produces.
+    Box(usize),
 }
 
 /// A kernel.

@@ -13,6 +13,8 @@ use std::collections::HashMap;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reads {
     Inside,
+    /// From a cell that lies in this grid.
+    Around(GridId),
     Anywhere,
 }
 
@@ -148,7 +150,11 @@ impl<'a> Context<'a> {
 
     /// Follows `index` along an axis of `grid`, under the rules of `name`.
     pub fn fold(&mut self, grid: GridId, name: GridId, axis: usize, index: Operand) -> Folded<Operand> {
-        let rules = self.graph.grids[name.0].rules[axis].map(|rule| rule.map(|number| self.uniform(number)));
+        self.fold_by(self.graph.grids[name.0].rules[axis], grid, axis, index)
+    }
+
+    fn fold_by(&mut self, rules: [Rule<NodeId>; 2], grid: GridId, axis: usize, index: Operand) -> Folded<Operand> {
+        let rules = rules.map(|rule| rule.map(|number| self.uniform(number)));
         let extent = self.extent(grid, axis);
         let extent = self.code.cast(self.code.type_of(index), extent);
         boundary::fold(&mut self.code, rules, index, extent)
@@ -174,25 +180,49 @@ impl<'a> Context<'a> {
 
     fn read(&mut self, read: &Read, cell: &[Operand], shift: Offset, reads: Reads) -> Operand {
         let (indices, offsets) = self.subscripts(read, cell, shift);
-        if reads == Reads::Anywhere {
-            let indices: Vec<Operand> =
-                indices.into_iter().zip(offsets.0).map(|(index, d)| self.code.add(index, d)).collect();
-            return self.gather(Gather { version: read.version, grid: read.grid, is_vouched: false }, &indices);
+        if reads != Reads::Inside {
+            let mut folds = Vec::new();
+            for (axis, (index, distance)) in indices.into_iter().zip(offsets.0).enumerate() {
+                let (index, rules) = (self.code.add(index, distance), self.rules_met(read, reads, axis, distance));
+                folds.push(self.fold_by(rules, read.version.grid, axis, index));
+            }
+            return self.load_folded(read.version, &folds);
         }
         let memory = self.input(read.version);
         let address = self.address(memory, read.version.grid, &indices, offsets);
         self.code.load(address, 1, true.into())[0]
     }
 
+    /// The rules that `read` may meet at this `distance` along `axis`. One side alone takes no division.
+    fn rules_met(&self, read: &Read, reads: Reads, axis: usize, distance: i32) -> [Rule<NodeId>; 2] {
+        let rules @ [low, high] = self.graph.grids[read.grid.0].rules[axis];
+        let shape = |grid: GridId| self.layouts.get(grid.0).map(Layout::shape);
+        let is_near = |own: &&[usize]| {
+            matches!(reads, Reads::Around(grid) if shape(grid) == Some(own))
+                && read.is_aligned(own.len())
+                && (distance.unsigned_abs() as usize) < own[axis]
+        };
+        match (shape(read.version.grid).filter(is_near), distance) {
+            (Some(_), 0) => [Rule::None; 2],
+            (Some(_), ..0) if low != Rule::Periodic => [low, Rule::None],
+            (Some(_), 1..) if low != Rule::Periodic => [Rule::None, high],
+            _ => rules,
+        }
+    }
+
     /// The cell at any indices at all.
     pub fn gather(&mut self, Gather { version, grid: name, .. }: Gather, indices: &[Operand]) -> Operand {
         let folds: Vec<_> =
             indices.iter().enumerate().map(|(axis, &index)| self.fold(version.grid, name, axis, index)).collect();
+        self.load_folded(version, &folds)
+    }
+
+    fn load_folded(&mut self, version: Version, folds: &[Folded<Operand>]) -> Operand {
         let (memory, cell): (_, Vec<Operand>) =
             (self.input(version), folds.iter().map(|folded| folded.index).collect());
         let address = self.address(memory, version.grid, &cell, Offset::ZERO);
         let found = self.code.load(address, 1, true.into())[0];
-        self.finish(&folds, found)
+        self.finish(folds, found)
     }
 
     /// Computes `roots` at `cell`, from memory and nothing else.

@@ -1,6 +1,7 @@
 //! Turns the passes of a plan into kernel IR.
 
 mod context;
+pub(crate) mod frame;
 pub(crate) mod march;
 mod order;
 mod plain;
@@ -25,6 +26,7 @@ pub fn generate(graph: &Frozen, layouts: &[Layout], passes: &[Pass], dialect: Di
         let stage = pass.stages.start;
         let kernel = match &pass.shape {
             Shape::Plain(_) => plain::kernel(graph, layouts, stage),
+            Shape::Frame => frame::kernel(graph, layouts, stage),
             Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
             Shape::Reduce => reduce::kernel(graph, layouts, stage),
             Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan),

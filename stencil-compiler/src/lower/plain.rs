@@ -116,7 +116,7 @@ fn update(context: &mut Context, stage: &Stage, cell: &[Operand], rest: Rest<'_>
     compute(context, Reads::Inside);
     let then = context.code.close();
     context.code.open();
-    compute(context, Reads::Anywhere);
+    compute(context, stage.updates.first().map_or(Reads::Anywhere, |update| Reads::Around(update.version.grid)));
     context.code.close_else(is_inside, then);
 }
 

@@ -1,7 +1,7 @@
 //! The profile of a marching kernel.
 
 use super::Machine;
-use super::profile::{Kind, Operations, Profile, Traffic, plane_bytes};
+use super::profile::{Kind, Operations, Profile, plane_bytes};
 use crate::boundary::Rule;
 use crate::call::Call;
 use crate::flow::{Shift, Use, Work};
@@ -91,16 +91,7 @@ impl<'a> Marching<'a> {
     /// `profile` with chunks of another length.
     pub fn in_chunks(&self, profile: &Profile, plan: &March, chunk: u32) -> Profile {
         let axes = self.route.flow.axes;
-        let length = |axis: Option<usize>| axis.map_or(1.0, |axis| self.shape[axis] as f64);
-        let [width, height] = plan.tile_size(axes.rank()).map(f64::from);
-        let tiles = (length(Some(axes.x)) / width).ceil() * (length(axes.y) / height).ceil() * length(axes.batch);
-        let chunks = (length(axes.z) / f64::from(chunk)).ceil().max(1.0);
-        let turns = length(axes.z) / chunks;
-        // Tiles that hang over the edge move less.
-        let filled = length(Some(axes.x)) * length(axes.y) * length(axes.batch) / (tiles * width * height).max(1.0);
-        let mut traffic = Traffic { filled, ..profile.traffic };
-        traffic.ends_distance = tiles * filled * (turns * (traffic.own + traffic.stored) + traffic.ends);
-        Profile { groups: tiles * chunks, turns, traffic, ..profile.clone() }
+        profile.tiled(axes, self.shape, plan.tile_size(axes.rank()), chunk)
     }
 
     fn arithmetic(&self, places: &Places, is_held: impl Fn(Use) -> bool) -> Operations {

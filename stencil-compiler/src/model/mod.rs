@@ -19,7 +19,7 @@ use crate::call::{Call, Uniforms};
 use crate::frozen::Frozen;
 use crate::kernel::Limits;
 use crate::lower::march::Route;
-use crate::plan::{Pass, Plain, Plan, Round, Shape};
+use crate::plan::{Frame, Pass, Plain, Plan, Round, Shape};
 use crate::rates::{Rates, Speed};
 use std::fmt;
 
@@ -110,13 +110,28 @@ impl Machine {
         seconds.fold([0.0; 2], |all, own| [all[0] + own[0], all[1] + own[1]])
     }
 
+    /// The seconds that the frame around a core takes in a round.
+    pub(crate) fn frame_seconds(&self, graph: &Frozen, frame: &Frame, call: &Call) -> f64 {
+        let uniforms = Uniforms::new(graph, call);
+        let windows = frame.windows(graph, call, &uniforms);
+        let profiles = graph.stages.iter().enumerate().skip(frame.core_stages).map(|(position, stage)| {
+            match windows.boxes.get(&position) {
+                Some(boxes) => Profile::framing(graph, &uniforms, stage, boxes),
+                None => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
+            }
+        });
+        profiles.map(|profile| self.time(&profile, None).seconds).sum()
+    }
+
     pub(crate) fn profiles(&self, round: &Round, call: &Call) -> Vec<Profile> {
         let (graph, uniforms) = (&round.graph, Uniforms::new(&round.graph, call));
+        let windows = round.windows(call, &uniforms);
         let profile = |pass: &Pass| {
             let stage = &graph.stages[pass.stages.start];
             match &pass.shape {
                 Shape::Plain(plain) => Profile::plain(graph, &uniforms, stage, *plain, round.plan == Plan::baseline()),
                 Shape::Reduce | Shape::Sweep => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
+                Shape::Frame => Profile::framing(graph, &uniforms, stage, &windows.boxes[&pass.stages.start]),
                 Shape::March(march, flow) => {
                     let route = Route::new(flow);
                     Marching::new(graph, call, stage, &route, self).profile(march)

@@ -2,17 +2,22 @@
 
 use super::profile::{Kind, Operations, Profile, Traffic, plane_bytes};
 use crate::boundary::Rule;
-use crate::call::Uniforms;
+use crate::call::{Cells, Uniforms};
 use crate::flow::{Axes, Shift};
 use crate::frozen::Frozen;
 use crate::graph::{Node, Stage, Version};
 use crate::kernel::LANES;
-use crate::lower::Order;
-use crate::plan::Plain;
+use crate::lower::{Order, frame};
+use crate::plan::{Boxes, Plain};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// Its loops over the window, and its tests of the region.
 const INSTRUCTIONS_FOR_EACH_AXIS: f64 = 22.0;
+
+/// What each row of a frame's box costs beyond its cells, however short it is.
+const ROW_BYTES: f64 = 200.0;
+/// A launch that waits in the queue behind a long kernel, as a share of one that the device waits for.
+const QUEUED_LAUNCH: f64 = 0.6;
 
 impl Profile {
     /// A kernel that `suits_any_shape` computes the addresses that are constants in others.
@@ -98,6 +103,17 @@ impl Profile {
             traffic,
             ..Profile::default()
         }
+    }
+
+    /// The same stage on the `boxes` of a frame.
+    pub(crate) fn framing(graph: &Frozen, uniforms: &Uniforms, stage: &Stage, boxes: &Boxes) -> Profile {
+        let (profile, last) = (Profile::plain(graph, uniforms, stage, Plain::USUAL, false), stage.rank() - 1);
+        let boxes = boxes.within(&uniforms.region(stage)).apart(u64::MAX);
+        let rows = |cells: &Cells| (cells.count() / cells.length(last)) as f64;
+        let cells: f64 =
+            boxes.iter().map(|cells| cells.count() as f64 + rows(cells) * ROW_BYTES / profile.access_bytes).sum();
+        let launches = QUEUED_LAUNCH * boxes.len().div_ceil(frame::box_count(stage.rank())) as f64;
+        Profile { launches, groups: (cells / f64::from(profile.items)).ceil(), ..profile }
     }
 
     /// The launches that finish the reductions of `stage`.

@@ -1,6 +1,6 @@
 //! What a kernel asks of a device.
 
-use crate::flow::{Flow, Shift, Step, Work};
+use crate::flow::{Axes, Flow, Shift, Step, Work};
 use crate::frozen::Frozen;
 use crate::graph::{Node, NodeId};
 use crate::lower::march::hull;
@@ -108,6 +108,21 @@ pub(crate) struct Traffic {
     pub ends_distance: f64,
     /// The share of the tiles' cells that lie in the grid.
     pub filled: f64,
+}
+
+impl Profile {
+    /// The profile of a tile, with the groups that cover `shape` in tiles of `size` and chunks of this length.
+    pub fn tiled(&self, axes: Axes, shape: &[usize], size: [u32; 2], chunk: u32) -> Profile {
+        let counts = axes.tiles(shape, size, chunk);
+        let (rows, chunks) = axes.z.map_or((1.0, 1.0), |z| (shape[z] as f64, counts[z].max(1) as f64));
+        let (groups, turns) = (counts.iter().map(|&count| count as f64).product::<f64>(), rows / chunks);
+        // Tiles that hang over the edge move less.
+        let filled = shape.iter().map(|&length| length as f64).product::<f64>()
+            / (groups * turns * f64::from(size[0] * size[1])).max(1.0);
+        let moved = turns * (self.traffic.own + self.traffic.stored);
+        let ends_distance = groups / chunks * filled * (moved + self.traffic.ends);
+        Profile { groups, turns, traffic: Traffic { filled, ends_distance, ..self.traffic }, ..self.clone() }
+    }
 }
 
 impl AddAssign for Operations {

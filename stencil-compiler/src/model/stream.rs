@@ -15,6 +15,9 @@ const START_INSTRUCTIONS: f64 = 250.0;
 /// What a barrier that waits for no store costs, as a share of one that does.
 const BARRIER_BEFORE_LOADS: f64 = 0.5;
 
+/// About; only a call's last round stores all of a transient output.
+const STEPS_OF_A_ROUND: f64 = 4.0;
+
 /// Profiles the streaming kernels of one flow.
 pub(crate) struct Streaming<'a> {
     pub flow: &'a Flow,
@@ -25,8 +28,9 @@ pub(crate) struct Streaming<'a> {
     held_words: u32,
     /// Whether all that waits between rows has one user, on the next turn.
     pub holds_only_running_sums: bool,
-    /// The bytes of a cell that it has room for, those that it loads far from the borders, and those that it stores.
-    bytes: [f64; 3],
+    /// The bytes of a cell that it has room for, those that it loads far from the borders, those that it stores, and
+    /// those that it stores at most.
+    bytes: [f64; 4],
 }
 
 impl<'a> Streaming<'a> {
@@ -35,6 +39,8 @@ impl<'a> Streaming<'a> {
         flow.steps.iter().flat_map(Step::core_operands).for_each(|operand| users[operand.step] += 1);
         let loads = || flow.steps.iter().zip(&users).filter(|(step, _)| matches!(step.work, Work::Load(..)));
         let holds = flow.holds(|step| &step.operands);
+        let last_rounds = (STEPS_OF_A_ROUND / call.step_count().max(1) as f64).min(1.0);
+        let share_stored = |output| if flow.is_transient(output) { last_rounds } else { 1.0 };
         Streaming {
             flow,
             shape: call.layouts[flow.outputs[0].0.grid.0].shape(),
@@ -46,6 +52,10 @@ impl<'a> Streaming<'a> {
             bytes: [
                 loads().map(|(step, _)| step.ty.size() as f64).sum(),
                 loads().filter(|(_, users)| **users > 0).map(|(step, _)| step.ty.size() as f64).sum(),
+                flow.outputs
+                    .iter()
+                    .map(|&(version, step)| share_stored(version) * flow.steps[step].ty.size() as f64)
+                    .sum(),
                 flow.outputs.iter().map(|&(_, step)| flow.steps[step].ty.size() as f64).sum(),
             ],
         }
@@ -71,7 +81,7 @@ impl<'a> Streaming<'a> {
     pub fn profile(&self, plan: Stream) -> Profile {
         let (axes, tile) = (self.flow.axes, Tile::new(self.flow, plan));
         let demand = Demand::of(self.flow, tile);
-        let ([staged, loaded, stored], cells) = (self.bytes, f64::from(tile.cells * tile.rows));
+        let ([staged, loaded, stored, outputs], cells) = (self.bytes, f64::from(tile.cells * tile.rows));
         let ([width, height], useful) = (tile.size().map(f64::from), tile.useful().map(f64::from));
         let items = tile.warps as u32 * LANES;
 
@@ -79,7 +89,7 @@ impl<'a> Streaming<'a> {
         demand.computed.iter().zip(&self.operations).for_each(|(&count, &each)| turn += each * count);
         let is_wide = plan.cells * self.widest_words() > 4;
         turn.cache_bytes += cells * (loaded + stored);
-        turn.local_bytes += 2.0 * cells * (loaded + if is_wide { stored } else { 0.0 }) + 8.0 * demand.shared_words;
+        turn.local_bytes += 2.0 * cells * (loaded + if is_wide { outputs } else { 0.0 }) + 8.0 * demand.shared_words;
         turn.shuffled_words = demand.shuffled_words;
         turn.barriers = demand.barriers - if demand.shares_loads { 1.0 - BARRIER_BEFORE_LOADS } else { 0.0 };
         turn.instructions += demand.shared_words / 2.0 + demand.shuffled_words;
@@ -92,7 +102,7 @@ impl<'a> Streaming<'a> {
         let tiles = [0, 1].map(|direction| (counts[direction] / useful[direction]).ceil());
         let inner = (tiles[0] - 2.0).max(0.0) * if axes.y.is_some() { (tiles[1] - 2.0).max(0.0) } else { 1.0 };
         let (area, extra) = (useful[0] * useful[1], f64::from(self.flow.extra_turns().iter().sum::<i32>()));
-        let rows = f64::from(plan.ahead) * staged + if is_wide { stored } else { 0.0 };
+        let rows = f64::from(plan.ahead) * staged + if is_wide { outputs } else { 0.0 };
         // Without shuffles, four values at a time pass through local memory.
         let transit = if self.dialect.has_shuffles() { 0.0 } else { f64::from(16 * self.widest_words() * items) };
         let profile = Profile {
@@ -115,7 +125,6 @@ impl<'a> Streaming<'a> {
                 halo: loaded * (width * height - area),
                 ends: loaded * area * extra,
                 stored: stored * area,
-                filled: counts[0] * counts[1] / (tiles[0] * tiles[1] * area).max(1.0),
                 ..Traffic::default()
             },
             ..Profile::default()
@@ -125,13 +134,6 @@ impl<'a> Streaming<'a> {
 
     /// `profile` with chunks of another length.
     pub fn in_chunks(&self, profile: &Profile, plan: Stream, chunk: u32) -> Profile {
-        let (axes, useful) = (self.flow.axes, Tile::new(self.flow, plan).useful().map(f64::from));
-        let length = |axis: Option<usize>| axis.map_or(1.0, |axis| self.shape[axis] as f64);
-        let tiles =
-            (length(Some(axes.x)) / useful[0]).ceil() * (length(axes.y) / useful[1]).ceil() * length(axes.batch);
-        let chunks = (length(axes.z) / f64::from(chunk)).ceil().max(1.0);
-        let (turns, mut traffic) = (length(axes.z) / chunks, profile.traffic);
-        traffic.ends_distance = tiles * (turns * (traffic.own + traffic.stored) + traffic.ends);
-        Profile { groups: tiles * chunks, turns, traffic, ..profile.clone() }
+        profile.tiled(self.flow.axes, self.shape, Tile::new(self.flow, plan).useful().map(i32::unsigned_abs), chunk)
     }
 }

@@ -54,13 +54,11 @@ impl Machine {
         1.0 + missing.max(0.0) / (self.calibration.registers_per_word[kind] * profile.peak_words).max(1.0)
     }
 
-    /// A group's shares of a multiprocessor's registers and of its local memory.
-    pub(crate) fn shares(&self, profile: &Profile) -> [f64; 2] {
+    /// A group's share of a multiprocessor's registers or of its local memory, whichever is greater.
+    pub(crate) fn scarcest_share(&self, profile: &Profile) -> f64 {
         let registers = self.registers_needed(profile) * f64::from(profile.items);
-        [
-            registers / f64::from(self.limits.processor.registers),
-            profile.local_bytes / self.limits.processor.local_bytes as f64,
-        ]
+        let local = profile.local_bytes / self.limits.processor.local_bytes as f64;
+        local.max(registers / f64::from(self.limits.processor.registers))
     }
 
     /// The seconds in which memory moves each of a kernel's cells once.

@@ -1,47 +1,43 @@
 //! Gives each grid function of a marching kernel a strategy, the most efficient change first.
 //!
-//! All start in the read-only cache, which is never slower than plain loads and takes nothing. Each round
-//! predicts the other strategies for every undecided function, and fixes the change that saves most time for
-//! its share of the scarcer resource. Of `b^N` choices for `N` functions and `b` strategies, it predicts at
-//! most `(b - 1) N (N + 1) / 2`. What the rounds leave of those goes to the neighbours of the best choices,
-//! since a greedy search can take the registers that two other changes would have used better.
+//! Good choices are of two kinds, with no path of single savings between them: queues for some functions and the
+//! read-only cache for the rest, or registers and local memory shared out among all. So the search gives out queues
+//! from two starts, and then looks around the best of each kind. Of `b^N` choices for `N` functions and `b`
+//! strategies, it predicts at most `(b - 1) N (N + 1) / 2`.
 
 use super::Strategy;
 use indexmap::IndexMap;
 
 /// A change is charged at least this part of what the kernel takes already.
 const LEAST_SHARE: f64 = 0.05;
-/// The strategies of a function that stay in the running after the first round.
-const CONTENDERS: usize = 2;
+/// No more queues are given out once the kernel takes this many times as long as it did with fewer.
+const PAST_THE_BEST: f64 = 1.1;
 /// A choice of the other kind than the best is still explored if it takes less than this many times as long.
-const RIVAL: f64 = 1.5;
+const RIVAL: f64 = 1.15;
+/// Of the untried neighbours, the one that is most like so many of the best choices comes first.
+const GUIDES: usize = 3;
 
 /// What a kernel takes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Cost {
     /// Infinite if it does not fit the device.
     pub seconds: f64,
-    /// A group's shares of a multiprocessor's registers and of its local memory.
-    pub shares: [f64; 2],
+    /// A group's share of a multiprocessor's registers or of its local memory, whichever is greater.
+    pub share: f64,
 }
 
-impl Cost {
-    /// The share that limits how many groups are resident.
-    fn scarcest(self) -> f64 {
-        self.shares[0].max(self.shares[1])
-    }
-}
-
-/// One strategy for each function. `options` lists those that each can have, the read-only cache among them.
+/// One strategy for each function. `options` lists those that each can have: the read-only cache, which is never
+/// slower than plain loads, planes, and perhaps those with a queue.
 pub(super) fn choose(options: &[&[Strategy]], predict: impl FnMut(&[Strategy]) -> Cost) -> Vec<Strategy> {
     let count = options.len();
     let budget = (Strategy::ALL.len() - 1) * count * (count + 1) / 2;
     let mut search = Search { options, predict, budget, known: IndexMap::new() };
-    // The first function in planes pays for the barrier alone, so no single change may show what they save.
-    let uniform = Strategy::ALL[1..].iter().try_for_each(|&strategy| search.cost(alike(options, strategy)).map(drop));
-    uniform
-        .and_then(|()| search.by_efficiency())
-        .and_then(|()| search.in_planes())
+    let efficiency =
+        |now: Cost, new: Cost| (now.seconds - new.seconds) / (new.share - now.share).max(LEAST_SHARE * now.share);
+    search
+        .cost(alike(options, Strategy::Queue))
+        .and_then(|_| search.give_out_queues(Strategy::Planes, |_, new| -new.share))
+        .and_then(|()| search.give_out_queues(Strategy::ReadOnly, efficiency))
         .and_then(|()| search.around_the_best());
     search.ranked().first().map_or(Vec::new(), |&best| best.clone())
 }
@@ -81,60 +77,51 @@ impl<P: FnMut(&[Strategy]) -> Cost> Search<'_, P> {
         known.into_iter().map(|(strategies, _)| strategies).collect()
     }
 
-    fn by_efficiency(&mut self) -> Option<()> {
-        let mut strategies = alike(self.options, Strategy::ReadOnly);
-        let others = |own: &&[Strategy]| own.iter().copied().filter(|&other| other != Strategy::ReadOnly).collect();
-        let mut undecided: Vec<(usize, Vec<Strategy>)> = self.options.iter().map(others).enumerate().collect();
-        loop {
-            let (now, mut best) = (self.cost(strategies.clone())?, None);
-            for (function, contenders) in &mut undecided {
-                let costs =
-                    contenders.iter().map(|&to| Some((to, self.cost(changed(&strategies, &[(*function, to)]))?)));
-                let mut costs: Vec<(Strategy, Cost)> = costs.collect::<Option<_>>()?;
-                costs.sort_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds));
-                *contenders = costs.iter().take(CONTENDERS).map(|(strategy, _)| *strategy).collect();
-                let &(strategy, cost) = costs.first()?;
-                let share = (cost.scarcest() - now.scarcest()).max(LEAST_SHARE * now.scarcest());
-                let efficiency = (now.seconds - cost.seconds) / share;
-                if efficiency > best.map_or(0.0, |(known, _, _)| known) {
-                    best = Some((efficiency, *function, strategy));
-                }
-            }
-            let Some((_, function, strategy)) = best else { return Some(()) };
-            strategies[function] = strategy;
-            undecided.retain(|(other, _)| *other != function);
+    /// From `start` for all, moves one function after another to a queue, in the order of the `merit` of moving it alone.
+    fn give_out_queues(&mut self, start: Strategy, merit: impl Fn(Cost, Cost) -> f64) -> Option<()> {
+        let mut strategies = alike(self.options, start);
+        let (now, mut changes) = (self.cost(strategies.clone())?, Vec::new());
+        for change in alike(self.options, Strategy::Queue).into_iter().enumerate() {
+            changes.push((merit(now, self.cost(changed(&strategies, &[change]))?), change));
         }
+        changes.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let mut least = f64::INFINITY;
+        for (_, (function, strategy)) in changes {
+            strategies[function] = strategy;
+            let seconds = self.cost(strategies.clone())?.seconds;
+            if seconds > PAST_THE_BEST * least {
+                break;
+            }
+            least = least.min(seconds);
+        }
+        Some(())
     }
 
-    /// Choices with most functions in planes, which no path of single savings leads to: the best so far with
-    /// planes added, and planes for all but one that has a queue.
-    fn in_planes(&mut self) -> Option<()> {
-        let with_planes = |own: &Strategy| if own.has_queue() { Strategy::PlaneAndQueue } else { Strategy::Planes };
-        self.cost(self.ranked()[0].iter().map(with_planes).collect())?;
-        let (options, planes) = (self.options, alike(self.options, Strategy::Planes));
-        let mut queued = (0..options.len()).filter(|&function| options[function].contains(&Strategy::Queue));
-        queued.try_for_each(|function| self.cost(changed(&planes, &[(function, Strategy::Queue)])).map(drop))
-    }
-
-    /// Tries one change, or an exchange of two strategies, on the best choice that has any left. Every other
-    /// time, that is the best of the other kind: with most functions in planes, or not.
+    /// Tries a neighbour of the best choice that has any left. Every third time, that is the best of the other kind.
     fn around_the_best(&mut self) -> Option<()> {
-        let options = self.options;
-        let kind = |choice: &[Strategy]| 2 * choice.iter().filter(|own| own.has_planes()).count() > choice.len();
-        [true, false].into_iter().cycle().try_for_each(|is_rivals_turn| {
+        let kind = |choice: &[Strategy]| choice.contains(&Strategy::ReadOnly);
+        [false, false, true].into_iter().cycle().try_for_each(|is_rivals_turn| {
             let (ranked, seconds) = (self.ranked(), |choice: &Vec<Strategy>| self.known[choice].seconds);
             let is_rival =
                 |other: &&&Vec<Strategy>| kind(other) != kind(ranked[0]) && seconds(other) < RIVAL * seconds(ranked[0]);
-            let untried =
-                ranked.iter().filter(|_| is_rivals_turn).filter(is_rival).chain(&ranked).find_map(|base| {
-                    let single =
-                        (0..options.len()).flat_map(|a| options[a].iter().map(move |&to| changed(base, &[(a, to)])));
-                    let pairs = (0..options.len()).flat_map(|a| (0..a).map(move |b| (a, b)));
-                    let exchanges = pairs.filter(|&(a, b)| options[a] == options[b]);
-                    let exchanged = exchanges.map(|(a, b)| changed(base, &[(a, base[b]), (b, base[a])]));
-                    single.chain(exchanged).find(|strategies| !self.known.contains_key(strategies))
-                })?;
+            let bases: Vec<_> = ranked.iter().filter(|_| is_rivals_turn).filter(is_rival).chain(&ranked).collect();
+            let differences = |choice: &Vec<Strategy>| {
+                bases.iter().take(GUIDES).flat_map(|guide| guide.iter().zip(choice)).filter(|(a, b)| a != b).count()
+            };
+            let untried = bases.iter().find_map(|base| {
+                neighbours(self.options, base).filter(|choice| !self.known.contains_key(choice)).min_by_key(differences)
+            })?;
             self.cost(untried).map(drop)
         })
     }
+}
+
+/// `base` with two strategies exchanged, or with one changed.
+fn neighbours<'a>(options: &'a [&[Strategy]], base: &'a [Strategy]) -> impl Iterator<Item = Vec<Strategy>> + 'a {
+    let pairs = (0..base.len()).flat_map(|a| (0..a).map(move |b| (a, b))).filter(|&(a, b)| options[a] == options[b]);
+    let order = [Strategy::Queue, Strategy::Planes, Strategy::ReadOnly, Strategy::PlaneAndQueue];
+    let changes = order.into_iter().flat_map(|to| (0..base.len()).map(move |function| (function, to)));
+    let single =
+        changes.filter(|(function, to)| options[*function].contains(to)).map(|change| changed(base, &[change]));
+    pairs.map(|(a, b)| changed(base, &[(a, base[b]), (b, base[a])])).chain(single)
 }

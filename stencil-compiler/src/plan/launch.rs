@@ -1,17 +1,21 @@
 //! The sizes and the numbers of a round's launches.
 
 use super::partials::{self, Counts};
-use super::{Pass, Round, Shape};
+use super::{Boxes, Pass, Round, Shape, Windows};
 use crate::call::{Call, Cells, Uniforms};
 use crate::flow::Flow;
 use crate::graph::{MAX_RANK, Stage, Version};
 use crate::kernel::{Area, LANES, Level, Quantity};
-use crate::lower::Tile;
+use crate::lower::{Tile, frame};
 use crate::number::{Immediate, Type, Value};
 use crate::storage::Storage;
 
 /// The most groups along y and z that every device takes.
 const MAX_GROUPS: u64 = 65_535;
+
+/// The most cells in one box of a frame, and those that an item takes.
+const MAX_BOX_CELLS: u64 = 1 << 30;
+const FRAME_CELLS: u64 = 2;
 
 /// One launch of a kernel.
 #[derive(Clone, Debug)]
@@ -30,6 +34,8 @@ pub struct Launch<'a> {
     copied: Vec<Version>,
     window: Cells,
     core: Cells,
+    overwritten: Option<Cells>,
+    boxes: Vec<Cells>,
     chunk: u32,
     tiles: Vec<u64>,
     /// The layer of a scatter, or the level of a reduction.
@@ -83,19 +89,26 @@ impl Round {
         at_steps.max().unwrap_or(0)
     }
 
-    /// The launches of one round, at the step of `uniforms`. Groups whose size is given at launch
-    /// shrink to their kernel's `max_group_size`.
+    /// The launches of one round, at the step of `uniforms`. If it `is_repeated` at once, it leaves out what the next
+    /// overwrites. Groups whose size is given at launch shrink to their kernel's `max_group_size`.
     pub fn launches<'a>(
         &'a self,
         (call, uniforms): (&'a Call, &'a Uniforms<'a>),
-        storage: &Storage,
+        (storage, windows): (&Storage, &Windows),
+        is_repeated: bool,
         max_group_size: impl Fn(usize) -> u32,
     ) -> Vec<Launch<'a>> {
         let mut launches = Vec::new();
         for (pass, kernel) in self.passes.iter().zip(self.main_kernels()) {
-            let launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
-            if !launch.window.is_empty() {
-                launch.expand(pass, &max_group_size, &mut launches);
+            let mut launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
+            if let (Shape::Stream(_, flow), true) = (&pass.shape, is_repeated) {
+                let regions = flow.transient.iter().map(|&(_, stage)| uniforms.region(&self.graph.stages[stage]));
+                launch.overwritten = regions.reduce(|a, b| a.intersection(&b));
+            }
+            match windows.boxes.get(&pass.stages.start) {
+                Some(boxes) => launch.cover_boxes(boxes, max_group_size(kernel), &mut launches),
+                None if launch.window.is_empty() => {}
+                None => launch.expand(pass, &max_group_size, &mut launches),
             }
         }
         launches
@@ -118,11 +131,12 @@ impl<'a> Launch<'a> {
                 .map(|update| update.version)
                 .collect(),
         };
-        let window = copied
-            .iter()
-            .fold(uniforms.region(stage), |window, version| window.hull(&call.layouts[version.grid.0].cells()));
+        let grids = copied.iter().map(|version| call.layouts[version.grid.0].cells());
+        let region = Some(uniforms.region(stage)).filter(|_| !matches!(pass.shape, Shape::Stream(..)));
+        let window =
+            region.into_iter().chain(grids).reduce(|a, b| a.hull(&b)).expect("a streaming kernel has an output");
         let (groups, group_size, core) = ([1; 3], [1; 3], window.clone());
-        let (chunk, tiles, turn, partials, is_last) = Default::default();
+        let (overwritten, boxes, chunk, tiles, turn, partials, is_last) = Default::default();
         Launch {
             kernel,
             groups,
@@ -134,6 +148,8 @@ impl<'a> Launch<'a> {
             copied,
             window,
             core,
+            overwritten,
+            boxes,
             chunk,
             tiles,
             turn,
@@ -153,6 +169,7 @@ impl<'a> Launch<'a> {
                     return launches.extend((0..layers).map(|turn| Launch { turn, ..self.clone() }));
                 }
             }
+            Shape::Frame => unreachable!("a frame's stage has boxes"),
             Shape::Sweep => self.sweep = Some(pass.stages.start),
             Shape::Reduce => {
                 let made = partials::first_level(&self.window, partials::kept_axes(&stages[0]));
@@ -168,9 +185,10 @@ impl<'a> Launch<'a> {
             Shape::Stream(stream, flow) => {
                 let tile = Tile::new(flow, *stream);
                 self.cover_grid(flow, [LANES, tile.warps as u32], tile.useful().map(i32::unsigned_abs), stream.chunk);
-                let regions = stages.iter().map(|stage| self.uniforms.region(stage));
+                let regions = stages.iter().filter(|stage| !stage.is_edge).map(|stage| self.uniforms.region(stage));
                 let boxes = regions.chain(flow.loaded().map(|version| self.call.layouts[version.grid.0].cells()));
                 self.core = boxes.fold(self.window.clone(), |core, cells| core.intersection(&cells));
+                self.core = flow.columns().into_iter().fold(self.core, |core, index| beside(&core, index.into()));
             }
         }
         let folds = self.folds(&stages[0], max_group_size);
@@ -212,6 +230,16 @@ impl<'a> Launch<'a> {
         }
     }
 
+    /// Appends the launches for the cells of `boxes` that are in its window.
+    fn cover_boxes(self, boxes: &Boxes, max_group_size: u32, launches: &mut Vec<Launch<'a>>) {
+        let size = max_group_size.min(256);
+        for boxes in boxes.within(&self.window).apart(MAX_BOX_CELLS).chunks(frame::box_count(self.window.len())) {
+            let most = boxes.iter().map(Cells::count).max().unwrap_or(0);
+            let groups = [most.div_ceil(FRAME_CELLS * u64::from(size)) as u32, boxes.len() as u32, 1];
+            launches.push(Launch { groups, group_size: [size, 1, 1], boxes: boxes.to_vec(), ..self.clone() });
+        }
+    }
+
     fn cover_grid(&mut self, flow: &Flow, group: [u32; 2], tile: [u32; 2], chunk: u32) {
         self.tiles = tiles(self.call, flow, tile, chunk);
         self.chunk = chunk;
@@ -250,6 +278,12 @@ impl<'a> Launch<'a> {
             }
             Quantity::Bound(Area::Window, axis, end) => bound(&self.window, axis, end),
             Quantity::Bound(Area::Core, axis, end) => bound(&self.core, axis, end),
+            Quantity::Bound(Area::Overwritten, axis, end) => {
+                self.overwritten.as_ref().map_or(0, |cells| bound(cells, axis, end))
+            }
+            Quantity::Bound(Area::Box(number), axis, end) => {
+                self.boxes.get(number).map_or(0, |cells| bound(cells, axis, end))
+            }
             Quantity::Partials(level, axis) => self.partials[level as usize][axis] as i64,
             Quantity::IsLast => self.is_last.into(),
             Quantity::Layer => self.turn as i64,
@@ -260,13 +294,15 @@ impl<'a> Launch<'a> {
     }
 }
 
+/// The larger part of `cells` that lies to one side of `index` along the last axis.
+fn beside(cells: &Cells, index: i64) -> Cells {
+    let (last, others) = cells.split_last().expect("a grid has an axis");
+    let is_early = index < last.start.midpoint(last.end);
+    let part = if is_early { last.start.max(index + 1)..last.end } else { last.start..last.end.min(index) };
+    others.iter().cloned().chain([part]).collect()
+}
+
 /// How many tiles of this size cover a flow's outputs along each axis.
-fn tiles(call: &Call, flow: &Flow, [width, height]: [u32; 2], chunk: u32) -> Vec<u64> {
-    let axes = flow.axes;
-    let mut sizes = vec![1; axes.rank()];
-    for (axis, size) in [(Some(axes.x), width), (axes.y, height), (axes.z, chunk)] {
-        axis.inspect(|&axis| sizes[axis] = u64::from(size));
-    }
-    let shape = call.layouts[flow.outputs[0].0.grid.0].shape();
-    shape.iter().zip(sizes).map(|(&extent, size)| (extent as u64).div_ceil(size)).collect()
+fn tiles(call: &Call, flow: &Flow, size: [u32; 2], chunk: u32) -> Vec<u64> {
+    flow.axes.tiles(call.layouts[flow.outputs[0].0.grid.0].shape(), size, chunk)
 }

@@ -3,6 +3,7 @@
 mod buffering;
 #[cfg(test)]
 mod fixtures;
+mod frame;
 mod launch;
 mod mapper;
 mod partials;
@@ -12,6 +13,8 @@ mod text;
 mod tiling;
 
 pub use crate::flow::{Homes, Timing};
+pub use frame::Windows;
+pub(crate) use frame::{Boxes, Frame};
 pub use launch::Launch;
 pub(crate) use round::Shape;
 pub use round::{Pass, Round, Unfit};
@@ -31,6 +34,9 @@ pub struct Plan {
     pub depth: u32,
     /// How each stage is cut into smaller ones, before time is unrolled.
     pub cuts: Vec<Cut>,
+    /// Whether the first part, a streaming kernel, takes the core of the grids through the whole round, and
+    /// leaves their borders, edges and points to a frame that goes step by step.
+    pub is_framed: bool,
     /// The kernels of a round, in order.
     pub parts: Vec<Part>,
     /// The sizes of the sweeps that do not take their usual ones, by stage. They need no kernels of their own.
@@ -79,7 +85,8 @@ impl Plan {
 
     /// The plan that cuts no stage, and has one kind of kernel.
     pub fn uniform(depth: u32, mapping: Mapping) -> Plan {
-        Plan { depth, cuts: Vec::new(), parts: vec![Part { stages: u32::MAX, mapping }], sweeps: BTreeMap::new() }
+        let parts = vec![Part { stages: u32::MAX, mapping }];
+        Plan { depth, cuts: Vec::new(), is_framed: false, parts, sweeps: BTreeMap::new() }
     }
 }
 

@@ -1,8 +1,8 @@
 //! A plan applied to a segment: its unrolled graph, cut into passes.
 
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
-use super::{Mapping, March, Part, Plain, Plan, Stream, entry, mapper};
-use crate::call::{Call, Layout, Uniforms};
+use super::{Frame, Mapping, March, Part, Plain, Plan, Stream, Windows, entry, mapper};
+use crate::call::{Call, Cells, Layout, Uniforms};
 use crate::flow::{Flow, Work};
 use crate::frozen::Frozen;
 use crate::graph::{Stage, Version};
@@ -28,6 +28,7 @@ pub(crate) enum Shape {
     Plain(Plain),
     Reduce,
     Sweep,
+    Frame,
     March(March, Flow),
     Stream(Stream, Flow),
 }
@@ -40,6 +41,12 @@ impl Shape {
             None if stage.reductions.is_empty() => Shape::Plain(plain),
             None => Shape::Reduce,
         }
+    }
+
+    fn stream(stream: Stream, flow: Flow) -> Result<Shape, Unfit> {
+        let flow = flow.with_homes(stream.homes).timed_for_exchange(stream.timing);
+        let is_useful = Tile::new(&flow, stream).useful().iter().all(|&cells| cells > 0);
+        if is_useful { Ok(Shape::Stream(stream, flow)) } else { Err(Unfit::Rim) }
     }
 }
 
@@ -63,11 +70,7 @@ impl Pass {
                 while stages.len() < part.stages as usize && tiling.streams(first..stages.end + 1) {
                     stages.end += 1;
                 }
-                let flow = tiling.flow(stages.clone()).with_homes(stream.homes).timed_for_exchange(stream.timing);
-                if Tile::new(&flow, stream).useful().iter().any(|&cells| cells <= 0) {
-                    return Err(Unfit::Rim);
-                }
-                Shape::Stream(stream, flow)
+                Shape::stream(stream, tiling.flow(stages.clone()))?
             }
             _ => Shape::plain(stage, Plain::USUAL),
         };
@@ -84,6 +87,7 @@ pub struct Round {
     pub graph: Frozen,
     /// The kernels, in order.
     pub passes: Vec<Pass>,
+    pub(crate) frame: Option<Frame>,
     /// By stage.
     footprints: Vec<Footprint>,
 }
@@ -105,6 +109,7 @@ impl Round {
             plan,
             graph,
             passes,
+            frame: None,
         }
     }
 
@@ -115,6 +120,11 @@ impl Round {
         }
         let graph = mapper::cut(graph, &call.layouts, &plan.cuts).unrolled(plan.depth as usize);
         let tiling = Tiling::new(&graph, call);
+        if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_framed)
+            && let Some((graph, frame)) = Frame::new(&tiling)
+        {
+            return Round::framed(plan, graph, frame, stream);
+        }
         let mut passes: Vec<Pass> = Vec::new();
         let mut first = 0;
         while first < graph.stages.len() {
@@ -125,9 +135,35 @@ impl Round {
         Ok(Round::of(plan.clone(), graph, passes))
     }
 
-    /// The kernels of each pass as a module of their own, for grids of these layouts.
+    fn framed(plan: &Plan, graph: Frozen, frame: Frame, stream: Stream) -> Result<Round, Unfit> {
+        let core = Pass { stages: 0..frame.core_stages, shape: Shape::stream(stream, frame.flow(&graph))? };
+        let others = graph.stages.iter().enumerate().skip(frame.core_stages).map(|(at, stage)| Pass {
+            stages: at..at + 1,
+            shape: if frame.confines(stage) { Shape::Frame } else { Shape::Plain(Plain::USUAL) },
+        });
+        let passes = [core].into_iter().chain(others).collect();
+        Ok(Round { frame: Some(frame), ..Round::of(plan.clone(), graph, passes) })
+    }
+
+    /// Whether it takes less time among others than alone: it then stores less, or the host lays out its frame
+    /// while the one before it runs.
+    pub fn is_faster_repeated(&self) -> bool {
+        self.frame.is_some()
+            || self
+                .passes
+                .iter()
+                .any(|pass| matches!(&pass.shape, Shape::Stream(_, flow) if !flow.transient.is_empty()))
+    }
+
+    /// The boxes of its frame, if it starts at the step of `uniforms`.
+    pub fn windows(&self, call: &Call, uniforms: &Uniforms<'_>) -> Windows {
+        self.frame.as_ref().map(|frame| frame.windows(&self.graph, call, uniforms)).unwrap_or_default()
+    }
+
+    /// The kernels of each pass as a module of their own, for grids of these layouts. A frame's share one.
     pub fn generate_apart(&self, layouts: &[Layout], dialect: Dialect) -> Vec<Module> {
-        self.passes.chunks(1).map(|pass| lower::generate(&self.graph, layouts, pass, dialect)).collect()
+        let modules = self.passes.chunk_by(|pass, _| self.frame.is_some() && pass.stages.start > 0);
+        modules.map(|passes| lower::generate(&self.graph, layouts, passes, dialect)).collect()
     }
 
     /// The round's kernels, for grids of these layouts. Plain kernels that are given none suit any.
@@ -146,6 +182,7 @@ impl Round {
                 Shape::Plain(_) => "plain",
                 Shape::Reduce => "reducing",
                 Shape::Sweep => "sweeping",
+                Shape::Frame => "framing",
                 Shape::March(..) => "marching",
                 Shape::Stream(..) => "streaming",
             };
@@ -166,7 +203,7 @@ impl Round {
     }
 
     /// The bytes that its kernels read and write, if each visits a cell once.
-    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>) -> u64 {
+    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, windows: &Windows) -> u64 {
         let of_pass = |pass: &Pass| {
             let stages = &self.graph.stages[pass.stages.clone()];
             let made: BTreeSet<Version> = stages.iter().flat_map(Stage::changes).map(|(version, _)| version).collect();
@@ -175,7 +212,12 @@ impl Round {
                 Shape::Stream(_, flow) => flow.outputs.iter().any(|output| output.0 == version),
                 _ => true,
             });
-            let points = stages.iter().map(|stage| uniforms.region(stage).count()).max().unwrap_or(0);
+            let points = match windows.boxes.get(&pass.stages.start) {
+                Some(boxes) => {
+                    boxes.within(&uniforms.region(&stages[0])).apart(u64::MAX).iter().map(Cells::count).sum()
+                }
+                None => stages.iter().map(|stage| uniforms.region(stage).count()).max().unwrap_or(0),
+            };
             // A sweep names what it reads of its own grids by the version that it makes.
             let is_read = |version: &&Version| !made.contains(version) || matches!(pass.shape, Shape::Sweep);
             let layouts = read.iter().filter(is_read).chain(stored).map(|version| &call.layouts[version.grid.0]);
@@ -191,6 +233,15 @@ impl Round {
             match &pass.shape {
                 Shape::Plain(_) | Shape::Reduce | Shape::Sweep => {
                     footprint.traffic(&self.graph, &stages[0], call, true)
+                }
+                Shape::Frame => {
+                    let mut traffic = footprint.traffic(&self.graph, &stages[0], call, true);
+                    for (version, overwritten) in &mut traffic.writes {
+                        let of_the_core = self.frame.as_ref().and_then(|frame| frame.finished.get(version)).copied();
+                        traffic.reads.extend(of_the_core);
+                        *overwritten = of_the_core.or(*overwritten);
+                    }
+                    traffic
                 }
                 // Whole accesses are stored, so a cell beside the region is written too.
                 Shape::March(..) => footprint.traffic(&self.graph, &stages[0], call, false),

@@ -13,6 +13,9 @@ impl fmt::Display for Plan {
                 _ => write!(f, "; {kind} {sizes}")?,
             }
         }
+        if self.is_framed {
+            write!(f, "; frame")?;
+        }
         for (stage, cut) in self.cuts.iter().enumerate().filter(|(_, cut)| **cut != Default::default()) {
             write!(f, "; cut stage={stage}")?;
             if !cut.pieces.is_empty() {

@@ -6,7 +6,7 @@ use crate::flow::Flow;
 use crate::frozen::Frozen;
 use crate::fuse;
 use crate::graph::{Stage, Update, Version};
-use crate::reuse;
+use crate::{reuse, storage};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -43,6 +43,11 @@ impl<'a> Tiling<'a> {
         Tiling { graph, call, suits: graph.stages.iter().map(suits).collect() }
     }
 
+    /// Whether the size and the reach of the stage at `position` suit tiles.
+    pub fn suits(&self, position: usize) -> bool {
+        self.suits[position]
+    }
+
     /// Whether a marching kernel can compute the stage at `position`.
     pub fn marches(&self, position: usize) -> bool {
         let stage = &self.graph.stages[position];
@@ -64,11 +69,11 @@ impl<'a> Tiling<'a> {
     /// The flow of `stages`, which stores what is read after them.
     pub fn flow(&self, stages: Range<usize>) -> Flow {
         let graph = self.graph;
-        let later: BTreeSet<Version> =
-            versions_read(graph, &graph.stages[stages.end..]).chain(graph.results.iter().copied()).collect();
-        let outputs: Vec<Version> =
-            versions_made(&graph.stages[stages.clone()]).filter(|version| later.contains(version)).collect();
-        Flow::new(graph, stages, &outputs)
+        let later: BTreeSet<Version> = versions_read(graph, &graph.stages[stages.end..]).collect();
+        let is_kept = |version: &Version| later.contains(version) || graph.results.contains(version);
+        let outputs: Vec<Version> = versions_made(&graph.stages[stages.clone()]).filter(is_kept).collect();
+        let transient = storage::transient_results(graph, 0).into_iter().filter(|(result, _)| !later.contains(result));
+        Flow::new(graph, stages, &outputs).with_transient(transient)
     }
 }
 

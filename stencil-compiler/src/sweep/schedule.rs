@@ -159,7 +159,8 @@ pub struct Schedule {
     /// What it comes to, in words for people.
     pub description: String,
     weights: [i64; MAX_RANK],
-    cells: [Vec<[i32; 2]>; 2],
+    /// Those of [`List::CopiedIn`] and of [`List::CopiedOut`].
+    pub cells: [Vec<[i32; 2]>; 2],
 }
 
 impl Schedule {
@@ -265,14 +266,6 @@ impl Schedule {
             Number::Weight(axis) => self.weights[axis],
             _ => first,
         })
-    }
-
-    /// The contents of a list.
-    pub fn list(&self, list: List) -> &[u8] {
-        match self.cells.get(list as usize) {
-            Some(cells) => bytemuck::cast_slice(cells),
-            None => bytemuck::cast_slice(&self.origins),
-        }
     }
 
     /// The items of a group.

@@ -7,9 +7,8 @@ use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 use stencil_examples::counts::{Count, counts};
 use stencil_examples::cpu::SmallHeat;
-use stencil_examples::large::Ceilings;
 use stencil_examples::model::{self, Gains, Subject, Summary, Timing};
-use stencil_examples::{Bench, Case, Comparison, Measurement, Suite};
+use stencil_examples::{Bench, Case, Measurement, Suite};
 use stencil_runtime::Device;
 
 /// Checks and times stencils, on the best device or the one that STENCIL_DEVICE names.
@@ -59,54 +58,50 @@ fn main() -> Result<()> {
     }
 }
 
+/// A heading, and the figure of a case that has one.
+type Column = (&'static str, fn(&Measurement) -> Option<f64>);
+
+/// What a suite shows beyond the rates.
+fn figures(suite: Suite) -> Vec<Column> {
+    let fraction: Column = ("fraction", |case| case.fraction);
+    match suite {
+        Suite::Steps | Suite::Single | Suite::Cpu => Vec::new(),
+        Suite::Real => vec![fraction, ("gain", |case| Some(case.over_baseline?.gain))],
+        Suite::Apps => vec![fraction],
+        Suite::Large => vec![
+            ("ms", |case| Some(1e3 * case.ceilings.as_ref()?.seconds)),
+            ("gain", |case| Some(case.ceilings.as_ref()?.baselines.as_ref()?.gain)),
+            fraction,
+        ],
+        Suite::Reuse => vec![("gain", |case| Some(case.gain.as_ref()?.gain))],
+        Suite::Sweeps => vec![
+            ("gain", |case| Some(case.comparison?.gain)),
+            ("sizes cost", |case| Some(case.comparison?.cost_of_parameters)),
+            fraction,
+        ],
+    }
+}
+
 fn print_suite(suite: Suite, options: &Options) -> Result<()> {
     let cases = select(suite.cases(), Case::name, &options.cases)?;
     let device = Device::auto()?;
     let mut out = io::stdout();
     if !options.json {
         writeln!(out, "{}: billions of cell updates per second", device.name())?;
-        let fraction = match suite {
-            Suite::Apps => "  fraction",
-            Suite::Large => "   seconds      gain  fraction",
-            Suite::Reuse => "      gain",
-            Suite::Sweeps => "      gain  sizes cost  fraction",
-            _ => "",
-        };
-        writeln!(out, "{:<18}{:>9}{:>9}{fraction}{:>11}  plan", "case", "stencil", "copy", "compiling")?;
+        let figures: String = figures(suite).iter().map(|(heading, _)| format!("{heading:>12}")).collect();
+        writeln!(out, "{:<24}{:>9}{:>9}{figures}{:>11}  plan", "case", "stencil", "copy", "compiling")?;
     }
     let mut bench = Bench::new(device, options.size);
     let mut failures = 0;
     for case in &cases {
         match bench.measure(case) {
             Ok(measurement) if options.json => writeln!(out, "{}", serde_json::to_string(&measurement)?)?,
-            Ok(Measurement {
-                case,
-                gcells,
-                copy_gcells,
-                fraction,
-                ceilings,
-                gain,
-                comparison,
-                compile_seconds,
-                plan,
-                ..
-            }) => {
-                let seconds = ceilings.map_or(String::new(), |Ceilings { seconds, baselines, .. }| {
-                    format!(
-                        "{seconds:>10.6}{:>10}",
-                        baselines.map_or(String::new(), |plain| format!("{:.2}", plain.gain))
-                    )
-                });
-                let fraction = fraction.or(gain.map(|gain| gain.gain));
-                let fraction = fraction.map(|share| format!("{seconds}{share:>10.3}")).unwrap_or_default();
-                let fraction = match comparison {
-                    Some(Comparison { gain, cost_of_parameters }) => {
-                        format!("{gain:>10.1}{cost_of_parameters:>12.3}{:10}", "")
-                    }
-                    None if suite == Suite::Sweeps => format!("{fraction:>32}"),
-                    None => fraction,
-                };
-                writeln!(out, "{case:<18}{gcells:>9.2}{copy_gcells:>9.2}{fraction}{compile_seconds:>9.2} s  {plan}")?;
+            Ok(measurement) => {
+                let Measurement { case, gcells, copy_gcells, compile_seconds, plan, .. } = &measurement;
+                let shown =
+                    |figure: Option<f64>| figure.map_or(format!("{:12}", ""), |figure| format!("{figure:>12.3}"));
+                let figures: String = figures(suite).iter().map(|(_, figure)| shown(figure(&measurement))).collect();
+                writeln!(out, "{case:<24}{gcells:>9.2}{copy_gcells:>9.2}{figures}{compile_seconds:>9.2} s  {plan}")?;
             }
             Err(error) => {
                 eprintln!("{error:#}");

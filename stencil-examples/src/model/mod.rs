@@ -1,6 +1,6 @@
 //! The performance model and the tuner, on programs that nothing was fitted to.
 
-mod programs;
+pub(crate) mod programs;
 
 use std::time::Duration;
 

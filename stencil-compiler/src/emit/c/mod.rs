@@ -11,15 +11,27 @@ use crate::kernel::{
 };
 use crate::number::Type;
 use dialect::{Spelling, fill};
+use std::collections::HashMap;
+
+/// Stands for a function's name until it has one.
+const UNNAMED: &str = "@";
 
 /// The source of `kernels`, which are fitted to `dialect`.
 pub fn module(kernels: Vec<Kernel>, dialect: Dialect) -> Module {
     let spelling = Spelling::of(dialect);
     let mut functions = String::new();
     let mut entries = Vec::new();
+    // Kernels that differ only in what they are given, as those of two time steps do, are one function.
+    let mut names: HashMap<String, String> = HashMap::new();
     for (position, kernel) in kernels.iter().enumerate() {
-        let name = format!("pass{position}");
-        Printer { spelling, kernel, out: &mut functions, depth: 0 }.function(&name);
+        let mut text = String::new();
+        Printer { spelling, kernel, out: &mut text, depth: 0 }.function(UNNAMED);
+        let name = names.entry(text).or_insert_with_key(|text| {
+            let name = format!("pass{position}");
+            functions += &text.replacen(UNNAMED, &name, 1);
+            name
+        });
+        let name = name.clone();
         entries.push(Entry { name, local_bytes: kernel.local_bytes(), parameters: kernel.parameters.clone() });
     }
     let uses_f64 = |kernel: &Kernel| {

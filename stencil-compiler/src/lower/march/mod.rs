@@ -262,7 +262,7 @@ impl Marcher<'_> {
             Work::Load(..) => self.read_plane(place, visit).unwrap_or_else(|| self.load(place, visit)),
             Work::Gather(gather) => self.context.gather(gather, &operands),
             Work::Apply(op) => self.context.code.apply(op, &operands),
-            Work::Keep(_) | Work::Bound(_) => operands[0],
+            Work::Keep(_) | Work::Bound(_) | Work::Column(_) => operands[0],
         };
         visit.values.insert(place, value);
         value

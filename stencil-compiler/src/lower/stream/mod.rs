@@ -242,6 +242,11 @@ impl<'a> Streamer<'a> {
             Work::Gather(gather) => self.context.gather(gather, &operands),
             Work::Apply(op) => self.context.code.apply(op, &operands),
             Work::Bound(_) | Work::Keep(_) if !visit.masked => operands[0],
+            Work::Column(index) => operands.get(1).map_or(operands[0], |&there| {
+                let column = self.context.code.add(self.origin[self.flow.axes.x], site.x);
+                let is_there = self.context.code.compare(Op::Eq, column, index);
+                self.context.code.select(is_there, there, operands[0])
+            }),
             Work::Bound(name) => self.bounded(site, name, operands[0], visit),
             Work::Keep(stage) => {
                 let is_inside = self.in_region(site, stage, visit);

@@ -1,8 +1,10 @@
 //! The cells that a group covers.
 
-use crate::flow::{Flow, Homes, Margins};
+use crate::flow::{Flow, Homes, Margins, Work};
 use crate::kernel::LANES;
+use crate::lower::pack_cells;
 use crate::plan::Stream;
+use std::collections::BTreeSet;
 
 /// A group's share of a plane. Tiles overlap by their rims, which they compute and do not store.
 #[derive(Clone, Copy, Debug)]
@@ -21,9 +23,30 @@ pub(crate) struct Tile {
 impl Tile {
     pub fn new(flow: &Flow, plan: Stream) -> Tile {
         let [rows, warps] = [plan.rows, plan.warps].map(|count| if flow.axes.y.is_some() { count as i32 } else { 1 });
-        // Whole items, so that every access is aligned.
-        let rim_x = flow.rim(|shift| shift.x).map(|rim| (rim as u32).next_multiple_of(plan.cells) as i32);
-        Tile { cells: plan.cells as i32, rows, warps, rim_x, rim_y: flow.rim(|shift| shift.y), homes: plan.homes }
+        // Whole accesses, so that each is aligned.
+        let loads = flow.steps.iter().filter(|step| matches!(step.work, Work::Load(..)));
+        let moved = loads.chain(flow.outputs.iter().map(|&(_, step)| &flow.steps[step]));
+        let pack = moved.map(|step| pack_cells(step.ty, plan.cells)).max().unwrap_or(1);
+        let whole = |rim: Margins| rim.map(|cells| (cells as usize).next_multiple_of(pack) as i32);
+        let (rim_x, rim_y) = (whole(flow.rim_around(None)), flow.rim_of_rows());
+        let mut tile = Tile { cells: plan.cells as i32, rows, warps, rim_x, rim_y, homes: plan.homes };
+        // A column takes its cells from beside it, and those may lie past the rim of a tile that only just has it.
+        while let useful @ 1.. = tile.useful()[0] {
+            let near = |index: i32| (index - tile.rim_x[1]).max(0) / useful..=(index + tile.rim_x[0]).max(0) / useful;
+            let tiles: BTreeSet<i32> = flow.columns().into_iter().flat_map(near).collect();
+            let rims = tiles.into_iter().map(|number| flow.rim_around(Some(number * useful..(number + 1) * useful)));
+            let rim_x = whole(rims.fold(tile.rim_x, |a, b| [a[0].max(b[0]), a[1].max(b[1])]));
+            if std::mem::replace(&mut tile.rim_x, rim_x) == rim_x {
+                break;
+            }
+        }
+        tile
+    }
+
+    /// Whether cell `x` of some item has this index along the last axis.
+    pub fn may_hold(self, x: i32, index: i32) -> bool {
+        let period = 1 << (self.cells | self.useful()[0]).trailing_zeros();
+        (index + self.rim_x[0] - x) % period == 0
     }
 
     /// Its size along x and y.

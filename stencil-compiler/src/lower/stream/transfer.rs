@@ -9,9 +9,9 @@ use super::{Streamer, Visit};
 use crate::boundary::Rule;
 use crate::flow::Work;
 use crate::graph::{GridId, Offset, Version};
-use crate::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
+use crate::kernel::{Address, Area, LANES, Memory, Operand, Scope, Statement};
 use crate::lower::context::pack_cells;
-use crate::number::{Op, Type};
+use crate::number::{Arithmetic, Op, Type};
 
 /// One access of each lane to a row of the tile.
 #[derive(Clone, Copy)]
@@ -152,6 +152,9 @@ impl Streamer<'_> {
             for access in self.accesses(step) {
                 let to = self.staged(step, slot, (access.cells, access.x), access.y);
                 if masked {
+                    let is_kept =
+                        if self.flow.is_only_kept(step) { self.leaves(Area::Core, row, access) } else { true.into() };
+                    let is_needed = self.context.code.all([is_needed, is_kept]);
                     self.fetch_by_rules(Request { access, version, name, row, to, is_needed });
                 } else {
                     let memory = self.context.input(version);
@@ -282,13 +285,28 @@ impl Streamer<'_> {
             }
             for (access, values) in self.accesses(step).into_iter().zip(rows) {
                 let is_stored = self.is_stored(row, access, visit.masked);
-                let is_stored = self.context.code.all([is_due, is_stored]);
+                let is_read = if self.flow.is_transient(version) {
+                    self.leaves(Area::Overwritten, row, access)
+                } else {
+                    true.into()
+                };
+                let is_stored = self.context.code.all([is_due, is_stored, is_read]);
                 let to = self.in_grid(memory, version.grid, row, access);
                 self.context.code.open();
                 self.context.code.store(to, &values);
                 self.context.code.close_if(is_stored);
             }
         }
+    }
+
+    /// Whether a cell of the lane's access lies outside `area`.
+    fn leaves(&mut self, area: Area, row: Operand, access: Access) -> Operand {
+        let (first, x) = (self.first_cell(row, access), self.flow.axes.x);
+        let last = self.context.code.add(first[x], access.cells - 1);
+        let ends = first.into_iter().enumerate().chain([(x, last)]);
+        let tests: Vec<Operand> = ends.map(|(axis, index)| self.context.in_area(area, axis, index)).collect();
+        let is_inside = self.context.code.all(tests);
+        self.context.code.apply(Op::Not, &[is_inside])
     }
 
     fn is_stored(&mut self, row: Operand, access: Access, masked: bool) -> Operand {

@@ -132,9 +132,10 @@ pub(super) fn own_sites(tile: Tile, step: usize) -> impl Iterator<Item = Site> {
 /// `is_cheap` says whether the site is cheaper to compute or load again than to shuffle, and than to
 /// take from another warp.
 fn source(flow: &Flow, tile: Tile, site: Site, masked: bool, is_cheap: [bool; 2]) -> Source {
-    // The operands of an earlier row are gone.
-    let [spares_shuffle, spares_local] = is_cheap.map(|is_cheap| is_cheap && site.lag == 0);
     let step = &flow.steps[site.step];
+    let misses_column = matches!(step.work, Work::Column(index) if !(masked && tile.may_hold(site.x, index)));
+    // The operands of an earlier row are gone.
+    let [spares_shuffle, spares_local] = is_cheap.map(|is_cheap| (is_cheap || misses_column) && site.lag == 0);
     let (lanes, warps) = (site.x.div_euclid(tile.cells), site.y.div_euclid(tile.rows));
     if step.is_direct() {
         Source::Computed(Vec::new())
@@ -145,7 +146,7 @@ fn source(flow: &Flow, tile: Tile, site: Site, masked: bool, is_cheap: [bool; 2]
     } else if site.lag > 0 {
         Source::Held
     } else {
-        let operands = if masked { &step.operands } else { step.core_operands() };
+        let operands = if masked && !misses_column { &step.operands } else { step.core_operands() };
         let sites = operands.iter().map(|&operand| Site {
             step: operand.step,
             lag: flow.lag(step, operand),

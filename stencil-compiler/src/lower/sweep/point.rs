@@ -193,7 +193,7 @@ impl Lowering<'_> {
     pub(super) fn visit(&mut self, point: &Point, corner: &[Operand], access: Access) {
         let read = |lowering: &mut Self, (array, offset): Place| match access.reads() {
             Reads::Inside => Some(lowering.load(array, point, offset, access, true.into())),
-            Reads::Anywhere => (lowering.body.arrays[array].is_swept())
+            _ => (lowering.body.arrays[array].is_swept())
                 .then(|| lowering.load_by_rules(array, point, corner, offset, access)),
         };
         for (place, value) in self.compute(&point.cell, access.reads(), read) {

@@ -63,7 +63,7 @@ fn grids_that_meet_share_a_piece() {
 fn the_model_cuts_a_stage_only_if_it_is_too_large() {
     let best = |(graph, call): (Frozen, Call)| {
         let round = |plan: &Plan| Round::new(&graph, &call, plan).unwrap();
-        let bytes = |round: &Round| round.bytes_moved(&call, &Uniforms::new(&round.graph, &call));
+        let bytes = |round: &Round| round.bytes_moved(&call, &Uniforms::new(&round.graph, &call), &Default::default());
         let best = round(&Search::new(&graph, &call, &gpu(), 1).best().unwrap().0);
         assert_eq!(bytes(&best), bytes(&round(&Plan::uniform(1, Mapping::Plain(Plain::USUAL)))));
         best.passes.len()

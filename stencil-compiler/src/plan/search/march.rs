@@ -153,7 +153,7 @@ impl<'a> Buffering<'a> {
     pub fn cost(&self, tile: &March, strategies: &[Strategy]) -> Cost {
         let (machine, (_, profile)) = (self.machine, self.kernel(tile, strategies));
         let seconds = if machine.fits(&profile) { machine.time(&profile, None).seconds } else { f64::INFINITY };
-        Cost { seconds, shares: machine.shares(&profile) }
+        Cost { seconds, share: machine.scarcest_share(&profile) }
     }
 
     fn choose(&self, tile: &March) -> Vec<Strategy> {

@@ -26,8 +26,9 @@ pub struct Search {
 struct Outline {
     depth: u32,
     cuts: Vec<Cut>,
+    is_framed: bool,
     passes: Vec<Choices>,
-    /// The rounds of the call, and the seconds of the steps that those leave over.
+    /// The rounds of the call, and the seconds of their frames and of the steps that they leave over.
     rounds: f64,
     rest: f64,
 }
@@ -72,12 +73,14 @@ impl Outline {
             parts.push(Part { stages: pass.stages, mapping: mapping.clone() });
             seconds += self.rounds * own;
         }
-        (Plan { depth: self.depth, cuts: self.cuts.clone(), parts, sweeps: Default::default() }, seconds)
+        let Outline { depth, is_framed, .. } = *self;
+        (Plan { depth, cuts: self.cuts.clone(), is_framed, parts, sweeps: Default::default() }, seconds)
     }
 
     fn is_of(&self, plan: &Plan) -> bool {
         let stages = self.passes.iter().map(|pass| pass.stages);
-        (self.depth, &self.cuts) == (plan.depth, &plan.cuts) && stages.eq(plan.parts.iter().map(|part| part.stages))
+        (self.depth, &self.cuts, self.is_framed) == (plan.depth, &plan.cuts, plan.is_framed)
+            && stages.eq(plan.parts.iter().map(|part| part.stages))
     }
 }
 

@@ -3,9 +3,10 @@
 use super::{Choice, Choices, Outline, least_seconds, march, stream};
 use crate::call::{Call, Uniforms};
 use crate::frozen::Frozen;
+use crate::graph::Stage;
 use crate::model::{Machine, Profile};
 use crate::plan::tiling::Tiling;
-use crate::plan::{Cut, Mapping, Plain, mapper};
+use crate::plan::{Cut, Frame, Mapping, Plain, mapper};
 
 /// The deepest fusion that is tried, by rank.
 const MAX_DEPTH: [u32; 4] = [24, 12, 5, 2];
@@ -34,7 +35,7 @@ pub(super) fn outlines(graph: &Frozen, call: &Call, machine: &Machine, steps: u6
             cuts.clear();
         }
         let passes = chosen.into_iter().flat_map(|way| way.passes).collect();
-        Outline { depth: 1, cuts, passes, rounds: steps.max(1) as f64, rest: 0.0 }
+        Outline { depth: 1, cuts, is_framed: false, passes, rounds: steps.max(1) as f64, rest: 0.0 }
     };
     let ranked = |rank: usize| ways.iter().map(|ways| ways[rank.min(ways.len() - 1)].clone()).collect();
     let mut outlines: Vec<Outline> =
@@ -86,7 +87,8 @@ fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may
         kernels.extend(march::choices(tiling, machine, position, buffers));
     }
     if may_stream && tiling.streams(position..position + 1) {
-        kernels.extend(stream::choices(tiling, machine, position..position + 1, &stream::HOMES));
+        let flow = tiling.flow(position..position + 1);
+        kernels.extend(stream::choices((tiling.graph, tiling.call), machine, &flow, &stream::HOMES));
     }
     Choices::new(1, kernels).expect("a plain kernel suits every stage")
 }
@@ -103,8 +105,9 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
             if !tiling.streams(stages.clone()) {
                 break;
             }
-            let Some(pass) = Choices::new(stages.len(), stream::choices(tiling, machine, stages, &stream::HOMES))
-            else {
+            let kernels =
+                stream::choices((tiling.graph, tiling.call), machine, &tiling.flow(stages.clone()), &stream::HOMES);
+            let Some(pass) = Choices::new(stages.len(), kernels) else {
                 break;
             };
             let other = [&up_to[first][..], &[Way { cut: Cut::default(), passes: vec![pass] }]].concat();
@@ -117,25 +120,35 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
     up_to.pop().unwrap_or_default()
 }
 
-/// Adds an outline for each depth at which all the steps fit one kernel.
+/// Adds an outline for each depth at which all the steps fit one kernel, with a frame if they meet a barrier.
 fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, outlines: &mut Vec<Outline>) {
-    let Some(stage) = tiling.graph.stages.first() else { return };
+    let Some(rank) = tiling.graph.stages.iter().map(Stage::rank).max() else { return };
+    let call = tiling.call;
     // By the number of steps.
     let one_step = outlines.iter().map(|outline| least_seconds(&outline.passes)).fold(f64::INFINITY, f64::min);
     let (mut least, mut homes) = (vec![0.0, one_step], stream::HOMES.to_vec());
-    for depth in 2..=u64::from(MAX_DEPTH[stage.rank() - 1]).min(steps) {
+    for depth in 2..=u64::from(MAX_DEPTH[rank - 1]).min(steps) {
         let unrolled = tiling.graph.unrolled(depth as usize);
-        let (fused, stages) = (Tiling::new(&unrolled, tiling.call), 0..unrolled.stages.len());
-        if !fused.streams(stages.clone()) {
-            return;
-        }
-        let Some(pass) = Choices::new(stages.len(), stream::choices(&fused, machine, stages, &homes)) else { return };
+        let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
+        let is_framed = !fused.streams(stages.clone());
+        let (kernels, frame_seconds) = if is_framed {
+            let Some((graph, frame)) = Frame::new(&fused) else { return };
+            let frame_seconds = machine.frame_seconds(&graph, &frame, call);
+            if frame_seconds > depth as f64 * one_step {
+                return;
+            }
+            (stream::choices((&graph, call), machine, &frame.flow(&graph), &homes), frame_seconds)
+        } else {
+            (stream::choices((&unrolled, call), machine, &fused.flow(stages.clone()), &homes), 0.0)
+        };
+        let Some(pass) = Choices::new(stages.len(), kernels) else { return };
         // The homes that are best for two steps are kept for more.
         if let Mapping::Stream(best) = pass.kernels[0].mapping {
             homes = vec![best.homes];
         }
-        least.push(pass.kernels[0].seconds.min(depth as f64 * one_step));
-        let (rounds, rest) = ((steps / depth) as f64, least[(steps % depth) as usize]);
-        outlines.push(Outline { depth: depth as u32, cuts: Vec::new(), passes: vec![pass], rounds, rest });
+        least.push((pass.kernels[0].seconds + frame_seconds).min(depth as f64 * one_step));
+        let rounds = (steps / depth) as f64;
+        let rest = rounds * frame_seconds + least[(steps % depth) as usize];
+        outlines.push(Outline { depth: depth as u32, cuts: Vec::new(), is_framed, passes: vec![pass], rounds, rest });
     }
 }

@@ -1,12 +1,13 @@
 //! The streaming kernels that are tried for a run of stages.
 
 use super::{Choice, best_chunk};
+use crate::call::Call;
+use crate::flow::Flow;
+use crate::frozen::Frozen;
 use crate::kernel::LANES;
 use crate::lower::Tile;
 use crate::model::{Machine, Streaming};
-use crate::plan::tiling::Tiling;
 use crate::plan::{Homes, Mapping, Stream, Timing};
-use std::ops::Range;
 
 /// Longer turns take seconds to compile, and overflow the instruction cache.
 const MAX_TURN_INSTRUCTIONS: f64 = 3000.0;
@@ -23,12 +24,11 @@ pub(super) const HOMES: [Homes; 5] = [
     Homes { queue: 12, ..Homes::USUAL },
 ];
 
-pub(super) fn choices(tiling: &Tiling, machine: &Machine, stages: Range<usize>, homes: &[Homes]) -> Vec<Choice> {
-    let flow = tiling.flow(stages);
+pub(super) fn choices((graph, call): (&Frozen, &Call), machine: &Machine, flow: &Flow, homes: &[Homes]) -> Vec<Choice> {
     let mut choices: Vec<Choice> = Vec::new();
     for &homes in homes.iter().filter(|_| flow.steps.len() < MAX_TURN_INSTRUCTIONS as usize) {
         let flow = flow.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
-        let streaming = Streaming::new(tiling.graph, tiling.call, &flow, machine);
+        let streaming = Streaming::new(graph, call, &flow, machine);
         for new in shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)) {
             // Homes that no value takes give the same kernel again.
             if choices.iter().all(|known| known.seconds != new.seconds) {

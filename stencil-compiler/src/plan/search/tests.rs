@@ -23,10 +23,8 @@ fn random_stage(random: &mut Rng, inputs: usize) -> (Frozen, Call) {
     formula.finish(&outputs.into_iter().flatten().collect::<Vec<_>>())
 }
 
-/// It does not come within 5% of the best in every case; docs/tuning.md says how often it misses.
 #[test]
-fn buffering_usually_comes_near_an_exhaustive_search_in_few_predictions() {
-    let mut misses = Vec::new();
+fn buffering_comes_near_an_exhaustive_search_in_few_predictions() {
     let (machine, mut random, strategies) = (gpu(), Rng::with_seed(5), Strategy::ALL.len());
     for count in [1, 2, 3, 4, 5, 6].into_iter().flat_map(|count| vec![count; if count < 6 { 10 } else { 4 }]) {
         let (graph, call) = random_stage(&mut random, count);
@@ -50,9 +48,8 @@ fn buffering_usually_comes_near_an_exhaustive_search_in_few_predictions() {
         let all = (0..strategies.pow(count as u32)).map(numbered).map(|each| (seconds(&each), each));
         let (least, best) = all.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         let loss = seconds(&chosen) / least;
-        misses.extend((loss > 1.05).then_some((loss, chosen, best)));
+        assert!(loss <= 1.05, "{chosen:?} takes {loss} times as long as {best:?}");
     }
-    assert!(misses.len() <= 2 && misses.iter().all(|(loss, ..)| *loss < 1.1), "of 54 cases: {misses:?}");
 }
 
 #[test]

@@ -205,8 +205,10 @@ impl<B: Backend> Chooser<'_, '_, B> {
 
     /// The plan that the tuner found for this job, in this run or in another.
     fn remembered(&mut self, steps: u64) -> Option<Arc<Program<B>>> {
-        let recalls = !matches!(self.policy, Policy::Survey(..));
-        let plan = tune::recall(self.bench.task, self.job.magnitude, steps).filter(|_| recalls)?;
+        if matches!(self.policy, Policy::Survey(..)) {
+            return None;
+        }
+        let plan = tune::recall(self.bench.task, self.job.magnitude, steps)?;
         self.compile(&plan).ok().filter(|program| program.depth() <= steps)
     }
 

@@ -3,13 +3,13 @@
 use super::program::{Kernels, Program};
 use super::scratch::{Pool, Scratch};
 use super::sweep::{ReadySweep, Sweeps};
-use crate::backend::{self, Argument, Backend, Failure, Rows};
+use crate::backend::{self, Argument, Backend, Failure};
 use crate::engine::TimeLoop;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use stencil_compiler::call::{Call, Layout, Uniforms};
 use stencil_compiler::kernel::Meaning;
-use stencil_compiler::plan::Launch;
+use stencil_compiler::plan::{Launch, Windows};
 use stencil_compiler::storage::Storage;
 
 /// Consecutive steps of a call that one program runs.
@@ -24,12 +24,13 @@ pub(super) struct ReadyLeg<'a, B: Backend> {
     backend: &'a B,
     call: &'a Call,
     storage: Storage,
+    windows: Windows,
     /// By the position of their stages.
     pub sweeps: BTreeMap<usize, ReadySweep<'a, B>>,
     partials: Scratch<'a, B>,
     tables: Scratch<'a, B>,
-    /// By kernel and parameter: which of `tables` is passed, and what it holds now.
-    contents: BTreeMap<[usize; 2], (usize, Vec<u8>)>,
+    /// By kernel and parameter: which of `tables` is passed.
+    table_of: BTreeMap<[usize; 2], usize>,
 }
 
 impl<B: Backend> Leg<B> {
@@ -43,11 +44,11 @@ impl<B: Backend> Leg<B> {
         spares: &mut Vec<Layout>,
     ) -> Result<ReadyLeg<'a, B>, Failure> {
         let Kernels { round, entries, .. } = &*self.program.kernels;
-        let (mut contents, mut sizes) = (BTreeMap::new(), Vec::new());
+        let (mut table_of, mut sizes) = (BTreeMap::new(), Vec::new());
         for (kernel, entry) in entries.iter().enumerate() {
             for (position, parameter) in entry.parameters.iter().enumerate() {
                 if let Meaning::Table(numbers) = &parameter.meaning {
-                    contents.insert([kernel, position], (sizes.len(), Vec::new()));
+                    table_of.insert([kernel, position], sizes.len());
                     sizes.push(numbers.len() * parameter.ty.size());
                 }
             }
@@ -57,7 +58,8 @@ impl<B: Backend> Leg<B> {
         let steps = *counter..counter.wrapping_add_unsigned(self.rounds * u64::from(round.plan.depth));
         *counter = steps.end;
         let sweeps = sweeps.ready((backend, pool), &self.program, call, steps)?;
-        Ok(ReadyLeg { leg: self, backend, call, storage, sweeps, partials, tables, contents })
+        let windows = round.windows(call, &Uniforms::new(&round.graph, call));
+        Ok(ReadyLeg { leg: self, backend, call, storage, windows, sweeps, partials, tables, table_of })
     }
 }
 
@@ -66,10 +68,14 @@ impl<B: Backend> ReadyLeg<'_, B> {
     pub fn queue(&mut self, buffers: &mut TimeLoop<'_, '_>, counter: &mut i64) -> Result<u64, Failure> {
         let Kernels { round, compiled, .. } = &*self.leg.program.kernels;
         let mut uniforms = Uniforms::new(&round.graph, self.call);
-        for _ in 0..self.leg.rounds {
+        for left in (0..self.leg.rounds).rev() {
             uniforms.go_to(*counter);
+            if self.windows.move_with_time {
+                self.windows = round.windows(self.call, &uniforms);
+            }
+            let max_group_size = |kernel: usize| compiled[kernel].1.max_group_size;
             for launch in
-                round.launches((self.call, &uniforms), &self.storage, |kernel| compiled[kernel].1.max_group_size)
+                round.launches((self.call, &uniforms), (&self.storage, &self.windows), left > 0, max_group_size)
             {
                 if let Some(sweep) = launch.sweep.and_then(|stage| self.sweeps.get_mut(&stage)) {
                     sweep.queue((*counter, &uniforms), &launch, (buffers, &self.storage))?;
@@ -81,23 +87,18 @@ impl<B: Backend> ReadyLeg<'_, B> {
             buffers.end_round(&self.storage);
             *counter += i64::from(round.plan.depth);
         }
-        Ok(round.bytes_moved(self.call, &uniforms).saturating_mul(self.leg.rounds))
+        Ok(round.bytes_moved(self.call, &uniforms, &self.windows).saturating_mul(self.leg.rounds))
     }
 
     fn refresh_tables(&mut self, launch: &Launch<'_>) -> Result<(), Failure> {
-        for (&[kernel, position], (table, held)) in self.contents.range_mut([launch.kernel, 0]..[launch.kernel + 1, 0])
-        {
+        for (&[kernel, position], &table) in self.table_of.range([launch.kernel, 0]..[launch.kernel + 1, 0]) {
             let parameter = &self.leg.program.kernels.entries[kernel].parameters[position];
-            let Meaning::Table(numbers) = &parameter.meaning else { unreachable!("only tables have contents") };
-            let mut bytes = vec![0; numbers.len() * parameter.ty.size()];
-            for (cell, &quantity) in numbers.iter().enumerate() {
-                launch.number(quantity, parameter.ty).store(&mut bytes, cell);
-            }
-            if bytes != *held {
-                let rows = Rows { offset: 0, width: bytes.len(), pitch: bytes.len(), count: 1 };
-                self.backend.upload(&bytes, self.tables.get(*table), rows)?;
-                *held = bytes;
-            }
+            let Meaning::Table(numbers) = &parameter.meaning else { unreachable!("only tables are listed") };
+            self.tables.set_table(
+                self.backend,
+                table,
+                numbers.iter().map(|&quantity| launch.number(quantity, parameter.ty)),
+            )?;
         }
         Ok(())
     }
@@ -109,7 +110,7 @@ impl<B: Backend> ReadyLeg<'_, B> {
                 Meaning::Input(version) | Meaning::Overwritable(version) | Meaning::Output(version) => {
                     Argument::Buffer(buffers.buffer(&self.storage, version).get())
                 }
-                Meaning::Table(_) => Argument::Buffer(self.tables.get(self.contents[&[launch.kernel, position]].0)),
+                Meaning::Table(_) => Argument::Buffer(self.tables.get(self.table_of[&[launch.kernel, position]])),
                 Meaning::Partials(level, position) => {
                     Argument::Buffer(self.partials.get(launch.scratch(level, position)))
                 }

@@ -99,7 +99,7 @@ impl<B: Backend> Gpu<B> {
         let legs = chooser.legs().map_err(|failure| grids.error(failure))?;
         let (trials, compile_time) =
             (chooser.trials, if chooser.has_worked { start.elapsed() } else { Duration::ZERO });
-        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1);
+        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !legs[0].program.plan.is_framed);
         drop(job);
 
         let plans: Vec<String> = legs.iter().map(|leg| leg.program.plan.to_string()).collect();

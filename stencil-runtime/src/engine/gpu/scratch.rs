@@ -1,7 +1,9 @@
 //! Small buffers that kernels use beside the grids: tables of numbers, and partial totals.
 
-use crate::backend::{Backend, Failure};
+use crate::backend::{Backend, Failure, Rows};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
+use stencil_compiler::number::Value;
 
 /// Larger buffers are freed after their call, since they may be wanted for grids.
 const MAX_KEPT_BYTES: usize = 64 << 20;
@@ -19,11 +21,12 @@ impl<B: Backend> Default for Pool<B> {
 pub(super) struct Scratch<'a, B: Backend> {
     pool: &'a Pool<B>,
     buffers: Vec<(usize, B::Buffer)>,
+    tables: BTreeMap<usize, Vec<u8>>,
 }
 
 impl<B: Backend> Pool<B> {
     pub fn borrow(&self, backend: &B, sizes: impl IntoIterator<Item = usize>) -> Result<Scratch<'_, B>, Failure> {
-        let mut scratch = Scratch { pool: self, buffers: Vec::new() };
+        let mut scratch = Scratch { pool: self, buffers: Vec::new(), tables: BTreeMap::new() };
         for size in sizes {
             let size =
                 if size > MAX_KEPT_BYTES { size.next_multiple_of(128) } else { size.next_power_of_two().max(128) };
@@ -37,6 +40,30 @@ impl<B: Backend> Pool<B> {
 impl<B: Backend> Scratch<'_, B> {
     pub fn get(&self, position: usize) -> &B::Buffer {
         &self.buffers[position].1
+    }
+
+    pub fn upload(&self, backend: &B, position: usize, bytes: &[u8]) -> Result<(), Failure> {
+        let rows = Rows { offset: 0, width: bytes.len(), pitch: bytes.len(), count: 1 };
+        if bytes.is_empty() { Ok(()) } else { backend.upload(bytes, self.get(position), rows) }
+    }
+
+    /// Makes a buffer a table of `numbers`, unless an earlier call of this left those in it.
+    pub fn set_table(
+        &mut self,
+        backend: &B,
+        position: usize,
+        numbers: impl Iterator<Item = Value>,
+    ) -> Result<(), Failure> {
+        let mut bytes = Vec::new();
+        for (cell, number) in numbers.enumerate() {
+            bytes.resize(bytes.len() + number.ty().size(), 0);
+            number.store(&mut bytes, cell);
+        }
+        if self.tables.get(&position) != Some(&bytes) {
+            self.upload(backend, position, &bytes)?;
+            self.tables.insert(position, bytes);
+        }
+        Ok(())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::program::Program;
 use super::scratch::{Pool, Scratch};
-use crate::backend::{self, Argument, Backend, Failure, Rows, Usage};
+use crate::backend::{self, Argument, Backend, Failure, Usage};
 use crate::engine::TimeLoop;
 use crate::report::Execution;
 use std::collections::{BTreeMap, HashMap};
@@ -63,8 +63,6 @@ pub(super) struct ReadySweep<'a, B: Backend> {
     scratch: Scratch<'a, B>,
     /// The schedule whose lists those hold.
     listed: Option<Arc<Schedule>>,
-    /// What each table holds.
-    tables: BTreeMap<usize, Vec<u8>>,
 }
 
 impl<B: Backend> Sweeps<B> {
@@ -115,7 +113,7 @@ impl<B: Backend> Sweeps<B> {
                 );
             }
             let entry = variants.get(&schedule.sizes).map_or(parametric.0, |compiled| &compiled.entry);
-            let lists = List::ALL.map(|list| schedule.list(list).len());
+            let lists = List::ALL.map(|list| contents(&schedule, list).len());
             let wanted = lists.into_iter().chain(tables(entry).map(|(table, numbers)| table.ty.size() * numbers.len()));
             for (position, bytes) in wanted.enumerate() {
                 sizes.resize(sizes.len().max(position + 1), 0);
@@ -124,7 +122,7 @@ impl<B: Backend> Sweeps<B> {
         }
         self.remember(Inspected { program: site.0.clone(), stage: site.1, findings: inspector.findings() });
         let scratch = pool.borrow(backend, sizes)?;
-        Ok(ReadySweep { inspector, backend, parametric, variants, scratch, listed: None, tables: BTreeMap::new() })
+        Ok(ReadySweep { inspector, backend, parametric, variants, scratch, listed: None })
     }
 
     fn remember(&self, inspected: Inspected<B>) {
@@ -184,7 +182,9 @@ impl<B: Backend> ReadySweep<'_, B> {
     ) -> Result<(), Failure> {
         let Some(schedule) = self.inspector.at(counter, uniforms) else { return Ok(()) };
         if !self.listed.as_ref().is_some_and(|listed| Arc::ptr_eq(listed, &schedule)) {
-            List::ALL.into_iter().try_for_each(|list| self.upload(list as usize, schedule.list(list)))?;
+            List::ALL
+                .into_iter()
+                .try_for_each(|list| self.scratch.upload(self.backend, list as usize, contents(&schedule, list)))?;
             self.listed = Some(schedule.clone());
         }
         let variant = self.variants.get(&schedule.sizes).cloned();
@@ -197,15 +197,11 @@ impl<B: Backend> ReadySweep<'_, B> {
                 _ => launch.number(quantity, parameter.ty),
             };
             for (position, (table, numbers)) in (List::ALL.len()..).zip(tables(entry)) {
-                let mut bytes = vec![0; numbers.len() * table.ty.size()];
-                numbers
-                    .iter()
-                    .enumerate()
-                    .for_each(|(cell, &quantity)| number(quantity, table).store(&mut bytes, cell));
-                if self.tables.get(&position) != Some(&bytes) {
-                    self.upload(position, &bytes)?;
-                    self.tables.insert(position, bytes);
-                }
+                self.scratch.set_table(
+                    self.backend,
+                    position,
+                    numbers.iter().map(|&quantity| number(quantity, table)),
+                )?;
             }
             let mut next_table = List::ALL.len()..;
             let argument = |parameter: &Parameter| match parameter.meaning {
@@ -226,13 +222,12 @@ impl<B: Backend> ReadySweep<'_, B> {
         }
         Ok(())
     }
+}
 
-    fn upload(&self, position: usize, bytes: &[u8]) -> Result<(), Failure> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let rows = Rows { offset: 0, width: bytes.len(), pitch: bytes.len(), count: 1 };
-        self.backend.upload(bytes, self.scratch.get(position), rows)
+fn contents(schedule: &Schedule, list: List) -> &[u8] {
+    match list {
+        List::CopiedIn | List::CopiedOut => bytemuck::cast_slice(&schedule.cells[list as usize]),
+        List::Tiles => bytemuck::cast_slice(&schedule.origins),
     }
 }
 

@@ -22,6 +22,7 @@ fn plan(random: &mut Rng, rank: usize, most: u32) -> (Plan, [usize; 2]) {
     let (depth, first, tile) = mapping(random, rank, most);
     let is_fused = matches!(first, Mapping::Stream(_));
     let mut plan = Plan::uniform(depth, first);
+    plan.is_framed = is_fused && random.usize(0..3) == 0;
     if random.usize(0..4) == 0 {
         plan.parts[0].stages = random.u32(1..=3);
         plan.parts.push(Part { stages: random.u32(1..=3), mapping: mapping(random, rank, most).1 });
@@ -61,6 +62,13 @@ fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2
 }
 
 impl Trial {
+    /// One with a frame, and with steps for two rounds or more.
+    pub fn framed(random: &mut Rng, rank: usize, is_brief: bool) -> Trial {
+        let mut trials = std::iter::repeat_with(|| Trial::draw(random, rank, is_brief));
+        let trial = trials.find(|trial| trial.plan.is_framed && trial.plan.cuts.is_empty()).unwrap();
+        Trial { steps: 2 * trial.plan.depth as usize + random.usize(0..2), ..trial }
+    }
+
     /// With `is_brief`, the plan's code is short.
     pub fn draw(random: &mut Rng, rank: usize, is_brief: bool) -> Trial {
         let (plan, [width, height]) = plan(random, rank, if is_brief { 2 } else { u32::MAX });

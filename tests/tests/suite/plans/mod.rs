@@ -2,6 +2,7 @@
 
 mod draw;
 mod faults;
+mod frames;
 mod pieces;
 
 use draw::Trial;

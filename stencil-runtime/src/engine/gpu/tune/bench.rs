@@ -19,6 +19,7 @@ use stencil_compiler::number::{Reducer, Type};
 const TIMING_SECONDS: f64 = 5e-3;
 const TIMINGS: usize = 3;
 const SWEPT_STEPS: u64 = 128;
+const REPEATED_ROUNDS: u64 = 8;
 /// The bytes that are fetched from the device at once.
 const DOWNLOAD_BYTES: usize = 32 << 20;
 
@@ -56,9 +57,14 @@ impl<B: Backend> Bench<'_, '_, B> {
         Ok(seconds)
     }
 
-    /// The steps that show what `program` does: a round, or several tiles' worth of a sweep.
+    /// The steps that show what `program` does: a round; several, if one alone is slower; or several tiles' worth of a sweep.
     pub fn steps(&self, program: &Program<B>) -> u64 {
-        if program.prediction.is_some() { program.depth() } else { self.task.call.step_count().min(SWEPT_STEPS) }
+        let (all, depth) = (self.task.call.step_count(), program.depth());
+        match program.kernels.round.is_faster_repeated() {
+            _ if program.prediction.is_none() => all.min(SWEPT_STEPS),
+            true => depth * (all / depth).clamp(1, REPEATED_ROUNDS),
+            false => depth,
+        }
     }
 
     /// The median seconds of a time step; `None` if memory is too short for this program.
