@@ -33,6 +33,7 @@ impl Artifact {
     }
 
     /// The same. Only `has_relocatable_rows` lets the CPU compute a part of a grid.
+    #[cfg(feature = "kernels")]
     pub fn compile_for(written: Graph, has_relocatable_rows: bool) -> Artifact {
         let frozen = reuse::freeze(&written);
         let relocatable = has_relocatable_rows.then(|| Relocatable::new(&frozen).frozen());
@@ -42,6 +43,7 @@ impl Artifact {
     }
 
     /// With the baseline kernels of `frozen`, and no source for the CPU.
+    #[cfg(feature = "kernels")]
     pub fn of_frozen(written: Graph, frozen: Frozen) -> Artifact {
         let baseline = Round::plain(&frozen, Plain::USUAL);
         let [cuda, opencl] = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| baseline.generate(&[], dialect));

@@ -62,8 +62,9 @@ impl Segment {
 
     /// A segment with the same functions for the CPU, and another artifact that they suit. Each `static` segment
     /// makes two at most, so they are never freed.
-    pub(crate) fn with_artifact(&self, artifact: &Artifact) -> &'static Segment {
-        Box::leak(Box::new(Segment::new(artifact.to_bytes().leak(), (self.rows, self.sweeps))))
+    pub(crate) fn with_artifact(&self, artifact: Artifact) -> &'static Segment {
+        let decoded = Decoded::new(artifact).into();
+        Box::leak(Box::new(Segment { decoded, ..Segment::new(self.bytes, (self.rows, self.sweeps)) }))
     }
 
     /// The segment and the call to run, if the row functions are those of a [`Relocatable`] graph.
@@ -72,7 +73,7 @@ impl Segment {
             let mut artifact = Some(self.artifact()).filter(|artifact| artifact.has_relocatable_rows)?.clone();
             let relocatable = Some(Relocatable::new(&artifact.frozen)).filter(Relocatable::has_settings)?;
             (artifact.frozen, artifact.has_relocatable_rows) = (relocatable.frozen(), false);
-            Some((relocatable, self.with_artifact(&artifact)))
+            Some((relocatable, self.with_artifact(artifact)))
         };
         let (relocatable, segment) = self.relocated.get_or_init(relocate).as_ref()?;
         let hosts = relocatable.hosts(&call.hosts, Setting::of_whole);
@@ -90,7 +91,7 @@ impl Segment {
         checks.verify(&artifact.written, call).map_err(Error::refusal)
     }
 
-    /// Tells it from every other, in any run.
+    /// Tells it from every other in the program's source, in any run.
     #[cfg(feature = "kernels")]
     pub(crate) fn digest(&self) -> String {
         blake3::hash(self.bytes).to_string()
@@ -114,19 +115,20 @@ impl Segment {
     }
 
     fn decoded(&self) -> &Decoded {
-        self.decoded.get_or_init(|| {
-            let artifact = Artifact::from_bytes(self.bytes);
-            let nodes = &artifact.written.nodes;
-            let hosts = nodes.ids().filter_map(|id| match nodes[id] {
-                Node::Host(position) => Some((position, nodes.ty(id))),
-                _ => None,
-            });
-            Decoded { hosts: hosts.collect(), checks: Checks::new(&artifact.written), artifact }
-        })
+        self.decoded.get_or_init(|| Decoded::new(Artifact::from_bytes(self.bytes)))
     }
 }
 
 impl Decoded {
+    fn new(artifact: Artifact) -> Decoded {
+        let nodes = &artifact.written.nodes;
+        let hosts = nodes.ids().filter_map(|id| match nodes[id] {
+            Node::Host(position) => Some((position, nodes.ty(id))),
+            _ => None,
+        });
+        Decoded { hosts: hosts.collect(), checks: Checks::new(&artifact.written), artifact }
+    }
+
     /// Kernels trust the graph about every type and rank, so memory safety rests on this.
     fn verify_signature(&self, bindings: &[Binding<'_>], layouts: &[Layout], hosts: &[Value]) -> Result<()> {
         let graph = &self.artifact.written;

@@ -1,10 +1,8 @@
 //! The model's constants that no microbenchmark gives.
 
-use serde::{Deserialize, Serialize};
-
 /// How well kernels use a device. Arrays are by kind of kernel: plain, marching and streaming.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Calibration {
+#[derive(Clone, Debug)]
+pub(super) struct Calibration {
     /// The registers of an item beyond its live values, and those for each of them.
     pub(super) base_registers: [f64; 3],
     pub(super) registers_per_word: [f64; 3],

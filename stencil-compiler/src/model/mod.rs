@@ -10,7 +10,6 @@ mod profile;
 mod stream;
 mod time;
 
-pub use calibration::Calibration;
 pub(crate) use march::Marching;
 pub(crate) use profile::Profile;
 pub(crate) use stream::Streaming;
@@ -21,6 +20,7 @@ use crate::kernel::Limits;
 use crate::lower::march::Route;
 use crate::plan::{Frame, Pass, Plain, Plan, Round, Shape};
 use crate::rates::{Rates, Speed};
+use calibration::Calibration;
 use std::fmt;
 
 /// A device, as the model sees it.
@@ -30,8 +30,7 @@ pub struct Machine {
     pub limits: Limits,
     /// How fast it is.
     pub rates: Rates,
-    /// How well kernels use it.
-    pub calibration: Calibration,
+    calibration: Calibration,
 }
 
 /// What a device's compiler made of a kernel, as far as it tells.

@@ -41,7 +41,7 @@ impl Form {
             reads: graph.stages.iter().map(|stage| Reads::of(&graph.nodes, stage)).collect(),
             relocatable,
             local_checks: Checks::new(&local),
-            local: segment.with_artifact(&Artifact::of_frozen(Graph::clone(&local), local)),
+            local: segment.with_artifact(Artifact::of_frozen(Graph::clone(&local), local)),
         }
     }
 
