@@ -107,7 +107,9 @@ impl Marcher<'_> {
         let in_region: Vec<Operand> = shifts.iter().map(|&shift| self.in_region(shift)).collect();
         let is_whole = self.context.code.all([in_region[0], in_region[in_region.len() - 1]]);
         let is_partial = self.context.code.apply(Op::Not, &[is_whole]);
-        let old = at(step).unwrap_or_else(|| self.own_cells(previous, visit.row, is_partial));
+        // A queue has no rows before or after those that are read.
+        let has_own_row = self.walk.route.hulls[step].is_some_and(|[low, high]| (low.z..=high.z).contains(&0));
+        let old = at(step).filter(|_| has_own_row).unwrap_or_else(|| self.own_cells(previous, visit.row, is_partial));
         (0..new.len()).map(|cell| self.context.code.select(in_region[cell], new[cell], old[cell])).collect()
     }
 
