@@ -38,13 +38,13 @@ stencil! {
         Ok(())
     }
 
-    /// Takes the least of each 4 x 4 cells of `u`, and adds `v`.
+    /// Takes the least of each 12 x 12 cells of `u`, and adds `v`.
     pub fn erode(#[boundary(periodic, mirror)] u: &mut Grid<f32, 2>, v: &mut Grid<f32, 2>) -> Result<()> {
         for _ in 0..3 {
             forall (i, j) in u {
                 let mut least = u;
-                for di in -1..3 {
-                    for dj in -2..2 { least = least.min(u[i + di, j + dj]); }
+                for di in -5..7 {
+                    for dj in -6..6 { least = least.min(u[i + di, j + dj]); }
                 }
                 u = least + v;
             }
@@ -52,17 +52,15 @@ stencil! {
         Ok(())
     }
 
-    /// Diffuses `u`, and leaves in a corner of `v` the sum of the changes.
+    /// Diffuses `u`, and adds the changes to a corner of `v`.
     pub fn diffuse_and_sum(u: &mut Grid<f64, 2>, v: &mut Grid<f64, 2>) -> Result<()> {
-        let mut total: f64 = 0.0;
         for _ in 0..5 {
             forall (i, j) in u.interior(1) {
                 let change = 0.2 * laplace::<2>(u);
-                total += change;
+                v[0, 0] += change;
                 u += change;
             }
         }
-        v[0, 0] = total;
         Ok(())
     }
 }

@@ -43,7 +43,9 @@ impl<'a> Steps<'a> {
         let uses_threads = is_large || self.sweeps.iter().any(|sweep| sweep.uses_threads(&self.setting));
         let mut run = || {
             let (mut counters, call) = (self.setting.call.steps.clone(), self.setting.call);
-            let mut obstacle = self.setting.graph.stages.iter().find_map(barrier).filter(|_| call.step_count() > 1);
+            // A sweep's inspector tells whether its tiles span the steps.
+            let mut others = self.setting.graph.stages.iter().filter(|stage| stage.sweep.is_none());
+            let mut obstacle = others.find_map(barrier).filter(|_| call.step_count() > 1);
             let mut plan = None;
             if (is_large || forced.is_some()) && self.setting.graph.stages.iter().all(|stage| barrier(stage).is_none())
             {

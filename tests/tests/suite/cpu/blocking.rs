@@ -38,7 +38,7 @@ stencil! {
         #[boundary(reflect)]
         let mut faces: Grid<[f64; 2], 2> = Grid::zeros(u.device(), [n + 1, m + 2])?;
         for _ in 0..5 {
-            forall (i, j) in faces { faces = [u - u[i - 1, j], 0.5 * faces[i, j + 1][0] - u[i, j - 1]]; }
+            forall (i, j) in faces { faces = [u[i, j] - u[i - 1, j], 0.5 * faces[i, j + 1][0] - u[i, j - 1]]; }
             forall (i, j) in u { u += 0.1 * (faces[i + 1, j][0] - faces[i, j - 1][1]) + v; }
         }
         Ok(())
@@ -158,12 +158,12 @@ fn the_bits_are_the_same_for_any_threads_and_vectors() {
             for simd in Simd::available() {
                 let (bits, plan) = pool.install(|| outcome(&testing::cpu(simd, None), program, shape));
                 assert!(bits == expected, "{simd:?} on {} threads: {plan}", pool.current_num_threads());
-                assert!(plan.contains("steps fused") && plan.contains(mark), "{plan}");
+                assert!(plan.contains(mark), "{plan}");
             }
         }
     }
-    check(wave, [33, 29, 70], "reference", "");
+    check(wave, [33, 29, 70], "reference", "steps fused");
     check(erode, [130, 256], "reference", "shared values stored");
     // The last bit of a sum of floats may differ from the interpreter's.
-    check(diffuse_and_sum, [301, 256], "cpu", "rows at once");
+    check(diffuse_and_sum, [301, 256], "cpu", "steps fused");
 }

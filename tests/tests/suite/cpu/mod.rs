@@ -235,7 +235,7 @@ fn a_formula_that_takes_several_loops() {
 
 #[test]
 fn a_formula_that_takes_several_functions() {
-    assert_equal_bits(longer_formula, &[[3, 5], [40, 120]], &[]);
+    assert_equal_bits(longer_formula, &[[3, 5]], &[[40, 120]]);
 }
 
 #[test]
