@@ -30,5 +30,5 @@ pub fn box_copy(ty: Type, dialect: Dialect) -> Module {
     let cell = code.load(Address { memory: source, index: places[0], offset: 0 }, 1, true.into());
     code.store(Address { memory: target, index: places[1], offset: 0 }, &cell);
     code.close_if(is_inside);
-    emit::c::module(vec![code.finish().fitted(dialect)], dialect)
+    emit::c::module(vec![("copying", code.finish().fitted(dialect))], dialect)
 }

@@ -98,14 +98,6 @@ impl Builder {
         self.kernel
     }
 
-    fn parameter(&mut self, parameter: Parameter) -> usize {
-        let parameters = &mut self.kernel.parameters;
-        parameters.iter().position(|known| *known == parameter).unwrap_or_else(|| {
-            parameters.push(parameter);
-            parameters.len() - 1
-        })
-    }
-
     /// A number that the host passes.
     pub fn number(&mut self, quantity: Quantity, ty: Type) -> Operand {
         if ty == Type::Bool {
@@ -114,24 +106,19 @@ impl Builder {
         }
         let passed = if ty.is_signed() { ty } else { Type::I64 };
         let parameter =
-            Operand::Parameter(self.parameter(Parameter { meaning: Meaning::Number(quantity), ty: passed }));
+            Operand::Parameter(self.kernel.parameter(Parameter { meaning: Meaning::Number(quantity), ty: passed }));
         self.cast(ty, parameter)
     }
 
     /// A buffer that the host passes.
     pub fn buffer(&mut self, meaning: Meaning, ty: Type) -> Memory {
-        Memory::Global(self.parameter(Parameter { meaning, ty }))
+        Memory::Global(self.kernel.parameter(Parameter { meaning, ty }))
     }
 
     /// A new array in local memory.
     pub fn local(&mut self, ty: Type, length: usize) -> Memory {
         self.kernel.locals.push((ty, length));
         Memory::Local(self.kernel.locals.len() - 1)
-    }
-
-    fn variable(&mut self, ty: Type) -> Variable {
-        self.kernel.variables.push(ty);
-        Variable(self.kernel.variables.len() - 1)
     }
 
     fn innermost(&mut self) -> &mut Block {
@@ -151,7 +138,7 @@ impl Builder {
         if let Some(&known) = self.open.iter().find_map(|block| block.known.get(&expression)) {
             return known;
         }
-        let variable = self.variable(ty);
+        let variable = self.kernel.variable(ty);
         self.innermost().known.insert(expression.clone(), Operand::Variable(variable));
         self.push(Statement::Define(variable, expression));
         Operand::Variable(variable)
@@ -210,13 +197,13 @@ impl Builder {
     }
 
     pub fn slot(&mut self, initial: Operand) -> Slot {
-        let variable = self.variable(self.type_of(initial));
+        let variable = self.kernel.variable(self.kernel.type_of(initial));
         self.push(Statement::Declare(variable, initial));
         Slot(variable)
     }
 
     pub fn get(&mut self, slot: Slot) -> Operand {
-        let copy = self.variable(self.kernel.variables[slot.0.0]);
+        let copy = self.kernel.variable(self.kernel.variables[slot.0.0]);
         self.push(Statement::Define(copy, Expression::Apply(Op::Group, vec![Operand::Variable(slot.0)])));
         Operand::Variable(copy)
     }
@@ -233,7 +220,7 @@ impl Builder {
         };
         let known = self.open.iter().find_map(|block| block.loaded.get(&(from, cells, when))).cloned();
         let into = known.unwrap_or_else(|| {
-            let into: Vec<Variable> = (0..cells).map(|_| self.variable(ty)).collect();
+            let into: Vec<Variable> = (0..cells).map(|_| self.kernel.variable(ty)).collect();
             self.innermost().loaded.insert((from, cells, when), into.clone());
             self.push(Statement::Load { into: into.clone(), from, when });
             into
@@ -252,7 +239,7 @@ impl Builder {
             let flag = self.shuffle(flag, distance);
             return self.apply(Op::Ne, &[flag, 0.into()]);
         }
-        let shift = LaneShift { into: self.variable(self.type_of(value)), value, distance };
+        let shift = LaneShift { into: self.kernel.variable(self.type_of(value)), value, distance };
         match self.innermost().statements.last_mut() {
             Some(Statement::Shuffle(batch)) if batch.iter().all(|other| Operand::Variable(other.into) != value) => {
                 batch.push(shift);
@@ -287,7 +274,7 @@ impl Builder {
     /// Starts the body of a loop, and gives its counter.
     pub fn open_loop(&mut self, ty: Type) -> Variable {
         self.open();
-        self.variable(ty)
+        self.kernel.variable(ty)
     }
 
     /// Ends the body of a loop.

@@ -7,12 +7,17 @@ pub mod emulator;
 mod limits;
 #[cfg(feature = "kernels")]
 mod passes;
+#[cfg(feature = "kernels")]
+mod quotients;
 
 #[cfg(feature = "kernels")]
 pub(crate) use builder::{Builder, Slot};
 pub use limits::{Dialect, Limits, Processor};
+#[cfg(feature = "kernels")]
+pub(crate) use quotients::QUOTIENTS_FOR_A_BRANCH;
 
 use crate::graph::{GridId, NodeId, Version};
+use crate::number::divisor::Aid;
 use crate::number::{Op, Type, Value};
 use crate::sweep;
 use serde::{Deserialize, Serialize};
@@ -86,6 +91,8 @@ pub enum Level {
 pub enum Quantity {
     /// The value of a uniform node.
     Uniform(NodeId),
+    /// What spares a division by one.
+    Aid(NodeId, Aid),
     /// A grid's length along an axis.
     Extent(GridId, usize),
     /// The cells between a grid's neighbours along an axis.

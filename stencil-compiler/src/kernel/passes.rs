@@ -10,8 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 impl Kernel {
     /// The kernel without dead code, and without the operations that `dialect` lacks.
     pub(crate) fn fitted(mut self, dialect: Dialect) -> Kernel {
-        let mut used = vec![false; self.variables.len()];
-        remove_unused(&mut self.body, &mut used);
+        self.remove_dead_code();
         if dialect == Dialect::OpenCl {
             self.copy_through_registers();
             self.shuffle_through_local_memory();
@@ -21,7 +20,19 @@ impl Kernel {
         self
     }
 
-    fn variable(&mut self, ty: Type) -> Variable {
+    pub(super) fn remove_dead_code(&mut self) {
+        remove_unused(&mut self.body, &mut vec![false; self.variables.len()]);
+    }
+
+    /// Its position, at which it is added if it is new.
+    pub(super) fn parameter(&mut self, parameter: Parameter) -> usize {
+        self.parameters.iter().position(|known| *known == parameter).unwrap_or_else(|| {
+            self.parameters.push(parameter);
+            self.parameters.len() - 1
+        })
+    }
+
+    pub(super) fn variable(&mut self, ty: Type) -> Variable {
         self.variables.push(ty);
         Variable(self.variables.len() - 1)
     }

@@ -29,10 +29,14 @@ pub fn generate(graph: &Frozen, layouts: &[Layout], passes: &[Pass], dialect: Di
             Shape::Frame => frame::kernel(graph, layouts, stage),
             Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
             Shape::Reduce => reduce::kernel(graph, layouts, stage),
-            Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan),
-            Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan),
+            Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan).with_reciprocals(),
+            Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan).with_reciprocals(),
         };
-        [kernel].into_iter().chain(reduce::folds(graph, stage))
+        let folds = reduce::folds(graph, stage).map(|fold| ("folding", fold));
+        [(pass.kind(graph), kernel)].into_iter().chain(folds)
     };
-    emit::c::module(passes.iter().flat_map(lower).map(|kernel| kernel.fitted(dialect)).collect(), dialect)
+    emit::c::module(
+        passes.iter().flat_map(lower).map(|(kind, kernel)| (kind, kernel.fitted(dialect))).collect(),
+        dialect,
+    )
 }

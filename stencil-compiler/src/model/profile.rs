@@ -3,6 +3,7 @@
 use crate::flow::{Axes, Flow, Shift, Step, Work};
 use crate::frozen::Frozen;
 use crate::graph::{Node, NodeId};
+use crate::kernel::QUOTIENTS_FOR_A_BRANCH;
 use crate::lower::march::hull;
 use crate::number::{Op, Type};
 use std::ops::{AddAssign, Mul};
@@ -75,6 +76,8 @@ pub(crate) struct Operations {
     pub doubles: f64,
     pub f32_divisions: f64,
     pub f64_divisions: f64,
+    /// Those to the rare cases of divisions and roots.
+    pub branches: f64,
     /// Loads that it waits for.
     pub loaded_bytes: f64,
     /// What those, its stores and its copies take of the read-only cache's bandwidth.
@@ -131,6 +134,7 @@ impl AddAssign for Operations {
         self.doubles += other.doubles;
         self.f32_divisions += other.f32_divisions;
         self.f64_divisions += other.f64_divisions;
+        self.branches += other.branches;
         self.loaded_bytes += other.loaded_bytes;
         self.cache_bytes += other.cache_bytes;
         self.shifted_loads += other.shifted_loads;
@@ -149,6 +153,7 @@ impl Mul<f64> for Operations {
             doubles: self.doubles * times,
             f32_divisions: self.f32_divisions * times,
             f64_divisions: self.f64_divisions * times,
+            branches: self.branches * times,
             loaded_bytes: self.loaded_bytes * times,
             cache_bytes: self.cache_bytes * times,
             shifted_loads: self.shifted_loads * times,
@@ -171,8 +176,12 @@ impl Operations {
         let words = ty.size().div_ceil(4) as f64;
         match (op, ty) {
             (Op::Group, _) | (Op::Neg | Op::Abs, Type::F32 | Type::F64) => Operations::default(),
-            (Op::Div | Op::Sqrt, Type::F64) => Operations { f64_divisions: 1.0, ..Operations::instructions(18.0) },
-            (Op::Div | Op::Sqrt, Type::F32) => Operations { f32_divisions: 1.0, ..Operations::instructions(10.0) },
+            (Op::Div | Op::Sqrt, Type::F64) => {
+                Operations { f64_divisions: 1.0, branches: 1.0, ..Operations::instructions(18.0) }
+            }
+            (Op::Div | Op::Sqrt, Type::F32) => {
+                Operations { f32_divisions: 1.0, branches: 1.0, ..Operations::instructions(10.0) }
+            }
             (Op::Call(_) | Op::Rem | Op::RemEuclid, Type::F64) => doubles(22.0, 25.0),
             (Op::Call(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => {
                 Operations::instructions(18.0 * words)
@@ -218,7 +227,15 @@ impl Operations {
 
     /// What each step takes for one cell, beyond its operands. Loads are left to the kernel's kind.
     pub fn of_steps(graph: &Frozen, flow: &Flow) -> Vec<Operations> {
+        let is_uniform =
+            |step: usize| matches!(flow.steps[step].work, Work::Direct(value) if graph.nodes.is_uniform(value.node));
         let of_step = |step: &Step| match step.work {
+            // A corrected product, its two comparisons, and a share of the branch on those.
+            Work::Apply(Op::Div) if step.ty.is_float() && is_uniform(step.operands[1].step) => {
+                let mut work = Operations::of(Op::Fma, step.ty) * 5.0;
+                work += Operations { branches: 1.0 / QUOTIENTS_FOR_A_BRANCH as f64, ..Operations::instructions(2.0) };
+                work
+            }
             Work::Apply(op) => {
                 Operations::of(op, flow.steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty))
             }

@@ -54,13 +54,6 @@ impl Machine {
         1.0 + missing.max(0.0) / (self.calibration.registers_per_word[kind] * profile.peak_words).max(1.0)
     }
 
-    /// A group's share of a multiprocessor's registers or of its local memory, whichever is greater.
-    pub(crate) fn scarcest_share(&self, profile: &Profile) -> f64 {
-        let registers = self.registers_needed(profile) * f64::from(profile.items);
-        let local = profile.local_bytes / self.limits.processor.local_bytes as f64;
-        local.max(registers / f64::from(self.limits.processor.registers))
-    }
-
     /// The seconds in which memory moves each of a kernel's cells once.
     pub(crate) fn least_seconds(&self, profile: &Profile) -> f64 {
         let bytes =
@@ -194,7 +187,9 @@ impl Machine {
             + turn.doubles * (rates.f64.latency - rates.f32.latency).max(0.0)
             + turn.f64_divisions * rates.f64_division.latency
             + turn.f32_divisions * rates.f32_division.latency;
-        let working = loading + fit.dependence[kind] * chains + fit.barrier * turn.barriers * rates.barrier;
+        let stops =
+            fit.branch_wait[kind] * turn.branches * rates.f32.latency + fit.barrier * turn.barriers * rates.barrier;
+        let working = loading + fit.dependence[kind] * chains + stops;
         let arrival = if profile.lead > 0.0 { fit.copy_wait * trip / profile.lead } else { 0.0 };
         let waits = profile.turns + profile.filling_turns * (filling.instructions / turn.instructions).min(1.0);
         let starting =

@@ -1,5 +1,6 @@
 //! Numbers and the operations on them: the one definition of the language's arithmetic.
 
+pub mod divisor;
 mod evaluate;
 pub mod exact;
 mod numbers;

@@ -270,6 +270,7 @@ impl<'a> Launch<'a> {
         };
         ty.of(match quantity {
             Quantity::Uniform(node) => return self.uniforms.get(node).cast(ty),
+            Quantity::Aid(node, aid) => return aid.of(self.uniforms.get(node)),
             Quantity::Extent(grid, axis) => layouts[grid.0].shape()[axis] as i64,
             Quantity::Stride(grid, axis) => layouts[grid.0].stride(axis) as i64,
             Quantity::Copies(version) => self.copied.contains(&version).into(),

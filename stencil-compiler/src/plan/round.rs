@@ -58,6 +58,19 @@ pub struct Pass {
 }
 
 impl Pass {
+    /// The word by which reports and profilers know its kernel.
+    pub(crate) fn kind(&self, graph: &Frozen) -> &'static str {
+        match self.shape {
+            Shape::Plain(_) if graph.stages[self.stages.start].scatter.is_some() => "scattering",
+            Shape::Plain(_) => "plain",
+            Shape::Reduce => "reducing",
+            Shape::Sweep => "sweeping",
+            Shape::Frame => "framing",
+            Shape::March(..) => "marching",
+            Shape::Stream(..) => "streaming",
+        }
+    }
+
     /// The pass that `part` makes of the stages from `first` on.
     fn new(tiling: &Tiling, first: usize, part: &Part) -> Result<Pass, Unfit> {
         let (stage, mut stages) = (&tiling.graph.stages[first], first..first + 1);
@@ -177,17 +190,8 @@ impl Round {
             let stages = &self.graph.stages[pass.stages.clone()];
             let lines: BTreeSet<u32> = stages.iter().map(|stage| stage.line).collect();
             let lines = lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
-            let kind = match pass.shape {
-                Shape::Plain(_) if stages[0].scatter.is_some() => "scattering",
-                Shape::Plain(_) => "plain",
-                Shape::Reduce => "reducing",
-                Shape::Sweep => "sweeping",
-                Shape::Frame => "framing",
-                Shape::March(..) => "marching",
-                Shape::Stream(..) => "streaming",
-            };
             let folds = stages[0].reductions.iter().map(|_| "folding").collect::<Vec<_>>();
-            [kind].into_iter().chain(folds).map(move |kind| format!("{kind} kernel for line {lines}"))
+            [pass.kind(&self.graph)].into_iter().chain(folds).map(move |kind| format!("{kind} kernel for line {lines}"))
         };
         self.passes.iter().flat_map(of_pass).collect()
     }

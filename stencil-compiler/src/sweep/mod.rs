@@ -45,5 +45,5 @@ pub fn generate(body: &Body, schedule: &Schedule, dialect: Dialect) -> Option<Mo
         Variant::Constant => lower::sweep::kernel(body, Some(&schedule.sizes)),
         Variant::Diagonals => lower::sweep::diagonal_kernel(body),
     };
-    Some(emit::c::module(vec![kernel.fitted(dialect)], dialect))
+    Some(emit::c::module(vec![("sweeping", kernel.fitted(dialect))], dialect))
 }

@@ -16,8 +16,9 @@ use std::collections::HashMap;
 /// Stands for a function's name until it has one.
 const UNNAMED: &str = "@";
 
-/// The source of `kernels`, which are fitted to `dialect`.
-pub fn module(kernels: Vec<Kernel>, dialect: Dialect) -> Module {
+/// The source of kernels that are fitted to `dialect`, each with a word for its kind.
+pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
+    let (kinds, kernels): (Vec<_>, Vec<_>) = named.into_iter().unzip();
     let spelling = Spelling::of(dialect);
     let mut functions = String::new();
     let mut entries = Vec::new();
@@ -27,7 +28,7 @@ pub fn module(kernels: Vec<Kernel>, dialect: Dialect) -> Module {
         let mut text = String::new();
         Printer { spelling, kernel, out: &mut text, depth: 0 }.function(UNNAMED);
         let name = names.entry(text).or_insert_with_key(|text| {
-            let name = format!("pass{position}");
+            let name = format!("{}{position}", kinds[position]);
             functions += &text.replacen(UNNAMED, &name, 1);
             name
         });

@@ -5,7 +5,7 @@ use crate::kernel::LANES;
 use crate::lower::march::Route;
 use crate::lower::pack_cells;
 use crate::model::{Machine, Marching, Profile};
-use crate::plan::buffering::{self, Cost};
+use crate::plan::buffering::{self, Cost, Needs, Seat};
 use crate::plan::tiling::Tiling;
 use crate::plan::{Mapping, March, Strategy};
 
@@ -144,20 +144,36 @@ impl<'a> Buffering<'a> {
         let mut plan =
             March { buffering: self.choices.iter().map(|&choice| strategies[choice]).collect(), ..tile.clone() };
         let mut profile = self.marching.profile(&plan);
-        let registers = (SPARE_REGISTERS * self.machine.registers_needed(&profile)).max(LEAST_REGISTERS);
-        plan.resident = self.machine.resident_groups(&profile, registers).max(1);
+        plan.resident = self.resident(&profile, self.machine.registers_needed(&profile));
         profile.resident = plan.resident;
         (plan, profile)
+    }
+
+    fn resident(&self, profile: &Profile, registers: f64) -> u32 {
+        self.machine.resident_groups(profile, (SPARE_REGISTERS * registers).max(LEAST_REGISTERS)).max(1)
+    }
+
+    pub fn seat(&self, tile: &March, [registers, local_bytes]: Needs) -> Seat {
+        let (processor, [x, y]) = (self.machine.limits.processor, tile.group);
+        let profile = Profile { items: x * y, local_bytes, ..Profile::default() };
+        let resident = self.resident(&profile, registers);
+        let shares =
+            [registers * f64::from(x * y) / f64::from(processor.registers), local_bytes / processor.local_bytes as f64];
+        Seat {
+            groups: if self.machine.fits(&profile) { resident } else { 0 },
+            spilled_registers: (registers - f64::from(processor.register_limit(x * y * resident))).max(0.0),
+            share: shares[0].max(shares[1]),
+        }
     }
 
     pub fn cost(&self, tile: &March, strategies: &[Strategy]) -> Cost {
         let (machine, (_, profile)) = (self.machine, self.kernel(tile, strategies));
         let seconds = if machine.fits(&profile) { machine.time(&profile, None).seconds } else { f64::INFINITY };
-        Cost { seconds, share: machine.scarcest_share(&profile) }
+        Cost { seconds, needs: [machine.registers_needed(&profile), profile.local_bytes] }
     }
 
     fn choose(&self, tile: &March) -> Vec<Strategy> {
-        buffering::choose(&self.options, |strategies| self.cost(tile, strategies))
+        buffering::choose(&self.options, |strategies| self.cost(tile, strategies), |needs| self.seat(tile, needs))
     }
 
     /// The kernel with its best chunk, if it fits.

@@ -13,6 +13,9 @@ use crate::model::{Compiled, Machine, Profile};
 
 /// Another compile is tried only if it promises this much more speed than what is at hand.
 const WORTH_ANOTHER_COMPILE: f64 = 1.04;
+/// A kernel that spills more bytes than these may take far longer than predicted, so it counts as this much slower.
+const HARMLESS_SPILL: u32 = 24;
+const DOUBT_OF_A_SPILL: f64 = 1.1;
 
 /// The promising plans for a call. It improves its ranking as it is told what compilers make of them.
 pub struct Search {
@@ -125,7 +128,8 @@ impl Search {
             if std::mem::replace(&mut kernel.is_compiled, true) {
                 continue;
             }
-            kernel.seconds = machine.time(&kernel.profile, Some(compiled)).seconds;
+            let doubt = if compiled.spilled_bytes > HARMLESS_SPILL { DOUBT_OF_A_SPILL } else { 1.0 };
+            kernel.seconds = doubt * machine.time(&kernel.profile, Some(compiled)).seconds;
 
             // What spilled more than expected tells that its like will, at other depths too.
             let (kind, growth) = (kernel.profile.kind, machine.underestimate(&kernel.profile, compiled));

@@ -35,10 +35,11 @@ fn buffering_comes_near_an_exhaustive_search_in_few_predictions() {
         assert_eq!(buffering.options, vec![&Strategy::ALL[1..]; count]);
 
         let mut predictions = 0;
-        let chosen = buffering::choose(&buffering.options, |strategies| {
+        let predict = |strategies: &[Strategy]| {
             predictions += 1;
             buffering.cost(&tile, strategies)
-        });
+        };
+        let chosen = buffering::choose(&buffering.options, predict, |needs| buffering.seat(&tile, needs));
         assert!(predictions <= (strategies - 1) * count * (count + 1) / 2, "{predictions} for {count} functions");
 
         let numbered = |number: usize| -> Vec<Strategy> {

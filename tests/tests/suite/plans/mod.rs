@@ -1,5 +1,6 @@
 //! No plan changes a bit: random programs, sizes, step counts and plans against the interpreter.
 
+mod corners;
 mod draw;
 mod faults;
 mod frames;

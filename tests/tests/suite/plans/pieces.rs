@@ -26,11 +26,13 @@ fn coupled(device: &Device) -> Result<[Vec<f64>; 2]> {
     Ok([u.to_vec()?, v.to_vec()?])
 }
 
-fn marching(strategy: Strategy) -> Plan {
+pub(super) fn marching(strategy: Strategy) -> March {
     let buffering = vec![strategy];
-    let march =
-        March { cells: 2, rows: 2, group: [4, 2], resident: 1, unroll: 1, chunk: 4, prefetch: false, buffering };
-    Plan::uniform(1, Mapping::March(march))
+    March { cells: 2, rows: 2, group: [4, 2], resident: 1, unroll: 1, chunk: 4, prefetch: false, buffering }
+}
+
+fn plan(strategy: Strategy) -> Plan {
+    Plan::uniform(1, Mapping::March(marching(strategy)))
 }
 
 #[test]
@@ -39,7 +41,7 @@ fn each_strategy_has_a_kernel_of_its_own() -> Result<()> {
     let seen = sources.clone();
     let device = emulator(Dialect::Cuda, move |module| _ = seen.lock().unwrap().insert(module.source.clone()));
     for strategy in Strategy::ALL {
-        force_plan(&device, Some(marching(strategy)));
+        force_plan(&device, Some(plan(strategy)));
         assert_eq!(coupled(&device)?, coupled(&Device::open("reference")?)?, "{strategy:?}");
     }
     assert_eq!(sources.lock().unwrap().len(), Strategy::ALL.len());
@@ -50,7 +52,7 @@ fn each_strategy_has_a_kernel_of_its_own() -> Result<()> {
 fn a_value_crosses_a_cut_in_a_spare_buffer() -> Result<()> {
     let peak = |pieces: &[u8], kernels: usize| {
         let (device, cuts) = (Device::open("emulator")?, vec![Cut { pieces: pieces.into(), outputs: None }]);
-        force_plan(&device, Some(Plan { cuts, ..marching(Strategy::PlaneAndQueue) }));
+        force_plan(&device, Some(Plan { cuts, ..plan(Strategy::PlaneAndQueue) }));
         assert_eq!(coupled(&device)?, coupled(&Device::open("reference")?)?);
         assert_eq!(device.last_report().unwrap().kernels().len(), kernels);
         Result::<usize>::Ok(device.peak_memory() / (7 * 6 * 128))
