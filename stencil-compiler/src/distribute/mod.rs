@@ -8,12 +8,14 @@
 //! [`Relocatable::new`] changes what is computed at a cell, so row functions must be generated from it.
 //! [`Relocatable::localised`] then changes only uniform nodes, which leaves those functions valid.
 
+#[cfg(feature = "kernels")]
 mod box_copy;
 mod points;
 mod tracks;
 mod uniforms;
 mod values;
 
+#[cfg(feature = "kernels")]
 pub use box_copy::box_copy;
 pub use points::{Position, Samples};
 pub use tracks::Tracks;

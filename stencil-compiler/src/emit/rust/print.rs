@@ -328,6 +328,7 @@ impl<'l, 'a> Body<'l, 'a> {
         let inner = nested("unsafe {", [opening, self.per_row, runs].concat(), "}");
         let call = format!("(cells as unsafe fn(&rt::Row<'_>{types}))(row{arguments})");
         let outer = [
+            vec!["#[allow(clippy::too_many_arguments)]".to_owned()],
             nested(&format!("#[inline(always)] unsafe fn cells(row: &rt::Row<'_>{parameters}) {{"), inner, "}"),
             vec![format!("row.with_simd(#[inline(always)] || unsafe {{ {call} }});")],
         ];

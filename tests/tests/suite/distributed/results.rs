@@ -27,7 +27,10 @@ fn effort() -> usize {
 /// A device with a random depth, and a random split of grids with so many axes.
 fn draw_device(random: &mut Rng, engine: &str, axes: usize, ranks: usize) -> Result<(Device, String)> {
     let (mut parts, depth) = (vec![1; axes], random.usize(1..=4));
-    [2, 3].into_iter().filter(|factor| ranks % factor == 0).for_each(|factor| parts[random.usize(..axes)] *= factor);
+    [2, 3]
+        .into_iter()
+        .filter(|&factor| ranks.is_multiple_of(factor))
+        .for_each(|factor| parts[random.usize(..axes)] *= factor);
     parts[random.usize(..axes)] *= ranks / parts.iter().product::<usize>();
     let distribution = Distribution::new().device(engine).split(&parts);
     let device = if depth == 4 { distribution } else { distribution.depth(depth) }.open()?;

@@ -39,10 +39,10 @@ impl<'a> Pieces<'a> {
     /// Those of the first `passes`.
     pub fn new(lags: &'a Lags, passes: usize, blocking: &'a Blocking) -> Pieces<'a> {
         let greatest = lags.greatest(passes);
-        for axis in 0..MAX_RANK {
+        for (axis, &lag) in greatest.iter().enumerate() {
             // Threads would race otherwise, or a tile would need a later one.
             let (length, cuts) = (lags.hull.length(axis), blocking.cuts[axis]);
-            assert!(cuts == 0 || length / cuts / 2 >= greatest[axis]);
+            assert!(cuts == 0 || length / cuts / 2 >= lag);
             assert!(cuts > 0 || !lags.wraps[axis] || blocking.tile[axis] >= length);
         }
         Pieces { lags, passes, blocking, greatest }
