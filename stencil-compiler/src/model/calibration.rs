@@ -49,7 +49,7 @@ pub(super) struct Calibration {
     pub(super) narrow_access: [f64; 3],
     /// The share of the arithmetic latency that a lone warp waits for each instruction.
     pub(super) dependence: [f64; 3],
-    /// How many such latencies a branch adds. The other kinds of kernel have warps enough to hide them.
+    /// How many such latencies a branch adds. Plain kernels have warps enough to hide them.
     pub(super) branch_wait: [f64; 3],
     /// The waits for memory on a turn: for the first loads, and for each batch that fills the free registers.
     pub(super) first_wait: [f64; 3],
@@ -103,7 +103,7 @@ impl Calibration {
         ends_share: 0.714,
         halo_misses: [0.0189, 0.0566, 0.0484],
         dependence: [1.67, 0.375, 0.409],
-        branch_wait: [0.0, 0.0, 22.0],
+        branch_wait: [0.0, 22.0, 22.0],
         first_wait: [2.45, 1.24, 0.456],
         halo_wait: 0.231,
         later_wait: 1.99,

@@ -76,7 +76,7 @@ pub(crate) struct Operations {
     pub doubles: f64,
     pub f32_divisions: f64,
     pub f64_divisions: f64,
-    /// Those to the rare cases of divisions and roots.
+    /// Those to the rare cases of divisions.
     pub branches: f64,
     /// Loads that it waits for.
     pub loaded_bytes: f64,
@@ -173,14 +173,14 @@ impl Operations {
     pub fn of(op: Op, ty: Type) -> Operations {
         let doubles =
             |count: f64, others: f64| Operations { doubles: count, ..Operations::instructions(count + others) };
-        let words = ty.size().div_ceil(4) as f64;
+        let (words, branches) = (ty.size().div_ceil(4) as f64, f64::from(op == Op::Div));
         match (op, ty) {
             (Op::Group, _) | (Op::Neg | Op::Abs, Type::F32 | Type::F64) => Operations::default(),
             (Op::Div | Op::Sqrt, Type::F64) => {
-                Operations { f64_divisions: 1.0, branches: 1.0, ..Operations::instructions(18.0) }
+                Operations { f64_divisions: 1.0, branches, ..Operations::instructions(18.0) }
             }
             (Op::Div | Op::Sqrt, Type::F32) => {
-                Operations { f32_divisions: 1.0, branches: 1.0, ..Operations::instructions(10.0) }
+                Operations { f32_divisions: 1.0, branches, ..Operations::instructions(10.0) }
             }
             (Op::Call(_) | Op::Rem | Op::RemEuclid, Type::F64) => doubles(22.0, 25.0),
             (Op::Call(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => {

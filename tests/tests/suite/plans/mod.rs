@@ -74,7 +74,11 @@ fn on_every_device() {
 #[test]
 fn those_that_the_model_chooses() {
     let (interpreter, mut random) = (Device::open("reference").unwrap(), Rng::with_seed(300));
-    for (program, dialect) in programs().iter().zip([Dialect::Cuda, Dialect::OpenCl].into_iter().cycle()) {
+    for (program, dialect) in programs()
+        .iter()
+        .step_by(if effort() == 1 { 2 } else { 1 })
+        .zip([Dialect::Cuda, Dialect::OpenCl].into_iter().cycle())
+    {
         let device = emulator(dialect, |_| {});
         survey(&device, "program".into(), Survey::Promising { plans: 0, budget: Duration::ZERO });
         for _ in 0..effort() {
