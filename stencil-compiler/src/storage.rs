@@ -71,12 +71,11 @@ fn misses_region(graph: &Frozen, stage: &Stage, call: &Call, read: &Read, reach:
         let no_rule_applies = cells[axis].start >= 0 && cells[axis].end <= extent[axis].end;
         no_rule_applies && (cells[axis].end <= region[axis].start || region[axis].end <= cells[axis].start)
     };
-    let bounds = stage.region.iter().flat_map(|span| [span.start, span.end]);
-    let positions = read.subscripts.iter().filter_map(|subscript| match subscript {
+    let mut positions = read.subscripts.iter().filter_map(|subscript| match subscript {
         Subscript::At(position) => Some(*position),
         Subscript::Along { .. } => None,
     });
-    let moves = bounds.chain(positions).any(|node| graph.nodes.uses_counter(node));
+    let moves = stage.region_moves(&graph.nodes) || positions.any(|node| graph.nodes.uses_counter(node));
     let mut uniforms = Uniforms::new(graph, call);
     call.steps.clone().take(if moves { usize::MAX } else { 1 }).all(|counter| {
         uniforms.go_to(counter);
@@ -102,8 +101,7 @@ pub(crate) fn transient_results(graph: &Frozen, first: usize) -> Vec<(Version, u
             if !stage.updates.iter().any(|update| update.version == next) {
                 break;
             }
-            let moves =
-                stage.region.iter().any(|span| [span.start, span.end].iter().any(|&end| graph.nodes.uses_counter(end)));
+            let moves = stage.region_moves(&graph.nodes);
             found = found.or((!moves && !stage.is_edge).then_some(position));
             version = next;
         }

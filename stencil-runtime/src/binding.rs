@@ -126,7 +126,7 @@ impl<'a> Totals<'a> {
             let Lent::Total(ty, bytes) = &binding.0 else { continue };
             let allocate = || device.allocate(one_cell(*ty).bytes(), format_args!("in `{program}`: `{name}`"));
             let mut buffer = device.memory().take_total().map_or_else(allocate, Ok)?;
-            let outcome = device.engine().upload(bytes, &mut buffer, first_cell(*ty));
+            let outcome = device.engine().upload(bytes, &mut buffer, Rows::first_bytes(ty.size()));
             outcome.map_err(|failure| device.error(format_args!("`{program}` failed"), failure))?;
             buffers.push(buffer);
         }
@@ -140,14 +140,10 @@ impl<'a> Totals<'a> {
             _ => None,
         });
         for ((ty, bytes), buffer) in variables.zip(&buffers) {
-            let outcome = device.engine().download(buffer, first_cell(ty), bytes);
+            let outcome = device.engine().download(buffer, Rows::first_bytes(ty.size()), bytes);
             outcome.map_err(|failure| device.error(format_args!("`{program}` failed"), failure))?;
         }
         device.memory().keep_totals(buffers);
         Ok(())
     }
-}
-
-fn first_cell(ty: Type) -> Rows {
-    Rows { offset: 0, width: ty.size(), pitch: ty.size(), count: 1 }
 }

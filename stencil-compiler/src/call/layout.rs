@@ -146,4 +146,30 @@ impl Cells {
             _ => self.iter().zip(other.iter()).map(|(a, b)| a.start.min(b.start)..a.end.max(b.end)).collect(),
         }
     }
+
+    /// Its cells that are not in `hole`, as boxes that do not overlap.
+    pub fn without(self, hole: &Cells) -> Vec<Cells> {
+        let inner = self.intersection(hole);
+        if inner.is_empty() {
+            return vec![self];
+        }
+        let slabs = (0..self.len()).flat_map(|axis| {
+            [self[axis].start..inner[axis].start, inner[axis].end..self[axis].end]
+                .map(|side| [&inner[..axis], &[side], &self[axis + 1..]].concat())
+        });
+        slabs.map(Cells::from_iter).filter(|slab| !slab.is_empty()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_box_less_a_hole_has_each_other_cell_once() {
+        let (cells, hole) = (Cells::from_iter([0..5, 0..4, 0..3]), Cells::from_iter([1..9, 1..3, 0..2]));
+        let rest = cells.clone().without(&hole);
+        assert_eq!(rest.iter().map(Cells::count).sum::<u64>(), cells.count() - 16);
+        assert!(rest.iter().all(|slab| slab.intersection(&hole).is_empty()));
+    }
 }

@@ -113,6 +113,11 @@ impl Stage {
         self.region.len()
     }
 
+    /// Whether its region depends on the counter.
+    pub fn region_moves(&self, nodes: &Nodes) -> bool {
+        self.region.iter().any(|span| nodes.uses_counter(span.start) || nodes.uses_counter(span.end))
+    }
+
     /// All that it computes at a point: the updates' values, the reductions', and then the
     /// scatter's layer and each addition's condition, cell and amount; or what its sweep writes.
     pub fn values(&self) -> impl Iterator<Item = Element> + use<> {

@@ -75,8 +75,7 @@ impl Round {
     }
 
     fn most_partials(&self, call: &Call, stage: &Stage) -> u64 {
-        let moves =
-            stage.region.iter().flat_map(|span| [span.start, span.end]).any(|node| self.graph.nodes.uses_counter(node));
+        let moves = stage.region_moves(&self.graph.nodes);
         let mut uniforms = Uniforms::new(&self.graph, call);
         let at_steps = call.steps.clone().take(if moves { usize::MAX } else { 1 }).map(|counter| {
             uniforms.go_to(counter);

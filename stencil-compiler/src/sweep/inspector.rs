@@ -105,8 +105,7 @@ impl<'a> Inspector<'a> {
     /// Every schedule that [`Inspector::at`] will give, some perhaps twice.
     pub fn schedules(&mut self) -> impl Iterator<Item = Arc<Schedule>> {
         let (graph, steps) = (self.body.graph, self.steps.clone());
-        let mut bounds = self.body.stage.region.iter().flat_map(|span| [span.start, span.end]);
-        let moves = bounds.any(|node| graph.nodes.uses_counter(node));
+        let moves = self.body.stage.region_moves(&graph.nodes);
         let last = steps.end - 1 - ((steps.end - 1).abs_diff(steps.start) % self.band) as i64;
         let mut uniforms = Uniforms::new(graph, self.call);
         steps

@@ -49,13 +49,9 @@ fn run<B: Backend>(backend: &B, kernel: &B::Kernel, size: Launch, arguments: &[A
     unsafe { backend.launch(kernel, size, arguments) }.unwrap();
 }
 
-fn linear(bytes: usize) -> Rows {
-    Rows { offset: 0, width: bytes, pitch: bytes, count: 1 }
-}
-
 fn read<B: Backend, T: Pod>(backend: &B, buffer: &B::Buffer, count: usize) -> Vec<T> {
     let mut values = vec![T::zeroed(); count];
-    backend.download(buffer, linear(count * size_of::<T>()), cast_slice_mut(&mut values)).unwrap();
+    backend.download(buffer, Rows::first_bytes(count * size_of::<T>()), cast_slice_mut(&mut values)).unwrap();
     values
 }
 
@@ -98,7 +94,7 @@ fn arguments_of_every_type_arrive<B: Backend>(backend: B) {
     ];
     // The second compilation comes from the cache.
     for _ in 0..2 {
-        backend.upload(&[0; 128], &buffer, linear(128)).unwrap();
+        backend.upload(&[0; 128], &buffer, Rows::first_bytes(128)).unwrap();
         run(&backend, &compile(&backend, text, 0).unwrap(), ONE_ITEM, &arguments);
         assert_eq!(read::<B, f64>(&backend, &buffer, 4), [-7.0, 1.5, -(2.0_f64.powi(40)), 0.1]);
     }
@@ -136,7 +132,7 @@ fn arithmetic_rounds_as_in_rust<B: Backend>(backend: B) {
     }";
     let values: Vec<f32> = (0..1024).map(|n| 0.01 + n as f32 * 0.003).collect();
     let buffer = backend.allocate(4096).unwrap();
-    backend.upload(cast_slice(&values), &buffer, linear(4096)).unwrap();
+    backend.upload(cast_slice(&values), &buffer, Rows::first_bytes(4096)).unwrap();
     let size = Launch { groups: [32, 1, 1], group_size: [32, 1, 1] };
     run(&backend, &compile(&backend, text, 0).unwrap(), size, &[Argument::Buffer(&buffer)]);
     let expected = Vec::from_iter(values.iter().map(|a| (a.sqrt() / (a * a + 0.3) * 1e-38) * 1e38));
@@ -213,7 +209,7 @@ mod cuda_device {
             cuda.download(&buffer, rows, &mut received).unwrap();
             assert!(received == sent, "{rows:?}");
             let mut last = [0; 24];
-            cuda.download(&buffer, Rows { offset: 8 + (9 << 29), ..linear(24) }, &mut last).unwrap();
+            cuda.download(&buffer, Rows { offset: 8 + (9 << 29), ..Rows::first_bytes(24) }, &mut last).unwrap();
             assert_eq!(last, sent[sent.len() - 24..]);
         }
     }

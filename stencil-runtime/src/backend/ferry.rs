@@ -26,20 +26,16 @@ pub(crate) fn plain(bytes: usize) -> Result<Box<dyn Ferry>, Failure> {
 
 struct Plain(Vec<u8>);
 
-fn first_bytes(width: usize) -> Rows {
-    Rows { offset: 0, width, pitch: width, count: 1 }
-}
-
 impl Ferry for Plain {
     fn host(&mut self) -> &mut [u8] {
         &mut self.0
     }
 
     fn download(&mut self, engine: &dyn Engine, from: &Buffer, to: Range<usize>) -> Result<(), Failure> {
-        engine.download(from, first_bytes(to.len()), &mut self.0[to])
+        engine.download(from, Rows::first_bytes(to.len()), &mut self.0[to])
     }
 
     fn upload(&mut self, engine: &dyn Engine, from: Range<usize>, to: &mut Buffer) -> Result<(), Failure> {
-        engine.upload(&self.0[from.clone()], to, first_bytes(from.len()))
+        engine.upload(&self.0[from.clone()], to, Rows::first_bytes(from.len()))
     }
 }

@@ -42,6 +42,11 @@ pub(crate) struct Rows {
 }
 
 impl Rows {
+    /// The start of a buffer, as one row.
+    pub fn first_bytes(width: usize) -> Rows {
+        Rows { offset: 0, width, pitch: width, count: 1 }
+    }
+
     /// Copies consecutive rows into their places in a buffer on the host.
     pub fn scatter(self, from: &[u8], buffer: &mut [u8]) {
         for (row, cells) in buffer[self.offset..].chunks_mut(self.pitch).zip(from.chunks(self.width)) {

@@ -58,16 +58,12 @@ impl Reads {
             }
             _ => None,
         });
-        let indices =
-            nodes.footprint(stage.values()).into_iter().filter(|(node, _)| matches!(nodes[*node], Node::Index(_)));
+        let footprint = nodes.footprint(stage.values());
+        let indices = footprint.iter().filter(|&(&node, _)| matches!(nodes[node], Node::Index(_)));
         let shifts = indices.flat_map(|(_, reach)| [reach.low.0, reach.high.0]).flatten();
-        let mut accesses = nodes
-            .footprint(stage.values())
-            .into_keys()
-            .filter(|&node| matches!(nodes[node], Node::Read(_) | Node::Gather(..)));
-        let mut bounds = stage.region.iter().flat_map(|span| [span.start, span.end]);
+        let mut accesses = footprint.keys().filter(|&&node| matches!(nodes[node], Node::Read(_) | Node::Gather(..)));
         Reads {
-            moves: accesses.any(|node| nodes.uses_counter(node)) || bounds.any(|node| nodes.uses_counter(node)),
+            moves: accesses.any(|&node| nodes.uses_counter(node)) || stage.region_moves(nodes),
             plain: nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
             computed: computed.collect(),
             samples: Samples::of(nodes, stage),

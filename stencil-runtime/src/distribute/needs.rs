@@ -4,7 +4,7 @@ use super::division::Track;
 use super::form::Form;
 use super::outline::{Access, Outline, Reached, Visit};
 use super::phases::{Phase, Role};
-use super::spans::{ALL, Spans, boxes, hull, overlap, without};
+use super::spans::{ALL, Spans, boxes, hull, overlap};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use stencil_compiler::boundary::Rule;
@@ -48,7 +48,7 @@ impl Need {
     pub fn boxes(&self) -> Vec<Cells> {
         let all = boxes(&self.axes);
         match &self.hole {
-            Some(hole) => all.into_iter().flat_map(|cells| without(cells, hole)).collect(),
+            Some(hole) => all.into_iter().flat_map(|cells| cells.without(hole)).collect(),
             None => all,
         }
     }

@@ -87,19 +87,6 @@ pub(super) fn boxes(axes: &[Spans]) -> Vec<Cells> {
     axes.iter().fold(vec![Vec::new()], widen).into_iter().map(Cells::from_iter).collect()
 }
 
-/// `cells` less `hole`, as boxes that do not overlap.
-pub(super) fn without(cells: Cells, hole: &Cells) -> Vec<Cells> {
-    let inner = cells.intersection(hole);
-    if inner.is_empty() {
-        return vec![cells];
-    }
-    let slabs = (0..cells.len()).flat_map(|axis| {
-        [cells[axis].start..inner[axis].start, inner[axis].end..cells[axis].end]
-            .map(|side| [&inner[..axis], &[side], &cells[axis + 1..]].concat())
-    });
-    slabs.map(Cells::from_iter).filter(|slab| !slab.is_empty()).collect()
-}
-
 /// The cells along a track that a buffer holds; see [`stencil_compiler::distribute`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Window {
@@ -160,13 +147,5 @@ mod tests {
         assert_eq!([-1, 0, 22, 23, 60, 97, 99, 100].map(|index| window.local(index)), [-1, 0, 22, 23, 23, 23, 25, 26]);
         assert_eq!([10, 50, 99, 200].map(|whole| window.extent(whole)), [10, 23, 25, 26]);
         assert!(window.is_like(Window::WHOLE, 23) && !window.is_like(Window::WHOLE, 24));
-    }
-
-    #[test]
-    fn a_box_less_a_hole_has_each_other_cell_once() {
-        let (cells, hole) = (Cells::from_iter([0..5, 0..4, 0..3]), Cells::from_iter([1..9, 1..3, 0..2]));
-        let rest = without(cells.clone(), &hole);
-        assert_eq!(rest.iter().map(Cells::count).sum::<u64>(), cells.count() - 16);
-        assert!(rest.iter().all(|slab| slab.intersection(&hole).is_empty()));
     }
 }

@@ -4,7 +4,7 @@ use stencil_runtime::{Device, Error, Grid, Result, stencil};
 use stencil_tests::devices;
 
 stencil! {
-    fn heat(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+    pub fn heat(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
         for _ in 0..steps {
             forall (i, j) in u.interior(1) {
                 u += 0.2 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1] - 4.0 * u);

@@ -51,7 +51,7 @@ impl Boxes {
         let mut open = Vec::new();
         for (position, &cells) in sorted.iter().enumerate() {
             let cut =
-                |pieces: Vec<Cells>, hole: &&Cells| pieces.into_iter().flat_map(|piece| without(piece, hole)).collect();
+                |pieces: Vec<Cells>, hole: &&Cells| pieces.into_iter().flat_map(|piece| piece.without(hole)).collect();
             open.extend(sorted[..position].iter().fold(vec![cells.clone()], cut));
         }
         let mut done = Vec::new();
@@ -83,20 +83,6 @@ pub(super) fn with(cells: &Cells, axis: usize, range: Range<i64>) -> Cells {
 fn sides(inner: &Cells, outer: &Cells, axis: usize) -> [Range<i64>; 2] {
     let (inner, outer) = (&inner[axis], &outer[axis]);
     [outer.start..inner.start.min(outer.end), inner.end.max(outer.start)..outer.end]
-}
-
-fn without(mut cells: Cells, hole: &Cells) -> Vec<Cells> {
-    let hole = hole.intersection(&cells);
-    if hole.is_empty() {
-        return vec![cells];
-    }
-    let mut pieces = Vec::new();
-    for axis in 0..cells.len() {
-        let sides = sides(&hole, &cells, axis).into_iter().filter(|side| !side.is_empty());
-        pieces.extend(sides.map(|side| with(&cells, axis, side)));
-        cells = with(&cells, axis, hole[axis].clone());
-    }
-    pieces
 }
 
 #[cfg(test)]

@@ -137,15 +137,15 @@ impl<'a> Pass<'a> {
         let (nodes, stage) = (&setting.graph.nodes, self.stage);
         let places = stage.reductions.iter().flat_map(|reduction| &reduction.target);
         let places = places.map(|&(graph::Target::Along { offset, .. } | graph::Target::At(offset))| offset);
-        let bounds = stage.region.iter().flat_map(|span| [span.start, span.end]);
-        stage.values().map(|value| value.node).chain(places).chain(bounds).any(|node| nodes.uses_counter(node))
+        stage.values().map(|value| value.node).chain(places).any(|node| nodes.uses_counter(node))
+            || stage.region_moves(nodes)
             || (0..setting.graph.grids.len()).any(|grid| setting.rules_use_counter(GridId(grid)))
     }
 
     /// Moves to the step of `setting`, working out again only what depends on the counter.
     pub fn advance(&mut self, setting: &Setting<'_>) {
         let nodes = &setting.graph.nodes;
-        if self.stage.region.iter().any(|span| nodes.uses_counter(span.start) || nodes.uses_counter(span.end)) {
+        if self.stage.region_moves(nodes) {
             *self = Pass::new(setting, self.stage, self.recipe, self.functions);
             return;
         }

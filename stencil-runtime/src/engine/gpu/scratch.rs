@@ -43,7 +43,7 @@ impl<B: Backend> Scratch<'_, B> {
     }
 
     pub fn upload(&self, backend: &B, position: usize, bytes: &[u8]) -> Result<(), Failure> {
-        let rows = Rows { offset: 0, width: bytes.len(), pitch: bytes.len(), count: 1 };
+        let rows = Rows::first_bytes(bytes.len());
         if bytes.is_empty() { Ok(()) } else { backend.upload(bytes, self.get(position), rows) }
     }
 

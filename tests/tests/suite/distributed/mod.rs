@@ -6,21 +6,11 @@ mod language;
 mod results;
 mod traffic;
 
-use stencil_runtime::{Device, Distribution, Grid, Result, stencil};
+use crate::memory::heat;
+use stencil_runtime::{Device, Distribution, Grid, Result};
 
 /// The numbers of ranks that results are compared on.
 const RANK_COUNTS: [usize; 5] = [1, 2, 3, 4, 6];
-
-stencil! {
-    fn heat(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
-        for _ in 0..steps {
-            forall (i, j) in u.interior(1) {
-                u += 0.2 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1] - 4.0 * u);
-            }
-        }
-        Ok(())
-    }
-}
 
 fn on_cpu<'a>() -> Distribution<'a> {
     Distribution::new().device("cpu")
