@@ -217,7 +217,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
         let is_long =
             is_survey || self.job.step_seconds * self.bench.task.call.step_count() as f64 >= LEAST_TUNED_SECONDS;
         let predicted = self.predicted(steps, is_long)?;
-        let is_worth_it = is_long || predicted.prediction.is_none();
+        let is_worth_it = is_long || predicted.kernels.has_sweep();
         if !is_worth_it || matches!(self.job.choices.get(&steps), Some(Choice::Tuned(_))) {
             return Ok(predicted);
         }

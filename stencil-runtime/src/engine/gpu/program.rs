@@ -9,7 +9,7 @@ use stencil_compiler::call::Call;
 use stencil_compiler::kernel::{Entry, Module};
 use stencil_compiler::model::{Compiled, Machine, Prediction};
 use stencil_compiler::plan::{Plan, Round};
-use stencil_compiler::sweep::SweepPlan;
+use stencil_compiler::sweep::{Body, SweepPlan};
 
 /// The kernels of a graph with more nodes are compiled apart: in parallel, and each once for all plans.
 const MAX_NODES_IN_ONE_MODULE: usize = 1000;
@@ -69,6 +69,16 @@ impl<B: Backend> Kernels<B> {
         Ok(Kernels { round, entries, compiled })
     }
 
+    pub fn has_sweep(&self) -> bool {
+        self.round.graph.stages.iter().any(|stage| stage.sweep.is_some())
+    }
+
+    /// Each with the position of its stage in the round.
+    pub fn sweeps(&self) -> impl Iterator<Item = (usize, Body<'_>)> {
+        let graph = &self.round.graph;
+        (0..graph.stages.len()).filter_map(|stage| Some((stage, Body::of(graph, stage)?)))
+    }
+
     /// What the compiler made of the main kernel of each pass.
     pub fn usage(&self) -> Vec<Compiled> {
         let usages = self.round.main_kernels().map(|kernel| self.compiled[kernel].1);
@@ -80,7 +90,7 @@ impl<B: Backend> Program<B> {
     pub fn new(task: &Task<'_, B>, kernels: Arc<Kernels<B>>) -> Program<B> {
         let passes = task.machine.predict(&kernels.round, task.call, &kernels.usage());
         let (round, mut descriptions) = (&kernels.round, kernels.round.describe());
-        let has_sweep = round.graph.stages.iter().any(|stage| stage.sweep.is_some());
+        let has_sweep = kernels.has_sweep();
         for (kernel, pass) in round.main_kernels().zip(&passes).filter(|_| !has_sweep) {
             descriptions[kernel] += &format!(", bound by {}", pass.bound);
         }

@@ -74,8 +74,6 @@ impl<B: Backend> Sweeps<B> {
         call: &'a Call,
         steps: Range<i64>,
     ) -> Result<BTreeMap<usize, ReadySweep<'a, B>>, Failure> {
-        let graph = &program.kernels.round.graph;
-        let bodies = (0..graph.stages.len()).filter_map(|stage| Some((stage, Body::of(graph, stage)?)));
         let takes_tiles = |entry: &Entry| entry.parameters.iter().any(|one| one.meaning == Meaning::List(List::Tiles));
         let kernels =
             program.kernels.entries.iter().zip(&program.kernels.compiled).filter(|(entry, _)| takes_tiles(entry));
@@ -91,7 +89,7 @@ impl<B: Backend> Sweeps<B> {
             );
             Ok((stage, self.prepare((backend, pool), (program, stage), inspector, parametric)?))
         };
-        bodies.zip(kernels).map(prepare).collect()
+        program.kernels.sweeps().zip(kernels).map(prepare).collect()
     }
 
     fn prepare<'a>(

@@ -61,7 +61,7 @@ impl<B: Backend> Bench<'_, '_, B> {
     pub fn steps(&self, program: &Program<B>) -> u64 {
         let (all, depth) = (self.task.call.step_count(), program.depth());
         match program.kernels.round.is_faster_repeated() {
-            _ if program.prediction.is_none() => all.min(SWEPT_STEPS),
+            _ if program.kernels.has_sweep() => all.min(SWEPT_STEPS),
             true => depth * (all / depth).clamp(1, REPEATED_ROUNDS),
             false => depth,
         }

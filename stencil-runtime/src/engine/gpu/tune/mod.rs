@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 use stencil_compiler::call::Uniforms;
 use stencil_compiler::plan::{Mapping, Plan, Search};
-use stencil_compiler::sweep::{Body, SweepPlan};
+use stencil_compiler::sweep::SweepPlan;
 
 /// Each plan of a family counts as this much slower than the one before, so that other families get their turn.
 const FAMILY_PENALTY: f64 = 0.03;
@@ -58,7 +58,7 @@ pub(super) fn tune<B: Backend>(
         }
         Policy::Tuned(budget) if !tuner.timed.is_empty() => {
             let clock = Clock::new(&graph.program, start, budget);
-            tuner.explore(&ranked, &clock, if predicted.prediction.is_some() { 1.0 } else { 0.5 })?;
+            tuner.explore(&ranked, &clock, if predicted.kernels.has_sweep() { 0.5 } else { 1.0 })?;
             tuner.explore_sweeps(&clock)?;
             tuner.winner(&baseline().map_err(|failure| bench.grids.error(failure))?).map(Some)
         }
@@ -104,8 +104,7 @@ impl<B: Backend> Tuner<'_, '_, B> {
     fn explore_sweeps(&mut self, clock: &Clock) -> Result<()> {
         let (Task { backend, call, .. }, kernels) = (self.bench.task, self.fastest()[0].kernels.clone());
         let (graph, uniforms) = (&kernels.round.graph, Uniforms::new(&kernels.round.graph, call));
-        let bodies: Vec<_> =
-            (0..graph.stages.len()).filter_map(|stage| Some((stage, Body::of(graph, stage)?))).collect();
+        let bodies: Vec<_> = kernels.sweeps().collect();
         for (done, (stage, body)) in bodies.iter().enumerate() {
             let region = uniforms.region(&graph.stages[*stage]);
             let spent = clock.spent(Duration::ZERO);
