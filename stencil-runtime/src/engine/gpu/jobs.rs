@@ -4,10 +4,11 @@ use super::leg::Leg;
 use super::program::{Kernels, Program, Task};
 use super::tune::{self, Bench};
 use crate::backend::{Backend, Failure};
-use crate::engine::Policy;
+use crate::engine::{Policy, Survey};
 use crate::report::Trial;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 use stencil_compiler::call::{Layout, Uniforms};
 use stencil_compiler::fuse;
 use stencil_compiler::graph::Obstacle;
@@ -137,7 +138,8 @@ impl<B: Backend> Chooser<'_, '_, B> {
                 // A few steps left over from a long run do not repay a fused kernel of their own.
                 _ if left < steps => self.predicted(if steps > MANY_STEPS { 1 } else { left }, false)?,
                 Policy::Model => self.predicted(steps.min(MANY_STEPS), false)?,
-                Policy::Tuned(_) | Policy::Survey(..) => self.tuned(steps.min(MANY_STEPS))?,
+                Policy::Tuned(budget) => self.tuned(steps.min(MANY_STEPS), *budget)?,
+                Policy::Survey(_, wanted) => self.surveyed(steps.min(MANY_STEPS), *wanted)?,
             };
             legs.push(Leg { rounds: left / program.depth(), program: program.clone() });
             left %= program.depth();
@@ -147,7 +149,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
 
     /// The model's choice; the baseline, unless specialising repays its compile or `is_wanted`.
     fn predicted(&mut self, steps: u64, is_wanted: bool) -> Result<Arc<Program<B>>, Failure> {
-        let Task { backend, machine, segment, call } = *self.bench.task;
+        let Task { backend, segment, .. } = *self.bench.task;
         let expected = if is_wanted { f64::INFINITY } else { EXPECTED_REPEATS * self.job.seconds };
         let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&std::ptr::from_ref(segment).addr());
         let spared = if has_baseline { 0.0 } else { self.job.baseline_compile_seconds };
@@ -160,7 +162,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
             Some(waiting @ Choice::Waiting(..)) => return self.wait(steps, waiting),
             _ if is_wanted || could_repay => {
                 self.has_worked = true;
-                let search = Box::new(Search::new(&segment.artifact().frozen, call, machine, steps));
+                let search = Box::new(self.search(steps));
                 match self.repaying_seconds(&search, steps, spared) {
                     due if expected >= due => search,
                     due => return self.wait(steps, Choice::Waiting(search, due)),
@@ -212,26 +214,46 @@ impl<B: Backend> Chooser<'_, '_, B> {
         self.compile(&plan).ok().filter(|program| program.depth() <= steps)
     }
 
-    fn tuned(&mut self, steps: u64) -> Result<Arc<Program<B>>, Failure> {
-        let is_survey = matches!(self.policy, Policy::Survey(..));
-        let is_long =
-            is_survey || self.job.step_seconds * self.bench.task.call.step_count() as f64 >= LEAST_TUNED_SECONDS;
-        let predicted = self.predicted(steps, is_long)?;
-        let is_worth_it = is_long || predicted.kernels.has_sweep();
-        if !is_worth_it || matches!(self.job.choices.get(&steps), Some(Choice::Tuned(_))) {
-            return Ok(predicted);
-        }
+    fn is_tuned(&self, steps: u64) -> bool {
+        matches!(self.job.choices.get(&steps), Some(Choice::Tuned(_)))
+    }
+
+    fn tuned(&mut self, steps: u64, budget: Duration) -> Result<Arc<Program<B>>, Failure> {
         let (jobs, task) = (self.jobs, self.bench.task);
-        let baseline = || jobs.baseline(task).map(|kernels| Arc::new(Program::new(task, kernels)));
-        let (winner, trials) = tune::tune(&self.bench, (&predicted, is_long), steps, self.policy, baseline);
-        (self.trials, self.has_worked) = (trials, true);
-        if is_survey {
+        let is_long = self.job.step_seconds * task.call.step_count() as f64 >= LEAST_TUNED_SECONDS;
+        let predicted = self.predicted(steps, is_long)?;
+        // Other sizes for a sweep need no compile, so even a short call tries those.
+        if self.is_tuned(steps) || !(is_long || predicted.kernels.has_sweep()) {
             return Ok(predicted);
         }
+        let ranked = if is_long { self.ranked(steps) } else { Vec::new() };
+        let baseline = || jobs.baseline(task).map(|kernels| Arc::new(Program::new(task, kernels)));
+        let (winner, trials) = tune::tune(&self.bench, &predicted, (&ranked, steps), budget, baseline);
+        (self.trials, self.has_worked) = (trials, true);
         if let Some(winner) = &winner {
-            tune::remember(self.bench.task, self.job.magnitude, steps, &winner.plan);
+            tune::remember(task, self.job.magnitude, steps, &winner.plan);
         }
         Ok(self.keep(steps, Choice::Tuned(winner.unwrap_or(predicted))))
+    }
+
+    /// The model's choice, after the `wanted` plans have been timed.
+    fn surveyed(&mut self, steps: u64, wanted: Survey) -> Result<Arc<Program<B>>, Failure> {
+        let predicted = self.predicted(steps, true)?;
+        if !self.is_tuned(steps) {
+            let ranked = self.ranked(steps);
+            (self.trials, self.has_worked) = (tune::survey(&self.bench, &predicted, (&ranked, steps), wanted), true);
+        }
+        Ok(predicted)
+    }
+
+    fn search(&self, steps: u64) -> Search {
+        let Task { machine, segment, call, .. } = *self.bench.task;
+        Search::new(&segment.artifact().frozen, call, machine, steps)
+    }
+
+    /// The model's ranking, before any compile has changed it.
+    fn ranked(&self, steps: u64) -> Vec<(Plan, f64)> {
+        self.search(steps).ranked()
     }
 
     fn compile(&mut self, plan: &Plan) -> Result<Arc<Program<B>>, Failure> {

@@ -22,6 +22,13 @@ pub(super) struct Task<'a, B> {
     pub call: &'a Call,
 }
 
+impl<B> Task<'_, B> {
+    /// The name of the user's program.
+    pub fn program(&self) -> &str {
+        &self.segment.artifact().frozen.program
+    }
+}
+
 pub(super) struct Kernels<B: Backend> {
     pub round: Round,
     pub entries: Vec<Entry>,

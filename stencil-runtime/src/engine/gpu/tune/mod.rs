@@ -8,7 +8,7 @@ pub(super) use bench::Bench;
 use super::program::{Program, Task, in_parallel};
 use crate::backend::cache::{Cache, Key};
 use crate::backend::{Backend, Failure};
-use crate::engine::{Policy, Survey};
+use crate::engine::Survey;
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::report::Trial;
@@ -18,7 +18,7 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use stencil_compiler::call::Uniforms;
-use stencil_compiler::plan::{Mapping, Plan, Search};
+use stencil_compiler::plan::{Mapping, Plan};
 use stencil_compiler::sweep::SweepPlan;
 
 /// Each plan of a family counts as this much slower than the one before, so that other families get their turn.
@@ -37,35 +37,43 @@ struct Tuner<'a, 'g, B: Backend> {
     timed: Vec<(Arc<Program<B>>, f64)>,
 }
 
-/// The fastest program that gives the `baseline`'s bits, if one is to be kept, and all that was timed.
-/// Unless it `compiles`, only the sizes of the sweeps in the `predicted` program are varied.
+/// The fastest program that gives the `baseline`'s bits, unless none could be timed, and all that was timed.
+/// With no `ranked` plans, only the sizes of the sweeps in the `predicted` program are varied.
 pub(super) fn tune<B: Backend>(
     bench: &Bench<'_, '_, B>,
-    (predicted, compiles): (&Arc<Program<B>>, bool),
-    steps: u64,
-    policy: &Policy,
+    predicted: &Arc<Program<B>>,
+    (ranked, steps): (&[(Plan, f64)], u64),
+    budget: Duration,
     baseline: impl FnOnce() -> Result<Arc<Program<B>>, Failure>,
 ) -> (Option<Arc<Program<B>>>, Vec<Trial>) {
-    let (start, Task { machine, segment, call, .. }) = (Instant::now(), bench.task);
-    let graph = &segment.artifact().frozen;
-    let ranked = if compiles { Search::new(graph, call, machine, steps).ranked() } else { Vec::new() };
-    let mut tuner = Tuner { bench, steps, seen: HashSet::from([predicted.plan.clone()]), timed: Vec::new() };
-    let outcome = tuner.time([predicted.clone()]).and_then(|()| match *policy {
-        Policy::Survey(_, Survey::All) => tuner.survey(&ranked, ranked.len()).map(|()| None),
-        Policy::Survey(_, Survey::Promising { plans, budget }) if !tuner.timed.is_empty() => {
-            tuner.survey(promising(&ranked), plans)?;
-            tuner.explore(&ranked, &Clock::new(&graph.program, Instant::now(), budget), 1.0).map(|()| None)
-        }
-        Policy::Tuned(budget) if !tuner.timed.is_empty() => {
-            let clock = Clock::new(&graph.program, start, budget);
-            tuner.explore(&ranked, &clock, if predicted.kernels.has_sweep() { 0.5 } else { 1.0 })?;
+    let (start, mut winner) = (Instant::now(), None);
+    let trials = Tuner::run(bench, predicted, steps, |tuner| {
+        if !tuner.timed.is_empty() {
+            let clock = Clock::new(bench.task.program(), start, budget);
+            tuner.explore(ranked, &clock, if predicted.kernels.has_sweep() { 0.5 } else { 1.0 })?;
             tuner.explore_sweeps(&clock)?;
-            tuner.winner(&baseline().map_err(|failure| bench.grids.error(failure))?).map(Some)
+            winner = Some(tuner.winner(&baseline().map_err(|failure| bench.grids.error(failure))?)?);
         }
-        _ => Ok(None),
+        Ok(())
     });
-    let winner = outcome.inspect_err(|error| tracing::warn!(program = graph.program, %error, "tuning was given up"));
-    (winner.ok().flatten(), tuner.timed.iter().map(|(program, measured)| trial(program, *measured)).collect())
+    (winner, trials)
+}
+
+/// Times the `predicted` program, and those of the `ranked` plans that are `wanted`.
+pub(super) fn survey<B: Backend>(
+    bench: &Bench<'_, '_, B>,
+    predicted: &Arc<Program<B>>,
+    (ranked, steps): (&[(Plan, f64)], u64),
+    wanted: Survey,
+) -> Vec<Trial> {
+    Tuner::run(bench, predicted, steps, |tuner| match wanted {
+        Survey::All => tuner.sample(ranked, ranked.len()),
+        Survey::Promising { .. } if tuner.timed.is_empty() => Ok(()),
+        Survey::Promising { plans, budget } => {
+            tuner.sample(promising(ranked), plans)?;
+            tuner.explore(ranked, &Clock::new(bench.task.program(), Instant::now(), budget), 1.0)
+        }
+    })
 }
 
 fn trial<B: Backend>(program: &Program<B>, measured: f64) -> Trial {
@@ -76,7 +84,22 @@ fn trial<B: Backend>(program: &Program<B>, measured: f64) -> Trial {
     }
 }
 
-impl<B: Backend> Tuner<'_, '_, B> {
+impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
+    /// Times the `predicted` program if memory allows, and goes on with `work`. Gives all that was timed, even if
+    /// that fails.
+    fn run(
+        bench: &'a Bench<'a, 'g, B>,
+        predicted: &Arc<Program<B>>,
+        steps: u64,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Vec<Trial> {
+        let mut tuner = Tuner { bench, steps, seen: HashSet::from([predicted.plan.clone()]), timed: Vec::new() };
+        if let Err(error) = tuner.time([predicted.clone()]).and_then(|()| work(&mut tuner)) {
+            tracing::warn!(program = bench.task.program(), %error, "tuning was given up");
+        }
+        tuner.timed.iter().map(|(program, measured)| trial(program, *measured)).collect()
+    }
+
     /// Tries other kernels, until this `share` of the budget is spent.
     fn explore(&mut self, ranked: &[(Plan, f64)], clock: &Clock, share: f64) -> Result<()> {
         let mut waiting = diversified(promising(ranked).to_vec());
@@ -126,7 +149,7 @@ impl<B: Backend> Tuner<'_, '_, B> {
     }
 
     /// Times `count` plans, evenly spaced in `ranked`.
-    fn survey(&mut self, ranked: &[(Plan, f64)], count: usize) -> Result<()> {
+    fn sample(&mut self, ranked: &[(Plan, f64)], count: usize) -> Result<()> {
         let mut plans: Vec<Plan> =
             (0..count).filter_map(|k| Some(ranked.get(k * ranked.len() / count)?.0.clone())).collect();
         plans.dedup();
