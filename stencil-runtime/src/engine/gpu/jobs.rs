@@ -119,6 +119,8 @@ pub(super) struct Chooser<'a, 'g, B: Backend> {
     pub bench: Bench<'a, 'g, B>,
     /// What the tuner timed.
     pub trials: Vec<Trial>,
+    /// The ranking of the search that this call has made, if it is to time plans.
+    pub ranking: Option<Vec<(Plan, f64)>>,
     /// Whether it has searched, compiled or tuned, and not just looked programs up.
     pub has_worked: bool,
 }
@@ -163,6 +165,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
             _ if is_wanted || could_repay => {
                 self.has_worked = true;
                 let search = Box::new(self.search(steps));
+                self.ranking = is_wanted.then(|| search.ranked());
                 match self.repaying_seconds(&search, steps, spared) {
                     due if expected >= due => search,
                     due => return self.wait(steps, Choice::Waiting(search, due)),
@@ -252,8 +255,8 @@ impl<B: Backend> Chooser<'_, '_, B> {
     }
 
     /// The model's ranking, before any compile has changed it.
-    fn ranked(&self, steps: u64) -> Vec<(Plan, f64)> {
-        self.search(steps).ranked()
+    fn ranked(&mut self, steps: u64) -> Vec<(Plan, f64)> {
+        self.ranking.take().unwrap_or_else(|| self.search(steps).ranked())
     }
 
     fn compile(&mut self, plan: &Plan) -> Result<Arc<Program<B>>, Failure> {

@@ -94,8 +94,15 @@ impl<B: Backend> Gpu<B> {
             Task { machine: self.machine(is_long || matches!(policy, Policy::Tuned(_) | Policy::Survey(..))), ..task };
 
         let bench = Bench { task: &task, pool: &self.pool, sweeps: &self.sweeps, grids };
-        let mut chooser =
-            Chooser { jobs: &self.jobs, job: &mut job, policy, bench, trials: Vec::new(), has_worked: false };
+        let mut chooser = Chooser {
+            jobs: &self.jobs,
+            job: &mut job,
+            policy,
+            bench,
+            trials: Vec::new(),
+            ranking: None,
+            has_worked: false,
+        };
         let legs = chooser.legs().map_err(|failure| grids.error(failure))?;
         let (trials, compile_time) =
             (chooser.trials, if chooser.has_worked { start.elapsed() } else { Duration::ZERO });
