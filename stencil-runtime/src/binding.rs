@@ -127,7 +127,7 @@ impl<'a> Totals<'a> {
             let allocate = || device.allocate(one_cell(*ty).bytes(), format_args!("in `{program}`: `{name}`"));
             let mut buffer = device.memory().take_total().map_or_else(allocate, Ok)?;
             let outcome = device.engine().upload(bytes, &mut buffer, Rows::first_bytes(ty.size()));
-            outcome.map_err(|failure| device.error(format_args!("`{program}` failed"), failure))?;
+            outcome.map_err(|failure| device.error_in(program, failure))?;
             buffers.push(buffer);
         }
         Ok(Totals { device, program, buffers })
@@ -141,7 +141,7 @@ impl<'a> Totals<'a> {
         });
         for ((ty, bytes), buffer) in variables.zip(&buffers) {
             let outcome = device.engine().download(buffer, Rows::first_bytes(ty.size()), bytes);
-            outcome.map_err(|failure| device.error(format_args!("`{program}` failed"), failure))?;
+            outcome.map_err(|failure| device.error_in(program, failure))?;
         }
         device.memory().keep_totals(buffers);
         Ok(())

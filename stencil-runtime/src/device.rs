@@ -130,6 +130,11 @@ impl Device {
             Failure::Other(_) => Error::Device(message),
         }
     }
+
+    /// The same, during a segment of `program`.
+    pub(crate) fn error_in(&self, program: &str, failure: Failure) -> Error {
+        self.error(format_args!("`{program}` failed"), failure)
+    }
 }
 
 /// A device that is not distributed has one rank, so a program can use these with or without the feature `mpi`.

@@ -125,10 +125,9 @@ impl<'a> Rounds<'a> {
     /// Has the device do `work`, unless it has failed.
     pub fn attempt(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Failure>) {
         if self.tally.failure.is_none() {
-            let failed =
-                |failure| self.device.error(format_args!("`{}` failed", self.task.form.graph.program), failure);
             let outcome = work(self);
-            self.tally.failure = outcome.err().map(failed);
+            self.tally.failure =
+                outcome.err().map(|failure| self.device.error_in(&self.task.form.graph.program, failure));
         }
     }
 

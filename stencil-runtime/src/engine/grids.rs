@@ -96,7 +96,7 @@ impl<'a> Grids<'a> {
 
     /// The error, naming the program, for a failure of the device.
     pub fn error(&self, failure: Failure) -> Error {
-        self.device.error(format_args!("`{}` failed", self.graph.program), failure)
+        self.device.error_in(&self.graph.program, failure)
     }
 
     /// Takes all the `spares` that [`Storage::assign`] listed, whose cells may hold anything. After

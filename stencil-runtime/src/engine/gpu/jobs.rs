@@ -6,6 +6,7 @@ use super::tune::{self, Bench};
 use crate::backend::{Backend, Failure};
 use crate::engine::{Policy, Survey};
 use crate::report::Trial;
+use crate::segment::Segment;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -38,6 +39,11 @@ struct JobKey {
     segment: usize,
     layouts: Vec<Layout>,
     magnitude: u32,
+}
+
+/// Tells a segment from the others of this process.
+fn address(segment: &'static Segment) -> usize {
+    std::ptr::from_ref(segment).addr()
 }
 
 pub(super) struct Job<B: Backend> {
@@ -83,7 +89,7 @@ impl<B: Backend> Jobs<B> {
         let cells =
             graph.stages.iter().fold(0, |cells: u64, stage| cells.saturating_add(uniforms.region(stage).count()));
         let magnitude = cells.leading_zeros();
-        let key = JobKey { segment: std::ptr::from_ref(task.segment).addr(), layouts: call.layouts.clone(), magnitude };
+        let key = JobKey { segment: address(task.segment), layouts: call.layouts.clone(), magnitude };
         let mut jobs = self.jobs.lock().unwrap();
         if jobs.len() >= MAX_JOBS && !jobs.contains_key(&key) {
             jobs.clear();
@@ -104,7 +110,7 @@ impl<B: Backend> Jobs<B> {
     }
 
     fn baseline(&self, task: &Task<'_, B>) -> Result<Arc<Kernels<B>>, Failure> {
-        match self.baselines.lock().unwrap().entry(std::ptr::from_ref(task.segment).addr()) {
+        match self.baselines.lock().unwrap().entry(address(task.segment)) {
             Entry::Occupied(known) => Ok(known.get().clone()),
             Entry::Vacant(place) => Ok(place.insert(Kernels::build(task, &Plan::baseline())?.into()).clone()),
         }
@@ -153,7 +159,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
     fn predicted(&mut self, steps: u64, is_wanted: bool) -> Result<Arc<Program<B>>, Failure> {
         let Task { backend, segment, .. } = *self.bench.task;
         let expected = if is_wanted { f64::INFINITY } else { EXPECTED_REPEATS * self.job.seconds };
-        let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&std::ptr::from_ref(segment).addr());
+        let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&address(segment));
         let spared = if has_baseline { 0.0 } else { self.job.baseline_compile_seconds };
         let choice = self.job.choices.remove(&steps).or_else(|| self.remembered(steps).map(Choice::Tuned));
         let could_repay =

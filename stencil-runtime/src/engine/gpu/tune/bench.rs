@@ -1,12 +1,13 @@
 //! Runs programs on copies of a call's grids.
 
-use crate::backend::{Backend, Failure, Rows};
+use crate::backend::{Backend, Failure};
 use crate::engine::Grids;
 use crate::engine::gpu::leg::Leg;
 use crate::engine::gpu::program::{Program, Task};
 use crate::engine::gpu::scratch::Pool;
 use crate::engine::gpu::sweep::Sweeps;
 use crate::error::{Error, Result};
+use crate::grid::part;
 use crate::memory::Buffer;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -18,7 +19,9 @@ use stencil_compiler::number::{Reducer, Type};
 /// A plan is timed for about this long, so many times.
 const TIMING_SECONDS: f64 = 5e-3;
 const TIMINGS: usize = 3;
+/// The most steps of a program with a sweep that are run.
 const SWEPT_STEPS: u64 = 128;
+/// The most rounds that are run of one that is faster when it is repeated.
 const REPEATED_ROUNDS: u64 = 8;
 /// The bytes that are fetched from the device at once.
 const DOWNLOAD_BYTES: usize = 32 << 20;
@@ -101,18 +104,12 @@ impl<B: Backend> Bench<'_, '_, B> {
     }
 
     fn hash(&self, buffer: &Buffer, layout: &Layout, hasher: &mut blake3::Hasher) -> Result<(), Failure> {
-        let (size, length) = (layout.ty().size(), layout.shape()[layout.shape().len() - 1]);
-        let (width, pitch, rows) = (length * size, layout.pitch() * size, layout.cell_count() / length.max(1));
-        let at_once = (DOWNLOAD_BYTES / width.max(1)).max(1);
-        for first in (0..rows).step_by(at_once) {
-            let count = at_once.min(rows - first);
-            let mut words = vec![0_u64; (count * width).div_ceil(8)];
-            let rows = Rows { offset: first * pitch, width, pitch, count };
-            self.task.backend.download(
-                buffer.get(),
-                rows,
-                &mut bytemuck::cast_slice_mut(&mut words)[..count * width],
-            )?;
+        let size = layout.ty().size();
+        for chunk in part::chunks(&part::whole(layout.shape()), DOWNLOAD_BYTES / size) {
+            let mut words = vec![0_u64; (part::cell_count(&chunk) * size).div_ceil(8)];
+            for (rows, bytes) in part::transfers(layout, &chunk) {
+                self.task.backend.download(buffer.get(), rows, &mut bytemuck::cast_slice_mut(&mut words)[bytes])?;
+            }
             // A NaN may have any sign and payload.
             match layout.ty() {
                 Type::F32 => unify_nans::<f32>(&mut words),
