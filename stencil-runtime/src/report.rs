@@ -2,11 +2,9 @@
 
 use crate::device::Device;
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
-use stencil_compiler::call::{Call, Uniforms};
-use stencil_compiler::graph::{Graph, Obstacle, Stage, Version};
+use stencil_compiler::graph::{Graph, Obstacle};
 #[cfg(feature = "kernels")]
 use stencil_compiler::plan::Plan;
 
@@ -57,36 +55,6 @@ impl Trial {
     pub fn measured(&self) -> f64 {
         self.measured
     }
-}
-
-/// The bytes that `call` moves if each stage visits memory once, and every step is like that of `uniforms`.
-pub(crate) fn least_bytes(graph: &Graph, call: &Call, uniforms: &Uniforms<'_>) -> u64 {
-    let of_stage = |stage: &Stage| {
-        let points = uniforms.region(stage).count();
-        let read: BTreeSet<Version> = graph.nodes.versions(stage.values()).collect();
-        let touched = read.into_iter().chain(stage.changes().map(|(version, _)| version));
-        let layouts = touched.map(|version| &call.layouts[version.grid.0]);
-        layouts.map(|layout| points.min(layout.cell_count() as u64) * layout.ty().size() as u64).sum::<u64>()
-    };
-    graph.stages.iter().map(of_stage).sum::<u64>().saturating_mul(call.step_count())
-}
-
-/// The line of `stage` and the names that it changes, such as ``line 12: assigns `u`; reduces into `sum` ``.
-pub(crate) fn describe_stage(graph: &Graph, stage: &Stage) -> String {
-    let clause = |verb: &str, versions: Vec<Version>| {
-        // The components `f[0]`, `f[1]` and so on are listed as one `f`.
-        let whole = |version: &Version| graph.grids[version.grid.0].name.split('[').next();
-        let mut names: Vec<&str> = versions.iter().filter_map(whole).collect();
-        names.dedup();
-        (!names.is_empty()).then(|| format!("{verb} `{}`", names.join("`, `")))
-    };
-    let clauses = [
-        clause("assigns", stage.updates.iter().map(|update| update.version).collect()),
-        clause("reduces into", stage.reductions.iter().map(|reduction| reduction.version).collect()),
-        clause("sweeps", stage.sweep.iter().flat_map(|sweep| &sweep.grids).map(|grid| grid.version).collect()),
-        clause("spreads onto", stage.scatter.iter().map(|scatter| scatter.version).collect()),
-    ];
-    format!("line {}: {}", stage.line, clauses.into_iter().flatten().collect::<Vec<_>>().join("; "))
 }
 
 /// How the segments of a call were run. `Display` gives a few lines for each.

@@ -1,13 +1,15 @@
-//! Buffers in the host's memory, for the engines that run there.
+//! What the engines that run in the host's memory have in common.
 
-pub(super) use super::cpu::HostMemory;
+use super::cpu::HostMemory;
 use super::{Allocation, Engine, Grids};
 use crate::backend::{Failure, Rows};
 use crate::error::Result;
 use crate::memory::Buffer;
 use crate::report::Execution;
 use crate::segment::Segment;
-use stencil_compiler::call::{Call, Layout};
+use std::collections::BTreeSet;
+use stencil_compiler::call::{Call, Layout, Uniforms};
+use stencil_compiler::graph::{Graph, Stage, Version};
 use stencil_compiler::number::Type;
 use stencil_compiler::sweep::Steering;
 
@@ -25,9 +27,6 @@ impl Buffer {
 
 /// An engine whose buffers are in the host's memory, and which compiles nothing.
 pub(super) trait HostEngine: Send + Sync {
-    /// Whether it runs the functions that the macro generated, and so needs the graph that they were made from.
-    const RUNS_ROW_FUNCTIONS: bool = true;
-
     fn name(&self) -> &str;
 
     /// Like [`Engine::steer_sweeps`].
@@ -78,9 +77,18 @@ impl<H: HostEngine> Engine for H {
     }
 
     fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
-        match H::RUNS_ROW_FUNCTIONS.then(|| segment.for_row_functions(call)).flatten() {
-            Some((segment, call)) => HostEngine::run(self, segment, &call, grids),
-            None => HostEngine::run(self, segment, call, grids),
-        }
+        HostEngine::run(self, segment, call, grids)
     }
+}
+
+/// The bytes that `call` moves if each stage visits memory once, and every step is like that of `uniforms`.
+pub(super) fn least_bytes(graph: &Graph, call: &Call, uniforms: &Uniforms<'_>) -> u64 {
+    let of_stage = |stage: &Stage| {
+        let points = uniforms.region(stage).count();
+        let read: BTreeSet<Version> = graph.nodes.versions(stage.values()).collect();
+        let touched = read.into_iter().chain(stage.changes().map(|(version, _)| version));
+        let layouts = touched.map(|version| &call.layouts[version.grid.0]);
+        layouts.map(|layout| points.min(layout.cell_count() as u64) * layout.ty().size() as u64).sum::<u64>()
+    };
+    graph.stages.iter().map(of_stage).sum::<u64>().saturating_mul(call.step_count())
 }

@@ -34,13 +34,14 @@ pub use simd::Simd;
 pub use sweep::{Run, SweepFunctions};
 
 use super::Grids;
-use super::host::HostEngine;
+use super::host::{HostEngine, least_bytes};
 use crate::error::Result;
-use crate::report::{Execution, describe_stage, least_bytes};
+use crate::report::Execution;
 use crate::segment::Segment;
 use pass::{Pass, Setting};
 use std::sync::{Mutex, Once};
 use stencil_compiler::call::{Call, Uniforms};
+use stencil_compiler::graph::{Graph, Stage, Version};
 use stencil_compiler::storage::{Storage, Traffic};
 use stencil_compiler::sweep::{Body, Inspector, Steering};
 use steps::Steps;
@@ -77,6 +78,8 @@ impl HostEngine for Cpu {
     }
 
     fn run(&self, segment: &Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
+        let relocated = segment.for_row_functions(call);
+        let (segment, call) = relocated.as_ref().map_or((segment, call), |(segment, call)| (*segment, call));
         let graph = &segment.artifact().frozen;
         let mut recipes = segment.row_functions().map(|(_, recipe)| recipe);
         let traffic = graph.stages.iter().map(|stage| match stage.sweep.is_none().then(|| recipes.next()).flatten() {
@@ -115,6 +118,24 @@ impl HostEngine for Cpu {
         let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
         Ok(Execution { plan, kernels, bytes, obstacle, ..Execution::default() })
     }
+}
+
+/// The line of `stage` and the names that it changes, such as ``line 12: assigns `u`; reduces into `sum` ``.
+fn describe_stage(graph: &Graph, stage: &Stage) -> String {
+    let clause = |verb: &str, versions: Vec<Version>| {
+        // The components `f[0]`, `f[1]` and so on are listed as one `f`.
+        let whole = |version: &Version| graph.grids[version.grid.0].name.split('[').next();
+        let mut names: Vec<&str> = versions.iter().filter_map(whole).collect();
+        names.dedup();
+        (!names.is_empty()).then(|| format!("{verb} `{}`", names.join("`, `")))
+    };
+    let clauses = [
+        clause("assigns", stage.updates.iter().map(|update| update.version).collect()),
+        clause("reduces into", stage.reductions.iter().map(|reduction| reduction.version).collect()),
+        clause("sweeps", stage.sweep.iter().flat_map(|sweep| &sweep.grids).map(|grid| grid.version).collect()),
+        clause("spreads onto", stage.scatter.iter().map(|scatter| scatter.version).collect()),
+    ];
+    format!("line {}: {}", stage.line, clauses.into_iter().flatten().collect::<Vec<_>>().join("; "))
 }
 
 /// Once, at the first call that moves enough bytes to be felt.

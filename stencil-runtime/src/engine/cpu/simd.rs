@@ -78,30 +78,3 @@ fn with_avx2(work: impl FnOnce()) {
 fn with_avx512(work: impl FnOnce()) {
     work();
 }
-
-/// Copies `bytes` between each pair of addresses, with whole cache lines written straight to memory where the processor
-/// can do that.
-///
-/// # Safety
-/// As for [`std::ptr::copy_nonoverlapping`].
-pub(super) unsafe fn stream(rows: impl Iterator<Item = (*const u8, *mut u8)>, bytes: usize) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: the three parts make up the row, and the middle one is aligned. The fence comes before any other use.
-    unsafe {
-        use super::memory::CACHE_LINE;
-        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
-        for (from, to) in rows {
-            let head = (to.addr().wrapping_neg() % CACHE_LINE).min(bytes);
-            let tail = bytes - (bytes - head) % CACHE_LINE;
-            to.copy_from_nonoverlapping(from, head);
-            for at in (head..tail).step_by(size_of::<__m128i>()) {
-                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
-            }
-            to.add(tail).copy_from_nonoverlapping(from.add(tail), bytes - tail);
-        }
-        _mm_sfence();
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    // SAFETY: the caller's promise.
-    rows.for_each(|(from, to)| unsafe { to.copy_from_nonoverlapping(from, bytes) });
-}

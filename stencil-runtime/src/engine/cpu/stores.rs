@@ -1,4 +1,4 @@
-//! Finds out whether streaming stores pay.
+//! Streaming stores, and whether they pay.
 //!
 //! They save reading the lines that a pass overwrites, which is a gain where the threads saturate the memory. But they go
 //! through scratch, which is a loss where they do not. So the first large passes of a stage are timed both ways.
@@ -50,10 +50,36 @@ impl StoreTrials {
     }
 }
 
+/// Copies `bytes` between each pair of addresses, with whole cache lines written straight to memory where the processor
+/// can do that.
+///
+/// # Safety
+/// As for [`std::ptr::copy_nonoverlapping`].
+pub(super) unsafe fn stream(rows: impl Iterator<Item = (*const u8, *mut u8)>, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the three parts make up the row, and the middle one is aligned. The fence comes before any other use.
+    unsafe {
+        use super::memory::CACHE_LINE;
+        use std::arch::x86_64::{__m128i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+        for (from, to) in rows {
+            let head = (to.addr().wrapping_neg() % CACHE_LINE).min(bytes);
+            let tail = bytes - (bytes - head) % CACHE_LINE;
+            to.copy_from_nonoverlapping(from, head);
+            for at in (head..tail).step_by(size_of::<__m128i>()) {
+                _mm_stream_si128(to.add(at).cast(), _mm_loadu_si128(from.add(at).cast()));
+            }
+            to.add(tail).copy_from_nonoverlapping(from.add(tail), bytes - tail);
+        }
+        _mm_sfence();
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: the caller's promise.
+    rows.for_each(|(from, to)| unsafe { to.copy_from_nonoverlapping(from, bytes) });
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::engine::cpu::simd;
 
     #[test]
     fn both_ways_are_tried_and_the_faster_is_kept() {
@@ -73,7 +99,7 @@ mod tests {
         for (start, bytes) in (0..64).flat_map(|start| [0, 1, 63, 64, 130, 200].map(|bytes| (start, bytes))) {
             let (mut to, mut expected) = (vec![0; 300], vec![0; 300]);
             // SAFETY: both have room for the row.
-            unsafe { simd::stream([(from.as_ptr(), to[start..].as_mut_ptr())].into_iter(), bytes) };
+            unsafe { stream([(from.as_ptr(), to[start..].as_mut_ptr())].into_iter(), bytes) };
             expected[start..][..bytes].copy_from_slice(&from[..bytes]);
             assert_eq!(to, expected);
         }

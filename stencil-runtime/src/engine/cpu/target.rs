@@ -5,7 +5,7 @@ use super::axis::with_bits;
 use super::memory::HostMemory;
 use super::pass::{Memory, Setting};
 use super::row::Array;
-use super::simd;
+use super::stores;
 use bytemuck::Pod;
 use stencil_compiler::graph::Update;
 use stencil_compiler::number::Type;
@@ -52,7 +52,7 @@ impl Target {
     pub unsafe fn stream(&self, from: &Array, area: &Area, memory: &Memory<'_>) {
         let (to, bytes) = (self.array(area, memory), area.length(ALONG) * self.ty.size());
         // SAFETY: each is a row of both arrays.
-        unsafe { simd::stream(area.rows().map(|row| (from.address(row).cast_const(), to.address(row))), bytes) };
+        unsafe { stores::stream(area.rows().map(|row| (from.address(row).cast_const(), to.address(row))), bytes) };
     }
 
     /// Unless the update is in place, gives it the previous values of the cells of `area` that are not in `hole`.

@@ -1,5 +1,7 @@
 //! Runs segments as kernels, on any back end.
 
+#[cfg(feature = "mpi")]
+mod copier;
 mod jobs;
 mod leg;
 mod program;
@@ -39,7 +41,7 @@ pub(crate) struct Gpu<B: Backend> {
     sweeps: Sweeps<B>,
     pool: Pool<B>,
     #[cfg(feature = "mpi")]
-    copier: super::boxes::Copier<B>,
+    copier: copier::Copier<B>,
     backend: B,
     policy: Mutex<Policy>,
     /// With the rates that an earlier run measured, or nominal ones.

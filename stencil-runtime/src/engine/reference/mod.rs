@@ -6,10 +6,10 @@
 mod formula;
 
 use super::Grids;
-use super::host::HostEngine;
+use super::host::{HostEngine, least_bytes};
 use crate::error::Result;
 use crate::memory::Buffer;
-use crate::report::{Execution, least_bytes};
+use crate::report::Execution;
 use crate::segment::Segment;
 use formula::{Formula, Point, Row, World};
 use rayon::prelude::*;
@@ -31,8 +31,6 @@ pub(super) enum Reference {
 }
 
 impl HostEngine for Reference {
-    const RUNS_ROW_FUNCTIONS: bool = false;
-
     fn name(&self) -> &str {
         match self {
             Reference::Frozen => "reference",
