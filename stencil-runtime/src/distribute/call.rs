@@ -3,13 +3,13 @@
 use super::division::Home;
 use super::form::Form;
 use super::link::{Link, lock};
-use super::needs::Task;
 use super::outline::Outline;
 use super::partition::Partition;
 use super::phases::roots;
 use super::room::{Room, Scheduled};
 use super::rounds::{Rounds, Tally};
 use super::schedule::{Placed, Schedule};
+use super::task::Task;
 use super::{Cluster, Share};
 use crate::binding::{self, Binding, Totals};
 use crate::device::Device;

@@ -4,8 +4,9 @@
 //! Those are computed apart, in small buffers that hold a band with all that it needs, and are then copied in.
 
 use super::division::Track;
-use super::needs::{Item, Needs, Target, Task};
+use super::needs::Needs;
 use super::spans::{Spans, Window, overlap};
+use super::task::{Item, Target, Task};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use stencil_compiler::distribute::Setting;

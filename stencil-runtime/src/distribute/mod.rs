@@ -3,10 +3,10 @@
 //! | file | its job |
 //! |---|---|
 //! | `partition`, `grids`, `files` | where cells live, and their way in and out |
-//! | `division`, `phases`, `outline` | how a call's work is divided, and what is refused |
-//! | `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
+//! | `form`, `division`, `phases`, `outline`, `task` | how a call's work is divided, and what is refused |
+//! | `spans`, `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
 //! | `call`, `room`, `rounds`, `merge` | running it |
-//! | `link` | MPI |
+//! | `link`, `choice` | MPI, and the GPU and the cores of each rank |
 
 mod call;
 mod choice;
@@ -25,6 +25,7 @@ mod room;
 mod rounds;
 mod schedule;
 mod spans;
+mod task;
 
 pub(crate) use form::Form;
 pub(crate) use grids::Share;

@@ -1,37 +1,13 @@
 //! Walks back from the cells that a job is to produce, to all that they are computed from.
 
-use super::division::Track;
-use super::form::Form;
-use super::outline::{Access, Outline, Reached, Visit};
-use super::phases::{Phase, Role};
+use super::outline::{Access, Reached, Visit};
 use super::spans::{ALL, Spans, boxes, hull, overlap};
+use super::task::{Item, Target, Task};
 use std::collections::BTreeMap;
 use std::ops::Range;
 use stencil_compiler::boundary::Rule;
 use stencil_compiler::call::Cells;
 use stencil_compiler::graph::{GridId, NodeId, Version};
-
-/// One phase of a call, as one rank sees it.
-#[derive(Clone, Copy)]
-pub(super) struct Task<'a> {
-    pub form: &'a Form,
-    pub outline: &'a Outline,
-    pub phase: &'a Phase,
-    pub rank: usize,
-    pub ranks: usize,
-}
-
-/// Something of which the jobs of all ranks share out the cells.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Item {
-    /// A grid, as the last step of a round leaves it.
-    Result(usize),
-    /// The terms or the points of a stage, in every step.
-    Counted(usize),
-}
-
-/// What a job produces. No box is empty.
-pub(super) type Target = BTreeMap<Item, Cells>;
 
 /// The cells of a version that must be right: those with each index in its set, and not in the hole.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,13 +51,6 @@ pub(super) struct Needs {
 }
 
 impl Task<'_> {
-    pub fn tracks_of(&self, item: Item) -> &[usize] {
-        match item {
-            Item::Result(grid) => &self.form.tracks().of_grid[grid],
-            Item::Counted(stage) => &self.phase.counted[&stage],
-        }
-    }
-
     pub fn needs(&self, target: &Target, depth: u64) -> Needs {
         let graph = self.form.graph;
         let spans = vec![Spans::default(); self.form.tracks().count()];
@@ -189,38 +158,6 @@ impl Task<'_> {
         }
         spans.add_all(&read);
         read
-    }
-
-    /// This rank's part of a track, which may reach beyond the grids' ends.
-    pub fn part(&self, track: usize) -> Range<i64> {
-        self.outline.division.cut(track).map_or(ALL, |cut| cut.of_rank(self.rank))
-    }
-
-    /// The axis, of the grid that leads its family, along which a track is split.
-    pub fn split_axis(&self, track: usize) -> Option<usize> {
-        match self.outline.division.0[track] {
-            Track::Split { axis, .. } => Some(axis),
-            _ => None,
-        }
-    }
-
-    /// All that this rank has a share of.
-    pub fn items(&self) -> Vec<Item> {
-        let written = self.phase.roles.iter().enumerate().filter(|(_, role)| matches!(role, Role::Written { .. }));
-        let counted = self.phase.counted.iter().filter(|(_, tracks)| self.outline.division.is_first(self.rank, tracks));
-        written.map(|(grid, _)| Item::Result(grid)).chain(counted.map(|(&stage, _)| Item::Counted(stage))).collect()
-    }
-
-    /// Of each item, the box with this range along each track.
-    pub fn target(&self, items: impl IntoIterator<Item = Item>, range: impl Fn(usize) -> Range<i64>) -> Target {
-        let boxes = items.into_iter().map(|item| {
-            let cells: Cells = self.tracks_of(item).iter().map(|&track| range(track)).collect();
-            match item {
-                Item::Result(grid) => (item, cells.intersection(&self.outline.homes[grid].whole.cells())),
-                Item::Counted(_) => (item, cells),
-            }
-        });
-        boxes.filter(|(_, cells)| !cells.is_empty()).collect()
     }
 }
 

@@ -4,10 +4,10 @@
 
 use super::Traffic;
 use super::link::Link;
-use super::needs::Task;
 use super::phases::Role;
 use super::room::{Room, message_bytes};
 use super::schedule::{End, Route, Schedule, Trip};
+use super::task::Task;
 use crate::backend::Failure;
 use crate::backend::ferry::Ferry;
 use crate::device::Device;

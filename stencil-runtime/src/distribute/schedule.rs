@@ -4,10 +4,11 @@
 
 use super::jobs::Job;
 use super::link::Link;
-use super::needs::{Item, Need, Task};
+use super::needs::Need;
 use super::partition::Partition;
 use super::phases::Role;
 use super::spans::Window;
+use super::task::{Item, Task};
 use crate::engine::Place;
 use std::collections::BTreeMap;
 use stencil_compiler::call::{Cells, Layout};
@@ -89,20 +90,6 @@ impl End {
 }
 
 impl Task<'_> {
-    /// How `grid` is divided while the phase runs.
-    pub fn partition(&self, grid: usize) -> Partition {
-        let axes = &self.form.tracks().of_grid[grid];
-        if self.phase.roles[grid].is_merged() {
-            Partition::replicated(axes.len())
-        } else {
-            self.outline.division.partition(axes)
-        }
-    }
-
-    pub fn is_at_home(&self, grid: usize) -> bool {
-        self.partition(grid) == self.outline.homes[grid].partition
-    }
-
     fn home_windows(&self, grid: usize) -> Vec<Window> {
         self.outline.homes[grid].partition.0.iter().map(|cut| Window::of(&cut.of_rank(self.rank))).collect()
     }
