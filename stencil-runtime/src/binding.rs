@@ -100,7 +100,7 @@ pub(crate) fn for_each_grid<'b, 'a>(bindings: &'b [Binding<'a>]) -> impl Iterato
 }
 
 /// The buffer of each of the graph's grids.
-pub(crate) fn lend<'b>(bindings: &'b mut [Binding<'_>], totals: &'b mut Totals<'_>) -> Vec<Loan<'b, Buffer>> {
+pub(crate) fn lend<'b>(bindings: &'b mut [Binding<'_>], totals: &'b mut Totals<'_>) -> Vec<Loan<'b>> {
     let (mut loans, mut totals) = (Vec::new(), totals.buffers.iter_mut());
     for binding in bindings {
         match &mut binding.0 {

@@ -52,10 +52,10 @@ pub fn cpu(simd: Simd, blocking: Option<Blocking>) -> Device {
 
 /// A device that runs kernel IR on the host, after `inspect` has seen or changed each module.
 pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static) -> Device {
-    Device::new(Box::new(Gpu::new(Emulator::new(dialect, Box::new(inspect)))))
+    Device::new(Box::new(Gpu::new(Emulator::new(dialect).inspected_by(inspect))))
 }
 
 /// An emulator that runs one item at a time from barrier to barrier, and not one statement at a time for all items.
 pub fn emulator_by_regions(dialect: kernel::Dialect) -> Device {
-    Device::new(Box::new(Gpu::new(Emulator::new(dialect, Box::new(|_| {})).by_regions())))
+    Device::new(Box::new(Gpu::new(Emulator::new(dialect).by_regions())))
 }

@@ -5,18 +5,17 @@ use std::sync::Mutex;
 use stencil_compiler::kernel::{Dialect, Kernel, Limits, Module, Processor, emulator};
 use stencil_compiler::number::Value;
 
-/// Sees, and may change, each module before it runs.
-pub(crate) type Inspector = Box<dyn Fn(&mut Module) + Send + Sync>;
+type Hook = Box<dyn Fn(&mut Module) + Send + Sync>;
 
 pub(crate) struct Emulator {
     limits: Limits,
-    inspect: Inspector,
+    inspect: Hook,
     order: emulator::Order,
 }
 
 impl Emulator {
     /// It has the limits of an H100, so that it is given the same plans.
-    pub fn new(dialect: Dialect, inspect: Inspector) -> Emulator {
+    pub fn new(dialect: Dialect) -> Emulator {
         let (processors, max_group_size, local_bytes) = (132, 1024, 227 << 10);
         let processor = Processor { registers: 65_536, items: 2048, local_bytes: 228 << 10 };
         let limits = Limits {
@@ -29,7 +28,12 @@ impl Emulator {
             exact_f32: true,
             exact_f64: true,
         };
-        Emulator { limits, inspect, order: emulator::Order::Statements }
+        Emulator { limits, inspect: Box::new(|_| {}), order: emulator::Order::Statements }
+    }
+
+    /// Has `inspect` see, and perhaps change, each module before it runs.
+    pub fn inspected_by(self, inspect: impl Fn(&mut Module) + Send + Sync + 'static) -> Emulator {
+        Emulator { inspect: Box::new(inspect), ..self }
     }
 
     pub fn by_regions(self) -> Emulator {

@@ -15,7 +15,6 @@ use crate::binding::{self, Binding, Totals};
 use crate::device::Device;
 use crate::engine::Loan;
 use crate::error::{Error, Result};
-use crate::memory::Buffer;
 use crate::report::Execution;
 use crate::segment::Segment;
 use stencil_compiler::call::{Call, Layout};
@@ -131,7 +130,7 @@ impl Cluster {
         (device, link): (&Device, &mut Link),
         Scheduled { form, outline, schedules, rooms }: &mut Scheduled,
         mut calls: Vec<Vec<Call>>,
-        (homes, stamps): (&mut [Loan<'_, Buffer>], &[u64]),
+        (homes, stamps): (&mut [Loan<'_>], &[u64]),
         mut whole: Call,
         tally: &mut Tally,
     ) {
@@ -153,7 +152,7 @@ impl Cluster {
 }
 
 /// Each phase ends with the swaps of the whole step. This hands each grid's buffer back to its `root`.
-fn undo_swaps(buffers: &mut [Loan<'_, Buffer>], roots: &[usize]) {
+fn undo_swaps(buffers: &mut [Loan<'_>], roots: &[usize]) {
     let mut roots = roots.to_vec();
     for grid in 0..roots.len() {
         while roots[grid] != grid {

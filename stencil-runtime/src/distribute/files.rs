@@ -36,7 +36,7 @@ impl Cluster {
                 sink.write_header()?;
             }
             let origin: Vec<usize> = share.cells.iter().map(|range| range.start).collect();
-            sink.write(&origin, components, &part::whole(components[0].layout().shape()))?;
+            sink.write(&origin, components)?;
             file.sync_all().map_err(writing(path))
         };
         link.agree("write shares", if self.rank == 0 || share.partition.is_split() { write() } else { Ok(()) })?;

@@ -43,7 +43,7 @@ pub(super) struct Rounds<'a> {
     pub schedule: &'a Schedule,
     calls: &'a mut [Call],
     /// By their numbers in the schedule, and last the one for messages.
-    pub buffers: Vec<Loan<'a, Buffer>>,
+    pub buffers: Vec<Loan<'a>>,
     ferry: &'a mut dyn Ferry,
     stamps: &'a mut [Option<u64>],
     tally: &'a mut Tally,
@@ -62,7 +62,7 @@ impl<'a> Rounds<'a> {
     pub fn new(
         (device, threads, link): (&'a Device, &'a ThreadPool, &'a mut Link),
         (task, schedule, calls): (Task<'a>, &'a Schedule, &'a mut [Call]),
-        (homes, room): (&'a mut [Loan<'_, Buffer>], &'a mut Room),
+        (homes, room): (&'a mut [Loan<'_>], &'a mut Room),
         tally: &'a mut Tally,
     ) -> Rounds<'a> {
         let Room { buffers, ferry, stamps, .. } = room;
@@ -76,7 +76,7 @@ impl<'a> Rounds<'a> {
             return;
         }
         let (schedule, roles, steps) = (self.schedule, &self.task.phase.roles, &whole.steps);
-        self.travel(Trip::Out, &|_| true, false);
+        self.travel(Trip::Out, &|_| true);
         let before = self.begin_merges(whole);
         let mut first = steps.start;
         while first < steps.end {
@@ -88,7 +88,7 @@ impl<'a> Rounds<'a> {
                 _ => false,
             };
             let stale: Vec<bool> = (0..roles.len()).map(is_stale).collect();
-            self.travel(Trip::Halo, &|grid| stale[grid], true);
+            self.travel(Trip::Halo, &|grid| stale[grid]);
             self.stamps.iter_mut().zip(stamps).for_each(|(taken, &stamp)| *taken = Some(stamp));
 
             for band in 1..schedule.jobs.len() {
@@ -108,7 +108,7 @@ impl<'a> Rounds<'a> {
             }
         }
         self.finish_merges(before);
-        self.travel(Trip::Back, &|_| true, false);
+        self.travel(Trip::Back, &|_| true);
         self.attempt(|this| this.device.engine().finish());
     }
 
@@ -184,8 +184,8 @@ impl<'a> Rounds<'a> {
         parcels
     }
 
-    /// Moves the boxes of the grids that go, in one message to each rank, and may compute the interior meanwhile.
-    fn travel(&mut self, trip: Trip, goes: &dyn Fn(usize) -> bool, computes: bool) {
+    /// Moves the boxes of the grids that go, in one message to each rank. While halos travel, it computes the interior.
+    fn travel(&mut self, trip: Trip, goes: &dyn Fn(usize) -> bool) {
         let Route { local, sends, receives } = &self.schedule.routes[trip as usize];
         let [sent, received] = [sends, receives].map(|messages| self.parcels(messages, goes));
         self.attempt(|this| {
@@ -199,7 +199,7 @@ impl<'a> Rounds<'a> {
 
         let (main, is_well) = (&self.schedule.jobs[0], self.tally.failure.is_none());
         let (staging, buffers) = self.buffers.split_last_mut().expect("there is a buffer for messages");
-        let interior = (computes && is_well && !main.job.target.is_empty())
+        let interior = (trip == Trip::Halo && is_well && !main.job.target.is_empty())
             .then(|| lend_to_job((self.device, self.task), &main.buffers, &self.calls[0], buffers));
         let (mut computed, mut idle_since) = (None, Instant::now());
         // Most MPIs move a long message only while they are being called, so this thread does nothing else.
@@ -244,9 +244,9 @@ fn lend_to_job<'b>(
     (device, task): (&'b Device, Task<'b>),
     numbers: &[usize],
     call: &'b Call,
-    buffers: &'b mut [Loan<'_, Buffer>],
+    buffers: &'b mut [Loan<'_>],
 ) -> impl FnOnce() -> Result<Execution> + Send + use<'b> {
-    let mut all: Vec<Option<Loan<'b, Buffer>>> = buffers.iter_mut().map(|loan| Some(loan.lend())).collect();
+    let mut all: Vec<Option<Loan<'b>>> = buffers.iter_mut().map(|loan| Some(loan.lend())).collect();
     let loans = numbers.iter().map(|&number| all[number].take().expect("each grid has a buffer of its own")).collect();
     move || device.engine().run(task.form.local, call, &mut Grids::new(device, task.form.graph, &call.layouts, loans))
 }

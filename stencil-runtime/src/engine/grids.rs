@@ -8,33 +8,33 @@ use stencil_compiler::call::Layout;
 use stencil_compiler::graph::{Graph, GridId, Version};
 use stencil_compiler::storage::Storage;
 
-/// A borrow that may or may not allow writing.
-pub(crate) enum Loan<'a, T> {
-    Read(&'a T),
-    Write(&'a mut T),
+/// A borrowed buffer, which may or may not be written.
+pub(crate) enum Loan<'a> {
+    Read(&'a Buffer),
+    Write(&'a mut Buffer),
 }
 
-impl<T> Loan<'_, T> {
-    pub fn get(&self) -> &T {
+impl Loan<'_> {
+    pub fn get(&self) -> &Buffer {
         match self {
-            Loan::Read(value) => value,
-            Loan::Write(value) => value,
+            Loan::Read(buffer) => buffer,
+            Loan::Write(buffer) => buffer,
         }
     }
 
     /// The same loan, for a shorter time.
     #[cfg(feature = "mpi")]
-    pub fn lend(&mut self) -> Loan<'_, T> {
+    pub fn lend(&mut self) -> Loan<'_> {
         match self {
-            Loan::Read(value) => Loan::Read(value),
-            Loan::Write(value) => Loan::Write(value),
+            Loan::Read(buffer) => Loan::Read(buffer),
+            Loan::Write(buffer) => Loan::Write(buffer),
         }
     }
 
-    pub fn get_mut(&mut self) -> &mut T {
+    pub fn get_mut(&mut self) -> &mut Buffer {
         match self {
             Loan::Read(_) => unreachable!("the buffer of a grid that is only read is never written or renamed"),
-            Loan::Write(value) => value,
+            Loan::Write(buffer) => buffer,
         }
     }
 }
@@ -44,11 +44,11 @@ pub(crate) struct Grids<'a> {
     device: &'a Device,
     graph: &'a Graph,
     layouts: &'a [Layout],
-    buffers: Vec<Loan<'a, Buffer>>,
+    buffers: Vec<Loan<'a>>,
 }
 
 impl<'a> Grids<'a> {
-    pub fn new(device: &'a Device, graph: &'a Graph, layouts: &'a [Layout], buffers: Vec<Loan<'a, Buffer>>) -> Self {
+    pub fn new(device: &'a Device, graph: &'a Graph, layouts: &'a [Layout], buffers: Vec<Loan<'a>>) -> Self {
         Grids { device, graph, layouts, buffers }
     }
 

@@ -144,7 +144,7 @@ pub(crate) fn open(name: &str) -> Result<Box<dyn Engine>, String> {
         ("reference", Ok(0)) => Ok(Box::new(Reference::Frozen)),
         ("reference", _) if detail == "written" => Ok(Box::new(Reference::Written)),
         #[cfg(feature = "kernels")]
-        ("emulator", Ok(0)) => Ok(Box::new(Gpu::new(Emulator::new(Dialect::Cuda, Box::new(|_| {}))))),
+        ("emulator", Ok(0)) => Ok(Box::new(Gpu::new(Emulator::new(Dialect::Cuda)))),
         #[cfg(feature = "cuda")]
         ("cuda", Ok(ordinal)) => on(Cuda::open(ordinal)),
         #[cfg(feature = "opencl")]

@@ -19,7 +19,7 @@ fn invalid(problem: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, problem.into())
 }
 
-pub(crate) fn reading(path: &Path) -> impl Fn(io::Error) -> Error {
+fn reading(path: &Path) -> impl Fn(io::Error) -> Error {
     |cause| Error::Read { path: path.into(), cause }
 }
 
@@ -27,14 +27,10 @@ pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Error {
     |cause| Error::Write { path: path.into(), cause }
 }
 
-/// Hands `take` the cells of `part` in row-major order, a box of bounded size at a time.
-fn for_each_chunk(
-    components: &[AnyGrid],
-    part: &Part,
-    mut take: impl FnMut(&Part, &mut [u8]) -> Result<()>,
-) -> Result<()> {
+/// Hands `take` the cells of `components` in row-major order, a box of bounded size at a time.
+fn for_each_chunk(components: &[AnyGrid], mut take: impl FnMut(&Part, &mut [u8]) -> Result<()>) -> Result<()> {
     let (cell, mut cells) = (part::cell_bytes(components), Vec::new());
-    part::chunks(part, part::CHUNK_BYTES / cell).try_for_each(|chunk| {
+    part::chunks(&part::whole(components[0].layout().shape()), part::CHUNK_BYTES / cell).try_for_each(|chunk| {
         cells.resize(part::cell_count(&chunk) * cell, 0);
         part::read(components, &chunk, &mut cells)?;
         take(&chunk, &mut cells)

@@ -2,7 +2,7 @@
 
 use super::{draft, for_each_chunk, invalid, writing};
 use crate::error::Result;
-use crate::grid::{AnyGrid, Element, Grid, part};
+use crate::grid::{AnyGrid, Element, Grid};
 use std::io::Write;
 use std::path::Path;
 use stencil_compiler::number::Type;
@@ -41,7 +41,7 @@ fn save(components: &[AnyGrid], path: &Path) -> Result<()> {
     let (head, tail) = if is_legacy { image.legacy() } else { image.xml() };
     draft::replace(path, |mut file| {
         file.write_all(&head).map_err(writing(path))?;
-        for_each_chunk(components, &part::whole(shape), |_, cells| {
+        for_each_chunk(components, |_, cells| {
             if is_legacy {
                 // That format is always big-endian.
                 cells.chunks_exact_mut(number.size()).for_each(<[u8]>::reverse);

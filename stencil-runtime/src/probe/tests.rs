@@ -3,10 +3,6 @@ use stencil_compiler::kernel::Dialect;
 use super::*;
 use crate::backend::emulator::Emulator;
 
-fn emulator(dialect: Dialect) -> Emulator {
-    Emulator::new(dialect, Box::new(|_| {}))
-}
-
 #[test]
 fn a_capacity_is_found_to_within_a_twentieth() {
     for size in [1000, 1999, 33_000, 700_500, 999_999] {
@@ -24,7 +20,7 @@ fn work_that_was_optimised_away_is_an_error() {
 #[test]
 fn the_emulator_is_not_measured() {
     let folder = tempfile::tempdir().unwrap();
-    let (cache, backend) = (Cache::in_folder(folder.path()), emulator(Dialect::Cuda));
+    let (cache, backend) = (Cache::in_folder(folder.path()), Emulator::new(Dialect::Cuda));
     assert!(measure_into(&cache, &backend).is_err());
     assert_eq!(cached_in(&cache, &backend), None);
 }
@@ -32,7 +28,7 @@ fn the_emulator_is_not_measured() {
 #[cfg(feature = "cuda")]
 #[test]
 fn the_cuda_kernels_compile_and_do_not_spill() {
-    let module = source::module(emulator(Dialect::Cuda).limits());
+    let module = source::module(Emulator::new(Dialect::Cuda).limits());
     let log = crate::backend::cuda::compile_cuda(&module.source, 90).unwrap().log;
     assert_eq!(log.matches(" 0 bytes stack frame, 0 bytes spill stores").count(), module.entries.len(), "{log}");
 }
@@ -55,7 +51,7 @@ fn rates_are_plausible_and_are_kept(backend: impl Backend) {
     assert!(rates.l2_bytes >= 4096 && rates.read_only_bytes >= 4096, "{rates:#?}");
 
     assert_eq!(cached_in(&cache, &backend), Some(rates));
-    assert_eq!(cached_in(&cache, &emulator(backend.limits().dialect)), None);
+    assert_eq!(cached_in(&cache, &Emulator::new(backend.limits().dialect)), None);
     let file = std::fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
     std::fs::write(file, [7; 300]).unwrap();
     assert_eq!(cached_in(&cache, &backend), None);

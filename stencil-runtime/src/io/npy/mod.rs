@@ -25,8 +25,8 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     pub fn load_npy(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let source = device.agree("load_npy", Source::open(path.as_ref(), &cell_type::<T>(), RANK))?;
         let mut grid = Self::zeros(device, std::array::from_fn(|axis| source.shape()[axis]))?;
-        let (origin, own) = (grid.share().map(|range| range.start), grid.share().map(|range| 0..range.len()));
-        device.agree("read shares", source.read(&origin, &mut grid.components, &own)).map(|()| grid)
+        let origin = grid.share().map(|range| range.start);
+        device.agree("read shares", source.read(&origin, &mut grid.components)).map(|()| grid)
     }
 
     /// Writes a NumPy file, which [`Grid::load_npy`] and `numpy.load` read. It is replaced whole, or not at all.
@@ -39,13 +39,13 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
         draft::replace(path, |file| {
             let sink = Sink::new(file, path, &cell_type::<T>(), &shape);
             sink.write_header()?;
-            sink.write(&[0; RANK], &self.components, &part::whole(&shape))
+            sink.write(&[0; RANK], &self.components)
         })
     }
 }
 
 /// A file that is known to hold all of a grid.
-pub(crate) struct Source<'a> {
+struct Source<'a> {
     file: File,
     path: &'a Path,
     header: Header,
@@ -56,7 +56,7 @@ pub(crate) struct Source<'a> {
 
 impl<'a> Source<'a> {
     /// Reads the header, and checks it against a grid of such cells and against the file's length.
-    pub fn open(path: &'a Path, cell: &CellType, rank: usize) -> Result<Source<'a>> {
+    fn open(path: &'a Path, cell: &CellType, rank: usize) -> Result<Source<'a>> {
         let open = || {
             let mut file = File::open(path)?;
             let header = Header::read(&mut file)?;
@@ -69,14 +69,15 @@ impl<'a> Source<'a> {
     }
 
     /// The shape of the grid.
-    pub fn shape(&self) -> &[usize] {
+    fn shape(&self) -> &[usize] {
         &self.header.shape[..self.rank]
     }
 
-    /// Fills `part` of `components`, whose cell 0 is the file's cell `origin`.
-    pub fn read(&self, origin: &[usize], components: &mut [AnyGrid], part: &Part) -> Result<()> {
+    /// Fills `components`, whose cell 0 is the file's cell `origin`.
+    fn read(&self, origin: &[usize], components: &mut [AnyGrid]) -> Result<()> {
+        let whole = part::whole(&self.in_file_order(components[0].layout().shape()));
         let (ty, most) = (components[0].layout().ty(), part::CHUNK_BYTES / part::cell_bytes(components));
-        for chunk in part::chunks(&self.in_file_order(part), most).map(|chunk| self.in_file_order(&chunk)) {
+        for chunk in part::chunks(&whole, most).map(|chunk| self.in_file_order(&chunk)) {
             let numbers = self.numbers(&in_file(&chunk, origin, &self.header.shape)).map_err(reading(self.path))?;
             part::write(components, &chunk, &self.header.number.convert(numbers, ty))?;
         }
@@ -162,10 +163,10 @@ impl<'a> Sink<'a> {
         self.write_at(0, &self.header.to_bytes())
     }
 
-    /// Writes `part` of `components`, whose cell 0 is the file's cell `origin`.
-    pub fn write(&self, origin: &[usize], components: &[AnyGrid], part: &Part) -> Result<()> {
+    /// Writes `components`, whose cell 0 is the file's cell `origin`.
+    pub fn write(&self, origin: &[usize], components: &[AnyGrid]) -> Result<()> {
         let (start, Header { number, shape, .. }) = (self.header.to_bytes().len() as u64, &self.header);
-        for_each_chunk(components, part, |chunk, cells| {
+        for_each_chunk(components, |chunk, cells| {
             runs(&in_file(chunk, origin, shape), shape, number.size)
                 .try_for_each(|(position, bytes)| self.write_at(start + position, &cells[bytes]))
         })
@@ -203,15 +204,15 @@ mod tests {
         let (device, file) = (Device::open("cpu")?, tempfile::NamedTempFile::new().unwrap());
         let (cell, value) = (cell_type::<i32>(), |[i, j]: [usize; 2]| (10 * i + j) as i32);
         let sink = Sink::new(file.as_file(), file.path(), &cell, &[3, 4]);
-        let right = Grid::from_fn(&device, [3, 2], |[i, j]| value([i, j + 2]))?;
-        sink.write(&[0, 2], &right.components, &[0..3, 1..2])?;
-        sink.write(&[0, 0], &Grid::from_fn(&device, [3, 3], value)?.components, &[0..3, 0..3])?;
+        let right = Grid::from_fn(&device, [3, 1], |[i, j]| value([i, j + 3]))?;
+        sink.write(&[0, 3], &right.components)?;
+        sink.write(&[0, 0], &Grid::from_fn(&device, [3, 3], value)?.components)?;
         sink.write_header()?;
         assert_eq!(Grid::<i32, 2>::load_npy(&device, &file)?.to_vec()?, [0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23]);
 
-        let mut corner: Grid<i32, 2> = Grid::zeros(&device, [2, 3])?;
-        Source::open(file.path(), &cell, 2)?.read(&[1, 1], &mut corner.components, &[0..2, 1..3])?;
-        assert_eq!(corner.to_vec()?, [0, 12, 13, 0, 22, 23]);
+        let mut corner: Grid<i32, 2> = Grid::zeros(&device, [2, 2])?;
+        Source::open(file.path(), &cell, 2)?.read(&[1, 2], &mut corner.components)?;
+        assert_eq!(corner.to_vec()?, [12, 13, 22, 23]);
         Ok(())
     }
 }
