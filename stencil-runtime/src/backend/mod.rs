@@ -114,7 +114,7 @@ pub(crate) trait Backend: Send + Sync + 'static {
     /// Copies all of a buffer to another of its size.
     fn copy(&self, from: &Self::Buffer, to: &Self::Buffer) -> Result<(), Failure>;
 
-    /// With so many bytes of the host.
+    /// A ferry that holds so many bytes on the host.
     #[cfg(feature = "mpi")]
     fn ferry(&self, bytes: usize) -> Result<Box<dyn ferry::Ferry>, Failure> {
         ferry::plain(bytes)

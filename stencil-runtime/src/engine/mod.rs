@@ -59,7 +59,7 @@ pub(crate) enum Policy {
     Forced(Plan),
 }
 
-/// The plans of a program that a benchmark has timed. Nothing is remembered, and nothing remembered is used.
+/// Which plans of a program a benchmark times. No plan is written to the kernel cache, or taken from it.
 #[derive(Clone, Copy, Debug)]
 pub enum Survey {
     /// All that the model ranks.
@@ -96,13 +96,13 @@ pub(crate) trait Engine: Send + Sync {
     #[cfg(feature = "mpi")]
     fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &BoxCopy<'_>) -> Result<(), Failure>;
 
-    /// With so many bytes of the host.
+    /// A ferry that holds so many bytes on the host.
     #[cfg(feature = "mpi")]
     fn ferry(&self, bytes: usize) -> Result<Box<dyn Ferry>, Failure> {
         ferry::plain(bytes)
     }
 
-    /// Waits for the boxes.
+    /// Waits for the copies of boxes.
     #[cfg(feature = "mpi")]
     fn finish(&self) -> Result<(), Failure> {
         Ok(())

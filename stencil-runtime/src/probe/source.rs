@@ -79,8 +79,8 @@ pub(super) fn group_items(limits: &Limits) -> usize {
     1 << limits.max_group_size.clamp(1, 256).ilog2()
 }
 
-/// The other operations along a chain in one round: enough to hide the loop around them. A CPU needs few for that,
-/// and is slow to compile more.
+/// The additions or multiply-adds along a chain in one round: enough to hide the loop around them. A CPU needs few for
+/// that, and is slow to compile more.
 pub(super) fn quick_steps(limits: &Limits) -> usize {
     if limits.is_gpu { 32 } else { 4 }
 }

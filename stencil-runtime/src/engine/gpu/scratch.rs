@@ -1,4 +1,4 @@
-//! Small buffers that kernels use beside the grids: tables of numbers, and partial totals.
+//! Small buffers that kernels use beside the grids: tables of numbers, partial totals, and the lists of sweeps.
 
 use crate::backend::{Backend, Failure, Rows};
 use std::collections::BTreeMap;
