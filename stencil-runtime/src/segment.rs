@@ -197,7 +197,7 @@ pub fn index(value: impl TryInto<i64> + Display + Copy, program: &str, text: &st
     value.try_into().map_err(too_large)
 }
 
-#[cfg(test)]
+#[cfg(all(test, feature = "kernels"))]
 mod tests {
     use super::*;
     use crate::Grid;
