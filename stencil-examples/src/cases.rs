@@ -1,14 +1,11 @@
-//! The suites and their cases.
+//! The suites, and the cases of `steps` and `single`.
 
 use stencil_runtime::Grid;
 
-use crate::apps::{App, D2Q9, D3Q19, Dot, Himeno, Shot};
 use crate::field::{Field, Real};
-use crate::large::{Bssn, Calculation, Hypterm, Rhs4};
 use crate::measure::{Bench, Measurement};
 use crate::problem::{Problem, Wave};
 use crate::programs::*;
-use crate::sweeps::{Alignment, Seidel, Sweeping, Thomas};
 use crate::weights::Pattern;
 
 /// A set of cases that are timed in one way.
@@ -45,18 +42,6 @@ impl Case {
     pub fn name(&self) -> &'static str {
         self.name
     }
-
-    pub(crate) fn of_app<A: App>(name: &'static str) -> Case {
-        Case { name, measure: Box::new(move |bench| bench.measure_app::<A>(name)) }
-    }
-
-    fn of_sweeps<S: Sweeping>() -> Case {
-        Case { name: S::NAME, measure: Box::new(Bench::measure_sweeps::<S>) }
-    }
-
-    pub(crate) fn of_calculation<C: Calculation>() -> Case {
-        Case { name: C::NAME, measure: Box::new(Bench::measure_calculation::<C>) }
-    }
 }
 
 impl Suite {
@@ -90,26 +75,12 @@ impl Suite {
                 let stars = averaging.into_iter().filter(is_small_star);
                 [self.case("wave3d-r4-f32", wave())].into_iter().chain(stars).collect()
             }
-            Suite::Apps => vec![
-                Case::of_app::<D2Q9>("d2q9"),
-                Case::of_app::<D3Q19>("d3q19"),
-                Case::of_app::<Himeno>("himeno"),
-                Case::of_app::<Shot>("wave-shot"),
-                Case::of_app::<Dot>("dot"),
-            ],
+            Suite::Apps => crate::apps::cases(),
             Suite::Cpu => crate::cpu::cases(),
+            Suite::Large => crate::large::cases(),
             Suite::Real => crate::real::cases(),
             Suite::Reuse => crate::reuse::cases(),
-            Suite::Sweeps => vec![
-                Case::of_sweeps::<Seidel>(),
-                Case::of_sweeps::<Alignment>(),
-                Case::of_sweeps::<Thomas<0>>(),
-                Case::of_sweeps::<Thomas<1>>(),
-                Case::of_sweeps::<Thomas<2>>(),
-            ],
-            Suite::Large => {
-                vec![Case::of_calculation::<Hypterm>(), Case::of_calculation::<Rhs4>(), Case::of_calculation::<Bssn>()]
-            }
+            Suite::Sweeps => crate::sweeps::cases(),
         }
     }
 

@@ -27,7 +27,7 @@ stencil! {
 
 const PERIODS: [usize; 2] = [1009, 13];
 
-pub(crate) struct Dot {
+pub(super) struct Dot {
     x: Grid<f64, 1>,
     y: Grid<f64, 1>,
     product: f64,

@@ -11,7 +11,7 @@ use crate::check::probes;
 use crate::field::{Field, noise};
 use crate::problem::Expected;
 
-pub(crate) struct Himeno {
+pub(super) struct Himeno {
     p: Grid<f32, 3>,
     system: System,
     /// The sum of squares of each step.

@@ -113,7 +113,7 @@ fn expected<const Q: usize, const RANK: usize>(
 
 macro_rules! lattice {
     ($name:ident: $program:ident, $c:ident, $w:ident, $q:tt, $rank:tt, ($($outer:ident),+), side $side:literal) => {
-        pub(crate) struct $name(Grid<[f32; $q], $rank>);
+        pub(super) struct $name(Grid<[f32; $q], $rank>);
 
         const _: () = {
             stencil! {

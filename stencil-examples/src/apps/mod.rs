@@ -10,11 +10,14 @@ use std::ops::Range;
 use anyhow::{Result, ensure};
 use stencil_runtime::Device;
 
-pub(crate) use self::dot::Dot;
-pub(crate) use self::himeno::Himeno;
-pub(crate) use self::lattice::{D2Q9, D3Q19};
-pub(crate) use self::shot::Shot;
+use self::dot::Dot;
+use self::himeno::Himeno;
+use self::lattice::{D2Q9, D3Q19};
+use self::shot::Shot;
+use crate::cases::Case;
 use crate::check::last_plan;
+use crate::measure::{Bench, Measurement};
+use crate::timer::Timer;
 
 /// The state of an application.
 pub(crate) trait App: Sized {
@@ -53,8 +56,36 @@ pub(crate) trait App: Sized {
     }
 }
 
+pub(crate) fn cases() -> Vec<Case> {
+    vec![
+        case::<D2Q9>("d2q9"),
+        case::<D3Q19>("d3q19"),
+        case::<Himeno>("himeno"),
+        case::<Shot>("wave-shot"),
+        case::<Dot>("dot"),
+    ]
+}
+
+pub(crate) fn case<A: App>(name: &'static str) -> Case {
+    Case { name, measure: Box::new(move |bench| measure::<A>(bench, name)) }
+}
+
+fn measure<A: App>(bench: &mut Bench, case: &'static str) -> Result<Measurement> {
+    let side = bench.side(A::SIDE, 2 * A::BORDER)?;
+    let device = &bench.device.clone();
+    let mut app = A::start(device, side)?;
+    let updates = app.updates();
+    let copy_gcells = bench.copy_rate(updates * A::BYTES)? / A::BYTES as f64 / 1e9;
+
+    let mut timer = Timer::new(device);
+    let check = || check_small::<A>(device).and_then(|()| check_large::<A>(device, side));
+    let time = timer.checked_median(|| app.advance(0..A::STEPS), check)?;
+    let gcells = (updates * A::STEPS) as f64 / time / 1e9;
+    Ok(Measurement { copy_gcells, fraction: Some(gcells / copy_gcells), ..timer.measurement(case, gcells, A::STEPS) })
+}
+
 /// On a small grid, the device must equal the interpreter, whose every step must match plain Rust.
-pub(crate) fn check_small<A: App>(device: &Device) -> Result<()> {
+fn check_small<A: App>(device: &Device) -> Result<()> {
     const SIDE: usize = 13;
     let steps = 0..A::STEPS.min(3);
     let mut interpreted = A::start(&Device::open("reference")?, SIDE)?;
@@ -68,7 +99,7 @@ pub(crate) fn check_small<A: App>(device: &Device) -> Result<()> {
 }
 
 /// The very call that is timed must equal single steps, the last of which must match plain Rust. Returns its plan.
-pub(crate) fn check_large<A: App>(device: &Device, side: usize) -> Result<String> {
+fn check_large<A: App>(device: &Device, side: usize) -> Result<String> {
     let mut stepwise = A::start(device, side)?;
     (1..A::STEPS).try_for_each(|end| stepwise.advance(end - 1..end))?;
     stepwise.checked_step(A::STEPS - 1)?;

@@ -13,7 +13,7 @@ use crate::field::Field;
 use crate::problem::{Expected, State, Wave};
 use crate::weights::indices;
 
-pub(crate) struct Shot {
+pub(super) struct Shot {
     state: State<f32, 3>,
     survey: Survey,
 }

@@ -3,23 +3,27 @@
 mod programs;
 
 use anyhow::ensure;
+use stencil_runtime::testing::{force_plan, limits, plan::Plan};
 use stencil_runtime::{Device, Grid, Points, Result};
 
 use crate::cases::Case;
+use crate::check::last_plan;
 use crate::field::{Field, Real, noise};
+use crate::measure::{Bench, Measurement, steps_per_call};
 use crate::model::programs::gray_scott;
 use crate::programs::{star2d_r1_f64, star3d_r1_f64};
+use crate::timer::Timer;
 use crate::weights::{Pattern, Weights};
 use programs::*;
 
 /// A program with grids of one type and shape.
-pub(crate) struct Simulation<T, const RANK: usize> {
-    pub shape: [usize; RANK],
+struct Simulation<T, const RANK: usize> {
+    shape: [usize; RANK],
     /// The cells at each side that are not counted as updated.
-    pub border: usize,
-    pub rival: Rival,
+    border: usize,
+    rival: Rival,
     /// Its steps in a call, unless they are left to the benchmark.
-    pub steps: Option<usize>,
+    steps: Option<usize>,
     grids: usize,
     advance: Box<Advance<T, RANK>>,
 }
@@ -28,7 +32,7 @@ type Advance<T, const RANK: usize> = dyn Fn(&mut [Grid<T, RANK>], usize) -> Resu
 
 /// What a simulation's speed is set against.
 #[derive(Clone, Copy)]
-pub(crate) enum Rival {
+enum Rival {
     /// The case of the suite `steps` with this name.
     KeptBorder(&'static str),
     Baseline,
@@ -56,26 +60,66 @@ where
     }
 
     fn case(self, name: &'static str) -> Case {
-        Case { name, measure: Box::new(move |bench| bench.measure_simulation(name, &self)) }
+        Case { name, measure: Box::new(move |bench| self.measure(bench, name)) }
+    }
+
+    fn measure(&self, bench: &mut Bench, case: &'static str) -> anyhow::Result<Measurement> {
+        let border = 2 * self.border;
+        let shape = if bench.side.is_some() { [bench.side(0, border)?; RANK] } else { self.shape };
+        let copy_time = bench.copy_time::<T, RANK>(shape)?;
+        let steps = self.steps.filter(|_| bench.side.is_none()).unwrap_or(steps_per_call(copy_time));
+        let billions = |border: usize| shape.iter().map(|length| (length - border) as f64).product::<f64>() / 1e9;
+
+        let device = &bench.device.clone();
+        let (mut timed, mut timer) = (self.start(device, shape)?, Timer::new(device));
+        force_plan(device, Some(Plan::baseline()));
+        let trusted = self.outcome(device, shape, steps);
+        let is_compared = matches!(self.rival, Rival::Baseline) && limits(device).is_some();
+        let baseline_time = is_compared.then(|| Timer::new(device).median(&mut || self.advance(&mut timed, steps)));
+        force_plan(device, None);
+        let (trusted, baseline_time) = (trusted?, baseline_time.transpose()?);
+        let check = || {
+            self.check_small(device)?;
+            let (grids, plan) = (self.outcome(device, shape, steps)?, last_plan(device));
+            let wrong: i64 = grids.iter().zip(&trusted).map(|(a, b)| a.differences(b)).sum::<Result<_, _>>()?;
+            ensure!(wrong == 0, "{wrong} cells differ between the baseline and the plan {plan}");
+            Ok(plan)
+        };
+        let time = timer.checked_median(|| self.advance(&mut timed, steps), check)?;
+        drop((timed, trusted));
+
+        let gcells = billions(border) * steps as f64 / time;
+        let fraction = match self.rival {
+            Rival::KeptBorder(name) => Some(gcells / bench.kept_border_gcells(name)?),
+            Rival::Baseline => None,
+        };
+        let over_baseline =
+            baseline_time.map(|slow| OverBaseline { gain: slow / time, baseline_gcells: gcells * time / slow });
+        Ok(Measurement {
+            copy_gcells: billions(0) / copy_time,
+            fraction,
+            over_baseline,
+            ..timer.measurement(case, gcells, steps)
+        })
     }
 
     /// The same random grids every time.
-    pub fn start(&self, device: &Device, shape: [usize; RANK]) -> Result<Vec<Grid<T, RANK>>> {
+    fn start(&self, device: &Device, shape: [usize; RANK]) -> Result<Vec<Grid<T, RANK>>> {
         (1..=self.grids as i64).map(|seed| noise(device, shape, seed, 0.5)).collect()
     }
 
-    pub fn advance(&self, grids: &mut [Grid<T, RANK>], steps: usize) -> Result<()> {
+    fn advance(&self, grids: &mut [Grid<T, RANK>], steps: usize) -> Result<()> {
         (self.advance)(grids, steps)
     }
 
     /// The grids after one call.
-    pub fn outcome(&self, device: &Device, shape: [usize; RANK], steps: usize) -> Result<Vec<Grid<T, RANK>>> {
+    fn outcome(&self, device: &Device, shape: [usize; RANK], steps: usize) -> Result<Vec<Grid<T, RANK>>> {
         let mut grids = self.start(device, shape)?;
         self.advance(&mut grids, steps).map(|()| grids)
     }
 
     /// On a small grid of odd sizes, the device must equal the interpreter.
-    pub fn check_small(&self, device: &Device) -> anyhow::Result<()> {
+    fn check_small(&self, device: &Device) -> anyhow::Result<()> {
         let shape = std::array::from_fn(|axis| [9, 11, 37][3 - RANK + axis]);
         let bits = |device: &Device| -> Result<Vec<u64>> {
             let grids: Vec<Vec<T>> = self.outcome(device, shape, 5)?.iter().map(Grid::to_vec).collect::<Result<_>>()?;

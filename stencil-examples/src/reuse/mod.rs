@@ -5,8 +5,9 @@ mod large;
 mod twice;
 pub mod weno;
 
+use crate::apps;
 use crate::cases::{Case, Suite};
-use crate::large::{Hypterm, Rhs4};
+use crate::large::{Hypterm, Rhs4, case as calculation};
 use crate::measure::{Bench, Measurement};
 use crate::problem::Problem;
 use crate::weights::Pattern;
@@ -43,9 +44,9 @@ pub(crate) fn cases() -> Vec<Case> {
         filter!("f3d125pt", IsotropicBox, 2, f3d125pt, table),
         filter!("contrast", Disc, 8, contrast, by_square),
         filter!("erosion", Least, 9, erosion),
-        compared(Case::of_app::<Weno<true>>("weno5"), Case::of_app::<Weno<false>>("weno5")),
-        compared(Case::of_calculation::<Hypterm>(), Case::of_calculation::<Off<Hypterm>>()),
-        compared(Case::of_calculation::<Rhs4>(), Case::of_calculation::<Off<Rhs4>>()),
+        compared(apps::case::<Weno<true>>("weno5"), apps::case::<Weno<false>>("weno5")),
+        compared(calculation::<Hypterm>(), calculation::<Off<Hypterm>>()),
+        compared(calculation::<Rhs4>(), calculation::<Off<Rhs4>>()),
     ]
 }
 

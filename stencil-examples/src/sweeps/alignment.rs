@@ -31,7 +31,7 @@ stencil! {
     }
 }
 
-pub(crate) struct Alignment {
+pub(super) struct Alignment {
     score: Grid<i32, 2>,
     similarity: Grid<i32, 2>,
 }

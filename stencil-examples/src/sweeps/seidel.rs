@@ -25,7 +25,7 @@ stencil! {
     }
 }
 
-pub(crate) struct Seidel(Grid<f64, 2>);
+pub(super) struct Seidel(Grid<f64, 2>);
 
 impl Sweeping for Seidel {
     const NAME: &'static str = "seidel-2d";

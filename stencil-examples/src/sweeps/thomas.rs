@@ -47,7 +47,7 @@ stencil! {
     }
 }
 
-pub(crate) struct Thomas<const AXIS: usize> {
+pub(super) struct Thomas<const AXIS: usize> {
     x: Cube,
     /// The upper diagonal, once the lower is eliminated.
     upper: Cube,
