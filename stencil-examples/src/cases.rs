@@ -44,17 +44,21 @@ impl Case {
     }
 }
 
+/// The cases of a suite whose programs take one grid and a table of weights.
+macro_rules! averaging {
+    ($suite:expr; $($name:literal: $pattern:ident, $radius:literal, $program:ident;)*) => {
+        vec![$($suite.case($name, Problem::new(Pattern::$pattern, $radius, |state, weights, steps| {
+            $program(&mut state.u, weights.table(), steps)
+        }))),*]
+    };
+}
+
+pub(crate) use averaging;
+
 impl Suite {
     /// Its cases, in the order of the table of results.
     pub fn cases(self) -> Vec<Case> {
-        macro_rules! averaging {
-            ($($name:literal: $pattern:ident, $radius:literal, $program:ident;)*) => {
-                vec![$(self.case($name, Problem::new(Pattern::$pattern, $radius, |state, weights, steps| {
-                    $program(&mut state.u, weights.table(), steps)
-                }))),*]
-            };
-        }
-        let averaging = averaging! {
+        let averaging = averaging! { self;
             "star2d-r1-f64": Star, 1, star2d_r1_f64;
             "star2d-r2-f64": Star, 2, star2d_r2_f64;
             "box2d-r1-f64": Box, 1, box2d_r1_f64;

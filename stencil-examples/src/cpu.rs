@@ -1,13 +1,8 @@
-//! The suite `cpu`, whose cases, sizes and steps are those on which other stencil compilers are timed; and a small grid
-//! against plain loops.
+//! The suite `cpu`, whose cases, sizes and steps are those on which other stencil compilers are timed.
 
-use std::hint::black_box;
-use std::time::Instant;
+use stencil_runtime::{Grid, Result, stencil};
 
-use anyhow::ensure;
-use stencil_runtime::{Device, Grid, Result, stencil};
-
-use crate::cases::{Case, Suite};
+use crate::cases::{Case, Suite, averaging};
 use crate::problem::{Problem, Wave};
 use crate::programs::{box2d_r2_sym_f64, box3d_r1_sym_f64, star2d_r1_f64, star3d_r1_f64};
 use crate::weights::Pattern;
@@ -29,88 +24,19 @@ stencil! {
         }
         Ok(())
     }
-
-    fn heat(u: &mut Grid<f64, 2>, alpha: f64, steps: usize) -> Result<()> {
-        for _ in 0..steps {
-            forall (i, j) in u.interior(1) {
-                u += alpha * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1] - 4.0 * u);
-            }
-        }
-        Ok(())
-    }
 }
 
 pub(crate) fn cases() -> Vec<Case> {
-    macro_rules! averaging {
-        ($name:literal, $pattern:ident, $radius:literal, $program:ident) => {
-            Suite::Cpu.case(
-                $name,
-                Problem::new(Pattern::$pattern, $radius, |state, weights, steps| {
-                    $program(&mut state.u, weights.table(), steps)
-                }),
-            )
-        };
-    }
     let waves = Problem::new(Pattern::Laplacian, 4, |state, _, steps| {
         let Wave { previous, m } = state.wave.as_mut().expect("a problem with the Laplacian starts as a wave");
         wave(&mut state.u, previous, m, steps)
     });
-    vec![
-        averaging!("star2d-r1", Star, 1, star2d_r1_f64),
-        averaging!("box2d-r2", SymmetricBox, 2, box2d_r2_sym_f64),
-        averaging!("star3d-r1", Star, 1, star3d_r1_f64),
-        averaging!("box3d-r1", SymmetricBox, 1, box3d_r1_sym_f64),
-        Suite::Cpu.case("wave3d-r4", waves),
-    ]
-}
-
-/// The seconds that the heat equation takes on a small grid.
-#[derive(Clone, Copy, Debug, serde::Serialize)]
-pub struct SmallHeat {
-    /// As a `stencil!` program on the CPU.
-    pub stencil_seconds: f64,
-    /// As nested loops over slices of rows, which rustc vectorises.
-    pub loops_seconds: f64,
-}
-
-impl SmallHeat {
-    /// The medians of alternating runs of 10,000 steps on `side` x `side` cells, whose results must agree.
-    pub fn measure(side: usize) -> anyhow::Result<SmallHeat> {
-        const STEPS: usize = 10_000;
-        const RUNS: usize = 9;
-        const ALPHA: f64 = 0.2;
-        ensure!(side > 2, "a grid of size {side} has no interior; it must be larger than 2");
-        let (device, mut random) = (Device::open("cpu")?, fastrand::Rng::with_seed(1));
-        let start: Vec<f64> = (0..side * side).map(|_| random.f64()).collect();
-        let mut times = [const { Vec::new() }; 2];
-        for _ in 0..RUNS {
-            let (mut grid, cells) = (Grid::from_vec(&device, [side; 2], start.clone())?, start.clone());
-            let clock = Instant::now();
-            heat(&mut grid, ALPHA, STEPS)?;
-            times[0].push(clock.elapsed().as_secs_f64());
-            let clock = Instant::now();
-            let cells = heat_by_loops(cells, side, black_box(ALPHA), STEPS);
-            times[1].push(clock.elapsed().as_secs_f64());
-            let agree = grid.to_vec()?.iter().zip(cells).all(|(got, wanted)| (got - wanted).abs() < 1e-10);
-            ensure!(agree, "the program and the plain loops give different results");
-        }
-        let [stencil_seconds, loops_seconds] =
-            times.map(|mut times| *times.select_nth_unstable_by(RUNS / 2, f64::total_cmp).1);
-        Ok(SmallHeat { stencil_seconds, loops_seconds })
-    }
-}
-
-fn heat_by_loops(mut u: Vec<f64>, side: usize, alpha: f64, steps: usize) -> Vec<f64> {
-    let mut next = u.clone();
-    for _ in 0..steps {
-        for i in 1..side - 1 {
-            let [above, row, below] = [i - 1, i, i + 1].map(|i| &u[i * side..][..side]);
-            let new = &mut next[i * side..][..side];
-            for j in 1..side - 1 {
-                new[j] = row[j] + alpha * (above[j] + below[j] + row[j - 1] + row[j + 1] - 4.0 * row[j]);
-            }
-        }
-        std::mem::swap(&mut u, &mut next);
-    }
-    u
+    let mut cases = averaging! { Suite::Cpu;
+        "star2d-r1": Star, 1, star2d_r1_f64;
+        "box2d-r2": SymmetricBox, 2, box2d_r2_sym_f64;
+        "star3d-r1": Star, 1, star3d_r1_f64;
+        "box3d-r1": SymmetricBox, 1, box3d_r1_sym_f64;
+    };
+    cases.push(Suite::Cpu.case("wave3d-r4", waves));
+    cases
 }

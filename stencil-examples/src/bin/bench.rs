@@ -6,8 +6,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use clap::{Parser, Subcommand};
 use stencil_examples::counts::{Count, counts};
-use stencil_examples::cpu::SmallHeat;
 use stencil_examples::model::{self, Gains, Subject, Summary, Timing};
+use stencil_examples::small::SmallHeat;
 use stencil_examples::{Bench, Case, Measurement, Suite};
 use stencil_runtime::Device;
 
