@@ -5,6 +5,7 @@
 
 use stencil_runtime::{Grid, Result, stencil};
 
+// The suite `reuse` compiles these two with reuse and without, from one source.
 pub use crate::reuse::filters::on::{box2d_r2_sym_f64, box3d_r1_sym_f64};
 
 stencil! {

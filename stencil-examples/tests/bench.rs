@@ -91,7 +91,11 @@ fn plans_are_timed_beside_their_predictions() {
         ["threads", "vectors", "registers", "spread"].iter().all(|key| gains[key].as_f64() >= Some(1.0)),
         "{gains}"
     );
-    let large = &on_emulator("large --json --size 9 --case expcns-hypterm")[0];
+}
+
+#[test]
+fn a_large_calculation_is_compared_with_plain_kernels() {
+    let large = &measurements_on("emulator", "large --json --size 9 --case expcns-hypterm")[0];
     assert!(["gain", "one_kernel_seconds", "per_output_seconds"].iter().all(|key| large[key].is_f64()), "{large}");
 }
 

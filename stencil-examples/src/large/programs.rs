@@ -1,5 +1,6 @@
 //! Kernels of two production codes. Each macro defines its program, with the attributes that it is given, in a module
-//! that imports `Grid`, `Result` and `stencil`.
+//! that imports `Grid`, `Result` and `stencil`. The reference tests include this file by its path, so it must name
+//! nothing else of this crate.
 
 /// `hypterm` of ExpCNS: the divergence of the hyperbolic flux of compressible flow, to eighth order.
 macro_rules! define_hypterm {
