@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod child;
 mod cpu;
 #[cfg(feature = "mpi")]
 mod distributed;

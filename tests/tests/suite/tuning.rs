@@ -1,6 +1,6 @@
 //! The tuner changes no result, and remembers what it found.
 
-use crate::faults::child;
+use crate::child;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -56,12 +56,12 @@ fn checked(device: &Device, program: Program, steps: usize) -> SegmentReport {
 }
 
 /// Runs `test` in a process with an empty cache, where no plan is remembered.
-fn with_fresh_cache(name: &str, test: impl FnOnce()) {
+fn with_fresh_cache(test: impl FnOnce()) {
     if child::is_this_process() {
         return test();
     }
     let cache = tempfile::tempdir().unwrap();
-    child::run(child::command(&format!("tuning::{name}")).env("STENCIL_CACHE_DIR", cache.path()));
+    child::run(child::this_test().env("STENCIL_CACHE_DIR", cache.path()));
 }
 
 fn emulated() -> Device {
@@ -70,7 +70,7 @@ fn emulated() -> Device {
 
 #[test]
 fn the_fastest_plan_runs_and_is_remembered() {
-    with_fresh_cache("the_fastest_plan_runs_and_is_remembered", || {
+    with_fresh_cache(|| {
         let is_quick = |device: &&Device| limits(device).is_some_and(|limits| limits.is_gpu);
         for device in devices().iter().filter(is_quick).chain([&emulator(Dialect::OpenCl, |_| {})]) {
             assert!(checked(device, spread, STEPS - 1).trials().is_empty(), "tuning is opt-in");
@@ -95,7 +95,7 @@ fn the_fastest_plan_runs_and_is_remembered() {
 
 #[test]
 fn a_fast_plan_with_wrong_bits_is_not_used() {
-    with_fresh_cache("a_fast_plan_with_wrong_bits_is_not_used", || {
+    with_fresh_cache(|| {
         let device = emulator(Dialect::Cuda, |module| {
             module.kernels.iter_mut().filter(|kernel| kernel.group.is_some()).for_each(|kernel| kernel.body.clear());
         });
@@ -107,7 +107,7 @@ fn a_fast_plan_with_wrong_bits_is_not_used() {
 
 #[test]
 fn a_call_with_no_room_for_copies_runs_untuned() {
-    with_fresh_cache("a_call_with_no_room_for_copies_runs_untuned", || {
+    with_fresh_cache(|| {
         let device = emulated();
         device.set_tuning(BRIEFLY);
         device.set_memory_limit(2 * 9 * 128);
@@ -117,7 +117,7 @@ fn a_call_with_no_room_for_copies_runs_untuned() {
 
 #[test]
 fn the_sizes_of_a_sweep_are_tuned_with_one_compile() {
-    with_fresh_cache("the_sizes_of_a_sweep_are_tuned_with_one_compile", || {
+    with_fresh_cache(|| {
         let compiles = Arc::new(AtomicUsize::new(0));
         let counter = compiles.clone();
         let device = emulator(Dialect::Cuda, move |_| _ = counter.fetch_add(1, Relaxed));
@@ -137,8 +137,7 @@ fn the_environment_gives_seconds() {
         };
     }
     for text in ["0.1", "soon", "-1"] {
-        let (cache, mut command) =
-            (tempfile::tempdir().unwrap(), child::command("tuning::the_environment_gives_seconds"));
-        child::run(command.env("STENCIL_TUNE", text).env("STENCIL_CACHE_DIR", cache.path()));
+        let cache = tempfile::tempdir().unwrap();
+        child::run(child::this_test().env("STENCIL_TUNE", text).env("STENCIL_CACHE_DIR", cache.path()));
     }
 }

@@ -1,13 +1,13 @@
 //! A debug build says why it is slow.
 
-use crate::faults::child;
+use crate::child;
 use std::io::{Read, Seek};
 use stencil_runtime::{Device, Grid, Result};
 
 #[test]
 fn a_debug_build_warns_once_and_only_of_large_work() -> Result<()> {
     if !child::is_this_process() {
-        child::run(&mut child::command("cpu::warning::a_debug_build_warns_once_and_only_of_large_work"));
+        child::run(&mut child::this_test());
         return Ok(());
     }
     let mut file = tempfile::tempfile().unwrap();

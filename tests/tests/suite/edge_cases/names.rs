@@ -1,9 +1,9 @@
 //! Names that could be confused.
 
-use std::process::Command;
 use std::{env, fs};
 
 use super::assert_maps;
+use crate::child;
 use crate::language::{refusal, spelled};
 use stencil_runtime::{Grid, Result, stencil};
 use stencil_tests::{device_names, on_every_device};
@@ -59,14 +59,7 @@ fn two_programs_of_one_name_share_a_cache_folder() {
     }
     let folder = tempfile::tempdir().unwrap();
     let files = ["narrow", "wide", "narrow", "wide"].map(|which| {
-        let output = Command::new(env::current_exe().unwrap())
-            .arg("two_programs_of_one_name_share_a_cache_folder")
-            .env(PROGRAM, which)
-            .env("STENCIL_CACHE_DIR", folder.path())
-            .output()
-            .unwrap();
-        let log = String::from_utf8_lossy(&output.stdout);
-        assert!(output.status.success() && log.contains(" 1 passed"), "{which}: {log}");
+        child::run(child::this_test().env(PROGRAM, which).env("STENCIL_CACHE_DIR", folder.path()));
         fs::read_dir(folder.path()).unwrap().count()
     });
     let compiles = device_names().iter().any(|name| name.starts_with("cuda") || name.starts_with("opencl"));

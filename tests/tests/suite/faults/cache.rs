@@ -1,18 +1,19 @@
 //! Whatever state the kernel cache is in, programs give the right result.
 
-use super::{assert_runs_programs, child};
+use super::assert_runs_programs;
+use crate::child;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use stencil_runtime::Device;
 
 /// Calls `test` with a new folder, and with a maker of processes that run a program with a given cache.
-fn with_programs(name: &str, test: impl FnOnce(&Path, &dyn Fn(&Path) -> Command)) {
+fn with_programs(test: impl FnOnce(&Path, &dyn Fn(&Path) -> Command)) {
     if child::is_this_process() {
         return assert_runs_programs(&Device::open("opencl").unwrap()).unwrap();
     }
     test(tempfile::tempdir().unwrap().path(), &|cache| {
-        let mut command = child::command(&format!("faults::cache::{name}"));
+        let mut command = child::this_test();
         command.env("STENCIL_CACHE_DIR", cache);
         command
     });
@@ -27,7 +28,7 @@ fn only_entry(cache: &Path) -> PathBuf {
 
 #[test]
 fn a_corrupt_entry_is_replaced() {
-    with_programs("a_corrupt_entry_is_replaced", |cache, program| {
+    with_programs(|cache, program| {
         child::run(&mut program(cache));
         let sound = fs::read(only_entry(cache)).unwrap();
         let mut flipped = sound.clone();
@@ -43,7 +44,7 @@ fn a_corrupt_entry_is_replaced() {
 /// Permissions do not stop root, so the file system's own rules stand in for them.
 #[test]
 fn a_cache_that_cannot_be_written_is_done_without() {
-    with_programs("a_cache_that_cannot_be_written_is_done_without", |cache, program| {
+    with_programs(|cache, program| {
         child::run(&mut program(cache));
         let entry = only_entry(cache);
         child::run(&mut program(&entry.join("below-a-file")));
@@ -57,7 +58,7 @@ fn a_cache_that_cannot_be_written_is_done_without() {
 
 #[test]
 fn eight_processes_leave_one_sound_entry() {
-    with_programs("eight_processes_leave_one_sound_entry", |cache, program| {
+    with_programs(|cache, program| {
         [(); 8].map(|()| program(cache).spawn().unwrap()).into_iter().for_each(child::assert_passes);
         let written_at = || only_entry(cache).metadata().unwrap().modified().unwrap();
         let before = written_at();

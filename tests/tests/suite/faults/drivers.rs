@@ -1,6 +1,7 @@
 //! A back end that is compiled in, on a machine that lacks its software.
 
-use super::{assert_runs_programs, child};
+use super::assert_runs_programs;
+use crate::child;
 use stencil_runtime::{Device, Error, Result};
 
 #[cfg(all(feature = "cuda", target_os = "linux"))]
@@ -16,8 +17,7 @@ fn without_nvrtc_there_is_no_cuda_device() -> Result<()> {
         }
         let others = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let path = env::join_paths([shadows.path().into()].into_iter().chain(env::split_paths(&others))).unwrap();
-        let mut command = child::command("faults::drivers::without_nvrtc_there_is_no_cuda_device");
-        child::run(command.env("LD_LIBRARY_PATH", path));
+        child::run(child::this_test().env("LD_LIBRARY_PATH", path));
         return Ok(());
     }
     let missing = stencil_runtime::testing::compile_cuda("", 90).unwrap_err();
@@ -36,8 +36,7 @@ fn without_nvrtc_there_is_no_cuda_device() -> Result<()> {
 fn without_a_platform_there_is_no_opencl_device() -> Result<()> {
     if !child::is_this_process() {
         let no_vendors = tempfile::tempdir().unwrap();
-        let mut command = child::command("faults::drivers::without_a_platform_there_is_no_opencl_device");
-        child::run(command.env("OCL_ICD_VENDORS", no_vendors.path()).env_remove("OCL_ICD_FILENAMES"));
+        child::run(child::this_test().env("OCL_ICD_VENDORS", no_vendors.path()).env_remove("OCL_ICD_FILENAMES"));
         return Ok(());
     }
     let error = Device::open("opencl").unwrap_err();

@@ -2,10 +2,10 @@
 
 #[cfg(feature = "opencl")]
 mod cache;
-pub mod child;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod drivers;
 
+use crate::child;
 use std::thread;
 use stencil_runtime::{Device, Error, Grid, Points, Report, Result, stencil};
 use stencil_tests::on_every_device;
@@ -133,7 +133,7 @@ fn a_hundred_thousand_calls_leak_nothing() {
 
     // Other tests' memory would count here.
     if !child::is_this_process() {
-        return child::run(&mut child::command("faults::a_hundred_thousand_calls_leak_nothing"));
+        return child::run(&mut child::this_test());
     }
     // The emulator takes too long; OpenCL and CUDA run on the same engine.
     for device in stencil_tests::devices().iter().filter(|device| device.name() != "emulator") {

@@ -1,7 +1,7 @@
 //! Runs a test again in a process of its own, whose environment can be changed.
 
-use std::env;
 use std::process::{Child, Command, Stdio};
+use std::{env, thread};
 
 const MARK: &str = "STENCIL_TEST_CHILD";
 
@@ -9,10 +9,11 @@ pub fn is_this_process() -> bool {
     env::var_os(MARK).is_some()
 }
 
-/// Runs the test with this path.
-pub fn command(test: &str) -> Command {
+/// A process that runs the calling test again.
+pub fn this_test() -> Command {
     let mut command = Command::new(env::current_exe().unwrap());
-    command.args(["--exact", test]).env(MARK, "1").env_remove("STENCIL_DEVICE");
+    command.args(["--exact", thread::current().name().expect("a test's thread has its name")]);
+    command.env(MARK, "1").env_remove("STENCIL_DEVICE");
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     command
 }
