@@ -42,6 +42,14 @@ pub fn on_every_device(mut test: impl FnMut(&Device) -> Result<()>) {
     }
 }
 
+/// `STENCIL_TEST_EFFORT`, which multiplies the number of random trials.
+///
+/// # Panics
+/// If it is no whole number.
+pub fn effort() -> usize {
+    std::env::var("STENCIL_TEST_EFFORT").map_or(1, |factor| factor.parse().expect("STENCIL_TEST_EFFORT is a number"))
+}
+
 #[cfg(doctest)]
 #[doc = include_str!("../../README.md")]
 struct Readme;
@@ -72,4 +80,4 @@ struct SweepsPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tuning.md")]
-struct Tuning;
+struct TuningPage;

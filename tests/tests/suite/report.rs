@@ -24,14 +24,14 @@ stencil! {
     }
 }
 
-fn line(device: &Device) -> Result<Grid<f64, 1>> {
+fn zeros(device: &Device) -> Result<Grid<f64, 1>> {
     Grid::zeros(device, [100])
 }
 
 #[test]
 fn the_runs_of_each_segment_are_added_up() {
     on_every_device(|device| {
-        let mut u = line(device)?;
+        let mut u = zeros(device)?;
         let (outcome, report) = Report::of(|| smooth(&mut u, 7, || {}));
         let [first, looped] = report.segments() else { panic!("{report}") };
         assert_eq!((first.program(), first.device(), first.line()), ("smooth", device.name(), Some(ABOVE + 3)));
@@ -47,7 +47,7 @@ fn the_runs_of_each_segment_are_added_up() {
 #[test]
 fn a_host_statement_is_blamed_for_steps_that_are_not_fused() {
     on_every_device(|device| {
-        let mut u = line(device)?;
+        let mut u = zeros(device)?;
         let (outcome, report) = Report::of(|| smooth(&mut u, 2, || {}).and(scale(&mut u, 1)));
         let lines: Vec<_> = report.segments().iter().map(|segment| segment.obstacle().map(|at| at.line)).collect();
         assert_eq!(lines, [None, Some(ABOVE + 6), None], "{report}");
@@ -58,7 +58,7 @@ fn a_host_statement_is_blamed_for_steps_that_are_not_fused() {
 
 #[test]
 fn a_report_reads_as_a_few_lines() -> Result<()> {
-    let mut u = line(&Device::open("cpu")?)?;
+    let mut u = zeros(&Device::open("cpu")?)?;
     let (outcome, report) = Report::of(|| scale(&mut u, 5));
     let (text, at) = (report.to_string(), ABOVE + 13);
     assert!(text.starts_with(&format!("`scale`, line {at}, on cpu: 5 steps in 1 run, ")), "{text}");
@@ -72,7 +72,7 @@ fn a_report_reads_as_a_few_lines() -> Result<()> {
 #[test]
 fn reports_nest_and_outlast_a_panic_inside() {
     let steps = |report: &Report| report.segments()[0].steps();
-    let run = |steps: usize| scale(&mut line(&Device::open("cpu").unwrap()).unwrap(), steps).unwrap();
+    let run = |steps: usize| scale(&mut zeros(&Device::open("cpu").unwrap()).unwrap(), steps).unwrap();
     let (inner, outer) = Report::of(|| {
         run(1);
         panic::catch_unwind(|| Report::of(|| panic::resume_unwind(Box::new(())))).unwrap_err();
@@ -83,7 +83,7 @@ fn reports_nest_and_outlast_a_panic_inside() {
 
 #[test]
 fn each_run_is_logged() -> Result<()> {
-    let (mut u, mut file) = (line(&Device::open("cpu")?)?, tempfile::tempfile().unwrap());
+    let (mut u, mut file) = (zeros(&Device::open("cpu")?)?, tempfile::tempfile().unwrap());
     let logger = tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(file.try_clone().unwrap());
     // With one subscriber, `tracing` would cache the lack of interest of whichever thread logs first.
     let _second = tracing::Dispatch::new(tracing::subscriber::NoSubscriber::new());

@@ -1,6 +1,7 @@
 //! What a sweep means, against known values, on every device.
 
-use stencil_runtime::{Device, Element, Error, Grid, Points, Real, Result, stencil};
+use crate::language::line;
+use stencil_runtime::{Device, Error, Grid, Points, Real, Result, stencil};
 use stencil_tests::on_every_device;
 
 stencil! {
@@ -93,10 +94,6 @@ stencil! {
         sweep i in 0..end { u[i + 1] = u + 1; }
         Ok(())
     }
-}
-
-fn line<T: Element>(device: &Device, cells: &[T]) -> Result<Grid<T, 1>> {
-    Grid::from_vec(device, [cells.len()], cells.to_vec())
 }
 
 #[test]

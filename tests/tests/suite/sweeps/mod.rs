@@ -3,14 +3,15 @@
 mod language;
 mod schedules;
 
+use crate::plans::compiles_slowly;
 use fastrand::Rng;
 use std::array::from_fn;
 use stencil_runtime::Device;
 use stencil_runtime::testing::kernel::Dialect;
 use stencil_runtime::testing::sweep::{Steering, SweepPlan, Variant};
 use stencil_runtime::testing::{emulator, limits, steer_sweeps};
-use stencil_tests::devices;
 use stencil_tests::random::sweeps::{RandomSweep, sweeps};
+use stencil_tests::{devices, effort};
 
 /// The kinds of plan that are tried.
 #[derive(Clone, Copy, Debug)]
@@ -52,10 +53,9 @@ fn shape(random: &mut Rng, rank: usize, is_roomy: bool) -> Vec<usize> {
 
 /// Runs each sweep under a plan of each kind.
 pub fn compare<'a>(device: &Device, sweeps: impl Iterator<Item = &'a RandomSweep>, kinds: &[Tiles], variant: Variant) {
-    let effort = std::env::var("STENCIL_TEST_EFFORT").map_or(1, |factor| factor.parse().expect("it is a number"));
     let (interpreter, mut random) = (Device::open("reference").unwrap(), Rng::with_seed(5));
     for RandomSweep { name, source, rank, run, .. } in sweeps {
-        for kind in kinds.iter().cycle().take(effort * kinds.len()) {
+        for kind in kinds.iter().cycle().take(effort() * kinds.len()) {
             let is_roomy = matches!(kind, Tiles::Usual | Tiles::Wide) && (*rank < 3 || device.name() != "emulator");
             let (shape, plan) = (shape(&mut random, *rank, is_roomy), kind.plan(&mut random));
             let steps = if *rank == 1 { random.usize(1..=40) } else { random.usize(1..=3) };
@@ -86,8 +86,12 @@ fn the_interpreter_equals_plain_loops() {
 #[test]
 fn every_device_equals_the_interpreter_at_every_tile_size() {
     for device in devices().iter().filter(|device| device.name() != "reference") {
-        let compiles_slowly = limits(device).is_some_and(|limits| !limits.is_gpu);
-        compare(device, sweeps().iter().step_by(if compiles_slowly { 7 } else { 1 }), &ALL, Variant::Parametric);
+        compare(
+            device,
+            sweeps().iter().step_by(if compiles_slowly(device) { 7 } else { 1 }),
+            &ALL,
+            Variant::Parametric,
+        );
     }
 }
 
