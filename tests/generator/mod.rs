@@ -24,7 +24,7 @@ use fastrand::Rng;
 
 use self::grids::Grid;
 use self::loops::Scope;
-pub use self::module::module;
+pub use self::module::programs;
 use self::reductions::Total;
 use self::rounding::Rounding;
 pub use self::sweeps::sweeps;

@@ -4,8 +4,15 @@ use super::grids::Grid;
 use super::types::Type;
 use super::{Arithmetic, Generator, block, list};
 
+/// The modules of `count` programs, and their list.
+pub fn programs(seed: u64, count: u64) -> String {
+    let modules: String = (0..count).map(|number| module(seed, number)).collect();
+    let list: String = (0..count).map(|number| format!("program_{number}::PROGRAM, ")).collect();
+    format!("{modules}pub static PROGRAMS: &[super::RandomProgram] = &[{list}];\n")
+}
+
 /// A Rust module that defines `PROGRAM`.
-pub fn module(seed: u64, number: u64) -> String {
+fn module(seed: u64, number: u64) -> String {
     let mut generator = Generator::new(seed, number);
     let source = generator.source();
     let (rank, fusable, run, rounding) = (generator.rank, generator.fusable, generator.run(), generator.tolerance());
