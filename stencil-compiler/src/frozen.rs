@@ -1,7 +1,7 @@
 //! A graph whose rounding is final.
 
 use crate::graph::{
-    Element, Gather, Graph, Node, NodeId, Nodes, Reach, SAME_AXES, Span, Stage, Subscript, Sweep, Update, Version,
+    Element, Gather, Graph, Node, NodeId, Nodes, SAME_AXES, Span, Stage, Subscript, Sweep, Update, Version,
 };
 use crate::number::{Op, Value};
 use serde::{Deserialize, Serialize};
@@ -146,9 +146,9 @@ fn can_join(nodes: &Nodes, stage: &Stage, next: &Stage, read: &HashSet<Version>)
         // A reduction may go on from another in place, unless something reads the total between them.
         && !next.reductions.iter().any(|reduction| is_reduced(reduction.previous) && read.contains(&reduction.previous))
         && !nodes.versions(next.values()).chain(next.updates.iter().map(|update| update.previous)).any(is_reduced)
-        && !nodes.gathers(next.values()).any(|(gather, ..)| is_updated(gather.version))
+        && !nodes.gathers(next.values()).any(|(gather, _)| is_updated(gather.version))
         && nodes.reads(next.values()).all(|(read, reach)| {
-            !is_updated(read.version) || (read.is_aligned(stage.rank()) && reach == Reach::default())
+            !is_updated(read.version) || read.is_own_cell(stage.rank(), reach)
         })
 }
 

@@ -53,7 +53,7 @@ pub(crate) fn barrier_but_reductions(graph: &Frozen, layouts: &[Layout], stages:
     }
 
     // A tile sees the cells that it makes itself only as they stream by.
-    if graph.nodes.gathers(stages.iter().flat_map(Stage::values)).any(|(gather, ..)| makes(stages, gather.version)) {
+    if graph.nodes.gathers(stages.iter().flat_map(Stage::values)).any(|(gather, _)| makes(stages, gather.version)) {
         return Some(Barrier::Subscripts);
     }
     for (read, reach) in reads_of_own_versions(graph, stages) {

@@ -29,7 +29,7 @@ impl Footprint {
     pub fn of(graph: &Frozen, stage: &Stage) -> Footprint {
         Footprint {
             reads: graph.nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
-            gathered: graph.nodes.gathers(stage.values()).map(|(gather, ..)| gather.version).collect(),
+            gathered: graph.nodes.gathers(stage.values()).map(|(gather, _)| gather.version).collect(),
         }
     }
 
@@ -45,7 +45,7 @@ impl Footprint {
             let mut own = self.reads.iter().filter(|(read, _)| read.version == previous);
             !self.gathered.contains(&previous)
                 && own.all(|(read, reach)| {
-                    (read.is_aligned(stage.rank()) && *reach == Reach::default())
+                    read.is_own_cell(stage.rank(), *reach)
                         || (stays_in_region && misses_region(graph, stage, call, read, *reach))
                 })
         };
@@ -71,10 +71,7 @@ fn misses_region(graph: &Frozen, stage: &Stage, call: &Call, read: &Read, reach:
         let no_rule_applies = cells[axis].start >= 0 && cells[axis].end <= extent[axis].end;
         no_rule_applies && (cells[axis].end <= region[axis].start || region[axis].end <= cells[axis].start)
     };
-    let mut positions = read.subscripts.iter().filter_map(|subscript| match subscript {
-        Subscript::At(position) => Some(*position),
-        Subscript::Along { .. } => None,
-    });
+    let mut positions = read.subscripts.iter().filter_map(Subscript::position);
     let moves = stage.region_moves(&graph.nodes) || positions.any(|node| graph.nodes.uses_counter(node));
     let mut uniforms = Uniforms::new(graph, call);
     call.steps.clone().take(if moves { usize::MAX } else { 1 }).all(|counter| {

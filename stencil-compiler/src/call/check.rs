@@ -127,11 +127,7 @@ impl Check {
                 | Requirement::Holds { condition: node, .. },
             ) => vec![*node],
             Check::Stage { stage, reads, gathers } => {
-                let subscripts = reads.iter().flat_map(|(read, _)| &read.subscripts);
-                let positions = subscripts.filter_map(|subscript| match subscript {
-                    Subscript::At(position) => Some(*position),
-                    Subscript::Along { .. } => None,
-                });
+                let positions = reads.iter().flat_map(|(read, _)| &read.subscripts).filter_map(Subscript::position);
                 let gathered =
                     gathers.iter().flat_map(|gather| &gather.subscripts).flatten().flat_map(Affine::uniforms);
                 stage.clone().uniforms_mut().map(|node| *node).chain(positions).chain(gathered).collect()

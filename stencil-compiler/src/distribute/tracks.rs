@@ -63,17 +63,16 @@ impl Tracks {
                     }
                 }
             };
-            let aligned: Vec<_> = (0..stage.rank()).map(|axis| Subscript::Along { axis, offset: 0 }).collect();
+            let aligned: Vec<_> = Subscript::aligned(stage.rank()).collect();
             stage.updates.iter().for_each(|update| follow(update.version.grid, &aligned));
             stage.sweep.iter().flat_map(Sweep::writes).for_each(|(made, write)| follow(made.grid, &write.subscripts));
             for (read, _) in graph.nodes.reads(stage.values()) {
                 follow(read.grid, &read.subscripts);
                 groups.join(read.grid.0, read.version.grid.0);
             }
-            graph
-                .nodes
-                .gathers(stage.values())
-                .for_each(|(gather, _)| groups.join(gather.grid.0, gather.version.grid.0));
+            for (gather, _) in graph.nodes.gathers(stage.values()) {
+                groups.join(gather.grid.0, gather.version.grid.0);
+            }
             stage.changes().for_each(|(version, previous)| groups.join(version.grid.0, previous.grid.0));
         }
         for (grid, axes) in of_grid.iter().enumerate() {

@@ -2,7 +2,7 @@
 //! rounding changes.
 
 use super::{Editor, Relocatable, Samples, Setting};
-use crate::graph::{Element, Gather, Graph, Node, Reach, Read, SAME_AXES, Scatter, Stage, Subscript};
+use crate::graph::{Element, Gather, Graph, Node, Read, SAME_AXES, Scatter, Stage, Subscript};
 use crate::number::{Op, Value};
 use std::collections::HashSet;
 
@@ -16,7 +16,7 @@ pub(super) fn stages_to_mask(graph: &Graph) -> Vec<bool> {
         let is_thin = graph.grids.iter().any(|grid| grid.rank() > stage.rank());
         *masked = (is_wide || is_thin) && !stage.reductions.is_empty() && !stage.updates.is_empty();
         for (read, reach) in graph.nodes.reads(stage.values()) {
-            if is_wide || !read.is_aligned(stage.rank()) || reach != Reach::default() {
+            if is_wide || !read.is_own_cell(stage.rank(), reach) {
                 needed_beside.insert(read.version);
             }
         }
@@ -85,7 +85,7 @@ impl Editor<'_> {
     fn keep_to_own_points(&mut self, position: usize, point: &[Element], stage: &mut Stage) {
         let is_own = self.is_in_box(point, |axis, end| Setting::Sampled { stage: position, axis, end });
         self.mask_terms(is_own, stage);
-        let aligned: Vec<_> = (0..stage.rank()).map(|axis| Subscript::Along { axis, offset: 0 }).collect();
+        let aligned: Vec<_> = Subscript::aligned(stage.rank()).collect();
         for update in &mut stage.updates {
             let cell = Read { version: update.previous, grid: update.version.grid, subscripts: aligned.clone() };
             let kept = self.nodes.read(cell, self.nodes.ty(update.value.node));

@@ -3,7 +3,7 @@
 //! `a[i] * b[i + 1]` and `a[i + 3] * b[i + 4]` are one node, referred to at two shifts. So equal
 //! subtrees at a shift are shared from the moment that they are built.
 
-use super::{GridId, MAX_RANK, Offset, Version};
+use super::{GridId, MAX_RANK, Offset, Reach, Version};
 use crate::number::{Op, Type, Value};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -42,6 +42,21 @@ pub enum Subscript {
     At(NodeId),
 }
 
+impl Subscript {
+    /// The indices of a loop of `rank` axes, in order.
+    pub(crate) fn aligned(rank: usize) -> impl Iterator<Item = Subscript> {
+        (0..rank).map(|axis| Subscript::Along { axis, offset: 0 })
+    }
+
+    /// The uniform `i64`, if it is one.
+    pub(crate) fn position(&self) -> Option<NodeId> {
+        match *self {
+            Subscript::At(position) => Some(position),
+            Subscript::Along { .. } => None,
+        }
+    }
+}
+
 /// A cell of one version of a grid.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Read {
@@ -65,7 +80,12 @@ impl Read {
 
     /// Whether the subscripts are the indices of a loop of `rank` axes, in order.
     pub fn is_aligned(&self, rank: usize) -> bool {
-        self.subscripts.iter().copied().eq((0..rank).map(|axis| Subscript::Along { axis, offset: 0 }))
+        self.subscripts.iter().copied().eq(Subscript::aligned(rank))
+    }
+
+    /// Whether, at all the shifts within `reach`, it gives the cell that a loop of `rank` axes is at.
+    pub fn is_own_cell(&self, rank: usize, reach: Reach) -> bool {
+        self.is_aligned(rank) && reach == Reach::default()
     }
 }
 
@@ -202,6 +222,16 @@ impl Nodes {
         }
         let (dependence, shift) = self.normalise(&mut operands);
         Element { node: self.intern(Node::Apply(op, operands), ty, dependence), shift }
+    }
+
+    /// Minus `value`, which wraps if its type has no sign.
+    pub fn negated(&mut self, value: Element) -> Element {
+        let ty = self.ty(value.node);
+        if ty.is_signed() {
+            return self.apply(Op::Neg, &[value]);
+        }
+        let zero = self.constant(ty.of(0));
+        self.apply(Op::Sub, &[zero, value])
     }
 
     /// A cell of a grid of `ty`, at computed subscripts.

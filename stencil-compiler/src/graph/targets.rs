@@ -71,7 +71,7 @@ impl Builder {
         let mut is_written = self.nodes().constant(Value::Bool(true));
         for (written, &subscript) in target.iter().enumerate() {
             cells.push(match subscript {
-                Target::At(position) => self.cells_written(region, Subscript::At(position)),
+                Target::At(position) => self.span_at(position),
                 Target::Along { axis, scale, offset } => {
                     let cell = self.nodes().index(written);
                     let distance = self.nodes().apply(Op::Sub, &[cell, offset.into()]);
@@ -83,7 +83,7 @@ impl Builder {
                 }
             });
         }
-        let own: Vec<Subscript> = (0..target.len()).map(|axis| Subscript::Along { axis, offset: 0 }).collect();
+        let own: Vec<Subscript> = Subscript::aligned(target.len()).collect();
         let replaced = (self.cell(grid, target), self.read(grid, &own));
         let value = self.at_indices(value, &indices, replaced);
         (cells, self.nodes().apply(Op::Select, &[is_written, value, replaced.1]))
@@ -141,13 +141,13 @@ impl Builder {
             Subscript::Along { axis, offset } => {
                 Span { start: self.moved(region[axis].start, offset), end: self.moved(region[axis].end, offset) }
             }
-            Subscript::At(position) => {
-                let nodes = self.nodes();
-                let last = nodes.constant(Value::I64(i64::MAX - 1));
-                let start = nodes.apply(Op::Min, &[position.into(), last]).node;
-                Span { start, end: self.moved(position, 1) }
-            }
+            Subscript::At(position) => self.span_at(position),
         }
+    }
+
+    /// The span of one index, a uniform `i64`. It saturates, so that a bad index does not give an empty span.
+    pub fn span_at(&mut self, position: NodeId) -> Span {
+        Span { start: self.integer(Op::Min, position.into(), i64::MAX - 1).node, end: self.moved(position, 1) }
     }
 
     /// `bound + distance`, saturating: a bound that wrapped would turn a bad region into an empty one.

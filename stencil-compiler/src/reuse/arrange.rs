@@ -255,14 +255,6 @@ impl Arranger {
     }
 
     fn negated_if(&mut self, negative: bool, value: Element) -> Element {
-        let ty = self.nodes.ty(value.node);
-        match negative {
-            false => value,
-            true if ty.is_signed() => self.nodes.apply(Op::Neg, &[value]),
-            true => {
-                let zero = self.nodes.constant(ty.of(0));
-                self.nodes.apply(Op::Sub, &[zero, value])
-            }
-        }
+        if negative { self.nodes.negated(value) } else { value }
     }
 }

@@ -98,14 +98,8 @@ impl<'a> Lowerer<'a, '_> {
             let bound = self.number(expr)?;
             self.bound(bound, expr.source)
         });
-        let (start, mut end) = (start?, end?);
-        if range.inclusive {
-            // An end that wrapped would turn a bad region into an empty one.
-            let [last, one] = [i64::MAX - 1, 1].map(|n| self.integer(n));
-            end = self.nodes().apply(Op::Min, &[end, last]);
-            end = self.nodes().apply(Op::Add, &[end, one]);
-        }
-        Ok(Span { start: start.node, end: end.node })
+        let (start, end) = (start?.node, end?.node);
+        Ok(Span { start, end: if range.inclusive { self.builder.span_at(end).end } else { end } })
     }
 
     fn bound(&mut self, bound: Element, at: Source) -> Fallible<Element> {

@@ -50,12 +50,7 @@ impl<'a> Lowerer<'a, '_> {
     fn spread_span(&mut self, position: &'a Position<'a>) -> Fallible<Span> {
         match (self.which(position)?, &self.region()[..]) {
             (Subscript::Along { axis: 0, offset: 0 }, &[span]) => Ok(span),
-            (Subscript::At(only), []) => {
-                // An end that wrapped would turn a bad subscript into no points.
-                let [last, one] = [i64::MAX - 1, 1].map(|n| self.integer(n));
-                let start = self.nodes().apply(Op::Min, &[only.into(), last]);
-                Ok(Span { start: start.node, end: self.nodes().apply(Op::Add, &[start, one]).node })
-            }
+            (Subscript::At(only), []) => Ok(self.builder.span_at(only)),
             _ => {
                 let name = position.points.name;
                 let help = format!("write `forall s in {name} {{ u[{name}[s]] += x; }}`");

@@ -135,15 +135,9 @@ impl<'a> Lowerer<'a, '_> {
 
     /// What `+= value` or `-= value` adds.
     pub(super) fn addend(&mut self, value: Element, change: Change) -> Option<Element> {
-        let nodes = self.nodes();
-        let ty = nodes.ty(value.node);
         match change.operator?.op {
             Op::Add => Some(value),
-            Op::Sub if ty.is_signed() => Some(nodes.apply(Op::Neg, &[value])),
-            Op::Sub => {
-                let zero = nodes.constant(ty.of(0));
-                Some(nodes.apply(Op::Sub, &[zero, value]))
-            }
+            Op::Sub => Some(self.nodes().negated(value)),
             _ => None,
         }
     }

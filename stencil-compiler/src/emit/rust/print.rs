@@ -128,7 +128,7 @@ pub(super) fn stage(graph: &Frozen, stage: &Stage, prefix: &str) -> (Recipe, Vec
 fn reads_own_cell(graph: &Frozen, stage: &Stage, version: Version) -> bool {
     let mut reads = graph.nodes.reads(stage.values()).filter(|(read, _)| read.version == version).peekable();
     reads.peek().is_some()
-        && reads.all(|(read, reach)| read.is_aligned(stage.rank()) && reach == Reach::default())
+        && reads.all(|(read, reach)| read.is_own_cell(stage.rank(), reach))
         && graph.nodes.gathers(stage.values()).all(|(gather, _)| gather.version != version)
 }
 
