@@ -130,7 +130,7 @@ impl Check {
                 let positions = reads.iter().flat_map(|(read, _)| &read.subscripts).filter_map(Subscript::position);
                 let gathered =
                     gathers.iter().flat_map(|gather| &gather.subscripts).flatten().flat_map(Affine::uniforms);
-                stage.clone().uniforms_mut().map(|node| *node).chain(positions).chain(gathered).collect()
+                stage.uniforms().chain(positions).chain(gathered).collect()
             }
         }
     }

@@ -121,9 +121,19 @@ impl Stage {
     /// All that it computes at a point: the updates' values, the reductions', and then the
     /// scatter's layer and each addition's condition, cell and amount; or what its sweep writes.
     pub fn values(&self) -> impl Iterator<Item = Element> + use<> {
-        self.clone().values_mut().map(|value| *value).collect::<Vec<_>>().into_iter()
+        let mut values: Vec<Element> = self.updates.iter().map(|update| update.value).collect();
+        values.extend(self.reductions.iter().map(|reduction| reduction.value));
+        if let Some(Scatter { layer, additions, .. }) = &self.scatter {
+            values.push(*layer);
+            for Addition { when, cell, amount } in additions {
+                values.extend([when].into_iter().chain(cell).chain([amount]));
+            }
+        }
+        values.extend(self.sweep.iter().flat_map(Sweep::writes).map(|(_, write)| write.value));
+        values.into_iter()
     }
 
+    /// The [`values`](Self::values), in that order.
     pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Element> {
         let scattered = self.scatter.iter_mut().flat_map(|Scatter { layer, additions, .. }| {
             let parts = additions
@@ -165,6 +175,15 @@ impl Stage {
     }
 
     /// The uniform nodes of its region, and of the left of its reductions and of its sweep's writes.
+    pub(crate) fn uniforms(&self) -> impl Iterator<Item = NodeId> {
+        let targets = self.reductions.iter().flat_map(|reduction| &reduction.target);
+        let offsets = targets.map(|&(Target::Along { offset: node, .. } | Target::At(node))| node);
+        let writes = self.sweep.iter().flat_map(Sweep::writes);
+        let positions = writes.flat_map(|(_, write)| &write.subscripts).filter_map(Subscript::position);
+        self.region.iter().flat_map(|span| [span.start, span.end]).chain(offsets).chain(positions)
+    }
+
+    /// The [`uniforms`](Self::uniforms).
     pub(crate) fn uniforms_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
         let targets = self.reductions.iter_mut().flat_map(|reduction| &mut reduction.target);
         let offsets = targets.map(|(Target::Along { offset: node, .. } | Target::At(node))| node);
@@ -174,5 +193,31 @@ impl Stage {
             Subscript::Along { .. } => None,
         });
         self.region.iter_mut().flat_map(|span| [&mut span.start, &mut span.end]).chain(offsets).chain(positions)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::graph::{GridId, Swept, Write};
+
+    #[test]
+    fn what_is_read_and_what_is_changed_are_listed_alike() {
+        let (version, value) = (Version::initial(GridId(0)), |number| Element::from(NodeId(number)));
+        let (previous, target) = (version, vec![Target::At(NodeId(2))]);
+        let additions = vec![Addition { when: value(3), cell: vec![value(4)], amount: value(5) }];
+        let writes = vec![Write { subscripts: vec![Subscript::At(NodeId(3))], value: value(6) }];
+        let mut stage = Stage {
+            region: vec![Span { start: NodeId(0), end: NodeId(1) }],
+            updates: vec![Update { version, previous, value: value(0) }],
+            reductions: vec![Reduction { version, previous, target, reducer: Reducer::Sum, value: value(1) }],
+            scatter: Some(Scatter { version, previous, layer: value(2), layers: NodeId(9), additions }),
+            sweep: Some(Sweep { reversed: [false; MAX_RANK], grids: vec![Swept { version, previous, writes }] }),
+            ..Stage::default()
+        };
+        assert!(stage.values().eq((0..7).map(value)));
+        assert!(stage.values_mut().map(|value| *value).eq((0..7).map(value)));
+        assert!(stage.uniforms().eq((0..4).map(NodeId)));
+        assert!(stage.uniforms_mut().map(|node| *node).eq((0..4).map(NodeId)));
     }
 }

@@ -181,8 +181,7 @@ fn arrays(graph: &Frozen, stage: &Stage, sweep: &Sweep) -> Vec<Array> {
 
 fn is_whole_step(graph: &Frozen, stage: &Stage, sweep: &Sweep) -> bool {
     let nodes = &graph.nodes;
-    let mut numbers: Vec<NodeId> = stage.values().map(|value| value.node).collect();
-    numbers.extend(stage.clone().uniforms_mut().map(|node| *node));
+    let mut numbers: Vec<NodeId> = stage.values().map(|value| value.node).chain(stage.uniforms()).collect();
     for rule in graph.grids.iter().flat_map(|grid| grid.rules.as_flattened()) {
         rule.map(|number| numbers.push(number));
     }
