@@ -58,7 +58,7 @@ impl<N: Copy> Rule<N> {
     }
 
     /// Whether the image leaves out the last cell.
-    pub fn is_mirror(self) -> bool {
+    pub(crate) fn is_mirror(self) -> bool {
         matches!(self, Rule::Mirror | Rule::OddMirror(_))
     }
 

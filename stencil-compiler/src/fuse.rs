@@ -7,8 +7,7 @@ use crate::graph::{MAX_RANK, Node, Obstacle, Reach, Read, Stage, Version};
 
 /// What keeps a stage out of the kernel of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs)]
-pub enum Barrier {
+pub(crate) enum Barrier {
     #[error("an edge or a single cell is assigned")]
     Edge,
     #[error("a reduction is made")]
@@ -28,7 +27,7 @@ pub enum Barrier {
 }
 
 /// The reason, if there is one, why `stages` cannot run as one streaming kernel.
-pub fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
+pub(crate) fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
     if stages.iter().any(|stage| !stage.reductions.is_empty()) {
         return Some(Barrier::Reduction);
     }

@@ -84,12 +84,15 @@ impl Context<'_> {
     }
 
     fn setting(&self, copies: u64) -> Setting<'_> {
-        Setting { program: self.program, is_strict: self.is_strict, functions: self.functions, copies }
+        Setting { program: self.program, functions: self.functions, copies }
     }
 
     fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps) -> Compiled {
-        variants.iter_mut().for_each(|variant| variant.graph.host_loop = self.host_loop.cloned());
-        variants.iter_mut().for_each(|variant| variant.graph.is_reuse_off = self.is_reuse_off);
+        for Lowered { graph, .. } in &mut variants {
+            graph.is_strict = self.is_strict;
+            graph.is_reuse_off = self.is_reuse_off;
+            graph.host_loop = self.host_loop.cloned();
+        }
         let expander = Expander { runtime: self.runtime, program: self.program, generics: &self.scope.generics };
         expander.segment(variants, &checked.mentions, steps)
     }

@@ -93,7 +93,7 @@ impl<'a> Uniforms<'a> {
 
     /// The box, in the axes of the grid that is read, that `read` touches from a region that is
     /// not empty, before any boundary rule.
-    pub fn cells_read(&self, region: &Cells, read: &Read, reach: Reach) -> Cells {
+    pub(crate) fn cells_read(&self, region: &Cells, read: &Read, reach: Reach) -> Cells {
         let along = |subscript: &Subscript| match *subscript {
             Subscript::Along { axis, offset } => {
                 let [low, high] = [reach.low, reach.high].map(|end| i64::from(end[axis] + offset));

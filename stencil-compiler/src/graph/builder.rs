@@ -56,11 +56,6 @@ impl Builder {
         self.graph.nodes.gather(gather, subscripts, self.graph.grids[grid.0].ty)
     }
 
-    /// Has everything computed as written.
-    pub fn make_strict(&mut self) {
-        self.graph.is_strict = true;
-    }
-
     /// Says which line of the user's source the next statements are on.
     pub fn set_line(&mut self, line: u32) {
         self.line = line;
@@ -103,13 +98,8 @@ impl Builder {
         self.graph.stages.push(Stage { line: self.line, ..stage });
     }
 
-    /// Exchanges the cells of two grids of one type and rank.
-    pub fn swap(&mut self, a: GridId, b: GridId) {
-        self.swap_components(a, b, 1);
-    }
-
-    /// Likewise for two grids of arrays, whose `count` components begin at `a` and at `b`.
-    pub fn swap_components(&mut self, a: GridId, b: GridId, count: usize) {
+    /// Exchanges the cells of two grids of one type and rank, whose `count` components begin at `a` and at `b`.
+    pub fn swap(&mut self, a: GridId, b: GridId, count: usize) {
         self.require(Requirement::SameShape { grid: b, like: a });
         for (a, b) in (a.0..a.0 + count).zip(b.0..) {
             self.graph.results.swap(a, b);

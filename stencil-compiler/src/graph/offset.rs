@@ -94,7 +94,7 @@ impl Reach {
     }
 
     /// Whether any offset leaves the cell along `axis`.
-    pub fn moves_along(self, axis: usize) -> bool {
+    pub(crate) fn moves_along(self, axis: usize) -> bool {
         self.low[axis] != 0 || self.high[axis] != 0
     }
 }

@@ -59,7 +59,7 @@ pub struct Outcome {
 
 /// The graph with its sums ordered and shared, and its multiply-adds fused.
 #[cfg(feature = "kernels")]
-pub fn freeze(written: &Graph) -> Frozen {
+pub(crate) fn freeze(written: &Graph) -> Frozen {
     search(written, Cost::Time).frozen
 }
 

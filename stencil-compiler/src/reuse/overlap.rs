@@ -13,7 +13,6 @@ use std::collections::{BTreeMap, BTreeSet};
 #[derive(Clone, Debug)]
 pub struct OverlapGraph<'a> {
     nodes: &'a Nodes,
-    roots: Vec<Element>,
     functions: BTreeMap<NodeId, Function>,
 }
 
@@ -30,11 +29,15 @@ struct Function {
 impl<'a> OverlapGraph<'a> {
     /// The graph of all statements and outputs of a segment.
     pub fn of(graph: &'a Graph) -> OverlapGraph<'a> {
-        OverlapGraph::between(&graph.nodes, graph.stages.iter().flat_map(Stage::values).collect(), |_| false)
+        OverlapGraph::between(&graph.nodes, graph.stages.iter().flat_map(Stage::values), |_| false)
     }
 
     /// The graph from `roots` down to the functions that are given.
-    pub(crate) fn between(nodes: &'a Nodes, roots: Vec<Element>, is_given: impl Fn(NodeId) -> bool) -> Self {
+    pub(super) fn between(
+        nodes: &'a Nodes,
+        roots: impl IntoIterator<Item = Element>,
+        is_given: impl Fn(NodeId) -> bool,
+    ) -> Self {
         let need = |open: &mut BTreeMap<NodeId, Function>, element: Element, shifts: &BTreeSet<Offset>| {
             if !nodes.is_uniform(element.node) {
                 let function = open.entry(element.node).or_default();
@@ -43,7 +46,7 @@ impl<'a> OverlapGraph<'a> {
             }
         };
         let (mut open, mut functions) = (BTreeMap::new(), BTreeMap::new());
-        roots.iter().for_each(|&root| need(&mut open, root, &BTreeSet::from([Offset::ZERO])));
+        roots.into_iter().for_each(|root| need(&mut open, root, &BTreeSet::from([Offset::ZERO])));
         while let Some((node, mut function)) = open.pop_last() {
             function.is_given = is_given(node);
             if !function.is_given {
@@ -51,42 +54,37 @@ impl<'a> OverlapGraph<'a> {
             }
             functions.insert(node, function);
         }
-        OverlapGraph { nodes, roots, functions }
+        OverlapGraph { nodes, functions }
     }
 
     pub(super) fn nodes(&self) -> &'a Nodes {
         self.nodes
     }
 
-    /// The elements that the cell is there to compute.
-    pub fn roots(&self) -> &[Element] {
-        &self.roots
-    }
-
     /// The grid functions, operands first.
-    pub fn functions(&self) -> impl DoubleEndedIterator<Item = NodeId> {
+    pub(super) fn functions(&self) -> impl DoubleEndedIterator<Item = NodeId> {
         self.functions.keys().copied()
     }
 
     /// The elements of one of the [`functions`](Self::functions).
-    pub fn elements_of(&self, node: NodeId) -> impl ExactSizeIterator<Item = Element> {
+    pub(super) fn elements_of(&self, node: NodeId) -> impl ExactSizeIterator<Item = Element> {
         self.functions[&node].shifts.iter().map(move |&shift| Element { node, shift })
     }
 
     /// Every element, operands first.
-    pub fn elements(&self) -> impl Iterator<Item = Element> {
+    pub(super) fn elements(&self) -> impl Iterator<Item = Element> {
         self.functions().flat_map(|node| self.elements_of(node))
     }
 
     /// The elements that `element` is computed from.
-    pub fn dependences(&self, element: Element) -> impl Iterator<Item = Element> {
+    pub(super) fn dependences(&self, element: Element) -> impl Iterator<Item = Element> {
         let operands = if self.functions[&element.node].is_given { &[] } else { self.nodes[element.node].operands() };
         let varying = operands.iter().filter(|operand| !self.nodes.is_uniform(operand.node));
         varying.map(move |&operand| self.nodes.shifted(operand, element.shift))
     }
 
     /// Whether other cells need an element of `node` that this one does.
-    pub fn overlaps(&self, node: NodeId) -> bool {
+    pub(super) fn overlaps(&self, node: NodeId) -> bool {
         self.functions[&node].shifts.len() > 1
     }
 

@@ -170,7 +170,7 @@ impl Searcher {
             Some(nodes.apply(Op::Mul, &[weight, addend.value]))
         };
         let products: Vec<Option<Element>> = addends.iter().map(&mut product).collect();
-        let graph = OverlapGraph::between(nodes, products.iter().flatten().copied().collect(), |_| true);
+        let graph = OverlapGraph::between(nodes, products.iter().flatten().copied(), |_| true);
         let shared = |(addend, product): (&Addend, Option<Element>)| {
             product
                 .filter(|product| graph.overlaps(product.node))
@@ -188,7 +188,7 @@ impl Searcher {
             _ => Layout::Classes(Folding::BY_ROWS),
         };
         let mut best = self.arranger.arrange(op, &lists[0], simplest);
-        let values = lists[lists.len() - 1].iter().map(|addend| addend.value).collect();
+        let values = lists[lists.len() - 1].iter().map(|addend| addend.value);
         let terms = OverlapGraph::between(self.nodes(), values, |_| true);
         if lists[0].len() < 3 || self.is_exhausted() || !terms.functions().any(|node| terms.overlaps(node)) {
             return best;
@@ -218,7 +218,7 @@ impl Searcher {
     }
 
     fn price(&self, root: Element) -> u64 {
-        let graph = OverlapGraph::between(self.nodes(), vec![root], |node| self.chosen.contains(&node));
+        let graph = OverlapGraph::between(self.nodes(), [root], |node| self.chosen.contains(&node));
         self.cost.of(&graph, self.axes)
     }
 

@@ -144,7 +144,7 @@ impl<'a> Body<'a> {
     }
 
     /// Each dimension but time, with its axis.
-    pub fn dimensions(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
+    pub(crate) fn dimensions(&self) -> impl DoubleEndedIterator<Item = (usize, usize)> {
         self.axes.iter().enumerate().map(|(position, &axis)| (position + 1, axis))
     }
 

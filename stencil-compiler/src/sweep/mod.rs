@@ -32,7 +32,7 @@ use crate::kernel::{Dialect, Module};
 use crate::{emit, lower};
 
 /// The dimension of the time steps. Those of the axes follow, in the order of [`Body::axes`].
-pub const TIME: usize = 0;
+pub(crate) const TIME: usize = 0;
 
 /// A number for each dimension.
 pub type Vector = [i64; MAX_RANK + 1];

@@ -47,7 +47,7 @@ const MANY_COLUMNS: u64 = 1 << 16;
 
 impl SweepPlan {
     /// The plan for a device with these limits, or with `None` for the CPU.
-    pub fn usual(body: &Body, call: &Call, region: &Cells, limits: Option<&Limits>) -> SweepPlan {
+    pub(super) fn usual(body: &Body, call: &Call, region: &Cells, limits: Option<&Limits>) -> SweepPlan {
         let is_along_rows = body.line_axis() == body.inner_axis();
         let spans_time = body.spans_time && call.step_count() > 1;
         let shaped = |steps, across, along, items| SweepPlan::shaped(body, region, [steps, across, along], items);

@@ -41,7 +41,6 @@ pub type Reals = [Option<Type>; limits::GENERICS];
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub program: &'a str,
-    pub is_strict: bool,
     pub functions: &'a PointFunctions<'a>,
     /// How many copies of a grid statement unrolling may make.
     pub copies: u64,
@@ -102,7 +101,7 @@ pub fn segment<'a>(
 /// The value of a body, if all of it is known at compile time. Every `T: Real` stands for `real`.
 pub fn constant(body: &Body, real: Type) -> Option<Tree<Value>> {
     let mut errors = Errors::default();
-    let setting = Setting { program: "", is_strict: true, functions: &[], copies: 1 };
+    let setting = Setting { program: "", functions: &[], copies: 1 };
     let mut lowerer = Lowerer::new(setting, [Some(real); limits::GENERICS], body, &mut errors);
     let value = lowerer.block(&body.block).ok()?;
     value.try_map(&mut |element| lowerer.nodes().as_constant(element.node).ok_or(())).ok()
@@ -175,12 +174,8 @@ struct Lowerer<'a, 'e> {
 
 impl<'a, 'e> Lowerer<'a, 'e> {
     fn new(setting: Setting<'a>, reals: Reals, body: &'a Body, errors: &'e mut Errors) -> Self {
-        let mut builder = Builder::new(setting.program);
-        if setting.is_strict {
-            builder.make_strict();
-        }
         Lowerer {
-            builder,
+            builder: Builder::new(setting.program),
             functions: setting.functions,
             reals,
             guessed: None,

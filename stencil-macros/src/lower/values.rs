@@ -117,7 +117,7 @@ impl<'a> Lowerer<'a, '_> {
             Kind::Forall(forall) => self.forall(forall).map(|()| Tree::unit()),
             Kind::Swap(grids) => {
                 let [a, b] = grids.each_ref().map(|grid| self.grid(grid));
-                self.builder.swap_components(a, b, grids[0].ty.components());
+                self.builder.swap(a, b, grids[0].ty.components());
                 Ok(Tree::unit())
             }
         }

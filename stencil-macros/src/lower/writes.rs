@@ -24,7 +24,7 @@ pub(super) struct Change<'a, 'v> {
 
 impl Change<'_, '_> {
     /// Each of `grids` with its part of the value. One number goes to every component.
-    pub fn pairs(&self, grids: &Tree<GridId>) -> Vec<(GridId, Element)> {
+    fn pairs(&self, grids: &Tree<GridId>) -> Vec<(GridId, Element)> {
         grids.leaves().into_iter().copied().zip(self.value.leaves().into_iter().copied().cycle()).collect()
     }
 }
