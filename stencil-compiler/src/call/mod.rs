@@ -1,12 +1,14 @@
 //! A segment together with the shapes and numbers of one call.
 
 mod affine;
+mod cells;
 mod check;
 mod layout;
 
 pub use affine::Affine;
+pub use cells::Cells;
 pub use check::{Checks, Mistake, Violation};
-pub use layout::{Cells, Layout};
+pub use layout::Layout;
 
 use crate::boundary::Rule;
 use crate::graph::{Graph, GridId, Node, NodeId, Reach, Read, Stage, Subscript};

@@ -7,6 +7,7 @@ mod expressions;
 mod hoisting;
 pub mod ir;
 mod loops;
+mod mismatches;
 mod names;
 mod statements;
 mod types;
@@ -98,17 +99,6 @@ pub fn constant<'a>(scope: &Scope, expr: &'a syn::Expr, ty: &HostType, errors: &
     checker.finish(Vec::new(), Block { statements: Vec::new(), value: Some(Box::new(value)) })
 }
 
-/// How to make a value of one type from one of another, where no cast does.
-fn reshaping(found: &Ty, expected: &Ty) -> &'static str {
-    match (found, expected) {
-        (_, Ty::Tuple(members)) if members.is_empty() => "assign the value, or end the statement with `;`",
-        (Ty::Tuple(members), _) if members.is_empty() => "end the block with a value, and give an `if` an `else`",
-        (Ty::Number(_), Ty::Number(_)) => "convert with `as`",
-        (_, Ty::Number(_)) => "take one component, as in `x[0]` or `x.0`",
-        _ => "list the components that are expected, as in `[x, y]` or `(x, y)`, and convert each with `as`",
-    }
-}
-
 type Typed<'a> = (ir::Expr<'a>, Ty);
 
 /// A name that a body declares.
@@ -196,52 +186,6 @@ impl<'a, 's> Checker<'a, 's> {
             reads,
             reduces,
         })
-    }
-
-    fn expect(&mut self, found: &Ty, expected: &Ty, at: Source) -> Fallible<()> {
-        self.types.unify(found, expected).map_err(|_| {
-            let [expected_text, found_text] = [expected, found].map(|ty| self.types.describe(ty));
-            let message = format!("mismatched types: expected {expected_text}, found {found_text}");
-            let help = self.conversion(found, expected).unwrap_or_else(|| reshaping(found, expected).to_owned());
-            self.errors.advise(at, message, help)
-        })
-    }
-
-    /// How to make a value of one type from one of another, where that is plain.
-    fn conversion(&mut self, found: &Ty, expected: &Ty) -> Option<String> {
-        let (&Ty::Number(found), &Ty::Number(expected)) = (found, expected) else { return None };
-        let types = &mut self.types;
-        if types.is_within(expected, Class::BOOL) {
-            return Some("compare it with a number".to_owned());
-        }
-        if types.is_within(found, Class::BOOL) {
-            return Some("choose a number with `if`, or convert with `as i32`".to_owned());
-        }
-        if types.name(expected).is_none()
-            && types.is_within(found, Class::UNSIGNED)
-            && types.is_within(expected, Class::SIGNED)
-        {
-            return Some("convert to a type with a sign, as in `x as i32`".to_owned());
-        }
-        let is_mixed = |types: &mut Inference, float, integer| {
-            types.is_within(float, Class::FLOAT)
-                && types.is_within(integer, Class::INTEGER)
-                && types.name(integer).is_none()
-        };
-        if types.is_wide(expected) && types.name(expected).is_none() {
-            return Some("convert with `as i64`".to_owned());
-        }
-        if is_mixed(types, found, expected) || is_mixed(types, expected, found) {
-            return Some("write a float with a point, as in `2.0`, or convert with `as`".to_owned());
-        }
-        let any_float = types.is_within(expected, Class::FLOAT).then(|| "f64".to_owned());
-        let name = types.name(expected).or(any_float)?;
-        Some(format!("convert with `as {name}`"))
-    }
-
-    fn require(&mut self, found: &Ty, class: Class, at: Source) -> Fallible<()> {
-        let expected = self.types.number(class);
-        self.expect(found, &expected, at)
     }
 
     fn expr_of(&mut self, expr: &'a syn::Expr, expected: &Ty) -> Fallible<ir::Expr<'a>> {

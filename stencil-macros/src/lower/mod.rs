@@ -13,6 +13,7 @@ mod scattered;
 mod shifts;
 mod subscripts;
 mod sweeps;
+mod unrolling;
 mod values;
 mod writes;
 
