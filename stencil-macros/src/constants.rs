@@ -1,7 +1,8 @@
 //! Evaluates constants, by the same steps that compile a body.
 
-use crate::error::Errors;
+use crate::error::{Errors, text};
 use crate::host::{Binding, HostType, Number, Scope};
+use crate::parse::attributes;
 use crate::tree::Tree;
 use crate::{check, expand, lower};
 use stencil_compiler::number::{Type, Value};
@@ -54,7 +55,7 @@ pub fn declare(scope: &mut Scope, mut items: Vec<&mut Item>) {
             Item::Const(constant) => declare_constant(scope, constant),
             Item::Static(item) => scope.values.declare(&item.ident, Binding::Variable(scope.read_type(&item.ty))),
             Item::Type(alias) => {
-                let is_plain = alias.generics.params.is_empty() && !is_conditional(&alias.attrs);
+                let is_plain = alias.generics.params.is_empty() && !attributes::has(&alias.attrs, "cfg");
                 scope
                     .aliases
                     .declare(&alias.ident, if is_plain { scope.read_type(&alias.ty) } else { HostType::Unknown });
@@ -68,10 +69,10 @@ pub fn declare(scope: &mut Scope, mut items: Vec<&mut Item>) {
 fn declare_constant(scope: &mut Scope, constant: &mut ItemConst) {
     let ty = scope.read_type(&constant.ty);
     // A `usize` that comes out negative has passed the range of the `i64` that it was computed in.
-    let is_usize = crate::error::text(&constant.ty).contains("usize");
+    let is_usize = text(&constant.ty).contains("usize");
     let fits = |value: &Tree<Value>| !is_usize || value.try_map(&mut |leaf| u64::try_from(leaf.as_i64())).is_ok();
-    let value =
-        evaluate(scope, &constant.expr, &ty, Type::F64).filter(|value| fits(value) && !is_conditional(&constant.attrs));
+    let is_conditional = attributes::has(&constant.attrs, "cfg");
+    let value = evaluate(scope, &constant.expr, &ty, Type::F64).filter(|value| fits(value) && !is_conditional);
     let Some(value) = value else { return scope.values.declare(&constant.ident, Binding::Variable(ty)) };
 
     let mut calls = CallsMethod(false);
@@ -87,10 +88,6 @@ fn declare_constant(scope: &mut Scope, constant: &mut ItemConst) {
 /// Rust does not see the uses in a body.
 fn used_by_bodies() -> Attribute {
     parse_quote!(#[allow(dead_code)])
-}
-
-fn is_conditional(attributes: &[Attribute]) -> bool {
-    attributes.iter().any(|attribute| attribute.path().is_ident("cfg"))
 }
 
 struct CallsMethod(bool);

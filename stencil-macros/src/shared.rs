@@ -13,7 +13,7 @@ use quote::{ToTokens, format_ident, quote};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Attribute, Ident, Item, ItemUse, UseTree, Visibility, braced, parse_quote};
+use syn::{Ident, Item, ItemUse, UseTree, Visibility, braced, parse_quote};
 
 /// A definition from another block.
 pub struct Definition {
@@ -74,8 +74,7 @@ impl Request {
 }
 
 pub fn has_requests(items: &[Item]) -> bool {
-    let is_marker = |attribute: &Attribute| attribute.path().is_ident("shared");
-    items.iter().any(|item| matches!(item, Item::Use(import) if import.attrs.iter().any(is_marker)))
+    items.iter().any(|item| matches!(item, Item::Use(import) if attributes::has(&import.attrs, "shared")))
 }
 
 /// Makes each `#[shared] use` an ordinary one, and lists what they ask for.
@@ -119,10 +118,11 @@ fn list(tree: &UseTree, prefix: TokenStream, requests: &mut Vec<Request>, errors
 
 /// The name and visibility of a constant, a type alias or a point function.
 fn declaration(item: &Item) -> Option<(&Ident, &Visibility)> {
-    let has = |attrs: &[Attribute], name: &str| attrs.iter().any(|attribute| attribute.path().is_ident(name));
     match item {
-        Item::Const(item) if !has(&item.attrs, "cfg") && item.ident != "_" => Some((&item.ident, &item.vis)),
-        Item::Fn(item) if has(&item.attrs, "point") => Some((&item.sig.ident, &item.vis)),
+        Item::Const(item) if !attributes::has(&item.attrs, "cfg") && item.ident != "_" => {
+            Some((&item.ident, &item.vis))
+        }
+        Item::Fn(item) if attributes::has(&item.attrs, "point") => Some((&item.sig.ident, &item.vis)),
         Item::Type(item) => Some((&item.ident, &Visibility::Inherited)),
         _ => None,
     }

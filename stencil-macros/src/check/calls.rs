@@ -17,7 +17,7 @@ use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, PathSegment};
 impl<'a> Checker<'a, '_> {
     pub(super) fn call(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
         if let Some(callee) = forms::callee(call).filter(|_| !self.is_local(&call.func)) {
-            match (self.scope.values.get(&callee.ident), self.difference_called(call), forms::swapped(call)) {
+            match (self.scope.values.get(&callee.ident), difference_called(call), forms::swapped(call)) {
                 (Some(Binding::Point(signature)), ..) => return self.point_call(call, callee, signature),
                 (Some(Binding::Broken), ..) => return Err(Reported),
                 (_, Some(difference), _) => return self.difference(call, callee, difference),
@@ -78,10 +78,6 @@ impl<'a> Checker<'a, '_> {
             )),
         }))?;
         Ok(generics)
-    }
-
-    pub(super) fn difference_called(&self, call: &ExprCall) -> Option<Difference> {
-        Difference::named(&forms::callee(call)?.ident.to_string())
     }
 
     fn difference(
@@ -204,4 +200,8 @@ impl<'a> Checker<'a, '_> {
         let (value, ty) = value?;
         Ok((Kind::Shift { value: Box::new(value), axis: axis?, distance: Box::new(distance?) }, ty))
     }
+}
+
+pub(super) fn difference_called(call: &ExprCall) -> Option<Difference> {
+    Difference::named(&forms::callee(call)?.ident.to_string())
 }

@@ -3,8 +3,8 @@
 //! In `1..cfg.n - 1`, Rust evaluates `cfg.n` before the segment, and the subtraction is in `i64`.
 
 use super::Checker;
+use super::calls::difference_called;
 use super::ir::{self, HostNumber, Kind};
-use super::names::obstacle;
 use super::types::{Class, Ty};
 use crate::constants;
 use crate::error::{Fallible, text};
@@ -42,7 +42,7 @@ impl<'a> Checker<'a, '_> {
         match expr {
             Expr::Path(_) if self.is_local(expr) || self.is_grid(expr) => false,
             Expr::Path(path) => match forms::name(expr).and_then(|name| self.scope.values.get(name)) {
-                Some(Binding::Variable(ty)) => !matches!(obstacle(ty), HostType::Number(_)),
+                Some(Binding::Variable(ty)) => !matches!(ty.unusable_part(), HostType::Number(_)),
                 Some(_) => false,
                 None => constants::of_standard_library(&path.path).is_none(),
             },
@@ -64,7 +64,7 @@ impl<'a> Checker<'a, '_> {
             Expr::Call(call) => {
                 let called =
                     forms::callee(call).map(|callee| &callee.ident).and_then(|name| self.scope.values.get(name));
-                !matches!(called, Some(Binding::Point(_) | Binding::Broken)) && self.difference_called(call).is_none()
+                !matches!(called, Some(Binding::Point(_) | Binding::Broken)) && difference_called(call).is_none()
             }
             Expr::Macro(_) | Expr::Try(_) | Expr::Match(_) => true,
             _ => false,

@@ -83,10 +83,9 @@ impl<'a> Checker<'a, '_> {
             return Ok(Region::Points(points));
         }
         match forms::unwrapped(region) {
-            Expr::Path(_) => Ok(Region::Interior(self.grid(region)?, None)),
+            Expr::Path(_) | Expr::Field(_) | Expr::Index(_) => Ok(Region::Interior(self.grid(region)?, None)),
             Expr::MethodCall(call) if call.method == "interior" && call.args.len() == 1 => self.interior(call),
             Expr::Tuple(ranges) => all(ranges.elems.iter().map(|range| self.span(range))).map(Region::Box),
-            Expr::Field(_) | Expr::Index(_) => Ok(Region::Interior(self.grid(region)?, None)),
             _ => Ok(Region::Box(vec![self.span(region)?])),
         }
     }

@@ -201,7 +201,7 @@ impl<'a, 's> Checker<'a, 's> {
     /// A type that is written in a body, or in a point function's signature.
     fn annotation(&mut self, ty: &syn::Type) -> Fallible<Ty> {
         let host = self.scope.read_type(ty);
-        match (self.types.import(&host), names::obstacle(&host)) {
+        match (self.types.import(&host), host.unusable_part()) {
             (Some(imported), _) => self.bounded(imported, ty),
             (None, HostType::Unsupported(why)) => Err(self.errors.advise(ty, &why.message, why.help)),
             (None, _) => Err(self.errors.advise(

@@ -88,7 +88,7 @@ impl<'a> Checker<'a, '_> {
     /// Says why a body cannot use a value of the host.
     pub(super) fn refuse_host(&mut self, value: Source, ty: &HostType) -> Reported {
         let name = text(value);
-        match obstacle(ty) {
+        match ty.unusable_part() {
             HostType::Points(_) => self.errors.advise(
                 value,
                 format!("`{name}` holds scattered points, which are not values"),
@@ -175,21 +175,6 @@ fn references(mut ty: &HostType) -> impl Iterator<Item = bool> {
         ty = to;
         Some(*mutable)
     })
-}
-
-/// The part of a type that keeps a body from holding it; a number if there is none.
-pub(super) fn obstacle(ty: &HostType) -> &HostType {
-    match ty.referent() {
-        array @ HostType::Array(element, length) => match obstacle(element) {
-            HostType::Number(_) if length.is_none() => array,
-            inner => inner,
-        },
-        tuple @ HostType::Tuple(members) => {
-            let parts = || members.iter().map(obstacle);
-            parts().find(|part| !matches!(part, HostType::Number(_))).or(parts().next()).unwrap_or(tuple)
-        }
-        other => other,
-    }
 }
 
 /// The expression of each number in the host's value at `place`.

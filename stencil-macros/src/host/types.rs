@@ -137,6 +137,21 @@ impl HostType {
         }
     }
 
+    /// The part that keeps a body from holding a value of this type; a number if there is none.
+    pub fn unusable_part(&self) -> &HostType {
+        match self.referent() {
+            array @ HostType::Array(element, length) => match element.unusable_part() {
+                HostType::Number(_) if length.is_none() => array,
+                inner => inner,
+            },
+            tuple @ HostType::Tuple(members) => {
+                let parts = || members.iter().map(HostType::unusable_part);
+                parts().find(|part| !matches!(part, HostType::Number(_))).or(parts().next()).unwrap_or(tuple)
+            }
+            other => other,
+        }
+    }
+
     pub fn dereferenced(&self) -> HostType {
         match self {
             HostType::Reference { to, .. } => (**to).clone(),

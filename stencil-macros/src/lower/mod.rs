@@ -21,7 +21,7 @@ pub use loans::{HostValue, Loan};
 
 use crate::check::ir::{Body, Pattern, Segment};
 use crate::check::{Solution, Var};
-use crate::error::{Errors, Fallible, Source};
+use crate::error::{Errors, Fallible, Reported, Source};
 use crate::host::Scalar;
 use crate::limits;
 use crate::tree::Tree;
@@ -248,6 +248,12 @@ impl<'a, 'e> Lowerer<'a, 'e> {
             self.errors.advise(at, message, "shorten the loops in its bodies, or split the work among segments")
         });
         self.expressions_left.map(drop)
+    }
+
+    /// Reports that another of the segment's limits is passed, after which everything fails silently too.
+    fn give_up(&mut self, at: Source, message: &str, help: &str) -> Reported {
+        self.expressions_left = Err(Reported);
+        self.errors.advise(at, message, help)
     }
 
     /// Notes that `element` is needed as a constant, which it is not.

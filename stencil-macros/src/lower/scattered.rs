@@ -16,7 +16,8 @@ impl<'a> Lowerer<'a, '_> {
         position: &'a Position<'a>,
         source: Source<'a>,
     ) -> Fallible<Tree<Element>> {
-        let (points, which, shift) = (self.point_set(position.points), self.which(position), self.shift(position));
+        let (points, which, shift) =
+            (self.point_set(position.points), self.which(position), self.displacement(position));
         let (which, shift) = (which?, shift?);
         self.note_read(Access { grid: loans::first(components), subscripts: Vec::new(), source });
         components.try_map(&mut |&grid| {
@@ -32,7 +33,8 @@ impl<'a> Lowerer<'a, '_> {
         position: &'a Position<'a>,
         change: Change<'a, '_>,
     ) -> Fallible<Vec<Element>> {
-        let (points, span, shift) = (self.point_set(position.points), self.spread_span(position), self.shift(position));
+        let (points, span, shift) =
+            (self.point_set(position.points), self.spread_span(position), self.displacement(position));
         let (span, shift, when) = (span?, shift?, self.is_reached());
         let added = pairs.iter().map(|&(grid, value)| {
             self.spend(8 << shift.len(), change.left)?;
@@ -69,7 +71,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// What is added to each coordinate.
-    fn shift(&mut self, position: &'a Position<'a>) -> Fallible<Vec<NodeId>> {
+    fn displacement(&mut self, position: &'a Position<'a>) -> Fallible<Vec<NodeId>> {
         let mut total = vec![self.nodes().constant(Value::F64(0.0)); position.points.rank];
         for (op, expr) in &position.shifts {
             let shift = self.value(expr)?;

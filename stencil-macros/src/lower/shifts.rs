@@ -3,7 +3,7 @@
 use super::Lowerer;
 use crate::check::ir::Expr;
 use crate::difference::Difference;
-use crate::error::{Fallible, Reported, Source};
+use crate::error::{Fallible, Source};
 use crate::tree::Tree;
 use stencil_compiler::graph::{Element, Node, Offset};
 use stencil_compiler::number::Op;
@@ -36,12 +36,8 @@ impl<'a> Lowerer<'a, '_> {
     fn travel(&mut self, cells: i64, at: Source) -> Fallible<()> {
         self.travelled += cells;
         if self.travelled > i64::from(i32::MAX / 4) {
-            self.expressions_left = Err(self.errors.advise(
-                at,
-                "the shifts of this segment add up to too many cells",
-                "pass long distances as host values",
-            ));
-            return Err(Reported);
+            let message = "the shifts of this segment add up to too many cells";
+            return Err(self.give_up(at, message, "pass long distances as host values"));
         }
         Ok(())
     }

@@ -52,12 +52,8 @@ impl<'a> Lowerer<'a, '_> {
         self.spend(1, expr.source)?;
         if self.depth == limits::INLINED_NESTING {
             let message = format!("inlined, expressions are nested more than {} deep", limits::INLINED_NESTING);
-            self.expressions_left = Err(self.errors.advise(
-                expr.source,
-                message,
-                "call point functions one after another, and name their results with `let`",
-            ));
-            return Err(Reported);
+            let help = "call point functions one after another, and name their results with `let`";
+            return Err(self.give_up(expr.source, &message, help));
         }
         self.depth += 1;
         let value = self.evaluate(expr);

@@ -36,9 +36,9 @@ impl<'a> Lowerer<'a, '_> {
         let (_, grids) = self.component_at(components, change.path)?;
         let pairs = change.pairs(&grids);
         self.spend(pairs.len() * limits::EXPRESSIONS_IN_A_WRITE, change.left)?;
-        let is_swept = self.forall.as_ref().is_some_and(|looped| looped.is_sweep);
+        let is_in_sweep = self.forall.as_ref().is_some_and(|looped| looped.is_sweep);
         if let Location::Scattered(position) = &cell.location {
-            if is_swept {
+            if is_in_sweep {
                 return Err(self.refuse_swept_subscripts(cell.source, "written"));
             }
             let access = Access { grid: self.grid(&cell.grid), subscripts: Vec::new(), source: cell.source };
@@ -52,7 +52,7 @@ impl<'a> Lowerer<'a, '_> {
         let is_reduction = self.leaves_out_an_index(&target, cell.source)?;
         let values = pairs.into_iter().map(|(grid, value)| match is_reduction {
             true => self.reduce(grid, &target, value, change),
-            false if is_swept => self.write_in_sweep(grid, &access, value, change),
+            false if is_in_sweep => self.write_in_sweep(grid, &access, value, change),
             false => self.assign(grid, &target, value, change),
         });
         let values = values.collect::<Fallible<_>>()?;

@@ -9,6 +9,11 @@ use stencil_compiler::boundary::Rule;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, Token};
 
+/// Whether one of `attributes` is called `name`.
+pub fn has(attributes: &[Attribute], name: &str) -> bool {
+    attributes.iter().any(|attribute| attribute.path().is_ident(name))
+}
+
 /// Removes the attribute called `name`.
 pub fn take(attributes: &mut Vec<Attribute>, name: &str, errors: &mut Errors) -> Option<Attribute> {
     let mut taken = attributes.extract_if(.., |attribute| attribute.path().is_ident(name));
