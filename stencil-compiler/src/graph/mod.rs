@@ -53,7 +53,7 @@ impl GridInfo {
 pub struct Version {
     /// The grid whose shape and type the cells have.
     pub grid: GridId,
-    /// Zero for what the grid holds when a step begins; then one more for each assignment.
+    /// Zero for what the grid holds when a step begins. The others only tell the grid's versions apart.
     pub number: usize,
 }
 

@@ -3,8 +3,9 @@
 //! In `u = f(u[i - 1]); v = u + u[i + 1];` the second `u` is what the first statement wrote, so it is
 //! replaced by `f(u[i - 1])`. After that no statement depends on an earlier one's write.
 
-use super::{Builder, Element, GridId, Node, Nodes, Read, Span, Stage, Subscript, Target, Version};
-use super::{Gather, MAX_RANK, Offset};
+use super::{
+    Builder, Element, Gather, GridId, MAX_RANK, Node, Nodes, Offset, Read, Span, Stage, Subscript, Target, Version,
+};
 use crate::boundary::{Rule, fold};
 use crate::number::{Arithmetic, Op, Reducer, Type, Value};
 use indexmap::IndexMap;

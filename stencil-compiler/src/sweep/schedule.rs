@@ -158,8 +158,9 @@ pub struct Schedule {
     pub chain: i64,
     /// What it comes to, in words for people.
     pub description: String,
+    /// The [`Number::Weight`] of each axis.
     weights: [i64; MAX_RANK],
-    /// Those of [`List::CopiedIn`] and of [`List::CopiedOut`].
+    /// The entries of [`List::CopiedIn`] and of [`List::CopiedOut`].
     pub cells: [Vec<[i32; 2]>; 2],
 }
 

@@ -37,7 +37,7 @@ pub struct Recipe {
     pub layers: Vec<Layer>,
     /// For each update, whether its function finds the previous value of a cell where it puts the new one.
     pub revises: Vec<bool>,
-    /// The lengths of a piece whose scratch values stay in the cache, along the last of four axes.
+    /// The lengths of a piece whose scratch values stay in the cache, along four axes that end in the loop's.
     pub piece: [usize; MAX_RANK],
     /// About how many instructions a cell would take without SIMD.
     pub cost: f64,
@@ -54,7 +54,7 @@ pub enum Place {
     Shared {
         /// Its type.
         ty: Type,
-        /// The one that computes it.
+        /// The layer that computes it.
         layer: usize,
     },
     /// Scratch that takes a value from one part of a layer to later ones.
