@@ -1,13 +1,14 @@
 //! What `cargo build` makes of a segment.
 
 use crate::distribute::Relocatable;
-use crate::emit;
+use crate::emit::{self, rust::Recipe};
 use crate::frozen::Frozen;
 use crate::graph::Graph;
 use crate::kernel::{Dialect, Module};
 #[cfg(feature = "kernels")]
 use crate::plan::{Plain, Round};
 use crate::reuse;
+use crate::storage::Footprint;
 use serde::{Deserialize, Serialize};
 
 /// A compiled segment. The macro embeds its bytes, and the runtime decodes them.
@@ -17,9 +18,11 @@ pub struct Artifact {
     pub written: Graph,
     /// The graph that every engine computes.
     pub frozen: Frozen,
-    /// The source of the CPU's functions: those of [`emit::rust::row_functions`] and of [`emit::rust_sweep::functions`], as a pair.
+    /// The source of the CPU's functions: those of [`emit::rust`] and of [`emit::rust_sweep`], as a pair.
     pub rust: String,
-    /// Whether they are those of the [`Relocatable`] form of the frozen graph.
+    /// How the row functions are called, for each stage but the sweeps.
+    pub recipes: Vec<Recipe>,
+    /// Whether the functions are those of the [`Relocatable`] form of the frozen graph.
     pub has_relocatable_rows: bool,
     cuda: Module,
     opencl: Module,
@@ -37,17 +40,35 @@ impl Artifact {
     pub fn compile_for(written: Graph, has_relocatable_rows: bool) -> Artifact {
         let frozen = reuse::freeze(&written);
         let relocatable = has_relocatable_rows.then(|| Relocatable::new(&frozen).frozen());
-        let rows = relocatable.as_ref().unwrap_or(&frozen);
-        let rust = format!("({}, {})", emit::rust::row_functions(rows), emit::rust_sweep::functions(rows));
-        Artifact { rust, has_relocatable_rows, ..Artifact::of_frozen(written, frozen) }
+        let graph = relocatable.as_ref().unwrap_or(&frozen);
+        let (rows, recipes) = emit::rust::row_functions(graph);
+        let rust = format!("({rows}, {})", emit::rust_sweep::functions(graph));
+        Artifact { rust, recipes, has_relocatable_rows, ..Artifact::of_frozen(written, frozen) }
     }
 
-    /// With the baseline kernels of `frozen`, and no source for the CPU.
+    /// With the baseline kernels of `frozen`, and nothing for the CPU.
     #[cfg(feature = "kernels")]
     pub fn of_frozen(written: Graph, frozen: Frozen) -> Artifact {
         let baseline = Round::plain(&frozen, Plain::USUAL);
         let [cuda, opencl] = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| baseline.generate(&[], dialect));
-        Artifact { rust: String::new(), has_relocatable_rows: false, written, frozen, cuda, opencl }
+        Artifact {
+            rust: String::new(),
+            recipes: Vec::new(),
+            has_relocatable_rows: false,
+            written,
+            frozen,
+            cuda,
+            opencl,
+        }
+    }
+
+    /// With the recipes of `other`, whose row functions suit this graph too. The positions that it reads may differ.
+    pub fn with_recipes_of(self, other: &Artifact) -> Artifact {
+        let stages = self.frozen.stages.iter().filter(|stage| stage.sweep.is_none());
+        let recipes = stages
+            .zip(&other.recipes)
+            .map(|(stage, recipe)| Recipe { footprint: Footprint::of(&self.frozen, stage), ..recipe.clone() });
+        Artifact { recipes: recipes.collect(), ..self }
     }
 
     /// The kernels of [`Round::plain`].

@@ -6,6 +6,7 @@
 use crate::call::{Call, Cells, Layout, Uniforms};
 use crate::frozen::Frozen;
 use crate::graph::{GridId, Reach, Read, Stage, Subscript, Version};
+use serde::{Deserialize, Serialize};
 use std::collections::{BTreeSet, HashMap};
 
 /// What one pass over the grids reads from buffers and leaves in them.
@@ -18,7 +19,7 @@ pub struct Traffic {
 }
 
 /// What a stage reads. Finding that walks its whole graph, which takes longer than a short call.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Footprint {
     reads: Vec<(Read, Reach)>,
     gathered: BTreeSet<Version>,

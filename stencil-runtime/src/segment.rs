@@ -28,7 +28,6 @@ pub struct Segment {
     rows: &'static [RowFunctions],
     pub(crate) sweeps: &'static [SweepFunctions],
     decoded: OnceLock<Decoded>,
-    recipes: OnceLock<Vec<Recipe>>,
     /// The graph of the row functions, with a segment that has it, where it is not the frozen one.
     relocated: OnceLock<Option<(Relocatable, &'static Segment)>>,
     #[cfg(feature = "mpi")]
@@ -53,7 +52,6 @@ impl Segment {
             rows,
             sweeps,
             decoded: OnceLock::new(),
-            recipes: OnceLock::new(),
             relocated: OnceLock::new(),
             #[cfg(feature = "mpi")]
             form: OnceLock::new(),
@@ -63,7 +61,7 @@ impl Segment {
     /// A segment with the same functions for the CPU, and another artifact that they suit. Each `static` segment
     /// makes two at most, so they are never freed.
     pub(crate) fn with_artifact(&self, artifact: Artifact) -> &'static Segment {
-        let decoded = Decoded::new(artifact).into();
+        let decoded = Decoded::new(artifact.with_recipes_of(self.artifact())).into();
         Box::leak(Box::new(Segment { decoded, ..Segment::new(self.bytes, (self.rows, self.sweeps)) }))
     }
 
@@ -103,14 +101,12 @@ impl Segment {
 
     /// For each stage of the frozen graph but the sweeps, its row functions and how they are used.
     pub(crate) fn row_functions(&self) -> impl Iterator<Item = (&RowFunctions, &Recipe)> {
-        let graph = &self.artifact().frozen;
-        let stages = graph.stages.iter().filter(|stage| stage.sweep.is_none());
+        let Artifact { frozen, recipes, .. } = self.artifact();
         assert_eq!(
             self.rows.len() + self.sweeps.len(),
-            graph.stages.len(),
+            frozen.stages.len(),
             "the CPU needs the segment's row functions"
         );
-        let recipes = self.recipes.get_or_init(|| stages.map(|stage| Recipe::of(graph, stage)).collect());
         self.rows.iter().zip(recipes)
     }
 

@@ -66,7 +66,7 @@ impl Sub for Offset {
 }
 
 /// The smallest box around some offsets, both ends included.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Reach {
     /// The least offset along each axis.
     pub low: Offset,

@@ -19,13 +19,14 @@ mod tests;
 pub(super) use operation::{literal, operation};
 
 use crate::frozen::Frozen;
-use crate::graph::{GridId, MAX_RANK, NodeId, Reach, Stage, Version};
+use crate::graph::{GridId, MAX_RANK, NodeId, Reach, Version};
 use crate::number::Type;
 use crate::storage::Footprint;
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 
 /// How the CPU computes a stage, on one piece of its region after another.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recipe {
     /// What the functions read and write, by the numbers that they ask for.
     pub places: Vec<Place>,
@@ -33,7 +34,7 @@ pub struct Recipe {
     pub gathers: IndexSet<(Version, GridId)>,
     /// The numbers that the host computes for them.
     pub uniforms: IndexSet<NodeId>,
-    /// In order. The last gives the [`Stage::values`], and the others the shared values.
+    /// In order. The last gives the [`Stage::values`](crate::graph::Stage::values), and the others the shared values.
     pub layers: Vec<Layer>,
     /// For each update, whether its function finds the previous value of a cell where it puts the new one.
     pub revises: Vec<bool>,
@@ -46,7 +47,7 @@ pub struct Recipe {
 }
 
 /// An array of numbers, with one for each cell of a piece and its rim.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Place {
     /// The values of a read, with the boundary rules applied.
     Window(Window),
@@ -64,12 +65,12 @@ pub enum Place {
         /// Values that are never needed at the same time have the same room.
         room: usize,
     },
-    /// Where the one of the [`Stage::values`] at this position goes, with a `bool` as a `u8`.
+    /// Where the one of the [`Stage::values`](crate::graph::Stage::values) at this position goes, with a `bool` as a `u8`.
     Value(usize),
 }
 
 /// The values of one read over a piece, and a rim around it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Window {
     /// A [`Node::Read`](crate::graph::Node::Read).
     pub node: NodeId,
@@ -78,7 +79,7 @@ pub struct Window {
 }
 
 /// Values that are computed together.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Layer {
     /// How far around a piece later layers need them.
     pub rim: Reach,
@@ -89,7 +90,7 @@ pub struct Layer {
 }
 
 /// One loop. It has a function for a single row, and then one for its bundle.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Part {
     /// How many of its widest numbers fill a cache line, and so the widest vector.
     pub lanes: usize,
@@ -98,7 +99,7 @@ pub struct Part {
 }
 
 /// Neighbouring rows that are computed at once, so that what they have in common stays in registers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Bundle {
     /// The loop's axis along which they are neighbours.
     pub axis: usize,
@@ -107,11 +108,6 @@ pub struct Bundle {
 }
 
 impl Recipe {
-    /// That of `stage`, which is no sweep.
-    pub fn of(graph: &Frozen, stage: &Stage) -> Recipe {
-        print::stage(graph, stage, "").0
-    }
-
     /// The cells that it reads.
     pub fn windows(&self) -> impl Iterator<Item = Window> {
         self.places.iter().filter_map(|place| match place {
@@ -126,14 +122,15 @@ impl Recipe {
     }
 }
 
-/// A Rust expression of type `&'static [rt::RowFunctions]`, with an item for each stage but the sweeps.
-/// It expects the name `rt` to stand for the runtime's `__private` module.
-pub fn row_functions(graph: &Frozen) -> String {
-    let (mut source, mut lists) = (String::new(), Vec::new());
+/// A Rust expression of type `&'static [rt::RowFunctions]`, with an item for each stage but the sweeps, and the
+/// recipe of each item. It expects the name `rt` to stand for the runtime's `__private` module.
+pub(crate) fn row_functions(graph: &Frozen) -> (String, Vec<Recipe>) {
+    let (mut source, mut lists, mut recipes) = (String::new(), Vec::new(), Vec::new());
     for (number, stage) in graph.stages.iter().filter(|stage| stage.sweep.is_none()).enumerate() {
-        let (_, functions) = print::stage(graph, stage, &format!("stage_{number}"));
+        let (recipe, functions) = print::stage(graph, stage, &format!("stage_{number}"));
+        recipes.push(recipe);
         source.extend(functions.iter().map(|function| function.source.as_str()));
         lists.push(format!("&[{}]", Vec::from_iter(functions.into_iter().map(|function| function.name)).join(", ")));
     }
-    format!("{{\n{source}    &[{}]\n}}", lists.join(", "))
+    (format!("{{\n{source}    &[{}]\n}}", lists.join(", ")), recipes)
 }

@@ -5,8 +5,7 @@ use crate::number::{Op, Type};
 use crate::reuse::freeze;
 
 fn recipe(graph: &Graph) -> Recipe {
-    let frozen = freeze(graph);
-    Recipe::of(&frozen, &frozen.stages[0])
+    row_functions(&freeze(graph)).1.remove(0)
 }
 
 fn bundles(recipe: &Recipe) -> Vec<Option<Bundle>> {
