@@ -3,7 +3,7 @@
 //! Between an item's own cells it stays in a register. It reaches a later row in a queue of registers,
 //! another lane by a shuffle, and another warp through local memory; or it is computed again there.
 
-use super::{Flow, Shift, Step, Use, Work};
+use super::{Flow, Hull, Shift, Step, Use, Work, hull};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -119,16 +119,14 @@ impl Flow {
         }
     }
 
-    /// For each step, the sideways corners of the versions' cells that it is computed from, if any.
-    fn spans(&self) -> Vec<Option<[Shift; 2]>> {
-        let corner =
-            |a: Shift, b: Shift, pick: fn(i32, i32) -> i32| Shift { z: 0, y: pick(a.y, b.y), x: pick(a.x, b.x) };
-        let mut spans: Vec<Option<[Shift; 2]>> = Vec::new();
+    /// For each step, the hull of the versions' cells that it is computed from, if any.
+    fn spans(&self) -> Vec<Option<Hull>> {
+        let mut spans: Vec<Option<Hull>> = Vec::new();
         for step in &self.steps {
             let operands =
                 step.operands.iter().filter_map(|operand| Some(spans[operand.step]?.map(|end| end + operand.shift)));
             spans.push(match step.work {
-                Work::Apply(_) => operands.reduce(|a, b| [corner(a[0], b[0], i32::min), corner(a[1], b[1], i32::max)]),
+                Work::Apply(_) => hull(operands.flatten()),
                 _ => (!step.is_direct()).then_some([Shift::default(); 2]),
             });
         }

@@ -96,6 +96,15 @@ impl Sub for Shift {
     }
 }
 
+/// The least and the greatest shift along each direction.
+pub(crate) type Hull = [Shift; 2];
+
+pub(crate) fn hull(places: impl IntoIterator<Item = Shift>) -> Option<Hull> {
+    let each = |a: Shift, b: Shift, f: fn(i32, i32) -> i32| Shift { z: f(a.z, b.z), y: f(a.y, b.y), x: f(a.x, b.x) };
+    let hulls = places.into_iter().map(|place| [place; 2]);
+    hulls.reduce(|[low, high], [place, _]| [each(low, place, i32::min), each(high, place, i32::max)])
+}
+
 /// A step at a displacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Use {

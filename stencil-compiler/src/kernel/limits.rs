@@ -25,6 +25,11 @@ impl Dialect {
         self != Dialect::OpenCl
     }
 
+    /// Whether it has estimates of a known accuracy.
+    pub(crate) fn has_estimates(self) -> bool {
+        self != Dialect::OpenCl
+    }
+
     /// How many parameters of 8 bytes a kernel may have on every device, less a few for tables.
     pub(super) fn max_parameters(self) -> usize {
         match self {

@@ -13,11 +13,10 @@ mod quotients;
 #[cfg(feature = "kernels")]
 pub(crate) use builder::{Builder, Slot};
 pub use limits::{Dialect, Limits, Processor};
-#[cfg(feature = "kernels")]
-pub(crate) use quotients::QUOTIENTS_FOR_A_BRANCH;
 
 use crate::graph::{GridId, NodeId, Version};
 use crate::number::divisor::Aid;
+use crate::number::estimate::Estimate;
 use crate::number::{Op, Type, Value};
 use crate::sweep;
 use serde::{Deserialize, Serialize};
@@ -205,6 +204,8 @@ pub enum Expression {
     Apply(Op, Vec<Operand>),
     /// Arithmetic on indices: it never overflows or divides by zero, and compilers may rely on that.
     Index(Op, [Operand; 2]),
+    /// An estimate, whose last bits are the device's to choose. Only some dialects have it.
+    Estimate(Estimate, Operand),
     /// The item's place in the launch along x, y or z, an `i32`.
     Place(Coordinate, usize),
 }
@@ -319,7 +320,9 @@ impl Statement {
         match self {
             Statement::Define(_, Expression::Apply(_, operands)) => operands.iter_mut().collect(),
             Statement::Define(_, Expression::Index(_, operands)) => operands.iter_mut().collect(),
-            Statement::Declare(_, value) | Statement::Assign(_, value) => vec![value],
+            Statement::Define(_, Expression::Estimate(_, value))
+            | Statement::Declare(_, value)
+            | Statement::Assign(_, value) => vec![value],
             Statement::Load { from, when, .. } => vec![&mut from.index, when],
             Statement::Store { values, to } => values.iter_mut().chain([&mut to.index]).collect(),
             Statement::Fetch { from, to, when, .. } => vec![&mut from.index, &mut to.index, when],

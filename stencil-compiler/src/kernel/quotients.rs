@@ -1,23 +1,26 @@
-//! Spares a kernel its divisions by constants and by the host's numbers.
+//! Spares a kernel the branch that a device takes in each division and square root.
 //!
-//! Each becomes a [`divisor::quotient`], and a branch that divides after all if that is in doubt. A device's compiler
-//! overlaps no work across a branch, so a few quotients share one.
+//! Each becomes a few multiply-adds, from a reciprocal that the host knows ([`divisor`]) or that the device estimates
+//! ([`estimate`]), and a branch that does the operation after all if those are in doubt. A device's compiler overlaps no
+//! work across a branch, so a few results share one.
 
-use super::{Expression, Kernel, Meaning, Operand, Parameter, Quantity, Statement, Variable};
+use super::{Dialect, Expression, Kernel, Meaning, Operand, Parameter, Quantity, Statement, Variable};
 use crate::number::divisor::{self, Aid};
+use crate::number::estimate::{self, Estimate, Estimates};
 use crate::number::{Arithmetic, Op, Type, Value};
 use std::collections::{HashSet, VecDeque};
 
-pub(crate) const QUOTIENTS_FOR_A_BRANCH: usize = 4;
+const MOST_FOR_A_BRANCH: usize = 8;
 /// The statements after the first of those that are searched for the others.
-const WINDOW: usize = 96;
+const WINDOW: usize = 300;
 
 /// Writes one block anew.
 struct Writer<'a> {
     kernel: &'a mut Kernel,
     written: Vec<Statement>,
-    /// The quotients since the last branch: each with its operands, and whether it is right.
-    unchecked: Vec<(Variable, Vec<Operand>, Operand)>,
+    has_estimates: bool,
+    /// The results since the last branch: each with what it stands for, and whether it is right.
+    unchecked: Vec<(Variable, Expression, Operand)>,
 }
 
 impl Arithmetic for Writer<'_> {
@@ -39,18 +42,26 @@ impl Arithmetic for Writer<'_> {
     }
 }
 
+impl Estimates for Writer<'_> {
+    fn estimate(&mut self, estimate: Estimate, of: Operand) -> Operand {
+        let variable = self.kernel.variable(self.type_of(of));
+        self.written.push(Statement::Define(variable, Expression::Estimate(estimate, of)));
+        Operand::Variable(variable)
+    }
+}
+
 impl Kernel {
-    pub(crate) fn with_reciprocals(mut self) -> Kernel {
+    pub(crate) fn with_reciprocals(mut self, dialect: Dialect) -> Kernel {
         self.remove_dead_code();
         let mut body = std::mem::take(&mut self.body);
-        self.use_reciprocals(&mut body);
+        self.use_reciprocals(&mut body, dialect.has_estimates());
         Kernel { body, ..self }
     }
 
-    fn use_reciprocals(&mut self, block: &mut Vec<Statement>) {
-        block.iter_mut().flat_map(Statement::blocks_mut).for_each(|inner| self.use_reciprocals(inner));
+    fn use_reciprocals(&mut self, block: &mut Vec<Statement>, has_estimates: bool) {
+        block.iter_mut().flat_map(Statement::blocks_mut).for_each(|inner| self.use_reciprocals(inner, has_estimates));
         let mut open = VecDeque::from(std::mem::take(block));
-        let mut writer = Writer { kernel: self, written: Vec::new(), unchecked: Vec::new() };
+        let mut writer = Writer { kernel: self, written: Vec::new(), has_estimates, unchecked: Vec::new() };
         while let Some(statement) = open.pop_front() {
             if let Some(first) = writer.write(statement) {
                 writer.look_ahead(first, &mut open);
@@ -60,13 +71,11 @@ impl Kernel {
         *block = writer.written;
     }
 
-    /// Those of a divisor that the host knows. Compilers themselves multiply by the reciprocal of a power of two.
+    /// Those of a divisor that the host knows.
     fn aids(&mut self, divisor: Operand) -> Option<[Operand; 3]> {
-        let ty = Some(self.type_of(divisor)).filter(|ty| ty.is_float())?;
+        let ty = self.type_of(divisor);
         match divisor {
-            Operand::Constant(value) if value.as_f64().to_bits().trailing_zeros() + 1 < f64::MANTISSA_DIGITS => {
-                Some(Aid::ALL.map(|aid| Operand::Constant(aid.of(value))))
-            }
+            Operand::Constant(value) => Some(Aid::ALL.map(|aid| Operand::Constant(aid.of(value)))),
             Operand::Parameter(position) => {
                 let Meaning::Number(Quantity::Uniform(node)) = self.parameters[position].meaning else { return None };
                 let parameter = |aid| Parameter { meaning: Meaning::Number(Quantity::Aid(node, aid)), ty };
@@ -78,18 +87,33 @@ impl Kernel {
 }
 
 impl Writer<'_> {
-    /// Gives the variable, if `statement` has become a quotient that is still to be checked.
+    /// Gives the variable, if `statement` has become a result that is still to be checked.
     fn write(&mut self, statement: Statement) -> Option<Variable> {
-        if let Statement::Define(variable, Expression::Apply(Op::Div, operands)) = &statement
-            && let Some(aids) = self.kernel.aids(operands[1])
+        if let Statement::Define(variable, exact @ Expression::Apply(op, operands)) = &statement
+            && let Some([result, is_right]) = self.without_branch(*op, operands)
         {
-            let [quotient, is_right] = divisor::quotient(self, [operands[0], operands[1]], aids);
-            self.written.push(Statement::Declare(*variable, quotient));
-            self.unchecked.push((*variable, operands.clone(), is_right));
+            self.written.push(Statement::Declare(*variable, result));
+            self.unchecked.push((*variable, exact.clone(), is_right));
             return Some(*variable);
         }
         self.written.push(statement);
         None
+    }
+
+    /// The result of an operation that would branch, and whether it is right.
+    fn without_branch(&mut self, op: Op, operands: &[Operand]) -> Option<[Operand; 2]> {
+        let is_power_of_two = |value: Value| value.as_f64().to_bits().trailing_zeros() + 1 >= f64::MANTISSA_DIGITS;
+        match (op, operands) {
+            _ if !self.type_of(operands[0]).is_float() => None,
+            // Compilers themselves multiply by its reciprocal.
+            (Op::Div, &[_, Operand::Constant(divisor)]) if is_power_of_two(divisor) => None,
+            (Op::Div, &[dividend, divisor]) => match self.kernel.aids(divisor) {
+                Some(aids) => Some(divisor::quotient(self, [dividend, divisor], aids)),
+                None => self.has_estimates.then(|| estimate::quotient(self, [dividend, divisor])),
+            },
+            (Op::Sqrt, &[square]) => self.has_estimates.then(|| estimate::root(self, square)),
+            _ => None,
+        }
     }
 
     /// Takes from `open` what leads to the next quotients and needs none, if there are any nearby.
@@ -97,14 +121,14 @@ impl Writer<'_> {
         let mut unknown = HashSet::from([first]);
         let (mut free, mut waiting) = (Vec::new(), 0);
         let (mut position, mut searched) = (0, 0);
-        while position < open.len() && searched < WINDOW && self.unchecked.len() < QUOTIENTS_FOR_A_BRANCH {
+        while position < open.len() && searched < WINDOW && self.unchecked.len() < MOST_FOR_A_BRANCH {
             let statement = &mut open[position];
             let is_unknown =
                 |operand: &&mut Operand| matches!(operand, Operand::Variable(variable) if unknown.contains(variable));
             let has_to_wait = statement.operands_mut().iter().any(is_unknown);
             match statement {
                 Statement::Define(variable, _) if has_to_wait => _ = unknown.insert(*variable),
-                Statement::Define(_, Expression::Apply(Op::Div, _)) => {
+                Statement::Define(_, Expression::Apply(Op::Div | Op::Sqrt, _)) => {
                     free.push(position);
                     for (taken, place) in free.drain(..).enumerate() {
                         unknown.extend(self.write(open.remove(place - taken).expect("it has been seen")));
@@ -123,10 +147,10 @@ impl Writer<'_> {
 
     fn check(&mut self) {
         let (mut is_right, mut otherwise) = (None, Vec::new());
-        for (quotient, operands, is_this_right) in std::mem::take(&mut self.unchecked) {
+        for (quotient, operation, is_this_right) in std::mem::take(&mut self.unchecked) {
             is_right = Some(is_right.map_or(is_this_right, |all| self.apply(Op::And, &[all, is_this_right])));
             let exact = self.kernel.variable(self.kernel.variables[quotient.0]);
-            otherwise.push(Statement::Define(exact, Expression::Apply(Op::Div, operands)));
+            otherwise.push(Statement::Define(exact, operation));
             otherwise.push(Statement::Assign(quotient, Operand::Variable(exact)));
         }
         let condition = self.apply(Op::Not, &[is_right.expect("there is a quotient")]);

@@ -29,8 +29,8 @@ pub fn generate(graph: &Frozen, layouts: &[Layout], passes: &[Pass], dialect: Di
             Shape::Frame => frame::kernel(graph, layouts, stage),
             Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
             Shape::Reduce => reduce::kernel(graph, layouts, stage),
-            Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan).with_reciprocals(),
-            Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan).with_reciprocals(),
+            Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan).with_reciprocals(dialect),
+            Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan).with_reciprocals(dialect),
         };
         let folds = reduce::folds(graph, stage).map(|fold| ("folding", fold));
         [(pass.kind(graph), kernel)].into_iter().chain(folds)

@@ -7,6 +7,7 @@ use crate::graph::{Element, Node, Nodes, Version};
 use std::collections::HashMap;
 
 /// A value of a formula. Its operands come before it.
+#[derive(Clone)]
 pub(crate) struct Value {
     /// The 32-bit registers that it takes.
     pub words: usize,

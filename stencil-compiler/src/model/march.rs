@@ -4,10 +4,10 @@ use super::Machine;
 use super::profile::{Kind, Operations, Profile, plane_bytes};
 use crate::boundary::Rule;
 use crate::call::Call;
-use crate::flow::{Shift, Use, Work};
+use crate::flow::{Shift, Use, Work, hull};
 use crate::frozen::Frozen;
 use crate::graph::Stage;
-use crate::lower::march::{Places, Ring, Route, Walk, hull};
+use crate::lower::march::{Places, Ring, Route, Walk};
 use crate::lower::pack_cells;
 use crate::plan::{March, Strategy};
 use std::cell::RefCell;
@@ -38,7 +38,7 @@ impl<'a> Marching<'a> {
             route,
             shape: call.layouts[route.flow.outputs[0].0.grid.0].shape(),
             has_asynchronous_copies: machine.limits.dialect.has_asynchronous_copies(),
-            operations: Operations::of_steps(graph, route.flow),
+            operations: Operations::of_steps(graph, route.flow, machine.limits.dialect),
             working_words: RefCell::default(),
         }
     }
@@ -72,6 +72,11 @@ impl<'a> Marching<'a> {
             profile.filling += self.loads(&walk, step, loaded);
             self.add_function(&mut profile, (&walk, &places), step, (group, size));
         }
+        // A turn starts with the loads of all that its outputs may overwrite, and so waits for them once.
+        let is_awaited = |&&step: &&usize| !walk.is_prefetched[step] && !walk.strategies[step].has_planes();
+        let replaced =
+            self.route.functions.iter().filter(is_awaited).filter(|&&step| self.route.is_replaced(self.stage, step));
+        profile.awaited_grids -= replaced.count().saturating_sub(1) as f64;
         for &(_, step) in &flow.outputs {
             let (ty, cells) = (flow.steps[step].ty, f64::from(walk.cells * walk.rows));
             let pack = pack_cells(ty, plan.cells) as f64;

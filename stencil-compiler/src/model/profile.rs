@@ -1,15 +1,16 @@
 //! What a kernel asks of a device.
 
-use crate::flow::{Axes, Flow, Shift, Step, Work};
+use crate::flow::{Axes, Flow, Shift, Step, Work, hull};
 use crate::frozen::Frozen;
 use crate::graph::{Node, NodeId};
-use crate::kernel::QUOTIENTS_FOR_A_BRANCH;
-use crate::lower::march::hull;
+use crate::kernel::Dialect;
 use crate::number::{Op, Type};
 use std::ops::{AddAssign, Mul};
 
 /// Caches move this many bytes at a time.
 const SECTOR: f64 = 32.0;
+/// The quotients and roots that usually share a branch. More could, but they depend on each other.
+const RESULTS_FOR_A_BRANCH: f64 = 4.0;
 
 /// The kinds of kernel, which differ in ways that the counts do not show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,7 +77,7 @@ pub(crate) struct Operations {
     pub doubles: f64,
     pub f32_divisions: f64,
     pub f64_divisions: f64,
-    /// Those to the rare cases of divisions.
+    /// Those to the rare cases of divisions and roots.
     pub branches: f64,
     /// Loads that it waits for.
     pub loaded_bytes: f64,
@@ -226,15 +227,19 @@ impl Operations {
     }
 
     /// What each step takes for one cell, beyond its operands. Loads are left to the kernel's kind.
-    pub fn of_steps(graph: &Frozen, flow: &Flow) -> Vec<Operations> {
+    pub fn of_steps(graph: &Frozen, flow: &Flow, dialect: Dialect) -> Vec<Operations> {
         let is_uniform =
             |step: usize| matches!(flow.steps[step].work, Work::Direct(value) if graph.nodes.is_uniform(value.node));
+        // So many multiply-adds and comparisons, and a share of the branch on those.
+        let corrected = |ty: Type, count: f64| {
+            let mut work = Operations::of(Op::Fma, ty) * count;
+            work += Operations { branches: 1.0 / RESULTS_FOR_A_BRANCH, ..Operations::instructions(2.0) };
+            work
+        };
         let of_step = |step: &Step| match step.work {
-            // A corrected product, its two comparisons, and a share of the branch on those.
-            Work::Apply(Op::Div) if step.ty.is_float() && is_uniform(step.operands[1].step) => {
-                let mut work = Operations::of(Op::Fma, step.ty) * 5.0;
-                work += Operations { branches: 1.0 / QUOTIENTS_FOR_A_BRANCH as f64, ..Operations::instructions(2.0) };
-                work
+            Work::Apply(Op::Div) if step.ty.is_float() && is_uniform(step.operands[1].step) => corrected(step.ty, 5.0),
+            Work::Apply(Op::Div | Op::Sqrt) if step.ty.is_float() && dialect.has_estimates() => {
+                corrected(step.ty, if step.ty == Type::F32 { 10.0 } else { 12.0 })
             }
             Work::Apply(op) => {
                 Operations::of(op, flow.steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty))

@@ -45,7 +45,7 @@ impl<'a> Streaming<'a> {
             flow,
             shape: call.layouts[flow.outputs[0].0.grid.0].shape(),
             dialect: machine.limits.dialect,
-            operations: Operations::of_steps(graph, flow),
+            operations: Operations::of_steps(graph, flow, machine.limits.dialect),
             held_words: flow.steps.iter().zip(holds).map(|(step, turns)| step.words() as u32 * turns as u32).sum(),
             holds_only_running_sums: (flow.holds(Step::core_operands).into_iter().zip(&users))
                 .all(|(turns, users)| turns == 0 || turns * users == 1),

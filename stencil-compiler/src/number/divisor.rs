@@ -23,21 +23,21 @@ impl Aid {
 
     /// Its value for a float `divisor`.
     pub(crate) fn of(self, divisor: Value) -> Value {
-        let (least, digits) = match divisor.ty() {
-            Type::F32 => (f32::MIN_POSITIVE.into(), f32::MANTISSA_DIGITS),
-            _ => (f64::MIN_POSITIVE, f64::MANTISSA_DIGITS),
-        };
-        let magnitude = divisor.as_f64().abs();
+        let (least, magnitude) = (divisor.ty().least_normal(), divisor.as_f64().abs());
         let is_normal = (least..=least.recip()).contains(&magnitude);
         let number = match self {
             Aid::Reciprocal => return Op::Div.evaluate(&[divisor.ty().of(1), divisor]),
-            // The residual and the correction have twice the digits of the dividend and of the quotient.
-            Aid::LeastQuotient if is_normal => least * (8_u64 << digits) as f64 / magnitude.min(1.0),
+            Aid::LeastQuotient if is_normal => least_with_exact_residual(divisor.ty()) / magnitude.min(1.0),
             Aid::Zero if is_normal && divisor.as_f64() > 0.0 => 0.0,
             _ => f64::NAN,
         };
         Value::F64(number).cast(divisor.ty())
     }
+}
+
+/// A residual has twice the digits of a dividend, and a correction twice those of a quotient. From here up, neither underflows.
+pub(super) fn least_with_exact_residual(ty: Type) -> f64 {
+    ty.least_normal() * (8_u64 << if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) as f64
 }
 
 /// `dividend / divisor` if the second number is true, from the divisor's [`Aid::ALL`].
@@ -58,7 +58,7 @@ pub(crate) fn quotient<A: Arithmetic>(
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::number::Immediate;
 
@@ -69,23 +69,23 @@ mod tests {
         is_right.is_true()
     }
 
+    /// Runs of equal bits are the hard cases, and so are the ends of the range.
+    pub fn hard_number(random: &mut fastrand::Rng, ty: Type) -> Value {
+        let (fraction, exponent) = if ty == Type::F32 { (23, 8) } else { (52, 11) };
+        let mut field = |bits: u32| {
+            let (all, short) = ((1_u64 << bits) - 1, random.u32(0..bits));
+            let few = random.u64(..) & ((1 << short) - 1);
+            [few, all - few, all >> short, random.u64(..=all)][random.usize(..4)]
+        };
+        Value::from_bits(ty, (field(2) & 1) << (exponent + fraction) | field(exponent) << fraction | field(fraction))
+    }
+
     #[test]
     fn what_it_vouches_for_is_ieee_division() {
         let mut random = fastrand::Rng::with_seed(1);
-        for (ty, fraction, exponent) in [(Type::F32, 23, 8), (Type::F64, 52, 11)] {
-            // Runs of equal bits are the hard cases, and so are the ends of the range.
-            let mut field = |bits: u32| {
-                let (all, short) = ((1_u64 << bits) - 1, random.u32(0..bits));
-                let few = random.u64(..) & ((1 << short) - 1);
-                [few, all - few, all >> short, random.u64(..=all)][random.usize(..4)]
-            };
-            let mut number = || {
-                Value::from_bits(
-                    ty,
-                    (field(2) & 1) << (exponent + fraction) | field(exponent) << fraction | field(fraction),
-                )
-            };
-            let vouched = (0..500_000).filter(|_| vouches(number(), number())).count();
+        for ty in [Type::F32, Type::F64] {
+            let vouched =
+                (0..500_000).filter(|_| vouches(hard_number(&mut random, ty), hard_number(&mut random, ty))).count();
             assert!(vouched > 100_000, "{vouched}");
         }
     }

@@ -1,6 +1,7 @@
 //! Numbers and the operations on them: the one definition of the language's arithmetic.
 
 pub mod divisor;
+pub mod estimate;
 mod evaluate;
 pub mod exact;
 mod numbers;
@@ -58,6 +59,11 @@ impl Type {
     /// `n as Self`; for `bool`, `n != 0`.
     pub fn of(self, n: i64) -> Value {
         Value::I64(n).cast(self)
+    }
+
+    /// The least positive number of a float type that is not subnormal.
+    pub(crate) fn least_normal(self) -> f64 {
+        if self == Type::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
     }
 }
 

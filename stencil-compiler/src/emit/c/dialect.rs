@@ -8,6 +8,8 @@ pub(super) struct Spelling {
     pub prelude: &'static str,
     /// Added to the prelude of a module that uses `f64`.
     pub f64_prelude: &'static str,
+    /// Defines a function for each estimate and float type, where there are any.
+    pub estimates: &'static str,
     pub entry: &'static str,
     /// From the items along x and y, and the groups that should be resident.
     pub fixed_group: &'static str,
@@ -46,6 +48,26 @@ pub(super) struct Spelling {
     places: [&'static str; 4],
 }
 
+/// From what makes a function one that is inlined on the device.
+macro_rules! estimates {
+    ($qualifiers:literal) => {
+        concat!(
+            "\n#define ESTIMATE(of, bits, T, kind) ",
+            $qualifiers,
+            r#" T of##_##bits(T x) { \
+  asm(#of ".approx.ftz." #bits " %0, %0;" : kind(x)); \
+  return x; \
+}
+ESTIMATE(rcp, f32, float, "+f")
+ESTIMATE(rcp, f64, double, "+d")
+ESTIMATE(rsqrt, f32, float, "+f")
+ESTIMATE(rsqrt, f64, double, "+d")
+"#
+        )
+    };
+}
+
+/// A wide fetch brings its whole line into the L2 cache, so that memory does not serve a halo and its tile apart.
 const CUDA: Spelling = Spelling {
     prelude: r#"extern __shared__ __align__(16) char local_memory[];
 
@@ -53,7 +75,7 @@ template <int Bytes> __device__ inline void fetch(void* to, const void* from, bo
 #if __CUDA_ARCH__ >= 800
   if constexpr (Bytes >= 4) {
     const unsigned place = (unsigned)__cvta_generic_to_shared(to), size = when ? Bytes : 0;
-    if (Bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
+    if (Bytes == 16) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
     else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
     return;
   }
@@ -75,6 +97,7 @@ template <int Unfinished> __device__ inline void await() {
 }
 "#,
     f64_prelude: "",
+    estimates: estimates!("__device__ inline"),
     entry: "extern \"C\" __global__ void",
     fixed_group: " __launch_bounds__($0 * $1, $2)",
     global: "",
@@ -104,6 +127,7 @@ template <int Unfinished> __device__ inline void await() {
 const OPENCL: Spelling = Spelling {
     prelude: "#pragma OPENCL FP_CONTRACT OFF\n",
     f64_prelude: "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
+    estimates: "",
     entry: "__kernel void",
     fixed_group: " __attribute__((reqd_work_group_size($0, $1, 1)))",
     global: "__global ",
@@ -136,11 +160,11 @@ const OPENCL: Spelling = Spelling {
 const OPENCL_PTX: Spelling = Spelling {
     prelude: r#"#pragma OPENCL FP_CONTRACT OFF
 
-#define FETCH(cache, bytes, to, from, when) asm volatile("cp.async." #cache ".shared.global [%0], [%1], " #bytes ", %2;" \
+#define FETCH(cache, bytes, to, from, when) asm volatile("cp.async." cache " [%0], [%1], " #bytes ", %2;" \
   ::"r"((uint)(size_t)(to)), "l"((ulong)(from)), "r"((when) ? bytes : 0) : "memory")
-#define fetch16(to, from, when) FETCH(cg, 16, to, from, when)
-#define fetch8(to, from, when) FETCH(ca, 8, to, from, when)
-#define fetch4(to, from, when) FETCH(ca, 4, to, from, when)
+#define fetch16(to, from, when) FETCH("cg.shared.global.L2::128B", 16, to, from, when)
+#define fetch8(to, from, when) FETCH("ca.shared.global", 8, to, from, when)
+#define fetch4(to, from, when) FETCH("ca.shared.global", 4, to, from, when)
 #define fetch2(to, from, when) *(__local ushort*)(to) = (when) ? *(__global const ushort*)(from) : 0
 #define fetch1(to, from, when) *(__local uchar*)(to) = (when) ? *(__global const uchar*)(from) : 0
 #define commit() asm volatile("cp.async.commit_group;" ::: "memory")
@@ -156,6 +180,7 @@ const OPENCL_PTX: Spelling = Spelling {
 SHUFFLES(up, 0)
 SHUFFLES(down, 31)
 "#,
+    estimates: estimates!("__attribute__((always_inline)) static"),
     warp_barrier: r#"asm volatile("bar.warp.sync -1;" ::: "memory");"#,
     fetch: "fetch$0($1, $2, $3);",
     wait: r#"asm volatile("cp.async.wait_group $0;" ::: "memory");"#,

@@ -10,6 +10,7 @@ use crate::kernel::{
     Variable,
 };
 use crate::number::Type;
+use crate::number::estimate::Estimate;
 use dialect::{Spelling, fill};
 use std::collections::HashMap;
 
@@ -39,7 +40,7 @@ pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
         kernel.variables.contains(&Type::F64) || kernel.parameters.iter().any(|parameter| parameter.ty == Type::F64)
     };
     let extension = if kernels.iter().any(uses_f64) { spelling.f64_prelude } else { "" };
-    Module { source: [spelling.prelude, extension, &functions].concat(), entries, kernels }
+    Module { source: [spelling.prelude, extension, spelling.estimates, &functions].concat(), entries, kernels }
 }
 
 struct Printer<'a> {
@@ -115,6 +116,10 @@ impl Printer<'_> {
             }
             Expression::Index(op, [a, b]) => {
                 format!("{} {} {}", self.operand(*a), expression::symbol(*op), self.operand(*b))
+            }
+            Expression::Estimate(estimate, of) => {
+                let name = if *estimate == Estimate::Reciprocal { "rcp" } else { "rsqrt" };
+                format!("{name}_{}({})", self.kernel.type_of(*of), self.operand(*of))
             }
             Expression::Place(coordinate, axis) => self.spelling.place(*coordinate, *axis),
         }

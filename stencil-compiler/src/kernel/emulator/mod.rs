@@ -161,6 +161,7 @@ impl Machine<'_> {
                 let ty = self.kernel.type_of(operands[0]);
                 exact.filter(|&n| ty.of(n).as_i64() == n).map(|n| ty.of(n)).ok_or(Fault::IndexOverflow)?
             }
+            Expression::Estimate(estimate, of) => estimate.evaluate(self.value(*of, item), [-1.0, 0.0, 1.0][item % 3]),
             Expression::Place(coordinate, axis) => Value::I32(match coordinate {
                 Coordinate::Item => along(item as u32, self.group_size, *axis),
                 Coordinate::Group => along(self.now.group, self.groups, *axis),

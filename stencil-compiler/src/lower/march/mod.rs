@@ -8,7 +8,7 @@ mod planes;
 mod walk;
 
 pub(crate) use planes::Ring;
-pub(crate) use walk::{Places, Route, Walk, hull};
+pub(crate) use walk::{Places, Route, Walk};
 
 use super::context::{Context, Reads};
 use super::reduce::Tally;
@@ -184,10 +184,7 @@ impl Marcher<'_> {
         let mut visit = self.visit(row, None, slots);
         // What is prefetched goes first, and so does what an output may overwrite.
         for &step in &self.walk.route.functions {
-            let version = source(self.flow, step).0;
-            let updates = &self.context.graph.stages[self.stage].updates;
-            let is_replaced =
-                self.walk.route.is_pointwise(step) && updates.iter().any(|update| update.previous == version);
+            let is_replaced = self.walk.route.is_replaced(&self.context.graph.stages[self.stage], step);
             for place in places[step].iter().map(|&shift| Use { step, shift }) {
                 if is_replaced || (self.walk.is_prefetched[step] && self.walk.is_in_column(place)) {
                     self.value(place, &mut visit);

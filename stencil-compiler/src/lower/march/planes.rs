@@ -3,9 +3,9 @@
 //! A group keeps a ring of them, each the size of its tile and a halo, with the boundary rules applied.
 //! While a turn computes, the next plane is on its way into the slot that the last turn left.
 
-use super::{Marcher, Places, Visit, Walk, hull, source};
+use super::{Marcher, Places, Visit, Walk, source};
 use crate::boundary::{Folded, Rule};
-use crate::flow::{Shift, Use};
+use crate::flow::{Shift, Use, hull};
 use crate::graph::Offset;
 use crate::kernel::{Address, Coordinate, Operand, Scope, Statement};
 use crate::lower::context::pack_cells;

@@ -1,15 +1,13 @@
 //! Which values an item needs on one turn, and where it keeps each.
 
-use crate::flow::{Flow, Shift, Use, Work};
+use crate::flow::{Flow, Hull, Shift, Use, Work, hull};
+use crate::graph::Stage;
 use crate::lower::order::{Order, Value};
 use crate::plan::{March, Strategy};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// For each step, the places at which it is needed, relative to the item's first cell. They are sorted.
 pub(crate) type Places = Vec<Vec<Shift>>;
-
-/// The least and the greatest shift along each direction.
-pub(crate) type Hull = [Shift; 2];
 
 /// What all kernels that march through one flow have in common.
 pub(crate) struct Route<'a> {
@@ -33,12 +31,6 @@ pub(crate) struct Walk<'a> {
     is_queued: Vec<bool>,
     /// Whether a step is loaded a turn before it is needed.
     pub is_prefetched: Vec<bool>,
-}
-
-pub(crate) fn hull(places: impl IntoIterator<Item = Shift>) -> Option<Hull> {
-    let each = |a: Shift, b: Shift, f: fn(i32, i32) -> i32| Shift { z: f(a.z, b.z), y: f(a.y, b.y), x: f(a.x, b.x) };
-    let hulls = places.into_iter().map(|place| [place; 2]);
-    hulls.reduce(|[low, high], [place, _]| [each(low, place, i32::min), each(high, place, i32::max)])
 }
 
 pub(super) fn one_row_on(shift: Shift) -> Shift {
@@ -73,6 +65,12 @@ impl<'a> Route<'a> {
     /// Whether a cell needs `step` at itself alone.
     pub fn is_pointwise(&self, step: usize) -> bool {
         self.hulls[step].is_none_or(|hull| hull == [Shift::default(); 2])
+    }
+
+    /// Whether an output of `stage` may overwrite what `step` loads.
+    pub fn is_replaced(&self, stage: &Stage, step: usize) -> bool {
+        let version = super::source(self.flow, step).0;
+        self.is_pointwise(step) && stage.updates.iter().any(|update| update.previous == version)
     }
 }
 
@@ -174,7 +172,14 @@ impl<'a> Walk<'a> {
         };
         let mut values: Vec<Value> = places.iter().map(value).collect();
         kept.iter().filter_map(position).for_each(|position| values[position].is_kept = true);
-        let order = Order::new(values, stored.iter().chain(&kept).filter_map(position).collect());
+        let mut roots: Vec<Use> = stored.iter().chain(&kept).copied().collect();
+        let ordered = |roots: &[Use]| Order::new(values.clone(), roots.iter().filter_map(position).collect());
+        let mut order = ordered(&roots);
+        if self.cells * self.rows > 1 && !kept.is_empty() {
+            // What a cell's result shares with the values that it leaves in its queues dies soon if they come together.
+            roots.sort_by_key(|root| (root.shift.x, root.shift.y));
+            order = std::cmp::min_by_key(order, ordered(&roots), |order| order.peak_words);
+        }
         (order.positions.into_iter().map(|position| places[position]).collect(), order.peak_words)
     }
 

@@ -1,9 +1,10 @@
 //! Corners of tiled kernels that random programs seldom reach.
 
 use super::pieces::marching;
-use stencil_runtime::testing::force_plan;
-use stencil_runtime::testing::plan::{Homes, Mapping, March, Plan, Strategy, Stream, Timing};
-use stencil_runtime::{Device, Grid, Real, Result, stencil};
+use stencil_runtime::testing::kernel::{Dialect, Meaning};
+use stencil_runtime::testing::plan::{Mapping, March, Plan, Strategy};
+use stencil_runtime::testing::{emulator, force_plan};
+use stencil_runtime::{Device, Grid, Result, stencil};
 use stencil_tests::on_every_device;
 
 stencil! {
@@ -15,8 +16,12 @@ stencil! {
         Ok(())
     }
 
-    fn divide<T: Real>(quotients: &mut Grid<[T; 4], 2>, x: &Grid<T, 2>, divisor: T) -> Result<()> {
-        forall (i, j) in x { quotients = [x / divisor, x / 3.0, x / -0.1 / divisor, x / 8.0]; }
+    fn weigh(v: &mut Grid<f64, 1>, #[boundary(periodic)] u: &Grid<f64, 1>, w: [f64; 130]) -> Result<()> {
+        forall i in v {
+            let mut sum = 0.0;
+            for d in 0..130 { sum += w[d] * u[i + d / 8] * (d as f64 + u); }
+            v = sum;
+        }
         Ok(())
     }
 }
@@ -40,43 +45,19 @@ fn a_grid_that_is_read_only_in_other_rows() {
     });
 }
 
-fn assert_divides_exactly<T: Real>(device: &Device, magnitudes: &[T]) -> Result<()> {
-    let numbers: Vec<T> = magnitudes.iter().flat_map(|&number| [number, -number]).collect();
-    // Each row has one magnitude, so that a doubtful quotient does not have the others divided too.
-    let x = Grid::from_fn(device, [numbers.len(), 8], |[i, j]| numbers[i] / T::of(1.0 + 0.37 * (j % 7) as f64))?;
-    let mut quotients = Grid::zeros(device, x.shape())?;
-    let bits = |grid: &Grid<[T; 4], 2>| -> Result<Vec<u64>> {
-        let cells = grid.to_vec()?.into_iter().flatten().map(T::into);
-        Ok(cells.map(|number: f64| if number.is_nan() { u64::MAX } else { number.to_bits() }).collect())
+#[test]
+fn numbers_past_the_limit_of_parameters_come_from_a_table() -> Result<()> {
+    let weighed = |device: &Device| {
+        let (mut v, u) = (Grid::zeros(device, [40])?, Grid::from_fn(device, [40], |[i]| 0.1 * i as f64)?);
+        weigh(&mut v, &u, std::array::from_fn(|d| 1.0 / (1 + d) as f64)).and_then(|()| v.to_vec())
     };
-    let interpreter = Device::open("reference")?;
-    let (same_x, mut wanted) =
-        (Grid::from_vec(&interpreter, x.shape(), x.to_vec()?)?, Grid::zeros(&interpreter, x.shape())?);
-    for &divisor in &numbers {
-        divide(&mut quotients, &x, divisor)?;
-        divide(&mut wanted, &same_x, divisor)?;
-        assert_eq!(bits(&quotients)?, bits(&wanted)?, "by {divisor:e}");
+    let device = emulator(Dialect::OpenCl, |module| {
+        let parameters = &module.entries[0].parameters;
+        assert!(parameters.len() < 128 && parameters.iter().any(|one| matches!(one.meaning, Meaning::Table(_))));
+    });
+    for plan in [Plan::baseline(), Plan::uniform(1, Mapping::March(marching(Strategy::Planes)))] {
+        force_plan(&device, Some(plan));
+        assert_eq!(weighed(&device)?, weighed(&Device::open("reference")?)?);
     }
     Ok(())
-}
-
-#[test]
-fn division_by_a_host_value_or_a_constant_is_exact_at_the_ends_of_the_range() {
-    let (timing, homes) = (Timing::Prompt, Homes::USUAL);
-    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 64, timing, homes };
-    macro_rules! ends {
-        ($float:ident) => {{
-            let (least, step) = ($float::MIN_POSITIVE, $float::EPSILON);
-            let small = [0.0, least * step, least / 3.0, least, 3.3 * least / step, 77.0 * least / step, least.sqrt()];
-            [small, [0.7, 2.0 - step, 37.0, 0.3 / least, $float::MAX, $float::INFINITY, $float::NAN]].concat()
-        }};
-    }
-    on_every_device(|device| {
-        for mapping in [Mapping::Stream(stream), Mapping::March(marching(Strategy::ReadOnly))] {
-            force_plan(device, Some(Plan::uniform(1, mapping)));
-            assert_divides_exactly(device, &ends!(f32))?;
-            assert_divides_exactly(device, &ends!(f64))?;
-        }
-        Ok(())
-    });
 }

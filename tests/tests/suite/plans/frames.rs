@@ -1,11 +1,11 @@
 //! Steps are fused across rules, edges and points, and what the next round overwrites is not stored.
 
 use super::draw::Trial;
-use super::{compiles_slowly, effort};
+use super::{MOST_DRAWS, compiles_slowly};
 use fastrand::Rng;
 use stencil_runtime::testing::{force_plan, limits};
 use stencil_runtime::{Device, Error, Grid, Points, Result, stencil};
-use stencil_tests::devices;
+use stencil_tests::{devices, effort};
 
 type Line = Grid<f64, 1>;
 type Plane = Grid<f64, 2>;
@@ -91,7 +91,9 @@ fn compare([rank, least]: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Ve
     let bits = |grids: Vec<Vec<f64>>| Vec::from_iter(grids.into_iter().flatten().map(f64::to_bits));
     for device in devices().iter().filter(|device| limits(device).is_some()) {
         let mut left = effort() * if compiles_slowly(device) { 1 } else { 8 };
+        let mut draws = 0..MOST_DRAWS * left;
         while left > 0 {
+            assert!(draws.next().is_some(), "too few plans fit");
             let mut trial = Trial::framed(&mut random, rank, compiles_slowly(device));
             trial.shape.iter_mut().for_each(|cells| *cells = least.max(*cells));
             force_plan(device, Some(trial.plan.clone()));

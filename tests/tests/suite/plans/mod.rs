@@ -5,6 +5,7 @@ mod draw;
 mod faults;
 mod frames;
 mod pieces;
+mod quotients;
 
 use draw::Trial;
 use fastrand::Rng;
@@ -12,8 +13,11 @@ use std::time::Duration;
 use stencil_runtime::testing::kernel::Dialect;
 use stencil_runtime::testing::{Survey, emulator, force_plan, limits, survey};
 use stencil_runtime::{Device, Error};
-use stencil_tests::devices;
 use stencil_tests::random::{RandomProgram, programs};
+use stencil_tests::{devices, effort};
+
+/// For each plan that is wanted, so that a test ends where none fits.
+const MOST_DRAWS: usize = 100;
 
 /// Runs each program under `trials` random plans that fit it, and describes the first that goes wrong.
 pub fn compare<'a>(
@@ -25,9 +29,9 @@ pub fn compare<'a>(
     let interpreter = Device::open("reference").unwrap();
     let mut random = Rng::with_seed(seed);
     let is_brief = compiles_slowly(device);
-    for program in programs {
+    'programs: for program in programs {
         let mut left = trials * effort();
-        while left > 0 {
+        for _ in 0..MOST_DRAWS * left {
             let trial = Trial::draw(&mut random, program.rank, is_brief);
             let run = |device| (program.run)(device, &trial.shape, trial.steps, trial.seed);
             force_plan(device, Some(trial.plan.clone()));
@@ -35,6 +39,7 @@ pub fn compare<'a>(
                 Err(Error::Device(message)) if message.contains("does not fit") => continue,
                 Err(error) => error.to_string(),
                 Ok(bits) if bits != run(&interpreter).unwrap() => "the bits differ".to_owned(),
+                Ok(_) if left == 1 => continue 'programs,
                 Ok(_) => {
                     left -= 1;
                     continue;
@@ -42,6 +47,7 @@ pub fn compare<'a>(
             };
             return Err(format!("{} on {}: {problem}\n{trial:?}\n{}", program.name, device.name(), program.source));
         }
+        return Err(format!("too few plans fit {}", program.name));
     }
     Ok(())
 }
@@ -49,11 +55,6 @@ pub fn compare<'a>(
 /// OpenCL on a CPU takes up to a minute for a long kernel with many barriers.
 pub fn compiles_slowly(device: &Device) -> bool {
     limits(device).is_some_and(|limits| !limits.is_gpu)
-}
-
-/// `STENCIL_TEST_EFFORT` multiplies the number of trials.
-fn effort() -> usize {
-    std::env::var("STENCIL_TEST_EFFORT").map_or(1, |factor| factor.parse().expect("STENCIL_TEST_EFFORT is a number"))
 }
 
 fn assert_same(outcome: Result<(), String>) {
