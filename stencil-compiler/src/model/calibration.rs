@@ -37,7 +37,7 @@ pub(super) struct Calibration {
     /// The bytes at which half of the reads miss a cache, as a multiple of its size.
     pub(super) read_only_share: f64,
     pub(super) l2_share: f64,
-    pub(super) ends_share: f64,
+    pub(super) ends_share: [f64; 3],
     /// The same for grids that are small enough to stay in the L2 cache.
     pub(super) resident_share: f64,
     /// The share of a halo that is not found in the L2 cache.
@@ -100,7 +100,7 @@ impl Calibration {
         code_misses: 0.766,
         read_only_share: 1.99,
         l2_share: 0.408,
-        ends_share: 0.714,
+        ends_share: [0.714, 2.53, 0.714],
         halo_misses: [0.0189, 0.0566, 0.0484],
         dependence: [1.67, 0.375, 0.409],
         branch_wait: [0.0, 22.0, 22.0],

@@ -153,7 +153,7 @@ impl Machine {
         let apart = profile.turns / (profile.turns + fit.drifting_turns[kind]);
         let halo_misses = (fit.halo_misses[kind] + apart).min(1.0);
         let read_again = halo_misses * traffic.halo + fit.copies * traffic.copied + repeated * misses(in_flight, l2);
-        let ends = traffic.ends * misses(traffic.ends_distance, fit.ends_share * l2);
+        let ends = traffic.ends * misses(traffic.ends_distance, fit.ends_share[kind] * l2);
         // Memory serves scattered rows and narrow accesses more slowly.
         let narrow = fit.narrow_access[kind] * (16.0 / profile.access_bytes).log2().max(0.0);
         let scattered = 1.0 + fit.drift[kind] * profile.turns.log2().max(0.0) + narrow;

@@ -1,7 +1,7 @@
 //! The marching kernels that are tried for a stage.
 
 use super::{Choice, best_chunk};
-use crate::kernel::LANES;
+use crate::kernel::{LANES, Processor};
 use crate::lower::march::Route;
 use crate::lower::pack_cells;
 use crate::model::{Machine, Marching, Profile};
@@ -18,6 +18,11 @@ const BUFFERING_BUDGET: usize = 2_000_000;
 const SHORT_TURN: f64 = 60.0;
 /// A spill costs more than a few resident items gain.
 const SPARE_REGISTERS: f64 = 1.08;
+/// A compiler often makes do with fewer registers than estimated. That is tried where it lets this many times the groups in.
+const SQUEEZE: f64 = 1.1;
+const WORTH_A_SQUEEZE: f64 = 1.3;
+/// A kernel that needs this many times its registers spills far more than predicted, so only a small group is tried.
+const HOPELESS_SPILL: f64 = 1.5;
 const LEAST_REGISTERS: f64 = 64.0;
 
 /// With `buffers`, the best tiles get a strategy for each function. All get one for all functions.
@@ -48,9 +53,15 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
         best.extend(new);
     }
 
-    // Each also with more registers, for when it spills.
+    // Each also with fewer registers, and with more for when it spills.
     let mut choices = Vec::new();
     for (plan, choice) in best {
+        let registers = (machine.registers_needed(&choice.profile) / SQUEEZE).max(LEAST_REGISTERS);
+        let resident = machine.resident_groups(&choice.profile, registers);
+        if f64::from(resident) >= WORTH_A_SQUEEZE * f64::from(plan.resident) {
+            let profile = Profile { resident, ..choice.profile.clone() };
+            choices.push(Choice::squeezed(machine, Mapping::March(March { resident, ..plan.clone() }), profile));
+        }
         let resident = plan.resident * 3 / 4;
         if resident > 0 {
             let profile = Profile { resident, ..choice.profile.clone() };
@@ -178,8 +189,13 @@ impl<'a> Buffering<'a> {
 
     /// The kernel with its best chunk, if it fits.
     fn complete(&self, tile: &March, strategies: &[Strategy]) -> Option<(March, Choice)> {
+        let prefetch = tile.prefetch && strategies.iter().any(|strategy| strategy.has_queue());
+        let tile = &March { prefetch, ..tile.clone() };
         let (marching, machine, (mut plan, mut profile)) = (self.marching, self.machine, self.kernel(tile, strategies));
-        if !machine.fits(&profile) {
+        let limit = machine.limits.processor.register_limit(profile.items * profile.resident);
+        let is_starved =
+            limit < Processor::MAX_REGISTERS && machine.registers_needed(&profile) > HOPELESS_SPILL * f64::from(limit);
+        if !machine.fits(&profile) || is_starved {
             return None;
         }
         // The loads of a short turn are too few to keep memory busy.

@@ -13,15 +13,19 @@ use crate::model::{Compiled, Machine, Profile};
 
 /// Another compile is tried only if it promises this much more speed than what is at hand.
 const WORTH_ANOTHER_COMPILE: f64 = 1.04;
-/// A kernel that spills more bytes than these may take far longer than predicted, so it counts as this much slower.
-const HARMLESS_SPILL: u32 = 24;
+/// The compiles that the model may ask for, as it learns what spills.
+const MAX_COMPILES: usize = 4;
+/// A kernel that spills more bytes than these may take far longer than predicted, so it counts as this much slower. They are
+/// by kind; a streaming kernel first spills on its masked path.
+const HARMLESS_SPILL: [u32; 3] = [24, 8, 24];
 const DOUBT_OF_A_SPILL: f64 = 1.1;
+/// A large spill has many more bytes than the registers that were missing.
+const MAX_GROWTH: f64 = 1.3;
 
 /// The promising plans for a call. It improves its ranking as it is told what compilers make of them.
 pub struct Search {
     machine: Machine,
     outlines: Vec<Outline>,
-    has_learnt: bool,
 }
 
 /// Plans that have the same passes.
@@ -36,7 +40,7 @@ struct Outline {
     rest: f64,
 }
 
-/// The kernels that one pass could have, the fastest first.
+/// The kernels that one pass could have, the fastest first and the squeezed ones last.
 #[derive(Clone)]
 struct Choices {
     stages: u32,
@@ -48,18 +52,35 @@ struct Choice {
     mapping: Mapping,
     profile: Profile,
     seconds: f64,
-    is_compiled: bool,
+    standing: Standing,
+}
+
+/// What the seconds of a kernel rest on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    /// The model's estimate of its registers.
+    Estimated,
+    /// The hope that it makes do with fewer.
+    Squeezed,
+    Compiled,
 }
 
 impl Choice {
     fn new(machine: &Machine, mapping: Mapping, profile: Profile) -> Choice {
-        Choice { seconds: machine.time(&profile, None).seconds, mapping, profile, is_compiled: false }
+        Choice { seconds: machine.time(&profile, None).seconds, mapping, profile, standing: Standing::Estimated }
+    }
+
+    fn squeezed(machine: &Machine, mapping: Mapping, profile: Profile) -> Choice {
+        let registers = Some(machine.limits.processor.register_limit(profile.items * profile.resident));
+        let seconds = machine.time(&profile, Some(Compiled { registers, spilled_bytes: 0 })).seconds;
+        Choice { seconds, mapping, profile, standing: Standing::Squeezed }
     }
 }
 
 impl Choices {
     fn new(stages: usize, mut kernels: Vec<Choice>) -> Option<Choices> {
         kernels.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        kernels.sort_by_key(|kernel| kernel.standing == Standing::Squeezed);
         (!kernels.is_empty()).then_some(Choices { stages: stages as u32, kernels })
     }
 }
@@ -90,23 +111,37 @@ impl Outline {
 impl Search {
     /// The plans for `steps` steps of `call`. With no steps, those that take no more buffers than the baseline.
     pub fn new(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Search {
-        Search { outlines: outline::outlines(graph, call, machine, steps), machine: machine.clone(), has_learnt: false }
+        Search { outlines: outline::outlines(graph, call, machine, steps), machine: machine.clone() }
     }
 
     /// The most promising plan, and the seconds that it should take for the call.
     pub fn best(&self) -> Option<(Plan, f64)> {
-        self.best_with(if self.has_learnt { WORTH_ANOTHER_COMPILE } else { 1.0 })
+        self.best_with(Standing::Estimated, 1.0)
     }
 
-    /// The same among the plans whose kernels have all been compiled.
-    pub fn best_compiled(&self) -> Option<(Plan, f64)> {
-        self.best_with(f64::INFINITY)
+    /// The best plan after a few compiles, unless the device refused them all. `compile` tells what the device's compiler
+    /// makes of each pass of a plan.
+    pub fn settle(&mut self, mut compile: impl FnMut(&Plan) -> Option<Vec<Compiled>>) -> Option<Plan> {
+        let mut tried: Vec<Plan> = Vec::new();
+        for standing in [Standing::Estimated; MAX_COMPILES].into_iter().chain([Standing::Squeezed]) {
+            let doubt = if tried.is_empty() { 1.0 } else { WORTH_ANOTHER_COMPILE };
+            if let Some((plan, _)) = self.best_with(standing, doubt).filter(|(plan, _)| !tried.contains(plan)) {
+                self.learn(&plan, compile(&plan).as_deref());
+                tried.push(plan);
+            }
+        }
+        self.best_with(Standing::Compiled, 1.0).map(|(plan, _)| plan)
     }
 
-    fn best_with(&self, doubt: f64) -> Option<(Plan, f64)> {
+    /// The best of the kernels that are compiled, and of those of this `standing` if they take `doubt` times as long.
+    fn best_with(&self, standing: Standing, doubt: f64) -> Option<(Plan, f64)> {
+        let doubted = |kernel: &Choice| match kernel.standing {
+            Standing::Compiled => kernel.seconds,
+            own if own == standing => kernel.seconds * doubt,
+            _ => f64::INFINITY,
+        };
         let plans = self.outlines.iter().map(|outline| {
             outline.plan(outline.passes.iter().filter_map(|pass| {
-                let doubted = |kernel: &Choice| kernel.seconds * if kernel.is_compiled { 1.0 } else { doubt };
                 pass.kernels.iter().map(|kernel| (&kernel.mapping, doubted(kernel))).min_by(|a, b| a.1.total_cmp(&b.1))
             }))
         });
@@ -114,31 +149,33 @@ impl Search {
     }
 
     /// Takes in what the compiler made of each pass of one of its plans; `None` if the device refused it.
-    pub fn learn(&mut self, plan: &Plan, compiled: Option<&[Compiled]>) {
-        self.has_learnt = true;
+    fn learn(&mut self, plan: &Plan, compiled: Option<&[Compiled]>) {
         let machine = &self.machine;
         let Some(found) = self.outlines.iter().position(|outline| outline.is_of(plan)) else { return };
         for (position, part) in plan.parts.iter().enumerate() {
             let kernels = &mut self.outlines[found].passes[position].kernels;
             let Some(kernel) = kernels.iter_mut().find(|kernel| kernel.mapping == part.mapping) else { continue };
-            let Some(compiled) = compiled.map(|passes| passes[position]) else {
-                kernel.seconds = if kernel.is_compiled { kernel.seconds } else { f64::INFINITY };
-                continue;
-            };
-            if std::mem::replace(&mut kernel.is_compiled, true) {
+            if kernel.standing == Standing::Compiled {
                 continue;
             }
-            let doubt = if compiled.spilled_bytes > HARMLESS_SPILL { DOUBT_OF_A_SPILL } else { 1.0 };
+            let Some(compiled) = compiled.map(|passes| passes[position]) else {
+                kernel.seconds = f64::INFINITY;
+                continue;
+            };
+            kernel.standing = Standing::Compiled;
+            let kind = kernel.profile.kind;
+            let doubt = if compiled.spilled_bytes > HARMLESS_SPILL[kind as usize] { DOUBT_OF_A_SPILL } else { 1.0 };
             kernel.seconds = doubt * machine.time(&kernel.profile, Some(compiled)).seconds;
 
             // What spilled more than expected tells that its like will, at other depths too.
-            let (kind, growth) = (kernel.profile.kind, machine.underestimate(&kernel.profile, compiled));
+            let growth = machine.underestimate(&kernel.profile, compiled).min(MAX_GROWTH);
             let alike = self
                 .outlines
                 .iter_mut()
                 .filter(|outline| outline.cuts == plan.cuts && outline.passes.len() == plan.parts.len());
             for other in alike.flat_map(|outline| &mut outline.passes[position].kernels) {
-                if growth > 1.0 && other.profile.kind == kind && !other.is_compiled && other.seconds.is_finite() {
+                let is_open = other.standing != Standing::Compiled && other.seconds.is_finite();
+                if growth > 1.0 && other.profile.kind == kind && is_open {
                     other.profile.peak_words *= growth;
                     other.seconds = machine.time(&other.profile, None).seconds;
                 }

@@ -72,11 +72,34 @@ fn the_model_says_what_bounds_a_kernel() {
 #[test]
 fn a_kernel_that_spills_or_is_refused_gives_way() {
     let (graph, call) = random_stage(&mut Rng::with_seed(1), 3);
-    for outcome in [None, Some(&[Compiled { registers: Some(64), spilled_bytes: 2000 }][..])] {
-        let mut search = Search::new(&graph, &call, &gpu(), 1);
-        let (first, _) = search.best().unwrap();
-        assert_eq!(search.best_compiled(), None);
-        search.learn(&first, outcome);
-        assert_ne!(search.best().unwrap().0, first);
+    let (first, _) = Search::new(&graph, &call, &gpu(), 1).best().unwrap();
+    let kernels = |plan: &Plan, spilled_bytes| vec![Compiled { registers: None, spilled_bytes }; plan.parts.len()];
+    for outcome in [None, Some(kernels(&first, 2000))] {
+        let compile = |plan: &Plan| if *plan == first { outcome.clone() } else { Some(kernels(plan, 0)) };
+        assert_ne!(Search::new(&graph, &call, &gpu(), 1).settle(compile).unwrap(), first);
+    }
+    assert_eq!(Search::new(&graph, &call, &gpu(), 1).settle(|_| None), None);
+}
+
+#[test]
+fn a_squeezed_kernel_is_compiled_last_and_kept_only_if_it_fits() {
+    let (graph, call) = random_stage(&mut Rng::with_seed(1), 2);
+    for (spilled_bytes, is_kept) in [(0, true), (100_000, false)] {
+        // The fastest kernel plays the squeezed one, and the slowest is the only other.
+        let mut search = Search::new(&graph, &call, &gpu(), 0);
+        let kernels = &mut search.outlines[0].passes[0].kernels;
+        kernels.retain(|kernel| matches!(kernel.mapping, Mapping::March(_)) && kernel.standing == Standing::Estimated);
+        kernels.drain(1..kernels.len() - 1);
+        kernels[0].standing = Standing::Squeezed;
+        let [squeezed, other] = [0, 1].map(|rank| kernels[rank].mapping.clone());
+
+        let mut compiled = Vec::new();
+        let plan = search.settle(|plan| {
+            compiled.push(plan.parts[0].mapping.clone());
+            let spilled_bytes = if plan.parts[0].mapping == squeezed { spilled_bytes } else { 0 };
+            Some(vec![Compiled { registers: None, spilled_bytes }])
+        });
+        assert_eq!(plan.unwrap().parts[0].mapping == squeezed, is_kept);
+        assert_eq!(compiled, [other, squeezed]);
     }
 }

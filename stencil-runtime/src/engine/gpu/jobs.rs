@@ -24,8 +24,6 @@ const LEAST_COMPILE_SECONDS: f64 = 0.2;
 const LONG_COMPILE_SECONDS: f64 = 3.0;
 /// A step must save this much of a launch. Less would be hidden behind the host, which sets the pace of tiny jobs.
 const LEAST_SAVED_LAUNCHES: f64 = 0.25;
-/// The compiles that the model may ask for, as it learns what spills.
-const MAX_COMPILES: usize = 4;
 /// Past this many steps, their exact number no longer changes which plan is best.
 const MANY_STEPS: u64 = 512;
 /// A program that makes grids of ever new shapes must not keep kernels without end.
@@ -180,16 +178,11 @@ impl<B: Backend> Chooser<'_, '_, B> {
             _ => return self.wait(steps, Choice::Short),
         };
 
-        let mut tried: Vec<Plan> = Vec::new();
-        while let Some((plan, _)) =
-            search.best().filter(|(plan, _)| tried.len() < MAX_COMPILES && !tried.contains(plan))
-        {
-            let usage = self.compile(&plan).map(|program| program.kernels.usage());
-            let usage = usage.inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused"));
-            search.learn(&plan, usage.ok().as_deref());
-            tried.push(plan);
-        }
-        let best = search.best_compiled().and_then(|(plan, _)| self.compile(&plan).ok());
+        let best = search.settle(|plan| {
+            let usage = self.compile(plan).map(|program| program.kernels.usage());
+            usage.inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused")).ok()
+        });
+        let best = best.and_then(|plan| self.compile(&plan).ok());
         let program = best.map_or_else(|| self.compile(&Plan::baseline()), Ok)?;
         Ok(self.keep(steps, Choice::Predicted(program)))
     }
