@@ -3,7 +3,7 @@
 use std::array;
 use std::ops::Range;
 
-use stencil_runtime::{Device, Grid, Result};
+use stencil_runtime::{Device, Grid, Result, stencil};
 
 use crate::apps::App;
 use crate::check::probes;
@@ -13,7 +13,6 @@ use crate::problem::Expected;
 super::twice::twice! {
     {
         /// Euler steps of `u_t + (u^2 / 2)_x + (u^2 / 2)_y = 0`, for a positive `u`. `courant` is `dt / h`.
-        #[kernels(BURGERS)]
         pub fn burgers(#[boundary(periodic)] u: &mut Grid<f32, 2>, courant: f32, steps: usize) -> Result<()> {
             for _ in 0..steps {
                 forall (i, j) in u {
@@ -41,6 +40,14 @@ super::twice::twice! {
             }
             sum / (6.0 * total)
         }
+    }
+}
+
+stencil! {
+    /// The scheme undershoots at a jump, and is unstable wherever that takes `u` below zero.
+    fn fill_away_from_zero(u: &mut Grid<f32, 2>) -> Result<()> {
+        forall (i, j) in u { u = 0.5 + 0.5 * u; }
+        Ok(())
     }
 }
 
@@ -86,7 +93,9 @@ impl<const REUSES: bool> App for Weno<REUSES> {
     const BYTES: usize = 2 * size_of::<f32>();
 
     fn start(device: &Device, side: usize) -> anyhow::Result<Self> {
-        Ok(Weno { u: noise(device, [side; 2], 1, 1.0)? })
+        let mut u = noise(device, [side; 2], 1, 1.0)?;
+        fill_away_from_zero(&mut u)?;
+        Ok(Weno { u })
     }
 
     fn updates(&self) -> usize {
