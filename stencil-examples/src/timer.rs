@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use stencil_runtime::Device;
 
 use crate::measure::Measurement;
@@ -53,12 +53,14 @@ impl Timer<'_> {
     ) -> Result<f64> {
         // The warm-up comes first, so that it meets the compilation and the check meets the kernels that are timed.
         self.run(&mut call)?;
-        let checked_plan = check()?;
-        let time = self.median(&mut call)?;
-        if self.plan != checked_plan {
-            check()?;
+        // A short job may get kernels of its own meanwhile, and so may its last steps.
+        for _ in 0..3 {
+            let (checked_plan, time) = (check()?, self.median(&mut call)?);
+            if self.plan == checked_plan {
+                return Ok(time);
+            }
         }
-        Ok(time)
+        bail!("the plan {} was timed but not checked", self.plan)
     }
 
     pub fn median(&mut self, call: &mut impl FnMut() -> stencil_runtime::Result<()>) -> Result<f64> {

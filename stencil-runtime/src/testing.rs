@@ -4,7 +4,7 @@
 pub use crate::backend::cuda::{CudaBuild, compile_cuda};
 pub use crate::engine::Survey;
 pub use crate::engine::cpu::{Blocking, Simd};
-pub use stencil_compiler::{kernel, plan, rates, sweep};
+pub use stencil_compiler::{kernel, plan, sweep};
 
 use crate::backend::emulator::Emulator;
 use crate::device::Device;
@@ -33,16 +33,6 @@ pub fn plan_of(trial: &crate::Trial) -> &plan::Plan {
 /// What the kernels of a device may use, if it runs any.
 pub fn limits(device: &Device) -> Option<&kernel::Limits> {
     device.engine().limits()
-}
-
-/// Runs the microbenchmarks of a CUDA or OpenCL device, and stores their results in the kernel cache.
-pub fn measure_rates(device: &Device) -> crate::Result<rates::Rates> {
-    device.engine().measure_rates().map_err(|failure| device.error("measuring rates", failure))
-}
-
-/// What the microbenchmarks stored for a device.
-pub fn cached_rates(device: &Device) -> Option<rates::Rates> {
-    device.engine().cached_rates()
 }
 
 /// A CPU that uses the vectors of `simd`, and fuses steps by `blocking` wherever that is legal, however small the grids.

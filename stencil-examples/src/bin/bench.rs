@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::{Parser, Subcommand};
 use stencil_examples::counts::{Count, counts};
 use stencil_examples::model::{self, Gains, Subject, Summary, Timing};
@@ -54,7 +54,7 @@ fn main() -> Result<()> {
         (Some(Other::Model { budget }), _) => print_model(&subjects()?, Duration::from_secs(*budget), &options),
         (Some(Other::Space), _) => print_space(&subjects()?, &options),
         (Some(Other::Small), _) => print_small(&options),
-        _ => print_counts(options.json),
+        _ => print_counts(&options),
     }
 }
 
@@ -116,6 +116,7 @@ fn print_suite(suite: Suite, options: &Options) -> Result<()> {
 }
 
 fn print_small(options: &Options) -> Result<()> {
+    ensure!(options.cases.is_empty(), "`small` has one program, and takes no `--case`");
     let times @ SmallHeat { stencil_seconds, loops_seconds } = SmallHeat::measure(options.size.unwrap_or(64))?;
     match options.json {
         true => writeln!(io::stdout(), "{}", serde_json::to_string(&times)?)?,
@@ -124,13 +125,14 @@ fn print_small(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn print_counts(as_json: bool) -> Result<()> {
-    let mut out = io::stdout();
-    if !as_json {
+fn print_counts(options: &Options) -> Result<()> {
+    ensure!(options.size.is_none(), "the counts are those of an endless grid, so they take no `--size`");
+    let (counts, mut out) = (select(counts().collect(), |count: &Count| count.case, &options.cases)?, io::stdout());
+    if !options.json {
         writeln!(out, "{:<12}{:>9}{:>12}{:>10}", "case", "written", "operations", "compiled")?;
     }
-    for count @ Count { case, written, operations, compiled } in counts() {
-        match as_json {
+    for count @ Count { case, written, operations, compiled } in counts {
+        match options.json {
             true => writeln!(out, "{}", serde_json::to_string(&count)?)?,
             false => writeln!(out, "{case:<12}{written:>9}{operations:>12}{compiled:>10}")?,
         }

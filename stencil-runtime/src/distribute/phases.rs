@@ -8,7 +8,7 @@ use super::form::Form;
 use crate::error::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_compiler::graph::{Element, Graph, GridId, Reach, Version};
+use stencil_compiler::graph::{Element, Graph, GridId, Version};
 use stencil_compiler::number::Reducer;
 
 /// Consecutive stages that need no more than halos between them.
@@ -142,9 +142,10 @@ fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) ->
     }
     let is_own_cell =
         |version: Version| assigned.is_merged() && stage.updates.iter().any(|update| update.previous == version);
-    let plain = reads.plain.iter().filter(|(read, reach)| {
-        !(is_own_cell(read.version) && read.is_aligned(stage.rank()) && *reach == Reach::default())
-    });
+    let plain = reads
+        .plain
+        .iter()
+        .filter(|(read, reach)| !(is_own_cell(read.version) && read.is_own_cell(stage.rank(), *reach)));
     let gathers = reads
         .computed
         .iter()

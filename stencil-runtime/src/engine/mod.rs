@@ -37,8 +37,6 @@ use stencil_compiler::kernel::{Dialect, Limits};
 use stencil_compiler::number::Type;
 #[cfg(feature = "kernels")]
 use stencil_compiler::plan::Plan;
-#[cfg(feature = "kernels")]
-use stencil_compiler::rates::Rates;
 use stencil_compiler::sweep::Steering;
 
 /// Memory of whichever type an engine likes. It gets that type back from [`Buffer::get`].
@@ -106,18 +104,6 @@ pub(crate) trait Engine: Send + Sync {
     #[cfg(feature = "mpi")]
     fn finish(&self) -> Result<(), Failure> {
         Ok(())
-    }
-
-    /// Runs the microbenchmarks, and stores their results.
-    #[cfg(feature = "kernels")]
-    fn measure_rates(&self) -> Result<Rates, Failure> {
-        Err(Failure::Other("it runs no kernels".into()))
-    }
-
-    /// What the microbenchmarks stored.
-    #[cfg(feature = "kernels")]
-    fn cached_rates(&self) -> Option<Rates> {
-        None
     }
 
     /// What its kernels may use, if it runs any.

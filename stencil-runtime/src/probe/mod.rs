@@ -35,6 +35,7 @@ fn measure_into<B: Backend>(cache: &Cache, backend: &B) -> Result<Rates, Failure
     }
     let module = source::module(backend.limits());
     let rates = rig::Rig::new(backend, &module)?.measure()?;
+    tracing::debug!(?rates, "measured the device");
     cache.put(key(backend, &module), &postcard::to_stdvec(&rates).expect("rates are plain data"));
     Ok(rates)
 }

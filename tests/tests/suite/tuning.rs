@@ -77,7 +77,9 @@ fn the_fastest_plan_runs_and_is_remembered() {
             device.set_tuning(Some(Duration::from_secs(1)));
             for program in [spread, spread_and_sum] {
                 let report = checked(device, program, STEPS + usize::from(device.name() == "emulator"));
-                assert!(report.trials().iter().all(|trial| trial.measured() > 0.0 && trial.predicted() > Some(0.0)));
+                let trials = report.trials();
+                assert!(!trials.is_empty() || device.name() != "emulator", "a GPU may find the call too short to tune");
+                assert!(trials.iter().all(|trial| trial.measured() > 0.0 && trial.predicted() > Some(0.0)));
             }
         }
         let device = emulated();

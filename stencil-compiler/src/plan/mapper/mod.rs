@@ -121,7 +121,7 @@ impl<'a> Cutter<'a> {
             let element = web.elements[position];
             values[position] = Some(match (homes[position], &nodes[element.node]) {
                 (Some(version), _) => {
-                    let subscripts = (0..self.stage.rank()).map(|axis| Subscript::Along { axis, offset: 0 }).collect();
+                    let subscripts = Subscript::aligned(self.stage.rank()).collect();
                     nodes.read(Read { version, grid: version.grid, subscripts }, nodes.ty(element.node))
                 }
                 (None, Node::Apply(..) | Node::Gather(..)) => {

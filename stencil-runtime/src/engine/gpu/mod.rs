@@ -27,7 +27,6 @@ use stencil_compiler::graph::Graph;
 use stencil_compiler::kernel::Limits;
 use stencil_compiler::model::Machine;
 use stencil_compiler::number::Type;
-use stencil_compiler::rates::Rates;
 use stencil_compiler::sweep::Steering;
 use sweep::Sweeps;
 use tune::Bench;
@@ -192,14 +191,6 @@ impl<B: Backend> Engine for Gpu<B> {
     #[cfg(feature = "mpi")]
     fn ferry(&self, bytes: usize) -> Result<Box<dyn crate::backend::ferry::Ferry>, Failure> {
         self.backend.ferry(bytes)
-    }
-
-    fn measure_rates(&self) -> Result<Rates, Failure> {
-        probe::measure(&self.backend)
-    }
-
-    fn cached_rates(&self) -> Option<Rates> {
-        probe::cached(&self.backend)
     }
 
     fn limits(&self) -> Option<&Limits> {

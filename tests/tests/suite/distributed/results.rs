@@ -5,9 +5,9 @@ use super::job::{self, on_ranks};
 use fastrand::Rng;
 use std::{env, fs};
 use stencil_runtime::{Device, Distribution, Error, Result};
-use stencil_tests::device_names;
 use stencil_tests::random::sweeps::sweeps;
 use stencil_tests::random::{Run, programs};
+use stencil_tests::{device_names, effort};
 
 /// The engines but the interpreter, each with how many random programs make one that it runs.
 fn engines() -> Vec<(String, usize)> {
@@ -18,10 +18,6 @@ fn engines() -> Vec<(String, usize)> {
     };
     let names = device_names().into_iter().filter(|name| name != "reference");
     names.map(|name| (name.clone(), thinning(&name).div_ceil(effort()))).collect()
-}
-
-fn effort() -> usize {
-    env::var("STENCIL_TEST_EFFORT").map_or(1, |factor| factor.parse().expect("STENCIL_TEST_EFFORT is a number"))
 }
 
 /// A device with a random depth, and a random split of grids with so many axes.
