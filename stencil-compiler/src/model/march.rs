@@ -16,6 +16,8 @@ use std::collections::{BTreeSet, HashMap};
 /// The loop's own instructions, and those that find an item's place.
 const TURN_INSTRUCTIONS: f64 = 8.0;
 const START_INSTRUCTIONS: f64 = 90.0;
+/// A lone warp takes about as long for so many as busy memory takes to answer.
+const HIDING_INSTRUCTIONS: f64 = 800.0;
 
 /// Profiles the marching kernels of one stage.
 pub(crate) struct Marching<'a> {
@@ -72,11 +74,12 @@ impl<'a> Marching<'a> {
             profile.filling += self.loads(&walk, step, loaded);
             self.add_function(&mut profile, (&walk, &places), step, (group, size));
         }
-        // A turn starts with the loads of all that its outputs may overwrite, and so waits for them once.
+        // A turn starts with the loads of all that its outputs may overwrite. It waits for them once, or not at all if it is long.
         let is_awaited = |&&step: &&usize| !walk.is_prefetched[step] && !walk.strategies[step].has_planes();
         let replaced =
             self.route.functions.iter().filter(is_awaited).filter(|&&step| self.route.is_replaced(self.stage, step));
-        profile.awaited_grids -= replaced.count().saturating_sub(1) as f64;
+        let waits = usize::from(profile.turn.instructions < HIDING_INSTRUCTIONS);
+        profile.awaited_grids -= replaced.count().saturating_sub(waits) as f64;
         for &(_, step) in &flow.outputs {
             let (ty, cells) = (flow.steps[step].ty, f64::from(walk.cells * walk.rows));
             let pack = pack_cells(ty, plan.cells) as f64;
