@@ -55,6 +55,8 @@ pub(super) struct Calibration {
     pub(super) first_wait: [f64; 3],
     pub(super) halo_wait: f64,
     pub(super) later_wait: f64,
+    /// Those for each select. The compiler has few flags, and then issues loads one by one among the arithmetic.
+    pub(super) select_wait: [f64; 3],
     /// Those for each further grid, in a kernel with no barrier and in one whose warps wait together.
     pub(super) grid_wait: f64,
     pub(super) grid_wait_at_barrier: f64,
@@ -107,6 +109,7 @@ impl Calibration {
         first_wait: [2.45, 1.24, 0.456],
         halo_wait: 0.231,
         later_wait: 1.99,
+        select_wait: [0.0, 0.092, 0.0],
         start_wait: [0.369, 0.759, 6.89],
         copy_wait: 1.9,
         barrier: 0.571,

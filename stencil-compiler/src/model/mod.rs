@@ -11,7 +11,7 @@ mod stream;
 mod time;
 
 pub(crate) use march::Marching;
-pub(crate) use profile::Profile;
+pub(crate) use profile::{Kind, Profile};
 pub(crate) use stream::Streaming;
 
 use crate::call::{Call, Uniforms};

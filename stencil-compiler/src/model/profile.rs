@@ -79,6 +79,8 @@ pub(crate) struct Operations {
     pub f64_divisions: f64,
     /// Those to the rare cases of divisions and roots.
     pub branches: f64,
+    /// Results that are picked by a comparison.
+    pub selects: f64,
     /// Loads that it waits for.
     pub loaded_bytes: f64,
     /// What those, its stores and its copies take of the read-only cache's bandwidth.
@@ -136,6 +138,7 @@ impl AddAssign for Operations {
         self.f32_divisions += other.f32_divisions;
         self.f64_divisions += other.f64_divisions;
         self.branches += other.branches;
+        self.selects += other.selects;
         self.loaded_bytes += other.loaded_bytes;
         self.cache_bytes += other.cache_bytes;
         self.shifted_loads += other.shifted_loads;
@@ -155,6 +158,7 @@ impl Mul<f64> for Operations {
             f32_divisions: self.f32_divisions * times,
             f64_divisions: self.f64_divisions * times,
             branches: self.branches * times,
+            selects: self.selects * times,
             loaded_bytes: self.loaded_bytes * times,
             cache_bytes: self.cache_bytes * times,
             shifted_loads: self.shifted_loads * times,
@@ -187,7 +191,8 @@ impl Operations {
             (Op::Call(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => {
                 Operations::instructions(18.0 * words)
             }
-            (Op::Min | Op::Max, Type::F64) => doubles(1.0, 5.0),
+            (Op::Min | Op::Max, Type::F64) => Operations { selects: 1.0, ..doubles(1.0, 5.0) },
+            (Op::Select, _) => Operations { selects: 1.0, ..Operations::instructions(1.5 * words) },
             (Op::Cast(_) | Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::RoundTiesEven, Type::F64) => {
                 Operations { doubles: 4.0, ..Operations::instructions(1.0) }
             }

@@ -183,6 +183,7 @@ impl Machine {
             first_wait * (turn.loaded_bytes / 4.0).min(1.0) * trip + fit.later_wait * batches * rates.l2.latency;
         let grid_wait = if turn.barriers > 0.0 { fit.grid_wait_at_barrier } else { fit.grid_wait };
         let loading = loading + grid_wait * (profile.awaited_grids - 1.0).max(0.0) * trip;
+        let loading = loading + fit.select_wait[kind] * turn.selects.min(turn.loaded_bytes / 4.0) * trip;
         let chains = turn.instructions * rates.f32.latency
             + turn.doubles * (rates.f64.latency - rates.f32.latency).max(0.0)
             + turn.f64_divisions * rates.f64_division.latency

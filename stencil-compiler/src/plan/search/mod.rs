@@ -9,15 +9,14 @@ mod tests;
 use super::{Cut, Mapping, Part, Plan};
 use crate::call::Call;
 use crate::frozen::Frozen;
-use crate::model::{Compiled, Machine, Profile};
+use crate::kernel::Processor;
+use crate::model::{Compiled, Kind, Machine, Profile};
 
 /// Another compile is tried only if it promises this much more speed than what is at hand.
 const WORTH_ANOTHER_COMPILE: f64 = 1.04;
 /// The compiles that the model may ask for, as it learns what spills.
 const MAX_COMPILES: usize = 4;
-/// A kernel that spills more bytes than these may take far longer than predicted, so it counts as this much slower. They are
-/// by kind; a streaming kernel first spills on its masked path.
-const HARMLESS_SPILL: [u32; 3] = [24, 8, 24];
+/// A kernel whose spill is not harmless may take far longer than predicted, so it counts as this much slower.
 const DOUBT_OF_A_SPILL: f64 = 1.1;
 /// A large spill has many more bytes than the registers that were missing.
 const MAX_GROWTH: f64 = 1.3;
@@ -164,7 +163,7 @@ impl Search {
             };
             kernel.standing = Standing::Compiled;
             let kind = kernel.profile.kind;
-            let doubt = if compiled.spilled_bytes > HARMLESS_SPILL[kind as usize] { DOUBT_OF_A_SPILL } else { 1.0 };
+            let doubt = if spills_harmlessly(kind, compiled) { 1.0 } else { DOUBT_OF_A_SPILL };
             kernel.seconds = doubt * machine.time(&kernel.profile, Some(compiled)).seconds;
 
             // What spilled more than expected tells that its like will, at other depths too.
@@ -208,6 +207,16 @@ impl Search {
             chosen.filter_map(|(pass, part)| pass.kernels.iter().find(|kernel| kernel.mapping == part.mapping));
         kernels.map(|kernel| kernel.profile.compile_seconds()).sum()
     }
+}
+
+/// A streaming kernel first spills on its masked path, and one with all registers has few items to share the cache.
+fn spills_harmlessly(kind: Kind, Compiled { registers, spilled_bytes }: Compiled) -> bool {
+    let most = match kind {
+        Kind::March => 8,
+        Kind::Stream if registers.is_some_and(|count| count.next_multiple_of(8) > Processor::MAX_REGISTERS) => 48,
+        Kind::Stream | Kind::Plain => 24,
+    };
+    spilled_bytes <= most
 }
 
 /// The length of chunk with the least `seconds`, for so many `rows`.
