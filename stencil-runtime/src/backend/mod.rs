@@ -49,14 +49,14 @@ impl Rows {
 
     /// Copies consecutive rows into their places in a buffer on the host.
     pub fn scatter(self, from: &[u8], buffer: &mut [u8]) {
-        for (row, cells) in buffer[self.offset..].chunks_mut(self.pitch).zip(from.chunks(self.width)) {
+        for (row, cells) in buffer[self.offset..].chunks_mut(self.pitch).zip(from.chunks(self.width)).take(self.count) {
             row[..self.width].copy_from_slice(cells);
         }
     }
 
     /// The reverse of [`Rows::scatter`].
     pub fn gather(self, buffer: &[u8], to: &mut [u8]) {
-        for (row, cells) in buffer[self.offset..].chunks(self.pitch).zip(to.chunks_mut(self.width)) {
+        for (row, cells) in buffer[self.offset..].chunks(self.pitch).zip(to.chunks_mut(self.width)).take(self.count) {
             cells.copy_from_slice(&row[..self.width]);
         }
     }
