@@ -6,7 +6,7 @@
 
 use super::{Dialect, Expression, Kernel, Meaning, Operand, Parameter, Quantity, Statement, Variable};
 use crate::number::divisor::{self, Aid};
-use crate::number::estimate::{self, Estimate, Estimates};
+use crate::number::estimate::{self, Estimate};
 use crate::number::{Arithmetic, Op, Type, Value};
 use std::collections::{HashSet, VecDeque};
 
@@ -39,14 +39,6 @@ impl Arithmetic for Writer<'_> {
 
     fn type_of(&self, operand: Operand) -> Type {
         self.kernel.type_of(operand)
-    }
-}
-
-impl Estimates for Writer<'_> {
-    fn estimate(&mut self, estimate: Estimate, of: Operand) -> Operand {
-        let variable = self.kernel.variable(self.type_of(of));
-        self.written.push(Statement::Define(variable, Expression::Estimate(estimate, of)));
-        Operand::Variable(variable)
     }
 }
 
@@ -109,11 +101,17 @@ impl Writer<'_> {
             (Op::Div, &[_, Operand::Constant(divisor)]) if is_power_of_two(divisor) => None,
             (Op::Div, &[dividend, divisor]) => match self.kernel.aids(divisor) {
                 Some(aids) => Some(divisor::quotient(self, [dividend, divisor], aids)),
-                None => self.has_estimates.then(|| estimate::quotient(self, [dividend, divisor])),
+                None => self.has_estimates.then(|| estimate::quotient(self, [dividend, divisor], Self::estimate)),
             },
-            (Op::Sqrt, &[square]) => self.has_estimates.then(|| estimate::root(self, square)),
+            (Op::Sqrt, &[square]) => self.has_estimates.then(|| estimate::root(self, square, Self::estimate)),
             _ => None,
         }
+    }
+
+    fn estimate(&mut self, estimate: Estimate, of: Operand) -> Operand {
+        let variable = self.kernel.variable(self.type_of(of));
+        self.written.push(Statement::Define(variable, Expression::Estimate(estimate, of)));
+        Operand::Variable(variable)
     }
 
     /// Takes from `open` what leads to the next quotients and needs none, if there are any nearby.

@@ -16,11 +16,6 @@ pub enum Estimate {
     ReciprocalRoot,
 }
 
-/// Arithmetic that has them.
-pub(crate) trait Estimates: Arithmetic {
-    fn estimate(&mut self, estimate: Estimate, of: Self::Number) -> Self::Number;
-}
-
 /// The relative error that an estimate may have, which is four times what NVIDIA's have; and one that a correction cannot.
 fn errors(ty: Type) -> [f64; 2] {
     if ty == Type::F32 { [-21, -20] } else { [-17, -32] }.map(|exponent| 2.0_f64.powi(exponent))
@@ -39,8 +34,12 @@ impl Estimate {
 }
 
 /// `dividend / divisor` if the second number is true.
-pub(crate) fn quotient<A: Estimates>(arithmetic: &mut A, [dividend, divisor]: [A::Number; 2]) -> [A::Number; 2] {
-    let mut reciprocal = arithmetic.estimate(Estimate::Reciprocal, divisor);
+pub(crate) fn quotient<A: Arithmetic>(
+    arithmetic: &mut A,
+    [dividend, divisor]: [A::Number; 2],
+    estimate: impl FnOnce(&mut A, Estimate, A::Number) -> A::Number,
+) -> [A::Number; 2] {
+    let mut reciprocal = estimate(arithmetic, Estimate::Reciprocal, divisor);
     if arithmetic.type_of(divisor) == Type::F64 {
         reciprocal = refined(arithmetic, reciprocal, divisor, reciprocal);
     }
@@ -52,11 +51,15 @@ pub(crate) fn quotient<A: Estimates>(arithmetic: &mut A, [dividend, divisor]: [A
 }
 
 /// The square root of `square` if the second number is true.
-pub(crate) fn root<A: Estimates>(arithmetic: &mut A, square: A::Number) -> [A::Number; 2] {
+pub(crate) fn root<A: Arithmetic>(
+    arithmetic: &mut A,
+    square: A::Number,
+    estimate: impl FnOnce(&mut A, Estimate, A::Number) -> A::Number,
+) -> [A::Number; 2] {
     // This keeps the estimate finite at zero, and changes no other number in range.
     let least = like(arithmetic, square, arithmetic.type_of(square).least_normal());
     let positive = arithmetic.apply(Op::Add, &[square, least]);
-    let mut reciprocal = arithmetic.estimate(Estimate::ReciprocalRoot, positive);
+    let mut reciprocal = estimate(arithmetic, Estimate::ReciprocalRoot, positive);
     if arithmetic.type_of(square) == Type::F64 {
         let half = like(arithmetic, square, 0.5);
         let [root, slope] = [positive, half].map(|factor| arithmetic.apply(Op::Mul, &[factor, reciprocal]));
@@ -116,38 +119,15 @@ fn is_in_range<A: Arithmetic>(arithmetic: &mut A, operand: A::Number, magnitudes
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::number::Immediate;
     use crate::number::divisor::tests::hard_number;
-
-    /// The host's arithmetic, with estimates that are off by this share of what they may be.
-    struct Off(f64);
-
-    impl Arithmetic for Off {
-        type Number = Value;
-
-        fn constant(&mut self, value: Value) -> Value {
-            value
-        }
-
-        fn apply(&mut self, op: Op, operands: &[Value]) -> Value {
-            op.evaluate(operands)
-        }
-
-        fn type_of(&self, number: Value) -> Type {
-            number.ty()
-        }
-    }
-
-    impl Estimates for Off {
-        fn estimate(&mut self, estimate: Estimate, of: Value) -> Value {
-            estimate.evaluate(of, self.0)
-        }
-    }
 
     /// Whether it vouched for the root of one operand or the quotient of two, which must then be right.
     fn vouches(operands: &[Value], share: f64) -> bool {
+        let off = |_: &mut Immediate, estimate: Estimate, of| estimate.evaluate(of, share);
         let (op, [got, is_right]) = match *operands {
-            [dividend, divisor] => (Op::Div, quotient(&mut Off(share), [dividend, divisor])),
-            _ => (Op::Sqrt, root(&mut Off(share), operands[0])),
+            [dividend, divisor] => (Op::Div, quotient(&mut Immediate, [dividend, divisor], off)),
+            _ => (Op::Sqrt, root(&mut Immediate, operands[0], off)),
         };
         assert!(!is_right.is_true() || got == op.evaluate(operands), "{op:?} of {operands:?}, off by {share}");
         is_right.is_true()
