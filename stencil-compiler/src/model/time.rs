@@ -61,6 +61,11 @@ impl Machine {
         self.rates.launch + bytes / self.rates.memory.per_second
     }
 
+    /// The most registers that an item may take, if the kernel's groups are to be resident.
+    pub(crate) fn register_limit(&self, profile: &Profile) -> u32 {
+        self.limits.processor.register_limit(profile.items * profile.resident)
+    }
+
     /// The most groups that a multiprocessor holds if an item takes so many `registers`.
     pub(crate) fn resident_groups(&self, profile: &Profile, registers: f64) -> u32 {
         let items = profile.items.next_multiple_of(LANES);
@@ -76,8 +81,7 @@ impl Machine {
     }
 
     fn occupancy(&self, profile: &Profile, compiled: Option<Compiled>) -> Occupancy {
-        let (needed, limit) =
-            (self.registers_needed(profile), self.limits.processor.register_limit(profile.items * profile.resident));
+        let (needed, limit) = (self.registers_needed(profile), self.register_limit(profile));
         let registers = compiled
             .and_then(|kernel| kernel.registers)
             .map_or((self.calibration.greed * needed).min(limit.into()), f64::from);

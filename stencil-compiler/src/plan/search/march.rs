@@ -192,7 +192,7 @@ impl<'a> Buffering<'a> {
         let prefetch = tile.prefetch && strategies.iter().any(|strategy| strategy.has_queue());
         let tile = &March { prefetch, ..tile.clone() };
         let (marching, machine, (mut plan, mut profile)) = (self.marching, self.machine, self.kernel(tile, strategies));
-        let limit = machine.limits.processor.register_limit(profile.items * profile.resident);
+        let limit = machine.register_limit(&profile);
         let is_starved =
             limit < Processor::MAX_REGISTERS && machine.registers_needed(&profile) > HOPELESS_SPILL * f64::from(limit);
         if !machine.fits(&profile) || is_starved {

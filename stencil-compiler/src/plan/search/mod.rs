@@ -70,7 +70,7 @@ impl Choice {
     }
 
     fn squeezed(machine: &Machine, mapping: Mapping, profile: Profile) -> Choice {
-        let registers = Some(machine.limits.processor.register_limit(profile.items * profile.resident));
+        let registers = Some(machine.register_limit(&profile));
         let seconds = machine.time(&profile, Some(Compiled { registers, spilled_bytes: 0 })).seconds;
         Choice { seconds, mapping, profile, standing: Standing::Squeezed }
     }
