@@ -42,6 +42,12 @@ pub fn on_every_device(mut test: impl FnMut(&Device) -> Result<()>) {
     }
 }
 
+/// The bits of a float, with all NaNs alike: their signs and payloads are the device's to choose.
+pub fn float_bits(number: impl Into<f64>) -> u64 {
+    let number = number.into();
+    if number.is_nan() { f64::NAN } else { number }.to_bits()
+}
+
 /// `STENCIL_TEST_EFFORT`, which multiplies the number of random trials.
 ///
 /// # Panics

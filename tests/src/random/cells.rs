@@ -50,7 +50,7 @@ macro_rules! floats {
             }
 
             fn push_bits(self, bits: &mut Vec<u64>) {
-                bits.push(if self.is_nan() { f64::NAN } else { self.into() }.to_bits());
+                bits.push(crate::float_bits(self));
             }
         }
     )*};

@@ -185,9 +185,8 @@ where
     };
     let [mut u, mut v] = [(); 2].map(|()| Grid::from_fn(device, shape, &mut noise).unwrap());
     program(&mut u, &mut v).unwrap();
-    let cells = [u, v].into_iter().flat_map(|grid| grid.to_vec().unwrap()).map(T::into);
-    let bits = cells.map(|x: f64| if x.is_nan() { u64::MAX } else { x.to_bits() }).collect();
-    (bits, device.last_report().unwrap().plan().to_owned())
+    let cells = [u, v].into_iter().flat_map(|grid| grid.to_vec().unwrap());
+    (cells.map(stencil_tests::float_bits).collect(), device.last_report().unwrap().plan().to_owned())
 }
 
 #[track_caller]

@@ -29,9 +29,11 @@ pub fn compare<'a>(
     let interpreter = Device::open("reference").unwrap();
     let mut random = Rng::with_seed(seed);
     let is_brief = compiles_slowly(device);
-    'programs: for program in programs {
+    for program in programs {
         let mut left = trials * effort();
-        for _ in 0..MOST_DRAWS * left {
+        let mut draws = 0..MOST_DRAWS * left;
+        while left > 0 {
+            draws.next().ok_or_else(|| format!("too few plans fit {}", program.name))?;
             let trial = Trial::draw(&mut random, program.rank, is_brief);
             let run = |device| (program.run)(device, &trial.shape, trial.steps, trial.seed);
             force_plan(device, Some(trial.plan.clone()));
@@ -39,7 +41,6 @@ pub fn compare<'a>(
                 Err(Error::Device(message)) if message.contains("does not fit") => continue,
                 Err(error) => error.to_string(),
                 Ok(bits) if bits != run(&interpreter).unwrap() => "the bits differ".to_owned(),
-                Ok(_) if left == 1 => continue 'programs,
                 Ok(_) => {
                     left -= 1;
                     continue;
@@ -47,7 +48,6 @@ pub fn compare<'a>(
             };
             return Err(format!("{} on {}: {problem}\n{trial:?}\n{}", program.name, device.name(), program.source));
         }
-        return Err(format!("too few plans fit {}", program.name));
     }
     Ok(())
 }

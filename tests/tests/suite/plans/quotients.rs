@@ -4,7 +4,7 @@ use super::pieces::marching;
 use stencil_runtime::testing::force_plan;
 use stencil_runtime::testing::plan::{Homes, Mapping, Plan, Strategy, Stream, Timing};
 use stencil_runtime::{Device, Grid, Real, Result, stencil};
-use stencil_tests::on_every_device;
+use stencil_tests::{float_bits, on_every_device};
 
 stencil! {
     fn divide<T: Real>(quotients: &mut Grid<[T; 4], 2>, x: &Grid<T, 2>, divisor: T) -> Result<()> {
@@ -18,14 +18,6 @@ stencil! {
         forall (i, j) in roots { roots = x.sqrt(); }
         Ok(())
     }
-}
-
-fn bits<T: Real>(numbers: impl IntoIterator<Item = T>) -> Vec<u64> {
-    numbers
-        .into_iter()
-        .map(T::into)
-        .map(|number: f64| if number.is_nan() { u64::MAX } else { number.to_bits() })
-        .collect()
 }
 
 /// A row has numbers of one magnitude, so that it is doubtful as a whole or not at all.
@@ -42,7 +34,8 @@ fn results<T: Real>(device: &Device, magnitudes: &[T]) -> Result<Vec<Vec<u64>>> 
     for &divisor in &numbers {
         divide(&mut by_host, &x, divisor)?;
         divide_and_take_roots(&mut quotients, &mut roots, &x, &rows(device, &vec![divisor; numbers.len()], 0.11)?)?;
-        results.extend([by_host.to_vec()?.into_flattened(), quotients.to_vec()?, roots.to_vec()?].map(bits));
+        let grids = [by_host.to_vec()?.into_flattened(), quotients.to_vec()?, roots.to_vec()?];
+        results.extend(grids.map(|cells| cells.into_iter().map(float_bits).collect()));
     }
     Ok(results)
 }
