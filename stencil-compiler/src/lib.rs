@@ -38,6 +38,7 @@ pub mod plan;
 pub mod rates;
 pub mod reuse;
 pub mod storage;
+mod surround;
 pub mod sweep;
 
 pub use artifact::Artifact;

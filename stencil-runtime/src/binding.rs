@@ -42,7 +42,7 @@ impl<'a> Binding<'a> {
         Binding(Lent::Total(T::TYPE, bytemuck::bytes_of_mut(variable)))
     }
 
-    /// The coordinates and the layers of `points`.
+    /// The coordinates of `points`.
     pub fn points<const RANK: usize>(points: &'a Points<RANK>) -> Binding<'a> {
         Binding(Lent::Read(&points.lines))
     }

@@ -9,6 +9,7 @@ use crate::memory::Memory;
 use crate::report::SegmentReport;
 use std::fmt;
 use std::hash::Hash;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -30,6 +31,7 @@ struct Shared {
     // After all that holds buffers, so that those are freed while it still exists.
     engine: Box<dyn Engine>,
     last_report: Mutex<Option<SegmentReport>>,
+    serials: AtomicI64,
 }
 
 impl Device {
@@ -65,6 +67,7 @@ impl Device {
             memory: Memory::default(),
             engine,
             last_report: Mutex::default(),
+            serials: AtomicI64::new(0),
         };
         Device {
             shared: Arc::new(shared),
@@ -112,6 +115,11 @@ impl Device {
 
     pub(crate) fn set_report(&self, report: SegmentReport) {
         *self.shared.last_report.lock().unwrap() = Some(report);
+    }
+
+    /// A number that it has not given before. Ranks that make the same calls get the same.
+    pub(crate) fn next_serial(&self) -> i64 {
+        self.shared.serials.fetch_add(1, Ordering::Relaxed)
     }
 
     pub(crate) fn engine(&self) -> &dyn Engine {

@@ -49,3 +49,8 @@ pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) 
 pub fn emulator_by_regions(dialect: kernel::Dialect) -> Device {
     Device::new(Box::new(Gpu::new(Emulator::new(dialect).by_regions())))
 }
+
+/// An emulator that tells `count` of each launch, with the number of its accesses to global memory.
+pub fn counting_emulator(count: impl Fn(u64) + Send + Sync + 'static) -> Device {
+    Device::new(Box::new(Gpu::new(Emulator::new(kernel::Dialect::Cuda).counted_by(count))))
+}

@@ -88,6 +88,14 @@ impl<'a> Uniforms<'a> {
         stage.region.iter().map(|span| self.get(span.start).as_i64()..self.get(span.end).as_i64()).collect()
     }
 
+    /// The indices around the positions between two uniform `f64`s, before any boundary rule. Far ones are brought nearer,
+    /// though not near any grid.
+    pub fn cells_around(&self, bounds: [NodeId; 2]) -> Range<i64> {
+        let [least, greatest] = bounds.map(|bound| self.get(bound).as_f64());
+        let [first, last] = [least.floor(), greatest.ceil()].map(|whole| (whole as i64).clamp(-1 << 61, 1 << 61));
+        first..last + 1
+    }
+
     /// The rules of `grid` along `axis`.
     pub fn rules(&self, grid: GridId, axis: usize) -> [Rule<Value>; 2] {
         self.graph.grids[grid.0].rules[axis].map(|rule| rule.map(|number| self.get(number)))

@@ -99,7 +99,7 @@ pub enum Requirement {
         /// The user's name for the array.
         name: String,
     },
-    /// Scattered points lie inside a grid along one axis.
+    /// Scattered points lie inside a grid along one axis, or where its rules reach.
     PointsInside {
         /// A uniform `bool`.
         condition: NodeId,

@@ -1,8 +1,13 @@
 //! Scattered points: interpolation from a grid, and spreading onto one, with multilinear weights.
+//!
+//! A read takes each cell around a position through the grid's boundary rules. Spreading is its transpose: a cell gets
+//! the share of the amount with which it would count in that read.
 
+use super::sweep::AsWritten;
 use super::{Addition, Builder, Element, Gather, GridId, NodeId, Requirement, Scatter, Span, Stage, Subscript};
-use crate::boundary::Rule;
-use crate::number::{Op, Type, Value};
+use crate::boundary::{Folded, Rule};
+use crate::number::{Arithmetic, Op, Type, Value};
+use crate::surround::{self, Side};
 
 /// A set of positions, as a segment sees it.
 #[derive(Clone, Debug)]
@@ -10,50 +15,60 @@ pub struct PointSet {
     name: String,
     /// For each axis, a line of `f64`.
     coordinates: Vec<GridId>,
-    /// A line of `i64`. Points of one layer are more than two cells apart along some axis.
-    layer: GridId,
-    layers: NodeId,
+    /// Tells it from the other sets of its device.
+    serial: NodeId,
     /// The least and the greatest coordinate along each axis.
     bounds: Vec<[Element; 2]>,
 }
 
 /// One of the cells around a position.
+#[derive(Clone)]
 struct Corner {
-    cell: Vec<Element>,
+    /// Where the rules lead along each axis.
+    folds: Vec<Folded<Element>>,
     weight: Element,
-    /// False where the position lies on the opposite face, and this cell may be outside the grid.
+    /// False where the position lies on the opposite face.
     counts: Element,
+}
+
+impl Corner {
+    fn cell(&self) -> Vec<Element> {
+        self.folds.iter().map(|folded| folded.index).collect()
+    }
+
+    /// What the rules make of the number `found` in its cell.
+    fn finish(&self, a: &mut AsWritten<'_>, found: Element) -> Element {
+        self.folds.iter().rev().fold(found, |found, folded| folded.finish(a, found))
+    }
 }
 
 impl Builder {
     /// Adds positions with `rank` coordinates.
     ///
-    /// They take `rank + 1` grids: each axis's coordinates, then the layers. From `first_host` on
-    /// they take `2 * rank + 1` host values: each axis's least and greatest coordinate as `f64`,
-    /// then the number of layers as `i64`.
+    /// They take a grid for each axis's coordinates. From `first_host` on they take `2 * rank + 1` host values: each
+    /// axis's least and greatest coordinate as `f64`, then their serial number as `i64`.
     pub fn points(&mut self, name: &str, rank: usize, first_host: usize) -> PointSet {
-        let mut line = |ty| self.grid(name, ty, vec![[Rule::None; 2]]);
-        let (coordinates, layer) = ((0..rank).map(|_| line(Type::F64)).collect(), line(Type::I64));
+        let coordinates = (0..rank).map(|_| self.grid(name, Type::F64, vec![[Rule::None; 2]])).collect();
         let bounds =
             (0..rank).map(|axis| [0, 1].map(|end| self.nodes().host(first_host + 2 * axis + end, Type::F64))).collect();
-        let layers = self.nodes().host(first_host + 2 * rank, Type::I64).node;
-        PointSet { name: name.to_owned(), coordinates, layer, layers, bounds }
+        let serial = self.nodes().host(first_host + 2 * rank, Type::I64).node;
+        PointSet { name: name.to_owned(), coordinates, serial, bounds }
     }
 
     /// The number of points, a uniform `i64`.
     pub fn point_count(&mut self, points: &PointSet) -> Element {
-        self.nodes().extent(points.layer, 0)
+        self.nodes().extent(points.coordinates[0], 0)
     }
 
     /// A float `grid` at `points[which] + shift`, where `shift` has a uniform `f64` for each axis.
     pub fn interpolate(&mut self, grid: GridId, points: &PointSet, which: Subscript, shift: &[NodeId]) -> Element {
         let (version, ty) = (self.version(grid), self.graph().grids[grid.0].ty);
         let mut sum = None;
-        for Corner { cell, weight, counts } in self.corners(grid, points, which, shift) {
+        for corner in self.corners(grid, (points, which, shift), Element::from) {
             let nodes = self.nodes();
-            let found = nodes.gather(Gather { version, grid, is_vouched: true }, &cell, ty);
-            let choice = [counts, found, nodes.constant(ty.of(0))];
-            let factors = [weight, nodes.apply(Op::Select, &choice)];
+            let found = nodes.gather(Gather { version, grid, is_vouched: true }, &corner.cell(), ty);
+            let choice = [corner.counts, corner.finish(&mut AsWritten(nodes), found), nodes.constant(ty.of(0))];
+            let factors = [corner.weight, nodes.apply(Op::Select, &choice)];
             let term = nodes.apply(Op::Mul, &factors);
             sum = Some(sum.map_or(term, |sum| nodes.apply(Op::Add, &[sum, term])));
         }
@@ -70,63 +85,71 @@ impl Builder {
         when: Element,
         value: Element,
     ) {
-        let which = Subscript::Along { axis: 0, offset: 0 };
+        let (which, ty) = (Subscript::Along { axis: 0, offset: 0 }, self.graph().grids[grid.0].ty);
+        let [zero, one] = [0, 1].map(|number| self.nodes().constant(ty.of(number)));
         let value = self.nodes().apply(Op::Group, &[value]);
         let mut additions = Vec::new();
-        for Corner { cell, weight, counts } in self.corners(grid, points, which, shift) {
-            let [when, amount] = [(Op::And, [when, counts]), (Op::Mul, [weight, value])]
-                .map(|(op, operands)| self.nodes().apply(op, &operands));
-            additions.push(Addition { when, cell, amount });
+        for corner in self.corners(grid, (points, which, shift), |_| zero) {
+            let a = &mut AsWritten(self.nodes());
+            let (mut when, mut weight) = (a.apply(Op::And, &[when, corner.counts]), corner.weight);
+            // With zeros for their numbers, the rules make 1, -1 or 0 of a 1.
+            let sign = corner.finish(a, one);
+            if sign != one {
+                let is_kept = a.apply(Op::Ne, &[sign, zero]);
+                (when, weight) = (a.apply(Op::And, &[when, is_kept]), a.apply(Op::Mul, &[weight, sign]));
+            }
+            additions.push(Addition { when, cell: corner.cell(), amount: a.apply(Op::Mul, &[weight, value]) });
         }
-        let layer = self.read(points.layer, &[which]);
+        let extents = (0..shift.len()).map(|axis| self.nodes().extent(grid, axis).node).collect();
         let (version, previous) = self.next_version(grid);
-        let scatter = Scatter { version, previous, layer, layers: points.layers, additions };
+        let scatter = Scatter { version, previous, points: points.serial, shift: shift.to_vec(), extents, additions };
         self.push(Stage { region: vec![span], scatter: Some(scatter), ..Stage::default() });
     }
 
-    fn corners(&mut self, grid: GridId, points: &PointSet, which: Subscript, shift: &[NodeId]) -> Vec<Corner> {
+    /// The cells around `points[which] + shift`, in row-major order. `number` gives each rule its number.
+    fn corners(
+        &mut self,
+        grid: GridId,
+        (points, which, shift): (&PointSet, Subscript, &[NodeId]),
+        number: impl Fn(NodeId) -> Element,
+    ) -> Vec<Corner> {
         let ty = self.graph().grids[grid.0].ty;
-        let [zero, one, next, always] = [Value::F64(0.0), Value::F64(1.0), Value::I64(1), Value::Bool(true)]
-            .map(|value| self.nodes().constant(value));
-        let mut corners = vec![Corner { cell: Vec::new(), weight: one, counts: always }];
+        let [one, always] = [Value::F64(1.0), Value::Bool(true)].map(|value| self.nodes().constant(value));
+        let mut corners = vec![Corner { folds: Vec::new(), weight: one, counts: always }];
         for (axis, &shift) in shift.iter().enumerate() {
-            self.require_inside(grid, points, axis, shift);
-            let coordinate = self.read(points.coordinates[axis], &[which]);
-            let mut apply = |op, operands: &[Element]| self.nodes().apply(op, operands);
-            let position = apply(Op::Add, &[coordinate, shift.into()]);
-            let floor = apply(Op::Floor, &[position]);
-            let past = apply(Op::Sub, &[position, floor]);
-            let (below, is_between) = (apply(Op::Cast(Type::I64), &[floor]), apply(Op::Ne, &[past, zero]));
-            let sides =
-                [(below, apply(Op::Sub, &[one, past]), always), (apply(Op::Add, &[below, next]), past, is_between)];
-            let pairs = corners.iter().flat_map(|corner| sides.map(|side| (corner, side)));
-            let extended = pairs.map(|(corner, (index, weight, counts))| {
-                let weight = apply(Op::Group, &[weight]);
-                Corner {
-                    cell: corner.cell.iter().copied().chain([index]).collect(),
-                    weight: apply(Op::Mul, &[corner.weight, weight]),
-                    counts: apply(Op::And, &[corner.counts, counts]),
-                }
+            let rules = self.graph().grids[grid.0].rules[axis].map(|rule| rule.map(&number));
+            let (coordinate, extent) = (self.read(points.coordinates[axis], &[which]), self.nodes().extent(grid, axis));
+            self.require_within_rules((grid, axis, rules), points, shift);
+            let a = &mut AsWritten(self.nodes());
+            let shift = a.apply(Op::Group, &[shift.into()]);
+            let position = a.apply(Op::Add, &[coordinate, shift]);
+            let sides = surround::sides(a, rules, position, extent);
+            let pairs = corners.iter().flat_map(|corner| sides.iter().map(move |side| (corner, side)));
+            let extended = pairs.map(|(corner, Side { cell, weight, counts })| Corner {
+                folds: corner.folds.iter().chain([cell]).cloned().collect(),
+                weight: a.apply(Op::Mul, &[corner.weight, *weight]),
+                counts: a.apply(Op::And, &[corner.counts, *counts]),
             });
             corners = extended.collect();
         }
         for corner in &mut corners {
-            let weight = self.nodes().apply(Op::Group, &[corner.weight]);
-            corner.weight = self.nodes().apply(Op::Cast(ty), &[weight]);
+            corner.weight = self.nodes().apply(Op::Cast(ty), &[corner.weight]);
         }
         corners
     }
 
-    fn require_inside(&mut self, grid: GridId, points: &PointSet, axis: usize, shift: NodeId) {
-        let nodes = self.nodes();
-        let [least, greatest] = points.bounds[axis].map(|bound| nodes.apply(Op::Add, &[bound, shift.into()]));
-        let [zero, one] = [Value::F64(0.0), Value::I64(1)].map(|value| nodes.constant(value));
-        let extent = nodes.extent(grid, axis);
-        let last = nodes.apply(Op::Sub, &[extent, one]);
-        let last = nodes.apply(Op::Cast(Type::F64), &[last]);
-        let tests = [nodes.apply(Op::Le, &[zero, least]), nodes.apply(Op::Le, &[greatest, last])];
-        let condition = nodes.apply(Op::And, &tests).node;
-        let name = points.name.clone();
+    fn require_within_rules(
+        &mut self,
+        (grid, axis, rules): (GridId, usize, [Rule<Element>; 2]),
+        points: &PointSet,
+        shift: NodeId,
+    ) {
+        let extent = self.nodes().extent(grid, axis);
+        let a = &mut AsWritten(self.nodes());
+        let [least, greatest] = points.bounds[axis].map(|bound| a.apply(Op::Add, &[bound, shift.into()]));
+        let [low, high] = surround::limits(a, rules, extent);
+        let tests = [a.apply(Op::Le, &[low, least]), a.apply(Op::Le, &[greatest, high])];
+        let (condition, name) = (a.apply(Op::And, &tests).node, points.name.clone());
         self.require(Requirement::PointsInside { condition, name, grid, axis, bounds: [least.node, greatest.node] });
     }
 }

@@ -57,23 +57,24 @@ impl Reduction {
 
 /// A new version of a grid: `previous`, plus what the points of a line add to computed cells.
 ///
-/// The points go layer by layer, and each makes its additions in order. Those of one layer touch
-/// different cells, so they may go at once.
+/// Each cell takes its additions in the order of the points, and those of one point in theirs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Scatter {
     /// The version that is made.
     pub version: Version,
     /// The version that it replaces. In a frozen graph nothing reads it from this stage on.
     pub previous: Version,
-    /// The point's layer, an `i64`.
-    pub layer: Element,
-    /// How many layers there are, a uniform `i64`.
-    pub layers: NodeId,
-    /// What each point adds.
+    /// The serial number of the set of points, a uniform `i64`.
+    pub points: NodeId,
+    /// What is added to their coordinates: a uniform `f64` for each of the grid's axes.
+    pub shift: Vec<NodeId>,
+    /// The lengths that the grid's rules go by, as uniform `i64`s. A rank holds only a part of those cells.
+    pub extents: Vec<NodeId>,
+    /// What each point adds to the cells around it, in row-major order.
     pub additions: Vec<Addition>,
 }
 
-/// `if when { grid[cell] += amount }`. The segment's requirements keep such a cell inside the grid.
+/// `if when { grid[cell] += amount }`. Such a cell is inside the grid.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Addition {
     /// A `bool`.
@@ -118,16 +119,13 @@ impl Stage {
         self.region.iter().any(|span| nodes.uses_counter(span.start) || nodes.uses_counter(span.end))
     }
 
-    /// All that it computes at a point: the updates' values, the reductions', and then the
-    /// scatter's layer and each addition's condition, cell and amount; or what its sweep writes.
+    /// All that it computes at a point: the updates' values, the reductions', and then each
+    /// addition's condition, cell and amount; or what its sweep writes.
     pub fn values(&self) -> impl Iterator<Item = Element> + use<> {
         let mut values: Vec<Element> = self.updates.iter().map(|update| update.value).collect();
         values.extend(self.reductions.iter().map(|reduction| reduction.value));
-        if let Some(Scatter { layer, additions, .. }) = &self.scatter {
-            values.push(*layer);
-            for Addition { when, cell, amount } in additions {
-                values.extend([when].into_iter().chain(cell).chain([amount]));
-            }
+        for Addition { when, cell, amount } in self.scatter.iter().flat_map(|scatter| &scatter.additions) {
+            values.extend([when].into_iter().chain(cell).chain([amount]));
         }
         values.extend(self.sweep.iter().flat_map(Sweep::writes).map(|(_, write)| write.value));
         values.into_iter()
@@ -135,12 +133,9 @@ impl Stage {
 
     /// The [`values`](Self::values), in that order.
     pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut Element> {
-        let scattered = self.scatter.iter_mut().flat_map(|Scatter { layer, additions, .. }| {
-            let parts = additions
-                .iter_mut()
-                .flat_map(|Addition { when, cell, amount }| [when].into_iter().chain(cell).chain([amount]));
-            [layer].into_iter().chain(parts)
-        });
+        let additions = self.scatter.iter_mut().flat_map(|scatter| &mut scatter.additions);
+        let scattered =
+            additions.flat_map(|Addition { when, cell, amount }| [when].into_iter().chain(cell).chain([amount]));
         let updated = self.updates.iter_mut().map(|update| &mut update.value);
         let writes = self.sweep.iter_mut().flat_map(|sweep| &mut sweep.grids).flat_map(|grid| &mut grid.writes);
         let reduced = self.reductions.iter_mut().map(|reduction| &mut reduction.value);
@@ -174,13 +169,14 @@ impl Stage {
             .chain(self.scatter.iter_mut().flat_map(|scatter| [&mut scatter.version, &mut scatter.previous]))
     }
 
-    /// The uniform nodes of its region, and of the left of its reductions and of its sweep's writes.
+    /// The uniform nodes of its region, and of the left of its reductions, of its sweep's writes and of its scatter.
     pub(crate) fn uniforms(&self) -> impl Iterator<Item = NodeId> {
         let targets = self.reductions.iter().flat_map(|reduction| &reduction.target);
         let offsets = targets.map(|&(Target::Along { offset: node, .. } | Target::At(node))| node);
         let writes = self.sweep.iter().flat_map(Sweep::writes);
         let positions = writes.flat_map(|(_, write)| &write.subscripts).filter_map(Subscript::position);
-        self.region.iter().flat_map(|span| [span.start, span.end]).chain(offsets).chain(positions)
+        let shift = self.scatter.iter().flat_map(|scatter| scatter.shift.iter().copied());
+        self.region.iter().flat_map(|span| [span.start, span.end]).chain(offsets).chain(positions).chain(shift)
     }
 
     /// The [`uniforms`](Self::uniforms).
@@ -192,7 +188,9 @@ impl Stage {
             Subscript::At(position) => Some(position),
             Subscript::Along { .. } => None,
         });
-        self.region.iter_mut().flat_map(|span| [&mut span.start, &mut span.end]).chain(offsets).chain(positions)
+        let shift = self.scatter.iter_mut().flat_map(|scatter| &mut scatter.shift);
+        let bounds = self.region.iter_mut().flat_map(|span| [&mut span.start, &mut span.end]);
+        bounds.chain(offsets).chain(positions).chain(shift)
     }
 }
 
@@ -205,19 +203,20 @@ mod tests {
     fn what_is_read_and_what_is_changed_are_listed_alike() {
         let (version, value) = (Version::initial(GridId(0)), |number| Element::from(NodeId(number)));
         let (previous, target) = (version, vec![Target::At(NodeId(2))]);
-        let additions = vec![Addition { when: value(3), cell: vec![value(4)], amount: value(5) }];
-        let writes = vec![Write { subscripts: vec![Subscript::At(NodeId(3))], value: value(6) }];
+        let additions = vec![Addition { when: value(2), cell: vec![value(3)], amount: value(4) }];
+        let (points, shift, extents) = (NodeId(8), vec![NodeId(4)], vec![NodeId(9)]);
+        let writes = vec![Write { subscripts: vec![Subscript::At(NodeId(3))], value: value(5) }];
         let mut stage = Stage {
             region: vec![Span { start: NodeId(0), end: NodeId(1) }],
             updates: vec![Update { version, previous, value: value(0) }],
             reductions: vec![Reduction { version, previous, target, reducer: Reducer::Sum, value: value(1) }],
-            scatter: Some(Scatter { version, previous, layer: value(2), layers: NodeId(9), additions }),
+            scatter: Some(Scatter { version, previous, points, shift, extents, additions }),
             sweep: Some(Sweep { reversed: [false; MAX_RANK], grids: vec![Swept { version, previous, writes }] }),
             ..Stage::default()
         };
-        assert!(stage.values().eq((0..7).map(value)));
-        assert!(stage.values_mut().map(|value| *value).eq((0..7).map(value)));
-        assert!(stage.uniforms().eq((0..4).map(NodeId)));
-        assert!(stage.uniforms_mut().map(|node| *node).eq((0..4).map(NodeId)));
+        assert!(stage.values().eq((0..6).map(value)));
+        assert!(stage.values_mut().map(|value| *value).eq((0..6).map(value)));
+        assert!(stage.uniforms().eq((0..5).map(NodeId)));
+        assert!(stage.uniforms_mut().map(|node| *node).eq((0..5).map(NodeId)));
     }
 }

@@ -228,7 +228,7 @@ fn through_rules(
 }
 
 /// Builds operations that the reuse pass leaves as they are.
-struct AsWritten<'a>(&'a mut Nodes);
+pub(super) struct AsWritten<'a>(pub &'a mut Nodes);
 
 impl AsWritten<'_> {
     fn index(&mut self, subscript: Subscript) -> Element {

@@ -71,6 +71,8 @@ pub enum Meaning {
     Partials(Level, usize),
     /// A buffer that the inspector of a sweep has filled.
     List(sweep::List),
+    /// A buffer that lists, cell by cell, the additions of the scatter at this position in the graph.
+    Additions(usize),
     /// Local memory of a size that is given at launch. All of the kernel's local arrays start at its start.
     LocalMemory,
     /// A number.
@@ -108,8 +110,6 @@ pub enum Quantity {
     Partials(Level, usize),
     /// One if the totals that are made are the finished ones.
     IsLast,
-    /// The layer of points that is scattered.
-    Layer,
     /// A number that the inspector of a sweep gives.
     Sweep(sweep::Number),
 }

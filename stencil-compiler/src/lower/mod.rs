@@ -6,6 +6,7 @@ pub(crate) mod march;
 mod order;
 mod plain;
 mod reduce;
+mod scatter;
 mod stream;
 pub(crate) mod sweep;
 
@@ -25,7 +26,10 @@ pub fn generate(graph: &Frozen, layouts: &[Layout], passes: &[Pass], dialect: Di
     let lower = |pass: &Pass| {
         let stage = pass.stages.start;
         let kernel = match &pass.shape {
-            Shape::Plain(_) => plain::kernel(graph, layouts, stage),
+            Shape::Plain(_) => match &graph.stages[stage].scatter {
+                Some(scatter) => scatter::kernel(graph, layouts, stage, scatter),
+                None => plain::kernel(graph, layouts, stage),
+            },
             Shape::Frame => frame::kernel(graph, layouts, stage),
             Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
             Shape::Reduce => reduce::kernel(graph, layouts, stage),

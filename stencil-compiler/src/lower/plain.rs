@@ -5,9 +5,9 @@
 use super::context::{Context, Reads};
 use crate::call::Layout;
 use crate::frozen::Frozen;
-use crate::graph::{Element, Offset, Scatter, Stage};
-use crate::kernel::{Area, Coordinate, Kernel, Operand, Quantity};
-use crate::number::{Arithmetic, Op, Type};
+use crate::graph::{Element, Offset, Stage};
+use crate::kernel::{Area, Builder, Coordinate, Kernel, Operand, Quantity};
+use crate::number::{Op, Type};
 
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Kernel {
     let stage = &graph.stages[position];
@@ -21,12 +21,8 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Ker
         let code = &mut context.code;
         let (first, step) = match stage.rank() - 1 - axis {
             direction @ 0..3 => {
-                let [item, group, size, count] =
-                    [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize, Coordinate::GroupCount]
-                        .map(|coordinate| code.place(coordinate, direction));
-                let size = code.cast(Type::I64, size);
-                let place = code.mul_add(group, size, item);
-                (code.add(start, place), code.index(Op::Mul, count, size))
+                let [place, items] = stride(code, direction);
+                (code.add(start, place), items)
             }
             _ => (start, code.cast(Type::I64, 1.into())),
         };
@@ -34,16 +30,21 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Ker
     }
     let cell: Vec<Operand> = loops.iter().map(|(counter, _)| Operand::Variable(*counter)).collect();
 
-    visit(&mut context, position, &cell, &|context, values| {
-        if let Some(scatter) = &stage.scatter {
-            add_to_cells(context, scatter, values);
-        }
-    });
+    visit(&mut context, position, &cell, &|_, _| {});
 
     for (counter, range) in loops.into_iter().rev() {
         context.code.close_loop(counter, range, 1);
     }
     context.code.finish()
+}
+
+/// An item's place among all of the launch along x, y or z, and how many there are, as `i64`s.
+pub(super) fn stride(code: &mut Builder, direction: usize) -> [Operand; 2] {
+    let [item, group, size, count] =
+        [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize, Coordinate::GroupCount]
+            .map(|coordinate| code.place(coordinate, direction));
+    let size = code.cast(Type::I64, size);
+    [code.mul_add(group, size, item), code.index(Op::Mul, count, size)]
 }
 
 /// Takes the values of a stage that are not those of its updates.
@@ -65,22 +66,6 @@ pub(super) fn visit(context: &mut Context, position: usize, cell: &[Operand], re
     context.code.open();
     keep(context, stage, cell);
     context.code.close_else(in_region, then);
-}
-
-/// Makes a point's additions, if the launch is for its layer.
-fn add_to_cells(context: &mut Context, scatter: &Scatter, values: &[Operand]) {
-    let (memory, layer) = (context.output(scatter.version), context.code.number(Quantity::Layer, Type::I64));
-    let is_due = context.code.apply(Op::Eq, &[values[0], layer]);
-    for addition in values[1..].chunks(scatter.additions[0].cell.len() + 2) {
-        let [when, cell @ .., amount] = addition else { unreachable!("an addition has a condition and an amount") };
-        let when = context.code.all([is_due, *when]);
-        context.code.open();
-        let address = context.address(memory, scatter.version.grid, cell, Offset::ZERO);
-        let old = context.code.load(address, 1, true.into())[0];
-        let new = context.code.apply(Op::Add, &[old, *amount]);
-        context.code.store(address, &[new]);
-        context.code.close_if(when);
-    }
 }
 
 fn update(context: &mut Context, stage: &Stage, cell: &[Operand], rest: Rest<'_>) {

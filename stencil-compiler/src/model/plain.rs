@@ -86,10 +86,9 @@ impl Profile {
         let cells = region.count() as f64;
         let turns = if stage.reductions.is_empty() { 1.0 } else { (cells / f64::from(1 << 20)).max(8.0) };
         traffic.ends *= turns;
-        let layers = stage.scatter.as_ref().map_or(1, |scatter| uniforms.get(scatter.layers).as_i64());
         Profile {
             kind: Kind::Plain,
-            launches: layers as f64 + Profile::folds(stage),
+            launches: 1.0 + Profile::folds(stage),
             groups: (cells / f64::from(items) / turns).ceil(),
             items,
             resident: 1,

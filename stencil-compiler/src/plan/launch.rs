@@ -38,7 +38,7 @@ pub struct Launch<'a> {
     boxes: Vec<Cells>,
     chunk: u32,
     tiles: Vec<u64>,
-    /// The layer of a scatter, or the level of a reduction.
+    /// The level of a reduction.
     turn: usize,
     /// By [`Level`].
     partials: [Counts; 2],
@@ -162,11 +162,13 @@ impl<'a> Launch<'a> {
         let stages = &self.round.graph.stages[pass.stages.clone()];
         match &pass.shape {
             Shape::Plain(plain) => {
-                self.cover_window(plain.group, max_group_size(self.kernel));
                 if let Some(scatter) = &stages[0].scatter {
-                    let layers = self.uniforms.get(scatter.layers).as_i64() as usize;
-                    return launches.extend((0..layers).map(|turn| Launch { turn, ..self.clone() }));
+                    // An item for each cell that may be added to.
+                    let additions = self.window.count() * scatter.additions.len() as u64;
+                    let cells = self.call.layouts[scatter.version.grid.0].cell_count() as u64;
+                    self.window = std::iter::once(0..additions.min(cells).max(1) as i64).collect();
                 }
+                self.cover_window(plain.group, max_group_size(self.kernel));
             }
             Shape::Frame => unreachable!("a frame's stage has boxes"),
             Shape::Sweep => self.sweep = Some(pass.stages.start),
@@ -286,7 +288,6 @@ impl<'a> Launch<'a> {
             }
             Quantity::Partials(level, axis) => self.partials[level as usize][axis] as i64,
             Quantity::IsLast => self.is_last.into(),
-            Quantity::Layer => self.turn as i64,
             Quantity::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
             Quantity::Chunk => self.chunk.into(),
             Quantity::Tiles(axis) => self.tiles[axis] as i64,

@@ -1,5 +1,6 @@
 //! How a segment is mapped to kernels. A plan is plain data, and never changes a result.
 
+mod additions;
 mod buffering;
 #[cfg(test)]
 mod fixtures;
@@ -13,6 +14,7 @@ mod text;
 mod tiling;
 
 pub use crate::flow::{Homes, Timing};
+pub use additions::Placement;
 pub use frame::Windows;
 pub(crate) use frame::{Boxes, Frame};
 pub use launch::Launch;

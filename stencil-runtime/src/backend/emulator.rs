@@ -11,6 +11,7 @@ pub(crate) struct Emulator {
     limits: Limits,
     inspect: Hook,
     order: emulator::Order,
+    count: Box<dyn Fn(u64) + Send + Sync>,
 }
 
 impl Emulator {
@@ -28,12 +29,17 @@ impl Emulator {
             exact_f32: true,
             exact_f64: true,
         };
-        Emulator { limits, inspect: Box::new(|_| {}), order: emulator::Order::Statements }
+        Emulator { limits, inspect: Box::new(|_| {}), order: emulator::Order::Statements, count: Box::new(|_| {}) }
     }
 
     /// Has `inspect` see, and perhaps change, each module before it runs.
     pub fn inspected_by(self, inspect: impl Fn(&mut Module) + Send + Sync + 'static) -> Emulator {
         Emulator { inspect: Box::new(inspect), ..self }
+    }
+
+    /// Tells `count` of each launch, with the number of its accesses to global memory.
+    pub fn counted_by(self, count: impl Fn(u64) + Send + Sync + 'static) -> Emulator {
+        Emulator { count: Box::new(count), ..self }
     }
 
     pub fn by_regions(self) -> Emulator {
@@ -108,6 +114,7 @@ impl Backend for Emulator {
         // Copies, because another thread may be reading the same grids.
         let mut contents: Vec<Vec<u8>> = buffers.iter().map(|buffer| buffer.lock().unwrap().clone()).collect();
         emulator::run(kernel, [size.groups, size.group_size], &arguments, &mut contents, self.order)
+            .map(&self.count)
             .map_err(|fault| Failure::Other(fault.to_string()))?;
         buffers.into_iter().zip(contents).for_each(|(buffer, bytes)| *buffer.lock().unwrap() = bytes);
         Ok(())

@@ -63,7 +63,9 @@ impl Reads {
         let shifts = indices.flat_map(|(_, reach)| [reach.low.0, reach.high.0]).flatten();
         let mut accesses = footprint.keys().filter(|&&node| matches!(nodes[node], Node::Read(_) | Node::Gather(..)));
         Reads {
-            moves: accesses.any(|&node| nodes.uses_counter(node)) || stage.region_moves(nodes),
+            moves: accesses.any(|&node| nodes.uses_counter(node))
+                || stage.scatter.iter().flat_map(|scatter| &scatter.shift).any(|&node| nodes.uses_counter(node))
+                || stage.region_moves(nodes),
             plain: nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
             computed: computed.collect(),
             samples: Samples::of(nodes, stage),

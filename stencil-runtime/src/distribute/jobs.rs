@@ -9,7 +9,7 @@ use super::spans::{Spans, Window, overlap};
 use super::task::{Item, Target, Task};
 use std::collections::BTreeSet;
 use std::ops::Range;
-use stencil_compiler::distribute::Setting;
+use stencil_compiler::distribute::{FAR, Setting};
 use stencil_compiler::number::Value;
 
 /// The depths that are tried in turn, if the user gives none.
@@ -70,7 +70,9 @@ impl Job {
                 first - window(stage, axis).local(first)
             }
             Setting::Sampled { stage, axis, end } if samples(stage) => {
-                return Value::F64(bound(&counted(stage, axis), end) as f64);
+                // The first and the last rank also take the points that lie beyond every index.
+                let bound = bound(&counted(stage, axis), end);
+                return Value::F64(if bound.abs() == FAR { bound as f64 * f64::INFINITY } else { bound as f64 });
             }
             _ => return setting.of_whole(),
         })

@@ -114,6 +114,9 @@ impl Task<'_> {
         }
         let Some(visit) = visit.filter(|_| !cells[0].is_empty()) else { return };
 
+        if let Some((scatter, spread)) = stage.scatter.as_ref().zip(visit.spread.as_ref()) {
+            self.add_folded_points(scatter.version.grid, spread, &mut near);
+        }
         let clip = Cells::from_iter(cells.iter().map(Spans::hull));
         needs.stages.entry(position).and_modify(|known| *known = known.hull(&clip)).or_insert(clip);
         for (&track, spans) in own.iter().zip(&cells) {
@@ -122,6 +125,18 @@ impl Task<'_> {
         for access in visit.accesses.iter().filter(|access| !self.phase.roles[access.grid.0].is_merged()) {
             let axes = (0..access.axes.len()).map(|axis| self.read(access, axis, (&cells, &near), &mut needs.spans));
             add(versions, access.version, Need { axes: axes.collect(), hole: None });
+        }
+    }
+
+    /// Adds to the `wanted` cells of `grid` those of `spread` that lie outside it, and that its rules may fold onto them.
+    fn add_folded_points(&self, GridId(grid): GridId, spread: &Cells, wanted: &mut [Spans]) {
+        for (axis, (range, wanted)) in spread.iter().zip(wanted).enumerate() {
+            let (extent, rules) = (self.outline.shape(grid)[axis] as i64, self.form.graph.grids[grid].rules[axis]);
+            for outside in [range.start..0, extent..range.end].into_iter().filter(|outside| !outside.is_empty()) {
+                if under_rules(&outside, extent, rules).iter().any(|images| !wanted.within(&images).is_empty()) {
+                    wanted.add(outside);
+                }
+            }
         }
     }
 
@@ -134,7 +149,7 @@ impl Task<'_> {
         let ranges: Vec<Range<i64>> = match &access.axes[axis] {
             Reached::Anywhere => Spans::of(0..extent).iter().collect(),
             Reached::Fixed(range) => vec![range.clone()],
-            Reached::Near(ends) => near[axis].iter().map(|range| overlap(&moved(range, *ends), &(0..extent))).collect(),
+            Reached::Near(ends, all) => near[axis].iter().map(|range| overlap(&moved(range, *ends), all)).collect(),
             Reached::Shifted(own, ends) => {
                 let ways = cells[*own].iter().map(|range| hull(&range, &moved(range.clone(), *ends)));
                 ways.for_each(|way| spans.add(way.start.max(0)..way.end));

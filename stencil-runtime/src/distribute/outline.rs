@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use stencil_compiler::call::{Affine, Call, Cells, Uniforms};
 use stencil_compiler::distribute::{FAR, Position};
-use stencil_compiler::graph::{GridId, NodeId, Subscript, Version};
+use stencil_compiler::graph::{GridId, NodeId, Requirement, Subscript, Version};
 
 /// No halo serves more steps than this.
 pub(super) const MAX_DEPTH: u64 = 1024;
@@ -38,6 +38,8 @@ pub(super) struct Visit {
     /// Cells that it overwrites in every step.
     pub overwritten: Option<Cells>,
     pub accesses: Vec<Access>,
+    /// If it spreads what it interpolates: holds the grid that it adds to, and the points' cells before the rules.
+    pub spread: Option<Cells>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -57,8 +59,9 @@ pub(super) enum Reached {
     Fixed(Range<i64>),
     /// With each set of values that its uniform nodes take.
     Affine(Affine, BTreeSet<BTreeMap<NodeId, i64>>),
-    /// Within these distances of the points that a stage interpolates at, or of the cells that it spreads onto.
-    Near([i64; 2]),
+    /// Within these distances of the points that a stage interpolates at, or of the cells that it spreads onto;
+    /// and within a range, which holds the axis and what the points reach of its outside.
+    Near([i64; 2], Range<i64>),
 }
 
 impl Outline {
@@ -75,7 +78,7 @@ impl Outline {
                 .enumerate()
                 .filter(|(stage, _)| counter == call.steps.start || form.reads[*stage].moves)
             {
-                let step = Step { form, division: &division, uniforms: &uniforms, stage };
+                let step = Step { form, homes: &homes, division: &division, uniforms: &uniforms, stage };
                 match (known.as_mut(), step.visit()) {
                     (Some(known), Some(visit)) => known.widen(visit),
                     (Some(known), None) => known.overwritten = None,
@@ -99,11 +102,14 @@ impl Visit {
     fn widen(&mut self, other: Visit) {
         self.region = self.region.hull(&other.region);
         self.overwritten = self.overwritten.take().zip(other.overwritten).map(|(a, b)| a.intersection(&b));
+        self.spread = self.spread.take().zip(other.spread).map(|(a, b)| a.hull(&b));
         let others = other.accesses.into_iter().flat_map(|access| access.axes);
         for (known, other) in self.accesses.iter_mut().flat_map(|access| &mut access.axes).zip(others) {
             match (&mut *known, other) {
                 (Reached::Fixed(range), Reached::Fixed(other)) => *range = hull(range, &other),
-                (Reached::Near(ends), Reached::Near([low, high])) => *ends = [ends[0].min(low), ends[1].max(high)],
+                (Reached::Near(ends, range), Reached::Near([low, high], other)) => {
+                    (*ends, *range) = ([ends[0].min(low), ends[1].max(high)], hull(range, &other));
+                }
                 (Reached::Affine(_, values), _) if values.len() > MOST_SUBSCRIPT_FORMS => *known = Reached::Anywhere,
                 (Reached::Affine(_, values), Reached::Affine(_, others)) => values.extend(others),
                 _ => {}
@@ -115,6 +121,7 @@ impl Visit {
 /// One stage in one step.
 struct Step<'a> {
     form: &'a Form,
+    homes: &'a [Home],
     division: &'a Division,
     uniforms: &'a Uniforms<'a>,
     stage: usize,
@@ -152,7 +159,7 @@ impl Step<'_> {
                 let spread = reads.samples.spread.as_ref().and_then(|spread| spread.get(axis));
                 let [before, after] =
                     spread.map(|&at| self.shift(at)).map_or([0; 2], |[low, high]| [high + 1, 1 - low]);
-                Reached::Near([floor - before, ceiling + 1 + after])
+                Reached::Near([floor - before, ceiling + 1 + after], self.with_overhang(gather.grid, axis))
             }));
         }
 
@@ -164,6 +171,9 @@ impl Step<'_> {
             region: own.map(|(range, &track)| if matters(track) { overlap(range, &ALL) } else { ALL }).collect(),
             overwritten: (!stage.is_edge && !stage.updates.is_empty()).then_some(region),
             accesses,
+            spread: stage.scatter.as_ref().filter(|_| !reads.samples.interpolated.is_empty()).map(|scatter| {
+                (0..scatter.shift.len()).map(|axis| self.with_overhang(scatter.version.grid, axis)).collect()
+            }),
         })
     }
 
@@ -174,9 +184,24 @@ impl Step<'_> {
         Access { version, grid, axes: axes.collect() }
     }
 
+    /// The indices of an axis, and those outside it that any points reach. Sets of points that stay inside thus share an
+    /// outline.
+    fn with_overhang(&self, grid: GridId, axis: usize) -> Range<i64> {
+        let reached = self.form.graph.requirements.iter().filter_map(|requirement| match *requirement {
+            Requirement::PointsInside { grid: own, axis: along, bounds, .. } if (own, along) == (grid, axis) => {
+                Some(self.uniforms.cells_around(bounds))
+            }
+            _ => None,
+        });
+        reached.fold(0..self.homes[grid.0].whole.shape()[axis] as i64, |all, cells| hull(&all, &cells))
+    }
+
     /// The whole numbers around the shift of a position.
     fn shift(&self, position: Position) -> [i64; 2] {
         let shift = position.shift.map_or(0.0, |node| self.uniforms.get(node).as_f64());
-        [shift.floor(), shift.ceil()].map(|whole| (whole as i64).clamp(-FAR / 8, FAR / 8))
+        let [floor, ceiling] = [shift.floor(), shift.ceil()].map(|whole| (whole as i64).clamp(-FAR / 8, FAR / 8));
+        // Adding a huge shift rounds away whole cells.
+        let rounding = floor.abs() >> 50;
+        [floor - rounding, ceiling + rounding]
     }
 }

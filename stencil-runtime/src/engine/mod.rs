@@ -117,6 +117,12 @@ pub(crate) trait Engine: Send + Sync {
     /// Makes every sweep follow `steering`, if the engine cuts them into tiles.
     fn steer_sweeps(&self, _steering: Steering) {}
 
+    /// Tells it of a set of points with `rank` coordinates each, which it may need on the host to spread them.
+    fn keep_points(&self, _serial: i64, _coordinates: Vec<f64>, _rank: usize) {}
+
+    /// Frees what it has kept for a set of points.
+    fn forget_points(&self, _serial: i64) {}
+
     /// Runs a call that has passed its checks and has at least one step. Takes the memory and the
     /// kernels that it needs before it writes to a grid.
     fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution>;

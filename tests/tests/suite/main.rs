@@ -16,6 +16,7 @@ mod memory;
 #[cfg(feature = "opencl")]
 mod oclgrind;
 mod plans;
+mod points;
 mod random;
 mod reference;
 mod report;

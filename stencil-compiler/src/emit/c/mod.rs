@@ -65,7 +65,7 @@ impl Printer<'_> {
         for (position, parameter) in kernel.parameters.iter().enumerate() {
             let (global, ty) = (spelling.global, spelling.scalar(parameter.ty));
             let declaration = match parameter.meaning {
-                Meaning::Input(_) | Meaning::Table(_) | Meaning::List(_) => {
+                Meaning::Input(_) | Meaning::Table(_) | Meaning::List(_) | Meaning::Additions(_) => {
                     format!("{global}const {ty}* {}", spelling.restrict)
                 }
                 Meaning::Overwritable(_) => format!("{global}const {ty}*"),

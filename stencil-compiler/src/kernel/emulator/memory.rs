@@ -37,11 +37,12 @@ struct History {
 pub(super) struct Array {
     bytes: Vec<u8>,
     history: Vec<History>,
+    pub accesses: u64,
 }
 
 impl Array {
     pub fn new(bytes: Vec<u8>) -> Array {
-        Array { bytes, history: Vec::new() }
+        Array { bytes, history: Vec::new(), accesses: 0 }
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -50,6 +51,7 @@ impl Array {
 
     /// `first`, if an access to `cells` cells from there is aligned and inside the array.
     pub fn check(&mut self, ty: Type, first: i64, cells: usize) -> Result<usize, Fault> {
+        self.accesses += 1;
         let length = self.bytes.len() / ty.size();
         self.history.resize(length, History::default());
         let first = usize::try_from(first).ok().filter(|first| first + cells <= length).ok_or(Fault::OutOfBounds)?;

@@ -51,14 +51,14 @@ pub enum Argument {
     Number(Value),
 }
 
-/// Runs `groups` groups of `group_size` items, along x, y and z.
+/// Runs `groups` groups of `group_size` items, along x, y and z. Gives the number of accesses to the buffers.
 pub fn run(
     kernel: &Kernel,
     [groups, group_size]: [[u32; 3]; 2],
     arguments: &[Argument],
     buffers: &mut [Vec<u8>],
     order: Order,
-) -> Result<(), Fault> {
+) -> Result<u64, Fault> {
     use super::Meaning::{Input, Output};
     let passed = || kernel.parameters.iter().map(|parameter| &parameter.meaning).zip(arguments);
     let mut pairs = passed().flat_map(|a| passed().map(move |b| (a, b)));
@@ -96,10 +96,11 @@ pub fn run(
             Order::Regions => machine.run_by_regions(&everyone),
         }
     });
+    let accesses = machine.globals.iter().map(|array| array.accesses).sum();
     for (bytes, array) in buffers.iter_mut().zip(machine.globals) {
         *bytes = array.into_bytes();
     }
-    outcome
+    outcome.map(|()| accesses)
 }
 
 /// A cell of local memory, and the value that is on its way there.

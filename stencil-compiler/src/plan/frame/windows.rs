@@ -7,8 +7,8 @@ use crate::boundary::Rule;
 use crate::call::{Call, Cells, Uniforms};
 use crate::frozen::Frozen;
 use crate::graph::{Node, NodeId, Offset, Reach, Requirement, Stage, Subscript, Version};
-use crate::number::Value;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 /// The boxes that each stage of a round's frame computes. A round with no frame has none.
 #[derive(Clone, Debug, Default)]
@@ -174,27 +174,26 @@ impl Survey<'_> {
         let (graph, whole) = (self.graph, || vec![self.whole.clone()]);
         let names: Vec<&str> =
             graph.nodes.reads(stage.values()).map(|(read, _)| &*graph.grids[read.grid.0].name).collect();
-        let mut sets: BTreeMap<&str, Vec<Option<[i64; 2]>>> = BTreeMap::new();
+        // For each set of points, and each choice of periodic axes that it meets.
+        let mut sets: BTreeMap<(&str, Vec<bool>), Vec<Range<i64>>> = BTreeMap::new();
         for requirement in &graph.requirements {
             let Requirement::PointsInside { name, grid, axis, bounds, .. } = requirement else { continue };
             if !names.contains(&name.as_str()) || !self.is_like_the_core(Version::initial(*grid)) {
                 continue;
             }
-            let [Value::F64(least), Value::F64(greatest)] = bounds.map(|bound| self.uniforms.get(bound)) else {
-                return whole();
-            };
             if bounds.iter().any(|&bound| graph.nodes.uses_counter(bound)) {
                 return whole();
             }
-            let (start, end) = (least.floor() as i64, (greatest.floor() as i64).saturating_add(2));
-            let known = &mut sets.entry(name).or_insert_with(|| vec![None; self.whole.len()])[*axis];
-            *known = Some(known.map_or([start, end], |[low, high]| [low.min(start), high.max(end)]));
+            let periodic = graph.grids[grid.0].rules.iter().map(|rules| rules[0] == Rule::Periodic).collect();
+            let (cells, nothing) = (self.uniforms.cells_around(*bounds), Range { start: i64::MAX, end: i64::MIN });
+            let known = &mut sets.entry((name, periodic)).or_insert_with(|| vec![nothing; self.whole.len()])[*axis];
+            *known = known.start.min(cells.start)..known.end.max(cells.end);
         }
-        let of_set = |ends: Vec<Option<[i64; 2]>>| {
-            let ranges = ends.into_iter().map(|ends| ends.map_or(0..i64::MAX, |[start, end]| start..end));
-            ranges.collect::<Cells>().intersection(self.whole)
-        };
-        if sets.is_empty() { whole() } else { sets.into_values().map(of_set).collect() }
+        if sets.is_empty() {
+            return whole();
+        }
+        let boxes = sets.into_iter().map(|((_, periodic), ranges)| (Cells::from_iter(ranges), periodic));
+        boxes.flat_map(|(cells, periodic)| self.folded(cells, |axis| periodic[axis])).collect()
     }
 
     /// Whether the cells like the core's that `stage` writes or reads depend on the counter.

@@ -7,7 +7,7 @@ use super::memory::HostMemory;
 use super::piece::Sink;
 use super::reduce::{self, Partial, Reduction};
 use super::row::RowFunctions;
-use super::scatter::Additions;
+use super::scatter;
 use super::scratch::Room;
 use super::simd::Simd;
 use super::source::{Site, Source};
@@ -206,14 +206,18 @@ impl<'a> Pass<'a> {
     /// writes meanwhile.
     pub unsafe fn run(&self, setting: &Setting<'_>, memory: &Memory<'_>) {
         if let Some(scatter) = &self.stage.scatter {
-            let mut additions = Additions::new(&setting.call.layouts[scatter.version.grid.0]);
-            // SAFETY: this is the only tile, and the stage does not read the buffer that it adds to.
-            return unsafe {
-                self.run_area(&self.region, memory, Stores::Cached, &mut |piece, terms| {
-                    additions.note(piece.count(), terms)
-                });
-                additions.make(memory[setting.storage.buffer(scatter.version)]);
-            };
+            let (grid, layout) =
+                (memory[setting.storage.buffer(scatter.version)], &setting.call.layouts[scatter.version.grid.0]);
+            if !self.region.is_empty() {
+                // SAFETY: this is the only tile, and the stage does not read the buffer that it adds to. The region is
+                // not cut into a core and a frame, so its pieces come in order.
+                unsafe {
+                    self.compute(self.region, memory, Stores::Cached, &mut |piece, terms| {
+                        scatter::add(grid, layout, piece.count(), terms)
+                    });
+                }
+            }
+            return;
         }
         // SAFETY: the shares are apart, and so are the parts of the grids around them.
         let run = |stores: Stores| unsafe {

@@ -1,6 +1,7 @@
 //! Launches the rounds of one program.
 
 use super::program::{Kernels, Program};
+use super::scatter::{PointSets, Scatters};
 use super::scratch::{Pool, Scratch};
 use super::sweep::{ReadySweep, Sweeps};
 use crate::backend::{self, Argument, Backend, Failure};
@@ -27,6 +28,7 @@ pub(super) struct ReadyLeg<'a, B: Backend> {
     windows: Windows,
     /// By the position of their stages.
     pub sweeps: BTreeMap<usize, ReadySweep<'a, B>>,
+    scatters: Scatters<'a, B>,
     partials: Scratch<'a, B>,
     tables: Scratch<'a, B>,
     /// By kernel and parameter: which of `tables` is passed.
@@ -38,7 +40,7 @@ impl<B: Backend> Leg<B> {
     pub fn ready<'a>(
         &'a self,
         backend: &'a B,
-        (pool, sweeps): (&'a Pool<B>, &Sweeps<B>),
+        (pool, sweeps, points): (&'a Pool<B>, &Sweeps<B>, &PointSets<B>),
         call: &'a Call,
         counter: &mut i64,
         spares: &mut Vec<Layout>,
@@ -58,8 +60,9 @@ impl<B: Backend> Leg<B> {
         let steps = *counter..counter.wrapping_add_unsigned(self.rounds * u64::from(round.plan.depth));
         *counter = steps.end;
         let sweeps = sweeps.ready((backend, pool), &self.program, call, steps)?;
+        let scatters = points.ready((backend, pool), &round.graph, call)?;
         let windows = round.windows(call, &Uniforms::new(&round.graph, call));
-        Ok(ReadyLeg { leg: self, backend, call, storage, windows, sweeps, partials, tables, table_of })
+        Ok(ReadyLeg { leg: self, backend, call, storage, windows, sweeps, scatters, partials, tables, table_of })
     }
 }
 
@@ -73,6 +76,7 @@ impl<B: Backend> ReadyLeg<'_, B> {
             if self.windows.move_with_time {
                 self.windows = round.windows(self.call, &uniforms);
             }
+            self.scatters.advance(self.backend, &round.graph, &uniforms)?;
             let max_group_size = |kernel: usize| compiled[kernel].1.max_group_size;
             for launch in
                 round.launches((self.call, &uniforms), (&self.storage, &self.windows), left > 0, max_group_size)
@@ -114,6 +118,7 @@ impl<B: Backend> ReadyLeg<'_, B> {
                 Meaning::Partials(level, position) => {
                     Argument::Buffer(self.partials.get(launch.scratch(level, position)))
                 }
+                Meaning::Additions(stage) => Argument::Buffer(self.scatters.buffer(stage)),
                 Meaning::List(_) | Meaning::LocalMemory => unreachable!("only a sweep takes these"),
                 Meaning::Number(quantity) => Argument::Number(launch.number(quantity, parameter.ty)),
             })

@@ -5,6 +5,7 @@ mod copier;
 mod jobs;
 mod leg;
 mod program;
+mod scatter;
 mod scratch;
 mod sweep;
 mod tune;
@@ -19,6 +20,7 @@ use crate::segment::Segment;
 use jobs::{Chooser, Jobs};
 use leg::Leg;
 use program::Task;
+use scatter::PointSets;
 use scratch::Pool;
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -38,6 +40,7 @@ pub(crate) struct Gpu<B: Backend> {
     // Before the back end, so that kernels and buffers are freed while it still exists.
     jobs: Jobs<B>,
     sweeps: Sweeps<B>,
+    points: PointSets<B>,
     pool: Pool<B>,
     #[cfg(feature = "mpi")]
     copier: copier::Copier<B>,
@@ -50,10 +53,11 @@ pub(crate) struct Gpu<B: Backend> {
 
 impl<B: Backend> Gpu<B> {
     pub fn new(backend: B) -> Gpu<B> {
-        let (jobs, sweeps, pool, policy, assumed, measured) = Default::default();
+        let (jobs, sweeps, points, pool, policy, assumed, measured) = Default::default();
         Gpu {
             jobs,
             sweeps,
+            points,
             pool,
             #[cfg(feature = "mpi")]
             copier: Default::default(),
@@ -94,7 +98,7 @@ impl<B: Backend> Gpu<B> {
         let task =
             Task { machine: self.machine(is_long || matches!(policy, Policy::Tuned(_) | Policy::Survey(..))), ..task };
 
-        let bench = Bench { task: &task, pool: &self.pool, sweeps: &self.sweeps, grids };
+        let bench = Bench { task: &task, pool: &self.pool, sweeps: &self.sweeps, points: &self.points, grids };
         let mut chooser = Chooser {
             jobs: &self.jobs,
             job: &mut job,
@@ -130,9 +134,9 @@ impl<B: Backend> Gpu<B> {
     /// Takes all the memory that `legs` need, and then runs them. Adds to `execution` how that went.
     fn travel(&self, legs: &[Leg<B>], call: &Call, grids: &mut Grids<'_>, execution: &mut Execution) -> Result<()> {
         let (mut spares, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
-        let ready = legs
-            .iter()
-            .map(|leg| leg.ready(&self.backend, (&self.pool, &self.sweeps), call, &mut counter, &mut spares));
+        let ready = legs.iter().map(|leg| {
+            leg.ready(&self.backend, (&self.pool, &self.sweeps, &self.points), call, &mut counter, &mut spares)
+        });
         let mut ready = ready.collect::<Result<Vec<_>, _>>().map_err(|failure| grids.error(failure))?;
         let mut buffers = grids.time_loop(&spares)?;
         sweep::describe(&mut ready[0].sweeps, execution);
@@ -203,6 +207,14 @@ impl<B: Backend> Engine for Gpu<B> {
 
     fn steer_sweeps(&self, steering: Steering) {
         *self.sweeps.steering.lock().unwrap() = steering;
+    }
+
+    fn keep_points(&self, serial: i64, coordinates: Vec<f64>, rank: usize) {
+        self.points.insert(serial, coordinates, rank);
+    }
+
+    fn forget_points(&self, serial: i64) {
+        self.points.remove(serial);
     }
 
     fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {

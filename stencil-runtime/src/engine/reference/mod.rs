@@ -193,10 +193,9 @@ impl State<'_, '_> {
     }
 
     /// `points` has the [`Stage::values`] of each point.
-    fn scatter(&self, scatter: &Scatter, mut points: Vec<Vec<Value>>, cells: &mut [u8]) {
+    fn scatter(&self, scatter: &Scatter, points: Vec<Vec<Value>>, cells: &mut [u8]) {
         let layout = self.layout(scatter.version);
-        points.sort_by_key(|values| values[0].as_i64());
-        for addition in points.iter().flat_map(|values| values[1..].chunks(layout.shape().len() + 2)) {
+        for addition in points.iter().flat_map(|values| values.chunks(layout.shape().len() + 2)) {
             if let [Value::Bool(true), cell @ .., amount] = addition {
                 let position = layout.position(&cell.iter().map(|i| i.as_i64() as usize).collect::<Vec<_>>());
                 Op::Add.evaluate(&[Value::load(layout.ty(), cells, position), *amount]).store(cells, position);

@@ -20,6 +20,14 @@ fn the_edge_cases_about_ranks_hold_on_any() {
 }
 
 #[test]
+fn points_obey_the_rules_and_keep_their_order() {
+    for (ranks, engine) in [(3, "emulator"), (4, "cpu")] {
+        let mut command = job::tests(ranks, &["points::rules::", "points::crowds::sums_round"]);
+        job::assert_passes(ranks, command.env("STENCIL_TEST_DEVICES", format!("distributed {engine}")));
+    }
+}
+
+#[test]
 fn the_tests_of_the_language_pass_on_four_ranks() {
     let modules =
         ["boundaries", "cells", "differences", "reductions", "regions", "scattered", "subscripts", "time_loops"];

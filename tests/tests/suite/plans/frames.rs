@@ -58,6 +58,21 @@ stencil! {
         Ok(())
     }
 
+    fn shot_over_the_edges(
+        #[boundary(periodic, reflect)] u: &mut Grid<f64, 2>,
+        sources: &Points<2>,
+        receivers: &Points<2>,
+        trace: &mut Grid<f64, 2>,
+        steps: usize,
+    ) -> Result<()> {
+        for t in 0..steps {
+            forall (i, j) in u { u += 0.2 * laplace::<2>(u); }
+            forall s in sources { u[sources[s]] += 1.0; }
+            forall r in receivers { trace[t, r] = u[receivers[r] - [0.5, 0.0]]; }
+        }
+        Ok(())
+    }
+
     /// A tile past the periodic edge stands in for the other side, where `k` and `j` are not what it would read.
     fn partly_periodic(#[boundary(mirror, periodic)] u: &mut Grid<f64, 2>, #[boundary(clamp)] k: &Grid<f64, 2>, steps: usize) -> Result<()> {
         for _ in 0..steps {
@@ -143,6 +158,18 @@ fn sources_and_receivers() {
         let (mut trace, mut sensor) = (Grid::zeros(device, [trial.steps, 2])?, Grid::zeros(device, [trial.steps])?);
         shot(&mut u, &mut next, &sources, &receivers, &mut trace, &mut sensor, trial.steps)?;
         Ok(vec![u.to_vec()?, next.to_vec()?, trace.to_vec()?, sensor.to_vec()?])
+    });
+}
+
+#[test]
+fn sources_and_receivers_outside_the_grid() {
+    compare([2, 3], |device, trial| {
+        let (mut u, [n, m]): (Plane, _) = (noise(device, trial, 1)?, [0, 1].map(|axis| trial.shape[axis] as f64));
+        let sources = Points::from_vec(device, vec![[1.4 * n, -0.3 * m]])?;
+        let receivers = Points::from_vec(device, vec![[-0.55 * n, 1.6 * m], [-0.5 * n, 1.7 * m]])?;
+        let mut trace = Grid::zeros(device, [trial.steps, 2])?;
+        shot_over_the_edges(&mut u, &sources, &receivers, &mut trace, trial.steps)?;
+        Ok(vec![u.to_vec()?, trace.to_vec()?])
     });
 }
 
