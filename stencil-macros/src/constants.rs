@@ -2,7 +2,6 @@
 
 use crate::error::{Errors, text};
 use crate::host::{Binding, HostType, Number, Scope};
-use crate::parse::attributes;
 use crate::tree::Tree;
 use crate::{check, expand, lower};
 use stencil_compiler::number::{Type, Value};
@@ -46,19 +45,22 @@ pub fn length(scope: &Scope, expr: &Expr) -> Option<usize> {
 pub fn declare(scope: &mut Scope, mut items: Vec<&mut Item>) {
     // An item shadows outer names in its whole block, also before it stands.
     for item in &items {
-        if let Item::Const(ItemConst { ident, .. }) | Item::Static(syn::ItemStatic { ident, .. }) = item {
-            scope.values.declare(ident, Binding::Variable(HostType::Unknown));
+        match item {
+            Item::Const(ItemConst { ident, .. }) | Item::Static(syn::ItemStatic { ident, .. }) => {
+                scope.values.declare_item(ident, Binding::Variable(HostType::Unknown));
+            }
+            Item::Type(alias) => scope.aliases.declare_item(&alias.ident, HostType::Unknown),
+            _ => {}
         }
     }
     for item in &mut items {
         match item {
             Item::Const(constant) => declare_constant(scope, constant),
-            Item::Static(item) => scope.values.declare(&item.ident, Binding::Variable(scope.read_type(&item.ty))),
+            Item::Static(item) => scope.values.declare_item(&item.ident, Binding::Variable(scope.read_type(&item.ty))),
             Item::Type(alias) => {
-                let is_plain = alias.generics.params.is_empty() && !attributes::has(&alias.attrs, "cfg");
-                scope
-                    .aliases
-                    .declare(&alias.ident, if is_plain { scope.read_type(&alias.ty) } else { HostType::Unknown });
+                if alias.generics.params.is_empty() {
+                    scope.aliases.declare_item(&alias.ident, scope.read_type(&alias.ty));
+                }
                 alias.attrs.push(used_by_bodies());
             }
             _ => {}
@@ -68,21 +70,21 @@ pub fn declare(scope: &mut Scope, mut items: Vec<&mut Item>) {
 
 fn declare_constant(scope: &mut Scope, constant: &mut ItemConst) {
     let ty = scope.read_type(&constant.ty);
-    // A `usize` that comes out negative has passed the range of the `i64` that it was computed in.
+    // A `usize` past `i64::MAX` is passed like a variable, so that it is an error where it does not fit.
     let is_usize = text(&constant.ty).contains("usize");
     let fits = |value: &Tree<Value>| !is_usize || value.try_map(&mut |leaf| u64::try_from(leaf.as_i64())).is_ok();
-    let is_conditional = attributes::has(&constant.attrs, "cfg");
-    let value = evaluate(scope, &constant.expr, &ty, Type::F64).filter(|value| fits(value) && !is_conditional);
-    let Some(value) = value else { return scope.values.declare(&constant.ident, Binding::Variable(ty)) };
+    let value = evaluate(scope, &constant.expr, &ty, Type::F64).filter(fits);
+    let Some(value) = value else { return scope.values.declare_item(&constant.ident, Binding::Variable(ty)) };
 
     let mut calls = CallsMethod(false);
     calls.visit_expr(&constant.expr);
     if calls.0 {
         // Rust evaluates few methods of floats in a constant.
-        *constant.expr = Expr::Verbatim(expand::constant(&value, &ty));
+        let (checks, value) = (expand::beliefs(scope, &constant.expr), expand::constant(&value, &ty));
+        *constant.expr = Expr::Verbatim(quote::quote!({ #checks #value }));
     }
     constant.attrs.push(used_by_bodies());
-    scope.values.declare(&constant.ident, Binding::Constant(ty, value));
+    scope.values.declare_item(&constant.ident, Binding::Constant(ty, value));
 }
 
 /// Rust does not see the uses in a body.
@@ -98,8 +100,8 @@ impl Visit<'_> for CallsMethod {
     }
 }
 
-/// The value of a path such as `f64::MAX` or `std::f32::consts::PI`.
-pub fn of_standard_library(path: &Path) -> Option<Value> {
+/// The value and the type of a path such as `f64::MAX` or `std::f32::consts::PI`.
+pub fn of_standard_library(path: &Path) -> Option<(Value, Number)> {
     macro_rules! lookup {
         ($name:expr, $variant:ident, $owner:ident: $($constant:ident)*) => {
             match $name {
@@ -124,12 +126,15 @@ pub fn of_standard_library(path: &Path) -> Option<Value> {
     }
     let segments: Vec<String> = path.segments.iter().map(|segment| segment.ident.to_string()).collect();
     let segments: Vec<&str> = segments.iter().map(String::as_str).collect();
-    match segments[..] {
+    let value = match segments[..] {
+        ["usize", "MIN"] => return Some((Value::I64(0), Number::Size)),
+        ["usize", "MAX"] => return Some((Value::I64(-1), Number::WrappedSize)),
         ["u8", name] => lookup!(name, U8, u8: MIN MAX),
         ["u16", name] => lookup!(name, U16, u16: MIN MAX),
         ["u32", name] => lookup!(name, U32, u32: MIN MAX),
         ["i32", name] => lookup!(name, I32, i32: MIN MAX),
         ["i64", name] => lookup!(name, I64, i64: MIN MAX),
         _ => of_float!(segments[..], F32, f32).or(of_float!(segments[..], F64, f64)),
-    }
+    };
+    value.map(|value| (value, Number::Exact(value.ty())))
 }

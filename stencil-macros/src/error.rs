@@ -1,5 +1,6 @@
 //! Mistakes in a program, gathered so that independent ones are reported together.
 
+use crate::marks;
 use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use std::collections::HashSet;
@@ -57,7 +58,9 @@ pub fn all<T>(results: impl IntoIterator<Item = Fallible<T>>) -> Fallible<Vec<T>
 /// The user's tokens, for a message.
 pub fn text(source: Source) -> String {
     let tight = [(" . ", "."), (" :: ", "::"), (" (", "("), (" [", "[")];
-    tight.iter().fold(source.to_token_stream().to_string(), |text, (spaced, tight)| text.replace(spaced, tight))
+    tight
+        .iter()
+        .fold(marks::removed(source.to_token_stream()).to_string(), |text, (spaced, tight)| text.replace(spaced, tight))
 }
 
 /// The one of the `known` names that `name` is most likely a misspelling of.

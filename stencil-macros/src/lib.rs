@@ -17,6 +17,7 @@ mod expand;
 mod host;
 mod limits;
 mod lower;
+mod marks;
 mod method;
 mod parse;
 mod program;
@@ -27,6 +28,7 @@ mod shared;
 mod tests;
 mod tree;
 
+use parse::conditions;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::quote;
 use shared::Import;
@@ -60,6 +62,12 @@ impl Parse for Input {
 impl Input {
     fn compile(self) -> TokenStream {
         let (Input { runtime, imports, block }, mut errors) = (self, error::Errors::default());
+        if let Some(condition) = conditions::first(&block) {
+            let [on, off] = [true, false].map(|holds| conditions::assuming(&block, &condition, holds));
+            let [on, off] =
+                [on, off].map(|block| quote!(#runtime::__private::compile! { #runtime { #(#imports)* } #block }));
+            return quote!(#[cfg(#condition)] #on #[cfg(not(#condition))] #off);
+        }
         let mut items = parse::items(block.clone(), &mut errors);
         if let Some(missing) = shared::take_requests(&mut items, &mut errors).get(imports.len()) {
             return missing.fetch(&runtime, &imports, &block);

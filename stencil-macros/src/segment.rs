@@ -2,16 +2,18 @@
 
 use crate::check::ir::Segment;
 use crate::error::{Errors, Fallible, Reported, Source, line};
-use crate::expand::{Compiled, Expander, Steps};
+use crate::expand::{self, Compiled, Expander, Steps};
 use crate::host::{Number, Scope};
 use crate::lower::{self, Failure, Lowered, PointFunctions, Setting};
 use crate::parse::{attributes, forms};
+use crate::scopes::Key;
 use crate::{check, constants, limits};
 use proc_macro2::TokenTree;
+use quote::quote;
 use std::collections::HashSet;
 use stencil_compiler::graph::Obstacle;
 use stencil_compiler::number::Type;
-use syn::{Block, Expr, ExprForLoop, Ident, Stmt};
+use syn::{Block, Expr, ExprForLoop, Stmt};
 
 /// What surrounds a segment.
 pub struct Context<'a> {
@@ -34,7 +36,7 @@ impl Context<'_> {
         match expr {
             Expr::ForLoop(looped) => forms::grid_loop_keyword(looped).is_some(),
             Expr::Call(call) => {
-                forms::swapped(call).is_some_and(|both| both.iter().any(|one| self.scope.names_grid(one)))
+                self.scope.swapped(call).is_some_and(|both| both.iter().any(|one| self.scope.names_grid(one)))
             }
             Expr::Assign(assignment) => self.is_cell(&assignment.left),
             Expr::Binary(binary) => forms::is_compound_assignment(&binary.op) && self.is_cell(&binary.left),
@@ -54,7 +56,7 @@ impl Context<'_> {
 
     /// The grid statements at the start of `statements` that form one segment.
     pub fn leading<'s>(&self, statements: &'s [Stmt]) -> Vec<&'s Expr> {
-        let (mut joined, mut totals) = (Vec::new(), HashSet::<Ident>::new());
+        let (mut joined, mut totals) = (Vec::new(), HashSet::<Key>::new());
         for statement in statements {
             let Stmt::Expr(expr, _) = statement else { break };
             if !self.is_grid_statement(expr) {
@@ -62,7 +64,8 @@ impl Context<'_> {
             }
             if let Ok(checked) = check::statements(self.scope, &[expr], &mut Errors::default()) {
                 // The host can make a call, or use a total, only once the statements before have run.
-                let waits = checked.host_call.is_some() || checked.reads.iter().any(|name| totals.contains(name));
+                let waits =
+                    checked.host_call.is_some() || checked.reads.iter().any(|name| totals.contains(&Key::of(name)));
                 if waits && !joined.is_empty() {
                     break;
                 }
@@ -80,21 +83,21 @@ impl Context<'_> {
     fn unrolled(&self, statements: &[&Expr], copies: u64, errors: &mut Errors) -> Fallible<Compiled> {
         let checked = check::statements(self.scope, statements, errors)?;
         let variants = lower::segment(self.setting(copies), &checked, errors).map_err(|_| Reported)?;
-        Ok(self.expand(variants, &checked, Steps::Once))
+        Ok(self.expand(variants, &checked, Steps::Once, &quote!(#(#statements)*)))
     }
 
     fn setting(&self, copies: u64) -> Setting<'_> {
         Setting { program: self.program, functions: self.functions, copies }
     }
 
-    fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps) -> Compiled {
+    fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps, source: Source) -> Compiled {
         for Lowered { graph, .. } in &mut variants {
             graph.is_strict = self.is_strict;
             graph.is_reuse_off = self.is_reuse_off;
             graph.host_loop = self.host_loop.cloned();
         }
         let expander = Expander { runtime: self.runtime, program: self.program, generics: &self.scope.generics };
-        expander.segment(variants, &checked.mentions, steps)
+        expander.segment(variants, &checked.mentions, steps, expand::beliefs(self.scope, source))
     }
 
     /// The loop `whole` as one segment, or why it stays a Rust loop. Its statements are then
@@ -117,7 +120,7 @@ impl Context<'_> {
                 }
                 let (bounds, counter) =
                     forms::bounds(&looped.expr).zip(checked.counter).ok_or_else(|| no_range(looped))?;
-                Ok(Ok(self.expand(variants, &checked, Steps::Range(bounds, counter))))
+                Ok(Ok(self.expand(variants, &checked, Steps::Range(bounds, counter), whole)))
             }
             Err(Failure::CounterIsNotConstant) if self.has_constant_range(looped) => {
                 Ok(self.statements(&[whole], errors))
@@ -137,8 +140,8 @@ impl Context<'_> {
         if let Some(call) = checked.host_call {
             return Err(obstacle(call, "a region or a subscript calls host code"));
         }
-        let totals: HashSet<&Ident> = checked.reduces.iter().collect();
-        match checked.reads.iter().find(|name| totals.contains(name)) {
+        let totals: HashSet<&Key> = checked.reduces.iter().collect();
+        match checked.reads.iter().find(|name| totals.contains(&Key::of(name))) {
             Some(total) => Err(obstacle(total, format!("the loop uses `{total}`, which it reduces to"))),
             None => Ok(checked),
         }

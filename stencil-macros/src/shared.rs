@@ -119,9 +119,7 @@ fn list(tree: &UseTree, prefix: TokenStream, requests: &mut Vec<Request>, errors
 /// The name and visibility of a constant, a type alias or a point function.
 fn declaration(item: &Item) -> Option<(&Ident, &Visibility)> {
     match item {
-        Item::Const(item) if !attributes::has(&item.attrs, "cfg") && item.ident != "_" => {
-            Some((&item.ident, &item.vis))
-        }
+        Item::Const(item) if item.ident != "_" => Some((&item.ident, &item.vis)),
         Item::Fn(item) if attributes::has(&item.attrs, "point") => Some((&item.sig.ident, &item.vis)),
         Item::Type(item) => Some((&item.ident, &Visibility::Inherited)),
         _ => None,

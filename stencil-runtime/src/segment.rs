@@ -8,7 +8,6 @@ use crate::engine::Grids;
 use crate::engine::cpu::{Cpu, RowFunctions, SweepFunctions};
 use crate::error::{Error, Result};
 use crate::report::{Execution, SegmentReport};
-use std::fmt::Display;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
@@ -185,12 +184,6 @@ fn execute(device: &Device, segment: &'static Segment, bindings: &mut [Binding<'
     let mut grids = Grids::new(device, graph, &call.layouts, binding::lend(bindings, &mut totals));
     let execution = device.engine().run(segment, call, &mut grids)?;
     totals.download(bindings).map(|()| execution)
-}
-
-/// A host integer as an index. `text` is how the user wrote it.
-pub fn index(value: impl TryInto<i64> + Display + Copy, program: &str, text: &str) -> Result<i64> {
-    let too_large = |_| Error::Argument(format!("in `{program}`: `{text}` is {value}, which does not fit an i64"));
-    value.try_into().map_err(too_large)
 }
 
 #[cfg(all(test, feature = "kernels"))]

@@ -6,6 +6,7 @@ use super::{
 };
 use crate::boundary::Rule;
 use crate::number::{Reducer, Type};
+use std::collections::HashSet;
 
 /// Builds a [`Graph`] from checked statements.
 #[derive(Clone, Debug)]
@@ -94,6 +95,11 @@ impl Builder {
         (version, std::mem::replace(&mut self.graph.results[grid.0], version))
     }
 
+    /// Lets `grid` go on from an earlier `version` of its own, and gives the one that it had.
+    pub fn restore(&mut self, grid: GridId, version: Version) -> Version {
+        std::mem::replace(&mut self.graph.results[grid.0], version)
+    }
+
     pub(super) fn push(&mut self, stage: Stage) {
         self.graph.stages.push(Stage { line: self.line, ..stage });
     }
@@ -116,7 +122,17 @@ impl Builder {
     }
 
     /// The finished graph.
-    pub fn finish(self) -> Graph {
+    pub fn finish(mut self) -> Graph {
+        // What was taken back by `restore` stays only if something read it.
+        let mut needed: HashSet<Version> = self.graph.results.iter().copied().collect();
+        let mut stages = std::mem::take(&mut self.graph.stages);
+        stages.reverse();
+        stages.retain(|stage| {
+            let is_needed = stage.changes().any(|(version, _)| needed.contains(&version));
+            needed.extend(is_needed.then(|| stage.versions_read(&self.graph.nodes)).into_iter().flatten());
+            is_needed
+        });
+        self.graph.stages = stages.into_iter().rev().collect();
         self.graph
     }
 }

@@ -6,20 +6,23 @@ use super::types::{Class, Ty};
 use crate::error::{Fallible, Reported, all, text};
 use crate::host::Binding;
 use crate::parse::forms;
+use crate::scopes::Key;
 use std::collections::HashSet;
 use stencil_compiler::number::Op;
-use syn::ext::IdentExt;
 use syn::{Expr, ExprAssign, ExprBinary, ExprIndex, Ident};
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn assignment(&mut self, assignment: &'a ExprAssign) -> Fallible<(Kind<'a>, Ty)> {
-        if let Some((operator, term)) = extreme(assignment) {
+        if let Some((op, source, term)) = extreme(assignment) {
             let calls = self.host_calls.len();
             let (part, ty) = self.part(&assignment.left)?;
             // A local's `max` ignores a NaN, and a call in a subscript has to be made twice.
             if !matches!(part.whole, Assignable::Local(_)) && self.host_calls.len() == calls {
                 self.require(&ty, Class::NUMBER, &assignment.left)?;
-                let value = Box::new(self.expr_of(term, &ty)?);
+                let (value, found) = self.expr(term)?;
+                self.expect(&found, &ty, term)?;
+                let ty = self.types.common(&ty, &found).number().ok_or(Reported)?;
+                let (operator, value) = (Operator { op, form: Form::Plain, ty, source }, Box::new(value));
                 return Ok((Kind::Assign { place: Place::One(part), operator: Some(operator), value }, Ty::unit()));
             }
         }
@@ -52,8 +55,8 @@ impl<'a> Checker<'a, '_> {
 
     /// Refuses the uses of a variable in a body that reduces to it. The body's entries begin at these positions.
     pub(super) fn refuse_uses_of_totals(&mut self, reads: usize, reduces: usize) -> Fallible<()> {
-        let totals: HashSet<&Ident> = self.reduces[reduces..].iter().collect();
-        let uses = self.reads[reads..].iter().filter(|name| totals.contains(name));
+        let totals: HashSet<&Key> = self.reduces[reduces..].iter().collect();
+        let uses = self.reads[reads..].iter().filter(|name| totals.contains(&Key::of(name)));
         let help = "its total is known only after the loop; for its old value, copy it before the loop";
         all(uses.map(|name| -> Fallible<()> {
             Err(self.errors.advise(name, format!("this loop reduces to `{name}`, so it cannot also use it"), help))
@@ -151,7 +154,7 @@ impl<'a> Checker<'a, '_> {
             (None, Some(Binding::Variable(host))) if self.rank.is_some() => {
                 let (numbers, ty) = self.capture(name, host)?;
                 self.require_writable(name)?;
-                self.reduces.push(name.unraw());
+                self.reduces.push(Key::of(name));
                 return Ok((Assignable::Total(numbers), ty));
             }
             (None, Some(_)) => {
@@ -163,14 +166,20 @@ impl<'a> Checker<'a, '_> {
     }
 }
 
-/// The operator and the term of `x = x.max(term)`, or the like with `min`.
-fn extreme(assignment: &ExprAssign) -> Option<(Operator<'_>, &Expr)> {
+/// The operation, its name and the term of `x = x.max(term)`, or the like with `min`.
+fn extreme(assignment: &ExprAssign) -> Option<(Op, &Ident, &Expr)> {
     let Expr::MethodCall(call) = forms::unwrapped(&assignment.right) else { return None };
     let (_, op) = [("max", Op::Max), ("min", Op::Min)].into_iter().find(|(name, _)| call.method == name)?;
     let argument = call.args.first().filter(|_| call.args.len() == 1)?;
-    // A reference is dereferenced on the left, and need not be as a receiver.
-    let spelling = |expr: &Expr| text(forms::unwrapped(expr)).trim_start_matches(['*', ' ']).to_owned();
     let orders = [(&*call.receiver, argument), (argument, &*call.receiver)];
-    let (_, term) = orders.into_iter().find(|(target, _)| spelling(target) == spelling(&assignment.left))?;
-    Some((Operator { op, form: Form::Plain, source: &call.method }, term))
+    let (_, term) = orders.into_iter().find(|(target, _)| referent(target) == referent(&assignment.left))?;
+    Some((op, &call.method, term))
+}
+
+/// A reference is dereferenced on the left, and need not be as a receiver.
+fn referent(expr: &Expr) -> Key {
+    match forms::unwrapped(expr) {
+        Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Deref(_)) => referent(&unary.expr),
+        place => Key::of(place),
+    }
 }

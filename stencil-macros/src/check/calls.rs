@@ -17,7 +17,7 @@ use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, PathSegment};
 impl<'a> Checker<'a, '_> {
     pub(super) fn call(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
         if let Some(callee) = forms::callee(call).filter(|_| !self.is_local(&call.func)) {
-            match (self.scope.values.get(&callee.ident), difference_called(call), forms::swapped(call)) {
+            match (self.scope.values.get(&callee.ident), difference_called(call), self.scope.swapped(call)) {
                 (Some(Binding::Point(signature)), ..) => return self.point_call(call, callee, signature),
                 (Some(Binding::Broken), ..) => return Err(Reported),
                 (_, Some(difference), _) => return self.difference(call, callee, difference),
@@ -153,7 +153,7 @@ impl<'a> Checker<'a, '_> {
             "shape" => {
                 self.require_count(&call.method, 0, call.args.len())?;
                 let grid = self.grid(&call.receiver)?;
-                let ty = Ty::Array(Rc::new(self.types.number(Class::INDEX)), grid.ty.rank);
+                let ty = Ty::Array(Rc::new(self.types.number(Number::Size.into())), grid.ty.rank);
                 Ok((Kind::Shape(grid), ty))
             }
             "len" => {
@@ -161,7 +161,7 @@ impl<'a> Checker<'a, '_> {
                 let (_, Ty::Array(_, length)) = self.expr(&call.receiver)? else {
                     return Err(self.errors.advise(&call.method, "only an array has a `len`", "a grid has a `shape`"));
                 };
-                Ok((Kind::Constant(Tree::Leaf(Value::I64(length as i64))), self.types.number(Class::INDEX)))
+                Ok((Kind::Constant(Tree::Leaf(Value::I64(length as i64))), self.types.number(Number::Size.into())))
             }
             "get" if self.is_grid(&call.receiver) => {
                 Err(self.errors.advise(&call.method, "`get` is for host code", "a body reads a cell as `u[i, j]`"))
@@ -178,18 +178,25 @@ impl<'a> Checker<'a, '_> {
         };
         self.require_count(&call.method, signature.arguments, call.args.len())?;
         let arguments = all(call.args.iter().map(|argument| self.expr(argument)));
-        let ((receiver, ty), arguments) = (receiver?, arguments?);
+        let ((receiver, mut ty), arguments) = (receiver?, arguments?);
         self.require(&ty, signature.receiver, &call.receiver)?;
         let mut operands = vec![receiver];
         for (argument, found) in arguments {
             match signature.method.takes_count() {
                 true => self.require(&found, Class::INTEGER, argument.source)?,
-                false => self.expect(&found, &ty, argument.source)?,
+                false => {
+                    self.expect(&found, &ty, argument.source)?;
+                    ty = self.types.common(&ty, &found);
+                }
             }
             operands.push(argument);
         }
+        if name.starts_with("wrapping_") {
+            self.wrap(&ty, &call.method);
+        }
+        let computed = ty.number().ok_or(Reported)?;
         let result = if signature.method.is_test() { self.types.number(Class::BOOL) } else { ty };
-        Ok((Kind::Method(signature.method, operands), result))
+        Ok((Kind::Method(signature.method, computed, operands), result))
     }
 
     fn shift(&mut self, call: &'a ExprMethodCall) -> Fallible<(Kind<'a>, Ty)> {

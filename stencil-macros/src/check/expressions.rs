@@ -40,9 +40,11 @@ impl<'a> Checker<'a, '_> {
                 self.expr(expr).map(|(inner, ty)| (Kind::Parenthesised(Box::new(inner)), ty))
             }
             Expr::Unary(unary) => self.unary(unary),
-            Expr::Binary(binary) if forms::is_compound_assignment(&binary.op) => self.compound_assignment(binary),
+            Expr::Binary(binary) if forms::is_compound_assignment(&binary.op) => {
+                self.in_language(|checker| checker.compound_assignment(binary))
+            }
             Expr::Binary(binary) => self.chain(binary),
-            Expr::Assign(assignment) => self.assignment(assignment),
+            Expr::Assign(assignment) => self.in_language(|checker| checker.assignment(assignment)),
             Expr::Cast(cast) => self.cast(cast),
             Expr::Tuple(tuple) => self.tuple(tuple),
             Expr::Array(array) => self.array(array),
@@ -99,6 +101,9 @@ impl<'a> Checker<'a, '_> {
             }
         };
         let ty = self.types.fresh(class);
+        if matches!(literal, Lit::Int(_)) && digits.parse::<i64>().is_err() {
+            self.types.wrap(ty);
+        }
         Ok((Kind::Literal(format!("{sign}{digits}"), ty), Ty::Number(ty)))
     }
 
@@ -118,6 +123,9 @@ impl<'a> Checker<'a, '_> {
         };
         let (operand, ty) = self.expr(&unary.expr)?;
         self.require(ty.innermost(), class, &unary.expr)?;
+        if op == Op::Not {
+            self.wrap(&ty, &unary.op);
+        }
         Ok((Kind::Unary(op, Box::new(operand)), ty))
     }
 
@@ -161,18 +169,23 @@ impl<'a> Checker<'a, '_> {
             return Err(self.errors.advise(&binary.op, message, help));
         }
         let at = &binary.right;
-        let result = match (op, left, right) {
-            (Op::Shl | Op::Shr, ..) => self.require(right, Class::INTEGER, at).map(|()| left.clone()),
-            (Op::Eq | Op::Ne | Op::Lt | Op::Le, ..) => {
-                self.expect(right, left, at).map(|()| self.types.number(Class::BOOL))
-            }
-            (_, Ty::Number(_), Ty::Array(..)) if by_element => {
-                self.expect(right.innermost(), left, at).map(|()| right.clone())
-            }
-            (_, Ty::Array(..), Ty::Number(_)) => self.expect(right, &operand, at).map(|()| left.clone()),
-            _ => self.expect(right, left, at).map(|()| left.clone()),
-        };
-        Ok((Operator { op, form, source: &binary.op }, result?))
+        match (op, left, right) {
+            (Op::Shl | Op::Shr, ..) => self.require(right, Class::INTEGER, at)?,
+            (_, Ty::Number(_), Ty::Array(..)) if by_element => self.expect(right.innermost(), left, at)?,
+            (_, Ty::Array(..), Ty::Number(_)) => self.expect(right, left.innermost(), at)?,
+            _ => self.expect(right, left, at)?,
+        }
+        let operands = if matches!(op, Op::Shl | Op::Shr) { left.clone() } else { self.types.common(left, right) };
+        let ty = operands.number().ok_or(Reported)?;
+        match op {
+            Op::Shl => self.wrap(&operands, &binary.op),
+            // Only in the language is a `usize` an `i64` before it is subtracted from.
+            Op::Sub if self.is_host_code => self.types.wrap(ty),
+            _ => {}
+        }
+        let is_test = matches!(op, Op::Eq | Op::Ne | Op::Lt | Op::Le);
+        let result = if is_test { self.types.number(Class::BOOL) } else { operands };
+        Ok((Operator { op, form, ty, source: &binary.op }, result))
     }
 
     fn cast(&mut self, cast: &'a ExprCast) -> Fallible<(Kind<'a>, Ty)> {
@@ -181,7 +194,8 @@ impl<'a> Checker<'a, '_> {
             HostType::Number(to @ Number::Exact(ty)) if ty.is_integer() => (to, Class::ANY),
             HostType::Number(to @ (Number::Exact(Type::F32 | Type::F64) | Number::Generic(_))) => (to, Class::NUMBER),
             // It is held as an `i64`, to which a negative float would not convert alike.
-            HostType::Number(Number::Size) => (Number::Size, Class::BITS),
+            HostType::Number(Number::Size) => (Number::WrappedSize, Class::BITS),
+            HostType::Number(Number::SignedSize) => (Number::SignedSize, Class::ANY),
             HostType::Unsupported(why) => return Err(self.errors.advise(&cast.ty, &why.message, why.help)),
             _ => {
                 return Err(self.errors.advise(
@@ -198,7 +212,7 @@ impl<'a> Checker<'a, '_> {
             // As in Rust, a literal takes the target type if it is of that kind.
             self.types.unify(&found, &Ty::Number(to)).ok();
         }
-        Ok((Kind::Cast(Box::new(operand), to), Ty::Number(to)))
+        Ok((Kind::Cast(Box::new(operand), [found.number().ok_or(Reported)?, to]), Ty::Number(to)))
     }
 
     fn tuple(&mut self, tuple: &'a syn::ExprTuple) -> Fallible<(Kind<'a>, Ty)> {

@@ -7,15 +7,14 @@ use super::calls::difference_called;
 use super::ir::{self, HostNumber, Kind};
 use super::types::{Class, Ty};
 use crate::constants;
-use crate::error::{Fallible, text};
-use crate::host::{Binding, HostType};
+use crate::error::Fallible;
+use crate::host::{Binding, HostType, Number};
 use crate::method::Method;
 use crate::parse::forms;
+use crate::scopes::{Key, names_among};
 use crate::tree::Tree;
-use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
-use syn::ext::IdentExt;
-use syn::{Expr, Ident, UnOp};
+use syn::{BinOp, Expr, Ident, UnOp};
 
 impl<'a> Checker<'a, '_> {
     /// A subscript of an array, or a bound of a region.
@@ -32,7 +31,7 @@ impl<'a> Checker<'a, '_> {
 
     pub(super) fn hoisting<T>(&mut self, check: impl FnOnce(&mut Self) -> T) -> T {
         let outer = std::mem::replace(&mut self.may_hoist, true);
-        let checked = check(self);
+        let checked = self.in_language(check);
         self.may_hoist = outer;
         checked
     }
@@ -43,12 +42,17 @@ impl<'a> Checker<'a, '_> {
             Expr::Path(_) if self.is_local(expr) || self.is_grid(expr) => false,
             Expr::Path(path) => match forms::name(expr).and_then(|name| self.scope.values.get(name)) {
                 Some(Binding::Variable(ty)) => !matches!(ty.unusable_part(), HostType::Number(_)),
+                Some(Binding::Foreign) => true,
                 Some(_) => false,
                 None => constants::of_standard_library(&path.path).is_none(),
             },
             Expr::Field(field) => self.is_foreign(forms::unwrapped(&field.base)),
             Expr::Index(index) => self.is_foreign(forms::unwrapped(&index.expr)),
-            Expr::Unary(unary) => matches!(unary.op, UnOp::Deref(_)) && self.is_foreign(forms::unwrapped(&unary.expr)),
+            Expr::Unary(unary) => !matches!(unary.op, UnOp::Neg(_)) && self.is_foreign(forms::unwrapped(&unary.expr)),
+            // Only Rust knows the width in which it shifts.
+            Expr::Binary(shift) if matches!(shift.op, BinOp::Shl(_)) => {
+                self.has_foreign_part(&shift.left) && self.local_in(expr).is_none()
+            }
             // What is converted need not be an integer, so it cannot be passed in parts.
             Expr::Cast(cast) => self.has_foreign_part(&cast.expr),
             Expr::MethodCall(call) if call.method == "shape" => !self.is_grid(&call.receiver),
@@ -84,7 +88,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub(super) fn hoist(&mut self, expr: &'a Expr) -> Fallible<(Kind<'a>, Ty)> {
-        let (tokens, mut key) = (expr.to_token_stream(), text(expr));
+        let (tokens, mut key) = (expr.to_token_stream(), Key::of(expr));
         if let Some(local) = self.local_in(expr) {
             let message = format!("only the host can evaluate `{key}`, and it does not know `{local}`");
             return Err(self.errors.advise(expr, message, "a body can use arrays, grids and point functions"));
@@ -92,32 +96,20 @@ impl<'a> Checker<'a, '_> {
         if !is_pure(expr) {
             // Two calls may give two numbers.
             self.host_calls.push(expr);
-            key = format!("{key} #{}", self.host_calls.len());
+            key = Key::made_up(format!("{key} #{}", self.host_calls.len()));
         }
         self.reads.extend(names_among(tokens.clone()));
-        let ty = self.types.fresh(Class::INDEX);
-        Ok((Kind::Host(Tree::Leaf(HostNumber { tokens, key, ty, is_size: true })), Ty::Number(ty)))
+        let ty = match self.scope.type_of(expr) {
+            HostType::Number(number) if number.is_converted() => self.types.fresh(number.into()),
+            _ => self.types.fresh(Number::AnyInteger.into()),
+        };
+        Ok((Kind::Host(Tree::Leaf(HostNumber { tokens, key, ty, is_converted: true })), Ty::Number(ty)))
     }
 
     /// The first name in `expr` that only a body knows.
     fn local_in(&self, expr: &Expr) -> Option<Ident> {
         names_among(expr.to_token_stream()).into_iter().find(|name| self.locals.get(name).is_some())
     }
-}
-
-/// The names among some tokens, but for those of fields and methods.
-fn names_among(tokens: TokenStream) -> Vec<Ident> {
-    let mut dots = 0;
-    let names = tokens.into_iter().flat_map(|token| {
-        let is_member = dots == 1;
-        dots = if matches!(&token, TokenTree::Punct(punct) if punct.as_char() == '.') { dots + 1 } else { 0 };
-        match token {
-            TokenTree::Ident(name) if !is_member => vec![name.unraw()],
-            TokenTree::Group(group) => names_among(group.stream()),
-            _ => Vec::new(),
-        }
-    });
-    names.collect()
 }
 
 /// Whether `expr` has no effect, and gives one value whatever grid statements run before it.

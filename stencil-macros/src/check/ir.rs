@@ -5,6 +5,7 @@ use crate::difference::Difference;
 use crate::error::Source;
 use crate::host::{GridType, Rules, Scalar};
 use crate::method::Method;
+use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use stencil_compiler::graph::MAX_RANK;
@@ -51,13 +52,14 @@ pub enum Kind<'a> {
     Shape(Grid<'a>),
     Parenthesised(Box<Expr<'a>>),
     Unary(Op, Box<Expr<'a>>),
-    Cast(Box<Expr<'a>>, Var),
+    /// From the first type to the second.
+    Cast(Box<Expr<'a>>, [Var; 2]),
     /// A loop index, or an array of them, that is passed as an `Axis`.
     Axes(Box<Expr<'a>>),
     /// Operators applied from left to right. A long sum is a list, and takes no stack.
     Chain(Box<Expr<'a>>, Vec<(Operator<'a>, Expr<'a>)>),
-    /// The receiver, then the arguments.
-    Method(Method, Vec<Expr<'a>>),
+    /// With the type that it computes in; the receiver, then the arguments.
+    Method(Method, Var, Vec<Expr<'a>>),
     List(Vec<Expr<'a>>),
     Repeat(Box<Expr<'a>>, usize),
     /// A component of an array or a tuple.
@@ -107,16 +109,18 @@ pub enum Kind<'a> {
 pub struct HostNumber {
     pub tokens: TokenStream,
     /// Numbers with one key are the same number.
-    pub key: String,
+    pub key: Key,
     pub ty: Var,
-    /// Whether it is a `usize` or an `isize` to Rust.
-    pub is_size: bool,
+    /// Whether it is an integer to Rust that a body holds as an `i64`, though it is none.
+    pub is_converted: bool,
 }
 
 #[derive(Clone, Copy)]
 pub struct Operator<'a> {
     pub op: Op,
     pub form: Form,
+    /// The type that it computes in.
+    pub ty: Var,
     pub source: Source<'a>,
 }
 
@@ -237,5 +241,5 @@ pub struct Segment<'a> {
     /// The host's variables whose values it uses.
     pub reads: Vec<Ident>,
     /// Those that it reduces to.
-    pub reduces: Vec<Ident>,
+    pub reduces: Vec<Key>,
 }

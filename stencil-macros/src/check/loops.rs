@@ -4,10 +4,12 @@ use super::Checker;
 use super::ir::{Adapter, For, Forall, Kind, Pattern, Range, Region};
 use super::types::{Class, Ty};
 use crate::error::{Fallible, Reported, all, counted};
+use crate::host::Number;
 use crate::parse::forms;
 use crate::tree::Tree;
 use std::rc::Rc;
 use stencil_compiler::graph::MAX_RANK;
+use stencil_compiler::number::Type;
 use syn::{Expr, ExprForLoop, ExprMethodCall, Pat};
 
 impl<'a> Checker<'a, '_> {
@@ -19,7 +21,7 @@ impl<'a> Checker<'a, '_> {
                 format!("a body cannot contain a `{keyword}`"),
                 "give one loop all the indices",
             )),
-            Some(keyword) => self.forall(looped, keyword == "sweep"),
+            Some(keyword) => self.in_language(|checker| checker.forall(looped, keyword == "sweep")),
             None => self.unrolled(looped),
         };
         self.locals.leave(scope);
@@ -71,7 +73,7 @@ impl<'a> Checker<'a, '_> {
                 .errors
                 .advise(name, format!("two indices are named `{}`", name.ident), "rename one, or write `_`")),
             Pat::Ident(name) => {
-                let ty = self.types.number(Class::INDEX);
+                let ty = self.types.number(Number::Exact(Type::I64).into());
                 Ok(self.declare(name, Ok(ty), Some(axis)))
             }
             _ => Err(self.errors.advise(pattern, "expected the name of an index", "write `forall (i, j) in ..`")),

@@ -11,13 +11,14 @@ mod mismatches;
 mod names;
 mod statements;
 mod types;
+mod widths;
 
 pub use types::{Class, Solution, Var};
 
 use crate::error::{Errors, Fallible, Reported, Source, all};
 use crate::host::{HostType, PointSignature, Scope};
 use crate::limits;
-use crate::scopes::Scopes;
+use crate::scopes::{Key, Scopes};
 use crate::tree::Tree;
 use indexmap::IndexMap;
 use ir::{Block, Body, HostNumber, LocalId, Pattern, Segment, Statement};
@@ -25,12 +26,13 @@ use proc_macro2::TokenStream;
 use std::collections::HashMap;
 use syn::{ExprForLoop, FnArg, GenericParam, Ident, ItemFn, ReturnType};
 use types::{Inference, Ty};
+use widths::Wrapping;
 
 /// Checks consecutive grid statements, or a loop of them that is to be unrolled.
 pub fn statements<'a>(scope: &Scope, statements: &[&'a syn::Expr], errors: &mut Errors) -> Fallible<Segment<'a>> {
     let mut checker = Checker::new(scope, errors);
     let statements = all(statements.iter().map(|statement| Ok(Statement::Expr(checker.expr(statement)?.0))))?;
-    checker.finish_segment(Vec::new(), Block { statements, value: None }, None)
+    checker.finish_segment(Vec::new(), Block { statements, value: None })
 }
 
 /// Checks the body of a loop as one time step.
@@ -40,8 +42,9 @@ pub fn time_loop<'a>(scope: &Scope, looped: &'a ExprForLoop, errors: &mut Errors
     let counter = checker.types.fresh(number.into());
     checker.require(&Ty::Number(counter), Class::INTEGER, &looped.expr)?;
     let pattern = checker.bind(&looped.pat, Ok(Ty::Number(counter)))?;
+    checker.counter = Some(counter);
     let block = checker.unit_block(&looped.body)?;
-    checker.finish_segment(vec![pattern], block, Some(counter))
+    checker.finish_segment(vec![pattern], block)
 }
 
 /// Checks the types that a point function takes and returns.
@@ -119,20 +122,25 @@ struct Checker<'a, 's> {
     locals: Scopes<Local>,
     local_count: usize,
     /// The host's values, by name: all uses of one have one type.
-    captures: HashMap<String, (Tree<HostNumber>, Ty)>,
+    captures: HashMap<Key, (Tree<HostNumber>, Ty)>,
     /// Constants from outside the block, whose types only their uses can tell.
     outsiders: Vec<(Source<'a>, Var)>,
-    mentions: IndexMap<String, TokenStream>,
+    mentions: IndexMap<Key, TokenStream>,
     /// The rank of the `forall` that is being checked.
     rank: Option<usize>,
     /// Whether a region or a subscript is being checked, parts of which Rust may evaluate.
     may_hoist: bool,
     /// Whether the subscripts of a grid are being checked, where `/` rounds down.
     rounds_down: bool,
+    /// Whether what is being checked is Rust to the user: a constant, or a `let` between grid statements.
+    is_host_code: bool,
+    wrapping: Vec<Wrapping<'a>>,
+    /// The time loop's counter.
+    counter: Option<Var>,
     host_calls: Vec<Source<'a>>,
     /// Each use of the value of a host variable, and each reduction to one.
     reads: Vec<Ident>,
-    reduces: Vec<Ident>,
+    reduces: Vec<Key>,
     grid_statements: usize,
     depth: usize,
 }
@@ -151,6 +159,9 @@ impl<'a, 's> Checker<'a, 's> {
             rank: None,
             may_hoist: false,
             rounds_down: false,
+            is_host_code: !scope.is_in_point_function,
+            wrapping: Vec::new(),
+            counter: None,
             host_calls: Vec::new(),
             reads: Vec::new(),
             reduces: Vec::new(),
@@ -160,6 +171,7 @@ impl<'a, 's> Checker<'a, 's> {
     }
 
     fn finish(mut self, parameters: Vec<Pattern>, block: Block<'a>) -> Fallible<Body<'a>> {
+        self.refuse_unknown_widths()?;
         let outsiders = std::mem::take(&mut self.outsiders);
         all(outsiders.into_iter().map(|(name, ty)| match self.types.is_decided(ty) {
             true => Ok(()),
@@ -168,12 +180,8 @@ impl<'a, 's> Checker<'a, 's> {
         Ok(Body { parameters, block, types: self.types.solve(), local_count: self.local_count })
     }
 
-    fn finish_segment(
-        mut self,
-        parameters: Vec<Pattern>,
-        block: Block<'a>,
-        counter: Option<Var>,
-    ) -> Fallible<Segment<'a>> {
+    fn finish_segment(mut self, parameters: Vec<Pattern>, block: Block<'a>) -> Fallible<Segment<'a>> {
+        let counter = self.counter;
         let mentions = std::mem::take(&mut self.mentions).into_values().collect();
         let host_call = self.host_calls.first().copied();
         let (reads, reduces) = (std::mem::take(&mut self.reads), std::mem::take(&mut self.reduces));

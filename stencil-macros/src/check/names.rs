@@ -2,25 +2,32 @@
 
 use super::Checker;
 use super::ir::{Grid, HostNumber, Kind, Points};
-use super::types::{Class, Ty};
+use super::types::{Class, Origin, Ty};
 use crate::constants;
 use crate::error::{Fallible, Reported, Source, nearest, text};
 use crate::host::{Binding, HostType, Number};
 use crate::parse::forms;
+use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
-use syn::ext::IdentExt;
 use syn::{Expr, ExprPath, Ident};
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn path(&mut self, expr: &'a Expr, path: &'a ExprPath) -> Fallible<(Kind<'a>, Ty)> {
-        if let Some(value) = constants::of_standard_library(&path.path) {
-            return Ok((Kind::Constant(Tree::Leaf(value)), self.types.number(Class::of(value.ty()))));
+        if let Some((value, number)) = constants::of_standard_library(&path.path) {
+            return Ok((Kind::Constant(Tree::Leaf(value)), self.types.number(number.into())));
         }
         let Some(name) = forms::name(expr) else { return self.outsider(path) };
         if let Some(local) = self.locals.get(name) {
-            return Ok((Kind::Local(local.id), local.ty.clone()?));
+            let ty = match local.ty.clone()? {
+                // Like the host's, it loses its sign only in the expressions that wrap.
+                Ty::Number(ty) if Some(ty) == self.counter && self.types.origin(ty) == Origin::Size => {
+                    self.types.number(Number::Size.into())
+                }
+                ty => ty,
+            };
+            return Ok((Kind::Local(local.id), ty));
         }
         if self.is_grid(expr) {
             let (cell, ty) = self.cell(expr, None, expr)?;
@@ -31,7 +38,7 @@ impl<'a> Checker<'a, '_> {
                 Ok((Kind::Constant(value.clone()), self.types.import(ty).ok_or(Reported)?))
             }
             Some(Binding::Variable(ty) | Binding::Bounded(ty, _)) => {
-                self.reads.push(name.unraw());
+                self.reads.push(name.clone());
                 self.capture(name, ty).map(|(numbers, ty)| (Kind::Host(numbers), ty))
             }
             Some(Binding::Point(_)) => Err(self.errors.advise(
@@ -40,21 +47,27 @@ impl<'a> Checker<'a, '_> {
                 format!("write `{name}(..)`"),
             )),
             Some(Binding::Broken) => Err(Reported),
+            Some(Binding::Foreign) => Ok(self.imported(path)),
             None => self.outsider(path),
         }
     }
 
-    /// A constant or a static from outside the block. Rust supplies it, and verifies its type.
+    /// A name that the macro has not met, which only a constant or a static from outside the block can have.
     fn outsider(&mut self, path: &'a ExprPath) -> Fallible<(Kind<'a>, Ty)> {
         let last = path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         if last.chars().any(char::is_lowercase) {
             return Err(self.refuse_unknown(path, "value"));
         }
+        Ok(self.imported(path))
+    }
+
+    /// Rust supplies it, and verifies its type.
+    fn imported(&mut self, path: &'a ExprPath) -> (Kind<'a>, Ty) {
         let ty = self.types.fresh(Class::ANY);
         self.outsiders.push((path, ty));
         self.mention(path);
-        let number = HostNumber { tokens: path.to_token_stream(), key: text(path), ty, is_size: false };
-        Ok((Kind::Host(Tree::Leaf(number)), Ty::Number(ty)))
+        let number = HostNumber { tokens: path.to_token_stream(), key: Key::of(path), ty, is_converted: false };
+        (Kind::Host(Tree::Leaf(number)), Ty::Number(ty))
     }
 
     /// Says that no `what` has this name, and suggests the nearest that is known.
@@ -69,7 +82,7 @@ impl<'a> Checker<'a, '_> {
 
     /// The numbers of a host variable.
     pub(super) fn capture(&mut self, name: &Ident, host: &HostType) -> Fallible<(Tree<HostNumber>, Ty)> {
-        let key = name.unraw().to_string();
+        let key = Key::of(name);
         if let Some(captured) = self.captures.get(&key) {
             return Ok(captured.clone());
         }
@@ -77,12 +90,15 @@ impl<'a> Checker<'a, '_> {
         let ty = self.bounded(ty, name)?;
         let captured = (numbers_in(name.to_token_stream(), host, &ty), ty);
         self.mention(name);
-        self.captures.insert(key, captured.clone());
+        // Each use of a `usize` has a type of its own, so that one which wraps takes the sign from no other.
+        if !matches!(host.referent().innermost(), HostType::Number(Number::Size)) {
+            self.captures.insert(key, captured.clone());
+        }
         Ok(captured)
     }
 
     fn mention(&mut self, name: Source) {
-        self.mentions.insert(text(name), name.to_token_stream());
+        self.mentions.insert(Key::of(name), name.to_token_stream());
     }
 
     /// Says why a body cannot use a value of the host.
@@ -183,8 +199,8 @@ fn numbers_in(place: TokenStream, host: &HostType, ty: &Ty) -> Tree<HostNumber> 
     match ty {
         Ty::Number(ty) => {
             let tokens = references(host).fold(place, |place, _| quote!(*#place));
-            let is_size = matches!(host.referent(), HostType::Number(Number::Size));
-            Tree::Leaf(HostNumber { key: text(&tokens), tokens, ty: *ty, is_size })
+            let is_converted = matches!(host.referent(), HostType::Number(number) if number.is_converted());
+            Tree::Leaf(HostNumber { key: Key::of(&tokens), tokens, ty: *ty, is_converted })
         }
         Ty::Array(element, length) => {
             let positions = (0..*length).map(syn::Index::from);

@@ -44,7 +44,7 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    /// Refuses attributes such as `cfg`, which would be ignored.
+    /// Refuses attributes that would be ignored.
     pub(super) fn refuse_attributes(&mut self, attributes: &[Attribute]) -> Fallible<()> {
         match attributes.iter().find(|attribute| !attributes::is_inert(attribute)) {
             Some(attribute) => Err(self.errors.advise(
@@ -101,7 +101,7 @@ impl<'a> Checker<'a, '_> {
         let id = LocalId(self.local_count);
         self.local_count += 1;
         let mutable = name.mutability.is_some() && axis.is_none();
-        self.locals.declare(&name.ident, Local { id, ty, mutable, axis, in_forall: self.rank.is_some() });
+        self.locals.declare_variable(&name.ident, Local { id, ty, mutable, axis, in_forall: self.rank.is_some() });
         Tree::Leaf(Some(id))
     }
 
@@ -126,6 +126,7 @@ impl<'a> Checker<'a, '_> {
         let (then, otherwise) = (self.block(&choice.then_branch), self.expr(otherwise));
         let ((then, ty), (otherwise, found)) = (then?, otherwise?);
         self.expect(&found, &ty, otherwise.source)?;
+        let ty = self.types.common(&ty, &found);
         Ok((Kind::If { condition: condition?, then, otherwise: Some(Box::new(otherwise)) }, ty))
     }
 }

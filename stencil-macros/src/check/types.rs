@@ -16,6 +16,24 @@ pub struct Class {
     members: u16,
     /// Whether an integer that nothing decides is an `i64`, like an index, and not Rust's `i32`.
     is_wide: bool,
+    origin: Origin,
+    /// Whether an operation may have passed the range of the type on purpose.
+    wraps: bool,
+    /// Whether it is the type of a host variable that only a literal has given a value.
+    is_hosts: bool,
+}
+
+/// What Rust calls an integer that a body holds as an `i64`. Such integers mix, and the result has the latest of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// Nothing says yet, or it is no such integer.
+    Open,
+    /// Any integer type.
+    Unknown,
+    /// `usize`.
+    Size,
+    /// `i64` or `isize`.
+    Signed,
 }
 
 impl Class {
@@ -26,7 +44,7 @@ impl Class {
     pub const NARROW_INTEGER: Class = Class::of(Type::I32).or(Class::UNSIGNED);
     pub const INTEGER: Class = Class::SIGNED_INTEGER.or(Class::UNSIGNED);
     pub const WIDE_INTEGER: Class = Class { is_wide: true, ..Class::INTEGER };
-    const GENERIC: Class = Class { members: ((1 << limits::GENERICS) - 1) << TYPES.len(), is_wide: false };
+    const GENERIC: Class = Class::with(((1 << limits::GENERICS) - 1) << TYPES.len());
     pub const FLOAT: Class = Class::of(Type::F32).or(Class::of(Type::F64)).or(Class::GENERIC);
     pub const SIGNED: Class = Class::SIGNED_INTEGER.or(Class::FLOAT);
     pub const NUMBER: Class = Class::INTEGER.or(Class::FLOAT);
@@ -34,11 +52,15 @@ impl Class {
     pub const ANY: Class = Class::NUMBER.or(Class::BOOL);
 
     pub const fn of(ty: Type) -> Class {
-        Class { members: 1 << ty as u16, is_wide: false }
+        Class::with(1 << ty as u16)
+    }
+
+    const fn with(members: u16) -> Class {
+        Class { members, is_wide: false, origin: Origin::Open, wraps: false, is_hosts: false }
     }
 
     const fn or(self, other: Class) -> Class {
-        Class { members: self.members | other.members, is_wide: false }
+        Class::with(self.members | other.members)
     }
 
     fn is_within(self, other: Class) -> bool {
@@ -80,10 +102,15 @@ impl Class {
 impl From<Number> for Class {
     fn from(number: Number) -> Class {
         match number {
+            Number::Exact(Type::I64) | Number::SignedSize => Class { origin: Origin::Signed, ..Class::INDEX },
             Number::Exact(ty) => Class::of(ty),
-            Number::Generic(position) => Class { members: 1 << (TYPES.len() + position), is_wide: false },
-            Number::Size | Number::Axis => Class::INDEX,
-            Number::Integer => Class::WIDE_INTEGER,
+            Number::Generic(position) => Class::with(1 << (TYPES.len() + position)),
+            Number::Axis => Class::INDEX,
+            Number::Size => Class { origin: Origin::Size, ..Class::INDEX },
+            Number::WrappedSize => Class { origin: Origin::Size, wraps: true, ..Class::INDEX },
+            Number::AnyInteger => Class { origin: Origin::Unknown, ..Class::INDEX },
+            Number::Integer => Class { is_hosts: true, ..Class::WIDE_INTEGER },
+            Number::Counter => Class::WIDE_INTEGER,
             Number::Float => Class::FLOAT,
         }
     }
@@ -93,7 +120,13 @@ impl UnifyValue for Class {
     type Error = Mismatch;
 
     fn unify_values(a: &Class, b: &Class) -> Result<Class, Mismatch> {
-        let both = Class { members: a.members & b.members, is_wide: a.is_wide || b.is_wide };
+        let both = Class {
+            members: a.members & b.members,
+            is_wide: a.is_wide || b.is_wide,
+            origin: a.origin.max(b.origin),
+            wraps: a.wraps || b.wraps,
+            is_hosts: a.is_hosts || b.is_hosts,
+        };
         if both.members == 0 { Err(Mismatch) } else { Ok(both) }
     }
 }
@@ -139,6 +172,14 @@ impl Ty {
             Ty::Number(_) => 1,
             Ty::Array(element, length) => element.size().saturating_mul(*length.max(&1)).saturating_add(1),
             Ty::Tuple(members) => members.iter().map(Ty::size).fold(1, usize::saturating_add),
+        }
+    }
+
+    /// The type of a number, or of those in a nested array.
+    pub fn number(&self) -> Option<Var> {
+        match self.innermost() {
+            Ty::Number(var) => Some(*var),
+            _ => None,
         }
     }
 
@@ -192,6 +233,7 @@ impl Inference {
 
     pub fn unify(&mut self, a: &Ty, b: &Ty) -> Result<(), Mismatch> {
         match (a, b) {
+            (Ty::Number(a), Ty::Number(b)) if self.mix(*a, *b) => Ok(()),
             (Ty::Number(a), Ty::Number(b)) => self.table.unify_var_var(*a, *b),
             (Ty::Array(a, n), Ty::Array(b, m)) if n == m => self.unify(a, b),
             (Ty::Tuple(a), Ty::Tuple(b)) if a.len() == b.len() => {
@@ -199,6 +241,38 @@ impl Inference {
             }
             _ => Err(Mismatch),
         }
+    }
+
+    /// Whether two numbers are `i64`s to a body and of different types to Rust. Each keeps its own.
+    fn mix(&mut self, a: Var, b: Var) -> bool {
+        let [a, b] = [a, b].map(|var| self.origin(var));
+        a != b && a.min(b) != Origin::Open
+    }
+
+    /// The type of a result of two operands that have been unified.
+    pub fn common(&mut self, a: &Ty, b: &Ty) -> Ty {
+        let origins = a.number().zip(b.number()).map(|(a, b)| (self.origin(a), self.origin(b)));
+        match (a, b) {
+            (Ty::Number(_), Ty::Array(..)) => b.clone(),
+            (Ty::Array(..), Ty::Number(_)) => a.clone(),
+            _ => if origins.is_some_and(|(a, b)| a < b) { b } else { a }.clone(),
+        }
+    }
+
+    pub fn origin(&mut self, var: Var) -> Origin {
+        self.table.probe_value(var).origin
+    }
+
+    pub fn wrap(&mut self, var: Var) {
+        self.table.unify_var_value(var, Class { wraps: true, ..Class::ANY }).expect("every number is of this class");
+    }
+
+    pub fn is_hosts(&mut self, var: Var) -> bool {
+        self.table.probe_value(var).is_hosts
+    }
+
+    pub fn falls_back_to_index(&mut self, var: Var) -> bool {
+        self.table.probe_value(var).fallback() == Some(Scalar::Exact(Type::I64))
     }
 
     pub fn describe(&mut self, ty: &Ty) -> String {
@@ -240,17 +314,25 @@ impl Inference {
     }
 
     pub fn solve(mut self) -> Solution {
-        let types = (0..self.table.len() as u32).map(|index| self.table.probe_value(Var(index)).fallback());
-        // What is undecided by now is the type of no number, such as that of the items of `[]`.
-        Solution(types.map(|ty| ty.unwrap_or(Scalar::Exact(Type::F64))).collect())
+        Solution((0..self.table.len() as u32).map(|index| self.table.probe_value(Var(index))).collect())
     }
 }
 
 /// The type of every number in a body.
-pub struct Solution(Vec<Scalar>);
+pub struct Solution(Vec<Class>);
 
 impl Solution {
     pub fn of(&self, var: Var) -> Scalar {
-        self.0[var.0 as usize]
+        // What is undecided by now is the type of no number, such as that of the items of `[]`.
+        self.0[var.0 as usize].fallback().unwrap_or(Scalar::Exact(Type::F64))
+    }
+
+    pub fn is_size(&self, var: Var) -> bool {
+        self.0[var.0 as usize].origin == Origin::Size
+    }
+
+    /// Whether the bits of this `i64` stand for a `usize`, which may be past `i64::MAX`.
+    pub fn is_unsigned(&self, var: Var) -> bool {
+        self.is_size(var) && self.0[var.0 as usize].wraps
     }
 }

@@ -11,11 +11,11 @@ impl Scope {
             match parameter {
                 GenericParam::Type(parameter) => {
                     let ty = self.generic_type(parameter, generics);
-                    self.aliases.declare(&parameter.ident, ty);
+                    self.aliases.declare_item(&parameter.ident, ty);
                 }
                 GenericParam::Const(constant) => {
                     let ty = self.read_type(&constant.ty);
-                    self.values.declare(&constant.ident, Binding::Variable(ty));
+                    self.values.declare_item(&constant.ident, Binding::Variable(ty));
                 }
                 GenericParam::Lifetime(_) => {}
             }

@@ -17,7 +17,7 @@ impl Scope {
             Expr::Lit(literal) => literal_type(&literal.lit),
             Expr::Path(path) => match (path.path.get_ident(), constants::of_standard_library(&path.path)) {
                 (Some(name), _) => self.type_of_name(name),
-                (_, Some(value)) => HostType::Number(Number::Exact(value.ty())),
+                (_, Some((_, number))) => HostType::Number(number),
                 _ => HostType::Unknown,
             },
             Expr::Cast(cast) => self.read_type(&cast.ty),
@@ -57,10 +57,10 @@ impl Scope {
     /// The type of the counter of a `for` over `iterated`.
     pub fn item_type(&self, iterated: &Expr) -> HostType {
         if let Some(bounds) = forms::bounds(iterated) {
-            // Whichever integer type only Rust knows, bodies see it as they do a `usize`.
             let [start, end] = [bounds.start, bounds.end].map(|bound| match self.type_of(bound) {
+                HostType::Number(Number::Integer) => HostType::Number(Number::Counter),
                 number @ HostType::Number(_) => number,
-                _ => SIZE,
+                _ => HostType::Number(Number::AnyInteger),
             });
             return start.or(end);
         }

@@ -5,6 +5,7 @@
 
 mod generics;
 mod infer;
+mod items;
 mod types;
 
 pub use types::{GridType, HostType, Number, Scalar};
@@ -16,7 +17,7 @@ use std::rc::Rc;
 use stencil_compiler::boundary::Rule;
 use stencil_compiler::number::Value;
 use syn::visit::Visit;
-use syn::{Expr, Ident, Pat};
+use syn::{Expr, ExprCall, Ident, Pat};
 
 /// What a name stands for.
 #[derive(Clone)]
@@ -28,6 +29,8 @@ pub enum Binding {
     /// A constant that the macro has evaluated.
     Constant(HostType, Tree<Value>),
     Point(Rc<PointSignature>),
+    /// An import or a function, of which the macro knows only the name.
+    Foreign,
     /// Its declaration has a mistake, which is reported.
     Broken,
 }
@@ -65,6 +68,9 @@ pub struct Scope {
     pub is_in_point_function: bool,
     /// Whether these are the names of another block, around which the host's names mean something else.
     pub is_imported: bool,
+    pub is_in_function: bool,
+    /// Whether a `use ..::*` or a macro in a function may have given constants and aliases another meaning.
+    pub may_be_shadowed: bool,
 }
 
 /// Where a scope began.
@@ -73,17 +79,21 @@ pub struct Marks {
     values: Mark,
     aliases: Mark,
     generics: usize,
+    is_in_function: bool,
+    may_be_shadowed: bool,
 }
 
 impl Scope {
     pub fn enter(&self) -> Marks {
-        Marks { values: self.values.enter(), aliases: self.aliases.enter(), generics: self.generics.len() }
+        let (values, aliases, generics) = (self.values.enter(), self.aliases.enter(), self.generics.len());
+        Marks { values, aliases, generics, is_in_function: self.is_in_function, may_be_shadowed: self.may_be_shadowed }
     }
 
     pub fn leave(&mut self, marks: Marks) {
         self.values.leave(marks.values);
         self.aliases.leave(marks.aliases);
         self.generics.truncate(marks.generics);
+        (self.is_in_function, self.may_be_shadowed) = (marks.is_in_function, marks.may_be_shadowed);
     }
 
     pub fn type_of_name(&self, name: &Ident) -> HostType {
@@ -99,6 +109,18 @@ impl Scope {
             matches!(self.values.get(name), Some(Binding::Broken))
                 || matches!(self.type_of_name(name).referent(), HostType::Grid(_) | HostType::UnsupportedGrid(_))
         })
+    }
+
+    /// The operands of a call of the language's `swap`. The user's own function is none, nor is one that exchanges
+    /// references.
+    pub fn swapped<'e>(&self, call: &'e ExprCall) -> Option<[&'e Expr; 2]> {
+        let operands = forms::swapped(call)
+            .filter(|_| forms::name(&call.func).and_then(|name| self.values.get(name)).is_none())?;
+        let is_reference = |&(operand, is_borrowed): &(&Expr, bool)| {
+            let ty = self.type_of(operand);
+            matches!(if is_borrowed { ty } else { ty.dereferenced() }, HostType::Reference { .. })
+        };
+        (!operands.iter().any(is_reference)).then_some(operands.map(|(operand, _)| operand))
     }
 
     /// Declares the names in a pattern that matches a value of type `ty`.
@@ -128,7 +150,7 @@ impl Scope {
     fn declare_variable(&mut self, name: &Ident, ty: HostType) {
         // In a pattern, a constant's name is compared with, and binds nothing.
         if !matches!(self.values.get(name), Some(Binding::Constant(..))) {
-            self.values.declare(name, Binding::Variable(ty));
+            self.values.declare_variable(name, Binding::Variable(ty));
         }
     }
 }

@@ -51,12 +51,32 @@ pub enum Number {
     Generic(usize),
     /// A loop index that is passed to a point function.
     Axis,
-    /// A `usize` or an `isize`, which bodies see as an `i64`.
+    /// A `usize`, which bodies see as an `i64`.
     Size,
+    /// A `usize` that may be past `i64::MAX`.
+    WrappedSize,
+    /// An `isize`.
+    SignedSize,
+    /// An integer whose type only Rust knows. Bodies see it as an `i64`.
+    AnyInteger,
     /// An integer literal's type, which its uses decide.
     Integer,
+    /// Likewise that of a counter between two literals.
+    Counter,
     /// A float literal's type, likewise.
     Float,
+}
+
+impl Number {
+    /// Whether its uses decide it.
+    pub fn is_open(self) -> bool {
+        matches!(self, Number::Integer | Number::Counter | Number::Float)
+    }
+
+    /// Whether a body holds it as an `i64`, though it is none.
+    pub fn is_converted(self) -> bool {
+        matches!(self, Number::Size | Number::WrappedSize | Number::SignedSize | Number::AnyInteger)
+    }
 }
 
 /// The type of a number, once inference has decided it.
@@ -108,7 +128,8 @@ impl HostType {
             "i64" => Number::Exact(Type::I64),
             "f32" => Number::Exact(Type::F32),
             "f64" => Number::Exact(Type::F64),
-            "usize" | "isize" => Number::Size,
+            "usize" => Number::Size,
+            "isize" => Number::SignedSize,
             "u64" | "u128" | "i8" | "i16" | "i128" => {
                 let help = "its integers are `u8`, `u16`, `u32`, `i32` and `i64`; convert before the loop";
                 return Some(HostType::Unsupported(Refusal::new(format!("a body cannot use `{name}`"), help)));
@@ -179,9 +200,8 @@ impl HostType {
     pub fn or(self, other: HostType) -> HostType {
         match (&self, &other) {
             (HostType::Unknown, _) => other,
-            (HostType::Number(Number::Integer | Number::Float), HostType::Number(_) | HostType::Unsupported(_)) => {
-                other
-            }
+            (HostType::Number(number), HostType::Number(_) | HostType::Unsupported(_)) if number.is_open() => other,
+            (HostType::Number(Number::AnyInteger), HostType::Number(number)) if !number.is_open() => other,
             _ => self,
         }
     }

@@ -98,6 +98,8 @@ impl<'a> Lowerer<'a, '_> {
         self.check_divisor(operator.op, right, right_source)?;
         let ty = self.nodes().ty(left.node);
         match operator.form {
+            Form::Reversed if self.is_unsigned(operator.ty) => Ok(self.unsigned(operator.op, right, left)),
+            _ if self.is_unsigned(operator.ty) => Ok(self.unsigned(operator.op, left, right)),
             Form::Reversed => self.apply(operator.op, &[right, left], operator.source),
             Form::Floored if ty.is_integer() && ty.is_signed() => Ok(self.floored(operator.op, left, right)),
             _ => self.apply(operator.op, &[left, right], operator.source),

@@ -35,7 +35,7 @@ impl<'a> Lowerer<'a, '_> {
             return self.within(index, length, at).map(|index| items[index].clone());
         }
         if !self.nodes().is_uniform(index.node) {
-            let [low, high] = range(self.nodes(), index.node, BOUNDING_DEPTH);
+            let [low, high] = ends(self.nodes(), index.node);
             if low < 0 || high >= length as i128 {
                 self.miss_constant(index);
                 let message = "this subscript varies from cell to cell, and may lie outside the array";
@@ -78,6 +78,10 @@ impl<'a> Lowerer<'a, '_> {
 }
 
 /// A least and a greatest value of an integer, which hold at any cell.
+pub(super) fn ends(nodes: &Nodes, node: NodeId) -> [i128; 2] {
+    range(nodes, node, BOUNDING_DEPTH)
+}
+
 fn range(nodes: &Nodes, node: NodeId, depth: usize) -> [i128; 2] {
     let ty = nodes.ty(node);
     let whole = [Reducer::Max, Reducer::Min].map(|reducer| i128::from(reducer.identity(ty).as_i64()));

@@ -1,7 +1,7 @@
-//! Blocks, masks, assignments and inlining.
+//! Blocks, assignments and inlining.
 
 use super::writes::Change;
-use super::{Frame, Lowerer, Mask};
+use super::{Frame, Lowerer};
 use crate::check::Var;
 use crate::check::ir::{Assignable, Block, Expr, LocalId, Operator, Part, Pattern, Place, Statement};
 use crate::error::{Fallible, Reported, Source, all};
@@ -57,54 +57,6 @@ impl<'a> Lowerer<'a, '_> {
         self.calls.pop();
         self.frame = caller;
         result
-    }
-
-    pub(super) fn choice(
-        &mut self,
-        condition: &'a Expr<'a>,
-        then: &'a Block<'a>,
-        otherwise: Option<&'a Expr<'a>>,
-    ) -> Fallible<Tree<Element>> {
-        let (at, condition) = (condition.source, self.number(condition)?);
-        let second = |lowerer: &mut Self| otherwise.map_or(Ok(Tree::unit()), |branch| lowerer.value(branch));
-        // The branch that is not taken may hold what would be a mistake, such as `w[q - 1]` for `q` = 0.
-        if let Some(known) = self.nodes().as_constant(condition.node) {
-            let value = if known.is_true() { self.block(then) } else { second(self) }?;
-            return self.grouped(&value, at);
-        }
-        let first = self.under(Mask { condition, holds: true }, |lowerer| lowerer.block(then));
-        let second = self.under(Mask { condition, holds: false }, second);
-        first?.try_zip(&second?, &mut |&then, &otherwise| self.select(condition, then, otherwise, at))
-    }
-
-    pub(super) fn under<T>(&mut self, mask: Mask, lower: impl FnOnce(&mut Self) -> T) -> T {
-        self.masks.push(mask);
-        let lowered = lower(self);
-        self.masks.pop();
-        lowered
-    }
-
-    /// `new` where the masks from position `first` on all hold, and `old` elsewhere.
-    pub(super) fn masked(&mut self, first: usize, mut new: Element, old: Element, at: Source) -> Fallible<Element> {
-        for position in (first..self.masks.len()).rev() {
-            let Mask { condition, holds } = self.masks[position];
-            let (then, otherwise) = if holds { (new, old) } else { (old, new) };
-            new = self.select(condition, then, otherwise, at)?;
-        }
-        Ok(new)
-    }
-
-    /// The uniform `value` if the host's conditions lead here, and else `harmless`. A check of it
-    /// respects a guard such as `if t < 3`.
-    pub(super) fn where_reached(&mut self, mut value: Element, harmless: Element) -> Element {
-        let nodes = self.builder.nodes();
-        for &Mask { condition, holds } in &self.masks {
-            if nodes.is_uniform(condition.node) {
-                let (then, otherwise) = if holds { (value, harmless) } else { (harmless, value) };
-                value = nodes.apply(Op::Select, &[condition, then, otherwise]);
-            }
-        }
-        value
     }
 
     pub(super) fn assignment(

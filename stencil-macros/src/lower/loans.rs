@@ -2,30 +2,37 @@
 
 use super::Lowerer;
 use crate::check::ir::{Grid, HostNumber, Points};
-use crate::error::text;
 use crate::expand;
 use crate::host::{RuleNumber, Scalar};
+use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::quote;
 use stencil_compiler::boundary::Rule;
 use stencil_compiler::graph::{Element, GridId, NodeId, PointSet};
 use stencil_compiler::number::Type;
-use syn::ext::IdentExt;
 
 /// One binding, which stands for consecutive grids of the graph.
 pub enum Loan<'a> {
     /// Each component of a cell is a grid of the graph.
     Grid(Grid<'a>, Tree<GridId>),
     /// A number that is reduced to, which is a grid of one cell.
-    Total(HostNumber, Scalar, GridId),
+    Total(HostNumber, Passed, GridId),
     Points(Points<'a>, PointSet),
     /// A grid of this type with the shape of another, made for the call. A sweep leaves the terms of a reduction in it.
     Terms(Type, Grid<'a>, GridId),
 }
 
+/// How the graph holds a number of the host.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Passed {
+    As(Scalar),
+    /// A `usize` of any size, in the bits of an `i64`. A total is [biased](Lowerer::biased), so that it sorts rightly.
+    Unsigned,
+}
+
 pub enum HostValue<'a> {
-    Number(TokenStream, Scalar),
+    Number(TokenStream, Passed),
     /// The number at this position among those that describe the points.
     OfPoints(Points<'a>, usize),
 }
@@ -42,7 +49,7 @@ pub(super) fn first(mut components: &Tree<GridId>) -> GridId {
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn components(&mut self, grid: &Grid<'a>) -> Tree<GridId> {
-        let name = grid.name.unraw().to_string();
+        let name = Key::of(grid.name);
         if let Some(Loan::Grid(_, components)) = self.loans.get(&name) {
             return components.clone();
         }
@@ -53,7 +60,7 @@ impl<'a> Lowerer<'a, '_> {
                 Some(rules) => rules.iter().map(|sides| sides.map(|rule| rule.map(&mut number))).collect(),
                 None => vec![[Rule::None; 2]; grid.ty.rank],
             };
-            let name = path.iter().fold(name.clone(), |name, position| format!("{name}[{position}]"));
+            let name = path.iter().fold(name.to_string(), |name, position| format!("{name}[{position}]"));
             self.builder.grid(&name, ty, rules)
         });
         self.loans.insert(name, Loan::Grid(grid.clone(), components.clone()));
@@ -76,34 +83,47 @@ impl<'a> Lowerer<'a, '_> {
         };
         let variable = expand::saved_number(serial);
         let tokens = quote!(#variable #([#path])*);
-        self.host(text(&tokens), tokens, scalar).node
+        self.host(Key::of(&tokens), tokens, Passed::As(scalar)).node
     }
 
-    pub(super) fn host(&mut self, key: String, tokens: TokenStream, scalar: Scalar) -> Element {
-        let position = self.hosts.insert_full((key, scalar), HostValue::Number(tokens, scalar)).0;
-        let ty = self.resolve(scalar);
+    pub(super) fn host_number(&mut self, number: &HostNumber) -> Element {
+        let passed = self.passed(number, self.is_unsigned(number.ty));
+        self.host(number.key.clone(), number.tokens.clone(), passed)
+    }
+
+    fn passed(&self, number: &HostNumber, is_unsigned: bool) -> Passed {
+        if is_unsigned { Passed::Unsigned } else { Passed::As(self.frame.scalar(number.ty)) }
+    }
+
+    fn host(&mut self, key: Key, tokens: TokenStream, passed: Passed) -> Element {
+        let position = self.hosts.insert_full((key, passed), HostValue::Number(tokens, passed)).0;
+        let ty = match passed {
+            Passed::As(scalar) => self.resolve(scalar),
+            Passed::Unsigned => Type::I64,
+        };
         self.nodes().host(position, ty)
     }
 
-    pub(super) fn total(&mut self, number: &HostNumber) -> GridId {
-        let name = number.key.replace("r#", "");
-        if let Some(Loan::Total(.., grid)) = self.loans.get(&name) {
-            return *grid;
+    /// The grid of a total, and how that holds it.
+    pub(super) fn total(&mut self, number: &HostNumber) -> (GridId, Passed) {
+        if let Some(Loan::Total(_, passed, grid)) = self.loans.get(&number.key) {
+            return (*grid, *passed);
         }
-        let ty = self.type_of(number.ty);
-        let grid = self.builder.grid(&name, ty, vec![[Rule::None; 2]]);
-        self.loans.insert(name, Loan::Total(number.clone(), self.frame.scalar(number.ty), grid));
-        grid
+        let is_size = number.is_converted && self.frame.types.is_size(number.ty);
+        let (ty, passed) = (self.type_of(number.ty), self.passed(number, is_size || self.is_unsigned(number.ty)));
+        let grid = self.builder.grid(&number.key.to_string(), ty, vec![[Rule::None; 2]]);
+        self.loans.insert(number.key.clone(), Loan::Total(number.clone(), passed, grid));
+        (grid, passed)
     }
 
     pub(super) fn point_set(&mut self, points: Points<'a>) -> PointSet {
-        let name = points.name.unraw().to_string();
+        let name = Key::of(points.name);
         if let Some(Loan::Points(_, set)) = self.loans.get(&name) {
             return set.clone();
         }
-        let set = self.builder.points(&name, points.rank, self.hosts.len());
+        let set = self.builder.points(&name.to_string(), points.rank, self.hosts.len());
         for position in 0..=2 * points.rank {
-            let key = (format!("{name} #{position}"), Scalar::Exact(Type::F64));
+            let key = (Key::made_up(format!("#{}", self.hosts.len())), Passed::Unsigned);
             self.hosts.insert(key, HostValue::OfPoints(points, position));
         }
         self.loans.insert(name, Loan::Points(points, set.clone()));

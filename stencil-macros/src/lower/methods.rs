@@ -8,12 +8,29 @@ use stencil_compiler::graph::{Element, Requirement};
 use stencil_compiler::number::{Function, Op, Reducer, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn method(&mut self, method: Method, exprs: &'a [Expr<'a>], at: Source) -> Fallible<Element> {
+    pub(super) fn method(
+        &mut self,
+        method: Method,
+        is_unsigned: bool,
+        exprs: &'a [Expr<'a>],
+        at: Source,
+    ) -> Fallible<Element> {
         let operands = all(exprs.iter().map(|operand| self.number(operand)))?;
         let (x, last) = (operands[0], operands.len() - 1);
         let ty = self.nodes().ty(x.node);
         let mut constant = |number: f64| self.nodes().constant(Value::F64(number).cast(ty));
         let (op, operands) = match method {
+            Method::Plain(op) if is_unsigned && last == 1 => {
+                self.check_divisor(op, operands[1], exprs[1].source)?;
+                return Ok(self.unsigned(op, x, operands[1]));
+            }
+            Method::DivEuclid if is_unsigned => return self.method(Method::Plain(Op::Div), true, exprs, at),
+            Method::Clamp if is_unsigned => {
+                let ordered = self.unsigned(Op::Le, operands[1], operands[2]);
+                self.require_ordered(ordered, at)?;
+                let raised = self.unsigned(Op::Max, x, operands[1]);
+                return Ok(self.unsigned(Op::Min, raised, operands[2]));
+            }
             Method::Plain(op) => {
                 self.check_divisor(op, operands[last], exprs[last].source)?;
                 return self.apply(op, &operands, at);
@@ -106,9 +123,7 @@ impl<'a> Lowerer<'a, '_> {
         self.apply(Op::Cast(ty), &[result], at)
     }
 
-    /// Rust's `clamp`, which keeps a NaN and a zero's sign, unlike `min` and `max`.
-    fn clamp(&mut self, x: Element, low: Element, high: Element, at: Source) -> Fallible<Element> {
-        let ordered = self.apply(Op::Le, &[low, high], at)?;
+    fn require_ordered(&mut self, ordered: Element, at: Source) -> Fallible<()> {
         let problem = "the bounds of `clamp` are out of order, or NaN";
         match self.nodes().as_constant(ordered.node) {
             Some(ordered) if !ordered.is_true() => {
@@ -121,6 +136,13 @@ impl<'a> Lowerer<'a, '_> {
             }
             _ => {}
         }
+        Ok(())
+    }
+
+    /// Rust's `clamp`, which keeps a NaN and a zero's sign, unlike `min` and `max`.
+    fn clamp(&mut self, x: Element, low: Element, high: Element, at: Source) -> Fallible<Element> {
+        let ordered = self.apply(Op::Le, &[low, high], at)?;
+        self.require_ordered(ordered, at)?;
         if self.nodes().ty(x.node).is_integer() {
             let raised = self.apply(Op::Max, &[x, low], at)?;
             return self.apply_alone(Op::Min, [raised, high], at);

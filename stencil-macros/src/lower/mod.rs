@@ -5,6 +5,7 @@
 mod arithmetic;
 mod arrays;
 mod bounds;
+mod branches;
 mod control;
 mod loans;
 mod methods;
@@ -14,17 +15,20 @@ mod shifts;
 mod subscripts;
 mod sweeps;
 mod unrolling;
+mod unsigned;
 mod values;
 mod writes;
 
-pub use loans::{HostValue, Loan};
+pub use loans::{HostValue, Loan, Passed};
 
 use crate::check::ir::{Body, Pattern, Segment};
 use crate::check::{Solution, Var};
 use crate::error::{Errors, Fallible, Reported, Source};
 use crate::host::Scalar;
 use crate::limits;
+use crate::scopes::Key;
 use crate::tree::Tree;
+use branches::Made;
 use indexmap::IndexMap;
 use regions::Loop;
 use std::collections::HashMap;
@@ -157,11 +161,13 @@ struct Lowerer<'a, 'e> {
     /// The point functions that are being inlined.
     calls: Vec<usize>,
     masks: Vec<Mask>,
+    /// The changes to grids within the outermost `if`.
+    made: Vec<Made<'a>>,
     forall: Option<Loop<'a>>,
     /// In a sweep, the grids that the expression being lowered depends on.
     uses: Uses,
-    loans: IndexMap<String, Loan<'a>>,
-    hosts: IndexMap<(String, Scalar), HostValue<'a>>,
+    loans: IndexMap<Key, Loan<'a>>,
+    hosts: IndexMap<(Key, Passed), HostValue<'a>>,
     /// The nodes of constant and host tables, by the address of their items.
     tables: HashMap<usize, Tree<Element>>,
     expressions_left: Fallible<usize>,
@@ -184,6 +190,7 @@ impl<'a, 'e> Lowerer<'a, 'e> {
             frame: Frame::of(body, (0..limits::GENERICS).map(Scalar::Generic).collect()),
             calls: Vec::new(),
             masks: Vec::new(),
+            made: Vec::new(),
             forall: None,
             uses: Uses::default(),
             loans: IndexMap::new(),
@@ -214,6 +221,10 @@ impl<'a, 'e> Lowerer<'a, 'e> {
 
     fn type_of(&mut self, var: Var) -> Type {
         self.resolve(self.frame.scalar(var))
+    }
+
+    fn is_unsigned(&self, var: Var) -> bool {
+        self.frame.types.is_unsigned(var)
     }
 
     fn integer(&mut self, n: i64) -> Element {

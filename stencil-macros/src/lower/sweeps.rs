@@ -5,6 +5,7 @@ use super::subscripts::Access;
 use super::writes::Change;
 use super::{Loan, Lowerer};
 use crate::error::{Fallible, Reported, Source, all, text};
+use crate::scopes::Key;
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_compiler::boundary::Rule;
 use stencil_compiler::graph::{Element, GridId, MAX_RANK, OpenSweep, Span, Subscript};
@@ -69,7 +70,7 @@ impl<'a> Lowerer<'a, '_> {
             return Err(self.refuse_swept_subscripts(access.source, "written"));
         };
         let old = self.builder.read(grid, &subscripts);
-        let value = self.changed(old, value, change)?;
+        let value = self.changed(old, change.operator, value, change.right)?;
         self.builder.write(grid, subscripts, value);
         Ok(value)
     }
@@ -124,7 +125,7 @@ impl<'a> Lowerer<'a, '_> {
             };
             let like = loans.values().find_map(owner).expect("a grid that is written is lent");
             let grid = builder.grid("the terms of a reduction", ty, vec![[Rule::None; 2]; like.ty.rank]);
-            loans.insert(format!("terms #{}", grid.0), Loan::Terms(ty, like, grid));
+            loans.insert(Key::made_up(format!("terms #{}", grid.0)), Loan::Terms(ty, like, grid));
             grid
         });
     }

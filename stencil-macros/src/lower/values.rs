@@ -65,13 +65,14 @@ impl<'a> Lowerer<'a, '_> {
         let at = expr.source;
         match &expr.kind {
             Kind::Literal(digits, ty) => {
+                if let Some(bits) = digits.parse::<u64>().ok().filter(|_| self.is_unsigned(*ty)) {
+                    return Ok(Tree::Leaf(self.integer(bits.cast_signed())));
+                }
                 let ty = self.type_of(*ty);
                 self.literal(digits, ty, at).map(Tree::Leaf)
             }
             Kind::Constant(table) => self.table(table, |lowerer, value| lowerer.nodes().constant(*value)),
-            Kind::Host(table) => self.table(table, |lowerer, number| {
-                lowerer.host(number.key.clone(), number.tokens.clone(), lowerer.frame.scalar(number.ty))
-            }),
+            Kind::Host(table) => self.table(table, Self::host_number),
             Kind::Local(local) => {
                 let slot = self.frame.locals[local.0].as_ref().ok_or(Reported)?;
                 self.uses.add(&slot.uses);
@@ -81,13 +82,18 @@ impl<'a> Lowerer<'a, '_> {
             Kind::Shape(grid) => Ok(Tree::list(self.extents(grid).into_iter().map(Tree::Leaf).collect())),
             Kind::Parenthesised(inner) => self.value(inner),
             Kind::Unary(op, operand) => self.value(operand)?.try_map(&mut |&operand| self.apply(*op, &[operand], at)),
-            Kind::Cast(operand, to) => {
+            Kind::Cast(operand, [from, to]) => {
                 let (operand, to) = (self.number(operand)?, self.type_of(*to));
+                if to.is_float() && self.is_unsigned(*from) {
+                    return Ok(Tree::Leaf(self.unsigned_to_float(operand, to)));
+                }
                 self.apply(Op::Cast(to), &[operand], at).map(Tree::Leaf)
             }
             Kind::Axes(axes) => self.value(axes)?.try_map(&mut |&index| self.axis_of(index, at).map(|_| index)),
             Kind::Chain(first, rest) => self.chain(first, rest),
-            Kind::Method(method, operands) => self.method(*method, operands, at).map(Tree::Leaf),
+            Kind::Method(method, ty, operands) => {
+                self.method(*method, self.is_unsigned(*ty), operands, at).map(Tree::Leaf)
+            }
             Kind::List(items) => all(items.iter().map(|item| self.value(item))).map(Tree::list),
             Kind::Repeat(item, length) => {
                 self.spend(*length, at)?;

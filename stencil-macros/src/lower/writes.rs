@@ -1,13 +1,14 @@
 //! Assignments to grids, and reductions.
 
-use super::Lowerer;
 use super::regions::{Loop, Write};
 use super::subscripts::{Access, Coordinate};
+use super::{Lowerer, Passed};
 use crate::check::ir::{Cell, Expr, HostNumber, Location, Operator};
 use crate::error::{Fallible, Source, all, line, text};
 use crate::limits;
 use crate::tree::Tree;
 use std::collections::HashSet;
+use std::rc::Rc;
 use stencil_compiler::graph::{Element, GridId, Stage, Target};
 use stencil_compiler::number::{Op, Reducer};
 
@@ -63,11 +64,18 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn reduce_to_host(&mut self, numbers: &Tree<HostNumber>, change: Change<'a, '_>) -> Fallible<()> {
         self.builder.set_line(line(change.left));
         let (_, numbers) = self.component_at(numbers.clone(), change.path)?;
-        let grids = numbers.try_map(&mut |number| {
-            self.spend(limits::EXPRESSIONS_IN_A_WRITE, change.left).map(|()| self.total(number))
-        })?;
         let target = [Target::At(self.integer(0).node)];
-        for (grid, value) in change.pairs(&grids) {
+        for (number, &value) in numbers.leaves().into_iter().zip(change.value.leaves().into_iter().cycle()) {
+            self.spend(limits::EXPRESSIONS_IN_A_WRITE, change.left)?;
+            let (grid, passed) = self.total(number);
+            let value = match change.operator {
+                Some(Operator { op: Op::Min | Op::Max, ty, .. }) if passed == Passed::Unsigned => {
+                    // A `usize` can hold nothing less than zero.
+                    let term = if self.is_unsigned(ty) { value } else { self.with(Op::Max, value, 0) };
+                    self.biased(term)
+                }
+                _ => value,
+            };
             let values = vec![self.reduce(grid, &target, value, change)?];
             let access = Access { grid, subscripts: Vec::new(), source: change.left };
             self.note_write(Write { access, values, is_reduction: true });
@@ -81,19 +89,30 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    fn assign(&mut self, grid: GridId, target: &[Target], value: Element, change: Change) -> Fallible<Element> {
-        let old = self.builder.cell(grid, target);
-        let value = self.changed(old, value, change)?;
-        self.builder.assign(&self.region(), grid, target, value);
-        self.refuse_unchecked_gathers(change.left).map(|()| value)
+    fn assign(&mut self, grid: GridId, target: &[Target], value: Element, change: Change<'a, '_>) -> Fallible<Element> {
+        let (target, Change { operator, left, right, .. }) = (target.to_vec(), change);
+        let make = move |lowerer: &mut Lowerer<'a, '_>| {
+            let old = lowerer.builder.cell(grid, &target);
+            let value = lowerer.changed(old, operator, value, right)?;
+            lowerer.builder.set_line(line(left));
+            lowerer.builder.assign(&lowerer.region(), grid, &target, value);
+            lowerer.refuse_unchecked_gathers(left).map(|()| value)
+        };
+        self.change(grid, Rc::new(make))
     }
 
     /// What a cell that holds `old` becomes.
-    pub(super) fn changed(&mut self, old: Element, mut value: Element, change: Change) -> Fallible<Element> {
-        if let Some(operator) = change.operator {
-            value = self.operate_on_numbers(old, operator, value, change.right)?;
+    pub(super) fn changed(
+        &mut self,
+        old: Element,
+        operator: Option<Operator>,
+        mut value: Element,
+        at: Source,
+    ) -> Fallible<Element> {
+        if let Some(operator) = operator {
+            value = self.operate_on_numbers(old, operator, value, at)?;
         }
-        self.masked(0, value, old, change.right)
+        self.masked(0, value, old, at)
     }
 
     /// A scaled assignment divides the loop's indices, after which a subscript may no longer be affine.

@@ -67,11 +67,11 @@ pub fn bound_name(pattern: &Pat) -> Option<&Ident> {
     }
 }
 
-/// The two operands of `swap(a, b)`, without any `&mut`.
-pub fn swapped(call: &ExprCall) -> Option<[&Expr; 2]> {
+/// The two operands of `swap(a, b)`, each with whether a `&mut` was taken off it.
+pub fn swapped(call: &ExprCall) -> Option<[(&Expr, bool); 2]> {
     let operand = |position: usize| match unwrapped(&call.args[position]) {
-        Expr::Reference(reference) => &*reference.expr,
-        plain => plain,
+        Expr::Reference(reference) => (&*reference.expr, true),
+        plain => (plain, false),
     };
     (name(&call.func)? == "swap" && call.args.len() == 2).then(|| [operand(0), operand(1)])
 }

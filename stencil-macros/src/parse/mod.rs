@@ -1,6 +1,7 @@
 //! From tokens to Rust syntax, in which the language's own forms are marked by attributes.
 
 pub mod attributes;
+pub mod conditions;
 pub mod forms;
 mod tokens;
 
@@ -14,6 +15,7 @@ use syn::{Attribute, Block, Expr, Item, ItemFn, Signature, Stmt, Visibility, par
 /// The items of a block. A function whose body does not parse keeps its signature.
 pub fn items(input: TokenStream, errors: &mut Errors) -> Vec<Item> {
     let mut items = Vec::new();
+    let may_have_parts_off = input.to_string().contains("cfg");
     let input = tokens::rewrite(input, errors);
     let parse_all = |input: ParseStream| {
         while !input.is_empty() {
@@ -30,6 +32,9 @@ pub fn items(input: TokenStream, errors: &mut Errors) -> Vec<Item> {
     };
     if let Err(error) = parse_all.parse2(input) {
         errors.push(error, "a `stencil!` block holds Rust items, such as functions and constants");
+    }
+    if may_have_parts_off {
+        conditions::remove_what_is_off(&mut items);
     }
     items
 }

@@ -49,7 +49,7 @@ fn begins_loop(before: &[TokenTree], word: &Ident, after: &[TokenTree]) -> bool 
         && !before.last().is_some_and(|token| is_word(token, "for"))
 }
 
-fn is_punct(token: &TokenTree, character: char) -> bool {
+pub(super) fn is_punct(token: &TokenTree, character: char) -> bool {
     matches!(token, TokenTree::Punct(punct) if punct.as_char() == character)
 }
 
@@ -57,7 +57,7 @@ fn is_name(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Ident(word) if syn::parse2::<Ident>(word.to_token_stream()).is_ok())
 }
 
-fn ends_in_macro_name(tokens: &[TokenTree]) -> bool {
+pub(super) fn ends_in_macro_name(tokens: &[TokenTree]) -> bool {
     match tokens {
         [.., name, bang] if is_punct(bang, '!') => is_name(name),
         [.., TokenTree::Ident(word), bang, _] => word == "macro_rules" && is_punct(bang, '!'),

@@ -78,6 +78,8 @@ impl Boundaries {
     fn number(&mut self, scope: &Scope, expr: &Expr, grid: &GridType) -> RuleNumber {
         let constant = |real| constants::generic_number(scope, expr, grid.scalar.into(), real);
         if let Some(values) = constant(Type::F32).zip(constant(Type::F64)) {
+            let checks = Some(expand::beliefs(scope, expr)).filter(|checks| !checks.is_empty());
+            self.declarations.extend(checks.map(|checks| Stmt::Expr(Expr::Verbatim(checks), None)));
             return RuleNumber::Constant(values.into());
         }
         self.saved_so_far += 1;

@@ -49,8 +49,9 @@ impl Definitions {
         points: &mut Vec<Fallible<Body<'a>>>,
         errors: &mut Errors,
     ) {
+        scope.shadow(items.iter());
         for import in &self.imports {
-            scope.values.declare(&import.name, import.binding(points, errors));
+            scope.values.declare_item(&import.name, import.binding(points, errors));
         }
         constants::declare(scope, items.iter_mut().collect());
         let declared = self.declare_points(scope, points.len(), errors);
@@ -68,14 +69,16 @@ impl Definitions {
         let declared = (first..).zip(&self.functions).map(|(position, function)| {
             let name = &function.sig.ident;
             let signature = match scope.values.get(name) {
+                None | Some(Binding::Foreign) => {
+                    within(scope, function, |scope| check::point_signature(scope, function, position, errors))
+                }
                 Some(_) => {
                     Err(errors.advise(name, format!("the name `{name}` is defined twice"), "rename one of the two"))
                 }
-                None => within(scope, function, |scope| check::point_signature(scope, function, position, errors)),
             };
             let is_sound = signature.is_ok();
             let binding = signature.map_or(Binding::Broken, |signature| Binding::Point(Rc::new(signature)));
-            scope.values.declare(name, binding);
+            scope.values.declare_item(name, binding);
             is_sound
         });
         declared.collect()

@@ -84,10 +84,15 @@ impl<'a> Walker<'a> {
         };
         let outer = std::mem::replace(&mut self.function, inner);
         self.scoped(|walker| {
+            walker.scope.is_in_function = true;
             walker.scope.declare_generics(&signature.generics);
             let saved = walker.declare_parameters(signature);
             walker.visit_block_mut(body);
-            body.stmts.splice(..0, saved);
+            if !saved.is_empty() {
+                // Outside the body, whose items would shadow the names in the rules.
+                let inner = Stmt::Expr(Expr::Verbatim(quote::quote!(#body)), None);
+                *body = Block { brace_token: Default::default(), stmts: saved.into_iter().chain([inner]).collect() };
+            }
         });
         let walked = std::mem::replace(&mut self.function, outer);
         if walked.has_segments && !walked.returns_value {
@@ -148,7 +153,7 @@ impl<'a> Walker<'a> {
         for parameter in &mut typed {
             let ty = self.scope.read_type(&parameter.ty);
             if let Some((name, binding)) = self.bounded(&mut parameter.attrs, &parameter.pat, ty) {
-                self.scope.values.declare(&name, binding);
+                self.scope.values.declare_variable(&name, binding);
             }
         }
         std::mem::take(&mut self.boundaries.declarations)
@@ -190,11 +195,14 @@ impl<'a> Walker<'a> {
     }
 
     fn statements(&mut self, mut statements: Vec<Stmt>) -> Vec<Stmt> {
+        self.scope.may_be_shadowed |= statements.iter().any(|statement| matches!(statement, Stmt::Macro(_)));
         let items = statements.iter_mut().filter_map(|statement| match statement {
             Stmt::Item(item) => Some(item),
             _ => None,
         });
-        constants::declare(&mut self.scope, items.collect());
+        let items: Vec<&mut Item> = items.collect();
+        self.scope.shadow(items.iter().map(|item| &**item));
+        constants::declare(&mut self.scope, items);
         let mut walked = Vec::new();
         let mut rest = statements.into_iter();
         loop {
@@ -286,7 +294,7 @@ impl VisitMut for Walker<'_> {
             ty = self.scope.read_type(&typed.ty).or(ty);
         }
         match self.bounded(&mut local.attrs, &local.pat, ty.clone()) {
-            Some((name, binding)) => self.scope.values.declare(&name, binding),
+            Some((name, binding)) => self.scope.values.declare_variable(&name, binding),
             None => self.scope.declare(&local.pat, ty),
         }
     }

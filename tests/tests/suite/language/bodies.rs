@@ -169,7 +169,7 @@ fn a_condition_is_evaluated_once_and_masks_writes() {
     on_every_device(|device| {
         let (mut u, mut v) = (line(device, &[9, 5, 6, -1, -2, 0, 9])?, line(device, &[100; 7])?);
         masks(&mut u, &mut v)?;
-        assert_eq!(u.to_vec()?, [9, -5, -6, -6, -2, 0, 9]);
+        assert_eq!(u.to_vec()?, [9, -5, -6, 6, -2, 0, 9]);
         assert_eq!(v.to_vec()?, [100, 101, 111, 100, 102, 102, 100]);
         Ok(())
     });

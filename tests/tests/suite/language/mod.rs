@@ -3,10 +3,13 @@
 mod arithmetic;
 mod bodies;
 mod boundaries;
+mod branches;
 mod cells;
+mod conditional;
 mod differences;
 mod generics;
 mod host_code;
+mod names;
 mod obstacles;
 mod reductions;
 mod regions;
@@ -15,6 +18,7 @@ mod shared;
 mod strict;
 mod subscripts;
 mod time_loops;
+mod widths;
 
 use stencil_runtime::{Device, Element, Grid, Result};
 

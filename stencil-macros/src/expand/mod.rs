@@ -1,16 +1,19 @@
 //! The Rust that stands in for a segment.
 
+mod constants;
+
+pub use constants::{beliefs, constant};
+
 use crate::check::ir::Points;
 use crate::error::text;
-use crate::host::{GridType, HostType, Scalar};
-use crate::lower::{HostValue, Loan, Lowered};
+use crate::host::{GridType, Scalar};
+use crate::lower::{HostValue, Loan, Lowered, Passed};
 use crate::parse::forms::Bounds;
-use crate::tree::Tree;
 use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
 use stencil_compiler::Artifact;
 use stencil_compiler::graph::Graph;
-use stencil_compiler::number::{Type, Value};
+use stencil_compiler::number::Type;
 use syn::spanned::Spanned;
 use syn::{Ident, Item, ItemFn, parse_quote};
 
@@ -90,10 +93,16 @@ pub struct Expander<'a> {
 }
 
 impl Expander<'_> {
-    pub fn segment(&self, variants: Vec<Lowered>, mentions: &[TokenStream], steps: Steps) -> Compiled {
+    pub fn segment(
+        &self,
+        variants: Vec<Lowered>,
+        mentions: &[TokenStream],
+        steps: Steps,
+        beliefs: TokenStream,
+    ) -> Compiled {
         Compiled {
             runtime: self.runtime.clone(),
-            mentions: quote!(#(let _ = &#mentions;)*),
+            mentions: quote!(#beliefs #(let _ = &#mentions;)*),
             steps: self.step_range(steps),
             variants: variants.into_iter().map(|variant| self.variant(variant)).collect(),
         }
@@ -121,15 +130,19 @@ impl Expander<'_> {
     fn host_value(&self, host: &HostValue) -> TokenStream {
         let rt = private(self.runtime);
         match host {
-            HostValue::Number(tokens, Scalar::Exact(Type::I64)) => {
+            HostValue::Number(tokens, Passed::Unsigned) => {
+                let (program, text) = (self.program, text(tokens));
+                quote!(#rt::Value::I64(#rt::unsigned(#tokens, #program, #text)?))
+            }
+            HostValue::Number(tokens, Passed::As(Scalar::Exact(Type::I64))) => {
                 let index = self.index(tokens, &text(tokens));
                 quote!(#rt::Value::I64(#index))
             }
-            HostValue::Number(tokens, Scalar::Exact(ty)) => {
+            HostValue::Number(tokens, Passed::As(Scalar::Exact(ty))) => {
                 let variant = format_ident!("{}", format!("{ty:?}"));
                 quote!(#rt::Value::#variant(#tokens))
             }
-            HostValue::Number(tokens, generic) => {
+            HostValue::Number(tokens, Passed::As(generic)) => {
                 let ty = scalar(*generic, self.generics);
                 quote!(#rt::real::<#ty>(#tokens))
             }
@@ -163,13 +176,16 @@ impl Expander<'_> {
                 return Lent { before: quote!(let mut #terms = #grid;), binding, ..Lent::default() };
             }
             // A copy is lent, as the variable may be a `usize`, or one of several items of an array.
-            Loan::Total(number, ty, grid) => {
+            Loan::Total(number, passed, grid) => {
                 let (place, copy) = (&number.tokens, hidden(&format!("total_{}", grid.0)));
-                let (old, new) = match number.is_size {
-                    true => (self.index(place, &number.key), quote!(#copy as _)),
-                    false => (quote!(#place), quote!(#copy)),
+                let (ty, old, new) = match *passed {
+                    Passed::Unsigned => {
+                        (Scalar::Exact(Type::I64), quote!(#rt::biased(#place)), quote!(#rt::unbiased(#copy)))
+                    }
+                    Passed::As(ty) if number.is_converted => (ty, self.index(place, &text(place)), quote!(#copy as _)),
+                    Passed::As(ty) => (ty, quote!(#place), quote!(#copy)),
                 };
-                let (ty, span) = (scalar(*ty, self.generics), beside(place.span()));
+                let (ty, span) = (scalar(ty, self.generics), beside(place.span()));
                 return Lent {
                     before: quote!(let mut #copy: #ty = #old;),
                     binding: quote!(#rt::Binding::total(&mut #copy)),
@@ -267,39 +283,15 @@ pub fn segment_name(kernels: &Ident, position: usize) -> Ident {
 /// The statics that `#[kernels(name)]` puts beside `program`.
 pub fn kernels(runtime: &TokenTree, name: &Ident, program: &ItemFn, definitions: &[TokenStream]) -> Vec<Item> {
     let (rt, visibility) = (private(runtime), &program.vis);
-    let conditions: Vec<_> = program.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg")).collect();
     let names: Vec<Ident> = (0..definitions.len()).map(|position| segment_name(name, position)).collect();
     let segments = names
         .iter()
         .zip(definitions)
-        .map(|(name, definition)| Item::Verbatim(quote!(#(#conditions)* static #name: #rt::Segment = #definition;)));
+        .map(|(name, definition)| Item::Verbatim(quote!(static #name: #rt::Segment = #definition;)));
     let doc = format!("The code that was generated for `{}`.", program.sig.ident);
     let kernels = parse_quote! {
-        #(#conditions)*
         #[doc = #doc]
         #visibility static #name: #runtime::Kernels = #rt::kernels(&[#(&#names),*]);
     };
     segments.chain([kernels]).collect()
-}
-
-/// An evaluated constant of type `ty`, bit for bit.
-pub fn constant(value: &Tree<Value>, ty: &HostType) -> TokenStream {
-    let items = value.items().iter().enumerate().map(|(position, item)| constant(item, &ty.component(position)));
-    match (value, ty) {
-        (_, HostType::Reference { to, .. }) => {
-            let value = constant(value, to);
-            quote!(&#value)
-        }
-        (Tree::List(_), HostType::Tuple(_)) => quote!((#(#items,)*)),
-        (Tree::List(_), _) => quote!([#(#items),*]),
-        (Tree::Leaf(Value::Bool(truth)), _) => quote!(#truth),
-        (Tree::Leaf(float), _) if float.ty().is_float() => {
-            let (ty, bits) = (primitive(float.ty()), Literal::u64_unsuffixed(float.bits()));
-            quote!(#ty::from_bits(#bits))
-        }
-        (Tree::Leaf(integer), _) => {
-            let digits = Literal::i64_unsuffixed(integer.as_i64());
-            quote!(#digits)
-        }
-    }
 }

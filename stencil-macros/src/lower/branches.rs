@@ -1,0 +1,118 @@
+//! `if` and `else`. Each branch masks its writes, and sees the grids as they were at the `if`.
+//!
+//! In `if c { u = a; } else { u = u[i + 1]; }`, the first write is taken back while the second branch is lowered. Then
+//! both are made again in turn, with the values that they had.
+
+use super::{Lowerer, Mask};
+use crate::check::ir::{Block, Expr};
+use crate::error::{Fallible, Source};
+use crate::tree::Tree;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use stencil_compiler::graph::{Element, GridId, Version};
+use stencil_compiler::number::Op;
+
+/// Adds the stage that changes a grid, from values that are lowered already.
+type Maker<'a> = Rc<dyn Fn(&mut Lowerer<'a, '_>) -> Fallible<Element> + 'a>;
+
+/// A change to a grid that was made in a branch.
+pub(super) struct Made<'a> {
+    grid: GridId,
+    replaced: Version,
+    masks: Vec<Mask>,
+    make: Maker<'a>,
+}
+
+impl<'a> Lowerer<'a, '_> {
+    pub(super) fn choice(
+        &mut self,
+        condition: &'a Expr<'a>,
+        then: &'a Block<'a>,
+        otherwise: Option<&'a Expr<'a>>,
+    ) -> Fallible<Tree<Element>> {
+        let (at, condition) = (condition.source, self.number(condition)?);
+        let second = |lowerer: &mut Self| otherwise.map_or(Ok(Tree::unit()), |branch| lowerer.value(branch));
+        // The branch that is not taken may hold what would be a mistake, such as `w[q - 1]` for `q` = 0.
+        if let Some(known) = self.nodes().as_constant(condition.node) {
+            let value = if known.is_true() { self.block(then) } else { second(self) }?;
+            return self.grouped(&value, at);
+        }
+        let start = self.made.len();
+        let first = self.under(Mask { condition, holds: true }, |lowerer| lowerer.block(then));
+        let (middle, hidden) = (self.made.len(), self.take_back(start));
+        let second = self.under(Mask { condition, holds: false }, second);
+        self.join(start, middle, &hidden)?;
+        first?.try_zip(&second?, &mut |&then, &otherwise| self.select(condition, then, otherwise, at))
+    }
+
+    /// Changes `grid` by `make`, which may be called again.
+    pub(super) fn change(&mut self, grid: GridId, make: Maker<'a>) -> Fallible<Element> {
+        let replaced = self.builder.graph().results[grid.0];
+        let value = make(self);
+        if !self.masks.is_empty() {
+            self.made.push(Made { grid, replaced, masks: self.masks.clone(), make });
+        }
+        value
+    }
+
+    /// Takes back the changes from position `start` on. Gives, for each grid, the versions before and after them.
+    fn take_back(&mut self, start: usize) -> BTreeMap<GridId, [Version; 2]> {
+        let mut versions = BTreeMap::new();
+        for &Made { grid, replaced, .. } in &self.made[start..] {
+            versions.entry(grid).or_insert_with(|| [replaced, self.builder.restore(grid, replaced)]);
+        }
+        versions
+    }
+
+    /// Leaves the grids with the changes of both branches, whose own begin at `start` and at `middle`.
+    fn join(&mut self, start: usize, middle: usize, hidden: &BTreeMap<GridId, [Version; 2]>) -> Fallible<()> {
+        for (&grid, &[before, after]) in hidden {
+            let is_in_both = self.made[middle..].iter().any(|made| made.grid == grid);
+            self.builder.restore(grid, if is_in_both { before } else { after });
+        }
+        let is_to_make =
+            |grid: GridId, results: &[Version]| hidden.get(&grid).is_some_and(|[before, _]| *before == results[grid.0]);
+        let again: Vec<Made> =
+            self.made.extract_if(start.., |made| is_to_make(made.grid, &self.builder.graph().results)).collect();
+        for Made { grid, masks, make, .. } in again {
+            let outer = std::mem::replace(&mut self.masks, masks);
+            let outcome = self.change(grid, make);
+            self.masks = outer;
+            outcome?;
+        }
+        if self.masks.is_empty() {
+            self.made.clear();
+        }
+        Ok(())
+    }
+
+    pub(super) fn under<T>(&mut self, mask: Mask, lower: impl FnOnce(&mut Self) -> T) -> T {
+        self.masks.push(mask);
+        let lowered = lower(self);
+        self.masks.pop();
+        lowered
+    }
+
+    /// `new` where the masks from position `first` on all hold, and `old` elsewhere.
+    pub(super) fn masked(&mut self, first: usize, mut new: Element, old: Element, at: Source) -> Fallible<Element> {
+        for position in (first..self.masks.len()).rev() {
+            let Mask { condition, holds } = self.masks[position];
+            let (then, otherwise) = if holds { (new, old) } else { (old, new) };
+            new = self.select(condition, then, otherwise, at)?;
+        }
+        Ok(new)
+    }
+
+    /// The uniform `value` if the host's conditions lead here, and else `harmless`. A check of it
+    /// respects a guard such as `if t < 3`.
+    pub(super) fn where_reached(&mut self, mut value: Element, harmless: Element) -> Element {
+        let nodes = self.builder.nodes();
+        for &Mask { condition, holds } in &self.masks {
+            if nodes.is_uniform(condition.node) {
+                let (then, otherwise) = if holds { (value, harmless) } else { (harmless, value) };
+                value = nodes.apply(Op::Select, &[condition, then, otherwise]);
+            }
+        }
+        value
+    }
+}
