@@ -4,8 +4,9 @@ use super::subscripts::Access;
 use super::writes::Change;
 use super::{Lowerer, Mask, loans};
 use crate::check::ir::Position;
-use crate::error::{Fallible, Source, all};
+use crate::error::{Fallible, Source, all, line};
 use crate::tree::Tree;
+use std::rc::Rc;
 use stencil_compiler::graph::{Element, GridId, NodeId, Span, Subscript};
 use stencil_compiler::number::{Op, Type, Value};
 
@@ -42,8 +43,13 @@ impl<'a> Lowerer<'a, '_> {
                 let message = "a scattered point lies between cells, so it can only be added to";
                 self.errors.advise(change.left, message, "write `+=` or `-=`")
             })?;
-            self.builder.spread(span, grid, (&points, &shift), when, addend);
-            Ok(addend)
+            let (points, shift, left) = (points.clone(), shift.clone(), change.left);
+            let make = move |lowerer: &mut Lowerer<'a, '_>| {
+                lowerer.builder.set_line(line(left));
+                lowerer.builder.spread(span, grid, (&points, &shift), when, addend);
+                Ok(addend)
+            };
+            self.change(grid, Rc::new(make))
         });
         added.collect()
     }

@@ -1,7 +1,7 @@
 //! No branch of an `if` sees another's writes.
 
 use super::line;
-use stencil_runtime::{Grid, Result, stencil};
+use stencil_runtime::{Grid, Points, Result, stencil};
 use stencil_tests::on_every_device;
 
 stencil! {
@@ -31,6 +31,13 @@ stencil! {
                     u ^= u[i + 2];
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn spread_or_sample(u: &mut Grid<f64, 1>, seen: &mut Grid<f64, 1>, at: &Points<1>) -> Result<()> {
+        forall s in at {
+            if s == 0 { u[at[s]] += 8.0; } else { seen[s] = u[at[s]]; u[at[s]] += 100.0; }
         }
         Ok(())
     }
@@ -84,6 +91,16 @@ fn what_two_branches_add_to_one_cell_both_counts() {
         let mut u = line(device, &[1.0, 10.0, 100.0, 1000.0, 0.0])?;
         hand_on(&mut u, &line(device, &[0.0, 1.0, -1.0, -1.0, 0.0])?)?;
         assert_eq!(u.to_vec()?, [1.0, 110.0, 1110.0, 1000.0, 0.0]);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_branch_does_not_see_what_another_spreads() {
+    on_every_device(|device| {
+        let (mut u, mut seen) = (line(device, &[1.0, 2.0])?, Grid::zeros(device, [2])?);
+        spread_or_sample(&mut u, &mut seen, &Points::from_vec(device, vec![[1.0]; 2])?)?;
+        assert_eq!((u.to_vec()?, seen.to_vec()?), (vec![1.0, 110.0], vec![0.0, 2.0]));
         Ok(())
     });
 }
