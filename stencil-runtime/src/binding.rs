@@ -125,7 +125,7 @@ impl<'a> Totals<'a> {
         for (binding, GridInfo { name, .. }) in for_each_grid(bindings).zip(&graph.grids) {
             let Lent::Total(ty, bytes) = &binding.0 else { continue };
             let allocate = || device.allocate(one_cell(*ty).bytes(), format_args!("in `{program}`: `{name}`"));
-            let mut buffer = device.memory().take_total().map_or_else(allocate, Ok)?;
+            let mut buffer = device.memory().take_spare(one_cell(*ty).bytes()).map_or_else(allocate, Ok)?;
             let outcome = device.engine().upload(bytes, &mut buffer, Rows::first_bytes(ty.size()));
             outcome.map_err(|failure| device.error_in(program, failure))?;
             buffers.push(buffer);
@@ -143,7 +143,7 @@ impl<'a> Totals<'a> {
             let outcome = device.engine().download(buffer, Rows::first_bytes(ty.size()), bytes);
             outcome.map_err(|failure| device.error_in(program, failure))?;
         }
-        device.memory().keep_totals(buffers);
+        buffers.into_iter().for_each(|buffer| device.memory().keep_spare(buffer));
         Ok(())
     }
 }

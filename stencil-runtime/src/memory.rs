@@ -57,8 +57,9 @@ pub(crate) struct Memory {
     peak: AtomicUsize,
     limit: AtomicUsize,
     pool: Mutex<HashMap<usize, SizeClass>>,
-    /// Buffers of one cell, for the host variables that segments reduce into.
-    totals: Mutex<Vec<Buffer>>,
+    /// Buffers of no grid's size: patches, and the cells of the host variables that segments reduce into.
+    /// Their sizes are powers of two, so there are few.
+    others: Mutex<Vec<Buffer>>,
 }
 
 impl Default for Memory {
@@ -68,7 +69,7 @@ impl Default for Memory {
             peak: 0.into(),
             limit: usize::MAX.into(),
             pool: Mutex::default(),
-            totals: Mutex::default(),
+            others: Mutex::default(),
         }
     }
 }
@@ -100,33 +101,27 @@ impl Memory {
             pool.remove(&bytes);
         }
         if pool.is_empty() {
-            self.totals.lock().unwrap().clear();
+            self.others.lock().unwrap().clear();
         }
     }
 
     /// A buffer that an earlier call left. It holds whatever that call put there.
     pub fn take_spare(&self, bytes: usize) -> Option<Buffer> {
-        self.pool.lock().unwrap().get_mut(&bytes)?.spares.pop()
+        let pooled = self.pool.lock().unwrap().get_mut(&bytes).and_then(|class| class.spares.pop());
+        pooled.or_else(|| self.others.lock().unwrap().extract_if(.., |other| other.lease.bytes == bytes).next())
     }
 
+    /// It is kept for as long as the device has a grid of its size; or if it has none now, any grid.
     pub fn keep_spare(&self, buffer: Buffer) {
-        if let Some(class) = self.pool.lock().unwrap().get_mut(&buffer.lease.bytes) {
-            class.spares.push(buffer);
+        match self.pool.lock().unwrap().get_mut(&buffer.lease.bytes) {
+            Some(class) => class.spares.push(buffer),
+            None if buffer.lease.bytes.is_power_of_two() => self.others.lock().unwrap().push(buffer),
+            None => {}
         }
     }
 
-    /// Like [`Memory::take_spare`], for one cell of any type.
-    pub fn take_total(&self) -> Option<Buffer> {
-        self.totals.lock().unwrap().pop()
-    }
-
-    /// These are kept for as long as the device has any grid.
-    pub fn keep_totals(&self, buffers: Vec<Buffer>) {
-        self.totals.lock().unwrap().extend(buffers);
-    }
-
     pub fn free_spares(&self) {
-        self.totals.lock().unwrap().clear();
+        self.others.lock().unwrap().clear();
         self.pool.lock().unwrap().values_mut().for_each(|class| class.spares.clear());
     }
 

@@ -17,6 +17,8 @@ use stencil_compiler::distribute::{Relocatable, Setting};
 use stencil_compiler::emit::rust::Recipe;
 use stencil_compiler::graph::Node;
 use stencil_compiler::number::{Type, Value};
+#[cfg(feature = "kernels")]
+use stencil_compiler::storage::Footprint;
 
 /// Runs the segments that have no grid, but only reduce into host variables.
 static HOST: LazyLock<Device> = LazyLock::new(|| Device::new(Box::new(Cpu::default())));
@@ -38,6 +40,8 @@ struct Decoded {
     checks: Checks,
     /// The position and type of each host value that is used.
     hosts: Vec<(usize, Type)>,
+    #[cfg(feature = "kernels")]
+    footprints: OnceLock<Vec<Footprint>>,
 }
 
 impl Segment {
@@ -94,6 +98,13 @@ impl Segment {
         blake3::hash(self.bytes).to_string()
     }
 
+    /// What each stage of the frozen graph reads.
+    #[cfg(feature = "kernels")]
+    pub(crate) fn footprints(&self) -> &[Footprint] {
+        let Decoded { footprints, artifact: Artifact { frozen, .. }, .. } = self.decoded();
+        footprints.get_or_init(|| frozen.stages.iter().map(|stage| Footprint::of(frozen, stage)).collect())
+    }
+
     pub(crate) fn artifact(&self) -> &Artifact {
         &self.decoded().artifact
     }
@@ -121,7 +132,13 @@ impl Decoded {
             Node::Host(position) => Some((position, nodes.ty(id))),
             _ => None,
         });
-        Decoded { hosts: hosts.collect(), checks: Checks::new(&artifact.written), artifact }
+        Decoded {
+            hosts: hosts.collect(),
+            checks: Checks::new(&artifact.written),
+            artifact,
+            #[cfg(feature = "kernels")]
+            footprints: OnceLock::new(),
+        }
     }
 
     /// Kernels trust the graph about every type and rank, so memory safety rests on this.

@@ -50,6 +50,31 @@ impl Cells {
         }
     }
 
+    /// The same box, with another range along `axis`.
+    pub(crate) fn with(&self, axis: usize, range: Range<i64>) -> Cells {
+        let mut cells = self.clone();
+        cells.0[axis] = range;
+        cells
+    }
+
+    /// Boxes in the `whole` grid that hold whatever the rules lead to from these cells. Some may be empty.
+    pub(crate) fn folded(&self, whole: &Cells, is_periodic: impl Fn(usize) -> bool) -> Vec<Cells> {
+        let mut boxes = vec![self.intersection(whole)];
+        for (axis, range) in self.iter().enumerate() {
+            let extent = whole[axis].end;
+            let [before, after] =
+                [range.start.saturating_neg(), range.end.saturating_sub(extent)].map(|cells| cells.clamp(0, extent));
+            // A mirror reaches one cell further than it is read.
+            let image = |cells: i64| if cells > 0 { extent.min(cells + 1) } else { 0 };
+            let [front, back] = if is_periodic(axis) { [after, before] } else { [image(before), image(after)] };
+            let images = [0..front, extent - back..extent].into_iter().filter(|image| !image.is_empty());
+            let images: Vec<Cells> =
+                images.flat_map(|image| boxes.iter().map(move |cells| cells.with(axis, image.clone()))).collect();
+            boxes.extend(images);
+        }
+        boxes
+    }
+
     /// Its cells that are not in `hole`, as boxes that do not overlap.
     pub fn without(self, hole: &Cells) -> Vec<Cells> {
         let inner = self.intersection(hole);

@@ -4,8 +4,14 @@ use super::Cells;
 use crate::graph::MAX_RANK;
 use crate::number::Type;
 
-/// Rows start on multiples of this many bytes, so that wide loads and stores are aligned.
+/// Long rows start on multiples of this many bytes, so that wide loads and stores are aligned.
 const ROW_ALIGNMENT: usize = 128;
+
+/// Rows of fewer cells have no padding, so that engines can take many of them as one.
+const SHORT_ROW: usize = 16;
+
+/// Padding and gaps take at most one part in so many of the cells' own memory.
+const CELLS_PER_PADDING: usize = 4;
 
 /// Rows or planes that are a multiple of this many bytes apart fall into few sets of a CPU's caches.
 const ALIASING_STRIDE: usize = 2048;
@@ -13,7 +19,7 @@ const ALIASING_STRIDE: usize = 2048;
 /// Three eighths of a way of a second-level cache.
 const MOST_STAGGER: usize = 24 << 10;
 
-/// The shape of a grid and the place of its cells in a buffer: row-major, with padded rows.
+/// The shape of a grid and the place of its cells in a buffer: row-major, with rows padded as far as that is cheap.
 /// Kernels may read and write the padding, which holds nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
@@ -29,12 +35,13 @@ impl Layout {
     /// The layout of a grid of at least one axis, or `None` if its size overflows.
     pub fn new(ty: Type, shape: &[usize]) -> Option<Layout> {
         let (&width, outer) = shape.split_last()?;
-        let pitch = width.checked_next_multiple_of(ROW_ALIGNMENT / ty.size())?;
+        let line = ROW_ALIGNMENT / ty.size();
+        let pitch = if outer.is_empty() { width.checked_next_multiple_of(line)? } else { pitch(width, line) };
         // An empty axis counts as one cell here, so that every stride fits too.
         let bound =
             outer.iter().try_fold(pitch.max(1).checked_mul(ty.size())?, |bytes, &n| bytes.checked_mul(n.max(1)))?;
-        isize::try_from(bound).ok()?;
-        let bytes = if shape.contains(&0) { (pitch * ty.size()).max(ROW_ALIGNMENT) } else { bound };
+        isize::try_from(bound.checked_next_multiple_of(ROW_ALIGNMENT)?).ok()?;
+        let bytes = if shape.contains(&0) { pitch.max(1) * ty.size() } else { bound }.next_multiple_of(ROW_ALIGNMENT);
         Some(Layout { ty, shape: shape.to_vec(), pitch, gaps: [0; MAX_RANK], bytes })
     }
 
@@ -45,8 +52,11 @@ impl Layout {
             let bytes = layout.stride(axis) * ty.size();
             if bytes.is_multiple_of(ALIASING_STRIDE) {
                 let gap = (((bytes / 32).min(MOST_STAGGER) / ROW_ALIGNMENT).saturating_sub(1) | 1) * ROW_ALIGNMENT;
-                layout.gaps[axis] = gap / ty.size();
-                layout.bytes += gap * shape[..=axis].iter().product::<usize>();
+                let (own, total) = (layout.cell_count() * ty.size(), gap * shape[..=axis].iter().product::<usize>());
+                if layout.bytes - own + total <= own / CELLS_PER_PADDING {
+                    layout.gaps[axis] = gap / ty.size();
+                    layout.bytes += total;
+                }
             }
         }
         isize::try_from(layout.bytes).is_ok().then_some(layout)
@@ -77,6 +87,11 @@ impl Layout {
         self.pitch + self.shape.len().checked_sub(2).map_or(0, |rows| self.gaps[rows])
     }
 
+    /// Every row starts at a multiple of this many cells, a power of two up to 16.
+    pub fn alignment(&self) -> u32 {
+        1 << (self.pitch | 16).trailing_zeros()
+    }
+
     /// Cells between neighbours along `axis`. In an empty grid every stride but the last is zero,
     /// so that an index clamped along each axis stays inside the buffer.
     pub fn stride(&self, axis: usize) -> usize {
@@ -93,8 +108,29 @@ impl Layout {
         index.iter().enumerate().map(|(axis, i)| i * self.stride(axis)).sum()
     }
 
-    /// The size of the buffer, which is never zero.
+    /// The size of the buffer, a positive multiple of 128.
     pub fn bytes(&self) -> usize {
         self.bytes
+    }
+}
+
+/// `width`, rounded up to a multiple of the greatest power of two, up to `line`, that wastes little.
+fn pitch(width: usize, line: usize) -> usize {
+    let padded = (0..=line.ilog2()).rev().filter_map(|power| width.checked_next_multiple_of(1 << power));
+    padded.filter(|_| width >= SHORT_ROW).find(|pitch| pitch - width <= width / CELLS_PER_PADDING).unwrap_or(width)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_of_any_length_take_at_most_a_quarter_more() {
+        for (ty, width) in [Type::U8, Type::F32, Type::F64].into_iter().flat_map(|ty| (1..700).map(move |n| (ty, n))) {
+            let layout = Layout::staggered(ty, &[8, 16, 128, width]).unwrap();
+            assert!(4 * layout.bytes() <= 5 * layout.cell_count() * ty.size(), "{layout:?}");
+            assert!(if width < SHORT_ROW { layout.pitch() == width } else { layout.alignment() >= 4 }, "{layout:?}");
+            assert!(width * ty.size() < 512 || (layout.pitch() * ty.size()).is_multiple_of(128), "{layout:?}");
+        }
     }
 }

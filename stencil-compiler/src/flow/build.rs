@@ -38,6 +38,7 @@ impl Flow {
             outputs: Vec::new(),
             transient: Vec::new(),
             terms: Vec::new(),
+            alignment: u32::MAX,
         };
         let mut assembly = Assembly::new(graph, flow, run);
 

@@ -15,6 +15,7 @@ mod tests;
 pub use homes::Homes;
 pub use schedule::Timing;
 
+use crate::call::Layout;
 use crate::graph::{Element, Gather, GridId, MAX_RANK, Offset, Version};
 use crate::number::{Op, Type};
 use std::collections::BTreeSet;
@@ -176,6 +177,8 @@ pub(crate) struct Flow {
     pub transient: Vec<(Version, usize)>,
     /// The step of each reduction's term.
     pub terms: Vec<usize>,
+    /// The cells that the rows of all its grids are aligned to. No access to them is wider.
+    pub alignment: u32,
 }
 
 /// Cells before and after.
@@ -191,6 +194,21 @@ impl Flow {
     pub fn with_transient(self, results: impl Iterator<Item = (Version, usize)>) -> Flow {
         let transient = results.filter(|(result, _)| self.outputs.iter().any(|output| output.0 == *result)).collect();
         Flow { transient, ..self }
+    }
+
+    /// The flow, for grids of these layouts.
+    pub fn aligned_to(self, layouts: &[Layout]) -> Flow {
+        let moved = self.loaded().chain(self.outputs.iter().map(|&(version, _)| version));
+        let alignment = moved.map(|version| layouts[version.grid.0].alignment()).fold(self.alignment, u32::min);
+        Flow { alignment, ..self }
+    }
+
+    /// The versions that it streams from memory.
+    pub fn loaded(&self) -> impl Iterator<Item = Version> {
+        self.steps.iter().filter_map(|step| match step.work {
+            Work::Load(version, _) => Some(version),
+            _ => None,
+        })
     }
 
     pub fn is_transient(&self, output: Version) -> bool {

@@ -65,6 +65,8 @@ pub enum Meaning {
     Overwritable(Version),
     /// The buffer of a version that is made.
     Output(Version),
+    /// The patch that takes the region of a version that is made.
+    Patch(Version),
     /// A buffer of the numbers that did not fit among the parameters.
     Table(Vec<Quantity>),
     /// A buffer of partial totals, by its position among those of the pass.

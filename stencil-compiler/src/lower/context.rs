@@ -4,9 +4,10 @@ use super::Order;
 use crate::boundary::{self, Folded, Rule};
 use crate::call::Layout;
 use crate::frozen::Frozen;
-use crate::graph::{Element, Gather, GridId, Node, NodeId, Offset, Read, Stage, Subscript, Version};
+use crate::graph::{Element, Gather, GridId, Node, NodeId, Offset, Read, Subscript, Version};
 use crate::kernel::{Address, Area, Builder, Coordinate, Group, Meaning, Memory, Operand, Quantity};
 use crate::number::{Arithmetic, Op, Type, Value};
+use crate::plan::Pass;
 use std::collections::HashMap;
 
 /// Whether the cells that a value reads are known to be inside their grids.
@@ -27,18 +28,21 @@ pub(super) struct Context<'a> {
     index_type: Type,
     /// The versions that an output may overwrite.
     pub overwritable: Vec<Version>,
+    /// The outputs whose region goes to a patch.
+    pub patched: &'a [Version],
 }
 
 impl<'a> Context<'a> {
     pub fn new(graph: &'a Frozen, layouts: &'a [Layout], group: Option<Group>) -> Context<'a> {
         let index_type = if group.is_some() { Type::I32 } else { Type::I64 };
-        Context { code: Builder::new(group), graph, layouts, index_type, overwritable: Vec::new() }
+        Context { code: Builder::new(group), graph, layouts, index_type, overwritable: Vec::new(), patched: &[] }
     }
 
     /// For a kernel of one stage, whose outputs may be in place.
-    pub fn untiled(graph: &'a Frozen, layouts: &'a [Layout], stage: &Stage) -> Context<'a> {
+    pub fn untiled(graph: &'a Frozen, layouts: &'a [Layout], pass: &'a Pass) -> Context<'a> {
         Context {
-            overwritable: stage.changes().map(|(_, previous)| previous).collect(),
+            overwritable: graph.stages[pass.stages.start].changes().map(|(_, previous)| previous).collect(),
+            patched: &pass.patched,
             ..Context::new(graph, layouts, None)
         }
     }
@@ -122,6 +126,22 @@ impl<'a> Context<'a> {
 
     pub fn output(&mut self, version: Version) -> Memory {
         self.code.buffer(Meaning::Output(version), self.graph.grids[version.grid.0].ty)
+    }
+
+    /// Where the new value of a `cell` in the region of `stage` goes.
+    pub fn destination(&mut self, version: Version, stage: usize, cell: &[Operand]) -> Address {
+        if !self.patched.contains(&version) {
+            let memory = self.output(version);
+            return self.address(memory, version.grid, cell, Offset::ZERO);
+        }
+        let mut index = Operand::Constant(Value::I64(0));
+        for (axis, &own) in cell.iter().enumerate() {
+            let [start, end] = self.bounds(Area::Region(stage), axis);
+            let [length, distance] = [end, own].map(|to| self.code.index(Op::Sub, to, start));
+            index = self.code.mul_add(index, length, distance);
+        }
+        let memory = self.code.buffer(Meaning::Patch(version), self.graph.grids[version.grid.0].ty);
+        Address { memory, index, offset: 0 }
     }
 
     /// The cell at `offset` from `cell`. Cells at different offsets share all but one addition.

@@ -6,6 +6,7 @@ use crate::call::Layout;
 use crate::frozen::Frozen;
 use crate::kernel::{Area, Coordinate, Kernel, Operand, Quantity};
 use crate::number::{Op, Type};
+use crate::plan::Pass;
 
 /// The boxes of one launch: one for each face of a grid.
 pub(crate) fn box_count(rank: usize) -> usize {
@@ -13,9 +14,9 @@ pub(crate) fn box_count(rank: usize) -> usize {
 }
 
 /// The launch's groups along y are its boxes. Each has few enough cells to count them in an `i32`.
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Kernel {
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Kernel {
+    let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let rank = graph.stages[position].rank();
-    let mut context = Context::untiled(graph, layouts, &graph.stages[position]);
     let code = &mut context.code;
     let chosen = code.place(Coordinate::Group, 1);
     let mut bound = |axis: usize, end: usize| {

@@ -27,12 +27,12 @@ pub fn generate(graph: &Frozen, layouts: &[Layout], passes: &[Pass], dialect: Di
         let stage = pass.stages.start;
         let kernel = match &pass.shape {
             Shape::Plain(_) => match &graph.stages[stage].scatter {
-                Some(scatter) => scatter::kernel(graph, layouts, stage, scatter),
-                None => plain::kernel(graph, layouts, stage),
+                Some(scatter) => scatter::kernel(graph, layouts, pass, scatter),
+                None => plain::kernel(graph, layouts, pass),
             },
-            Shape::Frame => frame::kernel(graph, layouts, stage),
+            Shape::Frame => frame::kernel(graph, layouts, pass),
             Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
-            Shape::Reduce => reduce::kernel(graph, layouts, stage),
+            Shape::Reduce => reduce::kernel(graph, layouts, pass),
             Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan).with_reciprocals(dialect),
             Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan).with_reciprocals(dialect),
         };

@@ -8,10 +8,11 @@ use crate::frozen::Frozen;
 use crate::graph::{Element, Offset, Stage};
 use crate::kernel::{Area, Builder, Coordinate, Kernel, Operand, Quantity};
 use crate::number::{Op, Type};
+use crate::plan::Pass;
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Kernel {
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Kernel {
+    let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let stage = &graph.stages[position];
-    let mut context = Context::untiled(graph, layouts, stage);
 
     // The last three axes lie along the launch's z, y and x. Items stride on where a launch is
     // too small for the window.
@@ -55,26 +56,26 @@ pub(super) fn visit(context: &mut Context, position: usize, cell: &[Operand], re
     let stage = &context.graph.stages[position];
     // Only a copy makes the window larger than the region.
     if stage.updates.is_empty() {
-        return update(context, stage, cell, rest);
+        return update(context, position, cell, rest);
     }
     let tests: Vec<Operand> =
         (0..stage.rank()).map(|axis| context.in_area(Area::Region(position), axis, cell[axis])).collect();
     let in_region = context.code.all(tests);
     context.code.open();
-    update(context, stage, cell, rest);
+    update(context, position, cell, rest);
     let then = context.code.close();
     context.code.open();
     keep(context, stage, cell);
     context.code.close_else(in_region, then);
 }
 
-fn update(context: &mut Context, stage: &Stage, cell: &[Operand], rest: Rest<'_>) {
+fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'_>) {
+    let stage = &context.graph.stages[position];
     let roots: Vec<Element> = stage.values().collect();
     let compute = |context: &mut Context, reads: Reads| {
         let values = context.evaluate(&roots, cell, reads);
         for (update, &value) in stage.updates.iter().zip(&values) {
-            let memory = context.output(update.version);
-            let address = context.address(memory, update.version.grid, cell, Offset::ZERO);
+            let address = context.destination(update.version, position, cell);
             context.code.store(address, &[value]);
         }
         rest(context, &values[stage.updates.len()..]);

@@ -11,6 +11,7 @@ use crate::frozen::Frozen;
 use crate::graph::{Offset, Reduction, Target};
 use crate::kernel::{Address, Area, Coordinate, Kernel, Level, Meaning, Operand, Quantity, Slot, Variable};
 use crate::number::{Op, Reducer, Total, Type};
+use crate::plan::Pass;
 
 /// A [`Total`] in variables.
 pub(super) struct Tally {
@@ -110,9 +111,9 @@ pub(super) fn folds(graph: &Frozen, position: usize) -> impl Iterator<Item = Ker
     graph.stages[position].reductions.iter().enumerate().map(move |reduction| fold(graph, position, reduction))
 }
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize) -> Kernel {
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Kernel {
+    let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let stage = &graph.stages[position];
-    let mut context = Context::untiled(graph, layouts, stage);
     let item = Item::new(&mut context, stage.rank());
     context.code.open();
     let tallies: Vec<Tally> = stage.reductions.iter().map(|reduction| Tally::new(&mut context, reduction)).collect();

@@ -9,9 +9,10 @@ use crate::frozen::Frozen;
 use crate::graph::{Offset, Scatter};
 use crate::kernel::{Address, Area, Kernel, Meaning, Operand};
 use crate::number::{Arithmetic, Op, Type};
+use crate::plan::Pass;
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], position: usize, scatter: &Scatter) -> Kernel {
-    let mut context = Context::untiled(graph, layouts, &graph.stages[position]);
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, scatter: &Scatter) -> Kernel {
+    let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let [first_point, _] = context.bounds(Area::Region(position), 0);
     let memory = context.code.buffer(Meaning::Additions(position), Type::I64);
     let number_at =

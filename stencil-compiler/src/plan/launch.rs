@@ -88,7 +88,7 @@ impl Round {
         at_steps.max().unwrap_or(0)
     }
 
-    /// The launches of one round, at the step of `uniforms`. If it `is_repeated` at once, it leaves out what the next
+    /// The launches of each pass, at the step of `uniforms`. A round that `is_repeated` at once leaves out what the next
     /// overwrites. Groups whose size is given at launch shrink to their kernel's `max_group_size`.
     pub fn launches<'a>(
         &'a self,
@@ -96,9 +96,9 @@ impl Round {
         (storage, windows): (&Storage, &Windows),
         is_repeated: bool,
         max_group_size: impl Fn(usize) -> u32,
-    ) -> Vec<Launch<'a>> {
-        let mut launches = Vec::new();
-        for (pass, kernel) in self.passes.iter().zip(self.main_kernels()) {
+    ) -> impl Iterator<Item = Vec<Launch<'a>>> {
+        self.passes.iter().zip(self.main_kernels()).map(move |(pass, kernel)| {
+            let mut launches = Vec::new();
             let mut launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
             if let (Shape::Stream(_, flow), true) = (&pass.shape, is_repeated) {
                 let regions = flow.transient.iter().map(|&(_, stage)| uniforms.region(&self.graph.stages[stage]));
@@ -109,8 +109,8 @@ impl Round {
                 None if launch.window.is_empty() => {}
                 None => launch.expand(pass, &max_group_size, &mut launches),
             }
-        }
-        launches
+            launches
+        })
     }
 }
 
@@ -125,10 +125,7 @@ impl<'a> Launch<'a> {
         let stage = &round.graph.stages[pass.stages.start];
         let copied: Vec<Version> = match &pass.shape {
             Shape::Stream(_, flow) => flow.outputs.iter().map(|&(version, _)| version).collect(),
-            _ => (stage.updates.iter())
-                .filter(|update| storage.buffer(update.version) != storage.buffer(update.previous))
-                .map(|update| update.version)
-                .collect(),
+            _ => (stage.updates.iter()).filter(|update| storage.copies(update)).map(|update| update.version).collect(),
         };
         let grids = copied.iter().map(|version| call.layouts[version.grid.0].cells());
         let region = Some(uniforms.region(stage)).filter(|_| !matches!(pass.shape, Shape::Stream(..)));

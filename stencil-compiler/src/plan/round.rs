@@ -3,12 +3,12 @@
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
 use super::{Frame, Mapping, March, Part, Plain, Plan, Stream, Windows, entry, mapper};
 use crate::call::{Call, Cells, Layout, Uniforms};
-use crate::flow::{Flow, Work};
+use crate::flow::Flow;
 use crate::frozen::Frozen;
 use crate::graph::{Stage, Version};
 use crate::kernel::{Dialect, Module};
 use crate::lower::{self, Tile};
-use crate::storage::{Footprint, Traffic};
+use crate::storage::{Footprint, Storage, Traffic};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
@@ -55,9 +55,20 @@ impl Shape {
 pub struct Pass {
     pub(crate) stages: Range<usize>,
     pub(crate) shape: Shape,
+    /// The versions whose regions it computes in patches.
+    pub(crate) patched: Vec<Version>,
 }
 
 impl Pass {
+    fn of(stages: Range<usize>, shape: Shape) -> Pass {
+        Pass { stages, shape, patched: Vec::new() }
+    }
+
+    /// The position of its first stage in the round's graph.
+    pub fn first_stage(&self) -> usize {
+        self.stages.start
+    }
+
     /// The word by which reports and profilers know its kernel.
     pub(crate) fn kind(&self, graph: &Frozen) -> &'static str {
         match self.shape {
@@ -77,7 +88,9 @@ impl Pass {
         let shape = match &part.mapping {
             Mapping::Plain(plain) => Shape::plain(stage, *plain),
             Mapping::March(march) if tiling.marches(first) => {
-                Shape::March(march.clone(), tiling.flow(stages.clone()).timed_for_reloading())
+                let flow = tiling.flow(stages.clone()).timed_for_reloading();
+                // An item's cells must not run on into the next row.
+                Shape::March(March { cells: march.cells.min(flow.alignment), ..march.clone() }, flow)
             }
             &Mapping::Stream(stream) if tiling.streams(stages.clone()) => {
                 while stages.len() < part.stages as usize && tiling.streams(first..stages.end + 1) {
@@ -87,7 +100,7 @@ impl Pass {
             }
             _ => Shape::plain(stage, Plain::USUAL),
         };
-        Ok(Pass { stages, shape })
+        Ok(Pass::of(stages, shape))
     }
 }
 
@@ -108,11 +121,8 @@ pub struct Round {
 impl Round {
     /// The round of one step in plain kernels, which suits every call.
     pub fn plain(graph: &Frozen, plain: Plain) -> Round {
-        let passes = graph
-            .stages
-            .iter()
-            .enumerate()
-            .map(|(at, stage)| Pass { stages: at..at + 1, shape: Shape::plain(stage, plain) });
+        let passes =
+            graph.stages.iter().enumerate().map(|(at, stage)| Pass::of(at..at + 1, Shape::plain(stage, plain)));
         Round::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect())
     }
 
@@ -126,6 +136,21 @@ impl Round {
         }
     }
 
+    /// The same, with patches for the regions that are small in `call`.
+    fn with_patches(mut self, call: &Call) -> Round {
+        let first = Uniforms::new(&self.graph, call);
+        for pass in self.passes.iter_mut().filter(|pass| matches!(pass.shape, Shape::Plain(_) | Shape::Reduce)) {
+            let (stage, footprint) = (&self.graph.stages[pass.stages.start], &self.footprints[pass.stages.start]);
+            pass.patched = footprint.patched(&self.graph, stage, call, &first);
+        }
+        self
+    }
+
+    /// Whether any of its kernels writes to a patch, which those of [`Round::plain`] never do.
+    pub fn has_patches(&self) -> bool {
+        self.passes.iter().any(|pass| !pass.patched.is_empty())
+    }
+
     /// The round of `plan`. It gives right results for every call with the same layouts.
     pub fn new(graph: &Frozen, call: &Call, plan: &Plan) -> Result<Round, Unfit> {
         if !has_valid_sizes(plan) {
@@ -136,7 +161,7 @@ impl Round {
         if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_framed)
             && let Some((graph, frame)) = Frame::new(&tiling)
         {
-            return Round::framed(plan, graph, frame, stream);
+            return Round::framed(plan, (graph, call), frame, stream);
         }
         let mut passes: Vec<Pass> = Vec::new();
         let mut first = 0;
@@ -145,17 +170,16 @@ impl Round {
             passes.push(Pass::new(&tiling, first, part)?);
             first = passes[passes.len() - 1].stages.end;
         }
-        Ok(Round::of(plan.clone(), graph, passes))
+        Ok(Round::of(plan.clone(), graph, passes).with_patches(call))
     }
 
-    fn framed(plan: &Plan, graph: Frozen, frame: Frame, stream: Stream) -> Result<Round, Unfit> {
-        let core = Pass { stages: 0..frame.core_stages, shape: Shape::stream(stream, frame.flow(&graph))? };
-        let others = graph.stages.iter().enumerate().skip(frame.core_stages).map(|(at, stage)| Pass {
-            stages: at..at + 1,
-            shape: if frame.confines(stage) { Shape::Frame } else { Shape::Plain(Plain::USUAL) },
+    fn framed(plan: &Plan, (graph, call): (Frozen, &Call), frame: Frame, stream: Stream) -> Result<Round, Unfit> {
+        let core = Pass::of(0..frame.core_stages, Shape::stream(stream, frame.flow(&graph, &call.layouts))?);
+        let others = graph.stages.iter().enumerate().skip(frame.core_stages).map(|(at, stage)| {
+            Pass::of(at..at + 1, if frame.confines(stage) { Shape::Frame } else { Shape::Plain(Plain::USUAL) })
         });
         let passes = [core].into_iter().chain(others).collect();
-        Ok(Round { frame: Some(frame), ..Round::of(plan.clone(), graph, passes) })
+        Ok(Round { frame: Some(frame), ..Round::of(plan.clone(), graph, passes) }.with_patches(call))
     }
 
     /// Whether it takes less time among others than alone: it then stores less, or the host lays out its frame
@@ -207,7 +231,7 @@ impl Round {
     }
 
     /// The bytes that its kernels read and write, if each visits a cell once.
-    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, windows: &Windows) -> u64 {
+    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, (storage, windows): (&Storage, &Windows)) -> u64 {
         let of_pass = |pass: &Pass| {
             let stages = &self.graph.stages[pass.stages.clone()];
             let made: BTreeSet<Version> = stages.iter().flat_map(Stage::changes).map(|(version, _)| version).collect();
@@ -225,7 +249,12 @@ impl Round {
             // A sweep names what it reads of its own grids by the version that it makes.
             let is_read = |version: &&Version| !made.contains(version) || matches!(pass.shape, Shape::Sweep);
             let layouts = read.iter().filter(is_read).chain(stored).map(|version| &call.layouts[version.grid.0]);
-            layouts.map(|layout| points.min(layout.cell_count() as u64) * layout.ty().size() as u64).sum::<u64>()
+            let copied = match pass.shape {
+                Shape::Frame | Shape::Stream(..) => 0,
+                _ => storage.copied_bytes(&self.graph, &stages[0], call, uniforms),
+            };
+            let bytes = layouts.map(|layout| points.min(layout.cell_count() as u64) * layout.ty().size() as u64);
+            copied + bytes.sum::<u64>()
         };
         self.passes.iter().map(of_pass).sum()
     }
@@ -236,7 +265,8 @@ impl Round {
             let (stages, footprint) = (&self.graph.stages[pass.stages.clone()], &self.footprints[pass.stages.start]);
             match &pass.shape {
                 Shape::Plain(_) | Shape::Reduce | Shape::Sweep => {
-                    footprint.traffic(&self.graph, &stages[0], call, true)
+                    let traffic = footprint.traffic(&self.graph, &stages[0], call, true);
+                    traffic.within_region(&self.graph, &stages[0], call, &pass.patched)
                 }
                 Shape::Frame => {
                     let mut traffic = footprint.traffic(&self.graph, &stages[0], call, true);
@@ -256,21 +286,12 @@ impl Round {
                     Traffic {
                         reads: reads.collect(),
                         writes: flow.outputs.iter().map(|&(version, _)| (version, None)).collect(),
+                        ..Traffic::default()
                     }
                 }
             }
         };
         self.passes.iter().map(of_pass).collect()
-    }
-}
-
-impl Flow {
-    /// The versions that it streams from memory.
-    pub(super) fn loaded(&self) -> impl Iterator<Item = Version> {
-        self.steps.iter().filter_map(|step| match step.work {
-            Work::Load(version, _) => Some(version),
-            _ => None,
-        })
     }
 }
 

@@ -73,7 +73,7 @@ impl<'a> Tiling<'a> {
         let is_kept = |version: &Version| later.contains(version) || graph.results.contains(version);
         let outputs: Vec<Version> = versions_made(&graph.stages[stages.clone()]).filter(is_kept).collect();
         let transient = storage::transient_results(graph, 0).into_iter().filter(|(result, _)| !later.contains(result));
-        Flow::new(graph, stages, &outputs).with_transient(transient)
+        Flow::new(graph, stages, &outputs).with_transient(transient).aligned_to(&self.call.layouts)
     }
 }
 

@@ -59,7 +59,7 @@ impl Room {
             let traffic: Vec<Traffic> =
                 graph.stages.iter().map(|stage| Traffic::of_stage(graph, stage, call)).collect();
             let mut spares = Vec::new();
-            Storage::assign(graph, &traffic, &call.layouts, &mut spares);
+            Storage::assign(graph, &traffic, call, &mut spares);
             spares
         };
         let running = calls.iter().zip(&schedule.jobs).filter(|(_, placed)| !placed.job.target.is_empty());

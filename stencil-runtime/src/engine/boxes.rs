@@ -1,6 +1,7 @@
 //! Copies of boxes of cells that stay on the device.
 
 use crate::grid::part;
+use stencil_compiler::call::{Cells, Layout};
 use stencil_compiler::number::Type;
 
 /// Where a box lies in a buffer, in cells. Its rows are unbroken.
@@ -8,6 +9,14 @@ use stencil_compiler::number::Type;
 pub(crate) struct Place {
     pub first: usize,
     pub strides: Vec<usize>,
+}
+
+impl Place {
+    /// That of `cells`, which are inside a grid of this layout.
+    pub fn in_grid(layout: &Layout, cells: &Cells) -> Place {
+        let strides: Vec<usize> = (0..cells.len()).map(|axis| layout.stride(axis)).collect();
+        Place { first: cells.iter().zip(&strides).map(|(range, stride)| range.start as usize * stride).sum(), strides }
+    }
 }
 
 /// A box that lies inside both buffers.
@@ -30,8 +39,15 @@ impl BoxCopy<'_> {
         })
     }
 
+    #[cfg(feature = "mpi")]
     pub fn on_host(&self, from: &[u8], to: &mut [u8]) {
-        let (&width, outer) = self.lengths.split_last().expect("a box has an axis");
+        let (&(mut width), mut outer) = self.lengths.split_last().expect("a box has an axis");
+        // Rows with no gaps between them in either buffer go as one.
+        while let [rest @ .., rows] = outer
+            && [self.from, self.to].iter().all(|place| place.strides[rest.len()] == width)
+        {
+            (width, outer) = (width * rows, rest);
+        }
         let (size, rows) = (self.ty.size(), part::whole(outer));
         let starts = |place: &Place| {
             let (first, lines) = (place.first, part::lines(&rows, &place.strides[..outer.len()]));

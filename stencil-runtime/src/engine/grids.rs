@@ -137,6 +137,11 @@ impl TimeLoop<'_, '_> {
         }
     }
 
+    /// Has two buffers take each other's numbers.
+    pub fn exchange(&mut self, [a, b]: [usize; 2]) {
+        self.places.swap(a, b);
+    }
+
     /// Makes the results of a round the initial versions of the next.
     pub fn end_round(&mut self, storage: &Storage) {
         storage.renumber(&mut self.places);

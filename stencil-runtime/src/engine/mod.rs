@@ -1,6 +1,6 @@
 //! The ways to run a segment.
 
-#[cfg(feature = "mpi")]
+#[cfg(feature = "kernels")]
 mod boxes;
 pub(crate) mod cpu;
 #[cfg(feature = "kernels")]
@@ -9,7 +9,7 @@ mod grids;
 mod host;
 mod reference;
 
-#[cfg(feature = "mpi")]
+#[cfg(feature = "kernels")]
 pub(crate) use boxes::{BoxCopy, Place};
 #[cfg(feature = "kernels")]
 pub(crate) use gpu::Gpu;

@@ -81,8 +81,11 @@ pub(crate) fn transfers(layout: &Layout, part: &Part) -> impl Iterator<Item = (R
     let (left, width) = (columns.start * size, columns.len() * size);
     let strides: Vec<usize> = (0..outer.len()).map(|axis| layout.stride(axis) * size).collect();
     lines(outer, &strides).enumerate().map(move |(number, Line { start, count, stride })| {
-        // Drivers limit the pitch, and a single row needs none.
-        let rows = Rows { offset: start + left, width, pitch: if count == 1 { width } else { stride }, count };
+        // Rows with no gaps between them go as one, which needs no pitch.
+        let rows = match count == 1 || stride == width {
+            true => Rows { offset: start + left, ..Rows::first_bytes(count * width) },
+            false => Rows { offset: start + left, width, pitch: stride, count },
+        };
         (rows, number * count * width..(number + 1) * count * width)
     })
 }

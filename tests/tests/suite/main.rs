@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod child;
+mod costs;
 mod cpu;
 #[cfg(feature = "mpi")]
 mod distributed;

@@ -1,5 +1,6 @@
 //! How many buffers a program takes, and what happens when there is no room for them.
 
+use crate::costs::devices_that_plan_storage;
 use stencil_runtime::{Device, Error, Grid, Result, stencil};
 use stencil_tests::devices;
 
@@ -31,11 +32,6 @@ const GRID_BYTES: usize = 24 * 32 * size_of::<f64>();
 
 fn ramp(device: &Device) -> Result<Grid<f64, 2>> {
     Grid::from_fn(device, [24, 32], |[i, j]| (i * i + j) as f64)
-}
-
-/// The interpreter takes a fresh array for every version.
-fn devices_that_plan_storage() -> impl Iterator<Item = Device> {
-    devices().into_iter().filter(|device| !device.name().starts_with("reference"))
 }
 
 #[test]

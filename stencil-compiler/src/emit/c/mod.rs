@@ -69,7 +69,7 @@ impl Printer<'_> {
                     format!("{global}const {ty}* {}", spelling.restrict)
                 }
                 Meaning::Overwritable(_) => format!("{global}const {ty}*"),
-                Meaning::Output(_) | Meaning::Partials(..) => format!("{global}{ty}*"),
+                Meaning::Output(_) | Meaning::Patch(_) | Meaning::Partials(..) => format!("{global}{ty}*"),
                 Meaning::LocalMemory => spelling.dynamic_local.to_owned(),
                 Meaning::Number(_) => format!("const {ty}"),
             };

@@ -30,12 +30,14 @@ pub(super) struct Formula<'a> {
     pub rank: usize,
     /// The shared values that earlier layers have stored.
     pub stored: BTreeSet<NodeId>,
+    /// Whether the loop may run on from row to row, so that no index is the same throughout it.
+    pub spans_rows: bool,
 }
 
 impl Formula<'_> {
     /// Whether a value differs from cell to cell of a row. The others are computed before the loop.
     pub fn is_per_cell(&self, node: NodeId) -> bool {
-        self.nodes.varies_along(node, self.rank - 1)
+        (if self.spans_rows { 0 } else { self.rank - 1 }..self.rank).any(|axis| self.nodes.varies_along(node, axis))
     }
 
     pub fn is_loaded(&self, node: NodeId) -> bool {
@@ -94,7 +96,7 @@ impl Formula<'_> {
         let values = self.values(roots.iter().copied());
         let alone = self.cost(&values, roots.len());
         let mut best = (None, alone);
-        for axis in (0..self.rank - 1).filter(|_| values.len() < MOST_VALUES_IN_A_LOOP) {
+        for axis in (0..self.rank - 1).filter(|_| values.len() < MOST_VALUES_IN_A_LOOP && !self.spans_rows) {
             let mut cost = alone;
             let most_rows = piece[axis + MAX_RANK - self.rank].min(MOST_LINES_WRITTEN / roots.len().max(1));
             for rows in [2, 4, 8].into_iter().filter(|&rows| rows <= most_rows) {

@@ -44,6 +44,12 @@ pub struct Recipe {
     pub cost: f64,
     /// What the stage reads.
     pub footprint: Footprint,
+    /// A function can take this many of the last axes as one long row, if all its arrays have the same strides along them.
+    pub joinable_axes: usize,
+    /// Whether its functions load every value for each cell, also indices and what is the same throughout a row.
+    pub spans_rows: bool,
+    /// A recipe that does so, if this one cannot join any rows. Its functions come after those of this one.
+    pub for_short_rows: Option<Box<Recipe>>,
 }
 
 /// An array of numbers, with one for each cell of a piece and its rim.
@@ -65,6 +71,8 @@ pub enum Place {
         /// Values that are never needed at the same time have the same room.
         room: usize,
     },
+    /// Each cell's index along one of the loop's axes, an `i64`.
+    Index(usize),
     /// Where the one of the [`Stage::values`](crate::graph::Stage::values) at this position goes, with a `bool` as a `u8`.
     Value(usize),
 }
@@ -105,6 +113,13 @@ pub struct Bundle {
     pub axis: usize,
     /// How many there are.
     pub rows: usize,
+}
+
+impl Layer {
+    /// How many functions it has.
+    pub fn function_count(&self) -> usize {
+        self.parts.iter().map(|part| 1 + usize::from(part.bundle.is_some())).sum()
+    }
 }
 
 impl Recipe {

@@ -21,6 +21,9 @@ const CACHE_LINE: usize = 64;
 /// Shifts that are farther apart get separate windows, because a window may have to be copied whole.
 const WINDOW_RADIUS: i32 = 8;
 
+/// A longer formula takes too long to compile a second time for short rows.
+const MOST_SPANNING_VALUES: usize = 500;
+
 const ONE_ROW: Bundle = Bundle { axis: 0, rows: 1 };
 
 pub(super) struct Function {
@@ -34,6 +37,7 @@ enum Key {
     Window(NodeId, [i32; MAX_RANK]),
     Shared(NodeId),
     Carried { layer: usize, value: Element },
+    Index(usize),
     Value(usize),
 }
 
@@ -68,8 +72,32 @@ struct Output {
 
 /// The recipe of `stage`, and its functions in order, whose names begin with `prefix`.
 pub(super) fn stage(graph: &Frozen, stage: &Stage, prefix: &str) -> (Recipe, Vec<Function>) {
+    let (mut recipe, mut functions) = loops(graph, stage, prefix, false);
+    if recipe.joinable_axes == 1
+        && stage.rank() > 1
+        && graph.nodes.elements(stage.values()).len() <= MOST_SPANNING_VALUES
+    {
+        let (spanning, more) = loops(graph, stage, &format!("{prefix}_spanning"), true);
+        recipe.for_short_rows = Some(spanning.into());
+        functions.extend(more);
+    }
+    (recipe, functions)
+}
+
+/// How many of the last axes a loop that knows only its own row can run through.
+fn joinable_axes(graph: &Frozen, stage: &Stage) -> usize {
+    let (nodes, last) = (&graph.nodes, stage.rank() - 1);
+    let allowed = |node: NodeId| match (0..=last).rfind(|&axis| nodes.varies_along(node, axis)) {
+        _ if nodes[node] == Node::Index(last) => 1,
+        Some(axis) if axis < last => last - axis,
+        _ => stage.rank(),
+    };
+    nodes.footprint(stage.values()).into_keys().map(allowed).min().unwrap_or(1)
+}
+
+fn loops(graph: &Frozen, stage: &Stage, prefix: &str, spans_rows: bool) -> (Recipe, Vec<Function>) {
     let Sharing { layers: all_values, anchors, piece, cost } =
-        Sharing::choose(&graph.nodes, stage, !graph.is_reuse_off);
+        Sharing::choose(&graph.nodes, stage, !graph.is_reuse_off, spans_rows);
     let (mut requests, mut layers, mut functions) = (Requests::default(), Vec::new(), Vec::new());
     let mut revises = Vec::new();
     for (layer, Values { formula, roots, rim, bundle }) in all_values.iter().enumerate() {
@@ -121,7 +149,21 @@ pub(super) fn stage(graph: &Frozen, stage: &Stage, prefix: &str) -> (Recipe, Vec
     }
     let Requests { places, gathers, uniforms } = requests;
     let (places, footprint) = (places.into_values().collect(), Footprint::of(graph, stage));
-    (Recipe { places, gathers, uniforms, layers, revises, piece, cost, footprint }, functions)
+    let (joinable_axes, for_short_rows) = (if spans_rows { stage.rank() } else { joinable_axes(graph, stage) }, None);
+    let recipe = Recipe {
+        places,
+        gathers,
+        uniforms,
+        layers,
+        revises,
+        piece,
+        cost,
+        footprint,
+        joinable_axes,
+        spans_rows,
+        for_short_rows,
+    };
+    (recipe, functions)
 }
 
 /// Whether `stage` reads `version`, and only at the cell that it computes.
@@ -254,6 +296,10 @@ impl<'l, 'a> Body<'l, 'a> {
                         self.load(window, node, shift)
                     }
                 }
+            }
+            &Node::Index(axis) if self.part.formula.spans_rows => {
+                let place = self.part.requests.place(Key::Index(axis), Place::Index(axis));
+                format!("{}.wrapping_add({})", self.load(place, node, Offset::ZERO), shift[axis])
             }
             &Node::Index(axis) if axis == rank - 1 => format!("row.index_along(column, {})", shift[axis]),
             &Node::Index(axis) => format!("row.index({}, {})", axis + MAX_RANK - rank, shift[axis]),

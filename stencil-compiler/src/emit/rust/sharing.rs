@@ -41,11 +41,11 @@ pub(super) struct Values<'a> {
 
 impl<'a> Sharing<'a> {
     /// The cheapest that is found. An edge stores nothing, since its rim would be larger than itself.
-    pub fn choose(nodes: &'a Nodes, stage: &Stage, may_share: bool) -> Sharing<'a> {
-        let whole = Formula { nodes, rank: stage.rank(), stored: BTreeSet::new() };
+    pub fn choose(nodes: &'a Nodes, stage: &Stage, may_share: bool, spans_rows: bool) -> Sharing<'a> {
+        let whole = Formula { nodes, rank: stage.rank(), stored: BTreeSet::new(), spans_rows };
         let roots: Vec<Element> = stage.values().collect();
         let mut best = Sharing::of(&whole, &roots, &BTreeMap::new());
-        if stage.is_edge || !may_share {
+        if stage.is_edge || !may_share || spans_rows {
             return best;
         }
         let footprint = nodes.footprint(roots.iter().copied());

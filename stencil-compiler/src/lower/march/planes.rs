@@ -35,7 +35,8 @@ impl Ring {
         let [low, high] = hull(read().filter(|shift| (oldest..=newest).contains(&shift.z)))?;
 
         let [across, down] = group.map(|items| items as i32);
-        let pack = pack_cells(walk.route.flow.steps[step].ty, 1 << (across * walk.cells).trailing_zeros()) as i32;
+        let (flow, aligned) = (walk.route.flow, 1 << (across * walk.cells).trailing_zeros());
+        let pack = pack_cells(flow.steps[step].ty, flow.alignment.min(aligned)) as i32;
         let first = Shift { z: oldest, y: low.y, x: low.x - low.x.rem_euclid(pack) };
         let width = ((across - 1) * walk.cells + high.x - first.x) / pack * pack + pack;
         Some(Ring {

@@ -36,7 +36,7 @@ struct Request {
 
 impl Streamer<'_> {
     fn pack(&self, step: usize) -> i32 {
-        pack_cells(self.flow.steps[step].ty, self.plan.cells) as i32
+        pack_cells(self.flow.steps[step].ty, self.plan.cells.min(self.flow.alignment)) as i32
     }
 
     fn accesses(&self, step: usize) -> Vec<Access> {

@@ -32,7 +32,7 @@ impl Boxes {
         if inner.is_empty() {
             return [whole.clone()].into_iter().collect();
         }
-        let faces = (0..whole.len()).flat_map(|axis| sides(inner, whole, axis).map(|side| with(whole, axis, side)));
+        let faces = (0..whole.len()).flat_map(|axis| sides(inner, whole, axis).map(|side| whole.with(axis, side)));
         faces.collect()
     }
 
@@ -60,7 +60,7 @@ impl Boxes {
                 Some(axis) => {
                     let Range { start, end } = cells[axis];
                     open.extend(
-                        [start..start.midpoint(end), start.midpoint(end)..end].map(|half| with(&cells, axis, half)),
+                        [start..start.midpoint(end), start.midpoint(end)..end].map(|half| cells.with(axis, half)),
                     );
                 }
                 None => done.push(cells),
@@ -72,11 +72,6 @@ impl Boxes {
 
 fn holds(outer: &Cells, inner: &Cells) -> bool {
     outer.iter().zip(inner.iter()).all(|(outer, inner)| outer.start <= inner.start && inner.end <= outer.end)
-}
-
-/// `cells` with another range along `axis`.
-pub(super) fn with(cells: &Cells, axis: usize, range: Range<i64>) -> Cells {
-    cells.iter().enumerate().map(|(other, own)| if other == axis { range.clone() } else { own.clone() }).collect()
 }
 
 /// What lies before and after `inner` in `outer`, along `axis`.

@@ -13,6 +13,7 @@ pub(crate) use boxes::Boxes;
 pub use windows::Windows;
 
 use super::tiling::Tiling;
+use crate::call::Layout;
 use crate::flow::Flow;
 use crate::frozen::Frozen;
 use crate::fuse;
@@ -64,11 +65,11 @@ impl Frame {
     }
 
     /// The flow of the core of `graph`.
-    pub(super) fn flow(&self, graph: &Frozen) -> Flow {
+    pub(super) fn flow(&self, graph: &Frozen, layouts: &[Layout]) -> Flow {
         let outputs: Vec<Version> = self.finished.values().copied().collect();
         let transient = storage::transient_results(graph, self.core_stages).into_iter();
         let transient = transient.filter_map(|(result, stage)| Some((*self.twins.get(&result)?, stage)));
-        Flow::new(graph, 0..self.core_stages, &outputs).with_transient(transient)
+        Flow::new(graph, 0..self.core_stages, &outputs).with_transient(transient).aligned_to(layouts)
     }
 
     /// Whether one of the stages as written runs on boxes, and not on all of its region.

@@ -1,6 +1,5 @@
 //! The cells that a frame computes: forwards to those that the core gets wrong, and back to all that they need.
 
-use super::boxes::with;
 use super::roles::column_read;
 use super::{Boxes, Frame, Role};
 use crate::boundary::Rule;
@@ -86,7 +85,7 @@ impl Survey<'_> {
             Role::Frame => [region].into_iter().collect(),
             Role::Large => self.misread(stage, wrong).within(&region),
             Role::Column(index, values) => {
-                let column = with(self.whole, self.whole.len() - 1, *index..index + 1);
+                let column = self.whole.with(self.whole.len() - 1, *index..index + 1);
                 match values.iter().all(|&(node, value)| self.uniforms.get(node).as_i64() == value) {
                     true => self
                         .misread(stage, wrong)
@@ -125,8 +124,8 @@ impl Survey<'_> {
             }
             let column = column_read(read, x).map(|(position, _)| self.uniforms.get(position).as_i64());
             for cells in boxes.iter().filter(|cells| column.is_none_or(|index| cells[x].contains(&index))) {
-                let cells = if column.is_some() { with(&cells, x, self.whole[x].clone()) } else { cells };
-                misread.extend(self.folded(readers(&cells, reach), |axis| rules(axis)[0] == Rule::Periodic));
+                let cells = if column.is_some() { cells.with(x, self.whole[x].clone()) } else { cells };
+                misread.extend(readers(&cells, reach).folded(self.whole, |axis| rules(axis)[0] == Rule::Periodic));
             }
         }
         misread.extend(Boxes::around(&right, self.whole).iter());
@@ -139,7 +138,9 @@ impl Survey<'_> {
         for (read, reach) in nodes.reads(stage.values()).filter(|(read, _)| self.is_patchy(read.version)) {
             let is_periodic = |axis: usize| self.graph.grids[read.grid.0].rules[axis][0] == Rule::Periodic;
             let boxes = computed.iter().map(|cells| self.uniforms.cells_read(&cells, read, reach));
-            all.extend(boxes.flat_map(|cells| self.folded(cells, is_periodic)).map(|cells| (read.version, cells)));
+            all.extend(
+                boxes.flat_map(|cells| cells.folded(self.whole, is_periodic)).map(|cells| (read.version, cells)),
+            );
         }
         let gathers = nodes.gathers(stage.values()).filter(|(gather, _)| self.is_patchy(gather.version));
         let mut gathered: Vec<_> = gathers.map(|(gather, _)| (gather.version, gather.is_vouched)).collect();
@@ -149,24 +150,6 @@ impl Survey<'_> {
             all.extend(boxes.into_iter().map(|cells| (version, cells)));
         }
         all
-    }
-
-    /// Boxes in the grid that hold whatever the rules lead to from `cells`.
-    fn folded(&self, cells: Cells, is_periodic: impl Fn(usize) -> bool) -> Vec<Cells> {
-        let mut boxes = vec![cells.intersection(self.whole)];
-        for (axis, range) in cells.iter().enumerate() {
-            let extent = self.whole[axis].end;
-            let [before, after] =
-                [range.start.saturating_neg(), range.end.saturating_sub(extent)].map(|cells| cells.clamp(0, extent));
-            // A mirror reaches one cell further than it is read.
-            let image = |cells: i64| if cells > 0 { extent.min(cells + 1) } else { 0 };
-            let [front, back] = if is_periodic(axis) { [after, before] } else { [image(before), image(after)] };
-            let images = [0..front, extent - back..extent].into_iter().filter(|image| !image.is_empty());
-            let images: Vec<Cells> =
-                images.flat_map(|image| boxes.iter().map(move |cells| with(cells, axis, image.clone()))).collect();
-            boxes.extend(images);
-        }
-        boxes
     }
 
     /// Boxes that hold the cells around the scattered points of `stage`.
@@ -193,7 +176,7 @@ impl Survey<'_> {
             return whole();
         }
         let boxes = sets.into_iter().map(|((_, periodic), ranges)| (Cells::from_iter(ranges), periodic));
-        boxes.flat_map(|(cells, periodic)| self.folded(cells, |axis| periodic[axis])).collect()
+        boxes.flat_map(|(cells, periodic)| cells.folded(self.whole, |axis| periodic[axis])).collect()
     }
 
     /// Whether the cells like the core's that `stage` writes or reads depend on the counter.

@@ -79,7 +79,7 @@ pub(super) fn tiles(marching: &Marching) -> Vec<March> {
     let widest = flow.outputs.iter().map(|&(_, step)| pack_cells(flow.steps[step].ty, 4)).min().unwrap_or(1) as u32;
     let has_rows = marching.route.hulls.iter().flatten().any(|[low, high]| low.y != high.y);
     let mut tiles = Vec::new();
-    for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest) {
+    for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest.min(flow.alignment)) {
         let across = shape[shape.len() - 1].div_ceil(cells as usize).next_power_of_two().min(LANES as usize) as u32;
         let groups = match shape.len() {
             1 => vec![[256, 1]],

@@ -137,7 +137,7 @@ fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, outlines: &mut Vec
             if frame_seconds > depth as f64 * one_step {
                 return;
             }
-            (stream::choices((&graph, call), machine, &frame.flow(&graph), &homes), frame_seconds)
+            (stream::choices((&graph, call), machine, &frame.flow(&graph, &call.layouts), &homes), frame_seconds)
         } else {
             (stream::choices((&unrolled, call), machine, &fused.flow(stages.clone()), &homes), 0.0)
         };

@@ -84,6 +84,20 @@ impl Area {
         Area { start: self.start, end: from_fn(|axis| if kept[axis] { self.end[axis] } else { self.start[axis] + 1 }) }
     }
 
+    /// The same, with another range along `axis`.
+    pub fn with(mut self, axis: usize, range: Range<i64>) -> Area {
+        (self.start[axis], self.end[axis]) = (range.start, range.end);
+        self
+    }
+
+    /// The same, but without end on each side that it has in common with `whole`.
+    pub fn opened(&self, whole: &Area) -> Area {
+        Area {
+            start: from_fn(|axis| if self.start[axis] == whole.start[axis] { i64::MIN } else { self.start[axis] }),
+            end: from_fn(|axis| if self.end[axis] == whole.end[axis] { i64::MAX } else { self.end[axis] }),
+        }
+    }
+
     pub fn intersection(&self, other: &Area) -> Area {
         Area {
             start: from_fn(|axis| self.start[axis].max(other.start[axis])),

@@ -9,8 +9,10 @@ mod area;
 mod axis;
 mod blocking;
 mod caches;
+mod copy;
 mod fold;
 mod gather;
+mod joint;
 mod memory;
 mod pass;
 mod piece;
@@ -48,6 +50,9 @@ use steps::Steps;
 use stores::StoreTrials;
 use sweep::Sweep;
 
+/// A grid has this many cells for each in the slots of its patch.
+const CELLS_PER_SLOT: usize = 32;
+
 pub(crate) struct Cpu {
     simd: Simd,
     /// What a test wants instead of the engine's own choice.
@@ -84,11 +89,14 @@ impl HostEngine for Cpu {
         let mut recipes = segment.row_functions().map(|(_, recipe)| recipe);
         let traffic = graph.stages.iter().map(|stage| match stage.sweep.is_none().then(|| recipes.next()).flatten() {
             // Shared values are computed on a box, whose corners may read cells that no formula does.
-            Some(recipe) => recipe.footprint.traffic(graph, stage, call, recipe.layers.len() == 1),
+            Some(recipe) => {
+                recipe.footprint.traffic(graph, stage, call, recipe.layers.len() == 1).patching(graph, stage, call)
+            }
             None => Traffic::of_stage(graph, stage, call),
         });
-        let mut spares = Vec::new();
-        let storage = Storage::assign(graph, &Vec::from_iter(traffic), &call.layouts, &mut spares);
+        let (mut traffic, mut spares) = (Vec::from_iter(traffic), Vec::new());
+        let slots = add_slots(graph, call, &mut traffic);
+        let storage = Storage::assign(graph, &traffic, call, &mut spares);
         let mut buffers = grids.time_loop(&spares)?;
 
         let setting = Setting {
@@ -96,10 +104,14 @@ impl HostEngine for Cpu {
             call,
             storage: &storage,
             uniforms: Uniforms::new(graph, call),
+            step: 0,
+            slots,
             simd: self.simd,
             store_trials: &self.store_trials,
         };
-        let bytes = least_bytes(graph, call, &setting.uniforms);
+        let copied = graph.stages.iter().map(|stage| storage.copied_bytes(graph, stage, call, &setting.uniforms));
+        let copied = copied.sum::<u64>().saturating_mul(call.step_count());
+        let bytes = least_bytes(graph, call, &setting.uniforms).saturating_add(copied);
         warn_of_debug_build(bytes);
         let stages = graph.stages.iter().filter(|stage| stage.sweep.is_none()).zip(segment.row_functions());
         let passes = stages.map(|(stage, (functions, recipe))| Pass::new(&setting, stage, recipe, functions)).collect();
@@ -114,10 +126,26 @@ impl HostEngine for Cpu {
         let steps = Steps::new(setting, passes, sweeps.collect(), memory, cell_sizes);
         // SAFETY: `buffers` has the only access to the spares and to the grids that are written.
         let (plan, obstacle) = unsafe { steps.run(self.blocking) };
-        call.steps.clone().for_each(|_| buffers.end_round(&storage));
+        for _ in call.steps.clone() {
+            storage.exchanges().iter().for_each(|exchange| buffers.exchange(exchange.buffers));
+            buffers.end_round(&storage);
+        }
         let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
         Ok(Execution { plan, kernels, bytes, obstacle, ..Execution::default() })
     }
+}
+
+/// Fused steps keep apart only if each place in a patch stands for one cell, which it does not if the region moves.
+/// This gives such patches room for several steps, where that takes little memory, and tells for how many.
+fn add_slots(graph: &Graph, call: &Call, traffic: &mut [Traffic]) -> usize {
+    let moving = graph.stages.iter().zip(traffic).filter(|(stage, _)| stage.region_moves(&graph.nodes));
+    let patches: Vec<&mut (Version, usize)> = moving.flat_map(|(_, traffic)| &mut traffic.patches).collect();
+    let room = |(version, cells): &(Version, usize)| {
+        (call.layouts[version.grid.0].cell_count() / CELLS_PER_SLOT / cells.max(&1)).clamp(1, blocking::MOST_STEPS)
+    };
+    let slots = patches.iter().map(|patch| room(patch)).min().unwrap_or(usize::MAX);
+    patches.into_iter().for_each(|(_, cells)| *cells *= slots);
+    slots
 }
 
 /// The line of `stage` and the names that it changes, such as ``line 12: assigns `u`; reduces into `sum` ``.

@@ -3,6 +3,7 @@
 use super::area::{ALONG, Area, Shape};
 use super::caches::Caches;
 use super::gather::GatherSource;
+use super::joint;
 use super::memory::HostMemory;
 use super::piece::Sink;
 use super::reduce::{self, Partial, Reduction};
@@ -51,6 +52,10 @@ pub(super) struct Setting<'a> {
     pub call: &'a Call,
     pub storage: &'a Storage,
     pub uniforms: Uniforms<'a>,
+    /// How many steps come before that of `uniforms`.
+    pub step: usize,
+    /// The patch of a region that moves has room for so many steps, which may therefore be fused.
+    pub slots: usize,
     pub simd: Simd,
     pub store_trials: &'a StoreTrials,
 }
@@ -71,6 +76,8 @@ pub(super) struct Pass<'a> {
     pub stage: &'a Stage,
     pub recipe: &'a Recipe,
     pub functions: RowFunctions,
+    /// The stage's own, from which those two were chosen.
+    usual: (&'a Recipe, RowFunctions),
     pub simd: Simd,
     pub region: Area,
     pub uniforms: Vec<u64>,
@@ -78,6 +85,9 @@ pub(super) struct Pass<'a> {
     pub sources: Vec<Source>,
     pub gathers: Vec<GatherSource>,
     pub targets: Vec<Target>,
+    /// For each of those that is a patch, the target of its [`Pass::paste`].
+    pasted: Vec<Target>,
+    pub is_paste: bool,
     pub reductions: Vec<Reduction>,
     /// The size of each value that is reduced or scattered.
     pub term_sizes: Vec<usize>,
@@ -96,17 +106,24 @@ pub(super) struct Pass<'a> {
 impl<'a> Pass<'a> {
     pub fn new(setting: &Setting<'_>, stage: &'a Stage, recipe: &'a Recipe, functions: RowFunctions) -> Pass<'a> {
         let region = Area::new(&setting.uniforms.region(stage));
+        let (usual, moves) = ((recipe, functions), stage.region_moves(&setting.graph.nodes));
+        let (recipe, skipped) = joint::recipe_for(recipe, &region);
+        let (targets, pasted): (_, Vec<_>) =
+            stage.updates.iter().map(|update| Target::new(setting, update, region, moves)).unzip();
         let terms = stage.values().skip(stage.updates.len());
         let mut pass = Pass {
             stage,
             recipe,
-            functions,
+            functions: &functions[skipped..],
+            usual,
             simd: setting.simd,
             region,
             uniforms: Vec::new(),
             sources: Vec::new(),
             gathers: recipe.gathers.iter().map(|&gather| GatherSource::new(setting, gather)).collect(),
-            targets: stage.updates.iter().map(|update| Target::new(setting, update, region)).collect(),
+            targets,
+            pasted: pasted.into_iter().flatten().collect(),
+            is_paste: false,
             reductions: Vec::new(),
             term_sizes: terms.map(|term| setting.graph.nodes.ty(term.node).size()).collect(),
             core: region,
@@ -124,12 +141,33 @@ impl<'a> Pass<'a> {
         let caches = if is_large { Caches::of_this_machine() } else { Caches::USUAL };
         pass.plane = caches.near * 3 / 4 / (planes.max(1) * size_of::<f64>());
         let written = pass.targets.iter().map(|target| region.count() * target.ty.size()).sum::<usize>();
-        let reads_target = recipe.revises.contains(&true) || pass.sources.iter().any(|source| source.always_copied);
+        let reads_target = recipe.revises.contains(&true)
+            || pass.sources.iter().any(|source| source.is_overwritten || source.strides[ALONG] > 1);
         pass.may_stream = written > caches.last && !reads_target && stage.reductions.is_empty();
         if is_large && stage.scatter.is_none() {
             pass.shares = pass.share_out();
         }
         pass
+    }
+
+    /// The pass that copies its patches to their grids, if it has any. That computes no cell, and keeps all of the patch.
+    pub fn paste(&self) -> Option<Pass<'a>> {
+        let (uniforms, sources, gathers, pasted, reductions, term_sizes) = Default::default();
+        let (region, targets) = (Area::EMPTY, Some(&self.pasted).filter(|all| !all.is_empty())?.clone());
+        let (is_paste, may_stream) = (true, false);
+        Some(Pass {
+            region,
+            uniforms,
+            sources,
+            gathers,
+            targets,
+            pasted,
+            is_paste,
+            reductions,
+            term_sizes,
+            may_stream,
+            ..*self
+        })
     }
 
     /// Whether anything about it differs from step to step.
@@ -146,7 +184,7 @@ impl<'a> Pass<'a> {
     pub fn advance(&mut self, setting: &Setting<'_>) {
         let nodes = &setting.graph.nodes;
         if self.stage.region_moves(nodes) {
-            *self = Pass::new(setting, self.stage, self.recipe, self.functions);
+            *self = Pass::new(setting, self.stage, self.usual.0, self.usual.1);
             return;
         }
         for (position, window) in self.recipe.windows().enumerate().take(self.sources.len()) {
@@ -166,8 +204,14 @@ impl<'a> Pass<'a> {
     fn source(&self, setting: &Setting<'_>, window: Window) -> Source {
         let Node::Read(read) = &setting.graph.nodes[window.node] else { unreachable!("a window is of a read") };
         let buffer = setting.storage.buffer(read.version);
-        let is_overwritten = self.targets.iter().any(|target| target.buffer == buffer);
-        let site = Site { rank: self.stage.rank(), region: self.region, buffer, is_overwritten };
+        let is_overwritten = self.targets.iter().any(|target| target.new.buffer == buffer);
+        let site = Site {
+            rank: self.stage.rank(),
+            region: self.region,
+            buffer,
+            is_overwritten,
+            spans_rows: self.recipe.spans_rows,
+        };
         Source::new(read, window.reach, &setting.call.layouts[read.version.grid.0], &setting.uniforms, site)
     }
 
@@ -212,7 +256,7 @@ impl<'a> Pass<'a> {
                 // SAFETY: this is the only tile, and the stage does not read the buffer that it adds to. The region is
                 // not cut into a core and a frame, so its pieces come in order.
                 unsafe {
-                    self.compute(self.region, memory, Stores::Cached, &mut |piece, terms| {
+                    self.compute((self.region, &Area::EVERYWHERE), memory, Stores::Cached, &mut |piece, terms| {
                         scatter::add(grid, layout, piece.count(), terms)
                     });
                 }
@@ -223,7 +267,7 @@ impl<'a> Pass<'a> {
         let run = |stores: Stores| unsafe {
             let totals = match self.shares.count() {
                 0 => return self.run_tile(&Area::EVERYWHERE, memory, stores, &mut Vec::new()),
-                1 => self.run_share(self.region, memory, stores),
+                1 => self.run_share(self.shares.tile(0), memory, stores),
                 count => {
                     let run_share = |number| self.run_share(self.shares.tile(number), memory, stores);
                     threads::share_out(count, run_share).into_iter().flatten().collect()
@@ -265,18 +309,10 @@ impl<'a> Pass<'a> {
     /// As for [`Pass::run`]; `share` is in the region, and no other thread works on it.
     unsafe fn run_share(&self, share: Area, memory: &Memory<'_>, stores: Stores) -> Totals {
         let mut totals = self.begin(share);
-        for mut tile in Tiling::for_cache(share, self.plane, self.unit()).tiles() {
+        for tile in Tiling::for_cache(share, self.plane, self.unit()).tiles() {
             // A tile at the region's side keeps the border from there to the grid's.
-            for axis in 0..MAX_RANK {
-                if tile.start[axis] == self.region.start[axis] {
-                    tile.start[axis] = i64::MIN;
-                }
-                if tile.end[axis] == self.region.end[axis] {
-                    tile.end[axis] = i64::MAX;
-                }
-            }
             // SAFETY: within the region, the tile is in the share.
-            unsafe { self.run_tile(&tile, memory, stores, &mut totals) };
+            unsafe { self.run_tile(&tile.opened(&self.region), memory, stores, &mut totals) };
         }
         let is_complete = |(number, _): &mut (usize, _)| {
             let reduction = &self.reductions[*number];
@@ -301,7 +337,7 @@ impl<'a> Pass<'a> {
         };
         // SAFETY: the caller reserves the tile.
         unsafe {
-            self.run_area(&tile.intersection(&self.region), memory, stores, &mut add);
+            self.run_area(tile, memory, stores, &mut add);
             self.targets
                 .iter()
                 .filter(|_| !self.has_borders)
@@ -310,8 +346,9 @@ impl<'a> Pass<'a> {
     }
 
     /// # Safety
-    /// As for [`Pass::run_tile`]; `area` is in the region.
-    unsafe fn run_area(&self, area: &Area, memory: &Memory<'_>, stores: Stores, sink: &mut Sink<'_>) {
+    /// As for [`Pass::run_tile`]; it computes the cells of `tile` that are in the region.
+    unsafe fn run_area(&self, tile: &Area, memory: &Memory<'_>, stores: Stores, sink: &mut Sink<'_>) {
+        let area = tile.intersection(&self.region);
         if area.is_empty() {
             return;
         }
@@ -319,10 +356,10 @@ impl<'a> Pass<'a> {
         // SAFETY: these are parts of the area.
         unsafe {
             if !core.is_empty() {
-                self.compute(core, memory, stores, sink);
+                self.compute((core, tile), memory, stores, sink);
             }
-            if core != *area {
-                area.around(&core, |frame| self.compute(frame, memory, stores, sink));
+            if core != area {
+                area.around(&core, |frame| self.compute((frame, tile), memory, stores, sink));
             }
         }
     }
@@ -337,7 +374,16 @@ impl fmt::Display for Pass<'_> {
                 write!(f, "{count} tiles of {:?} on a pool of {threads}", &shape[MAX_RANK - self.stage.rank()..])?;
             }
         }
-        let in_place = !self.targets.is_empty() && self.targets.iter().all(Target::is_in_place);
-        f.write_str(if in_place { ", in place" } else { "" })
+        if !self.region.is_empty() && self.joint(&self.region, &Area::EVERYWHERE).is_some() {
+            f.write_str(", short rows joined")?;
+        }
+        let in_place = !self.targets.is_empty() && self.targets.iter().all(|target| !target.keeps);
+        f.write_str(if !self.pasted.is_empty() {
+            ", through a patch"
+        } else if in_place {
+            ", in place"
+        } else {
+            ""
+        })
     }
 }

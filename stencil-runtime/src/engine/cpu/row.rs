@@ -40,6 +40,21 @@ impl Array {
         Array { origin: corner.wrapping_sub(distance(area.start, strides)), strides }
     }
 
+    /// One `cell` for every point.
+    pub fn repeating(cell: &[u8]) -> Array {
+        Array { origin: cell.as_ptr().cast_mut(), strides: [0; MAX_RANK] }
+    }
+
+    /// An array that has `point` where this one has, and other strides in bytes.
+    pub fn restrided(&self, point: Point, strides: Strides) -> Array {
+        Array { origin: self.address(point).wrapping_sub(distance(point, strides)), strides }
+    }
+
+    /// In bytes.
+    pub fn stride(&self, axis: usize) -> usize {
+        self.strides[axis]
+    }
+
     #[inline]
     pub fn address(&self, point: Point) -> *mut u8 {
         self.origin.wrapping_add(distance(point, self.strides))

@@ -20,6 +20,8 @@ pub(super) struct Scratch {
     pub rooms: Vec<Room>,
     /// For the values that are reduced or scattered.
     pub terms: Vec<Room>,
+    /// The stage's values that are computed in scratch and then copied to their places, each with its position.
+    pub staged: Vec<(usize, Array)>,
 }
 
 /// Makes sure that there are `count` rooms.
@@ -45,6 +47,11 @@ impl Room {
     /// Grows so that no [`Room::array`] over `area` will move it, whatever the size of its cells.
     pub fn reserve(&mut self, area: &Area) {
         self.holding(area.count() / area.length(ALONG) * (area.length(ALONG) * size_of::<u64>() + 3 * CACHE_LINE));
+    }
+
+    /// An array over `area` with no padding.
+    pub fn dense(&mut self, area: &Area, cell_size: usize) -> Array {
+        Array::new(self.holding(area.count() * cell_size), cell_size, 0, area, area.dense_strides([true; MAX_RANK]))
     }
 
     /// An array over `area`, in which a cell starts a cache line if it would in a grid.

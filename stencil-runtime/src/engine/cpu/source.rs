@@ -1,14 +1,16 @@
 //! Makes a read's window: in the grid's own memory where that can be, and otherwise as a copy to
 //! which the boundary rules have been applied.
 
-use super::area::{ALONG, Area, Point, Rim, Strides, position, relative, rim};
-use super::axis::{Axis, Bits, Landing, with_bits};
+use super::area::{ALONG, Area, Point, Rim, Strides, rim};
+use super::axis::{Axis, Landing, with_bits};
 use super::blocking::Distance;
+use super::copy::copy;
+use super::joint::Joint;
 use super::memory::HostMemory;
 use super::row::Array;
 use super::scratch::Room;
 use std::array::from_fn;
-use std::borrow::Cow;
+use std::ops::Range;
 use std::slice;
 use stencil_compiler::call::{Layout, Uniforms};
 use stencil_compiler::graph::{MAX_RANK, Reach, Read, Subscript};
@@ -21,21 +23,23 @@ pub(super) struct Source {
     pub buffer: usize,
     /// The cells of the region whose reads need no rule.
     pub inside: Area,
-    /// Whether even those need a copy: the stage overwrites the buffer, or the rows are not the loop's.
-    pub always_copied: bool,
-    ty: Type,
+    /// Whether even those need a copy, because the stage overwrites the buffer.
+    pub is_overwritten: bool,
+    pub ty: Type,
+    pub rim: Rim,
+    /// How far the cell that is read moves along each of the loop's axes, where it needs no rule.
+    pub strides: Strides,
     axes: Vec<Followed>,
-    rim: Rim,
     varies: [bool; MAX_RANK],
-    /// Whether the loop's last axis runs along the grid's last, and along no other.
-    follows_rows: bool,
+    /// Whether a row function loads it for each cell, and not once for a row.
+    is_per_cell: bool,
 }
 
 impl Source {
     pub fn new(read: &Read, reach: Reach, layout: &Layout, uniforms: &Uniforms<'_>, site: Site) -> Source {
-        let Site { rank, region, buffer, is_overwritten } = site;
+        let Site { rank, region, buffer, is_overwritten, spans_rows } = site;
         let rim = rim(reach, rank);
-        let (mut inside, mut varies) = (region, [false; MAX_RANK]);
+        let (mut inside, mut varies, mut strides) = (region, [false; MAX_RANK], [0; MAX_RANK]);
         let mut axes = Vec::with_capacity(read.subscripts.len());
         for (own, subscript) in read.subscripts.iter().enumerate() {
             let (follows, offset) = match *subscript {
@@ -48,6 +52,7 @@ impl Source {
                 Some(along) => {
                     let [low, high] = rim.map(|end| end[along] + offset);
                     varies[along] = true;
+                    strides[along] += axis.stride;
                     inside.start[along] = inside.start[along].max(-low);
                     inside.end[along] = inside.end[along].min(extent - high);
                     axis.prepare([-(region.start[along] + low), region.end[along] + high - extent]);
@@ -57,9 +62,8 @@ impl Source {
             }
             axes.push(Followed { follows, offset, axis });
         }
-        let follows_rows = axes.iter().position(|axis| axis.follows == Some(ALONG)) == Some(axes.len() - 1);
-        let always_copied = is_overwritten || (varies[ALONG] && !follows_rows);
-        Source { buffer, inside, always_copied, ty: layout.ty(), axes, rim, varies, follows_rows }
+        let is_per_cell = varies[ALONG] || (spans_rows && varies.contains(&true));
+        Source { buffer, inside, is_overwritten, ty: layout.ty(), rim, strides, axes, varies, is_per_cell }
     }
 
     /// How many planes one cell reads.
@@ -67,23 +71,37 @@ impl Source {
         (self.rim[1][1] - self.rim[0][1]) as usize + 1
     }
 
-    /// Whether the window for `area` has to be a copy.
-    pub fn is_copied(&self, area: &Area) -> bool {
-        self.always_copied || !self.inside.contains(area)
+    /// The cells of the window for `area`. Along an axis that it does not follow one layer will do, unless that is joined.
+    fn cells(&self, area: &Area, joint: Option<&Joint>) -> Area {
+        let is_joined = |axis: usize| joint.is_some_and(|joint| self.is_per_cell && axis >= joint.axis);
+        area.with_rim(self.rim).flattened(from_fn(|axis| self.varies[axis] || is_joined(axis)))
+    }
+
+    /// The strides of the window for `area`, if that can be in the grid's own memory.
+    pub fn in_grid(&self, area: &Area, joint: Option<&Joint>) -> Option<Strides> {
+        let strides = Some(self.strides).filter(|_| !self.is_overwritten && self.inside.contains(area))?;
+        match joint.filter(|_| self.is_per_cell) {
+            Some(joint) => joint.adopt(strides, &self.cells(area, Some(joint))),
+            None => Some(strides).filter(|_| !self.is_per_cell || strides[ALONG] == 1),
+        }
     }
 
     /// The window for `area`, which is in `scratch` if it is a copy.
-    pub fn window(&self, area: &Area, memory: &HostMemory, scratch: &mut Room) -> Array {
-        let with_rim = area.with_rim(self.rim).flattened(self.varies);
-        if self.is_copied(area) {
-            let (scratch, mut strides) =
-                (scratch.holding(with_rim.count() * self.ty.size()), with_rim.dense_strides([true; MAX_RANK]));
-            with_bits!(self.ty, T => self.copy::<T>(with_rim, memory, bytemuck::cast_slice_mut(scratch.bytes_mut())));
-            (0..MAX_RANK).filter(|&axis| !self.varies[axis]).for_each(|axis| strides[axis] = 0);
-            return Array::new(scratch, self.ty.size(), 0, &with_rim, strides);
+    pub fn window(&self, area: &Area, joint: Option<&Joint>, memory: &HostMemory, scratch: &mut Room) -> Array {
+        let (cells, size) = (self.cells(area, joint), self.ty.size());
+        if let Some(strides) = self.in_grid(area, joint) {
+            let first = self.axes.iter().map(|own| own.index(&cells.start) as usize * own.axis.stride).sum();
+            return Array::new(memory, size, first, &cells, strides);
         }
-        let (corner, strides) = self.locate(&with_rim.start);
-        Array::new(memory, self.ty.size(), corner, &with_rim, strides)
+        let window = match joint.filter(|_| self.is_per_cell) {
+            Some(joint) => joint.array(scratch, &cells, size, self.varies),
+            None => {
+                Array::new(scratch.holding(cells.count() * size), size, 0, &cells, cells.dense_strides(self.varies))
+            }
+        };
+        // SAFETY: the window has these cells, in scratch that is borrowed exclusively.
+        unsafe { self.fill(&self.axes, memory, (0, [0; MAX_RANK]), cells, &window) };
+        window
     }
 
     /// How far from the points of `region` the cells are that they read, along each of the grid's axes.
@@ -108,95 +126,44 @@ impl Source {
         })
     }
 
-    /// Where the cell for `point` is, which needs no rule, and how far that moves along each of the loop's axes.
-    fn locate(&self, point: &Point) -> (usize, Strides) {
-        let (mut position, mut strides) = (0, [0; MAX_RANK]);
-        for followed @ Followed { follows, axis, .. } in &self.axes {
-            position += followed.index(point) as usize * axis.stride;
-            follows.inspect(|&along| strides[along] += axis.stride);
-        }
-        (position, strides)
-    }
-
-    /// Fills `to` with the values for `area`, in row-major order.
-    fn copy<T: Bits>(&self, area: Area, memory: &HostMemory, to: &mut [T]) {
-        let (dense, width) = (area.dense_strides([true; MAX_RANK]), area.length(ALONG));
-        let place = |point: Point| position(relative(point, area.start), dense);
-        let plain = self.plain_rows(area);
-        if !plain.is_empty() {
-            for start in plain.flattened([true, true, false, true]).rows() {
-                self.copy_plane(start, width, memory, &mut to[place(start)..][..plain.length(ALONG - 1) * width]);
+    /// Gives `to` the values for `area`, under the rules of `axes`. The earlier axes have led to a `place` in the
+    /// buffer: a position for point zero, which may wrap, and how far that moves along each of the loop's axes.
+    ///
+    /// # Safety
+    /// `to` is scratch that has these cells.
+    unsafe fn fill(&self, axes: &[Followed], memory: &HostMemory, place: (usize, Strides), area: Area, to: &Array) {
+        let ((origin, strides), size) = (place, self.ty.size());
+        let moved =
+            |origin: usize, index: i64, stride: usize| origin.wrapping_add((index as usize).wrapping_mul(stride));
+        let Some((&Followed { follows, offset, ref axis }, rest)) = axes.split_first() else {
+            let first = (0..MAX_RANK).fold(origin, |first, along| moved(first, area.start[along], strides[along]));
+            // SAFETY: the source is checked, and nothing writes a cell that is read.
+            return unsafe { copy(&Array::new(memory, size, first, &area, strides), to, &area, size) };
+        };
+        let points = follows.map_or(0..1, |along| area.start[along]..area.end[along]);
+        let part = |points: Range<i64>| follows.map_or(area, |along| area.with(along, points));
+        let [first, past] = [0, axis.extent].map(|side| side.saturating_sub(offset).clamp(points.start, points.end));
+        // SAFETY: these are parts of the area.
+        unsafe {
+            if first < past {
+                let strides = from_fn(|along| strides[along] + if follows == Some(along) { axis.stride } else { 0 });
+                self.fill(rest, memory, (moved(origin, offset, axis.stride), strides), part(first..past), to);
             }
-        }
-        area.around(&plain, |rest| {
-            for mut point in rest.rows() {
-                for run in to[place(point)..][..width].chunks_mut(if self.follows_rows { usize::MAX } else { 1 }) {
-                    self.fill(&self.axes, memory, 0, &point, run);
-                    point[ALONG] += 1;
+            for point in (points.start..first).chain(past..points.end) {
+                let layer = part(point..point + 1);
+                match &*axis.landing(offset + point) {
+                    Landing::Constant(value) => copy(&Array::repeating(&value.bits().to_le_bytes()), to, &layer, size),
+                    landing @ Landing::Cell { index, changes } => {
+                        self.fill(rest, memory, (moved(origin, *index as i64, axis.stride), strides), layer, to);
+                        for row in layer.rows().take_while(|_| changes.is_some()) {
+                            with_bits!(self.ty, T => {
+                                let cells = slice::from_raw_parts_mut(to.address(row).cast::<T>(), layer.length(ALONG));
+                                landing.read(self.ty, cells, |_, _| {});
+                            });
+                        }
+                    }
                 }
             }
-        });
-    }
-
-    /// The rows of `area` that are rows of the grid, and so need rules only at their ends.
-    fn plain_rows(&self, mut area: Area) -> Area {
-        for Followed { follows, offset, axis } in &self.axes[..self.axes.len() - 1] {
-            match *follows {
-                Some(along) => {
-                    area.start[along] = area.start[along].max(-offset);
-                    area.end[along] = area.end[along].min(axis.extent - offset);
-                }
-                None if (0..axis.extent).contains(offset) => {}
-                None => return Area::EMPTY,
-            }
-        }
-        if self.follows_rows && self.axes[self.axes.len() - 1].axis.extent > 0 { area } else { Area::EMPTY }
-    }
-
-    /// Fills `to` with plain rows from `start` on. Each column outside the grid takes its rule once for all of them.
-    fn copy_plane<T: Bits>(&self, start: Point, width: usize, memory: &HostMemory, to: &mut [T]) {
-        let last @ Followed { axis, .. } = &self.axes[self.axes.len() - 1];
-        let (first, [a, b, c, d]) = (last.index(&start), start);
-        let (origin, strides) = self.locate(&[a, b, c, d - first]);
-        let row_starts = || (0..).map(|row| origin + row * strides[ALONG - 1]);
-        let [inside, past] = [0, axis.extent].map(|side| side.saturating_sub(first).clamp(0, width as i64) as usize);
-        // A frame is mostly short rows, for which a call of `memcpy` would be most of the time.
-        let whole = if past - inside > 4 { inside..past } else { 0..0 };
-        for (row, at) in to.chunks_exact_mut(width).zip(row_starts()).filter(|_| !whole.is_empty()) {
-            row[inside..past].copy_from_slice(memory.cells(at + (first + inside as i64) as usize, past - inside));
-        }
-        for column in (0..whole.start).chain(whole.end..width) {
-            let (cells, index) = (to[column..].iter_mut().step_by(width).zip(row_starts()), first + column as i64);
-            let inside = Cow::Owned(Landing::Cell { index: index as usize, changes: None });
-            match &*if (0..axis.extent).contains(&index) { inside } else { axis.landing(index) } {
-                Landing::Cell { index, changes: None } => {
-                    cells.for_each(|(cell, at)| *cell = memory.cells(at + index, 1)[0])
-                }
-                landing => cells.for_each(|(cell, at)| {
-                    landing.read(self.ty, slice::from_mut(cell), |index, to| to[0] = memory.cells(at + index, 1)[0]);
-                }),
-            }
-        }
-    }
-
-    /// Follows `axes` from `position`, for the cells from `point` on along the row.
-    fn fill<T: Bits>(&self, axes: &[Followed], memory: &HostMemory, position: usize, point: &Point, to: &mut [T]) {
-        let (followed, rest) = axes.split_first().expect("a grid has an axis");
-        let (first, axis) = (followed.index(point), &followed.axis);
-        if !rest.is_empty() {
-            let from = |index: usize, to: &mut [T]| self.fill(rest, memory, position + index * axis.stride, point, to);
-            return match (0..axis.extent).contains(&first) {
-                true => from(first as usize, to),
-                false => axis.landing(first).read(self.ty, to, from),
-            };
-        }
-        let from = |index: usize, to: &mut [T]| to.copy_from_slice(memory.cells(position + index, to.len()));
-        let [start, end] = [0, axis.extent].map(|side| side.saturating_sub(first).clamp(0, to.len() as i64) as usize);
-        if start < end {
-            from((first + start as i64) as usize, &mut to[start..end]);
-        }
-        for column in (0..start).chain(end..to.len()) {
-            axis.landing(first + column as i64).read(self.ty, &mut to[column..=column], from);
         }
     }
 }
@@ -211,6 +178,8 @@ pub(super) struct Site {
     pub buffer: usize,
     /// Whether the stage also writes that buffer.
     pub is_overwritten: bool,
+    /// As in the stage's recipe.
+    pub spans_rows: bool,
 }
 
 /// One axis of the grid that is read, with its subscript.

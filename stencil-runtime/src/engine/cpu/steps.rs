@@ -1,9 +1,12 @@
 //! The time loop: in rounds of fused steps where that pays, and otherwise one stage at a time.
 
+use super::area::{ALONG, Area};
 use super::blocking::{self, Blocking, MOST_STEPS, Round, Step};
+use super::joint::LONG_ROW;
 use super::memory::HostMemory;
 use super::pass::{Pass, Setting};
 use super::sweep::Sweep;
+use super::target::Target;
 use std::ops::Range;
 use stencil_compiler::emit::rust::Recipe;
 use stencil_compiler::graph::{Obstacle, Stage};
@@ -11,7 +14,7 @@ use stencil_compiler::graph::{Obstacle, Stage};
 /// A call that is ready to run, with the numbers of its first step.
 pub(super) struct Steps<'a> {
     setting: Setting<'a>,
-    /// One for each stage that is no sweep.
+    /// One for each stage that is no sweep, and after it its paste if it has one.
     passes: Vec<Pass<'a>>,
     sweeps: Vec<Sweep<'a>>,
     /// The buffers by their numbers in the current step, and the size of their cells.
@@ -28,6 +31,8 @@ impl<'a> Steps<'a> {
         memory: Vec<&'a HostMemory>,
         cell_sizes: Vec<usize>,
     ) -> Steps<'a> {
+        let with_paste = |pass: Pass<'a>| [pass.paste(), Some(pass)].into_iter().rev().flatten();
+        let passes: Vec<Pass<'a>> = passes.into_iter().flat_map(with_paste).collect();
         let change_with_time = setting.call.step_count() > 1
             && setting.uniforms.change_with_time()
             && (!sweeps.is_empty() || passes.iter().any(|pass| pass.changes_with_time(&setting)));
@@ -45,10 +50,14 @@ impl<'a> Steps<'a> {
             let (mut counters, call) = (self.setting.call.steps.clone(), self.setting.call);
             // A sweep's inspector tells whether its tiles span the steps.
             let mut others = self.setting.graph.stages.iter().filter(|stage| stage.sweep.is_none());
-            let mut obstacle = others.find_map(barrier).filter(|_| call.step_count() > 1);
+            let exchange = self.setting.storage.exchanges().first().map(|exchange| Obstacle {
+                line: self.setting.graph.stages[exchange.stage].line,
+                reason: "a few cells are read after they have been replaced".to_owned(),
+            });
+            let may_fuse = exchange.is_none() && self.setting.graph.stages.iter().all(|stage| barrier(stage).is_none());
+            let mut obstacle = others.find_map(barrier).or(exchange).filter(|_| call.step_count() > 1);
             let mut plan = None;
-            if (is_large || forced.is_some()) && self.setting.graph.stages.iter().all(|stage| barrier(stage).is_none())
-            {
+            if (is_large || forced.is_some()) && may_fuse {
                 // SAFETY: the caller reserves the buffers.
                 (plan, obstacle) = unsafe { self.run_rounds(&mut counters, forced) };
             }
@@ -73,15 +82,19 @@ impl<'a> Steps<'a> {
         let is_alike = |pass: &Pass<'_>| {
             pass.region == self.passes[0].region && pass.stage.changes().count() == pass.targets.len()
         };
-        !self.change_with_time && self.sweeps.is_empty() && self.passes.iter().all(is_alike)
+        // Joined rows overwrite the border between them.
+        let has_long_rows = self.passes.first().is_some_and(|pass| pass.region.length(ALONG) >= LONG_ROW);
+        let is_steady = !self.change_with_time && self.sweeps.is_empty() && self.setting.storage.exchanges().is_empty();
+        has_long_rows && is_steady && self.passes.iter().all(is_alike)
     }
 
     /// Spares the next step from copying a border to a buffer that has it from an earlier step. `borders` has, for each
     /// buffer, the one whose cells it holds outside the region.
     fn note_borders(&mut self, borders: &mut [usize]) {
         for pass in &mut self.passes {
-            pass.has_borders = pass.targets.iter().all(|target| borders[target.buffer] == borders[target.previous]);
-            pass.targets.iter().for_each(|target| borders[target.buffer] = borders[target.previous]);
+            let pairs = pass.targets.iter().map(|target| (target.new.buffer, target.previous.buffer));
+            pass.has_borders = pairs.clone().all(|(new, previous)| borders[new] == borders[previous]);
+            pairs.for_each(|(new, previous)| borders[new] = borders[previous]);
         }
         self.setting.storage.renumber(borders);
     }
@@ -89,7 +102,13 @@ impl<'a> Steps<'a> {
     fn go_to(&mut self, counter: i64) {
         if self.change_with_time {
             self.setting.uniforms.go_to(counter);
-            self.passes.iter_mut().for_each(|pass| pass.advance(&self.setting));
+            self.setting.step = counter.abs_diff(self.setting.call.steps.start) as usize;
+            for position in 0..self.passes.len() {
+                match self.passes[position].is_paste {
+                    true => self.passes[position] = self.passes[position - 1].paste().expect("it has had one"),
+                    false => self.passes[position].advance(&self.setting),
+                }
+            }
         }
     }
 
@@ -97,12 +116,23 @@ impl<'a> Steps<'a> {
     /// As for [`Steps::run`]; the earlier steps are done.
     unsafe fn run_step(&mut self, counter: i64) {
         self.go_to(counter);
-        let (mut passes, mut sweeps) = (self.passes.iter(), self.sweeps.iter_mut());
-        for stage in &self.setting.graph.stages {
+        let (mut passes, mut sweeps) = (self.passes.chunk_by(|_, next| next.is_paste), self.sweeps.iter_mut());
+        let Setting { graph, call, storage, ref uniforms, .. } = self.setting;
+        for (position, stage) in graph.stages.iter().enumerate() {
+            for exchange in storage.exchanges().iter().filter(|exchange| exchange.stage == position) {
+                let spare = Target::copying(&call.layouts[exchange.version.grid.0], exchange.buffers);
+                for cells in exchange.boxes(graph, call, uniforms) {
+                    // SAFETY: no other thread is at work.
+                    unsafe { spare.keep(&Area::new(&cells), &Area::EMPTY, &self.memory) };
+                }
+                self.memory.swap(exchange.buffers[0], exchange.buffers[1]);
+            }
             // SAFETY: every step has the same storage.
             unsafe {
                 match stage.sweep {
-                    None => passes.next().expect("it has a pass").run(&self.setting, &self.memory),
+                    None => {
+                        passes.next().expect("it has a pass").iter().for_each(|it| it.run(&self.setting, &self.memory))
+                    }
                     Some(_) => sweeps.next().expect("it has a sweep").run(&self.setting, counter, &self.memory),
                 }
             }
@@ -125,7 +155,8 @@ impl<'a> Steps<'a> {
             if left.saturating_mul(self.passes.len()) <= 1 {
                 return (plan, None);
             }
-            let ahead = counters.clone().take(forced.map_or(MOST_STEPS, |forced| forced.depth.max(1)));
+            let depth = forced.map_or(MOST_STEPS, |forced| forced.depth.max(1));
+            let ahead = counters.clone().take(depth.min(self.setting.slots));
             let mut later = Vec::new();
             for counter in ahead.clone().take(if self.change_with_time { usize::MAX } else { 0 }) {
                 self.go_to(counter);
@@ -153,16 +184,19 @@ impl<'a> Steps<'a> {
             (0..round.depth()).for_each(|_| storage.renumber(&mut self.memory));
             counters.start += round.depth() as i64;
             plan.get_or_insert_with(|| {
-                let passes = Vec::from_iter(self.passes.iter().map(|pass| self.describe_rows(pass.recipe)));
+                let passes = Vec::from_iter(self.computing().map(|pass| self.describe_rows(pass.recipe)));
                 format!("{round}: {}", passes.join("; "))
             });
         }
     }
 
+    fn computing(&self) -> impl Iterator<Item = &Pass<'a>> {
+        self.passes.iter().filter(|pass| !pass.is_paste)
+    }
+
     fn describe(&mut self) -> String {
         let mut passes = self
-            .passes
-            .iter()
+            .computing()
             .map(|pass| format!("{}, {pass}", self.describe_rows(pass.recipe)))
             .collect::<Vec<_>>()
             .into_iter();

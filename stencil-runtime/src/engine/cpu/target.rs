@@ -1,91 +1,113 @@
 //! Where an update goes, and the cells that it takes over from the previous version.
 
-use super::area::{ALONG, Area, Strides, padded, position};
-use super::axis::with_bits;
-use super::memory::HostMemory;
+use super::area::{ALONG, Area, Point, Strides, padded, position, relative};
+use super::copy::copy;
 use super::pass::{Memory, Setting};
 use super::row::Array;
 use super::stores;
-use bytemuck::Pod;
-use stencil_compiler::graph::Update;
+use stencil_compiler::call::Layout;
+use stencil_compiler::graph::{MAX_RANK, Update};
 use stencil_compiler::number::Type;
 
 /// One update of a stage.
 #[derive(Clone)]
 pub(super) struct Target {
-    pub buffer: usize,
-    /// The buffer of the version that it replaces.
-    pub previous: usize,
+    pub new: Home,
+    /// That of the version that it replaces.
+    pub previous: Home,
     pub ty: Type,
+    /// The cells that both have.
     pub extent: Area,
+    /// Whether those outside the region have to be copied.
+    pub keeps: bool,
+}
+
+/// Where the cells of a version are.
+#[derive(Clone, Copy)]
+pub(super) struct Home {
+    pub buffer: usize,
+    /// The point that is at position `first` in the buffer.
+    corner: Point,
+    first: usize,
     strides: Strides,
 }
 
+impl Home {
+    fn of_grid(buffer: usize, layout: &Layout) -> Home {
+        let strides = padded(0, (0..layout.shape().len()).map(|axis| layout.stride(axis)));
+        Home { buffer, corner: [0; MAX_RANK], first: 0, strides }
+    }
+
+    fn array(&self, area: &Area, ty: Type, strides: Strides, memory: &Memory<'_>) -> Array {
+        let first = self.first + position(relative(area.start, self.corner), self.strides);
+        Array::new(memory[self.buffer], ty.size(), first, area, strides)
+    }
+}
+
 impl Target {
-    pub fn new(Setting { call, storage, .. }: &Setting<'_>, update: &Update, region: Area) -> Target {
+    /// Where the stage writes; and if that is a patch, the target that then takes it over.
+    pub fn new(setting: &Setting<'_>, update: &Update, region: Area, moves: bool) -> (Target, Option<Target>) {
+        let Setting { call, storage, .. } = *setting;
         let layout = &call.layouts[update.version.grid.0];
-        let extent = Area::new(&layout.cells());
+        let [new, previous] = [update.version, update.previous].map(|it| Home::of_grid(storage.buffer(it), layout));
+        let target = Target { keeps: storage.copies(update), ..Target::copying(layout, [previous.buffer, new.buffer]) };
         // Tiles are apart in memory only if they are inside the grid.
-        assert!(region.is_empty() || extent.contains(&region));
-        Target {
-            buffer: storage.buffer(update.version),
-            previous: storage.buffer(update.previous),
-            ty: layout.ty(),
-            strides: padded(0, (0..layout.shape().len()).map(|axis| layout.stride(axis))),
-            extent,
-        }
+        assert!(region.is_empty() || target.extent.contains(&region));
+        let Some(patch) = storage.patch(update.version).filter(|_| new.buffer == previous.buffer) else {
+            return (target, None);
+        };
+        let first = if moves { setting.step % setting.slots * (patch.cells / setting.slots) } else { 0 };
+        let strides = region.dense_strides([true; MAX_RANK]);
+        let patch = Home { buffer: patch.buffer, corner: region.start, first, strides };
+        let pasted = Target { previous: patch, extent: region, keeps: true, ..target };
+        (Target { new: patch, keeps: false, ..pasted }, Some(pasted))
     }
 
-    pub fn is_in_place(&self) -> bool {
-        self.buffer == self.previous
+    /// One that takes the cells of a grid from one buffer to another.
+    pub fn copying(layout: &Layout, buffers: [usize; 2]) -> Target {
+        let [previous, new] = buffers.map(|buffer| Home::of_grid(buffer, layout));
+        Target { new, previous, ty: layout.ty(), extent: Area::new(&layout.cells()), keeps: true }
     }
 
-    /// Its cells of `area`, which is in the region and not empty.
-    pub fn array(&self, area: &Area, memory: &Memory<'_>) -> Array {
-        Array::new(memory[self.buffer], self.ty.size(), position(area.start, self.strides), area, self.strides)
+    pub fn strides(&self) -> Strides {
+        self.new.strides
     }
 
-    /// Writes the cells of `area` past the caches.
+    /// Its cells of `area`, which is in the region and not empty. `strides` differ from its own only where that is thin.
+    pub fn array(&self, area: &Area, strides: Strides, memory: &Memory<'_>) -> Array {
+        self.new.array(area, self.ty, strides, memory)
+    }
+
+    /// Writes the cells of `area`, past the caches if that `streams`.
     ///
     /// # Safety
     /// `from` has them all and is scratch, and no other thread uses them in the buffer meanwhile.
-    pub unsafe fn stream(&self, from: &Array, area: &Area, memory: &Memory<'_>) {
-        let (to, bytes) = (self.array(area, memory), area.length(ALONG) * self.ty.size());
-        // SAFETY: each is a row of both arrays.
-        unsafe { stores::stream(area.rows().map(|row| (from.address(row).cast_const(), to.address(row))), bytes) };
+    pub unsafe fn store(&self, from: &Array, area: &Area, streams: bool, memory: &Memory<'_>) {
+        let (to, size) = (self.array(area, self.strides(), memory), self.ty.size());
+        let rows = area.rows().map(|row| (from.address(row).cast_const(), to.address(row)));
+        // SAFETY: both arrays have these cells.
+        unsafe { if streams { stores::stream(rows, area.length(ALONG) * size) } else { copy(from, &to, area, size) } }
     }
 
-    /// Unless the update is in place, gives it the previous values of the cells of `area` that are not in `hole`.
+    /// Gives `to` the previous values of the cells of `area`, which is not empty.
+    ///
+    /// # Safety
+    /// `to` has those cells elsewhere. No other thread uses them there meanwhile, or writes the previous ones.
+    pub unsafe fn recall(&self, to: &Array, area: &Area, memory: &Memory<'_>) {
+        let from = self.previous.array(area, self.ty, self.previous.strides, memory);
+        // SAFETY: the caller reserves these cells.
+        unsafe { copy(&from, to, area, self.ty.size()) };
+    }
+
+    /// If it keeps any, gives it the previous values of the cells of `area` that are not in `hole`.
     ///
     /// # Safety
     /// No other thread uses those cells of its buffer meanwhile, or writes them in the previous one.
     pub unsafe fn keep(&self, area: &Area, hole: &Area, memory: &Memory<'_>) {
-        if !self.is_in_place() {
-            let (from, to) = (memory[self.previous], memory[self.buffer]);
-            // SAFETY: the caller reserves these cells.
-            let copy = |kept: Area| unsafe { with_bits!(self.ty, T => copy::<T>(kept, self.strides, from, to)) };
+        if self.keeps {
+            // SAFETY: the buffers differ, and the caller reserves these cells.
+            let copy = |kept: Area| unsafe { self.recall(&self.array(&kept, self.strides(), memory), &kept, memory) };
             area.intersection(&self.extent).around(hole, copy);
-        }
-    }
-}
-
-/// # Safety
-/// The buffers differ. Nothing else uses the cells of `area` in `to`, or writes them in `from`.
-unsafe fn copy<T: Pod>(area: Area, strides: Strides, from: &HostMemory, to: &HostMemory) {
-    let (width, rows, pitch) = (area.length(ALONG), area.length(ALONG - 1), strides[ALONG - 1]);
-    for plane in area.flattened([true, true, false, true]).rows() {
-        let (first, span) = (position(plane, strides), (rows - 1) * pitch + width);
-        let (from, to) = (from.address::<T>(first, span), to.address::<T>(first, span));
-        // SAFETY: these cells are within the span, and the caller reserves them.
-        unsafe {
-            // A border is mostly short rows, for which a call of `memcpy` would be most of the time.
-            if width <= 4 {
-                for column in 0..width {
-                    (0..rows).map(|row| row * pitch + column).for_each(|at| to.add(at).write(from.add(at).read()));
-                }
-            } else {
-                (0..rows).for_each(|row| to.add(row * pitch).copy_from_nonoverlapping(from.add(row * pitch), width));
-            }
         }
     }
 }

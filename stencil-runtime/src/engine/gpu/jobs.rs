@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use stencil_compiler::call::{Layout, Uniforms};
 use stencil_compiler::fuse;
-use stencil_compiler::graph::Obstacle;
+use stencil_compiler::graph::{Obstacle, Version};
 use stencil_compiler::plan::{Plan, Search};
 
 /// Compiled kernels are kept on disk and simulations repeat their calls, so a compile is expected to
@@ -37,7 +37,11 @@ struct JobKey {
     segment: usize,
     layouts: Vec<Layout>,
     magnitude: u32,
+    patched: Vec<Version>,
 }
+
+/// The calls that share their baseline kernels: those of one segment that compute the same versions in patches.
+type BaselineKey = (usize, Vec<Version>);
 
 /// Tells a segment from the others of this process.
 fn address(segment: &'static Segment) -> usize {
@@ -45,6 +49,7 @@ fn address(segment: &'static Segment) -> usize {
 }
 
 pub(super) struct Job<B: Backend> {
+    baseline: BaselineKey,
     magnitude: u32,
     /// The seconds of a step under the baseline plan, and of all its steps so far.
     pub step_seconds: f64,
@@ -69,8 +74,7 @@ enum Choice<B: Backend> {
 }
 
 pub(super) struct Jobs<B: Backend> {
-    /// By segment: these suit all of its jobs.
-    baselines: Mutex<HashMap<usize, Arc<Kernels<B>>>>,
+    baselines: Mutex<HashMap<BaselineKey, Arc<Kernels<B>>>>,
     jobs: Mutex<HashMap<JobKey, Arc<Mutex<Job<B>>>>>,
 }
 
@@ -87,14 +91,17 @@ impl<B: Backend> Jobs<B> {
         let cells =
             graph.stages.iter().fold(0, |cells: u64, stage| cells.saturating_add(uniforms.region(stage).count()));
         let magnitude = cells.leading_zeros();
-        let key = JobKey { segment: address(task.segment), layouts: call.layouts.clone(), magnitude };
+        let stages = graph.stages.iter().zip(task.segment.footprints());
+        let patched = stages.flat_map(|(stage, footprint)| footprint.patched(graph, stage, call, &uniforms)).collect();
+        let key = JobKey { segment: address(task.segment), layouts: call.layouts.clone(), magnitude, patched };
         let mut jobs = self.jobs.lock().unwrap();
         if jobs.len() >= MAX_JOBS && !jobs.contains_key(&key) {
             jobs.clear();
         }
-        let job = jobs.entry(key).or_insert_with(|| {
+        let job = jobs.entry(key).or_insert_with_key(|key| {
             let [step_seconds, baseline_compile_seconds] = task.machine.baseline_seconds(graph, call);
             Arc::new(Mutex::new(Job {
+                baseline: (key.segment, key.patched.clone()),
                 magnitude,
                 step_seconds,
                 baseline_compile_seconds,
@@ -107,8 +114,8 @@ impl<B: Backend> Jobs<B> {
         job.clone()
     }
 
-    fn baseline(&self, task: &Task<'_, B>) -> Result<Arc<Kernels<B>>, Failure> {
-        match self.baselines.lock().unwrap().entry(address(task.segment)) {
+    fn baseline(&self, task: &Task<'_, B>, key: &BaselineKey) -> Result<Arc<Kernels<B>>, Failure> {
+        match self.baselines.lock().unwrap().entry(key.clone()) {
             Entry::Occupied(known) => Ok(known.get().clone()),
             Entry::Vacant(place) => Ok(place.insert(Kernels::build(task, &Plan::baseline())?.into()).clone()),
         }
@@ -155,9 +162,9 @@ impl<B: Backend> Chooser<'_, '_, B> {
 
     /// The model's choice; the baseline, unless specialising repays its compile or `is_wanted`.
     fn predicted(&mut self, steps: u64, is_wanted: bool) -> Result<Arc<Program<B>>, Failure> {
-        let Task { backend, segment, .. } = *self.bench.task;
+        let backend = self.bench.task.backend;
         let expected = if is_wanted { f64::INFINITY } else { EXPECTED_REPEATS * self.job.seconds };
-        let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&address(segment));
+        let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&self.job.baseline);
         let spared = if has_baseline { 0.0 } else { self.job.baseline_compile_seconds };
         let choice = self.job.choices.remove(&steps).or_else(|| self.remembered(steps).map(Choice::Tuned));
         let could_repay =
@@ -229,7 +236,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
             return Ok(predicted);
         }
         let ranked = if is_long { self.ranked(steps) } else { Vec::new() };
-        let baseline = || jobs.baseline(task).map(|kernels| Arc::new(Program::new(task, kernels)));
+        let baseline = || jobs.baseline(task, &self.job.baseline).map(|kernels| Arc::new(Program::new(task, kernels)));
         let (winner, trials) = tune::tune(&self.bench, &predicted, (&ranked, steps), budget, baseline);
         (self.trials, self.has_worked) = (trials, true);
         if let Some(winner) = &winner {
@@ -267,7 +274,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
         if !self.job.compiled.contains_key(plan) {
             self.has_worked = true;
             let kernels = match *plan == Plan::baseline() {
-                true => self.jobs.baseline(task)?,
+                true => self.jobs.baseline(task, &self.job.baseline)?,
                 false => Arc::new(Kernels::build(task, plan)?),
             };
             self.job.compiled.insert(plan.clone(), Arc::new(Program::new(task, kernels)));

@@ -1,14 +1,16 @@
 //! Launches the rounds of one program.
 
+use super::copier::Copier;
 use super::program::{Kernels, Program};
 use super::scatter::{PointSets, Scatters};
 use super::scratch::{Pool, Scratch};
 use super::sweep::{ReadySweep, Sweeps};
 use crate::backend::{self, Argument, Backend, Failure};
-use crate::engine::TimeLoop;
+use crate::engine::{BoxCopy, Place, TimeLoop};
+use crate::grid::part::packed_strides;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use stencil_compiler::call::{Call, Layout, Uniforms};
+use stencil_compiler::call::{Call, Cells, Layout, Uniforms};
 use stencil_compiler::kernel::Meaning;
 use stencil_compiler::plan::{Launch, Windows};
 use stencil_compiler::storage::Storage;
@@ -23,6 +25,7 @@ pub(super) struct Leg<B: Backend> {
 pub(super) struct ReadyLeg<'a, B: Backend> {
     leg: &'a Leg<B>,
     backend: &'a B,
+    copier: &'a Copier<B>,
     call: &'a Call,
     storage: Storage,
     windows: Windows,
@@ -40,7 +43,7 @@ impl<B: Backend> Leg<B> {
     pub fn ready<'a>(
         &'a self,
         backend: &'a B,
-        (pool, sweeps, points): (&'a Pool<B>, &Sweeps<B>, &PointSets<B>),
+        (pool, sweeps, points, copier): (&'a Pool<B>, &Sweeps<B>, &PointSets<B>, &'a Copier<B>),
         call: &'a Call,
         counter: &mut i64,
         spares: &mut Vec<Layout>,
@@ -55,14 +58,26 @@ impl<B: Backend> Leg<B> {
                 }
             }
         }
-        let storage = Storage::assign(&round.graph, &round.traffic(call), &call.layouts, spares);
+        let storage = Storage::assign(&round.graph, &round.traffic(call), call, spares);
         let (partials, tables) = (pool.borrow(backend, round.scratch_bytes(call))?, pool.borrow(backend, sizes)?);
         let steps = *counter..counter.wrapping_add_unsigned(self.rounds * u64::from(round.plan.depth));
         *counter = steps.end;
         let sweeps = sweeps.ready((backend, pool), &self.program, call, steps)?;
         let scatters = points.ready((backend, pool), &round.graph, call)?;
         let windows = round.windows(call, &Uniforms::new(&round.graph, call));
-        Ok(ReadyLeg { leg: self, backend, call, storage, windows, sweeps, scatters, partials, tables, table_of })
+        Ok(ReadyLeg {
+            leg: self,
+            backend,
+            copier,
+            call,
+            storage,
+            windows,
+            sweeps,
+            scatters,
+            partials,
+            tables,
+            table_of,
+        })
     }
 }
 
@@ -78,20 +93,67 @@ impl<B: Backend> ReadyLeg<'_, B> {
             }
             self.scatters.advance(self.backend, &round.graph, &uniforms)?;
             let max_group_size = |kernel: usize| compiled[kernel].1.max_group_size;
-            for launch in
-                round.launches((self.call, &uniforms), (&self.storage, &self.windows), left > 0, max_group_size)
-            {
-                if let Some(sweep) = launch.sweep.and_then(|stage| self.sweeps.get_mut(&stage)) {
-                    sweep.queue((*counter, &uniforms), &launch, (buffers, &self.storage))?;
-                    continue;
+            let launches: Vec<Vec<Launch<'_>>> = round
+                .launches((self.call, &uniforms), (&self.storage, &self.windows), left > 0, max_group_size)
+                .collect();
+            for (pass, launches) in round.passes.iter().zip(launches) {
+                self.exchange(pass.first_stage(), &uniforms, buffers)?;
+                for launch in launches {
+                    if let Some(sweep) = launch.sweep.and_then(|stage| self.sweeps.get_mut(&stage)) {
+                        sweep.queue((*counter, &uniforms), &launch, (buffers, &self.storage))?;
+                        continue;
+                    }
+                    self.refresh_tables(&launch)?;
+                    self.launch(&launch, buffers)?;
                 }
-                self.refresh_tables(&launch)?;
-                self.launch(&launch, buffers)?;
+                self.paste(pass.first_stage(), &uniforms, buffers)?;
             }
             buffers.end_round(&self.storage);
             *counter += i64::from(round.plan.depth);
         }
-        Ok(round.bytes_moved(self.call, &uniforms, &self.windows).saturating_mul(self.leg.rounds))
+        Ok(round.bytes_moved(self.call, &uniforms, (&self.storage, &self.windows)).saturating_mul(self.leg.rounds))
+    }
+
+    /// Makes the exchanges that come before the stage at this position.
+    fn exchange(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &mut TimeLoop<'_, '_>) -> Result<(), Failure> {
+        for exchange in self.storage.exchanges().iter().filter(|exchange| exchange.stage == stage) {
+            let layout = &self.call.layouts[exchange.version.grid.0];
+            for cells in exchange.boxes(&self.leg.program.kernels.round.graph, self.call, uniforms) {
+                self.copy((layout, &cells), exchange.buffers, false, buffers)?;
+            }
+            buffers.exchange(exchange.buffers);
+        }
+        Ok(())
+    }
+
+    /// Copies the patches of the stage at this position to their grids.
+    fn paste(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
+        let stage = &self.leg.program.kernels.round.graph.stages[stage];
+        for version in stage.updates.iter().map(|update| update.version) {
+            if let Some(patch) = self.storage.patch(version) {
+                let numbers = [patch.buffer, self.storage.buffer(version)];
+                self.copy((&self.call.layouts[version.grid.0], &uniforms.region(stage)), numbers, true, buffers)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Copies cells of a grid between the buffers with these `numbers`. One that `is_patch` holds nothing else.
+    fn copy(
+        &self,
+        (layout, cells): (&Layout, &Cells),
+        numbers: [usize; 2],
+        is_patch: bool,
+        buffers: &TimeLoop<'_, '_>,
+    ) -> Result<(), Failure> {
+        if cells.is_empty() {
+            return Ok(());
+        }
+        let lengths: Vec<usize> = (0..cells.len()).map(|axis| cells.length(axis) as usize).collect();
+        let to = &Place::in_grid(layout, cells);
+        let from = if is_patch { &Place { first: 0, strides: packed_strides(&lengths) } } else { to };
+        let copy = BoxCopy { ty: layout.ty(), lengths: &lengths, from, to };
+        self.copier.queue(self.backend, numbers.map(|number| buffers.numbered(number).get()), &copy)
     }
 
     fn refresh_tables(&mut self, launch: &Launch<'_>) -> Result<(), Failure> {
@@ -113,6 +175,9 @@ impl<B: Backend> ReadyLeg<'_, B> {
             .map(|(position, parameter)| match parameter.meaning {
                 Meaning::Input(version) | Meaning::Overwritable(version) | Meaning::Output(version) => {
                     Argument::Buffer(buffers.buffer(&self.storage, version).get())
+                }
+                Meaning::Patch(version) => {
+                    Argument::Buffer(buffers.numbered(self.storage.patch(version).expect("it has one").buffer).get())
                 }
                 Meaning::Table(_) => Argument::Buffer(self.tables.get(self.table_of[&[launch.kernel, position]])),
                 Meaning::Partials(level, position) => {

@@ -1,6 +1,5 @@
 //! Runs segments as kernels, on any back end.
 
-#[cfg(feature = "mpi")]
 mod copier;
 mod jobs;
 mod leg;
@@ -17,6 +16,7 @@ use crate::memory::Buffer;
 use crate::probe;
 use crate::report::Execution;
 use crate::segment::Segment;
+use copier::Copier;
 use jobs::{Chooser, Jobs};
 use leg::Leg;
 use program::Task;
@@ -42,8 +42,7 @@ pub(crate) struct Gpu<B: Backend> {
     sweeps: Sweeps<B>,
     points: PointSets<B>,
     pool: Pool<B>,
-    #[cfg(feature = "mpi")]
-    copier: copier::Copier<B>,
+    copier: Copier<B>,
     backend: B,
     policy: Mutex<Policy>,
     /// With the rates that an earlier run measured, or nominal ones.
@@ -53,19 +52,8 @@ pub(crate) struct Gpu<B: Backend> {
 
 impl<B: Backend> Gpu<B> {
     pub fn new(backend: B) -> Gpu<B> {
-        let (jobs, sweeps, points, pool, policy, assumed, measured) = Default::default();
-        Gpu {
-            jobs,
-            sweeps,
-            points,
-            pool,
-            #[cfg(feature = "mpi")]
-            copier: Default::default(),
-            backend,
-            policy,
-            assumed,
-            measured,
-        }
+        let (jobs, sweeps, points, pool, copier, policy, assumed, measured) = Default::default();
+        Gpu { jobs, sweeps, points, pool, copier, backend, policy, assumed, measured }
     }
 
     /// The device as the model sees it. It is measured only if that `is_due`, and only once.
@@ -98,7 +86,14 @@ impl<B: Backend> Gpu<B> {
         let task =
             Task { machine: self.machine(is_long || matches!(policy, Policy::Tuned(_) | Policy::Survey(..))), ..task };
 
-        let bench = Bench { task: &task, pool: &self.pool, sweeps: &self.sweeps, points: &self.points, grids };
+        let bench = Bench {
+            task: &task,
+            pool: &self.pool,
+            sweeps: &self.sweeps,
+            points: &self.points,
+            copier: &self.copier,
+            grids,
+        };
         let mut chooser = Chooser {
             jobs: &self.jobs,
             job: &mut job,
@@ -135,7 +130,13 @@ impl<B: Backend> Gpu<B> {
     fn travel(&self, legs: &[Leg<B>], call: &Call, grids: &mut Grids<'_>, execution: &mut Execution) -> Result<()> {
         let (mut spares, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
         let ready = legs.iter().map(|leg| {
-            leg.ready(&self.backend, (&self.pool, &self.sweeps, &self.points), call, &mut counter, &mut spares)
+            leg.ready(
+                &self.backend,
+                (&self.pool, &self.sweeps, &self.points, &self.copier),
+                call,
+                &mut counter,
+                &mut spares,
+            )
         });
         let mut ready = ready.collect::<Result<Vec<_>, _>>().map_err(|failure| grids.error(failure))?;
         let mut buffers = grids.time_loop(&spares)?;

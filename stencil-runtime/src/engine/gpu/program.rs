@@ -52,7 +52,7 @@ impl<B: Backend> Kernels<B> {
             |reason: &dyn std::fmt::Display| Failure::Other(format!("the plan `{plan}` does not fit: {reason}"));
         let round = Round::new(&artifact.frozen, call, plan).map_err(|reason| unfit(&reason))?;
         let modules: Vec<Cow<'_, Module>> = match *plan == Plan::baseline() {
-            true if B::RUNS_IR => vec![Cow::Owned(round.generate(&[], limits.dialect))],
+            true if B::RUNS_IR || round.has_patches() => vec![Cow::Owned(round.generate(&[], limits.dialect))],
             true => vec![Cow::Borrowed(artifact.baseline(limits.dialect))],
             false if artifact.frozen.nodes.ids().len() > MAX_NODES_IN_ONE_MODULE => {
                 round.generate_apart(&call.layouts, limits.dialect).into_iter().map(Cow::Owned).collect()

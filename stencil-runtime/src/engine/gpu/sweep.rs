@@ -210,7 +210,9 @@ impl<B: Backend> ReadySweep<'_, B> {
                 Meaning::Table(_) => Argument::Buffer(self.scratch.get(next_table.next().expect("it has no end"))),
                 Meaning::LocalMemory => Argument::Local(schedule.local_bytes().max(size_of::<u64>())),
                 Meaning::Number(quantity) => Argument::Number(number(quantity, parameter)),
-                Meaning::Partials(..) | Meaning::Additions(_) => unreachable!("a sweep neither reduces nor spreads"),
+                Meaning::Partials(..) | Meaning::Additions(_) | Meaning::Patch(_) => {
+                    unreachable!("a sweep only writes in place")
+                }
             };
             let arguments: Vec<Argument<'_, B::Buffer>> = entry.parameters.iter().map(argument).collect();
             let size = backend::Launch { groups: [groups, 1, 1], group_size: [items, 1, 1] };

@@ -70,7 +70,7 @@ fn pools() -> [ThreadPool; 4] {
 }
 
 /// Tiles and cuts that are small enough to matter on a few cells.
-pub(super) fn random_device(random: &mut Rng) -> (Device, Blocking) {
+pub fn random_device(random: &mut Rng) -> (Device, Blocking) {
     let tile = from_fn(|_| random.choice([1, 3, 4, 9, 20, usize::MAX]).unwrap());
     let blocking = Blocking { depth: random.usize(1..6), tile, cuts: from_fn(|_| random.usize(0..4)) };
     let simd = random.choice(Vec::from_iter(Simd::available())).unwrap();

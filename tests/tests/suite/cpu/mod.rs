@@ -4,6 +4,8 @@
 mod blocking;
 mod warning;
 
+pub use blocking::random_device;
+
 use stencil_runtime::{Device, Element, Grid, Points, Result, stencil};
 
 stencil! {

@@ -107,3 +107,13 @@ fn the_example_writes_the_same_bytes_on_any_ranks_and_engine() {
             .for_each(|&ranks| assert!(files(&engine, ranks) == expected, "on {ranks} ranks of {engine}"));
     }
 }
+
+#[test]
+fn small_regions_in_a_large_grid() {
+    on_ranks(&[2, 4], || {
+        // A computed subscript may not cross a cut.
+        let parts = [super::on_cpu().open()?.rank_count(), 1];
+        let (device, mut random) = (super::on_cpu().split(&parts).open()?, Rng::with_seed(5));
+        (0..4).try_for_each(|_| crate::costs::regions::compare_random_parts(&mut random, |_| Ok(device.clone())))
+    });
+}

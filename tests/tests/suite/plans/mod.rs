@@ -7,7 +7,8 @@ mod frames;
 mod pieces;
 mod quotients;
 
-use draw::Trial;
+pub use draw::Trial;
+
 use fastrand::Rng;
 use std::time::Duration;
 use stencil_runtime::testing::kernel::Dialect;

@@ -55,7 +55,7 @@ fn a_value_crosses_a_cut_in_a_spare_buffer() -> Result<()> {
         force_plan(&device, Some(Plan { cuts, ..plan(Strategy::PlaneAndQueue) }));
         assert_eq!(coupled(&device)?, coupled(&Device::open("reference")?)?);
         assert_eq!(device.last_report().unwrap().kernels().len(), kernels);
-        Result::<usize>::Ok(device.peak_memory() / (7 * 6 * 128))
+        Result::<usize>::Ok(device.peak_memory() / (7 * 6 * 11 * size_of::<f64>()).next_multiple_of(128))
     };
     // Both grids need a spare while their neighbours are read; the second piece needs one and the value.
     assert_eq!([peak(&[], 1)?, peak(&[0, 1], 2)?, peak(&[1, 0], 2)?], [4; 3]);

@@ -65,12 +65,12 @@ impl Traffic {
             let along = |area: &Area, axis: usize| area.start[axis]..area.end[axis];
             (gather.buffer(), from_fn(|axis| Distance::between(along(&region, axis), along(&cells, axis))))
         });
-        let replaced = pass.targets.iter().map(|target| (target.previous, Default::default()));
-        let kept = pass.targets.iter().filter(|target| !target.is_in_place());
+        let replaced = pass.targets.iter().map(|target| (target.previous.buffer, Default::default()));
+        let kept = pass.targets.iter().filter(|target| target.keeps);
         Traffic {
             cells: kept.fold(region, |cells, target| cells.hull(&target.extent)),
             reads: windows.chain(gathers).chain(replaced).map(|(buffer, far)| (buffers[buffer], far)).collect(),
-            writes: pass.targets.iter().map(|target| buffers[target.buffer]).collect(),
+            writes: pass.targets.iter().map(|target| buffers[target.new.buffer]).collect(),
             totals: pass.reductions.iter().map(|reduction| buffers[reduction.buffer]).collect(),
         }
     }

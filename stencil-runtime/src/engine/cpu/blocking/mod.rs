@@ -115,7 +115,7 @@ impl Round {
                     let (pass, memory) = levels[level];
                     // SAFETY: by the lags, all that this tile depends on is done, and no other piece of the phase uses
                     // a cell that it writes or writes one that it reads.
-                    unsafe { pass.run_tile(tile, memory, Stores::Cached, &mut totals[level]) };
+                    unsafe { pass.run_tile(&tile.opened(&self.lags.hull), memory, Stores::Cached, &mut totals[level]) };
                 });
                 totals
             };

@@ -2,6 +2,7 @@
 
 use crate::backend::{Backend, Failure};
 use crate::engine::Grids;
+use crate::engine::gpu::copier::Copier;
 use crate::engine::gpu::leg::Leg;
 use crate::engine::gpu::program::{Program, Task};
 use crate::engine::gpu::scatter::PointSets;
@@ -32,6 +33,7 @@ pub(in crate::engine::gpu) struct Bench<'a, 'g, B: Backend> {
     pub pool: &'a Pool<B>,
     pub sweeps: &'a Sweeps<B>,
     pub points: &'a PointSets<B>,
+    pub copier: &'a Copier<B>,
     /// The user's. They are only ever read.
     pub grids: &'a Grids<'g>,
 }
@@ -48,8 +50,13 @@ impl<B: Backend> Bench<'_, '_, B> {
         let Task { backend, call, .. } = *self.task;
         let (leg, mut grids, mut spares) =
             (Leg { program: program.clone(), rounds }, self.grids.with_copies(copies), Vec::new());
-        let ready =
-            leg.ready(backend, (self.pool, self.sweeps, self.points), call, &mut call.steps.start.clone(), &mut spares);
+        let ready = leg.ready(
+            backend,
+            (self.pool, self.sweeps, self.points, self.copier),
+            call,
+            &mut call.steps.start.clone(),
+            &mut spares,
+        );
         let mut ready = ready.map_err(|failure| grids.error(failure))?;
         let mut buffers = grids.time_loop(&spares)?;
         let mut seconds = Vec::new();

@@ -2,88 +2,25 @@
 //!
 //! A round (one step, or several fused) runs as a list of passes. Buffers are numbered: first the
 //! grids' own, by [`GridId`], then the spares. A buffer is free once no later pass reads its version.
+//!
+//! An update that cannot work in place writes to a spare, and copies the cells outside its region there. A small
+//! region is spared that copy:
+//!
+//! | what is in the way | what is done |
+//! |---|---|
+//! | the stage reads cells that it writes | It computes its region into a *patch* of that size, which is then copied back. |
+//! | a later stage reads the old version | The cells that are still to be read are copied to the spare: an [`Exchange`]. |
 
-use crate::call::{Call, Cells, Layout, Uniforms};
+mod exchange;
+mod traffic;
+
+pub use exchange::Exchange;
+pub use traffic::{Footprint, Traffic};
+
+use crate::call::{Call, Layout, Uniforms};
 use crate::frozen::Frozen;
-use crate::graph::{GridId, Reach, Read, Stage, Subscript, Version};
-use serde::{Deserialize, Serialize};
+use crate::graph::{GridId, Stage, Update, Version};
 use std::collections::{BTreeSet, HashMap};
-
-/// What one pass over the grids reads from buffers and leaves in them.
-#[derive(Clone, Debug, Default)]
-pub struct Traffic {
-    /// The versions that it reads.
-    pub reads: BTreeSet<Version>,
-    /// The versions that it stores, each with one that it may safely overwrite in place.
-    pub writes: Vec<(Version, Option<Version>)>,
-}
-
-/// What a stage reads. Finding that walks its whole graph, which takes longer than a short call.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Footprint {
-    reads: Vec<(Read, Reach)>,
-    gathered: BTreeSet<Version>,
-}
-
-impl Footprint {
-    /// That of `stage`.
-    pub fn of(graph: &Frozen, stage: &Stage) -> Footprint {
-        Footprint {
-            reads: graph.nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
-            gathered: graph.nodes.gathers(stage.values()).map(|(gather, _)| gather.version).collect(),
-        }
-    }
-
-    /// The versions that it reads or gathers from.
-    pub fn versions(&self) -> impl Iterator<Item = Version> {
-        self.reads.iter().map(|(read, _)| read.version).chain(self.gathered.iter().copied())
-    }
-
-    /// The traffic of its stage, if that runs alone and reads all of a cell's operands before it writes that
-    /// cell. A kernel that `stays_in_region` may work in place even if it reads cells outside the region.
-    pub fn traffic(&self, graph: &Frozen, stage: &Stage, call: &Call, stays_in_region: bool) -> Traffic {
-        let in_place = |previous: Version| {
-            let mut own = self.reads.iter().filter(|(read, _)| read.version == previous);
-            !self.gathered.contains(&previous)
-                && own.all(|(read, reach)| {
-                    read.is_own_cell(stage.rank(), *reach)
-                        || (stays_in_region && misses_region(graph, stage, call, read, *reach))
-                })
-        };
-        // Nothing reads what a reduction or a scatter replaces, so those are always in place.
-        let writes =
-            stage.changes().map(|(version, previous)| (version, Some(previous).filter(|&previous| in_place(previous))));
-        let replaced = stage.changes().map(|(_, previous)| previous);
-        Traffic { reads: self.versions().chain(replaced).collect(), writes: writes.collect() }
-    }
-}
-
-impl Traffic {
-    /// The traffic of a stage that runs alone, and writes only the cells of its region.
-    pub fn of_stage(graph: &Frozen, stage: &Stage, call: &Call) -> Traffic {
-        Footprint::of(graph, stage).traffic(graph, stage, call, true)
-    }
-}
-
-/// Whether `read` stays clear of the cells that `stage` writes, at every step.
-fn misses_region(graph: &Frozen, stage: &Stage, call: &Call, read: &Read, reach: Reach) -> bool {
-    let extent = call.layouts[read.version.grid.0].cells();
-    let apart = |region: &Cells, cells: &Cells, axis: usize| {
-        let no_rule_applies = cells[axis].start >= 0 && cells[axis].end <= extent[axis].end;
-        no_rule_applies && (cells[axis].end <= region[axis].start || region[axis].end <= cells[axis].start)
-    };
-    let mut positions = read.subscripts.iter().filter_map(Subscript::position);
-    let moves = stage.region_moves(&graph.nodes) || positions.any(|node| graph.nodes.uses_counter(node));
-    let mut uniforms = Uniforms::new(graph, call);
-    call.steps.clone().take(if moves { usize::MAX } else { 1 }).all(|counter| {
-        uniforms.go_to(counter);
-        let region = uniforms.region(stage);
-        region.is_empty() || {
-            let cells = uniforms.cells_read(&region, read, reach);
-            (0..stage.rank()).any(|axis| apart(&region, &cells, axis))
-        }
-    })
-}
 
 /// The results of the stages from `first` on that the next round assigns to before it reads them, each with a stage
 /// in whose region it does so.
@@ -114,12 +51,24 @@ pub struct Storage {
     buffer_of: HashMap<Version, usize>,
     /// For each buffer number at the start of the next round, its number in this one.
     renumbering: Vec<usize>,
+    patches: HashMap<Version, Patch>,
+    exchanges: Vec<Exchange>,
+}
+
+/// A buffer that takes the new cells of one region, in row-major order and with no padding. Nothing else uses it.
+#[derive(Clone, Copy, Debug)]
+pub struct Patch {
+    /// Its number.
+    pub buffer: usize,
+    /// The cells that were asked for.
+    pub cells: usize,
 }
 
 impl Storage {
     /// Places the versions of `passes`. `spares` lists the layouts of the spare buffers; those that
     /// it has are used first, so that the rounds of one call share them, and more are added.
-    pub fn assign(graph: &Frozen, passes: &[Traffic], layouts: &[Layout], spares: &mut Vec<Layout>) -> Storage {
+    pub fn assign(graph: &Frozen, passes: &[Traffic], call: &Call, spares: &mut Vec<Layout>) -> Storage {
+        let (layouts, mut exchanges) = (&call.layouts, Vec::new());
         let mut last_use: HashMap<Version, usize> = HashMap::new();
         for (position, pass) in passes.iter().enumerate() {
             last_use.extend(pass.reads.iter().map(|&version| (version, position)));
@@ -144,6 +93,9 @@ impl Storage {
                 });
                 holds[buffer] = Some(version);
                 buffer_of.insert(version, buffer);
+                if in_place.is_none() && pass.writes_only_region {
+                    exchanges.extend(Exchange::new(graph, call, version, |version| buffer_of[&version]));
+                }
             }
             for held in &mut holds {
                 held.take_if(|version| last_use.get(version).is_none_or(|&last| last <= position));
@@ -157,7 +109,53 @@ impl Storage {
             let position = free.iter().position(|&buffer| all[buffer] == layout);
             renumbering.push(free.remove(position.expect("a round frees as many buffers as it takes")));
         }
-        Storage { buffer_of, renumbering }
+        let mut storage = Storage { buffer_of, renumbering, patches: HashMap::new(), exchanges };
+        for &(version, cells) in passes.iter().flat_map(|pass| &pass.patches) {
+            storage.add_patch(version, cells, layouts, spares);
+        }
+        storage
+    }
+
+    fn add_patch(&mut self, version: Version, cells: usize, layouts: &[Layout], spares: &mut Vec<Layout>) {
+        // Few sizes, so that later calls find the buffer in the pool.
+        let layout = Layout::new(layouts[version.grid.0].ty(), &[cells.next_power_of_two()]).expect("its grid fits");
+        let used: Vec<usize> =
+            self.buffer_of.values().copied().chain(self.patches.values().map(|patch| patch.buffer)).collect();
+        let unused = (layouts.len()..).zip(&*spares).find(|&(buffer, own)| *own == layout && !used.contains(&buffer));
+        let buffer = unused.map(|(buffer, _)| buffer).unwrap_or_else(|| {
+            spares.push(layout);
+            layouts.len() + spares.len() - 1
+        });
+        self.patches.insert(version, Patch { buffer, cells });
+    }
+
+    /// The patch in which the region of `version` is computed, if there is one.
+    pub fn patch(&self, version: Version) -> Option<Patch> {
+        self.patches.get(&version).copied()
+    }
+
+    /// All of a round, in order.
+    pub fn exchanges(&self) -> &[Exchange] {
+        &self.exchanges
+    }
+
+    /// Whether the cells outside the region of `update` have to be copied to its buffer.
+    pub fn copies(&self, update: &Update) -> bool {
+        self.buffer(update.version) != self.buffer(update.previous)
+            && self.exchanges.iter().all(|exchange| exchange.version != update.version)
+    }
+
+    /// The bytes that are read and written only to copy cells for `stage`, at the step of `uniforms`.
+    pub fn copied_bytes(&self, graph: &Frozen, stage: &Stage, call: &Call, uniforms: &Uniforms<'_>) -> u64 {
+        let region = uniforms.region(stage).count();
+        let of_update = |update: &Update| {
+            let layout = &call.layouts[update.version.grid.0];
+            let kept = if self.copies(update) { (layout.cell_count() as u64).saturating_sub(region) } else { 0 };
+            let exchanges = self.exchanges.iter().filter(|exchange| exchange.version == update.version);
+            let saved: u64 = exchanges.flat_map(|it| it.boxes(graph, call, uniforms)).map(|it| it.count()).sum();
+            2 * (kept + saved + self.patch(update.version).map_or(0, |_| region)) * layout.ty().size() as u64
+        };
+        stage.updates.iter().map(of_update).sum()
     }
 
     /// The number of the buffer that holds `version`.
