@@ -217,7 +217,8 @@ impl Nodes {
             return folded;
         }
         let mut operands = operands.to_vec();
-        if op.commutes() {
+        // The reuse pass needs to know which terms of a float sum were written next to each other.
+        if op.commutes() && !(op == Op::Add && ty.is_float()) {
             operands[..2].sort();
         }
         let (dependence, shift) = self.normalise(&mut operands);

@@ -3,35 +3,12 @@
 //! Each way only chooses the shape of a tree over the terms, and interning finds what that shares.
 //! All end by taking the planes along axis 0 in turn, the order in which a streaming kernel meets them.
 
+use super::addend::{Addend, Signed, negated_if};
 use super::pairs;
 use crate::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
 use crate::number::Op;
 use indexmap::IndexSet;
 use std::collections::BTreeMap;
-
-/// An element, and whether it is negated.
-pub(super) type Signed = (bool, Element);
-
-/// `weight * value`, or minus that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Addend {
-    pub negative: bool,
-    pub weight: Option<Element>,
-    pub value: Element,
-}
-
-impl From<Signed> for Addend {
-    fn from((negative, value): Signed) -> Addend {
-        Addend { negative, weight: None, value }
-    }
-}
-
-impl Addend {
-    /// Whether its weight varies too.
-    pub fn is_product(self, nodes: &Nodes) -> bool {
-        self.weight.is_some_and(|weight| !nodes.is_uniform(weight.node))
-    }
-}
 
 /// Which terms are combined before they are multiplied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,7 +45,15 @@ impl Folding {
 
 /// `a` and `b` combined by `op`, with the sign of `a`.
 pub(super) fn combined(nodes: &mut Nodes, op: Op, (negative, a): Signed, (other, b): Signed) -> Signed {
-    (negative, nodes.apply(if negative == other { op } else { Op::Sub }, &[a, b]))
+    (negative, applied(nodes, if negative == other { op } else { Op::Sub }, &mut [a, b]))
+}
+
+/// The result of `op`. The order of a sum's terms has been read by now, so `a + b` and `b + a` can be one node.
+pub(super) fn applied(nodes: &mut Nodes, op: Op, operands: &mut [Element]) -> Element {
+    if op == Op::Add {
+        operands.sort();
+    }
+    nodes.apply(op, operands)
 }
 
 pub(super) struct Arranger {
@@ -86,29 +71,30 @@ impl Arranger {
         Arranger { nodes, steps, fuses, leads: Vec::new() }
     }
 
-    /// At least one addend, combined by `op`. Only those of a sum have weights and signs.
-    pub fn arrange(&mut self, op: Op, addends: &[Addend], layout: Layout) -> Element {
+    /// At least one addend, combined by `op`. Only those of a sum have signs, and weights that are the same for all cells.
+    pub fn arrange(&mut self, op: Op, addends: &[Addend], layout: Layout) -> Addend {
         let mut addends = match layout {
             Layout::Chain => addends.to_vec(),
             Layout::Planes(folding) => {
                 let mut planes: BTreeMap<Option<i32>, Vec<Addend>> = BTreeMap::new();
-                addends.iter().for_each(|&addend| planes.entry(self.plane(addend)).or_default().push(addend));
+                addends.iter().for_each(|&addend| planes.entry(self.lead(addend.value)).or_default().push(addend));
                 let (leads, planes): (Vec<_>, Vec<_>) = planes.into_iter().unzip();
                 let planes = self.factored(op, planes, folding);
-                self.sum_recurring(leads.into_iter().zip(planes).collect())
+                self.sum_planes(leads.into_iter().zip(planes).collect())
             }
             Layout::Classes(folding) => self.factored(op, vec![addends.to_vec()], folding).concat(),
         };
-        addends.sort_by_cached_key(|&addend| (self.plane(addend), addend.is_product(&self.nodes), addend.weight));
+        addends.sort_by_cached_key(|&addend| (self.lead(addend.value), addend.weight));
         if op != Op::Add {
-            return self.fold(op, addends.iter().map(|addend| (false, addend.value))).1;
+            return self.fold(op, addends.iter().map(|addend| (false, addend.value))).into();
         }
         let sum = self.chain(addends);
-        let (negative, value) = self.multiplied(sum);
-        match (&self.nodes[value.node], self.nodes.operands(value).as_slice()) {
-            // Unlike `-(a - b)`, this keeps the sign of a zero.
-            (Node::Apply(Op::Sub, _), &[a, b]) if negative => self.nodes.apply(Op::Sub, &[b, a]),
-            _ => self.negated_if(negative, value),
+        match (&self.nodes[sum.value.node], self.nodes.operands(sum.value).as_slice()) {
+            // Unlike `-(a - b)`, this is +0 where the two are equal.
+            (Node::Apply(Op::Sub, _), &[a, b]) if sum.negative => {
+                Addend { negative: false, value: self.nodes.apply(Op::Sub, &[b, a]), ..sum }
+            }
+            _ => sum,
         }
     }
 
@@ -124,20 +110,13 @@ impl Arranger {
         Some(self.leads[element.node.0]? + element.shift[0])
     }
 
-    fn plane(&mut self, addend: Addend) -> Option<i32> {
-        self.lead(addend.value).max(addend.weight.and_then(|weight| self.lead(weight)))
-    }
-
-    /// Each group, with one addend for each of its uniform weights.
+    /// Each group, with one addend for each of its weights.
     fn factored(&mut self, op: Op, groups: Vec<Vec<Addend>>, folding: Folding) -> Vec<Vec<Addend>> {
         let mut classes: BTreeMap<(usize, Option<Element>), Vec<Signed>> = BTreeMap::new();
         let mut factored = vec![Vec::new(); groups.len()];
         for (group, addends) in groups.into_iter().enumerate() {
             for addend in addends {
-                match addend.is_product(&self.nodes) {
-                    true => factored[group].push(addend),
-                    false => classes.entry((group, addend.weight)).or_default().push((addend.negative, addend.value)),
-                }
+                classes.entry((group, addend.weight)).or_default().push((addend.negative, addend.value));
             }
         }
         let (keys, lists): (Vec<_>, Vec<_>) = classes.into_iter().unzip();
@@ -147,13 +126,16 @@ impl Arranger {
         factored
     }
 
-    /// The addends of all planes, with each plane that recurs as one.
-    fn sum_recurring(&mut self, planes: Vec<(Option<i32>, Vec<Addend>)>) -> Vec<Addend> {
+    /// The addends of all planes, with each plane that recurs as one. So is one of constants that begins with no
+    /// product: that costs nothing, and makes the 5- and the 7-point Laplacian of a flat field exactly zero.
+    fn sum_planes(&mut self, planes: Vec<(Option<i32>, Vec<Addend>)>) -> Vec<Addend> {
         let patterns: Vec<Vec<Addend>> = planes.iter().map(|(lead, addends)| self.pattern(*lead, addends)).collect();
         let mut addends = Vec::new();
-        for ((_, mut own), pattern) in planes.into_iter().zip(&patterns) {
-            if own.len() > 1 && patterns.iter().filter(|other| *other == pattern).nth(1).is_some() {
-                own.sort_by_key(|addend| addend.is_product(&self.nodes));
+        for ((_, own), pattern) in planes.into_iter().zip(&patterns) {
+            let mut weights = own.iter().filter_map(|addend| addend.weight);
+            let is_free =
+                own[0].weight.is_none() && weights.all(|weight| self.nodes.as_constant(weight.node).is_some());
+            if own.len() > 1 && (is_free || patterns.iter().filter(|other| *other == pattern).nth(1).is_some()) {
                 // Summed with its first sign taken out, so that opposite planes are one node too.
                 let negative = own[0].negative;
                 let sum = self.chain(own.into_iter().map(|own| Addend { negative: own.negative ^ negative, ..own }));
@@ -170,7 +152,7 @@ impl Arranger {
         let back = |element| self.nodes.shifted(element, Offset::along(0, -lead.unwrap_or(0)));
         let moved = |addend: &Addend| Addend {
             negative: addend.negative ^ addends[0].negative,
-            weight: addend.weight.map(back),
+            weight: addend.weight,
             value: back(addend.value),
         };
         addends.iter().map(moved).collect()
@@ -221,40 +203,29 @@ impl Arranger {
     }
 
     /// Combines at least one value, from left to right.
-    pub fn fold(&mut self, op: Op, values: impl IntoIterator<Item = Signed>) -> Signed {
+    fn fold(&mut self, op: Op, values: impl IntoIterator<Item = Signed>) -> Signed {
         values.into_iter().reduce(|a, b| combined(&mut self.nodes, op, a, b)).expect("a list has a member")
     }
 
     /// Adds at least one addend from left to right, fusing each product with its addition.
     pub fn chain(&mut self, addends: impl IntoIterator<Item = Addend>) -> Addend {
-        let add = |sum: Addend, next: Addend| {
-            let (sum, next) = if next.weight.is_none() && sum.weight.is_some() { (next, sum) } else { (sum, next) };
-            let (negative, sum) = self.multiplied(sum);
-            match next.weight {
-                Some(weight) if self.fuses && self.nodes.ty(sum.node).is_float() => {
-                    let weight = self.negated_if(next.negative, weight);
-                    let sum = self.negated_if(negative, sum);
-                    (false, self.nodes.apply(Op::Fma, &[weight, next.value, sum])).into()
-                }
-                _ => {
-                    let mut both = [(negative, sum), self.multiplied(next)];
-                    both.sort_by_key(|&(negative, _)| negative);
-                    self.fold(Op::Add, both).into()
-                }
-            }
-        };
-        addends.into_iter().reduce(add).expect("a sum has a term")
+        addends.into_iter().reduce(|sum, next| self.add(sum, next).into()).expect("a sum has a term")
     }
 
-    fn multiplied(&mut self, addend: Addend) -> Signed {
-        let Some(weight) = addend.weight else { return (addend.negative, addend.value) };
+    fn add(&mut self, sum: Addend, next: Addend) -> Signed {
+        let (nodes, is_float) = (&mut self.nodes, |nodes: &Nodes| nodes.ty(sum.value.node).is_float());
+        let (sum, next) = if next.weight.is_none() && sum.weight.is_some() { (next, sum) } else { (sum, next) };
+        if let Some(weight) = next.weight.filter(|_| self.fuses && is_float(nodes)) {
+            let operands = [negated_if(nodes, next.negative, weight), next.value, sum.element(nodes)];
+            return (false, nodes.apply(Op::Fma, &operands));
+        }
         // A product that is not fused may be shared with its opposite.
-        let absorbs = addend.negative && self.fuses && self.nodes.ty(weight.node).is_float();
-        let weight = self.negated_if(absorbs, weight);
-        (addend.negative && !absorbs, self.nodes.apply(Op::Mul, &[weight, addend.value]))
-    }
-
-    fn negated_if(&mut self, negative: bool, value: Element) -> Element {
-        if negative { self.nodes.negated(value) } else { value }
+        let mut both = [sum, next].map(|addend| (addend.negative, addend.rounded(nodes).value));
+        both.sort_by_key(|&(negative, _)| negative);
+        // Where they cancel, `-a - b` is +0 and `-(a + b)` is not.
+        if both[0].0 && is_float(nodes) {
+            both[0] = (false, nodes.negated(both[0].1));
+        }
+        combined(nodes, Op::Add, both[0], both[1])
     }
 }

@@ -2,24 +2,31 @@
 //!
 //! The [`OverlapGraph`] has an element for each subexpression at each offset, and two cells overlap
 //! where they need the same one. Nodes are interned up to translation, so equal subtrees at a shift
-//! overlap already. This pass regroups sums, products, minima and maxima so that more do: in a
+//! overlap already. This pass regroups stencil sums, minima and maxima so that more do: in a
 //! symmetric 3 x 3 filter, `p = a[j - 1] + a[j + 1]` serves three rows, and the weighted sum of the
 //! row above is that of the row below, two rows earlier. Nine multiply-adds become six operations.
 //!
 //! | file | its job |
 //! |---|---|
-//! | `terms` | flattens what may be regrouped |
-//! | `arrange`, `pairs`, `rank_one` | the ways to put it together again |
+//! | `zeros` | drops the zeros that change no finite result |
+//! | `terms`, `addend` | take sums apart |
+//! | `sums` | finds the stencil sums among floats, and the multiply-adds that may be fused |
+//! | `opposites` | subtracts the terms of opposite weight |
+//! | `arrange`, `pairs`, `rank_one` | the ways to put the rest together again |
 //! | `cost` | prices the overlap graph of each way |
 //! | `search` | tries them within a budget, and keeps the cheapest |
 //!
 //! It never moves a rounding across [`Op::Group`], and leaves as written what feeds a decision.
 
 #[cfg(feature = "kernels")]
+mod addend;
+#[cfg(feature = "kernels")]
 mod arrange;
 #[cfg(feature = "kernels")]
 mod cost;
 mod graphviz;
+#[cfg(feature = "kernels")]
+mod opposites;
 mod overlap;
 #[cfg(feature = "kernels")]
 mod pairs;
@@ -28,9 +35,13 @@ mod rank_one;
 #[cfg(feature = "kernels")]
 mod search;
 #[cfg(feature = "kernels")]
+mod sums;
+#[cfg(feature = "kernels")]
 mod terms;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "kernels")]
+mod zeros;
 
 #[cfg(feature = "kernels")]
 pub use cost::Cost;
@@ -71,6 +82,7 @@ pub fn search(written: &Graph, cost: Cost) -> Outcome {
 
 #[cfg(feature = "kernels")]
 fn search_within(written: &Graph, cost: Cost, steps: usize) -> Outcome {
+    let written = &if written.is_strict { written.clone() } else { zeros::dropped(written) };
     let overlaps = OverlapGraph::of(written);
     let exact = match written.is_strict {
         true => written.nodes.ids().collect(),

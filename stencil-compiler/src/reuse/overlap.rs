@@ -93,19 +93,22 @@ impl<'a> OverlapGraph<'a> {
         self.functions[&node].uses == 1
     }
 
-    /// The operation that this graph spends on `node`, if any. A change of sign is part of its user,
-    /// and the zero that a running sum starts from is not added.
+    /// The operation that this graph spends on `node`, if any. A change of sign is part of its user.
     pub(super) fn operation(&self, node: NodeId) -> Option<Op> {
-        let is_zero = |operand: &Element| self.nodes.as_constant(operand.node).is_some_and(|x| x.as_f64() == 0.0);
         match &self.nodes[node] {
-            Node::Apply(Op::Add, operands) if operands.iter().any(is_zero) => None,
             Node::Apply(op, _) if !matches!(op, Op::Group | Op::Neg) && !self.functions[&node].is_given => Some(*op),
             _ => None,
         }
     }
 
+    /// The zero that a running sum starts from is not counted, as is usual.
     fn operations_of(&self, node: NodeId) -> usize {
-        self.operation(node).map_or(0, |op| if op == Op::Fma { 2 } else { 1 })
+        let is_zero = |operand: &Element| self.nodes.as_constant(operand.node).is_some_and(|x| x.as_f64() == 0.0);
+        match (self.operation(node), self.nodes[node].operands()) {
+            (Some(Op::Add), terms) => usize::from(!terms.iter().any(is_zero)),
+            (Some(Op::Fma), [.., term]) => 1 + usize::from(!is_zero(term)),
+            (op, _) => usize::from(op.is_some()),
+        }
     }
 
     /// The operations for each cell of an endless grid, if every function is computed once for each.

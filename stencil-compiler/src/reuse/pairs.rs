@@ -3,7 +3,8 @@
 //! In `a[-1] + a[0] + a[1] + a[2]`, both halves are one sum at two offsets. With `t = a[0] + a[1]` it
 //! becomes `t[-1] + t[1]`. Done again and again, that doubles a window: 2, 4, 8 terms.
 
-use super::arrange::{Signed, combined};
+use super::addend::Signed;
+use super::arrange::combined;
 use crate::graph::{Element, NodeId, Nodes, Offset};
 use crate::number::Op;
 use std::cmp::Reverse;

@@ -4,7 +4,7 @@
 //! `r[i - 1] + 3 r[i] + 5 r[i + 1]`. A row is divided only by what all its weights contain exactly:
 //! a host value that is a factor of each, and the greatest common divisor of the constants' digits.
 
-use super::arrange::Addend;
+use super::addend::Addend;
 use crate::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
 use crate::number::{Op, Type, Value};
 use std::collections::BTreeMap;
@@ -35,10 +35,7 @@ pub(super) fn split(nodes: &mut Nodes, addends: &[Addend], axis: usize) -> (Vec<
     let (mut rows, mut rest) = (BTreeMap::<(NodeId, Offset), Vec<Addend>>::new(), Vec::new());
     for &addend in addends {
         let place = (axis..MAX_RANK).fold(addend.value.shift, |shift, axis| shift.with(axis, 0));
-        match addend.is_product(nodes) {
-            true => rest.push(addend),
-            false => rows.entry((addend.value.node, place)).or_default().push(addend),
-        }
+        rows.entry((addend.value.node, place)).or_default().push(addend);
     }
     let mut alike: BTreeMap<Vec<Addend>, Vec<_>> = BTreeMap::new();
     for mut row in rows.into_values() {

@@ -3,13 +3,14 @@
 //! A list in which no function overlaps has nothing to search for. Any other is arranged in each way
 //! that could pay, the simplest first. What earlier lists have built is free to the later ones.
 
-use super::arrange::{Addend, Arranger, Folding, Layout, Order};
-use super::terms::{Form, Product, Step, Term};
-use super::{Cost, OverlapGraph, rank_one};
+use super::addend::Addend;
+use super::arrange::{Arranger, Folding, Layout, Order, applied};
+use super::terms::{Form, Term};
+use super::{Cost, OverlapGraph, rank_one, zeros};
 use crate::flow::Axes;
-use crate::graph::{Element, Graph, Node, NodeId, Nodes};
+use crate::graph::{Element, Graph, NodeId, Nodes};
 use crate::number::{Op, Type};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// The steps that it takes to arrange and price one term; looking at a pair takes one.
 const STEPS_FOR_A_TERM: usize = 3;
@@ -22,6 +23,8 @@ pub(super) struct Searcher {
     is_off: bool,
     /// Those of the loop that the current form is in.
     axes: Axes,
+    /// The written nodes for which the sign of a zero matters.
+    telling_signs: BTreeSet<NodeId>,
     built: HashMap<NodeId, Element>,
     /// The nodes of the forms that are built.
     chosen: HashSet<NodeId>,
@@ -34,6 +37,7 @@ impl Searcher {
             cost,
             is_off: written.is_reuse_off,
             axes: Axes::of_rank(1),
+            telling_signs: zeros::with_telling_sign(written),
             built: HashMap::new(),
             chosen: HashSet::new(),
         }
@@ -42,6 +46,10 @@ impl Searcher {
     /// The written nodes, followed by all that were tried.
     pub fn nodes(&self) -> &Nodes {
         &self.arranger.nodes
+    }
+
+    pub fn nodes_mut(&mut self) -> &mut Nodes {
+        &mut self.arranger.nodes
     }
 
     pub fn is_exhausted(&self) -> bool {
@@ -59,24 +67,43 @@ impl Searcher {
         let new = match form {
             Form::Same => node.into(),
             Form::AsWritten(Op::Group, operands) => self.built(operands[0]),
-            Form::AsWritten(_, operands) | Form::Gather(operands) => {
-                let operands: Vec<Element> = operands.iter().map(|&operand| self.built(operand)).collect();
-                self.arranger.nodes.rebuild(node, &operands)
+            Form::AsWritten(op, operands) => {
+                let mut operands = self.all_built(operands);
+                applied(self.nodes_mut(), *op, &mut operands)
             }
-            Form::Difference(op, products) => {
-                let products = products.each_ref().map(|product| self.product_as_written(product));
-                self.arranger.nodes.apply(*op, &products)
+            Form::Gather(subscripts) => {
+                let subscripts = self.all_built(subscripts);
+                self.nodes_mut().rebuild(node, &subscripts)
             }
-            Form::Sum(terms) => self.sum(terms, self.nodes().ty(node)),
+            Form::Product(factors) => {
+                self.addend(&Term { negative: false, factors: factors.to_vec() }).element(self.nodes_mut())
+            }
+            Form::FloatSum(increments) => self.float_sum(increments, self.telling_signs.contains(&node)),
+            Form::IntegerSum(terms) => self.integer_sum(terms, self.nodes().ty(node)),
             Form::Extreme(op, elements) => {
-                let mut values: Vec<Element> = elements.iter().map(|&element| self.built(element)).collect();
+                let mut values = self.all_built(elements);
                 values.sort();
                 values.dedup();
-                self.unweighted(*op, values)
+                self.cheapest(*op, values.into_iter().map(|value| (false, value).into()).collect()).value
             }
         };
         self.built.insert(node, new);
-        let mut open = vec![new];
+        self.choose(new);
+    }
+
+    fn all_built(&self, elements: &[Element]) -> Vec<Element> {
+        elements.iter().map(|&element| self.built(element)).collect()
+    }
+
+    /// The new form of a term whose factors are built.
+    pub fn addend(&mut self, term: &Term) -> Addend {
+        let factors = self.all_built(&term.factors);
+        Addend::of(self.nodes_mut(), term.negative, &factors)
+    }
+
+    /// Makes `root`, and all that it needs, free to what is built later.
+    pub fn choose(&mut self, root: Element) {
+        let mut open = vec![root];
         while let Some(Element { node, .. }) = open.pop() {
             if self.chosen.insert(node) {
                 open.extend(self.nodes()[node].operands());
@@ -84,115 +111,44 @@ impl Searcher {
         }
     }
 
-    fn product_as_written(&mut self, steps: &Product) -> Element {
-        let mut stack: Vec<Element> = Vec::new();
-        for step in steps {
-            let result = match *step {
-                Step::Factor(factor) => self.built(factor),
-                Step::Apply(op) => {
-                    let operands = stack.split_off(stack.len() - if op == Op::Neg { 1 } else { 2 });
-                    self.arranger.nodes.apply(op, &operands)
-                }
-            };
-            stack.push(result);
-        }
-        stack[0]
+    /// At least one addend, added from left to right.
+    pub fn chain(&mut self, addends: impl IntoIterator<Item = Addend>) -> Addend {
+        self.arranger.chain(addends)
     }
 
-    fn unweighted(&mut self, op: Op, values: Vec<Element>) -> Element {
-        self.cheapest(op, vec![values.into_iter().map(|value| (false, value).into()).collect()])
-    }
-
-    fn sum(&mut self, terms: &[Term], ty: Type) -> Element {
+    fn integer_sum(&mut self, terms: &[Term], ty: Type) -> Element {
+        let zero = self.nodes_mut().constant(ty.of(0));
         let (mut uniform, mut addends) = (Vec::new(), Vec::new());
         for term in terms {
-            let Some((negative, weight)) = self.weight(term, ty) else { continue };
-            let mut factors: Vec<Element> = term.factors.iter().map(|&factor| self.built(factor)).collect();
-            if term.is_window() {
-                factors = vec![self.unweighted(Op::Mul, factors)];
-            }
-            // With no weight, the last multiplication can be fused.
-            let weight = weight.or_else(|| factors.pop_if(|_| term.factors.len() > 1 && !term.is_window()));
-            match self.product(&factors) {
-                Some(value) => addends.push(Addend { negative, weight, value }),
-                None => {
-                    uniform.push((negative, weight.unwrap_or_else(|| self.arranger.nodes.constant(ty.of(1)))).into())
-                }
+            let addend = self.addend(term).with_uniform_weight(self.nodes_mut());
+            if addend.weight.unwrap_or(addend.value) != zero {
+                if self.nodes().is_uniform(addend.value.node) { &mut uniform } else { &mut addends }.push(addend);
             }
         }
         if !uniform.is_empty() {
-            addends.insert(0, self.arranger.chain(uniform));
+            addends.insert(0, self.chain(uniform));
         }
-        if addends.is_empty() {
-            return self.arranger.nodes.constant(ty.of(0));
-        }
-        let mut lists = vec![addends];
-        if !self.is_off {
-            let unfused = self.with_shared_products(&lists[0]);
-            lists.extend(unfused);
-        }
-        self.cheapest(Op::Add, lists)
+        if addends.is_empty() { zero } else { self.cheapest(Op::Add, addends).element(self.nodes_mut()) }
     }
 
-    /// A term's sign and its weight, unless that is one; `None` if the weight is the constant zero.
-    fn weight(&mut self, term: &Term, ty: Type) -> Option<(bool, Option<Element>)> {
-        let (nodes, mut negative) = (&mut self.arranger.nodes, term.negative);
-        let mut weights = Vec::new();
-        for &(mut weight) in &term.weights {
-            let constant = nodes.as_constant(weight.node);
-            if constant.is_some_and(|constant| constant.as_f64() == 0.0) {
-                return None;
-            }
-            if constant.is_some_and(|constant| constant.as_f64() < 0.0) {
-                negative ^= true;
-                weight = nodes.apply(Op::Neg, &[weight]);
-            } else if let Node::Apply(Op::Neg, operands) = &nodes[weight.node] {
-                negative ^= true;
-                weight = operands[0];
-            }
-            if nodes.as_constant(weight.node) != Some(ty.of(1)) {
-                weights.push(weight);
-            }
-        }
-        weights.sort();
-        Some((negative, self.product(&weights)))
+    /// `usual`, unless `other` is clearly cheaper.
+    pub fn cheaper(&mut self, usual: Addend, other: Addend) -> Addend {
+        if !self.is_off && self.price(other) + self.cost.margin() <= self.price(usual) { other } else { usual }
     }
 
-    fn product(&mut self, factors: &[Element]) -> Option<Element> {
-        factors.iter().copied().reduce(|product, factor| self.arranger.nodes.apply(Op::Mul, &[product, factor]))
-    }
-
-    /// `addends` with each product that overlaps as a value of its own, if there is any.
-    fn with_shared_products(&mut self, addends: &[Addend]) -> Option<Vec<Addend>> {
-        let nodes = &mut self.arranger.nodes;
-        let mut product = |addend: &Addend| {
-            let weight = addend.weight.filter(|_| addend.is_product(nodes))?;
-            Some(nodes.apply(Op::Mul, &[weight, addend.value]))
-        };
-        let products: Vec<Option<Element>> = addends.iter().map(&mut product).collect();
-        let graph = OverlapGraph::between(nodes, products.iter().flatten().copied(), |_| true);
-        let shared = |(addend, product): (&Addend, Option<Element>)| {
-            product
-                .filter(|product| graph.overlaps(product.node))
-                .map_or(*addend, |value| (addend.negative, value).into())
-        };
-        let unfused: Vec<Addend> = addends.iter().zip(products).map(shared).collect();
-        (unfused != addends).then_some(unfused)
-    }
-
-    /// The cheapest way to combine any of `lists`, which all have one value.
-    fn cheapest(&mut self, op: Op, mut lists: Vec<Vec<Addend>>) -> Element {
+    /// The cheapest way to combine `addends`, in any order. Their weights are the same for all cells.
+    pub fn cheapest(&mut self, op: Op, addends: Vec<Addend>) -> Addend {
         let simplest = match op {
-            _ if self.is_off => return self.arranger.arrange(op, &lists[0], Layout::Chain),
+            _ if self.is_off => return self.arranger.arrange(op, &addends, Layout::Chain),
             Op::Add => Layout::Planes(Folding::BY_ROWS),
             _ => Layout::Classes(Folding::BY_ROWS),
         };
-        let mut best = self.arranger.arrange(op, &lists[0], simplest);
-        let values = lists[lists.len() - 1].iter().map(|addend| addend.value);
-        let terms = OverlapGraph::between(self.nodes(), values, |_| true);
-        if lists[0].len() < 3 || self.is_exhausted() || !terms.functions().any(|node| terms.overlaps(node)) {
+        let mut best = self.arranger.arrange(op, &addends, simplest);
+        let terms = OverlapGraph::between(self.nodes(), addends.iter().map(|addend| addend.value), |_| true);
+        if addends.len() < 3 || self.is_exhausted() || !terms.functions().any(|node| terms.overlaps(node)) {
             return best;
         }
+        let mut lists = vec![addends];
         if op == Op::Add {
             for axis in (1..self.axes.rank()).rev() {
                 let split = self.in_passes(&lists[lists.len() - 1], axis);
@@ -217,7 +173,8 @@ impl Searcher {
         best
     }
 
-    fn price(&self, root: Element) -> u64 {
+    fn price(&mut self, root: Addend) -> u64 {
+        let root = root.element(self.nodes_mut());
         let graph = OverlapGraph::between(self.nodes(), [root], |node| self.chosen.contains(&node));
         self.cost.of(&graph, self.axes)
     }
@@ -229,7 +186,7 @@ impl Searcher {
             return None;
         }
         for pass in passes {
-            let sum = self.cheapest(Op::Add, vec![pass.pattern]);
+            let sum = self.cheapest(Op::Add, pass.pattern).element(self.nodes_mut());
             let row = |(negative, weight, shift)| Addend { negative, weight, value: self.nodes().shifted(sum, shift) };
             rest.extend(pass.rows.into_iter().map(row));
         }

@@ -84,16 +84,24 @@ impl<'a> Lowerer<'a, '_> {
         right: &Tree<Element>,
         right_source: Source,
     ) -> Fallible<Tree<Element>> {
-        left.try_zip(right, &mut |&left, &right| self.operate_on_numbers(left, operator, right, right_source))
+        left.try_zip(right, &mut |&left, &right| self.binary(left, operator, right, right_source))
     }
 
+    /// What `cell += right` and the like give. Unlike on a local, a sum on the right stays one of its own.
     pub(super) fn operate_on_numbers(
         &mut self,
-        left: Element,
+        cell: Element,
         operator: Operator,
-        right: Element,
+        mut right: Element,
         right_source: Source,
     ) -> Fallible<Element> {
+        if matches!(self.nodes()[right.node], Node::Apply(Op::Add | Op::Sub, _)) {
+            right = self.apply(Op::Group, &[right], right_source)?;
+        }
+        self.binary(cell, operator, right, right_source)
+    }
+
+    fn binary(&mut self, left: Element, operator: Operator, right: Element, right_source: Source) -> Fallible<Element> {
         self.spend(1, operator.source)?;
         self.check_divisor(operator.op, right, right_source)?;
         let ty = self.nodes().ty(left.node);

@@ -1,6 +1,7 @@
 mod counts;
 mod exact;
 mod moves;
+mod zeros;
 
 use super::{Cost, OverlapGraph, freeze, search, search_within};
 use crate::fixtures::{Cell, box_offsets, filter, mirrored, update};

@@ -42,8 +42,8 @@ fn symmetric_filters_share_pairs_and_planes() {
 
 #[test]
 fn opposite_planes_are_one_sum() {
-    let sobel = table(Type::F64, 2, 1, |cell, at| vec![cell.constant((at[0] * (2 - at[1].abs())).into())]);
-    assert_eq!(fastest(&sobel), 3);
+    let sobel = table(Type::I32, 2, 1, |cell, at| vec![cell.constant((at[0] * (2 - at[1].abs())).into())]);
+    assert_eq!(fastest(&sobel), 4);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn a_table_that_is_of_rank_one_only_before_rounding_is_not_split() {
 
 #[test]
 fn long_windows_are_doubled() {
-    for (op, ty) in [(Op::Add, Type::U16), (Op::Max, Type::F32), (Op::Mul, Type::F64)] {
+    for (op, ty) in [(Op::Add, Type::U16), (Op::Max, Type::F32), (Op::Add, Type::F64)] {
         let window = update(ty, 1, 32, |cell| {
             let cells = (0..32).map(|i| cell.at(&[i])).collect();
             cell.fold(op, cells)
@@ -99,7 +99,14 @@ fn a_product_that_recurs_at_a_shift_is_made_once() {
     let with_next = |cell: &mut Cell, at: Offset| cell.at(&[at[0], at[1] + 7]);
     let correlation = table(Type::F32, 2, 1, |cell, at| vec![with_next(cell, at)]);
     assert_eq!(fastest(&correlation), 5);
-    let weighted = table(Type::F32, 2, 1, |cell, at| vec![cell.host(distinct(at).unwrap()), with_next(cell, at)]);
+    let weighted = update(Type::F32, 2, 8, |cell| {
+        let term = |at: Offset| {
+            let factors = vec![with_next(cell, at), cell.at(&at.0), cell.host(distinct(at).unwrap())];
+            cell.fold(Op::Mul, factors)
+        };
+        let terms = box_offsets(2, 1).into_iter().map(term).collect();
+        cell.fold(Op::Add, terms)
+    });
     assert_eq!(fastest(&weighted), 10);
 }
 

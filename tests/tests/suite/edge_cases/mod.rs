@@ -7,6 +7,7 @@ mod order;
 mod points;
 mod reach;
 mod reductions;
+mod rounding;
 
 use crate::language::line;
 use stencil_runtime::{Element, Grid, Result};
