@@ -30,8 +30,10 @@ pub(super) fn choices((graph, call): (&Frozen, &Call), machine: &Machine, flow: 
         let flow = flow.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
         let streaming = Streaming::new(graph, call, &flow, machine);
         for new in shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)) {
-            // Homes that no value takes give the same kernel again.
-            if choices.iter().all(|known| known.seconds != new.seconds) {
+            // Homes that no value takes give the same kernel again. A lower limit on registers does not: it helps
+            // where the compiler would take a few more than the estimate, and so seat fewer warps.
+            let kernel = |choice: &Choice| (choice.seconds, machine.register_limit(&choice.profile));
+            if choices.iter().all(|known| kernel(known) != kernel(&new)) {
                 choices.push(new);
             }
         }
