@@ -16,9 +16,18 @@ use std::collections::HashSet;
 #[derive(Clone, Copy)]
 struct Summand {
     addend: Addend,
+    /// Whether it was written after a minus, whatever the signs of its factors.
+    is_subtracted: bool,
     /// Whether it was written as a product, even by one.
     is_product: bool,
     may_fuse: bool,
+}
+
+impl Summand {
+    /// Whether it is negated: as written, and with the signs of its factors taken out.
+    fn signs(&self) -> [bool; 2] {
+        [self.is_subtracted, self.addend.negative]
+    }
 }
 
 /// Adjacent terms that are one expression at distinct shifts, or else a single term.
@@ -88,7 +97,12 @@ impl Searcher {
             let run = Run::of(self.nodes_mut(), &summands).unwrap_or_else(|| {
                 let alone = |term: &Term| Increment { negative: false, terms: vec![term.clone()] };
                 let sum = self.float_sum(&terms.iter().map(alone).collect::<Vec<_>>(), true);
-                let summand = Summand { addend: (*negative, sum).into(), is_product: false, may_fuse: false };
+                let summand = Summand {
+                    addend: (*negative, sum).into(),
+                    is_subtracted: *negative,
+                    is_product: false,
+                    may_fuse: false,
+                };
                 Run::single(self.nodes_mut(), summand)
             });
             let apart = match runs.last_mut() {
@@ -107,7 +121,12 @@ impl Searcher {
         let is_of_host =
             nodes.is_uniform(addend.value.node) && matches!(nodes[addend.value.node], Node::Apply(Op::Mul, _));
         let addend = Addend { negative: addend.negative ^ negative, ..addend };
-        Summand { addend, is_product: term.factors.len() > 1 || is_of_host, may_fuse: true }
+        Summand {
+            addend,
+            is_subtracted: negative ^ term.negative,
+            is_product: term.factors.len() > 1 || is_of_host,
+            may_fuse: true,
+        }
     }
 
     /// `sum`, and then each term of `run`.
@@ -129,8 +148,9 @@ impl Searcher {
         sum.iter().for_each(|sum| self.choose(sum.value));
         let own = self.cheapest(Op::Add, addends);
         let regrouped = self.chain(sum.into_iter().chain([own]));
-        // Only the order written can fuse each product, the first with what comes before the run.
-        if has_opposites || (run.is_nested && sum.is_some()) || (sum.is_none() && !has_products) {
+        // Only the order written fuses each product, the first with what comes before the run. Two terms gain little.
+        let may_stay = sum.is_some() || has_products || run.summands.len() == 2;
+        if has_opposites || (run.is_nested && sum.is_some()) || !may_stay {
             return regrouped;
         }
         let written = self.in_order(sum, run);
@@ -147,7 +167,7 @@ fn starts_from_zero(nodes: &Nodes, runs: &[Run]) -> bool {
 }
 
 fn is_difference_of_products(a: &Summand, b: &Summand) -> bool {
-    a.addend.negative != b.addend.negative && a.is_product && b.is_product
+    a.is_product && b.is_product && a.signs() != b.signs()
 }
 
 /// Marks the terms that may cancel. Fusing `m2 - m * m` would leave the rounding error of `m2` behind.
@@ -160,12 +180,12 @@ fn forbid_fusing(nodes: &Nodes, summands: &mut [&mut Summand]) {
     // A guard between two terms does not keep them from cancelling.
     let mut varying: Vec<_> = summands.iter_mut().filter(|term| !nodes.is_uniform(term.addend.value.node)).collect();
     for position in 1..varying.len() {
-        let (a, b) = (varying[position - 1].addend, varying[position].addend);
+        let mut signs = varying[position - 1].signs().into_iter().zip(varying[position].signs());
         // In `x - y + a * b`, the product is added to a difference and is no side of one.
-        let is_subtracted = b.negative || position == 1;
-        let all_vary = a.all_factors_vary(nodes) && b.all_factors_vary(nodes);
-        let has_one_weight = a.weight.is_some() && a.weight == b.weight;
-        if a.negative != b.negative && (has_one_weight || (is_subtracted && all_vary)) {
+        let is_difference = signs.any(|(first, second)| first != second && (second || position == 1));
+        let (a, b) = (varying[position - 1].addend, varying[position].addend);
+        let are_opposite = a.weight.is_some() && a.weight == b.weight && a.negative != b.negative;
+        if are_opposite || (is_difference && a.all_factors_vary(nodes) && b.all_factors_vary(nodes)) {
             varying[position - 1..=position].iter_mut().for_each(|summand| summand.may_fuse = false);
         }
     }

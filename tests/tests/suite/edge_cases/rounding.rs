@@ -76,8 +76,9 @@ fn products_and_quotients_keep_their_order() {
 
 #[test]
 fn a_difference_of_terms_that_all_vary_is_not_fused() {
-    assert_as_in_rust!(|a, b, c, x, y| 10: [
+    assert_as_in_rust!(|a, b, c, x, y| 11: [
         (a - b * b).sqrt(),
+        { let (m2, minus) = (0.0 - a, -b); m2 - minus * c },
         a * b - c,
         -b * c + a,
         (-a) + b * c,
