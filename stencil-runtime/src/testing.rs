@@ -54,3 +54,9 @@ pub fn emulator_by_regions(dialect: kernel::Dialect) -> Device {
 pub fn counting_emulator(count: impl Fn(u64) + Send + Sync + 'static) -> Device {
     Device::new(Box::new(Gpu::new(Emulator::new(kernel::Dialect::Cuda).counted_by(count))))
 }
+
+/// The number by which a rank has chosen its GPU, and among how many it has divided its machine's cores.
+#[cfg(feature = "mpi")]
+pub fn place_on_machine(device: &Device) -> Option<[usize; 2]> {
+    device.cluster().map(|cluster| cluster.place_on_machine())
+}

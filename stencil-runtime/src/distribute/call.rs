@@ -2,20 +2,21 @@
 
 use super::division::Home;
 use super::form::Form;
-use super::link::{Link, lock};
+use super::link::Link;
 use super::outline::Outline;
 use super::partition::Partition;
 use super::phases::roots;
 use super::room::{Room, Scheduled};
 use super::rounds::{Rounds, Tally};
 use super::schedule::{Placed, Schedule};
+use super::session::lock;
 use super::task::Task;
 use super::{Cluster, Share};
 use crate::binding::{self, Binding, Totals};
 use crate::device::Device;
 use crate::engine::Loan;
 use crate::error::{Error, Result};
-use crate::report::Execution;
+use crate::report::{self, Execution};
 use crate::segment::Segment;
 use stencil_compiler::call::{Call, Layout};
 use stencil_compiler::number::Value;
@@ -76,7 +77,16 @@ impl Cluster {
             bindings.iter_mut().for_each(|binding| binding.mark_written(&mut is_written));
             let mut tally = Tally::default();
             let mut buffers = binding::lend(bindings, &mut totals);
-            self.run_phases((device, link), &mut scheduled, calls, (&mut buffers, &stamps), call.clone(), &mut tally);
+            report::apart(|| {
+                self.run_phases(
+                    (device, link),
+                    &mut scheduled,
+                    calls,
+                    (&mut buffers, &stamps),
+                    call.clone(),
+                    &mut tally,
+                )
+            });
             *lock(&self.traffic) += tally.traffic;
             // Some cells have been written, which no other kind of error allows.
             let outcome = tally.failure.map_or(Ok(()), |error| Err(Error::Device(error.to_string())));

@@ -1,8 +1,8 @@
 //! A rank's share of a grid, and the way of cells between the shares and the host.
 
 use super::Cluster;
-use super::link::lock;
 use super::partition::{Partition, least_surface};
+use super::session::lock;
 use crate::device::Device;
 use crate::engine::{BoxCopy, Place};
 use crate::error::{Error, Result};
@@ -21,6 +21,8 @@ pub(crate) struct Share {
     pub whole: Layout,
     pub cells: Vec<Range<usize>>,
     pub(super) partition: Partition,
+    /// Whether several ranks hold all of the grid.
+    pub is_replicated: bool,
     stamp: u64,
 }
 
@@ -59,6 +61,7 @@ impl Clone for Share {
             whole: self.whole.clone(),
             cells: self.cells.clone(),
             partition: self.partition.clone(),
+            is_replicated: self.is_replicated,
             stamp: new_stamp(),
         }
     }
@@ -82,7 +85,8 @@ impl Cluster {
                 .map(|range| range.start as usize..range.end as usize)
                 .collect();
             let lengths: Vec<usize> = cells.iter().map(Range::len).collect();
-            let share = Share { whole, cells, partition, stamp: 0 };
+            let is_replicated = self.ranks > 1 && !partition.is_split();
+            let share = Share { whole, cells, partition, is_replicated, stamp: 0 };
             let component = |_| {
                 let mut component = AnyGrid::zeros(device, ty, &lengths)?;
                 component.share = Some(share.clone());
@@ -145,7 +149,7 @@ impl Cluster {
             BoxCopy { from: copy.to, to: copy.from, ..*copy }.on_host(cells, bytes);
             part::write(components, own, bytes)
         });
-        self.agree(("write", part, share.whole.shape()), outcome)
+        self.agree(("write", part, share.whole.shape(), components[0].digest(cells)), outcome)
     }
 }
 

@@ -1,19 +1,25 @@
-//! The only file that talks to MPI.
+//! Messages between the ranks.
 //!
 //! Every collective operation of the runtime begins with [`Link::agree`], and so does a rank's exit. A rank that
 //! fails, does something else or leaves is therefore always met there, and nobody waits for it.
 
+use super::errors::{decode, encode};
+use super::launcher::Launch;
+use super::session::{self, Session, in_turn, lock};
+use super::shared_file::SharedFile;
 use crate::error::{Error, Result};
+use crate::io::npy::WriteAt;
 use mpi::collective::SystemOperation;
-use mpi::environment::Universe;
+use mpi::environment;
 use mpi::request::{self, LocalScope, Request};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
-use mpi::{Threading, environment};
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,26 +27,21 @@ use std::time::{Duration, Instant};
 const LONGEST_MESSAGE: usize = 1 << 30;
 
 /// MPI and the link to all ranks, if they were started here and so must be ended here.
-static WORLD: Mutex<Option<(Arc<Mutex<Link>>, Universe)>> = Mutex::new(None);
+static WORLD: Mutex<Option<(Arc<Mutex<Link>>, Session)>> = Mutex::new(None);
 
 pub(super) struct Link {
     /// A duplicate, so that no message is mistaken for one of the user's.
     ranks: ManuallyDrop<SimpleCommunicator>,
     pub rank: usize,
     pub size: usize,
-    /// The number of this rank among those of its machine, and how many they are.
+    /// The number of this rank among the job's on its machine, and how many they are.
     pub on_machine: [usize; 2],
     /// The first rank that was seen to leave. Nothing is sent after that.
     gone: Option<usize>,
 }
 
-// SAFETY: a communicator is a handle that any thread may use, one at a time, and a link is only reached through a mutex.
+// SAFETY: a communicator is a handle that any thread may hold, and `session` checks which may use it.
 unsafe impl Send for Link {}
-
-/// A panic leaves nothing half done in what these mutexes guard, or else it ends the job.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The link to all ranks of the job. It starts MPI unless the user has.
 pub(super) fn world() -> Result<Arc<Mutex<Link>>> {
@@ -48,34 +49,69 @@ pub(super) fn world() -> Result<Arc<Mutex<Link>>> {
     if let Some((link, _)) = &*world {
         return Ok(link.clone());
     }
-    if environment::is_finalized() {
-        return Err(Error::Distribution("MPI has been finalised, and cannot be started again".into()));
-    }
-    let universe = mpi::initialize_with_threading(Threading::Serialized);
-    let link = Link::among(&SimpleCommunicator::world());
-    if let Some((universe, _)) = universe {
-        *world = Some((link.clone(), universe));
+    let session = Session::start()?;
+    let link = Link::among(&SimpleCommunicator::world())?;
+    if let Some(session) = session {
+        *world = Some((link.clone(), session));
         // SAFETY: the function takes nothing, and lives as long as the process.
-        unsafe { libc::atexit(finalise) };
+        unsafe { libc::atexit(leave_the_job) };
     }
     Ok(link)
 }
 
-extern "C" fn finalise() {
-    let Some((link, universe)) = lock(&WORLD).take() else { return };
-    match link.try_lock() {
-        Ok(mut link) if !environment::is_finalized() => link.leave(),
-        // In the middle of an operation, the launcher must take this exit for a crash and end the others.
-        _ => std::mem::forget(universe),
-    };
+extern "C" fn leave_the_job() {
+    let Some((link, session)) = lock(&WORLD).take() else { return };
+    // In the middle of an operation, the launcher must take this exit for a crash and end the others.
+    if let Ok(mut link) = link.try_lock()
+        && !environment::is_finalized()
+    {
+        link.leave();
+        session.end();
+    }
+}
+
+/// The number of this rank among the job's on its machine, and how many they are. `ranks` may be only some of them.
+fn place_on_machine(ranks: &SimpleCommunicator) -> [usize; 2] {
+    let (near, job) = (ranks.split_shared(0), SimpleCommunicator::world());
+    let [place, count] = [near.rank(), near.size()].map(|number| number as usize);
+    match Launch::of_this_process() {
+        _ if ranks.size() == job.size() => [place, count],
+        Some(launch) if launch.ranks == job.size() as usize => launch.on_machine,
+        // Launchers give the ranks of a machine consecutive numbers by default.
+        _ => [job.rank() as usize, count],
+    }
 }
 
 impl Link {
-    pub fn among(ranks: &dyn Communicator) -> Arc<Mutex<Link>> {
-        let place = |ranks: &SimpleCommunicator| [ranks.rank(), ranks.size()].map(|number| number as usize);
-        let ranks = ranks.duplicate();
-        let ([rank, size], on_machine) = (place(&ranks), place(&ranks.split_shared(0)));
-        Arc::new(Mutex::new(Link { ranks: ManuallyDrop::new(ranks), rank, size, on_machine, gone: None }))
+    pub fn among(ranks: &dyn Communicator) -> Result<Arc<Mutex<Link>>> {
+        session::verify()?;
+        let link = together(ranks, || {
+            let ranks = ranks.duplicate();
+            let ([rank, size], on_machine) =
+                ([ranks.rank(), ranks.size()].map(|n| n as usize), place_on_machine(&ranks));
+            Link { ranks: ManuallyDrop::new(ranks), rank, size, on_machine, gone: None }
+        });
+        Ok(Arc::new(Mutex::new(link)))
+    }
+
+    /// Refuses a job whose processes have not found each other. Each would do all of the work, and save over the others'.
+    pub fn verify_launch(&self) -> Result<()> {
+        match Launch::of_this_process() {
+            Some(Launch { ranks: ranks @ 2.., .. }) if in_turn(|| SimpleCommunicator::world().size()) == 1 => {
+                Err(Error::Distribution(format!(
+                    "{ranks} processes were launched, but MPI sees only this one\nhelp: use the `mpiexec` of the MPI that \
+                     the program was built with, or give `srun` its `--mpi=pmix` or `--mpi=pmi2`"
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Has `write` put this rank's bytes into the file at a path, which all ranks have opened.
+    pub fn write_file<R>(&self, file: (&Path, &File), write: impl FnOnce(WriteAt<'_>) -> R) -> io::Result<R> {
+        together(&*self.ranks, || {
+            SharedFile::write(&self.ranks, file, |file| write(&|position, bytes| file.write_at(position, bytes)))
+        })
     }
 
     /// `outcome`, if every rank is about the same `task` and has succeeded. Otherwise an error, on all.
@@ -93,7 +129,7 @@ impl Link {
         if failed == 0 && highest != -lowest {
             return Err(Error::Distribution(
                 "the ranks are not making the same call\nhelp: all must use a distributed device in the same order, \
-                 with the same shapes and numbers"
+                 with the same shapes, numbers and paths, and the same cells for a replicated grid"
                     .into(),
             ));
         }
@@ -107,6 +143,7 @@ impl Link {
 
     /// The greatest of each number, unless a rank has left.
     fn vote(&mut self, is_leaving: bool, [a, b, c, d]: [i64; 4]) -> Result<[i64; 4]> {
+        session::verify()?;
         let mut greatest = [0; 5];
         if self.gone.is_none() {
             greatest = self.greatest([a, b, c, d, self.mark(is_leaving)]);
@@ -128,11 +165,7 @@ impl Link {
     }
 
     pub fn greatest<const N: usize>(&self, own: [i64; N]) -> [i64; N] {
-        let mut greatest = [0; N];
-        request::scope(|scope| {
-            wait([self.ranks.immediate_all_reduce_into(scope, &own[..], &mut greatest[..], SystemOperation::max())]);
-        });
-        greatest
+        greatest(&*self.ranks, own)
     }
 
     /// Replaces `bytes` by the exclusive or of all ranks'.
@@ -140,7 +173,9 @@ impl Link {
         for piece in bytes.chunks_mut(crate::grid::part::CHUNK_BYTES) {
             let own = piece.to_vec();
             request::scope(|scope| {
-                wait([self.ranks.immediate_all_reduce_into(scope, &own[..], piece, SystemOperation::bitwise_xor())]);
+                complete(|| {
+                    [self.ranks.immediate_all_reduce_into(scope, &own[..], piece, SystemOperation::bitwise_xor())]
+                });
             });
         }
     }
@@ -154,9 +189,9 @@ impl Link {
     }
 
     fn broadcast_into(&self, root: usize, bytes: &mut [u8]) {
-        let root = self.ranks.process_at_rank(root as i32);
+        let root = in_turn(|| self.ranks.process_at_rank(root as i32));
         request::scope(|scope| {
-            wait(bytes.chunks_mut(LONGEST_MESSAGE).map(|piece| root.immediate_broadcast_into(scope, piece)))
+            complete(|| bytes.chunks_mut(LONGEST_MESSAGE).map(|piece| root.immediate_broadcast_into(scope, piece)))
         });
     }
 
@@ -180,7 +215,10 @@ impl Link {
     pub fn swap_lists(&self, lists: &[Vec<i64>]) -> Vec<Vec<i64>> {
         let (lengths, mut expected): (Vec<i64>, _) =
             (lists.iter().map(|list| list.len() as i64).collect(), vec![0_i64; self.size]);
-        request::scope(|scope| wait([self.ranks.immediate_all_to_all_into(scope, &lengths[..], &mut expected[..])]));
+        request::scope(|scope| {
+            let into = &mut expected[..];
+            complete(|| [self.ranks.immediate_all_to_all_into(scope, &lengths[..], into)]);
+        });
         let mut received: Vec<Vec<i64>> = expected.iter().map(|&length| vec![0; length as usize]).collect();
         self.exchange(
             lists.iter().map(|list| bytemuck::cast_slice(list)).enumerate().collect(),
@@ -192,78 +230,63 @@ impl Link {
     /// Sends and receives bytes, each with the other rank. Empty ones make no message.
     pub fn exchange(&self, sends: Vec<(usize, &[u8])>, receives: Vec<(usize, &mut [u8])>) {
         request::scope(|scope| {
-            let mut requests = Vec::new();
-            for (rank, bytes) in receives {
-                let from = self.ranks.process_at_rank(rank as i32);
+            complete(|| {
+                let mut requests = Vec::new();
+                for (rank, bytes) in receives {
+                    let from = self.ranks.process_at_rank(rank as i32);
+                    let pieces = bytes.chunks_mut(LONGEST_MESSAGE);
+                    requests.extend(pieces.map(|piece| from.immediate_receive_into(scope, piece)));
+                }
+                for (rank, bytes) in sends {
+                    let to = self.ranks.process_at_rank(rank as i32);
+                    requests.extend(bytes.chunks(LONGEST_MESSAGE).map(|piece| to.immediate_send(scope, piece)));
+                }
                 requests
-                    .extend(bytes.chunks_mut(LONGEST_MESSAGE).map(|piece| from.immediate_receive_into(scope, piece)));
-            }
-            for (rank, bytes) in sends {
-                let to = self.ranks.process_at_rank(rank as i32);
-                requests.extend(bytes.chunks(LONGEST_MESSAGE).map(|piece| to.immediate_send(scope, piece)));
-            }
-            wait(requests);
+            });
         });
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        if !environment::is_finalized() {
+        if session::verify().is_ok() {
             self.leave();
             // SAFETY: it is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.ranks) };
+            in_turn(|| unsafe { ManuallyDrop::drop(&mut self.ranks) });
         }
     }
 }
 
-/// Polls, since MPI's own waits spin on a core that the engine or another rank could use.
-fn wait<'a: 's, 's, D: ?Sized + 'a>(requests: impl IntoIterator<Item = Request<'a, D, &'s LocalScope<'a>>>) {
+/// The greatest of each number over `ranks`.
+fn greatest<const N: usize>(ranks: &dyn Communicator, own: [i64; N]) -> [i64; N] {
+    let mut greatest = [0; N];
+    request::scope(|scope| {
+        let into = &mut greatest[..];
+        complete(|| [ranks.immediate_all_reduce_into(scope, &own[..], into, SystemOperation::max())]);
+    });
+    greatest
+}
+
+/// Makes `calls` to MPI that wait for all of `ranks`.
+fn together<R>(ranks: &dyn Communicator, calls: impl FnOnce() -> R) -> R {
+    session::together(|is_true| greatest(ranks, [(!is_true).into()]) == [0], calls)
+}
+
+/// Waits for the requests that `start` makes. It polls, since MPI's own waits spin on a core that the engine or another
+/// rank could use, and would keep other threads from their turn.
+fn complete<'a: 's, 's, D: ?Sized + 'a, I>(start: impl FnOnce() -> I)
+where
+    I: IntoIterator<Item = Request<'a, D, &'s LocalScope<'a>>>,
+{
     const YIELDING: Duration = Duration::from_micros(200);
     const LONGEST_SLEEP: Duration = Duration::from_micros(500);
-    let (mut open, start): (Vec<_>, _) = (requests.into_iter().collect(), Instant::now());
+    let (mut open, since): (Vec<_>, _) = (in_turn(|| start().into_iter().collect()), Instant::now());
     loop {
-        open = open.into_iter().filter_map(|request| request.test().err()).collect();
-        match start.elapsed() {
+        open = in_turn(|| open.into_iter().filter_map(|request| request.test().err()).collect());
+        match since.elapsed() {
             _ if open.is_empty() => return,
             waited if waited < YIELDING => thread::yield_now(),
             waited => thread::sleep(LONGEST_SLEEP.min(waited / 64)),
         }
-    }
-}
-
-/// The errors that are a message and nothing else.
-const PLAIN_ERRORS: [fn(String) -> Error; 8] = [
-    Error::Device,
-    Error::Shape,
-    Error::OutOfBounds,
-    Error::ZeroDivisor,
-    Error::Argument,
-    Error::MixedDevices,
-    Error::OutOfMemory,
-    Error::Distribution,
-];
-
-fn encode(error: &Error) -> Vec<u8> {
-    let is_alike =
-        |make: &fn(String) -> Error| std::mem::discriminant(&make(String::new())) == std::mem::discriminant(error);
-    let told: (usize, String, String) = match error {
-        Error::Read { path, cause } => (PLAIN_ERRORS.len(), path.display().to_string(), cause.to_string()),
-        Error::Write { path, cause } => (PLAIN_ERRORS.len() + 1, path.display().to_string(), cause.to_string()),
-        Error::NoDevice { name, reason } => (PLAIN_ERRORS.len() + 2, name.clone(), reason.clone()),
-        _ => (PLAIN_ERRORS.iter().position(is_alike).unwrap_or(0), String::new(), error.to_string()),
-    };
-    postcard::to_stdvec(&told).expect("it is plain data")
-}
-
-fn decode(bytes: &[u8], rank: usize) -> Error {
-    let (kind, name, message): (usize, String, String) =
-        postcard::from_bytes(bytes).expect("the ranks run one program");
-    let message = format!("on rank {rank}: {message}");
-    match kind.checked_sub(PLAIN_ERRORS.len()) {
-        None => PLAIN_ERRORS[kind](message),
-        Some(0) => Error::Read { path: name.into(), cause: io::Error::other(message) },
-        Some(1) => Error::Write { path: name.into(), cause: io::Error::other(message) },
-        Some(_) => Error::NoDevice { name, reason: message },
     }
 }

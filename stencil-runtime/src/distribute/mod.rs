@@ -6,15 +6,18 @@
 //! | `form`, `division`, `phases`, `outline`, `task` | how a call's work is divided, and what is refused |
 //! | `spans`, `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
 //! | `call`, `room`, `rounds`, `merge` | running it |
-//! | `link`, `choice` | MPI, and the GPU and the cores of each rank |
+//! | `session`, `link`, `errors`, `shared_file` | MPI: its threads, its messages and its files |
+//! | `launcher`, `choice` | the GPU and the cores of each rank |
 
 mod call;
 mod choice;
 mod division;
+mod errors;
 mod files;
 mod form;
 mod grids;
 mod jobs;
+mod launcher;
 mod link;
 mod merge;
 mod needs;
@@ -24,6 +27,8 @@ mod phases;
 mod room;
 mod rounds;
 mod schedule;
+mod session;
+mod shared_file;
 mod spans;
 mod task;
 
@@ -32,12 +37,13 @@ pub(crate) use grids::Share;
 
 use crate::device::Device;
 use crate::error::{Error, Result};
-use link::{Link, lock};
+use link::Link;
 use mpi::traits::Communicator;
 use outline::MAX_DEPTH;
 use partition::Partition;
 use rayon::ThreadPool;
 use room::Kept;
+use session::lock;
 use std::hash::Hash;
 use std::ops::AddAssign;
 use std::sync::{Arc, Mutex};
@@ -86,17 +92,17 @@ impl<'a> Distribution<'a> {
         Distribution { depth: Some(steps as u64), ..self }
     }
 
-    /// Uses these ranks, and not all of the job's. Drop the device and its grids before MPI is finalised.
+    /// Uses these ranks, and not all of the job's. They share each machine's GPUs and cores with the job's others.
     pub fn communicator(self, ranks: &'a impl Communicator) -> Self {
         Distribution { communicator: Some(ranks), ..self }
     }
 
     /// The device. All ranks call this together. Unless the program has started MPI, this does, and MPI then ends
-    /// with the process.
+    /// with the process. If the program has, at a thread level below `Serialized`, only that thread may use the device.
     pub fn open(self) -> Result<Device> {
-        let shared = self.communicator.map_or_else(link::world, |ranks| Ok(Link::among(ranks)))?;
+        let shared = self.communicator.map_or_else(link::world, Link::among)?;
         let mut link = lock(&shared);
-        let opened = self.verify(link.size).and_then(|()| {
+        let opened = link.verify_launch().and_then(|()| self.verify(link.size)).and_then(|()| {
             let cluster = Cluster {
                 link: shared.clone(),
                 rank: link.rank,
@@ -168,6 +174,11 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
+    /// The number of this rank among the job's on its machine, and how many they are.
+    pub fn place_on_machine(&self) -> [usize; 2] {
+        lock(&self.link).on_machine
+    }
+
     /// `outcome`, if every rank is about the same `task` and has succeeded. Otherwise an error, on all.
     pub fn agree<T>(&self, task: impl Hash, outcome: Result<T>) -> Result<T> {
         lock(&self.link).agree(task, outcome)

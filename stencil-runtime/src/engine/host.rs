@@ -5,7 +5,7 @@ use super::{Allocation, Engine, Grids};
 use crate::backend::{Failure, Rows};
 use crate::error::Result;
 use crate::memory::Buffer;
-use crate::report::Execution;
+use crate::report::{self, Execution};
 use crate::segment::Segment;
 use std::collections::BTreeSet;
 use stencil_compiler::call::{Call, Layout, Uniforms};
@@ -77,7 +77,7 @@ impl<H: HostEngine> Engine for H {
     }
 
     fn run(&self, segment: &'static Segment, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
-        HostEngine::run(self, segment, call, grids)
+        report::apart(|| HostEngine::run(self, segment, call, grids))
     }
 }
 

@@ -49,6 +49,17 @@ impl AnyGrid {
         (self.layout.shape()[axis], 0..self.layout.shape()[axis])
     }
 
+    /// Of `cells` that are written to it, if several ranks hold all of it. Ranks that were given different ones, such as
+    /// random numbers, would silently compute with different grids.
+    #[cfg_attr(not(feature = "mpi"), expect(unused_variables))]
+    pub fn digest(&self, cells: &[u8]) -> Option<[u8; 32]> {
+        #[cfg(feature = "mpi")]
+        if self.share.as_ref().is_some_and(|share| share.is_replicated) {
+            return Some(blake3::hash(cells).into());
+        }
+        None
+    }
+
     pub fn device(&self) -> &Device {
         &self.device
     }

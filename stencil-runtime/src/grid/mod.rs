@@ -66,14 +66,15 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
             }
             value
         };
-        let mut values = Vec::new();
+        let (mut values, mut digests) = (Vec::new(), Vec::new());
         let mut chunks = part::chunks(&part::whole(grid.first().layout().shape()), part::CHUNK_BYTES / size_of::<T>());
         let outcome = chunks.try_for_each(|chunk| {
             values.clear();
             values.resize_with(part::cell_count(&chunk), &mut next_cell);
+            digests.extend(grid.first().digest(bytemuck::cast_slice(&values)));
             part::write(&mut grid.components, &chunk, bytemuck::cast_slice(&values))
         });
-        device.agree("from_fn", outcome).map(|()| grid)
+        device.agree(("from_fn", digests), outcome).map(|()| grid)
     }
 
     /// A grid with these cells, in row-major order.

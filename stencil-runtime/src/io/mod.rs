@@ -1,6 +1,9 @@
 //! Grids in files.
 
 pub(crate) mod draft;
+mod ending;
+#[cfg(unix)]
+pub(crate) mod litter;
 pub(crate) mod npy;
 mod png;
 mod vtk;
@@ -10,6 +13,18 @@ use crate::grid::AnyGrid;
 use crate::grid::part::{self, Part};
 use std::io;
 use std::path::Path;
+
+/// Elsewhere an interrupted save leaves its draft.
+#[cfg(not(unix))]
+mod litter {
+    pub struct Litter;
+
+    impl Litter {
+        pub fn new(_path: &std::path::Path) -> Litter {
+            Litter
+        }
+    }
+}
 
 // Files are written as the cells lie in memory, and say that they are little-endian.
 const _: () = assert!(cfg!(target_endian = "little"));

@@ -1,6 +1,6 @@
 //! Grids as pictures.
 
-use super::{draft, invalid, reading, writing};
+use super::{draft, ending, invalid, reading, writing};
 use crate::device::Device;
 use crate::error::Result;
 use crate::grid::{CellType, Element, Grid, cell_type, part};
@@ -41,15 +41,17 @@ impl<T: Element> Grid<T, 2> {
 
     /// Writes a PNG file with a pixel for each cell, row 0 at the top.
     ///
-    /// Bytes are written as they are: `u8` is grey, `[u8; 2]` grey with alpha, `[u8; 3]` RGB and
-    /// `[u8; 4]` RGBA. Other numbers are coloured with viridis, from the least finite cell to the
-    /// greatest; a NaN is black. Other arrays are an error. The file is replaced whole, or not at all.
+    /// `u8` and `u16` are written as they are: one is grey, two are grey with alpha, three RGB and four RGBA.
+    /// Arrays of floats are the same in 16 bits, clamped to between 0 and 1. Other single numbers are coloured with
+    /// viridis, from the least finite cell to the greatest. A NaN is black. Other arrays are an error, and so is
+    /// the ending of another format. The file is replaced whole, or not at all.
     pub fn save_png(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, shape) = (path.as_ref(), self.shape());
         #[cfg(feature = "mpi")]
         if let Some(cluster) = self.device().cluster() {
-            return cluster.save_whole(self, &|whole| whole.save_png(path));
+            return cluster.save_whole(self, path, &|whole| whole.save_png(path));
         }
+        ending::allow(path, "png", "a PNG picture")?;
         let colours = colours(&cell_type::<T>(), shape).map_err(writing(path))?;
         save(path, T::TYPE, bytemuck::cast_slice(&self.to_vec()?), colours, shape)
     }
@@ -57,10 +59,10 @@ impl<T: Element> Grid<T, 2> {
 
 /// The number that stands for full brightness in such cells.
 fn white(cell: &CellType) -> io::Result<f64> {
-    match (cell.number, &cell.lengths[..]) {
-        (Type::U8, [] | [..=4]) => Ok(u8::MAX.into()),
-        (Type::U16, [] | [..=4]) => Ok(u16::MAX.into()),
-        (Type::F32 | Type::F64, [] | [..=4]) => Ok(1.0),
+    match (cell.number, cell.lengths.iter().product()) {
+        (Type::U8, ..=4_usize) => Ok(u8::MAX.into()),
+        (Type::U16, ..=4) => Ok(u16::MAX.into()),
+        (Type::F32 | Type::F64, ..=4) => Ok(1.0),
         _ => Err(invalid(format!("a pixel is one to four `u8`, `u16`, `f32` or `f64`, not `{}`", cell.name))),
     }
 }
@@ -119,29 +121,45 @@ impl Picture {
     }
 }
 
-/// The kind of picture that a grid makes.
-fn colours(cell: &CellType, shape: [usize; 2]) -> io::Result<ColorType> {
+/// How cells become pixels.
+#[derive(Clone, Copy)]
+enum Colours {
+    /// Each of a cell's numbers is a channel, in which this number is white.
+    Own(ColorType, f64),
+    Viridis,
+}
+
+fn colours(cell: &CellType, shape: [usize; 2]) -> io::Result<Colours> {
     if shape.iter().any(|side| !(1..=LONGEST_SIDE).contains(side)) {
         return Err(invalid(format!("a picture has 1 to {LONGEST_SIDE} rows and columns, and the grid has {shape:?}")));
     }
-    match (cell.number, cell.lengths.iter().product::<usize>()) {
-        (Type::U8, 1) => Ok(ColorType::Grayscale),
-        (Type::U8, 2) => Ok(ColorType::GrayscaleAlpha),
-        (Type::U8, 3) | (_, 1) => Ok(ColorType::Rgb),
-        (Type::U8, 4) => Ok(ColorType::Rgba),
-        _ => Err(invalid(format!("a pixel is a number or up to four bytes, not `{}`", cell.name))),
+    let kinds = [ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba];
+    match cell.lengths.iter().product::<usize>() {
+        1 if !matches!(cell.number, Type::U8 | Type::U16) => Ok(Colours::Viridis),
+        channels => white(cell).map(|white| Colours::Own(kinds[channels - 1], white)),
     }
 }
 
-fn save(path: &Path, ty: Type, cells: &[u8], colours: ColorType, shape: [usize; 2]) -> Result<()> {
-    let pixels = if ty == Type::U8 { Cow::Borrowed(cells) } else { Cow::Owned(viridis(ty, cells)) };
-    draft::replace(path, |file| encode(&pixels, colours, shape, file).map_err(writing(path)))
+fn save(path: &Path, ty: Type, cells: &[u8], colours: Colours, shape: [usize; 2]) -> Result<()> {
+    let (samples, format) = match colours {
+        Colours::Viridis => (Cow::Owned(viridis(ty, cells)), (ColorType::Rgb, BitDepth::Eight)),
+        Colours::Own(kind, _) if ty == Type::U8 => (Cow::Borrowed(cells), (kind, BitDepth::Eight)),
+        Colours::Own(kind, white) => {
+            // The cast clamps, and makes 0 of a NaN.
+            let sample = |x: f64| ((x * (f64::from(u16::MAX) / white)).round() as u16).to_be_bytes();
+            (numbers(ty, cells).flat_map(sample).collect(), (kind, BitDepth::Sixteen))
+        }
+    };
+    draft::replace(path, |file| encode(&samples, format, shape, file).map_err(writing(path)))
+}
+
+fn numbers(ty: Type, bytes: &[u8]) -> impl Iterator<Item = f64> {
+    bytes.chunks_exact(ty.size()).map(move |number| Value::load(ty, number, 0).as_f64())
 }
 
 /// Three bytes for each of the numbers of `ty` in `bytes`.
 fn viridis(ty: Type, bytes: &[u8]) -> Vec<u8> {
-    let numbers = || bytes.chunks_exact(ty.size()).map(|cell| Value::load(ty, cell, 0).as_f64());
-    let finite = numbers().filter(|x| x.is_finite());
+    let finite = numbers(ty, bytes).filter(|x| x.is_finite());
     let (least, greatest) = finite.fold((f64::MAX, f64::MIN), |(low, high), x| (low.min(x), high.max(x)));
     // Halved, so that the difference of any two finite numbers is finite.
     let span = (greatest / 2.0 - least / 2.0).max(f64::MIN_POSITIVE);
@@ -149,15 +167,21 @@ fn viridis(ty: Type, bytes: &[u8]) -> Vec<u8> {
         true => [0; 3],
         false => colorous::VIRIDIS.eval_continuous(((x / 2.0 - least / 2.0) / span).clamp(0.0, 1.0)).into_array(),
     };
-    numbers().flat_map(colour).collect()
+    numbers(ty, bytes).flat_map(colour).collect()
 }
 
-fn encode(pixels: &[u8], colours: ColorType, [height, width]: [usize; 2], file: &File) -> io::Result<()> {
+fn encode(
+    samples: &[u8],
+    (kind, depth): (ColorType, BitDepth),
+    [height, width]: [usize; 2],
+    file: &File,
+) -> io::Result<()> {
     let mut file = BufWriter::new(file);
     let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
-    encoder.set_color(colours);
+    encoder.set_color(kind);
+    encoder.set_depth(depth);
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(pixels)?;
+    writer.write_image_data(samples)?;
     writer.finish()?;
     file.flush()
 }

@@ -1,6 +1,6 @@
 //! VTK image files, which ParaView opens.
 
-use super::{draft, for_each_chunk, invalid, writing};
+use super::{draft, ending, for_each_chunk, invalid, writing};
 use crate::error::Result;
 use crate::grid::{AnyGrid, Element, Grid};
 use std::io::Write;
@@ -8,17 +8,18 @@ use std::path::Path;
 use stencil_compiler::number::Type;
 
 impl<T: Element, const RANK: usize> Grid<T, RANK> {
-    /// Writes a VTK image, for ParaView: in the XML format of `.vti` files, or if `path` ends in `.vtk`, in the
-    /// legacy format that ParaView expects there.
+    /// Writes a VTK image, for ParaView: in the XML format if `path` ends in `.vti`, and in the legacy one if it ends
+    /// in `.vtk`. Another ending is an error.
     ///
     /// Each cell is a point of the array `values`, with a spacing of 1. The grid's last axis is x, and it has
     /// at most three. The file is replaced whole, or not at all.
     pub fn save_vtk(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
         #[cfg(feature = "mpi")]
         if let Some(cluster) = self.device().cluster() {
-            return cluster.save_whole(self, &|whole| save(&whole.components, path.as_ref()));
+            return cluster.save_whole(self, path, &|whole| save(&whole.components, path));
         }
-        save(&self.components, path.as_ref())
+        save(&self.components, path)
     }
 }
 
@@ -30,6 +31,10 @@ struct Image {
 }
 
 fn save(components: &[AnyGrid], path: &Path) -> Result<()> {
+    let is_legacy = ending::is(path, "vtk");
+    if !is_legacy && !ending::is(path, "vti") {
+        return ending::refuse(path, "a VTK image ends in `.vti`, or in `.vtk` for the legacy format");
+    }
     let (shape, number) = (components[0].layout().shape(), components[0].layout().ty());
     if shape.len() > 3 || shape.iter().any(|length| !(1..=i32::MAX as usize).contains(length)) {
         let problem = format!("a VTK image has up to 3 axes of 1 to {} points, and the grid has {shape:?}", i32::MAX);
@@ -37,7 +42,6 @@ fn save(components: &[AnyGrid], path: &Path) -> Result<()> {
     }
     let lengths = std::array::from_fn(|axis| shape.iter().rev().nth(axis).copied().unwrap_or(1));
     let image = Image { lengths, number, components: components.len() };
-    let is_legacy = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("vtk"));
     let (head, tail) = if is_legacy { image.legacy() } else { image.xml() };
     draft::replace(path, |mut file| {
         file.write_all(&head).map_err(writing(path))?;

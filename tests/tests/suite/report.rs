@@ -1,5 +1,6 @@
 //! What a report and the log say of a call.
 
+use rayon::prelude::*;
 use std::io::{Read, Seek};
 use std::panic;
 use stencil_runtime::{Device, Grid, Report, Result, stencil};
@@ -79,6 +80,21 @@ fn reports_nest_and_outlast_a_panic_inside() {
         Report::of(|| run(10)).1
     });
     assert_eq!((steps(&inner), steps(&outer)), (10, 11));
+}
+
+#[test]
+fn a_report_in_a_rayon_job_has_only_its_own_runs() {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(6).build().unwrap();
+    for (name, cells) in [("cpu", 600_000), ("reference", 20_000)] {
+        let device = Device::open(name).unwrap();
+        let job = |_| {
+            let (outcome, report) = Report::of(|| scale(&mut Grid::zeros(&device, [cells])?, 2));
+            outcome.map(|()| report.segments()[0].runs())
+        };
+        // Each call shares out its cells, and its thread may take up another job while it waits for the last of them.
+        let runs: Result<Vec<u64>> = pool.install(|| (0..100).into_par_iter().with_max_len(1).map(job).collect());
+        assert_eq!(runs.unwrap(), [1; 100], "on {name}");
+    }
 }
 
 #[test]

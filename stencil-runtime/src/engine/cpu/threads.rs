@@ -1,5 +1,6 @@
 //! Shares numbered tasks among the threads of rayon's current pool.
 
+use crate::report;
 use rayon::prelude::*;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -24,7 +25,8 @@ pub(super) fn share_out<R: Send>(count: usize, task: impl Fn(usize) -> R + Sync)
         }
         results
     };
-    let mut results: Vec<(usize, R)> = (0..threads.min(count)).into_par_iter().flat_map_iter(work).collect();
+    let mut results: Vec<(usize, R)> =
+        report::apart(|| (0..threads.min(count)).into_par_iter().flat_map_iter(work).collect());
     results.sort_unstable_by_key(|&(number, _)| number);
     results.into_iter().map(|(_, result)| result).collect()
 }

@@ -3,45 +3,59 @@
 mod header;
 mod number;
 
-use super::{draft, for_each_chunk, invalid, reading, writing};
+use super::{draft, ending, for_each_chunk, invalid, reading, writing};
 use crate::device::Device;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grid::part::{self, Line, Part};
 use crate::grid::{AnyGrid, CellType, Element, Grid, cell_type};
 use header::Header;
-use number::Number;
+use number::{Number, Stored};
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
+use stencil_compiler::graph::MAX_RANK;
 use stencil_compiler::number::Type;
 
 impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// Reads a NumPy file of any format, order and byte order. Its axes are the grid's, then those of a cell
     /// that is an array.
     ///
-    /// Its numbers may be of a narrower type, such as `float32` or `int16` for a grid of `f64`. A type that
-    /// could lose digits or a sign is an error, whatever the values.
+    /// Its numbers may be of another type than the grid's. Floats are rounded to the nearest float, and overflow is an
+    /// error. Otherwise each number must convert exactly, and the error names the first that does not.
     pub fn load_npy(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let source = device.agree("load_npy", Source::open(path.as_ref(), &cell_type::<T>(), RANK))?;
         let mut grid = Self::zeros(device, std::array::from_fn(|axis| source.shape()[axis]))?;
         let origin = grid.share().map(|range| range.start);
-        device.agree("read shares", source.read(&origin, &mut grid.components)).map(|()| grid)
+        let mut misfit = device.agree("read shares", source.read(&origin, &mut grid.components))?;
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = device.cluster() {
+            let first = cluster.least(misfit.as_ref().map_or(usize::MAX, |misfit| misfit.position));
+            misfit.take_if(|misfit| misfit.position != first);
+        }
+        let refusal = misfit.take().map(|misfit| source.refusal(misfit, T::TYPE));
+        device.agree("convert", refusal.map_or(Ok(grid), Err))
     }
 
     /// Writes a NumPy file, which [`Grid::load_npy`] and `numpy.load` read. It is replaced whole, or not at all.
+    /// The ending of another format, such as `.npz`, is an error.
     pub fn save_npy(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, shape) = (path.as_ref(), self.shape());
+        let allowed = ending::allow(path, "npy", "NumPy's file of one array");
+        let sink = allowed.map(|()| Sink::new(path, &cell_type::<T>(), &shape));
         #[cfg(feature = "mpi")]
         if let Some(cluster) = self.device().cluster() {
-            return cluster.save_npy(&self.components, &cell_type::<T>(), path);
+            return cluster.save_npy(&self.components, sink, path);
         }
-        draft::replace(path, |file| {
-            let sink = Sink::new(file, path, &cell_type::<T>(), &shape);
-            sink.write_header()?;
-            sink.write(&[0; RANK], &self.components)
-        })
+        sink?.save_whole(&self.components)
     }
+}
+
+/// A number of a file that a grid cannot hold.
+struct Misfit {
+    /// In row-major order.
+    position: usize,
+    number: Stored,
 }
 
 /// A file that is known to hold all of a grid.
@@ -62,7 +76,7 @@ impl<'a> Source<'a> {
             let header = Header::read(&mut file)?;
             let start = file.stream_position()?;
             check_length(&header, file.metadata()?.len().saturating_sub(start))?;
-            check_cells(&header, cell, rank)?;
+            check_shape(&header.shape, cell, rank)?;
             Ok(Source { file, path, header, start, rank })
         };
         open().map_err(reading(path))
@@ -73,15 +87,29 @@ impl<'a> Source<'a> {
         &self.header.shape[..self.rank]
     }
 
-    /// Fills `components`, whose cell 0 is the file's cell `origin`.
-    fn read(&self, origin: &[usize], components: &mut [AnyGrid]) -> Result<()> {
+    /// Fills `components`, whose cell 0 is the file's cell `origin`, or gives the first number that they cannot hold.
+    fn read(&self, origin: &[usize], components: &mut [AnyGrid]) -> Result<Option<Misfit>> {
         let whole = part::whole(&self.in_file_order(components[0].layout().shape()));
         let (ty, most) = (components[0].layout().ty(), part::CHUNK_BYTES / part::cell_bytes(components));
+        let (strides, mut first) = (part::packed_strides(&self.header.shape), None);
         for chunk in part::chunks(&whole, most).map(|chunk| self.in_file_order(&chunk)) {
-            let numbers = self.numbers(&in_file(&chunk, origin, &self.header.shape)).map_err(reading(self.path))?;
-            part::write(components, &chunk, &self.header.number.convert(numbers, ty))?;
+            let numbers = in_file(&chunk, origin, &self.header.shape);
+            match self.header.number.convert(self.numbers(&numbers).map_err(reading(self.path))?, ty) {
+                Ok(cells) => part::write(components, &chunk, &cells)?,
+                // In Fortran's order a later chunk may have an earlier number.
+                Err((place, number)) => {
+                    let index = index_in(&numbers, place);
+                    let position = index.iter().zip(&strides).map(|(index, stride)| index * stride).sum();
+                    first = first.into_iter().chain([Misfit { position, number }]).min_by_key(|own| own.position);
+                }
+            }
         }
-        Ok(())
+        Ok(first)
+    }
+
+    fn refusal(&self, Misfit { position, number }: Misfit, ty: Type) -> Error {
+        let index = index_in(&part::whole(&self.header.shape), position);
+        reading(self.path)(invalid(format!("its {} at {index:?} is {}", self.header.number, number.problem(ty))))
     }
 
     /// Turns a list of axes so that the file's slowest is first, or back.
@@ -123,59 +151,65 @@ fn check_length(Header { number, shape, .. }: &Header, present: u64) -> io::Resu
     )))
 }
 
-fn check_cells(Header { number, shape, .. }: &Header, cell: &CellType, rank: usize) -> io::Result<()> {
-    if shape.get(rank..) != Some(&cell.lengths) {
-        let wanted = [vec!["_".to_owned(); rank], cell.lengths.iter().map(usize::to_string).collect()].concat();
-        return Err(invalid(format!(
-            "it has rank {} and the shape {shape:?}, but a `Grid<{}, {rank}>` needs the shape [{}]",
-            shape.len(),
-            cell.name,
-            wanted.join(", ")
-        )));
-    }
-    if number.fits(cell.number) {
+fn check_shape(shape: &[usize], cell: &CellType, rank: usize) -> io::Result<()> {
+    if shape.get(rank..) == Some(&cell.lengths) {
         return Ok(());
     }
-    let wider = [Type::U16, Type::I32, Type::I64, Type::F32, Type::F64].into_iter().find(|&ty| number.fits(ty));
-    let wider = wider.map(|ty| format!("load it as `{ty}`, or ")).unwrap_or_default();
+    let wanted = [vec!["_".to_owned(); rank], cell.lengths.iter().map(usize::to_string).collect()].concat();
     Err(invalid(format!(
-        "it holds {number}, which `{}` cannot hold exactly; {wider}convert it with `array.astype('{}')`",
-        cell.number,
-        Number::of(cell.number)
+        "it has rank {} and the shape {shape:?}, but a `Grid<{}, {rank}>` needs the shape [{}]",
+        shape.len(),
+        cell.name,
+        wanted.join(", ")
     )))
 }
 
+/// Puts bytes at a position in a file.
+pub(crate) type WriteAt<'a> = &'a dyn Fn(u64, &[u8]) -> io::Result<()>;
+
 /// A file that is being written, perhaps by several processes that each have a box of the grid.
 pub(crate) struct Sink<'a> {
-    file: &'a File,
-    /// The name to give in errors.
     path: &'a Path,
     header: Header,
 }
 
 impl<'a> Sink<'a> {
-    pub fn new(file: &'a File, path: &'a Path, cell: &CellType, shape: &[usize]) -> Sink<'a> {
+    fn new(path: &'a Path, cell: &CellType, shape: &[usize]) -> Sink<'a> {
         let shape = [shape, &cell.lengths].concat();
-        Sink { file, path, header: Header { number: Number::of(cell.number), is_fortran_order: false, shape } }
+        Sink { path, header: Header { number: Number::of(cell.number), is_fortran_order: false, shape } }
     }
 
-    pub fn write_header(&self) -> Result<()> {
-        self.write_at(0, &self.header.to_bytes())
-    }
-
-    /// Writes `components`, whose cell 0 is the file's cell `origin`.
-    pub fn write(&self, origin: &[usize], components: &[AnyGrid]) -> Result<()> {
-        let (start, Header { number, shape, .. }) = (self.header.to_bytes().len() as u64, &self.header);
-        for_each_chunk(components, |chunk, cells| {
-            runs(&in_file(chunk, origin, shape), shape, number.size)
-                .try_for_each(|(position, bytes)| self.write_at(start + position, &cells[bytes]))
+    /// Replaces the file by `components`, which are all of the grid.
+    pub fn save_whole(&self, components: &[AnyGrid]) -> Result<()> {
+        draft::replace(self.path, |file| {
+            let write_at = |position, bytes: &[u8]| {
+                let mut file = file;
+                file.seek(SeekFrom::Start(position)).and_then(|_| file.write_all(bytes))
+            };
+            self.write_header(&write_at)?;
+            self.write(&write_at, &[0; MAX_RANK], components)
         })
     }
 
-    fn write_at(&self, position: u64, bytes: &[u8]) -> Result<()> {
-        let mut file = self.file;
-        file.seek(SeekFrom::Start(position)).and_then(|_| file.write_all(bytes)).map_err(writing(self.path))
+    pub fn write_header(&self, write_at: WriteAt<'_>) -> Result<()> {
+        write_at(0, &self.header.to_bytes()).map_err(writing(self.path))
     }
+
+    /// Writes `components`, whose cell 0 is the file's cell `origin`.
+    pub fn write(&self, write_at: WriteAt<'_>, origin: &[usize], components: &[AnyGrid]) -> Result<()> {
+        let (start, Header { number, shape, .. }) = (self.header.to_bytes().len() as u64, &self.header);
+        for_each_chunk(components, |chunk, cells| {
+            runs(&in_file(chunk, origin, shape), shape, number.size)
+                .try_for_each(|(position, bytes)| write_at(start + position, &cells[bytes]))
+                .map_err(writing(self.path))
+        })
+    }
+}
+
+/// The index that is at `place` in a box, in row-major order.
+fn index_in(part: &Part, place: usize) -> Vec<usize> {
+    let strides = part::packed_strides(&part.iter().map(Range::len).collect::<Vec<_>>());
+    part.iter().zip(strides).map(|(range, stride)| range.start + place / stride % range.len()).collect()
 }
 
 /// The numbers of a box of cells, along all axes of a file of `shape`.
@@ -195,19 +229,21 @@ fn runs(part: &Part, shape: &[usize], size: usize) -> impl Iterator<Item = (u64,
     stretches.enumerate().map(bytes)
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
+    use std::os::unix::fs::FileExt;
 
     #[test]
     fn boxes_that_are_written_apart_make_one_file_and_are_read_apart() -> Result<()> {
         let (device, file) = (Device::open("cpu")?, tempfile::NamedTempFile::new().unwrap());
         let (cell, value) = (cell_type::<i32>(), |[i, j]: [usize; 2]| (10 * i + j) as i32);
-        let sink = Sink::new(file.as_file(), file.path(), &cell, &[3, 4]);
+        let sink = Sink::new(file.path(), &cell, &[3, 4]);
+        let write_at = |position, bytes: &[u8]| file.as_file().write_all_at(bytes, position);
         let right = Grid::from_fn(&device, [3, 1], |[i, j]| value([i, j + 3]))?;
-        sink.write(&[0, 3], &right.components)?;
-        sink.write(&[0, 0], &Grid::from_fn(&device, [3, 3], value)?.components)?;
-        sink.write_header()?;
+        sink.write(&write_at, &[0, 3], &right.components)?;
+        sink.write(&write_at, &[0, 0], &Grid::from_fn(&device, [3, 3], value)?.components)?;
+        sink.write_header(&write_at)?;
         assert_eq!(Grid::<i32, 2>::load_npy(&device, &file)?.to_vec()?, [0, 1, 2, 3, 10, 11, 12, 13, 20, 21, 22, 23]);
 
         let mut corner: Grid<i32, 2> = Grid::zeros(&device, [2, 2])?;

@@ -1,4 +1,4 @@
-//! NumPy's types of numbers, and their exact conversion to a grid's.
+//! NumPy's types of numbers, and their conversion to a grid's.
 
 use crate::io::invalid;
 use std::{fmt, io};
@@ -51,50 +51,71 @@ impl Number {
         format!("{}{letter}{}", if self.size == 1 { '|' } else { order }, self.size)
     }
 
-    /// The binary digits that every number of this type fits in.
-    fn digits(self) -> usize {
-        match (self.kind, self.size) {
-            (Kind::Bool, _) => 1,
-            (Kind::Unsigned, size) => 8 * size,
-            (Kind::Signed, size) => 8 * size - 1,
-            (Kind::Float, 2) => 11,
-            (Kind::Float, 4) => f32::MANTISSA_DIGITS as usize,
-            (Kind::Float, _) => f64::MANTISSA_DIGITS as usize,
-        }
-    }
-
-    /// Whether `ty` has every number of this type.
-    pub fn fits(self, ty: Type) -> bool {
-        let has_kind = match self.kind {
-            Kind::Bool | Kind::Unsigned => true,
-            Kind::Signed => ty.is_signed(),
-            Kind::Float => ty.is_float(),
-        };
-        has_kind && self.digits() <= Number::of(ty).digits()
-    }
-
-    /// The same numbers as `ty`, which they [fit](Number::fits).
-    pub fn convert(self, mut numbers: Vec<u8>, ty: Type) -> Vec<u8> {
+    /// The same numbers as `ty`, or the position of the first that `ty` cannot stand for, with that number.
+    pub fn convert(self, mut numbers: Vec<u8>, ty: Type) -> Result<Vec<u8>, (usize, Stored)> {
         if self.is_big_endian {
             numbers.chunks_exact_mut(self.size).for_each(<[u8]>::reverse);
         }
         if (Number { is_big_endian: false, ..self }) == Number::of(ty) {
-            return numbers;
+            return Ok(numbers);
         }
         let mut converted = vec![0; numbers.len() / self.size * ty.size()];
         for (position, bytes) in numbers.chunks_exact(self.size).enumerate() {
-            let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
-            let unused = 64 - 8 * self.size;
-            let value = match (self.kind, self.size) {
-                (Kind::Bool, _) => Value::Bool(bits != 0),
-                (Kind::Unsigned, _) => Value::I64(bits.cast_signed()),
-                (Kind::Signed, _) => Value::I64((bits << unused).cast_signed() >> unused),
-                (Kind::Float, 2) => Value::F64(half_precision(bits as u16)),
-                (Kind::Float, _) => Value::from_bits(Type::F32, bits),
-            };
-            value.cast(ty).store(&mut converted, position);
+            let stored = self.decode(bytes);
+            stored.to(ty).ok_or((position, stored))?.store(&mut converted, position);
         }
-        converted
+        Ok(converted)
+    }
+
+    /// From little-endian `bytes`.
+    fn decode(self, bytes: &[u8]) -> Stored {
+        let bits = bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        let unused = 64 - 8 * self.size;
+        match (self.kind, self.size) {
+            (Kind::Bool, _) => Stored::Integer((bits != 0).into()),
+            (Kind::Unsigned, _) => Stored::Integer(bits.into()),
+            (Kind::Signed, _) => Stored::Integer(((bits << unused).cast_signed() >> unused).into()),
+            (Kind::Float, 2) => Stored::Float(half_precision(bits as u16)),
+            (Kind::Float, 4) => Stored::Float(f32::from_bits(bits as u32).into()),
+            (Kind::Float, _) => Stored::Float(f64::from_bits(bits)),
+        }
+    }
+}
+
+/// A number of a file, exactly.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Stored {
+    Integer(i128),
+    Float(f64),
+}
+
+impl Stored {
+    /// A float rounds to the nearest float, unless it overflows. Every other conversion must be exact.
+    fn to(self, ty: Type) -> Option<Value> {
+        match self {
+            Stored::Float(x) if ty.is_float() => {
+                Some(Value::F64(x).cast(ty)).filter(|rounded| rounded.as_f64().is_finite() == x.is_finite())
+            }
+            // The fraction of a NaN or an infinity is NaN, and what the cast clamps fits no grid.
+            Stored::Float(x) => Stored::Integer(x as i128).to(ty).filter(|_| x.fract() == 0.0),
+            Stored::Integer(n) if ty.is_float() => {
+                Some(Value::F64(n as f64).cast(ty)).filter(|value| value.as_f64() as i128 == n)
+            }
+            Stored::Integer(n) => Some(ty.of(n as i64)).filter(|value| i128::from(value.as_i64()) == n),
+        }
+    }
+
+    /// Why `ty` cannot stand for it, and the way out.
+    pub fn problem(self, ty: Type) -> String {
+        let wider = [Type::I64, Type::F64].into_iter().filter(|&wider| self.to(wider).is_some());
+        let wider = wider.min_by_key(|wider| wider.is_float() != ty.is_float());
+        let wider = wider.map(|ty| format!("load it as `{ty}`, or ")).unwrap_or_default();
+        let problem = match self {
+            Stored::Float(x) if ty.is_float() => format!("{x:?}, which overflows `{ty}`"),
+            Stored::Float(x) => format!("{x:?}, which `{ty}` cannot hold exactly"),
+            Stored::Integer(n) => format!("{n}, which `{ty}` cannot hold exactly"),
+        };
+        format!("{problem}; {wider}convert it with `array.astype('{}')`", Number::of(ty))
     }
 }
 

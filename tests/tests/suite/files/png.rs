@@ -77,8 +77,38 @@ fn bytes_are_pixels_as_they_are() -> Result<()> {
     assert_eq!(load(&path), (2, vec![[1, 2, 3], [4, 5, 6]]));
     Grid::from_vec(&device, [1, 1], vec![[1_u8, 2, 3, 4]])?.save_png(&path)?;
     assert_eq!(load(&path), (1, vec![[1, 2, 3, 4]]));
-    let error = Grid::<[f32; 3], 2>::zeros(&device, [1, 1])?.save_png(&path).unwrap_err();
-    assert!(error.to_string().contains("not `[f32; 3]`"), "{error}");
+    let error = Grid::<[i32; 3], 2>::zeros(&device, [1, 1])?.save_png(&path).unwrap_err();
+    assert!(error.to_string().contains("not `[i32; 3]`"), "{error}");
+    Ok(())
+}
+
+#[test]
+fn a_picture_loads_as_the_cells_that_it_was_saved_from() -> Result<()> {
+    fn check<T: Element + PartialEq + std::fmt::Debug>(cell: impl Fn(u16) -> T) -> Result<()> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let cells = [0, 1, 255, 256, 40_000, u16::MAX].map(cell);
+        for device in devices() {
+            Grid::from_vec(&device, [2, 3], cells.to_vec())?.save_png(&file)?;
+            assert_eq!(Grid::<T, 2>::load_png(&device, &file)?.to_vec()?, cells);
+        }
+        Ok(())
+    }
+    let share = |n: u16| f64::from(n) / 65_535.0;
+    check(|n| n)?;
+    check(|n| [n, !n])?;
+    check(|n| [n, 7, !n])?;
+    check(|n| [[n, 7], [!n, n / 3]])?;
+    check(|n| [n as u8, (n >> 8) as u8])?;
+    check(|n| [n, !n].map(share))?;
+    check(|n| [n, 7, !n].map(|n| share(n) as f32))?;
+    check(|n| [n, 7, !n, n / 3].map(share))
+}
+
+#[test]
+fn three_floats_are_red_green_and_blue_from_zero_to_one() -> Result<()> {
+    let (device, file) = (Device::open("cpu")?, tempfile::NamedTempFile::new().unwrap());
+    Grid::from_vec(&device, [1, 2], vec![[1.0, 0.2, 0.0], [7.0, -1.0, f32::NAN]])?.save_png(&file)?;
+    assert_eq!(Grid::<[u8; 4], 2>::load_png(&device, &file)?.to_vec()?, [[255, 51, 0, 255], [255, 0, 0, 255]]);
     Ok(())
 }
 
