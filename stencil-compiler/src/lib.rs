@@ -24,6 +24,8 @@ pub mod frozen;
 #[cfg(feature = "kernels")]
 pub mod fuse;
 pub mod graph;
+#[cfg(feature = "kernels")]
+pub mod join;
 pub mod kernel;
 #[cfg(feature = "kernels")]
 mod lower;

@@ -9,6 +9,8 @@ use crate::engine::cpu::{Cpu, RowFunctions, SweepFunctions};
 use crate::error::{Error, Result};
 use crate::report::{Execution, SegmentReport};
 use std::ops::Range;
+#[cfg(feature = "kernels")]
+use std::sync::Mutex;
 use std::sync::{LazyLock, OnceLock};
 use std::time::Instant;
 use stencil_compiler::Artifact;
@@ -16,6 +18,8 @@ use stencil_compiler::call::{Call, Checks, Layout};
 use stencil_compiler::distribute::{Relocatable, Setting};
 use stencil_compiler::emit::rust::Recipe;
 use stencil_compiler::graph::Node;
+#[cfg(feature = "kernels")]
+use stencil_compiler::join::Joining;
 use stencil_compiler::number::{Type, Value};
 #[cfg(feature = "kernels")]
 use stencil_compiler::storage::Footprint;
@@ -31,6 +35,9 @@ pub struct Segment {
     decoded: OnceLock<Decoded>,
     /// The graph of the row functions, with a segment that has it, where it is not the frozen one.
     relocated: OnceLock<Option<(Relocatable, &'static Segment)>>,
+    /// The segments that compute the same on grids whose short rows are joined.
+    #[cfg(feature = "kernels")]
+    joined: Mutex<Vec<(Joining, Option<&'static Segment>)>>,
     #[cfg(feature = "mpi")]
     form: OnceLock<Form>,
 }
@@ -56,13 +63,15 @@ impl Segment {
             sweeps,
             decoded: OnceLock::new(),
             relocated: OnceLock::new(),
+            #[cfg(feature = "kernels")]
+            joined: Mutex::new(Vec::new()),
             #[cfg(feature = "mpi")]
             form: OnceLock::new(),
         }
     }
 
     /// A segment with the same functions for the CPU, and another artifact that they suit. Each `static` segment
-    /// makes two at most, so they are never freed.
+    /// makes a bounded number, so they are never freed.
     pub(crate) fn with_artifact(&self, artifact: Artifact) -> &'static Segment {
         let decoded = Decoded::new(artifact.with_recipes_of(self.artifact())).into();
         Box::leak(Box::new(Segment { decoded, ..Segment::new(self.bytes, (self.rows, self.sweeps)) }))
@@ -79,6 +88,21 @@ impl Segment {
         let (relocatable, segment) = self.relocated.get_or_init(relocate).as_ref()?;
         let hosts = relocatable.hosts(&call.hosts, Setting::of_whole);
         Some((segment, Call { layouts: call.layouts.clone(), hosts, steps: call.steps.clone() }))
+    }
+
+    /// The segment and the call that kernels should run instead, if the grids have short rows that can be joined.
+    #[cfg(feature = "kernels")]
+    pub(crate) fn for_long_rows(&self, call: &Call) -> Option<(&'static Segment, Call)> {
+        let Artifact { written, frozen, .. } = self.artifact();
+        let (joining, mut known) = (Joining::of(frozen, call)?, self.joined.lock().unwrap());
+        let segment =
+            known.iter().find(|(other, _)| *other == joining).map(|&(_, segment)| segment).unwrap_or_else(|| {
+                let graph = joining.graph(frozen);
+                let segment = graph.map(|graph| self.with_artifact(Artifact::of_frozen(written.clone(), graph)));
+                known.push((joining.clone(), segment));
+                segment
+            });
+        Some((segment?, joining.call(frozen, call)))
     }
 
     #[cfg(feature = "mpi")]

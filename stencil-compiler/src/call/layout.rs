@@ -62,6 +62,20 @@ impl Layout {
         isize::try_from(layout.bytes).is_ok().then_some(layout)
     }
 
+    /// Whether it has rows, and they are so short that they have no padding.
+    pub fn has_short_rows(&self) -> bool {
+        matches!(self.shape[..], [.., _, width] if width < SHORT_ROW)
+    }
+
+    /// The same buffer, with the last two axes as one. It has short rows, and no gaps.
+    pub(crate) fn joined(&self) -> Layout {
+        assert!(self.has_short_rows() && self.gaps == [0; MAX_RANK]);
+        let (outer, both) = self.shape.split_at(self.shape.len() - 2);
+        let width = both[0] * both[1];
+        let pitch = if outer.is_empty() { self.bytes / self.ty.size() } else { width };
+        Layout { shape: [outer, &[width]].concat(), pitch, ..*self }
+    }
+
     /// The type of the cells.
     pub fn ty(&self) -> Type {
         self.ty

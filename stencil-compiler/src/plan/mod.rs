@@ -21,6 +21,7 @@ pub use launch::Launch;
 pub(crate) use round::Shape;
 pub use round::{Pass, Round, Unfit};
 pub use search::Search;
+pub(crate) use tiling::{MAX_TILED_EXTENT, MAX_TILED_REACH};
 
 use crate::sweep::SweepPlan;
 use serde::{Deserialize, Serialize};

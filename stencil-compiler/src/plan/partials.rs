@@ -28,7 +28,12 @@ pub(super) fn first_level(window: &Cells, kept: [bool; MAX_RANK]) -> Counts {
     let mut room = ((window.count() / MIN_TERMS).min(MAX_ITEMS) / kept_cells(window, kept)).max(1);
     let mut counts: Counts = (0..window.len()).map(|axis| window.length(axis)).collect();
     for (axis, count) in counts.iter_mut().enumerate().rev().filter(|&(axis, _)| !kept[axis]) {
-        let most = if axis + 1 == window.len() { room.max(MIN_NEIGHBOURS) } else { room };
+        let most = match axis + 1 == window.len() {
+            // The items of neighbouring rows share the sectors of short ones.
+            true if *count < 2 * MIN_NEIGHBOURS => room,
+            true => room.max(MIN_NEIGHBOURS),
+            false => room,
+        };
         // As many as share the axis evenly; a long axis starts each stride on a new line of the cache.
         let even = count.div_ceil(count.div_ceil(most));
         *count = if even < *count && even > 1024 { even / 32 * 32 } else { even };

@@ -11,10 +11,10 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 /// Kernels with tiles index each axis with an `i32`, and need room for rims and images.
-pub(super) const MAX_TILED_EXTENT: usize = 1 << 29;
+pub(crate) const MAX_TILED_EXTENT: usize = 1 << 29;
 
 /// A stage that reaches farther has nothing to gain from holding its neighbours.
-const MAX_TILED_REACH: i32 = 64;
+pub(crate) const MAX_TILED_REACH: i32 = 64;
 
 /// A stage of more values does not fit in the registers, and would take long to schedule.
 const MAX_TILED_NODES: usize = 8000;

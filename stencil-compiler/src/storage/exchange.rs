@@ -8,7 +8,7 @@ use super::traffic::{greatest, is_small, most_cells};
 use crate::boundary::Rule;
 use crate::call::{Call, Cells, Uniforms};
 use crate::frozen::Frozen;
-use crate::graph::{Graph, Reach, Read, Subscript, Version};
+use crate::graph::{Graph, Reach, Read, Subscript, Update, Version};
 
 /// What is done before a stage: [`Exchange::boxes`] are copied from the first buffer to the second, and then the two
 /// exchange their numbers.
@@ -25,21 +25,11 @@ pub struct Exchange {
 }
 
 impl Exchange {
-    /// The one before the update that makes `version`, if the region and all that is still read are small.
-    pub(super) fn new(
-        graph: &Frozen,
-        call: &Call,
-        version: Version,
-        buffer: impl Fn(Version) -> usize,
-    ) -> Option<Self> {
-        let (nodes, layout) = (&graph.nodes, &call.layouts[version.grid.0]);
-        let mut updates = graph
-            .stages
-            .iter()
-            .enumerate()
-            .flat_map(|(at, stage)| stage.updates.iter().map(move |update| (at, update)));
-        let (first, update) = updates.find(|(_, update)| update.version == version)?;
-        let (previous, later) = (update.previous, &graph.stages[first..]);
+    /// The one before `update`, if its region and all that is still read of the version that it replaces are small.
+    pub(super) fn new(graph: &Frozen, call: &Call, update: &Update, buffers: [usize; 2]) -> Option<Exchange> {
+        let Update { version, previous, .. } = *update;
+        let first = graph.stages.iter().position(|stage| stage.changes().any(|(made, _)| made == version))?;
+        let (nodes, layout, later) = (&graph.nodes, &call.layouts[version.grid.0], &graph.stages[first..]);
         let successors = later.iter().flat_map(|stage| stage.changes()).filter(|&(_, replaced)| replaced == previous);
         let is_needed_whole = successors.count() > 1 || graph.results.contains(&previous);
         if is_needed_whole || previous == version || !is_small(most_cells(graph, &later[0], call), layout) {
@@ -56,7 +46,7 @@ impl Exchange {
                 reads.push((position, read.clone(), reach));
             }
         }
-        let exchange = Exchange { stage: first, version, buffers: [previous, version].map(buffer), reads };
+        let exchange = Exchange { stage: first, version, buffers, reads };
         let count = |uniforms: &Uniforms<'_>| exchange.boxes(graph, call, uniforms).iter().map(Cells::count).sum();
         is_small(greatest(graph, call, moves, count), layout).then_some(exchange)
     }

@@ -69,6 +69,7 @@ impl Storage {
     /// it has are used first, so that the rounds of one call share them, and more are added.
     pub fn assign(graph: &Frozen, passes: &[Traffic], call: &Call, spares: &mut Vec<Layout>) -> Storage {
         let (layouts, mut exchanges) = (&call.layouts, Vec::new());
+        let updates = || graph.stages.iter().flat_map(|stage| &stage.updates);
         let mut last_use: HashMap<Version, usize> = HashMap::new();
         for (position, pass) in passes.iter().enumerate() {
             last_use.extend(pass.reads.iter().map(|&version| (version, position)));
@@ -93,8 +94,12 @@ impl Storage {
                 });
                 holds[buffer] = Some(version);
                 buffer_of.insert(version, buffer);
-                if in_place.is_none() && pass.writes_only_region {
-                    exchanges.extend(Exchange::new(graph, call, version, |version| buffer_of[&version]));
+                if in_place.is_none()
+                    && pass.writes_only_region
+                    && let Some(update) = updates().find(|update| update.version == version)
+                    && last_use[&update.previous] > position
+                {
+                    exchanges.extend(Exchange::new(graph, call, update, [buffer_of[&update.previous], buffer]));
                 }
             }
             for held in &mut holds {

@@ -150,6 +150,12 @@ impl Area {
         RowStarts { area: self, next: self.start, left: if self.length(ALONG) == 0 { 0 } else { self.row_count() } }
     }
 
+    /// Every cell, in row-major order.
+    #[inline(always)]
+    pub fn points(self) -> impl Iterator<Item = Point> {
+        self.rows().flat_map(move |[a, b, c, first]| (first..self.end[ALONG]).map(move |d| [a, b, c, d]))
+    }
+
     #[inline(always)]
     fn row_count(&self) -> usize {
         self.length(0) * self.length(1) * self.length(2)

@@ -2,6 +2,7 @@
 
 use super::area::Area;
 use super::row::Array;
+use super::simd::Simd;
 use std::ptr::copy_nonoverlapping;
 use stencil_compiler::graph::MAX_RANK;
 
@@ -37,10 +38,14 @@ pub(super) unsafe fn copy(from: &Array, to: &Array, area: &Area, size: usize) {
         }
     }
     let [Line { count: bytes, .. }, mut first, mut second, third, fourth] = lines;
-    if first.count < SHORT_LOOP.min(second.count) {
+    let spread =
+        Some(first).filter(|first| first.from == 0 && first.to == bytes).and_then(|it| spreading(bytes, it.count));
+    if spread.is_some() {
+        (first, second) = (second, ONCE);
+    } else if first.count < SHORT_LOOP.min(second.count) {
         (first, second) = (second, first);
     }
-    let copy_line = for_items_of(bytes, first);
+    let copy_line = spread.unwrap_or_else(|| for_items_of(bytes, first));
     let (from, to) = (from.address(area.start), to.address(area.start));
     for a in 0..fourth.count {
         for b in 0..third.count {
@@ -59,12 +64,15 @@ type CopyLine = unsafe fn(*const u8, *mut u8, Line, usize);
 
 /// A call of `memcpy` would be most of the time of a short item, so those are moved in chunks of a constant size.
 fn for_items_of(bytes: usize, line: Line) -> CopyLine {
-    let is_repeated = line.from == 0 && line.to == bytes;
+    let is_picked = |step: usize| (line.from, line.to) == (step * bytes, bytes) && line.count >= SHORT_LOOP;
     match bytes {
-        1 if is_repeated => repeat::<1>,
-        2 if is_repeated => repeat::<2>,
-        4 if is_repeated => repeat::<4>,
-        8 if is_repeated => repeat::<8>,
+        _ if line.from == 0 && line.to == bytes && line.count >= SHORT_LOOP => repeat,
+        1 if is_picked(2) => pick::<1, 2>,
+        1 if is_picked(3) => pick::<1, 3>,
+        1 if is_picked(4) => pick::<1, 4>,
+        4 if is_picked(2) => pick::<4, 2>,
+        4 if is_picked(3) => pick::<4, 3>,
+        4 if is_picked(4) => pick::<4, 4>,
         1 => in_chunks::<1, 1>,
         2 => in_chunks::<2, 1>,
         3 => in_chunks::<2, 2>,
@@ -79,6 +87,32 @@ fn for_items_of(bytes: usize, line: Line) -> CopyLine {
         81..=96 => in_chunks::<16, 6>,
         97..=128 => in_chunks::<32, 4>,
         _ => whole,
+    }
+}
+
+/// The way to write each item a few times side by side, if there is one for so many.
+fn spreading(bytes: usize, times: usize) -> Option<CopyLine> {
+    Some(match (bytes, times) {
+        (1, 2) => spread::<u8, 2>,
+        (1, 3) => spread::<u8, 3>,
+        (1, 4) => spread::<u8, 4>,
+        (4, 2) => spread::<u32, 2>,
+        (4, 3) => spread::<u32, 3>,
+        (4, 4) => spread::<u32, 4>,
+        (8, 2) => spread::<u64, 2>,
+        (8, 3) => spread::<u64, 3>,
+        (8, 4) => spread::<u64, 4>,
+        _ => return None,
+    })
+}
+
+unsafe fn spread<T: Copy, const TIMES: usize>(from: *const u8, to: *mut u8, line: Line, _: usize) {
+    for item in 0..line.count {
+        // SAFETY: these are an item and its copies.
+        unsafe {
+            let value = from.add(item * line.from).cast::<T>().read_unaligned();
+            to.add(item * line.to).cast::<[T; TIMES]>().write_unaligned([value; TIMES]);
+        }
     }
 }
 
@@ -101,9 +135,30 @@ unsafe fn whole(from: *const u8, to: *mut u8, line: Line, bytes: usize) {
     }
 }
 
-unsafe fn repeat<const SIZE: usize>(from: *const u8, to: *mut u8, line: Line, _: usize) {
-    // SAFETY: the one item is read, and the others lie side by side.
-    unsafe { std::slice::from_raw_parts_mut(to.cast(), line.count).fill(from.cast::<[u8; SIZE]>().read()) };
+/// Lays one item side by side, doubling what is done.
+unsafe fn repeat(from: *const u8, to: *mut u8, line: Line, bytes: usize) {
+    let (mut done, all) = (bytes, line.count * bytes);
+    // SAFETY: all that is written is within the line, and each copy is of what comes before it.
+    unsafe {
+        copy_nonoverlapping(from, to, bytes);
+        while done < all {
+            copy_nonoverlapping(to, to.add(done), done.min(all - done));
+            done *= 2;
+        }
+    }
+}
+
+/// Packs every few items, such as one colour of a picture. With a constant step, that is done by shuffles.
+unsafe fn pick<const SIZE: usize, const STEP: usize>(from: *const u8, to: *mut u8, line: Line, _: usize) {
+    Simd::best().run(
+        #[inline(always)]
+        move || {
+            for item in 0..line.count {
+                // SAFETY: these are the bytes of an item.
+                unsafe { copy_nonoverlapping(from.add(item * STEP * SIZE), to.add(item * SIZE), SIZE) };
+            }
+        },
+    );
 }
 
 #[cfg(test)]
@@ -114,17 +169,17 @@ mod tests {
 
     #[test]
     fn rows_of_any_length_arrive_whole_and_alone() {
-        let mut from = HostMemory::zeros(1 << 14).unwrap();
+        let mut from = HostMemory::zeros(1 << 15).unwrap();
         from.bytes_mut().iter_mut().zip((1..=251).cycle()).for_each(|(byte, value)| *byte = value);
-        for (width, step, gap) in
-            (1..140).flat_map(|width| [(width, 1, 0), (width, 1, 3), (width, 0, 1), (width, 2, 0)])
+        for (width, step, gap) in (1..140)
+            .flat_map(|width| [(1, 0), (1, 3), (0, 0), (0, 1), (2, 0), (3, 1)].map(|(step, gap)| (width, step, gap)))
         {
             let (area, pitch) = (Area::new(&[0..2, 0..20, 0..width as i64]), width + gap);
-            let (taken, given) = ([0, 20 * width * step, width * step, step], [0, 21 * pitch, pitch, 1]);
+            let (taken, given) = ([0, 20 * width * step, (width * step).max(gap), step], [0, 21 * pitch, pitch, 1]);
             let (to, mut expected) = (HostMemory::zeros(1 << 13).unwrap(), vec![0; 1 << 13]);
             // SAFETY: the arrays are checked, and in different buffers.
             unsafe { copy(&Array::new(&from, 1, 0, &area, taken), &Array::new(&to, 1, 5, &area, given), &area, 1) };
-            for point in area.rows().flat_map(|[a, b, c, _]| (0..width as i64).map(move |d| [a, b, c, d])) {
+            for point in area.points() {
                 expected[5 + position(point, given)] = from.bytes()[position(point, taken)];
             }
             assert!(to.bytes() == expected, "{width} cells, {step} apart, with a gap of {gap}");

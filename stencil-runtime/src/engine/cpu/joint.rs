@@ -14,14 +14,18 @@ use super::pass::Pass;
 use super::row::Array;
 use super::scratch::Room;
 use std::array::from_fn;
+use std::cmp::Ordering;
 use stencil_compiler::emit::rust::Recipe;
 use stencil_compiler::graph::MAX_RANK;
 
 /// Rows of so many cells gain nothing from being joined.
-pub(super) const LONG_ROW: usize = 192;
+const LONG_ROW: usize = 192;
 
 /// Rows of fewer cells repay loading what is the same throughout each of them.
 const SHORT_ROW: usize = 48;
+
+/// Fewer rows are computed sooner than a way to join them is chosen.
+const FEWEST_ROWS: usize = 24;
 
 /// In a recipe's instructions: the call of a row function, what each of its arrays adds, and the copy of a row.
 const CALL: f64 = 60.0;
@@ -46,7 +50,7 @@ pub(super) struct Joint {
 /// The recipe that suits the rows of `region`, and how many functions come before its own.
 pub(super) fn recipe_for<'a>(recipe: &'a Recipe, region: &Area) -> (&'a Recipe, usize) {
     match &recipe.for_short_rows {
-        Some(other) if region.length(ALONG) < SHORT_ROW && region.count() > region.length(ALONG) => {
+        Some(other) if region.length(ALONG) < SHORT_ROW && region.count() >= FEWEST_ROWS * region.length(ALONG) => {
             (other, recipe.layers.iter().map(|layer| layer.function_count()).sum())
         }
         _ => (recipe, 0),
@@ -84,13 +88,7 @@ impl Joint {
 
     /// An array over `area` in `room`. Along an outer axis that `varies` leaves out, it has one layer for all.
     pub fn array(&self, room: &mut Room, area: &Area, size: usize, varies: [bool; MAX_RANK]) -> Array {
-        let rows = self.rows(area);
-        let array = room.array(&rows, size);
-        if self.has_gaps(area) {
-            // What an earlier piece left there could be a subnormal float, which is slow to compute with.
-            // SAFETY: the array has these rows, and the room is borrowed exclusively.
-            rows.rows().for_each(|row| unsafe { array.address(row).write_bytes(0, rows.length(ALONG) * size) });
-        }
+        let array = room.array(&self.rows(area), size);
         let stride = |axis: usize| match axis < self.axis {
             true => array.stride(axis) * usize::from(varies[axis]),
             false => self.strides[axis] * size,
@@ -98,12 +96,27 @@ impl Joint {
         array.restrided(area.start, from_fn(stride))
     }
 
+    /// Zeroes the gaps of an [`array`](Joint::array) whose cells are still to be filled. What an earlier piece left there
+    /// could be a subnormal float, which is slow to compute with.
+    ///
+    /// # Safety
+    /// The array was made for `area` and `size`, and nothing else uses it meanwhile.
+    pub unsafe fn clear_gaps(&self, array: &Array, area: &Area, size: usize) {
+        if self.has_gaps(area) {
+            let rows = self.rows(area);
+            // SAFETY: the array has these rows.
+            rows.rows().for_each(|row| unsafe { array.address(row).write_bytes(0, rows.length(ALONG) * size) });
+        }
+    }
+
     /// The shape of a piece of `area` with about as many cells as `usual`. It has all of the inner axes.
     pub fn piece(&self, area: &Area, usual: Shape) -> Shape {
+        // More planes of shorter rows have less rim.
+        let planes = if self.axis > 0 && usual[self.axis - 1] > 1 { 2 } else { 1 };
         from_fn(|axis| match axis.cmp(&self.axis) {
-            std::cmp::Ordering::Less => usual[axis],
-            std::cmp::Ordering::Equal => usual[axis..].iter().product::<usize>().div_ceil(self.strides[axis]),
-            std::cmp::Ordering::Greater => area.length(axis),
+            Ordering::Less => usual[axis] * if axis + 1 == self.axis { planes } else { 1 },
+            Ordering::Equal => usual[axis..].iter().product::<usize>().div_ceil(planes * self.strides[axis]),
+            Ordering::Greater => area.length(axis),
         })
     }
 }
@@ -117,7 +130,7 @@ impl Pass<'_> {
         let (mut best, mut row) = (None, area.length(ALONG));
         let mut dense = apart.strides;
         for axis in (MAX_RANK - self.recipe.joinable_axes..ALONG).rev() {
-            if row >= LONG_ROW || row == area.count() {
+            if row >= LONG_ROW || row == area.count() || area.count() < FEWEST_ROWS * area.length(ALONG) {
                 break;
             }
             let (inner, rims) = (axis + 1, self.rims(axis + 1));
@@ -140,6 +153,11 @@ impl Pass<'_> {
         }
         let joined = best.map(|(_, joint)| joint).filter(|joint| joint.axis < ALONG);
         joined.or(self.recipe.spans_rows.then_some(apart))
+    }
+
+    /// Whether it would join the rows of its whole region.
+    pub(super) fn joins_rows(&self) -> bool {
+        !self.region.is_empty() && self.joint(&self.region, &Area::EVERYWHERE).is_some()
     }
 
     /// The most cells by which any array is longer than its piece along `axis`.

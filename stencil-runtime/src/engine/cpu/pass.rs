@@ -374,7 +374,7 @@ impl fmt::Display for Pass<'_> {
                 write!(f, "{count} tiles of {:?} on a pool of {threads}", &shape[MAX_RANK - self.stage.rank()..])?;
             }
         }
-        if !self.region.is_empty() && self.joint(&self.region, &Area::EVERYWHERE).is_some() {
+        if self.joins_rows() {
             f.write_str(", short rows joined")?;
         }
         let in_place = !self.targets.is_empty() && self.targets.iter().all(|target| !target.keeps);

@@ -3,13 +3,12 @@
 //! Each share of a region has its own totals, and those are merged in the shares' order. So a float
 //! sum does not depend on which thread took which share, or when; nor on how many there are, since the shares do not.
 
-use super::area::{ALONG, Area, Point, Strides, padded, position, relative};
+use super::area::{Area, Point, Strides, padded, position, relative};
 use super::fold::{Fold, Max, Min, Sum};
 use super::memory::HostMemory;
 use super::pass::Setting;
 use super::simd::Simd;
 use std::any::Any;
-use std::array::from_fn;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use stencil_compiler::graph::{self, MAX_RANK, Target};
@@ -150,6 +149,31 @@ impl<F: Fold> Totals<F> {
         F::merge(value, error, (values[0], errors[0]));
     }
 
+    /// Deals `terms` out to a few totals, again and again.
+    #[inline(always)]
+    fn add_in_turn(totals: &mut [F::Value], their_errors: &mut [F::Error], terms: &[F::Term]) {
+        let (mut values, mut errors) = ([F::START; 4 * STRANDS], [F::Error::default(); 4 * STRANDS]);
+        // Whole turns in whole vectors.
+        let strands = values.len() - values.len() % (totals.len() * 8);
+        terms.chunks(strands).for_each(|chunk| Self::add_each(&mut values, &mut errors, chunk));
+        for first in (0..strands.min(terms.len())).step_by(totals.len()) {
+            Self::merge_each(totals, their_errors, &values[first..], &errors[first..]);
+        }
+    }
+
+    /// Gives each total a short row of `terms`, a column at a time.
+    #[inline(always)]
+    fn add_rows(values: &mut [F::Value], errors: &mut [F::Error], terms: &[F::Term], width: usize) {
+        let mut column = [terms[0]; STRANDS];
+        for (first, rows) in (0..).step_by(STRANDS).zip(terms.chunks(STRANDS * width)) {
+            let column = &mut column[..rows.len() / width];
+            for place in 0..width {
+                column.iter_mut().zip(rows.chunks_exact(width)).for_each(|(term, row)| *term = row[place]);
+                Self::add_each(&mut values[first..], &mut errors[first..], column);
+            }
+        }
+    }
+
     #[inline(always)]
     fn merge_each(values: &mut [F::Value], errors: &mut [F::Error], others: &[F::Value], their_errors: &[F::Error]) {
         for ((value, error), (&other, &its_error)) in values.iter_mut().zip(errors).zip(others.iter().zip(their_errors))
@@ -165,18 +189,29 @@ impl<F: Fold> Partial for Totals<F> {
     }
 
     fn add(&mut self, piece: Area, terms: &HostMemory) {
-        // A run is a row if that axis is kept, and otherwise all consecutive terms of one total.
-        let kept = self.reduction.kept;
-        let runs = piece.flattened(from_fn(|axis| axis != ALONG && kept[axis..].contains(&true)));
-        let terms = terms.cells::<F::Term>(0, piece.count()).chunks(piece.count() / runs.count());
+        // A run is all consecutive terms of one total, or one term for each of consecutive totals.
+        let (kept, strides, mut blocks, mut run) = (self.reduction.kept, self.strides, piece, 1);
+        let mut axes = (0..MAX_RANK).rev().filter(|&axis| piece.length(axis) > 1).peekable();
+        let is_kept = axes.peek().is_some_and(|&axis| kept[axis]);
+        while let Some(axis) = axes.next_if(|&axis| strides[axis] == if is_kept { run } else { 0 }) {
+            run *= piece.length(axis);
+            blocks.end[axis] = piece.start[axis] + 1;
+        }
+        // Short runs go many at a time, if the next axis does the opposite.
+        let across = axes.next().filter(|&axis| run < STRANDS / 2 && strides[axis] == usize::from(!is_kept));
+        across.inspect(|&axis| blocks.end[axis] = piece.start[axis] + 1);
+        let terms = terms.cells::<F::Term>(0, piece.count()).chunks(piece.count() / blocks.count());
         self.reduction.simd.run(
             #[inline(always)]
             || {
-                for (start, terms) in runs.rows().zip(terms) {
-                    let first = position(relative(start, self.area.start), self.strides);
-                    match kept[ALONG] {
-                        true => Self::add_each(&mut self.values[first..], &mut self.errors[first..], terms),
-                        false => Self::add_all(&mut self.values[first], &mut self.errors[first], terms),
+                for (start, terms) in blocks.points().zip(terms) {
+                    let first = position(relative(start, self.area.start), strides);
+                    let (values, errors) = (&mut self.values[first..], &mut self.errors[first..]);
+                    match (is_kept, across) {
+                        (true, None) => Self::add_each(values, errors, terms),
+                        (true, Some(_)) => Self::add_in_turn(&mut values[..run], errors, terms),
+                        (false, None) => Self::add_all(&mut values[0], &mut errors[0], terms),
+                        (false, Some(_)) => Self::add_rows(values, errors, terms, run),
                     }
                 }
             },
@@ -189,13 +224,21 @@ impl<F: Fold> Partial for Totals<F> {
     }
 
     unsafe fn finish(&self, target: &HostMemory) {
-        let (first, past) = (self.area.start[ALONG], self.area.end[ALONG]);
-        let points = self.area.rows().flat_map(|[a, b, c, _]| (first..past).map(move |d| [a, b, c, d]));
-        for ((point, &(mut value)), &(mut error)) in points.zip(&self.values).zip(&self.errors) {
-            // SAFETY: the caller reserves this cell.
-            let cell = unsafe { &target.cells_to_write::<F::Term>(self.reduction.position(point), 1)[0] };
-            F::add(&mut value, &mut error, cell.get().into());
-            cell.set(F::result(value, error));
+        let (mut rows, mut run) = (self.area, 1);
+        for axis in (0..MAX_RANK).rev().filter(|&axis| self.area.length(axis) > 1) {
+            if self.reduction.steps[axis] != run as i64 {
+                break;
+            }
+            run *= rows.length(axis);
+            rows.end[axis] = rows.start[axis] + 1;
+        }
+        for ((start, values), errors) in rows.points().zip(self.values.chunks(run)).zip(self.errors.chunks(run)) {
+            // SAFETY: the caller reserves these cells, which lie side by side.
+            let cells = unsafe { target.cells_to_write::<F::Term>(self.reduction.position(start), run) };
+            for ((cell, &(mut value)), &(mut error)) in cells.iter().zip(values).zip(errors) {
+                F::add(&mut value, &mut error, cell.get().into());
+                cell.set(F::result(value, error));
+            }
         }
     }
 }

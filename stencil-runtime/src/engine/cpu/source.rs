@@ -93,14 +93,18 @@ impl Source {
             let first = self.axes.iter().map(|own| own.index(&cells.start) as usize * own.axis.stride).sum();
             return Array::new(memory, size, first, &cells, strides);
         }
-        let window = match joint.filter(|_| self.is_per_cell) {
+        let joint = joint.filter(|_| self.is_per_cell);
+        let window = match joint {
             Some(joint) => joint.array(scratch, &cells, size, self.varies),
             None => {
                 Array::new(scratch.holding(cells.count() * size), size, 0, &cells, cells.dense_strides(self.varies))
             }
         };
         // SAFETY: the window has these cells, in scratch that is borrowed exclusively.
-        unsafe { self.fill(&self.axes, memory, (0, [0; MAX_RANK]), cells, &window) };
+        unsafe {
+            joint.inspect(|joint| joint.clear_gaps(&window, &cells, size));
+            self.fill(&self.axes, memory, (0, [0; MAX_RANK]), cells, &window);
+        }
         window
     }
 
@@ -142,26 +146,39 @@ impl Source {
         };
         let points = follows.map_or(0..1, |along| area.start[along]..area.end[along]);
         let part = |points: Range<i64>| follows.map_or(area, |along| area.with(along, points));
+        let led_to = |offset: i64| {
+            let stride = |along: usize| strides[along] + if follows == Some(along) { axis.stride } else { 0 };
+            (moved(origin, offset, axis.stride), from_fn(stride))
+        };
         let [first, past] = [0, axis.extent].map(|side| side.saturating_sub(offset).clamp(points.start, points.end));
         // SAFETY: these are parts of the area.
         unsafe {
             if first < past {
-                let strides = from_fn(|along| strides[along] + if follows == Some(along) { axis.stride } else { 0 });
-                self.fill(rest, memory, (moved(origin, offset, axis.stride), strides), part(first..past), to);
+                self.fill(rest, memory, led_to(offset), part(first..past), to);
             }
-            for point in (points.start..first).chain(past..points.end) {
-                let layer = part(point..point + 1);
-                match &*axis.landing(offset + point) {
-                    Landing::Constant(value) => copy(&Array::repeating(&value.bits().to_le_bytes()), to, &layer, size),
-                    landing @ Landing::Cell { index, changes } => {
-                        self.fill(rest, memory, (moved(origin, *index as i64, axis.stride), strides), layer, to);
-                        for row in layer.rows().take_while(|_| changes.is_some()) {
-                            with_bits!(self.ty, T => {
-                                let cells = slice::from_raw_parts_mut(to.address(row).cast::<T>(), layer.length(ALONG));
-                                landing.read(self.ty, cells, |_, _| {});
-                            });
+            for mut side in [points.start..first, past..points.end] {
+                while !side.is_empty() {
+                    // A constant serves a whole side, and a periodic axis all of its cells in turn.
+                    let landing = axis.landing(offset + side.start);
+                    let count = match *landing {
+                        Landing::Constant(_) => side.end - side.start,
+                        Landing::Cell { index, .. } if axis.is_periodic() => (axis.extent - index as i64).max(1),
+                        Landing::Cell { .. } => 1,
+                    };
+                    let layers = part(side.start..side.end.min(side.start + count));
+                    match *landing {
+                        Landing::Constant(x) => copy(&Array::repeating(&x.bits().to_le_bytes()), to, &layers, size),
+                        Landing::Cell { index, ref changes } => {
+                            self.fill(rest, memory, led_to(index as i64 - side.start), layers, to);
+                            for row in layers.rows().take_while(|_| changes.is_some()) {
+                                with_bits!(self.ty, T => {
+                                    let cells = slice::from_raw_parts_mut(to.address(row).cast::<T>(), layers.length(ALONG));
+                                    landing.read(self.ty, cells, |_, _| {});
+                                });
+                            }
                         }
                     }
+                    side.start += count;
                 }
             }
         }

@@ -1,8 +1,7 @@
 //! The time loop: in rounds of fused steps where that pays, and otherwise one stage at a time.
 
-use super::area::{ALONG, Area};
+use super::area::Area;
 use super::blocking::{self, Blocking, MOST_STEPS, Round, Step};
-use super::joint::LONG_ROW;
 use super::memory::HostMemory;
 use super::pass::{Pass, Setting};
 use super::sweep::Sweep;
@@ -80,12 +79,13 @@ impl<'a> Steps<'a> {
     /// Whether all that any step writes is inside one region.
     fn has_one_region(&self) -> bool {
         let is_alike = |pass: &Pass<'_>| {
-            pass.region == self.passes[0].region && pass.stage.changes().count() == pass.targets.len()
+            // Joined rows overwrite the border between them.
+            pass.region == self.passes[0].region
+                && pass.stage.changes().count() == pass.targets.len()
+                && !pass.joins_rows()
         };
-        // Joined rows overwrite the border between them.
-        let has_long_rows = self.passes.first().is_some_and(|pass| pass.region.length(ALONG) >= LONG_ROW);
         let is_steady = !self.change_with_time && self.sweeps.is_empty() && self.setting.storage.exchanges().is_empty();
-        has_long_rows && is_steady && self.passes.iter().all(is_alike)
+        is_steady && self.setting.call.step_count() > 1 && self.passes.iter().all(is_alike)
     }
 
     /// Spares the next step from copying a border to a buffer that has it from an earlier step. `borders` has, for each

@@ -223,6 +223,10 @@ impl<B: Backend> Engine for Gpu<B> {
             let reason = format!("the device lacks IEEE division, square root or subnormals for `{ty}`");
             return Err(grids.error(Failure::Other(reason)));
         }
+        if let Some((joined, call)) = segment.for_long_rows(call) {
+            let execution = self.run(joined, &call, grids)?;
+            return Ok(Execution { plan: format!("{}, short rows joined", execution.plan), ..execution });
+        }
         let policy = match &*self.policy.lock().unwrap() {
             Policy::Survey(program, _) if *program != segment.artifact().frozen.program => Policy::Model,
             policy => policy.clone(),

@@ -71,7 +71,7 @@ stencil! {
         Ok(())
     }
 
-    fn read_after_a_sum(#[boundary(mirror)] u: &mut Grid<f64, 2>, part: [usize; 4]) -> Result<()> {
+    fn read_before_and_after(#[boundary(mirror)] u: &mut Grid<f64, 2>, part: [usize; 4]) -> Result<()> {
         forall (i, j) in (part[0]..part[1], part[2]..part[3]) {
             let before = u[i - 1, j + 1];
             u = before + 1.0;
@@ -90,7 +90,8 @@ stencil! {
     }
 }
 
-const SMALL: [Program; 7] = [neighbours, edges, gathered, scaled, with_a_residual, rows_exchanged, read_after_a_sum];
+const SMALL: [Program; 7] =
+    [neighbours, edges, gathered, scaled, with_a_residual, rows_exchanged, read_before_and_after];
 
 fn rough(device: &Device, shape: [usize; 2]) -> Result<Grid<f64, 2>> {
     Grid::from_fn(device, shape, |[i, j]| ((i * i * 31 + j * j + i * j) % 17) as f64)

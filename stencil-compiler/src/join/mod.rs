@@ -1,0 +1,110 @@
+//! Makes the two last axes of a graph one, where the last is too short to keep a GPU's lanes busy.
+//!
+//! Short rows have no padding, so a picture of `[h, w, 3]` cells is also a grid of `[h, 3 * w]`, in the same buffer. In
+//! that, `u[i, j + 1, c]` is `u[i, x + 3]`, and `c` is `x % 3`. A region that leaves out some `c` becomes a mask, and a
+//! boundary rule on either axis a choice between shifts. No operation on a cell changes, so neither does any bit.
+
+mod values;
+
+use crate::boundary::Rule;
+use crate::call::{Call, Uniforms};
+use crate::frozen::Frozen;
+use crate::graph::{Graph, GridId, Node, Stage};
+use crate::number::Value;
+use crate::plan::{MAX_TILED_EXTENT, MAX_TILED_REACH};
+use values::Rewriter;
+
+/// A smaller grid gains less than its own kernels cost.
+const FEWEST_CELLS: usize = 2048;
+
+/// No read of a tiled kernel gets from one end of an axis this long to the other, so all longer ones are alike.
+const MANY_ROWS: usize = 2 * MAX_TILED_REACH as usize + 2;
+
+/// How the grids of a call are joined. Calls that agree in this have the same joined graph.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Joining {
+    /// The lengths of the two axes; the first counts only up to [`MANY_ROWS`].
+    lengths: [usize; 2],
+    /// By grid, whether it ends in those axes.
+    grids: Vec<bool>,
+    /// By stage, whether its region may leave out a part of each row.
+    masked: Vec<bool>,
+}
+
+impl Joining {
+    /// That of the grids which end like the largest that is assigned to, if its rows are short.
+    pub fn of(graph: &Frozen, call: &Call) -> Option<Joining> {
+        let updated = graph.stages.iter().flat_map(|stage| &stage.updates);
+        let largest = updated.map(|update| &call.layouts[update.version.grid.0]).max_by_key(|it| it.cell_count())?;
+        let &[.., rows, width] = largest.shape() else { return None };
+        if !largest.has_short_rows() || largest.cell_count() < FEWEST_CELLS || rows * width > MAX_TILED_EXTENT {
+            return None;
+        }
+        let grids = call.layouts.iter().map(|layout| layout.shape().ends_with(&[rows, width])).collect();
+        let (mut joining, uniforms) =
+            (Joining { lengths: [rows.min(MANY_ROWS), width], grids, masked: Vec::new() }, Uniforms::new(graph, call));
+        for stage in &graph.stages {
+            let (region, last) = (uniforms.region(stage), stage.rank() - 1);
+            let moves = [stage.region[last].start, stage.region[last].end].map(|end| graph.nodes.uses_counter(end));
+            joining.masked.push(moves.contains(&true) || region[last] != (0..width as i64));
+            // A face across the rows would cost as much as the whole grid.
+            let is_face = 2 * region.length(last) < width as u64
+                && region.with(last, 0..width as i64).count() > largest.cell_count() as u64 / 4;
+            if is_face && joining.is_joined(stage) {
+                return None;
+            }
+        }
+        Some(joining)
+    }
+
+    fn is_joined(&self, stage: &Stage) -> bool {
+        stage.updates.iter().any(|update| self.grids[update.version.grid.0])
+    }
+
+    /// The joined form of `frozen`, unless that has a stage which would be slower for it.
+    pub fn graph(&self, frozen: &Frozen) -> Option<Frozen> {
+        let mut graph = Graph::clone(frozen);
+        // They are checked on the grids as they are.
+        graph.requirements.clear();
+        // The graph's lengths stay those of the grids as they are. The host passes them.
+        let first = host_count(frozen);
+        for id in graph.nodes.ids() {
+            if let Node::Extent(GridId(grid), axis) = graph.nodes[id]
+                && let Some(back) = (axis + 2).checked_sub(graph.grids[grid].rank()).filter(|_| self.grids[grid])
+            {
+                graph.nodes.replace(id, Node::Host(first + back + 2 * grid));
+            }
+        }
+        for (stage, &is_masked) in graph.stages.iter_mut().zip(&self.masked) {
+            Rewriter::rewrite(self, (&frozen.grids, &mut graph.nodes), stage, is_masked)?;
+        }
+        for (grid, _) in graph.grids.iter_mut().zip(&self.grids).filter(|(_, is_joined)| **is_joined) {
+            let both = grid.rules.split_off(grid.rank() - 2);
+            // Only `periodic` means the same on the long rows. The constant serves the shifts that are not chosen.
+            grid.rules.push(match both[0] {
+                [Rule::Periodic, _] => both[0],
+                _ if both.as_flattened().iter().all(|&rule| rule == Rule::None) => both[0],
+                _ => [Rule::Constant(graph.nodes.constant(grid.ty.of(0)).node); 2],
+            });
+        }
+        Some(Frozen::restaged(graph))
+    }
+
+    /// The call of the joined form of `frozen` that does what `call` does.
+    pub fn call(&self, frozen: &Frozen, call: &Call) -> Call {
+        let (mut layouts, mut hosts) = (call.layouts.clone(), call.hosts[..host_count(frozen)].to_vec());
+        for (layout, &is_joined) in layouts.iter_mut().zip(&self.grids) {
+            let lengths = layout.shape().last_chunk().copied().unwrap_or([0; 2]);
+            hosts.extend(lengths.map(|length| Value::I64(length as i64)));
+            if is_joined {
+                *layout = layout.joined();
+            }
+        }
+        Call { layouts, hosts, steps: call.steps.clone() }
+    }
+}
+
+fn host_count(graph: &Graph) -> usize {
+    let after = |id| if let Node::Host(position) = graph.nodes[id] { position + 1 } else { 0 };
+    graph.nodes.ids().map(after).max().unwrap_or(0)
+}
