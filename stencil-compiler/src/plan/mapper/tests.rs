@@ -4,6 +4,7 @@ use crate::call::{Call, Uniforms};
 use crate::number::Op;
 use crate::plan::fixtures::{Formula, gpu, star};
 use crate::plan::{Mapping, Plain, Plan, Round, Search};
+use crate::storage::Storage;
 
 /// The grids that each kernel reads and writes.
 fn traffic(graph: &Frozen, call: &Call, cut: Cut) -> Vec<[usize; 2]> {
@@ -63,7 +64,10 @@ fn grids_that_meet_share_a_piece() {
 fn the_model_cuts_a_stage_only_if_it_is_too_large() {
     let best = |(graph, call): (Frozen, Call)| {
         let round = |plan: &Plan| Round::new(&graph, &call, plan).unwrap();
-        let bytes = |round: &Round| round.bytes_moved(&call, &Uniforms::new(&round.graph, &call), &Default::default());
+        let bytes = |round: &Round| {
+            let storage = Storage::assign(&round.graph, &round.traffic(&call), &call, &mut Vec::new());
+            round.bytes_moved(&call, &Uniforms::new(&round.graph, &call), (&storage, &Default::default()))
+        };
         let best = round(&Search::new(&graph, &call, &gpu(), 1).best().unwrap().0);
         assert_eq!(bytes(&best), bytes(&round(&Plan::uniform(1, Mapping::Plain(Plain::USUAL)))));
         best.passes.len()
