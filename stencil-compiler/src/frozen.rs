@@ -26,6 +26,7 @@ impl Deref for Frozen {
 impl Frozen {
     /// Seals `graph`, joining the stages that one visit to each cell can compute together.
     pub(crate) fn seal(mut graph: Graph) -> Frozen {
+        graph.add_stand_in_rules();
         let mut stages: Vec<Stage> = Vec::new();
         let read: HashSet<Version> = graph.nodes.versions(graph.stages.iter().flat_map(Stage::values)).collect();
         for stage in std::mem::take(&mut graph.stages) {

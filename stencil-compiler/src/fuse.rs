@@ -12,6 +12,8 @@ pub(crate) enum Barrier {
     Edge,
     #[error("a reduction is made")]
     Reduction,
+    #[error("cells are checked in every step")]
+    Check,
     #[error("points are added to a grid")]
     Scatter,
     #[error("a sweep is made")]
@@ -28,8 +30,8 @@ pub(crate) enum Barrier {
 
 /// The reason, if there is one, why `stages` cannot run as one streaming kernel.
 pub(crate) fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
-    if stages.iter().any(|stage| !stage.reductions.is_empty()) {
-        return Some(Barrier::Reduction);
+    if let Some(reduction) = stages.iter().flat_map(|stage| &stage.reductions).next() {
+        return Some(if graph.flag == Some(reduction.version.grid) { Barrier::Check } else { Barrier::Reduction });
     }
     barrier_but_reductions(graph, layouts, stages)
 }

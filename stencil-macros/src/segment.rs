@@ -91,7 +91,7 @@ impl Context<'_> {
     }
 
     fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps, source: Source) -> Compiled {
-        for Lowered { graph, .. } in &mut variants {
+        for graph in variants.iter_mut().flat_map(|Lowered { graph, checks, .. }| checks.iter_mut().chain([graph])) {
             graph.is_strict = self.is_strict;
             graph.is_reuse_off = self.is_reuse_off;
             graph.host_loop = self.host_loop.cloned();

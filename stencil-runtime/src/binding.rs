@@ -47,6 +47,24 @@ impl<'a> Binding<'a> {
         Binding(Lent::Read(&points.lines))
     }
 
+    pub(crate) fn temporary(grid: &'a mut AnyGrid) -> Binding<'a> {
+        Binding(Lent::Write(std::slice::from_mut(grid)))
+    }
+
+    /// The same loan, for a shorter time.
+    pub(crate) fn reborrow(&mut self) -> Binding<'_> {
+        Binding(match &mut self.0 {
+            Lent::Read(grids) => Lent::Read(grids),
+            Lent::Write(grids) => Lent::Write(grids),
+            Lent::Total(ty, bytes) => Lent::Total(*ty, bytes),
+        })
+    }
+
+    /// Each of the graph's grids that it stands for; `None` for a total.
+    pub(crate) fn grids_or_total(&self) -> impl Iterator<Item = Option<&AnyGrid>> {
+        (0..self.grid_count()).map(|position| self.grids().get(position))
+    }
+
     fn grids(&self) -> &[AnyGrid] {
         match &self.0 {
             Lent::Read(grids) => grids,
@@ -68,7 +86,7 @@ impl<'a> Binding<'a> {
         !matches!(self.0, Lent::Read(_))
     }
 
-    fn grid_count(&self) -> usize {
+    pub(crate) fn grid_count(&self) -> usize {
         self.grids().len().max(1)
     }
 }
@@ -77,7 +95,7 @@ impl<'a> Binding<'a> {
 impl Binding<'_> {
     /// For each of its grids on a distributed device; a total has none.
     pub(crate) fn shares(&self) -> impl Iterator<Item = Option<&Share>> {
-        (0..self.grid_count()).map(|position| self.grids().get(position)?.share.as_ref())
+        self.grids_or_total().map(|grid| grid?.share.as_ref())
     }
 
     /// Marks the grids for which `is_written` gives true, in turn.

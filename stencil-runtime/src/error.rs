@@ -9,7 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The message names the program, the grid and the numbers involved.
 ///
-/// A segment that fails for any reason but [`Error::Device`] leaves the grids as it found them.
+/// A segment that fails leaves the grids as it found them, unless the error is [`Error::Device`] or its message says that they
+/// may be partly updated.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -22,6 +23,9 @@ pub enum Error {
     /// An integer divisor is zero.
     #[error("{0}")]
     ZeroDivisor(String),
+    /// An `assert!` in a body does not hold at some cell.
+    #[error("{0}")]
+    Assertion(String),
     /// A host value is one that the program cannot take.
     #[error("{0}")]
     Argument(String),
@@ -76,6 +80,7 @@ impl Error {
             Mistake::Shape => Error::Shape(message),
             Mistake::OutOfBounds => Error::OutOfBounds(message),
             Mistake::ZeroDivisor => Error::ZeroDivisor(message),
+            Mistake::Assertion => Error::Assertion(message),
             Mistake::Argument => Error::Argument(message),
         }
     }

@@ -13,6 +13,7 @@ mod distribute;
 mod engine;
 mod error;
 mod grid;
+mod host_loop;
 mod integers;
 mod io;
 mod kernels;
@@ -23,6 +24,7 @@ mod probe;
 mod real;
 mod report;
 mod segment;
+mod temporaries;
 #[doc(hidden)]
 #[cfg(feature = "kernels")]
 pub mod testing;
@@ -76,7 +78,7 @@ macro_rules! stencil {
 pub mod __private {
     pub use crate::binding::Binding;
     pub use crate::engine::cpu::{Line, Row, Run};
-    pub use crate::grid::Grid;
+    pub use crate::host_loop::HostLoop;
     pub use crate::integers::{biased, index, unbiased, unsigned};
     pub use crate::kernels::kernels;
     pub use crate::points::point_value;

@@ -1,6 +1,7 @@
 //! How segments were run.
 
 use crate::device::Device;
+use crate::host_loop::HostLoop;
 use std::cell::RefCell;
 use std::fmt;
 use std::time::Duration;
@@ -138,6 +139,11 @@ impl Report {
         sum.execution.predicted_time =
             sum.predicted_time().zip(known.predicted_time()).map(|(a, b)| a.saturating_add(b));
         sum.execution.trials.splice(..0, std::mem::take(&mut known.execution.trials));
+        if sum.obstacle().is_none() && sum.steps == sum.runs {
+            // The loop is outside every `stencil!` block, so its line is not known.
+            let reason = "the host calls this once for each step, and steps are not fused across calls".to_owned();
+            sum.execution.obstacle = sum.line().map(|line| Obstacle { line, reason });
+        }
         *known = sum;
     }
 }
@@ -163,7 +169,16 @@ pub struct SegmentReport {
 }
 
 impl SegmentReport {
-    pub(crate) fn new(graph: &'static Graph, on: &Device, steps: u64, elapsed: Duration, execution: Execution) -> Self {
+    pub(crate) fn new(
+        graph: &'static Graph,
+        on: &Device,
+        steps: u64,
+        elapsed: Duration,
+        mut execution: Execution,
+    ) -> Self {
+        if execution.obstacle.is_none() && graph.host_loop.is_none() {
+            execution.obstacle = HostLoop::obstacle();
+        }
         let time = elapsed.saturating_sub(execution.compile_time);
         SegmentReport { graph, device: on.name().to_owned(), runs: 1, steps, time, execution }
     }

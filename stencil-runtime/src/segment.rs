@@ -8,6 +8,7 @@ use crate::engine::Grids;
 use crate::engine::cpu::{Cpu, RowFunctions, SweepFunctions};
 use crate::error::{Error, Result};
 use crate::report::{Execution, SegmentReport};
+use crate::temporaries;
 use std::ops::Range;
 #[cfg(feature = "kernels")]
 use std::sync::Mutex;
@@ -199,8 +200,20 @@ impl Decoded {
 
 /// Checks a call of `segment`, then runs it once for each of `steps`. The grids are in the graph's order.
 pub fn run(segment: &'static Segment, bindings: &mut [Binding<'_>], hosts: &[Value], steps: Range<i64>) -> Result<()> {
+    let (graph, start) = (&segment.artifact().written, Instant::now());
+    temporaries::with_all_grids(graph, bindings, (hosts, &HOST), |all| {
+        run_on_all_grids(segment, all, hosts, steps, start)
+    })
+}
+
+fn run_on_all_grids(
+    segment: &'static Segment,
+    bindings: &mut [Binding<'_>],
+    hosts: &[Value],
+    steps: Range<i64>,
+    start: Instant,
+) -> Result<()> {
     let decoded = segment.decoded();
-    let start = Instant::now();
     let layouts: Vec<Layout> = bindings.iter().flat_map(Binding::layouts).collect();
     decoded.verify_signature(bindings, &layouts, hosts)?;
     if steps.is_empty() || layouts.is_empty() {

@@ -179,7 +179,9 @@ impl Generator {
             target.name.into()
         };
         let indices = tuple(axes.iter().map(|&axis| INDICES[axis].into()).collect());
-        block(&format!("forall {indices} in {region}"), body)
+        // Shifted across a periodic seam, an index counts on.
+        let extend = format!("#[boundary(extend)] let _ = {indices};");
+        block(&format!("forall {indices} in {region}"), [vec![extend], body].concat())
     }
 
     fn range(&mut self, axis: usize, margins: [i64; 2]) -> String {

@@ -3,14 +3,16 @@
 //! The checks are made on the graph as written, so a read counts even where its weight is zero.
 
 use super::affine::Affine;
+use super::narrow::Guarded;
 use super::{Call, Cells, Uniforms};
 use crate::boundary::Rule;
 use crate::graph::{
-    Element, Gather, Graph, GridId, Node, NodeId, Nodes, Reach, Read, Reduction, Requirement, Stage, Subscript, Sweep,
-    Target, Write,
+    Element, Face, Gather, Graph, GridId, Node, NodeId, Nodes, Reach, Read, Reduction, Requirement, Span, Stage,
+    Subscript, Sweep, Target, Write,
 };
 use std::fmt::Display;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 /// No grid limits the region of a reduction. This keeps engines' indices and counts from overflowing.
 const MAX_REGION: u64 = 1 << 62;
@@ -35,6 +37,8 @@ pub enum Mistake {
     ZeroDivisor,
     /// A [`Requirement::Holds`] does not.
     Argument,
+    /// An assertion in a body does not hold.
+    Assertion,
 }
 
 /// The checks of one graph, gathered once so that each call pays only for the comparisons.
@@ -49,7 +53,17 @@ pub struct Checks {
 #[derive(Clone, Debug)]
 enum Check {
     Requirement(Requirement),
-    Stage { stage: Stage, reads: Vec<(Read, Reach)>, gathers: Vec<Gathered> },
+    Write {
+        region: Vec<Span>,
+        write: Guarded,
+    },
+    Stage {
+        stage: Stage,
+        reads: Vec<(Read, Reach)>,
+        gathers: Vec<Gathered>,
+        /// The same accesses, each with its guard, and the nodes that those need. Made when the box of one is outside.
+        guarded: OnceLock<Box<(Nodes, Vec<Guarded>)>>,
+    },
 }
 
 /// A gather that nothing vouches for.
@@ -84,9 +98,17 @@ impl Checks {
             stage: stage.clone(),
             reads: graph.nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
             gathers: Gathered::all(&graph.nodes, stage),
+            guarded: OnceLock::new(),
         });
-        let all: Vec<Check> = graph.requirements.iter().cloned().map(Check::Requirement).chain(stages).collect();
-        let is_timed = |check: &Check| check.inputs().into_iter().any(|node| graph.nodes.uses_counter(node));
+        let requirements = graph.requirements.iter().map(|requirement| match requirement {
+            Requirement::WrittenInside { region, grid, subscripts, when } => {
+                let subscripts: Vec<_> = subscripts.iter().copied().map(Some).collect();
+                Check::Write { region: region.clone(), write: Guarded::new(&graph.nodes, *grid, &subscripts, *when) }
+            }
+            _ => Check::Requirement(requirement.clone()),
+        });
+        let all: Vec<Check> = requirements.chain(stages).collect();
+        let is_timed = |check: &Check| check.inputs(graph).into_iter().any(|node| graph.nodes.uses_counter(node));
         Checks { timed: (0..all.len()).filter(|&position| is_timed(&all[position])).collect(), all }
     }
 
@@ -116,27 +138,41 @@ impl Checks {
 }
 
 impl Check {
-    /// The uniform nodes that decide the outcome.
-    fn inputs(&self) -> Vec<NodeId> {
+    /// The nodes that decide the outcome.
+    fn inputs(&self, graph: &Graph) -> Vec<NodeId> {
         match self {
-            Check::Requirement(Requirement::SameShape { .. }) => Vec::new(),
+            Check::Requirement(Requirement::SameShape { .. } | Requirement::WrittenInside { .. }) => Vec::new(),
+            Check::Write { region, write } => {
+                region.iter().flat_map(|span| [span.start, span.end]).chain(write.nodes()).collect()
+            }
             Check::Requirement(
                 Requirement::NonZero { value: node, .. }
                 | Requirement::Within { index: node, .. }
                 | Requirement::PointsInside { condition: node, .. }
                 | Requirement::Holds { condition: node, .. },
             ) => vec![*node],
-            Check::Stage { stage, reads, gathers } => {
+            Check::Stage { stage, reads, gathers, .. } => {
+                let may_narrow = !graph.guarded_faces.is_empty() || !gathers.is_empty();
+                let nodes = may_narrow.then(|| graph.nodes.footprint(stage.values()).into_keys());
+                let guards = nodes.into_iter().flatten().filter_map(|node| graph.nodes.guard_of(node, 1));
                 let positions = reads.iter().flat_map(|(read, _)| &read.subscripts).filter_map(Subscript::position);
                 let gathered =
                     gathers.iter().flat_map(|gather| &gather.subscripts).flatten().flat_map(Affine::uniforms);
-                stage.uniforms().chain(positions).chain(gathered).collect()
+                stage.uniforms().chain(positions).chain(gathered).chain(guards).collect()
             }
         }
     }
 }
 
 type Outcome = Result<(), (Mistake, String)>;
+
+/// Why a subscript may be any index.
+#[derive(Clone, Copy)]
+enum Unbounded {
+    /// Where it lacks a rule, the device checks it.
+    NotAffine,
+    Overflows,
+}
 
 struct Step<'a> {
     graph: &'a Graph,
@@ -148,13 +184,24 @@ impl Step<'_> {
     fn verify(&self, check: &Check) -> Outcome {
         match check {
             Check::Requirement(requirement) => self.requirement(requirement),
-            Check::Stage { stage, reads, gathers } => {
+            Check::Write { region, write } => {
+                let (region, shape) = (self.uniforms.cells(region), self.shape(write.grid));
+                let check =
+                    |ranges: &[Option<Range<i64>>]| self.write(write.grid, &ranges.iter().flatten().cloned().collect());
+                if region.is_empty() {
+                    Ok(())
+                } else {
+                    write.verify((&self.graph.nodes, &self.uniforms), &region, shape, check)
+                }
+            }
+            Check::Stage { stage, reads, gathers, guarded } => {
                 let region = self.uniforms.region(stage);
                 if region.is_empty() {
                     return Ok(());
                 }
                 stage.updates.iter().try_for_each(|update| self.write(update.version.grid, &region))?;
-                for (version, Write { subscripts, .. }) in stage.sweep.iter().flat_map(Sweep::writes) {
+                let swept = stage.sweep.iter().flat_map(Sweep::writes);
+                for (version, Write { subscripts, .. }) in swept.filter(|(_, write)| !write.is_guarded) {
                     let cell = Read { version, grid: version.grid, subscripts: subscripts.clone() };
                     self.write(version.grid, &self.uniforms.cells_read(&region, &cell, Reach::default()))?;
                 }
@@ -163,18 +210,47 @@ impl Step<'_> {
                 if bounds.map(i64::unsigned_abs).chain([region.count()]).any(|size| size > MAX_REGION) {
                     return Err((Mistake::Argument, format!("the region {:?} is too large", &region[..])));
                 }
-                for (read, reach) in reads {
-                    self.read(read.grid, self.uniforms.cells_read(&region, read, *reach).iter().cloned().map(Ok))?;
+                let Err(mistake) = self.reads(&region, reads, gathers) else { return Ok(()) };
+                let (nodes, guarded) = &**guarded.get_or_init(|| Box::new(Guarded::reads(self.graph, stage)));
+                if !guarded.iter().any(|read| read.has_guard(nodes)) || !self.engines_have_rules(&region, reads) {
+                    return Err(mistake);
                 }
-                gathers.iter().try_for_each(|Gathered { grid, subscripts }| {
-                    let range = |subscript: &Option<Affine>| {
-                        let affine = subscript.as_ref().ok_or("is not affine")?;
-                        affine.range(|node| self.uniforms.get(node).as_i64(), &region).ok_or("overflows")
+                guarded.iter().try_for_each(|read| {
+                    let check = |ranges: &[Option<Range<i64>>]| {
+                        self.read(read.grid, ranges.iter().map(|range| range.clone().ok_or(Unbounded::NotAffine)))
                     };
-                    self.read(*grid, subscripts.iter().map(range))
+                    read.verify((nodes, &self.uniforms), &region, self.shape(read.grid), check)
                 })
             }
         }
+    }
+
+    /// Whether each read that is outside, even where its value is not used, meets a rule or a stand-in for one. Engines
+    /// would read outside their memory otherwise.
+    fn engines_have_rules(&self, region: &Cells, reads: &[(Read, Reach)]) -> bool {
+        reads.iter().all(|(read @ Read { grid, .. }, reach)| {
+            let cells = self.uniforms.cells_read(region, read, *reach);
+            self.shape(*grid).iter().enumerate().all(|(axis, &extent)| {
+                overhangs(&cells[axis], extent as i64).all(|(side, _)| {
+                    self.graph.grids[grid.0].rules[axis][side] != Rule::None
+                        || self.graph.guarded_faces.contains(&Face { grid: *grid, axis, side })
+                })
+            })
+        })
+    }
+
+    /// Checks the reads of a stage at all points of its `region`.
+    fn reads(&self, region: &Cells, reads: &[(Read, Reach)], gathers: &[Gathered]) -> Outcome {
+        for (read, reach) in reads {
+            self.read(read.grid, self.uniforms.cells_read(region, read, *reach).iter().cloned().map(Ok))?;
+        }
+        gathers.iter().try_for_each(|Gathered { grid, subscripts }| {
+            let range = |subscript: &Option<Affine>| {
+                let affine = subscript.as_ref().ok_or(Unbounded::NotAffine)?;
+                affine.range(|node| self.uniforms.get(node).as_i64(), region).ok_or(Unbounded::Overflows)
+            };
+            self.read(*grid, subscripts.iter().map(range))
+        })
     }
 
     fn requirement(&self, requirement: &Requirement) -> Outcome {
@@ -229,11 +305,12 @@ impl Step<'_> {
     }
 
     /// For each axis, `ranges` has the indices that are read, or why they may be any.
-    fn read(&self, grid: GridId, ranges: impl Iterator<Item = Result<Range<i64>, &'static str>>) -> Outcome {
+    fn read(&self, grid: GridId, ranges: impl Iterator<Item = Result<Range<i64>, Unbounded>>) -> Outcome {
         for (axis, (range, &extent)) in ranges.zip(self.shape(grid)).enumerate() {
             let (rules, extent) = (self.graph.grids[grid.0].rules[axis], extent as i64);
             let range = &match range {
                 Ok(range) => range,
+                Err(Unbounded::NotAffine) if rules.contains(&Rule::None) => continue,
                 Err(why) => self.anywhere(grid, axis, why)?,
             };
             for (side, index) in overhangs(range, extent) {
@@ -254,7 +331,11 @@ impl Step<'_> {
     }
 
     /// Every index, if the rules give each a value.
-    fn anywhere(&self, grid: GridId, axis: usize, why: &str) -> Result<Range<i64>, (Mistake, String)> {
+    fn anywhere(&self, grid: GridId, axis: usize, why: Unbounded) -> Result<Range<i64>, (Mistake, String)> {
+        let why = match why {
+            Unbounded::NotAffine => "is not affine",
+            Unbounded::Overflows => "overflows",
+        };
         let (rules, name, shape) = (self.graph.grids[grid.0].rules[axis], self.name(grid), self.shape(grid));
         let need = if rules.contains(&Rule::None) {
             "a boundary rule on both sides"

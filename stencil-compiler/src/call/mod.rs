@@ -4,14 +4,17 @@ mod affine;
 mod cells;
 mod check;
 mod layout;
+mod narrow;
+mod verdict;
 
 pub use affine::Affine;
 pub use cells::Cells;
 pub use check::{Checks, Mistake, Violation};
 pub use layout::Layout;
+pub use verdict::verdict;
 
 use crate::boundary::Rule;
-use crate::graph::{Graph, GridId, Node, NodeId, Reach, Read, Stage, Subscript};
+use crate::graph::{Graph, GridId, Node, NodeId, Nodes, Reach, Read, Span, Stage, Subscript};
 use crate::number::Value;
 use std::ops::Range;
 
@@ -83,9 +86,24 @@ impl<'a> Uniforms<'a> {
         self.values[node.0]
     }
 
+    /// The value of a uniform node of a copy of the graph's `nodes` to which operations have been added.
+    fn of_extended(&self, nodes: &Nodes, node: NodeId) -> Value {
+        self.values.get(node.0).copied().unwrap_or_else(|| match &nodes[node] {
+            Node::Const(value) => *value,
+            Node::Apply(op, operands) => {
+                op.evaluate(&operands.iter().map(|operand| self.of_extended(nodes, operand.node)).collect::<Vec<_>>())
+            }
+            _ => unreachable!("only operations and constants are added"),
+        })
+    }
+
     /// The cells that `stage` assigns to. The bounds of an empty region may be anything.
     pub fn region(&self, stage: &Stage) -> Cells {
-        stage.region.iter().map(|span| self.get(span.start).as_i64()..self.get(span.end).as_i64()).collect()
+        self.cells(&stage.region)
+    }
+
+    fn cells(&self, spans: &[Span]) -> Cells {
+        spans.iter().map(|span| self.get(span.start).as_i64()..self.get(span.end).as_i64()).collect()
     }
 
     /// The indices around the positions between two uniform `f64`s, before any boundary rule. Far ones are brought nearer,

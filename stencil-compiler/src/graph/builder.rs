@@ -2,7 +2,7 @@
 
 use super::{
     Element, Gather, Graph, GridId, GridInfo, NodeId, Nodes, OpenSweep, Read, Reduction, Requirement, Span, Stage,
-    Subscript, Target, Update, Version, Write,
+    Subscript, Target, Temporary, Update, Version, Write,
 };
 use crate::boundary::Rule;
 use crate::number::{Reducer, Type};
@@ -11,8 +11,8 @@ use std::collections::HashSet;
 /// Builds a [`Graph`] from checked statements.
 #[derive(Clone, Debug)]
 pub struct Builder {
-    graph: Graph,
-    line: u32,
+    pub(super) graph: Graph,
+    pub(super) line: u32,
     pub(super) sweep: Option<OpenSweep>,
 }
 
@@ -35,9 +35,19 @@ impl Builder {
     /// Adds a grid, with one pair of rules for each axis.
     pub fn grid(&mut self, name: &str, ty: Type, rules: Vec<[Rule<NodeId>; 2]>) -> GridId {
         let grid = GridId(self.graph.grids.len());
-        self.graph.grids.push(GridInfo { name: name.to_owned(), ty, rules, written: false });
+        self.graph.grids.push(GridInfo { name: name.to_owned(), ty, first_component: grid, rules, written: false });
         self.graph.results.push(Version::initial(grid));
         grid
+    }
+
+    /// Says that `grid` is a component of the grid of arrays that begins with `first`.
+    pub fn set_first_component(&mut self, grid: GridId, first: GridId) {
+        self.graph.grids[grid.0].first_component = first;
+    }
+
+    /// Has the runtime make one of the grids.
+    pub fn make_temporary(&mut self, temporary: Temporary) {
+        self.graph.temporaries.push(temporary);
     }
 
     /// The version that a read of `grid` names after the statements so far.
@@ -71,9 +81,9 @@ impl Builder {
         self.push(Stage { region, is_edge, updates: vec![Update { version, previous, value }], ..Stage::default() });
     }
 
-    /// `grid[subscripts] = value` in the sweep that is open.
-    pub fn write(&mut self, grid: GridId, subscripts: Vec<Subscript>, value: Element) {
-        self.sweep.as_mut().expect("a sweep is open").write(self.line, grid, Write { subscripts, value });
+    /// Adds a write to `grid` to the sweep that is open.
+    pub fn write(&mut self, grid: GridId, write: Write) {
+        self.sweep.as_mut().expect("a sweep is open").write(self.line, grid, write);
     }
 
     /// Combines `value` at every point of `region` into `grid[target]`. The axes that `target` leaves
@@ -133,6 +143,7 @@ impl Builder {
             is_needed
         });
         self.graph.stages = stages.into_iter().rev().collect();
+        self.graph.guarded_faces = self.graph.faces_passed();
         self.graph
     }
 }

@@ -4,6 +4,8 @@
 //! grid has an extent, and a read of it carries the rules of the name that it was read by.
 
 mod builder;
+mod faults;
+mod guards;
 mod nodes;
 mod offset;
 mod points;
@@ -13,6 +15,8 @@ mod targets;
 mod walk;
 
 pub use builder::Builder;
+pub use faults::{Cause, Fault, MAX_FAULTS, NO_FAULT};
+pub use guards::Face;
 pub use nodes::{Element, Gather, Node, NodeId, Nodes, Read, Subscript};
 pub use offset::{MAX_RANK, Offset, Reach};
 pub use points::PointSet;
@@ -35,6 +39,8 @@ pub struct GridInfo {
     pub name: String,
     /// The type of its cells.
     pub ty: Type,
+    /// Of a grid of arrays, the component that stands for all where only the shape matters; of any other, itself.
+    pub first_component: GridId,
     /// The rules of the low and the high side of each axis. Their numbers are uniform nodes.
     pub rules: Vec<[Rule<NodeId>; 2]>,
     /// Whether the segment assigns to it or swaps it.
@@ -112,6 +118,17 @@ pub enum Requirement {
         /// Their least and greatest position along it, as uniform `f64`s.
         bounds: [NodeId; 2],
     },
+    /// A guarded write is inside its grid wherever it is made.
+    WrittenInside {
+        /// The points of the loop.
+        region: Vec<Span>,
+        /// The grid.
+        grid: GridId,
+        /// An `i64` for each of its axes.
+        subscripts: Vec<Element>,
+        /// The `bool` under which it is made.
+        when: Element,
+    },
     /// A uniform `bool` is true.
     Holds {
         /// The condition.
@@ -119,6 +136,17 @@ pub enum Requirement {
         /// What is wrong if it is false.
         message: String,
     },
+}
+
+/// A grid that the runtime makes for one call.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Temporary {
+    /// The grid.
+    pub grid: GridId,
+    /// A uniform `i64` for each axis, the same at every step. One below zero counts as zero.
+    pub shape: Vec<NodeId>,
+    /// A grid that it should be divided among ranks like.
+    pub like: Option<GridId>,
 }
 
 /// What keeps time steps from being fused.
@@ -151,4 +179,12 @@ pub struct Graph {
     pub results: Vec<Version>,
     /// What is checked before the segment runs.
     pub requirements: Vec<Requirement>,
+    /// The faces without a rule that a read may pass where its value is not used. A frozen graph has rules there.
+    pub guarded_faces: Vec<Face>,
+    /// What the device checks while the segment runs.
+    pub faults: Vec<Fault>,
+    /// The grid of one `i64` that tells which of those it found first.
+    pub flag: Option<GridId>,
+    /// The grids that the program has no name for.
+    pub temporaries: Vec<Temporary>,
 }

@@ -97,7 +97,7 @@ pub struct Gather {
     /// The name that they are read by, whose boundary rules apply. With no rule, engines clamp.
     pub grid: GridId,
     /// Whether the segment's requirements keep the subscripts inside. If not, one that
-    /// [`Nodes::is_affine`] is checked like that of a [`Read`], and any other needs a rule.
+    /// [`Nodes::is_affine`] is checked like that of a [`Read`], and any other has a rule or is checked on the device.
     pub is_vouched: bool,
 }
 
@@ -180,6 +180,14 @@ impl Nodes {
         let mut dependence = Dependence::default();
         dependence.axes[axis] = true;
         self.intern(Node::Index(axis), Type::I64, dependence).into()
+    }
+
+    /// The `i64` that a subscript stands for.
+    pub(crate) fn subscript(&mut self, subscript: Subscript) -> Element {
+        match subscript {
+            Subscript::Along { axis, offset } => Element { shift: Offset::along(axis, offset), ..self.index(axis) },
+            Subscript::At(position) => position.into(),
+        }
     }
 
     /// A cell of a grid of `ty`.
@@ -335,6 +343,11 @@ impl Nodes {
     pub fn is_uniform(&self, id: NodeId) -> bool {
         let dependence = self.dependence(id);
         !dependence.grids && !dependence.axes.contains(&true)
+    }
+
+    /// Whether a node depends on a grid's data.
+    pub fn reads_grids(&self, id: NodeId) -> bool {
+        self.dependence(id).grids
     }
 
     /// Whether a node depends on the time loop's counter.

@@ -205,7 +205,7 @@ mod tests {
         let (previous, target) = (version, vec![Target::At(NodeId(2))]);
         let additions = vec![Addition { when: value(2), cell: vec![value(3)], amount: value(4) }];
         let (points, shift, extents) = (NodeId(8), vec![NodeId(4)], vec![NodeId(9)]);
-        let writes = vec![Write { subscripts: vec![Subscript::At(NodeId(3))], value: value(5) }];
+        let writes = vec![Write { subscripts: vec![Subscript::At(NodeId(3))], value: value(5), is_guarded: false }];
         let mut stage = Stage {
             region: vec![Span { start: NodeId(0), end: NodeId(1) }],
             updates: vec![Update { version, previous, value: value(0) }],

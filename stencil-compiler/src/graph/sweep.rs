@@ -4,7 +4,7 @@
 //! replaced by `f(u[i - 1])`. After that no statement depends on an earlier one's write.
 
 use super::{
-    Builder, Element, Gather, GridId, MAX_RANK, Node, Nodes, Offset, Read, Span, Stage, Subscript, Target, Version,
+    Builder, Element, Gather, GridId, MAX_RANK, Node, Nodes, Read, Span, Stage, Subscript, Target, Temporary, Version,
 };
 use crate::boundary::{Rule, fold};
 use crate::number::{Arithmetic, Op, Reducer, Type, Value};
@@ -46,6 +46,8 @@ pub struct Swept {
 pub struct Write {
     pub subscripts: Vec<Subscript>,
     pub value: Element,
+    /// Whether the cell may be outside the grid, where the write is dropped. The value then reads that cell.
+    pub is_guarded: bool,
 }
 
 impl Sweep {
@@ -101,32 +103,28 @@ impl Builder {
     /// Adds a sweep whose reads and writes are as [`Swept`] says.
     ///
     /// The terms of a reduction are written to a grid of their own, and reduced after the sweep.
-    /// `new_grid` adds such a grid, of a type and with the shape of another.
-    pub fn push_sweep(
-        &mut self,
-        body: OpenSweep,
-        region: &[Span],
-        reversed: [bool; MAX_RANK],
-        mut new_grid: impl FnMut(&mut Builder, Type, GridId) -> GridId,
-    ) {
+    pub fn push_sweep(&mut self, body: OpenSweep, region: &[Span], reversed: [bool; MAX_RANK]) {
         let mut settled = Settled::default();
         for (grid, _) in &body.writes {
             if !settled.grids.contains_key(grid) {
                 settled.grids.insert(*grid, self.begin_sweeping(*grid));
             }
         }
-        for (grid, Write { subscripts, value }) in &body.writes {
-            let write = Write { subscripts: subscripts.clone(), value: settled.value(self, *value) };
+        for (grid, write) in &body.writes {
+            let write = Write { value: settled.value(self, write.value), ..write.clone() };
             settled.grids[grid].writes.push(write);
         }
         let mut terms = body.terms;
         terms.iter_mut().for_each(|(.., term)| *term = settled.value(self, *term));
-        if let (Some((like, Write { subscripts, .. })), Some(line)) = (body.writes.first(), body.line) {
+        let surest = body.writes.iter().min_by_key(|(_, write)| write.is_guarded);
+        if let (Some((like, Write { subscripts, .. })), Some(line)) = (surest, body.line) {
             let mut grids: Vec<Swept> = settled.grids.into_values().collect();
             for (.., term) in &mut terms {
                 let ty = self.nodes().ty(term.node);
-                let grid = new_grid(self, ty, *like);
-                let writes = vec![Write { subscripts: subscripts.clone(), value: *term }];
+                let grid = self.grid("the terms of a reduction", ty, vec![[Rule::None; 2]; subscripts.len()]);
+                let shape = (0..subscripts.len()).map(|axis| self.nodes().extent(*like, axis).node).collect();
+                self.make_temporary(Temporary { grid, shape, like: Some(*like) });
+                let writes = vec![Write { subscripts: subscripts.clone(), value: *term, is_guarded: false }];
                 grids.push(Swept { writes, ..self.begin_sweeping(grid) });
                 *term = self.read(grid, subscripts);
             }
@@ -218,7 +216,7 @@ fn through_rules(
     let mut exact = AsWritten(builder.nodes());
     let (mut is_same, mut seen) = (exact.constant(Value::Bool(true)), written);
     for &axis in apart.iter().rev() {
-        let [read, write] = [read[axis], write[axis]].map(|subscript| exact.index(subscript));
+        let [read, write] = [read[axis], write[axis]].map(|subscript| exact.0.subscript(subscript));
         let extent = exact.0.extent(grid, axis);
         let folded = fold(&mut exact, rules[axis].map(|rule| rule.map(Element::from)), read, extent);
         let is_same_here = exact.apply(Op::Eq, &[folded.index, write]);
@@ -229,15 +227,6 @@ fn through_rules(
 
 /// Builds operations that the reuse pass leaves as they are.
 pub(super) struct AsWritten<'a>(pub &'a mut Nodes);
-
-impl AsWritten<'_> {
-    fn index(&mut self, subscript: Subscript) -> Element {
-        match subscript {
-            Subscript::Along { axis, offset } => Element { shift: Offset::along(axis, offset), ..self.0.index(axis) },
-            Subscript::At(position) => position.into(),
-        }
-    }
-}
 
 impl Arithmetic for AsWritten<'_> {
     type Number = Element;

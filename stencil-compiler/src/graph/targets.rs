@@ -18,15 +18,19 @@ impl Builder {
         if let Some(subscripts) = self.unscaled(target) {
             return self.read(grid, &subscripts);
         }
-        let index = |subscript: &Target| match *subscript {
+        let subscripts: Vec<Element> = target.iter().map(|&subscript| self.index_written(subscript)).collect();
+        self.gather(grid, &subscripts)
+    }
+
+    /// A subscript on the left, as an `i64`.
+    pub(super) fn index_written(&mut self, subscript: Target) -> Element {
+        match subscript {
             Target::Along { axis, scale, offset } => {
                 let index = self.nodes().index(axis);
                 self.scaled(index, scale, offset)
             }
             Target::At(position) => position.into(),
-        };
-        let subscripts: Vec<Element> = target.iter().map(index).collect();
-        self.gather(grid, &subscripts)
+        }
     }
 
     /// The subscripts, if each is a host value or an index plus a small constant.
@@ -42,7 +46,8 @@ impl Builder {
         target.iter().map(subscript).collect()
     }
 
-    fn integer(&mut self, op: Op, a: Element, b: i64) -> Element {
+    /// `a op b`, on `i64`s.
+    pub fn integer(&mut self, op: Op, a: Element, b: i64) -> Element {
         let b = self.nodes().constant(Value::I64(b));
         self.nodes().apply(op, &[a, b])
     }

@@ -41,6 +41,15 @@ impl Nodes {
     /// The nodes that `roots` are computed from, each with the box of shifts at which it is needed.
     /// Uniform nodes are listed, but not entered.
     pub fn footprint(&self, roots: impl IntoIterator<Item = Element>) -> BTreeMap<NodeId, Reach> {
+        self.footprint_through(roots, |_, _| true)
+    }
+
+    /// The same, by way of just the operands that the walk `enters`, given a node and an operand's position.
+    pub fn footprint_through(
+        &self,
+        roots: impl IntoIterator<Item = Element>,
+        enters: impl Fn(NodeId, usize) -> bool,
+    ) -> BTreeMap<NodeId, Reach> {
         let widen = |boxes: &mut BTreeMap<NodeId, Reach>, node: NodeId, mut reach: Reach| {
             for axis in (0..MAX_RANK).filter(|&axis| !self.varies_along(node, axis)) {
                 (reach.low[axis], reach.high[axis]) = (0, 0);
@@ -54,7 +63,7 @@ impl Nodes {
         while let Some((node, reach)) = open.pop_last() {
             done.insert(node, reach);
             if !self.is_uniform(node) {
-                for operand in self[node].operands() {
+                for (_, operand) in self[node].operands().iter().enumerate().filter(|&(at, _)| enters(node, at)) {
                     widen(&mut open, operand.node, reach.shifted(operand.shift));
                 }
             }
@@ -64,7 +73,11 @@ impl Nodes {
 
     /// The reads in the [`footprint`](Self::footprint) of `roots`.
     pub fn reads(&self, roots: impl IntoIterator<Item = Element>) -> impl Iterator<Item = (&Read, Reach)> {
-        self.footprint(roots).into_iter().filter_map(|(node, reach)| match &self[node] {
+        self.reads_in(self.footprint(roots))
+    }
+
+    pub(super) fn reads_in(&self, footprint: BTreeMap<NodeId, Reach>) -> impl Iterator<Item = (&Read, Reach)> {
+        footprint.into_iter().filter_map(|(node, reach)| match &self[node] {
             Node::Read(read) => Some((read, reach)),
             _ => None,
         })

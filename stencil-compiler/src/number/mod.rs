@@ -4,10 +4,12 @@ pub mod divisor;
 pub mod estimate;
 mod evaluate;
 pub mod exact;
+mod interval;
 mod numbers;
 mod op;
 mod reducer;
 
+pub use interval::Interval;
 pub use numbers::Numbers;
 pub use op::{Function, Op};
 pub use reducer::{Reducer, Total};

@@ -148,6 +148,11 @@ impl<'a> Body<'a> {
         self.axes.iter().enumerate().map(|(position, &axis)| (position + 1, axis))
     }
 
+    /// Whether a write may be outside its grid, and is then to be dropped.
+    pub(crate) fn has_guarded_writes(&self) -> bool {
+        self.sweep.writes().any(|(_, write)| write.is_guarded)
+    }
+
     /// 1, or -1 where the range is reversed.
     pub fn direction(&self, axis: usize) -> i32 {
         if self.sweep.reversed[axis] { -1 } else { 1 }

@@ -10,12 +10,19 @@ use crate::method::Method;
 use crate::parse::forms;
 use crate::tree::Tree;
 use crate::{constants, limits};
+use quote::ToTokens;
 use std::rc::Rc;
 use stencil_compiler::number::Value;
 use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, PathSegment};
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn call(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
+        if forms::is_assertion(call) {
+            return self.assertion(call);
+        }
+        if forms::is_bounded(call) {
+            return self.bounded_let(call);
+        }
         if let Some(callee) = forms::callee(call).filter(|_| !self.is_local(&call.func)) {
             match (self.scope.values.get(&callee.ident), difference_called(call), self.scope.swapped(call)) {
                 (Some(Binding::Point(signature)), ..) => return self.point_call(call, callee, signature),
@@ -32,6 +39,26 @@ impl<'a> Checker<'a, '_> {
             }
         };
         Err(self.errors.advise(&call.func, format!("`{}` is not a point function", text(&call.func)), help))
+    }
+
+    fn assertion(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
+        let arguments: Vec<&Expr> = call.args.iter().collect();
+        let (&condition, rest) = arguments.split_first().ok_or_else(|| {
+            self.errors.advise(call, "an assertion takes a condition", "write it as in `assert!(x > 0.0)`")
+        })?;
+        let checked = self.expr_in(condition, Class::BOOL);
+        let literal = rest.first().and_then(|message| syn::parse2::<syn::LitStr>(message.to_token_stream()).ok());
+        let message = match (rest, literal.map(|literal| literal.value())) {
+            ([], _) => format!("assertion failed: `{}`", text(condition)),
+            ([_], Some(message)) if !message.replace("{{", "").contains('{') => {
+                message.replace("{{", "{").replace("}}", "}")
+            }
+            _ => {
+                let help = "leave the values out, as in `assert!(x > 0.0, \"x is not positive\")`";
+                return Err(self.errors.advise(rest[0], "in a body, the message of an assertion is plain text", help));
+            }
+        };
+        Ok((Kind::Assertion(Box::new(checked?), message), Ty::unit()))
     }
 
     fn point_call(

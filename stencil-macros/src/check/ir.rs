@@ -8,6 +8,7 @@ use crate::method::Method;
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
+use stencil_compiler::boundary::Rule;
 use stencil_compiler::graph::MAX_RANK;
 use stencil_compiler::number::{Op, Value};
 use syn::Ident;
@@ -102,6 +103,21 @@ pub enum Kind<'a> {
     For(Box<For<'a>>),
     Forall(Box<Forall<'a>>),
     Swap([Grid<'a>; 2]),
+    /// A condition, and what is wrong where it fails.
+    Assertion(Box<Expr<'a>>, String),
+    /// The value of a `let` with `#[boundary]`.
+    Bounded(Box<Bounded<'a>>),
+}
+
+pub struct Bounded<'a> {
+    pub value: Expr<'a>,
+    /// The `let`'s pattern.
+    pub name: String,
+    pub attribute: Source<'a>,
+    /// For each axis, or one for all. `None` is `extend`: the formula holds outside the region too.
+    pub rules: Option<Vec<[Rule<usize>; 2]>>,
+    /// The numbers that the rules have the positions of.
+    pub numbers: Vec<Expr<'a>>,
 }
 
 /// A number that Rust computes before the segment runs.
@@ -216,6 +232,8 @@ pub enum Adapter<'a> {
 /// A `forall` or a `sweep`.
 pub struct Forall<'a> {
     pub indices: Vec<Pattern>,
+    /// The indices as they were written.
+    pub pattern: Source<'a>,
     pub region: Region<'a>,
     /// For a `sweep`, the axes whose ranges are reversed.
     pub sweep: Option<[bool; MAX_RANK]>,

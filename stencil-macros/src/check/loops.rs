@@ -63,7 +63,7 @@ impl<'a> Checker<'a, '_> {
         self.rank = None;
         self.grid_statements += 1;
         let (indices, body) = self.refuse_uses_of_totals(reads, reduces).and(body)?;
-        Ok(Kind::Forall(Box::new(Forall { indices, region, sweep: sweep?, body })))
+        Ok(Kind::Forall(Box::new(Forall { indices, pattern: &looped.pat, region, sweep: sweep?, body })))
     }
 
     fn indices(&mut self, names: &[&Pat]) -> Fallible<Vec<Pattern>> {

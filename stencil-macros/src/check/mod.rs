@@ -9,6 +9,7 @@ pub mod ir;
 mod loops;
 mod mismatches;
 mod names;
+mod rules;
 mod statements;
 mod types;
 mod widths;

@@ -39,7 +39,8 @@ impl<'a> Checker<'a, '_> {
                 Err(self.errors.advise(item, "a body cannot contain an item", "move it out of the loop"))
             }
             Stmt::Macro(call) => {
-                Err(self.errors.advise(&call.mac, "a body cannot contain a macro", "call it in host code"))
+                let help = "call it in host code; a body has only `assert!`, `assert_eq!` and `assert_ne!`";
+                Err(self.errors.advise(&call.mac, "a body cannot contain this macro", help))
             }
         }
     }

@@ -36,7 +36,8 @@ pub struct Compiled {
 struct Variant {
     /// What holds for that choice.
     conditions: Vec<TokenStream>,
-    /// A constant expression of the runtime's `Segment`.
+    /// Constant expressions of the runtime's `Segment`: any checks that run once before the steps, and the steps.
+    checks: Option<TokenStream>,
     definition: TokenStream,
     hosts: Vec<TokenStream>,
     bindings: Vec<Lent>,
@@ -108,7 +109,7 @@ impl Expander<'_> {
         }
     }
 
-    fn variant(&self, Lowered { graph, reals, loans, hosts, .. }: Lowered) -> Variant {
+    fn variant(&self, Lowered { graph, checks, reals, loans, hosts, .. }: Lowered) -> Variant {
         let rt = private(self.runtime);
         let conditions = reals.iter().zip(self.generics).filter_map(|(real, name)| {
             real.map(
@@ -117,14 +118,19 @@ impl Expander<'_> {
         });
         let hosts = hosts.iter().map(|host| self.host_value(host)).collect();
         let bindings = loans.iter().map(|loan| self.lend(loan, &graph)).collect();
+        let (checks, definition) = (checks.map(|checks| self.definition(checks)), self.definition(graph));
+        Variant { conditions: conditions.collect(), checks, definition, hosts, bindings }
+    }
+
+    fn definition(&self, graph: Graph) -> TokenStream {
+        let rt = private(self.runtime);
         let artifact = Artifact::compile_for(graph, cfg!(feature = "mpi"));
         let bytes = Literal::byte_string(&artifact.to_bytes());
         let rows = artifact.rust.parse().unwrap_or_else(|error| {
             let message = format!("a bug in stencil!: the code for the CPU does not parse: {error}");
             quote!(::core::compile_error!(#message))
         });
-        let definition = quote!({ use #rt as rt; rt::Segment::new(#bytes, #rows) });
-        Variant { conditions: conditions.collect(), definition, hosts, bindings }
+        quote!({ use #rt as rt; rt::Segment::new(#bytes, #rows) })
     }
 
     fn host_value(&self, host: &HostValue) -> TokenStream {
@@ -145,6 +151,10 @@ impl Expander<'_> {
             HostValue::Number(tokens, Passed::As(generic)) => {
                 let ty = scalar(*generic, self.generics);
                 quote!(#rt::real::<#ty>(#tokens))
+            }
+            HostValue::FirstStep => {
+                let steps = hidden("steps");
+                quote!(#rt::Value::I64(#steps.start))
             }
             HostValue::OfPoints(points, position) => {
                 let points = points_reference(points);
@@ -167,13 +177,6 @@ impl Expander<'_> {
             Loan::Points(points, _) => {
                 let points = points_reference(points);
                 quote!(#rt::Binding::points(#points))
-            }
-            Loan::Terms(ty, like, grid) => {
-                let (ty, rank, like, terms) =
-                    (primitive(*ty), like.ty.rank, like.name, hidden(&format!("terms_{}", grid.0)));
-                let grid = quote!(#rt::Grid::<#ty, #rank>::zeros(#like.device(), #like.shape())?);
-                let binding = quote!(#rt::Binding::write::<#ty, #rank>(&mut #terms));
-                return Lent { before: quote!(let mut #terms = #grid;), binding, ..Lent::default() };
             }
             // A copy is lent, as the variable may be a `usize`, or one of several items of an array.
             Loan::Total(number, passed, grid) => {
@@ -238,7 +241,7 @@ impl Compiled {
     pub fn call(&self, mut name: impl FnMut(&TokenStream) -> Option<Ident>) -> syn::Expr {
         let (Compiled { runtime, mentions, steps: range, variants }, steps) = (self, hidden("steps"));
         let branches = variants.iter().enumerate().map(|(position, variant)| {
-            let (conditions, run) = (&variant.conditions, variant.run(runtime, name(&variant.definition), &steps));
+            let (conditions, run) = (&variant.conditions, variant.run(runtime, &mut name, &steps));
             if position + 1 == variants.len() { run } else { quote!(if #(#conditions)&&* #run else) }
         });
         // A loop that never runs evaluates nothing of its body.
@@ -253,26 +256,46 @@ impl Compiled {
 }
 
 impl Variant {
-    fn run(&self, runtime: &TokenTree, named: Option<Ident>, steps: &Ident) -> TokenStream {
-        let Variant { definition, hosts, bindings: lent, .. } = self;
+    fn run(
+        &self,
+        runtime: &TokenTree,
+        mut name: impl FnMut(&TokenStream) -> Option<Ident>,
+        steps: &Ident,
+    ) -> TokenStream {
+        let Variant { checks, definition, hosts, bindings: lent, .. } = self;
         let (rt, numbers) = (private(runtime), hidden("numbers"));
-        let segment = match named {
-            Some(name) => quote!(&#name),
-            None => quote!({
-                static __STENCIL_SEGMENT: #rt::Segment = #definition;
-                &__STENCIL_SEGMENT
-            }),
+        let mut run = |definition: &TokenStream, steps: TokenStream| {
+            let segment = match name(definition) {
+                Some(name) => quote!(&#name),
+                None => quote!({
+                    static __STENCIL_SEGMENT: #rt::Segment = #definition;
+                    &__STENCIL_SEGMENT
+                }),
+            };
+            let bindings = lent.iter().map(|lent| &lent.binding);
+            quote!(#rt::run(#segment, &mut [#(#bindings),*], &#numbers, #steps)?;)
         };
+        let checks = checks.as_ref().map(|checks| run(checks, quote!(#steps.start..#steps.start + 1)));
+        let run = run(definition, quote!(#steps));
         let before = lent.iter().map(|lent| &lent.before);
-        let bindings = lent.iter().map(|lent| &lent.binding);
         let after = lent.iter().map(|lent| &lent.after);
         quote!({
             let #numbers = [#(#hosts),*];
             #(#before)*
-            #rt::run(#segment, &mut [#(#bindings),*], &#numbers, #steps)?;
+            #checks
+            #run
             #(#after)*
         })
     }
+}
+
+/// `looped`, in such a way that the reports of the programs that it calls on `line` can tell of it.
+pub fn host_loop(runtime: &TokenTree, line: u32, looped: &syn::Expr) -> syn::Expr {
+    let (rt, guard) = (private(runtime), hidden("loop"));
+    syn::Expr::Verbatim(quote!({
+        let #guard = #rt::HostLoop::enter(#line);
+        #looped
+    }))
 }
 
 /// The name of the static that holds a segment of a program with `#[kernels(name)]`.

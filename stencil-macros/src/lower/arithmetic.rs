@@ -1,10 +1,10 @@
 //! Operators.
 
-use super::{Lowerer, Mask};
+use super::Lowerer;
 use crate::check::ir::{Expr, Form, Operator};
-use crate::error::{Fallible, Source, text};
+use crate::error::{Fallible, Source};
 use crate::tree::Tree;
-use stencil_compiler::graph::{Element, Node, Requirement};
+use stencil_compiler::graph::{Element, Node};
 use stencil_compiler::number::{Op, Type};
 
 impl<'a> Lowerer<'a, '_> {
@@ -65,18 +65,6 @@ impl<'a> Lowerer<'a, '_> {
         left
     }
 
-    fn lazily(&mut self, left: Element, operator: Operator, right: &'a Expr<'a>) -> Fallible<Element> {
-        let holds = operator.op == Op::And;
-        match self.nodes().as_constant(left.node) {
-            Some(known) if known.is_true() == holds => self.number(right),
-            Some(_) => Ok(left),
-            None => {
-                let right = self.under(Mask { condition: left, holds }, |lowerer| lowerer.number(right))?;
-                self.apply(operator.op, &[left, right], operator.source)
-            }
-        }
-    }
-
     pub(super) fn operate(
         &mut self,
         left: &Tree<Element>,
@@ -126,27 +114,5 @@ impl<'a> Lowerer<'a, '_> {
         let dividend = nodes.apply(Op::Mul, &[sign, dividend]);
         let result = nodes.apply(euclidean, &[dividend, size]);
         if op == Op::Div { result } else { nodes.apply(Op::Mul, &[sign, result]) }
-    }
-
-    pub(super) fn check_divisor(&mut self, op: Op, divisor: Element, at: Source) -> Fallible<()> {
-        let ty = self.nodes().ty(divisor.node);
-        if !matches!(op, Op::Div | Op::Rem | Op::DivEuclid | Op::RemEuclid) || !ty.is_integer() {
-            return Ok(());
-        }
-        match self.known_integer(divisor) {
-            Some(0) => Err(self.errors.advise(at, "this divisor is zero", "guard the division with `if`")),
-            Some(_) => Ok(()),
-            None if self.nodes().is_uniform(divisor.node) => {
-                let one = self.nodes().constant(ty.of(1));
-                let value = self.where_reached(divisor, one).node;
-                self.builder.require(Requirement::NonZero { value, text: text(at) });
-                Ok(())
-            }
-            None => Err(self.errors.advise(
-                at,
-                "an integer divisor must be a constant or a host value",
-                "to divide by what varies from cell to cell, convert to floats",
-            )),
-        }
     }
 }

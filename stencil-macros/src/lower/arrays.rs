@@ -5,7 +5,7 @@ use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, text};
 use crate::tree::Tree;
 use stencil_compiler::graph::{Element, Node, NodeId, Nodes, Requirement};
-use stencil_compiler::number::{Op, Reducer};
+use stencil_compiler::number::{Interval, Op};
 
 /// How far below a subscript the operations that bound it are looked for.
 const BOUNDING_DEPTH: usize = 12;
@@ -79,35 +79,16 @@ impl<'a> Lowerer<'a, '_> {
 
 /// A least and a greatest value of an integer, which hold at any cell.
 pub(super) fn ends(nodes: &Nodes, node: NodeId) -> [i128; 2] {
-    range(nodes, node, BOUNDING_DEPTH)
+    interval(nodes, node, BOUNDING_DEPTH).integers().unwrap_or([i128::MIN, i128::MAX])
 }
 
-fn range(nodes: &Nodes, node: NodeId, depth: usize) -> [i128; 2] {
-    let ty = nodes.ty(node);
-    let whole = [Reducer::Max, Reducer::Min].map(|reducer| i128::from(reducer.identity(ty).as_i64()));
-    let (op, operands) = match &nodes[node] {
-        Node::Const(value) if !ty.is_float() => return [value.as_i64().into(); 2],
-        _ if !ty.is_integer() => return if ty.is_float() { [i128::MIN, i128::MAX] } else { [0, 1] },
-        Node::Apply(op, operands) if depth > 0 => (op, operands),
-        _ => return whole,
-    };
-    let ranges: Vec<_> = operands.iter().map(|operand| range(nodes, operand.node, depth - 1)).collect();
-    let [low, high] = match (op, &ranges[..]) {
-        (Op::Group | Op::Cast(_), &[inner]) => inner,
-        (Op::Min, [a, b]) => [a[0].min(b[0]), a[1].min(b[1])],
-        (Op::Max, [a, b]) => [a[0].max(b[0]), a[1].max(b[1])],
-        (Op::Select, [_, a, b]) => [a[0].min(b[0]), a[1].max(b[1])],
-        (Op::Add, [a, b]) => [a[0] + b[0], a[1] + b[1]],
-        (Op::Sub, [a, b]) => [a[0] - b[1], a[1] - b[0]],
-        (Op::Mul, [a @ [(0..), _], b @ [(0..), _]]) => [a[0] * b[0], a[1] * b[1]],
-        (Op::Div, [a @ [(0..), _], b @ [(1..), _]]) => [a[0] / b[1], a[1] / b[0]],
-        (Op::Shr, &[a @ [(0..), _], [least, most]]) if least >= 0 && most < 8 * ty.size() as i128 => {
-            [a[0] >> most, a[1] >> least]
+fn interval(nodes: &Nodes, node: NodeId, depth: usize) -> Interval {
+    match &nodes[node] {
+        Node::Const(value) => Interval::Only(*value),
+        Node::Apply(op, operands) if depth > 0 && nodes.ty(node).is_integer() => {
+            let operands: Vec<_> = operands.iter().map(|operand| interval(nodes, operand.node, depth - 1)).collect();
+            Interval::apply(*op, nodes.ty(node), &operands)
         }
-        (Op::RemEuclid, [_, [(1..), most]]) | (Op::Rem, [[(0..), _], [(1..), most]]) => [0, most - 1],
-        (Op::And, both) => both.iter().filter(|side| side[0] >= 0).map(|side| [0, side[1]]).min().unwrap_or(whole),
-        _ => whole,
-    };
-    // A result that may wrap can be anything.
-    if low >= whole[0] && high <= whole[1] { [low, high] } else { whole }
+        _ => Interval::all(nodes.ty(node)),
+    }
 }

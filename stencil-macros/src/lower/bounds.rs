@@ -1,14 +1,15 @@
-//! Refuses the reads and writes that are outside a grid whatever its shape. The runtime checks the rest.
+//! Refuses the reads and writes that are outside a grid whatever its shape. The runtime checks the rest, and
+//! all that a condition on indices or host values guards.
 
+use super::Lowerer;
 use super::regions::{Loop, Write};
 use super::subscripts::Access;
-use super::{Loan, Lowerer, loans};
 use crate::error::{Fallible, Source, all, counted};
 use crate::limits;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use stencil_compiler::boundary::Rule;
-use stencil_compiler::graph::{GridId, Reach, Subscript};
+use stencil_compiler::graph::{Face, GridId, Reach, Read, Subscript};
 
 const LOW: usize = 0;
 const HIGH: usize = 1;
@@ -29,6 +30,9 @@ struct Overhang<'a> {
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn check_fixed_subscripts(&mut self, access: &Access, is_write: bool) -> Fallible<()> {
+        if self.is_guarded() {
+            return Ok(());
+        }
         let grid = &self.builder.graph().grids[access.grid.0];
         for (subscript, rules) in access.subscripts.iter().zip(&grid.rules) {
             if let Some(Subscript::At(position)) = *subscript
@@ -62,27 +66,25 @@ impl<'a> Lowerer<'a, '_> {
     fn overhangs(&mut self, looped: &Loop<'a>) -> Fallible<Vec<Overhang<'a>>> {
         let graph = self.builder.graph();
         let mut overhangs = Vec::new();
-        let firsts = self.first_components();
-        for Write { access, values, .. } in &looped.writes {
-            let reads = graph.nodes.reads(values.iter().copied()).filter_map(|(read, reach)| {
-                Some((*firsts.get(&read.grid)?, read.subscripts.iter().copied().map(Some).collect(), reach, None))
-            });
+        for Write { access, values, is_guarded, .. } in &looped.writes {
+            let values = || values.iter().copied();
+            let access_of = |(read, reach): (&Read, Reach)| {
+                let subscripts: Vec<_> = read.subscripts.iter().copied().map(Some).collect();
+                (graph.grids[read.grid.0].first_component, subscripts, reach, None)
+            };
             let write = (access.grid, access.subscripts.clone(), Reach::default(), Some(access.source));
-            for (grid, subscripts, reach, written) in [write].into_iter().chain(reads) {
-                for (position, subscript) in subscripts.iter().enumerate() {
-                    let Some(Subscript::Along { axis, offset }) = *subscript else { continue };
-                    for (side, cells) in [(LOW, -(reach.low[axis] + offset)), (HIGH, reach.high[axis] + offset)] {
-                        if i64::from(cells) > limits::REACH {
-                            let message = format!("this assignment reaches more than {} cells", limits::REACH);
-                            return Err(self.errors.advise(
-                                access.source,
-                                message,
-                                "pass a longer distance as a host value",
-                            ));
-                        }
-                        if written.is_some() || graph.grids[grid.0].rules[position][side] == Rule::None {
-                            overhangs.push(Overhang { grid, position, axis, side, cells: cells.into(), written });
-                        }
+            let mut everything = graph.nodes.reads(values()).map(access_of).chain([write.clone()]);
+            let is_far = |(.., cells): (_, _, _, i64)| cells > limits::REACH;
+            if everything.any(|(_, subscripts, reach, _)| distances(&subscripts, reach).any(is_far)) {
+                let message = format!("this assignment reaches more than {} cells", limits::REACH);
+                return Err(self.errors.advise(access.source, message, "pass a longer distance as a host value"));
+            }
+            let is_lent = |(read, _): &(&Read, Reach)| graph.temporaries.iter().all(|it| it.grid != read.grid);
+            let reads = graph.nodes.unguarded_reads(values()).filter(is_lent).map(access_of);
+            for (grid, subscripts, reach, written) in (!is_guarded).then_some(write).into_iter().chain(reads) {
+                for (position, axis, side, cells) in distances(&subscripts, reach) {
+                    if written.is_some() || graph.grids[grid.0].rules[position][side] == Rule::None {
+                        overhangs.push(Overhang { grid, position, axis, side, cells, written });
                     }
                 }
             }
@@ -90,19 +92,10 @@ impl<'a> Lowerer<'a, '_> {
         Ok(overhangs)
     }
 
-    /// For each component of the user's grids, the first of its grid.
-    fn first_components(&self) -> BTreeMap<GridId, GridId> {
-        let grids = self.loans.values().filter_map(|loan| match loan {
-            Loan::Grid(_, components) => Some(components),
-            _ => None,
-        });
-        grids.flat_map(|all| all.leaves().into_iter().map(|component| (*component, loans::first(all)))).collect()
-    }
-
     /// The cells between the region and the side of the grid, if that is known.
     fn margin(&self, looped: &Loop, overhang: &Overhang) -> Option<i64> {
-        let is_symmetric = looped.same_shape.contains(&overhang.grid) && overhang.position == overhang.axis;
-        self.known_integer(looped.region[overhang.axis].start.into()).filter(|_| overhang.side == LOW || is_symmetric)
+        let &Overhang { grid, position, axis, side, .. } = overhang;
+        self.builder.graph().margin(looped.region[axis], Face { grid, axis: position, side })
     }
 
     fn refuse(&mut self, looped: &Loop<'a>, overhang: &Overhang<'a>, outside: i64, width: i64) -> Fallible<()> {
@@ -116,13 +109,37 @@ impl<'a> Lowerer<'a, '_> {
         let axis = overhang.position;
         Err(match overhang.written {
             Some(left) => self.errors.advise(left, format!("this writes {place}, along axis {axis}"), narrower),
-            None => self.errors.advise(
-                farthest_read(looped, overhang),
-                format!("this reads {place}, along axis {axis}"),
-                format!("{narrower}, or give `{name}` a rule such as `#[boundary(clamp)]`"),
-            ),
+            None => {
+                let mut help = format!("{narrower}, or give `{name}` a rule such as `#[boundary(clamp)]`");
+                if let [over, others @ ..] = &looped.same_shape[..]
+                    && others.contains(&overhang.grid)
+                {
+                    let (over, indices) = (self.name_of(*over), &looped.indices);
+                    help = format!(
+                        "a bare `{name}` has the shape of `{over}`: if it is larger, as on a staggered grid, write \
+                         `{name}[{indices}]`; otherwise {help}"
+                    );
+                }
+                self.errors.advise(
+                    farthest_read(looped, overhang),
+                    format!("this reads {place}, along axis {axis}"),
+                    help,
+                )
+            }
         })
     }
+}
+
+/// For each subscript that follows an index, and each side: its position, the loop's axis, the side, and how far it goes there.
+fn distances(subscripts: &[Option<Subscript>], reach: Reach) -> impl Iterator<Item = (usize, usize, usize, i64)> {
+    let along = subscripts.iter().enumerate().filter_map(|(position, subscript)| match *subscript {
+        Some(Subscript::Along { axis, offset }) => Some((position, axis, offset)),
+        _ => None,
+    });
+    along.flat_map(move |(position, axis, offset)| {
+        [(LOW, -(reach.low[axis] + offset)), (HIGH, reach.high[axis] + offset)]
+            .map(|(side, cells)| (position, axis, side, cells.into()))
+    })
 }
 
 /// The read of the grid that, as written, goes farthest toward the overhang's side.

@@ -4,13 +4,16 @@
 //! both are made again in turn, with the values that they had.
 
 use super::{Lowerer, Mask};
-use crate::check::ir::{Block, Expr};
+use crate::check::ir::{Block, Expr, Operator};
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use stencil_compiler::graph::{Element, GridId, Version};
-use stencil_compiler::number::Op;
+use stencil_compiler::graph::{Element, GridId, Node, Nodes, Version};
+use stencil_compiler::number::{Op, Value};
+
+/// How far into a condition its uniform parts are looked for.
+const CONDITION_DEPTH: usize = 6;
 
 /// Adds the stage that changes a grid, from values that are lowered already.
 type Maker<'a> = Rc<dyn Fn(&mut Lowerer<'a, '_>) -> Fallible<Element> + 'a>;
@@ -43,6 +46,30 @@ impl<'a> Lowerer<'a, '_> {
         let second = self.under(Mask { condition, holds: false }, second);
         self.join(start, middle, &hidden)?;
         first?.try_zip(&second?, &mut |&then, &otherwise| self.select(condition, then, otherwise, at))
+    }
+
+    /// `left && right`, or `left || right`.
+    pub(super) fn lazily(&mut self, left: Element, operator: Operator, right: &'a Expr<'a>) -> Fallible<Element> {
+        let holds = operator.op == Op::And;
+        match self.nodes().as_constant(left.node) {
+            Some(known) if known.is_true() == holds => return self.number(right),
+            Some(_) => return Ok(left),
+            None => {}
+        }
+        let fallible = self.fallible;
+        let right = self.under(Mask { condition: left, holds }, |lowerer| lowerer.number(right))?;
+        // Only a choice tells the checks that the right side does not always count.
+        if self.fallible > fallible || (self.nodes().is_guard(left.node) && self.nodes().reads_grids(right.node)) {
+            let known = self.nodes().constant(Value::Bool(!holds));
+            let [then, otherwise] = if holds { [right, known] } else { [known, right] };
+            return self.apply(Op::Select, &[left, then, otherwise], operator.source);
+        }
+        self.apply(operator.op, &[left, right], operator.source)
+    }
+
+    /// Whether the host may know that the masks keep some cells from here.
+    pub(super) fn is_guarded(&self) -> bool {
+        self.masks.iter().any(|mask| self.builder.graph().nodes.is_guard(mask.condition.node))
     }
 
     /// Changes `grid` by `make`, which may be called again.
@@ -107,12 +134,50 @@ impl<'a> Lowerer<'a, '_> {
     /// respects a guard such as `if t < 3`.
     pub(super) fn where_reached(&mut self, mut value: Element, harmless: Element) -> Element {
         let nodes = self.builder.nodes();
-        for &Mask { condition, holds } in &self.masks {
-            if nodes.is_uniform(condition.node) {
-                let (then, otherwise) = if holds { (value, harmless) } else { (harmless, value) };
-                value = nodes.apply(Op::Select, &[condition, then, otherwise]);
-            }
+        for &mask in &self.masks {
+            let is_possible = may_hold(nodes, mask, CONDITION_DEPTH);
+            value = nodes.apply(Op::Select, &[is_possible, value, harmless]);
         }
         value
+    }
+
+    /// Whether every mask holds.
+    pub(super) fn is_reached(&mut self) -> Element {
+        let nodes = self.builder.nodes();
+        let always = nodes.constant(Value::Bool(true));
+        self.masks.iter().fold(always, |outer, &Mask { condition, holds }| {
+            let condition = if holds { condition } else { nodes.apply(Op::Not, &[condition]) };
+            nodes.apply(Op::And, &[outer, condition])
+        })
+    }
+}
+
+/// A uniform `bool` that is false only if `mask` holds at no cell.
+fn may_hold(nodes: &mut Nodes, Mask { condition, holds }: Mask, depth: usize) -> Element {
+    if nodes.is_uniform(condition.node) {
+        return if holds { condition } else { nodes.apply(Op::Not, &[condition]) };
+    }
+    let op = match nodes[condition.node] {
+        Node::Apply(op, _) if depth > 0 && nodes.is_guard(condition.node) => Some(op),
+        _ => None,
+    };
+    let operands = nodes.operands(condition);
+    let of = |nodes: &mut Nodes, position: usize, holds| {
+        may_hold(nodes, Mask { condition: operands[position], holds }, depth - 1)
+    };
+    match op {
+        Some(op @ (Op::Group | Op::Not)) => of(nodes, 0, holds == (op == Op::Group)),
+        Some(op @ (Op::And | Op::Or)) => {
+            let both = [0, 1].map(|position| of(nodes, position, holds));
+            nodes.apply(if holds == (op == Op::And) { Op::And } else { Op::Or }, &both)
+        }
+        Some(Op::Select) => {
+            let branches = [1, 2].map(|branch| {
+                let both = [of(nodes, 0, branch == 1), of(nodes, branch, holds)];
+                nodes.apply(Op::And, &both)
+            });
+            nodes.apply(Op::Or, &branches)
+        }
+        _ => nodes.constant(Value::Bool(true)),
     }
 }

@@ -19,8 +19,6 @@ pub enum Loan<'a> {
     /// A number that is reduced to, which is a grid of one cell.
     Total(HostNumber, Passed, GridId),
     Points(Points<'a>, PointSet),
-    /// A grid of this type with the shape of another, made for the call. A sweep leaves the terms of a reduction in it.
-    Terms(Type, Grid<'a>, GridId),
 }
 
 /// How the graph holds a number of the host.
@@ -35,6 +33,8 @@ pub enum HostValue<'a> {
     Number(TokenStream, Passed),
     /// The number at this position among those that describe the points.
     OfPoints(Points<'a>, usize),
+    /// The time loop's first counter.
+    FirstStep,
 }
 
 /// The first component. It stands for the whole grid where only the shape matters.
@@ -63,6 +63,9 @@ impl<'a> Lowerer<'a, '_> {
             let name = path.iter().fold(name.to_string(), |name, position| format!("{name}[{position}]"));
             self.builder.grid(&name, ty, rules)
         });
+        for &component in components.leaves() {
+            self.builder.set_first_component(component, first(&components));
+        }
         self.loans.insert(name, Loan::Grid(grid.clone(), components.clone()));
         components
     }

@@ -6,11 +6,14 @@ mod arithmetic;
 mod arrays;
 mod bounds;
 mod branches;
+mod checks;
 mod control;
 mod loans;
 mod methods;
 mod regions;
+mod rules;
 mod scattered;
+mod seams;
 mod shifts;
 mod subscripts;
 mod sweeps;
@@ -31,8 +34,8 @@ use crate::tree::Tree;
 use branches::Made;
 use indexmap::IndexMap;
 use regions::Loop;
-use std::collections::HashMap;
-use stencil_compiler::graph::{Builder, Element, Graph, Nodes};
+use std::collections::{HashMap, HashSet};
+use stencil_compiler::graph::{Builder, Element, Fault, Graph, NodeId, Nodes};
 use stencil_compiler::number::{Op, Type, Value};
 use sweeps::Uses;
 
@@ -54,6 +57,8 @@ pub struct Setting<'a> {
 /// A segment's graph, and what the host must pass to it.
 pub struct Lowered<'a> {
     pub graph: Graph,
+    /// Of a time loop, the checks on cells that no step changes. It runs once, before the loop, with the same loans.
+    pub checks: Option<Graph>,
     pub reals: Reals,
     /// In the order of the graph's grids.
     pub loans: Vec<Loan<'a>>,
@@ -79,6 +84,7 @@ pub fn segment<'a>(
     while let Some(reals) = open.pop() {
         let mut lowerer = Lowerer::new(setting, reals, &segment.body, errors);
         if let Some(ty) = segment.counter {
+            lowerer.is_time_step = true;
             let (counter, ty) = (lowerer.nodes().counter(), lowerer.resolve(ty));
             let counter = lowerer.nodes().apply(Op::Cast(ty), &[counter]);
             lowerer.bind(&segment.body.parameters[0], Tree::Leaf(counter));
@@ -91,13 +97,14 @@ pub fn segment<'a>(
                 chosen[position] = Some(ty);
                 chosen
             })),
-            (Ok(_), None) => variants.push(Lowered {
-                graph: lowerer.builder.finish(),
-                reals,
-                loans: lowerer.loans.into_values().collect(),
-                hosts: lowerer.hosts.into_values().collect(),
-                gains_by_unrolling: lowerer.gains_by_unrolling,
-            }),
+            (Ok(_), None) => {
+                let (mut graph, mut hosts) = (lowerer.builder.finish(), Vec::from_iter(lowerer.hosts.into_values()));
+                let has_timed_checks = segment.counter.is_some() && graph.flag.is_some();
+                let checks = has_timed_checks.then(|| graph.take_steady_checks(hosts.len())).flatten();
+                hosts.extend(has_timed_checks.then_some(HostValue::FirstStep));
+                let (loans, gains_by_unrolling) = (lowerer.loans.into_values().collect(), lowerer.gains_by_unrolling);
+                variants.push(Lowered { graph, checks, reals, loans, hosts, gains_by_unrolling });
+            }
         }
     }
     Ok(variants)
@@ -164,6 +171,13 @@ struct Lowerer<'a, 'e> {
     /// The changes to grids within the outermost `if`.
     made: Vec<Made<'a>>,
     forall: Option<Loop<'a>>,
+    /// The line of each gather that lacks a rule, and the fault of each divisor that varies.
+    gathers: HashMap<NodeId, u32>,
+    divisors: HashMap<NodeId, Fault>,
+    /// How many expressions so far can fail on the device.
+    fallible: usize,
+    /// The `let`s whose formulas are said to hold outside the region.
+    extended: HashSet<NodeId>,
     /// In a sweep, the grids that the expression being lowered depends on.
     uses: Uses,
     loans: IndexMap<Key, Loan<'a>>,
@@ -172,6 +186,7 @@ struct Lowerer<'a, 'e> {
     tables: HashMap<usize, Tree<Element>>,
     expressions_left: Fallible<usize>,
     copies_left: u64,
+    is_time_step: bool,
     /// All shifts so far, added up: a bound on any offset in the graph.
     travelled: i64,
     depth: usize,
@@ -192,12 +207,17 @@ impl<'a, 'e> Lowerer<'a, 'e> {
             masks: Vec::new(),
             made: Vec::new(),
             forall: None,
+            gathers: HashMap::new(),
+            divisors: HashMap::new(),
+            fallible: 0,
+            extended: HashSet::new(),
             uses: Uses::default(),
             loans: IndexMap::new(),
             hosts: IndexMap::new(),
             tables: HashMap::new(),
             expressions_left: Ok(limits::EXPRESSIONS),
             copies_left: setting.copies,
+            is_time_step: false,
             travelled: 0,
             depth: 0,
             counter_is_not_constant: false,

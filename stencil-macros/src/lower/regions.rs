@@ -3,8 +3,9 @@
 use super::Lowerer;
 use super::subscripts::Access;
 use crate::check::ir::{Expr, Forall, Grid, Range, Region};
-use crate::error::{Fallible, Reported, Source, all};
+use crate::error::{Fallible, Reported, Source, all, text};
 use crate::tree::Tree;
+use indexmap::IndexSet;
 use stencil_compiler::graph::{Element, GridId, Span};
 use stencil_compiler::number::{Op, Type};
 
@@ -12,11 +13,17 @@ use stencil_compiler::number::{Op, Type};
 #[derive(Default)]
 pub(super) struct Loop<'a> {
     pub region: Vec<Span>,
+    /// Its indices, as subscripts.
+    pub indices: String,
     /// The grid that is looped over, then those known to have its shape. Empty for a box.
     pub same_shape: Vec<GridId>,
     /// The reads as they were written, for errors to point at.
     pub reads: Vec<Access<'a>>,
     pub writes: Vec<Write<'a>>,
+    /// Each value that is shifted, after the shift.
+    pub shifts: Vec<(Vec<Element>, Source<'a>)>,
+    /// What the device is to check, each once.
+    pub codes: IndexSet<Element>,
     pub is_sweep: bool,
     /// In a sweep, each shift of a `let`, with a grid that this depends on.
     pub shifted_lets: Vec<(GridId, Source<'a>)>,
@@ -27,6 +34,8 @@ pub(super) struct Write<'a> {
     /// What is written to each component, or combined into it.
     pub values: Vec<Element>,
     pub is_reduction: bool,
+    /// Whether it is checked only where a condition leads to it.
+    pub is_guarded: bool,
 }
 
 impl<'a> Lowerer<'a, '_> {
@@ -53,16 +62,26 @@ impl<'a> Lowerer<'a, '_> {
             let index = self.nodes().index(axis);
             self.bind(pattern, Tree::Leaf(index));
         }
-        self.forall = Some(Loop { region, same_shape, is_sweep: forall.sweep.is_some(), ..Loop::default() });
+        self.extended.clear();
+        self.forall = Some(Loop {
+            region,
+            indices: text(forall.pattern).replace(['(', ')'], ""),
+            same_shape,
+            is_sweep: forall.sweep.is_some(),
+            ..Loop::default()
+        });
         if forall.sweep.is_some() {
             self.builder.open_sweep();
         }
         let body = self.block(&forall.body);
+        if let Some(looped) = self.forall.as_ref().filter(|looped| looped.is_sweep) {
+            self.raise_least(looped.codes.clone());
+        }
         let (looped, sweep) = (self.forall.take().ok_or(Reported)?, self.builder.close_sweep());
         let checked = self.check_bounds(&looped).and(self.refuse_uses_of_targets(&looped)).and(body.map(drop));
-        self.check_sweep(&looped).and(checked)?;
+        self.check_sweep(&looped).and(self.check_seams(&looped)).and(checked)?;
         if let Some((body, reversed)) = sweep.zip(forall.sweep) {
-            self.push_sweep(body, &looped.region, reversed);
+            self.builder.push_sweep(body, &looped.region, reversed);
         }
         Ok(())
     }

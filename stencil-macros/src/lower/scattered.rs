@@ -2,7 +2,7 @@
 
 use super::subscripts::Access;
 use super::writes::Change;
-use super::{Lowerer, Mask, loans};
+use super::{Lowerer, loans};
 use crate::check::ir::Position;
 use crate::error::{Fallible, Source, all, line};
 use crate::tree::Tree;
@@ -43,13 +43,18 @@ impl<'a> Lowerer<'a, '_> {
                 let message = "a scattered point lies between cells, so it can only be added to";
                 self.errors.advise(change.left, message, "write `+=` or `-=`")
             })?;
+            let nothing = self.nodes().ty(addend.node).of(0);
+            let nothing = self.nodes().constant(nothing);
+            let masked = self.masked(0, addend, nothing, change.right)?;
+            let addend = if self.is_guarded() { masked } else { addend };
             let (points, shift, left) = (points.clone(), shift.clone(), change.left);
             let make = move |lowerer: &mut Lowerer<'a, '_>| {
                 lowerer.builder.set_line(line(left));
                 lowerer.builder.spread(span, grid, (&points, &shift), when, addend);
                 Ok(addend)
             };
-            self.change(grid, Rc::new(make))
+            self.change(grid, Rc::new(make))?;
+            self.check_on_device(masked, left).map(|()| addend)
         });
         added.collect()
     }
@@ -91,15 +96,5 @@ impl<'a> Lowerer<'a, '_> {
             }))?;
         }
         Ok(total.iter().map(|sum| sum.node).collect())
-    }
-
-    /// Whether every mask holds.
-    fn is_reached(&mut self) -> Element {
-        let nodes = self.builder.nodes();
-        let always = nodes.constant(Value::Bool(true));
-        self.masks.iter().fold(always, |outer, &Mask { condition, holds }| {
-            let condition = if holds { condition } else { nodes.apply(Op::Not, &[condition]) };
-            nodes.apply(Op::And, &[outer, condition])
-        })
     }
 }

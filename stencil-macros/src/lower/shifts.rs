@@ -27,10 +27,11 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn moved(&mut self, value: &'a Expr<'a>, offset: Offset, at: Source<'a>) -> Fallible<Tree<Element>> {
         self.travel(offset.0.iter().map(|cells| i64::from(cells.abs())).sum(), at)?;
         let (value, uses) = self.tracing(|lowerer| lowerer.value(value))?;
+        let moved = value.try_map(&mut |&element| Ok(self.nodes().shifted(element, offset)))?;
         if offset != Offset::ZERO {
-            self.note_shift(uses, at);
+            self.note_shift(&moved, uses, at);
         }
-        value.try_map(&mut |&element| Ok(self.nodes().shifted(element, offset)))
+        Ok(moved)
     }
 
     fn travel(&mut self, cells: i64, at: Source) -> Fallible<()> {
@@ -58,8 +59,9 @@ impl<'a> Lowerer<'a, '_> {
         }
         self.travel(order as i64, at)?;
         let (value, uses) = self.tracing(|lowerer| lowerer.argument(value))?;
-        self.note_shift(uses, at);
-        value.try_map(&mut |&value| self.weighted_sum((difference, order), value, &axes, at))
+        let sums = value.try_map(&mut |&value| self.weighted_sum((difference, order), value, &axes, at))?;
+        self.note_shift(&sums, uses, at);
+        Ok(sums)
     }
 
     /// One flat sum, in which the reuse pass finds the terms of equal weight.

@@ -5,7 +5,6 @@ use crate::check::ir::{Cell, Expr, Location};
 use crate::error::{Fallible, Source, all};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_compiler::boundary::Rule;
 use stencil_compiler::graph::{Element, GridId, Node, Offset, Requirement, Subscript};
 use stencil_compiler::number::Op;
 
@@ -130,9 +129,12 @@ impl<'a> Lowerer<'a, '_> {
         let value = match access.subscripts.iter().copied().collect::<Option<Vec<_>>>() {
             Some(subscripts) => components.try_map(&mut |&grid| Ok(self.builder.read(grid, &subscripts))),
             None => {
-                let subscripts =
-                    all(coordinates.iter().enumerate().map(|(axis, &at)| self.covered(access.grid, axis, at)))?;
-                components.try_map(&mut |&grid| Ok(self.builder.gather(grid, &subscripts)))
+                let subscripts: Vec<Element> = coordinates.iter().map(|&(subscript, _)| subscript).collect();
+                components.try_map(&mut |&grid| {
+                    let gather = self.builder.gather(grid, &subscripts);
+                    self.note_gather(gather, cell.source);
+                    Ok(gather)
+                })
             }
         };
         self.note_read(access);
@@ -146,25 +148,6 @@ impl<'a> Lowerer<'a, '_> {
             }
             looped.reads.push(access);
         }
-    }
-
-    /// Whether a subscript of a gather has rules, or can be checked before the segment runs.
-    pub(super) fn is_covered(&self, grid: GridId, axis: usize, subscript: Element) -> bool {
-        let graph = self.builder.graph();
-        !graph.grids[grid.0].rules[axis].contains(&Rule::None) || graph.nodes.is_affine(subscript.node)
-    }
-
-    fn covered(&mut self, grid: GridId, axis: usize, (subscript, at): Coordinate) -> Fallible<Element> {
-        if self.is_covered(grid, axis, subscript) {
-            return Ok(subscript);
-        }
-        self.miss_constant(subscript);
-        let name = self.name_of(grid);
-        Err(self.errors.advise(
-            at,
-            format!("this subscript is not affine, so it cannot be checked against `{name}` before the loop"),
-            format!("give both sides of axis {axis} of `{name}` a rule, such as `#[boundary(clamp)]`"),
-        ))
     }
 
     /// The user's name for the grid that has this component.

@@ -1,14 +1,13 @@
 //! What a `sweep` may not do to the grids that it writes.
 
+use super::Lowerer;
 use super::regions::Loop;
 use super::subscripts::Access;
 use super::writes::Change;
-use super::{Loan, Lowerer};
 use crate::error::{Fallible, Reported, Source, all, text};
-use crate::scopes::Key;
+use crate::tree::Tree;
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_compiler::boundary::Rule;
-use stencil_compiler::graph::{Element, GridId, MAX_RANK, OpenSweep, Span, Subscript};
+use stencil_compiler::graph::{Element, GridId, Subscript, Write};
 
 /// The grids that a value in a sweep depends on, each by its first component.
 #[derive(Clone, Default)]
@@ -53,8 +52,9 @@ impl<'a> Lowerer<'a, '_> {
         Ok((lowered?, inner))
     }
 
-    pub(super) fn note_shift(&mut self, uses: Uses, at: Source<'a>) {
+    pub(super) fn note_shift(&mut self, moved: &Tree<Element>, uses: Uses, at: Source<'a>) {
         if let Some(looped) = &mut self.forall {
+            looped.shifts.push((moved.leaves().into_iter().copied().collect(), at));
             looped.shifted_lets.extend(uses.through_lets.into_iter().map(|grid| (grid, at)));
         }
     }
@@ -63,7 +63,7 @@ impl<'a> Lowerer<'a, '_> {
         &mut self,
         grid: GridId,
         access: &Access,
-        value: Element,
+        (value, is_guarded): (Element, bool),
         change: Change,
     ) -> Fallible<Element> {
         let Some(subscripts) = access.subscripts.iter().copied().collect::<Option<Vec<_>>>() else {
@@ -71,7 +71,7 @@ impl<'a> Lowerer<'a, '_> {
         };
         let old = self.builder.read(grid, &subscripts);
         let value = self.changed(old, change.operator, value, change.right)?;
-        self.builder.write(grid, subscripts, value);
+        self.builder.write(grid, Write { subscripts, value, is_guarded });
         Ok(value)
     }
 
@@ -114,19 +114,5 @@ impl<'a> Lowerer<'a, '_> {
             },
         ));
         accesses.and(shifts).map(drop)
-    }
-
-    pub(super) fn push_sweep(&mut self, body: OpenSweep, region: &[Span], reversed: [bool; MAX_RANK]) {
-        let loans = &mut self.loans;
-        self.builder.push_sweep(body, region, reversed, |builder, ty, like| {
-            let owner = |loan: &Loan<'a>| match loan {
-                Loan::Grid(grid, components) if components.leaves().contains(&&like) => Some(grid.clone()),
-                _ => None,
-            };
-            let like = loans.values().find_map(owner).expect("a grid that is written is lent");
-            let grid = builder.grid("the terms of a reduction", ty, vec![[Rule::None; 2]; like.ty.rank]);
-            loans.insert(Key::made_up(format!("terms #{}", grid.0)), Loan::Terms(ty, like, grid));
-            grid
-        });
     }
 }

@@ -18,7 +18,15 @@ impl<'a> Lowerer<'a, '_> {
         if !looped.repeats_grid_statements {
             self.spend(count.try_into().unwrap_or(usize::MAX), looped.iterated)?;
         } else if count > outer_copies.into() {
-            let message = "this loop must be unrolled, as a counter is used as a constant, but it is too long";
+            let message = match self.is_time_step {
+                true => format!(
+                    "inner loops repeat a grid statement more than {} times in a step",
+                    limits::COPIES_IN_A_STEP
+                ),
+                false => {
+                    "this loop must be unrolled, as a counter is used as a constant, but it is too long".to_owned()
+                }
+            };
             let help = format!("a grid statement may be repeated {} times", limits::COPIES_IN_A_SEGMENT);
             outcome = Err(self.errors.advise(looped.iterated, message, help));
             // Two passes still show whether the time loop around it has to be unrolled.

@@ -9,7 +9,7 @@ use crate::limits;
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::rc::Rc;
-use stencil_compiler::graph::{Element, GridId, Stage, Target};
+use stencil_compiler::graph::{Element, GridId, Span, Target};
 use stencil_compiler::number::{Op, Reducer};
 
 /// An assignment, but for what it assigns to.
@@ -44,20 +44,32 @@ impl<'a> Lowerer<'a, '_> {
             }
             let access = Access { grid: self.grid(&cell.grid), subscripts: Vec::new(), source: cell.source };
             let values = self.spread(&pairs, position, change)?;
-            self.note_write(Write { access, values, is_reduction: false });
+            self.note_write(Write { access, values, is_reduction: false, is_guarded: false });
             return Ok(());
         }
         let (access, coordinates) = self.access(cell)?;
         self.check_fixed_subscripts(&access, true)?;
         let target = all(coordinates.into_iter().map(|coordinate| self.target(coordinate)))?;
         let is_reduction = self.leaves_out_an_index(&target, cell.source)?;
-        let values = pairs.into_iter().map(|(grid, value)| match is_reduction {
-            true => self.reduce(grid, &target, value, change),
-            false if is_in_sweep => self.write_in_sweep(grid, &access, value, change),
-            false => self.assign(grid, &target, value, change),
+        // Which points of a sweep depend on each other is worked out for writes that no rule could have led elsewhere.
+        let redirects =
+            self.builder.graph().grids[access.grid.0].rules.as_flattened().iter().any(|rule| rule.redirects());
+        let mut region = self.region();
+        if self.is_guarded() && !region.is_empty() && !(is_in_sweep && (is_reduction || redirects)) {
+            let when = self.is_reached();
+            region = self.builder.guard_write(&region, access.grid, &target, when);
+        }
+        let is_guarded = region != self.region();
+        let values = pairs.into_iter().map(|(grid, value)| {
+            let written = match is_reduction {
+                true => self.reduce(&region, grid, &target, value, change),
+                false if is_in_sweep => self.write_in_sweep(grid, &access, (value, is_guarded), change),
+                false => self.assign(&region, grid, &target, value, change),
+            }?;
+            self.check_on_device(written, change.left).map(|()| written)
         });
         let values = values.collect::<Fallible<_>>()?;
-        self.note_write(Write { access, values, is_reduction });
+        self.note_write(Write { access, values, is_reduction, is_guarded });
         Ok(())
     }
 
@@ -71,32 +83,40 @@ impl<'a> Lowerer<'a, '_> {
             let value = match change.operator {
                 Some(Operator { op: Op::Min | Op::Max, ty, .. }) if passed == Passed::Unsigned => {
                     // A `usize` can hold nothing less than zero.
-                    let term = if self.is_unsigned(ty) { value } else { self.with(Op::Max, value, 0) };
+                    let term = if self.is_unsigned(ty) { value } else { self.builder.integer(Op::Max, value, 0) };
                     self.biased(term)
                 }
                 _ => value,
             };
-            let values = vec![self.reduce(grid, &target, value, change)?];
+            let values = vec![self.reduce(&self.region(), grid, &target, value, change)?];
+            self.check_on_device(values[0], change.left)?;
             let access = Access { grid, subscripts: Vec::new(), source: change.left };
-            self.note_write(Write { access, values, is_reduction: true });
+            self.note_write(Write { access, values, is_reduction: true, is_guarded: false });
         }
         Ok(())
     }
 
-    fn note_write(&mut self, write: Write<'a>) {
+    pub(super) fn note_write(&mut self, write: Write<'a>) {
         if let Some(looped) = &mut self.forall {
             looped.writes.push(write);
         }
     }
 
-    fn assign(&mut self, grid: GridId, target: &[Target], value: Element, change: Change<'a, '_>) -> Fallible<Element> {
-        let (target, Change { operator, left, right, .. }) = (target.to_vec(), change);
+    fn assign(
+        &mut self,
+        region: &[Span],
+        grid: GridId,
+        target: &[Target],
+        value: Element,
+        change: Change<'a, '_>,
+    ) -> Fallible<Element> {
+        let (region, target, Change { operator, left, right, .. }) = (region.to_vec(), target.to_vec(), change);
         let make = move |lowerer: &mut Lowerer<'a, '_>| {
             let old = lowerer.builder.cell(grid, &target);
             let value = lowerer.changed(old, operator, value, right)?;
             lowerer.builder.set_line(line(left));
-            lowerer.builder.assign(&lowerer.region(), grid, &target, value);
-            lowerer.refuse_unchecked_gathers(left).map(|()| value)
+            lowerer.builder.assign(&region, grid, &target, value);
+            Ok(value)
         };
         self.change(grid, Rc::new(make))
     }
@@ -115,23 +135,14 @@ impl<'a> Lowerer<'a, '_> {
         self.masked(0, value, old, at)
     }
 
-    /// A scaled assignment divides the loop's indices, after which a subscript may no longer be affine.
-    fn refuse_unchecked_gathers(&mut self, left: Source) -> Fallible<()> {
-        let graph = self.builder.graph();
-        let values = graph.stages.last().into_iter().flat_map(Stage::values);
-        let unchecked = graph.nodes.gathers(values).find(|&(gather, node)| {
-            let mut subscripts = graph.nodes[node].operands().iter().enumerate();
-            !gather.is_vouched && subscripts.any(|(axis, subscript)| !self.is_covered(gather.grid, axis, *subscript))
-        });
-        let Some(name) = unchecked.map(|(gather, _)| self.name_of(gather.grid)) else { return Ok(()) };
-        Err(self.errors.advise(
-            left,
-            format!("with this on the left, the subscripts of `{name}` cannot be checked before the loop"),
-            format!("use an index once in each, as in `2 * i` for `i + i`, or give `{name}` a boundary rule"),
-        ))
-    }
-
-    fn reduce(&mut self, grid: GridId, target: &[Target], value: Element, change: Change) -> Fallible<Element> {
+    fn reduce(
+        &mut self,
+        region: &[Span],
+        grid: GridId,
+        target: &[Target],
+        value: Element,
+        change: Change,
+    ) -> Fallible<Element> {
         let (reducer, term) = match (self.addend(value, change), change.operator.map(|operator| operator.op)) {
             (Some(addend), _) => (Reducer::Sum, addend),
             (_, Some(Op::Max)) => (Reducer::Max, value),
@@ -148,7 +159,7 @@ impl<'a> Lowerer<'a, '_> {
         let identity = reducer.identity(self.nodes().ty(term.node));
         let identity = self.nodes().constant(identity);
         let term = self.masked(0, term, identity, change.right)?;
-        self.builder.reduce(&self.region(), grid, target, reducer, term);
+        self.builder.reduce(region, grid, target, reducer, term);
         Ok(term)
     }
 

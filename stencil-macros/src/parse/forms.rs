@@ -1,5 +1,6 @@
 //! Recognises the language's forms in Rust syntax.
 
+use syn::visit::Visit;
 use syn::{Attribute, BinOp, Expr, ExprCall, ExprForLoop, ExprIndex, GenericArgument, Ident, Pat};
 use syn::{PathArguments, PathSegment, RangeLimits};
 
@@ -10,6 +11,16 @@ fn marker<'a>(attributes: &'a [Attribute], name: &str) -> Option<&'a Ident> {
 /// The `forall` or `sweep` that a loop begins with.
 pub fn grid_loop_keyword(looped: &ExprForLoop) -> Option<&Ident> {
     marker(&looped.attrs, "forall").or_else(|| marker(&looped.attrs, "sweep"))
+}
+
+/// Whether a call stands for an `assert!` or the like in a body.
+pub fn is_assertion(call: &ExprCall) -> bool {
+    marker(&call.attrs, "assertion").is_some()
+}
+
+/// Whether a call stands for the value of a `let` in a body that has boundary rules.
+pub fn is_bounded(call: &ExprCall) -> bool {
+    marker(&call.attrs, "bounded").is_some()
 }
 
 /// Whether the brackets hold subscripts with commas between them, which Rust does not have.
@@ -60,11 +71,14 @@ pub fn generic_arguments(segment: &PathSegment) -> Vec<&GenericArgument> {
 
 /// The name that a pattern binds, if it does nothing else.
 pub fn bound_name(pattern: &Pat) -> Option<&Ident> {
-    match pattern {
+    match untyped(pattern) {
         Pat::Ident(binding) if binding.subpat.is_none() => Some(&binding.ident),
-        Pat::Type(typed) => bound_name(&typed.pat),
         _ => None,
     }
+}
+
+pub fn untyped(pattern: &Pat) -> &Pat {
+    if let Pat::Type(typed) = pattern { &typed.pat } else { pattern }
 }
 
 /// The two operands of `swap(a, b)`, each with whether a `&mut` was taken off it.
@@ -74,6 +88,22 @@ pub fn swapped(call: &ExprCall) -> Option<[(&Expr, bool); 2]> {
         plain => (plain, false),
     };
     (name(&call.func)? == "swap" && call.args.len() == 2).then(|| [operand(0), operand(1)])
+}
+
+/// The first call in a loop that may fail, as one of a program does: `step(u)?`.
+pub fn first_tried_call(looped: &Expr) -> Option<&Expr> {
+    struct Finder<'e>(Option<&'e Expr>);
+
+    impl<'e> Visit<'e> for Finder<'e> {
+        fn visit_expr_try(&mut self, attempt: &'e syn::ExprTry) {
+            let call = Some(unwrapped(&attempt.expr)).filter(|it| matches!(it, Expr::Call(_) | Expr::MethodCall(_)));
+            self.0 = self.0.or(call);
+        }
+    }
+
+    let mut finder = Finder(None);
+    finder.visit_expr(looped);
+    finder.0
 }
 
 pub fn is_compound_assignment(operator: &BinOp) -> bool {
@@ -112,6 +142,7 @@ pub fn without_reversals(mut expr: &Expr) -> (&Expr, bool) {
 pub fn statement_attributes(expr: &Expr) -> &[Attribute] {
     match expr {
         Expr::ForLoop(looped) if grid_loop_keyword(looped).is_some() => &looped.attrs[..looped.attrs.len() - 1],
+        Expr::Call(call) if is_assertion(call) || is_bounded(call) => &[],
         Expr::ForLoop(ExprForLoop { attrs, .. })
         | Expr::If(syn::ExprIf { attrs, .. })
         | Expr::Block(syn::ExprBlock { attrs, .. })

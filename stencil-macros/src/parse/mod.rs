@@ -1,6 +1,7 @@
 //! From tokens to Rust syntax, in which the language's own forms are marked by attributes.
 
 pub mod attributes;
+mod bodies;
 pub mod conditions;
 pub mod forms;
 mod tokens;
@@ -36,6 +37,7 @@ pub fn items(input: TokenStream, errors: &mut Errors) -> Vec<Item> {
     if may_have_parts_off {
         conditions::remove_what_is_off(&mut items);
     }
+    bodies::open(&mut items, errors);
     items
 }
 

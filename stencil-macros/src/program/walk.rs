@@ -2,7 +2,7 @@
 
 use super::boundaries::Boundaries;
 use crate::constants;
-use crate::error::{Errors, Fallible};
+use crate::error::{Errors, Fallible, line};
 use crate::expand::{self, Compiled};
 use crate::host::{Binding, HostType, Scope};
 use crate::lower::PointFunctions;
@@ -33,6 +33,8 @@ struct Function {
     /// Why Rust runs the innermost loop that is being walked.
     host_loop: Option<Obstacle>,
     returns_value: bool,
+    /// Neither `const` nor `async`.
+    is_plain: bool,
     has_segments: bool,
     has_mistakes: bool,
     /// The name in `#[kernels]`, and the segments that it lists.
@@ -79,6 +81,7 @@ impl<'a> Walker<'a> {
             is_strict: attributes::take_flag(attrs, "strict", self.errors),
             is_reuse_off: attributes::take_reuse_off(attrs, self.errors),
             returns_value: matches!(signature.output, ReturnType::Type(..)),
+            is_plain: signature.constness.is_none() && signature.asyncness.is_none(),
             kernels: kernels.map(|name| (name, Vec::new())),
             ..Function::default()
         };
@@ -134,9 +137,13 @@ impl<'a> Walker<'a> {
 
     /// Walks a loop that Rust runs.
     fn host_loop(&mut self, obstacle: Obstacle, looped: &mut Expr) {
+        let call = forms::first_tried_call(looped).filter(|_| self.function.is_plain).map(|call| line(call));
         let outer = self.function.host_loop.replace(obstacle);
         visit_mut::visit_expr_mut(self, looped);
         self.function.host_loop = outer;
+        if let Some(line) = call {
+            *looped = expand::host_loop(self.runtime, line, looped);
+        }
     }
 
     /// Gives the statements that save the numbers of the parameters' rules.

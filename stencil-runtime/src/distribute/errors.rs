@@ -7,11 +7,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 /// The errors that are a message and nothing else.
-const PLAIN_ERRORS: [fn(String) -> Error; 8] = [
+const PLAIN_ERRORS: [fn(String) -> Error; 9] = [
     Error::Device,
     Error::Shape,
     Error::OutOfBounds,
     Error::ZeroDivisor,
+    Error::Assertion,
     Error::Argument,
     Error::MixedDevices,
     Error::OutOfMemory,

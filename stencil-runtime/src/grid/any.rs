@@ -36,6 +36,20 @@ impl AnyGrid {
         })
     }
 
+    /// This many grids of zeros, of which each rank of a distributed device holds its share.
+    pub fn components(device: &Device, (ty, count): (Type, usize), shape: &[usize]) -> Result<Vec<AnyGrid>> {
+        #[cfg(feature = "mpi")]
+        if let Some(cluster) = device.cluster() {
+            return cluster.zeros(device, (ty, count), shape);
+        }
+        (0..count).map(|_| AnyGrid::zeros(device, ty, shape)).collect()
+    }
+
+    /// That of the whole grid.
+    pub fn shape(&self) -> Vec<usize> {
+        (0..self.layout.shape().len()).map(|axis| self.axis(axis).0).collect()
+    }
+
     pub fn layout(&self) -> &Layout {
         &self.layout
     }

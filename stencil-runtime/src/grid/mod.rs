@@ -40,13 +40,7 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     pub fn zeros(device: &Device, shape: [usize; RANK]) -> Result<Self> {
         const { assert!(1 <= RANK && RANK <= MAX_RANK, "a grid has 1 to 4 axes") };
         const { assert!(T::COMPONENTS > 0, "a grid's cells cannot be empty arrays") };
-        #[cfg(feature = "mpi")]
-        if let Some(cluster) = device.cluster() {
-            let components = cluster.zeros(device, (T::TYPE, T::COMPONENTS), &shape)?;
-            return Ok(Grid { components, element: PhantomData });
-        }
-        let components = (0..T::COMPONENTS).map(|_| AnyGrid::zeros(device, T::TYPE, &shape));
-        Ok(Grid { components: components.collect::<Result<_>>()?, element: PhantomData })
+        Ok(Grid { components: AnyGrid::components(device, (T::TYPE, T::COMPONENTS), &shape)?, element: PhantomData })
     }
 
     /// A grid whose cells are what `cell` gives for their indices, asked in row-major order. Each rank of a

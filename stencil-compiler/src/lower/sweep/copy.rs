@@ -119,9 +119,12 @@ impl Lowering<'_> {
             List::CopiedIn => ([0.into(), self.context.extent(array.version.grid, own)], [0; 2]),
             _ => (self.region(axis), [offsets().fold(i32::MAX, i32::min), offsets().fold(i32::MIN, i32::max)]),
         };
+        let grid =
+            self.body.has_guarded_writes().then(|| [super::wide(0), self.context.extent(array.version.grid, own)]);
         let (longest, code) = (1 << (coordinate_bits(self.body.rank()) - 1), &mut self.context.code);
         [0, 1].map(|end| {
             let index = code.add(ends[end], reach[end]);
+            let index = grid.map_or(index, |grid| code.compare([Op::Max, Op::Min][end], index, grid[end]));
             let distance = code.index(Op::Sub, index, tile.corner[axis]);
             let distance = code.compare(Op::Max, distance, 0);
             let distance = code.compare(Op::Min, distance, longest);

@@ -176,7 +176,15 @@ impl Lowering<'_> {
 
     fn store(&mut self, (array, offset): Place, point: &Point, value: Operand, access: Access) {
         let (body, is_local) = (self.body, self.is_local(array, access));
-        for (is_there, locally) in [(is_local, true), (self.context.code.apply(Op::Not, &[is_local]), false)] {
+        let mut is_global = vec![self.context.code.apply(Op::Not, &[is_local])];
+        if access.reads() != Reads::Inside && body.has_guarded_writes() {
+            let (swept, code) = (&body.arrays[array], &mut self.context.code);
+            let cell: Vec<Operand> = point.cell.iter().zip(offset.0).map(|(&index, by)| code.add(index, by)).collect();
+            for (own, index) in self.subscripts(swept, &cell).into_iter().enumerate() {
+                is_global.push(self.context.in_grid(swept.version.grid, own, index));
+            }
+        }
+        for (is_there, locally) in [(is_local, true), (self.context.code.all(is_global), false)] {
             if is_there != false.into() {
                 self.context.code.open();
                 let address = match locally {

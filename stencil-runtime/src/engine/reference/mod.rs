@@ -149,7 +149,11 @@ impl State<'_, '_> {
                     Subscript::Along { axis, offset } => (point[axis] + i64::from(offset)) as usize,
                     Subscript::At(position) => self.uniforms.get(position).as_i64() as usize,
                 };
-                let position = self.layout(version).position(&write.subscripts.iter().map(index).collect::<Vec<_>>());
+                let (layout, cell) = (self.layout(version), write.subscripts.iter().map(index).collect::<Vec<_>>());
+                if write.is_guarded && cell.iter().zip(layout.shape()).any(|(index, extent)| index >= extent) {
+                    continue;
+                }
+                let position = layout.position(&cell);
                 value.get(0).store(self.arrays.get_mut(&version).expect("it was made above").bytes_mut(), position);
             }
         }

@@ -81,7 +81,11 @@ stencil! {
 
     fn staggered(#[boundary(periodic)] p: &mut Grid<f64, 1>, flux: &mut Grid<f64, 1>, steps: usize) -> Result<()> {
         for _ in 0..steps {
-            forall i in flux { flux = (p[i] - p[i - 1] + (i as f64).shift(i, 3)) % 13.0; }
+            forall i in flux {
+                #[boundary(extend)]
+                let x = i as f64;
+                flux = (p[i] - p[i - 1] + x[i + 3]) % 13.0;
+            }
             forall i in p { p += flux[i + 1] - flux[i]; }
         }
         Ok(())

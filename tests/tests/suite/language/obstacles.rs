@@ -47,3 +47,56 @@ fn a_report_names_the_line_that_keeps_a_loop_on_the_host() -> Result<()> {
     assert_eq!(found.collect::<Vec<_>>(), expected);
     Ok(())
 }
+
+const SECOND_LINE: u32 = line!();
+stencil! {
+    fn add(u: &mut Grid<i32, 1>) -> Result<()> {
+        forall i in u { u += 1; }
+        Ok(())
+    }
+
+    fn double(u: &mut Grid<i32, 1>) -> Result<()> {
+        forall i in u { u *= 2; }
+        Ok(())
+    }
+
+    fn calls(u: &mut Grid<i32, 1>) -> Result<()> {
+        for _ in 0..3 {
+            add(u)?;
+            double(u)?;
+        }
+        Ok(())
+    }
+
+    fn long_inner_loop(u: &mut Grid<i32, 1>, steps: usize) -> Result<()> {
+        for _ in 0..steps {
+            for _ in 0..50 {
+                forall i in u { u += 1; }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn obstacles(call: impl FnOnce(&mut Grid<i32, 1>) -> Result<()>) -> Vec<Option<(u32, String)>> {
+    let (outcome, report) = Report::of(|| call(&mut line(&Device::open("cpu")?, &[0])?));
+    outcome.unwrap();
+    let obstacles = report.segments().iter().map(|segment| segment.obstacle());
+    obstacles.map(|obstacle| obstacle.map(|it| (it.line - SECOND_LINE, it.reason.clone()))).collect()
+}
+
+#[test]
+fn a_loop_that_calls_programs_is_their_obstacle() {
+    let in_a_block = Some((14, "the loop calls a program, and steps are not fused across calls".to_owned()));
+    assert_eq!(obstacles(calls), [in_a_block.clone(), in_a_block]);
+    assert_eq!(obstacles(add), [None]);
+    let outside = "the host calls this once for each step, and steps are not fused across calls";
+    let found = obstacles(|u| (0..2).try_for_each(|_| add(u).and_then(|()| double(u))));
+    assert_eq!(found, [3, 8].map(|line| Some((line, outside.to_owned()))));
+}
+
+#[test]
+fn a_long_inner_loop_is_named_for_its_length() {
+    let reason = "inner loops repeat a grid statement more than 32 times in a step".to_owned();
+    assert_eq!(obstacles(|u| long_inner_loop(u, 2)), [Some((22, reason))]);
+}

@@ -77,6 +77,7 @@ stencil! {
     fn partly_periodic(#[boundary(mirror, periodic)] u: &mut Grid<f64, 2>, #[boundary(clamp)] k: &Grid<f64, 2>, steps: usize) -> Result<()> {
         for _ in 0..steps {
             forall (i, j) in u {
+                #[boundary(extend)]
                 let flux = k * u + j as f64;
                 u = 0.3 * (flux[i, j - 1] - flux[i + 1, j + 1]);
             }

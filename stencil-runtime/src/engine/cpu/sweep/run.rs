@@ -141,15 +141,38 @@ impl<'a> Run<'a> {
     /// The cells of one of the writes.
     #[inline(always)]
     pub fn write<T: Pod, const LANES: usize>(&self, number: usize) -> Writer<'_, T, LANES> {
-        Writer(Cells::new(self, &self.operands.writes[number]))
+        match LANES == 1 && self.needs_rules {
+            true => Writer::IfInside(self, number),
+            false => Writer::Inside(Cells::new(self, &self.operands.writes[number])),
+        }
+    }
+
+    fn subscripts(&self, access: &Access<'_>, turn: usize) -> Point {
+        let mut index = Point::default();
+        for (index, &(follows, offset, _)) in index.iter_mut().zip(&access.axes) {
+            *index = offset + follows.map_or(0, |axis| self.index(axis, turn, 0));
+        }
+        index
+    }
+
+    /// A guarded write may be outside its grid.
+    #[inline(never)]
+    fn store_if_inside<T: Pod>(&self, number: usize, turn: usize, value: T) {
+        let write = &self.operands.writes[number];
+        if self
+            .subscripts(write, turn)
+            .iter()
+            .zip(&write.axes)
+            .all(|(index, &(.., extent))| (0..extent).contains(index))
+        {
+            let point = Run { first: from_fn(|axis| self.index(axis, turn, 0)), turns: 1, ..*self };
+            Writer::Inside(Cells::new(&point, write)).store(0, [value]);
+        }
     }
 
     #[inline(never)]
     fn by_rules<T: Pod>(&self, number: usize, turn: usize) -> T {
-        let (axes, mut index) = (&self.operands.reads[number].axes, Point::default());
-        for (index, &(follows, offset, _)) in index.iter_mut().zip(axes) {
-            *index = offset + follows.map_or(0, |axis| self.index(axis, turn, 0));
-        }
+        let (axes, index) = (&self.operands.reads[number].axes, self.subscripts(&self.operands.reads[number], turn));
         // SAFETY: the read has this type and these axes.
         unsafe { self.operands.by_rules[number].cell(&index[..axes.len()]) }
     }
@@ -213,16 +236,25 @@ impl<T: Pod, const LANES: usize> Reader<'_, T, LANES> {
 }
 
 /// Takes the cells of a write.
-pub struct Writer<'r, T, const LANES: usize>(Cells<'r, T, LANES>);
+pub enum Writer<'r, T, const LANES: usize> {
+    /// They are inside their grid.
+    Inside(Cells<'r, T, LANES>),
+    /// They may be outside. It has the write's number.
+    IfInside(&'r Run<'r>, usize),
+}
 
 impl<T: Pod, const LANES: usize> Writer<'_, T, LANES> {
     /// Writes each lane's cell in a turn.
     #[inline(always)]
     pub fn store(&self, turn: usize, values: [T; LANES]) {
-        let first = self.0.at(turn);
+        let cells = match self {
+            Writer::Inside(cells) => cells,
+            Writer::IfInside(run, number) => return run.store_if_inside(*number, turn, values[0]),
+        };
+        let first = cells.at(turn);
         // SAFETY: `Cells::new` found every lane of every turn to be in the buffer, and no other thread uses them.
         unsafe {
-            match self.0.lane_stride {
+            match cells.lane_stride {
                 1 => first.cast::<[T; LANES]>().write(values),
                 stride => (0..LANES).for_each(|lane| first.offset(lane as isize * stride).write(values[lane])),
             }

@@ -1,0 +1,36 @@
+//! `#[boundary(..)]` on a `let` in a body.
+
+use super::Checker;
+use super::ir::{Bounded, Kind};
+use super::types::{Class, Ty};
+use crate::error::{Fallible, all};
+use crate::parse::{attributes, forms};
+use syn::{Expr, ExprCall, ExprLit, Lit};
+
+impl<'a> Checker<'a, '_> {
+    pub(super) fn bounded_let(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
+        let arguments: Vec<&'a Expr> = call.args.iter().collect();
+        let [Expr::Lit(ExprLit { lit: Lit::Str(name), .. }), value, axes @ ..] = &arguments[..] else {
+            return Err(self.errors.advise(call, "this attribute cannot stand here", "remove it"));
+        };
+        let (value, ty) = self.expr(value)?;
+        let mut written: Vec<&Expr> = Vec::new();
+        let mut position = |number| {
+            written.push(number);
+            written.len() - 1
+        };
+        let rules = match axes {
+            [only] if forms::name(only).is_some_and(|rule| rule == "extend") => None,
+            _ => {
+                self.require(ty.innermost(), Class::NUMBER, value.source)?;
+                let axes = all(axes.iter().map(|axis| attributes::axis_rules(axis, self.errors)))?;
+                Some(axes.into_iter().map(|sides| sides.map(|rule| rule.map(&mut position))).collect())
+            }
+        };
+        let numbers = all(written.into_iter().map(|expr| {
+            let (number, found) = self.expr(expr)?;
+            self.expect(&found, if let Ty::Number(_) = found { ty.innermost() } else { &ty }, expr).map(|()| number)
+        }))?;
+        Ok((Kind::Bounded(Box::new(Bounded { value, name: name.value(), attribute: &call.func, rules, numbers })), ty))
+    }
+}
