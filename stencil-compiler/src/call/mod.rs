@@ -14,7 +14,7 @@ pub use layout::Layout;
 pub use verdict::verdict;
 
 use crate::boundary::Rule;
-use crate::graph::{Graph, GridId, Node, NodeId, Nodes, Reach, Read, Span, Stage, Subscript};
+use crate::graph::{Graph, GridId, Node, NodeId, Nodes, Reach, Read, Reduction, Span, Stage, Subscript};
 use crate::number::Value;
 use std::ops::Range;
 
@@ -112,6 +112,12 @@ impl<'a> Uniforms<'a> {
         let [least, greatest] = bounds.map(|bound| self.get(bound).as_f64());
         let [first, last] = [least.floor(), greatest.ceil()].map(|whole| (whole as i64).clamp(-1 << 61, 1 << 61));
         first..last + 1
+    }
+
+    /// How far the [`Reduction::remainder`]s lie from their totals in the buffer, if there are any.
+    pub fn remainder_distance(&self, reduction: &Reduction) -> Option<usize> {
+        let cells = self.get(reduction.remainder?).as_i64() as usize;
+        (cells > 0).then(|| cells * self.call.layouts[reduction.version.grid.0].stride(0))
     }
 
     /// The rules of `grid` along `axis`.

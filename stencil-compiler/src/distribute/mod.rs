@@ -46,6 +46,8 @@ pub enum Setting {
     Counted { stage: usize, axis: usize, end: usize },
     /// The origin of the stretch that holds that box.
     CountedOrigin { stage: usize, axis: usize },
+    /// The [`remainder`](crate::graph::Reduction::remainder) of the sums into a grid.
+    Remainder { grid: GridId },
     /// The box, in `f64`, of the scattered points at which a stage interpolates.
     Sampled { stage: usize, axis: usize, end: usize },
 }

@@ -2,7 +2,7 @@
 
 use super::{Editor, Relocatable, Setting};
 use crate::graph::{Element, Node, NodeId, Span, Stage, Subscript, Target};
-use crate::number::{Op, Value};
+use crate::number::{Op, Reducer, Value};
 
 impl Relocatable {
     /// The graph for grids that hold only a window. Every node that a row function uses keeps its number.
@@ -26,6 +26,11 @@ impl Relocatable {
         }
         for (position, stage) in stages.iter_mut().enumerate() {
             editor.move_region(position, &tracks.of_stage[position], stage);
+            for reduction in &mut stage.reductions {
+                let is_rounded = reduction.reducer == Reducer::Sum && editor.nodes.ty(reduction.value.node).is_float();
+                reduction.remainder =
+                    is_rounded.then(|| editor.setting(Setting::Remainder { grid: reduction.version.grid }).node);
+            }
             for swept in stage.sweep.iter_mut().flat_map(|sweep| &mut sweep.grids) {
                 for write in &mut swept.writes {
                     editor.move_positions(&tracks.of_grid[swept.version.grid.0], &mut write.subscripts);

@@ -94,7 +94,8 @@ impl Builder {
             return sweep.reduce(grid, target, reducer, value);
         }
         let (version, previous) = self.next_version(grid);
-        let reductions = vec![Reduction { version, previous, target: target.to_vec(), reducer, value }];
+        let reductions =
+            vec![Reduction { version, previous, target: target.to_vec(), reducer, value, remainder: None }];
         self.push(Stage { region: region.to_vec(), reductions, ..Stage::default() });
     }
 

@@ -44,6 +44,9 @@ pub struct Reduction {
     pub reducer: Reducer,
     /// The term of each point, of the grid's type.
     pub value: Element,
+    /// For one rank's part of a sum of floats: a uniform `i64`. Unless that is zero, the cell so much further along axis 0
+    /// holds what rounding has taken from the target's.
+    pub remainder: Option<NodeId>,
 }
 
 impl Reduction {
@@ -209,7 +212,14 @@ mod tests {
         let mut stage = Stage {
             region: vec![Span { start: NodeId(0), end: NodeId(1) }],
             updates: vec![Update { version, previous, value: value(0) }],
-            reductions: vec![Reduction { version, previous, target, reducer: Reducer::Sum, value: value(1) }],
+            reductions: vec![Reduction {
+                version,
+                previous,
+                target,
+                reducer: Reducer::Sum,
+                value: value(1),
+                remainder: None,
+            }],
             scatter: Some(Scatter { version, previous, points, shift, extents, additions }),
             sweep: Some(Sweep { reversed: [false; MAX_RANK], grids: vec![Swept { version, previous, writes }] }),
             ..Stage::default()

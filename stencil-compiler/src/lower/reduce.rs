@@ -185,11 +185,24 @@ fn deliver(context: &mut Context, stage: usize, reduction: &Reduction, item: &It
         }
         Target::At(position) => context.uniform(position),
     };
-    let cell: Vec<Operand> = reduction.target.iter().map(index).collect();
+    let mut cell: Vec<Operand> = reduction.target.iter().map(index).collect();
     let memory = context.output(reduction.version);
     let address = context.address(memory, reduction.version.grid, &cell, Offset::ZERO);
     let (old, total) = (context.code.load(address, 1, true.into())[0], tally.get(context));
-    let new = tally.reducer.finish(&mut context.code, total, old);
+    let mut new = tally.reducer.finish(&mut context.code, total, old);
+    if let Some(distance) = reduction.remainder.map(|node| context.uniform(node)) {
+        cell[0] = context.code.add(cell[0], distance);
+        let (further, is_kept) = (
+            context.address(memory, reduction.version.grid, &cell, Offset::ZERO),
+            context.code.compare(Op::Ne, distance, 0),
+        );
+        let old_remainder = context.code.load(further, 1, is_kept)[0];
+        let [rounded, remainder] = tally.reducer.finish_with_remainder(&mut context.code, total, [old, old_remainder]);
+        context.code.open();
+        context.code.store(further, &[remainder]);
+        context.code.close_if(is_kept);
+        new = context.code.select(is_kept, rounded, new);
+    }
     context.code.store(address, &[new]);
     context.code.close_if(in_region);
 }

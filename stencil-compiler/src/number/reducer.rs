@@ -101,4 +101,25 @@ impl Reducer {
         }
         a.apply(Op::Cast(a.type_of(old)), &[value])
     }
+
+    /// Like [`Reducer::finish`] for a sum of floats that is held in two cells: its rounded value, and what that lacks.
+    pub fn finish_with_remainder<A: Arithmetic>(
+        self,
+        a: &mut A,
+        total: Total<A::Number>,
+        [old, old_remainder]: [A::Number; 2],
+    ) -> [A::Number; 2] {
+        let total = self.add(a, total, old_remainder);
+        let new = self.finish(a, total, old);
+        let (total, taken) = (self.add(a, total, old), a.apply(Op::Neg, &[new]));
+        let remainder = self.finish(a, total, taken);
+        // An infinity leaves none, and +0 would change the sign of a zero.
+        let ty = a.type_of(old);
+        let [nothing, infinity] =
+            [self.identity(ty), Value::F64(f64::INFINITY).cast(ty)].map(|value| a.constant(value));
+        let size = a.apply(Op::Abs, &[remainder]);
+        let tests = [a.apply(Op::Lt, &[nothing, size]), a.apply(Op::Lt, &[size, infinity])];
+        let is_useful = a.apply(Op::And, &tests);
+        [new, a.apply(Op::Select, &[is_useful, remainder, nothing])]
+    }
 }

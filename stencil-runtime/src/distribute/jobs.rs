@@ -35,11 +35,10 @@ impl Job {
     }
 
     pub fn shape(&self, task: &Task<'_>, grid: usize) -> Vec<usize> {
-        self.windows(task, grid)
-            .into_iter()
-            .zip(task.outline.shape(grid))
-            .map(|(window, &whole)| window.extent(whole))
-            .collect()
+        let axes = self.windows(task, grid).into_iter().zip(task.outline.shape(grid));
+        let mut shape: Vec<usize> = axes.map(|(window, &whole)| window.extent(whole)).collect();
+        shape[0] *= 1 + usize::from(task.has_remainders(grid));
+        shape
     }
 
     pub fn setting(&self, task: &Task<'_>, setting: Setting) -> Value {
@@ -58,6 +57,7 @@ impl Job {
             Setting::Seam { track } => self.windows[track].seam,
             Setting::Length { track } => self.windows[track].length,
             Setting::Extent { grid, axis } => task.outline.shape(grid.0)[axis] as i64,
+            Setting::Remainder { grid } if task.has_remainders(grid.0) => task.outline.shape(grid.0)[0] as i64,
             Setting::Clip { stage, axis, end } => {
                 self.needs.stages.get(&stage).map_or(0, |clip| bound(&clip[axis], end))
             }

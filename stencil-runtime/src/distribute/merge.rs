@@ -24,9 +24,10 @@ impl Rounds<'_> {
             let cells: Vec<Range<usize>> = cells.iter().map(|range| range.start as usize..range.end as usize).collect();
             let bytes = self.read(grid, &cells);
             if let Role::Accumulated(reducer) = role {
-                let mut nothing = vec![0; bytes.len()];
-                (0..whole.cell_count()).for_each(|cell| reducer.identity(whole.ty()).store(&mut nothing, cell));
-                self.write(grid, &cells, &nothing);
+                let held = part::whole(self.schedule.jobs[0].layouts[grid].shape());
+                let mut nothing = vec![0; part::cell_count(&held) * whole.ty().size()];
+                (0..part::cell_count(&held)).for_each(|cell| reducer.identity(whole.ty()).store(&mut nothing, cell));
+                self.write(grid, &held, &nothing);
             }
             all.push(Before { grid, cells, bytes });
         }
@@ -35,25 +36,28 @@ impl Rounds<'_> {
 
     pub fn finish_merges(&mut self, all: Vec<Before>) {
         for Before { grid, cells, bytes: before } in all {
-            let mut bytes = self.read(grid, &cells);
-            match self.task.phase.roles[grid] {
+            let bytes = match self.task.phase.roles[grid] {
                 Role::Accumulated(reducer) => {
-                    self.combine((reducer, self.task.outline.homes[grid].whole.ty()), &mut bytes, &before)
+                    let layout = &self.schedule.jobs[0].layouts[grid];
+                    let own = self.read(grid, &part::whole(layout.shape()));
+                    self.combine((reducer, layout.ty()), &own, before)
                 }
                 // One rank at most has changed a cell, so the bits that it changed are all that any has.
                 _ => {
                     let flip = |bytes: &mut [u8]| bytes.iter_mut().zip(&before).for_each(|(byte, old)| *byte ^= old);
+                    let mut bytes = self.read(grid, &cells);
                     flip(&mut bytes);
                     self.link.xor(&mut bytes);
                     flip(&mut bytes);
+                    bytes
                 }
-            }
+            };
             self.write(grid, &cells, &bytes);
         }
     }
 
-    /// Replaces this rank's totals by those of all ranks, with the `old` cells.
-    fn combine(&self, (reducer, ty): (Reducer, Type), cells: &mut [u8], old: &[u8]) {
+    /// The old `cells` with the totals of all ranks. This rank's `own` are followed by their remainders, if they have any.
+    fn combine(&self, (reducer, ty): (Reducer, Type), own: &[u8], mut cells: Vec<u8>) -> Vec<u8> {
         let (nothing, count) = (reducer.start(&mut Immediate, ty), cells.len() / ty.size());
         let (wide, parts) = (nothing.value.ty(), nothing.parts().count());
         let load = |bytes: &[u8], cell: usize| nothing.map(|part, _| Value::load(wide, bytes, cell * parts + part));
@@ -61,16 +65,18 @@ impl Rounds<'_> {
             total.parts().enumerate().for_each(|(part, value)| value.store(bytes, cell * parts + part));
         };
         let mut totals = vec![0; count * parts * wide.size()];
-        (0..count).for_each(|cell| {
-            store(reducer.add(&mut Immediate, nothing, Value::load(ty, cells, cell)), &mut totals, cell)
-        });
+        for cell in 0..count {
+            let terms = own.chunks(cells.len()).map(|half| Value::load(ty, half, cell));
+            store(terms.fold(nothing, |total, term| reducer.add(&mut Immediate, total, term)), &mut totals, cell);
+        }
         self.link.reduce(&mut totals, |own, other| {
             (0..count)
                 .for_each(|cell| store(reducer.merge(&mut Immediate, load(own, cell), load(other, cell)), own, cell));
         });
         (0..count).for_each(|cell| {
-            reducer.finish(&mut Immediate, load(&totals, cell), Value::load(ty, old, cell)).store(cells, cell)
+            reducer.finish(&mut Immediate, load(&totals, cell), Value::load(ty, &cells, cell)).store(&mut cells, cell)
         });
+        cells
     }
 
     /// Holds the cells of `grid` that the steps assign to.

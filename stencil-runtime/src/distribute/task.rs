@@ -9,6 +9,7 @@ use super::spans::ALL;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use stencil_compiler::call::Cells;
+use stencil_compiler::number::Reducer;
 
 /// One phase of a call, as one rank sees it.
 #[derive(Clone, Copy)]
@@ -50,8 +51,14 @@ impl Task<'_> {
         }
     }
 
+    /// Whether `grid` takes this rank's part of a sum of floats. Its buffer is then twice as long, for the remainders, since
+    /// the parts may cancel.
+    pub fn has_remainders(&self, grid: usize) -> bool {
+        self.phase.roles[grid] == Role::Accumulated(Reducer::Sum) && self.outline.homes[grid].whole.ty().is_float()
+    }
+
     pub fn is_at_home(&self, grid: usize) -> bool {
-        self.partition(grid) == self.outline.homes[grid].partition
+        self.partition(grid) == self.outline.homes[grid].partition && !self.has_remainders(grid)
     }
 
     /// This rank's part of a track, which may reach beyond the grids' ends.

@@ -23,6 +23,11 @@ pub(super) trait Fold: 'static {
     }
 
     fn result(value: Self::Value, error: Self::Error) -> Self::Term;
+
+    /// What the result lacks.
+    fn remainder(_value: Self::Value, _error: Self::Error) -> Self::Term {
+        unreachable!("only a sum of floats is rounded")
+    }
 }
 
 pub(super) struct Sum<T>(PhantomData<T>);
@@ -30,7 +35,7 @@ pub(super) struct Min<T>(PhantomData<T>);
 pub(super) struct Max<T>(PhantomData<T>);
 
 macro_rules! without_error {
-    ($fold:ident<$term:ty> in $value:ty, $start:expr, $combine:expr) => {
+    ($fold:ident<$term:ty> in $value:ty, $start:expr, $combine:expr $(, $more:item)?) => {
         impl Fold for $fold<$term> {
             type Term = $term;
             type Value = $value;
@@ -46,6 +51,8 @@ macro_rules! without_error {
             fn result(value: $value, (): ()) -> $term {
                 value as $term
             }
+
+            $($more)?
         }
     };
 }
@@ -70,7 +77,14 @@ macro_rules! on_floats {
     )*};
 }
 on_floats!(f32, f64);
-without_error!(Sum<f32> in f64, -0.0, std::ops::Add::add);
+without_error!(Sum<f32> in f64, -0.0, std::ops::Add::add, fn remainder(value: f64, (): ()) -> f32 {
+    if_useful(value - f64::from(value as f32)) as f32
+});
+
+/// An infinity leaves no remainder, and +0 would change the sign of a zero.
+fn if_useful(remainder: f64) -> f64 {
+    if remainder.is_finite() && remainder != 0.0 { remainder } else { -0.0 }
+}
 
 impl Fold for Sum<f64> {
     type Term = f64;
@@ -97,5 +111,11 @@ impl Fold for Sum<f64> {
     /// Past an infinity the error is NaN, and adding no error would lose the sign of a zero.
     fn result(value: f64, error: f64) -> f64 {
         if error.abs() > 0.0 { value + error } else { value }
+    }
+
+    fn remainder(mut value: f64, mut error: f64) -> f64 {
+        let result = Self::result(value, error);
+        Self::add(&mut value, &mut error, -result);
+        if_useful(value + error)
     }
 }

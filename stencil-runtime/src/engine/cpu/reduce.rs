@@ -31,6 +31,8 @@ pub(super) struct Reduction {
     origin: i64,
     /// How far the position moves with each index.
     steps: [i64; MAX_RANK],
+    /// From the position of a total to that of its remainder, if it has one.
+    remainder: Option<usize>,
 }
 
 impl Reduction {
@@ -48,7 +50,17 @@ impl Reduction {
             }
         }
         let kept = padded(false, reduction.kept_axes().into_iter().take(rank));
-        Reduction { buffer, kept, reducer: reduction.reducer, ty: layout.ty(), simd: setting.simd, origin, steps }
+        let remainder = setting.uniforms.remainder_distance(reduction);
+        Reduction {
+            remainder,
+            buffer,
+            kept,
+            reducer: reduction.reducer,
+            ty: layout.ty(),
+            simd: setting.simd,
+            origin,
+            steps,
+        }
     }
 
     /// The totals of `share`, with no terms yet.
@@ -233,11 +245,16 @@ impl<F: Fold> Partial for Totals<F> {
             rows.end[axis] = rows.start[axis] + 1;
         }
         for ((start, values), errors) in rows.points().zip(self.values.chunks(run)).zip(self.errors.chunks(run)) {
-            // SAFETY: the caller reserves these cells, which lie side by side.
-            let cells = unsafe { target.cells_to_write::<F::Term>(self.reduction.position(start), run) };
-            for ((cell, &(mut value)), &(mut error)) in cells.iter().zip(values).zip(errors) {
+            let position = self.reduction.position(start);
+            // SAFETY: the caller reserves these cells, which lie side by side, and with them their remainders.
+            let at = |distance: usize| unsafe { target.cells_to_write::<F::Term>(position + distance, run) };
+            let (cells, remainders) = (at(0), self.reduction.remainder.map(at));
+            for (place, ((cell, &(mut value)), &(mut error))) in cells.iter().zip(values).zip(errors).enumerate() {
+                let remainder = remainders.map(|remainders| &remainders[place]);
+                remainder.inspect(|remainder| F::add(&mut value, &mut error, remainder.get().into()));
                 F::add(&mut value, &mut error, cell.get().into());
                 cell.set(F::result(value, error));
+                remainder.inspect(|remainder| remainder.set(F::remainder(value, error)));
             }
         }
     }

@@ -118,8 +118,14 @@ impl State<'_, '_> {
         for (reduction, totals) in stage.reductions.iter().zip(totals) {
             let mut array = self.copy_of(reduction.previous)?;
             for (position, total) in totals {
-                let old = Value::load(self.layout(reduction.version).ty(), array.bytes(), position);
-                reduction.reducer.finish(&mut Immediate, total, old).store(array.bytes_mut(), position);
+                let old = |position| Value::load(self.layout(reduction.version).ty(), array.bytes(), position);
+                let Some(distance) = self.uniforms.remainder_distance(reduction) else {
+                    reduction.reducer.finish(&mut Immediate, total, old(position)).store(array.bytes_mut(), position);
+                    continue;
+                };
+                let positions = [position, position + distance];
+                let new = reduction.reducer.finish_with_remainder(&mut Immediate, total, positions.map(old));
+                new.into_iter().zip(positions).for_each(|(new, position)| new.store(array.bytes_mut(), position));
             }
             self.arrays.insert(reduction.version, array);
         }

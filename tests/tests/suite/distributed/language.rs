@@ -101,6 +101,17 @@ stencil! {
         Ok(worst)
     }
 
+    fn sums(u: &Grid<f32, 2>, v: &Grid<f64, 2>, profile: &mut Grid<f64, 1>) -> Result<(f32, f64, f64)> {
+        let (mut single, mut double, mut zero): (f32, f64, f64) = (0.25, 0.25, -0.0);
+        forall (i, j) in u {
+            single += u;
+            double += v;
+            zero += -0.0 * v.abs();
+            profile[j] += v;
+        }
+        Ok((single, double, zero))
+    }
+
     fn columns(u: &mut Grid<f64, 2>) -> Result<()> {
         forall (i, j) in u { u += 1.0; }
         sweep (i, j) in u.interior([0, 1]) { u = (u + u[i, j - 1]) % 7.0; }
@@ -153,6 +164,26 @@ fn totals_edges_levels_and_points_keep_their_meaning() {
                     (rough(device, [22, 19])?, rough(device, [22, 19])?, rough(device, [40])?);
                 Ok((adjoint(&u, &mut v, &at, &mut residual)?, v.to_vec()?, residual.to_vec()?))
             })?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn parts_of_a_sum_that_cancel_lose_nothing() {
+    on_ranks(&[3], || {
+        for engine in stencil_tests::device_names() {
+            let device = on_cpu().device(&engine).split(&[3, 1]).open()?;
+            // Each rank has a large cell of each column, beside which its type cannot hold a 1.
+            let cell = |large: f64, [i, _]: [usize; 2]| [large, 1.0, 1.0, large, -2.0 * large, 1.0][i];
+            let u = Grid::from_fn(&device, [6, 4], |at| cell(1e9, at) as f32)?;
+            let mut v = Grid::from_fn(&device, [6, 4], |at| cell(1e18, at))?;
+            let mut profile = Grid::from_vec(&device, [4], vec![0.5; 4])?;
+            let (single, double, zero) = sums(&u, &v, &mut profile)?;
+            assert_eq!((single, double, profile.to_vec()?), (12.25, 12.25, vec![3.5; 4]), "on {engine}");
+            assert!(zero == 0.0 && zero.is_sign_negative(), "on {engine}");
+            v.write_part([5..6, 0..1], &[f64::INFINITY])?;
+            assert_eq!(sums(&u, &v, &mut profile)?.1, f64::INFINITY, "on {engine}");
         }
         Ok(())
     });
