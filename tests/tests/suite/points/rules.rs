@@ -5,7 +5,7 @@ use super::plain::Space;
 use crate::language::{line, refusal};
 use fastrand::Rng;
 use std::array::from_fn;
-use stencil_runtime::{Error, Grid, Points, Result, stencil};
+use stencil_runtime::{Device, Error, Grid, Points, Result, stencil};
 use stencil_tests::on_every_device;
 
 type Line = Grid<f64, 1>;
@@ -137,6 +137,19 @@ stencil! {
         Ok(total)
     }
 
+    fn shot(
+        #[boundary(periodic, (odd_reflect(0.5), mirror))] u: &mut Grid<f64, 2>,
+        at: &Points<2>,
+        trace: &mut Grid<f64, 2>,
+    ) -> Result<()> {
+        for t in 0..trace.shape()[0] {
+            forall (i, j) in u { u += 0.2 * laplace::<2>(u); }
+            forall s in at { u[at[s]] += 1.0 - 0.1 * u[at[s] + [0.5, -1.0]]; }
+            forall s in at { trace[t, s] = u[at[s] - [0.25 * t as f64, 0.5]]; }
+        }
+        Ok(())
+    }
+
     fn drift(#[boundary(periodic)] u: &mut Grid<f64, 1>, at: &Points<1>, steps: usize) -> Result<()> {
         for t in 0..steps {
             forall s in at { u[at[s] + [0.75 * t as f64]] += 4.0; }
@@ -214,4 +227,18 @@ fn points_may_move_with_the_counter() {
         assert_eq!(u.to_vec()?, expected);
         Ok(())
     });
+}
+
+#[test]
+fn sources_and_receivers_by_the_edges_work_inside_a_time_loop() -> Result<()> {
+    let run = |device: &Device| {
+        let mut u = Grid::from_fn(device, [90, 70], |[i, j]| ((i * i + 7 * j) % 13) as f64)?;
+        let at = vec![[-0.3, -0.6], [89.4, 69.8], [44.7, -2.2], [91.1, 34.5], [-1.5, 71.0], [30.2, 35.1]];
+        let mut trace = Grid::zeros(device, [9, at.len()])?;
+        shot(&mut u, &Points::from_vec(device, at)?, &mut trace)?;
+        Ok([u.to_vec()?, trace.to_vec()?])
+    };
+    let expected = run(&Device::open("reference")?)?;
+    on_every_device(|device| run(device).map(|cells| assert!(cells == expected)));
+    Ok(())
 }
