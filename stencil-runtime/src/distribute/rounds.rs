@@ -18,8 +18,10 @@ use crate::memory::Buffer;
 use crate::report::Execution;
 use rayon::ThreadPool;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Instant;
-use stencil_compiler::call::Call;
+use stencil_compiler::call::{Call, Cells, Uniforms};
+use stencil_compiler::graph::GridId;
 
 /// A failure is heard of after the first round, in which kernels are compiled, and then after so many.
 const ROUNDS_BETWEEN_AGREEMENTS: u64 = 64;
@@ -49,10 +51,13 @@ pub(super) struct Rounds<'a> {
     tally: &'a mut Tally,
 }
 
+/// Gives the part of a box that is moved, if any is.
+type Selection<'a> = dyn Fn(&End) -> Option<End> + 'a;
+
 /// The boxes of a route's messages, one after another.
-struct Parcels<'a> {
+struct Parcels {
     /// Each with its first byte.
-    boxes: Vec<(&'a End, usize)>,
+    boxes: Vec<(End, usize)>,
     /// The other rank and the length of each message.
     messages: Vec<(usize, usize)>,
     bytes: usize,
@@ -76,9 +81,9 @@ impl<'a> Rounds<'a> {
             return;
         }
         let (schedule, roles, steps) = (self.schedule, &self.task.phase.roles, &whole.steps);
-        self.travel(Trip::Out, &|_| true);
+        self.travel(Trip::Out, &|end| Some(end.clone()));
         let before = self.begin_merges(whole);
-        let mut first = steps.start;
+        let (mut first, mut changed) = (steps.start, vec![None; roles.len()]);
         while first < steps.end {
             let last = schedule.depth.map_or(steps.end, |depth| steps.end.min(first.saturating_add_unsigned(depth)));
             self.calls.iter_mut().for_each(|call| call.steps = first..last);
@@ -88,7 +93,9 @@ impl<'a> Rounds<'a> {
                 _ => false,
             };
             let stale: Vec<bool> = (0..roles.len()).map(is_stale).collect();
-            self.travel(Trip::Halo, &|grid| stale[grid]);
+            // The bands still have the cells that the last round left alone.
+            self.travel(Trip::Halo, &|end| part(end, &changed).filter(|_| stale[end.grid]));
+            changed = self.changed(whole, first..last);
             self.stamps.iter_mut().zip(stamps).for_each(|(taken, &stamp)| *taken = Some(stamp));
 
             for band in 1..schedule.jobs.len() {
@@ -100,7 +107,11 @@ impl<'a> Rounds<'a> {
             let is_wanted =
                 |[end, _]: &&[End; 2]| last == steps.end || roles[end.grid] == Role::Written { is_read: true };
             self.attempt(|this| {
-                schedule.returns.iter().filter(is_wanted).try_for_each(|[from, to]| this.copy(from, to))
+                schedule
+                    .returns
+                    .iter()
+                    .filter(is_wanted)
+                    .try_for_each(|ends| this.copy_part(ends, &|end| part(end, &changed)))
             });
             first = last;
             if !self.goes_on(last == steps.end && self.task.outline.phases.len() == 1) {
@@ -108,8 +119,37 @@ impl<'a> Rounds<'a> {
             }
         }
         self.finish_merges(before);
-        self.travel(Trip::Back, &|_| true);
+        self.travel(Trip::Back, &|end| Some(end.clone()));
         self.attempt(|this| this.device.engine().finish());
+    }
+
+    /// For each grid that is read and written, a box around all that `steps` assign to, if that is less than half of it.
+    fn changed(&self, whole: &Call, steps: Range<i64>) -> Vec<Option<Cells>> {
+        let (graph, groups) = (self.task.form.graph, &self.task.form.tracks().group);
+        let is_tracked = |grid: usize| {
+            self.task.phase.roles[grid] == Role::Written { is_read: true }
+                && groups.iter().filter(|&&group| group == groups[grid]).count() == 1
+        };
+        let nothing = |grid: usize| whole.layouts[grid].shape().iter().map(|_| 0..0).collect();
+        let mut boxes: Vec<Option<Cells>> =
+            (0..groups.len()).map(|grid| is_tracked(grid).then(|| nothing(grid))).collect();
+        let mut uniforms = Uniforms::new(graph, whole);
+        for counter in steps {
+            uniforms.go_to(counter);
+            for stage in &graph.stages {
+                for (GridId(grid), is_update) in
+                    stage.changes().map(|(made, _)| (made.grid, stage.updates.iter().any(|it| it.version == made)))
+                {
+                    let grown =
+                        boxes[grid].take().filter(|_| is_update).map(|cells| cells.hull(&uniforms.region(stage)));
+                    boxes[grid] = grown.filter(|cells| cells.count() < whole.layouts[grid].cell_count() as u64 / 2);
+                }
+            }
+            if boxes.iter().all(Option::is_none) {
+                break;
+            }
+        }
+        boxes
     }
 
     fn goes_on(&mut self, is_last: bool) -> bool {
@@ -161,6 +201,10 @@ impl<'a> Rounds<'a> {
         )
     }
 
+    fn copy_part(&mut self, [from, to]: &[End; 2], goes: &Selection<'_>) -> Result<(), Failure> {
+        goes(from).zip(goes(to)).map_or(Ok(()), |(from, to)| self.copy(&from, &to))
+    }
+
     /// Where a box lies in the buffer for messages.
     fn packed(&self, end: &End, byte: usize) -> End {
         let first = byte / self.task.outline.homes[end.grid].whole.ty().size();
@@ -171,30 +215,31 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    fn parcels(&self, messages: &'a BTreeMap<usize, Vec<End>>, goes: &dyn Fn(usize) -> bool) -> Parcels<'a> {
+    fn parcels(&self, messages: &BTreeMap<usize, Vec<End>>, goes: &Selection<'_>) -> Parcels {
         let mut parcels = Parcels { boxes: Vec::new(), messages: Vec::new(), bytes: 0 };
         for (&rank, ends) in messages {
             let start = parcels.bytes;
-            for end in ends.iter().filter(|end| goes(end.grid)) {
+            for end in ends.iter().filter_map(goes) {
+                let bytes = message_bytes(self.task.outline, &end);
                 parcels.boxes.push((end, parcels.bytes));
-                parcels.bytes += message_bytes(self.task.outline, end);
+                parcels.bytes += bytes;
             }
             parcels.messages.extend((parcels.bytes > start).then_some((rank, parcels.bytes - start)));
         }
         parcels
     }
 
-    /// Moves the boxes of the grids that go, in one message to each rank. While halos travel, it computes the interior.
-    fn travel(&mut self, trip: Trip, goes: &dyn Fn(usize) -> bool) {
+    /// Moves the parts of the boxes that go, in one message to each rank. While halos travel, it computes the interior.
+    fn travel(&mut self, trip: Trip, goes: &Selection<'_>) {
         let Route { local, sends, receives } = &self.schedule.routes[trip as usize];
         let [sent, received] = [sends, receives].map(|messages| self.parcels(messages, goes));
         self.attempt(|this| {
-            sent.boxes.iter().try_for_each(|&(end, byte)| this.copy(end, &this.packed(end, byte)))?;
+            sent.boxes.iter().try_for_each(|(end, byte)| this.copy(end, &this.packed(end, *byte)))?;
             // The ferry does not wait for the packing, nor for the last unpacking.
             if sent.bytes + received.bytes > 0 {
                 this.device.engine().finish()?;
             }
-            local.iter().filter(|[end, _]| goes(end.grid)).try_for_each(|[from, to]| this.copy(from, to))
+            local.iter().try_for_each(|ends| this.copy_part(ends, goes))
         });
 
         let (main, is_well) = (&self.schedule.jobs[0], self.tally.failure.is_none());
@@ -217,10 +262,15 @@ impl<'a> Rounds<'a> {
         computed.into_iter().for_each(|outcome| self.note(outcome, true));
         self.attempt(|this| {
             carried.and_then(|()| {
-                received.boxes.iter().try_for_each(|&(end, byte)| this.copy(&this.packed(end, byte), end))
+                received.boxes.iter().try_for_each(|(end, byte)| this.copy(&this.packed(end, *byte), end))
             })
         });
     }
+}
+
+/// The part of `end` in the box that its grid has among `boxes`; all of it if that has none.
+fn part(end: &End, boxes: &[Option<Cells>]) -> Option<End> {
+    boxes[end.grid].as_ref().map_or_else(|| Some(end.clone()), |cells| end.within(cells))
 }
 
 /// Replaces the messages to send, in a `staging` buffer, by those received. They go even if the device fails.
@@ -228,7 +278,7 @@ fn carry(
     (engine, staging): (&dyn Engine, &mut Buffer),
     ferry: &mut dyn Ferry,
     link: &Link,
-    [sent, received]: [&Parcels<'_>; 2],
+    [sent, received]: [&Parcels; 2],
 ) -> Result<(), Failure> {
     let fetched = if sent.bytes > 0 { ferry.download(engine, staging, 0..sent.bytes) } else { Ok(()) };
     let mut rest = ferry.host();

@@ -58,6 +58,8 @@ pub(super) struct End {
     pub buffer: usize,
     pub place: Place,
     pub lengths: Vec<usize>,
+    /// In global indices, which both ends agree on.
+    pub cells: Cells,
 }
 
 #[derive(Default)]
@@ -85,7 +87,16 @@ impl End {
             "a box is outside its buffer"
         );
         let strides = (0..cells.len()).map(|axis| layout.stride(axis)).collect();
-        End { grid, buffer, place: Place { first: layout.position(&first), strides }, lengths }
+        End { grid, buffer, place: Place { first: layout.position(&first), strides }, lengths, cells: cells.clone() }
+    }
+
+    /// Its part that lies in `bounds`, if it has one.
+    pub fn within(&self, bounds: &Cells) -> Option<End> {
+        let cells = Some(self.cells.intersection(bounds)).filter(|cells| !cells.is_empty())?;
+        let skipped = |axis: usize| (cells[axis].start - self.cells[axis].start) as usize * self.place.strides[axis];
+        let first = self.place.first + (0..cells.len()).map(skipped).sum::<usize>();
+        let lengths = (0..cells.len()).map(|axis| cells.length(axis) as usize).collect();
+        Some(End { place: Place { first, ..self.place.clone() }, lengths, cells, ..*self })
     }
 }
 

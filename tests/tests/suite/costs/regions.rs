@@ -14,7 +14,7 @@ type Part = [usize; 4];
 type Program = fn(&mut Grid<f64, 2>, Part) -> Result<()>;
 
 stencil! {
-    fn knapsack(#[boundary(constant(0.0))] u: &mut Grid<f64, 2>, w: usize) -> Result<()> {
+    pub fn knapsack(#[boundary(constant(0.0))] u: &mut Grid<f64, 2>, w: usize) -> Result<()> {
         let [n, m] = u.shape();
         for t in 1..n { forall j in 0..m { u[t, j] = u[t - 1, j].max(u[t - 1, j - w] + 1.0); } }
         Ok(())

@@ -113,7 +113,10 @@ fn small_regions_in_a_large_grid() {
     on_ranks(&[2, 4], || {
         // A computed subscript may not cross a cut.
         let parts = [super::on_cpu().open()?.rank_count(), 1];
-        let (device, mut random) = (super::on_cpu().split(&parts).open()?, Rng::with_seed(5));
-        (0..4).try_for_each(|_| crate::costs::regions::compare_random_parts(&mut random, |_| Ok(device.clone())))
+        let mut random = Rng::with_seed(5);
+        (0..6).try_for_each(|round| {
+            let device = super::on_cpu().split(&parts).depth(1 + round % 3).open()?;
+            crate::costs::regions::compare_random_parts(&mut random, |_| Ok(device.clone()))
+        })
     });
 }

@@ -77,3 +77,16 @@ fn a_rank_holds_its_share_and_its_halos() {
         Ok(())
     });
 }
+
+#[test]
+fn a_table_that_is_filled_row_by_row_sends_only_its_new_rows() {
+    on_ranks(&[2], || {
+        for parts in [[2, 1], [1, 2]] {
+            let device = on_cpu().split(&parts).open()?;
+            let mut u = rough(&device, [200, 64])?;
+            let [_, bytes] = sent(&device, || crate::costs::regions::knapsack(&mut u, 3))?;
+            assert!(bytes <= 200 * 64 * 8, "{bytes} bytes, split {parts:?}");
+        }
+        Ok(())
+    });
+}
