@@ -8,7 +8,10 @@ use super::traffic::{greatest, is_small, most_cells};
 use crate::boundary::Rule;
 use crate::call::{Call, Cells, Uniforms};
 use crate::frozen::Frozen;
-use crate::graph::{Graph, Reach, Read, Subscript, Update, Version};
+use crate::graph::{Element, Graph, GridId, Node, NodeId, Nodes, Reach, Read, Update, Version};
+use crate::number::{Interval, Type};
+use std::collections::HashMap;
+use std::ops::Range;
 
 /// What is done before a stage: [`Exchange::boxes`] are copied from the first buffer to the second, and then the two
 /// exchange their numbers.
@@ -20,8 +23,8 @@ pub struct Exchange {
     pub version: Version,
     /// Those of the version that it replaces, and of the one that it makes.
     pub buffers: [usize; 2],
-    /// The reads of the former from the stage on, each with the position of its own.
-    reads: Vec<(usize, Read, Reach)>,
+    /// The reads of the former from the stage on, each with the position of its own and the grid whose rules apply.
+    reads: Vec<(usize, GridId, Reading)>,
 }
 
 impl Exchange {
@@ -37,13 +40,17 @@ impl Exchange {
         }
         let (mut reads, mut moves) = (Vec::new(), false);
         for (position, stage) in (first..).zip(later) {
-            if nodes.gathers(stage.values()).any(|(gather, _)| gather.version == previous) {
-                return None;
-            }
-            for (read, reach) in nodes.reads(stage.values()).filter(|(read, _)| read.version == previous) {
-                let mut positions = read.subscripts.iter().filter_map(Subscript::position);
-                moves |= stage.region_moves(nodes) || positions.any(|node| nodes.uses_counter(node));
-                reads.push((position, read.clone(), reach));
+            for (node, reach) in nodes.footprint(stage.values()) {
+                match &nodes[node] {
+                    Node::Read(read) if read.version == previous => {
+                        reads.push((position, read.grid, Reading::Shifted(read.clone(), reach)));
+                    }
+                    Node::Gather(gather, _) if gather.version == previous => {
+                        reads.push((position, gather.grid, Reading::Computed(node, reach)));
+                    }
+                    _ => continue,
+                }
+                moves |= stage.region_moves(nodes) || nodes.uses_counter(node);
             }
         }
         let exchange = Exchange { stage: first, version, buffers, reads };
@@ -55,14 +62,56 @@ impl Exchange {
     pub fn boxes(&self, graph: &Graph, call: &Call, uniforms: &Uniforms<'_>) -> Vec<Cells> {
         let whole = call.layouts[self.version.grid.0].cells();
         let mut boxes = Vec::new();
-        for (stage, read, reach) in &self.reads {
+        for (stage, name, reading) in &self.reads {
             let region = uniforms.region(&graph.stages[*stage]);
-            if !region.is_empty() {
-                let is_periodic = |axis: usize| graph.grids[read.grid.0].rules[axis][0] == Rule::Periodic;
-                boxes.extend(uniforms.cells_read(&region, read, *reach).folded(&whole, is_periodic));
+            if region.is_empty() {
+                continue;
             }
+            let aimed = match *reading {
+                Reading::Shifted(ref read, reach) => uniforms.cells_read(&region, read, reach),
+                Reading::Computed(node, Reach { low, high }) => {
+                    let points: Cells = (region.iter().enumerate())
+                        .map(|(axis, own)| own.start + i64::from(low[axis])..own.end + i64::from(high[axis]))
+                        .collect();
+                    let subscripts = graph.nodes[node].operands().iter().zip(whole.iter());
+                    let along = |(&index, all): (&Element, &Range<i64>)| {
+                        let [least, greatest] = bounds(&graph.nodes, uniforms, index, &points);
+                        // From farther out, a rule may lead anywhere.
+                        let is_near = least >= -i128::from(all.end) && greatest < 2 * i128::from(all.end);
+                        if is_near { least as i64..greatest as i64 + 1 } else { all.clone() }
+                    };
+                    subscripts.map(along).collect()
+                }
+            };
+            boxes.extend(aimed.folded(&whole, |axis| graph.grids[name.0].rules[axis][0] == Rule::Periodic));
         }
         boxes.retain(|cells| !cells.is_empty());
         boxes
     }
+}
+
+/// No value of `subscript` at these `points` is less than the first, or greater than the second.
+fn bounds(nodes: &Nodes, uniforms: &Uniforms<'_>, subscript: Element, points: &Cells) -> [i128; 2] {
+    let mut known: HashMap<Element, Interval> = HashMap::new();
+    for element @ Element { node, shift } in nodes.elements([subscript]) {
+        let operands = || Vec::from_iter(nodes.operands(element).iter().map(|operand| known[operand]));
+        let interval = match nodes[node] {
+            _ if nodes.is_uniform(node) => Interval::Only(uniforms.get(node)),
+            Node::Index(axis) => {
+                let ends = [points[axis].start, points[axis].end - 1];
+                Interval::between(Type::I64, ends.map(|end| i128::from(end) + i128::from(shift[axis])))
+            }
+            Node::Apply(op, _) => Interval::apply(op, nodes.ty(node), &operands()),
+            _ => Interval::all(nodes.ty(node)),
+        };
+        known.insert(element, interval);
+    }
+    known[&subscript].integers().expect("a subscript is an integer")
+}
+
+/// A read or a gather, with the shifts at which it is made.
+#[derive(Clone, Debug)]
+enum Reading {
+    Shifted(Read, Reach),
+    Computed(NodeId, Reach),
 }

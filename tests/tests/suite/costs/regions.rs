@@ -71,6 +71,15 @@ stencil! {
         Ok(())
     }
 
+    fn blocks_exchanged(#[boundary(reflect)] u: &mut Grid<f64, 2>, part: [usize; 4]) -> Result<()> {
+        forall (i, j) in (0..part[1] - part[0], 0..part[3] - part[2]) {
+            let held = u[i + part[0], 2 * j - part[2]];
+            u[i + part[0], j + part[2]] = u[i, j];
+            u[i, j] = held;
+        }
+        Ok(())
+    }
+
     fn read_before_and_after(#[boundary(mirror)] u: &mut Grid<f64, 2>, part: [usize; 4]) -> Result<()> {
         forall (i, j) in (part[0]..part[1], part[2]..part[3]) {
             let before = u[i - 1, j + 1];
@@ -90,8 +99,8 @@ stencil! {
     }
 }
 
-const SMALL: [Program; 7] =
-    [neighbours, edges, gathered, scaled, with_a_residual, rows_exchanged, read_before_and_after];
+const SMALL: [Program; 8] =
+    [neighbours, edges, gathered, scaled, with_a_residual, rows_exchanged, blocks_exchanged, read_before_and_after];
 
 fn rough(device: &Device, shape: [usize; 2]) -> Result<Grid<f64, 2>> {
     Grid::from_fn(device, shape, |[i, j]| ((i * i * 31 + j * j + i * j) % 17) as f64)
@@ -128,7 +137,7 @@ fn a_small_update_costs_the_same_in_any_grid() -> Result<()> {
             let [small, large] = [48, 300].map(|side| cost(&device, [side; 2], |u| program(u, [4, 12, 4, 12])));
             let (small, large) = (small?, large?);
             assert_eq!(small.0, large.0, "program {number} on {device:?}");
-            // The last two hold two versions of the grid at once.
+            // The last three hold two versions of the grid at once.
             assert!(number >= 5 || large.1 <= 1024, "program {number} took {} bytes on {device:?}", large.1);
         }
     }
