@@ -3,13 +3,12 @@
 //! A subscript or a divisor is checked at the cells whose values are written, so a condition can keep it from failing.
 
 use super::Lowerer;
-use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, line, text};
 use stencil_compiler::boundary::Rule;
 use stencil_compiler::graph::{Cause, Element, Fault, MAX_FAULTS, Node, NodeId, Nodes, Requirement, Stage};
 use stencil_compiler::number::{Op, Value};
 
-impl<'a> Lowerer<'a, '_> {
+impl Lowerer<'_, '_> {
     pub(super) fn check_divisor(&mut self, op: Op, divisor: Element, at: Source) -> Fallible<()> {
         let ty = self.nodes().ty(divisor.node);
         if !divides(op) || !ty.is_integer() {
@@ -92,8 +91,8 @@ impl<'a> Lowerer<'a, '_> {
         self.raise(codes, at)
     }
 
-    pub(super) fn assertion(&mut self, condition: &'a Expr<'a>, message: &str, at: Source) -> Fallible<()> {
-        let (holds, truth) = (self.number(condition)?, self.nodes().constant(Value::Bool(true)));
+    pub(super) fn assertion(&mut self, holds: Element, message: &str, at: Source) -> Fallible<()> {
+        let truth = self.nodes().constant(Value::Bool(true));
         let holds = self.masked(0, holds, truth, at)?;
         if self.known_integer(holds) == Some(1) {
             return Ok(());

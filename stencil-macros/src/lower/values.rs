@@ -117,7 +117,10 @@ impl<'a> Lowerer<'a, '_> {
             Kind::Assign { place, operator, value } => self.assignment(place, *operator, value).map(|()| Tree::unit()),
             Kind::For(looped) => self.unroll(looped).map(|()| Tree::unit()),
             Kind::Forall(forall) => self.forall(forall).map(|()| Tree::unit()),
-            Kind::Assertion(condition, message) => self.assertion(condition, message, at).map(|()| Tree::unit()),
+            Kind::Assertion(condition, message) => {
+                let holds = self.number(condition)?;
+                self.assertion(holds, message, at).map(|()| Tree::unit())
+            }
             Kind::Bounded(bounded) => self.bounded(bounded),
             Kind::Swap(grids) => {
                 let [a, b] = grids.each_ref().map(|grid| self.grid(grid));

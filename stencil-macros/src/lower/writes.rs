@@ -81,8 +81,16 @@ impl<'a> Lowerer<'a, '_> {
             self.spend(limits::EXPRESSIONS_IN_A_WRITE, change.left)?;
             let (grid, passed) = self.total(number);
             let value = match change.operator {
-                Some(Operator { op: Op::Min | Op::Max, ty, .. }) if passed == Passed::Unsigned => {
-                    // A `usize` can hold nothing less than zero.
+                Some(Operator { op: op @ (Op::Min | Op::Max), ty, .. }) if passed == Passed::Unsigned => {
+                    if op == Op::Min && !self.is_unsigned(ty) {
+                        let zero = self.integer(0);
+                        let fits = self.nodes().apply(Op::Le, &[zero, value]);
+                        self.assertion(
+                            fits,
+                            &format!("`{}` is a `usize`, and a term is negative", number.key),
+                            change.left,
+                        )?;
+                    }
                     let term = if self.is_unsigned(ty) { value } else { self.builder.integer(Op::Max, value, 0) };
                     self.biased(term)
                 }

@@ -4,6 +4,7 @@ pub mod attributes;
 mod bodies;
 pub mod conditions;
 pub mod forms;
+mod operands;
 mod tokens;
 
 use crate::error::Errors;
@@ -17,7 +18,7 @@ use syn::{Attribute, Block, Expr, Item, ItemFn, Signature, Stmt, Visibility, par
 pub fn items(input: TokenStream, errors: &mut Errors) -> Vec<Item> {
     let mut items = Vec::new();
     let may_have_parts_off = input.to_string().contains("cfg");
-    let input = tokens::rewrite(input, errors);
+    let input = tokens::rewrite(operands::parenthesise(input), errors);
     let parse_all = |input: ParseStream| {
         while !input.is_empty() {
             let ahead = input.fork();

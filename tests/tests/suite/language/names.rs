@@ -29,6 +29,26 @@ macro_rules! hygienic {
 }
 hygienic!(t, w, t);
 
+/// `$sum` is one operand wherever it stands.
+macro_rules! with_operand {
+    ($sum:expr, $count:expr) => {
+        stencil! {
+            const DOUBLE: f64 = $sum * 2.0;
+
+            fn operands(#[boundary(constant(zero + $sum * 2.0))] u: &mut Grid<f64, 1>, zero: f64, none: &[u8]) -> Result<[f64; 2]> {
+                let on_host = $sum * 2.0;
+                assert_eq!($sum * 2.0, 6.0);
+                u[0] = $sum * 2.0;
+                u[1] = u[-1];
+                u[none.len().max($count * 2)] = -$sum;
+                for _ in 0..$count * 2 { u[2] += 1.0; }
+                Ok([on_host, DOUBLE])
+            }
+        }
+    };
+}
+with_operand!(1.0 + 2.0, 1 + 1);
+
 mod fine {
     pub const DT: f64 = 0.001;
     pub const SAME: f64 = 2.0;
@@ -111,6 +131,16 @@ fn swapping_references_leaves_the_callers_grids_in_place() {
         assert_eq!((a.to_vec()?, b.to_vec()?), (vec![2], vec![3]));
         own_swap(&mut a, &mut b)?;
         assert_eq!((a.to_vec()?, b.to_vec()?), (vec![5], vec![3]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_macros_operand_stays_whole() {
+    on_every_device(|device| {
+        let mut u = Grid::zeros(device, [5])?;
+        assert_eq!(operands(&mut u, 0.0, &[])?, [6.0; 2]);
+        assert_eq!(u.to_vec()?, [6.0, 6.0, 4.0, 0.0, -3.0]);
         Ok(())
     });
 }

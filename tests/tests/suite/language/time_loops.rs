@@ -58,6 +58,15 @@ stencil! {
         Ok(())
     }
 
+    fn with_host_arithmetic(u: &mut Grid<f32, 1>, x: f32, square: f32) -> Result<()> {
+        for t in 0..1 {
+            let rest = x * x + t as f32 - square;
+            let other = -square + x * x;
+            forall i in u { u = u * rest + other; }
+        }
+        Ok(())
+    }
+
     fn overrun(u: &mut Grid<i32, 1>, lengths: &[usize], steps: usize) -> Result<()> {
         for t in 0..steps {
             forall i in 0..lengths[0] { u[i] += 1; }
@@ -126,6 +135,16 @@ fn a_time_loop_is_checked_as_a_whole_and_an_empty_one_evaluates_nothing() {
         assert_eq!(u.to_vec()?, [0, 0]);
         overrun(&mut u, &[1], 2)?;
         assert_eq!(u.to_vec()?, [12, 10]);
+        Ok(())
+    });
+}
+
+#[test]
+fn the_lets_of_a_time_loop_round_as_rust_does() {
+    on_every_device(|device| {
+        let mut u = line(device, &[1.0])?;
+        with_host_arithmetic(&mut u, 0.1, 0.1 * 0.1)?;
+        assert_eq!(u.to_vec()?, [0.0]);
         Ok(())
     });
 }

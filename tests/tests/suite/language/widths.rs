@@ -1,6 +1,6 @@
 //! Integers wrap at the width that they have to Rust, `usize` too.
 
-use super::line;
+use super::{line, refusal};
 use stencil_runtime::{Grid, Report, Result, stencil};
 use stencil_tests::on_every_device;
 
@@ -83,6 +83,12 @@ stencil! {
         Ok([first, last, count])
     }
 
+    fn least(u: &Grid<i64, 1>) -> Result<usize> {
+        let mut least = usize::MAX;
+        forall i in u { least = least.min(u); }
+        Ok(least)
+    }
+
     fn in_the_language(u: &mut Grid<f64, 1>, n: usize) -> Result<()> {
         for t in 0..1_usize {
             let ring = t.wrapping_sub(1) % 4;
@@ -161,6 +167,8 @@ fn a_usize_total_may_start_from_the_greatest() {
     on_every_device(|device| {
         assert_eq!(positives(&line(device, &[0.0, 0.0, 1.0, 0.0, 2.0, 0.0])?)?, [2, 4, 2]);
         assert_eq!(positives(&line(device, &[0.0; 3])?)?, [usize::MAX, 0, 0]);
+        assert_eq!(least(&line(device, &[7, 3])?)?, 3);
+        assert!(refusal(least(&line(device, &[7, -3])?).map(drop)).contains("a term is negative"));
         Ok(())
     });
 }
