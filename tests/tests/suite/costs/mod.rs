@@ -1,7 +1,7 @@
 //! What a job costs, in counted bytes, follows its cells: not the grid around them, nor the length of their rows.
 
 pub mod regions;
-mod rows;
+pub mod rows;
 
 use stencil_runtime::Device;
 

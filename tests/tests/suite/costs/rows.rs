@@ -159,20 +159,20 @@ fn random_programs_on_short_rows() -> Result<()> {
     Ok(())
 }
 
+/// The bits that the program with this `number`, of four, leaves in its grids.
+pub fn with_rules_and_regions(number: usize, device: &Device, shape: [usize; 3], steps: usize) -> Result<Vec<u64>> {
+    let grid = |n: usize| Grid::from_fn(device, shape, |[i, j, k]| ((n * i + j * j + 5 * k * k) % 13) as f32);
+    let (mut u, mut v) = (grid(2)?, grid(7)?);
+    [images, constants, around, mixed][number](&mut u, &mut v, steps)?;
+    Ok([u.to_vec()?, v.to_vec()?].concat().into_iter().map(float_bits).collect())
+}
+
 #[test]
 fn every_rule_and_region_on_short_rows() -> Result<()> {
     let mut random = Rng::with_seed(4);
-    for (number, program) in [images, constants, around, mixed].into_iter().enumerate() {
-        for _ in 0..4 * effort() {
-            compare(&mut random, 3, &format!("program {number}"), |device, shape, steps| {
-                let shape = [shape[0], shape[1], shape[2]];
-                let grid =
-                    |n: usize| Grid::from_fn(device, shape, |[i, j, k]| ((n * i + j * j + 5 * k * k) % 13) as f32);
-                let (mut u, mut v) = (grid(2)?, grid(7)?);
-                program(&mut u, &mut v, steps)?;
-                Ok([u.to_vec()?, v.to_vec()?].concat().into_iter().map(float_bits).collect())
-            })?;
-        }
-    }
-    Ok(())
+    (0..16 * effort()).map(|trial| trial % 4).try_for_each(|number| {
+        compare(&mut random, 3, &format!("program {number}"), |device, shape, steps| {
+            with_rules_and_regions(number, device, [shape[0], shape[1], shape[2]], steps)
+        })
+    })
 }

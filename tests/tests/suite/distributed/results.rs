@@ -120,3 +120,21 @@ fn small_regions_in_a_large_grid() {
         })
     });
 }
+
+#[test]
+fn short_rows_split_along_each_axis() {
+    on_ranks(&[2], || {
+        for (engine, _) in engines().into_iter().filter(|(name, _)| name != "opencl") {
+            // The last program transposes, which cannot be split.
+            for (number, parts) in [[2, 1, 1], [1, 2, 1], [1, 1, 2]].into_iter().enumerate() {
+                let device = Distribution::new().device(&engine).split(&parts).open()?;
+                for number in [number, (number + 1) % 3] {
+                    super::assert_as_serial(&device, |device| {
+                        crate::costs::rows::with_rules_and_regions(number, device, [8, 60, 10], 2)
+                    })?;
+                }
+            }
+        }
+        Ok(())
+    });
+}
