@@ -2,7 +2,7 @@
 
 use super::grids::Grid;
 use super::loops::Local;
-use super::rounding::Rounding;
+use super::plain::{Place, either, shifted};
 use super::term::{Binding::*, INDICES, Offset, Term, plus};
 use super::types::Type;
 use super::{Generator, list};
@@ -23,7 +23,7 @@ impl Generator {
             4 => {
                 let (condition, y) = (self.condition(), self.leaf(ty));
                 let text = format!("if {condition} {{ {x} }} else {{ {y} }}");
-                Term::new(text, Loose, x.bound.max(y.bound), &[&condition, &x, &y])
+                Term::new(either(&text, format!("chosen({text})")), Loose, x.bound.max(y.bound), &[&condition, &x, &y])
             }
             5 | 6 if self.scope.is_full() => self.moved(ty, &x),
             _ if ty.is_float() => self.float_operation(ty, &x),
@@ -43,15 +43,14 @@ impl Generator {
             0..3 => x.times(&tame(&y)),
             3 | 4 => {
                 let text = format!("{} / (1.25 + {})", x.at(Product), y.method("abs()"));
-                let gain = x.rounding.gain + x.bound * y.rounding.gain;
-                Term::new(text, Product, x.bound, &[x, &y]).with_gain(gain)
+                Term::new(text, Product, x.bound, &[x, &y])
             }
             5 => x.method("abs()"),
             6 => x.method("clamp(-0.25, 0.5)").with_bound(0.5).join('+', &y),
             7 => Term::new(format!("{}.mul_add(0.7, {y})", x.at(Atom)), Atom, 0.7 * x.bound + y.bound, &[x, &y]),
             _ => {
                 let (power, base) = (tame(&y).method(self.pick(&["powi(2)", "powi(3)"])), y.bound.max(1.0));
-                power.with_bound(base.powi(3)).with_gain(3.0 * base.powi(2) * y.rounding.gain).join('-', x)
+                power.with_bound(base.powi(3)).join('-', x)
             }
         }
     }
@@ -73,7 +72,8 @@ impl Generator {
                      if p * q <= 0.0 {{ 0.5 * (p + q) }} else if p.abs() < q.abs() {{ p }} else {{ q }} }}"
                 );
                 let minmod = self.point_function("minmod", ty, &definition);
-                Term::new(format!("{minmod}({x}, {y})"), Atom, x.bound.max(y.bound), &[x, y])
+                let call = format!("{minmod}({x}, {y})");
+                Term::new(either(&call, format!("chosen({call})")), Atom, x.bound.max(y.bound), &[x, y])
             }
         }
     }
@@ -136,7 +136,8 @@ impl Generator {
             }
             6 if self.in_time_loop && self.chance(0.5) => {
                 let series = self.input_grid("series", ty, vec!["steps + 1".into()]);
-                self.small_term(ty).join('-', &Term::new(format!("{series}[t]"), Atom, 1.0, &[]))
+                let cell = Place::new(&series, "t".into(), String::new());
+                self.small_term(ty).join('-', &Term::new(cell.text(), Atom, 1.0, &[]))
             }
             7 | 8 if !self.fusable && self.scope.is_full() => self.gather(ty),
             _ => self.small_term(ty),
@@ -166,19 +167,25 @@ impl Generator {
     }
 
     pub(super) fn read(&mut self, grid: &Grid, offset: Offset) -> Term {
+        self.place(grid, offset).1
+    }
+
+    /// A cell, and its value.
+    pub(super) fn place(&mut self, grid: &Grid, offset: Offset) -> (Place, Term) {
         let bare = self.scope.is_full() && grid.is_full(self.rank) && offset == Offset::default();
-        let text = if bare && grid.components.is_empty() { grid.name.into() } else { self.subscripted(grid, offset) };
+        let place = Place { is_bare: bare && grid.components.is_empty(), ..self.subscripted(grid, offset) };
         let bound = if grid.extrapolates() && !bare { 1.5 } else { 1.0 };
-        Term { text, binding: Atom, bound, margins: grid.margins().shifted(offset), rounding: Rounding::CELL }
+        let value = Term { text: place.text(), binding: Atom, bound, margins: grid.margins().shifted(offset) };
+        (place, value)
     }
 
     /// Along a fixed axis of the loop, the subscript is any position that a grid with cells has.
-    pub(super) fn subscripted(&mut self, grid: &Grid, offset: Offset) -> String {
+    pub(super) fn subscripted(&mut self, grid: &Grid, offset: Offset) -> Place {
         let subscripts = grid.axes.iter().map(|&axis| match self.scope.fixed[axis] {
             true => self.pick(&["0".into(), format!("n{axis} - 1"), format!("middle{axis}")]),
             false => plus(INDICES[axis], offset[axis]),
         });
-        format!("{}[{}]{}", grid.name, list(subscripts), self.component(grid))
+        Place::new(grid.name, list(subscripts), self.component(grid))
     }
 
     pub(super) fn read_local(&self, local: &Local, offset: Offset) -> Term {
@@ -186,6 +193,7 @@ impl Generator {
             return local.term.clone();
         }
         let text = format!("{}[{}]", local.term, list((0..self.rank).map(|axis| plus(INDICES[axis], offset[axis]))));
+        let text = either(text, shifted(&local.term.text, offset));
         Term { text, margins: local.term.margins.shifted(offset), ..local.term }
     }
 }

@@ -1,5 +1,6 @@
 //! A program's grids and their boundary rules.
 
+use super::module::drawing;
 use super::term::{Margins, plus};
 use super::types::Type;
 use super::{Generator, list};
@@ -69,7 +70,19 @@ impl Grid {
 
     pub fn construction(&self) -> String {
         let shape = list(self.axes.iter().map(|axis| plus(&format!("shape[{axis}]"), self.excess)));
-        format!("let mut {} = inputs.grid([{shape}])?;", self.name)
+        let cells = drawing(&format!("grid([{shape}])"));
+        format!("let mut {}: Grid<{}, {}> = {cells};", self.name, self.cell_type(), self.axes.len())
+    }
+
+    /// What gives the plain grid its rules.
+    pub fn plain_declaration(&self) -> String {
+        let name = self.name;
+        let rules =
+            list(self.rules.iter().map(|sides| format!("[{}]", list(sides.iter().map(|rule| plain_rule(rule))))));
+        format!(
+            "{name}.rules = [{rules}];{}",
+            if self.written { String::new() } else { format!(" let {name} = &{name};") }
+        )
     }
 
     pub fn argument(&self) -> String {
@@ -79,6 +92,11 @@ impl Grid {
     fn borrow(&self) -> &str {
         if self.written { "&mut " } else { "&" }
     }
+}
+
+/// Such as `OddMirror(x)` for `odd_mirror(x)`.
+pub fn plain_rule(rule: &str) -> String {
+    rule.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }
 
 impl Generator {

@@ -1,9 +1,9 @@
 //! The grid statements of a program: loops with their regions, edges, cells and swaps.
 
-use std::{array, mem};
+use std::array;
 
 use super::grids::Grid;
-use super::rounding::Rounding;
+use super::plain::{Place, either};
 use super::term::{INDICES, MAX_RANK, Margins, Offset, Term, plus};
 use super::types::Type;
 use super::{Generator, block, list, tuple};
@@ -14,6 +14,8 @@ pub struct Scope {
     /// The axes that it has no index for, as on an edge.
     pub fixed: [bool; MAX_RANK],
     pub locals: Vec<Local>,
+    /// Whether its next statement is the first of an `else`, which reads the grids as they were at the `if`.
+    pub is_in_else: bool,
     margins: Margins,
 }
 
@@ -50,7 +52,8 @@ impl Generator {
             if !grid.is_full(self.rank) {
                 statements.push(self.partial_loop(&grid, array::from_fn(|axis| !grid.axes.contains(&axis))));
             } else if grid.cell_type() == self.grids[0].cell_type() && self.chance(0.5) {
-                statements.push(vec![format!("swap(a, {});", grid.name)]);
+                statements
+                    .push(vec![either(format!("swap(a, {});", grid.name), format!("a.swap(&mut {});", grid.name))]);
             } else {
                 statements.push(self.full_loop(Some(grid)));
             }
@@ -95,10 +98,8 @@ impl Generator {
         self.scope = Scope::default();
         let target = self.any_target();
         let parity = INDICES[..self.rank].join(" + ");
-        let earlier = mem::replace(&mut self.rounding, Rounding::CELL);
-        let body = block(&format!("if ({parity}) % 2 == colour"), vec![self.assign_anything(&target, 0)]);
-        // Once for each colour.
-        self.rounding = earlier.then(self.rounding).then(self.rounding);
+        let body = vec![self.assign_anything(&target, 0)];
+        let body = self.guarded(&format!("({parity}) % 2 == colour"), body);
         block("for colour in 0..2", self.forall(&target, body))
     }
 
@@ -138,11 +139,15 @@ impl Generator {
         let target = self.any_target();
         match self.random.u32(..5) {
             0 if self.rank > 1 => {
+                self.scope = Scope::default();
                 let mut indices = Vec::from_iter(INDICES[..self.rank].iter().map(|&index| index.to_owned()));
-                let ranges = (0..self.rank).map(|axis| if axis < 2 { "0..side".into() } else { format!("0..n{axis}") });
-                let head = format!("forall ({}) in ({})", list(indices.clone()), list(ranges));
+                let range = |axis| if axis < 2 { "0..side".into() } else { format!("0..n{axis}") };
+                let ranges: Vec<String> = (0..self.rank).map(range).collect();
+                let own = Place { is_bare: true, ..Place::new(target.name, list(indices.clone()), String::new()) };
                 indices.swap(0, 1);
-                block(&head, vec![format!("{0} = {0}[{1}];", target.name, list(indices))])
+                let body =
+                    vec![self.assignment(&own, "=", &Place::new(target.name, list(indices), String::new()).text())];
+                self.forall_in(&tuple(ranges.clone()), &ranges, body)
             }
             0 | 1 => self.partial_loop(&target, [true; MAX_RANK]),
             _ => {
@@ -158,19 +163,26 @@ impl Generator {
         self.scope = Scope { fixed, ..Scope::default() };
         let value = self.expression(target.ty, 1);
         let value = if target.ty.is_float() { value.scaled_to(1.0) } else { value };
-        self.store(&value);
+        self.scope.require(value.margins);
         let operator = if target.ty.is_float() { "=" } else { self.pick(&["=", "+="]) };
-        let body = vec![format!("{} {operator} {value};", self.subscripted(target, Offset::default()))];
-        if self.scope.free_axes(self.rank).next().is_none() { body } else { self.forall(target, body) }
+        let place = self.subscripted(target, Offset::default());
+        let body = vec![self.assignment(&place, operator, &value.text)];
+        match self.scope.free_axes(self.rank).count() {
+            0 => [vec![self.region(&[])], body].concat(),
+            _ => self.forall(target, body),
+        }
     }
 
     /// Wraps `body` in a loop over a region that keeps its accesses legal.
-    fn forall(&mut self, target: &Grid, body: Vec<String>) -> Vec<String> {
+    pub(super) fn forall(&mut self, target: &Grid, body: Vec<String>) -> Vec<String> {
         let axes: Vec<usize> = self.scope.free_axes(self.rank).collect();
         let margins = self.scope.borders();
         let widths: Vec<i64> = axes.iter().map(|&axis| margins[axis][0].max(margins[axis][1])).collect();
+        let mut ranges: Vec<String> =
+            (0..).zip(&widths).map(|(axis, width)| format!("{width}..n{axis} - {width}")).collect();
         let region = if !self.scope.is_full() || self.chance(0.35) {
-            tuple(axes.iter().map(|&axis| self.range(axis, margins[axis])).collect())
+            ranges = axes.iter().map(|&axis| self.range(axis, margins[axis])).collect();
+            tuple(ranges.clone())
         } else if widths.iter().any(|&width| width != widths[0]) {
             format!("{}.interior({widths:?})", target.name)
         } else if widths[0] > 0 {
@@ -178,10 +190,19 @@ impl Generator {
         } else {
             target.name.into()
         };
-        let indices = tuple(axes.iter().map(|&axis| INDICES[axis].into()).collect());
         // Shifted across a periodic seam, an index counts on.
-        let extend = format!("#[boundary(extend)] let _ = {indices};");
-        block(&format!("forall {indices} in {region}"), [vec![extend], body].concat())
+        let extend = either(format!("#[boundary(extend)] let _ = {};", self.indices()), "");
+        self.forall_in(&region, &ranges, [vec![extend], body].concat())
+    }
+
+    fn indices(&self) -> String {
+        tuple(self.scope.free_axes(self.rank).map(|axis| INDICES[axis].into()).collect())
+    }
+
+    /// A loop over `region`, which has these `ranges`.
+    pub(super) fn forall_in(&self, region: &str, ranges: &[String], body: Vec<String>) -> Vec<String> {
+        let head = either(format!("forall {} in {region}", self.indices()), "");
+        block(&head, [vec![self.region(ranges)], body].concat())
     }
 
     fn range(&mut self, axis: usize, margins: [i64; 2]) -> String {

@@ -2,15 +2,20 @@
 //!
 //! Every expression knows how far it reads without a boundary rule, and a loop's region is chosen last, to fit. Every
 //! float expression also knows a bound on its size, and is scaled so that grids stay between -1 and 1.
+//!
+//! The same text also holds the program as [`plain`] Rust. `STENCIL_TEST_PROGRAMS` and `STENCIL_TEST_SWEEPS` say how
+//! many are drawn, and `STENCIL_TEST_SEED` which. A program depends only on the seed and its own number, so a larger
+//! count adds programs and changes none.
 
+mod delicate;
 mod expression;
 mod fields;
 mod grids;
 mod loops;
 mod module;
+mod plain;
 mod points;
 mod reductions;
-mod rounding;
 mod statements;
 mod subscripts;
 mod sums;
@@ -19,16 +24,17 @@ mod term;
 mod types;
 
 use std::collections::BTreeSet;
+use std::error::Error;
+use std::path::PathBuf;
+use std::{env, fs};
 
 use fastrand::Rng;
 
 use self::grids::Grid;
 use self::loops::Scope;
-pub use self::module::programs;
+use self::module::drawing;
+use self::plain::either;
 use self::reductions::Total;
-use self::rounding::Rounding;
-pub use self::sweeps::sweeps;
-use self::term::Term;
 use self::types::Type;
 
 // What successive programs are like. The lengths of the cycles are coprime, also to the 4 of simple programs.
@@ -40,15 +46,64 @@ const ARITHMETIC: [Arithmetic; 7] = {
 };
 const GENERIC_EVERY: u64 = 9;
 
-/// What a program computes with, which decides how close to its written form it must stay.
+/// Writes one form of the programs and the sweeps, for a build script.
+pub fn write(form: fn(Drawn) -> String) -> Result<(), Box<dyn Error>> {
+    let (folder, seed) = (PathBuf::from(env::var("OUT_DIR")?), setting("STENCIL_TEST_SEED", 1)?);
+    fs::write(folder.join("programs.rs"), form(module::programs(seed, setting("STENCIL_TEST_PROGRAMS", 48)?)))?;
+    fs::write(folder.join("sweeps.rs"), form(sweeps::sweeps(seed, setting("STENCIL_TEST_SWEEPS", 24)?)))?;
+    Ok(())
+}
+
+fn setting(name: &str, default: u64) -> Result<u64, String> {
+    println!("cargo::rerun-if-env-changed={name}");
+    match env::var(name) {
+        Ok(text) => text.parse().map_err(|_| format!("{name} must be a whole number, not `{text}`")),
+        Err(_) => Ok(default),
+    }
+}
+
+/// Rust items, in two forms.
+pub struct Drawn {
+    /// With `stencil!`.
+    pub source: String,
+    /// Without.
+    pub plain: String,
+}
+
+impl Drawn {
+    /// The items of one program, from the statements of its plain form.
+    fn of(source: String, statements: &str, is_strict: bool) -> Drawn {
+        let plain = format!(
+            "use crate::prelude::*;\n\
+             pub const PROGRAM: Plain = Plain {{ is_strict: {is_strict}, run }};\n\
+             fn run(shape: &[usize], steps: usize, seed: u64) -> Vec<Vec<Expected>> {{\n\
+             let mut inputs = Draws::new(seed);\n{statements}\n}}\n"
+        );
+        Drawn { source, plain }
+    }
+
+    /// Named modules that each define a `PROGRAM` of type `ty`, and a list of those.
+    fn listed(name: &str, ty: &str, modules: Vec<(String, Drawn)>) -> Drawn {
+        let programs = list(modules.iter().map(|(module, _)| format!("{module}::PROGRAM")));
+        let items = |ty: &str, form: fn(&Drawn) -> &String| {
+            let modules = modules.iter().map(|(module, items)| format!("mod {module} {{\n{}}}\n", form(items)));
+            format!("{}pub static {name}: &[super::{ty}] = &[{programs}];\n", String::from_iter(modules))
+        };
+        Drawn { source: items(ty, |items| &items.source), plain: items("Plain", |items| &items.plain) }
+    }
+}
+
+/// What a program computes with.
 #[derive(Clone, Copy, PartialEq)]
 enum Arithmetic {
     Mixed,
     /// Anything, under `#[strict]`.
     Strict,
     Integer,
-    /// Floats, and no operation that jumps or is steep, so that [`Rounding`] holds.
+    /// Floats, and no operation that jumps or is steep, so that no rounding is magnified.
     Smooth,
+    /// One type of float, in formulas that [`delicate`] draws.
+    Delicate,
 }
 
 struct Generator {
@@ -67,13 +122,11 @@ struct Generator {
     grids: Vec<Grid>,
     /// Those after the grids.
     parameters: Vec<Parameter>,
-    /// The parameters that are results, each with the Rust that makes it.
-    outputs: Vec<(String, String)>,
+    /// The parameters that are results, as the variables that are lent for them.
+    outputs: Vec<Parameter>,
     totals: Vec<Total>,
     /// Constants and point functions.
     items: BTreeSet<String>,
-    /// Of all the statements, each run once.
-    rounding: Rounding,
     /// Whether a statement of the time loop is an error on an empty grid.
     needs_cells: bool,
     in_time_loop: bool,
@@ -90,8 +143,16 @@ struct Parameter {
 
 impl Generator {
     fn new(seed: u64, number: u64) -> Generator {
+        let (rank, arithmetic) = (RANKS[number as usize % RANKS.len()], ARITHMETIC[number as usize % ARITHMETIC.len()]);
+        Generator::with(seed, number, rank, arithmetic)
+    }
+
+    fn delicate(seed: u64, number: u64) -> Generator {
+        Generator::with(!seed, number, 1 + number as usize % 2, Arithmetic::Delicate)
+    }
+
+    fn with(seed: u64, number: u64, rank: usize, arithmetic: Arithmetic) -> Generator {
         let mut random = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ number).fork();
-        let rank = RANKS[number as usize % RANKS.len()];
         let radii: &[i64] = match rank {
             1 | 2 => &[1, 1, 1, 2, 2, 3, 4, 5],
             3 => &[1, 1, 1, 2, 2, 3],
@@ -102,7 +163,7 @@ impl Generator {
             random,
             number,
             rank,
-            arithmetic: ARITHMETIC[number as usize % ARITHMETIC.len()],
+            arithmetic,
             types: Vec::new(),
             fusable: FUSABLE[number as usize % FUSABLE.len()],
             simple: number.is_multiple_of(4),
@@ -111,13 +172,12 @@ impl Generator {
             outputs: Vec::new(),
             totals: Vec::new(),
             items: BTreeSet::new(),
-            rounding: Rounding::CELL,
             needs_cells: false,
             in_time_loop: false,
             scope: Scope::default(),
             names: 0,
         };
-        generator.draw_types(number.is_multiple_of(GENERIC_EVERY));
+        generator.draw_types(arithmetic != Arithmetic::Delicate && number.is_multiple_of(GENERIC_EVERY));
         generator.draw_grids();
         generator
     }
@@ -128,41 +188,30 @@ impl Generator {
         self.types = match self.arithmetic {
             Arithmetic::Integer => [&[self.pick(&Type::INTEGERS)][..], &Type::INTEGERS].concat(),
             Arithmetic::Smooth => vec![float, self.pick(&floats)],
+            Arithmetic::Delicate => vec![float],
             Arithmetic::Mixed | Arithmetic::Strict => [&[float][..], &floats, &Type::INTEGERS].concat(),
         };
     }
 
-    fn source(&mut self) -> String {
+    /// The program's statements.
+    fn body(&mut self) -> Vec<String> {
         let mut body = vec![format!("let [{}] = a.shape();", list((0..self.rank).map(|axis| format!("n{axis}"))))];
+        if self.arithmetic == Arithmetic::Delicate {
+            return [body, self.delicate_body()].concat();
+        }
         let before = if self.chance(0.15) { self.full_loop(None) } else { Vec::new() };
         let time_loop = self.time_loop();
         let after = if self.chance(0.15) { self.full_loop(None) } else { Vec::new() };
+        let size = either("usize", "i64");
         if self.needs_cells {
-            body.push("let steps: usize = if a.shape().contains(&0) { 0 } else { steps };".into());
-            body.extend((0..self.rank).map(|axis| format!("let middle{axis}: usize = n{axis} / 2;")));
+            body.push(format!("let steps: {size} = if a.shape().contains(&0) {{ 0 }} else {{ steps }};"));
+            body.extend((0..self.rank).map(|axis| format!("let middle{axis}: {size} = n{axis} / 2;")));
         }
         if !self.fusable && self.rank > 1 {
-            body.push("let side: usize = n0.min(n1);".into());
+            body.push(format!("let side: {size} = n0.min(n1);"));
         }
-        body.extend(self.totals.iter().map(|Total { name, ty, start }| format!("let mut {name}: {ty} = {start};")));
-        let result = format!("Ok({})", self.each_total(|total| total.name.clone()));
-        body.extend([before, time_loop, after, vec![result]].concat());
-
-        let mut lines: Vec<String> = self.items.iter().cloned().collect();
-        if self.arithmetic == Arithmetic::Strict {
-            lines.push("#[strict]".into());
-        }
-        lines.push(format!("fn program{}(", self.types[0].generics()));
-        lines.extend(self.grids.iter().map(|grid| format!("    {},", grid.declaration())));
-        lines.extend(self.parameters.iter().map(|Parameter { name, ty, .. }| format!("    {name}: {ty},")));
-        lines.push("    steps: usize,".into());
-        lines.extend(block(&format!(") -> Result<{}>", self.each_total(|total| total.ty.to_string())), body));
-        block("stencil!", lines).join("\n") + "\n"
-    }
-
-    /// A Rust tuple with an item for each of the totals.
-    fn each_total(&self, item: fn(&Total) -> String) -> String {
-        format!("({})", String::from_iter(self.totals.iter().map(|total| item(total) + ",")))
+        body.extend(self.totals.iter().map(Total::declaration));
+        [body, before, time_loop, after].concat()
     }
 
     fn is_smooth(&self) -> bool {
@@ -195,16 +244,12 @@ impl Generator {
         format!("{stem}{}", self.names)
     }
 
-    /// Notes that the current loop writes `value`.
-    fn store(&mut self, value: &Term) {
-        self.scope.require(value.margins);
-        self.rounding = self.rounding.then(value.rounding);
-    }
-
     /// Defines a function on `ty`, given all that follows its name, and returns the name.
     fn point_function(&mut self, stem: &str, ty: Type, definition: &str) -> String {
         let name = format!("{stem}_{ty}").to_lowercase();
-        self.items.insert(format!("#[point] fn {name}{}{definition}", ty.generics()));
+        // The plain form of one that moves a field is written out at each call.
+        let plain = if definition.contains("Field<") { String::new() } else { format!("fn {name}{definition}") };
+        self.items.insert(either(format!("#[point] fn {name}{}{definition}", ty.generics()), plain));
         name
     }
 
@@ -222,15 +267,21 @@ impl Generator {
 
     /// A new parameter that is a grid to read.
     fn input_grid(&mut self, stem: &str, ty: Type, shape: Vec<String>) -> String {
-        self.parameter(stem, format!("&Grid<{ty}, {}>", shape.len()), &format!("&inputs.grid([{}])?", list(shape)))
+        let ty = format!("&Grid<{ty}, {}>", shape.len());
+        self.parameter(stem, ty, &format!("&{}", drawing(&format!("grid([{}])", list(shape)))))
     }
 
     /// A new parameter that is a grid of small whole numbers, and one of the results.
     fn output_grid(&mut self, stem: &str, ty: Type, shape: Vec<String>) -> String {
         let name = self.fresh_name(stem);
-        let ty = format!("&mut Grid<{ty}, {}>", shape.len());
-        self.parameters.push(Parameter { name: name.clone(), ty, argument: format!("&mut {name}") });
-        self.outputs.push((name.clone(), format!("inputs.whole_grid([{}])?", list(shape))));
+        let (ty, argument) =
+            (format!("Grid<{ty}, {}>", shape.len()), drawing(&format!("whole_grid([{}])", list(shape))));
+        self.parameters.push(Parameter {
+            name: name.clone(),
+            ty: format!("&mut {ty}"),
+            argument: format!("&mut {name}"),
+        });
+        self.outputs.push(Parameter { name: name.clone(), ty, argument });
         name
     }
 }

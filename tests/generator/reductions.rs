@@ -1,14 +1,22 @@
 //! Reductions whose results no plan may change: extremes, sums of integers, and sums of small whole floats.
 
+use super::plain::{Place, either};
 use super::term::INDICES;
 use super::types::Type;
-use super::{Generator, block, list};
+use super::{Generator, list};
 
 /// A host variable that a program reduces into, and returns.
 pub struct Total {
     pub name: String,
     pub ty: Type,
     pub start: String,
+}
+
+impl Total {
+    pub fn declaration(&self) -> String {
+        let Total { name, ty, start } = self;
+        either(format!("let mut {name}: {ty} = {start};"), format!("let mut {name} = Grid::<{ty}, 1>::total({start});"))
+    }
 }
 
 impl Generator {
@@ -24,21 +32,21 @@ impl Generator {
             (true, "sum") => value.scaled_to(8.0).method("clamp(-2.0, 2.0).round()"),
             (true, _) => value.scaled_to(1.0),
         };
-        self.store(&value);
+        self.scope.require(value.margins);
         let target = if self.chance(0.5) { self.total(ty, method) } else { self.marginal(ty) };
         let statement = vec![match method {
-            "sum" => format!("{target} += {value};"),
-            _ => format!("{target} = {target}.{method}({value});"),
+            "sum" => self.assignment(&target, "+=", &either(&value.text, format!("closed({value})"))),
+            _ => self.assignment(&target, "=", &format!("{}.{method}({value})", either(target.text(), "(*cell)"))),
         }];
         if self.chance(0.7) {
             return statement;
         }
         let condition = self.condition();
         self.scope.require(condition.margins);
-        block(&format!("if {condition}"), statement)
+        self.guarded(&condition.text, statement)
     }
 
-    fn total(&mut self, ty: Type, method: &str) -> String {
+    fn total(&mut self, ty: Type, method: &str) -> Place {
         let start = match method {
             "min" => ty.literal(200),
             "max" if ty.is_signed() => format!("-{}", ty.literal(200)),
@@ -46,11 +54,11 @@ impl Generator {
         };
         let name = self.fresh_name("total");
         self.totals.push(Total { name: name.clone(), ty, start: ty.on_host(&start) });
-        name
+        Place { is_bare: true, ..Place::new(&name, "0".into(), String::new()) }
     }
 
     /// A cell of a new grid, whose subscripts leave out some of the loop's indices.
-    fn marginal(&mut self, ty: Type) -> String {
+    fn marginal(&mut self, ty: Type) -> Place {
         let mut kept: Vec<usize> = (0..self.rank).collect();
         self.random.shuffle(&mut kept);
         kept.truncate(self.random.usize(..self.rank).max(self.random.usize(..self.rank)));
@@ -67,6 +75,6 @@ impl Generator {
             });
         }
         let (shape, subscripts): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
-        format!("{}[{}]", self.output_grid("marginal", ty, shape), list(subscripts))
+        Place::new(&self.output_grid("marginal", ty, shape), list(subscripts), String::new())
     }
 }

@@ -3,7 +3,7 @@
 use super::expression::convert;
 use super::grids::Grid;
 use super::loops::Local;
-use super::rounding::Rounding;
+use super::plain::{Place, either};
 use super::term::{Binding::*, INDICES, Margins, Offset, Term};
 use super::types::Type;
 use super::{Generator, block, list};
@@ -49,16 +49,16 @@ impl Generator {
         let offset = if !self.simple && self.chance(0.15) { self.offset(2) } else { Offset::default() };
         // No rule covers a write.
         self.scope.require(Margins::inside(0..self.rank).shifted(offset));
-        let place = self.read(target, offset);
+        let (place, old) = self.place(target, offset);
         let scaled = if target.ty.is_float() { value.scaled_to(1.0) } else { value.clone() };
-        let statement = match self.random.u32(..4) {
-            0 if !target.ty.is_float() => format!("{place} {} {scaled};", self.pick(&["+=", "-=", "^="])),
-            0 => format!("{place} += 0.5 * ({scaled} - {place});"),
-            1 if target.ty.is_float() => format!("{place} = {scaled};"),
-            _ => return format!("{place} = {};", self.blend(target, value)),
+        self.scope.require(scaled.margins);
+        let (operator, value) = match self.random.u32(..4) {
+            0 if !target.ty.is_float() => (self.pick(&["+=", "-=", "^="]), scaled.text),
+            0 => ("+=", format!("0.5 * ({scaled} - {old})")),
+            1 if target.ty.is_float() => ("=", scaled.text),
+            _ => ("=", self.blend(target, value).text),
         };
-        self.store(&scaled);
-        statement
+        self.assignment(&place, operator, &value)
     }
 
     /// A new value for `target` that keeps a part of the old one.
@@ -68,7 +68,7 @@ impl Generator {
             false => old.join('+', value),
             true => Term::float(0.4).times(&old).join(self.pick(&['+', '+', '-']), &value.scaled_to(0.6)),
         };
-        self.store(&new);
+        self.scope.require(new.margins);
         new
     }
 
@@ -77,8 +77,8 @@ impl Generator {
         let ty = if self.chance(0.8) { target.ty } else { self.pick(&self.grids.clone()).ty };
         let (name, value) = (self.fresh_name("flux"), self.expression(ty, 1));
         self.scope.require(value.margins);
-        let mut lines = vec![format!("let {name} = {value};")];
-        let local = Local { term: Term::new(name, Atom, value.bound, &[&value]), ty };
+        let (line, term) = self.named(&name, &value);
+        let (mut lines, local) = (vec![line], Local { term, ty });
         if self.chance(0.5) {
             lines.push(self.assign_anything(target, 0));
         }
@@ -98,11 +98,14 @@ impl Generator {
             let other = self.any_target();
             then.push(self.assign_anything(&other, 0));
         }
-        let mut lines = block(&format!("if {condition}"), then);
+        let mut lines = self.guarded(&condition.text, then);
         if self.chance(0.5) {
             lines.pop();
             let other = self.any_target();
-            lines.extend(block("} else", vec![self.assign_anything(&other, 0)]));
+            lines.push(either("} else {", "let is_on = &|point| !is_on(point);"));
+            self.scope.is_in_else = true;
+            lines.extend([format!("    {}", self.assign_anything(&other, 0)), "}".into()]);
+            self.scope.is_in_else = false;
         }
         lines
     }
@@ -116,8 +119,9 @@ impl Generator {
             let value = self.expression(grid.ty, 1);
             self.blend(grid, &value)
         });
-        let places = [target, &other].map(|grid| self.read(grid, Offset::default()).text);
-        vec![format!("({}) = ({first}, {second});", list(places))]
+        let [own, other] = [target, &other].map(|grid| self.place(grid, Offset::default()).0);
+        let plain = self.writes(&[(&own, "=", &first.text), (&other, "=", &second.text)]);
+        vec![either(format!("({}, {}) = ({first}, {second});", own.text(), other.text()), plain)]
     }
 
     /// Pulls each component of a cell from another neighbour, as lattice Boltzmann does, and writes them all at once.
@@ -131,19 +135,30 @@ impl Generator {
             self.scope.require(target.margins().shifted(offset));
         }
         let neighbour = list((0..self.rank).map(|axis| format!("{} + {table}[q][{axis}]", INDICES[axis])));
-        let mut lines = vec![format!("let mut {pulled} = {grid};")];
-        lines.extend(block(&format!("for q in 0..{count}"), vec![format!("{pulled}[q] = {grid}[{neighbour}][q];")]));
+        let point = list(INDICES[..self.rank].iter().map(|&index| index.into()));
+        let own = Place { is_bare: true, ..Place::new(grid, point, String::new()) };
+        let pull = format!("{pulled}[q] = {};", Place::new(grid, neighbour, "[q]".into()).text());
+        let pulls =
+            [vec![format!("let mut {pulled} = {};", own.text())], block(&format!("for q in 0..{count}"), vec![pull])]
+                .concat();
 
         let bound = if target.extrapolates() { 1.5 } else { 1.0 };
-        let pulled = Term { text: pulled, binding: Atom, bound, margins: target.margins(), rounding: Rounding::CELL };
+        let pulled = Term { text: pulled, binding: Atom, bound, margins: target.margins() };
         let forcing = self.array_literal(ty, &target.components);
-        let new = match ty.is_float() {
+        let mixed = |pulled: &Term, forcing: &Term| match ty.is_float() {
             true => pulled.scaled_to(0.7).join('+', &forcing.scaled_to(0.3)),
-            false => pulled.times(&Term::new("3".into(), Atom, 1.0, &[])).join('-', &forcing),
+            false => pulled.times(&Term::new("3".into(), Atom, 1.0, &[])).join('-', forcing),
         };
-        self.store(&new);
-        lines.push(format!("{grid} = {new};"));
-        lines
+        let new = mixed(&pulled, &forcing);
+        self.scope.require(new.margins);
+        // Rust has no arithmetic on arrays.
+        let items = each_component(&target.components, "", &|path| {
+            let [pulled, forcing] = [(&pulled, pulled.text.as_str()), (&forcing, "forcing")]
+                .map(|(like, name)| Term { text: format!("{name}{path}"), ..*like });
+            mixed(&pulled, &forcing).text
+        });
+        let value = either(&new.text, format!("{{ {} let forcing = {forcing}; {items} }}", pulls.join(" ")));
+        pulls.iter().map(|line| either(line, "")).chain([self.assignment(&own, "=", &value)]).collect()
     }
 
     fn array_literal(&mut self, ty: Type, lengths: &[i64]) -> Term {
@@ -162,15 +177,22 @@ impl Generator {
         let sort = self.point_function("sort", ty, &definition);
         let [low, high, pair, chosen] = ["low", "high", "pair", "chosen"].map(|stem| self.fresh_name(stem));
         let (x, y, condition) = (self.expression(ty, 1), self.small_term(ty), self.condition());
-        let value = Term::new(chosen.clone(), Atom, x.bound.max(y.bound), &[&x, &y, &condition]).summed(2, 2.0);
-        let mut lines = vec![
+        let value = Term::new(chosen.clone(), Atom, x.bound.max(y.bound), &[&x, &y, &condition]).summed(2.0);
+        let mut statements = vec![
             format!("let ({low}, {high}) = {sort}({x}, {y});"),
             format!("let {pair} = [{low}, {high}];"),
             format!("let mut {chosen} = {pair}[1];"),
         ];
-        lines.extend(block(&format!("if {condition}"), vec![format!("{chosen} += {pair}[0];")]));
+        statements.extend(block(&format!("if {condition}"), vec![format!("{chosen} += {pair}[0];")]));
+        let (mut lines, value) = self.local(&chosen, &statements, &format!("chosen({chosen})"), &value);
         lines.push(self.assign(target, &value));
         self.scope.locals.push(Local { term: value, ty });
         lines
     }
+}
+
+/// Nested arrays of these lengths, with what `item` gives for the brackets that lead to each.
+fn each_component(lengths: &[i64], path: &str, item: &dyn Fn(&str) -> String) -> String {
+    let [length, inner @ ..] = lengths else { return item(path) };
+    format!("[{}]", list((0..*length).map(|position| each_component(inner, &format!("{path}[{position}]"), item))))
 }

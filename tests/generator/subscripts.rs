@@ -2,10 +2,10 @@
 
 use super::expression::convert;
 use super::loops::Scope;
-use super::rounding::Rounding;
+use super::plain::{Place, either};
 use super::term::{Binding::*, INDICES, Margins, Term, plus};
 use super::types::Type;
-use super::{Generator, block, list, tuple};
+use super::{Generator, list, tuple};
 
 impl Generator {
     /// A read in a loop over all axes.
@@ -22,22 +22,27 @@ impl Generator {
                     let source = self.pick(&self.grids.clone()).ty;
                     let data = convert(self.small_term(source), source, Type::I64);
                     margins = margins.union(data.margins);
-                    format!("{index} + {} % 5", data.at(Atom))
+                    // The remainder in a conversion is between these brackets too.
+                    let data = either(data.at(Atom), data.at(Atom).replace(" % 64", ".rem_euclid(64)"));
+                    format!("{index} + {}", floored(&data, '%', 5))
                 }
                 0..3 if grid.has_rules(position) => {
-                    let forms =
-                        [format!("2 * {index} - 1"), format!("({index} - 3) / 2"), format!("{index} * {index} % 11")];
+                    let forms = [
+                        format!("2 * {index} - 1"),
+                        floored(&format!("({index} - 3)"), '/', 2),
+                        format!("{index} * {index} % 11"),
+                    ];
                     self.pick(&forms)
                 }
                 _ => {
                     margins = margins.union(Margins::inside([axis]));
-                    self.pick(&[index.into(), format!("{index} / 2"), format!("n{axis} - 1 - {index}")])
+                    self.pick(&[index.into(), floored(index, '/', 2), format!("n{axis} - 1 - {index}")])
                 }
             });
         }
-        let text = format!("{}[{}]{}", grid.name, list(subscripts), self.component(&grid));
+        let text = Place::new(grid.name, list(subscripts), self.component(&grid)).text();
         let bound = if grid.extrapolates() { 1.5 } else { 1.0 };
-        convert(Term { text, binding: Atom, bound, margins, rounding: Rounding::CELL }, grid.ty, ty)
+        convert(Term { text, binding: Atom, bound, margins }, grid.ty, ty)
     }
 
     /// A read of a new grid without rules, which is twice as fine along the first and the last axis.
@@ -50,7 +55,7 @@ impl Generator {
             index => index.into(),
         };
         let fine = self.input_grid("fine", ty, (0..rank).map(length).collect());
-        let text = format!("{fine}[{}]", list((0..rank).map(subscript)));
+        let text = Place::new(&fine, list((0..rank).map(subscript)), String::new()).text();
         Term { margins: Margins::inside(0..rank), ..Term::new(text, Atom, 1.0, &[]) }
     }
 
@@ -60,7 +65,7 @@ impl Generator {
         let target = self.any_target();
         let value = self.expression(target.ty, 1);
         let value = if target.ty.is_float() { value.scaled_to(1.0) } else { value };
-        self.store(&value);
+        self.scope.require(value.margins);
         let (mut ranges, mut subscripts) = (Vec::new(), Vec::new());
         for (axis, [low, high]) in self.scope.borders().into_iter().enumerate().take(self.rank) {
             let scale: i64 = self.pick(&[1, 1, -1, 2, 2, -2, 3]);
@@ -79,9 +84,14 @@ impl Generator {
                 format!("n{axis} - {} - {scaled}", offset + 1)
             });
         }
-        let place = format!("{}[{}]{}", target.name, list(subscripts), self.component(&target));
+        let place = Place::new(target.name, list(subscripts), self.component(&target));
         let operator = if target.ty.is_float() { "=" } else { self.pick(&["=", "+="]) };
-        let indices = tuple(INDICES[..self.rank].iter().map(|&index| index.into()).collect());
-        block(&format!("forall {indices} in {}", tuple(ranges)), vec![format!("{place} {operator} {value};")])
+        self.forall_in(&tuple(ranges.clone()), &ranges, vec![self.assignment(&place, operator, &value.text)])
     }
+}
+
+/// `/` or `%` between the brackets of a point, where they round down.
+fn floored(dividend: &str, operator: char, divisor: i64) -> String {
+    let method = if operator == '/' { "div_euclid" } else { "rem_euclid" };
+    either(format!("{dividend} {operator} {divisor}"), format!("i64::{method}({dividend}, {divisor})"))
 }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::expression::convert;
 use super::grids::Grid;
+use super::plain::{Place, either};
 use super::term::{Binding::*, INDICES, Offset, Term, along};
 use super::types::Type;
 use super::{Generator, block, list};
@@ -35,7 +36,6 @@ impl Generator {
                 *weight = Term::new(format!("{table}[{position}]"), Atom, 1.0, &[]);
             }
         } else if weights.len() > 3 && self.chance(0.3) {
-            // Its term is dropped, but its read still counts.
             weights.insert(class(self.pick(&offsets)), Term::new(ty.literal(0), Atom, 0.0, &[]));
         }
         let terms = offsets.iter().map(|&at| weights[&class(at)].times(&convert(self.read(&grid, at), grid.ty, ty)));
@@ -51,9 +51,11 @@ impl Generator {
         let from_host = ty == Type::Real || self.chance(0.6);
         let table = if from_host { self.host_value(ty, &lengths) } else { self.constant_table(ty, &lengths) };
         let position = |&axis: &usize| match mirrored {
-            true => format!("[d{}.abs()]", INDICES[axis]),
-            false => format!("[d{} + {radius}]", INDICES[axis]),
+            true => format!("d{}.abs()", INDICES[axis]),
+            false => format!("d{} + {radius}", INDICES[axis]),
         };
+        let position =
+            |axis: &usize| either(format!("[{}]", position(axis)), format!("[({}) as usize]", position(axis)));
         let weight = Term::new(table + &String::from_iter(axes.iter().map(position)), Atom, 1.0, &[]);
         let subscript = |axis: &usize| match INDICES[*axis] {
             index if axes.contains(axis) => format!("{index} + d{index}"),
@@ -61,16 +63,15 @@ impl Generator {
         };
         let offsets = box_offsets(&axes, radius);
         let corners = [self.read(&grid, offsets[0]), self.read(&grid, offsets[offsets.len() - 1])];
-        let text = format!("{}[{}]{}", grid.name, list(grid.axes.iter().map(subscript)), self.component(&grid));
+        let text = Place::new(grid.name, list(grid.axes.iter().map(subscript)), self.component(&grid)).text();
         let read = Term { text, margins: corners[0].margins.union(corners[1].margins), ..corners[0] };
         let term = weight.times(&convert(read, grid.ty, ty));
 
         let loops = axes.iter().rev().fold(vec![format!("{name} += {term};")], |body, &axis| {
-            block(&format!("for d{} in -{radius}..={radius}", INDICES[axis]), body)
+            block(&format!("for d{0} in -{radius}{1}..={radius}", INDICES[axis], either("", "_i64")), body)
         });
         let start = format!("let mut {name}: {ty} = {};", ty.literal(0));
-        let sum = Term { text: name.into(), binding: Atom, ..term.summed(offsets.len(), offsets.len() as f64) };
-        ([vec![start], loops].concat(), sum)
+        self.local(name, &[vec![start], loops].concat(), name, &term.summed(offsets.len() as f64))
     }
 
     /// Mostly a grid that changes, so that steps depend on each other's neighbours.

@@ -1,6 +1,11 @@
-//! Draws random sweeps. Those on `i64` alone are also written out as plain Rust loops.
+//! Draws random sweeps.
 
 use fastrand::Rng;
+
+use super::Drawn;
+use super::grids::plain_rule;
+use super::module::drawing;
+use super::plain::{Place, either, plain, source};
 
 const INDICES: [&str; 3] = ["i", "j", "k"];
 const RULES: [&str; 6] = ["clamp", "reflect", "mirror", "constant", "odd_reflect", "odd_mirror"];
@@ -8,10 +13,9 @@ const RULES: [&str; 6] = ["clamp", "reflect", "mirror", "constant", "odd_reflect
 const REACH: i32 = 2;
 
 /// The modules of `count` sweeps, and their list.
-pub fn sweeps(seed: u64, count: u64) -> String {
-    let modules: String = (0..count).map(|number| Sweep::draw(seed, number).module(seed, number)).collect();
-    let list: String = (0..count).map(|number| format!("sweep_{number}::SWEEP, ")).collect();
-    format!("{modules}pub static SWEEPS: &[super::RandomSweep] = &[{list}];\n")
+pub fn sweeps(seed: u64, count: u64) -> Drawn {
+    let module = |number| (format!("sweep_{number}"), Sweep::draw(seed, number).module(seed, number));
+    Drawn::listed("SWEEPS", "RandomSweep", (0..count).map(module).collect())
 }
 
 struct Grid {
@@ -23,9 +27,6 @@ struct Grid {
     rules: Vec<[(&'static str, i32); 2]>,
 }
 
-/// A statement or an expression, in `stencil!` and in plain Rust.
-type Text = [String; 2];
-
 struct Sweep {
     random: Rng,
     /// All but the last are swept.
@@ -34,7 +35,6 @@ struct Sweep {
     margins: Vec<i32>,
     /// The axes along which swept grids are used at offsets.
     carrying: Vec<bool>,
-    is_exact: bool,
     /// Whether it is drawn with nothing that keeps tiles from spanning steps, but for its rules.
     is_alone: bool,
 }
@@ -62,7 +62,7 @@ impl Sweep {
         });
         let (grids, carrying) =
             (grids.collect(), (0..rank).map(|axis| column.is_none_or(|only| only == axis)).collect());
-        Sweep { is_alone: random.u32(..3) > 0, random, grids, margins, carrying, is_exact }
+        Sweep { is_alone: random.u32(..3) > 0, random, grids, margins, carrying }
     }
 
     fn swept(&self) -> usize {
@@ -80,47 +80,49 @@ impl Sweep {
         self.grids[grid].axes.clone().into_iter().map(subscript).collect::<Vec<_>>().join(", ").replace("+ -", "- ")
     }
 
-    fn read(&mut self, ty: &str) -> Text {
+    fn read(&mut self, ty: &str) -> String {
         let grid = self.random.usize(..2 * self.swept() + 1) / 2;
-        let (subscripts, name) = (self.subscripts(grid, false), self.grids[grid].name);
-        [format!("({name}[{subscripts}] as {ty})"), format!("{name}.get(&[{subscripts}])")]
+        cast(&Place::new(self.grids[grid].name, self.subscripts(grid, false), String::new()).text(), ty)
     }
 
     /// A weighted sum. One of floats is no greater than its terms.
-    fn value(&mut self, ty: &str) -> Text {
+    fn value(&mut self, ty: &str) -> String {
         let count = self.random.usize(2..=5);
-        let mut terms: Vec<Text> = (0..count).map(|_| self.read(ty)).collect();
+        let mut terms: Vec<String> = (0..count).map(|_| self.read(ty)).collect();
         let index = if self.is_alone { INDICES[self.random.usize(..self.margins.len())] } else { "t" };
         if self.random.bool() {
-            terms.push([format!("({index} as {ty})"), format!("Wrapping({index})")]);
+            terms.push(cast(index, ty));
         }
-        let mut weighted = |[term, plain]: Text| match self.random.i32(1..=3) {
-            weight if ty.starts_with('f') => [format!("0.0{} * {term}", 3 * weight), plain],
-            weight => [format!("{weight} * {term}"), format!("Wrapping({weight}) * {plain}")],
+        let weighted = |term: String| match self.random.i32(1..=3) {
+            weight if ty.starts_with('f') => format!("0.0{} * {term}", 3 * weight),
+            weight => format!("{weight} * {term}"),
         };
-        let sum = terms.into_iter().map(&mut weighted).reduce(|[a, b], [c, d]| [a + " + " + &c, b + " + " + &d]);
-        sum.expect("a sum has terms")
+        Vec::from_iter(terms.into_iter().map(weighted)).join(" + ")
     }
 
-    fn statement(&mut self, grid: usize) -> Text {
+    fn statement(&mut self, grid: usize) -> String {
         let (name, ty, subscripts) = (self.grids[grid].name, self.grids[grid].ty, self.subscripts(grid, true));
-        let [value, plain] = self.value(ty);
-        let assignment = [format!("{name}[{subscripts}] = {value};"), format!("{name}.set(&[{subscripts}], {plain});")];
-        if self.random.u32(..4) > 0 {
-            return assignment;
-        }
-        let [left, right] = [(); 2].map(|()| self.read(ty));
-        [0, 1].map(|form| format!("if {} < {} {{ {} }}", left[form], right[form], assignment[form]))
+        let value = self.value(ty);
+        let condition = (self.random.u32(..4) == 0).then(|| format!("{} < {}", self.read(ty), self.read(ty)));
+        let assignment = format!("{name}[{subscripts}] = {value};");
+        let is_on = condition.as_deref().unwrap_or("true");
+        either(
+            condition.as_ref().map_or(assignment.clone(), |condition| format!("if {condition} {{ {assignment} }}")),
+            format!(
+                "let (value, is_on) = ({value}, {is_on}); {name}.update([{subscripts}], is_on, &|cell| *cell = value);"
+            ),
+        )
     }
 
     /// The body of the time loop.
-    fn step(&mut self) -> Text {
+    fn step(&mut self) -> String {
         let swept = self.swept();
-        let mut body: Vec<Text> =
+        let mut body: Vec<String> =
             (0..swept + self.random.usize(..2)).map(|turn| self.statement(turn % swept)).collect();
         if !self.is_alone && self.random.bool() {
-            let [term, plain] = self.read("i64");
-            body.insert(self.random.usize(..=body.len()), [format!("total += {term};"), format!("total += {plain};")]);
+            let term = self.read("i64");
+            let sum = either(format!("total += {term};"), format!("total.update([0], true, &|cell| *cell += {term});"));
+            body.insert(self.random.usize(..=body.len()), sum);
         }
         let range = |(axis, margin): (usize, &i32)| {
             let start = if self.is_alone || self.random.u32(..4) > 0 { "" } else { " + t % 2" };
@@ -128,64 +130,73 @@ impl Sweep {
             if self.random.u32(..3) == 0 { format!("({range}).rev()") } else { range }
         };
         let ranges: Vec<String> = self.margins.iter().enumerate().map(range).collect();
-        let [body, plain] =
-            [0, 1].map(|form| body.iter().map(|text| format!("    {}\n", text[form])).collect::<String>());
-        let plain = ranges
-            .iter()
-            .zip(INDICES)
-            .rfold(plain, |inner, (range, index)| format!("for {index} in {range} {{\n{inner}}}"));
-        let mut step = [
-            format!("sweep ({},) in ({},) {{\n{body}}}", INDICES[..ranges.len()].join(", "), ranges.join(", ")),
-            plain,
-        ];
+        let body: String = body.iter().map(|statement| format!("    {statement}\n")).collect();
+        let (indices, ty) = (INDICES[..ranges.len()].join(", "), self.grids[0].ty);
+        let nest = |inner, (range, index)| format!("for {index} in {range} {{\n{inner}}}");
+        let loops = ranges.iter().zip(INDICES).rfold(body.clone(), nest);
+        let mut step = either(format!("sweep ({indices},) in ({},) {{\n{body}}}", ranges.join(", ")), loops);
         if !self.is_alone && self.random.bool() {
-            let (indices, ty) = (INDICES[..ranges.len()].join(", "), self.grids[0].ty);
-            step[0] += &format!("\nforall ({indices},) in a {{ a = a / 2 as {ty}; }}");
-            step[1] += "\na.halve();";
+            let half = format!("*cell = *cell / {}", if ty.starts_with('f') { "2.0" } else { "2" });
+            step += &either(
+                format!("\nforall ({indices},) in a {{ a = a / 2 as {ty}; }}"),
+                format!(
+                    "\nfor point in region(a.shape().map(|n| Vec::from_iter(0..n))) {{ a.update(point, true, &|cell| {half}); }}"
+                ),
+            );
         }
         step
     }
 
-    fn module(mut self, seed: u64, number: u64) -> String {
-        let (rank, [step, plain]) = (self.margins.len(), self.step());
+    fn module(mut self, seed: u64, number: u64) -> Drawn {
+        let (rank, step) = (self.margins.len(), self.step());
         let lengths: String = (0..rank).map(|axis| format!("let n{axis}: i64 = shape[{axis}] as i64; ")).collect();
         let each = |text: &dyn Fn(&Grid) -> String| self.grids.iter().map(text).collect::<String>();
-        let shape =
-            |grid: &Grid| format!("[{}]", grid.axes.iter().map(|axis| format!("shape[{axis}], ")).collect::<String>());
-        let parameters = each(&|Grid { name, ty, rules, .. }| {
-            let side = |(rule, number): (&str, i32)| match rule.starts_with("odd") || rule == "constant" {
-                true => format!("{rule}({number} as {ty})"),
-                false => rule.to_owned(),
-            };
-            let rules: String = rules.iter().map(|sides| format!("({}), ", sides.map(side).join(", "))).collect();
-            format!("#[boundary({rules})] {name}: &mut Grid<{ty}, {rank}>,\n")
+        let parameters = each(&|grid| {
+            let rules: String = grid.sides().map(|sides| format!("({}), ", sides.join(", "))).collect();
+            format!("#[boundary({rules})] {}: &mut Grid<{}, {rank}>,\n", grid.name, grid.ty)
         });
-        let source = format!(
+        let program = source(&format!(
             "stencil! {{ fn program({parameters}shape: &[usize], steps: i64) -> Result<i64> {{\n\
              {lengths}let mut total: i64 = 0;\nfor t in 0..steps {{\n{step}\n}}\nOk(total)\n}} }}"
-        );
-        let made =
-            each(&|grid| format!("let mut {} = inputs.grid::<{}, {rank}>({})?;\n", grid.name, grid.ty, shape(grid)));
+        ));
+        let made = each(&|Grid { name, ty, axes, .. }| {
+            let shape: String = axes.iter().map(|axis| format!("shape[{axis}], ")).collect();
+            format!("let mut {name}: Grid<{ty}, {rank}> = {};\n", drawing(&format!("grid([{shape}])")))
+        });
         let (lent, results) = (
             each(&|grid| format!("&mut {}, ", grid.name)),
             each(&|grid| format!("numbers({}.to_vec()?), ", grid.name)),
         );
-        let copied = each(&|grid| {
-            format!("let mut {} = Plain::new(&{}, &{:?}, start.next());\n", grid.name, shape(grid), grid.rules)
-        });
-        let by_hand = match self.is_exact {
-            false => "None".to_owned(),
-            true => format!(
-                "Some(|shape, steps, start| {{\nlet mut start = start.iter();\n{copied}{lengths}let mut total = Wrapping(0);\n\
-                 for t in 0..steps as i64 {{\n{plain}\n}}\nvec![{} numbers([total.0])]\n}})",
-                each(&|grid| format!("{}.numbers(), ", grid.name))
-            ),
-        };
-        format!(
-            "mod sweep_{number} {{\nuse super::super::*;\nuse stencil_runtime::{{Grid, Result, stencil}};\n{source}\n\
-             pub const SWEEP: RandomSweep = RandomSweep {{\nname: \"sweep {number} of seed {seed}\", source: {source:?}, rank: {rank},\n\
+        let items = format!(
+            "use super::super::*;\nuse stencil_runtime::{{Grid, Result, stencil}};\n{program}\n\
+             pub const PROGRAM: RandomSweep = RandomSweep {{\nname: \"sweep {number} of seed {seed}\", source: {program:?}, rank: {rank},\n\
              run: |device, shape, steps, seed| {{\nlet mut inputs = Inputs::new(device, seed);\n{made}\
-             let total = program({lent}shape, steps as i64)?;\nOk(vec![{results}numbers([total])])\n}},\nby_hand: {by_hand},\n}};\n}}\n"
-        )
+             let total = program({lent}shape, steps as i64)?;\nOk(vec![{results}numbers([total])])\n}},\n}};\n"
+        );
+        let rules = each(&|grid| {
+            let pair = |sides: [String; 2]| format!("[{}], ", sides.map(|rule| plain_rule(&rule)).join(", "));
+            format!("{}.rules = [{}];\n", grid.name, String::from_iter(grid.sides().map(pair)))
+        });
+        let statements = format!(
+            "{made}{rules}{lengths}let mut total = Grid::total(0_i64);\nfor t in 0..steps as i64 {{\n{step}\n}}\n\
+             vec![{}total.expected()]",
+            each(&|grid| format!("{}.expected(), ", grid.name))
+        );
+        Drawn::of(source(&items), &plain(&statements), false)
     }
+}
+
+impl Grid {
+    /// The rules of each axis, as text.
+    fn sides(&self) -> impl Iterator<Item = [String; 2]> {
+        let side = |(rule, number): (&str, i32)| match rule.starts_with("odd") || rule == "constant" {
+            true => format!("{rule}{}", either(format!("({number} as {})", self.ty), format!("(cast({number}))"))),
+            false => rule.to_owned(),
+        };
+        self.rules.iter().map(move |sides| sides.map(side))
+    }
+}
+
+fn cast(number: &str, ty: &str) -> String {
+    either(format!("({number} as {ty})"), format!("cast::<{ty}>({number})"))
 }

@@ -2,7 +2,7 @@
 
 use std::{array, fmt};
 
-use super::rounding::Rounding;
+use super::plain::{either, shifted};
 use super::types::Type;
 
 pub const MAX_RANK: usize = 4;
@@ -64,21 +64,18 @@ pub struct Term {
     /// The greatest magnitude of a float, while grids stay between -1 and 1.
     pub bound: f64,
     pub margins: Margins,
-    pub rounding: Rounding,
 }
 
 impl Term {
     /// An expression made of `operands`.
     pub fn new(text: String, binding: Binding, bound: f64, operands: &[&Term]) -> Term {
         let margins = operands.iter().fold(Margins::default(), |margins, operand| margins.union(operand.margins));
-        let rounding = Rounding::of(operands.iter().map(|operand| operand.rounding));
-        let term = Term { text, binding, bound, margins, rounding };
-        if operands.is_empty() { term } else { term.with_gain(rounding.gain) }
+        Term { text, binding, bound, margins }
     }
 
     /// The text, in parentheses if it binds less tightly than `binding`.
     pub fn at(&self, binding: Binding) -> String {
-        if self.binding < binding { format!("({self})") } else { self.text.clone() }
+        if self.binding < binding { either(format!("({self})"), format!("closed({self})")) } else { self.text.clone() }
     }
 
     /// Such as `x.abs()`, with the same bound.
@@ -87,26 +84,23 @@ impl Term {
     }
 
     pub fn with_bound(self, bound: f64) -> Term {
-        let gain = self.rounding.gain;
-        Term { bound, ..self }.with_gain(gain)
+        Term { bound, ..self }
     }
 
-    /// For an operation that may move by `gain` times as much as the grids.
-    pub fn with_gain(self, gain: f64) -> Term {
-        Term { rounding: Rounding { gain: gain.max(self.bound), ..self.rounding }, ..self }
+    /// Stands for a sum of terms like this one, with weights whose magnitudes add up to `weights`.
+    pub fn summed(&self, weights: f64) -> Term {
+        self.clone().with_bound(weights * self.bound)
     }
 
-    /// Stands for a sum of `count` terms like this one, with weights whose magnitudes add up to `weights`.
-    pub fn summed(&self, count: usize, weights: f64) -> Term {
-        let operations = count as f64 * (self.rounding.operations + 2.0);
-        let sum = Term { bound: weights * self.bound, rounding: Rounding { gain: 0.0, operations }, ..self.clone() };
-        sum.with_gain(weights * self.rounding.gain)
+    /// `x.shift(i, distance)`.
+    pub fn shift(&self, axis: usize, distance: i64) -> Term {
+        let (offset, call) = (along(axis, distance), self.method(&format!("shift({}, {distance})", INDICES[axis])));
+        Term { text: either(&call.text, shifted(&self.text, offset)), margins: self.margins.shifted(offset), ..call }
     }
 
     pub fn times(&self, factor: &Term) -> Term {
         let text = format!("{} * {}", self.at(Binding::Product), factor.at(Binding::Product));
-        let gain = self.rounding.gain * factor.bound + self.bound * factor.rounding.gain;
-        Term::new(text, Binding::Product, self.bound * factor.bound, &[self, factor]).with_gain(gain)
+        Term::new(text, Binding::Product, self.bound * factor.bound, &[self, factor])
     }
 
     /// The sum or the difference.
@@ -117,7 +111,8 @@ impl Term {
     }
 
     pub fn cast(&self, ty: Type) -> Term {
-        Term::new(format!("({} as {ty})", self.at(Binding::Atom)), Binding::Atom, self.bound, &[self])
+        let text = either(format!("({} as {ty})", self.at(Binding::Atom)), format!("cast::<{ty}>({self})"));
+        Term::new(text, Binding::Atom, self.bound, &[self])
     }
 
     pub fn float(value: f64) -> Term {

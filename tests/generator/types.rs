@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::plain::either;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type {
     F32,
@@ -33,7 +35,7 @@ impl Type {
 
     /// A literal, as host code writes it.
     pub fn on_host(self, literal: &str) -> String {
-        if self == Type::Real { format!("T::of({literal})") } else { literal.into() }
+        if self == Type::Real { either(format!("T::of({literal})"), literal) } else { literal.into() }
     }
 
     /// What follows the name of a function that uses this type.

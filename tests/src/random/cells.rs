@@ -2,7 +2,6 @@
 
 use std::array;
 
-use fastrand::Rng;
 use stencil_runtime::Element;
 
 /// The components of a grid's cells, in order. Two are equal when their bits are, with all NaNs alike.
@@ -33,9 +32,10 @@ pub(super) fn numbers<T: Cell>(cells: impl IntoIterator<Item = T>) -> Numbers {
 
 pub(super) trait Cell: Element {
     const IS_FLOAT: bool;
+    const NUMBERS: usize = 1;
 
-    /// Each component is what `number` gives, wrapped into the range of an integer type.
-    fn draw(random: &mut Rng, number: fn(&mut Rng, is_float: bool) -> f64) -> Self;
+    /// From the next numbers, wrapped into the range of an integer type.
+    fn take(next: &mut dyn FnMut() -> f64) -> Self;
 
     fn push_bits(self, bits: &mut Vec<u64>);
 }
@@ -45,8 +45,8 @@ macro_rules! floats {
         impl Cell for $float {
             const IS_FLOAT: bool = true;
 
-            fn draw(random: &mut Rng, number: fn(&mut Rng, bool) -> f64) -> Self {
-                number(random, true) as $float
+            fn take(next: &mut dyn FnMut() -> f64) -> Self {
+                next() as $float
             }
 
             fn push_bits(self, bits: &mut Vec<u64>) {
@@ -61,8 +61,8 @@ macro_rules! integers {
         impl Cell for $integer {
             const IS_FLOAT: bool = false;
 
-            fn draw(random: &mut Rng, number: fn(&mut Rng, bool) -> f64) -> Self {
-                number(random, false) as i64 as $integer
+            fn take(next: &mut dyn FnMut() -> f64) -> Self {
+                next() as i64 as $integer
             }
 
             fn push_bits(self, bits: &mut Vec<u64>) {
@@ -77,9 +77,10 @@ integers!(i32, u32, i64, u16, u8);
 
 impl<T: Cell, const LENGTH: usize> Cell for [T; LENGTH] {
     const IS_FLOAT: bool = T::IS_FLOAT;
+    const NUMBERS: usize = LENGTH * T::NUMBERS;
 
-    fn draw(random: &mut Rng, number: fn(&mut Rng, bool) -> f64) -> Self {
-        array::from_fn(|_| T::draw(random, number))
+    fn take(next: &mut dyn FnMut() -> f64) -> Self {
+        array::from_fn(|_| T::take(next))
     }
 
     fn push_bits(self, bits: &mut Vec<u64>) {

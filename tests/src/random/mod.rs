@@ -4,16 +4,17 @@ mod cells;
 mod inputs;
 pub mod sweeps;
 
+use stencil_plain::POINTS;
 use stencil_runtime::{Device, Result};
 
 pub use self::cells::Numbers;
 use self::cells::numbers;
-use self::inputs::{Inputs, POINTS};
+use self::inputs::Inputs;
 
 // Generated code may leave a parameter unused, or have many.
 #[allow(unused, clippy::all)]
 mod generated {
-    include!(concat!(env!("OUT_DIR"), "/random_programs.rs"));
+    include!(concat!(env!("OUT_DIR"), "/programs.rs"));
 }
 
 /// Makes grids and host values from a seed, runs a program for some steps, and gives each grid and reduced variable.
@@ -30,9 +31,6 @@ pub struct RandomProgram {
     pub rank: usize,
     /// Whether it was drawn with no barrier in it.
     pub fusable: bool,
-    /// The most that regrouping may change a result of one step. Zero if it may never change a bit, and `None` if the
-    /// program has jumps that can magnify a rounding without limit.
-    pub rounding: Option<f64>,
     /// Runs it. A generic program takes `f32` for an even seed, and `f64` for an odd one.
     pub run: Run,
 }
@@ -40,4 +38,9 @@ pub struct RandomProgram {
 /// The programs of this build.
 pub fn programs() -> &'static [RandomProgram] {
     generated::PROGRAMS
+}
+
+/// Its short programs with tiny guards, huge factors, odd counters, shadowed names and `cfg`. They may overflow.
+pub fn delicate_programs() -> &'static [RandomProgram] {
+    generated::DELICATE
 }

@@ -16,6 +16,7 @@ mod language;
 mod memory;
 #[cfg(feature = "opencl")]
 mod oclgrind;
+mod oracle;
 mod plans;
 mod points;
 mod random;

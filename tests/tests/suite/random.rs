@@ -1,4 +1,4 @@
-//! Random programs give the same bits on every device, keep close to what was written, and are worth comparing.
+//! Random programs give the same bits on every device and are worth comparing.
 
 use std::collections::HashSet;
 
@@ -29,37 +29,6 @@ fn every_device_gives_the_bits_of_the_interpreter() {
             }
         }
     }
-}
-
-/// The results of the frozen graph and of the written one.
-fn with_and_without_reuse(program: &RandomProgram, steps: usize) -> [Vec<Numbers>; 2] {
-    let devices = ["reference", "reference:written"].map(|name| Device::open(name).unwrap());
-    devices.map(|device| run(program, &device, roomy_shape(program.rank), steps))
-}
-
-#[test]
-fn reuse_changes_no_bit_of_an_integer_or_strict_program() {
-    let exact: Vec<_> = programs().iter().filter(|program| program.rounding == Some(0.0)).collect();
-    assert!(exact.len() >= programs().len() / 5, "only {} programs are exact", exact.len());
-    for program in exact {
-        let [frozen, written] = with_and_without_reuse(program, 3);
-        assert!(frozen == written, "{}\n{}", program.name, program.source);
-    }
-}
-
-#[test]
-fn reuse_changes_a_smooth_program_only_by_rounding() {
-    let mut telling = 0;
-    for program @ RandomProgram { name, source, rounding, .. } in programs() {
-        let Some(bound) = rounding.filter(|&bound| bound > 0.0) else { continue };
-        let [frozen, written] = with_and_without_reuse(program, 1);
-        for (got, wanted) in frozen.iter().flat_map(Numbers::values).zip(written.iter().flat_map(Numbers::values)) {
-            assert!((got - wanted).abs() <= bound, "{name}: {got} is not within {bound:e} of {wanted}\n{source}");
-        }
-        telling += usize::from(frozen != written && bound < 1e-3);
-    }
-    // A bound is a worst case, so that of a long program may be too wide to notice a lost term.
-    assert!(telling >= programs().len() / 8, "only {telling} programs were regrouped and have a tight bound");
 }
 
 #[test]

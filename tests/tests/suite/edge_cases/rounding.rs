@@ -93,7 +93,7 @@ fn a_difference_of_terms_that_all_vary_is_not_fused() {
 
 #[test]
 fn zeros_keep_their_signs() {
-    assert_as_in_rust!(|a, b, c, x, y| 10: [
+    assert_as_in_rust!(|a, b, c, _x, _y| 10: [
         0.0 - a * 2.0,
         0.0 + a,
         0.0 - a,
@@ -109,7 +109,7 @@ fn zeros_keep_their_signs() {
 
 #[test]
 fn a_weight_of_zero_hides_no_nan() {
-    assert_as_in_rust!(|a, b, c, x, y| 5: [
+    assert_as_in_rust!(|a, b, c, _x, _y| 5: [
         0.0 * a,
         b + 0.0 * a,
         c - a * 0.0 + 1.0,

@@ -69,21 +69,6 @@ pub fn compare<'a>(device: &Device, sweeps: impl Iterator<Item = &'a RandomSweep
 }
 
 #[test]
-fn the_interpreter_equals_plain_loops() {
-    let mut random = Rng::with_seed(1);
-    let written_out: Vec<_> = sweeps().iter().filter_map(|sweep| Some((sweep, sweep.by_hand?))).collect();
-    assert!(2 * written_out.len() >= sweeps().len());
-    for (RandomSweep { name, source, rank, run, .. }, by_hand) in written_out {
-        for device in ["reference", "reference:written"].map(|name| Device::open(name).unwrap()) {
-            for shape in [vec![1; *rank], vec![2; *rank], shape(&mut random, *rank, false), vec![7; *rank]] {
-                let [start, end] = [0, 3].map(|steps| run(&device, &shape, steps, 3).unwrap());
-                assert!(end == by_hand(&shape, 3, &start), "{name} at {shape:?}\n{source}");
-            }
-        }
-    }
-}
-
-#[test]
 fn every_device_equals_the_interpreter_at_every_tile_size() {
     for device in devices().iter().filter(|device| device.name() != "reference") {
         compare(
