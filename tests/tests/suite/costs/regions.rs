@@ -119,7 +119,7 @@ fn cost(device: &Device, shape: [usize; 2], program: impl Fn(&mut Grid<f64, 2>) 
 #[test]
 fn filling_a_table_row_by_row_is_linear_in_its_rows() -> Result<()> {
     const ROW_BYTES: usize = 64 * size_of::<f64>();
-    let programs: [fn(&mut Grid<f64, 2>) -> Result<()>; 2] = [|u| knapsack(u, 3), smooth_each_row];
+    let programs = [|u: &mut Grid<f64, 2>| knapsack(u, 3), smooth_each_row];
     for device in devices_that_plan_storage() {
         for (program, rows) in programs.into_iter().flat_map(|program| [(program, 32), (program, 256)]) {
             let (bytes, taken) = cost(&device, [rows, 64], program)?;
