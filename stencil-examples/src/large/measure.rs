@@ -164,6 +164,6 @@ mod tests {
 
     #[test]
     fn a_fused_multiply_add_is_one_instruction() {
-        assert_eq!(MULTIPLY_AND_ADD.float_instructions(), 16 * (1 + 24) + 15 + 1);
+        assert_eq!(MULTIPLY_AND_ADD.float_instructions(), 16 * (1 + 24 + 1) + 1);
     }
 }
