@@ -30,15 +30,21 @@ pub(super) fn choices((graph, call): (&Frozen, &Call), machine: &Machine, flow: 
         let flow = flow.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
         let streaming = Streaming::new(graph, call, &flow, machine);
         for new in shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)) {
-            // Homes that no value takes give the same kernel again. A lower limit on registers does not: it helps
-            // where the compiler would take a few more than the estimate, and so seat fewer warps.
-            let kernel = |choice: &Choice| (choice.seconds, machine.register_limit(&choice.profile));
-            if choices.iter().all(|known| kernel(known) != kernel(&new)) {
+            if !choices.iter().any(|known| repeats(machine, known, &new)) {
                 choices.push(new);
             }
         }
     }
     choices
+}
+
+/// Whether a `new` kernel adds nothing to a `known` one, as with homes that no value takes. A lower limit on registers
+/// helps where the compiler would take a few more than the estimate, and so seat fewer warps. But not if it is so tight that
+/// shuffles can no longer be deferred, which costs time that the model does not count.
+fn repeats(machine: &Machine, known: &Choice, new: &Choice) -> bool {
+    let timing = |choice: &Choice| if let Mapping::Stream(plan) = choice.mapping { Some(plan.timing) } else { None };
+    let limit = |choice: &Choice| machine.register_limit(&choice.profile);
+    known.seconds == new.seconds && (limit(known) == limit(new) || timing(known) != timing(new))
 }
 
 /// The tiles that are tried. Their chunk, unrolling and timing are still to be chosen.
