@@ -163,6 +163,15 @@ fn approaches(grid: GridId, subscripts: &[Subscript], reach: Reach) -> Vec<((Fac
 }
 
 impl Builder {
+    /// Lets the points of the requirements from position `first` on lie anywhere while the uniform `is_skipped` holds.
+    pub fn excuse_points(&mut self, first: usize, is_skipped: Element) {
+        for requirement in &mut self.graph.requirements[first..] {
+            if let Requirement::PointsInside { condition, .. } = requirement {
+                *condition = self.graph.nodes.apply(Op::Or, &[(*condition).into(), is_skipped]).node;
+            }
+        }
+    }
+
     /// Requires `grid[target]` to be inside at the points of `region` where `when` holds. Gives the part of the region
     /// from which it is inside.
     pub fn guard_write(&mut self, region: &[Span], grid: GridId, target: &[Target], when: Element) -> Vec<Span> {

@@ -7,7 +7,7 @@ use crate::check::ir::Position;
 use crate::error::{Fallible, Source, all, line};
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_compiler::graph::{Element, GridId, NodeId, Span, Subscript};
+use stencil_compiler::graph::{Builder, Element, GridId, NodeId, Span, Subscript};
 use stencil_compiler::number::{Op, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
@@ -23,7 +23,7 @@ impl<'a> Lowerer<'a, '_> {
         self.note_read(Access { grid: loans::first(components), subscripts: Vec::new(), source });
         components.try_map(&mut |&grid| {
             self.spend(8 << shift.len(), source)?;
-            Ok(self.builder.interpolate(grid, &points, which, &shift))
+            Ok(self.checking_points(|builder| builder.interpolate(grid, &points, which, &shift)))
         })
     }
 
@@ -50,13 +50,25 @@ impl<'a> Lowerer<'a, '_> {
             let (points, shift, left) = (points.clone(), shift.clone(), change.left);
             let make = move |lowerer: &mut Lowerer<'a, '_>| {
                 lowerer.builder.set_line(line(left));
-                lowerer.builder.spread(span, grid, (&points, &shift), when, addend);
+                lowerer.checking_points(|builder| builder.spread(span, grid, (&points, &shift), when, addend));
                 Ok(addend)
             };
             self.change(grid, Rc::new(make))?;
             self.check_on_device(masked, left).map(|()| addend)
         });
         added.collect()
+    }
+
+    /// Calls `build`, and checks the points that it uses only if the host's conditions lead here.
+    fn checking_points<T>(&mut self, build: impl FnOnce(&mut Builder) -> T) -> T {
+        let first = self.builder.graph().requirements.len();
+        let built = build(&mut self.builder);
+        if self.is_guarded() {
+            let [no, yes] = [false, true].map(|truth| self.nodes().constant(Value::Bool(truth)));
+            let is_skipped = self.where_reached(no, yes);
+            self.builder.excuse_points(first, is_skipped);
+        }
+        built
     }
 
     /// The points that are added to.

@@ -1,6 +1,7 @@
 //! One call of a segment on a distributed device: what the ranks settle before any writes, and the order of its phases.
 
 use super::division::Home;
+use super::environment::lock;
 use super::form::Form;
 use super::link::Link;
 use super::outline::Outline;
@@ -9,7 +10,6 @@ use super::phases::roots;
 use super::room::{Room, Scheduled};
 use super::rounds::{Rounds, Tally};
 use super::schedule::{Placed, Schedule};
-use super::session::lock;
 use super::task::Task;
 use super::{Cluster, Share};
 use crate::binding::{self, Binding, Totals};

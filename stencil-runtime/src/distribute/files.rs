@@ -1,8 +1,8 @@
 //! One file for a grid of which each rank has a share.
 
 use super::Cluster;
+use super::environment::lock;
 use super::grids::share_of;
-use super::session::lock;
 use crate::device::Device;
 use crate::error::Result;
 use crate::grid::part;

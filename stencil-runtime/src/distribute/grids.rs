@@ -1,8 +1,8 @@
 //! A rank's share of a grid, and the way of cells between the shares and the host.
 
 use super::Cluster;
+use super::environment::lock;
 use super::partition::{Partition, least_surface};
-use super::session::lock;
 use crate::device::Device;
 use crate::engine::{BoxCopy, Place};
 use crate::error::{Error, Result};

@@ -3,14 +3,13 @@
 //! Every collective operation of the runtime begins with [`Link::agree`], and so does a rank's exit. A rank that
 //! fails, does something else or leaves is therefore always met there, and nobody waits for it.
 
+use super::environment::{self, Environment, in_turn, lock};
 use super::errors::{decode, encode};
 use super::launcher::Launch;
-use super::session::{self, Session, in_turn, lock};
 use super::shared_file::SharedFile;
 use crate::error::{Error, Result};
 use crate::io::npy::WriteAt;
 use mpi::collective::SystemOperation;
-use mpi::environment;
 use mpi::request::{self, LocalScope, Request};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
@@ -27,7 +26,7 @@ use std::time::{Duration, Instant};
 const LONGEST_MESSAGE: usize = 1 << 30;
 
 /// MPI and the link to all ranks, if they were started here and so must be ended here.
-static WORLD: Mutex<Option<(Arc<Mutex<Link>>, Session)>> = Mutex::new(None);
+static WORLD: Mutex<Option<(Arc<Mutex<Link>>, Environment)>> = Mutex::new(None);
 
 pub(super) struct Link {
     /// A duplicate, so that no message is mistaken for one of the user's.
@@ -40,7 +39,7 @@ pub(super) struct Link {
     gone: Option<usize>,
 }
 
-// SAFETY: a communicator is a handle that any thread may hold, and `session` checks which may use it.
+// SAFETY: a communicator is a handle that any thread may hold, and `environment` checks which may use it.
 unsafe impl Send for Link {}
 
 /// The link to all ranks of the job. It starts MPI unless the user has.
@@ -49,10 +48,10 @@ pub(super) fn world() -> Result<Arc<Mutex<Link>>> {
     if let Some((link, _)) = &*world {
         return Ok(link.clone());
     }
-    let session = Session::start()?;
+    let environment = Environment::start()?;
     let link = Link::among(&SimpleCommunicator::world())?;
-    if let Some(session) = session {
-        *world = Some((link.clone(), session));
+    if let Some(environment) = environment {
+        *world = Some((link.clone(), environment));
         // SAFETY: the function takes nothing, and lives as long as the process.
         unsafe { libc::atexit(leave_the_job) };
     }
@@ -60,13 +59,13 @@ pub(super) fn world() -> Result<Arc<Mutex<Link>>> {
 }
 
 extern "C" fn leave_the_job() {
-    let Some((link, session)) = lock(&WORLD).take() else { return };
+    let Some((link, environment)) = lock(&WORLD).take() else { return };
     // In the middle of an operation, the launcher must take this exit for a crash and end the others.
     if let Ok(mut link) = link.try_lock()
-        && !environment::is_finalized()
+        && !mpi::environment::is_finalized()
     {
         link.leave();
-        session.end();
+        environment.end();
     }
 }
 
@@ -84,7 +83,7 @@ fn place_on_machine(ranks: &SimpleCommunicator) -> [usize; 2] {
 
 impl Link {
     pub fn among(ranks: &dyn Communicator) -> Result<Arc<Mutex<Link>>> {
-        session::verify()?;
+        environment::verify()?;
         let link = together(ranks, || {
             let ranks = ranks.duplicate();
             let ([rank, size], on_machine) =
@@ -143,7 +142,7 @@ impl Link {
 
     /// The greatest of each number, unless a rank has left.
     fn vote(&mut self, is_leaving: bool, [a, b, c, d]: [i64; 4]) -> Result<[i64; 4]> {
-        session::verify()?;
+        environment::verify()?;
         let mut greatest = [0; 5];
         if self.gone.is_none() {
             greatest = self.greatest([a, b, c, d, self.mark(is_leaving)]);
@@ -249,7 +248,7 @@ impl Link {
 
 impl Drop for Link {
     fn drop(&mut self) {
-        if session::verify().is_ok() {
+        if environment::verify().is_ok() {
             self.leave();
             // SAFETY: it is not used again.
             in_turn(|| unsafe { ManuallyDrop::drop(&mut self.ranks) });
@@ -269,7 +268,7 @@ fn greatest<const N: usize>(ranks: &dyn Communicator, own: [i64; N]) -> [i64; N]
 
 /// Makes `calls` to MPI that wait for all of `ranks`.
 fn together<R>(ranks: &dyn Communicator, calls: impl FnOnce() -> R) -> R {
-    session::together(|is_true| greatest(ranks, [(!is_true).into()]) == [0], calls)
+    environment::together(|is_true| greatest(ranks, [(!is_true).into()]) == [0], calls)
 }
 
 /// Waits for the requests that `start` makes. It polls, since MPI's own waits spin on a core that the engine or another

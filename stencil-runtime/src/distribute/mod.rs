@@ -6,12 +6,13 @@
 //! | `form`, `division`, `phases`, `outline`, `task` | how a call's work is divided, and what is refused |
 //! | `spans`, `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
 //! | `call`, `room`, `rounds`, `merge` | running it |
-//! | `session`, `link`, `errors`, `shared_file` | MPI: its threads, its messages and its files |
+//! | `environment`, `link`, `errors`, `shared_file` | MPI: its threads, its messages and its files |
 //! | `launcher`, `choice` | the GPU and the cores of each rank |
 
 mod call;
 mod choice;
 mod division;
+mod environment;
 mod errors;
 mod files;
 mod form;
@@ -27,7 +28,6 @@ mod phases;
 mod room;
 mod rounds;
 mod schedule;
-mod session;
 mod shared_file;
 mod spans;
 mod task;
@@ -37,13 +37,13 @@ pub(crate) use grids::Share;
 
 use crate::device::Device;
 use crate::error::{Error, Result};
+use environment::lock;
 use link::Link;
 use mpi::traits::Communicator;
 use outline::MAX_DEPTH;
 use partition::Partition;
 use rayon::ThreadPool;
 use room::Kept;
-use session::lock;
 use std::hash::Hash;
 use std::ops::AddAssign;
 use std::sync::{Arc, Mutex};

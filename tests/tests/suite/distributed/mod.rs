@@ -1,11 +1,11 @@
 //! Programs on several MPI ranks. Each test starts this binary again under `mpiexec`, on this machine only.
 
+mod environment;
 mod failures;
 mod files;
 mod job;
 mod language;
 mod results;
-mod session;
 mod traffic;
 
 use crate::memory::heat;

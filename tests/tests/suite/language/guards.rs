@@ -72,6 +72,12 @@ stencil! {
         Ok(())
     }
 
+    fn optional_points(u: &mut Grid<f64, 1>, seen: &mut Grid<f64, 1>, at: &Points<1>, is_used: bool) -> Result<()> {
+        forall s in at { if is_used { u[at[s]] += 1.0; } }
+        forall s in at { seen[s] = if is_used { u[at[s]] } else { 5.0 }; }
+        Ok(())
+    }
+
     fn divide(u: &mut Grid<i32, 1>, divisor: i32) -> Result<()> {
         forall i in u { if u > 1 && divisor != 0 { u /= divisor; } }
         Ok(())
@@ -176,6 +182,18 @@ fn a_host_condition_beside_one_on_cells_guards_a_divisor() {
         divide(&mut u, 0)?;
         divide(&mut u, 2)?;
         assert_eq!(u.to_vec()?, [1, 3]);
+        Ok(())
+    });
+}
+
+#[test]
+fn points_that_a_host_condition_turns_off_may_lie_anywhere() {
+    on_every_device(|device| {
+        let (mut u, mut seen) = (line(device, &[1.0; 8])?, Grid::zeros(device, [2])?);
+        let at = Points::from_vec(device, vec![[-3.5], [1e9]])?;
+        optional_points(&mut u, &mut seen, &at, false)?;
+        assert!(refusal(optional_points(&mut u, &mut seen, &at, true)).contains("`at` reaches from -3.5"));
+        assert_eq!((u.to_vec()?, seen.to_vec()?), (vec![1.0; 8], vec![5.0; 2]));
         Ok(())
     });
 }

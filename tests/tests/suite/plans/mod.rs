@@ -1,5 +1,6 @@
 //! No plan changes a bit: random programs, sizes, step counts and plans against the interpreter.
 
+mod conditions;
 mod corners;
 mod draw;
 mod faults;

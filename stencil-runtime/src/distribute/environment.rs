@@ -21,14 +21,14 @@ pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// The thread that has started MPI. It waits to end it, since no other may, and a program's own may end early.
-pub(super) struct Session {
+pub(super) struct Environment {
     end: Sender<()>,
     thread: JoinHandle<()>,
 }
 
-impl Session {
+impl Environment {
     /// `None` if the program has started MPI itself.
-    pub fn start() -> Result<Option<Session>> {
+    pub fn start() -> Result<Option<Environment>> {
         let ((tell, started), (end, ended)) = (mpsc::channel(), mpsc::channel());
         let keep = move || {
             let universe = mpi::initialize_with_threading(Threading::Multiple);
@@ -40,10 +40,10 @@ impl Session {
         // MPI's start expects the stack of a main thread.
         let thread = thread::Builder::new().name("stencil-mpi".into()).stack_size(8 << 20).spawn(keep);
         let thread = thread.map_err(|cause| Error::Distribution(format!("MPI could not be started: {cause}")))?;
-        Ok((started.recv() == Ok(true)).then_some(Session { end, thread }))
+        Ok((started.recv() == Ok(true)).then_some(Environment { end, thread }))
     }
 
-    /// Finalises MPI. If a session is only dropped, the launcher takes the process's exit for a crash.
+    /// Finalises MPI. If an environment is only dropped, the launcher takes the process's exit for a crash.
     pub fn end(self) {
         let _ = self.end.send(());
         let _ = self.thread.join();
