@@ -30,21 +30,15 @@ pub(super) fn choices((graph, call): (&Frozen, &Call), machine: &Machine, flow: 
         let flow = flow.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
         let streaming = Streaming::new(graph, call, &flow, machine);
         for new in shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)) {
-            if !choices.iter().any(|known| repeats(machine, known, &new)) {
+            // Homes that no value takes give the same kernel again. A lower limit on registers does not: it helps
+            // where the compiler would take a few more than the estimate, and so seat fewer warps.
+            let kernel = |choice: &Choice| (choice.seconds, machine.register_limit(&choice.profile));
+            if choices.iter().all(|known| kernel(known) != kernel(&new)) {
                 choices.push(new);
             }
         }
     }
     choices
-}
-
-/// Whether a `new` kernel adds nothing to a `known` one, as with homes that no value takes. A lower limit on registers
-/// helps where the compiler would take a few more than the estimate, and so seat fewer warps. But not if it is so tight that
-/// shuffles can no longer be deferred, which costs time that the model does not count.
-fn repeats(machine: &Machine, known: &Choice, new: &Choice) -> bool {
-    let timing = |choice: &Choice| if let Mapping::Stream(plan) = choice.mapping { Some(plan.timing) } else { None };
-    let limit = |choice: &Choice| machine.register_limit(&choice.profile);
-    known.seconds == new.seconds && (limit(known) == limit(new) || timing(known) != timing(new))
 }
 
 /// The tiles that are tried. Their chunk, unrolling and timing are still to be chosen.
@@ -78,8 +72,13 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     // the loop is unrolled so that they can take turns.
     plan.unroll = if streaming.holds_only_running_sums { 1 } else { streaming.longest_queue().clamp(2, 4) };
     // A lone warp has nothing but its own independent work to hide a shuffle behind.
-    if streaming.shape.len() == 2 && plan.unroll > 1 && pressure < 0.9 {
-        plan.timing = Timing::Deferred;
+    if streaming.shape.len() == 2 && plan.unroll > 1 {
+        if pressure < 0.9 {
+            plan.timing = Timing::Deferred;
+        } else if plan.resident > WARPS[0] {
+            // Fewer warps have the registers to defer, which gains more than the model counts.
+            return None;
+        }
     }
     let mut profile = streaming.profile(plan);
     if plan.unroll > 2 && f64::from(plan.unroll) * profile.turn.instructions > MAX_UNROLLED_INSTRUCTIONS {

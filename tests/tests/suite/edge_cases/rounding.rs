@@ -103,7 +103,8 @@ fn zeros_keep_their_signs() {
         a + 0.0 + b,
         { let mut sum = 0.0; sum += a; sum += b; sum },
         1.0 / (0.0 + a * 1.0),
-        1f32.copysign(-a - b),
+        // The sign of a NaN is the device's to choose.
+        if (a + b).is_nan() { a + b } else { 1f32.copysign(-a - b) },
     ]);
 }
 
