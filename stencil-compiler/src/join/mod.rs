@@ -9,7 +9,7 @@ mod values;
 use crate::boundary::Rule;
 use crate::call::{Call, Uniforms};
 use crate::frozen::Frozen;
-use crate::graph::{Graph, GridId, Node, Stage};
+use crate::graph::{Graph, GridId, Node, NodeId, Nodes, Read, Stage};
 use crate::number::Value;
 use crate::plan::{MAX_TILED_EXTENT, MAX_TILED_REACH};
 use values::Rewriter;
@@ -27,8 +27,36 @@ pub struct Joining {
     lengths: [usize; 2],
     /// By grid, whether it ends in those axes.
     grids: Vec<bool>,
-    /// By stage, whether its region may leave out a part of each row.
-    masked: Vec<bool>,
+    /// By stage.
+    spans: Vec<RowSpan>,
+}
+
+/// The part of each row that a stage covers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct RowSpan {
+    /// Whether it may leave out any of it.
+    is_masked: bool,
+    /// Whether it is less than half of each row, in many of the rows.
+    is_face: bool,
+    /// If it is one cell: the columns that are read at host values, each with its distance from that cell.
+    columns: Vec<(NodeId, i32)>,
+}
+
+impl RowSpan {
+    /// That of `stage`, in a grid of so many `cells` with rows of this `width`.
+    fn of(nodes: &Nodes, stage: &Stage, uniforms: &Uniforms, width: i64, cells: u64) -> RowSpan {
+        let (region, last) = (uniforms.region(stage), stage.rank() - 1);
+        let moves = nodes.uses_counter(stage.region[last].start) || nodes.uses_counter(stage.region[last].end);
+        let is_face = 2 * region.length(last) < width as u64 && region.with(last, 0..width).count() > cells / 4;
+        let column = |(read, _): (&Read, _)| {
+            let column = read.subscripts.last()?.position().filter(|&column| !nodes.uses_counter(column))?;
+            let index = Some(uniforms.get(column).as_i64()).filter(|index| (0..width).contains(index))?;
+            Some((column, (index - region[last].start) as i32))
+        };
+        let reads = (is_face && !moves && region.length(last) == 1).then(|| nodes.reads(stage.values()));
+        let columns = reads.into_iter().flatten().filter_map(column).collect();
+        RowSpan { is_masked: moves || region[last] != (0..width), is_face, columns }
+    }
 }
 
 impl Joining {
@@ -41,20 +69,13 @@ impl Joining {
             return None;
         }
         let grids = call.layouts.iter().map(|layout| layout.shape().ends_with(&[rows, width])).collect();
-        let (mut joining, uniforms) =
-            (Joining { lengths: [rows.min(MANY_ROWS), width], grids, masked: Vec::new() }, Uniforms::new(graph, call));
-        for stage in &graph.stages {
-            let (region, last) = (uniforms.region(stage), stage.rank() - 1);
-            let moves = [stage.region[last].start, stage.region[last].end].map(|end| graph.nodes.uses_counter(end));
-            joining.masked.push(moves.contains(&true) || region[last] != (0..width as i64));
-            // A face across the rows would cost as much as the whole grid.
-            let is_face = 2 * region.length(last) < width as u64
-                && region.with(last, 0..width as i64).count() > largest.cell_count() as u64 / 4;
-            if is_face && joining.is_joined(stage) {
-                return None;
-            }
-        }
-        Some(joining)
+        let (uniforms, cells) = (Uniforms::new(graph, call), largest.cell_count() as u64);
+        let spans = graph.stages.iter().map(|stage| RowSpan::of(&graph.nodes, stage, &uniforms, width as i64, cells));
+        let joining = Joining { lengths: [rows.min(MANY_ROWS), width], grids, spans: spans.collect() };
+        // A face across the rows costs as much as the whole grid, unless it can share the kernel of a stage that does.
+        let joined = || graph.stages.iter().zip(&joining.spans).filter(|(stage, _)| joining.is_joined(stage));
+        let has_bulk = joined().any(|(stage, span)| !span.is_face && uniforms.region(stage).count() > cells / 4);
+        (has_bulk || !joined().any(|(_, span)| span.is_face)).then_some(joining)
     }
 
     fn is_joined(&self, stage: &Stage) -> bool {
@@ -75,8 +96,8 @@ impl Joining {
                 graph.nodes.replace(id, Node::Host(first + back + 2 * grid));
             }
         }
-        for (stage, &is_masked) in graph.stages.iter_mut().zip(&self.masked) {
-            Rewriter::rewrite(self, (&frozen.grids, &mut graph.nodes), stage, is_masked)?;
+        for (stage, span) in graph.stages.iter_mut().zip(&self.spans) {
+            Rewriter::rewrite(self, (&frozen.grids, &mut graph.nodes), stage, span)?;
         }
         for (grid, _) in graph.grids.iter_mut().zip(&self.grids).filter(|(_, is_joined)| **is_joined) {
             let both = grid.rules.split_off(grid.rank() - 2);

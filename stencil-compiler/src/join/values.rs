@@ -1,6 +1,6 @@
 //! Restates what a stage computes, for grids whose last two axes are one.
 
-use super::Joining;
+use super::{Joining, RowSpan};
 use crate::boundary::{Folded, Rule, fold};
 use crate::graph::{
     Element, Gather, GridId, GridInfo, Node, NodeId, Nodes, Offset, Read, Span, Stage, Subscript, Version,
@@ -11,6 +11,7 @@ use std::collections::HashMap;
 
 pub(super) struct Rewriter<'a> {
     joining: &'a Joining,
+    span: &'a RowSpan,
     /// With the axes and the rules that they had.
     grids: &'a [GridInfo],
     nodes: &'a mut Nodes,
@@ -32,7 +33,7 @@ impl<'a> Rewriter<'a> {
         joining: &'a Joining,
         (grids, nodes): (&'a [GridInfo], &'a mut Nodes),
         stage: &mut Stage,
-        is_masked: bool,
+        span: &'a RowSpan,
     ) -> Option<()> {
         let is_joined = |version: Version| joining.grids[version.grid.0];
         let joint = joining.is_joined(stage).then(|| (stage.updates[0].version.grid, stage.rank() - 2));
@@ -44,7 +45,7 @@ impl<'a> Rewriter<'a> {
             && stage.sweep.is_none()
             && stage.updates.iter().all(|update| is_joined(update.version) == joint.is_some())
             && !stage.reductions.iter().any(|it| is_joined(it.version) || keeps_a_part(it.kept_axes()));
-        let mut this = suits.then_some(Rewriter { joining, grids, nodes, joint })?;
+        let mut this = suits.then_some(Rewriter { joining, span, grids, nodes, joint })?;
 
         let mut built: HashMap<Element, Element> = HashMap::new();
         for element in this.nodes.elements(stage.values()) {
@@ -55,7 +56,8 @@ impl<'a> Rewriter<'a> {
         if let Some((_, axis)) = joint {
             let spans = stage.region.split_off(axis);
             stage.region.push(this.span(spans[0], spans[1]));
-            if is_masked {
+            stage.is_edge &= !span.is_face;
+            if span.is_masked {
                 this.mask(stage, spans[1]);
             }
         }
@@ -137,7 +139,14 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    fn read(&mut self, read: Read) -> Option<Element> {
+    fn read(&mut self, mut read: Read) -> Option<Element> {
+        // On a face, another column is a shift along the row.
+        if let (Some((_, first)), Some(last)) = (self.joint, read.subscripts.last_mut())
+            && let Some(&(_, offset)) = self.span.columns.iter().find(|(column, _)| *last == Subscript::At(*column))
+            && self.joining.grids[read.grid.0]
+        {
+            *last = Subscript::Along { axis: first + 1, offset };
+        }
         let (info, first) = (&self.grids[read.grid.0], self.joint.map_or(usize::MAX, |(_, axis)| axis));
         let follows_joint =
             |subscript: &Subscript| matches!(*subscript, Subscript::Along { axis, .. } if axis >= first);

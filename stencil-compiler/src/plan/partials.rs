@@ -23,17 +23,17 @@ fn kept_cells(window: &Cells, kept: [bool; MAX_RANK]) -> u64 {
     (0..window.len()).filter(|&axis| kept[axis]).map(|axis| window.length(axis)).product()
 }
 
+/// The items of neighbouring rows then share their sectors.
+fn has_short_rows(window: &Cells) -> bool {
+    window.length(window.len() - 1) < 2 * MIN_NEIGHBOURS
+}
+
 /// Those that the stage's own kernel leaves for a window that is not empty.
 pub(super) fn first_level(window: &Cells, kept: [bool; MAX_RANK]) -> Counts {
     let mut room = ((window.count() / MIN_TERMS).min(MAX_ITEMS) / kept_cells(window, kept)).max(1);
     let mut counts: Counts = (0..window.len()).map(|axis| window.length(axis)).collect();
     for (axis, count) in counts.iter_mut().enumerate().rev().filter(|&(axis, _)| !kept[axis]) {
-        let most = match axis + 1 == window.len() {
-            // The items of neighbouring rows share the sectors of short ones.
-            true if *count < 2 * MIN_NEIGHBOURS => room,
-            true => room.max(MIN_NEIGHBOURS),
-            false => room,
-        };
+        let most = if axis + 1 == window.len() && !has_short_rows(window) { room.max(MIN_NEIGHBOURS) } else { room };
         // As many as share the axis evenly; a long axis starts each stride on a new line of the cache.
         let even = count.div_ceil(count.div_ceil(most));
         *count = if even < *count && even > 1024 { even / 32 * 32 } else { even };
@@ -44,7 +44,8 @@ pub(super) fn first_level(window: &Cells, kept: [bool; MAX_RANK]) -> Counts {
 
 /// No window within `window` has more.
 pub(super) fn most(window: &Cells, kept: [bool; MAX_RANK]) -> u64 {
-    window.count().min(MAX_ITEMS.max(kept_cells(window, kept).saturating_mul(MIN_NEIGHBOURS)))
+    let neighbours = if has_short_rows(window) { 1 } else { MIN_NEIGHBOURS };
+    window.count().min(MAX_ITEMS.max(kept_cells(window, kept).saturating_mul(neighbours)))
 }
 
 /// Those that one launch folds `counts` into.

@@ -63,6 +63,17 @@ stencil! {
         Ok(())
     }
 
+    fn walls(#[boundary(clamp)] u: &mut Grid<f32, 3>, v: &mut Grid<f32, 3>, steps: usize) -> Result<()> {
+        let [n, m, l] = u.shape();
+        for _ in 0..steps {
+            forall (i, j, k) in u.interior(1) { u += 0.125 * laplace::<2>(u); }
+            forall (i, j) in (0..n, 0..m) { u[i, j, 0] = u[i, j - 1, 1] + v[i, j, l - 1]; }
+            forall (i, j) in (1..n, 1..m) { u[i, j, l - 1] = u[i - 1, j, l - 2] - u[i, j + 1, 0]; }
+            forall (i, j, k) in (0..n, 0..m, 0..l / 3) { v = 0.5 * (v + u[i, j, k + 1]); }
+        }
+        Ok(())
+    }
+
     fn mixed(u: &mut Grid<f32, 3>, #[boundary(reflect, periodic, odd_mirror(1.0))] v: &mut Grid<f32, 3>, steps: usize) -> Result<()> {
         let [n, m, l] = u.shape();
         #[boundary(clamp)]
@@ -109,6 +120,9 @@ fn many_short_rows_are_taken_as_one() -> Result<()> {
             );
             let mut slab = Grid::zeros(device, [3, rows, width + 3])?;
             assert_eq!(is_joined(diffuse(&mut slab))?, expected, "{width} on {device:?}");
+            let thick = || Grid::zeros(device, [8, rows, width + 3]);
+            let run = walls(&mut thick()?, &mut thick()?, 1);
+            assert_eq!(is_joined(run)?, expected, "{width} on {device:?}");
         }
     }
     Ok(())
@@ -159,18 +173,18 @@ fn random_programs_on_short_rows() -> Result<()> {
     Ok(())
 }
 
-/// The bits that the program with this `number`, of four, leaves in its grids.
+/// The bits that the program with this `number`, of five, leaves in its grids.
 pub fn with_rules_and_regions(number: usize, device: &Device, shape: [usize; 3], steps: usize) -> Result<Vec<u64>> {
     let grid = |n: usize| Grid::from_fn(device, shape, |[i, j, k]| ((n * i + j * j + 5 * k * k) % 13) as f32);
     let (mut u, mut v) = (grid(2)?, grid(7)?);
-    [images, constants, around, mixed][number](&mut u, &mut v, steps)?;
+    [images, constants, around, mixed, walls][number](&mut u, &mut v, steps)?;
     Ok([u.to_vec()?, v.to_vec()?].concat().into_iter().map(float_bits).collect())
 }
 
 #[test]
 fn every_rule_and_region_on_short_rows() -> Result<()> {
     let mut random = Rng::with_seed(4);
-    (0..16 * effort()).map(|trial| trial % 4).try_for_each(|number| {
+    (0..20 * effort()).map(|trial| trial % 5).try_for_each(|number| {
         compare(&mut random, 3, &format!("program {number}"), |device, shape, steps| {
             with_rules_and_regions(number, device, [shape[0], shape[1], shape[2]], steps)
         })
