@@ -12,6 +12,8 @@ use crate::plan::{Homes, Mapping, Stream, Timing};
 /// Longer turns take seconds to compile, and overflow the instruction cache.
 const MAX_TURN_INSTRUCTIONS: f64 = 3000.0;
 const MAX_UNROLLED_INSTRUCTIONS: f64 = 2000.0;
+/// Many lone warps are each at another place in the loop. A longer turn of theirs gains more from the cache than from unrolling.
+const MAX_CROWDED_TURN: f64 = 750.0;
 /// The warps on a multiprocessor that are tried.
 const WARPS: [u32; 3] = [8, 12, 16];
 
@@ -94,5 +96,10 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     }
     let rows = streaming.flow.axes.z.map_or(1, |z| streaming.shape[z]);
     plan.chunk = best_chunk(rows, |chunk| machine.time(&streaming.in_chunks(&profile, plan, chunk), None).seconds);
-    Some(Choice::new(machine, Mapping::Stream(plan), streaming.in_chunks(&profile, plan, plan.chunk)))
+    let profile = streaming.in_chunks(&profile, plan, plan.chunk);
+    // This comes last since the model, which would charge for the moves, does not count what it gains.
+    if streaming.shape.len() == 2 && plan.resident > WARPS[0] && profile.turn.instructions > MAX_CROWDED_TURN {
+        plan.unroll = 1;
+    }
+    Some(Choice::new(machine, Mapping::Stream(plan), profile))
 }
