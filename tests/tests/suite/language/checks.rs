@@ -180,3 +180,22 @@ fn a_check_that_no_step_changes_is_made_once_before_the_loop() {
         Ok(())
     });
 }
+
+stencil! {
+    fn even_cells(u: &mut Grid<i32, 1>, v: &Grid<i32, 1>) -> Result<()> {
+        forall i in 0..3 { u[2 * i] = v[i + i]; }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_read_may_repeat_the_index_of_a_scaled_write() {
+    on_every_device(|device| {
+        let mut u = Grid::zeros(device, [8])?;
+        even_cells(&mut u, &line(device, &[1, 2, 3, 4, 5])?)?;
+        assert_eq!(u.to_vec()?, [1, 0, 3, 0, 5, 0, 0, 0]);
+        let message = refusal(even_cells(&mut u, &line(device, &[1, 2, 3, 4])?));
+        assert!(message.contains("`v` is read at index 4"), "{message}");
+        Ok(())
+    });
+}
