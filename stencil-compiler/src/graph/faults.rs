@@ -50,9 +50,9 @@ impl Builder {
         let faults = &mut self.graph.faults;
         let number = faults.iter().position(|known| *known == fault).unwrap_or(faults.len());
         faults.extend((number == faults.len()).then_some(fault));
-        let index = self.integer(Op::Min, index, *INDICES.end());
-        let index = self.integer(Op::Max, index, *INDICES.start());
-        let code = self.integer(Op::Add, index, ((number as i64) << INDEX_BITS) - INDICES.start());
+        let index = self.nodes().with_constant(Op::Min, index, *INDICES.end());
+        let index = self.nodes().with_constant(Op::Max, index, *INDICES.start());
+        let code = self.nodes().with_constant(Op::Add, index, ((number as i64) << INDEX_BITS) - INDICES.start());
         let none = self.nodes().constant(Value::I64(NO_FAULT));
         conditions.iter().rfold(code, |code, &condition| self.nodes().apply(Op::Select, &[condition, code, none]))
     }
@@ -60,18 +60,21 @@ impl Builder {
     /// Whether the rules of `grid` give no value at `index` along `axis`.
     pub fn is_outside(&mut self, grid: GridId, axis: usize, index: Element) -> Element {
         let (rules, extent) = (self.graph.grids[grid.0].rules[axis], self.nodes().extent(grid, axis));
-        let (last, is_empty) = (self.integer(Op::Sub, extent, 1), self.integer(Op::Eq, extent, 0));
+        let (last, is_empty) =
+            (self.nodes().with_constant(Op::Sub, extent, 1), self.nodes().with_constant(Op::Eq, extent, 0));
         let beyond = [self.nodes().negated(index), self.nodes().apply(Op::Sub, &[index, last])];
-        let is_past = [self.integer(Op::Lt, index, 0), self.nodes().apply(Op::Lt, &[last, index])];
+        let is_past = [self.nodes().with_constant(Op::Lt, index, 0), self.nodes().apply(Op::Lt, &[last, index])];
         let sides = [0, 1].map(|side| {
             let is_uncovered = match rules[side] {
                 Rule::None => return is_past[side],
                 Rule::Constant(_) => return self.nodes().constant(Value::Bool(false)),
                 // Its image must not pass the other side.
                 rule if rule.bounces() && rules[1 - side] == Rule::None => {
-                    let images = if rule.is_mirror() { self.integer(Op::Max, last, 1) } else { extent };
-                    let tests =
-                        [self.nodes().apply(Op::Lt, &[images, beyond[side]]), self.integer(Op::Lt, beyond[side], 0)];
+                    let images = if rule.is_mirror() { self.nodes().with_constant(Op::Max, last, 1) } else { extent };
+                    let tests = [
+                        self.nodes().apply(Op::Lt, &[images, beyond[side]]),
+                        self.nodes().with_constant(Op::Lt, beyond[side], 0),
+                    ];
                     let is_far = self.nodes().apply(Op::Or, &tests);
                     self.nodes().apply(Op::Or, &[is_far, is_empty])
                 }

@@ -180,7 +180,8 @@ impl Builder {
             let extent = self.nodes().extent(grid, own);
             let Target::Along { axis, scale, offset } = subscript else {
                 let position = self.index_written(subscript);
-                let tests = [self.integer(Op::Lt, position, 0), self.nodes().apply(Op::Le, &[extent, position])];
+                let tests =
+                    [self.nodes().with_constant(Op::Lt, position, 0), self.nodes().apply(Op::Le, &[extent, position])];
                 let choice = [self.nodes().apply(Op::Or, &tests), inside[0].start.into(), inside[0].end.into()];
                 inside[0].end = self.nodes().apply(Op::Select, &choice).node;
                 continue;
@@ -190,13 +191,14 @@ impl Builder {
                 let cells = shift.map(|shift| if side == 0 { shift.saturating_neg() } else { shift });
                 cells.is_none() || self.graph().margin(region[axis], Face { grid, axis: own, side }) < cells
             });
-            let last = self.integer(Op::Sub, extent, 1);
+            let last = self.nodes().with_constant(Op::Sub, extent, 1);
             let mut room = [offset.into(), self.nodes().apply(Op::Sub, &[last, offset.into()])];
             if scale < 0 {
                 room.reverse();
             }
-            let [before, after] = room.map(|cells| self.integer(Op::DivEuclid, cells, scale.abs().into()));
-            let (first, past) = (self.nodes().negated(before), self.integer(Op::Add, after, 1));
+            let [before, after] =
+                room.map(|cells| self.nodes().with_constant(Op::DivEuclid, cells, scale.abs().into()));
+            let (first, past) = (self.nodes().negated(before), self.nodes().with_constant(Op::Add, after, 1));
             if may_pass[0] {
                 inside[axis].start = self.nodes().apply(Op::Max, &[inside[axis].start.into(), first]).node;
             }

@@ -233,6 +233,12 @@ impl Nodes {
         Element { node: self.intern(Node::Apply(op, operands), ty, dependence), shift }
     }
 
+    /// `a op b`, with `b` as a constant of the type of `a`.
+    pub fn with_constant(&mut self, op: Op, a: Element, b: i64) -> Element {
+        let b = self.constant(self.ty(a.node).of(b));
+        self.apply(op, &[a, b])
+    }
+
     /// Minus `value`, which wraps if its type has no sign.
     pub fn negated(&mut self, value: Element) -> Element {
         let ty = self.ty(value.node);

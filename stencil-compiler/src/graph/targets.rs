@@ -46,14 +46,8 @@ impl Builder {
         target.iter().map(subscript).collect()
     }
 
-    /// `a op b`, on `i64`s.
-    pub fn integer(&mut self, op: Op, a: Element, b: i64) -> Element {
-        let b = self.nodes().constant(Value::I64(b));
-        self.nodes().apply(op, &[a, b])
-    }
-
     fn scaled(&mut self, index: Element, scale: i32, offset: NodeId) -> Element {
-        let product = self.integer(Op::Mul, index, scale.into());
+        let product = self.nodes().with_constant(Op::Mul, index, scale.into());
         self.nodes().apply(Op::Add, &[product, offset.into()])
     }
 
@@ -80,9 +74,9 @@ impl Builder {
                 Target::Along { axis, scale, offset } => {
                     let cell = self.nodes().index(written);
                     let distance = self.nodes().apply(Op::Sub, &[cell, offset.into()]);
-                    indices[axis] = self.integer(Op::DivEuclid, distance, scale.into());
-                    let rest = self.integer(Op::RemEuclid, distance, scale.into());
-                    let is_hit = self.integer(Op::Eq, rest, 0);
+                    indices[axis] = self.nodes().with_constant(Op::DivEuclid, distance, scale.into());
+                    let rest = self.nodes().with_constant(Op::RemEuclid, distance, scale.into());
+                    let is_hit = self.nodes().with_constant(Op::Eq, rest, 0);
                     is_written = self.nodes().apply(Op::And, &[is_written, is_hit]);
                     self.scaled_span(region[axis], scale, offset)
                 }
@@ -96,18 +90,18 @@ impl Builder {
 
     fn scaled_span(&mut self, span: Span, scale: i32, offset: NodeId) -> Span {
         for number in [span.start, span.end, offset] {
-            let limited = self.integer(Op::Min, number.into(), MAX_SCALED_BOUND);
-            let limited = self.integer(Op::Max, limited, -MAX_SCALED_BOUND);
+            let limited = self.nodes().with_constant(Op::Min, number.into(), MAX_SCALED_BOUND);
+            let limited = self.nodes().with_constant(Op::Max, limited, -MAX_SCALED_BOUND);
             let condition = self.nodes().apply(Op::Eq, &[limited, number.into()]).node;
             let message = "a bound or an offset of a scaled assignment is too large".to_owned();
             self.require(Requirement::Holds { condition, message });
         }
-        let last = self.integer(Op::Sub, span.end.into(), 1);
+        let last = self.nodes().with_constant(Op::Sub, span.end.into(), 1);
         let mut ends = [span.start.into(), last].map(|index| self.scaled(index, scale, offset));
         if scale < 0 {
             ends.reverse();
         }
-        Span { start: ends[0].node, end: self.integer(Op::Add, ends[1], 1).node }
+        Span { start: ends[0].node, end: self.nodes().with_constant(Op::Add, ends[1], 1).node }
     }
 
     /// `value` with the loop's indices replaced by `indices`, and one element by another.
@@ -115,7 +109,7 @@ impl Builder {
         let mut built: HashMap<Element, Element> = HashMap::new();
         for element in self.nodes().elements([value]) {
             let moved = |this: &mut Builder, axis: usize, offset: i32| {
-                this.integer(Op::Add, indices[axis], (element.shift[axis] + offset).into())
+                this.nodes().with_constant(Op::Add, indices[axis], (element.shift[axis] + offset).into())
             };
             let new = match self.nodes()[element.node].clone() {
                 _ if element == replaced.0 => replaced.1,
@@ -152,7 +146,10 @@ impl Builder {
 
     /// The span of one index, a uniform `i64`. It saturates, so that a bad index does not give an empty span.
     pub fn span_at(&mut self, position: NodeId) -> Span {
-        Span { start: self.integer(Op::Min, position.into(), i64::MAX - 1).node, end: self.moved(position, 1) }
+        Span {
+            start: self.nodes().with_constant(Op::Min, position.into(), i64::MAX - 1).node,
+            end: self.moved(position, 1),
+        }
     }
 
     /// `bound + distance`, saturating: a bound that wrapped would turn a bad region into an empty one.

@@ -68,22 +68,17 @@ impl<'a> Rewriter<'a> {
         self.nodes.constant(Value::I64(number))
     }
 
-    fn with(&mut self, op: Op, a: Element, b: i64) -> Element {
-        let b = self.nodes.constant(self.nodes.ty(a.node).of(b));
-        self.nodes.apply(op, &[a, b])
-    }
-
     fn width(&self) -> i64 {
         self.joining.lengths[1] as i64
     }
 
     /// From the first cell of two spans to the last.
     fn span(&mut self, rows: Span, columns: Span) -> Span {
-        let last_row = self.with(Op::Sub, rows.end.into(), 1);
+        let last_row = self.nodes.with_constant(Op::Sub, rows.end.into(), 1);
         let tests = [rows, columns].map(|span| self.nodes.apply(Op::Lt, &[span.start.into(), span.end.into()]));
         let (has_cells, zero) = (self.nodes.apply(Op::And, &tests), self.number(0));
         let [start, end] = [(rows.start.into(), columns.start), (last_row, columns.end)].map(|(row, column)| {
-            let first = self.with(Op::Mul, row, self.width());
+            let first = self.nodes.with_constant(Op::Mul, row, self.width());
             let bound = self.nodes.apply(Op::Add, &[first, column.into()]);
             self.nodes.apply(Op::Select, &[has_cells, bound, zero]).node
         });
@@ -111,7 +106,7 @@ impl<'a> Rewriter<'a> {
     fn narrow_index(&mut self, which: usize) -> Element {
         let joined = self.nodes.index(self.joint.expect("the stage is joined").1);
         let joined = self.nodes.apply(Op::Cast(Type::U32), &[joined]);
-        self.with([Op::Div, Op::Rem][which], joined, self.width())
+        self.nodes.with_constant([Op::Div, Op::Rem][which], joined, self.width())
     }
 
     /// The cell's index along one of the axes that the loop had, plus `shift`.
@@ -121,7 +116,7 @@ impl<'a> Rewriter<'a> {
             Some(which) => {
                 let narrow = self.narrow_index(which);
                 let index = self.nodes.apply(Op::Cast(Type::I64), &[narrow]);
-                if shift == 0 { index } else { self.with(Op::Add, index, shift.into()) }
+                if shift == 0 { index } else { self.nodes.with_constant(Op::Add, index, shift.into()) }
             }
         }
     }
@@ -186,11 +181,11 @@ impl<'a> Rewriter<'a> {
         let (mut cell, mut folds, first) = (indices.to_vec(), Vec::new(), indices.len() - 2);
         for (axis, &rules) in rules.iter().enumerate().filter(|(_, rules)| **rules != [Rule::None; 2]) {
             let extent = if axis > first { self.number(self.width()) } else { self.nodes.extent(grid, axis) };
-            let extent = if axis == first { self.with(Op::Div, extent, self.width()) } else { extent };
+            let extent = if axis == first { self.nodes.with_constant(Op::Div, extent, self.width()) } else { extent };
             folds.push(self.follow(rules, cell[axis], extent));
             cell[axis] = folds[folds.len() - 1].index;
         }
-        let (column, row) = (cell.remove(first + 1), self.with(Op::Mul, cell[first], self.width()));
+        let (column, row) = (cell.remove(first + 1), self.nodes.with_constant(Op::Mul, cell[first], self.width()));
         cell[first] = self.nodes.apply(Op::Add, &[row, column]);
         let found = self.nodes.gather(Gather { is_vouched: false, ..gather }, &cell, *ty);
         folds.iter().rev().fold(found, |found, folded| folded.finish(self.nodes, found))
@@ -261,7 +256,7 @@ impl<'a> Rewriter<'a> {
         let mut wanted = self.number(index);
         if index < 0 {
             let cells = self.nodes.extent(grid, self.joint?.1);
-            let rows = self.with(Op::Div, cells, self.width());
+            let rows = self.nodes.with_constant(Op::Div, cells, self.width());
             wanted = self.nodes.apply(Op::Add, &[rows, wanted]);
         }
         let operands = [self.narrow_index(which), self.nodes.apply(Op::Cast(Type::U32), &[wanted])];

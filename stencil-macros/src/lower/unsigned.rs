@@ -33,20 +33,20 @@ impl Lowerer<'_, '_> {
             Op::Rem | Op::RemEuclid if other_least > 0 => other_most - 1,
             _ => return result,
         };
-        let below = self.builder.integer(Op::Min, result, most as i64);
-        self.builder.integer(Op::Max, below, 0)
+        let below = self.builder.nodes().with_constant(Op::Min, result, most as i64);
+        self.builder.nodes().with_constant(Op::Max, below, 0)
     }
 
     /// The `i64` that sorts as `x` does without a sign. It is its own inverse.
     pub(super) fn biased(&mut self, x: Element) -> Element {
-        self.builder.integer(Op::Xor, x, i64::MIN)
+        self.builder.nodes().with_constant(Op::Xor, x, i64::MIN)
     }
 
     pub(super) fn unsigned_to_float(&mut self, x: Element, to: Type) -> Element {
         // Half of it rounds alike if the bit that is lost stays in the last place.
         let one = self.integer(1);
-        let parts = [self.shifted_right(x, one), self.builder.integer(Op::And, x, 1)];
-        let is_large = self.builder.integer(Op::Lt, x, 0);
+        let parts = [self.shifted_right(x, one), self.builder.nodes().with_constant(Op::And, x, 1)];
+        let is_large = self.builder.nodes().with_constant(Op::Lt, x, 0);
         let nodes = self.nodes();
         let half = nodes.apply(Op::Or, &parts);
         let [half, small] = [half, x].map(|integer| nodes.apply(Op::Cast(to), &[integer]));
@@ -57,7 +57,7 @@ impl Lowerer<'_, '_> {
     fn shifted_right(&mut self, x: Element, count: Element) -> Element {
         let sign = self.integer(i64::MIN);
         let [shifted, signs] = [x, sign].map(|bits| self.nodes().apply(Op::Shr, &[bits, count]));
-        let copies = self.builder.integer(Op::Shl, signs, 1);
+        let copies = self.builder.nodes().with_constant(Op::Shl, signs, 1);
         let kept = self.nodes().apply(Op::Not, &[copies]);
         self.nodes().apply(Op::And, &[shifted, kept])
     }
@@ -67,7 +67,11 @@ impl Lowerer<'_, '_> {
         let [zero, one] = [0, 1].map(|n| self.integer(n));
         let half = self.shifted_right(a, one);
         let of_half = self.nodes().apply(Op::Div, &[half, b]);
-        let choice = [self.builder.integer(Op::Lt, b, 0), zero, self.builder.integer(Op::Shl, of_half, 1)];
+        let choice = [
+            self.builder.nodes().with_constant(Op::Lt, b, 0),
+            zero,
+            self.builder.nodes().with_constant(Op::Shl, of_half, 1),
+        ];
         let estimate = self.nodes().apply(Op::Select, &choice);
         let rest = self.rest(a, estimate, b);
         let is_short = self.unsigned(Op::Le, b, rest);

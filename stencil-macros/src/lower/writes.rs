@@ -91,7 +91,11 @@ impl<'a> Lowerer<'a, '_> {
                             change.left,
                         )?;
                     }
-                    let term = if self.is_unsigned(ty) { value } else { self.builder.integer(Op::Max, value, 0) };
+                    let term = if self.is_unsigned(ty) {
+                        value
+                    } else {
+                        self.builder.nodes().with_constant(Op::Max, value, 0)
+                    };
                     self.biased(term)
                 }
                 _ => value,
