@@ -99,7 +99,7 @@ fn search_within(written: &Graph, cost: Cost, steps: usize) -> Outcome {
         forms.insert(node, (form, rank));
     }
 
-    let mut searcher = Searcher::new(written, cost, steps);
+    let mut searcher = Searcher::new(written, &overlaps, cost, steps);
     for (node, (form, rank)) in forms {
         searcher.build(node, &form, rank);
     }

@@ -31,13 +31,13 @@ pub(super) struct Searcher {
 }
 
 impl Searcher {
-    pub fn new(written: &Graph, cost: Cost, steps: usize) -> Searcher {
+    pub fn new(written: &Graph, overlaps: &OverlapGraph<'_>, cost: Cost, steps: usize) -> Searcher {
         Searcher {
             arranger: Arranger::new(written.nodes.clone(), steps, cost.fuses()),
             cost,
             is_off: written.is_reuse_off,
             axes: Axes::of_rank(1),
-            telling_signs: zeros::with_telling_sign(written),
+            telling_signs: zeros::with_telling_sign(written, overlaps),
             built: HashMap::new(),
             chosen: HashSet::new(),
         }

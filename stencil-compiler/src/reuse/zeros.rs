@@ -47,8 +47,8 @@ pub(super) fn dropped(written: &Graph) -> Graph {
 }
 
 /// The functions of `written` for which -0 in place of +0 could change a result.
-pub(super) fn with_telling_sign(written: &Graph) -> BTreeSet<NodeId> {
-    Signs::of(&OverlapGraph::of(written), &Vec::from_iter(written.stages.iter().flat_map(Stage::values))).seen
+pub(super) fn with_telling_sign(written: &Graph, overlaps: &OverlapGraph<'_>) -> BTreeSet<NodeId> {
+    Signs::of(overlaps, &Vec::from_iter(written.stages.iter().flat_map(Stage::values))).seen
 }
 
 fn is_zero(nodes: &Nodes, element: Element) -> bool {
