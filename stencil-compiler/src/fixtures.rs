@@ -1,8 +1,17 @@
 //! Small graphs for this crate's tests.
 
-use crate::boundary::Rule;
-use crate::graph::{Builder, Element, Graph, GridId, Offset, Span, Subscript, Target};
-use crate::number::{Op, Type, Value};
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::Builder;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Graph;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::Offset;
+use stencil_ir::graph::Span;
+use stencil_ir::graph::Subscript;
+use stencil_ir::graph::Target;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
 
 /// One update of a grid `u` on its interior, with the value that `body` builds from a reader of `u`.
 pub fn update(ty: Type, rank: usize, width: i64, body: impl FnOnce(&mut Cell) -> Element) -> Graph {
@@ -19,7 +28,7 @@ pub fn update(ty: Type, rank: usize, width: i64, body: impl FnOnce(&mut Cell) ->
     let offset = cell.builder.nodes().constant(Value::I64(0)).node;
     let target: Vec<Target> = (0..rank).map(|axis| Target::Along { axis, scale: 1, offset }).collect();
     cell.builder.assign(&region, grid, &target, value);
-    cell.builder.finish()
+    cell.builder.finish().0
 }
 
 /// The weighted sum of the neighbours to which `weight` gives the position of a host number.

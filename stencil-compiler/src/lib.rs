@@ -1,46 +1,15 @@
-//! The graph, optimiser and kernel generator behind `stencil!`.
+//! The optimiser and code generator behind `stencil!`. [`compile`] runs its passes in order.
 //!
 //! The macro and the runtime share this library; it has no stable interface of its own.
-//!
-//! ```text
-//! Graph -> reuse -> Frozen -+-> plan -> lower -> kernel IR -> emit -> CUDA C, OpenCL C
-//!                           +-> emit -> Rust row functions
-//! ```
 
 #![forbid(unsafe_code)]
-// Without `kernels`, the shared modules keep helpers that only the others use. They cost no machine code.
-#![cfg_attr(not(feature = "kernels"), allow(dead_code, unused_imports))]
 
-mod artifact;
-pub mod boundary;
-pub mod call;
-pub mod distribute;
-pub mod emit;
+mod check;
+mod compile;
+mod cpu;
 #[cfg(test)]
 mod fixtures;
-#[cfg(feature = "kernels")]
-mod flow;
-pub mod frozen;
-#[cfg(feature = "kernels")]
-pub mod fuse;
-pub mod graph;
-#[cfg(feature = "kernels")]
-pub mod join;
-pub mod kernel;
-#[cfg(feature = "kernels")]
-mod lower;
-#[cfg(feature = "kernels")]
-mod mincut;
-#[cfg(feature = "kernels")]
-pub mod model;
-pub mod number;
-#[cfg(feature = "kernels")]
-pub mod plan;
-#[cfg(feature = "kernels")]
-pub mod rates;
-pub mod reuse;
-pub mod storage;
-mod surround;
-pub mod sweep;
+pub mod gpu;
+pub mod transform;
 
-pub use artifact::Artifact;
+pub use compile::{compile, derive};

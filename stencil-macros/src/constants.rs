@@ -4,7 +4,8 @@ use crate::error::{Errors, text};
 use crate::host::{Binding, HostType, Number, Scope};
 use crate::tree::Tree;
 use crate::{check, expand, lower};
-use stencil_compiler::number::{Type, Value};
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
 use syn::visit::Visit;
 use syn::{Attribute, Expr, GenericArgument, Item, ItemConst, Path, parse_quote};
 

@@ -2,7 +2,8 @@
 //!
 //! For an order of `2m`, all follow from binomial coefficients (Fornberg, 1988, tabulates them).
 
-use stencil_compiler::number::{Type, Value};
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Difference {

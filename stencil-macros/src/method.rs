@@ -1,7 +1,8 @@
 //! The methods of numbers that a body may call.
 
 use crate::check::Class;
-use stencil_compiler::number::{Function, Op};
+use stencil_ir::number::Function;
+use stencil_ir::number::Op;
 
 /// How a method is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

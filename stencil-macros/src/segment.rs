@@ -11,8 +11,8 @@ use crate::{check, constants, limits};
 use proc_macro2::TokenTree;
 use quote::quote;
 use std::collections::HashSet;
-use stencil_compiler::graph::Obstacle;
-use stencil_compiler::number::Type;
+use stencil_ir::graph::Obstacle;
+use stencil_ir::number::Type;
 use syn::{Block, Expr, ExprForLoop, Stmt};
 
 /// What surrounds a segment.
@@ -21,8 +21,7 @@ pub struct Context<'a> {
     pub program: &'a str,
     pub is_strict: bool,
     pub is_reuse_off: bool,
-    /// Why Rust runs the innermost loop around it.
-    pub host_loop: Option<&'a Obstacle>,
+
     pub scope: &'a Scope,
     pub functions: &'a PointFunctions<'a>,
 }
@@ -91,10 +90,9 @@ impl Context<'_> {
     }
 
     fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps, source: Source) -> Compiled {
-        for graph in variants.iter_mut().flat_map(|Lowered { graph, checks, .. }| checks.iter_mut().chain([graph])) {
+        for Lowered { graph, .. } in &mut variants {
             graph.is_strict = self.is_strict;
             graph.is_reuse_off = self.is_reuse_off;
-            graph.host_loop = self.host_loop.cloned();
         }
         let expander = Expander { runtime: self.runtime, program: self.program, generics: &self.scope.generics };
         expander.segment(variants, &checked.mentions, steps, expand::beliefs(self.scope, source))

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 use std::{fmt, io};
-use stencil_compiler::call::{Mistake, Violation};
+use stencil_ir::check::Mistake;
+use stencil_ir::check::Violation;
 
 /// The result of a program, or of an operation on a grid or a device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -84,4 +85,15 @@ impl Error {
             Mistake::Argument => Error::Argument(message),
         }
     }
+}
+
+/// Why a device could not do what it was asked.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error("out of memory")]
+    OutOfMemory,
+    /// The driver's or the compiler's own words.
+    #[error("{0}")]
+    #[cfg(feature = "gpu")]
+    Other(String),
 }

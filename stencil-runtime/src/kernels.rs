@@ -1,10 +1,9 @@
 //! The code that `cargo build` generated.
 
-use crate::segment::Segment;
+use crate::run::Segment;
 use std::fmt;
-use stencil_compiler::graph::Graph;
-use stencil_compiler::kernel::Dialect;
-use stencil_compiler::reuse::{self, OverlapGraph};
+use stencil_ir::Artifact;
+use stencil_ir::overlap::{self, OverlapGraph};
 
 /// What `cargo build` generated for a program, segment by segment.
 #[derive(Clone, Copy)]
@@ -31,25 +30,31 @@ pub const fn kernels(segments: &'static [&'static Segment]) -> Kernels {
 impl Kernels {
     /// The baseline kernels in CUDA C.
     pub fn cuda(&self) -> String {
-        self.listing(|segment| &segment.artifact().baseline(Dialect::Cuda).source)
+        self.listing(|artifact| &artifact.sources.kernels[0])
     }
 
     /// The baseline kernels in OpenCL C.
     pub fn opencl(&self) -> String {
-        self.listing(|segment| &segment.artifact().baseline(Dialect::OpenCl).source)
+        self.listing(|artifact| &artifact.sources.kernels[1])
     }
 
     /// The row functions that the CPU runs.
     pub fn rust(&self) -> String {
-        self.listing(|segment| &segment.artifact().rust)
+        self.listing(|artifact| &artifact.sources.rust)
     }
 
     /// The fewest instructions of float arithmetic that one cell of each grid statement takes: a fused multiply-add
     /// is one, and what neighbours share is counted once.
     pub fn float_instructions(&self) -> usize {
-        use stencil_compiler::graph::Node;
-        use stencil_compiler::number::Op::{Add, Call, Div, Fma, Mul, Sqrt, Sub};
-        let graphs = self.segments.iter().map(|segment| &segment.artifact().frozen);
+        use stencil_ir::graph::Node;
+        use stencil_ir::number::Op::Add;
+        use stencil_ir::number::Op::Call;
+        use stencil_ir::number::Op::Div;
+        use stencil_ir::number::Op::Fma;
+        use stencil_ir::number::Op::Mul;
+        use stencil_ir::number::Op::Sqrt;
+        use stencil_ir::number::Op::Sub;
+        let graphs = self.artifacts().map(|artifact| &artifact.frozen);
         let stages = graphs.flat_map(|graph| graph.stages.iter().map(|stage| (&graph.nodes, stage)));
         let counted = stages.flat_map(|(nodes, stage)| {
             nodes.footprint(stage.values()).into_keys().filter(move |&node| {
@@ -64,8 +69,8 @@ impl Kernels {
     /// The operations before and after reuse.
     pub fn operations(&self) -> Operations {
         Operations {
-            written: self.total(|segment| OverlapGraph::of(&segment.artifact().written).unshared_operations()),
-            compiled: self.total(|segment| reuse::operations(&segment.artifact().frozen)),
+            written: self.total(|artifact| OverlapGraph::of(&artifact.written).unshared_operations()),
+            compiled: self.total(|artifact| overlap::operations(&artifact.frozen)),
         }
     }
 
@@ -73,24 +78,28 @@ impl Kernels {
     /// The compiled program aims at time instead. This runs the search again, so it needs the feature `kernels`.
     #[cfg(feature = "kernels")]
     pub fn fewest_operations(&self) -> usize {
-        let fewest = |written: &Graph| reuse::operations(&reuse::search(written, reuse::Cost::Count).frozen);
-        self.total(|segment| fewest(&segment.artifact().written))
+        use stencil_compiler::transform::reuse::{Cost, search};
+        self.total(|artifact| overlap::operations(&search(&artifact.written, Cost::Count).frozen))
     }
 
     /// The computation overlap graph of each segment after reuse, in Graphviz's DOT language.
     pub fn overlap_graph(&self) -> String {
-        self.listing(|segment| OverlapGraph::graphviz(&segment.artifact().frozen))
+        self.listing(|artifact| OverlapGraph::graphviz(&artifact.frozen))
     }
 
-    fn total(&self, count: impl Fn(&Segment) -> usize) -> usize {
-        self.segments.iter().map(|segment| count(segment)).sum()
+    fn artifacts(&self) -> impl Iterator<Item = &'static Artifact> {
+        self.segments.iter().flat_map(|compiled| compiled.artifacts())
     }
 
-    fn listing<T: fmt::Display>(&self, source: impl Fn(&'static Segment) -> T) -> String {
-        let titled = |(position, segment): (usize, &&'static Segment)| {
-            format!("// Segment {position} of `{}`\n{}\n", segment.artifact().written.program, source(segment))
+    fn total(&self, count: impl Fn(&Artifact) -> usize) -> usize {
+        self.artifacts().map(count).sum()
+    }
+
+    fn listing<T: fmt::Display>(&self, source: impl Fn(&'static Artifact) -> T) -> String {
+        let titled = |(position, it): (usize, &'static Artifact)| {
+            format!("// Segment {position} of `{}`\n{}\n", it.written.program, source(it))
         };
-        self.segments.iter().enumerate().map(titled).collect::<Vec<_>>().join("\n")
+        self.artifacts().enumerate().map(titled).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -2,49 +2,48 @@
 //!
 //! A [`Grid`] holds cells on a [`Device`]; programs written in `stencil!` update it there.
 
-// Without `kernels`, the shared modules keep hooks that only the GPU engine and the tests use.
-#![cfg_attr(not(feature = "kernels"), allow(dead_code, unused_imports))]
+// Each module uses only those above it.
+mod error;
 
+mod transfer;
+
+#[cfg(feature = "gpu")]
 mod backend;
-mod binding;
+mod report;
+
+mod execute;
+
 mod device;
+
+mod grid;
+
+mod io;
+mod run;
+
 #[cfg(feature = "mpi")]
 mod distribute;
-mod engine;
-mod error;
-mod grid;
-mod host_loop;
-mod integers;
-mod io;
 mod kernels;
-mod memory;
-mod points;
-#[cfg(feature = "kernels")]
-mod probe;
-mod real;
-mod report;
-mod segment;
-mod temporaries;
+
 #[doc(hidden)]
-#[cfg(feature = "kernels")]
+#[cfg(feature = "testing")]
 pub mod testing;
 
-#[cfg(feature = "cuda")]
-pub use backend::cuda::CudaCells;
 pub use device::Device;
 #[cfg(feature = "mpi")]
 pub use distribute::{Distribution, Traffic};
 pub use error::{Error, Result};
+#[cfg(feature = "cuda")]
+pub use grid::cuda::CudaCells;
+pub use grid::points::Points;
+pub use grid::real::Real;
 pub use grid::{Element, Grid};
 pub use kernels::{Kernels, Operations};
 #[cfg(feature = "mpi")]
 pub use mpi;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
-pub use points::Points;
-pub use real::Real;
 pub use report::{Report, SegmentReport, Trial};
-pub use stencil_compiler::graph::Obstacle;
+pub use stencil_ir::graph::Obstacle;
 
 /// Compiles the programs, point functions and constants among its items. Every other item passes through.
 ///
@@ -76,15 +75,23 @@ macro_rules! stencil {
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::binding::Binding;
-    pub use crate::engine::cpu::{Line, Row, Run};
-    pub use crate::host_loop::HostLoop;
-    pub use crate::integers::{biased, index, unbiased, unsigned};
+    pub use crate::execute::cpu::Row;
+    pub use crate::execute::cpu::Run;
+    pub use crate::execute::cpu::{Functions, Line};
+    pub use crate::grid::points::point_value;
+    pub use crate::grid::real::is_f32;
+    pub use crate::grid::real::real;
     pub use crate::kernels::kernels;
-    pub use crate::points::point_value;
-    pub use crate::real::{is_f32, real};
-    pub use crate::segment::{Segment, run};
-    pub use stencil_compiler::number::Value;
-    pub use stencil_compiler::number::exact::{Division, Extremes};
+    pub use crate::report::HostLoop;
+    pub use crate::run::Binding;
+    pub use crate::run::Segment;
+    pub use crate::run::integers::biased;
+    pub use crate::run::integers::index;
+    pub use crate::run::integers::unbiased;
+    pub use crate::run::integers::unsigned;
+    pub use crate::run::run;
+    pub use stencil_ir::number::Value;
+    pub use stencil_ir::number::exact::Division;
+    pub use stencil_ir::number::exact::Extremes;
     pub use stencil_macros::compile;
 }

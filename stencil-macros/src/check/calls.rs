@@ -12,7 +12,7 @@ use crate::tree::Tree;
 use crate::{constants, limits};
 use quote::ToTokens;
 use std::rc::Rc;
-use stencil_compiler::number::Value;
+use stencil_ir::number::Value;
 use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, PathSegment};
 
 impl<'a> Checker<'a, '_> {

@@ -9,7 +9,9 @@ use crate::parse::forms;
 use crate::tree::Tree;
 use crate::{constants, limits};
 use std::rc::Rc;
-use stencil_compiler::number::{Op, Type, Value};
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
 use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprField, ExprIndex, ExprUnary, Lit, Member, UnOp};
 
 impl<'a> Checker<'a, '_> {

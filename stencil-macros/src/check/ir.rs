@@ -8,9 +8,10 @@ use crate::method::Method;
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
-use stencil_compiler::boundary::Rule;
-use stencil_compiler::graph::MAX_RANK;
-use stencil_compiler::number::{Op, Value};
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::MAX_RANK;
+use stencil_ir::number::Op;
+use stencil_ir::number::Value;
 use syn::Ident;
 
 /// A segment, a point function or a constant.

@@ -8,8 +8,8 @@ use crate::host::Number;
 use crate::parse::forms;
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_compiler::graph::MAX_RANK;
-use stencil_compiler::number::Type;
+use stencil_ir::graph::MAX_RANK;
+use stencil_ir::number::Type;
 use syn::{Expr, ExprForLoop, ExprMethodCall, Pat};
 
 impl<'a> Checker<'a, '_> {

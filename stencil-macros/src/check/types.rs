@@ -4,7 +4,7 @@ use crate::host::{HostType, Number, Scalar};
 use crate::limits;
 use ena::unify::{InPlaceUnificationTable, UnifyKey, UnifyValue};
 use std::rc::Rc;
-use stencil_compiler::number::Type;
+use stencil_ir::number::Type;
 use syn::Ident;
 
 /// In the order in which they are taken when no use decides.

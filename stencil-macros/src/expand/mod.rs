@@ -11,9 +11,9 @@ use crate::lower::{HostValue, Loan, Lowered, Passed};
 use crate::parse::forms::Bounds;
 use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
-use stencil_compiler::Artifact;
-use stencil_compiler::graph::Graph;
-use stencil_compiler::number::Type;
+use stencil_ir::graph::Graph;
+use stencil_ir::number::Type;
+use stencil_ir::{Embedded, Program};
 use syn::spanned::Spanned;
 use syn::{Ident, Item, ItemFn, parse_quote};
 
@@ -36,9 +36,7 @@ pub struct Compiled {
 struct Variant {
     /// What holds for that choice.
     conditions: Vec<TokenStream>,
-    /// Constant expressions of the runtime's `Segment`: any checks that run once before the steps, and the steps.
-    checks: Option<TokenStream>,
-    definition: TokenStream,
+    program: Program<Graph>,
     hosts: Vec<TokenStream>,
     bindings: Vec<Lent>,
 }
@@ -101,15 +99,16 @@ impl Expander<'_> {
         steps: Steps,
         beliefs: TokenStream,
     ) -> Compiled {
+        let is_loop = matches!(steps, Steps::Range(..));
         Compiled {
             runtime: self.runtime.clone(),
             mentions: quote!(#beliefs #(let _ = &#mentions;)*),
             steps: self.step_range(steps),
-            variants: variants.into_iter().map(|variant| self.variant(variant)).collect(),
+            variants: variants.into_iter().map(|variant| self.variant(variant, is_loop)).collect(),
         }
     }
 
-    fn variant(&self, Lowered { graph, checks, reals, loans, hosts, .. }: Lowered) -> Variant {
+    fn variant(&self, Lowered { graph, scratch, reals, loans, hosts, .. }: Lowered, is_loop: bool) -> Variant {
         let rt = private(self.runtime);
         let conditions = reals.iter().zip(self.generics).filter_map(|(real, name)| {
             real.map(
@@ -118,19 +117,10 @@ impl Expander<'_> {
         });
         let hosts = hosts.iter().map(|host| self.host_value(host)).collect();
         let bindings = loans.iter().map(|loan| self.lend(loan, &graph)).collect();
-        let (checks, definition) = (checks.map(|checks| self.definition(checks)), self.definition(graph));
-        Variant { conditions: conditions.collect(), checks, definition, hosts, bindings }
-    }
-
-    fn definition(&self, graph: Graph) -> TokenStream {
-        let rt = private(self.runtime);
-        let artifact = Artifact::compile_for(graph, cfg!(feature = "mpi"));
-        let bytes = Literal::byte_string(&artifact.to_bytes());
-        let rows = artifact.rust.parse().unwrap_or_else(|error| {
-            let message = format!("a bug in stencil!: the code for the CPU does not parse: {error}");
-            quote!(::core::compile_error!(#message))
-        });
-        quote!({ use #rt as rt; rt::Segment::new(#bytes, #rows) })
+        let step = Program::Stages(graph);
+        let program =
+            if is_loop { Program::For { body: step.into(), first_step: None } } else { step }.with_scratch(scratch);
+        Variant { conditions: conditions.collect(), program, hosts, bindings }
     }
 
     fn host_value(&self, host: &HostValue) -> TokenStream {
@@ -151,10 +141,6 @@ impl Expander<'_> {
             HostValue::Number(tokens, Passed::As(generic)) => {
                 let ty = scalar(*generic, self.generics);
                 quote!(#rt::real::<#ty>(#tokens))
-            }
-            HostValue::FirstStep => {
-                let steps = hidden("steps");
-                quote!(#rt::Value::I64(#steps.start))
             }
             HostValue::OfPoints(points, position) => {
                 let points = points_reference(points);
@@ -237,13 +223,23 @@ fn points_reference(points: &Points) -> TokenStream {
 }
 
 impl Compiled {
-    /// The block that runs the segment. For each definition, `name` may give a static that is to hold it.
-    pub fn call(&self, mut name: impl FnMut(&TokenStream) -> Option<Ident>) -> syn::Expr {
+    /// The block that runs the segment. `name` takes the program of each variant, and gives the static that is to hold it.
+    pub fn call(self, mut name: impl FnMut(Program<Graph>) -> Ident) -> syn::Expr {
         let (Compiled { runtime, mentions, steps: range, variants }, steps) = (self, hidden("steps"));
-        let branches = variants.iter().enumerate().map(|(position, variant)| {
-            let (conditions, run) = (&variant.conditions, variant.run(runtime, &mut name, &steps));
-            if position + 1 == variants.len() { run } else { quote!(if #(#conditions)&&* #run else) }
-        });
+        let (rt, numbers, last) = (private(&runtime), hidden("numbers"), variants.len() - 1);
+        let branches = variants.into_iter().enumerate().map(
+            |(position, Variant { conditions, program, hosts, bindings: lent })| {
+                let (segment, bindings) = (name(program), lent.iter().map(|lent| &lent.binding));
+                let (before, after) = (lent.iter().map(|lent| &lent.before), lent.iter().map(|lent| &lent.after));
+                let run = quote!({
+                    let #numbers = [#(#hosts),*];
+                    #(#before)*
+                    #rt::run(&#segment, &mut [#(#bindings),*], &#numbers, #steps)?;
+                    #(#after)*
+                });
+                if position == last { run } else { quote!(if #(#conditions)&&* #run else) }
+            },
+        );
         // A loop that never runs evaluates nothing of its body.
         syn::Expr::Verbatim(quote!({
             #mentions
@@ -252,40 +248,6 @@ impl Compiled {
                 #(#branches)*
             }
         }))
-    }
-}
-
-impl Variant {
-    fn run(
-        &self,
-        runtime: &TokenTree,
-        mut name: impl FnMut(&TokenStream) -> Option<Ident>,
-        steps: &Ident,
-    ) -> TokenStream {
-        let Variant { checks, definition, hosts, bindings: lent, .. } = self;
-        let (rt, numbers) = (private(runtime), hidden("numbers"));
-        let mut run = |definition: &TokenStream, steps: TokenStream| {
-            let segment = match name(definition) {
-                Some(name) => quote!(&#name),
-                None => quote!({
-                    static __STENCIL_SEGMENT: #rt::Segment = #definition;
-                    &__STENCIL_SEGMENT
-                }),
-            };
-            let bindings = lent.iter().map(|lent| &lent.binding);
-            quote!(#rt::run(#segment, &mut [#(#bindings),*], &#numbers, #steps)?;)
-        };
-        let checks = checks.as_ref().map(|checks| run(checks, quote!(#steps.start..#steps.start + 1)));
-        let run = run(definition, quote!(#steps));
-        let before = lent.iter().map(|lent| &lent.before);
-        let after = lent.iter().map(|lent| &lent.after);
-        quote!({
-            let #numbers = [#(#hosts),*];
-            #(#before)*
-            #checks
-            #run
-            #(#after)*
-        })
     }
 }
 
@@ -298,23 +260,42 @@ pub fn host_loop(runtime: &TokenTree, line: u32, looped: &syn::Expr) -> syn::Exp
     }))
 }
 
-/// The name of the static that holds a segment of a program with `#[kernels(name)]`.
-pub fn segment_name(kernels: &Ident, position: usize) -> Ident {
-    format_ident!("__STENCIL_{kernels}_{position}", span = Span::call_site())
+/// The name of the static that holds a segment of a program, which may have `#[kernels(name)]`.
+pub fn segment_name(kernels: Option<&Ident>, position: usize) -> Ident {
+    format_ident!(
+        "__STENCIL_{}_{position}",
+        kernels.map_or("SEGMENT".to_owned(), Ident::to_string),
+        span = Span::call_site()
+    )
 }
 
-/// The statics that `#[kernels(name)]` puts beside `program`.
-pub fn kernels(runtime: &TokenTree, name: &Ident, program: &ItemFn, definitions: &[TokenStream]) -> Vec<Item> {
-    let (rt, visibility) = (private(runtime), &program.vis);
-    let names: Vec<Ident> = (0..definitions.len()).map(|position| segment_name(name, position)).collect();
-    let segments = names
-        .iter()
-        .zip(definitions)
-        .map(|(name, definition)| Item::Verbatim(quote!(static #name: #rt::Segment = #definition;)));
+/// Compiles a whole program, and gives the static of each of its segments.
+pub fn segments(runtime: &TokenTree, kernels: Option<&Ident>, program: Program<Graph>) -> Vec<Item> {
+    let (rt, compiled) = (private(runtime), stencil_compiler::compile(program, cfg!(feature = "partition")));
+    let statics = compiled.segments(None).into_iter().enumerate().map(|(position, (segment, host_loop))| {
+        let bytes =
+            Literal::byte_string(&Embedded { program: segment.clone(), host_loop: host_loop.cloned() }.to_bytes());
+        let functions = segment.graphs().into_iter().map(|artifact| {
+            artifact.sources.rust.parse().unwrap_or_else(|error| {
+                let message = format!("a bug in stencil!: the code for the CPU does not parse: {error}");
+                quote!(::core::compile_error!(#message))
+            })
+        });
+        let name = segment_name(kernels, position);
+        Item::Verbatim(
+            quote!(static #name: #rt::Segment = { use #rt as rt; rt::Segment::new(#bytes, &[#(#functions),*]) };),
+        )
+    });
+    statics.collect()
+}
+
+/// The static that `#[kernels(name)]` puts beside `program`, which has `count` segments.
+pub fn kernels(runtime: &TokenTree, name: &Ident, program: &ItemFn, count: usize) -> Item {
+    let (rt, visibility, names) =
+        (private(runtime), &program.vis, (0..count).map(|position| segment_name(Some(name), position)));
     let doc = format!("The code that was generated for `{}`.", program.sig.ident);
-    let kernels = parse_quote! {
+    parse_quote! {
         #[doc = #doc]
         #visibility static #name: #runtime::Kernels = #rt::kernels(&[#(&#names),*]);
-    };
-    segments.chain([kernels]).collect()
+    }
 }

@@ -5,7 +5,7 @@ use crate::constants;
 use crate::method::Method;
 use crate::parse::forms;
 use std::rc::Rc;
-use stencil_compiler::number::Type;
+use stencil_ir::number::Type;
 use syn::{BinOp, Block, Expr, ExprMethodCall, Lit, Member, Stmt, UnOp};
 
 const BOOL: HostType = HostType::Number(Number::Exact(Type::Bool));

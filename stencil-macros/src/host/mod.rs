@@ -14,8 +14,8 @@ use crate::parse::forms;
 use crate::scopes::{Mark, Scopes};
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_compiler::boundary::Rule;
-use stencil_compiler::number::Value;
+use stencil_ir::boundary::Rule;
+use stencil_ir::number::Value;
 use syn::visit::Visit;
 use syn::{Expr, ExprCall, Ident, Pat};
 

@@ -5,8 +5,8 @@ use crate::error::text;
 use crate::parse::forms;
 use crate::{constants, limits};
 use std::rc::Rc;
-use stencil_compiler::graph::MAX_RANK;
-use stencil_compiler::number::Type;
+use stencil_ir::graph::MAX_RANK;
+use stencil_ir::number::Type;
 use syn::{GenericArgument, PathSegment};
 
 #[derive(Clone, Debug)]

@@ -4,8 +4,10 @@ use super::Lowerer;
 use crate::check::ir::{Expr, Form, Operator};
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
-use stencil_compiler::graph::{Element, Node};
-use stencil_compiler::number::{Op, Type};
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Node;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn apply(&mut self, op: Op, operands: &[Element], at: Source) -> Fallible<Element> {

@@ -8,8 +8,8 @@ use crate::error::{Fallible, Source, all, counted};
 use crate::limits;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use stencil_compiler::boundary::Rule;
-use stencil_compiler::graph::{Face, GridId, Reach, Read, Subscript};
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::{Face, GridId, Reach, Read, Subscript};
 
 const LOW: usize = 0;
 const HIGH: usize = 1;
@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a, '_> {
                 let message = format!("this assignment reaches more than {} cells", limits::REACH);
                 return Err(self.errors.advise(access.source, message, "pass a longer distance as a host value"));
             }
-            let is_lent = |(read, _): &(&Read, Reach)| graph.temporaries.iter().all(|it| it.grid != read.grid);
+            let is_lent = |(read, _): &(&Read, Reach)| self.builder.scratch().iter().all(|it| it.grid != read.grid);
             let reads = graph.nodes.unguarded_reads(values()).filter(is_lent).map(access_of);
             for (grid, subscripts, reach, written) in (!is_guarded).then_some(write).into_iter().chain(reads) {
                 for (position, axis, side, cells) in distances(&subscripts, reach) {

@@ -4,9 +4,9 @@
 
 use super::Lowerer;
 use crate::error::{Fallible, Source, line, text};
-use stencil_compiler::boundary::Rule;
-use stencil_compiler::graph::{Cause, Element, Fault, MAX_FAULTS, Node, NodeId, Nodes, Requirement, Stage};
-use stencil_compiler::number::{Op, Value};
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::{Assurance, Cause, Element, Fault, MAX_FAULTS, Node, NodeId, Nodes, Requirement, Stage};
+use stencil_ir::number::{Op, Value};
 
 impl Lowerer<'_, '_> {
     pub(super) fn check_divisor(&mut self, op: Op, divisor: Element, at: Source) -> Fallible<()> {
@@ -43,7 +43,9 @@ impl Lowerer<'_, '_> {
         let graph = self.builder.graph();
         let Node::Gather(gather, _) = graph.nodes[gather] else { return Vec::new() };
         let rules = &graph.grids[gather.grid.0].rules;
-        (0..rules.len()).filter(|&axis| !gather.is_vouched && rules[axis].contains(&Rule::None)).collect()
+        (0..rules.len())
+            .filter(|&axis| gather.assurance == Assurance::Checked && rules[axis].contains(&Rule::None))
+            .collect()
     }
 
     /// Whether the host cannot check a gather.

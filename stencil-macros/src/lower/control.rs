@@ -6,8 +6,8 @@ use crate::check::Var;
 use crate::check::ir::{Assignable, Block, Expr, LocalId, Operator, Part, Pattern, Place, Statement};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::tree::Tree;
-use stencil_compiler::graph::Element;
-use stencil_compiler::number::Op;
+use stencil_ir::graph::Element;
+use stencil_ir::number::Op;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn block(&mut self, block: &'a Block<'a>) -> Fallible<Tree<Element>> {

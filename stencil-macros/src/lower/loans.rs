@@ -8,9 +8,12 @@ use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::quote;
-use stencil_compiler::boundary::Rule;
-use stencil_compiler::graph::{Element, GridId, NodeId, PointSet};
-use stencil_compiler::number::Type;
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::NodeId;
+use stencil_ir::graph::PointSet;
+use stencil_ir::number::Type;
 
 /// One binding, which stands for consecutive grids of the graph.
 pub enum Loan<'a> {
@@ -33,8 +36,6 @@ pub enum HostValue<'a> {
     Number(TokenStream, Passed),
     /// The number at this position among those that describe the points.
     OfPoints(Points<'a>, usize),
-    /// The time loop's first counter.
-    FirstStep,
 }
 
 /// The first component. It stands for the whole grid where only the shape matters.

@@ -4,8 +4,13 @@ use super::Lowerer;
 use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, all};
 use crate::method::Method;
-use stencil_compiler::graph::{Element, Requirement};
-use stencil_compiler::number::{Function, Op, Reducer, Type, Value};
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Requirement;
+use stencil_ir::number::Function;
+use stencil_ir::number::Op;
+use stencil_ir::number::Reducer;
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn method(

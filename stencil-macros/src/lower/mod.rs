@@ -35,8 +35,8 @@ use branches::Made;
 use indexmap::IndexMap;
 use regions::Loop;
 use std::collections::{HashMap, HashSet};
-use stencil_compiler::graph::{Builder, Element, Fault, Graph, NodeId, Nodes};
-use stencil_compiler::number::{Op, Type, Value};
+use stencil_ir::graph::{Builder, Element, Fault, Graph, NodeId, Nodes, Scratch};
+use stencil_ir::number::{Op, Type, Value};
 use sweeps::Uses;
 
 /// The point functions of a block, by position.
@@ -57,8 +57,8 @@ pub struct Setting<'a> {
 /// A segment's graph, and what the host must pass to it.
 pub struct Lowered<'a> {
     pub graph: Graph,
-    /// Of a time loop, the checks on cells that no step changes. It runs once, before the loop, with the same loans.
-    pub checks: Option<Graph>,
+    /// The grids of the graph that the runtime makes.
+    pub scratch: Vec<Scratch>,
     pub reals: Reals,
     /// In the order of the graph's grids.
     pub loans: Vec<Loan<'a>>,
@@ -98,12 +98,9 @@ pub fn segment<'a>(
                 chosen
             })),
             (Ok(_), None) => {
-                let (mut graph, mut hosts) = (lowerer.builder.finish(), Vec::from_iter(lowerer.hosts.into_values()));
-                let has_timed_checks = segment.counter.is_some() && graph.flag.is_some();
-                let checks = has_timed_checks.then(|| graph.take_steady_checks(hosts.len())).flatten();
-                hosts.extend(has_timed_checks.then_some(HostValue::FirstStep));
+                let ((graph, scratch), hosts) = (lowerer.builder.finish(), lowerer.hosts.into_values().collect());
                 let (loans, gains_by_unrolling) = (lowerer.loans.into_values().collect(), lowerer.gains_by_unrolling);
-                variants.push(Lowered { graph, checks, reals, loans, hosts, gains_by_unrolling });
+                variants.push(Lowered { graph, scratch, reals, loans, hosts, gains_by_unrolling });
             }
         }
     }

@@ -6,8 +6,11 @@ use crate::check::ir::{Expr, Forall, Grid, Range, Region};
 use crate::error::{Fallible, Reported, Source, all, text};
 use crate::tree::Tree;
 use indexmap::IndexSet;
-use stencil_compiler::graph::{Element, GridId, Span};
-use stencil_compiler::number::{Op, Type};
+use stencil_ir::graph::Element;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::Span;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
 
 /// The loop that is being lowered. It knows a grid by its first component.
 #[derive(Default)]

@@ -9,8 +9,13 @@ use crate::check::ir::Bounded;
 use crate::error::{Fallible, Source, all, counted, line};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_compiler::graph::{Element, GridId, NodeId, Span, Target, Temporary};
-use stencil_compiler::number::Op;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::NodeId;
+use stencil_ir::graph::Scratch;
+use stencil_ir::graph::Span;
+use stencil_ir::graph::Target;
+use stencil_ir::number::Op;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn bounded(&mut self, bounded: &'a Bounded<'a>) -> Fallible<Tree<Element>> {
@@ -49,7 +54,7 @@ impl<'a> Lowerer<'a, '_> {
             let ty = self.nodes().ty(element.node);
             let grid = self.builder.grid(&bounded.name, ty, rules.collect());
             let like = self.forall.as_ref().and_then(|looped| looped.same_shape.first().copied());
-            self.builder.make_temporary(Temporary { grid, shape: shape.clone(), like });
+            self.builder.make_scratch(Scratch { grid, shape: shape.clone(), like });
             component += 1;
             self.keep_in(grid, element, at)
         })

@@ -5,8 +5,10 @@ use crate::check::ir::Expr;
 use crate::difference::Difference;
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
-use stencil_compiler::graph::{Element, Node, Offset};
-use stencil_compiler::number::Op;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Node;
+use stencil_ir::graph::Offset;
+use stencil_ir::number::Op;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn axis(&mut self, expr: &'a Expr<'a>) -> Fallible<usize> {

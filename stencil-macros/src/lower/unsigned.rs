@@ -4,8 +4,9 @@
 
 use super::Lowerer;
 use super::arrays::ends;
-use stencil_compiler::graph::Element;
-use stencil_compiler::number::{Op, Type};
+use stencil_ir::graph::Element;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
 
 impl Lowerer<'_, '_> {
     /// `a op b` without a sign.

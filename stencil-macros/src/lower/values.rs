@@ -5,8 +5,11 @@ use crate::check::ir::{Expr, Kind};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_compiler::graph::{Element, Offset};
-use stencil_compiler::number::{Op, Type, Value};
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Offset;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {

@@ -1,11 +1,11 @@
 //! The language's attributes. Each is taken off its item, as Rust does not know them.
 
+use super::forms;
 use crate::error::{Errors, Fallible, all};
-use crate::parse::forms;
 use darling::FromMeta;
 use darling::util::{Flag, PathList};
 use quote::ToTokens;
-use stencil_compiler::boundary::Rule;
+use stencil_ir::boundary::Rule;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, Token};
 

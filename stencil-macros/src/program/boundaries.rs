@@ -5,7 +5,7 @@ use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope};
 use crate::parse::{attributes, forms};
 use crate::{constants, expand};
 use quote::quote;
-use stencil_compiler::number::Type;
+use stencil_ir::number::Type;
 use syn::{Attribute, Expr, Ident, Pat, Stmt};
 
 /// Reads rules. Their numbers are saved where the grid is declared, so that later shadowing or

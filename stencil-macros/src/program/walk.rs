@@ -1,16 +1,16 @@
 //! Walks host code, following its scopes, and replaces each segment by a call of the runtime.
 
 use super::boundaries::Boundaries;
-use crate::constants;
 use crate::error::{Errors, Fallible, line};
 use crate::expand::{self, Compiled};
 use crate::host::{Binding, HostType, Scope};
 use crate::lower::PointFunctions;
 use crate::parse::{attributes, forms};
 use crate::segment::{Context, obstacle};
-use crate::shared;
-use proc_macro2::{TokenStream, TokenTree};
-use stencil_compiler::graph::Obstacle;
+use crate::{constants, shared};
+use proc_macro2::TokenTree;
+use stencil_ir::Program;
+use stencil_ir::graph::{Graph, Obstacle};
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, FnArg, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
@@ -30,15 +30,16 @@ struct Function {
     name: String,
     is_strict: bool,
     is_reuse_off: bool,
-    /// Why Rust runs the innermost loop that is being walked.
-    host_loop: Option<Obstacle>,
+    /// Those so far of the innermost loop that Rust runs, or else of the body.
+    parts: Vec<Program<Graph>>,
+    segment_count: usize,
     returns_value: bool,
     /// Neither `const` nor `async`.
     is_plain: bool,
     has_segments: bool,
     has_mistakes: bool,
-    /// The name in `#[kernels]`, and the segments that it lists.
-    kernels: Option<(Ident, Vec<TokenStream>)>,
+    /// The name in `#[kernels]`.
+    kernels: Option<Ident>,
 }
 
 impl<'a> Walker<'a> {
@@ -56,10 +57,8 @@ impl<'a> Walker<'a> {
         let mut items = Vec::new();
         if let Item::Fn(function) = &mut item {
             let name = attributes::take_kernels(&mut function.attrs, self.errors);
-            let walked = self.function(&mut function.attrs, &mut function.sig, &mut function.block, name);
-            if let Some((name, definitions)) = walked.kernels {
-                items = expand::kernels(self.runtime, &name, function, &definitions);
-            }
+            items = self.function(&mut function.attrs, &mut function.sig, &mut function.block, name.clone());
+            items.extend(name.map(|name| expand::kernels(self.runtime, &name, function, items.len())));
         } else {
             self.visit_item_mut(&mut item);
         }
@@ -67,13 +66,14 @@ impl<'a> Walker<'a> {
         items
     }
 
+    /// The statics of its segments go into its body, unless it has `kernels`; then they are returned.
     fn function(
         &mut self,
         attrs: &mut Vec<Attribute>,
         signature: &mut Signature,
         body: &mut Block,
         kernels: Option<Ident>,
-    ) -> Function {
+    ) -> Vec<Item> {
         let errors_before = self.errors.count();
         self.refuse_attributes(attrs);
         let inner = Function {
@@ -82,7 +82,7 @@ impl<'a> Walker<'a> {
             is_reuse_off: attributes::take_reuse_off(attrs, self.errors),
             returns_value: matches!(signature.output, ReturnType::Type(..)),
             is_plain: signature.constness.is_none() && signature.asyncness.is_none(),
-            kernels: kernels.map(|name| (name, Vec::new())),
+            kernels,
             ..Function::default()
         };
         let outer = std::mem::replace(&mut self.function, inner);
@@ -106,7 +106,16 @@ impl<'a> Walker<'a> {
             // The uses in the segments that failed are gone.
             attrs.insert(0, parse_quote!(#[allow(unused)]));
         }
-        walked
+        let statics = expand::segments(
+            self.runtime,
+            walked.kernels.as_ref(),
+            Program::Host { obstacle: None, parts: walked.parts },
+        );
+        if walked.kernels.is_some() {
+            return statics;
+        }
+        body.stmts.splice(..0, statics.into_iter().map(Stmt::Item));
+        Vec::new()
     }
 
     fn refuse_attributes(&mut self, attrs: &mut Vec<Attribute>) {
@@ -138,9 +147,10 @@ impl<'a> Walker<'a> {
     /// Walks a loop that Rust runs.
     fn host_loop(&mut self, obstacle: Obstacle, looped: &mut Expr) {
         let call = forms::first_tried_call(looped).filter(|_| self.function.is_plain).map(|call| line(call));
-        let outer = self.function.host_loop.replace(obstacle);
+        let outer = std::mem::take(&mut self.function.parts);
         visit_mut::visit_expr_mut(self, looped);
-        self.function.host_loop = outer;
+        let parts = std::mem::replace(&mut self.function.parts, outer);
+        self.function.parts.push(Program::Host { obstacle: Some(obstacle), parts });
         if let Some(line) = call {
             *looped = expand::host_loop(self.runtime, line, looped);
         }
@@ -172,9 +182,9 @@ impl<'a> Walker<'a> {
     }
 
     fn context(&mut self) -> (Context<'_>, &mut Errors) {
-        let Function { name: ref program, is_strict, is_reuse_off, ref host_loop, .. } = self.function;
-        let (runtime, scope, functions, host_loop) = (self.runtime, &self.scope, self.functions, host_loop.as_ref());
-        (Context { runtime, program, is_strict, is_reuse_off, host_loop, scope, functions }, self.errors)
+        let Function { name: ref program, is_strict, is_reuse_off, .. } = self.function;
+        let (runtime, scope, functions) = (self.runtime, &self.scope, self.functions);
+        (Context { runtime, program, is_strict, is_reuse_off, scope, functions }, self.errors)
     }
 
     /// What stands in a segment's place.
@@ -189,10 +199,10 @@ impl<'a> Walker<'a> {
         let function = &mut self.function;
         function.has_segments = true;
         match compiled {
-            Ok(compiled) if function.returns_value => compiled.call(|definition| {
-                let (name, definitions) = function.kernels.as_mut()?;
-                definitions.push(definition.clone());
-                Some(expand::segment_name(name, definitions.len() - 1))
+            Ok(compiled) if function.returns_value => compiled.call(|program| {
+                function.parts.push(program);
+                function.segment_count += 1;
+                expand::segment_name(function.kernels.as_ref(), function.segment_count - 1)
             }),
             _ => {
                 function.has_mistakes = true;

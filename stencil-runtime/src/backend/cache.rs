@@ -89,7 +89,7 @@ fn write_atomically(folder: &Path, key: Key, binary: &[u8]) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::Failure;
+    use crate::error::Failure;
 
     const BINARY: &[u8] = b"machine code";
 

@@ -3,10 +3,12 @@
 use std::thread;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use stencil_compiler::kernel::{Dialect, Entry, Module};
-use stencil_compiler::number::Value;
+use stencil_compiler::gpu::kernel::{Dialect, Entry, Module};
+use stencil_ir::number::Value;
 
-use super::{Argument, Backend, Failure, Launch, Rows};
+use super::{Argument, Backend, Launch};
+use crate::error::Failure;
+use crate::transfer::Rows;
 
 const CUDA_SPELLINGS: &str = r#"
 #define KERNEL extern "C" __global__ void

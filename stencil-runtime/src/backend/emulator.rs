@@ -1,9 +1,19 @@
 //! A device that runs kernel IR on the host, for tests.
 
-use super::{Argument, Backend, Failure, Launch, Rows, Usage};
+use super::Argument;
+use super::Backend;
+use super::Launch;
+use super::Usage;
+use crate::error::Failure;
+use crate::transfer::Rows;
 use std::sync::Mutex;
-use stencil_compiler::kernel::{Dialect, Kernel, Limits, Module, Processor, emulator};
-use stencil_compiler::number::Value;
+use stencil_compiler::gpu::emulator;
+use stencil_compiler::gpu::kernel::Dialect;
+use stencil_compiler::gpu::kernel::Kernel;
+use stencil_compiler::gpu::kernel::Limits;
+use stencil_compiler::gpu::kernel::Module;
+use stencil_compiler::gpu::kernel::Processor;
+use stencil_ir::number::Value;
 
 type Hook = Box<dyn Fn(&mut Module) + Send + Sync>;
 
@@ -44,6 +54,12 @@ impl Emulator {
 
     pub fn by_regions(self) -> Emulator {
         Emulator { order: emulator::Order::Regions, ..self }
+    }
+}
+
+impl Default for Emulator {
+    fn default() -> Emulator {
+        Emulator::new(Dialect::Cuda)
     }
 }
 

@@ -1,66 +1,21 @@
 //! Devices that run kernels. A back end knows nothing of stencils.
 
-#[cfg(feature = "kernels")]
 pub(crate) mod cache;
 #[cfg(all(test, any(feature = "cuda", feature = "opencl")))]
 mod contract;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
-#[cfg(feature = "kernels")]
+#[cfg(feature = "testing")]
 pub(crate) mod emulator;
-#[cfg(feature = "mpi")]
-pub(crate) mod ferry;
 #[cfg(feature = "opencl")]
 pub(crate) mod opencl;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod transfer;
 
-use stencil_compiler::kernel::{Limits, Module};
-use stencil_compiler::number::Value;
-
-/// Why a back end could not do what it was asked.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Failure {
-    #[error("out of memory")]
-    OutOfMemory,
-    /// The driver's or the compiler's own words.
-    #[error("{0}")]
-    Other(String),
-}
-
-/// Equally spaced rows of bytes in a buffer. On the host they lie one after another.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Rows {
-    /// Where the first row starts.
-    pub offset: usize,
-    /// The bytes in a row; not zero.
-    pub width: usize,
-    /// From the start of one row to the start of the next.
-    pub pitch: usize,
-    /// Not zero.
-    pub count: usize,
-}
-
-impl Rows {
-    /// The start of a buffer, as one row.
-    pub fn first_bytes(width: usize) -> Rows {
-        Rows { offset: 0, width, pitch: width, count: 1 }
-    }
-
-    /// Copies consecutive rows into their places in a buffer on the host.
-    pub fn scatter(self, from: &[u8], buffer: &mut [u8]) {
-        for (row, cells) in buffer[self.offset..].chunks_mut(self.pitch).zip(from.chunks(self.width)).take(self.count) {
-            row[..self.width].copy_from_slice(cells);
-        }
-    }
-
-    /// The reverse of [`Rows::scatter`].
-    pub fn gather(self, buffer: &[u8], to: &mut [u8]) {
-        for (row, cells) in buffer[self.offset..].chunks(self.pitch).zip(to.chunks_mut(self.width)).take(self.count) {
-            cells.copy_from_slice(&row[..self.width]);
-        }
-    }
-}
+use crate::error::Failure;
+use crate::transfer::{Rows, Staging};
+use stencil_compiler::gpu::kernel::{Limits, Module};
+use stencil_ir::number::Value;
 
 /// What a compiled kernel uses, as far as the device tells.
 #[derive(Clone, Copy, Debug)]
@@ -114,10 +69,9 @@ pub(crate) trait Backend: Send + Sync + 'static {
     /// Copies all of a buffer to another of its size.
     fn copy(&self, from: &Self::Buffer, to: &Self::Buffer) -> Result<(), Failure>;
 
-    /// A ferry that holds so many bytes on the host.
-    #[cfg(feature = "mpi")]
-    fn ferry(&self, bytes: usize) -> Result<Box<dyn ferry::Ferry>, Failure> {
-        ferry::plain(bytes)
+    /// A staging buffer of so many bytes, if its copies are any better than the ordinary ones.
+    fn staging(&self, _bytes: usize) -> Result<Option<Box<dyn Staging>>, Failure> {
+        Ok(None)
     }
 
     /// The kernels of `module`, in order.

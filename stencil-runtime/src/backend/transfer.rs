@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::{Failure, Rows};
+use crate::error::Failure;
+use crate::transfer::Rows;
 
 const MAX_SPAN: usize = 1 << 30;
 const MAX_ROWS: usize = 1 << 15;

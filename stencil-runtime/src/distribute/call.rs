@@ -1,8 +1,10 @@
 //! One call of a segment on a distributed device: what the ranks settle before any writes, and the order of its phases.
 
+use super::Cluster;
 use super::division::Home;
 use super::environment::lock;
 use super::form::Form;
+use super::grids::{Held, held};
 use super::link::Link;
 use super::outline::Outline;
 use super::partition::Partition;
@@ -11,15 +13,17 @@ use super::room::{Room, Scheduled};
 use super::rounds::{Rounds, Tally};
 use super::schedule::{Placed, Schedule};
 use super::task::Task;
-use super::{Cluster, Share};
-use crate::binding::{self, Binding, Totals};
+use crate::device::lent::Lent;
+use crate::distribute::Arc;
+
 use crate::device::Device;
-use crate::engine::Loan;
+use crate::device::lent::Totals;
 use crate::error::{Error, Result};
+use crate::execute::executable::Executable;
+use crate::execute::grids::Loan;
 use crate::report::{self, Execution};
-use crate::segment::Segment;
-use stencil_compiler::call::{Call, Layout};
-use stencil_compiler::number::Value;
+use stencil_ir::call::{Call, Layout};
+use stencil_ir::number::Value;
 
 /// The buffers of a call that moves a grid of more cells to other ranks are freed after it.
 const MOST_CELLS_MOVED_AND_KEPT: usize = 1 << 20;
@@ -37,19 +41,19 @@ impl Drop for Protocol<'_> {
 
 impl Cluster {
     /// Runs a segment on all ranks. `layouts` are those of this rank's shares.
-    pub(crate) fn run(
+    pub(super) fn call(
         &self,
         device: &Device,
-        segment: &'static Segment,
-        bindings: &mut [Binding<'_>],
+        (segment, form): (&Executable, &Arc<Form>),
+        lent: &mut [Lent<'_>],
         Call { layouts, hosts, steps }: Call,
     ) -> Result<Execution> {
-        let (mut link, mut kept, form) = (lock(&self.link), lock(&self.kept), segment.form());
+        let (mut link, mut kept) = (lock(&self.link), lock(&self.kept));
         let protocol = Protocol(&mut link);
         let link = &mut *protocol.0;
-        let shares: Vec<Option<&Share>> = bindings.iter().flat_map(Binding::shares).collect();
-        let stamps: Vec<u64> = shares.iter().map(|share| share.map_or(0, Share::stamp)).collect();
-        let home = |(share, local): (&Option<&Share>, Layout)| match share {
+        let shares: Vec<Option<&Held>> = lent.iter().map(|lent| lent.grid().map(held)).collect();
+        let stamps: Vec<u64> = shares.iter().map(|share| share.map_or(0, |share| share.stamp)).collect();
+        let home = |(share, local): (&Option<&Held>, Layout)| match share {
             Some(share) => Home { whole: share.whole.clone(), partition: share.partition.clone(), local },
             None => Home { whole: local.clone(), partition: Partition::replicated(1), local },
         };
@@ -67,16 +71,19 @@ impl Cluster {
                 let outline = link.agree(("schedule", &task), outline).inspect_err(|_| kept.clear(device))?;
                 let schedule = |phase| self.task(form, &outline, phase).schedule(link, self.depth);
                 let schedules = (0..outline.phases.len()).map(schedule).collect();
-                Scheduled { form, outline, schedules, rooms: Vec::new() }
+                Scheduled { form: form.clone(), outline, schedules, rooms: Vec::new() }
             }
         };
         let ready = self.prepare(device, &mut scheduled, &call);
-        let ready = ready.and_then(|calls| Ok((calls, Totals::upload(device, form.graph, bindings)?)));
+        let ready = ready.and_then(|calls| Ok((calls, Totals::upload(device.executor(), &form.graph, lent)?)));
         let outcome = link.agree(("run", &task), ready).and_then(|(calls, mut totals)| {
-            let mut is_written = form.graph.grids.iter().map(|grid| grid.written);
-            bindings.iter_mut().for_each(|binding| binding.mark_written(&mut is_written));
+            for (lent, info) in lent.iter_mut().zip(&form.graph.grids) {
+                if let (Lent::Write(grid), true) = (lent, info.written) {
+                    grid.mark_written();
+                }
+            }
             let mut tally = Tally::default();
-            let mut buffers = binding::lend(bindings, &mut totals);
+            let mut buffers = totals.loans(lent);
             report::apart(|| {
                 self.run_phases(
                     (device, link),
@@ -90,7 +97,7 @@ impl Cluster {
             *lock(&self.traffic) += tally.traffic;
             // Some cells have been written, which no other kind of error allows.
             let outcome = tally.failure.map_or(Ok(()), |error| Err(Error::Device(error.to_string())));
-            let outcome = outcome.and_then(|()| totals.download(bindings));
+            let outcome = outcome.and_then(|()| totals.download(lent));
             link.agree("finish", outcome).map(|()| tally.execution)
         });
 
@@ -121,10 +128,10 @@ impl Cluster {
             let checked = |Placed { job, layouts, .. }: &Placed| {
                 let hosts: Vec<Value> = form.relocatable.hosts(&whole.hosts, |setting| job.setting(&task, setting));
                 let call = Call { layouts: layouts.clone(), hosts, steps: whole.steps.clone() };
-                let verdict = form.local_checks.verify(&form.local.artifact().frozen, &call);
-                verdict.map(|()| call).map_err(|wrong| {
-                    Error::Distribution(format!("a bug in stencil!: on a part of the grids, {}", wrong.message))
-                })
+                form.local
+                    .check(&call)
+                    .map(|()| call)
+                    .map_err(|wrong| Error::Distribution(format!("a bug in stencil!: on a part of the grids, {wrong}")))
             };
             let calls = schedule.jobs.iter().map(checked).collect::<Result<Vec<_>>>()?;
             if rooms.len() == phase {
@@ -144,7 +151,7 @@ impl Cluster {
         mut whole: Call,
         tally: &mut Tally,
     ) {
-        let (phases, roots) = (schedules.len(), roots(form.graph));
+        let (phases, roots) = (schedules.len(), roots(&form.graph));
         let (mut first, end) = (whole.steps.start, whole.steps.end);
         while first < end && !tally.is_stopped {
             whole.steps = first..if phases == 1 { end } else { first + 1 };

@@ -2,12 +2,13 @@
 
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::execute::engine::Engine;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZero;
 use std::{env, thread};
 
-/// The device of this `name`, or else that of [`Device::auto`], for the rank with this number on its machine.
-pub(super) fn device(name: Option<&str>, turn: usize) -> Result<Device> {
+/// The engine of this `name`, or else that of [`Device::auto`], for the rank with this number on its machine.
+pub(super) fn engine(name: Option<&str>, turn: usize) -> Result<Box<dyn Engine>> {
     let named = env::var_os("STENCIL_DEVICE").filter(|name| !name.is_empty());
     let in_turn =
         |kind: &str, ordinals: Vec<usize>| Some(format!("{kind}:{}", ordinals[turn.checked_rem(ordinals.len())?]));
@@ -16,12 +17,12 @@ pub(super) fn device(name: Option<&str>, turn: usize) -> Result<Device> {
         Some("opencl") => in_turn("opencl", opencl_devices(false)).unwrap_or("opencl".into()),
         Some(name) => name.into(),
         None => {
-            let cuda = in_turn("cuda", cuda_gpus()).and_then(|name| Device::open(&name).ok());
-            let gpu = cuda.or_else(|| Device::open(&in_turn("opencl", opencl_devices(true))?).ok());
-            return gpu.map_or_else(|| Device::open("cpu"), Ok);
+            let cuda = in_turn("cuda", cuda_gpus()).and_then(|name| Device::engine_named(&name).ok());
+            let gpu = cuda.or_else(|| Device::engine_named(&in_turn("opencl", opencl_devices(true))?).ok());
+            return gpu.map_or_else(|| Device::engine_named("cpu"), Ok);
         }
     };
-    Device::open(&name)
+    Device::engine_named(&name)
 }
 
 fn cuda_gpus() -> Vec<usize> {

@@ -3,8 +3,9 @@
 use super::form::Form;
 use super::partition::{Cut, Partition};
 use crate::error::{Error, Result};
-use stencil_compiler::call::Layout;
-use stencil_compiler::graph::{GridId, Subscript, Sweep};
+use stencil_ir::bounds::{Access, Indices};
+use stencil_ir::call::Layout;
+use stencil_ir::graph::{GridId, Sweep};
 
 /// Where a grid's cells are between calls.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,17 +38,17 @@ pub(super) fn refusal(form: &Form, stage: usize, problem: String, help: &str) ->
 impl Division {
     /// Each family of tracks is divided like one of its grids, and its other grids are moved to match.
     pub fn new(form: &Form, homes: &[Home]) -> Division {
-        let (graph, tracks) = (form.graph, form.tracks());
+        let (graph, tracks) = (&form.graph, form.tracks());
         let family = |axes: &[usize]| tracks.family[axes[0]];
         let mut is_computed = vec![false; tracks.count()];
         let mut stays_whole = vec![false; tracks.count()];
         for ((stage, reads), own) in graph.stages.iter().zip(&form.reads).zip(&tracks.of_stage) {
-            let sampled = reads.samples.interpolated.iter().flat_map(|(gather, _)| &tracks.of_grid[gather.grid.0]);
+            let sampled = reads.interpolations().flat_map(|access| &tracks.of_grid[access.grid.0]);
             own.iter().chain(sampled).for_each(|&track| is_computed[track] = true);
             // Points are divided by where they lie, and not by their numbers.
-            stays_whole[family(own)] |= stage.scatter.is_some() || !reads.samples.interpolated.is_empty();
+            stays_whole[family(own)] |= stage.scatter().is_some() || reads.interpolations().next().is_some();
         }
-        for reduction in graph.stages.iter().flat_map(|stage| &stage.reductions) {
+        for reduction in graph.stages.iter().flat_map(|stage| stage.reductions()) {
             let target = family(&tracks.of_grid[reduction.version.grid.0]);
             stays_whole[target] |= tracks.of_stage.iter().all(|own| family(own) != target);
         }
@@ -63,7 +64,7 @@ impl Division {
         }
         let claim_to_lead = |&grid: &usize| {
             let (axes, mut stages) = (&tracks.of_grid[grid], graph.stages.iter().zip(&tracks.of_stage));
-            let is_looped_over = stages.any(|(stage, own)| !stage.is_edge && own == axes);
+            let is_looped_over = stages.any(|(stage, own)| !stage.is_edge() && own == axes);
             (is_looped_over, axes.len(), graph.grids[grid].written, homes[grid].whole.cell_count())
         };
         for led in (0..tracks.count()).filter(|&led| !stays_whole[led]) {
@@ -110,12 +111,13 @@ impl Division {
     pub fn verify(&self, form: &Form, stage: usize) -> Result<()> {
         const OTHER_SPLIT: &str =
             "leave that axis whole with `Distribution::split`, or make the grid on `Device::replicated`";
-        let (graph, tracks, reads) = (form.graph, form.tracks(), &form.reads[stage]);
+        let (graph, tracks, reads) = (&form.graph, form.tracks(), &form.reads[stage]);
         let name = |grid: GridId| &graph.grids[grid.0].name;
         let refuse = |problem: String, help| Err(refusal(form, stage, problem, help));
 
+        let plain = || reads.accesses.iter().filter(|access| access.is_plain());
         let changed = graph.stages[stage].changes().map(|(version, _)| version.grid);
-        for grid in changed.chain(reads.plain.iter().map(|(read, _)| read.grid)) {
+        for grid in changed.chain(plain().map(|read| read.grid)) {
             let axes = &tracks.of_grid[grid.0];
             let mut pairs = (0..axes.len()).flat_map(|second| (0..second).map(move |first| (first, second)));
             if let Some((a, b)) = pairs.find(|&(a, b)| axes[a] == axes[b] && self.cut(axes[a]).is_some()) {
@@ -126,8 +128,7 @@ impl Division {
         }
         let own = &tracks.of_stage[stage];
         if (1..own.len()).any(|axis| own[..axis].contains(&own[axis]) && self.cut(own[axis]).is_some()) {
-            let grid =
-                reads.plain.iter().map(|(read, _)| read.grid).find(|grid| self.splits_any(&tracks.of_grid[grid.0]));
+            let grid = plain().map(|read| read.grid).find(|grid| self.splits_any(&tracks.of_grid[grid.0]));
             let problem = format!(
                 "two indices follow one axis of `{}`, which is split among ranks",
                 grid.map_or("a grid", |grid| name(grid))
@@ -135,12 +136,12 @@ impl Division {
             return refuse(problem, "read a copy of the grid for one of them");
         }
 
-        for (gather, subscripts) in &reads.computed {
+        for Access { grid, indices, .. } in &reads.accesses {
             let is_far = |&axis: &usize| {
-                subscripts[axis].is_none() && self.0[tracks.of_grid[gather.grid.0][axis]] != Track::Whole
+                matches!(indices[axis], Indices::Computed(_)) && self.0[tracks.of_grid[grid.0][axis]] != Track::Whole
             };
-            if let Some(axis) = (0..subscripts.len()).find(is_far) {
-                let grid = name(gather.grid);
+            if let Some(axis) = (0..indices.len()).find(is_far) {
+                let grid = name(*grid);
                 return refuse(
                     format!("`{grid}` is read at a computed subscript along axis {axis}, which is split among ranks"),
                     OTHER_SPLIT,
@@ -148,20 +149,16 @@ impl Division {
             }
         }
 
-        let sweep = graph.stages[stage].sweep.as_ref();
+        let sweep = graph.stages[stage].sweep();
         let is_swept = |version| sweep.is_some_and(|sweep| sweep.grids.iter().any(|grid| grid.version == version));
-        let written = sweep.into_iter().flat_map(Sweep::writes).map(|(made, write)| (made.grid, &write.subscripts));
-        let seen = reads
-            .plain
-            .iter()
-            .filter(|(read, _)| is_swept(read.version))
-            .map(|(read, _)| (read.grid, &read.subscripts));
-        for (grid, subscripts) in written.chain(seen) {
+        let written =
+            sweep.into_iter().flat_map(Sweep::writes).map(|(version, write)| Access::of_write(version, write));
+        for Access { grid, indices, .. } in written.chain(plain().filter(|read| is_swept(read.version)).cloned()) {
             let crosses = |&axis: &usize| {
                 self.cut(tracks.of_grid[grid.0][axis]).is_some()
-                    && !matches!(subscripts[axis], Subscript::Along { offset: 0, .. })
+                    && !matches!(indices[axis], Indices::Shifted(_, [0, 0]))
             };
-            if let Some(axis) = (0..subscripts.len()).find(crosses) {
+            if let Some(axis) = (0..indices.len()).find(crosses) {
                 return refuse(
                     format!("the sweep of `{}` reaches along axis {axis}, which is split among ranks", name(grid)),
                     OTHER_SPLIT,
@@ -169,7 +166,9 @@ impl Division {
             }
         }
 
-        if let Some(grid) = self.sampled(form, stage).filter(|_| sweep.is_some() || reads.samples.point().is_none()) {
+        if let Some(grid) =
+            self.sampled(form, stage).filter(|_| sweep.is_some() || reads.only_point(&graph.stages[stage]).is_none())
+        {
             let how = if sweep.is_some() { "in a sweep" } else { "in a loop that takes several points at once" };
             let problem = format!("`{}` is split among ranks, and is interpolated {how}", name(grid));
             return refuse(problem, "interpolate it into a grid first, in a `forall` over one set of points");
@@ -179,7 +178,7 @@ impl Division {
 
     /// The first split grid that `stage` interpolates.
     pub fn sampled(&self, form: &Form, stage: usize) -> Option<GridId> {
-        let mut grids = form.reads[stage].samples.interpolated.iter().map(|(gather, _)| gather.grid);
+        let mut grids = form.reads[stage].interpolations().map(|access| access.grid);
         grids.find(|grid| self.splits_any(&form.tracks().of_grid[grid.0]))
     }
 }

@@ -1,75 +1,52 @@
 //! What distributing a segment takes that is the same in all its calls.
 
-use crate::segment::Segment;
-use stencil_compiler::Artifact;
-use stencil_compiler::call::{Affine, Checks};
-use stencil_compiler::distribute::{Relocatable, Samples, Tracks};
-use stencil_compiler::graph::{Gather, Graph, Node, Nodes, Reach, Read, Stage};
+use crate::execute::executable::Executable;
+use stencil_compiler::transform::partition::{Relocatable, Tracks};
+use stencil_ir::Artifact;
+use stencil_ir::bounds::Footprint;
+use stencil_ir::graph::{Graph, Node, Stage};
 
-pub(crate) struct Form {
-    /// The frozen graph, in global indices.
-    pub(super) graph: &'static Graph,
-    pub(super) digest: String,
-    pub(super) reads: Vec<Reads>,
-    pub(super) relocatable: Relocatable,
-    /// What engines run on a window.
-    pub(super) local: &'static Segment,
-    /// Kernels trust a call to stay inside its buffers, so each window is checked like a grid.
-    pub(super) local_checks: Checks,
-}
-
-/// What one stage reads.
-pub(super) struct Reads {
-    pub plain: Vec<(Read, Reach)>,
-    /// A subscript that is not affine is `None`.
-    pub computed: Vec<(Gather, Vec<Option<Affine>>)>,
-    pub samples: Samples,
+pub(super) struct Form {
+    /// The frozen graph, in global indices, and what each of its stages reads.
+    pub graph: Graph,
+    pub reads: Vec<Footprint>,
+    pub digest: String,
     /// The farthest shift at which it uses an index as a number.
     pub index_reach: i64,
-    /// Whether its region, or the cells that it reads, may differ from step to step.
-    pub moves: bool,
+    pub relocatable: Relocatable,
+    /// What engines run on a window. Kernels trust a call to stay inside its buffers, so each window is checked like a grid.
+    pub local: Executable,
 }
 
 impl Form {
-    pub fn of(segment: &'static Segment) -> Form {
-        let graph = &segment.artifact().frozen;
-        let relocatable = Relocatable::new(graph).localised();
-        let local = relocatable.frozen();
+    pub fn of(segment: &Executable) -> Form {
+        let Artifact { frozen, schedules, partitioned, .. } = &segment.artifact;
+        let relocatable = Relocatable::new(frozen).localised();
+        let (local, schedules) = (relocatable.frozen(), partitioned.as_ref().unwrap_or(schedules).clone());
+        let artifact = Artifact { schedules, ..stencil_compiler::derive(Graph::clone(&local), local) };
+        let footprint = frozen.nodes.footprint(frozen.stages.iter().flat_map(Stage::values));
+        let indices = footprint.iter().filter(|&(&node, _)| matches!(frozen.nodes[node], Node::Index(_)));
+        let shifts = indices.flat_map(|(_, reach)| [reach.low.0, reach.high.0]).flatten();
         Form {
-            graph,
+            graph: Graph::clone(frozen),
+            reads: segment.footprints.clone(),
             digest: segment.digest(),
-            reads: graph.stages.iter().map(|stage| Reads::of(&graph.nodes, stage)).collect(),
+            index_reach: shifts.map(|shift| i64::from(shift).abs()).max().unwrap_or(0),
             relocatable,
-            local_checks: Checks::new(&local),
-            local: segment.with_artifact(Artifact::of_frozen(Graph::clone(&local), local)),
+            local: Executable::new(artifact, [segment.code[usize::from(partitioned.is_some())]; 2]),
         }
     }
 
-    pub(super) fn tracks(&self) -> &Tracks {
+    pub fn tracks(&self) -> &Tracks {
         self.relocatable.tracks()
     }
-}
 
-impl Reads {
-    fn of(nodes: &Nodes, stage: &Stage) -> Reads {
-        let computed = nodes.elements(stage.values()).into_iter().filter_map(|element| match nodes[element.node] {
-            Node::Gather(gather, _) if !gather.is_vouched => {
-                Some((gather, nodes.operands(element).into_iter().map(|index| Affine::new(nodes, index)).collect()))
-            }
-            _ => None,
-        });
-        let footprint = nodes.footprint(stage.values());
-        let indices = footprint.iter().filter(|&(&node, _)| matches!(nodes[node], Node::Index(_)));
-        let shifts = indices.flat_map(|(_, reach)| [reach.low.0, reach.high.0]).flatten();
-        let mut accesses = footprint.keys().filter(|&&node| matches!(nodes[node], Node::Read(_) | Node::Gather(..)));
-        Reads {
-            moves: accesses.any(|&node| nodes.uses_counter(node))
-                || stage.scatter.iter().flat_map(|scatter| &scatter.shift).any(|&node| nodes.uses_counter(node))
-                || stage.region_moves(nodes),
-            plain: nodes.reads(stage.values()).map(|(read, reach)| (read.clone(), reach)).collect(),
-            computed: computed.collect(),
-            samples: Samples::of(nodes, stage),
-            index_reach: shifts.map(|shift| i64::from(shift).abs()).max().unwrap_or(0),
-        }
+    /// Whether the cells that a stage writes or reads may differ from step to step.
+    pub fn moves(&self, position: usize) -> bool {
+        let (nodes, stage) = (&self.graph.nodes, &self.graph.stages[position]);
+        let shift = stage.scatter().into_iter().flat_map(|scatter| &scatter.site.shift);
+        stage.region_moves(nodes)
+            || shift.copied().any(|node| nodes.uses_counter(node))
+            || self.reads[position].accesses.iter().any(|it| it.moves(nodes))
     }
 }

@@ -5,12 +5,13 @@
 
 use super::division::Track;
 use super::needs::Needs;
-use super::spans::{Spans, Window, overlap};
 use super::task::{Item, Target, Task};
+use super::window::{Window, overlap};
 use std::collections::BTreeSet;
 use std::ops::Range;
-use stencil_compiler::distribute::{FAR, Setting};
-use stencil_compiler::number::Value;
+use stencil_compiler::transform::partition::{FAR, Setting};
+use stencil_ir::cells::{Boxes, Cells};
+use stencil_ir::number::Value;
 
 /// The depths that are tried in turn, if the user gives none.
 const DEPTHS: [u64; 6] = [2, 4, 8, 12, 16, 24];
@@ -44,7 +45,7 @@ impl Job {
     pub fn setting(&self, task: &Task<'_>, setting: Setting) -> Value {
         let bound = |range: &Range<i64>, end: usize| [range.start, range.end][end];
         let counted = |stage: usize, axis: usize| match self.target.get(&Item::Counted(stage)) {
-            Some(cells) => cells[axis].clone(),
+            Some(cells) => cells.range(axis),
             None => 0..0,
         };
         let window = |stage: usize, axis: usize| self.windows[task.form.tracks().of_stage[stage][axis]];
@@ -59,14 +60,17 @@ impl Job {
             Setting::Extent { grid, axis } => task.outline.shape(grid.0)[axis] as i64,
             Setting::Remainder { grid } if task.has_remainders(grid.0) => task.outline.shape(grid.0)[0] as i64,
             Setting::Clip { stage, axis, end } => {
-                self.needs.stages.get(&stage).map_or(0, |clip| bound(&clip[axis], end))
+                self.needs.stages.get(&stage).map_or(0, |clip| bound(&clip.range(axis), end))
             }
             Setting::Counted { stage, axis, end } if reduces(stage) => {
                 window(stage, axis).local(bound(&counted(stage, axis), end))
             }
             Setting::CountedOrigin { stage, axis } if reduces(stage) => {
-                let first =
-                    self.needs.stages.get(&stage).map_or(0, |clip| overlap(&counted(stage, axis), &clip[axis]).start);
+                let first = self
+                    .needs
+                    .stages
+                    .get(&stage)
+                    .map_or(0, |clip| overlap(&counted(stage, axis), &clip.range(axis)).start);
                 first - window(stage, axis).local(first)
             }
             Setting::Sampled { stage, axis, end } if samples(stage) => {
@@ -74,7 +78,9 @@ impl Job {
                 let bound = bound(&counted(stage, axis), end);
                 return Value::F64(if bound.abs() == FAR { bound as f64 * f64::INFINITY } else { bound as f64 });
             }
-            _ => return setting.of_whole(),
+            Setting::Counted { end, .. } => [-FAR, FAR][end],
+            Setting::Sampled { end, .. } => return Value::F64([f64::NEG_INFINITY, f64::INFINITY][end]),
+            Setting::CountedOrigin { .. } | Setting::Remainder { .. } => 0,
         })
     }
 }
@@ -100,7 +106,7 @@ impl Task<'_> {
 
     /// The most steps for which this rank would take halos at once; `None` if it needs none.
     pub fn best_depth(&self, wanted: Option<u64>) -> Option<u64> {
-        let (graph, relocatable) = (self.form.graph, &self.form.relocatable);
+        let (graph, relocatable) = (&self.form.graph, &self.form.relocatable);
         let cells = |job: &Job| {
             let split = (0..graph.grids.len())
                 .filter(|&grid| self.outline.division.splits_any(&self.form.tracks().of_grid[grid]));
@@ -113,7 +119,7 @@ impl Task<'_> {
         }
         // Such a stage would count the terms of the halo too.
         let counts_all = |&stage: &usize| {
-            !graph.stages[stage].updates.is_empty()
+            !graph.stages[stage].updates().is_empty()
                 && !relocatable.is_masked(stage)
                 && self.outline.division.sampled(self.form, stage).is_none()
         };
@@ -129,7 +135,9 @@ impl Task<'_> {
     /// Whether `target` needs only this rank's part of each of the `chosen` tracks.
     fn stays_inside(&self, target: &Target, depth: u64, chosen: impl Fn(usize) -> bool) -> bool {
         let spans = self.needs(target, depth).spans;
-        spans.iter().enumerate().all(|(track, spans)| !chosen(track) || spans.lies_in(&self.part(track)))
+        spans.iter().enumerate().all(|(track, spans)| {
+            !chosen(track) || spans.iter().all(|cells| Cells::from(self.part(track)).contains(&cells))
+        })
     }
 
     /// This rank's part of a track, less a margin of cells at each end.
@@ -158,7 +166,7 @@ impl Task<'_> {
     fn peel(&self, items: &[Item], depth: u64) -> Option<(Target, Vec<Target>)> {
         let tracks = || items.iter().flat_map(|&item| self.tracks_of(item)).copied();
         let axes: BTreeSet<usize> = tracks().filter_map(|track| self.split_axis(track)).collect();
-        let mut margins = [[0; 2]; stencil_compiler::graph::MAX_RANK];
+        let mut margins = [[0; 2]; stencil_ir::graph::MAX_RANK];
         for &axis in &axes {
             let is_along = |track: usize| self.split_axis(track) == Some(axis);
             let widest = tracks()
@@ -207,7 +215,11 @@ impl Task<'_> {
                 .filter(|&(_, &track)| self.outline.division.0[track] == Track::Fetched)
             {
                 let (own, spans) = (cut.of_rank(self.rank), &needs.spans[track]);
-                windows[track] = if spans.lies_in(&own) { Window::of(&own) } else { Window::around(spans, 0) };
+                windows[track] = if spans.iter().all(|cells| Cells::from(own.clone()).contains(&cells)) {
+                    Window::of(&own)
+                } else {
+                    Window::around(spans, 0)
+                };
             }
         }
         Job { target, needs, windows }
@@ -216,10 +228,9 @@ impl Task<'_> {
     fn band_job(&self, target: Target, depth: u64) -> Job {
         let needs = self.needs(&target, depth);
         // An index that is taken across the seam would be that of another cell.
-        let index_reach = self.form.reads.iter().map(|reads| reads.index_reach).max().unwrap_or(0);
-        let window = |(track, spans): (&Track, &Spans)| match track {
+        let window = |(track, spans): (&Track, &Boxes)| match track {
             Track::Whole => Window::WHOLE,
-            _ => Window::around(spans, if spans.iter().count() > 1 { index_reach } else { 0 }),
+            _ => Window::around(spans, if spans.iter().count() > 1 { self.form.index_reach } else { 0 }),
         };
         Job { windows: self.outline.division.0.iter().zip(&needs.spans).map(window).collect(), target, needs }
     }

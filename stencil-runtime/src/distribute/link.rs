@@ -7,20 +7,19 @@ use super::environment::{self, Environment, in_turn, lock};
 use super::errors::{decode, encode};
 use super::launcher::Launch;
 use super::shared_file::SharedFile;
+use crate::device::{WriteAt, digest};
 use crate::error::{Error, Result};
-use crate::io::npy::WriteAt;
 use mpi::collective::SystemOperation;
 use mpi::request::{self, LocalScope, Request};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Root, Source};
 use std::fs::File;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
+use std::hash::Hash;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{io, thread};
 
 /// MPI counts in 32 bits.
 const LONGEST_MESSAGE: usize = 1 << 30;
@@ -115,15 +114,17 @@ impl Link {
 
     /// `outcome`, if every rank is about the same `task` and has succeeded. Otherwise an error, on all.
     pub fn agree<T>(&mut self, task: impl Hash, outcome: Result<T>) -> Result<T> {
-        let mut hasher = DefaultHasher::new();
-        task.hash(&mut hasher);
-        let task = (hasher.finish() >> 2) as i64;
+        self.verdict(digest(task), outcome.as_ref().err()).and(outcome)
+    }
+
+    /// An error if the ranks are about different tasks, or if only some have a `failure`.
+    pub fn verdict(&mut self, task: u64, failure: Option<&Error>) -> Result<()> {
+        let task = (task >> 2) as i64;
         let [highest, lowest, failed, succeeded] =
-            self.vote(false, [task, -task, self.mark(outcome.is_err()), outcome.is_ok().into()])?;
+            self.vote(false, [task, -task, self.mark(failure.is_some()), failure.is_none().into()])?;
         if failed > 0 && succeeded > 0 {
             let rank = self.size - failed as usize;
-            let told = self.broadcast(rank, outcome.as_ref().err().map(encode).unwrap_or_default());
-            return Err(decode(&told, rank));
+            return Err(decode(&self.broadcast(rank, failure.map(encode).unwrap_or_default()), rank));
         }
         if failed == 0 && highest != -lowest {
             return Err(Error::Distribution(
@@ -132,7 +133,7 @@ impl Link {
                     .into(),
             ));
         }
-        outcome
+        Ok(())
     }
 
     /// Positive if `condition` holds, and greater for a lower rank.
@@ -169,7 +170,7 @@ impl Link {
 
     /// Replaces `bytes` by the exclusive or of all ranks'.
     pub fn xor(&self, bytes: &mut [u8]) {
-        for piece in bytes.chunks_mut(crate::grid::part::CHUNK_BYTES) {
+        for piece in bytes.chunks_mut(crate::device::part::CHUNK_BYTES) {
             let own = piece.to_vec();
             request::scope(|scope| {
                 complete(|| {

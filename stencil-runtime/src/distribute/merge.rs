@@ -2,15 +2,15 @@
 
 use super::phases::Role;
 use super::rounds::Rounds;
-use crate::grid::part;
-use std::ops::Range;
-use stencil_compiler::call::{Call, Cells, Uniforms};
-use stencil_compiler::number::{Immediate, Reducer, Total, Type, Value};
+use crate::execute::boxes;
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::cells::Cells;
+use stencil_ir::number::{Immediate, Reducer, Total, Type, Value};
 
 /// A box of a grid, as it was before the steps.
 pub(super) struct Before {
     grid: usize,
-    cells: Vec<Range<usize>>,
+    cells: Cells,
     bytes: Vec<u8>,
 }
 
@@ -21,12 +21,11 @@ impl Rounds<'_> {
         for (grid, role) in self.task.phase.roles.iter().enumerate().filter(|(_, role)| role.is_merged()) {
             let whole = &self.task.outline.homes[grid].whole;
             let cells = if let Role::Sampled { .. } = role { self.assigned(grid, call) } else { whole.cells() };
-            let cells: Vec<Range<usize>> = cells.iter().map(|range| range.start as usize..range.end as usize).collect();
             let bytes = self.read(grid, &cells);
             if let Role::Accumulated(reducer) = role {
-                let held = part::whole(self.schedule.jobs[0].layouts[grid].shape());
-                let mut nothing = vec![0; part::cell_count(&held) * whole.ty().size()];
-                (0..part::cell_count(&held)).for_each(|cell| reducer.identity(whole.ty()).store(&mut nothing, cell));
+                let held = self.schedule.jobs[0].layouts[grid].cells();
+                let mut nothing = vec![0; held.count() * whole.ty().size()];
+                (0..held.count()).for_each(|cell| reducer.identity(whole.ty()).store(&mut nothing, cell));
                 self.write(grid, &held, &nothing);
             }
             all.push(Before { grid, cells, bytes });
@@ -39,7 +38,7 @@ impl Rounds<'_> {
             let bytes = match self.task.phase.roles[grid] {
                 Role::Accumulated(reducer) => {
                     let layout = &self.schedule.jobs[0].layouts[grid];
-                    let own = self.read(grid, &part::whole(layout.shape()));
+                    let own = self.read(grid, &layout.cells());
                     self.combine((reducer, layout.ty()), &own, before)
                 }
                 // One rank at most has changed a cell, so the bits that it changed are all that any has.
@@ -81,36 +80,32 @@ impl Rounds<'_> {
 
     /// Holds the cells of `grid` that the steps assign to.
     fn assigned(&self, grid: usize, call: &Call) -> Cells {
-        let graph = self.task.form.graph;
+        let graph = &self.task.form.graph;
         let stages = graph.stages[self.task.phase.stages.clone()].iter();
         let stages: Vec<_> =
-            stages.filter(|stage| stage.updates.iter().any(|update| update.version.grid.0 == grid)).collect();
-        let (mut uniforms, mut cells) =
-            (Uniforms::new(graph, call), Cells::from_iter(vec![0..0; graph.grids[grid].rank()]));
-        for counter in call.steps.clone() {
-            uniforms.go_to(counter);
-            let regions = stages.iter().map(|stage| uniforms.region(stage)).filter(|region| !region.is_empty());
-            cells = regions.fold(cells, |cells, region| cells.hull(&region));
-        }
-        cells
+            stages.filter(|stage| stage.updates().iter().any(|update| update.version.grid.0 == grid)).collect();
+        let hull = |all: Cells, cells: Cells| if cells.is_empty() { all } else { all.hull(&cells) };
+        let none = Cells::whole(&vec![0; graph.grids[grid].rank()]);
+        let of_step = |uniforms: &Uniforms<'_>| stages.iter().map(|stage| uniforms.region(stage)).fold(none, hull);
+        Uniforms::new(graph, call).at_each_step(true, of_step).fold(none, hull)
     }
 
-    fn read(&mut self, grid: usize, cells: &part::Part) -> Vec<u8> {
+    fn read(&mut self, grid: usize, cells: &Cells) -> Vec<u8> {
         let main = &self.schedule.jobs[0];
-        let mut bytes = vec![0; part::cell_count(cells) * main.layouts[grid].ty().size()];
+        let mut bytes = vec![0; cells.count() * main.layouts[grid].ty().size()];
         self.attempt(|this| {
             let (engine, buffer) = (this.device.engine(), this.buffers[main.buffers[grid]].get());
-            part::transfers(&main.layouts[grid], cells)
+            boxes::transfers(&main.layouts[grid], cells)
                 .try_for_each(|(rows, range)| engine.download(buffer, rows, &mut bytes[range]))
         });
         bytes
     }
 
-    fn write(&mut self, grid: usize, cells: &part::Part, bytes: &[u8]) {
+    fn write(&mut self, grid: usize, cells: &Cells, bytes: &[u8]) {
         let main = &self.schedule.jobs[0];
         self.attempt(|this| {
             let (engine, buffer) = (this.device.engine(), this.buffers[main.buffers[grid]].get_mut());
-            part::transfers(&main.layouts[grid], cells)
+            boxes::transfers(&main.layouts[grid], cells)
                 .try_for_each(|(rows, range)| engine.upload(&bytes[range], buffer, rows))
         });
     }

@@ -2,9 +2,9 @@
 //!
 //! | file | its job |
 //! |---|---|
-//! | `partition`, `grids`, `files` | where cells live, and their way in and out |
+//! | `partition`, `grids` | where cells live, and their way in and out |
 //! | `form`, `division`, `phases`, `outline`, `task` | how a call's work is divided, and what is refused |
-//! | `spans`, `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
+//! | `window`, `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
 //! | `call`, `room`, `rounds`, `merge` | running it |
 //! | `environment`, `link`, `errors`, `shared_file` | MPI: its threads, its messages and its files |
 //! | `launcher`, `choice` | the GPU and the cores of each rank |
@@ -14,7 +14,7 @@ mod choice;
 mod division;
 mod environment;
 mod errors;
-mod files;
+mod ferry;
 mod form;
 mod grids;
 mod jobs;
@@ -29,26 +29,36 @@ mod room;
 mod rounds;
 mod schedule;
 mod shared_file;
-mod spans;
 mod task;
+mod window;
 
-pub(crate) use form::Form;
-pub(crate) use grids::Share;
-
-use crate::device::Device;
+use crate::device::lent::Lent;
+use crate::device::{AnyGrid, Device, Ranks, WriteAt};
 use crate::error::{Error, Result};
+use crate::execute::executable::Executable;
+use crate::report::Execution;
 use environment::lock;
+use form::Form;
 use link::Link;
 use mpi::traits::Communicator;
 use outline::MAX_DEPTH;
 use partition::Partition;
 use rayon::ThreadPool;
 use room::Kept;
-use std::hash::Hash;
+use std::any::Any;
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs::File;
+use std::io;
 use std::ops::AddAssign;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use stencil_compiler::graph::MAX_RANK;
+use stencil_ir::call::Call;
+use stencil_ir::cells::Cells;
+use stencil_ir::graph::MAX_RANK;
+use stencil_ir::number::Type;
 
 /// The settings of a distributed device. [`Device::distributed`] takes the defaults.
 ///
@@ -111,10 +121,12 @@ impl<'a> Distribution<'a> {
                 depth: self.depth,
                 threads: choice::threads(link.on_machine[1])?,
                 partitions: Mutex::default(),
+                forms: Mutex::default(),
                 kept: Mutex::default(),
                 traffic: Mutex::default(),
             };
-            Ok(choice::device(self.device.as_deref(), link.on_machine[0])?.with_cluster(cluster))
+            Device::new(choice::engine(self.device.as_deref(), link.on_machine[0])?, Some(Box::new(cluster)))
+                .with_environment()
         });
         link.agree(("open", &self.splits, self.depth), opened)
     }
@@ -169,20 +181,64 @@ pub(crate) struct Cluster {
     threads: ThreadPool,
     /// Shapes of earlier grids, with how they were cut.
     partitions: Mutex<Vec<(Vec<usize>, Partition)>>,
+    /// By the id of the executable.
+    forms: Mutex<HashMap<u64, Arc<Form>>>,
     kept: Mutex<Kept>,
     traffic: Mutex<Traffic>,
 }
 
-impl Cluster {
-    /// The number of this rank among the job's on its machine, and how many they are.
-    pub fn place_on_machine(&self) -> [usize; 2] {
-        lock(&self.link).on_machine
+impl Ranks for Cluster {
+    fn own(&self) -> usize {
+        self.rank
     }
 
-    /// `outcome`, if every rank is about the same `task` and has succeeded. Otherwise an error, on all.
-    pub fn agree<T>(&self, task: impl Hash, outcome: Result<T>) -> Result<T> {
-        lock(&self.link).agree(task, outcome)
+    fn count(&self) -> usize {
+        self.ranks
     }
+
+    fn verdict(&self, task: u64, failure: Option<&Error>) -> Result<()> {
+        lock(&self.link).verdict(task, failure)
+    }
+
+    fn least(&self, number: usize) -> usize {
+        lock(&self.link).greatest([-i64::try_from(number).unwrap_or(i64::MAX)])[0].unsigned_abs() as usize
+    }
+
+    fn broadcast(&self, path: Option<&Path>) -> PathBuf {
+        let bytes = path.map(|path| path.as_os_str().as_bytes().to_vec()).unwrap_or_default();
+        OsString::from_vec(lock(&self.link).broadcast(0, bytes)).into()
+    }
+
+    fn write_file(&self, file: (&Path, &File), write: &dyn Fn(WriteAt<'_>) -> Result<()>) -> io::Result<Result<()>> {
+        lock(&self.link).write_file(file, write)
+    }
+
+    fn zeros(&self, device: &Device, cell: (Type, usize), shape: &[usize], replicates: bool) -> Result<Vec<AnyGrid>> {
+        self.shares(device, cell, shape, replicates)
+    }
+
+    fn read(&self, components: &[AnyGrid], cells: &Cells, zeros: Result<&mut [u8]>) -> Result<()> {
+        self.gather(components, cells, zeros)
+    }
+
+    fn write(&self, components: &mut [AnyGrid], cells: &Cells, bytes: &[u8]) -> Result<()> {
+        grids::scatter(components, cells, bytes)
+    }
+
+    fn run(&self, device: &Device, segment: &Executable, lent: &mut [Lent<'_>], call: &Call) -> Result<Execution> {
+        let form = lock(&self.forms).entry(segment.id).or_insert_with(|| Form::of(segment).into()).clone();
+        self.call(device, (segment, &form), lent, call.clone())
+    }
+}
+
+fn cluster(device: &Device) -> Option<&Cluster> {
+    (device.ranks()? as &dyn Any).downcast_ref()
+}
+
+/// The number by which a rank has chosen its GPU, and among how many it has divided its machine's cores.
+#[cfg(feature = "testing")]
+pub fn place_on_machine(device: &Device) -> Option<[usize; 2]> {
+    cluster(device).map(|cluster| lock(&cluster.link).on_machine)
 }
 
 impl Device {
@@ -196,6 +252,6 @@ impl Device {
 
     /// What this rank has sent so far; nothing, unless the device is distributed.
     pub fn traffic(&self) -> Traffic {
-        self.cluster().map(|cluster| *lock(&cluster.traffic)).unwrap_or_default()
+        cluster(self).map(|cluster| *lock(&cluster.traffic)).unwrap_or_default()
     }
 }

@@ -6,13 +6,15 @@
 use super::division::{Division, Home, Track};
 use super::form::Form;
 use super::phases::{self, Phase};
-use super::spans::{ALL, hull, overlap};
+use super::window::{ALL, hull, nearer, overlap};
 use crate::error::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use stencil_compiler::call::{Affine, Call, Cells, Uniforms};
-use stencil_compiler::distribute::{FAR, Position};
-use stencil_compiler::graph::{GridId, NodeId, Requirement, Subscript, Version};
+use stencil_compiler::transform::partition::FAR;
+use stencil_ir::bounds::{Access, Affine, Indices};
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::cells::Cells;
+use stencil_ir::graph::{GridId, NodeId, Scatter, Version};
 
 /// No halo serves more steps than this.
 pub(super) const MAX_DEPTH: u64 = 1024;
@@ -37,13 +39,13 @@ pub(super) struct Visit {
     pub region: Cells,
     /// Cells that it overwrites in every step.
     pub overwritten: Option<Cells>,
-    pub accesses: Vec<Access>,
+    pub accesses: Vec<Reads>,
     /// If it spreads what it interpolates: holds the grid that it adds to, and the points' cells before the rules.
     pub spread: Option<Cells>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Access {
+pub(super) struct Reads {
     pub version: Version,
     /// The name whose rules apply.
     pub grid: GridId,
@@ -69,16 +71,14 @@ impl Outline {
     pub fn new(form: &Form, homes: Vec<Home>, call: &Call) -> Result<Outline> {
         let division = Division::new(form, &homes);
         let mut stages: Vec<Option<Visit>> = vec![None; form.reads.len()];
-        let mut uniforms = Uniforms::new(form.graph, call);
-        for counter in call.steps.clone().take(if form.reads.iter().any(|reads| reads.moves) { usize::MAX } else { 1 })
-        {
+        let mut uniforms = Uniforms::new(&form.graph, call);
+        let moves = Vec::from_iter((0..stages.len()).map(|stage| form.moves(stage)));
+        for counter in call.steps.clone().take(if moves.contains(&true) { usize::MAX } else { 1 }) {
             uniforms.go_to(counter);
-            for (stage, known) in stages
-                .iter_mut()
-                .enumerate()
-                .filter(|(stage, _)| counter == call.steps.start || form.reads[*stage].moves)
+            for (stage, known) in
+                stages.iter_mut().enumerate().filter(|(stage, _)| counter == call.steps.start || moves[*stage])
             {
-                let step = Step { form, homes: &homes, division: &division, uniforms: &uniforms, stage };
+                let step = Step { form, division: &division, uniforms: &uniforms, stage };
                 match (known.as_mut(), step.visit()) {
                     (Some(known), Some(visit)) => known.widen(visit),
                     (Some(known), None) => known.overwritten = None,
@@ -121,7 +121,6 @@ impl Visit {
 /// One stage in one step.
 struct Step<'a> {
     form: &'a Form,
-    homes: &'a [Home],
     division: &'a Division,
     uniforms: &'a Uniforms<'a>,
     stage: usize,
@@ -131,74 +130,69 @@ impl Step<'_> {
     fn visit(&self) -> Option<Visit> {
         let (stage, reads) = (&self.form.graph.stages[self.stage], &self.form.reads[self.stage]);
         let region = Some(self.uniforms.region(stage)).filter(|region| !region.is_empty())?;
-        let mut accesses = Vec::new();
-        for (read, reach) in &reads.plain {
+        let accesses = Vec::from_iter(reads.accesses.iter().map(|&Access { version, grid, ref indices, .. }| {
             // A sweep reads the version that it makes, which begins as the one that it replaces.
-            let replaced = stage.changes().find(|&(made, _)| made == read.version).map(|(_, previous)| previous);
-            accesses.push(self.access(replaced.unwrap_or(read.version), read.grid, |own| match read.subscripts[own] {
-                Subscript::Along { axis, offset } => {
-                    Reached::Shifted(axis, [reach.low, reach.high].map(|end| i64::from(end[axis] + offset)))
+            let version = stage.changes().find(|&(made, _)| made == version).map_or(version, |(_, previous)| previous);
+            let axes = self.form.tracks().of_grid[grid.0].iter().enumerate().map(|(axis, &track)| {
+                if self.division.0[track] == Track::Whole {
+                    Reached::Anywhere
+                } else {
+                    self.reached(&indices[axis], (grid, axis), &region)
                 }
-                Subscript::At(position) => {
-                    let index = self.uniforms.get(position).as_i64().clamp(-FAR, FAR - 1);
-                    Reached::Fixed(index..index + 1)
-                }
-            }));
-        }
-        for (gather, subscripts) in &reads.computed {
-            accesses.push(self.access(gather.version, gather.grid, |axis| {
-                let Some(affine) = &subscripts[axis] else { return Reached::Anywhere };
-                let values = affine.uniforms().map(|node| (node, self.uniforms.get(node).as_i64())).collect();
-                Reached::Affine(affine.clone(), BTreeSet::from([values]))
-            }));
-        }
-        for (gather, positions) in &reads.samples.interpolated {
-            accesses.push(self.access(gather.version, gather.grid, |axis| {
-                let [floor, ceiling] = self.shift(positions[axis]);
-                // A point adds to the cells less than one away from where it spreads.
-                let spread = reads.samples.spread.as_ref().and_then(|spread| spread.get(axis));
-                let [before, after] =
-                    spread.map(|&at| self.shift(at)).map_or([0; 2], |[low, high]| [high + 1, 1 - low]);
-                Reached::Near([floor - before, ceiling + 1 + after], self.with_overhang(gather.grid, axis))
-            }));
-        }
-
+            });
+            Reads { version, grid, axes: axes.collect() }
+        }));
         let is_affine = |reached: &Reached| matches!(reached, Reached::Affine(..));
         let all_matters = accesses.iter().flat_map(|access| &access.axes).any(is_affine);
-        let own = region.iter().zip(&self.form.tracks().of_stage[self.stage]);
+        let own = region.ranges().zip(&self.form.tracks().of_stage[self.stage]);
         let matters = |track: usize| all_matters || self.division.cut(track).is_some();
         Some(Visit {
-            region: own.map(|(range, &track)| if matters(track) { overlap(range, &ALL) } else { ALL }).collect(),
-            overwritten: (!stage.is_edge && !stage.updates.is_empty()).then_some(region),
+            region: own.map(|(range, &track)| if matters(track) { overlap(&range, &ALL) } else { ALL }).collect(),
+            overwritten: (!stage.is_edge() && !stage.updates().is_empty()).then_some(region),
             accesses,
-            spread: stage.scatter.as_ref().filter(|_| !reads.samples.interpolated.is_empty()).map(|scatter| {
-                (0..scatter.shift.len()).map(|axis| self.with_overhang(scatter.version.grid, axis)).collect()
-            }),
+            spread: stage.scatter().filter(|_| reads.interpolations().next().is_some()).map(
+                |Scatter { version, site, .. }| {
+                    site.bounds
+                        .iter()
+                        .enumerate()
+                        .map(|(axis, &bounds)| self.with_overhang((version.grid, axis), bounds))
+                        .collect()
+                },
+            ),
         })
     }
 
-    fn access(&self, version: Version, grid: GridId, reached: impl Fn(usize) -> Reached) -> Access {
-        let axes = self.form.tracks().of_grid[grid.0].iter().enumerate().map(|(axis, &track)| {
-            if self.division.0[track] == Track::Whole { Reached::Anywhere } else { reached(axis) }
-        });
-        Access { version, grid, axes: axes.collect() }
+    fn reached(&self, indices: &Indices, (grid, axis): (GridId, usize), region: &Cells) -> Reached {
+        match *indices {
+            Indices::Shifted(axis, offsets) => Reached::Shifted(axis, offsets),
+            Indices::Fixed(_) => {
+                indices.over(self.uniforms, region).map_or(Reached::Anywhere, |range| Reached::Fixed(nearer(range)))
+            }
+            Indices::Affine(ref affine) => {
+                let values = affine.uniforms().map(|node| (node, self.uniforms.get(node).as_i64())).collect();
+                Reached::Affine(affine.clone(), BTreeSet::from([values]))
+            }
+            Indices::Around { shift, bounds, .. } => {
+                let ([floor, ceiling], scatter) = (self.shift(shift), self.form.graph.stages[self.stage].scatter());
+                // A point adds to the cells less than one away from where it spreads.
+                let spread = scatter.and_then(|scatter| scatter.site.shift.get(axis));
+                let [before, after] =
+                    spread.map(|&at| self.shift(at)).map_or([0; 2], |[low, high]| [high + 1, 1 - low]);
+                Reached::Near([floor - before, ceiling + 1 + after], self.with_overhang((grid, axis), bounds))
+            }
+            Indices::Computed(_) => Reached::Anywhere,
+        }
     }
 
-    /// The indices of an axis, and those outside it that any points reach. Sets of points that stay inside thus share an
-    /// outline.
-    fn with_overhang(&self, grid: GridId, axis: usize) -> Range<i64> {
-        let reached = self.form.graph.requirements.iter().filter_map(|requirement| match *requirement {
-            Requirement::PointsInside { grid: own, axis: along, bounds, .. } if (own, along) == (grid, axis) => {
-                Some(self.uniforms.cells_around(bounds))
-            }
-            _ => None,
-        });
-        reached.fold(0..self.homes[grid.0].whole.shape()[axis] as i64, |all, cells| hull(&all, &cells))
+    /// The indices of an axis, and those outside it that the points within `bounds` reach. Sets of points that stay inside
+    /// thus share an outline.
+    fn with_overhang(&self, (grid, axis): (GridId, usize), bounds: [NodeId; 2]) -> Range<i64> {
+        hull(&(0..self.uniforms.extent(grid, axis)), &self.uniforms.cells_around(bounds))
     }
 
     /// The whole numbers around the shift of a position.
-    fn shift(&self, position: Position) -> [i64; 2] {
-        let shift = position.shift.map_or(0.0, |node| self.uniforms.get(node).as_f64());
+    fn shift(&self, shift: NodeId) -> [i64; 2] {
+        let shift = self.uniforms.get(shift).as_f64();
         let [floor, ceiling] = [shift.floor(), shift.ceil()].map(|whole| (whole as i64).clamp(-FAR / 8, FAR / 8));
         // Adding a huge shift rounds away whole cells.
         let rounding = floor.abs() >> 50;

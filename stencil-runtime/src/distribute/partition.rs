@@ -1,9 +1,9 @@
 //! Which rank holds which box of a grid.
 
-use super::spans::overlap;
+use super::window::overlap;
 use std::ops::Range;
-use stencil_compiler::call::Cells;
-use stencil_compiler::distribute::FAR;
+use stencil_compiler::transform::partition::FAR;
+use stencil_ir::cells::Cells;
 
 /// How one axis is divided. The first and the last part reach beyond its ends.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -71,11 +71,11 @@ impl Partition {
     /// `cells` in pieces, each with the rank nearest to `asker` that holds it.
     pub fn holders(&self, asker: usize, cells: &Cells) -> Vec<(usize, Cells)> {
         let mut pieces = vec![(asker, Vec::new())];
-        for (cut, range) in self.0.iter().zip(cells.iter()) {
+        for (cut, range) in self.0.iter().zip(cells.ranges()) {
             let [first, last] =
                 [range.start, range.end - 1].map(|end| cut.starts.partition_point(|&start| start <= end));
             let divide = |(rank, ranges): &(usize, Vec<Range<i64>>)| -> Vec<_> {
-                let piece = |part| [&ranges[..], &[overlap(range, &cut.part(part))]].concat();
+                let piece = |part| [&ranges[..], &[overlap(&range, &cut.part(part))]].concat();
                 (first..=last).map(|part| (rank - cut.place(*rank) + part * cut.stride, piece(part))).collect()
             };
             pieces = pieces.iter().flat_map(divide).collect();
@@ -130,7 +130,7 @@ mod tests {
         let partition = Partition::new(&shape, &[2, 3]);
         let shares = (0..6).map(|rank| (rank, partition.share(rank, &shape))).filter(|(_, share)| !share.is_empty());
         assert_eq!(partition.holders(4, &whole), shares.collect::<Vec<_>>());
-        assert_eq!(partition.share(4, &shape)[..], [4..7, 1..2]);
+        assert_eq!(partition.share(4, &shape), Cells::from_iter([4..7, 1..2]));
         assert_eq!(Partition::replicated(2).holders(4, &whole), [(4, whole)]);
     }
 }

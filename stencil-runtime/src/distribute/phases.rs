@@ -8,8 +8,11 @@ use super::form::Form;
 use crate::error::Result;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_compiler::graph::{Element, Graph, GridId, Version};
-use stencil_compiler::number::Reducer;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Graph;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::Version;
+use stencil_ir::number::Reducer;
 
 /// Consecutive stages that need no more than halos between them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,7 +59,7 @@ impl Role {
 const APART: &str = "end the segment between the two with any host statement, or use another grid";
 
 pub(super) fn of(form: &Form, division: &Division, homes: &[Home], is_live: &[bool]) -> Result<Vec<Phase>> {
-    let (graph, group) = (form.graph, &form.tracks().group);
+    let (graph, group) = (&form.graph, &form.tracks().group);
     let finish = |stages: Range<usize>, uses: &BTreeMap<usize, Role>| {
         let role = |grid: usize| match graph.grids[grid].written {
             true => uses.get(&group[grid]).cloned().unwrap_or(Role::Written { is_read: false }),
@@ -102,19 +105,19 @@ fn mixed_use(form: &Form, stage: usize, grid: GridId) -> crate::Error {
 /// The tracks along which the ranks share out the terms or the points of `stage`, if they must.
 fn counted_tracks(form: &Form, division: &Division, position: usize) -> Option<Vec<usize>> {
     let (stage, tracks) = (&form.graph.stages[position], form.tracks());
-    if let Some(grid) = division.sampled(form, position).filter(|_| stage.scatter.is_none()) {
+    if let Some(grid) = division.sampled(form, position).filter(|_| stage.scatter().is_none()) {
         return Some(tracks.of_grid[grid.0].clone());
     }
     let own = &tracks.of_stage[position];
-    let mut targets = stage.reductions.iter().map(|reduction| &tracks.of_grid[reduction.version.grid.0]);
+    let mut targets = stage.reductions().iter().map(|reduction| &tracks.of_grid[reduction.version.grid.0]);
     targets.any(|target| division.splits_any(own) || division.splits_any(target)).then(|| own.clone())
 }
 
 /// The written grids that `stage` uses.
 fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) -> Result<Vec<(GridId, Role)>> {
-    let (graph, reads, group) = (form.graph, &form.reads[position], &form.tracks().group);
+    let (graph, reads, group) = (&form.graph, &form.reads[position], &form.tracks().group);
     let (stage, counted) = (&graph.stages[position], counted_tracks(form, division, position));
-    let point = division.sampled(form, position).and(reads.samples.point());
+    let point = division.sampled(form, position).and(reads.only_point(stage));
     let assigned = match point.zip(counted.clone()) {
         Some((point, tracks)) => Role::Sampled { point, tracks },
         None => Role::Written { is_read: false },
@@ -122,7 +125,7 @@ fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) ->
 
     let mut uses = Vec::new();
     for (version, _) in stage.changes() {
-        let reduction = stage.reductions.iter().find(|reduction| reduction.version == version);
+        let reduction = stage.reductions().iter().find(|reduction| reduction.version == version);
         let role = match (reduction, &counted) {
             (Some(reduction), Some(_)) => Role::Accumulated(reduction.reducer),
             _ => assigned.clone(),
@@ -131,7 +134,7 @@ fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) ->
         let ranks = homes.iter().map(|home| home.partition.0.iter().map(|cut| cut.parts()).product()).max();
         // Ranks that hold the same cells must all assign them, but only one may count them.
         let is_counted_twice = reduction.is_some()
-            && !stage.updates.is_empty()
+            && !stage.updates().is_empty()
             && !assigned.is_merged()
             && !form.relocatable.is_masked(position)
             && counted.as_ref().is_some_and(|tracks| Some(division.parts(tracks)) < ranks);
@@ -141,17 +144,9 @@ fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) ->
         uses.push((version.grid, role));
     }
     let is_own_cell =
-        |version: Version| assigned.is_merged() && stage.updates.iter().any(|update| update.previous == version);
-    let plain = reads
-        .plain
-        .iter()
-        .filter(|(read, reach)| !(is_own_cell(read.version) && read.is_own_cell(stage.rank(), *reach)));
-    let gathers = reads
-        .computed
-        .iter()
-        .map(|(gather, _)| gather)
-        .chain(reads.samples.interpolated.iter().map(|(gather, _)| gather));
-    let read = plain.map(|(read, _)| read.grid).chain(gathers.map(|gather| gather.grid));
+        |version: Version| assigned.is_merged() && stage.updates().iter().any(|update| update.previous == version);
+    let read =
+        reads.accesses.iter().filter(|it| !(is_own_cell(it.version) && it.is_own_cell(stage.rank()))).map(|it| it.grid);
     uses.extend(read.filter(|grid| graph.grids[grid.0].written).map(|grid| (grid, Role::Written { is_read: true })));
     Ok(uses)
 }

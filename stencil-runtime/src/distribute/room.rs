@@ -1,30 +1,30 @@
 //! The memory that a schedule takes beside the grids, and the schedules that are kept for later calls.
 
+use super::ferry::Ferry;
 use super::form::Form;
 use super::outline::Outline;
 use super::schedule::{End, Schedule};
-use crate::backend::ferry::Ferry;
 use crate::device::Device;
+use crate::distribute::Arc;
 use crate::error::Result;
-use crate::memory::Buffer;
+use crate::execute::memory::Buffer;
 use std::collections::{BTreeMap, VecDeque};
-use stencil_compiler::call::{Call, Layout};
-use stencil_compiler::storage::{Storage, Traffic};
+use stencil_ir::call::{Call, Layout};
+use stencil_ir::storage::{Storage, Traffic};
 
 /// Enough for each segment of a multigrid cycle on each of its levels.
 const MOST_KEPT: usize = 64;
 
 /// The bytes of a box in a message. The next begins where any type may.
 pub(super) fn message_bytes(outline: &Outline, end: &End) -> usize {
-    (end.lengths.iter().product::<usize>() * outline.homes[end.grid].whole.ty().size()).next_multiple_of(8)
+    (end.cells.count() * outline.homes[end.grid].whole.ty().size()).next_multiple_of(8)
 }
 
 /// The buffers of one phase.
 pub(super) struct Room {
     /// Those of [`Schedule::scratch`], and last the one in which messages are packed and unpacked.
     pub buffers: Vec<Buffer>,
-    /// Holds the messages that are sent, and after them those that are received.
-    pub ferry: Box<dyn Ferry>,
+    pub ferry: Ferry,
     /// For each grid that is only read, its stamp when the bands last took it.
     pub stamps: Vec<Option<u64>>,
     /// What the engine will ask for. Each size is entered with the device's pool, so that it keeps them.
@@ -34,10 +34,10 @@ pub(super) struct Room {
 impl Room {
     /// `calls` are those of the jobs.
     pub fn new(device: &Device, form: &Form, outline: &Outline, schedule: &Schedule, calls: &[Call]) -> Result<Room> {
-        let (graph, program) = (&form.local.artifact().frozen, &form.graph.program);
+        let (graph, program) = (&form.local.artifact.frozen, &form.graph.program);
         let allocate = |(grid, layout): &(usize, Layout)| {
             let (name, shape) = (&graph.grids[*grid].name, layout.shape());
-            device.allocate(layout.bytes(), format_args!("in `{program}`: a part {shape:?} of `{name}`"))
+            device.executor().allocate(layout.bytes(), format_args!("in `{program}`: a part {shape:?} of `{name}`"))
         };
         let mut buffers = schedule.scratch.iter().map(allocate).collect::<Result<Vec<_>>>()?;
 
@@ -49,11 +49,9 @@ impl Room {
             (one.max(sent).max(received), both.max(sent + received))
         });
         let purpose = format_args!("in `{program}`: a buffer for messages");
-        buffers.push(device.allocate(on_device.next_multiple_of(128), purpose)?);
-        let ferry = device
-            .engine()
-            .ferry(on_host)
-            .map_err(|failure| device.error(format_args!("{purpose} of {on_host} bytes failed"), failure))?;
+        buffers.push(device.executor().allocate(on_device.next_multiple_of(128), purpose)?);
+        let ferry = Ferry::new(device.engine(), on_host)
+            .map_err(|failure| device.executor().error(format_args!("{purpose} of {on_host} bytes failed"), failure))?;
 
         let spares_of = |call: &Call| {
             let traffic: Vec<Traffic> =
@@ -77,9 +75,11 @@ impl Room {
                 let (bytes, shape) = (layout.bytes(), layout.shape());
                 let alike = held.entry(bytes).or_default();
                 if alike.len() <= spares[..position].iter().filter(|other| other.bytes() == bytes).count() {
-                    let allocate =
-                        || device.allocate(bytes, format_args!("in `{program}`: a spare buffer of shape {shape:?}"));
-                    alike.push(device.memory().take_spare(bytes).map_or_else(allocate, Ok)?);
+                    alike.push(
+                        device
+                            .executor()
+                            .reuse(bytes, format_args!("in `{program}`: a spare buffer of shape {shape:?}"))?,
+                    );
                 }
             }
         }
@@ -94,7 +94,7 @@ impl Room {
 
 /// The schedules of the calls of one segment that have one outline.
 pub(super) struct Scheduled {
-    pub form: &'static Form,
+    pub form: Arc<Form>,
     pub outline: Outline,
     /// For each phase.
     pub schedules: Vec<Schedule>,
@@ -114,7 +114,8 @@ pub(super) struct Kept(VecDeque<Scheduled>);
 
 impl Kept {
     pub fn take(&mut self, form: &Form, outline: &Outline) -> Option<Scheduled> {
-        let position = self.0.iter().position(|kept| std::ptr::eq(kept.form, form) && kept.outline == *outline)?;
+        let position =
+            self.0.iter().position(|kept| kept.form.local.id == form.local.id && kept.outline == *outline)?;
         self.0.remove(position)
     }
 

@@ -3,25 +3,25 @@
 //! A rank whose device fails goes on sending and receiving until the ranks next agree, so that none is left waiting.
 
 use super::Traffic;
+use super::ferry::Ferry;
 use super::link::Link;
 use super::phases::Role;
 use super::room::{Room, message_bytes};
 use super::schedule::{End, Route, Schedule, Trip};
 use super::task::Task;
-use crate::backend::Failure;
-use crate::backend::ferry::Ferry;
 use crate::device::Device;
-use crate::engine::{BoxCopy, Engine, Grids, Loan, Place};
-use crate::error::{Error, Result};
-use crate::grid::part::packed_strides;
-use crate::memory::Buffer;
+use crate::error::{Error, Failure, Result};
+use crate::execute::boxes::{BoxCopy, Place};
+
+use crate::execute::grids::{Grids, Loan};
 use crate::report::Execution;
 use rayon::ThreadPool;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Instant;
-use stencil_compiler::call::{Call, Cells, Uniforms};
-use stencil_compiler::graph::GridId;
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::cells::Cells;
+use stencil_ir::graph::GridId;
 
 /// A failure is heard of after the first round, in which kernels are compiled, and then after so many.
 const ROUNDS_BETWEEN_AGREEMENTS: u64 = 64;
@@ -46,7 +46,7 @@ pub(super) struct Rounds<'a> {
     calls: &'a mut [Call],
     /// By their numbers in the schedule, and last the one for messages.
     pub buffers: Vec<Loan<'a>>,
-    ferry: &'a mut dyn Ferry,
+    ferry: &'a mut Ferry,
     stamps: &'a mut [Option<u64>],
     tally: &'a mut Tally,
 }
@@ -72,7 +72,7 @@ impl<'a> Rounds<'a> {
     ) -> Rounds<'a> {
         let Room { buffers, ferry, stamps, .. } = room;
         let buffers = homes.iter_mut().map(Loan::lend).chain(buffers.iter_mut().map(Loan::Write)).collect();
-        Rounds { device, threads, link, task, schedule, calls, buffers, ferry: &mut **ferry, stamps, tally }
+        Rounds { device, threads, link, task, schedule, calls, buffers, ferry, stamps, tally }
     }
 
     /// Runs the steps of a call on the `whole` grids. `stamps` tells which have changed since the last.
@@ -81,7 +81,7 @@ impl<'a> Rounds<'a> {
             return;
         }
         let (schedule, roles, steps) = (self.schedule, &self.task.phase.roles, &whole.steps);
-        self.travel(Trip::Out, &|end| Some(end.clone()));
+        self.travel(Trip::Out, &|end| Some(*end));
         let before = self.begin_merges(whole);
         let (mut first, mut changed) = (steps.start, vec![None; roles.len()]);
         while first < steps.end {
@@ -119,13 +119,13 @@ impl<'a> Rounds<'a> {
             }
         }
         self.finish_merges(before);
-        self.travel(Trip::Back, &|end| Some(end.clone()));
+        self.travel(Trip::Back, &|end| Some(*end));
         self.attempt(|this| this.device.engine().finish());
     }
 
     /// For each grid that is read and written, a box around all that `steps` assign to, if that is less than half of it.
     fn changed(&self, whole: &Call, steps: Range<i64>) -> Vec<Option<Cells>> {
-        let (graph, groups) = (self.task.form.graph, &self.task.form.tracks().group);
+        let (graph, groups) = (&self.task.form.graph, &self.task.form.tracks().group);
         let is_tracked = |grid: usize| {
             self.task.phase.roles[grid] == Role::Written { is_read: true }
                 && groups.iter().filter(|&&group| group == groups[grid]).count() == 1
@@ -138,11 +138,11 @@ impl<'a> Rounds<'a> {
             uniforms.go_to(counter);
             for stage in &graph.stages {
                 for (GridId(grid), is_update) in
-                    stage.changes().map(|(made, _)| (made.grid, stage.updates.iter().any(|it| it.version == made)))
+                    stage.changes().map(|(made, _)| (made.grid, stage.updates().iter().any(|it| it.version == made)))
                 {
                     let grown =
                         boxes[grid].take().filter(|_| is_update).map(|cells| cells.hull(&uniforms.region(stage)));
-                    boxes[grid] = grown.filter(|cells| cells.count() < whole.layouts[grid].cell_count() as u64 / 2);
+                    boxes[grid] = grown.filter(|cells| cells.count() < whole.layouts[grid].cell_count() / 2);
                 }
             }
             if boxes.iter().all(Option::is_none) {
@@ -167,7 +167,7 @@ impl<'a> Rounds<'a> {
         if self.tally.failure.is_none() {
             let outcome = work(self);
             self.tally.failure =
-                outcome.err().map(|failure| self.device.error_in(&self.task.form.graph.program, failure));
+                outcome.err().map(|failure| self.device.executor().error_in(&self.task.form.graph.program, failure));
         }
     }
 
@@ -197,7 +197,7 @@ impl<'a> Rounds<'a> {
         self.device.engine().copy_box(
             source.get(),
             target.get_mut(),
-            &BoxCopy { ty, lengths: &from.lengths, from: &from.place, to: &to.place },
+            &BoxCopy { size: ty.size(), cells: from.cells, from: from.place, to: to.place },
         )
     }
 
@@ -208,11 +208,7 @@ impl<'a> Rounds<'a> {
     /// Where a box lies in the buffer for messages.
     fn packed(&self, end: &End, byte: usize) -> End {
         let first = byte / self.task.outline.homes[end.grid].whole.ty().size();
-        End {
-            buffer: self.buffers.len() - 1,
-            place: Place { first, strides: packed_strides(&end.lengths) },
-            ..end.clone()
-        }
+        End { buffer: self.buffers.len() - 1, place: Place::packed(&end.cells, first), ..*end }
     }
 
     fn parcels(&self, messages: &BTreeMap<usize, Vec<End>>, goes: &Selection<'_>) -> Parcels {
@@ -253,7 +249,12 @@ impl<'a> Rounds<'a> {
                 scope.spawn(|_| (computed, idle_since) = (Some(job()), Instant::now()));
             }
             (
-                carry((self.device.engine(), staging.get_mut()), self.ferry, self.link, [&sent, &received]),
+                self.ferry.carry(
+                    self.device.engine(),
+                    staging.get_mut(),
+                    self.link,
+                    [&sent.messages, &received.messages],
+                ),
                 Instant::now(),
             )
         });
@@ -270,23 +271,7 @@ impl<'a> Rounds<'a> {
 
 /// The part of `end` in the box that its grid has among `boxes`; all of it if that has none.
 fn part(end: &End, boxes: &[Option<Cells>]) -> Option<End> {
-    boxes[end.grid].as_ref().map_or_else(|| Some(end.clone()), |cells| end.within(cells))
-}
-
-/// Replaces the messages to send, in a `staging` buffer, by those received. They go even if the device fails.
-fn carry(
-    (engine, staging): (&dyn Engine, &mut Buffer),
-    ferry: &mut dyn Ferry,
-    link: &Link,
-    [sent, received]: [&Parcels; 2],
-) -> Result<(), Failure> {
-    let fetched = if sent.bytes > 0 { ferry.download(engine, staging, 0..sent.bytes) } else { Ok(()) };
-    let mut rest = ferry.host();
-    let mut next = |&(rank, bytes): &(usize, usize)| (rank, rest.split_off_mut(..bytes).expect("there is room"));
-    let sends = sent.messages.iter().map(&mut next).map(|(rank, bytes)| (rank, &*bytes)).collect();
-    link.exchange(sends, received.messages.iter().map(next).collect());
-    fetched?;
-    if received.bytes > 0 { ferry.upload(engine, sent.bytes..sent.bytes + received.bytes, staging) } else { Ok(()) }
+    boxes[end.grid].as_ref().map_or_else(|| Some(*end), |cells| end.within(cells))
 }
 
 /// The run of the engine on the buffers with these `numbers`.
@@ -298,5 +283,21 @@ fn lend_to_job<'b>(
 ) -> impl FnOnce() -> Result<Execution> + Send + use<'b> {
     let mut all: Vec<Option<Loan<'b>>> = buffers.iter_mut().map(|loan| Some(loan.lend())).collect();
     let loans = numbers.iter().map(|&number| all[number].take().expect("each grid has a buffer of its own")).collect();
-    move || device.engine().run(task.form.local, call, &mut Grids::new(device, task.form.graph, &call.layouts, loans))
+    move || {
+        device.engine().run(
+            &task.form.local,
+            call,
+            &mut Grids::new(device.executor(), &task.form.graph, &call.layouts, loans),
+        )
+    }
+}
+
+impl Loan<'_> {
+    /// The same loan, for a shorter time.
+    fn lend(&mut self) -> Loan<'_> {
+        match self {
+            Loan::Read(buffer) => Loan::Read(buffer),
+            Loan::Write(buffer) => Loan::Write(buffer),
+        }
+    }
 }

@@ -7,12 +7,13 @@ use super::link::Link;
 use super::needs::Need;
 use super::partition::Partition;
 use super::phases::Role;
-use super::spans::Window;
 use super::task::{Item, Task};
-use crate::engine::Place;
+use super::window::Window;
+use crate::execute::boxes::Place;
 use std::collections::BTreeMap;
-use stencil_compiler::call::{Cells, Layout};
-use stencil_compiler::graph::MAX_RANK;
+use stencil_ir::call::Layout;
+use stencil_ir::cells::Cells;
+use stencil_ir::graph::MAX_RANK;
 
 /// The numbers that ask for one box: its trip, its grid, and its two ends along each axis.
 const WISH_LENGTH: usize = 2 + 2 * MAX_RANK;
@@ -52,12 +53,12 @@ pub(super) enum Trip {
 const TRIPS: [Trip; 3] = [Trip::Out, Trip::Halo, Trip::Back];
 
 /// One end of the way of a box of cells.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct End {
     pub grid: usize,
     pub buffer: usize,
     pub place: Place,
-    pub lengths: Vec<usize>,
+
     /// In global indices, which both ends agree on.
     pub cells: Cells,
 }
@@ -79,24 +80,23 @@ impl Placed {
 impl End {
     fn new(grid: usize, buffer: usize, layout: &Layout, windows: &[Window], cells: &Cells) -> End {
         let first: Vec<usize> =
-            windows.iter().zip(cells.iter()).map(|(window, range)| window.local(range.start) as usize).collect();
-        let lengths: Vec<usize> = (0..cells.len()).map(|axis| cells.length(axis) as usize).collect();
+            windows.iter().zip(cells.start).map(|(window, start)| window.local(start) as usize).collect();
         // The copy kernel trusts this.
         assert!(
-            (0..cells.len()).all(|axis| first[axis] + lengths[axis] <= layout.shape()[axis]),
+            (0..cells.rank()).all(|axis| first[axis] + cells.length(axis) <= layout.shape()[axis]),
             "a box is outside its buffer"
         );
-        let strides = (0..cells.len()).map(|axis| layout.stride(axis)).collect();
-        End { grid, buffer, place: Place { first: layout.position(&first), strides }, lengths, cells: cells.clone() }
+        End {
+            grid,
+            buffer,
+            place: Place::new(cells.start, layout.position(&first), Place::in_grid(layout).strides),
+            cells: *cells,
+        }
     }
 
     /// Its part that lies in `bounds`, if it has one.
     pub fn within(&self, bounds: &Cells) -> Option<End> {
-        let cells = Some(self.cells.intersection(bounds)).filter(|cells| !cells.is_empty())?;
-        let skipped = |axis: usize| (cells[axis].start - self.cells[axis].start) as usize * self.place.strides[axis];
-        let first = self.place.first + (0..cells.len()).map(skipped).sum::<usize>();
-        let lengths = (0..cells.len()).map(|axis| cells.length(axis) as usize).collect();
-        Some(End { place: Place { first, ..self.place.clone() }, lengths, cells, ..*self })
+        Some(End { cells: self.cells.intersection(bounds), ..*self }).filter(|end| !end.cells.is_empty())
     }
 }
 
@@ -163,7 +163,7 @@ impl Task<'_> {
                     continue;
                 }
                 route.receives.entry(holder).or_default().push(to(&piece));
-                let ends = piece.iter().flat_map(|range| [range.start, range.end]).chain(std::iter::repeat(0));
+                let ends = piece.ranges().flat_map(|range| [range.start, range.end]).chain(std::iter::repeat(0));
                 wishes[holder].extend([trip as i64, grid as i64].into_iter().chain(ends).take(WISH_LENGTH));
             }
         };

@@ -5,11 +5,11 @@ use super::form::Form;
 use super::outline::Outline;
 use super::partition::Partition;
 use super::phases::{Phase, Role};
-use super::spans::ALL;
+use super::window::ALL;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_compiler::call::Cells;
-use stencil_compiler::number::Reducer;
+use stencil_ir::cells::Cells;
+use stencil_ir::number::Reducer;
 
 /// One phase of a call, as one rank sees it.
 #[derive(Clone, Copy)]

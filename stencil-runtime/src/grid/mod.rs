@@ -1,22 +1,24 @@
 //! Arrays of cells on a device.
 
-mod any;
 #[cfg(feature = "ndarray")]
 mod array;
+#[cfg(feature = "cuda")]
+pub(crate) mod cuda;
 mod element;
-pub(crate) mod part;
+pub(crate) mod points;
+pub(crate) mod real;
 
-pub(crate) use any::AnyGrid;
 pub use element::Element;
 pub(crate) use element::{CellType, cell_type};
 
-use crate::device::Device;
+use crate::device::{AnyGrid, Device, part};
 use crate::error::{Error, Result};
 use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
-use stencil_compiler::graph::MAX_RANK;
+use stencil_ir::cells::{Cells, Point};
+use stencil_ir::graph::MAX_RANK;
 
 /// A row-major array of 1 to 4 axes, on one [`Device`].
 ///
@@ -47,24 +49,14 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// distributed device asks only for its [`Grid::share`].
     pub fn from_fn(device: &Device, shape: [usize; RANK], mut cell: impl FnMut([usize; RANK]) -> T) -> Result<Self> {
         let mut grid = Self::zeros(device, shape)?;
-        let share = grid.share();
-        let mut index = share.clone().map(|range| range.start);
-        let mut next_cell = || {
-            let value = cell(index);
-            for axis in (0..RANK).rev() {
-                index[axis] += 1;
-                if index[axis] < share[axis].end {
-                    break;
-                }
-                index[axis] = share[axis].start;
-            }
-            value
-        };
-        let (mut values, mut digests) = (Vec::new(), Vec::new());
-        let mut chunks = part::chunks(&part::whole(grid.first().layout().shape()), part::CHUNK_BYTES / size_of::<T>());
+        let (mut values, mut digests, mut chunks) =
+            (Vec::new(), Vec::new(), grid.first().layout().cells().chunks(part::CHUNK_BYTES / size_of::<T>()));
+        let origin = grid.first().cells().start;
         let outcome = chunks.try_for_each(|chunk| {
             values.clear();
-            values.resize_with(part::cell_count(&chunk), &mut next_cell);
+            let index =
+                |point: Point| std::array::from_fn(|axis| (origin[axis] + point[axis + MAX_RANK - RANK]) as usize);
+            chunk.padded().points().for_each(|point| values.push(cell(index(point))));
             digests.extend(grid.first().digest(bytemuck::cast_slice(&values)));
             part::write(&mut grid.components, &chunk, bytemuck::cast_slice(&values))
         });
@@ -104,28 +96,31 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// # Ok::<(), stencil_runtime::Error>(())
     /// ```
     pub fn read_part(&self, part: [Range<usize>; RANK]) -> Result<Vec<T>> {
-        let count = count_inside(&part, &self.shape())?;
-        let values = bytemuck::try_zeroed_vec(count)
-            .map_err(|()| Error::OutOfMemory(format!("the host has no memory for a copy of the cells {part:?}")));
-        #[cfg(feature = "mpi")]
-        if let Some(cluster) = self.device().cluster() {
-            return cluster.read(&self.components, &part, values);
+        let cells = inside(&part, &self.shape())?;
+        let mut values: Option<Vec<T>> = bytemuck::try_zeroed_vec(cells.count()).ok();
+        let too_large = || Error::OutOfMemory(format!("the host has no memory for a copy of the cells {part:?}"));
+        let zeros = values.as_deref_mut().map(bytemuck::cast_slice_mut).ok_or_else(too_large);
+        match self.device().ranks() {
+            Some(ranks) => ranks.read(&self.components, &cells, zeros)?,
+            None => part::read(&self.components, &cells, zeros?)?,
         }
-        let mut values = values?;
-        part::read(&self.components, &part, bytemuck::cast_slice_mut(&mut values)).map(|()| values)
+        Ok(values.unwrap_or_default())
     }
 
     /// Replaces the cells of a box by `values`, in row-major order. Only they go to the device.
     pub fn write_part(&mut self, part: [Range<usize>; RANK], values: &[T]) -> Result<()> {
-        let count = count_inside(&part, &self.shape())?;
-        if count != values.len() {
-            return Err(Error::Shape(format!("{} values do not fill the {count} cells {part:?}", values.len())));
+        let cells = inside(&part, &self.shape())?;
+        if cells.count() != values.len() {
+            return Err(Error::Shape(format!(
+                "{} values do not fill the {} cells {part:?}",
+                values.len(),
+                cells.count()
+            )));
         }
-        #[cfg(feature = "mpi")]
-        if let Some(cluster) = self.device().clone().cluster() {
-            return cluster.write(&mut self.components, &part, bytemuck::cast_slice(values));
+        match self.device().clone().ranks() {
+            Some(ranks) => ranks.write(&mut self.components, &cells, bytemuck::cast_slice(values)),
+            None => part::write(&mut self.components, &cells, bytemuck::cast_slice(values)),
         }
-        part::write(&mut self.components, &part, bytemuck::cast_slice(values))
     }
 
     /// A copy on the same device.
@@ -136,12 +131,13 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
 
     /// The length of each axis.
     pub fn shape(&self) -> [usize; RANK] {
-        std::array::from_fn(|axis| self.first().axis(axis).0)
+        std::array::from_fn(|axis| self.first().shape()[axis])
     }
 
     /// The box of cells that this process holds: all, unless the device is distributed.
     pub fn share(&self) -> [Range<usize>; RANK] {
-        std::array::from_fn(|axis| self.first().axis(axis).1)
+        let Cells { start, end, .. } = self.first().cells();
+        std::array::from_fn(|axis| start[axis] as usize..end[axis] as usize)
     }
 
     /// The device that holds the cells.
@@ -155,10 +151,10 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     }
 }
 
-/// The number of cells in `part`, once it is known to be a box inside a grid of `shape`.
-fn count_inside(part: &part::Part, shape: &[usize]) -> Result<usize> {
+/// `part`, once it is known to be a box inside a grid of `shape`.
+fn inside(part: &[Range<usize>], shape: &[usize]) -> Result<Cells> {
     match part.iter().zip(shape).all(|(range, &length)| range.start <= range.end && range.end <= length) {
-        true => Ok(part::cell_count(part)),
+        true => Ok(part.iter().map(|range| range.start as i64..range.end as i64).collect()),
         false => Err(Error::OutOfBounds(format!("the cells {part:?} are not a box inside a grid of shape {shape:?}"))),
     }
 }

@@ -86,7 +86,6 @@ impl Draft {
     }
 
     /// By which other processes can open it.
-    #[cfg(feature = "mpi")]
     pub fn path(&self) -> Option<&Path> {
         self.hidden.as_ref().map(|hidden| &*hidden.path)
     }

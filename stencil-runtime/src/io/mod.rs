@@ -6,13 +6,14 @@ mod ending;
 pub(crate) mod litter;
 pub(crate) mod npy;
 mod png;
+mod shares;
 mod vtk;
 
+use crate::device::{AnyGrid, part};
 use crate::error::{Error, Result};
-use crate::grid::AnyGrid;
-use crate::grid::part::{self, Part};
 use std::io;
 use std::path::Path;
+use stencil_ir::cells::Cells;
 
 /// Elsewhere an interrupted save leaves its draft.
 #[cfg(not(unix))]
@@ -43,10 +44,10 @@ pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Error {
 }
 
 /// Hands `take` the cells of `components` in row-major order, a box of bounded size at a time.
-fn for_each_chunk(components: &[AnyGrid], mut take: impl FnMut(&Part, &mut [u8]) -> Result<()>) -> Result<()> {
+fn for_each_chunk(components: &[AnyGrid], mut take: impl FnMut(&Cells, &mut [u8]) -> Result<()>) -> Result<()> {
     let (cell, mut cells) = (part::cell_bytes(components), Vec::new());
-    part::chunks(&part::whole(components[0].layout().shape()), part::CHUNK_BYTES / cell).try_for_each(|chunk| {
-        cells.resize(part::cell_count(&chunk) * cell, 0);
+    Cells::whole(components[0].layout().shape()).chunks(part::CHUNK_BYTES / cell).try_for_each(|chunk| {
+        cells.resize(chunk.count() * cell, 0);
         part::read(components, &chunk, &mut cells)?;
         take(&chunk, &mut cells)
     })

@@ -1,15 +1,16 @@
 //! Grids as pictures.
 
-use super::{draft, ending, invalid, reading, writing};
-use crate::device::Device;
+use super::{draft, ending, invalid, reading, shares, writing};
+use crate::device::{Device, part};
 use crate::error::Result;
-use crate::grid::{CellType, Element, Grid, cell_type, part};
+use crate::grid::{CellType, Element, Grid, cell_type};
 use png::{BitDepth, ColorType, DecodingError, Transformations};
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::path::Path;
-use stencil_compiler::number::{Type, Value};
+use stencil_ir::cells::Cells;
+use stencil_ir::number::{Type, Value};
 
 /// The most rows or columns that the format allows.
 const LONGEST_SIDE: usize = i32::MAX as usize;
@@ -22,19 +23,18 @@ impl<T: Element> Grid<T, 2> {
     /// 65,535 in `u16`, and 1 in `f32` and `f64`. No gamma or colour profile is applied.
     pub fn load_png(device: &Device, path: impl AsRef<Path>) -> Result<Self> {
         let (path, cell) = (path.as_ref(), cell_type::<T>());
-        #[cfg(feature = "mpi")]
-        if let Some(cluster) = device.cluster() {
-            return cluster.load_whole(device, &|host| Self::load_png(host, path));
+        if device.ranks().is_some() {
+            return shares::load_whole(device, &|host| Self::load_png(host, path));
         }
         let white = white(&cell).map_err(reading(path))?;
         let picture = Picture::decode(path).map_err(reading(path))?;
         let mut grid = Self::zeros(device, picture.shape)?;
         let (mut first, mut cells) = (0, Vec::new());
-        for chunk in part::chunks(&part::whole(&picture.shape), part::CHUNK_BYTES / size_of::<T>()) {
-            cells.resize(part::cell_count(&chunk) * size_of::<T>(), 0);
+        for chunk in Cells::whole(&picture.shape).chunks(part::CHUNK_BYTES / size_of::<T>()) {
+            cells.resize(chunk.count() * size_of::<T>(), 0);
             picture.convert(first, (T::TYPE, T::COMPONENTS, white), &mut cells);
             part::write(&mut grid.components, &chunk, &cells)?;
-            first += part::cell_count(&chunk);
+            first += chunk.count();
         }
         Ok(grid)
     }
@@ -47,9 +47,8 @@ impl<T: Element> Grid<T, 2> {
     /// the ending of another format. The file is replaced whole, or not at all.
     pub fn save_png(&self, path: impl AsRef<Path>) -> Result<()> {
         let (path, shape) = (path.as_ref(), self.shape());
-        #[cfg(feature = "mpi")]
-        if let Some(cluster) = self.device().cluster() {
-            return cluster.save_whole(self, path, &|whole| whole.save_png(path));
+        if self.device().ranks().is_some() {
+            return shares::save_whole(self, path, &|whole| whole.save_png(path));
         }
         ending::allow(path, "png", "a PNG picture")?;
         let colours = colours(&cell_type::<T>(), shape).map_err(writing(path))?;

@@ -1,11 +1,14 @@
 //! VTK image files, which ParaView opens.
 
+use super::shares;
 use super::{draft, ending, for_each_chunk, invalid, writing};
+use crate::device::AnyGrid;
 use crate::error::Result;
-use crate::grid::{AnyGrid, Element, Grid};
+use crate::grid::Element;
+use crate::grid::Grid;
 use std::io::Write;
 use std::path::Path;
-use stencil_compiler::number::Type;
+use stencil_ir::number::Type;
 
 impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// Writes a VTK image, for ParaView: in the XML format if `path` ends in `.vti`, and in the legacy one if it ends
@@ -15,9 +18,8 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// at most three. The file is replaced whole, or not at all.
     pub fn save_vtk(&self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        #[cfg(feature = "mpi")]
-        if let Some(cluster) = self.device().cluster() {
-            return cluster.save_whole(self, path, &|whole| save(&whole.components, path));
+        if self.device().ranks().is_some() {
+            return shares::save_whole(self, path, &|whole| save(&whole.components, path));
         }
         save(&self.components, path)
     }

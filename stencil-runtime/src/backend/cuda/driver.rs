@@ -9,7 +9,7 @@ use cust::context::{Context, CurrentContext};
 use cust::error::CudaError;
 use cust::sys::{self, CUresult};
 
-use crate::backend::Failure;
+use crate::error::Failure;
 
 impl From<CudaError> for Failure {
     fn from(error: CudaError) -> Failure {

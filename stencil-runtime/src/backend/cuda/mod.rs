@@ -1,14 +1,14 @@
-//! NVIDIA GPUs, through the CUDA driver. All work but the carrying of MPI's messages goes on one stream.
+//! NVIDIA GPUs, through the CUDA driver. All work but the copies of staging buffers goes on one stream.
 
-mod cells;
 mod driver;
-#[cfg(feature = "mpi")]
-mod ferry;
 mod nvrtc;
+mod staging;
 
+use crate::transfer::Staging;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
+use stencil_compiler::gpu::kernel::ParameterKind;
 
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
@@ -16,15 +16,19 @@ use cust::function::FunctionAttribute;
 use cust::memory::DeviceBuffer;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::{self, CUmemorytype};
-use stencil_compiler::kernel::{Dialect, Entry, Limits, Meaning, Module, Processor};
+use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module, Processor};
 
-pub use self::cells::CudaCells;
-use self::driver::{InContext, check};
-use self::nvrtc::Nvrtc;
-pub use self::nvrtc::{CudaBuild, compile_cuda};
 use super::cache::{Cache, Key};
 use super::transfer::{Piece, pieces};
-use super::{Argument, Backend, Failure, Launch, Rows, Usage};
+use super::{Argument, Backend, Launch, Usage};
+use crate::error::Failure;
+use crate::transfer::Rows;
+use driver::{InContext, check};
+#[cfg(feature = "testing")]
+pub use nvrtc::CudaBuild;
+use nvrtc::Nvrtc;
+#[cfg(any(test, feature = "testing"))]
+pub use nvrtc::compile_cuda;
 
 /// A kernel that wants more shared memory than this must ask for it.
 const DEFAULT_SHARED_BYTES: usize = 48 << 10;
@@ -45,7 +49,11 @@ pub(crate) struct Cuda {
 pub(crate) struct Buffer(InContext<DeviceBuffer<u8>>);
 
 impl Buffer {
-    fn address(&self, offset: usize) -> sys::CUdeviceptr {
+    pub fn settle(&self) -> Result<(), Failure> {
+        self.0.settle()
+    }
+
+    pub fn address(&self, offset: usize) -> sys::CUdeviceptr {
         self.0.as_device_ptr().as_raw() + offset as u64
     }
 }
@@ -106,7 +114,8 @@ impl Cuda {
         let key = Key::new(&[source, &options, &self.identity()]);
         let load = |cubin: &[u8]| Ok(cust::module::Module::from_cubin(cubin, &[])?);
         self.cache.load_or_build(key, load, || {
-            let CudaBuild { cubin, .. } = self.nvrtc.compile(source, self.architecture).map_err(Failure::Other)?;
+            let nvrtc::CudaBuild { cubin, .. } =
+                self.nvrtc.compile(source, self.architecture).map_err(Failure::Other)?;
             let module = load(&cubin).map_err(|failure| match failure {
                 Failure::Other(reason) => {
                     let (major, minor) = self.nvrtc.version;
@@ -125,7 +134,7 @@ impl Cuda {
             return Err(Failure::Other(format!("`{name}` needs {local_bytes} bytes of shared memory, of {most}")));
         }
         let function = module.get_function(name)?;
-        let is_dynamic = entry.parameters.iter().any(|parameter| parameter.meaning == Meaning::LocalMemory);
+        let is_dynamic = entry.parameters.iter().any(|parameter| parameter.kind == ParameterKind::LocalMemory);
         let most = if is_dynamic { self.limits.local_bytes } else { *local_bytes };
         if most > DEFAULT_SHARED_BYTES {
             let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
@@ -283,9 +292,8 @@ impl Backend for Cuda {
         check("cuMemcpyDtoDAsync", result)
     }
 
-    #[cfg(feature = "mpi")]
-    fn ferry(&self, bytes: usize) -> Result<Box<dyn super::ferry::Ferry>, Failure> {
-        Ok(Box::new(ferry::CudaFerry::new(self, bytes)?))
+    fn staging(&self, bytes: usize) -> Result<Option<Box<dyn Staging>>, Failure> {
+        Ok(Some(Box::new(staging::CudaStaging::new(self, bytes)?)))
     }
 
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {

@@ -12,10 +12,12 @@ pub struct CudaBuild {
     /// Machine code for one architecture.
     pub cubin: Vec<u8>,
     /// Warnings, and each kernel's registers and spills in the words of `ptxas`.
+    #[cfg_attr(not(any(test, feature = "testing")), expect(dead_code, reason = "only tests count registers"))]
     pub log: String,
 }
 
 /// Compiles `source` for an architecture such as 90 (`sm_90`). The error holds the compiler's messages.
+#[cfg(any(test, feature = "testing"))]
 pub fn compile_cuda(source: &str, architecture: u32) -> Result<CudaBuild, String> {
     Nvrtc::load()?.compile(source, architecture)
 }

@@ -4,10 +4,12 @@ use std::ptr;
 use std::sync::LazyLock;
 
 use ocl::core::{self, DeviceFpConfig, DeviceId, DeviceInfo, DeviceInfoResult, DeviceType, PlatformId, PlatformInfo};
-use stencil_compiler::kernel::{Dialect, Limits, Processor};
+use stencil_compiler::gpu::kernel::Dialect;
+use stencil_compiler::gpu::kernel::Limits;
+use stencil_compiler::gpu::kernel::Processor;
 
 use super::nvidia;
-use crate::backend::Failure;
+use crate::error::Failure;
 
 /// A device that could be opened.
 pub(crate) struct Found {

@@ -1,10 +1,10 @@
-//! OpenCL 1.2 devices. All work but the carrying of MPI's messages goes on one in-order queue.
+//! OpenCL 1.2 devices. All work but the copies of staging buffers goes on one in-order queue.
 
 pub(crate) mod discover;
-#[cfg(feature = "mpi")]
-mod ferry;
 mod nvidia;
+mod staging;
 
+use crate::transfer::Staging;
 use std::ffi::CString;
 use std::sync::{Mutex, PoisonError};
 
@@ -12,13 +12,15 @@ use ocl::core::{
     self, ArgVal, CommandQueue, Context, ContextProperties, Event, KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem,
     MemFlags, Program, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, Status,
 };
-use stencil_compiler::kernel::{Dialect, Entry, Limits, Module};
-use stencil_compiler::number::Value;
+use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module};
+use stencil_ir::number::Value;
 
-use self::discover::Found;
 use super::cache::{Cache, Key};
 use super::transfer::{Piece, pieces};
-use super::{Argument, Backend, Failure, Launch, Rows, Usage};
+use super::{Argument, Backend, Launch, Usage};
+use crate::error::Failure;
+use crate::transfer::Rows;
+use discover::Found;
 
 const NO_WAIT_LIST: Option<&Event> = None;
 const NO_EVENT: Option<&mut Event> = None;
@@ -238,9 +240,8 @@ impl Backend for OpenCl {
         Ok(())
     }
 
-    #[cfg(feature = "mpi")]
-    fn ferry(&self, bytes: usize) -> Result<Box<dyn super::ferry::Ferry>, Failure> {
-        Ok(Box::new(ferry::OpenClFerry::new(self, bytes)?))
+    fn staging(&self, bytes: usize) -> Result<Option<Box<dyn Staging>>, Failure> {
+        Ok(Some(Box::new(staging::OpenClStaging::new(self, bytes)?)))
     }
 
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {

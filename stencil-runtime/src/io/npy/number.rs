@@ -2,7 +2,8 @@
 
 use crate::io::invalid;
 use std::{fmt, io};
-use stencil_compiler::number::{Type, Value};
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {

@@ -1,0 +1,109 @@
+//! Prints loop IR as Rust. It expects the name `rt` to stand for the runtime's `__private` module.
+//!
+//! The loop along a row stands in an inner function that takes each row that it writes as a `&mut` slice. LLVM then knows
+//! that no store changes what is loaded, and vectorises with no tests for overlap. The inner function is called
+//! through a pointer, because rustc's own inlining would lose that knowledge and LLVM's keeps it.
+
+use super::loops::{Expression, Function, Line, Statement, Variable};
+use super::operation::{literal, operation};
+use super::schedule::Nest;
+use stencil_ir::graph::MAX_RANK;
+use stencil_ir::number::Type;
+
+/// The lines of the source of `function`.
+pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
+    let statements = |all: &[Statement]| Vec::from_iter(all.iter().map(|it| statement(function, it)));
+    let gathers = Vec::from_iter(function.gathers.iter().map(|n| format!("let gather_{n} = at.gather({n});")));
+    let (before, body) = ([gathers, statements(&function.before)].concat(), statements(&function.body));
+    let inputs = |print: &dyn Fn(usize, &Line) -> String| {
+        Vec::from_iter((0..).zip(&function.inputs).map(|(n, line)| print(n, line)))
+    };
+    let outputs = |print: &dyn Fn(usize, &Line) -> String| {
+        Vec::from_iter((0..).zip(&function.outputs).map(|(n, line)| print(n, line)))
+    };
+    match function.nest {
+        Nest::Row { lanes, .. } => {
+            let opening = outputs(&|n, _| format!("let output_{n} = rt::Line::of(output_{n});"));
+            let lines = inputs(&|n, Line { array, offset, ty }| {
+                format!("let input_{n} = at.line::<{ty}>({array}, {offset:?});")
+            });
+            let mut run = nested("for column in run.columns() {", body, "}");
+            if function.revises {
+                let saves =
+                    outputs(&|n, Line { ty, .. }| format!("let saved_{n} = run.save::<{ty}, {lanes}>(output_{n});"));
+                run = [saves, run, outputs(&|n, _| format!("run.restore(output_{n}, saved_{n});"))].concat();
+            }
+            let inner =
+                nested("unsafe {", [opening, lines, before, nested("for run in at.runs() {", run, "}")].concat(), "}");
+            let parameters = outputs(&|n, Line { ty, .. }| format!(", output_{n}: &mut [{ty}]")).concat();
+            let types = outputs(&|_, Line { ty, .. }| format!(", &mut [{ty}]")).concat();
+            let arguments =
+                outputs(&|_, Line { array, offset, .. }| format!(", at.output({array}, {offset:?})")).concat();
+            let call = format!("(cells as unsafe fn(&rt::Row<'_>{types}))(at{arguments})");
+            let outer = [
+                vec!["#[allow(clippy::too_many_arguments)]".to_owned()],
+                nested(&format!("#[inline(always)] unsafe fn cells(at: &rt::Row<'_>{parameters}) {{"), inner, "}"),
+                vec![format!("at.with_simd(#[inline(always)] || unsafe {{ {call} }});")],
+            ];
+            nested(&format!("unsafe fn {name}(at: &rt::Row<'_>) {{"), outer.concat(), "}")
+        }
+        Nest::Lines => {
+            let reads = inputs(&|n, Line { array, ty, .. }| format!("let read_{n} = at.read::<{ty}, LANES>({array});"));
+            let writes =
+                outputs(&|n, Line { array, ty, .. }| format!("let write_{n} = at.write::<{ty}, LANES>({array});"));
+            let turn = [
+                inputs(&|n, _| format!("let input_{n} = read_{n}.load(turn);")),
+                outputs(&|n, Line { ty, .. }| format!("let mut output_{n} = [0_{ty}; LANES];")),
+                nested("for lane in 0..LANES {", body, "}"),
+                outputs(&|n, _| format!("write_{n}.store(turn, output_{n});")),
+            ];
+            let all = [reads, writes, before, nested("for turn in 0..at.turns() {", turn.concat(), "}")];
+            let work = nested("at.with_simd(#[inline(always)] || {", all.concat(), "});");
+            nested(&format!("fn {name}<const LANES: usize>(at: &rt::Run<'_>) {{"), work, "}")
+        }
+    }
+}
+
+pub(super) fn nested(opening: &str, lines: Vec<String>, closing: &str) -> Vec<String> {
+    let indented = lines.into_iter().map(|line| format!("    {line}"));
+    [opening.to_owned()].into_iter().chain(indented).chain([closing.to_owned()]).collect()
+}
+
+fn name(variable: &Variable) -> String {
+    format!("value_{}", variable.0)
+}
+
+fn statement(function: &Function, statement: &Statement) -> String {
+    match (statement, function.nest) {
+        (Statement::Define(variable, ty, value), nest) => {
+            format!("let {}: {ty} = {};", name(variable), expression(nest, value, *ty))
+        }
+        (Statement::Store(n, value, _), Nest::Lines) => format!("output_{n}[lane] = {};", name(value)),
+        (&Statement::Store(n, ref value, ty), _) if ty != function.outputs[n].ty => {
+            format!("output_{n}.set(column, {} as {});", name(value), function.outputs[n].ty)
+        }
+        (Statement::Store(n, value, _), _) => format!("output_{n}.set(column, {});", name(value)),
+    }
+}
+
+fn expression(nest: Nest, expression: &Expression, ty: Type) -> String {
+    let names = |variables: &[Variable]| Vec::from_iter(variables.iter().map(name));
+    match (expression, nest) {
+        (Expression::Constant(value), _) => literal(*value),
+        (Expression::Uniform(n), _) if ty == Type::Bool => format!("at.uniform::<u8>({n}) != 0"),
+        (Expression::Uniform(n), _) => format!("at.uniform({n})"),
+        (Expression::Apply(op, first, operands), _) => operation(*op, *first, &names(operands)),
+        (Expression::Gather(n, indices), Nest::Lines) => {
+            format!("unsafe {{ gather_{n}.cell(&[{}]) }}", names(indices).join(", "))
+        }
+        (Expression::Gather(n, indices), _) => format!("gather_{n}.cell(&[{}])", names(indices).join(", ")),
+        (Expression::Index(axis, shift), Nest::Lines) => format!("at.index({axis}, turn, lane) + {shift}"),
+        (Expression::Index(axis, shift), _) if *axis == MAX_RANK - 1 => format!("at.index_along(column, {shift})"),
+        (Expression::Index(axis, shift), _) => format!("at.index({axis}, {shift})"),
+        (Expression::LoadIndex(n, shift), _) => format!("input_{n}.get(column, 0).wrapping_add({shift})"),
+        (Expression::Load(n, _), Nest::Lines) => format!("input_{n}[lane]"),
+        (Expression::Load(n, Some(shift)), _) => format!("input_{n}.get(column, {shift})"),
+        (Expression::Load(n, None), _) => format!("input_{n}.get(0, 0)"),
+        (Expression::Previous(n), _) => format!("output_{n}.get(column, 0)"),
+    }
+}

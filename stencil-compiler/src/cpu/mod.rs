@@ -1,0 +1,29 @@
+//! The back end for the CPU: `schedule` decides on loops, `lower` makes `loops` of them, and `emit` prints those as Rust.
+
+mod emit;
+mod loops;
+mod lower;
+mod operation;
+mod schedule;
+
+use stencil_ir::cpu::{LANES, StageSchedule};
+use stencil_ir::graph::Frozen;
+
+/// The schedule of each stage, and its functions as a Rust expression of type `&'static [rt::Functions]`.
+pub(crate) fn generate(graph: &Frozen) -> (Vec<StageSchedule>, String) {
+    let (mut schedules, mut lines, mut lists) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, stage) in graph.stages.iter().enumerate() {
+        let (schedule, loops) = schedule::stage(graph, stage);
+        let names = Vec::from_iter((0..loops.len()).map(|position| format!("stage_{number}_loop_{position}")));
+        for (name, looped) in names.iter().zip(&loops) {
+            lines.extend(emit::function(name, &lower::function(&graph.nodes, stage.rank(), looped)));
+        }
+        lists.push(match schedule {
+            StageSchedule::Rows(_) => format!("rt::Functions::Rows(&[{}])", names.join(", ")),
+            StageSchedule::Sweep(_) => format!("rt::Functions::Sweep([{0}::<1>, {0}::<{LANES}>])", names[0]),
+        });
+        schedules.push(schedule);
+    }
+    lines.push(format!("&[{}]", lists.join(", ")));
+    (schedules, emit::nested("{", lines, "}").join("\n"))
+}

@@ -1,0 +1,247 @@
+//! The profile of a marching kernel.
+
+use super::Machine;
+use super::profile::{Kind, Operations, Profile, plane_bytes};
+use crate::gpu::lower::march::Places;
+use crate::gpu::lower::march::Ring;
+use crate::gpu::lower::march::Route;
+use crate::gpu::lower::march::Walk;
+use crate::gpu::schedule::flow::Shift;
+use crate::gpu::schedule::flow::Use;
+use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::flow::hull;
+use crate::gpu::schedule::plan::March;
+use crate::gpu::schedule::plan::Strategy;
+use crate::gpu::schedule::tile::pack_cells;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
+use stencil_ir::boundary::Rule;
+use stencil_ir::call::Call;
+use stencil_ir::graph::Frozen;
+use stencil_ir::graph::Stage;
+
+/// The loop's own instructions, and those that find an item's place.
+const TURN_INSTRUCTIONS: f64 = 8.0;
+const START_INSTRUCTIONS: f64 = 90.0;
+/// A lone warp takes about as long for so many as busy memory takes to answer.
+const HIDING_INSTRUCTIONS: f64 = 800.0;
+
+/// Profiles the marching kernels of one stage.
+pub(crate) struct Marching<'a> {
+    graph: &'a Frozen,
+    stage: &'a Stage,
+    pub route: &'a Route<'a>,
+    pub shape: &'a [usize],
+    has_asynchronous_copies: bool,
+    operations: Vec<Operations>,
+    /// The words that are live beyond those held, by the item's size and whether it has queues.
+    /// Ordering a turn takes far longer than counting it, and other strategies change this little.
+    working_words: RefCell<HashMap<(i32, i32, bool), f64>>,
+}
+
+impl<'a> Marching<'a> {
+    pub fn new(graph: &'a Frozen, call: &'a Call, stage: &'a Stage, route: &'a Route<'a>, machine: &Machine) -> Self {
+        Marching {
+            graph,
+            stage,
+            route,
+            shape: call.layouts[route.flow.outputs[0].0.grid.0].shape(),
+            has_asynchronous_copies: machine.limits.dialect.has_asynchronous_copies(),
+            operations: Operations::of_steps(graph, route.flow, machine.limits.dialect),
+            working_words: RefCell::default(),
+        }
+    }
+
+    pub fn profile(&self, plan: &March) -> Profile {
+        let (flow, walk) = (self.route.flow, Walk::new(self.route, plan));
+        let (places, group) = (walk.turn(), plan.group_size(flow.axes.rank()));
+        let held = walk.held(&places);
+        let held_words: f64 = held.iter().map(|place| flow.steps[place.step].words() as f64).sum();
+        let mut profile = Profile {
+            kind: Kind::March,
+            launches: 1.0 + Profile::folds(self.stage),
+            items: group[0] * group[1],
+            resident: plan.resident,
+            unroll: plan.unroll.into(),
+            turn: self.arithmetic(&places, |place| walk.is_held(place)),
+            peak_words: held_words + self.working_words(&walk, plan) + 4.0 * flow.terms.len() as f64,
+            ..Profile::default()
+        };
+        profile.turn += Operations::instructions(TURN_INSTRUCTIONS + held_words / f64::from(2 * plan.unroll));
+        profile.turn += Operations::add_term() * (flow.terms.len() * walk.own_cells().count()) as f64;
+
+        let filling = walk.filling_turn(&held);
+        profile.filling = self.arithmetic(&filling, |place| walk.is_held(place));
+        profile.filling += Operations::instructions(held_words / 2.0);
+        profile.filling_turns = walk.filling_turns(&filling).into();
+        profile.start = Operations::instructions(START_INSTRUCTIONS);
+        let size = plan.tile_size(flow.axes.rank()).map(f64::from);
+        for &step in &self.route.functions {
+            let loaded = filling[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
+            profile.filling += self.loads(&walk, step, loaded);
+            self.add_function(&mut profile, (&walk, &places), step, (group, size));
+        }
+        // A turn starts with the loads of all that its outputs may overwrite. It waits for them once, or not at all if it is long.
+        let is_awaited = |&&step: &&usize| !walk.is_prefetched[step] && !walk.strategies[step].has_planes();
+        let replaced =
+            self.route.functions.iter().filter(is_awaited).filter(|&&step| self.route.is_replaced(self.stage, step));
+        let waits = usize::from(profile.turn.instructions < HIDING_INSTRUCTIONS);
+        profile.awaited_grids -= replaced.count().saturating_sub(waits) as f64;
+        for &(_, step) in &flow.outputs {
+            let (ty, cells) = (flow.steps[step].ty, f64::from(walk.cells * walk.rows));
+            let pack = pack_cells(ty, plan.cells) as f64;
+            profile.turn += Operations::store(pack * ty.size() as f64) * (cells / pack);
+            // Several cells wait to be stored together, beside the old ones and an address for each row.
+            profile.peak_words += (cells - 1.0) * flow.steps[step].words() as f64 + f64::from(2 * (walk.rows - 1));
+            profile.access_bytes = profile.access_bytes.max(pack * ty.size() as f64);
+            profile.traffic.stored += size[0] * size[1] * ty.size() as f64;
+        }
+        if profile.local_bytes > 0.0 {
+            profile.turn.barriers = 1.0;
+            profile.lead = 1.0;
+        }
+        self.in_chunks(&profile, plan, plan.chunk)
+    }
+
+    /// `profile` with chunks of another length.
+    pub fn in_chunks(&self, profile: &Profile, plan: &March, chunk: u32) -> Profile {
+        let axes = self.route.flow.axes;
+        profile.tiled(axes, self.shape, plan.tile_size(axes.rank()), chunk)
+    }
+
+    fn arithmetic(&self, places: &Places, is_held: impl Fn(Use) -> bool) -> Operations {
+        let mut all = Operations::default();
+        for (step, shifts) in places.iter().enumerate().filter(|&(step, _)| self.operations[step].instructions > 0.0) {
+            let count = match self.route.flow.steps[step].is_direct() {
+                true => shifts.chunk_by(|a, b| a.z == b.z).count(),
+                false => shifts.iter().filter(|&&shift| !is_held(Use { step, shift })).count(),
+            };
+            all += self.operations[step] * count as f64;
+        }
+        all
+    }
+
+    fn working_words(&self, walk: &Walk, plan: &March) -> f64 {
+        let has_queues = plan.buffering.iter().any(|strategy| strategy.has_queue());
+        *self.working_words.borrow_mut().entry((walk.cells, walk.rows, has_queues)).or_insert_with(|| {
+            let strategy = if has_queues { Strategy::Queue } else { Strategy::ReadOnly };
+            let uniform = Walk::new(self.route, &March { buffering: vec![strategy], prefetch: false, ..plan.clone() });
+            let places = uniform.turn();
+            let held: usize = uniform.held(&places).iter().map(|place| self.route.flow.steps[place.step].words()).sum();
+            (uniform.order(&places, true).1 - held) as f64
+        })
+    }
+
+    /// Whether the grid that `step` loads has a rule along x, along y and along z.
+    fn rules(&self, step: usize) -> [bool; 3] {
+        let (flow, [low, high]) = (self.route.flow, self.route.hulls[step].unwrap_or_default());
+        let Work::Load(_, name) = flow.steps[step].work else { unreachable!("a function is loaded") };
+        let moves = [low.x != 0 || high.x != 0, low.y != 0 || high.y != 0, low.z != 0 || high.z != 0];
+        let has_rule = |axis: usize| self.graph.grids[name.0].rules[axis] != [Rule::None; 2];
+        let axes = [Some(flow.axes.x), flow.axes.y, flow.axes.z];
+        std::array::from_fn(|direction| moves[direction] && axes[direction].is_some_and(has_rule))
+    }
+
+    /// Whether a rule of the grid that `step` loads gives numbers, and not just other cells.
+    fn changes_cells(&self, step: usize) -> bool {
+        let Work::Load(_, name) = self.route.flow.steps[step].work else { unreachable!("a function is loaded") };
+        let is_number = |rule: &Rule<_>| matches!(rule, Rule::Constant(_) | Rule::OddReflect(_) | Rule::OddMirror(_));
+        self.graph.grids[name.0].rules.iter().flatten().any(is_number)
+    }
+
+    /// Loads from memory at `places`, in accesses as wide as the rules allow.
+    fn loads(&self, walk: &Walk, step: usize, places: impl Iterator<Item = Shift>) -> Operations {
+        let (ty, rules) = (self.route.flow.steps[step].ty, self.rules(step));
+        let pack = pack_cells(ty, walk.cells as u32) as i32;
+        let is_folded = |place: &Shift| rules[0] && !(0..walk.cells).contains(&place.x);
+        let first = |place: Shift| {
+            if is_folded(&place) { place } else { Shift { x: place.x - place.x.rem_euclid(pack), ..place } }
+        };
+        let mut accesses: Vec<Shift> = places.map(first).collect();
+        accesses.dedup();
+        let mut all = Operations::instructions(if accesses.is_empty() { 0.0 } else { 2.0 });
+        for access in &accesses {
+            // Items that are wider than an access stride through the cache's lines.
+            let mut load = Operations::load(f64::from(walk.cells) * ty.size() as f64, access.x == 0);
+            load.loaded_bytes = f64::from(if is_folded(access) { 1 } else { pack }) * ty.size() as f64;
+            let is_redirected = is_folded(access) || (rules[1] && access.y != 0) || (rules[2] && access.z != 0);
+            load.instructions += if is_redirected { 3.0 } else { 0.0 };
+            if self.changes_cells(step) {
+                let folded = [is_folded(access), rules[1] && access.y != 0, rules[2] && access.z != 0];
+                load.instructions += 0.4 * load.loaded_bytes * folded.into_iter().map(f64::from).sum::<f64>();
+            }
+            all += load;
+        }
+        all
+    }
+
+    fn add_function(
+        &self,
+        profile: &mut Profile,
+        (walk, places): (&Walk, &Places),
+        step: usize,
+        (group, size): ([u32; 2], [f64; 2]),
+    ) {
+        let ty = self.route.flow.steps[step].ty;
+        let (cell, ring) = (ty.size() as f64, Ring::new(walk, places, step, group));
+        let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
+        let is_local = |shift: &Shift| ring.is_some_and(|ring| ring.holds(*shift));
+        let direct = || read().filter(|shift| !is_local(shift));
+        let loads = self.loads(walk, step, direct());
+        profile.turn += loads;
+        if walk.is_prefetched[step] {
+            let early = self.loads(walk, step, direct().filter(|&shift| walk.is_in_column(Use { step, shift })));
+            profile.turn.loaded_bytes -= early.loaded_bytes;
+            profile.peak_words += early.loaded_bytes / 4.0;
+            profile.lead = 1.0;
+        } else {
+            profile.awaited_grids += f64::from(loads.loaded_bytes > 0.0);
+        }
+        if walk.strategies[step] == Strategy::Loads {
+            profile.ordered_bytes += loads.loaded_bytes;
+        }
+
+        // Each column that a rule may redirect has an address of its own.
+        let rules = self.rules(step);
+        let is_redirected = |at: &Shift| (rules[0] && !(0..walk.cells).contains(&at.x)) || (rules[1] && at.y != 0);
+        let columns: BTreeSet<(i32, i32)> = direct().filter(is_redirected).map(|at| (at.y, at.x)).collect();
+        profile.rule_words = profile.rule_words.max(columns.len() as f64);
+
+        let own = size[0] * size[1] * cell;
+        let item = [walk.cells, walk.rows];
+        let depths: BTreeSet<i32> = direct().map(|shift| shift.z).collect();
+        let cached: f64 =
+            depths.iter().map(|&z| plane_bytes(direct().filter(|shift| shift.z == z), size, item, cell)).sum();
+        let mut first_reads = plane_bytes(direct(), size, item, cell).min(cached);
+        profile.traffic.cached += cached;
+        profile.traffic.again += cached - first_reads;
+        if let Some(ring) = ring {
+            let (pack, plane) = (pack_cells(ty, walk.cells as u32) as i32, f64::from(ring.height * ring.width) * cell);
+            let mut accesses: Vec<Shift> =
+                read().filter(is_local).map(|at| Shift { x: at.x.div_euclid(pack), ..at }).collect();
+            accesses.dedup();
+            let local_bytes = (f64::from(walk.cells) * cell).max(4.0);
+            profile.turn += Operations { local_bytes, ..Operations::instructions(1.0) } * accesses.len() as f64;
+            let copied = f64::from(if self.rules(step)[0] { 1 } else { ring.pack }) * cell;
+            let copies = (plane / copied / f64::from(profile.items)).ceil();
+            let share = plane / f64::from(profile.items);
+            let planes = hull(accesses).map_or(0, |[low, high]| high.z - low.z + 1);
+            let instructions = 6.0 * copies + 3.0 * f64::from(planes);
+            profile.turn +=
+                Operations { cache_bytes: share, local_bytes: share, ..Operations::instructions(instructions) };
+            profile.peak_words += copies + if self.has_asynchronous_copies { 0.0 } else { share / 4.0 };
+            profile.local_bytes += f64::from(ring.cells()) * cell;
+            if self.changes_cells(step) && rules.contains(&true) {
+                profile.turn += Operations { loaded_bytes: share, ..Operations::instructions(8.0 * copies) };
+                profile.rule_words += 2.0 * copies;
+            }
+            profile.traffic.copied += plane;
+            profile.traffic.twice += first_reads.min(plane);
+            first_reads = first_reads.max(plane);
+        }
+        let rows = self.route.hulls[step].map_or(0, |[low, high]| high.z - low.z);
+        profile.traffic.own += own;
+        profile.traffic.halo += (first_reads - own).max(0.0);
+        profile.traffic.ends += f64::from(rows) * own;
+    }
+}

@@ -1,0 +1,287 @@
+//! What a kernel asks of a device.
+
+use crate::gpu::kernel::Dialect;
+use crate::gpu::schedule::flow::Axes;
+use crate::gpu::schedule::flow::Flow;
+use crate::gpu::schedule::flow::Shift;
+use crate::gpu::schedule::flow::Step;
+use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::flow::hull;
+use std::ops::{AddAssign, Mul};
+use stencil_ir::graph::Frozen;
+use stencil_ir::graph::Node;
+use stencil_ir::graph::NodeId;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+
+/// Caches move this many bytes at a time.
+const SECTOR: f64 = 32.0;
+/// The quotients and roots that usually share a branch. More could, but they depend on each other.
+const RESULTS_FOR_A_BRANCH: f64 = 4.0;
+
+/// The kinds of kernel, which differ in ways that the counts do not show.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Kind {
+    #[default]
+    Plain,
+    March,
+    Stream,
+}
+
+/// A launch of equal groups, each of which takes equal turns.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Profile {
+    pub kind: Kind,
+    pub launches: f64,
+    pub groups: f64,
+    /// In a group.
+    pub items: u32,
+    /// The groups that the compiler is told to fit on a multiprocessor.
+    pub resident: u32,
+    /// The turns in one trip of its compiled loop.
+    pub unroll: f64,
+    /// The bytes that an item stores at once.
+    pub access_bytes: f64,
+    /// The turns that produce a row, and those that only fill the registers.
+    pub turns: f64,
+    pub filling_turns: f64,
+    /// What an item does on each of those, and what it does once.
+    pub turn: Operations,
+    pub filling: Operations,
+    pub start: Operations,
+    /// The share of the turns that take a longer path, near a border.
+    pub masked: f64,
+    /// The most 32-bit values of an item that are live at once.
+    pub peak_words: f64,
+    /// Of a group.
+    pub local_bytes: f64,
+    /// The turns that its copies to local memory have to arrive in; zero if it has none.
+    pub lead: f64,
+    /// The grids whose loads it waits for.
+    pub awaited_grids: f64,
+    /// The indices and tests that boundary rules keep in registers.
+    pub rule_words: f64,
+    /// The bytes of a turn's loads that the compiler cannot move ahead of stores.
+    pub ordered_bytes: f64,
+    pub traffic: Traffic,
+}
+
+impl Profile {
+    /// The seconds that a device's compiler takes for the kernel, on one core.
+    pub fn compile_seconds(&self) -> f64 {
+        // A streaming kernel has a masked copy of its loop, which is twice as long.
+        let filling = self.filling.instructions * if self.kind == Kind::Stream { 2.0 } else { 1.0 };
+        let thousands = (self.turn.instructions + filling + self.start.instructions) / 1000.0;
+        0.05 + 0.4 * thousands + 0.2 * thousands * thousands
+    }
+}
+
+/// The operations of one item.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Operations {
+    /// Of every kind, those below included.
+    pub instructions: f64,
+    pub doubles: f64,
+    pub f32_divisions: f64,
+    pub f64_divisions: f64,
+    /// Those to the rare cases of divisions and roots.
+    pub branches: f64,
+    /// Results that are picked by a comparison.
+    pub selects: f64,
+    /// Loads that it waits for.
+    pub loaded_bytes: f64,
+    /// What those, its stores and its copies take of the read-only cache's bandwidth.
+    pub cache_bytes: f64,
+    /// The loads that are shifted against its lines.
+    pub shifted_loads: f64,
+    pub local_bytes: f64,
+    pub shuffled_words: f64,
+    pub barriers: f64,
+}
+
+/// The bytes that a group moves on a turn.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traffic {
+    /// Cells of its tile that it is the first to read.
+    pub own: f64,
+    /// Cells beside its tile that it reads for the first time.
+    pub halo: f64,
+    /// The part of `own` and `halo` that a marching kernel copies to planes.
+    pub copied: f64,
+    /// Cells that it has read on an earlier turn, and may still find in a cache.
+    pub again: f64,
+    /// Cells that it reads into local memory and into registers, from the L2 cache both times.
+    pub twice: f64,
+    /// Not for a turn but once: the rows before and after its chunk, which other groups read at another time.
+    pub ends: f64,
+    /// All that it reads through the read-only cache.
+    pub cached: f64,
+    pub stored: f64,
+    /// What the whole device reads and writes between two groups' reads of `ends`.
+    pub ends_distance: f64,
+    /// The share of the tiles' cells that lie in the grid.
+    pub filled: f64,
+}
+
+impl Profile {
+    /// The profile of a tile, with the groups that cover `shape` in tiles of `size` and chunks of this length.
+    pub fn tiled(&self, axes: Axes, shape: &[usize], size: [u32; 2], chunk: u32) -> Profile {
+        let counts = axes.tiles(shape, size, chunk);
+        let (rows, chunks) = axes.z.map_or((1.0, 1.0), |z| (shape[z] as f64, counts[z].max(1) as f64));
+        let (groups, turns) = (counts.iter().map(|&count| count as f64).product::<f64>(), rows / chunks);
+        // Tiles that hang over the edge move less.
+        let filled = shape.iter().map(|&length| length as f64).product::<f64>()
+            / (groups * turns * f64::from(size[0] * size[1])).max(1.0);
+        let moved = turns * (self.traffic.own + self.traffic.stored);
+        let ends_distance = groups / chunks * filled * (moved + self.traffic.ends);
+        Profile { groups, turns, traffic: Traffic { filled, ends_distance, ..self.traffic }, ..self.clone() }
+    }
+}
+
+impl AddAssign for Operations {
+    fn add_assign(&mut self, other: Operations) {
+        self.instructions += other.instructions;
+        self.doubles += other.doubles;
+        self.f32_divisions += other.f32_divisions;
+        self.f64_divisions += other.f64_divisions;
+        self.branches += other.branches;
+        self.selects += other.selects;
+        self.loaded_bytes += other.loaded_bytes;
+        self.cache_bytes += other.cache_bytes;
+        self.shifted_loads += other.shifted_loads;
+        self.local_bytes += other.local_bytes;
+        self.shuffled_words += other.shuffled_words;
+        self.barriers += other.barriers;
+    }
+}
+
+impl Mul<f64> for Operations {
+    type Output = Operations;
+
+    fn mul(self, times: f64) -> Operations {
+        Operations {
+            instructions: self.instructions * times,
+            doubles: self.doubles * times,
+            f32_divisions: self.f32_divisions * times,
+            f64_divisions: self.f64_divisions * times,
+            branches: self.branches * times,
+            selects: self.selects * times,
+            loaded_bytes: self.loaded_bytes * times,
+            cache_bytes: self.cache_bytes * times,
+            shifted_loads: self.shifted_loads * times,
+            local_bytes: self.local_bytes * times,
+            shuffled_words: self.shuffled_words * times,
+            barriers: self.barriers * times,
+        }
+    }
+}
+
+impl Operations {
+    pub fn instructions(count: f64) -> Operations {
+        Operations { instructions: count, ..Operations::default() }
+    }
+
+    /// An operation whose widest operand or result is of `ty`.
+    pub fn of(op: Op, ty: Type) -> Operations {
+        let doubles =
+            |count: f64, others: f64| Operations { doubles: count, ..Operations::instructions(count + others) };
+        let (words, branches) = (ty.size().div_ceil(4) as f64, f64::from(op == Op::Div));
+        match (op, ty) {
+            (Op::Group, _) | (Op::Neg | Op::Abs, Type::F32 | Type::F64) => Operations::default(),
+            (Op::Div | Op::Sqrt, Type::F64) => {
+                Operations { f64_divisions: 1.0, branches, ..Operations::instructions(18.0) }
+            }
+            (Op::Div | Op::Sqrt, Type::F32) => {
+                Operations { f32_divisions: 1.0, branches, ..Operations::instructions(10.0) }
+            }
+            (Op::Call(_) | Op::Rem | Op::RemEuclid, Type::F64) => doubles(22.0, 25.0),
+            (Op::Call(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => {
+                Operations::instructions(18.0 * words)
+            }
+            (Op::Min | Op::Max, Type::F64) => Operations { selects: 1.0, ..doubles(1.0, 5.0) },
+            (Op::Select, _) => Operations { selects: 1.0, ..Operations::instructions(1.5 * words) },
+            (Op::Cast(_) | Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::RoundTiesEven, Type::F64) => {
+                Operations { doubles: 4.0, ..Operations::instructions(1.0) }
+            }
+            (Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Eq | Op::Ne | Op::Lt | Op::Le, Type::F64) => doubles(1.0, 0.0),
+            (Op::Add | Op::Sub | Op::Mul | Op::Fma, Type::F32) => Operations::instructions(1.0),
+            // Integers, selects and comparisons have half the units that `f32` has.
+            _ => Operations::instructions(1.5 * words),
+        }
+    }
+
+    /// A load of `bytes` for each item, which is shifted against the cache's lines unless it `is_aligned`.
+    pub fn load(bytes: f64, is_aligned: bool) -> Operations {
+        let shifted_loads = f64::from(!is_aligned);
+        Operations { loaded_bytes: bytes, cache_bytes: bytes.max(4.0), shifted_loads, ..Operations::instructions(1.0) }
+    }
+
+    pub fn store(bytes: f64) -> Operations {
+        Operations { cache_bytes: bytes.max(4.0), ..Operations::instructions(3.0) }
+    }
+
+    pub fn gather(ty: Type) -> Operations {
+        Operations { instructions: 12.0, ..Operations::load(2.0 * ty.size() as f64, false) }
+    }
+
+    /// What a node takes, beyond its operands. Reads are taken to hit the cache.
+    pub fn of_node(graph: &Frozen, node: NodeId) -> Operations {
+        let nodes = &graph.nodes;
+        match &nodes[node] {
+            _ if nodes.is_uniform(node) => Operations::default(),
+            Node::Apply(op, operands) => {
+                Operations::of(*op, nodes.ty(operands[operands.len() - 1].node).max(nodes.ty(node)))
+            }
+            Node::Gather(..) => Operations::gather(nodes.ty(node)),
+            Node::Read(_) => Operations { instructions: 3.0, ..Operations::load(4.0, true) },
+            _ => Operations::instructions(1.0),
+        }
+    }
+
+    /// What each step takes for one cell, beyond its operands. Loads are left to the kernel's kind.
+    pub fn of_steps(graph: &Frozen, flow: &Flow, dialect: Dialect) -> Vec<Operations> {
+        let is_uniform =
+            |step: usize| matches!(flow.steps[step].work, Work::Direct(value) if graph.nodes.is_uniform(value.node));
+        // So many multiply-adds and comparisons, and a share of the branch on those.
+        let corrected = |ty: Type, count: f64| {
+            let mut work = Operations::of(Op::Fma, ty) * count;
+            work += Operations { branches: 1.0 / RESULTS_FOR_A_BRANCH, ..Operations::instructions(2.0) };
+            work
+        };
+        let of_step = |step: &Step| match step.work {
+            Work::Apply(Op::Div) if step.ty.is_float() && is_uniform(step.operands[1].step) => corrected(step.ty, 5.0),
+            Work::Apply(Op::Div | Op::Sqrt) if step.ty.is_float() && dialect.has_estimates() => {
+                corrected(step.ty, if step.ty == Type::F32 { 10.0 } else { 12.0 })
+            }
+            Work::Apply(op) => {
+                Operations::of(op, flow.steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty))
+            }
+            Work::Gather(_) => Operations::gather(step.ty),
+            // What does not change along the stream is computed once, before it.
+            Work::Direct(element) if flow.axes.z.is_none_or(|z| graph.nodes.varies_along(element.node, z)) => {
+                let mut work = Operations::default();
+                graph.nodes.elements([element]).iter().for_each(|part| work += Operations::of_node(graph, part.node));
+                work
+            }
+            _ => Operations::default(),
+        };
+        flow.steps.iter().map(of_step).collect()
+    }
+}
+
+/// The bytes of one plane that a tile of `size` cells covers when its items, of `item` cells, read at `places`.
+pub(crate) fn plane_bytes(
+    places: impl Iterator<Item = Shift> + Clone,
+    size: [f64; 2],
+    item: [i32; 2],
+    cell: f64,
+) -> f64 {
+    let Some([low, high]) = hull(places.clone()) else { return 0.0 };
+    let width = |[low, high]: [Shift; 2]| {
+        let [start, end] = [f64::from(low.x), size[0] + f64::from(high.x - item[0] + 1)].map(|x| x * cell / SECTOR);
+        (end.ceil() - start.floor()) * SECTOR
+    };
+    // A cross has no corners.
+    let outer = hull(places.filter(|place| place.y == low.y || place.y == high.y)).unwrap_or([low, high]);
+    size[1] * width([low, high]) + f64::from((high.y - low.y + 1 - item[1]).max(0)) * width(outer)
+}

@@ -1,0 +1,240 @@
+//! How each dialect spells things.
+
+use crate::gpu::kernel::Coordinate;
+use crate::gpu::kernel::Dialect;
+use stencil_ir::number::Type;
+
+/// In a template, `$0`, `$1` and so on stand for its arguments.
+pub(super) struct Spelling {
+    pub prelude: &'static str,
+    /// Added to the prelude of a module that uses `f64`.
+    pub f64_prelude: &'static str,
+    /// Defines a function for each estimate and float type, where there are any.
+    pub estimates: &'static str,
+    pub entry: &'static str,
+    /// From the items along x and y, and the groups that should be resident.
+    pub fixed_group: &'static str,
+    pub global: &'static str,
+    pub local: &'static str,
+    pub restrict: &'static str,
+    /// From the element type, the name, the length and the offset in bytes.
+    pub local_array: &'static str,
+    /// The type of the parameter that sizes local memory at launch.
+    pub dynamic_local: &'static str,
+    /// From the element type, the name and that parameter.
+    pub local_view: &'static str,
+    pub i64: &'static str,
+    /// The stem of the name of a vector of `i64`.
+    pub i64_vector: &'static str,
+    pub i64_suffix: &'static str,
+    /// From the vector type and its components.
+    pub vector: &'static str,
+    /// Ends the name of a library function on `f32`.
+    pub f32_suffix: &'static str,
+    /// From bits: to `f32`, and to `f64`.
+    pub from_bits: [&'static str; 2],
+    /// From a float that is no NaN, saturating: to `u32`, to `i32` and to `i64`.
+    pub to_integer: [&'static str; 3],
+    /// The least and the greatest of two floats; `$f` is the suffix of their type.
+    pub extremes: [&'static str; 2],
+    pub warp_barrier: &'static str,
+    pub group_barrier: &'static str,
+    pub global_barrier: &'static str,
+    /// From the bytes, the two pointers and the condition; and from the batches that may stay unfinished.
+    pub fetch: &'static str,
+    pub wait: &'static str,
+    /// For values of under 4, of 4 and of 8 bytes: from `up` or `down`, the value, the lanes and the type.
+    pub shuffles: [&'static str; 3],
+    /// By [`Coordinate`], from the axis as a letter and as a number.
+    places: [&'static str; 4],
+}
+
+/// From what makes a function one that is inlined on the device.
+macro_rules! estimates {
+    ($qualifiers:literal) => {
+        concat!(
+            "\n#define ESTIMATE(of, bits, T, kind) ",
+            $qualifiers,
+            r#" T of##_##bits(T x) { \
+  asm(#of ".approx.ftz." #bits " %0, %0;" : kind(x)); \
+  return x; \
+}
+ESTIMATE(rcp, f32, float, "+f")
+ESTIMATE(rcp, f64, double, "+d")
+ESTIMATE(rsqrt, f32, float, "+f")
+ESTIMATE(rsqrt, f64, double, "+d")
+"#
+        )
+    };
+}
+
+/// A wide fetch brings its whole line into the L2 cache, so that memory does not serve a halo and its tile apart.
+const CUDA: Spelling = Spelling {
+    prelude: r#"extern __shared__ __align__(16) char local_memory[];
+
+template <int Bytes> __device__ inline void fetch(void* to, const void* from, bool when) {
+#if __CUDA_ARCH__ >= 800
+  if constexpr (Bytes >= 4) {
+    const unsigned place = (unsigned)__cvta_generic_to_shared(to), size = when ? Bytes : 0;
+    if (Bytes == 16) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
+    else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
+    return;
+  }
+#endif
+  struct __align__(Bytes) Cells { char bytes[Bytes]; };
+  *(Cells*)to = when ? *(const Cells*)from : Cells{};
+}
+
+__device__ inline void commit() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int Unfinished> __device__ inline void await() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Unfinished) : "memory");
+#endif
+}
+"#,
+    f64_prelude: "",
+    estimates: estimates!("__device__ inline"),
+    entry: "extern \"C\" __global__ void",
+    fixed_group: " __launch_bounds__($0 * $1, $2)",
+    global: "",
+    local: "",
+    restrict: "__restrict__",
+    local_array: "$0* const $1 = ($0*)(local_memory + $3);",
+    dynamic_local: "const long long",
+    local_view: "$0* const $1 = ($0*)local_memory;",
+    i64: "long long",
+    i64_vector: "longlong",
+    i64_suffix: "LL",
+    vector: "make_$0($1)",
+    f32_suffix: "f",
+    from_bits: ["__int_as_float($0)", "__longlong_as_double($0)"],
+    to_integer: ["__$t2uint_rz($0)", "__$t2int_rz($0)", "__$t2ll_rz($0)"],
+    // PTX defines these for a NaN and for zeros just as the language does.
+    extremes: ["fmin$f($0, $1)", "fmax$f($0, $1)"],
+    warp_barrier: "__syncwarp();",
+    group_barrier: "__syncthreads();",
+    global_barrier: "__syncthreads();",
+    fetch: "fetch<$0>($1, $2, $3);",
+    wait: "await<$0>();",
+    shuffles: ["__shfl_$0_sync(~0u, $1, $2)"; 3],
+    places: ["threadIdx.$0", "blockIdx.$0", "blockDim.$0", "gridDim.$0"],
+};
+
+const OPENCL: Spelling = Spelling {
+    prelude: "#pragma OPENCL FP_CONTRACT OFF\n",
+    f64_prelude: "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
+    estimates: "",
+    entry: "__kernel void",
+    fixed_group: " __attribute__((reqd_work_group_size($0, $1, 1)))",
+    global: "__global ",
+    local: "__local ",
+    restrict: "restrict",
+    local_array: "__local $0 $1[$2] __attribute__((aligned(16)));",
+    dynamic_local: "__local long*",
+    local_view: "__local $0* const $1 = (__local $0*)$2;",
+    i64: "long",
+    i64_vector: "long",
+    i64_suffix: "L",
+    vector: "($0)($1)",
+    f32_suffix: "",
+    from_bits: ["as_float($0)", "as_double($0)"],
+    to_integer: ["convert_uint_sat($0)", "convert_int_sat($0)", "convert_long_sat($0)"],
+    extremes: [
+        "($0 < $1) | ($1 != $1) | (($0 == $1) & (signbit($0) != 0)) ? $0 : $1",
+        "($0 > $1) | ($1 != $1) | (($0 == $1) & (signbit($0) == 0)) ? $0 : $1",
+    ],
+    warp_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
+    group_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
+    global_barrier: "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
+    // Kernels are rid of these before they are printed.
+    fetch: "",
+    wait: "",
+    shuffles: [""; 3],
+    places: ["get_local_id($1)", "get_group_id($1)", "get_local_size($1)", "get_num_groups($1)"],
+};
+
+const OPENCL_PTX: Spelling = Spelling {
+    prelude: r#"#pragma OPENCL FP_CONTRACT OFF
+
+#define FETCH(cache, bytes, to, from, when) asm volatile("cp.async." cache " [%0], [%1], " #bytes ", %2;" \
+  ::"r"((uint)(size_t)(to)), "l"((ulong)(from)), "r"((when) ? bytes : 0) : "memory")
+#define fetch16(to, from, when) FETCH("cg.shared.global.L2::128B", 16, to, from, when)
+#define fetch8(to, from, when) FETCH("ca.shared.global", 8, to, from, when)
+#define fetch4(to, from, when) FETCH("ca.shared.global", 4, to, from, when)
+#define fetch2(to, from, when) *(__local ushort*)(to) = (when) ? *(__global const ushort*)(from) : 0
+#define fetch1(to, from, when) *(__local uchar*)(to) = (when) ? *(__global const uchar*)(from) : 0
+#define commit() asm volatile("cp.async.commit_group;" ::: "memory")
+
+#define SHUFFLES(way, last) \
+  __attribute__((always_inline)) static uint way##32(uint word, int lanes) { \
+    asm volatile("shfl.sync." #way ".b32 %0, %0, %1, " #last ", -1;" : "+r"(word) : "r"(lanes)); \
+    return word; \
+  } \
+  __attribute__((always_inline)) static uint2 way##64(uint2 words, int lanes) { \
+    return (uint2)(way##32(words.x, lanes), way##32(words.y, lanes)); \
+  }
+SHUFFLES(up, 0)
+SHUFFLES(down, 31)
+"#,
+    estimates: estimates!("__attribute__((always_inline)) static"),
+    warp_barrier: r#"asm volatile("bar.warp.sync -1;" ::: "memory");"#,
+    fetch: "fetch$0($1, $2, $3);",
+    wait: r#"asm volatile("cp.async.wait_group $0;" ::: "memory");"#,
+    shuffles: ["$032($1, $2)", "as_$3($032(as_uint($1), $2))", "as_$3($064(as_uint2($1), $2))"],
+    ..OPENCL
+};
+
+/// `template` with its arguments put in.
+pub(super) fn fill(template: &str, arguments: &[impl AsRef<str>]) -> String {
+    let put = |text: String, (position, argument): (usize, &_)| {
+        text.replace(&format!("${position}"), AsRef::as_ref(argument))
+    };
+    arguments.iter().enumerate().fold(template.to_owned(), put)
+}
+
+impl Spelling {
+    pub fn of(dialect: Dialect) -> &'static Spelling {
+        match dialect {
+            Dialect::Cuda => &CUDA,
+            Dialect::OpenCl => &OPENCL,
+            Dialect::OpenClPtx => &OPENCL_PTX,
+        }
+    }
+
+    pub fn scalar(&self, ty: Type) -> &'static str {
+        match ty {
+            Type::Bool => "bool",
+            Type::U8 => "unsigned char",
+            Type::U16 => "unsigned short",
+            Type::U32 => "unsigned int",
+            Type::I32 => "int",
+            Type::I64 => self.i64,
+            Type::F32 => "float",
+            Type::F64 => "double",
+        }
+    }
+
+    /// The type of `cells` consecutive cells.
+    pub fn pack(&self, ty: Type, cells: usize) -> String {
+        match (ty, cells) {
+            (_, 1) => self.scalar(ty).to_owned(),
+            (Type::I64, _) => format!("{}{cells}", self.i64_vector),
+            _ => format!("{}{cells}", self.scalar(ty).replace("unsigned ", "u")),
+        }
+    }
+
+    /// `value` in the lane `distance` further on.
+    pub fn shuffle(&self, ty: Type, value: &str, distance: i32) -> String {
+        let (way, name) = (if distance < 0 { "up" } else { "down" }, self.scalar(ty).replace("unsigned ", "u"));
+        fill(self.shuffles[ty.size() / 4], &[way, value, &distance.abs().to_string(), &name])
+    }
+
+    pub fn place(&self, coordinate: Coordinate, axis: usize) -> String {
+        fill(self.places[coordinate as usize], &[["x", "y", "z"][axis], ["0", "1", "2"][axis]])
+    }
+}

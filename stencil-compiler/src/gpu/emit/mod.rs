@@ -1,0 +1,219 @@
+//! Prints kernel IR as CUDA C or OpenCL C.
+//!
+//! Every name is made from a number, so nothing that a user wrote becomes code.
+
+mod dialect;
+mod expression;
+
+use crate::gpu::kernel::{
+    Address, Dialect, Entry, Expression, Kernel, LaneShift, Memory, Module, Operand, ParameterKind, Scope, Statement,
+    Variable,
+};
+use dialect::{Spelling, fill};
+use std::collections::HashMap;
+use stencil_ir::number::Type;
+use stencil_ir::number::estimate::Estimate;
+
+/// Stands for a function's name until it has one.
+const UNNAMED: &str = "@";
+
+/// The source of kernels that are fitted to `dialect`, each with a word for its kind.
+pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
+    let (kinds, kernels): (Vec<_>, Vec<_>) = named.into_iter().unzip();
+    let spelling = Spelling::of(dialect);
+    let mut functions = String::new();
+    let mut entries = Vec::new();
+    // Kernels that differ only in what they are given, as those of two time steps do, are one function.
+    let mut names: HashMap<String, String> = HashMap::new();
+    for (position, kernel) in kernels.iter().enumerate() {
+        let mut text = String::new();
+        Printer { spelling, kernel, out: &mut text, depth: 0 }.function(UNNAMED);
+        let name = names.entry(text).or_insert_with_key(|text| {
+            let name = format!("{}{position}", kinds[position]);
+            functions += &text.replacen(UNNAMED, &name, 1);
+            name
+        });
+        let name = name.clone();
+        entries.push(Entry { name, local_bytes: kernel.local_bytes(), parameters: kernel.parameters.clone() });
+    }
+    let uses_f64 = |kernel: &Kernel| {
+        kernel.variables.contains(&Type::F64) || kernel.parameters.iter().any(|parameter| parameter.ty == Type::F64)
+    };
+    let extension = if kernels.iter().any(uses_f64) { spelling.f64_prelude } else { "" };
+    Module { source: [spelling.prelude, extension, spelling.estimates, &functions].concat(), entries, kernels }
+}
+
+struct Printer<'a> {
+    spelling: &'static Spelling,
+    kernel: &'a Kernel,
+    out: &'a mut String,
+    depth: usize,
+}
+
+impl Printer<'_> {
+    fn line(&mut self, text: impl AsRef<str>) {
+        self.out.extend(std::iter::repeat_n("  ", self.depth).chain([text.as_ref(), "\n"]));
+    }
+
+    fn function(&mut self, name: &str) {
+        let Printer { spelling, kernel, .. } = *self;
+        let bounds = kernel.group.map_or(String::new(), |group| {
+            fill(spelling.fixed_group, &[group.size[0], group.size[1], group.resident].map(|n| n.to_string()))
+        });
+        self.line(format!("\n{}{bounds} {name}(", spelling.entry));
+        self.depth += 1;
+        for (position, parameter) in kernel.parameters.iter().enumerate() {
+            let (global, ty) = (spelling.global, spelling.scalar(parameter.ty));
+            let declaration = match parameter.kind {
+                ParameterKind::Constant => format!("{global}const {ty}* {}", spelling.restrict),
+                ParameterKind::Read => format!("{global}const {ty}*"),
+                ParameterKind::Write => format!("{global}{ty}*"),
+                ParameterKind::LocalMemory => spelling.dynamic_local.to_owned(),
+                ParameterKind::Number => format!("const {ty}"),
+            };
+            let end = if position + 1 < kernel.parameters.len() { "," } else { "" };
+            self.line(format!("{declaration} p{position}{end}"));
+        }
+        self.depth -= 1;
+        self.line(") {");
+        for (position, (&(ty, length), offset)) in kernel.locals.iter().zip(kernel.local_offsets()).enumerate() {
+            let (ty, name) = (spelling.scalar(ty), format!("s{position}"));
+            let declaration = match kernel.dynamic_local() {
+                Some(parameter) => fill(spelling.local_view, &[ty, &name, &format!("p{parameter}")]),
+                None => fill(spelling.local_array, &[ty, &name, &length.to_string(), &offset.to_string()]),
+            };
+            self.line(format!("  {declaration}"));
+        }
+        self.block(&kernel.body);
+        self.line("}");
+    }
+
+    fn block(&mut self, statements: &[Statement]) {
+        self.depth += 1;
+        statements.iter().for_each(|statement| self.statement(statement));
+        self.depth -= 1;
+    }
+
+    fn operand(&self, operand: Operand) -> String {
+        match operand {
+            Operand::Constant(value) => self.spelling.literal(value),
+            Operand::Variable(variable) => format!("v{}", variable.0),
+            Operand::Parameter(position) => format!("p{position}"),
+        }
+    }
+
+    fn declared(&self, variable: Variable) -> String {
+        format!("{} v{}", self.spelling.scalar(self.kernel.variables[variable.0]), variable.0)
+    }
+
+    fn expression(&self, expression: &Expression) -> String {
+        match expression {
+            Expression::Apply(op, operands) => {
+                let names: Vec<String> = operands.iter().map(|&operand| self.operand(operand)).collect();
+                self.spelling.operation(*op, self.kernel.type_of(operands[0]), &names)
+            }
+            Expression::Index(op, [a, b]) => {
+                format!("{} {} {}", self.operand(*a), expression::symbol(*op), self.operand(*b))
+            }
+            Expression::Estimate(estimate, of) => {
+                let name = if *estimate == Estimate::Reciprocal { "rcp" } else { "rsqrt" };
+                format!("{name}_{}({})", self.kernel.type_of(*of), self.operand(*of))
+            }
+            Expression::Place(coordinate, axis) => self.spelling.place(*coordinate, *axis),
+        }
+    }
+
+    fn pointer(&self, address: &Address) -> String {
+        let array = match address.memory {
+            Memory::Global(position) => format!("p{position}"),
+            Memory::Local(position) => format!("s{position}"),
+        };
+        match address.offset {
+            0 => format!("{array} + {}", self.operand(address.index)),
+            offset => format!("{array} + {} + {}", self.operand(address.index), self.operand(offset.into())),
+        }
+    }
+
+    /// The type of `cells` cells at `address`, and the place that they are.
+    fn cells(&self, address: &Address, cells: usize, qualifier: &str) -> (String, String) {
+        let (space, ty) = match address.memory {
+            Memory::Global(position) => (self.spelling.global, self.kernel.parameters[position].ty),
+            Memory::Local(position) => (self.spelling.local, self.kernel.locals[position].0),
+        };
+        let pack = self.spelling.pack(ty, cells);
+        let cast = if cells == 1 { String::new() } else { format!("({space}{qualifier}{pack}*)") };
+        (pack, format!("*{cast}({})", self.pointer(address)))
+    }
+
+    fn packed(&self, pack: &str, values: &[Operand]) -> String {
+        let components = values.iter().map(|&value| self.operand(value)).collect::<Vec<_>>().join(", ");
+        if values.len() == 1 { components } else { fill(self.spelling.vector, &[pack, &components]) }
+    }
+
+    fn load(&mut self, into: &[Variable], from: &Address, when: Operand) {
+        let (pack, mut source) = self.cells(from, into.len(), "const ");
+        if when != true.into() {
+            let zeros = vec![Operand::Constant(self.kernel.variables[into[0].0].of(0)); into.len()];
+            source = format!("{} ? {source} : {}", self.operand(when), self.packed(&pack, &zeros));
+        }
+        if let [only] = into {
+            return self.line(format!("const {} = {source};", self.declared(*only)));
+        }
+        let name = format!("w{}", into[0].0);
+        self.line(format!("const {pack} {name} = {source};"));
+        for (variable, component) in into.iter().zip(["x", "y", "z", "w"]) {
+            self.line(format!("const {} = {name}.{component};", self.declared(*variable)));
+        }
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        match statement {
+            Statement::Define(variable, expression) => {
+                self.line(format!("const {} = {};", self.declared(*variable), self.expression(expression)));
+            }
+            Statement::Declare(variable, value) => {
+                self.line(format!("{} = {};", self.declared(*variable), self.operand(*value)));
+            }
+            Statement::Assign(variable, value) => self.line(format!("v{} = {};", variable.0, self.operand(*value))),
+            Statement::Load { into, from, when } => self.load(into, from, *when),
+            Statement::Store { values, to } => {
+                let (pack, place) = self.cells(to, values.len(), "");
+                self.line(format!("{place} = {};", self.packed(&pack, values)));
+            }
+            Statement::Fetch { from, to, cells, when } => {
+                let Memory::Local(array) = to.memory else { unreachable!("a fetch fills local memory") };
+                let bytes = cells * self.kernel.locals[array].0.size();
+                let [to, from] = [to, from].map(|address| self.pointer(address));
+                self.line(fill(self.spelling.fetch, &[bytes.to_string(), to, from, self.operand(*when)]));
+            }
+            Statement::Commit => self.line("commit();"),
+            Statement::Await(unfinished) => self.line(fill(self.spelling.wait, &[unfinished.to_string()])),
+            Statement::Barrier(Scope::Warp) => self.line(self.spelling.warp_barrier),
+            Statement::Barrier(Scope::Group) => self.line(self.spelling.group_barrier),
+            Statement::Barrier(Scope::Global) => self.line(self.spelling.global_barrier),
+            Statement::Shuffle(shifts) => {
+                for &LaneShift { into, value, distance } in shifts {
+                    let moved = self.spelling.shuffle(self.kernel.variables[into.0], &self.operand(value), distance);
+                    self.line(format!("const {} = {moved};", self.declared(into)));
+                }
+            }
+            Statement::If { condition, then, otherwise } => {
+                self.line(format!("if ({}) {{", self.operand(*condition)));
+                self.block(then);
+                if !otherwise.is_empty() {
+                    self.line("} else {");
+                    self.block(otherwise);
+                }
+                self.line("}");
+            }
+            Statement::For { counter, from, to, step, unroll, body } => {
+                let [from, to, step] = [from, to, step].map(|operand| self.operand(*operand));
+                let name = self.operand(Operand::Variable(*counter));
+                self.line(format!("#pragma unroll {unroll}"));
+                self.line(format!("for ({} = {from}; {name} < {to}; {name} += {step}) {{", self.declared(*counter)));
+                self.block(body);
+                self.line("}");
+            }
+        }
+    }
+}

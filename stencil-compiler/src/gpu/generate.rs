@@ -1,0 +1,74 @@
+//! From a schedule to source code: lowers its kernels, fits them to a dialect and prints them.
+
+use super::emit;
+use super::kernel::{Dialect, Module};
+use super::lower::{self, Lowered};
+use super::schedule::{KernelArgument, Pass, Plain, Round};
+use serde::{Deserialize, Serialize};
+use stencil_ir::Sources;
+use stencil_ir::call::Layout;
+use stencil_ir::graph::Frozen;
+use stencil_ir::number::Type;
+
+/// A module, and beside it what the host passes to each of its kernels.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Generated {
+    /// What a back end compiles.
+    pub module: Module,
+    /// For each entry, in the order of its parameters.
+    pub arguments: Vec<Vec<KernelArgument>>,
+}
+
+impl Generated {
+    fn new(named: impl IntoIterator<Item = (&'static str, Lowered)>, dialect: Dialect) -> Generated {
+        let fitted = named.into_iter().map(|(kind, lowered)| (kind, lowered.fitted(dialect)));
+        let (kernels, arguments) =
+            fitted.map(|(kind, Lowered { kernel, arguments })| ((kind, kernel), arguments)).unzip();
+        Generated { module: emit::module(kernels, dialect), arguments }
+    }
+
+    /// The kernels of some `passes` of `graph`, for grids of these layouts. Plain kernels that are given none suit any.
+    pub fn of_passes(graph: &Frozen, passes: &[Pass], layouts: &[Layout], dialect: Dialect) -> Generated {
+        Generated::new(passes.iter().flat_map(|pass| lower::pass(graph, layouts, pass, dialect)), dialect)
+    }
+
+    /// The baseline kernels that `cargo build` has embedded.
+    pub fn baseline(sources: &Sources, dialect: Dialect) -> Generated {
+        let both: [Generated; 2] = postcard::from_bytes(&sources.signatures).expect("the compiler is of one version");
+        let mut baseline = both[usize::from(dialect != Dialect::Cuda)].clone();
+        baseline.module.source.clone_from(&sources.kernels[usize::from(dialect != Dialect::Cuda)]);
+        baseline
+    }
+
+    /// One kernel, in which each item copies one cell of a box of fewer than 2^31.
+    ///
+    /// Grid 0 is the source and grid 1 the target, each with a [`Quantity::Stride`] for four axes. The box has the
+    /// [`Quantity::Extent`]s of grid 0, and the two ends of [`Area::Window`] are where it begins in each buffer.
+    pub fn box_copy(ty: Type, dialect: Dialect) -> Generated {
+        Generated::new([("copying", lower::box_copy(ty))], dialect)
+    }
+
+    /// The one kernel that the schedule of a sweep needs, unless that is the one that `cargo build` generates.
+    #[cfg(feature = "testing")]
+    pub fn of_variant(
+        body: &stencil_ir::sweep::Body,
+        schedule: &stencil_ir::sweep::Schedule,
+        dialect: Dialect,
+    ) -> Option<Generated> {
+        use stencil_ir::sweep::Variant;
+        let kernel = match schedule.variant {
+            Variant::Parametric => return None,
+            Variant::Constant => lower::sweep::kernel(body, Some(&schedule.sizes)),
+            Variant::Diagonals => lower::sweep::diagonal_kernel(body),
+        };
+        Some(Generated::new([("sweeping", kernel)], dialect))
+    }
+}
+
+/// The plain kernels of `graph`, which suit every call, beside its `rust`.
+pub(crate) fn sources(graph: &Frozen, rust: String) -> Sources {
+    let passes = Round::plain(graph, Plain::USUAL).passes;
+    let mut both = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| Generated::of_passes(graph, &passes, &[], dialect));
+    let kernels = both.each_mut().map(|baseline| std::mem::take(&mut baseline.module.source));
+    Sources { rust, kernels, signatures: postcard::to_stdvec(&both).expect("signatures are plain data") }
+}

@@ -1,0 +1,281 @@
+//! The kernel IR: what one item of a GPU kernel does, with nothing of stencils left in it.
+mod limits;
+mod passes;
+mod quotients;
+
+pub use limits::{Dialect, Limits, Processor};
+pub(super) use passes::Origin;
+
+use serde::{Deserialize, Serialize};
+use stencil_ir::number::estimate::Estimate;
+use stencil_ir::number::{Op, Type, Value};
+
+/// The items that exchange values by [`Statement::Shuffle`]: one row of a group.
+pub const LANES: u32 = 32;
+
+/// Kernels that are compiled together.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Module {
+    /// CUDA C or OpenCL C, complete in itself.
+    pub source: String,
+    /// The kernels in it.
+    pub entries: Vec<Entry>,
+    /// The same kernels as IR, for the emulator. They are not embedded at build time.
+    #[serde(skip)]
+    pub kernels: Vec<Kernel>,
+}
+
+/// One kernel of a [`Module`].
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// Its name in the source.
+    pub name: String,
+    /// The local memory of a group. CUDA takes this size at launch; OpenCL C declares it.
+    pub local_bytes: usize,
+    /// What it is launched with.
+    pub parameters: Vec<Parameter>,
+}
+
+/// A kernel's parameter: a number of type `ty`, or a buffer of them.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Parameter {
+    /// How it is used.
+    pub kind: ParameterKind,
+    /// Never `bool`.
+    pub ty: Type,
+}
+
+/// What a kernel does with a [`Parameter`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum ParameterKind {
+    /// It is one number.
+    Number,
+    /// It is a buffer that is read, and that nothing changes meanwhile.
+    Constant,
+    /// It is a buffer that is read, and that another parameter may write.
+    Read,
+    /// It is a buffer that is written.
+    Write,
+    /// It is the size of local memory. All of the kernel's local arrays start at the start of that.
+    LocalMemory,
+}
+
+/// A kernel.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// What it is launched with.
+    pub parameters: Vec<Parameter>,
+    /// The type and length of each array in a group's local memory.
+    pub locals: Vec<(Type, usize)>,
+    /// The type of each [`Variable`].
+    pub variables: Vec<Type>,
+    /// The size of its groups, if that is fixed.
+    pub group: Option<Group>,
+    /// What each item does.
+    pub body: Vec<Statement>,
+}
+
+impl Kernel {
+    /// The offset in bytes of each local array, and then their total size.
+    pub fn local_offsets(&self) -> Vec<usize> {
+        let mut offsets = vec![0];
+        for (ty, length) in &self.locals {
+            offsets.push((offsets[offsets.len() - 1] + ty.size() * length).next_multiple_of(16));
+        }
+        offsets
+    }
+
+    /// The local memory of a group.
+    pub fn local_bytes(&self) -> usize {
+        self.local_offsets()[self.locals.len()]
+    }
+
+    /// The position of its [`ParameterKind::LocalMemory`], if it has one.
+    pub fn dynamic_local(&self) -> Option<usize> {
+        self.parameters.iter().position(|parameter| parameter.kind == ParameterKind::LocalMemory)
+    }
+
+    /// The type of an operand.
+    pub fn type_of(&self, operand: Operand) -> Type {
+        match operand {
+            Operand::Constant(value) => value.ty(),
+            Operand::Variable(variable) => self.variables[variable.0],
+            Operand::Parameter(position) => self.parameters[position].ty,
+        }
+    }
+}
+
+/// The fixed shape of a kernel's groups.
+#[derive(Clone, Copy, Debug)]
+pub struct Group {
+    /// Items along x and y.
+    pub size: [u32; 2],
+    /// How many should fit on a multiprocessor, which bounds an item's registers.
+    pub resident: u32,
+}
+
+/// A number private to an item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Variable(pub usize);
+
+/// What a statement computes with.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Operand {
+    Constant(Value),
+    Variable(Variable),
+    /// The number passed at this position.
+    Parameter(usize),
+}
+
+/// Something that an item can compute without touching memory.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Expression {
+    /// An operation of the language.
+    Apply(Op, Vec<Operand>),
+    /// Arithmetic on indices: it never overflows or divides by zero, and compilers may rely on that.
+    Index(Op, [Operand; 2]),
+    /// An estimate, whose last bits are the device's to choose. Only some dialects have it.
+    Estimate(Estimate, Operand),
+    /// The item's place in the launch along x, y or z, an `i32`.
+    Place(Coordinate, usize),
+}
+
+/// What [`Expression::Place`] asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Coordinate {
+    Item,
+    Group,
+    GroupSize,
+    GroupCount,
+}
+
+/// An array that items share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Memory {
+    /// The buffer passed at this position.
+    Global(usize),
+    /// The group's local array at this position.
+    Local(usize),
+}
+
+/// The cell at `index + offset`. An access to several cells is aligned to its size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct Address {
+    pub memory: Memory,
+    pub index: Operand,
+    pub offset: i32,
+}
+
+/// The items that a barrier holds together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Scope {
+    Warp,
+    Group,
+    /// The group, whose accesses to global memory it orders too.
+    Global,
+}
+
+/// `into` becomes the `value` of the lane `distance` further on; anything, if there is none.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct LaneShift {
+    pub into: Variable,
+    pub value: Operand,
+    pub distance: i32,
+}
+
+/// One step of an item. All items of a group reach each barrier and shuffle together.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub enum Statement {
+    /// A variable that never changes.
+    Define(Variable, Expression),
+    /// A variable that may be assigned to.
+    Declare(Variable, Operand),
+    Assign(Variable, Operand),
+    /// Defines variables from 1, 2 or 4 consecutive cells; as zeros, unless `when` holds.
+    Load {
+        into: Vec<Variable>,
+        from: Address,
+        when: Operand,
+    },
+    Store {
+        values: Vec<Operand>,
+        to: Address,
+    },
+    /// Starts to copy `cells` cells from global to local memory; zeros, unless `when` holds.
+    Fetch {
+        from: Address,
+        to: Address,
+        cells: usize,
+        when: Operand,
+    },
+    /// Closes a batch of fetches.
+    Commit,
+    /// Waits until at most this many of the item's batches are unfinished.
+    Await(usize),
+    Barrier(Scope),
+    Shuffle(Vec<LaneShift>),
+    If {
+        condition: Operand,
+        then: Vec<Statement>,
+        otherwise: Vec<Statement>,
+    },
+    /// Counts from `from` while below `to`; the compiler is asked to unroll `unroll` turns.
+    For {
+        counter: Variable,
+        from: Operand,
+        to: Operand,
+        step: Operand,
+        unroll: u32,
+        body: Vec<Statement>,
+    },
+}
+
+impl Statement {
+    /// The lists of statements directly inside this one.
+    pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Statement>> {
+        match self {
+            Statement::If { then, otherwise, .. } => vec![then, otherwise],
+            Statement::For { body, .. } => vec![body],
+            _ => Vec::new(),
+        }
+    }
+
+    /// The operands of this statement, but not of those inside it.
+    fn operands_mut(&mut self) -> Vec<&mut Operand> {
+        match self {
+            Statement::Define(_, Expression::Apply(_, operands)) => operands.iter_mut().collect(),
+            Statement::Define(_, Expression::Index(_, operands)) => operands.iter_mut().collect(),
+            Statement::Define(_, Expression::Estimate(_, value))
+            | Statement::Declare(_, value)
+            | Statement::Assign(_, value) => vec![value],
+            Statement::Load { from, when, .. } => vec![&mut from.index, when],
+            Statement::Store { values, to } => values.iter_mut().chain([&mut to.index]).collect(),
+            Statement::Fetch { from, to, when, .. } => vec![&mut from.index, &mut to.index, when],
+            Statement::Shuffle(shifts) => shifts.iter_mut().map(|shift| &mut shift.value).collect(),
+            Statement::If { condition, .. } => vec![condition],
+            Statement::For { from, to, step, .. } => vec![from, to, step],
+            Statement::Define(_, Expression::Place(..))
+            | Statement::Commit
+            | Statement::Await(_)
+            | Statement::Barrier(_) => Vec::new(),
+        }
+    }
+}
+
+impl From<i32> for Operand {
+    fn from(n: i32) -> Operand {
+        Operand::Constant(Value::I32(n))
+    }
+}
+
+impl From<bool> for Operand {
+    fn from(truth: bool) -> Operand {
+        Operand::Constant(Value::Bool(truth))
+    }
+}

@@ -1,0 +1,220 @@
+//! Fits a kernel to a dialect, so that the printer has only to print.
+
+use super::{
+    Address, Coordinate, Dialect, Expression, Kernel, LANES, LaneShift, Memory, Operand, Parameter, Scope, Statement,
+    Variable,
+};
+use crate::gpu::kernel::ParameterKind;
+use std::collections::{BTreeMap, HashMap};
+use stencil_ir::number::{Op, Type};
+
+/// The positions that a parameter of a fitted kernel had before.
+pub(crate) enum Origin {
+    Kept(usize),
+    /// It is a buffer of the numbers that did not fit.
+    Table(Vec<usize>),
+}
+
+impl Kernel {
+    /// Removes dead code, and the operations that `dialect` lacks. Tells where each parameter comes from.
+    pub(crate) fn fit(&mut self, dialect: Dialect) -> Vec<Origin> {
+        self.remove_dead_code();
+        if dialect == Dialect::OpenCl {
+            self.copy_through_registers();
+            self.shuffle_through_local_memory();
+            self.close_loops_with_barriers();
+        }
+        self.limit_parameters(dialect.max_parameters())
+    }
+
+    pub(super) fn remove_dead_code(&mut self) {
+        remove_unused(&mut self.body, &mut vec![false; self.variables.len()]);
+    }
+
+    pub(crate) fn variable(&mut self, ty: Type) -> Variable {
+        self.variables.push(ty);
+        Variable(self.variables.len() - 1)
+    }
+
+    fn define(&mut self, out: &mut Vec<Statement>, expression: Expression) -> Operand {
+        let variable = self.variable(Type::I32);
+        out.push(Statement::Define(variable, expression));
+        Operand::Variable(variable)
+    }
+
+    /// Replaces each statement, at any depth, with what `rewrite` appends for it.
+    fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Kernel, Statement, &mut Vec<Statement>)) {
+        fn visit(block: &mut Vec<Statement>, rewrite: &mut dyn FnMut(Statement, &mut Vec<Statement>)) {
+            for mut statement in std::mem::take(block) {
+                statement.blocks_mut().into_iter().for_each(|inner| visit(inner, rewrite));
+                rewrite(statement, block);
+            }
+        }
+        let mut body = std::mem::take(&mut self.body);
+        visit(&mut body, &mut |statement, out| rewrite(self, statement, out));
+        self.body = body;
+    }
+
+    /// A fetch becomes a load, and a store as late as its block and the waits allow, so that the item
+    /// computes while the cells are on their way.
+    fn copy_through_registers(&mut self) {
+        let mut body = std::mem::take(&mut self.body);
+        self.split_fetches(&mut body);
+        self.body = body;
+    }
+
+    fn split_fetches(&mut self, block: &mut Vec<Statement>) {
+        // With the number of batches that have been closed since.
+        let mut stores: Vec<(usize, Statement)> = Vec::new();
+        for mut statement in std::mem::take(block) {
+            statement.blocks_mut().into_iter().for_each(|inner| self.split_fetches(inner));
+            match statement {
+                Statement::Fetch { from, to: to @ Address { memory: Memory::Local(array), .. }, cells, when } => {
+                    let into: Vec<Variable> = (0..cells).map(|_| self.variable(self.locals[array].0)).collect();
+                    stores.push((
+                        0,
+                        Statement::Store { values: into.iter().copied().map(Operand::Variable).collect(), to },
+                    ));
+                    block.push(Statement::Load { into, from, when });
+                }
+                Statement::Commit => stores.iter_mut().for_each(|(age, _)| *age += 1),
+                Statement::Await(unfinished) => {
+                    block.extend(stores.extract_if(.., |(age, _)| *age > unfinished).map(|(_, store)| store));
+                }
+                // A loop may wait for them.
+                Statement::For { .. } => block.extend(stores.drain(..).map(|(_, store)| store).chain([statement])),
+                other => block.push(other),
+            }
+        }
+        block.extend(stores.into_iter().map(|(_, store)| store));
+    }
+
+    fn shuffle_through_local_memory(&mut self) {
+        /// The most values in transit at once, which bounds the memory taken.
+        const BATCH: usize = 4;
+        let Some(group) = self.group else { return };
+        let items = (group.size[0] * group.size[1]) as usize;
+        let mut arrays: BTreeMap<Type, usize> = BTreeMap::new();
+        self.rewrite(|kernel, statement, out| {
+            let Statement::Shuffle(shifts) = statement else { return out.push(statement) };
+            let [lane, warp] = [0, 1].map(|axis| kernel.define(out, Expression::Place(Coordinate::Item, axis)));
+            let row = kernel.define(out, Expression::Index(Op::Mul, [warp, (LANES as i32).into()]));
+            for batch in shifts.chunks(BATCH) {
+                let mut loads = Vec::new();
+                for (position, &LaneShift { into, value, distance }) in batch.iter().enumerate() {
+                    let ty = kernel.variables[into.0];
+                    let array = *arrays.entry(ty).or_insert_with(|| {
+                        kernel.locals.push((ty, 0));
+                        kernel.locals.len() - 1
+                    });
+                    kernel.locals[array].1 = kernel.locals[array].1.max((position + 1) * items);
+                    let [to, from] = [0, distance].map(|distance| {
+                        let moved = kernel.define(out, Expression::Index(Op::Add, [lane, distance.into()]));
+                        let lane =
+                            kernel.define(out, Expression::Apply(Op::And, vec![moved, (LANES as i32 - 1).into()]));
+                        let index = kernel.define(out, Expression::Index(Op::Add, [row, lane]));
+                        Address { memory: Memory::Local(array), index, offset: (position * items) as i32 }
+                    });
+                    out.push(Statement::Store { values: vec![value], to });
+                    loads.push(Statement::Load { into: vec![into], from, when: true.into() });
+                }
+                out.push(Statement::Barrier(Scope::Warp));
+                out.extend(loads);
+                out.push(Statement::Barrier(Scope::Warp));
+            }
+        });
+    }
+
+    /// In a loop with barriers, PoCL can take a branch after the last of them for every item if it
+    /// does for the first. A barrier at the end of the turn keeps that branch apart from the loop's.
+    fn close_loops_with_barriers(&mut self) {
+        let is_barrier = |statement: &Statement| matches!(statement, Statement::Barrier(_));
+        self.rewrite(|_, mut statement, out| {
+            if let Statement::For { body, .. } = &mut statement
+                && body.iter().any(is_barrier)
+                && !matches!(body.last(), Some(Statement::Barrier(Scope::Global)))
+            {
+                body.push(Statement::Barrier(Scope::Group));
+            }
+            out.push(statement);
+        });
+    }
+
+    /// Moves the numbers past the first `limit` parameters into one buffer for each type.
+    fn limit_parameters(&mut self, limit: usize) -> Vec<Origin> {
+        let all = std::mem::take(&mut self.parameters);
+        let mut numbers = (0..all.len()).filter(|&old| all[old].kind == ParameterKind::Number);
+        let buffers = all.len() - numbers.clone().count();
+        let first_moved = numbers.nth(limit.saturating_sub(buffers)).unwrap_or(all.len());
+        let (mut origins, mut positions, mut tables) =
+            (Vec::new(), HashMap::new(), BTreeMap::<Type, Vec<usize>>::new());
+        for (old, parameter) in all.into_iter().enumerate() {
+            if parameter.kind == ParameterKind::Number && old >= first_moved {
+                tables.entry(parameter.ty).or_default().push(old);
+                continue;
+            }
+            positions.insert(old, origins.len());
+            origins.push(Origin::Kept(old));
+            self.parameters.push(parameter);
+        }
+        if tables.is_empty() {
+            return origins;
+        }
+        let mut places: HashMap<usize, (Type, Address)> = HashMap::new();
+        for (ty, table) in tables {
+            let place = |offset| (ty, Address { memory: Memory::Global(origins.len()), index: 0.into(), offset });
+            places.extend(table.iter().copied().zip((0..).map(place)));
+            origins.push(Origin::Table(table));
+            self.parameters.push(Parameter { kind: ParameterKind::Constant, ty });
+        }
+        self.rewrite(|kernel, mut statement, out| {
+            if let Statement::Load { from: address, .. }
+            | Statement::Fetch { from: address, .. }
+            | Statement::Store { to: address, .. } = &mut statement
+                && let Memory::Global(position) = &mut address.memory
+            {
+                *position = positions[position];
+            }
+            for operand in statement.operands_mut() {
+                let Operand::Parameter(old) = *operand else { continue };
+                *operand = match places.get(&old) {
+                    Some(&(ty, from)) => {
+                        let variable = kernel.variable(ty);
+                        out.push(Statement::Load { into: vec![variable], from, when: true.into() });
+                        Operand::Variable(variable)
+                    }
+                    None => Operand::Parameter(positions[&old]),
+                };
+            }
+            out.push(statement);
+        });
+        origins
+    }
+}
+
+/// Drops the definitions that nothing after them uses.
+fn remove_unused(block: &mut Vec<Statement>, used: &mut [bool]) {
+    let mut kept = Vec::new();
+    for mut statement in std::mem::take(block).into_iter().rev() {
+        statement.blocks_mut().into_iter().for_each(|inner| remove_unused(inner, used));
+        let is_needed = match &mut statement {
+            Statement::Define(variable, _) => used[variable.0],
+            Statement::Load { into, .. } => into.iter().any(|variable| used[variable.0]),
+            Statement::Shuffle(shifts) => {
+                shifts.retain(|shift| used[shift.into.0]);
+                !shifts.is_empty()
+            }
+            other => other.blocks_mut().is_empty() || other.blocks_mut().iter().any(|inner| !inner.is_empty()),
+        };
+        if is_needed {
+            for operand in statement.operands_mut() {
+                if let Operand::Variable(variable) = operand {
+                    used[variable.0] = true;
+                }
+            }
+            kept.push(statement);
+        }
+    }
+    kept.reverse();
+    *block = kept;
+}

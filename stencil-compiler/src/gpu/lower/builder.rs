@@ -1,0 +1,322 @@
+//! Writes kernel IR, folding constants and computing nothing twice in a scope.
+
+use crate::gpu::kernel::{
+    Address, Coordinate, Expression, Group, Kernel, LaneShift, Memory, Operand, Origin, Statement, Variable,
+};
+use crate::gpu::lower::Dialect;
+use crate::gpu::schedule::{KernelArgument, Meaning, Quantity};
+use std::collections::HashMap;
+use stencil_ir::number::divisor::Aid;
+use stencil_ir::number::{Arithmetic, Op, Type, Value};
+
+/// A variable that changes. [`Builder::get`] takes a copy of it that does not.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slot(Variable);
+
+#[derive(Default)]
+struct Block {
+    statements: Vec<Statement>,
+    known: HashMap<Expression, Operand>,
+    /// No kernel reads a buffer at an address that it has written to, so those loads stay true.
+    /// Loads from local memory are forgotten at whatever could change it.
+    loaded: HashMap<(Address, usize, Operand), Vec<Variable>>,
+}
+
+/// A kernel, with what the host passes for each of its parameters.
+pub(crate) struct Lowered {
+    pub kernel: Kernel,
+    pub arguments: Vec<KernelArgument>,
+}
+
+impl Lowered {
+    /// The same, with multiply-adds in place of its divisions and square roots.
+    pub fn with_reciprocals(mut self, dialect: Dialect) -> Lowered {
+        self.kernel.use_reciprocals(dialect, &mut |kernel, divisor| {
+            let KernelArgument { meaning: Meaning::Number(Quantity::Uniform(node)), ty } = self.arguments[divisor]
+            else {
+                return None;
+            };
+            let position = |aid| parameter(kernel, &mut self.arguments, Meaning::Number(Quantity::Aid(node, aid)), ty);
+            Some(Aid::ALL.map(position).map(Operand::Parameter))
+        });
+        self
+    }
+
+    /// The same, with only what `dialect` has.
+    pub fn fitted(mut self, dialect: Dialect) -> Lowered {
+        let number = |&old: &usize| match self.arguments[old].meaning {
+            Meaning::Number(quantity) => quantity,
+            _ => unreachable!("only numbers go to tables"),
+        };
+        let arguments = self.kernel.fit(dialect).into_iter().map(|origin| match origin {
+            Origin::Kept(old) => self.arguments[old].clone(),
+            Origin::Table(old) => KernelArgument {
+                meaning: Meaning::Table(old.iter().map(number).collect()),
+                ty: self.arguments[old[0]].ty,
+            },
+        });
+        Lowered { arguments: arguments.collect(), kernel: self.kernel }
+    }
+}
+
+/// The position of the parameter for an argument, at which both are added if they are new.
+fn parameter(kernel: &mut Kernel, arguments: &mut Vec<KernelArgument>, meaning: Meaning, ty: Type) -> usize {
+    let argument = KernelArgument { meaning, ty };
+    arguments.iter().position(|known| *known == argument).unwrap_or_else(|| {
+        kernel.parameters.push(argument.parameter());
+        arguments.push(argument);
+        arguments.len() - 1
+    })
+}
+
+pub(crate) struct Builder {
+    kernel: Kernel,
+    arguments: Vec<KernelArgument>,
+    /// The blocks that are being written, outermost first.
+    open: Vec<Block>,
+}
+
+impl Operand {
+    fn is(self, n: i64) -> bool {
+        matches!(self, Operand::Constant(value) if !value.ty().is_float() && value == value.ty().of(n))
+    }
+}
+
+impl Arithmetic for Builder {
+    type Number = Operand;
+
+    fn constant(&mut self, value: Value) -> Operand {
+        Operand::Constant(value)
+    }
+
+    fn apply(&mut self, op: Op, operands: &[Operand]) -> Operand {
+        let types: Vec<Type> = operands.iter().map(|&operand| self.type_of(operand)).collect();
+        let ty = op.result(&types).unwrap_or_else(|| panic!("{op:?} does not take {types:?}"));
+        simplified(op, operands, types[0]).unwrap_or_else(|| self.define(ty, Expression::Apply(op, operands.to_vec())))
+    }
+
+    fn type_of(&self, operand: Operand) -> Type {
+        self.kernel.type_of(operand)
+    }
+}
+
+fn simplified(op: Op, operands: &[Operand], first: Type) -> Option<Operand> {
+    let constant = |operand: &Operand| match operand {
+        Operand::Constant(value) => Some(*value),
+        _ => None,
+    };
+    if let Some(values) = operands.iter().map(constant).collect::<Option<Vec<Value>>>() {
+        return Some(Operand::Constant(op.evaluate(&values)));
+    }
+    let logical = first == Type::Bool;
+    match (op, operands) {
+        (Op::Group, &[a]) => Some(a),
+        (Op::Cast(ty), &[a]) if ty == first => Some(a),
+        (Op::Select, &[Operand::Constant(condition), a, b]) => Some(if condition.is_true() { a } else { b }),
+        (Op::Select, &[_, a, b]) if a == b => Some(a),
+        (Op::Add | Op::Sub | Op::Or | Op::Shl | Op::Shr, &[a, zero]) | (Op::Add | Op::Or, &[zero, a]) if zero.is(0) => {
+            Some(a)
+        }
+        (Op::Mul | Op::Div, &[a, one]) | (Op::Mul, &[one, a]) if one.is(1) => Some(a),
+        (Op::Mul | Op::And, &[_, zero] | &[zero, _]) if zero.is(0) => Some(zero),
+        (Op::And, &[a, truth] | &[truth, a]) if logical && truth.is(1) => Some(a),
+        _ => None,
+    }
+}
+
+impl Builder {
+    pub fn new(group: Option<Group>) -> Builder {
+        let kernel =
+            Kernel { parameters: Vec::new(), locals: Vec::new(), variables: Vec::new(), group, body: Vec::new() };
+        Builder { kernel, arguments: Vec::new(), open: vec![Block::default()] }
+    }
+
+    pub fn finish(mut self) -> Lowered {
+        self.kernel.body = self.close();
+        Lowered { kernel: self.kernel, arguments: self.arguments }
+    }
+
+    /// A number that the host passes.
+    pub fn number(&mut self, quantity: Quantity, ty: Type) -> Operand {
+        if ty == Type::Bool {
+            let flag = self.number(quantity, Type::I32);
+            return self.apply(Op::Ne, &[flag, 0.into()]);
+        }
+        let passed = if ty.is_signed() { ty } else { Type::I64 };
+        let position = parameter(&mut self.kernel, &mut self.arguments, Meaning::Number(quantity), passed);
+        self.cast(ty, Operand::Parameter(position))
+    }
+
+    /// A buffer that the host passes.
+    pub fn buffer(&mut self, meaning: Meaning, ty: Type) -> Memory {
+        Memory::Global(parameter(&mut self.kernel, &mut self.arguments, meaning, ty))
+    }
+
+    /// A new array in local memory.
+    pub fn local(&mut self, ty: Type, length: usize) -> Memory {
+        self.kernel.locals.push((ty, length));
+        Memory::Local(self.kernel.locals.len() - 1)
+    }
+
+    fn innermost(&mut self) -> &mut Block {
+        self.open.last_mut().expect("the kernel's own block is open")
+    }
+
+    pub fn push(&mut self, statement: Statement) {
+        if matches!(statement, Statement::Barrier(_) | Statement::Await(_) | Statement::Store { .. }) {
+            for block in &mut self.open {
+                block.loaded.retain(|(address, ..), _| matches!(address.memory, Memory::Global(_)));
+            }
+        }
+        self.innermost().statements.push(statement);
+    }
+
+    fn define(&mut self, ty: Type, expression: Expression) -> Operand {
+        if let Some(&known) = self.open.iter().find_map(|block| block.known.get(&expression)) {
+            return known;
+        }
+        let variable = self.kernel.variable(ty);
+        self.innermost().known.insert(expression.clone(), Operand::Variable(variable));
+        self.push(Statement::Define(variable, expression));
+        Operand::Variable(variable)
+    }
+
+    pub fn place(&mut self, coordinate: Coordinate, axis: usize) -> Operand {
+        self.define(Type::I32, Expression::Place(coordinate, axis))
+    }
+
+    pub fn cast(&mut self, ty: Type, operand: Operand) -> Operand {
+        self.apply(Op::Cast(ty), &[operand])
+    }
+
+    /// Two integers, in the wider of their types.
+    fn alike(&mut self, a: impl Into<Operand>, b: impl Into<Operand>) -> [Operand; 2] {
+        let both = [a.into(), b.into()];
+        let ty = self.type_of(both[0]).max(self.type_of(both[1]));
+        both.map(|operand| self.cast(ty, operand))
+    }
+
+    /// Arithmetic on indices, which must not overflow.
+    pub fn index(&mut self, op: Op, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
+        let operands = self.alike(a, b);
+        let ty = self.type_of(operands[0]);
+        simplified(op, &operands, ty).unwrap_or_else(|| self.define(ty, Expression::Index(op, operands)))
+    }
+
+    pub fn add(&mut self, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
+        self.index(Op::Add, a, b)
+    }
+
+    /// `a * b + c`, on indices.
+    pub fn mul_add(&mut self, a: impl Into<Operand>, b: impl Into<Operand>, c: impl Into<Operand>) -> Operand {
+        let product = self.index(Op::Mul, a, b);
+        self.add(product, c)
+    }
+
+    /// A comparison, the least or the greatest of two integers of any types.
+    pub fn compare(&mut self, op: Op, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
+        let operands = self.alike(a, b);
+        self.apply(op, &operands)
+    }
+
+    /// Whether `start <= index < end`.
+    pub fn within(&mut self, index: Operand, [start, end]: [Operand; 2]) -> Operand {
+        let tests = [self.compare(Op::Le, start, index), self.compare(Op::Lt, index, end)];
+        self.all(tests)
+    }
+
+    pub fn all(&mut self, conditions: impl IntoIterator<Item = Operand>) -> Operand {
+        conditions.into_iter().fold(true.into(), |all, condition| self.apply(Op::And, &[all, condition]))
+    }
+
+    pub fn select(&mut self, condition: Operand, then: Operand, otherwise: Operand) -> Operand {
+        self.apply(Op::Select, &[condition, then, otherwise])
+    }
+
+    pub fn slot(&mut self, initial: Operand) -> Slot {
+        let variable = self.kernel.variable(self.kernel.type_of(initial));
+        self.push(Statement::Declare(variable, initial));
+        Slot(variable)
+    }
+
+    pub fn get(&mut self, slot: Slot) -> Operand {
+        let copy = self.kernel.variable(self.kernel.variables[slot.0.0]);
+        self.push(Statement::Define(copy, Expression::Apply(Op::Group, vec![Operand::Variable(slot.0)])));
+        Operand::Variable(copy)
+    }
+
+    pub fn set(&mut self, slot: Slot, value: Operand) {
+        self.push(Statement::Assign(slot.0, value));
+    }
+
+    /// `cells` consecutive cells; zeros, unless `when` holds.
+    pub fn load(&mut self, from: Address, cells: usize, when: Operand) -> Vec<Operand> {
+        let ty = match from.memory {
+            Memory::Global(position) => self.kernel.parameters[position].ty,
+            Memory::Local(position) => self.kernel.locals[position].0,
+        };
+        let known = self.open.iter().find_map(|block| block.loaded.get(&(from, cells, when))).cloned();
+        let into = known.unwrap_or_else(|| {
+            let into: Vec<Variable> = (0..cells).map(|_| self.kernel.variable(ty)).collect();
+            self.innermost().loaded.insert((from, cells, when), into.clone());
+            self.push(Statement::Load { into: into.clone(), from, when });
+            into
+        });
+        into.into_iter().map(Operand::Variable).collect()
+    }
+
+    pub fn store(&mut self, to: Address, values: &[Operand]) {
+        self.push(Statement::Store { values: values.to_vec(), to });
+    }
+
+    /// `value` in the lane `distance` further on.
+    pub fn shuffle(&mut self, value: Operand, distance: i32) -> Operand {
+        if self.type_of(value) == Type::Bool {
+            let flag = self.cast(Type::I32, value);
+            let flag = self.shuffle(flag, distance);
+            return self.apply(Op::Ne, &[flag, 0.into()]);
+        }
+        let shift = LaneShift { into: self.kernel.variable(self.type_of(value)), value, distance };
+        match self.innermost().statements.last_mut() {
+            Some(Statement::Shuffle(batch)) if batch.iter().all(|other| Operand::Variable(other.into) != value) => {
+                batch.push(shift);
+            }
+            _ => self.push(Statement::Shuffle(vec![shift])),
+        }
+        Operand::Variable(shift.into)
+    }
+
+    /// Starts the block of a branch or a loop. What is defined in it is not visible after it.
+    pub fn open(&mut self) {
+        self.open.push(Block::default());
+    }
+
+    /// Ends the innermost block.
+    pub fn close(&mut self) -> Vec<Statement> {
+        self.open.pop().expect("a block is open").statements
+    }
+
+    /// Ends the innermost block, which runs when `condition` holds.
+    pub fn close_if(&mut self, condition: Operand) {
+        let then = self.close();
+        self.push(Statement::If { condition, then, otherwise: Vec::new() });
+    }
+
+    /// Ends the innermost block, which runs when `condition` fails, while `then` runs when it holds.
+    pub fn close_else(&mut self, condition: Operand, then: Vec<Statement>) {
+        let otherwise = self.close();
+        self.push(Statement::If { condition, then, otherwise });
+    }
+
+    /// Starts the body of a loop, and gives its counter.
+    pub fn open_loop(&mut self, ty: Type) -> Variable {
+        self.open();
+        self.kernel.variable(ty)
+    }
+
+    /// Ends the body of a loop.
+    pub fn close_loop(&mut self, counter: Variable, [from, to, step]: [Operand; 3], unroll: u32) {
+        let body = self.close();
+        self.push(Statement::For { counter, from, to, step, unroll, body });
+    }
+}

@@ -1,0 +1,289 @@
+//! What every kind of kernel needs: the host's numbers, addresses, and values computed from scratch.
+
+use super::builder::Builder;
+use super::order::Order;
+use crate::gpu::kernel::Address;
+use crate::gpu::kernel::Coordinate;
+use crate::gpu::kernel::Group;
+use crate::gpu::kernel::Memory;
+use crate::gpu::kernel::Operand;
+use crate::gpu::schedule::Area;
+use crate::gpu::schedule::Meaning;
+use crate::gpu::schedule::Pass;
+use crate::gpu::schedule::Quantity;
+use std::collections::HashMap;
+use stencil_ir::boundary;
+use stencil_ir::boundary::Folded;
+use stencil_ir::boundary::Rule;
+use stencil_ir::call::Layout;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Frozen;
+use stencil_ir::graph::Gather;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::Node;
+use stencil_ir::graph::NodeId;
+use stencil_ir::graph::Offset;
+use stencil_ir::graph::Read;
+use stencil_ir::graph::Subscript;
+use stencil_ir::graph::Version;
+use stencil_ir::number::Arithmetic;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+use stencil_ir::number::Value;
+
+/// Whether the cells that a value reads are known to be inside their grids.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reads {
+    Inside,
+    /// From a cell that lies in this grid.
+    Around(GridId),
+    Anywhere,
+}
+
+pub(super) struct Context<'a> {
+    pub code: Builder,
+    pub graph: &'a Frozen,
+    /// The grids' layouts, which become constants; none in a kernel that is made for any.
+    pub layouts: &'a [Layout],
+    /// The type of an index along one axis. A plan with tiles is made only for grids that `i32` fits.
+    index_type: Type,
+    /// The versions that an output may overwrite.
+    pub overwritable: Vec<Version>,
+    /// The outputs whose region goes to a patch.
+    pub patched: &'a [Version],
+}
+
+impl<'a> Context<'a> {
+    pub fn new(graph: &'a Frozen, layouts: &'a [Layout], group: Option<Group>) -> Context<'a> {
+        let index_type = if group.is_some() { Type::I32 } else { Type::I64 };
+        Context { code: Builder::new(group), graph, layouts, index_type, overwritable: Vec::new(), patched: &[] }
+    }
+
+    /// For a kernel of one stage, whose outputs may be in place.
+    pub fn untiled(graph: &'a Frozen, layouts: &'a [Layout], pass: &'a Pass) -> Context<'a> {
+        Context {
+            overwritable: graph.stages[pass.stages.start].changes().map(|(_, previous)| previous).collect(),
+            patched: &pass.patched,
+            ..Context::new(graph, layouts, None)
+        }
+    }
+
+    /// Whether a stage's region is all of a grid of this kernel, whatever the host's numbers are.
+    pub fn is_whole(&self, stage: usize, grid: GridId) -> bool {
+        let (nodes, shape) = (&self.graph.nodes, |grid: GridId| self.layouts[grid.0].shape());
+        self.graph.stages[stage].region.iter().zip(shape(grid)).all(|(span, &extent)| {
+            nodes.as_constant(span.start) == Some(Value::I64(0))
+                && matches!(nodes[span.end], Node::Extent(other, axis) if shape(other)[axis] == extent)
+        })
+    }
+
+    pub fn extent(&mut self, grid: GridId, axis: usize) -> Operand {
+        match self.layouts.get(grid.0) {
+            Some(layout) => Operand::Constant(self.index_type.of(layout.shape()[axis] as i64)),
+            None => self.code.number(Quantity::Extent(grid, axis), self.index_type),
+        }
+    }
+
+    fn stride(&mut self, grid: GridId, axis: usize) -> Operand {
+        match self.layouts.get(grid.0) {
+            Some(layout) => Operand::Constant(Value::I64(layout.stride(axis) as i64)),
+            None => self.code.number(Quantity::Stride(grid, axis), Type::I64),
+        }
+    }
+
+    pub fn bounds(&mut self, area: Area, axis: usize) -> [Operand; 2] {
+        let area = match area {
+            Area::Region(stage) => {
+                let stages = &self.graph.stages;
+                Area::Region(stages.iter().position(|other| other.region == stages[stage].region).unwrap_or(stage))
+            }
+            other => other,
+        };
+        [0, 1].map(|end| self.code.number(Quantity::Bound(area, axis, end), self.index_type))
+    }
+
+    pub fn in_area(&mut self, area: Area, axis: usize, index: Operand) -> Operand {
+        let bounds = self.bounds(area, axis);
+        self.code.within(index, bounds)
+    }
+
+    pub fn in_grid(&mut self, grid: GridId, axis: usize, index: Operand) -> Operand {
+        let extent = self.extent(grid, axis);
+        self.code.within(index, [0.into(), extent])
+    }
+
+    /// The group's tile along each axis; the last axis counts fastest.
+    pub fn tile(&mut self, rank: usize) -> Vec<Operand> {
+        let mut rest = self.code.place(Coordinate::Group, 0);
+        let mut tile = vec![rest; rank];
+        for axis in (1..rank).rev() {
+            let count = self.code.number(Quantity::Tiles(axis), Type::I32);
+            tile[axis] = self.code.index(Op::Rem, rest, count);
+            rest = self.code.index(Op::Div, rest, count);
+        }
+        tile[0] = rest;
+        tile
+    }
+
+    /// The rows along axis 0 that a tile of `grid` produces.
+    pub fn chunk(&mut self, grid: GridId, tile: Operand) -> [Operand; 2] {
+        let (length, extent) = (self.code.number(Quantity::Chunk, Type::I32), self.extent(grid, 0));
+        let front = self.code.index(Op::Mul, tile, length);
+        let back = self.code.add(front, length);
+        [front, self.code.compare(Op::Min, back, extent)]
+    }
+
+    pub fn uniform(&mut self, node: NodeId) -> Operand {
+        match self.graph.nodes.as_constant(node) {
+            Some(value) => Operand::Constant(value),
+            None => self.code.number(Quantity::Uniform(node), self.graph.nodes.ty(node)),
+        }
+    }
+
+    pub fn input(&mut self, version: Version) -> Memory {
+        let meaning = if self.overwritable.contains(&version) { Meaning::Overwritable } else { Meaning::Input };
+        self.code.buffer(meaning(version), self.graph.grids[version.grid.0].ty)
+    }
+
+    pub fn output(&mut self, version: Version) -> Memory {
+        self.code.buffer(Meaning::Output(version), self.graph.grids[version.grid.0].ty)
+    }
+
+    /// Where the new value of a `cell` in the region of `stage` goes.
+    pub fn destination(&mut self, version: Version, stage: usize, cell: &[Operand]) -> Address {
+        if !self.patched.contains(&version) {
+            let memory = self.output(version);
+            return self.address(memory, version.grid, cell, Offset::ZERO);
+        }
+        let mut index = Operand::Constant(Value::I64(0));
+        for (axis, &own) in cell.iter().enumerate() {
+            let [start, end] = self.bounds(Area::Region(stage), axis);
+            let [length, distance] = [end, own].map(|to| self.code.index(Op::Sub, to, start));
+            index = self.code.mul_add(index, length, distance);
+        }
+        let memory = self.code.buffer(Meaning::Patch(version), self.graph.grids[version.grid.0].ty);
+        Address { memory, index, offset: 0 }
+    }
+
+    /// The cell at `offset` from `cell`. Cells at different offsets share all but one addition.
+    pub fn address(&mut self, memory: Memory, grid: GridId, cell: &[Operand], offset: Offset) -> Address {
+        let last = cell.len() - 1;
+        let mut index = self.code.cast(Type::I64, cell[last]);
+        let mut distance = 0.into();
+        for axis in (0..last).rev() {
+            let stride = self.stride(grid, axis);
+            index = self.code.mul_add(cell[axis], stride, index);
+            distance = self.code.mul_add(offset[axis], stride, distance);
+        }
+        let constant = match distance {
+            Operand::Constant(cells) => i32::try_from(cells.as_i64() + i64::from(offset[last])).ok(),
+            _ => None,
+        };
+        match constant {
+            Some(offset) => Address { memory, index, offset },
+            None => Address { memory, index: self.code.add(index, distance), offset: offset[last] },
+        }
+    }
+
+    pub fn has_rule(&self, name: GridId, axis: usize) -> bool {
+        self.graph.grids[name.0].rules[axis] != [Rule::None; 2]
+    }
+
+    /// Follows `index` along an axis of `grid`, under the rules of `name`.
+    pub fn fold(&mut self, grid: GridId, name: GridId, axis: usize, index: Operand) -> Folded<Operand> {
+        self.fold_by(self.graph.grids[name.0].rules[axis], grid, axis, index)
+    }
+
+    fn fold_by(&mut self, rules: [Rule<NodeId>; 2], grid: GridId, axis: usize, index: Operand) -> Folded<Operand> {
+        let rules = rules.map(|rule| rule.map(|number| self.uniform(number)));
+        let extent = self.extent(grid, axis);
+        let extent = self.code.cast(self.code.type_of(index), extent);
+        boundary::fold(&mut self.code, rules, index, extent)
+    }
+
+    /// Applies what the rules do to a cell that was found along `folds`.
+    pub fn finish(&mut self, folds: &[Folded<Operand>], cell: Operand) -> Operand {
+        folds.iter().rev().fold(cell, |cell, folded| folded.finish(&mut self.code, cell))
+    }
+
+    /// The cell of the grid that `read` names from `cell`, less the constants; and the constants.
+    pub fn subscripts(&mut self, read: &Read, cell: &[Operand], shift: Offset) -> (Vec<Operand>, Offset) {
+        let mut offsets = Offset::ZERO;
+        let indices = read.subscripts.iter().enumerate().map(|(position, subscript)| match *subscript {
+            Subscript::Along { axis, offset } => {
+                offsets[position] = shift[axis] + offset;
+                cell[axis]
+            }
+            Subscript::At(index) => self.uniform(index),
+        });
+        (indices.collect(), offsets)
+    }
+
+    fn read(&mut self, read: &Read, cell: &[Operand], shift: Offset, reads: Reads) -> Operand {
+        let (indices, offsets) = self.subscripts(read, cell, shift);
+        if reads != Reads::Inside {
+            let mut folds = Vec::new();
+            for (axis, (index, distance)) in indices.into_iter().zip(offsets.0).enumerate() {
+                let (index, rules) = (self.code.add(index, distance), self.rules_met(read, reads, axis, distance));
+                folds.push(self.fold_by(rules, read.version.grid, axis, index));
+            }
+            return self.load_folded(read.version, &folds);
+        }
+        let memory = self.input(read.version);
+        let address = self.address(memory, read.version.grid, &indices, offsets);
+        self.code.load(address, 1, true.into())[0]
+    }
+
+    /// The rules that `read` may meet at this `distance` along `axis`. One side alone takes no division.
+    fn rules_met(&self, read: &Read, reads: Reads, axis: usize, distance: i32) -> [Rule<NodeId>; 2] {
+        let rules @ [low, high] = self.graph.grids[read.grid.0].rules[axis];
+        let shape = |grid: GridId| self.layouts.get(grid.0).map(Layout::shape);
+        let is_near = |own: &&[usize]| {
+            matches!(reads, Reads::Around(grid) if shape(grid) == Some(own))
+                && read.is_aligned(own.len())
+                && (distance.unsigned_abs() as usize) < own[axis]
+        };
+        match (shape(read.version.grid).filter(is_near), distance) {
+            (Some(_), 0) => [Rule::None; 2],
+            (Some(_), ..0) if low != Rule::Periodic => [low, Rule::None],
+            (Some(_), 1..) if low != Rule::Periodic => [Rule::None, high],
+            _ => rules,
+        }
+    }
+
+    /// The cell at any indices at all.
+    pub fn gather(&mut self, Gather { version, grid: name, .. }: Gather, indices: &[Operand]) -> Operand {
+        let folds: Vec<_> =
+            indices.iter().enumerate().map(|(axis, &index)| self.fold(version.grid, name, axis, index)).collect();
+        self.load_folded(version, &folds)
+    }
+
+    fn load_folded(&mut self, version: Version, folds: &[Folded<Operand>]) -> Operand {
+        let (memory, cell): (_, Vec<Operand>) =
+            (self.input(version), folds.iter().map(|folded| folded.index).collect());
+        let address = self.address(memory, version.grid, &cell, Offset::ZERO);
+        let found = self.code.load(address, 1, true.into())[0];
+        self.finish(folds, found)
+    }
+
+    /// Computes `roots` at `cell`, from memory and nothing else.
+    pub fn evaluate(&mut self, roots: &[Element], cell: &[Operand], reads: Reads) -> Vec<Operand> {
+        let nodes = &self.graph.nodes;
+        let mut values: HashMap<Element, Operand> = HashMap::new();
+        for element in Order::of_elements(nodes, roots).0 {
+            let operands = || nodes.operands(element).iter().map(|operand| values[operand]).collect::<Vec<Operand>>();
+            let value = match &nodes[element.node] {
+                Node::Index(axis) => {
+                    let index = self.code.add(cell[*axis], element.shift[*axis]);
+                    self.code.cast(Type::I64, index)
+                }
+                Node::Read(read) => self.read(read, cell, element.shift, reads),
+                Node::Gather(gather, _) => self.gather(*gather, &operands()),
+                Node::Apply(op, _) if !nodes.is_uniform(element.node) => self.code.apply(*op, &operands()),
+                _ => self.uniform(element.node),
+            };
+            values.insert(element, value);
+        }
+        roots.iter().map(|root| values[root]).collect()
+    }
+}

@@ -1,0 +1,188 @@
+//! An item's own accesses to the grids.
+
+use super::{Marcher, Visit, source};
+use crate::gpu::kernel::Operand;
+use crate::gpu::schedule::Area;
+use crate::gpu::schedule::Quantity;
+use crate::gpu::schedule::flow::Shift;
+use crate::gpu::schedule::flow::Use;
+use crate::gpu::schedule::tile::pack_cells;
+use stencil_ir::graph::Offset;
+use stencil_ir::graph::Version;
+use stencil_ir::number::Arithmetic;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+
+impl Marcher<'_> {
+    /// Copies the item's cells of the rows of `chunk` in which it has none of the region, narrows the
+    /// group's rows to the region, and tells whether the item has cells of the region in those.
+    pub(super) fn copy_outside_region(&mut self, [front, back]: [Operand; 2]) -> Operand {
+        let (axes, region) = (self.flow.axes, Area::Region(self.stage));
+        let sideways = [(Some(axes.x), self.walk.cells), (axes.y, self.walk.rows), (axes.batch, 1)];
+        let sideways: Vec<(usize, i32)> = sideways.into_iter().filter_map(|(axis, size)| Some((axis?, size))).collect();
+        let tests: Vec<Operand> =
+            sideways.iter().map(|&(axis, _)| self.context.in_grid(self.grid, axis, self.origin[axis])).collect();
+        let has_cells = self.context.code.all(tests);
+        if self.context.is_whole(self.stage, self.grid) {
+            return has_cells;
+        }
+        let mut is_beside = has_cells;
+        for (axis, size) in sideways {
+            let [start, end] = self.context.bounds(region, axis);
+            let start = self.context.code.add(start, 1 - size);
+            let overlaps = self.context.code.within(self.origin[axis], [start, end]);
+            is_beside = self.context.code.all([is_beside, overlaps]);
+        }
+        self.rows = axes.z.map_or([front, back], |z| self.context.bounds(region, z)).map(|bound| {
+            let bound = self.context.code.compare(Op::Max, bound, front);
+            self.context.code.compare(Op::Min, bound, back)
+        });
+        let [first, last] = self.rows.map(|bound| self.context.code.select(is_beside, bound, back));
+        self.when(has_cells, |marcher| [[front, first], [last, back]].into_iter().for_each(|rows| marcher.copy(rows)));
+        is_beside
+    }
+
+    /// Copies rows to each output that is not made in place.
+    fn copy(&mut self, [from, to]: [Operand; 2]) {
+        for update in self.context.graph.stages[self.stage].updates().iter().filter(|update| !update.is_scratch()) {
+            let copies = self.context.code.number(Quantity::Copies(update.version), Type::Bool);
+            self.when(copies, |marcher| {
+                let counter = marcher.context.code.open_loop(Type::I32);
+                let old = marcher.own_cells(update.previous, Operand::Variable(counter), true.into());
+                marcher.store(update.version, Operand::Variable(counter), &old);
+                marcher.context.code.close_loop(counter, [from, to, 1.into()], 1);
+            });
+        }
+    }
+
+    /// The first cell of each of the item's accesses to `version`, and their length.
+    fn packs(&self, version: Version) -> impl Iterator<Item = (Shift, usize)> + use<> {
+        let pack = pack_cells(self.context.graph.grids[version.grid.0].ty, self.walk.cells as u32);
+        self.walk.own_cells().step_by(pack).map(move |shift| (shift, pack))
+    }
+
+    /// Whether the item's row `y` lies in the grid that is produced.
+    fn has_row(&mut self, y: i32) -> Operand {
+        match self.flow.axes.y {
+            Some(axis) if y > 0 && !self.length(axis).is_multiple_of(self.walk.rows as usize) => {
+                let index = self.context.code.add(self.origin[axis], y);
+                self.context.in_grid(self.grid, axis, index)
+            }
+            _ => true.into(),
+        }
+    }
+
+    /// The length along `axis` of the grid that is produced.
+    pub(super) fn length(&self, axis: usize) -> usize {
+        self.context.layouts[self.grid.0].shape()[axis]
+    }
+
+    fn own_cells(&mut self, version: Version, row: Operand, when: Operand) -> Vec<Operand> {
+        let (memory, cell) = (self.context.input(version), self.cell_in_row(row));
+        let mut cells = Vec::new();
+        for (shift, pack) in self.packs(version) {
+            let address = self.context.address(memory, version.grid, &cell, self.flow.axes.join(shift, 0));
+            let has_row = self.has_row(shift.y);
+            let when = self.context.code.all([when, has_row]);
+            cells.extend(self.context.code.load(address, pack, when));
+        }
+        cells
+    }
+
+    pub(super) fn store(&mut self, version: Version, row: Operand, values: &[Operand]) {
+        let (memory, cell) = (self.context.output(version), self.cell_in_row(row));
+        for (position, (shift, pack)) in self.packs(version).enumerate() {
+            let address = self.context.address(memory, version.grid, &cell, self.flow.axes.join(shift, 0));
+            let has_row = self.has_row(shift.y);
+            self.when(has_row, |marcher| marcher.context.code.store(address, &values[position * pack..][..pack]));
+        }
+    }
+
+    /// The item's cells of an output: new inside the region, and as they were outside it.
+    pub(super) fn new_cells(&mut self, (version, keep): (Version, usize), visit: &Visit) -> Vec<Operand> {
+        let shifts: Vec<Shift> = self.walk.own_cells().collect();
+        let at = |step: usize| -> Option<Vec<Operand>> {
+            shifts.iter().map(|&shift| visit.values.get(&Use { step, shift }).copied()).collect()
+        };
+        let new = at(keep).expect("a turn computes its outputs");
+        let step = self.flow.steps[keep].operands[1].step;
+        let previous = source(self.flow, step).0;
+        if shifts.len() == 1 || previous == version || self.context.is_whole(self.stage, self.grid) {
+            return new;
+        }
+        let in_region: Vec<Operand> = shifts.iter().map(|&shift| self.in_region(shift)).collect();
+        let is_whole = self.context.code.all([in_region[0], in_region[in_region.len() - 1]]);
+        let is_partial = self.context.code.apply(Op::Not, &[is_whole]);
+        // A queue has no rows before or after those that are read.
+        let has_own_row = self.walk.route.hulls[step].is_some_and(|[low, high]| (low.z..=high.z).contains(&0));
+        let old = at(step).filter(|_| has_own_row).unwrap_or_else(|| self.own_cells(previous, visit.row, is_partial));
+        (0..new.len()).map(|cell| self.context.code.select(in_region[cell], new[cell], old[cell])).collect()
+    }
+
+    /// The least and the greatest offset at which one cell reads the grid that `step` loads.
+    pub(super) fn reach(&self, step: usize) -> [Offset; 2] {
+        let hull = self.walk.route.hulls[step].expect("the step is needed");
+        hull.map(|shift| self.flow.axes.join(shift, self.flow.steps[step].batch))
+    }
+
+    /// Whether what `step` loads can be needed outside its grid along `axis`, from a rule.
+    pub(super) fn follows_rule(&self, step: usize, axis: usize) -> bool {
+        let (version, name) = source(self.flow, step);
+        let is_shorter = self.context.layouts[version.grid.0].shape()[axis] < self.length(axis);
+        self.context.has_rule(name, axis) && (is_shorter || self.reach(step).iter().any(|end| end[axis] != 0))
+    }
+
+    /// Whether a row of `step` is needed at all. A queue runs ahead of the last, maybe out of the grid.
+    pub(super) fn is_row_needed(&mut self, step: usize, row: Operand) -> Operand {
+        let ahead = self.walk.route.hulls[step].map_or(0, |[_, high]| high.z);
+        let end = self.context.code.add(self.rows[1], ahead);
+        self.context.code.compare(Op::Lt, row, end)
+    }
+
+    /// The cell at `place`, taken from as wide an access as its rules allow.
+    pub(super) fn load(&mut self, place: Use, visit: &Visit) -> Operand {
+        let ((version, name), axes) = (source(self.flow, place.step), self.flow.axes);
+        let (grid, [low, high]) = (version.grid, self.reach(place.step));
+        let (mut cell, mut offset) =
+            (self.cell_in_row(visit.row), axes.join(place.shift, self.flow.steps[place.step].batch));
+        let sizes = axes.join(Shift { z: 1, y: self.walk.rows, x: self.walk.cells }, 1);
+
+        let (mut folds, mut tests, mut pack, mut lane) = (Vec::new(), Vec::new(), 1, 0);
+        if let (Some(turn), Some(z)) = (visit.early, axes.z) {
+            tests.push(self.context.code.compare(Op::Le, low[z] - offset[z], turn));
+        }
+        for axis in 0..axes.rank() {
+            let size = sizes[axis];
+            let is_as_long = self.context.layouts[grid.0].shape()[axis] >= self.length(axis);
+            let is_early = Some(axis) == axes.z && visit.early.is_some();
+            let is_own = is_as_long && !is_early && (0..size).contains(&offset[axis]);
+            let is_inside =
+                is_own && (offset[axis] == 0 && axis != axes.x || self.length(axis).is_multiple_of(size as usize));
+            // The item's own cells past the end of the grid matter only as neighbours.
+            let is_folded = self.follows_rule(place.step, axis) && !is_inside && !(is_own && high[axis] <= 0);
+            let mut width = 1;
+            if axis == axes.x && !is_folded {
+                pack = pack_cells(self.context.graph.grids[grid.0].ty, self.walk.cells as u32);
+                (width, lane) = (pack as i32, offset[axis].rem_euclid(pack as i32));
+                offset[axis] -= lane;
+            }
+            let index = self.context.code.add(cell[axis], offset[axis]);
+            // The checks before the launch cover what the region's cells read, and any one of the
+            // item's may be the only one in the region.
+            let is_checked = offset[axis] + width > low[axis] + size - 1 && offset[axis] <= high[axis];
+            if Some(axis) == axes.z && offset[axis] > high[axis] {
+                tests.push(self.is_row_needed(place.step, index));
+            } else if !(is_folded || is_inside || is_checked || (is_own && axis == axes.x)) {
+                tests.push(self.context.in_grid(grid, axis, index));
+            }
+            if is_folded {
+                folds.push(self.context.fold(grid, name, axis, index));
+                (cell[axis], offset[axis]) = (folds[folds.len() - 1].index, 0);
+            }
+        }
+        let (memory, when) = (self.context.input(version), self.context.code.all(tests));
+        let address = self.context.address(memory, grid, &cell, offset);
+        let found = self.context.code.load(address, pack, when)[lane as usize];
+        self.context.finish(&folds, found)
+    }
+}

@@ -1,0 +1,239 @@
+//! Planes of a grid in local memory.
+//!
+//! A group keeps a ring of them, each the size of its tile and a halo, with the boundary rules applied.
+//! While a turn computes, the next plane is on its way into the slot that the last turn left.
+
+use super::{Marcher, Places, Visit, Walk, source};
+use crate::gpu::kernel::Address;
+use crate::gpu::kernel::Coordinate;
+use crate::gpu::kernel::Operand;
+use crate::gpu::kernel::Scope;
+use crate::gpu::kernel::Statement;
+use crate::gpu::schedule::flow::Shift;
+use crate::gpu::schedule::flow::Use;
+use crate::gpu::schedule::flow::hull;
+use crate::gpu::schedule::tile::pack_cells;
+use stencil_ir::boundary::Folded;
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::Offset;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+
+/// The planes of one grid function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ring {
+    /// The first cell of the oldest plane, relative to the group's first.
+    first: Shift,
+    /// The planes that a turn reads.
+    planes: i32,
+    pub height: i32,
+    pub width: i32,
+    /// The cells of an aligned access.
+    pub pack: i32,
+}
+
+impl Ring {
+    /// The ring of `step`, if it has one, in a group of this size whose turn needs `places`.
+    pub fn new(walk: &Walk, places: &Places, step: usize, group: [u32; 2]) -> Option<Ring> {
+        let strategy = Some(walk.strategies[step]).filter(|strategy| strategy.has_planes())?;
+        let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
+        // A queue takes its newest cell straight from memory, unless that lies in a plane that is there anyway.
+        let beside = read().filter(|&shift| !strategy.has_queue() || !walk.is_in_column(Use { step, shift }));
+        let [oldest, newest] = hull(beside).or_else(|| hull(read()))?.map(|end| end.z);
+        let [low, high] = hull(read().filter(|shift| (oldest..=newest).contains(&shift.z)))?;
+
+        let [across, down] = group.map(|items| items as i32);
+        let (flow, aligned) = (walk.route.flow, 1 << (across * walk.cells).trailing_zeros());
+        let pack = pack_cells(flow.steps[step].ty, flow.alignment.min(aligned)) as i32;
+        let first = Shift { z: oldest, y: low.y, x: low.x - low.x.rem_euclid(pack) };
+        let width = ((across - 1) * walk.cells + high.x - first.x) / pack * pack + pack;
+        Some(Ring {
+            first,
+            planes: newest - oldest + 1,
+            height: (down - 1) * walk.rows + high.y - low.y + 1,
+            width,
+            pack,
+        })
+    }
+
+    pub fn holds(self, shift: Shift) -> bool {
+        (0..self.planes).contains(&(shift.z - self.first.z))
+    }
+
+    /// The cells of all its slots.
+    pub fn cells(self) -> i32 {
+        (self.planes + 1) * self.height * self.width
+    }
+}
+
+/// An item's share of the copy of a plane.
+struct Share {
+    /// Its place in the plane.
+    position: Operand,
+    cells: i32,
+    exists: Operand,
+    /// Where it comes from, but for the row.
+    cell: Vec<Operand>,
+    folds: Vec<Folded<Operand>>,
+    is_inside: Operand,
+}
+
+impl Marcher<'_> {
+    /// Makes the rings, and fetches the planes of the first turn if the group `has_rows`.
+    pub(super) fn start_planes(&mut self, places: &Places, has_rows: Operand) {
+        for &step in &self.walk.route.functions {
+            let Some(ring) = Ring::new(self.walk, places, step, self.group) else { continue };
+            let memory = self.context.code.local(self.flow.steps[step].ty, ring.cells() as usize);
+            self.rings.insert(step, (ring, memory));
+            // A rule may take a division, which device compilers would repeat on every turn.
+            self.shares(step);
+            let planes = self.context.code.select(has_rows, ring.planes.into(), 0.into());
+            let counter = self.context.code.open_loop(Type::I32);
+            self.fetch_plane(step, Operand::Variable(counter));
+            self.context.code.close_loop(counter, [0.into(), planes, 1.into()], 1);
+        }
+        if !self.rings.is_empty() {
+            self.context.code.push(Statement::Commit);
+        }
+    }
+
+    /// Waits for the planes of the turn for `row`, and sends for those of the next.
+    pub(super) fn advance_planes(&mut self, row: Operand) {
+        if self.rings.is_empty() {
+            return;
+        }
+        self.context.code.push(Statement::Await(0));
+        self.context.code.push(Statement::Barrier(Scope::Group));
+        let turn = self.context.code.index(Op::Sub, row, self.rows[0]);
+        for (step, (ring, _)) in self.rings.clone() {
+            let plane = self.context.code.add(turn, ring.planes);
+            self.fetch_plane(step, plane);
+        }
+        self.context.code.push(Statement::Commit);
+    }
+
+    pub(super) fn finish_planes(&mut self) {
+        if !self.rings.is_empty() {
+            self.context.code.push(Statement::Await(0));
+        }
+    }
+
+    /// Where the slot for a ring's `plane`, counted from the first, starts.
+    fn slot(&mut self, ring: Ring, plane: Operand) -> Operand {
+        let (slots, code) = (ring.planes + 1, &mut self.context.code);
+        let slot = match (slots as u32).is_power_of_two() {
+            true => code.compare(Op::And, plane, slots - 1),
+            false => code.index(Op::Rem, plane, slots),
+        };
+        code.index(Op::Mul, slot, ring.height * ring.width)
+    }
+
+    /// The item's first place in a plane of `ring`, were there no halo.
+    fn own_position(&mut self, ring: Ring) -> Operand {
+        let code = &mut self.context.code;
+        let across = code.place(Coordinate::Item, 0);
+        let down = if self.group[1] > 1 { code.place(Coordinate::Item, 1) } else { 0.into() };
+        let in_row = code.index(Op::Mul, across, self.walk.cells);
+        code.mul_add(down, self.walk.rows * ring.width, in_row)
+    }
+
+    /// The cells in each of the item's copies to a plane, and for each its place and whether it has one.
+    fn positions(&mut self, step: usize) -> (i32, Vec<[Operand; 2]>) {
+        let (ring, (version, name), x) = (self.rings[&step].0, source(self.flow, step), self.flow.axes.x);
+        // Such a grid may be overwritten in place, and then no item may read another's cells.
+        if self.walk.route.is_pointwise(step) && !self.follows_rule(step, x) {
+            let (own, cells) = (self.own_position(ring), pack_cells(self.flow.steps[step].ty, self.walk.cells as u32));
+            let place = |shift: Shift| [self.context.code.add(own, shift.y * ring.width + shift.x), true.into()];
+            return (cells as i32, self.walk.own_cells().step_by(cells).map(place).collect());
+        }
+        let wraps_whole = self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic
+            && self.context.layouts[version.grid.0].shape()[x].is_multiple_of(ring.pack as usize);
+        let cells = if self.follows_rule(step, x) && !wraps_whole { 1 } else { ring.pack };
+        let (item, items, area) = (self.item(), (self.group[0] * self.group[1]) as i32, ring.height * ring.width);
+        let place = |skipped: i32| {
+            let position = self.context.code.mul_add(item, cells, skipped);
+            let is_last = skipped + items * cells > area;
+            [position, if is_last { self.context.code.compare(Op::Lt, position, area) } else { true.into() }]
+        };
+        (cells, (0..area).step_by((items * cells) as usize).map(place).collect())
+    }
+
+    fn shares(&mut self, step: usize) -> Vec<Share> {
+        let (ring, axes, (cells, positions)) = (self.rings[&step].0, self.flow.axes, self.positions(step));
+        let first = axes.join(ring.first, self.flow.steps[step].batch);
+        let share = |[position, exists]: [Operand; 2]| {
+            let code = &mut self.context.code;
+            let mut cell = self.corner.clone();
+            let within = [(Some(axes.x), Op::Rem), (axes.y, Op::Div)];
+            for (axis, op) in within.into_iter().filter_map(|(axis, op)| Some((axis?, op))) {
+                let distance = code.index(op, position, ring.width);
+                cell[axis] = code.add(cell[axis], distance);
+            }
+            let (mut folds, mut tests) = (Vec::new(), Vec::new());
+            for axis in usize::from(axes.z.is_some())..axes.rank() {
+                let index = self.context.code.add(cell[axis], first[axis]);
+                cell[axis] = self.follow((step, axis), index, &mut folds, &mut tests);
+            }
+            Share { position, cells, exists, cell, folds, is_inside: self.context.code.all(tests) }
+        };
+        positions.into_iter().map(share).collect()
+    }
+
+    /// The index that serves `index`: where a rule leads, or itself if a test finds it inside the grid.
+    fn follow(
+        &mut self,
+        (step, axis): (usize, usize),
+        index: Operand,
+        folds: &mut Vec<Folded<Operand>>,
+        tests: &mut Vec<Operand>,
+    ) -> Operand {
+        let (version, name) = source(self.flow, step);
+        if !self.follows_rule(step, axis) {
+            tests.push(self.context.in_grid(version.grid, axis, index));
+            return index;
+        }
+        folds.push(self.context.fold(version.grid, name, axis, index));
+        folds[folds.len() - 1].index
+    }
+
+    fn fetch_plane(&mut self, step: usize, plane: Operand) {
+        let ((ring, local), version) = (self.rings[&step], source(self.flow, step).0);
+        let (slot, memory) = (self.slot(ring, plane), self.context.input(version));
+        let first = self.context.code.add(self.rows[0], ring.first.z);
+        let mut row = self.context.code.add(first, plane);
+        let (mut row_folds, mut tests) = (Vec::new(), vec![self.is_row_needed(step, row)]);
+        if let Some(z) = self.flow.axes.z {
+            row = self.follow((step, z), row, &mut row_folds, &mut tests);
+        }
+        let has_row = self.context.code.all(tests);
+
+        for Share { position, cells, exists, mut cell, folds, is_inside } in self.shares(step) {
+            self.flow.axes.z.inspect(|&z| cell[z] = row);
+            let folds: Vec<_> = row_folds.iter().cloned().chain(folds).collect();
+            let from = self.context.address(memory, version.grid, &cell, Offset::ZERO);
+            let to = Address { memory: local, index: self.context.code.add(slot, position), offset: 0 };
+            let (cells, when) = (cells as usize, self.context.code.all([has_row, is_inside]));
+            self.when(exists, |Marcher { context, .. }| {
+                if folds.iter().all(Folded::is_plain) {
+                    return context.code.push(Statement::Fetch { from, to, cells, when });
+                }
+                let found = context.code.load(from, cells, when);
+                let values: Vec<Operand> = found.into_iter().map(|cell| context.finish(&folds, cell)).collect();
+                context.code.store(to, &values);
+            });
+        }
+    }
+
+    /// The cell at `place`, if it is in local memory.
+    pub(super) fn read_plane(&mut self, place: Use, visit: &Visit) -> Option<Operand> {
+        let &(ring, memory) =
+            self.rings.get(&place.step).filter(|(ring, _)| visit.early.is_none() && ring.holds(place.shift))?;
+        let Shift { z, y, x } = place.shift - ring.first;
+        let turn = self.context.code.index(Op::Sub, visit.row, self.rows[0]);
+        let plane = self.context.code.add(turn, z);
+        let (slot, own, code) = (self.slot(ring, plane), self.own_position(ring), &mut self.context.code);
+        let pack = pack_cells(self.flow.steps[place.step].ty, self.walk.cells as u32) as i32;
+        let address = Address { memory, index: code.add(own, slot), offset: y * ring.width + x - x % pack };
+        Some(code.load(address, pack as usize, true.into())[(x % pack) as usize])
+    }
+}

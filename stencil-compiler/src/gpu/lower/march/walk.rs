@@ -1,0 +1,224 @@
+//! Which values an item needs on one turn, and where it keeps each.
+
+use crate::gpu::lower::order::Order;
+use crate::gpu::lower::order::Value;
+use crate::gpu::schedule::flow::Flow;
+use crate::gpu::schedule::flow::Hull;
+use crate::gpu::schedule::flow::Shift;
+use crate::gpu::schedule::flow::Use;
+use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::flow::hull;
+use crate::gpu::schedule::plan::March;
+use crate::gpu::schedule::plan::Strategy;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use stencil_ir::graph::Stage;
+
+/// For each step, the places at which it is needed, relative to the item's first cell. They are sorted.
+pub(crate) type Places = Vec<Vec<Shift>>;
+
+/// What all kernels that march through one flow have in common.
+pub(crate) struct Route<'a> {
+    pub flow: &'a Flow,
+    /// The steps that load the grid functions, in the order of [`March::buffering`].
+    pub functions: Vec<usize>,
+    /// For each step, the places at which one cell needs it, if it does.
+    pub hulls: Vec<Option<Hull>>,
+    /// For each step, the column that a queue would hold for the item's first cell.
+    columns: Vec<Shift>,
+}
+
+/// A route with an item's size and each function's strategy.
+pub(crate) struct Walk<'a> {
+    pub route: &'a Route<'a>,
+    pub cells: i32,
+    pub rows: i32,
+    /// By step; [`Strategy::Loads`] for those that are no function.
+    pub strategies: Vec<Strategy>,
+    /// Whether a step waits in registers: a function with a queue, or what is computed from one.
+    is_queued: Vec<bool>,
+    /// Whether a step is loaded a turn before it is needed.
+    pub is_prefetched: Vec<bool>,
+}
+
+pub(super) fn one_row_on(shift: Shift) -> Shift {
+    Shift { z: shift.z + 1, ..shift }
+}
+
+impl<'a> Route<'a> {
+    pub fn new(flow: &'a Flow) -> Route<'a> {
+        let mut hulls: Vec<Option<Hull>> = vec![None; flow.steps.len()];
+        flow.ends().for_each(|step| hulls[step] = Some([Shift::default(); 2]));
+        let mut rows_by_column = vec![BTreeMap::<Shift, BTreeSet<i32>>::new(); flow.steps.len()];
+        for (position, step) in flow.steps.iter().enumerate().rev() {
+            let Some(own) = hulls[position] else { continue };
+            for &Use { step: operand, shift } in step.core_operands() {
+                hulls[operand] = hull(hulls[operand].into_iter().flatten().chain(own.map(|end| end + shift)));
+                if matches!(flow.steps[operand].work, Work::Load(..)) {
+                    let rows = rows_by_column[operand].entry(Shift { z: 0, ..shift }).or_default();
+                    rows.extend([shift.z, shift.z + own[1].z - own[0].z]);
+                }
+            }
+        }
+        // Operations are centred on their users, but a grid may be read around any column.
+        let longest = |columns: &BTreeMap<Shift, BTreeSet<i32>>| {
+            let best = columns.iter().max_by_key(|(column, rows)| (rows.len(), -column.y.abs() - column.x.abs()));
+            best.map_or(Shift::default(), |(column, _)| *column)
+        };
+        let is_function = |&step: &usize| matches!(flow.steps[step].work, Work::Load(..)) && hulls[step].is_some();
+        let functions = (0..flow.steps.len()).filter(is_function).collect();
+        Route { flow, functions, hulls, columns: rows_by_column.iter().map(longest).collect() }
+    }
+
+    /// Whether a cell needs `step` at itself alone.
+    pub fn is_pointwise(&self, step: usize) -> bool {
+        self.hulls[step].is_none_or(|hull| hull == [Shift::default(); 2])
+    }
+
+    /// Whether an output of `stage` may overwrite what `step` loads.
+    pub fn is_replaced(&self, stage: &Stage, step: usize) -> bool {
+        let version = super::source(self.flow, step).0;
+        self.is_pointwise(step) && stage.updates().iter().any(|update| update.previous == version)
+    }
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(route: &'a Route<'a>, plan: &March) -> Walk<'a> {
+        let flow = route.flow;
+        let mut strategies = vec![Strategy::Loads; flow.steps.len()];
+        for (&step, &strategy) in route.functions.iter().zip(plan.buffering.iter().cycle()) {
+            strategies[step] = strategy;
+        }
+        let mut is_queued: Vec<bool> = Vec::new();
+        for (step, strategy) in flow.steps.iter().zip(&strategies) {
+            is_queued.push(strategy.has_queue() || step.core_operands().iter().any(|operand| is_queued[operand.step]));
+        }
+        let [cells, rows] = plan.item_size(flow.axes.rank()).map(|size| size as i32);
+        let mut is_prefetched = vec![false; flow.steps.len()];
+        for &step in route.functions.iter().filter(|_| plan.prefetch && flow.axes.z.is_some()) {
+            let is_flat = route.hulls[step].is_some_and(|[low, high]| low.z == high.z);
+            is_prefetched[step] = strategies[step].has_queue() || (is_flat && !strategies[step].has_planes());
+        }
+        Walk { route, cells, rows, strategies, is_queued, is_prefetched }
+    }
+
+    /// The item's cells, row by row.
+    pub fn own_cells(&self) -> impl Iterator<Item = Shift> + use<> {
+        let cells = self.cells;
+        (0..self.rows).flat_map(move |y| (0..cells).map(move |x| Shift { z: 0, y, x }))
+    }
+
+    /// Each output and term at each of the item's cells.
+    pub fn results(&self) -> impl Iterator<Item = Use> {
+        self.route.flow.ends().flat_map(|step| self.own_cells().map(move |shift| Use { step, shift }))
+    }
+
+    /// Whether `place` lies in the columns that a queue of its step would hold.
+    pub fn is_in_column(&self, place: Use) -> bool {
+        let Shift { y, x, .. } = place.shift - self.route.columns[place.step];
+        (0..self.rows).contains(&y) && (0..self.cells).contains(&x)
+    }
+
+    /// Whether an earlier turn left `place` in a register.
+    pub fn is_held(&self, place: Use) -> bool {
+        let is_prefetched = self.is_prefetched[place.step];
+        let is_old = place.shift.z < i32::from(is_prefetched) - self.route.flow.steps[place.step].delay;
+        (self.is_queued[place.step] || is_prefetched) && is_old && self.is_in_column(place)
+    }
+
+    /// All that a turn needs: for its results, and to replace each held value.
+    pub fn turn(&self) -> Places {
+        self.closure(self.results(), |place| self.is_held(place))
+    }
+
+    pub fn held(&self, turn: &Places) -> Vec<Use> {
+        uses(turn).filter(|&place| self.is_held(place)).collect()
+    }
+
+    /// All that a turn needs which only fills the queues, before the first.
+    pub fn filling_turn(&self, held: &[Use]) -> Places {
+        self.closure(held.iter().copied(), |place| self.is_held(place))
+    }
+
+    /// How many of those turns it takes until every held value is right.
+    pub fn filling_turns(&self, filling: &Places) -> i32 {
+        let mut ages: HashMap<Use, i32> = HashMap::new();
+        for (step, shifts) in filling.iter().enumerate() {
+            for &shift in shifts.iter().rev() {
+                let operands = self.route.flow.steps[step].core_operands().iter();
+                let age = match self.is_held(Use { step, shift }) {
+                    true => 1 + ages[&Use { step, shift: one_row_on(shift) }],
+                    false => operands.map(|used| ages[&Use { shift: used.shift + shift, ..*used }]).max().unwrap_or(0),
+                };
+                ages.insert(Use { step, shift }, age);
+            }
+        }
+        ages.into_values().max().unwrap_or(0)
+    }
+
+    /// The places that a turn computes, in order, and the most words that are live at once. Direct
+    /// steps are left to their users.
+    pub fn order(&self, places: &Places, has_results: bool) -> (Vec<Use>, usize) {
+        let is_held = |place| self.is_held(place);
+        let stored: Vec<Use> = self.results().filter(|_| has_results).collect();
+        let kept: Vec<Use> =
+            self.held(places).into_iter().map(|at| Use { shift: one_row_on(at.shift), ..at }).collect();
+        let steps = &self.route.flow.steps;
+        let places: Vec<Use> = uses(places).filter(|place| !steps[place.step].is_direct()).collect();
+        let position = |place: &Use| places.binary_search(place).ok();
+        let value = |&place: &Use| {
+            let operands = steps[place.step].core_operands().iter().filter(|_| !is_held(place));
+            Value {
+                words: steps[place.step].words(),
+                operands: operands
+                    .filter_map(|used| position(&Use { shift: used.shift + place.shift, ..*used }))
+                    .collect(),
+                source: self.route.functions.binary_search(&place.step).ok(),
+                is_at_hand: is_held(place),
+                is_kept: false,
+            }
+        };
+        let mut values: Vec<Value> = places.iter().map(value).collect();
+        kept.iter().filter_map(position).for_each(|position| values[position].is_kept = true);
+        let mut roots: Vec<Use> = stored.iter().chain(&kept).copied().collect();
+        let ordered = |roots: &[Use]| Order::new(values.clone(), roots.iter().filter_map(position).collect());
+        let mut order = ordered(&roots);
+        if self.cells * self.rows > 1 && !kept.is_empty() {
+            // What a cell's result shares with the values that it leaves in its queues dies soon if they come together.
+            roots.sort_by_key(|root| (root.shift.x, root.shift.y));
+            order = std::cmp::min_by_key(order, ordered(&roots), |order| order.peak_words);
+        }
+        (order.positions.into_iter().map(|position| places[position]).collect(), order.peak_words)
+    }
+
+    fn closure(&self, roots: impl Iterator<Item = Use>, is_held: impl Fn(Use) -> bool) -> Places {
+        let steps = &self.route.flow.steps;
+        let mut places: Places = vec![Vec::new(); steps.len()];
+        roots.for_each(|root| places[root.step].push(root.shift));
+        for step in (0..steps.len()).rev() {
+            let (operands, [own, ..]) = places.split_at_mut(step) else { unreachable!("the step exists") };
+            own.sort_unstable();
+            own.dedup();
+            let asked = own.len();
+            for position in 0..asked {
+                let mut shift = own[position];
+                while is_held(Use { step, shift }) {
+                    shift = one_row_on(shift);
+                    own.push(shift);
+                }
+            }
+            if own.len() > asked {
+                own.sort_unstable();
+                own.dedup();
+            }
+            for &shift in own.iter().filter(|&&shift| !is_held(Use { step, shift })) {
+                steps[step].core_operands().iter().for_each(|used| operands[used.step].push(used.shift + shift));
+            }
+        }
+        places
+    }
+}
+
+/// The places one after another, operands first.
+fn uses(places: &Places) -> impl Iterator<Item = Use> {
+    places.iter().enumerate().flat_map(|(step, shifts)| shifts.iter().map(move |&shift| Use { step, shift }))
+}

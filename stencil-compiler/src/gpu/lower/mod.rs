@@ -1,0 +1,40 @@
+//! Turns the passes of a plan into kernel IR.
+
+mod box_copy;
+mod builder;
+mod context;
+mod frame;
+pub(super) mod march;
+pub(super) mod order;
+mod plain;
+mod reduce;
+mod scatter;
+pub(super) mod stream;
+pub(super) mod sweep;
+
+pub(super) use box_copy::box_copy;
+pub(super) use builder::Lowered;
+
+use super::kernel::Dialect;
+use super::schedule::Pass;
+use super::schedule::round::Shape;
+use stencil_ir::call::Layout;
+use stencil_ir::graph::Frozen;
+use stencil_ir::sweep::Body;
+
+/// The kernels of `pass`, each with a word for its kind. A plain pass needs no `layouts`.
+pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, dialect: Dialect) -> Vec<(&'static str, Lowered)> {
+    let stage = pass.stages.start;
+    let kernel = match &pass.shape {
+        Shape::Plain(_) => match graph.stages[stage].scatter() {
+            Some(scatter) => scatter::kernel(graph, layouts, pass, scatter),
+            None => plain::kernel(graph, layouts, pass),
+        },
+        Shape::Frame => frame::kernel(graph, layouts, pass),
+        Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
+        Shape::Reduce => reduce::kernel(graph, layouts, pass),
+        Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan).with_reciprocals(dialect),
+        Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan).with_reciprocals(dialect),
+    };
+    [(pass.kind(graph), kernel)].into_iter().chain(reduce::folds(graph, stage).map(|fold| ("folding", fold))).collect()
+}

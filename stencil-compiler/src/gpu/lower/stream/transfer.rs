@@ -1,0 +1,340 @@
+//! Moves rows between the grids and the registers.
+//!
+//! Loads run several turns ahead, into a ring in local memory. Neighbouring lanes always touch
+//! neighbouring bytes of a grid, so an item that is wider than one access swaps cells with the other
+//! lanes of its warp on the way in and out.
+
+use super::turn::{Site, Turn};
+use super::{Streamer, Visit};
+use crate::gpu::kernel::Address;
+use crate::gpu::kernel::LANES;
+use crate::gpu::kernel::Memory;
+use crate::gpu::kernel::Operand;
+use crate::gpu::kernel::Scope;
+use crate::gpu::kernel::Statement;
+use crate::gpu::schedule::Area;
+use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::tile::pack_cells;
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::Offset;
+use stencil_ir::graph::Version;
+use stencil_ir::number::Arithmetic;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+
+/// One access of each lane to a row of the tile.
+#[derive(Clone, Copy)]
+struct Access {
+    step: usize,
+    y: i32,
+    /// Where lane 0's access starts in the tile.
+    x: i32,
+    cells: i32,
+}
+
+/// An access that is to be fetched.
+#[derive(Clone, Copy)]
+struct Request {
+    access: Access,
+    version: Version,
+    name: GridId,
+    row: Operand,
+    to: Address,
+    is_needed: Operand,
+}
+
+impl Streamer<'_> {
+    fn pack(&self, step: usize) -> i32 {
+        pack_cells(self.flow.steps[step].ty, self.plan.cells.min(self.flow.alignment)) as i32
+    }
+
+    fn accesses(&self, step: usize) -> Vec<Access> {
+        let (cells, [width, _]) = (self.pack(step), self.tile.size());
+        let row = |y| (0..width).step_by((cells * LANES as i32) as usize).map(move |x| Access { step, y, x, cells });
+        (0..self.tile.rows).flat_map(row).collect()
+    }
+
+    fn loads(&self) -> impl Iterator<Item = usize> + use<'_> {
+        (0..self.flow.steps.len()).filter(|&step| matches!(self.flow.steps[step].work, Work::Load(..)))
+    }
+
+    fn outputs(&self) -> impl Iterator<Item = usize> + use<'_> {
+        self.flow.outputs.iter().map(|&(_, step)| step)
+    }
+
+    fn is_wide(&self, step: usize) -> bool {
+        self.pack(step) < self.tile.cells
+    }
+
+    /// The place in a step's staging memory of the cell `x + lane * lane_cells` in the item's row `y`,
+    /// which may be another warp's.
+    fn staged(&mut self, step: usize, slot: Operand, (lane_cells, x): (i32, i32), y: i32) -> Address {
+        let [width, height] = self.tile.size();
+        let (warp, y) = (self.neighbour(y.div_euclid(self.tile.rows)), y.rem_euclid(self.tile.rows));
+        let code = &mut self.context.code;
+        let in_row = code.index(Op::Mul, self.lane, lane_cells);
+        let in_slot = code.mul_add(warp, self.tile.rows * width, in_row);
+        Address {
+            memory: self.staging[&step],
+            index: code.mul_add(slot, width * height, in_slot),
+            offset: y * width + x,
+        }
+    }
+
+    /// The slot of the ring that serves the turn for row `z`.
+    fn slot(&mut self, z: Operand) -> Operand {
+        let (ahead, code) = (self.plan.ahead as i32, &mut self.context.code);
+        if self.plan.ahead.is_power_of_two() {
+            return code.compare(Op::And, z, ahead - 1);
+        }
+        let turn = code.index(Op::Sub, z, self.turns[0]);
+        code.index(Op::Rem, turn, ahead)
+    }
+
+    /// Makes the staging memory, and fetches the rows of the first turns.
+    pub(super) fn start_fetching(&mut self) {
+        let [width, height] = self.tile.size();
+        let loads: Vec<usize> = self.loads().collect();
+        let wide_outputs: Vec<usize> = self.outputs().filter(|&step| self.is_wide(step)).collect();
+        for (steps, slots) in [(&loads, self.plan.ahead as i32), (&wide_outputs, 1)] {
+            for &step in steps {
+                let memory = self.context.code.local(self.flow.steps[step].ty, (slots * width * height) as usize);
+                self.staging.insert(step, memory);
+            }
+        }
+        self.follow_rules_sideways(&loads);
+        let last = self.context.code.add(self.turns[0], self.plan.ahead as i32 - 1);
+        let z = self.context.code.open_loop(Type::I32);
+        self.fetch(&loads, Operand::Variable(z), true);
+        self.context.code.close_loop(z, [self.turns[0], last, 1.into()], 1);
+    }
+
+    /// Works out before the loops where the rules lead each access sideways. That may take a
+    /// division, which device compilers would repeat on every turn.
+    fn follow_rules_sideways(&mut self, loads: &[usize]) {
+        for &step in loads {
+            let Work::Load(version, name) = self.flow.steps[step].work else { unreachable!("only loads are fetched") };
+            for access in self.accesses(step) {
+                for skipped in 0..access.cells {
+                    let cell = self.first_cell(0.into(), Access { x: access.x + skipped, ..access });
+                    self.redirected(version.grid, name, cell);
+                }
+            }
+        }
+    }
+
+    /// The cell that serves a read by `name` of `cell`, along the axes whose rules redirect.
+    fn redirected(&mut self, grid: GridId, name: GridId, cell: Vec<Operand>) -> Vec<Operand> {
+        let mut cell = self.wrapped(cell);
+        for (axis, index) in cell.iter_mut().enumerate() {
+            if self.is_redirected(name, axis) && !(self.flow.wrapped[axis] && self.is_as_long(grid, axis)) {
+                *index = self.context.fold(grid, name, axis, *index).index;
+            }
+        }
+        cell
+    }
+
+    /// Waits for this turn's rows, and refills the slot that the last turn used.
+    pub(super) fn advance_fetching(&mut self, turn: &Turn, visit: &Visit) {
+        let is_used = |step: &usize| turn.rounds.iter().flatten().any(|(site, _)| site.step == *step);
+        let loads: Vec<usize> = self.loads().filter(is_used).collect();
+        let ahead = self.plan.ahead as usize;
+        let later = self.context.code.add(visit.z, ahead as i32 - 1);
+        if turn.shares_loads || self.loads().chain(self.outputs()).any(|step| self.is_wide(step)) {
+            self.context.code.push(Statement::Await(ahead - 2));
+            self.context.code.push(Statement::Barrier(if turn.shares_loads { Scope::Group } else { Scope::Warp }));
+            self.fetch(&loads, later, visit.masked);
+        } else {
+            self.fetch(&loads, later, visit.masked);
+            self.context.code.push(Statement::Await(ahead - 1));
+        }
+    }
+
+    /// Starts the fetches of the turn for row `z`.
+    fn fetch(&mut self, loads: &[usize], z: Operand, masked: bool) {
+        let (slot, rows_needed) = (self.slot(z), self.flow.rows_needed());
+        for &step in loads {
+            let Work::Load(version, name) = self.flow.steps[step].work else { unreachable!("only loads are fetched") };
+            let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, z);
+            let end = self.context.code.add(self.chunk[1], rows_needed[step][1]);
+            let is_needed = self.context.code.compare(Op::Lt, row, end);
+            for access in self.accesses(step) {
+                let to = self.staged(step, slot, (access.cells, access.x), access.y);
+                if masked {
+                    let is_kept =
+                        if self.flow.is_only_kept(step) { self.leaves(Area::Core, row, access) } else { true.into() };
+                    let is_needed = self.context.code.all([is_needed, is_kept]);
+                    self.fetch_by_rules(Request { access, version, name, row, to, is_needed });
+                } else {
+                    let memory = self.context.input(version);
+                    let from = self.in_grid(memory, version.grid, row, access);
+                    self.context.code.push(Statement::Fetch {
+                        from,
+                        to,
+                        cells: access.cells as usize,
+                        when: is_needed,
+                    });
+                }
+            }
+        }
+        self.context.code.push(Statement::Commit);
+    }
+
+    /// The first cell of the lane's access.
+    fn first_cell(&mut self, row: Operand, access: Access) -> Vec<Operand> {
+        let column = self.context.code.mul_add(self.lane, access.cells, self.corner[self.flow.axes.x]);
+        let column = self.context.code.add(column, access.x);
+        self.cell_at(row, self.flow.steps[access.step].batch, access.y, column)
+    }
+
+    fn in_grid(&mut self, memory: Memory, grid: GridId, row: Operand, access: Access) -> Address {
+        let cell = self.first_cell(row, Access { y: 0, x: 0, ..access });
+        let axes = self.flow.axes;
+        let offset = axes.y.map_or(Offset::ZERO, |y| Offset::along(y, access.y)).with(axes.x, access.x);
+        self.context.address(memory, grid, &cell, offset)
+    }
+
+    /// Whether a read by `name` outside the grid along `axis` is served by another cell.
+    fn is_redirected(&self, name: GridId, axis: usize) -> bool {
+        self.flow.wrapped[axis] || self.context.graph.grids[name.0].rules[axis].iter().any(|rule| rule.redirects())
+    }
+
+    /// Whether an access past the end of a periodic row is another whole access.
+    fn wraps_whole(&self, grid: GridId, name: GridId, access: Access) -> bool {
+        let x = self.flow.axes.x;
+        let is_periodic = self.flow.wrapped[x] || self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic;
+        is_periodic
+            && self.is_as_long(grid, x)
+            && self.context.layouts[grid.0].shape()[x].is_multiple_of(access.cells as usize)
+    }
+
+    fn is_as_long(&self, grid: GridId, axis: usize) -> bool {
+        self.context.layouts[grid.0].shape()[axis] == self.context.layouts[self.grid.0].shape()[axis]
+    }
+
+    /// Fetches an access that may lie outside the grid: from the cells that the rules lead to, or not at all.
+    fn fetch_by_rules(&mut self, request: Request) {
+        let x = self.flow.axes.x;
+        if !self.is_redirected(request.name, x) || self.wraps_whole(request.version.grid, request.name, request.access)
+        {
+            return self.fetch_part(request, None);
+        }
+        let first = self.first_cell(request.row, request.access)[x];
+        let last = self.context.code.add(first, request.access.cells - 1);
+        let ends = [(request.version.grid, first), (request.version.grid, last), (self.grid, last)];
+        let tests = ends.map(|(grid, index)| self.context.in_grid(grid, x, index));
+        let is_whole = self.context.code.all(tests);
+        self.context.code.open();
+        self.fetch_part(request, None);
+        let then = self.context.code.close();
+        self.context.code.open();
+        (0..request.access.cells).for_each(|cell| self.fetch_part(request, Some(cell)));
+        self.context.code.close_else(is_whole, then);
+    }
+
+    /// Fetches one cell of an access from wherever the rules lead; or all of them together.
+    fn fetch_part(&mut self, Request { access, version, name, row, to, is_needed }: Request, only: Option<i32>) {
+        let (grid, x, memory) = (version.grid, self.flow.axes.x, self.context.input(version));
+        let skipped = only.unwrap_or(0);
+        let unwrapped = self.first_cell(row, Access { x: access.x + skipped, ..access });
+        let mut cell = self.redirected(grid, name, unwrapped.clone());
+        let mut tests = vec![is_needed];
+        for (axis, index) in cell.iter_mut().enumerate() {
+            if !self.is_redirected(name, axis) || (axis == x && only.is_none() && !self.wraps_whole(grid, name, access))
+            {
+                *index = unwrapped[axis];
+                tests.push(self.context.in_grid(grid, axis, *index));
+            }
+        }
+        let from = match cell == unwrapped {
+            true => self.in_grid(memory, grid, row, access),
+            false => self.context.address(memory, grid, &cell, Offset::ZERO),
+        };
+        let (to, when) = (Address { offset: to.offset + skipped, ..to }, self.context.code.all(tests));
+        self.context.code.push(Statement::Fetch { from, to, cells: only.map_or(access.cells as usize, |_| 1), when });
+    }
+
+    /// A cell of the row that has arrived.
+    pub(super) fn take(&mut self, site: Site, version: Version, name: GridId, visit: &Visit) -> Operand {
+        let (pack, slot) = (self.pack(site.step), self.slot(visit.z));
+        let from = self.staged(site.step, slot, (self.tile.cells, site.x - site.x % pack), site.y);
+        let found = self.context.code.load(from, pack as usize, true.into())[(site.x % pack) as usize];
+        if !visit.masked {
+            return found;
+        }
+        let cell = self.cell(site, visit).into_iter().enumerate();
+        let folds: Vec<_> = cell.map(|(axis, index)| self.context.fold(version.grid, name, axis, index)).collect();
+        self.context.finish(&folds, found)
+    }
+
+    /// Stores each output's finished row, less the rim.
+    pub(super) fn store(&mut self, visit: &Visit) {
+        for &(version, step) in &self.flow.outputs {
+            let own = |y: i32, x: i32, cells: i32| {
+                (x..x + cells).map(|x| visit.values[&Site { step, lag: 0, y, x }]).collect::<Vec<_>>()
+            };
+            let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.z);
+            let is_due = self.context.code.within(row, self.chunk);
+            let (pack, memory) = (self.pack(step), self.context.output(version));
+            // On every turn, due or not: PoCL miscompiles a branch that follows a barrier in another.
+            let mut rows = Vec::new();
+            if self.is_wide(step) {
+                for Access { y, x, cells, .. } in self.accesses(step) {
+                    let x = x / LANES as i32;
+                    let to = self.staged(step, 0.into(), (self.tile.cells, x), y);
+                    self.context.code.store(to, &own(y, x, cells));
+                }
+                self.context.code.push(Statement::Barrier(Scope::Warp));
+                for access in self.accesses(step) {
+                    let from = self.staged(step, 0.into(), (pack, access.x), access.y);
+                    rows.push(self.context.code.load(from, pack as usize, true.into()));
+                }
+            } else {
+                rows.extend((0..self.tile.rows).map(|y| own(y, 0, pack)));
+            }
+            for (access, values) in self.accesses(step).into_iter().zip(rows) {
+                let is_stored = self.is_stored(row, access, visit.masked);
+                let is_read = if self.flow.is_transient(version) {
+                    self.leaves(Area::Overwritten, row, access)
+                } else {
+                    true.into()
+                };
+                let is_stored = self.context.code.all([is_due, is_stored, is_read]);
+                let to = self.in_grid(memory, version.grid, row, access);
+                self.context.code.open();
+                self.context.code.store(to, &values);
+                self.context.code.close_if(is_stored);
+            }
+        }
+    }
+
+    /// Whether a cell of the lane's access lies outside `area`.
+    fn leaves(&mut self, area: Area, row: Operand, access: Access) -> Operand {
+        let (first, x) = (self.first_cell(row, access), self.flow.axes.x);
+        let last = self.context.code.add(first[x], access.cells - 1);
+        let ends = first.into_iter().enumerate().chain([(x, last)]);
+        let tests: Vec<Operand> = ends.map(|(axis, index)| self.context.in_area(area, axis, index)).collect();
+        let is_inside = self.context.code.all(tests);
+        self.context.code.apply(Op::Not, &[is_inside])
+    }
+
+    fn is_stored(&mut self, row: Operand, access: Access, masked: bool) -> Operand {
+        let (axes, tile) = (self.flow.axes, self.tile);
+        let cell = self.first_cell(row, access);
+        let in_tile = [(self.lane, access.cells, access.x), (self.warp, tile.rows, access.y)]
+            .map(|(item, cells, first)| self.context.code.mul_add(item, cells, first));
+        let mut tests = Vec::new();
+        for (direction, (axis, rim)) in [(Some(axes.x), tile.rim_x), (axes.y, tile.rim_y)].into_iter().enumerate() {
+            let Some(axis) = axis else { continue };
+            tests.push(
+                self.context.code.within(in_tile[direction], [rim[0].into(), (tile.size()[direction] - rim[1]).into()]),
+            );
+            if masked {
+                let extent = self.context.extent(self.grid, axis);
+                tests.push(self.context.code.compare(Op::Lt, cell[axis], extent));
+            }
+        }
+        self.context.code.all(tests)
+    }
+}

@@ -1,0 +1,46 @@
+//! A sweep with no tiles: each launch runs one diagonal. Tiles are measured against it.
+
+use super::point::{Access, Point};
+use super::{Lowering, wide};
+use crate::gpu::kernel::Coordinate;
+use crate::gpu::lower::builder::Lowered;
+use crate::gpu::lower::context::Reads;
+use stencil_ir::number::{Op, Type};
+use stencil_ir::sweep::{Body, Number};
+
+/// The launch has an item for each line of the region, which runs its point on the diagonal if it has one.
+pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {
+    let mut lowering = Lowering::new(body, None);
+    let mut rest = lowering.wide(Number::First);
+    let code = &mut lowering.context.code;
+    let [item, group, size] = [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize].map(|it| code.place(it, 0));
+    let group = code.cast(Type::I64, group);
+    let mut line = code.mul_add(group, size, item);
+
+    let (mut cell, mut tests) = (vec![wide(0); body.rank()], Vec::new());
+    let across = body.axes[..body.rank() - 1].iter().rev();
+    for &axis in across.chain([&body.line_axis()]) {
+        let ([start, end], weight) = (lowering.region(axis), lowering.wide(Number::Weight(axis)));
+        let code = &mut lowering.context.code;
+        let (length, mut place) = (code.index(Op::Sub, end, start), rest);
+        if axis != body.line_axis() {
+            (place, line) = (code.index(Op::Rem, line, length), code.index(Op::Div, line, length));
+            let diagonals = code.index(Op::Mul, place, weight);
+            rest = code.index(Op::Sub, rest, diagonals);
+        }
+        let first = if body.sweep.reversed[axis] { code.add(end, -1) } else { start };
+        cell[axis] = code.mul_add(place, body.direction(axis), first);
+        tests.push(code.within(cell[axis], [start, end]));
+    }
+    tests.push(lowering.context.code.compare(Op::Eq, line, 0));
+    let exists = lowering.context.code.all(tests);
+
+    let mut reads = body.graph.nodes.reads(body.stage.values());
+    let has_rules =
+        reads.any(|(read, _)| (0..read.subscripts.len()).any(|own| lowering.context.has_rule(read.grid, own)));
+    let access = Access::Global(if has_rules { Reads::Anywhere } else { Reads::Inside });
+    lowering.context.code.open();
+    lowering.visit(&Point { cell, local: 0.into() }, &[], access);
+    lowering.context.code.close_if(exists);
+    lowering.context.code.finish()
+}

@@ -1,0 +1,106 @@
+//! The table of a kernel's arguments: what the host passes for each of its parameters.
+
+use crate::gpu::kernel::{Parameter, ParameterKind};
+use serde::{Deserialize, Serialize};
+use stencil_ir::graph::{GridId, NodeId, Version};
+use stencil_ir::number::Type;
+use stencil_ir::number::divisor::Aid;
+use stencil_ir::sweep;
+
+/// One row of the table.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KernelArgument {
+    /// What is passed.
+    pub meaning: Meaning,
+    /// The type of its numbers; never `bool`.
+    pub ty: Type,
+}
+
+impl KernelArgument {
+    /// All that the kernel knows of it.
+    pub(crate) fn parameter(&self) -> Parameter {
+        let kind = match self.meaning {
+            Meaning::Input(_) | Meaning::Table(_) | Meaning::List(_) | Meaning::Additions(_) => ParameterKind::Constant,
+            Meaning::Overwritable(_) => ParameterKind::Read,
+            Meaning::Output(_) | Meaning::Patch(_) | Meaning::Partials(..) => ParameterKind::Write,
+            Meaning::LocalMemory => ParameterKind::LocalMemory,
+            Meaning::Number(_) => ParameterKind::Number,
+        };
+        Parameter { kind, ty: self.ty }
+    }
+}
+
+/// What the host passes for a [`Parameter`].
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Meaning {
+    /// The buffer of a version that is read, and that no output of the kernel overwrites.
+    Input(Version),
+    /// The buffer of a version that is read, and that an output may overwrite in place.
+    Overwritable(Version),
+    /// The buffer of a version that is made.
+    Output(Version),
+    /// The patch that takes the region of a version that is made.
+    Patch(Version),
+    /// A buffer of the numbers that did not fit among the parameters.
+    Table(Vec<Quantity>),
+    /// A buffer of partial totals, by its position among those of the pass.
+    Partials(Level, usize),
+    /// A buffer that the inspector of a sweep has filled.
+    List(sweep::List),
+    /// A buffer that lists, cell by cell, the additions of the scatter at this position in the graph.
+    Additions(usize),
+    /// Local memory of a size that is given at launch.
+    LocalMemory,
+    /// A number.
+    Number(Quantity),
+}
+
+/// The partial totals of a reduction that a launch takes, or those that it makes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Level {
+    Taken,
+    Made,
+}
+
+/// A number that the host computes for a launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Quantity {
+    /// The value of a uniform node.
+    Uniform(NodeId),
+    /// What spares a division by one.
+    Aid(NodeId, Aid),
+    /// A grid's length along an axis.
+    Extent(GridId, usize),
+    /// The cells between a grid's neighbours along an axis.
+    Stride(GridId, usize),
+    /// One if an output is not made in place, so that the cells outside its region must be copied.
+    Copies(Version),
+    /// One end of a box along an axis: its start (0), or its end (1). An empty box has zeros.
+    Bound(Area, usize, usize),
+    /// How many rows along axis 0 a group streams through.
+    Chunk,
+    /// How many tiles there are along an axis.
+    Tiles(usize),
+    /// How many partial totals there are along an axis.
+    Partials(Level, usize),
+    /// One if the totals that are made are the finished ones.
+    IsLast,
+    /// A number that the inspector of a sweep gives.
+    Sweep(sweep::Number),
+}
+
+/// A box of cells that a kernel is told of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Area {
+    /// The region of the stage at this position in the graph.
+    Region(usize),
+    /// The cells that the launch produces.
+    Window,
+    /// The cells that lie in every region of the pass and in every grid that it streams.
+    Core,
+    /// The cells of the transient outputs that the next round overwrites; none in the last.
+    Overwritten,
+    /// One of the boxes of a frame that the launch produces.
+    Box(usize),
+}

@@ -1,0 +1,94 @@
+//! Chooses which grids each piece reads at neighbours, and the order of the pieces.
+
+use super::can_cut;
+use super::peel::Progress;
+use super::web::{Functions, Web};
+use crate::gpu::schedule::plan::Cut;
+use stencil_ir::call::Layout;
+use stencil_ir::graph::Frozen;
+use stencil_ir::graph::Stage;
+
+/// A stage of fewer elements fits one kernel easily.
+const MIN_ELEMENTS: usize = 150;
+/// The most grids to a piece that are tried.
+const PIECE_SIZES: [usize; 3] = [13, 7, 4];
+/// The elements that the search for one cut's order may visit.
+const BUDGET: usize = 600_000;
+
+/// The ways to cut `stage` that are worth a prediction: for each size of piece, the one with the least traffic.
+pub(crate) fn cuts(graph: &Frozen, layouts: &[Layout], stage: &Stage) -> Vec<Cut> {
+    if !can_cut(stage, layouts) {
+        return Vec::new();
+    }
+    let web = Web::new(graph, stage);
+    if web.len() < MIN_ELEMENTS {
+        return Vec::new();
+    }
+    let sizes = PIECE_SIZES.into_iter().filter(|&size| size < web.function_count);
+    let mut cuts: Vec<Cut> = sizes.map(|size| Cut { pieces: pieces(&web, size), outputs: None }).collect();
+    let shares = [2, 4].into_iter().filter(|&kernels| kernels <= web.outputs);
+    cuts.extend(shares.map(|kernels| Cut { pieces: Vec::new(), outputs: Some(web.outputs.div_ceil(kernels) as u32) }));
+    cuts.dedup();
+    cuts
+}
+
+/// The piece of each function, with at most `size` in each.
+pub(crate) fn pieces(web: &Web, size: usize) -> Vec<u8> {
+    let groups = order(web, cluster(web, size));
+    let piece = |function: usize| groups.iter().position(|group| group >> function & 1 == 1).unwrap_or(0) as u8;
+    (0..web.function_count).map(piece).collect()
+}
+
+fn members(group: Functions) -> impl Iterator<Item = usize> + Clone {
+    (0..Functions::BITS as usize).filter(move |function| group >> function & 1 == 1)
+}
+
+/// Groups the functions whose neighbours are combined soonest.
+fn cluster(web: &Web, size: usize) -> Vec<Functions> {
+    let count = web.function_count;
+    let mut affinity = vec![vec![0.0; count]; count];
+    for (&all, operands) in web.functions.iter().zip(&web.operands) {
+        let is_meeting = all.count_ones() > 1 && operands.iter().all(|&operand| web.functions[operand] != all);
+        if is_meeting && all.count_ones() as usize <= 2 * size {
+            let weight = f64::from(all.count_ones()).powi(-2);
+            members(all).for_each(|a| members(all).for_each(|b| affinity[a][b] += weight));
+        }
+    }
+    let mut groups: Vec<Functions> = (0..count).map(|function| 1 << function).collect();
+    loop {
+        let pairs = (0..groups.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
+        let fitting = pairs.filter(|&(a, b)| (groups[a] | groups[b]).count_ones() as usize <= size);
+        let scored = fitting.map(|(a, b)| {
+            let total: f64 = members(groups[a]).map(|a| members(groups[b]).map(|b| affinity[a][b]).sum::<f64>()).sum();
+            (total / f64::from(groups[a].count_ones() * groups[b].count_ones()), a, b)
+        });
+        // Of equal pairs the first, so that the components of one grid stay together.
+        let Some((_, a, b)) = scored.min_by(|x, y| y.0.total_cmp(&x.0)) else { return groups };
+        groups[a] |= groups.remove(b);
+    }
+}
+
+/// Moves one group at a time to where the traffic is least.
+fn order(web: &Web, mut groups: Vec<Functions>) -> Vec<Functions> {
+    let traffic = |groups: &[Functions]| {
+        let mut progress = Progress::new(web);
+        groups[..groups.len() - 1].iter().for_each(|&group| _ = progress.peel(group));
+        progress.final_bytes()
+    };
+    let mut trials = BUDGET / (web.len() * groups.len());
+    let mut least = traffic(&groups);
+    for place in [groups.len() - 1, 0, groups.len() / 2] {
+        for group in groups.clone() {
+            let mut trial: Vec<Functions> = groups.iter().copied().filter(|&other| other != group).collect();
+            trial.insert(place, group);
+            if trial != groups && trials > 0 {
+                trials -= 1;
+                let bytes = traffic(&trial);
+                if bytes < least {
+                    (least, groups) = (bytes, trial);
+                }
+            }
+        }
+    }
+    groups
+}

@@ -1,0 +1,201 @@
+//! Makes the flow of a run of stages.
+
+use super::{Axes, Flow, Step, Use, Work};
+use crate::gpu::schedule::fusion;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
+use stencil_ir::boundary::Rule;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Frozen;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::Node;
+use stencil_ir::graph::NodeId;
+use stencil_ir::graph::Reach;
+use stencil_ir::graph::Reduction;
+use stencil_ir::graph::Stage;
+use stencil_ir::graph::Version;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+
+/// A node or a version, at an offset along the batch axis.
+type Batched<T> = (T, i32);
+
+struct Assembly<'a> {
+    graph: &'a Frozen,
+    flow: Flow,
+    /// The nodes that depend on a read at the loop's own subscripts.
+    streamed: HashSet<NodeId>,
+    /// The name whose rules serve the reads of a version that stay inside it.
+    usual_name: HashMap<Version, GridId>,
+    reaches: BTreeMap<NodeId, Reach>,
+    of_node: HashMap<Batched<NodeId>, usize>,
+    of_version: HashMap<Batched<Version>, usize>,
+    of_read: HashMap<(Batched<Version>, GridId), usize>,
+}
+
+impl Flow {
+    /// The flow that makes `outputs`, from stages with no barrier between them. It is not timed yet.
+    /// An edge among them is a whole column.
+    pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Flow {
+        let run = &graph.stages[stages.clone()];
+        let axes = Axes::of_rank(run[0].rank());
+        let flow = Flow {
+            axes,
+            wrapped: fusion::wrapped_axes(graph, run),
+            steps: Vec::new(),
+            outputs: Vec::new(),
+            transient: Vec::new(),
+            terms: Vec::new(),
+            alignment: u32::MAX,
+        };
+        let mut assembly = Assembly::new(graph, flow, run);
+
+        let (versions, nodes) = assembly.demand(run, outputs);
+        for (position, nodes) in stages.zip(nodes) {
+            nodes.into_iter().for_each(|node| assembly.add_node(node));
+            for Reduction { value, .. } in graph.stages[position].reductions() {
+                let operands = vec![assembly.operand(*value, 0)];
+                let term = assembly.push(Work::Apply(Op::Group), operands, graph.nodes.ty(value.node), 0);
+                assembly.flow.terms.push(term);
+            }
+            let start = graph.nodes.as_constant(graph.stages[position].region[axes.x].start);
+            let column = start.filter(|_| graph.stages[position].is_edge()).map(|index| index.as_i64() as i32);
+            for update in graph.stages[position].updates() {
+                for &(_, batch) in versions.iter().filter(|(version, _)| *version == update.version) {
+                    let previous = assembly.read((update.previous, batch), None).into();
+                    let value = assembly.operand(update.value, batch);
+                    let (work, operands) = match column {
+                        Some(index) => (Work::Column(index), vec![previous, value]),
+                        None => (Work::Keep(position), vec![value, previous]),
+                    };
+                    let step = assembly.push(work, operands, graph.nodes.ty(update.value.node), batch);
+                    assembly.of_version.insert((update.version, batch), step);
+                }
+            }
+        }
+        let outputs = outputs.iter().map(|&version| (version, assembly.of_version[&(version, 0)])).collect();
+        let mut flow = Flow { outputs, ..assembly.flow };
+        if graph.is_reuse_off {
+            return flow.unshared();
+        }
+        flow.centre_on_users();
+        flow
+    }
+}
+
+impl<'a> Assembly<'a> {
+    fn new(graph: &'a Frozen, flow: Flow, stages: &[Stage]) -> Assembly<'a> {
+        let reaches = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
+        let (mut streamed, mut usual_name) = (HashSet::new(), HashMap::new());
+        for (&node, &reach) in &reaches {
+            match &graph.nodes[node] {
+                Node::Read(read) if read.is_aligned(flow.axes.rank()) => {
+                    streamed.insert(node);
+                    if reach != Reach::default() {
+                        usual_name.entry(read.version).or_insert(read.grid);
+                    }
+                }
+                other if other.operands().iter().any(|operand| streamed.contains(&operand.node)) => {
+                    streamed.insert(node);
+                }
+                _ => {}
+            }
+        }
+        let (of_node, of_version, of_read) = Default::default();
+        Assembly { graph, flow, streamed, usual_name, reaches, of_node, of_version, of_read }
+    }
+
+    /// The versions that `outputs` need, and for each stage its streamed nodes.
+    fn demand(
+        &self,
+        stages: &[Stage],
+        outputs: &[Version],
+    ) -> (BTreeSet<Batched<Version>>, Vec<BTreeSet<Batched<NodeId>>>) {
+        let mut versions: BTreeSet<Batched<Version>> = outputs.iter().map(|&version| (version, 0)).collect();
+        let mut of_stages = vec![BTreeSet::new(); stages.len()];
+        for (stage, nodes) in stages.iter().zip(&mut of_stages).rev() {
+            let mut open: Vec<Batched<Element>> =
+                stage.reductions().iter().map(|reduction| (reduction.value, 0)).collect();
+            for update in stage.updates() {
+                let batches: Vec<i32> =
+                    versions.iter().filter(|needed| needed.0 == update.version).map(|needed| needed.1).collect();
+                versions.extend(batches.iter().map(|&batch| (update.previous, batch)));
+                open.extend(batches.iter().map(|&batch| (update.value, batch)));
+            }
+            while let Some((element, batch)) = open.pop() {
+                let batch = batch + self.flow.axes.split(element.shift).1;
+                if self.streamed.contains(&element.node) && nodes.insert((element.node, batch)) {
+                    let node = &self.graph.nodes[element.node];
+                    open.extend(node.operands().iter().map(|&operand| (operand, batch)));
+                    if let Node::Read(read) = node {
+                        versions.insert((read.version, batch));
+                    }
+                }
+            }
+        }
+        (versions, of_stages)
+    }
+
+    fn push(&mut self, work: Work, operands: Vec<Use>, ty: Type, batch: i32) -> usize {
+        self.flow.steps.push(Step { work, operands, ty, batch, delay: 0 });
+        self.flow.steps.len() - 1
+    }
+
+    fn add_node(&mut self, (node, batch): Batched<NodeId>) {
+        if self.of_node.contains_key(&(node, batch)) {
+            return;
+        }
+        let step = match &self.graph.nodes[node] {
+            Node::Read(read) => {
+                // Only a version that is made here has the shape of the region's grid for certain.
+                let stays_inside =
+                    self.reaches[&node] == Reach::default() && self.of_version.contains_key(&(read.version, batch));
+                self.read((read.version, batch), Some(read.grid).filter(|_| !stays_inside))
+            }
+            Node::Apply(op, operands) => {
+                let operands = operands.iter().map(|&operand| self.operand(operand, batch)).collect();
+                self.push(Work::Apply(*op), operands, self.graph.nodes.ty(node), batch)
+            }
+            Node::Gather(gather, subscripts) => {
+                let operands = subscripts.iter().map(|&subscript| self.operand(subscript, batch)).collect();
+                self.push(Work::Gather(*gather), operands, self.graph.nodes.ty(node), batch)
+            }
+            _ => unreachable!("only reads and what uses them are streamed"),
+        };
+        self.of_node.insert((node, batch), step);
+    }
+
+    fn operand(&mut self, element: Element, batch: i32) -> Use {
+        let (shift, further) = self.flow.axes.split(element.shift);
+        let key = (element.node, batch + further);
+        if !self.of_node.contains_key(&key) {
+            let step =
+                self.push(Work::Direct(element.node.into()), Vec::new(), self.graph.nodes.ty(element.node), key.1);
+            self.of_node.insert(key, step);
+        }
+        Use { step: self.of_node[&key], shift }
+    }
+
+    /// The step that reads a version by `name`; by any name, if the read stays inside the grid.
+    /// Names with equal rules share a step, so that the version is held once.
+    fn read(&mut self, (version, batch): Batched<Version>, name: Option<GridId>) -> usize {
+        let grids = &self.graph.grids;
+        let name = name.or(self.usual_name.get(&version).copied()).unwrap_or(version.grid);
+        let name = grids
+            .iter()
+            .position(|grid| grid.rules == grids[name.0].rules && grid.ty == grids[name.0].ty)
+            .map_or(name, GridId);
+        if let Some(&step) = self.of_read.get(&((version, batch), name)) {
+            return step;
+        }
+        let ty = grids[name.0].ty;
+        let has_constants = grids[name.0].rules.iter().flatten().any(|rule| matches!(rule, Rule::Constant(_)));
+        let step = match self.of_version.get(&(version, batch)) {
+            Some(&made) if has_constants => self.push(Work::Bound(name), vec![made.into()], ty, batch),
+            Some(&made) => made,
+            None => self.push(Work::Load(version, name), Vec::new(), ty, batch),
+        };
+        self.of_read.insert(((version, batch), name), step);
+        step
+    }
+}

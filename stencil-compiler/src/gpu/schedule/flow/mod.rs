@@ -1,0 +1,312 @@
+//! The stages of one kernel as a single graph of steps, each timed along the stream.
+//!
+//! A kernel walks along axis 0. On the turn for row `z`, a step with delay `d` computes its row
+//! `z - d`, and what a later turn needs of it waits in registers. Versions that the kernel makes are
+//! steps like any other, so several time steps are just a longer flow.
+
+mod build;
+mod carry;
+mod homes;
+mod retime;
+mod schedule;
+#[cfg(test)]
+mod tests;
+
+pub use homes::Homes;
+pub use schedule::Timing;
+
+use std::collections::BTreeSet;
+use std::ops::{Add, Range, Sub};
+use stencil_ir::call::Layout;
+use stencil_ir::graph::Element;
+use stencil_ir::graph::Gather;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::MAX_RANK;
+use stencil_ir::graph::Offset;
+use stencil_ir::graph::Version;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+
+/// The part that each axis of a grid plays in a kernel.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Axes {
+    /// Walked along: axis 0, unless that is the only one.
+    pub z: Option<usize>,
+    /// One cell for each group: axis 1 of four.
+    pub batch: Option<usize>,
+    /// Spread over a group's warps.
+    pub y: Option<usize>,
+    /// Spread over a warp's lanes: the last axis.
+    pub x: usize,
+}
+
+impl Axes {
+    pub fn of_rank(rank: usize) -> Axes {
+        Axes {
+            z: (rank > 1).then_some(0),
+            batch: (rank > 3).then_some(1),
+            y: (rank > 2).then(|| rank - 2),
+            x: rank - 1,
+        }
+    }
+
+    pub fn rank(self) -> usize {
+        self.x + 1
+    }
+
+    /// How many tiles of this size, with chunks of this length, cover `shape` along each axis.
+    pub fn tiles(self, shape: &[usize], [width, height]: [u32; 2], chunk: u32) -> Vec<usize> {
+        let sizes = self.join(Shift { z: chunk as i32, y: height as i32, x: width as i32 }, 1);
+        shape.iter().zip(sizes.0).map(|(&extent, size)| extent.div_ceil(size as usize)).collect()
+    }
+
+    /// An offset as a shift, and its part along the batch axis.
+    pub fn split(self, offset: Offset) -> (Shift, i32) {
+        let along = |axis: Option<usize>| axis.map_or(0, |axis| offset[axis]);
+        (Shift { z: along(self.z), y: along(self.y), x: offset[self.x] }, along(self.batch))
+    }
+
+    /// The inverse of [`Axes::split`].
+    pub fn join(self, shift: Shift, batch: i32) -> Offset {
+        let parts = [(self.z, shift.z), (self.batch, batch), (self.y, shift.y), (Some(self.x), shift.x)];
+        parts.into_iter().fold(Offset::ZERO, |offset, (axis, d)| axis.map_or(offset, |axis| offset.with(axis, d)))
+    }
+}
+
+/// A displacement along the stream, across warps and across lanes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Shift {
+    pub z: i32,
+    pub y: i32,
+    pub x: i32,
+}
+
+impl Shift {
+    pub fn is_sideways(self) -> bool {
+        self.y != 0 || self.x != 0
+    }
+}
+
+impl Add for Shift {
+    type Output = Shift;
+
+    fn add(self, other: Shift) -> Shift {
+        Shift { z: self.z + other.z, y: self.y + other.y, x: self.x + other.x }
+    }
+}
+
+impl Sub for Shift {
+    type Output = Shift;
+
+    fn sub(self, other: Shift) -> Shift {
+        Shift { z: self.z - other.z, y: self.y - other.y, x: self.x - other.x }
+    }
+}
+
+/// The least and the greatest shift along each direction.
+pub(crate) type Hull = [Shift; 2];
+
+pub(crate) fn hull(places: impl IntoIterator<Item = Shift>) -> Option<Hull> {
+    let each = |a: Shift, b: Shift, f: fn(i32, i32) -> i32| Shift { z: f(a.z, b.z), y: f(a.y, b.y), x: f(a.x, b.x) };
+    let hulls = places.into_iter().map(|place| [place; 2]);
+    hulls.reduce(|[low, high], [place, _]| [each(low, place, i32::min), each(high, place, i32::max)])
+}
+
+/// A step at a displacement.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Use {
+    pub step: usize,
+    pub shift: Shift,
+}
+
+impl From<usize> for Use {
+    fn from(step: usize) -> Use {
+        Use { step, shift: Shift::default() }
+    }
+}
+
+/// What a step computes from its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Work {
+    /// A value that depends on no streamed grid. It is computed wherever it is needed, and never held.
+    Direct(Element),
+    /// A version from memory, under the rules of a name.
+    Load(Version, GridId),
+    /// The operand inside the grid, and the constants of this name's rules outside it.
+    Bound(GridId),
+    /// The cell of a version in memory that the operands name.
+    Gather(Gather),
+    /// An operation.
+    Apply(Op),
+    /// The first operand in the region of the stage at this position, and the second outside it.
+    Keep(usize),
+    /// The first operand; but the second at this index along the last axis, which may lie outside the grid.
+    Column(i32),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    pub work: Work,
+    pub operands: Vec<Use>,
+    pub ty: Type,
+    /// Its offset along the batch axis. Neighbours along that are computed again, not exchanged.
+    pub batch: i32,
+    pub delay: i32,
+}
+
+impl Step {
+    pub fn is_direct(&self) -> bool {
+        matches!(self.work, Work::Direct(_))
+    }
+
+    /// The operands that it needs far from every border.
+    pub fn core_operands(&self) -> &[Use] {
+        if matches!(self.work, Work::Keep(_) | Work::Column(_)) { &self.operands[..1] } else { &self.operands }
+    }
+
+    /// The 32-bit registers that one cell of it takes.
+    pub fn words(&self) -> usize {
+        self.ty.size().div_ceil(4)
+    }
+}
+
+/// The steps of a kernel, operands first.
+#[derive(Clone, Debug)]
+pub(crate) struct Flow {
+    pub axes: Axes,
+    /// The axes along which tiles continue around a periodic edge.
+    pub wrapped: [bool; MAX_RANK],
+    pub steps: Vec<Step>,
+    /// The versions that are stored, and their steps.
+    pub outputs: Vec<(Version, usize)>,
+    /// The outputs that the next round overwrites unread, each with the stage in whose region it does.
+    pub transient: Vec<(Version, usize)>,
+    /// The step of each reduction's term.
+    pub terms: Vec<usize>,
+    /// The cells that the rows of all its grids are aligned to. No access to them is wider.
+    pub alignment: u32,
+}
+
+/// Cells before and after.
+pub(crate) type Margins = [i32; 2];
+
+impl Flow {
+    /// The steps that it is there to compute.
+    pub fn ends(&self) -> impl Iterator<Item = usize> {
+        self.outputs.iter().map(|&(_, step)| step).chain(self.terms.iter().copied())
+    }
+
+    /// The flow, with those of `results` that it stores as its transient ones.
+    pub fn with_transient(self, results: impl Iterator<Item = (Version, usize)>) -> Flow {
+        let transient = results.filter(|(result, _)| self.outputs.iter().any(|output| output.0 == *result)).collect();
+        Flow { transient, ..self }
+    }
+
+    /// The flow, for grids of these layouts.
+    pub fn aligned_to(self, layouts: &[Layout]) -> Flow {
+        let moved = self.loaded().chain(self.outputs.iter().map(|&(version, _)| version));
+        let alignment = moved.map(|version| layouts[version.grid.0].alignment()).fold(self.alignment, u32::min);
+        Flow { alignment, ..self }
+    }
+
+    /// The versions that it streams from memory.
+    pub fn loaded(&self) -> impl Iterator<Item = Version> {
+        self.steps.iter().filter_map(|step| match step.work {
+            Work::Load(version, _) => Some(version),
+            _ => None,
+        })
+    }
+
+    pub fn is_transient(&self, output: Version) -> bool {
+        self.transient.iter().any(|(version, _)| *version == output)
+    }
+
+    /// Whether `step` serves only for the cells that lie outside a region.
+    pub fn is_only_kept(&self, step: usize) -> bool {
+        self.steps.iter().all(|user| {
+            let operands = if matches!(user.work, Work::Keep(_)) { user.core_operands() } else { &user.operands };
+            operands.iter().all(|operand| operand.step != step)
+        })
+    }
+
+    /// The indices of its [`Work::Column`]s.
+    pub fn columns(&self) -> BTreeSet<i32> {
+        self.steps
+            .iter()
+            .filter_map(|step| if let Work::Column(index) = step.work { Some(index) } else { None })
+            .collect()
+    }
+
+    /// The cells before and after `indices` along the last axis that it takes to get those right.
+    /// With none, that is for cells far from every column.
+    pub fn rim_around(&self, indices: Option<Range<i32>>) -> Margins {
+        let [first, last] = indices.as_ref().map_or([0; 2], |indices| [indices.start, indices.end - 1]);
+        let mut needed: Vec<Option<[i32; 2]>> = vec![None; self.steps.len()];
+        self.ends().for_each(|step| needed[step] = Some([first, last]));
+        let mut rim = [0; 2];
+        for (position, step) in self.steps.iter().enumerate().rev().filter(|(_, step)| !step.is_direct()) {
+            let Some([low, high]) = needed[position] else { continue };
+            rim = [rim[0].max(first - low), rim[1].max(high - last)];
+            for (number, operand) in step.operands.iter().enumerate() {
+                let ends = match step.work {
+                    Work::Column(index) if number == 1 && indices.is_some() && (low..=high).contains(&index) => {
+                        [index; 2]
+                    }
+                    Work::Column(_) if number == 1 => continue,
+                    _ => [low, high],
+                };
+                let [low, high] = ends.map(|end| end + operand.shift.x);
+                needed[operand.step] =
+                    Some(needed[operand.step].map_or([low, high], |[a, b]| [a.min(low), b.max(high)]));
+            }
+        }
+        rim
+    }
+
+    /// How many turns ago `user`'s operand was computed.
+    pub fn lag(&self, user: &Step, operand: Use) -> i32 {
+        user.delay - operand.shift.z - self.steps[operand.step].delay
+    }
+
+    /// For each step, the longest that it waits for the uses that `operands` lists.
+    pub fn holds(&self, operands: impl Fn(&Step) -> &[Use]) -> Vec<i32> {
+        let mut holds = vec![0; self.steps.len()];
+        for user in &self.steps {
+            for &operand in operands(user).iter().filter(|operand| !self.steps[operand.step].is_direct()) {
+                holds[operand.step] = holds[operand.step].max(self.lag(user, operand));
+            }
+        }
+        holds
+    }
+
+    /// For each step, the cells around an output cell at which it is needed, along one direction.
+    fn needed(&self, along: impl Fn(Shift) -> i32) -> Vec<Margins> {
+        let mut needed = vec![[i32::MIN / 2; 2]; self.steps.len()];
+        self.ends().for_each(|step| needed[step] = [0; 2]);
+        for (position, step) in self.steps.iter().enumerate().rev() {
+            let [before, after] = needed[position];
+            for operand in &step.operands {
+                let (distance, [b, a]) = (along(operand.shift), needed[operand.step]);
+                needed[operand.step] = [b.max(before - distance), a.max(after + distance)];
+            }
+        }
+        needed
+    }
+
+    /// The rim of a tile across its warps: the rows whose outputs come out wrong.
+    pub fn rim_of_rows(&self) -> Margins {
+        let held = self.needed(|shift| shift.y).into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
+        held.fold([0; 2], |[before, after], ([b, a], _)| [before.max(b), after.max(a)])
+    }
+
+    /// For each step, the rows before and after an output row that it is needed at.
+    pub fn rows_needed(&self) -> Vec<Margins> {
+        self.needed(|shift| shift.z)
+    }
+
+    /// The turns that a chunk takes before its first row and after its last.
+    pub fn extra_turns(&self) -> Margins {
+        let held = self.rows_needed().into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
+        held.fold([0; 2], |[before, after], ([b, a], step)| [before.max(b - step.delay), after.max(a + step.delay)])
+    }
+}

@@ -1,0 +1,90 @@
+use super::{Flow, Homes, Step, Timing, Work};
+use crate::fixtures::{distinct, filter, mirrored, star, update};
+use crate::gpu::lower::stream::Demand;
+use crate::gpu::schedule::plan::Stream;
+use crate::gpu::schedule::tile::Tile;
+use crate::transform::reuse::freeze;
+use stencil_ir::graph::Graph;
+use stencil_ir::graph::Offset;
+use stencil_ir::number::Op;
+use stencil_ir::number::Type;
+
+type Weights = fn(Offset) -> Option<usize>;
+
+fn flow(rank: usize, radius: i32, weights: Weights, depth: usize) -> Flow {
+    let graph = freeze(&filter(Type::F64, rank, radius, weights)).unrolled(depth);
+    Flow::new(&graph, 0..depth, &graph.results)
+}
+
+#[test]
+fn a_time_level_holds_two_values_for_each_row_of_reach_border_included() {
+    for weights in [star as Weights, distinct, mirrored] {
+        for (rank, radius, depth) in [(2, 1, 1), (2, 1, 6), (2, 3, 2), (3, 1, 3), (3, 2, 2)] {
+            for timing in [Timing::Prompt, Timing::Deferred] {
+                let flow = flow(rank, radius, weights, depth).timed_for_exchange(timing);
+                let held: i32 = flow.holds(|step| &step.operands).iter().sum();
+                assert_eq!(held, 2 * radius * depth as i32, "rank {rank}, radius {radius}, {timing:?}");
+                assert_eq!(flow.rim_around(None), [radius * depth as i32; 2]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_marching_star_holds_no_more_than_its_column() {
+    let flow = flow(3, 4, star, 1).timed_for_reloading();
+    assert_eq!(flow.holds(Step::core_operands).iter().sum::<i32>(), 8);
+}
+
+/// The sum of a flux at the six neighbours.
+fn fluxes() -> Graph {
+    update(Type::F32, 3, 2, |cell| {
+        let u = cell.at(&[0, 0, 0]);
+        let square = cell.apply(Op::Mul, &[u, u]);
+        let flux = cell.apply(Op::Sqrt, &[square]);
+        let around =
+            (0..3).flat_map(|axis| [(axis, -1), (axis, 1)]).map(|(axis, d)| cell.shifted(flux, axis, d)).collect();
+        cell.fold(Op::Add, around)
+    })
+}
+
+/// The square roots of an item on one turn.
+fn roots_taken(written: &Graph, homes: Homes) -> f64 {
+    let graph = freeze(written);
+    let flow = Flow::new(&graph, 0..1, &graph.results).with_homes(homes).timed_for_exchange(Timing::Prompt);
+    let timing = Timing::Prompt;
+    let plan = Stream { cells: 1, rows: 1, warps: 8, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
+    let computed = Demand::of(&flow, Tile::new(&flow, plan)).computed.into_iter().zip(&flow.steps);
+    computed.filter(|(_, step)| step.work == Work::Apply(Op::Sqrt)).map(|(count, _)| count).sum()
+}
+
+#[test]
+fn each_home_spares_the_computations_of_its_direction() {
+    let fluxes_computed =
+        |written: &Graph, [queue, shuffle, local]: [u32; 3]| roots_taken(written, Homes { queue, shuffle, local });
+    let choices = [[0, 0, 0], [1, 1, 1], [0, 2, 0], [0, 0, 2], [2, 0, 0], [2, 2, 2]];
+    let with_reuse = choices.map(|homes| fluxes_computed(&fluxes(), homes));
+    assert_eq!(with_reuse, [1.0, 1.0, 3.0, 3.0, 3.0, 6.0]);
+    assert_eq!(fluxes_computed(&Graph { is_reuse_off: true, ..fluxes() }, [0; 3]), 6.0);
+}
+
+#[test]
+fn the_first_time_level_takes_its_neighbours_from_where_they_arrive() {
+    let (timing, homes) = (Timing::Prompt, Homes::USUAL);
+    let plan = Stream { cells: 2, rows: 3, warps: 8, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
+    let found = [1, 2].map(|depth| {
+        let flow = flow(3, 1, mirrored, depth).timed_for_exchange(timing);
+        let demand = Demand::of(&flow, Tile::new(&flow, plan));
+        (demand.barriers, demand.rim_bytes > 0)
+    });
+    assert_eq!(found, [(1.0, false), (2.0, true)]);
+}
+
+#[test]
+fn doubled_windows_need_no_wider_rim_than_they_reach() {
+    for (rank, radius) in [(1, 20), (2, 5), (2, 9), (3, 4)] {
+        let flow = flow(rank, radius, |_| Some(0), 2).timed_for_exchange(Timing::Prompt);
+        assert_eq!(flow.rim_around(None), [2 * radius; 2]);
+        assert_eq!(flow.rim_of_rows(), [if rank > 2 { 2 * radius } else { 0 }; 2]);
+    }
+}

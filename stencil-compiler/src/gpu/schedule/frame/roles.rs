@@ -1,0 +1,112 @@
+//! Which stages the core takes, and which it leaves to the frame.
+
+use crate::gpu::schedule::tiling::MAX_TILED_EXTENT;
+use crate::gpu::schedule::tiling::Tiling;
+use stencil_ir::boundary::Rule;
+use stencil_ir::call::Uniforms;
+use stencil_ir::cells::Cells;
+use stencil_ir::graph::GridId;
+use stencil_ir::graph::NodeId;
+use stencil_ir::graph::Read;
+use stencil_ir::graph::Stage;
+use stencil_ir::graph::Subscript;
+use stencil_ir::graph::Update;
+
+/// An edge that reads further from its column is left to the frame.
+const MAX_COLUMN_REACH: u64 = 8;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It assigns to much of the largest grids.
+    Large,
+    /// It assigns to one index along the last axis. The core has that as a constant, and is right only in a
+    /// call where these nodes, which give it and the columns that are read, have these values.
+    Column(i64, Vec<(NodeId, i64)>),
+    Frame,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Roles {
+    pub stages: Vec<Role>,
+    /// The cells of the core's grids.
+    pub whole: Cells,
+    /// Whether the core follows the rules and the edges of the last axis. From three axes up those faces
+    /// are so many short rows that a frame would take half as long as the core for them.
+    pub has_columns: bool,
+}
+
+impl Roles {
+    /// `None` if some stage needs all cells of a step, or none is large.
+    pub fn of(tiling: &Tiling) -> Option<Roles> {
+        let (graph, layouts, uniforms) = (tiling.graph, &tiling.call.layouts, Uniforms::new(tiling.graph, tiling.call));
+        let needs_all = |stage: &Stage| {
+            !stage.reductions().is_empty() || stage.sweep().is_some() || stage.updates().iter().any(Update::is_scratch)
+        };
+        let is_tiled = |position: usize| tiling.suits(position) && !graph.stages[position].is_edge();
+        let tiled = || (0..graph.stages.len()).filter(|&position| is_tiled(position)).map(|at| &graph.stages[at]);
+        let updated = tiled().flat_map(|stage| stage.updates()).map(|update| &layouts[update.version.grid.0]);
+        let whole = updated.max_by_key(|layout| layout.cell_count())?.cells();
+        if graph.stages.iter().any(needs_all) || whole.ranges().any(|all| all.end > MAX_TILED_EXTENT as i64) {
+            return None;
+        }
+
+        let x = whole.rank() - 1;
+        let is_like = |grid: GridId| layouts[grid.0].cells() == whole;
+        let assigns_like =
+            |stage: &Stage| stage.scatter().is_none() && stage.updates().iter().all(|to| is_like(to.version.grid));
+        let reads =
+            || graph.nodes.reads(graph.stages.iter().filter(|stage| assigns_like(stage)).flat_map(Stage::values));
+        let has_columns = x > 1
+            && reads().filter(|(read, _)| graph.grids[read.grid.0].written && is_like(read.grid)).all(
+                |(read, reach)| {
+                    graph.grids[read.grid.0].rules[x][0] != Rule::Periodic
+                        && i64::from(reach.high[x].max(-reach.low[x])) < whole.end[x]
+                },
+            );
+
+        // A tile sees what the round has changed only as it streams by.
+        let is_changed = |read: &Read| graph.grids[read.grid.0].written;
+        let is_streamed = |read: &Read| read.is_aligned(whole.rank()) && is_like(read.grid);
+        let gathers_changed =
+            |stage: &Stage| graph.nodes.gathers(stage.values()).any(|(from, _)| graph.grids[from.grid.0].written);
+        let column = |stage: &Stage| {
+            let (region, span) = (uniforms.region(stage), stage.region[x]);
+            let mut positions = vec![span.start, span.end];
+            for (read, _) in
+                graph.nodes.reads(stage.values()).filter(|(read, _)| is_changed(read) && !is_streamed(read))
+            {
+                let (position, _) = column_read(read, x).filter(|_| is_like(read.grid))?;
+                let index = uniforms.get(position).as_i64();
+                positions.push(
+                    (whole.range(x).contains(&index) && index.abs_diff(region.start[x]) <= MAX_COLUMN_REACH)
+                        .then_some(position)?,
+                );
+            }
+            let is_face = region.length(x) == 1
+                && whole.range(x).contains(&region.start[x])
+                && region.count() >= whole.count() / whole.length(x) / 4;
+            let is_fixed = positions.iter().all(|&node| !graph.nodes.uses_counter(node));
+            let values = positions.into_iter().map(|node| (node, uniforms.get(node).as_i64()));
+            (is_face && is_fixed && !gathers_changed(stage)).then(|| Role::Column(region.start[x], values.collect()))
+        };
+        let role = |(position, stage): (usize, &Stage)| match assigns_like(stage) {
+            true if is_tiled(position) => {
+                let mut reads = graph.nodes.reads(stage.values());
+                (!gathers_changed(stage) && reads.all(|(read, _)| !is_changed(read) || is_streamed(read)))
+                    .then_some(Role::Large)
+            }
+            true if has_columns => Some(column(stage).unwrap_or(Role::Frame)),
+            _ => Some(Role::Frame),
+        };
+        let stages: Vec<Role> = graph.stages.iter().enumerate().map(role).collect::<Option<_>>()?;
+        stages.contains(&Role::Large).then_some(Roles { stages, whole, has_columns })
+    }
+}
+
+/// If `read` is at the loop's subscripts but for one position along axis `x`, the last: that, and the read with none.
+pub(super) fn column_read(read: &Read, x: usize) -> Option<(NodeId, Read)> {
+    let mut aligned = read.clone();
+    let own = Subscript::Along { axis: x, offset: 0 };
+    let Subscript::At(position) = std::mem::replace(aligned.subscripts.get_mut(x)?, own) else { return None };
+    aligned.is_aligned(x + 1).then_some((position, aligned))
+}

@@ -1,0 +1,160 @@
+//! The cells that a frame computes: forwards to those that the core gets wrong, and back to all that they need.
+
+use super::roles::column_read;
+use super::{Frame, Role};
+use std::collections::BTreeMap;
+use stencil_ir::boundary::Rule;
+use stencil_ir::bounds::{self, Access, Footprint, Indices};
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::cells::{Boxes, Cells};
+use stencil_ir::graph::{Frozen, Node, Offset, Stage, Version};
+
+/// The boxes that each stage of a round's frame computes. A round with no frame has none.
+#[derive(Clone, Debug, Default)]
+pub struct Windows {
+    /// By the position of the stage.
+    pub(crate) boxes: BTreeMap<usize, Boxes>,
+    /// Whether they may be others at another step.
+    pub move_with_time: bool,
+}
+
+struct Survey<'a> {
+    frame: &'a Frame,
+    graph: &'a Frozen,
+    call: &'a Call,
+    uniforms: &'a Uniforms<'a>,
+    whole: &'a Cells,
+}
+
+impl Frame {
+    /// The windows of the round that starts at the step of `uniforms`.
+    pub fn windows(&self, graph: &Frozen, call: &Call, uniforms: &Uniforms<'_>) -> Windows {
+        let survey = Survey { frame: self, graph, call, uniforms, whole: &self.roles.whole };
+        let mut needed = survey.wrong_in_the_core();
+        needed.retain(|version, _| self.finished.contains_key(version));
+        let mut boxes = BTreeMap::new();
+        for (position, stage) in graph.stages.iter().enumerate().skip(self.core_stages).rev() {
+            let wanted = stage.changes().filter_map(|(version, _)| needed.get(&version));
+            let (window, region): (Boxes, _) = (wanted.flat_map(Boxes::iter).collect(), uniforms.region(stage));
+            let computed = if self.confines(stage) { window.within(&region) } else { [region].into_iter().collect() };
+            for (_, previous) in stage.changes().filter(|&(_, previous)| survey.is_patchy(previous)) {
+                needed.entry(previous).or_default().extend(window.iter());
+            }
+            for access in survey.accesses(stage) {
+                needed
+                    .entry(access.version)
+                    .or_default()
+                    .extend(computed.iter().flat_map(|cells| access.cells(uniforms, &cells)));
+            }
+            boxes.extend(self.confines(stage).then_some((position, window)));
+        }
+        Windows { boxes, move_with_time: graph.stages[self.core_stages..].iter().any(|stage| survey.moves(stage)) }
+    }
+}
+
+impl Survey<'_> {
+    fn is_like_the_core(&self, version: Version) -> bool {
+        self.call.layouts[version.grid.0].cells() == *self.whole
+    }
+
+    /// Whether some cells of `version` may be missing, unless the frame is told to make them.
+    fn is_patchy(&self, version: Version) -> bool {
+        version.number > 0 && self.is_like_the_core(version)
+    }
+
+    /// For each version, the cells in which the core may have something else in its place.
+    fn wrong_in_the_core(&self) -> BTreeMap<Version, Boxes> {
+        let mut wrong: BTreeMap<Version, Boxes> = BTreeMap::new();
+        for (stage, role) in self.graph.stages[self.frame.core_stages..].iter().zip(&self.frame.roles.stages) {
+            let changes: Vec<_> = stage.changes().filter(|&(version, _)| self.is_like_the_core(version)).collect();
+            if changes.is_empty() {
+                continue;
+            }
+            let spoilt = self.spoilt(stage, role, &wrong);
+            for (version, previous) in changes {
+                let before = wrong.get(&previous).into_iter().flat_map(Boxes::iter);
+                wrong.insert(version, spoilt.iter().chain(before).collect());
+            }
+        }
+        wrong
+    }
+
+    /// The cells that `stage`, or its twin, assigns to and that the core may get wrong.
+    fn spoilt(&self, stage: &Stage, role: &Role, wrong: &BTreeMap<Version, Boxes>) -> Boxes {
+        if let Some(scatter) = stage.scatter() {
+            let access = Access::at_point((scatter.version, scatter.version.grid), &scatter.site, &scatter.coordinates);
+            return access.cells(self.uniforms, self.whole);
+        }
+        let region = self.uniforms.region(stage).intersection(self.whole);
+        match role {
+            Role::Frame => [region].into_iter().collect(),
+            Role::Large => self.misread(stage, wrong).within(&region),
+            Role::Column(index, values) => {
+                let column = self.whole.with(self.whole.rank() - 1, *index..index + 1);
+                match values.iter().all(|&(node, value)| self.uniforms.get(node).as_i64() == value) {
+                    true => self
+                        .misread(stage, wrong)
+                        .within(&region)
+                        .iter()
+                        .chain(Boxes::around(&region, &column).iter())
+                        .collect(),
+                    false => [region, column].into_iter().collect(),
+                }
+            }
+        }
+    }
+
+    /// The cells at which the twin of `stage` reads what is `wrong`, or needs a rule that the core does not follow.
+    fn misread(&self, stage: &Stage, wrong: &BTreeMap<Version, Boxes>) -> Boxes {
+        let (x, mut right, mut misread) = (self.whole.rank() - 1, self.whole.clone(), Boxes::default());
+        for (node, mut reach) in self.graph.nodes.footprint(stage.values()) {
+            let read = match &self.graph.nodes[node] {
+                Node::Read(read) => Some(read).filter(|read| self.graph.grids[read.grid.0].written),
+                Node::Index(_) => None,
+                _ => continue,
+            };
+            let rules = |axis: usize| read.map_or([Rule::None; 2], |read| self.graph.grids[read.grid.0].rules[axis]);
+            let inside = self.whole.ranges().enumerate().map(|(axis, all)| {
+                let has_images = axis == x && self.frame.roles.has_columns;
+                let is_lost = |rule: Rule<_>| self.frame.partly_periodic[axis] || (rule.turns_back() && !has_images);
+                let end = |side: usize, end: Offset| if is_lost(rules(axis)[side]) { i64::from(end[axis]) } else { 0 };
+                all.start - end(0, reach.low)..all.end - end(1, reach.high)
+            });
+            right = right.intersection(&inside.collect());
+            let Some((read, boxes)) = read.and_then(|read| Some((read, wrong.get(&read.version)?))) else { continue };
+            if self.frame.roles.has_columns && rules(x).iter().any(|rule| rule.turns_back()) {
+                // An image is no further from a cell than what it stands for.
+                reach.high[x] = reach.high[x].max(-reach.low[x]);
+                reach.low[x] = -reach.high[x];
+            }
+            let column = column_read(read, x).map(|(position, _)| self.uniforms.get(position).as_i64());
+            for cells in boxes.iter().filter(|cells| column.is_none_or(|index| cells.range(x).contains(&index))) {
+                let cells = if column.is_some() { cells.with(x, self.whole.range(x)) } else { cells };
+                let readers = cells.with_rim([reach.high, reach.low].map(|end| (-end).0.map(i64::from)));
+                misread.extend(bounds::served(self.uniforms, read.grid, &readers));
+            }
+        }
+        misread.extend(Boxes::around(&right, self.whole).iter());
+        misread
+    }
+
+    /// The accesses of `stage` to patchy versions.
+    fn accesses(&self, stage: &Stage) -> Vec<Access> {
+        Footprint::of(self.graph, stage).accesses.into_iter().filter(|access| self.is_patchy(access.version)).collect()
+    }
+
+    /// Whether the cells like the core's that `stage` writes or reads depend on the counter.
+    fn moves(&self, stage: &Stage) -> bool {
+        let (nodes, accesses) = (&self.graph.nodes, self.accesses(stage));
+        let writes = stage.updates().iter().any(|update| self.is_like_the_core(update.version));
+        let span_moves =
+            |axis: usize| nodes.uses_counter(stage.region[axis].start) || nodes.uses_counter(stage.region[axis].end);
+        let moves = |indices: &Indices| match *indices {
+            Indices::Shifted(axis, _) => span_moves(axis),
+            Indices::Around { .. } => false,
+            Indices::Fixed(_) => indices.moves(nodes),
+            _ => indices.moves(nodes) || stage.region_moves(nodes),
+        };
+        (writes && stage.region_moves(nodes)) || accesses.iter().flat_map(|access| &access.indices).any(moves)
+    }
+}

@@ -1,0 +1,129 @@
+//! Which stages can share a streaming kernel, and why the others cannot.
+
+use stencil_ir::boundary::Rule;
+use stencil_ir::call::Layout;
+use stencil_ir::graph::Frozen;
+use stencil_ir::graph::MAX_RANK;
+use stencil_ir::graph::Node;
+use stencil_ir::graph::Obstacle;
+use stencil_ir::graph::Reach;
+use stencil_ir::graph::Read;
+use stencil_ir::graph::Stage;
+use stencil_ir::graph::Version;
+
+/// What keeps a stage out of the kernel of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Barrier {
+    #[error("an edge or a single cell is assigned")]
+    Edge,
+    #[error("a reduction is made")]
+    Reduction,
+    #[error("cells are checked in every step")]
+    Check,
+    #[error("points are added to a grid")]
+    Scatter,
+    #[error("a sweep is made")]
+    Sweep,
+    #[error("grids of different shapes are assigned")]
+    Shape,
+    #[error("a grid that was just assigned is read with other subscripts than the loop's")]
+    Subscripts,
+    #[error("a grid that was just assigned is read through a clamp or an image")]
+    Rule,
+    #[error("an axis is periodic for some shifted reads and not for others")]
+    PartlyPeriodic,
+}
+
+/// The reason, if there is one, why `stages` cannot run as one streaming kernel.
+pub(crate) fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
+    if let Some(reduction) = stages.iter().flat_map(|stage| stage.reductions()).next() {
+        return Some(if graph.flag == Some(reduction.version.grid) { Barrier::Check } else { Barrier::Reduction });
+    }
+    barrier_but_reductions(graph, layouts, stages)
+}
+
+/// The same for stages that each have an update or a scatter, as if they had no reductions.
+pub(crate) fn barrier_but_reductions(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
+    if stages.iter().any(|stage| stage.scatter().is_some()) {
+        return Some(Barrier::Scatter);
+    }
+    if stages.iter().any(|stage| stage.sweep().is_some()) {
+        return Some(Barrier::Sweep);
+    }
+    let shape_of = |version: Version| layouts[version.grid.0].shape();
+    let shape = shape_of(stages[0].updates()[0].version);
+    if stages.iter().any(|stage| stage.is_edge()) {
+        return Some(Barrier::Edge);
+    }
+    if stages.iter().flat_map(|stage| stage.updates()).any(|update| shape_of(update.version) != shape) {
+        return Some(Barrier::Shape);
+    }
+
+    // A tile sees the cells that it makes itself only as they stream by.
+    if graph.nodes.gathers(stages.iter().flat_map(Stage::values)).any(|(gather, _)| makes(stages, gather.version)) {
+        return Some(Barrier::Subscripts);
+    }
+    for (read, reach) in reads_of_own_versions(graph, stages) {
+        if !read.is_aligned(shape.len()) {
+            return Some(Barrier::Subscripts);
+        }
+        for (axis, rules) in graph.grids[read.grid.0].rules.iter().enumerate() {
+            // A read with no offset stays in the region, and so in the grid.
+            let mut sides = rules.iter().zip([reach.low[axis] < 0, reach.high[axis] > 0]);
+            if sides.any(|(rule, is_reached)| is_reached && rule.turns_back()) {
+                return Some(Barrier::Rule);
+            }
+        }
+    }
+
+    partly_periodic_axes(graph, layouts, stages).contains(&true).then_some(Barrier::PartlyPeriodic)
+}
+
+/// A tile that hangs over a periodic edge stands in for the cells at the other side, which is right only if
+/// everything that it looks at beside a cell wraps around too. These are the axes on which something does not.
+pub(crate) fn partly_periodic_axes(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> [bool; MAX_RANK] {
+    let shape_of = |version: Version| layouts[version.grid.0].shape();
+    let (shape, wrapped) = (shape_of(stages[0].updates()[0].version), wrapped_axes(graph, stages));
+    let wraps = |node: &Node, axis: usize| match node {
+        Node::Index(_) => false,
+        Node::Read(read) => {
+            read.is_aligned(shape.len())
+                && graph.grids[read.grid.0].rules[axis][0] == Rule::Periodic
+                && shape_of(read.version)[axis] == shape[axis]
+        }
+        _ => true,
+    };
+    let footprint = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
+    std::array::from_fn(|axis| {
+        wrapped[axis]
+            && footprint.iter().any(|(&node, reach)| reach.moves_along(axis) && !wraps(&graph.nodes[node], axis))
+    })
+}
+
+/// The first barrier in two steps of `graph`, if any keeps them from being one kernel.
+pub fn obstacle(graph: &Frozen, layouts: &[Layout]) -> Option<Obstacle> {
+    let twice = graph.unrolled(2);
+    twice.stages.iter().enumerate().find_map(|(last, stage)| {
+        let reason = barrier(&twice, layouts, &twice.stages[..=last])?;
+        Some(Obstacle { line: stage.line, reason: reason.to_string() })
+    })
+}
+
+/// The axes along which `stages` read their own results across a periodic edge.
+pub(crate) fn wrapped_axes(graph: &Frozen, stages: &[Stage]) -> [bool; MAX_RANK] {
+    let mut wrapped = [false; MAX_RANK];
+    for (read, reach) in reads_of_own_versions(graph, stages) {
+        for (axis, rules) in graph.grids[read.grid.0].rules.iter().enumerate() {
+            wrapped[axis] |= rules[0] == Rule::Periodic && reach.moves_along(axis);
+        }
+    }
+    wrapped
+}
+
+fn reads_of_own_versions<'a>(graph: &'a Frozen, stages: &'a [Stage]) -> impl Iterator<Item = (&'a Read, Reach)> {
+    graph.nodes.reads(stages.iter().flat_map(Stage::values)).filter(move |(read, _)| makes(stages, read.version))
+}
+
+fn makes(stages: &[Stage], version: Version) -> bool {
+    stages.iter().flat_map(|stage| stage.updates()).any(|update| update.version == version)
+}

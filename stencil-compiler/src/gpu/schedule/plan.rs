@@ -1,0 +1,258 @@
+//! How a segment is mapped to kernels. A plan is plain data, and never changes a result.
+
+use super::flow::{Homes, Timing};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+use stencil_ir::sweep::SweepPlan;
+
+/// How a segment runs on a GPU.
+///
+/// Any numbers make a right plan: the last entry of a list serves for those that it lacks, and what
+/// does not apply is ignored.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Plan {
+    /// The time steps in one round of kernels.
+    pub depth: u32,
+    /// How each stage is cut into smaller ones, before time is unrolled.
+    pub cuts: Vec<Cut>,
+    /// Whether the first part, a streaming kernel, takes the core of the grids through the whole round, and
+    /// leaves their borders, edges and points to a frame that goes step by step.
+    pub is_framed: bool,
+    /// The kernels of a round, in order.
+    pub parts: Vec<Part>,
+    /// The sizes of the sweeps that do not take their usual ones, by stage. They need no kernels of their own.
+    pub sweeps: BTreeMap<usize, SweepPlan>,
+}
+
+impl Plan {
+    /// The plan whose kernels `cargo build` generates.
+    pub fn baseline() -> Plan {
+        Plan::uniform(1, Mapping::Plain(Plain::USUAL))
+    }
+
+    /// The plans that differ from this one in what the model knows least about: the length of chunks,
+    /// unrolling and the timing of exchanges.
+    pub fn neighbours(&self) -> Vec<Plan> {
+        let changes: [fn(&mut u32, &mut u32, &mut Timing); 5] = [
+            |chunk, _, _| *chunk = chunk.div_ceil(2),
+            |chunk, _, _| *chunk = chunk.saturating_mul(2),
+            |_, unroll, _| *unroll = unroll.div_ceil(2),
+            |_, unroll, _| *unroll = (*unroll * 2).min(4),
+            |_, _, timing| *timing = if *timing == Timing::Prompt { Timing::Deferred } else { Timing::Prompt },
+        ];
+        let changed = changes.map(|change| {
+            let mut plan = self.clone();
+            for part in &mut plan.parts {
+                match &mut part.mapping {
+                    Mapping::Plain(_) => {}
+                    Mapping::March(March { chunk, unroll, .. }) => change(chunk, unroll, &mut Timing::Prompt),
+                    Mapping::Stream(Stream { chunk, unroll, timing, .. }) => change(chunk, unroll, timing),
+                }
+            }
+            plan
+        });
+        changed.into_iter().filter(|plan| plan != self).collect()
+    }
+
+    /// Its bytes, which only this version of the library is sure to read.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("a plan is plain data")
+    }
+
+    /// The plan with these bytes, if they are one's.
+    pub fn from_bytes(bytes: &[u8]) -> Option<Plan> {
+        postcard::from_bytes(bytes).ok()
+    }
+
+    /// The plan that cuts no stage, and has one kind of kernel.
+    pub fn uniform(depth: u32, mapping: Mapping) -> Plan {
+        let parts = vec![Part { stages: u32::MAX, mapping }];
+        Plan { depth, cuts: Vec::new(), is_framed: false, parts, sweeps: BTreeMap::new() }
+    }
+}
+
+/// The entry at `position`, or else the last.
+pub(super) fn entry<T>(list: &[T], position: usize) -> Option<&T> {
+    list.get(position).or(list.last())
+}
+
+/// How a stage is cut into several, which hand values on through memory or compute them again.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Cut {
+    /// For each grid that the stage reads at neighbours, the piece that does so. The list is repeated
+    /// as often as it takes.
+    pub pieces: Vec<u8>,
+    /// The most outputs of the last piece that one kernel assigns.
+    pub outputs: Option<u32>,
+}
+
+/// One kernel of a plan.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Part {
+    /// The most stages that it covers. Only a streaming kernel covers more than one, up to a barrier.
+    pub stages: u32,
+    /// Its kind. Edges, small regions and the like take a plain kernel instead.
+    pub mapping: Mapping,
+}
+
+/// A kind of kernel, with its sizes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Mapping {
+    Plain(Plain),
+    March(March),
+    Stream(Stream),
+}
+
+/// One stage, one cell for each item. The sizes are given at launch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Plain {
+    /// Items along the last axis and the one before it.
+    pub group: [u32; 2],
+}
+
+impl Plain {
+    /// A size that suits most grids.
+    pub const USUAL: Plain = Plain { group: [64, 4] };
+}
+
+/// One stage, in tiles that do not overlap, with a buffering strategy for each grid that it reads.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct March {
+    /// An item's cells along the last axis: 1, 2, 4, 8 or 16. They are loaded as vectors.
+    pub cells: u32,
+    /// An item's rows along the axis before it, from three axes up.
+    pub rows: u32,
+    /// Items along the last axis and the one before it. Below three axes, all lie along the last.
+    pub group: [u32; 2],
+    /// The groups that should fit on a multiprocessor.
+    pub resident: u32,
+    /// The rows in one turn of the compiled loop.
+    pub unroll: u32,
+    /// The rows along axis 0 that a group produces.
+    pub chunk: u32,
+    /// Whether an item loads its own cells a turn early: for its queues, and of grids that it reads in one plane.
+    pub prefetch: bool,
+    /// The strategy of each grid function. The list is repeated as often as it takes.
+    pub buffering: Vec<Strategy>,
+}
+
+impl March {
+    pub(crate) fn group_size(&self, rank: usize) -> [u32; 2] {
+        if rank > 2 { self.group } else { [self.group[0] * self.group[1], 1] }
+    }
+
+    pub(crate) fn item_size(&self, rank: usize) -> [u32; 2] {
+        [self.cells, if rank > 2 { self.rows } else { 1 }]
+    }
+
+    /// The cells of a group along the last axis and the one before it.
+    pub(crate) fn tile_size(&self, rank: usize) -> [u32; 2] {
+        [0, 1].map(|direction| self.group_size(rank)[direction] * self.item_size(rank)[direction])
+    }
+}
+
+/// Where a marching kernel finds the cells of a grid.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Strategy {
+    /// Each is loaded where it is used.
+    Loads,
+    /// The same, through the read-only cache, which lets the compiler load ahead of stores.
+    ReadOnly,
+    /// An item's own column, or what is computed from it, waits in registers; the rest as `ReadOnly`.
+    Queue,
+    /// All planes that are read lie in local memory.
+    Planes,
+    /// The column is in registers, and only planes that are read sideways lie in local memory.
+    PlaneAndQueue,
+}
+
+impl Strategy {
+    /// All of them, the plainest first.
+    pub const ALL: [Strategy; 5] =
+        [Strategy::Loads, Strategy::ReadOnly, Strategy::Queue, Strategy::Planes, Strategy::PlaneAndQueue];
+
+    pub(crate) fn has_queue(self) -> bool {
+        matches!(self, Strategy::Queue | Strategy::PlaneAndQueue)
+    }
+
+    /// Whether it takes local memory.
+    pub fn has_planes(self) -> bool {
+        matches!(self, Strategy::Planes | Strategy::PlaneAndQueue)
+    }
+}
+
+/// All stages up to a barrier, in overlapping tiles whose items exchange their neighbours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Stream {
+    /// An item's cells along the last axis: 1, 2, 4, 8 or 16.
+    pub cells: u32,
+    /// An item's rows along the axis before it, from three axes up. It has at most 32 cells in all.
+    pub rows: u32,
+    /// The warps in a group, from three axes up; below, a group is one warp.
+    pub warps: u32,
+    /// The groups that should fit on a multiprocessor.
+    pub resident: u32,
+    /// The rows of each grid that are in local memory or on their way there; at least 2.
+    pub ahead: u32,
+    /// The rows in one turn of the compiled loop.
+    pub unroll: u32,
+    /// The rows along axis 0 that a group produces.
+    pub chunk: u32,
+    /// When neighbours are exchanged.
+    pub timing: Timing,
+    /// Which shared values are kept and handed on, and which are computed again.
+    pub homes: Homes,
+}
+
+impl fmt::Display for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, part) in self.parts.iter().enumerate() {
+            let (kind, sizes) = part.mapping.words();
+            match position {
+                0 => write!(f, "{kind} depth={} {sizes}", self.depth)?,
+                _ => write!(f, "; {kind} {sizes}")?,
+            }
+        }
+        if self.is_framed {
+            write!(f, "; frame")?;
+        }
+        for (stage, cut) in self.cuts.iter().enumerate().filter(|(_, cut)| **cut != Default::default()) {
+            write!(f, "; cut stage={stage}")?;
+            if !cut.pieces.is_empty() {
+                write!(f, " pieces={}", cut.pieces.iter().map(u8::to_string).collect::<Vec<_>>().join(","))?;
+            }
+            cut.outputs.iter().try_for_each(|outputs| write!(f, " outputs={outputs}"))?;
+        }
+        for (stage, SweepPlan { steps, tile, items, .. }) in &self.sweeps {
+            write!(f, "; sweep stage={stage} steps={steps} tile={tile:?} items={items}")?;
+        }
+        Ok(())
+    }
+}
+
+impl Mapping {
+    fn words(&self) -> (&'static str, String) {
+        match self {
+            Mapping::Plain(Plain { group: [x, y] }) => ("plain", format!("group={x}x{y}")),
+            Mapping::March(March { cells, rows, group: [x, y], resident, unroll, chunk, prefetch, buffering }) => {
+                let sizes = format!("cells={cells} rows={rows} group={x}x{y} resident={resident} unroll={unroll}");
+                ("march", format!("{sizes} chunk={chunk} prefetch={prefetch} buffering={}", strategies(buffering)))
+            }
+            Mapping::Stream(Stream { cells, rows, warps, resident, ahead, unroll, chunk, timing, homes }) => {
+                let sizes = format!("cells={cells} rows={rows} warps={warps} resident={resident} ahead={ahead}");
+                ("stream", format!("{sizes} unroll={unroll} chunk={chunk} timing={timing:?} homes={homes}"))
+            }
+        }
+    }
+}
+
+/// Such as `3*queue,planes`.
+fn strategies(buffering: &[Strategy]) -> String {
+    let run = |equal: &[Strategy]| {
+        let name = ["loads", "read-only", "queue", "planes", "plane+queue"][equal[0] as usize];
+        if equal.len() > 1 { format!("{}*{name}", equal.len()) } else { name.to_owned() }
+    };
+    buffering.chunk_by(Strategy::eq).map(run).collect::<Vec<_>>().join(",")
+}

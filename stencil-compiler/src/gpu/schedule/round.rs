@@ -1,0 +1,313 @@
+//! A plan applied to a segment: its unrolled graph, cut into passes.
+
+use super::flow::Flow;
+use super::frame::Frame;
+use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
+use super::tile::Tile;
+use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
+use super::{Windows, fission};
+use std::collections::BTreeSet;
+use std::ops::Range;
+use stencil_ir::bounds::Footprint;
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::cells::Cells;
+use stencil_ir::graph::{Frozen, Stage, StageKind, Version};
+use stencil_ir::storage::{Storage, Traffic};
+
+/// Why a plan cannot run a segment.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs)]
+pub enum Unfit {
+    #[error("a size is zero or out of range")]
+    Sizes,
+    #[error("the rim leaves nothing of a tile")]
+    Rim,
+}
+
+/// The kernel of a pass.
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    Plain(Plain),
+    Reduce,
+    Sweep,
+    Frame,
+    March(March, Flow),
+    Stream(Stream, Flow),
+}
+
+impl Shape {
+    /// The shape that needs no tiles.
+    fn plain(stage: &Stage, plain: Plain) -> Shape {
+        match &stage.kind {
+            StageKind::Sweep(_) => Shape::Sweep,
+            StageKind::Forall(forall) if !forall.reductions.is_empty() => Shape::Reduce,
+            _ => Shape::Plain(plain),
+        }
+    }
+
+    fn stream(stream: Stream, flow: Flow) -> Result<Shape, Unfit> {
+        let flow = flow.with_homes(stream.homes).timed_for_exchange(stream.timing);
+        let is_useful = Tile::new(&flow, stream).useful().iter().all(|&cells| cells > 0);
+        if is_useful { Ok(Shape::Stream(stream, flow)) } else { Err(Unfit::Rim) }
+    }
+}
+
+/// Stages that run as one kernel, and as those that finish its reductions.
+#[derive(Clone, Debug)]
+pub struct Pass {
+    pub(crate) stages: Range<usize>,
+    pub(crate) shape: Shape,
+    /// The versions whose regions it computes in patches.
+    pub(crate) patched: Vec<Version>,
+}
+
+impl Pass {
+    fn of(stages: Range<usize>, shape: Shape) -> Pass {
+        Pass { stages, shape, patched: Vec::new() }
+    }
+
+    /// The position of its first stage in the round's graph.
+    pub fn first_stage(&self) -> usize {
+        self.stages.start
+    }
+
+    /// The word by which reports and profilers know its kernel.
+    pub(crate) fn kind(&self, graph: &Frozen) -> &'static str {
+        match self.shape {
+            Shape::Plain(_) if graph.stages[self.stages.start].scatter().is_some() => "scattering",
+            Shape::Plain(_) => "plain",
+            Shape::Reduce => "reducing",
+            Shape::Sweep => "sweeping",
+            Shape::Frame => "framing",
+            Shape::March(..) => "marching",
+            Shape::Stream(..) => "streaming",
+        }
+    }
+
+    /// The pass that `part` makes of the stages from `first` on.
+    fn new(tiling: &Tiling, first: usize, part: &Part) -> Result<Pass, Unfit> {
+        let (stage, mut stages) = (&tiling.graph.stages[first], first..first + 1);
+        let shape = match &part.mapping {
+            Mapping::Plain(plain) => Shape::plain(stage, *plain),
+            Mapping::March(march) if tiling.marches(first) => {
+                let flow = tiling.flow(stages.clone()).timed_for_reloading();
+                // An item's cells must not run on into the next row.
+                Shape::March(March { cells: march.cells.min(flow.alignment), ..march.clone() }, flow)
+            }
+            &Mapping::Stream(stream) if tiling.streams(stages.clone()) => {
+                while stages.len() < part.stages as usize && tiling.streams(first..stages.end + 1) {
+                    stages.end += 1;
+                }
+                Shape::stream(stream, tiling.flow(stages.clone()))?
+            }
+            _ => Shape::plain(stage, Plain::USUAL),
+        };
+        Ok(Pass::of(stages, shape))
+    }
+}
+
+/// The kernels that advance a segment by a plan's depth.
+#[derive(Clone, Debug)]
+pub struct Round {
+    /// The plan that it follows.
+    pub plan: Plan,
+    /// The segment, unrolled to the plan's depth.
+    pub graph: Frozen,
+    /// The kernels, in order.
+    pub passes: Vec<Pass>,
+    pub(crate) frame: Option<Frame>,
+    /// By stage.
+    footprints: Vec<Footprint>,
+}
+
+impl Round {
+    /// The round of one step in plain kernels, which suits every call.
+    pub fn plain(graph: &Frozen, plain: Plain) -> Round {
+        let passes =
+            graph.stages.iter().enumerate().map(|(at, stage)| Pass::of(at..at + 1, Shape::plain(stage, plain)));
+        Round::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect())
+    }
+
+    fn of(plan: Plan, graph: Frozen, passes: Vec<Pass>) -> Round {
+        Round {
+            footprints: graph.stages.iter().map(|stage| Footprint::of(&graph, stage)).collect(),
+            plan,
+            graph,
+            passes,
+            frame: None,
+        }
+    }
+
+    /// The same, with patches for the regions that are small in `call`.
+    fn with_patches(mut self, call: &Call) -> Round {
+        let first = Uniforms::new(&self.graph, call);
+        for pass in self.passes.iter_mut().filter(|pass| matches!(pass.shape, Shape::Plain(_) | Shape::Reduce)) {
+            let (stage, footprint) = (&self.graph.stages[pass.stages.start], &self.footprints[pass.stages.start]);
+            pass.patched = footprint.patched(&self.graph, stage, call, &first);
+        }
+        self
+    }
+
+    /// Whether any of its kernels writes to a patch, which those of [`Round::plain`] never do.
+    pub fn has_patches(&self) -> bool {
+        self.passes.iter().any(|pass| !pass.patched.is_empty())
+    }
+
+    /// The round of `plan`. It gives right results for every call with the same layouts.
+    pub fn new(graph: &Frozen, call: &Call, plan: &Plan) -> Result<Round, Unfit> {
+        if !has_valid_sizes(plan) {
+            return Err(Unfit::Sizes);
+        }
+        let graph = fission::cut(graph, &call.layouts, &plan.cuts).unrolled(plan.depth as usize);
+        crate::check::graph("fission and unrolling", &graph);
+        let tiling = Tiling::new(&graph, call);
+        if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_framed)
+            && let Some((graph, frame)) = Frame::new(&tiling)
+        {
+            return Round::framed(plan, (graph, call), frame, stream);
+        }
+        let mut passes: Vec<Pass> = Vec::new();
+        let mut first = 0;
+        while first < graph.stages.len() {
+            let part = entry(&plan.parts, passes.len()).ok_or(Unfit::Sizes)?;
+            passes.push(Pass::new(&tiling, first, part)?);
+            first = passes[passes.len() - 1].stages.end;
+        }
+        Ok(Round::of(plan.clone(), graph, passes).with_patches(call))
+    }
+
+    fn framed(plan: &Plan, (graph, call): (Frozen, &Call), frame: Frame, stream: Stream) -> Result<Round, Unfit> {
+        let core = Pass::of(0..frame.core_stages, Shape::stream(stream, frame.flow(&graph, &call.layouts))?);
+        let others = graph.stages.iter().enumerate().skip(frame.core_stages).map(|(at, stage)| {
+            Pass::of(at..at + 1, if frame.confines(stage) { Shape::Frame } else { Shape::Plain(Plain::USUAL) })
+        });
+        let passes = [core].into_iter().chain(others).collect();
+        Ok(Round { frame: Some(frame), ..Round::of(plan.clone(), graph, passes) }.with_patches(call))
+    }
+
+    /// Whether it takes less time among others than alone: it then stores less, or the host lays out its frame
+    /// while the one before it runs.
+    pub fn is_faster_repeated(&self) -> bool {
+        self.frame.is_some()
+            || self
+                .passes
+                .iter()
+                .any(|pass| matches!(&pass.shape, Shape::Stream(_, flow) if !flow.transient.is_empty()))
+    }
+
+    /// The boxes of its frame, if it starts at the step of `uniforms`.
+    pub fn windows(&self, call: &Call, uniforms: &Uniforms<'_>) -> Windows {
+        self.frame.as_ref().map(|frame| frame.windows(&self.graph, call, uniforms)).unwrap_or_default()
+    }
+
+    /// Its passes in runs that can be compiled apart: each alone, but those of a frame together.
+    pub fn modules(&self) -> impl Iterator<Item = &[Pass]> {
+        self.passes.chunk_by(|pass, _| self.frame.is_some() && pass.stages.start > 0)
+    }
+
+    /// Each kernel of its module, in words for people.
+    pub fn describe(&self) -> Vec<String> {
+        let of_pass = |pass: &Pass| {
+            let stages = &self.graph.stages[pass.stages.clone()];
+            let lines: BTreeSet<u32> = stages.iter().map(|stage| stage.line).collect();
+            let lines = lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
+            let folds = stages[0].reductions().iter().map(|_| "folding").collect::<Vec<_>>();
+            [pass.kind(&self.graph)].into_iter().chain(folds).map(move |kind| format!("{kind} kernel for line {lines}"))
+        };
+        self.passes.iter().flat_map(of_pass).collect()
+    }
+
+    /// The position of each pass's own kernel among those of its module.
+    pub fn main_kernels(&self) -> impl Iterator<Item = usize> {
+        let counts = self.passes.iter().map(|pass| 1 + self.graph.stages[pass.stages.start].reductions().len());
+        counts.scan(0, |next, count| Some(std::mem::replace(next, *next + count)))
+    }
+
+    fn versions_read(&self, pass: &Pass) -> impl Iterator<Item = Version> {
+        self.footprints[pass.stages.clone()].iter().flat_map(Footprint::versions)
+    }
+
+    /// The bytes that its kernels read and write, if each visits a cell once.
+    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, (storage, windows): (&Storage, &Windows)) -> u64 {
+        let of_pass = |pass: &Pass| {
+            let stages = &self.graph.stages[pass.stages.clone()];
+            let made: BTreeSet<Version> = stages.iter().flat_map(Stage::changes).map(|(version, _)| version).collect();
+            let read: BTreeSet<Version> = self.versions_read(pass).collect();
+            let stored = made.iter().filter(|&&version| match &pass.shape {
+                Shape::Stream(_, flow) => flow.outputs.iter().any(|output| output.0 == version),
+                _ => true,
+            });
+            let points = match windows.boxes.get(&pass.stages.start) {
+                Some(boxes) => {
+                    boxes.within(&uniforms.region(&stages[0])).apart(usize::MAX).iter().map(Cells::count).sum()
+                }
+                None => stages.iter().map(|stage| uniforms.region(stage).count()).max().unwrap_or(0),
+            };
+            // A sweep names what it reads of its own grids by the version that it makes.
+            let is_read = |version: &&Version| !made.contains(version) || matches!(pass.shape, Shape::Sweep);
+            let layouts = read.iter().filter(is_read).chain(stored).map(|version| &call.layouts[version.grid.0]);
+            let copied = match pass.shape {
+                Shape::Frame | Shape::Stream(..) => 0,
+                _ => storage.copied_bytes(&self.graph, &stages[0], call, uniforms),
+            };
+            let bytes = layouts.map(|layout| (points.min(layout.cell_count()) * layout.ty().size()) as u64);
+            copied + bytes.sum::<u64>()
+        };
+        self.passes.iter().map(of_pass).sum()
+    }
+
+    /// What each pass reads and writes in this call.
+    pub fn traffic(&self, call: &Call) -> Vec<Traffic> {
+        let of_pass = |pass: &Pass| {
+            let (stages, footprint) = (&self.graph.stages[pass.stages.clone()], &self.footprints[pass.stages.start]);
+            match &pass.shape {
+                Shape::Plain(_) | Shape::Reduce | Shape::Sweep => {
+                    let traffic = footprint.traffic(&self.graph, &stages[0], call, true);
+                    traffic.within_region(&self.graph, &stages[0], call, &pass.patched)
+                }
+                Shape::Frame => {
+                    let mut traffic = footprint.traffic(&self.graph, &stages[0], call, true);
+                    for (version, overwritten) in &mut traffic.writes {
+                        let of_the_core = self.frame.as_ref().and_then(|frame| frame.finished.get(version)).copied();
+                        traffic.reads.extend(of_the_core);
+                        *overwritten = of_the_core.or(*overwritten);
+                    }
+                    traffic
+                }
+                // Whole accesses are stored, so a cell beside the region is written too.
+                Shape::March(..) => footprint.traffic(&self.graph, &stages[0], call, false),
+                Shape::Stream(_, flow) => {
+                    let made: BTreeSet<Version> = versions_made(stages).collect();
+                    let replaced = stages.iter().flat_map(Stage::changes).map(|(_, previous)| previous);
+                    let reads = self.versions_read(pass).chain(replaced).filter(|version| !made.contains(version));
+                    Traffic {
+                        reads: reads.collect(),
+                        writes: flow.outputs.iter().map(|&(version, _)| (version, None)).collect(),
+                        ..Traffic::default()
+                    }
+                }
+            }
+        };
+        self.passes.iter().map(of_pass).collect()
+    }
+}
+
+fn has_valid_sizes(plan: &Plan) -> bool {
+    let within = |limit: u32, sizes: &[u32]| sizes.iter().all(|size| (1..=limit).contains(size));
+    let is_width = |cells: u32| cells.is_power_of_two() && cells <= 16;
+    let is_valid = |part: &Part| match part.mapping {
+        Mapping::Plain(Plain { group }) => within(1024, &group),
+        Mapping::March(March { cells, rows, group: [x, y], resident, unroll, chunk, .. }) => {
+            is_width(cells)
+                && within(16, &[rows])
+                && within(1024, &[x, y, resident, unroll])
+                && within(MAX_TILED_EXTENT as u32, &[chunk])
+        }
+        Mapping::Stream(Stream { cells, rows, warps, resident, ahead, unroll, chunk, .. }) => {
+            is_width(cells)
+                && within(32, &[rows, rows.saturating_mul(cells), warps, resident, unroll, ahead.saturating_sub(1)])
+                && within(MAX_TILED_EXTENT as u32, &[chunk])
+        }
+    };
+    within(64, &[plan.depth]) && plan.parts.iter().all(is_valid)
+}

@@ -1,0 +1,218 @@
+//! The marching kernels that are tried for a stage.
+
+use super::buffering;
+use super::buffering::Cost;
+use super::buffering::Needs;
+use super::buffering::Seat;
+use super::{Choice, best_chunk};
+use crate::gpu::cost::Machine;
+use crate::gpu::cost::Marching;
+use crate::gpu::cost::Profile;
+use crate::gpu::kernel::LANES;
+use crate::gpu::kernel::Processor;
+use crate::gpu::lower::march::Route;
+use crate::gpu::schedule::plan::Mapping;
+use crate::gpu::schedule::plan::March;
+use crate::gpu::schedule::plan::Strategy;
+use crate::gpu::schedule::tile::pack_cells;
+use crate::gpu::schedule::tiling::Tiling;
+
+/// An item of several cells has at most so many steps in all.
+const MAX_ITEM_STEPS: usize = 3000;
+/// The tiles for which each function gets a strategy of its own, and the steps that may be visited for each.
+const BUFFERED_TILES: usize = 2;
+const BUFFERING_BUDGET: usize = 2_000_000;
+/// In instructions.
+const SHORT_TURN: f64 = 60.0;
+/// A spill costs more than a few resident items gain.
+const SPARE_REGISTERS: f64 = 1.08;
+/// A compiler often makes do with fewer registers than estimated. That is tried where it lets this many times the groups in.
+const SQUEEZE: f64 = 1.1;
+const WORTH_A_SQUEEZE: f64 = 1.3;
+/// A kernel that needs this many times its registers spills far more than predicted, so only a small group is tried.
+const HOPELESS_SPILL: f64 = 1.5;
+const LEAST_REGISTERS: f64 = 64.0;
+
+/// With `buffers`, the best tiles get a strategy for each function. All get one for all functions.
+pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers: bool) -> Vec<Choice> {
+    let flow = tiling.flow(stage..stage + 1).timed_for_reloading();
+    let route = Route::new(&flow);
+    let marching = Marching::new(tiling.graph, tiling.call, &tiling.graph.stages[stage], &route, machine);
+    let buffering = Buffering::new(&marching, machine);
+
+    let mut best: Vec<(March, Choice)> = Vec::new();
+    for (tile, all) in tiles(&marching).iter().flat_map(|tile| buffering.uniform().map(move |all| (tile, all))) {
+        let can_prefetch = flow.axes.z.is_some() && all.iter().any(|strategy| strategy.has_queue());
+        let variants = [false, true].into_iter().filter(|&prefetch| can_prefetch || !prefetch);
+        best.extend(variants.filter_map(|prefetch| buffering.complete(&March { prefetch, ..tile.clone() }, &all)));
+    }
+    best.sort_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds));
+    let count = buffering.options.len();
+    if buffers && 2 * count * (count + 1) * flow.steps.len() <= BUFFERING_BUDGET {
+        let mut tiles: Vec<March> = Vec::new();
+        for (plan, _) in &best {
+            let is_new =
+                !tiles.iter().any(|tile| (tile.cells, tile.rows, tile.group) == (plan.cells, plan.rows, plan.group));
+            tiles.extend((is_new && tiles.len() < BUFFERED_TILES).then(|| plan.clone()));
+        }
+        let chosen: Vec<_> =
+            tiles.iter().filter_map(|tile| buffering.complete(tile, &buffering.choose(tile))).collect();
+        let new: Vec<_> = chosen.into_iter().filter(|(plan, _)| best.iter().all(|(known, _)| known != plan)).collect();
+        best.extend(new);
+    }
+
+    // Each also with fewer registers, and with more for when it spills.
+    let mut choices = Vec::new();
+    for (plan, choice) in best {
+        let registers = (machine.registers_needed(&choice.profile) / SQUEEZE).max(LEAST_REGISTERS);
+        let resident = machine.resident_groups(&choice.profile, registers);
+        if f64::from(resident) >= WORTH_A_SQUEEZE * f64::from(plan.resident) {
+            let profile = Profile { resident, ..choice.profile.clone() };
+            choices.push(Choice::squeezed(machine, Mapping::March(March { resident, ..plan.clone() }), profile));
+        }
+        let resident = plan.resident * 3 / 4;
+        if resident > 0 {
+            let profile = Profile { resident, ..choice.profile.clone() };
+            choices.push(Choice::new(machine, Mapping::March(March { resident, ..plan }), profile));
+        }
+        choices.push(choice);
+    }
+    choices.reverse();
+    choices
+}
+
+/// The sizes of item and group that are tried.
+pub(super) fn tiles(marching: &Marching) -> Vec<March> {
+    let (flow, shape) = (marching.route.flow, marching.shape);
+    let widest = flow.outputs.iter().map(|&(_, step)| pack_cells(flow.steps[step].ty, 4)).min().unwrap_or(1) as u32;
+    let has_rows = marching.route.hulls.iter().flatten().any(|[low, high]| low.y != high.y);
+    let mut tiles = Vec::new();
+    for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest.min(flow.alignment)) {
+        let across = shape[shape.len() - 1].div_ceil(cells as usize).next_power_of_two().min(LANES as usize) as u32;
+        let groups = match shape.len() {
+            1 => vec![[256, 1]],
+            2 => vec![[128, 1], [LANES, 1]],
+            _ => vec![[across, 256 / across], [across, 128 / across], [across, 512 / across]],
+        };
+        let rows = [1, 2, 4].into_iter().filter(|&rows| rows == 1 || has_rows);
+        for rows in
+            rows.filter(|&rows| cells * rows == 1 || (cells * rows) as usize * flow.steps.len() <= MAX_ITEM_STEPS)
+        {
+            let tile = |&group| March {
+                cells,
+                rows,
+                group,
+                resident: 1,
+                unroll: 1,
+                chunk: 32,
+                prefetch: false,
+                buffering: Vec::new(),
+            };
+            tiles.extend(groups.iter().map(tile));
+        }
+    }
+    tiles
+}
+
+/// The choices of strategy in one stage. The grids that are read only at the cell itself share one.
+pub(super) struct Buffering<'a> {
+    marching: &'a Marching<'a>,
+    machine: &'a Machine,
+    /// For each choice, the strategies that differ from plain loads and from each other.
+    pub options: Vec<&'static [Strategy]>,
+    /// For each function, its choice.
+    choices: Vec<usize>,
+    pointwise: Option<usize>,
+}
+
+impl<'a> Buffering<'a> {
+    pub fn new(marching: &'a Marching<'a>, machine: &'a Machine) -> Buffering<'a> {
+        let (route, mut options, mut pointwise) = (marching.route, Vec::new(), None);
+        let choose = |&step: &usize| {
+            let [low, high] = route.hulls[step].unwrap_or_default();
+            let mut add = || {
+                options.push(if low.z < high.z {
+                    &Strategy::ALL[1..]
+                } else {
+                    &[Strategy::ReadOnly, Strategy::Planes]
+                });
+                options.len() - 1
+            };
+            if low == high { *pointwise.get_or_insert_with(add) } else { add() }
+        };
+        let choices = route.functions.iter().map(choose).collect();
+        Buffering { marching, machine, options, choices, pointwise }
+    }
+
+    /// Each strategy for all the functions that have neighbours, and planes for the others too.
+    fn uniform(&self) -> std::vec::IntoIter<Vec<Strategy>> {
+        let mut all: Vec<Vec<Strategy>> = Vec::new();
+        let wanted = Strategy::ALL[1..].iter().map(|&strategy| (strategy, Strategy::ReadOnly));
+        for (strategy, at_the_cell) in wanted.chain([(Strategy::PlaneAndQueue, Strategy::Planes)]) {
+            let mut strategies = buffering::alike(&self.options, strategy);
+            self.pointwise.inspect(|&choice| strategies[choice] = at_the_cell);
+            if !all.contains(&strategies) {
+                all.push(strategies);
+            }
+        }
+        all.into_iter()
+    }
+
+    /// The kernel with these strategies, and as many groups resident as its registers allow.
+    fn kernel(&self, tile: &March, strategies: &[Strategy]) -> (March, Profile) {
+        let mut plan =
+            March { buffering: self.choices.iter().map(|&choice| strategies[choice]).collect(), ..tile.clone() };
+        let mut profile = self.marching.profile(&plan);
+        plan.resident = self.resident(&profile, self.machine.registers_needed(&profile));
+        profile.resident = plan.resident;
+        (plan, profile)
+    }
+
+    fn resident(&self, profile: &Profile, registers: f64) -> u32 {
+        self.machine.resident_groups(profile, (SPARE_REGISTERS * registers).max(LEAST_REGISTERS)).max(1)
+    }
+
+    pub fn seat(&self, tile: &March, [registers, local_bytes]: Needs) -> Seat {
+        let (processor, [x, y]) = (self.machine.limits.processor, tile.group);
+        let profile = Profile { items: x * y, local_bytes, ..Profile::default() };
+        let resident = self.resident(&profile, registers);
+        let shares =
+            [registers * f64::from(x * y) / f64::from(processor.registers), local_bytes / processor.local_bytes as f64];
+        Seat {
+            groups: if self.machine.fits(&profile) { resident } else { 0 },
+            spilled_registers: (registers - f64::from(processor.register_limit(x * y * resident))).max(0.0),
+            share: shares[0].max(shares[1]),
+        }
+    }
+
+    pub fn cost(&self, tile: &March, strategies: &[Strategy]) -> Cost {
+        let (machine, (_, profile)) = (self.machine, self.kernel(tile, strategies));
+        let seconds = if machine.fits(&profile) { machine.time(&profile, None).seconds } else { f64::INFINITY };
+        Cost { seconds, needs: [machine.registers_needed(&profile), profile.local_bytes] }
+    }
+
+    fn choose(&self, tile: &March) -> Vec<Strategy> {
+        buffering::choose(&self.options, |strategies| self.cost(tile, strategies), |needs| self.seat(tile, needs))
+    }
+
+    /// The kernel with its best chunk, if it fits.
+    fn complete(&self, tile: &March, strategies: &[Strategy]) -> Option<(March, Choice)> {
+        let prefetch = tile.prefetch && strategies.iter().any(|strategy| strategy.has_queue());
+        let tile = &March { prefetch, ..tile.clone() };
+        let (marching, machine, (mut plan, mut profile)) = (self.marching, self.machine, self.kernel(tile, strategies));
+        let limit = machine.register_limit(&profile);
+        let is_starved =
+            limit < Processor::MAX_REGISTERS && machine.registers_needed(&profile) > HOPELESS_SPILL * f64::from(limit);
+        if !machine.fits(&profile) || is_starved {
+            return None;
+        }
+        // The loads of a short turn are too few to keep memory busy.
+        if marching.shape.len() == 2 && profile.local_bytes == 0.0 && profile.turn.instructions < SHORT_TURN {
+            (plan, profile) = self.kernel(&March { unroll: 4, ..plan }, strategies);
+        }
+        let rows = marching.route.flow.axes.z.map_or(1, |z| marching.shape[z]);
+        plan.chunk = best_chunk(rows, |chunk| machine.time(&marching.in_chunks(&profile, &plan, chunk), None).seconds);
+        let profile = marching.profile(&plan);
+        Some((plan.clone(), Choice::new(machine, Mapping::March(plan), profile)))
+    }
+}

@@ -1,0 +1,164 @@
+//! A segment together with the shapes and numbers of one call.
+
+mod layout;
+
+use crate::graph::Element;
+use crate::number::Interval;
+pub use layout::Layout;
+
+use crate::boundary::Rule;
+use crate::cells::Cells;
+use crate::graph::{Graph, GridId, Node, NodeId, Nodes, Reduction, Span, Stage};
+use crate::number::Value;
+use std::ops::Range;
+
+/// What the host passes to a segment, besides the grids' cells.
+#[derive(Clone, Debug)]
+pub struct Call {
+    /// The layout of each grid, by [`GridId`].
+    pub layouts: Vec<Layout>,
+    /// The host's numbers, by the position in [`Node::Host`].
+    pub hosts: Vec<Value>,
+    /// The values that the counter takes; `0..1` where there is no time loop.
+    pub steps: Range<i64>,
+}
+
+impl Call {
+    /// How many steps there are.
+    pub fn step_count(&self) -> u64 {
+        if self.steps.is_empty() { 0 } else { self.steps.end.abs_diff(self.steps.start) }
+    }
+}
+
+/// The values of a graph's uniform nodes at one step of a call.
+#[derive(Clone, Debug)]
+pub struct Uniforms<'a> {
+    graph: &'a Graph,
+    call: &'a Call,
+    values: Vec<Value>,
+    timed: Vec<NodeId>,
+}
+
+impl<'a> Uniforms<'a> {
+    /// The values at the first step.
+    pub fn new(graph: &'a Graph, call: &'a Call) -> Uniforms<'a> {
+        let nodes = &graph.nodes;
+        let uniform = || nodes.ids().filter(|&node| nodes.is_uniform(node));
+        let timed = uniform().filter(|&node| nodes.uses_counter(node)).collect();
+        let mut uniforms = Uniforms { graph, call, values: vec![Value::Bool(false); nodes.ids().len()], timed };
+        uniform().for_each(|node| uniforms.compute(node, call.steps.start));
+        uniforms
+    }
+
+    /// Whether any value differs from step to step.
+    pub fn change_with_time(&self) -> bool {
+        !self.timed.is_empty()
+    }
+
+    /// Moves to the step whose counter is `counter`.
+    pub fn go_to(&mut self, counter: i64) {
+        for position in 0..self.timed.len() {
+            self.compute(self.timed[position], counter);
+        }
+    }
+
+    fn compute(&mut self, node: NodeId, counter: i64) {
+        self.values[node.0] = match &self.graph.nodes[node] {
+            Node::Const(value) => *value,
+            Node::Host(position) => self.call.hosts[*position],
+            Node::Counter => Value::I64(counter),
+            Node::Extent(grid, axis) => Value::I64(self.extent(*grid, *axis)),
+            Node::Apply(op, operands) => {
+                op.evaluate(&operands.iter().map(|operand| self.get(operand.node)).collect::<Vec<_>>())
+            }
+            _ => unreachable!("only uniform nodes are computed"),
+        };
+    }
+
+    /// The value of a uniform node.
+    pub fn get(&self, node: NodeId) -> Value {
+        self.values[node.0]
+    }
+
+    /// The value of a uniform node of a copy of the graph's `nodes` to which operations have been added.
+    fn of_extended(&self, nodes: &Nodes, node: NodeId) -> Value {
+        self.values.get(node.0).copied().unwrap_or_else(|| match &nodes[node] {
+            Node::Const(value) => *value,
+            Node::Apply(op, operands) => {
+                op.evaluate(&operands.iter().map(|operand| self.of_extended(nodes, operand.node)).collect::<Vec<_>>())
+            }
+            _ => unreachable!("only operations and constants are added"),
+        })
+    }
+
+    /// The cells that `stage` assigns to. The bounds of an empty region may be anything.
+    pub fn region(&self, stage: &Stage) -> Cells {
+        self.cells(&stage.region)
+    }
+
+    /// The box of these spans.
+    pub fn cells(&self, spans: &[Span]) -> Cells {
+        spans.iter().map(|span| self.get(span.start).as_i64()..self.get(span.end).as_i64()).collect()
+    }
+
+    /// The indices around the positions between two uniform `f64`s, before any boundary rule. Far ones are brought nearer,
+    /// though not near any grid.
+    pub fn cells_around(&self, bounds: [NodeId; 2]) -> Range<i64> {
+        let [least, greatest] = bounds.map(|bound| self.get(bound).as_f64());
+        let [first, last] = [least.floor(), greatest.ceil()].map(|whole| (whole as i64).clamp(-1 << 61, 1 << 61));
+        first..last + 1
+    }
+
+    /// How far the [`Reduction::remainder`]s lie from their totals in the buffer, if there are any.
+    pub fn remainder_distance(&self, reduction: &Reduction) -> Option<usize> {
+        let cells = self.get(reduction.remainder?).as_i64() as usize;
+        (cells > 0).then(|| cells * self.call.layouts[reduction.version.grid.0].stride(0))
+    }
+
+    /// The rules of `grid` along `axis`.
+    pub fn rules(&self, grid: GridId, axis: usize) -> [Rule<Value>; 2] {
+        self.graph.grids[grid.0].rules[axis].map(|rule| rule.map(|number| self.get(number)))
+    }
+
+    /// The graph's nodes.
+    pub fn nodes(&self) -> &'a Nodes {
+        &self.graph.nodes
+    }
+
+    /// The length of `grid` along `axis`.
+    pub fn extent(&self, grid: GridId, axis: usize) -> i64 {
+        self.call.layouts[grid.0].shape()[axis] as i64
+    }
+
+    /// The values of `element` over a box, given those of its `operands` if they are known. `nodes` may be a longer copy of the graph's.
+    pub fn interval(
+        &self,
+        nodes: &Nodes,
+        Element { node, shift }: Element,
+        cells: &Cells,
+        operands: impl FnOnce() -> Option<Vec<Interval>>,
+    ) -> Interval {
+        let ty = nodes.ty(node);
+        match nodes[node] {
+            _ if nodes.is_uniform(node) => Interval::Only(self.of_extended(nodes, node)),
+            Node::Index(axis) => Interval::between(
+                ty,
+                [cells.start[axis], cells.end[axis] - 1].map(|end| i128::from(end) + i128::from(shift[axis])),
+            ),
+            Node::Apply(op, _) => operands().map_or(Interval::all(ty), |operands| Interval::apply(op, ty, &operands)),
+            _ => Interval::all(ty),
+        }
+    }
+
+    /// What `of_step` gives at each step of the call; or only at the first, unless it `moves`.
+    pub fn at_each_step<T>(
+        mut self,
+        moves: bool,
+        mut of_step: impl FnMut(&Uniforms<'a>) -> T,
+    ) -> impl Iterator<Item = T> {
+        self.call.steps.clone().take(if moves { usize::MAX } else { 1 }).map(move |counter| {
+            self.go_to(counter);
+            of_step(&self)
+        })
+    }
+}

@@ -1,0 +1,82 @@
+//! A graph whose rounding is final.
+
+use super::{Gather, Graph, Node, NodeId, Nodes, SAME_AXES, Subscript, Version};
+use crate::number::{Op, Value};
+use serde::{Deserialize, Serialize};
+use std::ops::Deref;
+
+/// A graph after the reuse pass: every sum is ordered and every fused multiply-add placed.
+///
+/// Planners take only this type, and may move, repeat or share its operations but never alter one.
+/// That is why every engine and plan gives the same bits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Frozen(Graph);
+
+impl Deref for Frozen {
+    type Target = Graph;
+
+    fn deref(&self) -> &Graph {
+        &self.0
+    }
+}
+
+impl Frozen {
+    /// Declares that the rounding of `graph` is final: it comes from the reuse pass, or has the operations of a graph that does.
+    pub fn new(graph: Graph) -> Frozen {
+        Frozen(graph)
+    }
+
+    /// `depth` steps as one. Its counter is that of the first of them.
+    pub fn unrolled(&self, depth: usize) -> Frozen {
+        let mut graph = self.0.clone();
+        let per_step = self.last_version();
+        for step in 1..depth {
+            let before = graph.results.clone();
+            let renamed = |version: Version| match version.number {
+                0 => before[version.grid.0],
+                number => Version { number: number + step * per_step, ..version },
+            };
+            for stage in &self.stages {
+                let mut stage = stage.clone();
+                stage.uniforms_mut().for_each(|node| *node = later(&mut graph.nodes, *node, step));
+                stage.substitute(&mut graph.nodes, |nodes, leaf| match nodes[leaf].clone() {
+                    Node::Read(mut read) => {
+                        read.version = renamed(read.version);
+                        read.subscripts
+                            .iter_mut()
+                            .filter_map(Subscript::position_mut)
+                            .for_each(|at| *at = later(nodes, *at, step));
+                        Some(nodes.read(read, nodes.ty(leaf)))
+                    }
+                    Node::Gather(gather, subscripts) => Some(nodes.gather(
+                        Gather { version: renamed(gather.version), ..gather },
+                        &subscripts,
+                        nodes.ty(leaf),
+                    )),
+                    _ => Some(later(nodes, leaf, step).into()),
+                });
+                stage.changes_mut().into_iter().flatten().for_each(|version| *version = renamed(*version));
+                graph.stages.push(stage);
+            }
+            graph.results = self.results.iter().map(|&version| renamed(version)).collect();
+        }
+        Frozen(graph)
+    }
+}
+
+/// What a node that reads no grid becomes `steps` steps later.
+fn later(nodes: &mut Nodes, node: NodeId, steps: usize) -> NodeId {
+    let advance = |nodes: &mut Nodes, leaf: NodeId| {
+        (nodes[leaf] == Node::Counter).then(|| {
+            let steps = nodes.constant(Value::I64(steps as i64));
+            nodes.apply(Op::Add, &[leaf.into(), steps])
+        })
+    };
+    nodes.substitute(&[node.into()], SAME_AXES, advance)[0].node
+}
+
+impl std::borrow::Borrow<Graph> for Frozen {
+    fn borrow(&self) -> &Graph {
+        self
+    }
+}

@@ -1,0 +1,115 @@
+//! What every pass may rely on, and must leave true. Tests check it between passes.
+
+use crate::Program;
+use crate::graph::{Assurance, Gather, Graph, GridId, Interpolation, Node, Read, Stage, Version};
+use crate::number::Type;
+use std::borrow::Borrow;
+use std::collections::HashSet;
+
+/// How far a graph has been compiled. Each phase keeps the promises of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// Types and ranks agree, and each version is made once, before it is read.
+    Written,
+    /// No interpolation is left.
+    Expanded,
+    /// Nothing reads a version that has been changed in place.
+    Frozen,
+}
+
+/// The promise that is broken.
+pub type Invalid = &'static str;
+
+fn ensure(holds: bool, otherwise: Invalid) -> Result<(), Invalid> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+impl<G: Borrow<Graph>> Program<G> {
+    /// Whether it has a shape that the runtime can run, and graphs that keep the promises of `phase`.
+    pub fn validate(&self, phase: Phase) -> Result<(), Invalid> {
+        let graphs: Vec<&Graph> = self.graphs().into_iter().map(G::borrow).collect();
+        match self {
+            Program::Stages(graph) => graph.borrow().validate(phase)?,
+            Program::Host { .. } => return self.parts().iter().try_for_each(|part| part.validate(phase)),
+            Program::For { body, .. } => {
+                ensure(matches!(**body, Program::Stages(_)), "a time loop has more than stages")?
+            }
+            Program::Sequence(_) => {}
+            Program::Scratch(grids, _) => {
+                let fits = |graph: &&Graph| {
+                    grids.iter().all(|it| graph.grids.get(it.grid.0).is_some_and(|grid| grid.rank() == it.shape.len()))
+                };
+                ensure(graphs.iter().all(fits), "a scratch grid is not one of the segment's")?;
+            }
+        }
+        ensure(
+            graphs.windows(2).all(|pair| pair[0].grids.len() == pair[1].grids.len()),
+            "the grids of a segment differ",
+        )?;
+        ensure(!self.parts().iter().any(|part| matches!(part, Program::Host { .. })), "a segment waits for the host")?;
+        self.parts().iter().try_for_each(|part| part.validate(phase))
+    }
+}
+
+impl Graph {
+    /// Whether it keeps the promises of `phase`.
+    pub fn validate(&self, phase: Phase) -> Result<(), Invalid> {
+        let mut live: HashSet<Version> = (0..self.grids.len()).map(|grid| Version::initial(GridId(grid))).collect();
+        let mut made = live.clone();
+        for stage in &self.stages {
+            self.validate_values(stage, phase)?;
+            // A sweep reads what it makes.
+            let is_known = |version| {
+                live.contains(&version) || stage.sweep().is_some() && stage.changes().any(|(own, _)| own == version)
+            };
+            ensure(self.nodes.versions(stage.values()).all(is_known), "a version is read that no buffer holds")?;
+            for (position, (version, previous)) in stage.changes().enumerate() {
+                ensure(made.insert(version) && live.insert(version), "a version is made twice")?;
+                ensure(live.contains(&previous), "a version is replaced that no buffer holds")?;
+                if phase == Phase::Frozen && position >= stage.updates().len() {
+                    live.remove(&previous);
+                }
+            }
+        }
+        ensure(self.results.iter().all(|result| live.remove(result)), "a result has no buffer of its own")
+    }
+
+    fn validate_values(&self, stage: &Stage, phase: Phase) -> Result<(), Invalid> {
+        let (nodes, grid) = (&self.nodes, |version: Version| &self.grids[version.grid.0]);
+        let is_index = |node| nodes.is_uniform(node) && nodes.ty(node) == Type::I64;
+        ensure(
+            stage.region.iter().all(|span| is_index(span.start) && is_index(span.end)),
+            "a bound is no uniform `i64`",
+        )?;
+        let updated = stage.updates().iter().map(|it| (it.version, it.value, stage.rank()));
+        let reduced = stage.reductions().iter().map(|it| (it.version, it.value, it.target.len()));
+        let swept = stage
+            .sweep()
+            .into_iter()
+            .flat_map(|sweep| sweep.writes())
+            .map(|(to, it)| (to, it.value, it.subscripts.len()));
+        for (version, value, rank) in updated.chain(reduced).chain(swept) {
+            ensure(
+                (grid(version).ty, grid(version).rank()) == (nodes.ty(value.node), rank),
+                "a value does not suit its grid",
+            )?;
+        }
+        nodes.footprint(stage.values()).into_keys().try_for_each(|node| {
+            let (version, rank) = match &nodes[node] {
+                Node::Index(axis) => return ensure(*axis < stage.rank(), "an index is not one of the loop's"),
+                Node::Gather(Gather { assurance: Assurance::Corner(of), .. }, _)
+                    if !matches!(nodes[*of], Node::Interpolate(..)) =>
+                {
+                    return Err("a corner is of no interpolation");
+                }
+                Node::Interpolate(..) if phase >= Phase::Expanded => return Err("an interpolation is left"),
+                Node::Read(Read { version, subscripts, .. }) => (*version, subscripts.len()),
+                Node::Gather(Gather { version, .. }, at) | Node::Interpolate(Interpolation { version, .. }, at) => {
+                    (*version, at.len())
+                }
+                _ => return Ok(()),
+            };
+            ensure((grid(version).ty, grid(version).rank()) == (nodes.ty(node), rank), "a read does not suit its grid")
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! What stands for each of a graph's grids in a call.
+
+use super::AnyGrid;
+use crate::error::Result;
+use crate::execute::engine::Executor;
+use crate::execute::grids::Loan;
+use crate::execute::memory::Buffer;
+use crate::transfer::Rows;
+use stencil_ir::call::Layout;
+use stencil_ir::graph::Graph;
+use stencil_ir::number::Type;
+
+pub(crate) enum Lent<'a> {
+    Read(&'a AnyGrid),
+    Write(&'a mut AnyGrid),
+    /// The bytes of a number. To the graph it is a grid of one cell.
+    Total(Type, &'a mut [u8]),
+    /// A scratch grid or a flag, outside its life.
+    Absent,
+}
+
+impl Lent<'_> {
+    /// The same, for a shorter time.
+    pub fn reborrow(&mut self) -> Lent<'_> {
+        match self {
+            Lent::Read(grid) => Lent::Read(grid),
+            Lent::Write(grid) => Lent::Write(grid),
+            Lent::Total(ty, bytes) => Lent::Total(*ty, bytes),
+            Lent::Absent => Lent::Absent,
+        }
+    }
+
+    pub fn grid(&self) -> Option<&AnyGrid> {
+        match self {
+            Lent::Read(grid) => Some(grid),
+            Lent::Write(grid) => Some(grid),
+            Lent::Total(..) | Lent::Absent => None,
+        }
+    }
+
+    pub fn layout(&self) -> Option<Layout> {
+        if let Lent::Total(ty, _) = *self {
+            Layout::new(ty, &[1])
+        } else {
+            self.grid().map(|grid| grid.layout().clone())
+        }
+    }
+}
+
+/// The cells that stand in for host variables while a graph runs.
+pub(crate) struct Totals<'a> {
+    executor: &'a Executor,
+    program: &'a str,
+    buffers: Vec<Buffer>,
+}
+
+impl<'a> Totals<'a> {
+    pub fn upload(executor: &'a Executor, graph: &'a Graph, lent: &[Lent<'_>]) -> Result<Totals<'a>> {
+        let (program, mut buffers) = (&graph.program, Vec::new());
+        for (lent, info) in lent.iter().zip(&graph.grids) {
+            let Lent::Total(_, bytes) = lent else { continue };
+            let size = lent.layout().expect("one cell can be addressed").bytes();
+            let mut buffer = executor.reuse(size, format_args!("in `{program}`: `{}`", info.name))?;
+            let outcome = executor.engine.upload(bytes, &mut buffer, Rows::first_bytes(bytes.len()));
+            outcome.map_err(|failure| executor.error_in(program, failure))?;
+            buffers.push(buffer);
+        }
+        Ok(Totals { executor, program, buffers })
+    }
+
+    /// The buffer of each of the graph's grids.
+    pub fn loans<'b>(&'b mut self, lent: &'b mut [Lent<'_>]) -> Vec<Loan<'b>> {
+        let mut totals = self.buffers.iter_mut();
+        let loans = lent.iter_mut().map(|lent| match lent {
+            Lent::Read(grid) => Loan::Read(&grid.buffer),
+            Lent::Write(grid) => Loan::Write(&mut grid.buffer),
+            _ => Loan::Write(totals.next().expect("each total has a buffer")),
+        });
+        loans.collect()
+    }
+
+    pub fn download(self, lent: &mut [Lent<'_>]) -> Result<()> {
+        let variables =
+            lent.iter_mut().filter_map(|lent| if let Lent::Total(_, bytes) = lent { Some(bytes) } else { None });
+        for (bytes, buffer) in variables.zip(self.buffers) {
+            let outcome = self.executor.engine.download(&buffer, Rows::first_bytes(bytes.len()), bytes);
+            outcome.map_err(|failure| self.executor.error_in(self.program, failure))?;
+            self.executor.memory.keep_spare(buffer);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,50 @@
+//! Carries messages between a device and the host while the device computes.
+
+use super::link::Link;
+use crate::error::Failure;
+use crate::execute::engine::Engine;
+use crate::execute::memory::Buffer;
+use crate::transfer::{Rows, Staging};
+
+/// Holds the messages that are sent, and after them those that are received.
+pub(super) enum Ferry {
+    Staged(Box<dyn Staging>),
+    /// For the engine's ordinary copies.
+    Plain(Vec<u8>),
+}
+
+impl Ferry {
+    pub fn new(engine: &dyn Engine, bytes: usize) -> Result<Ferry, Failure> {
+        let plain = || bytemuck::try_zeroed_vec(bytes).map(Ferry::Plain).map_err(|()| Failure::OutOfMemory);
+        engine.staging(bytes)?.map_or_else(plain, |staging| Ok(Ferry::Staged(staging)))
+    }
+
+    /// Replaces the messages to send, in `buffer`, by those received. Each has the other rank and its length. They go even if
+    /// the device fails.
+    pub fn carry(
+        &mut self,
+        engine: &dyn Engine,
+        buffer: &mut Buffer,
+        link: &Link,
+        messages: [&[(usize, usize)]; 2],
+    ) -> Result<(), Failure> {
+        let [sent, received] = messages.map(|list| list.iter().map(|&(_, bytes)| bytes).sum::<usize>());
+        let (fetched, mut rest) = match self {
+            Ferry::Staged(staging) => {
+                (if sent > 0 { staging.download(buffer.allocation(), 0..sent) } else { Ok(()) }, staging.host())
+            }
+            Ferry::Plain(host) if sent > 0 => {
+                (engine.download(buffer, Rows::first_bytes(sent), &mut host[..sent]), &mut host[..])
+            }
+            Ferry::Plain(host) => (Ok(()), &mut host[..]),
+        };
+        let mut next = |&(rank, bytes): &(usize, usize)| (rank, rest.split_off_mut(..bytes).expect("there is room"));
+        let sends = messages[0].iter().map(&mut next).map(|(rank, bytes)| (rank, &*bytes)).collect();
+        link.exchange(sends, messages[1].iter().map(next).collect());
+        match self {
+            _ if received == 0 || fetched.is_err() => fetched,
+            Ferry::Staged(staging) => staging.upload(sent..sent + received, buffer.allocation()),
+            Ferry::Plain(host) => engine.upload(&host[sent..][..received], buffer, Rows::first_bytes(received)),
+        }
+    }
+}

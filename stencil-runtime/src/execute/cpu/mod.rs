@@ -1,0 +1,202 @@
+//! The CPU engine: the row functions that `cargo build` generated, under one ordinary driver.
+//!
+//! Each stage is a pass over its region, cut into tiles that threads share. A tile's core is
+//! computed straight from the grids' memory. Its frame, where a read may need a boundary rule, goes
+//! through the same row functions from a small copy with the rules applied. On large grids, a tile goes through
+//! many passes before the next one begins.
+
+mod axes;
+mod axis;
+mod blocking;
+mod caches;
+mod copy;
+mod fold;
+mod gather;
+mod joint;
+mod pass;
+mod piece;
+mod reduce;
+mod row;
+mod scatter;
+mod scratch;
+mod simd;
+mod source;
+mod steps;
+mod stores;
+mod sweep;
+mod target;
+mod tiling;
+
+pub use blocking::Blocking;
+pub use row::{Line, Row, RowFunctions};
+pub use simd::Simd;
+pub use sweep::{Run, SweepFunctions};
+
+use super::grids::Grids;
+use super::host::{HostEngine, least_bytes};
+use crate::error::Result;
+use crate::execute::executable::Executable;
+use crate::report::Execution;
+use pass::{Pass, Setting};
+use std::any::Any;
+use std::sync::{Mutex, Once};
+use stencil_ir::Artifact;
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::cpu::StageSchedule;
+use stencil_ir::graph::{Graph, Stage, Version};
+use stencil_ir::storage::{Storage, Traffic};
+use stencil_ir::sweep::{Body, Inspector, Steering};
+use steps::Steps;
+use stores::StoreTrials;
+use sweep::Sweep;
+
+/// A grid has this many cells for each in the slots of its patch.
+const CELLS_PER_SLOT: usize = 32;
+
+/// What `cargo build` generated for one stage, in the order of its schedule.
+pub enum Functions {
+    /// Those of a `forall` or a scatter.
+    Rows(RowFunctions),
+    /// That of a sweep.
+    Sweep(SweepFunctions),
+}
+
+pub(crate) struct Cpu {
+    simd: Simd,
+    /// What a test wants instead of the engine's own choice.
+    blocking: Option<Blocking>,
+    steering: Mutex<Steering>,
+    store_trials: StoreTrials,
+}
+
+impl Default for Cpu {
+    fn default() -> Cpu {
+        Cpu::steered(Simd::best(), None)
+    }
+}
+
+impl Cpu {
+    pub fn steered(simd: Simd, blocking: Option<Blocking>) -> Cpu {
+        Cpu { simd, blocking, steering: Mutex::default(), store_trials: StoreTrials::default() }
+    }
+}
+
+impl HostEngine for Cpu {
+    fn name(&self) -> &str {
+        "cpu"
+    }
+
+    #[cfg(feature = "testing")]
+    fn steering(&self) -> Option<&Mutex<Steering>> {
+        Some(&self.steering)
+    }
+
+    fn run(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
+        let Artifact { frozen: graph, schedules, .. } = &segment.artifact;
+        let functions: &&[Functions] = (segment.code[0] as &dyn Any).downcast_ref().expect("the code is this engine's");
+        assert!(
+            functions.len() == graph.stages.len() && schedules.len() == functions.len(),
+            "the CPU has code for each stage"
+        );
+        let traffic =
+            graph.stages.iter().zip(&segment.footprints).zip(schedules).map(|((stage, footprint), schedule)| {
+                // Shared values are computed on a box, whose corners may read cells that no formula does.
+                let shares = matches!(schedule, StageSchedule::Rows(recipe) if recipe.layers.len() > 1);
+                footprint.traffic(graph, stage, call, !shares).patching(graph, stage, call)
+            });
+        let (mut traffic, mut spares) = (Vec::from_iter(traffic), Vec::new());
+        let slots = add_slots(graph, call, &mut traffic);
+        let storage = Storage::assign(graph, &traffic, call, &mut spares);
+        let mut buffers = grids.time_loop(&spares)?;
+
+        let setting = Setting {
+            id: segment.id,
+            graph,
+            call,
+            storage: &storage,
+            uniforms: Uniforms::new(graph, call),
+            step: 0,
+            slots,
+            simd: self.simd,
+            store_trials: &self.store_trials,
+        };
+        let copied = graph.stages.iter().map(|stage| storage.copied_bytes(graph, stage, call, &setting.uniforms));
+        let copied = copied.sum::<u64>().saturating_mul(call.step_count());
+        let bytes = least_bytes(segment, call, &setting.uniforms).saturating_add(copied);
+        warn_of_debug_build(bytes);
+        let (mut passes, mut sweeps) = (Vec::new(), Vec::new());
+        for (position, code) in schedules.iter().zip(*functions).enumerate() {
+            match (code, Body::of(graph, position)) {
+                ((StageSchedule::Rows(recipe), Functions::Rows(rows)), None) => {
+                    passes.push(Pass::new(&setting, &graph.stages[position], recipe, rows))
+                }
+                ((StageSchedule::Sweep(inputs), Functions::Sweep(lines)), Some(body)) => {
+                    let steering = Steering { plan: self.steering.lock().unwrap().plan, ..Steering::default() };
+                    sweeps.push(Sweep::new(
+                        Inspector::new(body, call, (call.steps.clone(), 1), steering, None),
+                        inputs,
+                        *lines,
+                    ));
+                }
+                _ => unreachable!("the code of a stage is of its kind"),
+            }
+        }
+        let layouts = call.layouts.iter().chain(&spares);
+        let memory = (0..layouts.clone().count()).map(|number| buffers.numbered(number).get()).collect();
+        let cell_sizes = layouts.map(|layout| layout.ty().size()).collect();
+        let steps = Steps::new(setting, passes, sweeps, memory, cell_sizes);
+        // SAFETY: `buffers` has the only access to the spares and to the grids that are written.
+        let (plan, obstacle) = unsafe { steps.run(self.blocking) };
+        for _ in call.steps.clone() {
+            storage.exchanges().iter().for_each(|exchange| buffers.exchange(exchange.buffers));
+            buffers.end_round(&storage);
+        }
+        let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
+        Ok(Execution { plan, kernels, bytes, obstacle, ..Execution::default() })
+    }
+}
+
+/// Fused steps keep apart only if each place in a patch stands for one cell, which it does not if the region moves.
+/// This gives such patches room for several steps, where that takes little memory, and tells for how many.
+fn add_slots(graph: &Graph, call: &Call, traffic: &mut [Traffic]) -> usize {
+    let moving = graph.stages.iter().zip(traffic).filter(|(stage, _)| stage.region_moves(&graph.nodes));
+    let patches: Vec<&mut (Version, usize)> = moving.flat_map(|(_, traffic)| &mut traffic.patches).collect();
+    let room = |(version, cells): &(Version, usize)| {
+        (call.layouts[version.grid.0].cell_count() / CELLS_PER_SLOT / cells.max(&1)).clamp(1, blocking::MOST_STEPS)
+    };
+    let slots = patches.iter().map(|patch| room(patch)).min().unwrap_or(usize::MAX);
+    patches.into_iter().for_each(|(_, cells)| *cells *= slots);
+    slots
+}
+
+/// The line of `stage` and the names that it changes, such as ``line 12: assigns `u`; reduces into `sum` ``.
+fn describe_stage(graph: &Graph, stage: &Stage) -> String {
+    let clause = |verb: &str, versions: Vec<Version>| {
+        // The components `f[0]`, `f[1]` and so on are listed as one `f`.
+        let whole = |version: &Version| graph.grids[version.grid.0].name.split('[').next();
+        let mut names: Vec<&str> = versions.iter().filter_map(whole).collect();
+        names.dedup();
+        (!names.is_empty()).then(|| format!("{verb} `{}`", names.join("`, `")))
+    };
+    let clauses = [
+        clause("assigns", stage.updates().iter().map(|update| update.version).collect()),
+        clause("reduces into", stage.reductions().iter().map(|reduction| reduction.version).collect()),
+        clause("sweeps", stage.sweep().into_iter().flat_map(|sweep| &sweep.grids).map(|grid| grid.version).collect()),
+        clause("spreads onto", stage.scatter().into_iter().map(|scatter| scatter.version).collect()),
+    ];
+    format!("line {}: {}", stage.line, clauses.into_iter().flatten().collect::<Vec<_>>().join("; "))
+}
+
+/// Once, at the first call that moves enough bytes to be felt.
+fn warn_of_debug_build(bytes: u64) {
+    static ONCE: Once = Once::new();
+    if cfg!(debug_assertions) && bytes >= 1 << 20 {
+        ONCE.call_once(|| {
+            tracing::warn!(
+                "this is a debug build, in which stencils run up to a hundred times slower on the CPU, because rustc \
+                 vectorises them only when it optimises; use `--release`, or put `opt-level = 3` and \
+                 `debug-assertions = false` under `[profile.dev]` in Cargo.toml"
+            );
+        });
+    }
+}

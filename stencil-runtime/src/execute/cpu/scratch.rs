@@ -1,0 +1,73 @@
+//! Each thread's room for what lives only as long as a piece.
+
+use super::axes::ALONG;
+use super::row::Array;
+use crate::execute::host::memory::CACHE_LINE;
+use crate::execute::host::memory::HostMemory;
+use std::cell::RefCell;
+use stencil_ir::cells::Cells;
+use stencil_ir::graph::MAX_RANK;
+
+thread_local! {
+    pub(super) static SCRATCH: RefCell<Scratch> = RefCell::default();
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    /// What the row functions are given, by the recipe's places.
+    pub arrays: Vec<Array>,
+    /// For each of those that is a copy of a window or a shared value.
+    pub places: Vec<Room>,
+    /// For the carried values.
+    pub rooms: Vec<Room>,
+    /// For the values that are reduced or scattered.
+    pub terms: Vec<Room>,
+    /// The stage's values that are computed in scratch and then copied to their places, each with its position.
+    pub staged: Vec<(usize, Array)>,
+}
+
+/// Makes sure that there are `count` rooms.
+pub(super) fn at_least(rooms: &mut Vec<Room>, count: usize) -> &mut [Room] {
+    if rooms.len() < count {
+        rooms.resize_with(count, || Room(zeros(CACHE_LINE)));
+    }
+    &mut rooms[..count]
+}
+
+/// A buffer that grows to what is asked of it.
+pub(super) struct Room(pub HostMemory);
+
+impl Room {
+    /// What it held may be lost.
+    pub fn holding(&mut self, bytes: usize) -> &mut HostMemory {
+        if self.0.size() < bytes {
+            self.0 = zeros(bytes.next_power_of_two());
+        }
+        &mut self.0
+    }
+
+    /// Grows so that no [`Room::array`] over `area` will move it, whatever the size of its cells.
+    pub fn reserve(&mut self, area: &Cells) {
+        self.holding(area.count() / area.length(ALONG) * (area.length(ALONG) * size_of::<u64>() + 3 * CACHE_LINE));
+    }
+
+    /// An array over `area` with no padding.
+    pub fn dense(&mut self, area: &Cells, cell_size: usize) -> Array {
+        Array::new(self.holding(area.count() * cell_size), cell_size, 0, area, area.dense_strides([true; MAX_RANK]))
+    }
+
+    /// An array over `area`, in which a cell starts a cache line if it would in a grid.
+    pub fn array(&mut self, area: &Cells, cell_size: usize) -> Array {
+        let lanes = CACHE_LINE / cell_size;
+        let first = area.start[ALONG].rem_euclid(lanes as i64) as usize;
+        let mut padded = *area;
+        // With an odd number of lines, neighbouring rows fall into different sets of the cache.
+        padded.end[ALONG] = area.start[ALONG] + (((first + area.length(ALONG)).div_ceil(lanes) | 1) * lanes) as i64;
+        let memory = self.holding(padded.count() * cell_size);
+        Array::new(memory, cell_size, first, area, padded.dense_strides([true; MAX_RANK]))
+    }
+}
+
+fn zeros(bytes: usize) -> HostMemory {
+    HostMemory::zeros(bytes).expect("the host has room for a piece")
+}

@@ -1,0 +1,260 @@
+//! What the function of a sweep sees: some turns along some lanes, and the cells that they use.
+//!
+//! What runs in each turn is inlined into the generated code, so that it is compiled for each SIMD level.
+
+use crate::execute::cpu::gather::Gather;
+use crate::execute::cpu::pass::{Memory, Setting};
+use crate::execute::cpu::simd::Simd;
+use crate::execute::host::memory::HostMemory;
+use bytemuck::Pod;
+use std::array::from_fn;
+use stencil_ir::cells::{Cells, Point};
+use stencil_ir::graph::{Subscript, Version};
+
+/// The function of a sweep with one lane, and with all.
+pub type SweepFunctions = [fn(&Run<'_>); 2];
+
+/// All that the function of a sweep is given at one step, in the order of its inputs.
+pub(super) struct Operands<'a> {
+    pub simd: Simd,
+    pub uniforms: Vec<u64>,
+    pub gathers: Vec<Gather<'a>>,
+    pub reads: Vec<Access<'a>>,
+    /// The grid of each read, for the points at which it needs a rule.
+    pub by_rules: Vec<Gather<'a>>,
+    pub writes: Vec<Access<'a>>,
+}
+
+/// The cell that each point reads or writes.
+pub(super) struct Access<'a> {
+    memory: &'a HostMemory,
+    cell_size: usize,
+    /// For each of the grid's axes: the loop's axis that it follows, what is added to that, and its length.
+    axes: Vec<(Option<usize>, i64, i64)>,
+    /// The position of the cell of point zero, and how far it moves with each index. These wrap.
+    origin: i64,
+    strides: Point,
+}
+
+impl<'a> Access<'a> {
+    pub fn new(setting: &Setting<'_>, version: Version, subscripts: &[Subscript], memory: &Memory<'a>) -> Access<'a> {
+        let layout = &setting.call.layouts[version.grid.0];
+        let (mut axes, mut origin, mut strides) = (Vec::new(), 0_i64, Point::default());
+        for (own, subscript) in subscripts.iter().enumerate() {
+            let (follows, offset) = match *subscript {
+                Subscript::Along { axis, offset } => (Some(axis), offset.into()),
+                Subscript::At(position) => (None, setting.uniforms.get(position).as_i64()),
+            };
+            origin = origin.wrapping_add(offset.wrapping_mul(layout.stride(own) as i64));
+            follows.inspect(|&axis| strides[axis] += layout.stride(own) as i64);
+            axes.push((follows, offset, layout.shape()[own] as i64));
+        }
+        Access { memory: memory[setting.storage.buffer(version)], cell_size: layout.ty().size(), axes, origin, strides }
+    }
+
+    /// Takes the points at which the cell is outside its grid out of `bounds`.
+    pub fn keep_inside(&self, bounds: &mut Cells) {
+        for &(follows, offset, extent) in &self.axes {
+            match follows {
+                Some(axis) => *bounds = bounds.intersection(&bounds.with(axis, -offset..extent - offset)),
+                None if (0..extent).contains(&offset) => {}
+                None => bounds.end[0] = bounds.start[0],
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn distance(&self, moved: Point) -> i64 {
+        moved
+            .into_iter()
+            .zip(self.strides)
+            .fold(0, |sum: i64, (cells, stride)| sum.wrapping_add(cells.wrapping_mul(stride)))
+    }
+}
+
+/// Points that are visited turn by turn, one in each lane.
+pub struct Run<'a> {
+    operands: &'a Operands<'a>,
+    first: Point,
+    /// From turn to turn, and from lane to lane.
+    moves: [Point; 2],
+    turns: usize,
+    /// Only a run of one lane may.
+    needs_rules: bool,
+}
+
+impl<'a> Run<'a> {
+    /// # Safety
+    /// While it lives, no other thread uses a cell that its points write, or writes one that they read.
+    pub(super) unsafe fn new(
+        operands: &'a Operands<'a>,
+        first: Point,
+        moves: [Point; 2],
+        turns: usize,
+        needs_rules: bool,
+    ) -> Self {
+        Run { operands, first, moves, turns, needs_rules }
+    }
+
+    /// Runs `work`, compiled for the engine's vectors.
+    #[inline(always)]
+    pub fn with_simd(&self, work: impl FnOnce()) {
+        self.operands.simd.run(work);
+    }
+
+    /// How many turns there are; not zero.
+    #[inline(always)]
+    pub fn turns(&self) -> usize {
+        self.turns
+    }
+
+    /// A number that is the same at every point.
+    #[inline(always)]
+    pub fn uniform<T: Pod>(&self, number: usize) -> T {
+        bytemuck::pod_read_unaligned(&self.operands.uniforms[number].to_le_bytes()[..size_of::<T>()])
+    }
+
+    /// A grid that is read at computed subscripts.
+    #[inline(always)]
+    pub fn gather(&self, number: usize) -> &Gather<'a> {
+        &self.operands.gathers[number]
+    }
+
+    /// A point's index along `axis`.
+    #[inline(always)]
+    pub fn index(&self, axis: usize, turn: usize, lane: usize) -> i64 {
+        self.first[axis] + turn as i64 * self.moves[0][axis] + lane as i64 * self.moves[1][axis]
+    }
+
+    /// The cells of one of the reads.
+    #[inline(always)]
+    pub fn read<T: Pod, const LANES: usize>(&self, number: usize) -> Reader<'_, T, LANES> {
+        match LANES == 1 && self.needs_rules {
+            true => Reader::ByRules(self, number),
+            false => Reader::Inside(Stretch::new(self, &self.operands.reads[number])),
+        }
+    }
+
+    /// The cells of one of the writes.
+    #[inline(always)]
+    pub fn write<T: Pod, const LANES: usize>(&self, number: usize) -> Writer<'_, T, LANES> {
+        match LANES == 1 && self.needs_rules {
+            true => Writer::IfInside(self, number),
+            false => Writer::Inside(Stretch::new(self, &self.operands.writes[number])),
+        }
+    }
+
+    fn subscripts(&self, access: &Access<'_>, turn: usize) -> Point {
+        let mut index = Point::default();
+        for (index, &(follows, offset, _)) in index.iter_mut().zip(&access.axes) {
+            *index = offset + follows.map_or(0, |axis| self.index(axis, turn, 0));
+        }
+        index
+    }
+
+    /// A guarded write may be outside its grid.
+    #[inline(never)]
+    fn store_if_inside<T: Pod>(&self, number: usize, turn: usize, value: T) {
+        let write = &self.operands.writes[number];
+        if self
+            .subscripts(write, turn)
+            .iter()
+            .zip(&write.axes)
+            .all(|(index, &(.., extent))| (0..extent).contains(index))
+        {
+            let point = Run { first: from_fn(|axis| self.index(axis, turn, 0)), turns: 1, ..*self };
+            Writer::Inside(Stretch::new(&point, write)).store(0, [value]);
+        }
+    }
+
+    #[inline(never)]
+    fn by_rules<T: Pod>(&self, number: usize, turn: usize) -> T {
+        let (axes, index) = (&self.operands.reads[number].axes, self.subscripts(&self.operands.reads[number], turn));
+        // SAFETY: the read has this type and these axes.
+        unsafe { self.operands.by_rules[number].cell(&index[..axes.len()]) }
+    }
+}
+
+/// The cells of one access over a run, all of which are in their buffer.
+pub struct Stretch<'r, T, const LANES: usize> {
+    run: &'r Run<'r>,
+    first: *mut T,
+    turn_stride: isize,
+    lane_stride: isize,
+}
+
+impl<'r, T: Pod, const LANES: usize> Stretch<'r, T, LANES> {
+    #[inline(always)]
+    fn new(run: &'r Run<'r>, access: &Access<'_>) -> Self {
+        assert_eq!(access.cell_size, size_of::<T>());
+        let first = access.origin.wrapping_add(access.distance(run.first));
+        let [turn_stride, lane_stride] = run.moves.map(|moved| access.distance(moved));
+        let spans = [turn_stride.saturating_mul(run.turns as i64 - 1), lane_stride.saturating_mul(LANES as i64 - 1)];
+        let below = spans[0].min(0).saturating_add(spans[1].min(0));
+        let count = spans[0].unsigned_abs().saturating_add(spans[1].unsigned_abs()).saturating_add(1);
+        let least = access.memory.address::<T>(first.saturating_add(below) as usize, count as usize);
+        let first = least.wrapping_add(below.unsigned_abs() as usize);
+        Stretch { run, first, turn_stride: turn_stride as isize, lane_stride: lane_stride as isize }
+    }
+
+    /// The cell of the first lane.
+    #[inline(always)]
+    fn at(&self, turn: usize) -> *mut T {
+        assert!(turn < self.run.turns);
+        self.first.wrapping_offset(turn as isize * self.turn_stride)
+    }
+}
+
+/// Gives the cells of a read.
+pub enum Reader<'r, T, const LANES: usize> {
+    /// They are inside their grid.
+    Inside(Stretch<'r, T, LANES>),
+    /// They may need rules. It has the read's number.
+    ByRules(&'r Run<'r>, usize),
+}
+
+impl<T: Pod, const LANES: usize> Reader<'_, T, LANES> {
+    /// Each lane's cell in a turn.
+    #[inline(always)]
+    pub fn load(&self, turn: usize) -> [T; LANES] {
+        let cells = match self {
+            Reader::Inside(cells) => cells,
+            Reader::ByRules(run, number) => return [run.by_rules(*number, turn); LANES],
+        };
+        let first = cells.at(turn);
+        // SAFETY: `Stretch::new` found every lane of every turn to be in the buffer, and no other thread writes them.
+        unsafe {
+            match cells.lane_stride {
+                1 => first.cast::<[T; LANES]>().read(),
+                stride => from_fn(|lane| first.offset(lane as isize * stride).read()),
+            }
+        }
+    }
+}
+
+/// Takes the cells of a write.
+pub enum Writer<'r, T, const LANES: usize> {
+    /// They are inside their grid.
+    Inside(Stretch<'r, T, LANES>),
+    /// They may be outside. It has the write's number.
+    IfInside(&'r Run<'r>, usize),
+}
+
+impl<T: Pod, const LANES: usize> Writer<'_, T, LANES> {
+    /// Writes each lane's cell in a turn.
+    #[inline(always)]
+    pub fn store(&self, turn: usize, values: [T; LANES]) {
+        let cells = match self {
+            Writer::Inside(cells) => cells,
+            Writer::IfInside(run, number) => return run.store_if_inside(*number, turn, values[0]),
+        };
+        let first = cells.at(turn);
+        // SAFETY: `Stretch::new` found every lane of every turn to be in the buffer, and no other thread uses them.
+        unsafe {
+            match cells.lane_stride {
+                1 => first.cast::<[T; LANES]>().write(values),
+                stride => (0..LANES).for_each(|lane| first.offset(lane as isize * stride).write(values[lane])),
+            }
+        }
+    }
+}

@@ -1,0 +1,284 @@
+//! Chooses the programs of a call, and keeps them for the next.
+
+use super::leg::Leg;
+use super::program::{Kernels, Program, Task};
+use super::tune::{self, Bench};
+use crate::backend::Backend;
+use crate::error::Failure;
+use crate::execute::policy::Policy;
+use crate::report::Trial;
+use std::collections::hash_map::{Entry, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+use stencil_compiler::gpu::schedule::{Plan, obstacle};
+use stencil_compiler::gpu::search::Search;
+use stencil_ir::call::{Layout, Uniforms};
+use stencil_ir::graph::{Obstacle, Version};
+
+/// Compiled kernels are kept on disk and simulations repeat their calls, so a compile is expected to
+/// serve this many times the work that has been seen.
+const EXPECTED_REPEATS: f64 = 200.0;
+/// No specialised kernel compiles faster.
+const LEAST_COMPILE_SECONDS: f64 = 0.2;
+/// A baseline kernel that takes longer may be so large that its pieces compile faster.
+const LONG_COMPILE_SECONDS: f64 = 3.0;
+/// A step must save this much of a launch. Less would be hidden behind the host, which sets the pace of tiny jobs.
+const LEAST_SAVED_LAUNCHES: f64 = 0.25;
+/// Past this many steps, their exact number no longer changes which plan is best.
+const MANY_STEPS: u64 = 512;
+/// A program that makes grids of ever new shapes must not keep kernels without end.
+const MAX_JOBS: usize = 1024;
+/// A shorter call is not tuned: it takes hardly longer than its launch.
+const LEAST_TUNED_SECONDS: f64 = 1e-4;
+
+/// The calls that share their plans: those of one segment, on equal grids, over regions of like size.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+struct JobKey {
+    segment: u64,
+    layouts: Vec<Layout>,
+    magnitude: u32,
+    patched: Vec<Version>,
+}
+
+/// The calls that share their baseline kernels: those of one segment that compute the same versions in patches.
+type BaselineKey = (u64, Vec<Version>);
+
+pub(super) struct Job<B: Backend> {
+    baseline: BaselineKey,
+    magnitude: u32,
+    /// The seconds of a step under the baseline plan, and of all its steps so far.
+    pub step_seconds: f64,
+    pub seconds: f64,
+    /// What compiling the baseline takes, which a job that specialises at once is spared.
+    baseline_compile_seconds: f64,
+    /// What kept the steps of its first call from being fused.
+    pub obstacle: Option<Obstacle>,
+    /// By the number of steps; zero stands for the plans that take the fewest buffers.
+    choices: HashMap<u64, Choice<B>>,
+    compiled: HashMap<Plan, Arc<Program<B>>>,
+}
+
+/// How far the choice of a program has got.
+enum Choice<B: Backend> {
+    /// The job is too short to repay any compile yet.
+    Short,
+    /// The model has a faster plan, which repays its compile once so many seconds are expected.
+    Waiting(Box<Search>, f64),
+    Predicted(Arc<Program<B>>),
+    Tuned(Arc<Program<B>>),
+}
+
+pub(super) struct Jobs<B: Backend> {
+    baselines: Mutex<HashMap<BaselineKey, Arc<Kernels<B>>>>,
+    jobs: Mutex<HashMap<JobKey, Arc<Mutex<Job<B>>>>>,
+}
+
+impl<B: Backend> Default for Jobs<B> {
+    fn default() -> Self {
+        Jobs { baselines: Mutex::default(), jobs: Mutex::default() }
+    }
+}
+
+impl<B: Backend> Jobs<B> {
+    pub fn find(&self, task: &Task<'_, B>) -> Arc<Mutex<Job<B>>> {
+        let (graph, call) = (&task.segment.artifact.frozen, task.call);
+        let uniforms = Uniforms::new(graph, call);
+        let cells =
+            graph.stages.iter().fold(0, |cells: usize, stage| cells.saturating_add(uniforms.region(stage).count()));
+        let magnitude = cells.leading_zeros();
+        let stages = graph.stages.iter().zip(&task.segment.footprints);
+        let patched = stages.flat_map(|(stage, footprint)| footprint.patched(graph, stage, call, &uniforms)).collect();
+        let key = JobKey { segment: task.segment.id, layouts: call.layouts.clone(), magnitude, patched };
+        let mut jobs = self.jobs.lock().unwrap();
+        if jobs.len() >= MAX_JOBS && !jobs.contains_key(&key) {
+            jobs.clear();
+        }
+        let job = jobs.entry(key).or_insert_with_key(|key| {
+            let [step_seconds, baseline_compile_seconds] = task.machine.baseline_seconds(graph, call);
+            Arc::new(Mutex::new(Job {
+                baseline: (key.segment, key.patched.clone()),
+                magnitude,
+                step_seconds,
+                baseline_compile_seconds,
+                seconds: 0.0,
+                obstacle: obstacle(graph, &call.layouts),
+                choices: HashMap::new(),
+                compiled: HashMap::new(),
+            }))
+        });
+        job.clone()
+    }
+
+    fn baseline(&self, task: &Task<'_, B>, key: &BaselineKey) -> Result<Arc<Kernels<B>>, Failure> {
+        match self.baselines.lock().unwrap().entry(key.clone()) {
+            Entry::Occupied(known) => Ok(known.get().clone()),
+            Entry::Vacant(place) => Ok(place.insert(Kernels::build(task, &Plan::baseline())?.into()).clone()),
+        }
+    }
+}
+
+/// Makes the choices of one call.
+pub(super) struct Chooser<'a, 'g, B: Backend> {
+    pub jobs: &'a Jobs<B>,
+    pub job: &'a mut Job<B>,
+    pub policy: &'a Policy,
+    pub bench: Bench<'a, 'g, B>,
+    /// What the tuner timed.
+    pub trials: Vec<Trial>,
+    /// The ranking of the search that this call has made, if it is to time plans.
+    pub ranking: Option<Vec<(Plan, f64)>>,
+    /// Whether it has searched, compiled or tuned, and not just looked programs up.
+    pub has_worked: bool,
+}
+
+impl<B: Backend> Chooser<'_, '_, B> {
+    /// The programs that together run all steps of the call.
+    pub fn legs(&mut self) -> Result<Vec<Leg<B>>, Failure> {
+        let steps = self.bench.task.call.step_count();
+        let mut legs: Vec<Leg<B>> = Vec::new();
+        let mut left = steps;
+        while left > 0 {
+            let program = match self.policy {
+                #[cfg(feature = "testing")]
+                Policy::Forced(plan) => {
+                    self.compile(&Plan { depth: left.min(plan.depth.into()) as u32, ..plan.clone() })?
+                }
+                Policy::Lean => self.predicted(0, false)?,
+                // A few steps left over from a long run do not repay a fused kernel of their own.
+                _ if left < steps => self.predicted(if steps > MANY_STEPS { 1 } else { left }, false)?,
+                Policy::Tuned(budget) => self.tuned(steps.min(MANY_STEPS), *budget)?,
+                #[cfg(feature = "testing")]
+                Policy::Survey(_, wanted) if self.policy.surveys(self.bench.task.program()) => {
+                    self.surveyed(steps.min(MANY_STEPS), *wanted)?
+                }
+                _ => self.predicted(steps.min(MANY_STEPS), false)?,
+            };
+            legs.push(Leg { rounds: left / program.depth(), program: program.clone() });
+            left %= program.depth();
+        }
+        Ok(legs)
+    }
+
+    /// The model's choice; the baseline, unless specialising repays its compile or `is_wanted`.
+    fn predicted(&mut self, steps: u64, is_wanted: bool) -> Result<Arc<Program<B>>, Failure> {
+        let backend = self.bench.task.backend;
+        let expected = if is_wanted { f64::INFINITY } else { EXPECTED_REPEATS * self.job.seconds };
+        let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&self.job.baseline);
+        let spared = if has_baseline { 0.0 } else { self.job.baseline_compile_seconds };
+        let choice = self.job.choices.remove(&steps).or_else(|| self.remembered(steps).map(Choice::Tuned));
+        let could_repay =
+            backend.limits().is_gpu && expected.max(spared - LONG_COMPILE_SECONDS) >= LEAST_COMPILE_SECONDS;
+        let mut search = match choice {
+            Some(choice @ (Choice::Predicted(_) | Choice::Tuned(_))) => return Ok(self.keep(steps, choice)),
+            Some(Choice::Waiting(search, due)) if expected >= due => search,
+            Some(waiting @ Choice::Waiting(..)) => return self.wait(steps, waiting),
+            _ if is_wanted || could_repay => {
+                self.has_worked = true;
+                let search = Box::new(self.search(steps));
+                self.ranking = is_wanted.then(|| search.ranked());
+                match self.repaying_seconds(&search, steps, spared) {
+                    due if expected >= due => search,
+                    due => return self.wait(steps, Choice::Waiting(search, due)),
+                }
+            }
+            _ => return self.wait(steps, Choice::Short),
+        };
+
+        let best = search.settle(|plan| {
+            let usage = self.compile(plan).map(|program| program.kernels.usage());
+            usage.inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused")).ok()
+        });
+        let best = best.and_then(|plan| self.compile(&plan).ok());
+        let program = best.map_or_else(|| self.compile(&Plan::baseline()), Ok)?;
+        Ok(self.keep(steps, Choice::Predicted(program)))
+    }
+
+    /// The seconds of baseline work that repay the compile of the best plan, if so many are `spared` of it.
+    fn repaying_seconds(&self, search: &Search, steps: u64, spared: f64) -> f64 {
+        let Some((plan, seconds)) = search.best() else { return f64::INFINITY };
+        let unseen = LEAST_SAVED_LAUNCHES * self.bench.task.machine.rates.launch;
+        let saved_share = 1.0 - (seconds / steps.max(1) as f64 + unseen) / self.job.step_seconds;
+        if saved_share > 0.0 { (search.compile_seconds(&plan) - spared) / saved_share } else { f64::INFINITY }
+    }
+
+    fn wait(&mut self, steps: u64, choice: Choice<B>) -> Result<Arc<Program<B>>, Failure> {
+        self.job.choices.insert(steps, choice);
+        self.compile(&Plan::baseline())
+    }
+
+    fn keep(&mut self, steps: u64, choice: Choice<B>) -> Arc<Program<B>> {
+        let (Choice::Predicted(program) | Choice::Tuned(program)) = &choice else { unreachable!("it has been chosen") };
+        let program = program.clone();
+        self.job.choices.insert(steps, choice);
+        program
+    }
+
+    /// The plan that the tuner found for this job, in this run or in another.
+    fn remembered(&mut self, steps: u64) -> Option<Arc<Program<B>>> {
+        if self.policy.surveys(self.bench.task.program()) {
+            return None;
+        }
+        let plan = tune::recall(self.bench.task, self.job.magnitude, steps)?;
+        self.compile(&plan).ok().filter(|program| program.depth() <= steps)
+    }
+
+    fn is_tuned(&self, steps: u64) -> bool {
+        matches!(self.job.choices.get(&steps), Some(Choice::Tuned(_)))
+    }
+
+    fn tuned(&mut self, steps: u64, budget: Duration) -> Result<Arc<Program<B>>, Failure> {
+        let (jobs, task) = (self.jobs, self.bench.task);
+        let is_long = self.job.step_seconds * task.call.step_count() as f64 >= LEAST_TUNED_SECONDS;
+        let predicted = self.predicted(steps, is_long)?;
+        // Other sizes for a sweep need no compile, so even a short call tries those.
+        if self.is_tuned(steps) || !(is_long || predicted.kernels.has_sweep()) {
+            return Ok(predicted);
+        }
+        let ranked = if is_long { self.ranked(steps) } else { Vec::new() };
+        let baseline = || jobs.baseline(task, &self.job.baseline).map(|kernels| Arc::new(Program::new(task, kernels)));
+        let (winner, trials) = tune::tune(&self.bench, &predicted, (&ranked, steps), budget, baseline);
+        (self.trials, self.has_worked) = (trials, true);
+        if let Some(winner) = &winner {
+            tune::remember(task, self.job.magnitude, steps, &winner.plan);
+        }
+        Ok(self.keep(steps, Choice::Tuned(winner.unwrap_or(predicted))))
+    }
+
+    /// The model's choice, after the `wanted` plans have been timed.
+    #[cfg(feature = "testing")]
+    fn surveyed(&mut self, steps: u64, wanted: crate::execute::policy::Survey) -> Result<Arc<Program<B>>, Failure> {
+        let predicted = self.predicted(steps, true)?;
+        if !self.is_tuned(steps) {
+            let ranked = self.ranked(steps);
+            (self.trials, self.has_worked) = (tune::survey(&self.bench, &predicted, (&ranked, steps), wanted), true);
+        }
+        Ok(predicted)
+    }
+
+    fn search(&self, steps: u64) -> Search {
+        let Task { machine, segment, call, .. } = *self.bench.task;
+        Search::new(&segment.artifact.frozen, call, machine, steps)
+    }
+
+    /// The model's ranking, before any compile has changed it.
+    fn ranked(&mut self, steps: u64) -> Vec<(Plan, f64)> {
+        self.ranking.take().unwrap_or_else(|| self.search(steps).ranked())
+    }
+
+    fn compile(&mut self, plan: &Plan) -> Result<Arc<Program<B>>, Failure> {
+        let task = self.bench.task;
+        if !plan.sweeps.is_empty() {
+            let program = self.compile(&Plan { sweeps: Default::default(), ..plan.clone() })?;
+            return Ok(Arc::new(program.with_sweeps(plan.sweeps.clone())));
+        }
+        if !self.job.compiled.contains_key(plan) {
+            self.has_worked = true;
+            let kernels = match *plan == Plan::baseline() {
+                true => self.jobs.baseline(task, &self.job.baseline)?,
+                false => Arc::new(Kernels::build(task, plan)?),
+            };
+            self.job.compiled.insert(plan.clone(), Arc::new(Program::new(task, kernels)));
+        }
+        Ok(self.job.compiled[plan].clone())
+    }
+}

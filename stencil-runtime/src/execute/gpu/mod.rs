@@ -1,0 +1,236 @@
+//! Runs segments as kernels, on any back end.
+
+mod copier;
+mod jobs;
+mod leg;
+mod probe;
+mod program;
+mod resources;
+mod scatter;
+mod scratch;
+mod sweep;
+mod tune;
+
+use super::engine::Engine;
+use super::grids::Grids;
+use super::memory::Allocation;
+use super::policy::Policy;
+use crate::backend::Backend;
+use crate::error::{Error, Failure, Result};
+use crate::execute::boxes::BoxCopy;
+use crate::execute::executable::Executable;
+use crate::execute::gpu::resources::Resources;
+use crate::execute::memory::Buffer;
+use crate::report::Execution;
+use crate::transfer::{Rows, Staging};
+use jobs::{Chooser, Jobs};
+use leg::Leg;
+use program::Task;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::{Duration, Instant};
+use stencil_compiler::gpu::cost::Machine;
+use stencil_compiler::gpu::kernel::Limits;
+use stencil_compiler::gpu::schedule::Joining;
+use stencil_ir::Artifact;
+use stencil_ir::call::{Call, Layout};
+use stencil_ir::graph::Graph;
+use stencil_ir::number::Type;
+use tune::Bench;
+
+/// A job is long enough to measure its device for once its baseline kernels would have taken so many seconds.
+const MEASURED_JOB_SECONDS: f64 = 60.0;
+
+pub(crate) struct Gpu<B: Backend> {
+    // Before the back end, so that kernels and buffers are freed while it still exists.
+    jobs: Jobs<B>,
+    resources: Resources<B>,
+    /// The graphs that compute the same as another on grids whose short rows are joined, by the id of that.
+    joined: Mutex<HashMap<(u64, Joining), Option<Arc<Executable>>>>,
+    policy: Mutex<Policy>,
+    /// With the rates that an earlier run measured, or nominal ones.
+    assumed: OnceLock<Machine>,
+    measured: OnceLock<Machine>,
+}
+
+impl<B: Backend> Gpu<B> {
+    pub fn new(backend: B) -> Gpu<B> {
+        let (jobs, sweeps, points, pool, copier, joined, policy, assumed, measured) = Default::default();
+        Gpu { jobs, resources: Resources { sweeps, points, pool, copier, backend }, joined, policy, assumed, measured }
+    }
+
+    /// The graph and the call to run instead, if the grids have short rows that can be joined.
+    fn with_long_rows(&self, segment: &Executable, call: &Call) -> Option<(Arc<Executable>, Call)> {
+        let Artifact { written, frozen, .. } = &segment.artifact;
+        let joining = Joining::of(frozen, call)?;
+        let derive = || {
+            Some(
+                Executable::new(stencil_compiler::derive(written.clone(), joining.graph(frozen)?), segment.code).into(),
+            )
+        };
+        let joined = self.joined.lock().unwrap().entry((segment.id, joining.clone())).or_insert_with(derive).clone()?;
+        Some((joined, joining.call(frozen, call)))
+    }
+
+    /// The device as the model sees it. It is measured only if that `is_due`, and only once.
+    fn machine(&self, is_due: bool) -> &Machine {
+        let machine = |rates| Machine::new(self.resources.backend.limits().clone(), rates);
+        let measure = || {
+            probe::measure(&self.resources.backend)
+                .inspect_err(|failure| tracing::debug!(%failure, "no rates were measured"))
+        };
+        match self.measured.get() {
+            Some(machine) => machine,
+            None if is_due => {
+                self.measured.get_or_init(|| machine(probe::cached(&self.resources.backend).or_else(|| measure().ok())))
+            }
+            None => self.assumed.get_or_init(|| machine(probe::cached(&self.resources.backend))),
+        }
+    }
+
+    fn attempt(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>, policy: &Policy) -> Result<Execution> {
+        let start = Instant::now();
+        let task = Task { backend: &self.resources.backend, machine: self.machine(false), segment, call };
+        let job = self.jobs.find(&task);
+        let mut job = job.lock().unwrap();
+        job.seconds += job.step_seconds * call.step_count() as f64;
+        let is_long = job.seconds > MEASURED_JOB_SECONDS && self.resources.backend.limits().is_gpu;
+        let task = Task {
+            machine: self.machine(is_long || matches!(policy, Policy::Tuned(_)) || policy.surveys(task.program())),
+            ..task
+        };
+
+        let bench = Bench { task: &task, resources: &self.resources, grids };
+        let mut chooser = Chooser {
+            jobs: &self.jobs,
+            job: &mut job,
+            policy,
+            bench,
+            trials: Vec::new(),
+            ranking: None,
+            has_worked: false,
+        };
+        let legs = chooser.legs().map_err(|failure| grids.error(failure))?;
+        let (trials, compile_time) =
+            (chooser.trials, if chooser.has_worked { start.elapsed() } else { Duration::ZERO });
+        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !legs[0].program.plan.is_framed);
+        drop(job);
+
+        let plans: Vec<String> = legs.iter().map(|leg| leg.program.plan.to_string()).collect();
+        let kernels = legs.iter().flat_map(|leg| leg.program.descriptions.clone()).collect();
+        let predicted: Option<f64> =
+            legs.iter().map(|leg| Some(leg.rounds as f64 * leg.program.prediction?.seconds)).sum();
+        let predicted_time = predicted.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let mut execution = Execution {
+            plan: plans.join(", then "),
+            kernels,
+            bytes: 0,
+            obstacle,
+            compile_time,
+            predicted_time,
+            trials,
+        };
+        self.travel(&legs, call, grids, &mut execution).map(|()| execution)
+    }
+
+    /// Takes all the memory that `legs` need, and then runs them. Adds to `execution` how that went.
+    fn travel(&self, legs: &[Leg<B>], call: &Call, grids: &mut Grids<'_>, execution: &mut Execution) -> Result<()> {
+        let (mut spares, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
+        let ready = legs.iter().map(|leg| leg.ready(&self.resources, call, &mut counter, &mut spares));
+        let mut ready = ready.collect::<Result<Vec<_>, _>>().map_err(|failure| grids.error(failure))?;
+        let mut buffers = grids.time_loop(&spares)?;
+        sweep::describe(&mut ready[0].sweeps, execution);
+
+        let mut counter = call.steps.start;
+        let queued: Result<u64, Failure> = ready.iter_mut().map(|leg| leg.queue(&mut buffers, &mut counter)).sum();
+        let finished = self.resources.backend.finish();
+        // The work may be half done, so this is no error after which a smaller plan can be tried.
+        drop(buffers);
+        execution.bytes = finished.and(queued).map_err(|failure| grids.error(Failure::Other(failure.to_string())))?;
+        Ok(())
+    }
+}
+
+/// A float type that `graph` has the device compute with, and that the device gets wrong.
+fn inexact_type(graph: &Graph, limits: &Limits) -> Option<Type> {
+    let refused =
+        [(Type::F32, limits.exact_f32), (Type::F64, limits.exact_f64)].into_iter().filter(|(_, exact)| !exact);
+    refused.map(|(ty, _)| ty).find(|&ty| {
+        let computed = graph.nodes.footprint(graph.stages.iter().flat_map(|stage| stage.values()));
+        computed.into_keys().any(|node| graph.nodes.ty(node) == ty)
+    })
+}
+
+impl<B: Backend> Engine for Gpu<B> {
+    fn name(&self) -> &str {
+        self.resources.backend.name()
+    }
+
+    fn allocate(&self, bytes: usize) -> Result<Allocation, Failure> {
+        Ok(Box::new(self.resources.backend.allocate(bytes)?))
+    }
+
+    fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure> {
+        self.resources.backend.upload(from, to.get(), rows)
+    }
+
+    fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
+        self.resources.backend.download(from.get(), rows, to)
+    }
+
+    fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure> {
+        self.resources.backend.copy(from.get(), to.get())?;
+        self.resources.backend.finish()
+    }
+
+    fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &BoxCopy) -> Result<(), Failure> {
+        self.resources.copier.queue(&self.resources.backend, [from.get(), to.get()], copy)
+    }
+
+    fn finish(&self) -> Result<(), Failure> {
+        self.resources.backend.finish()
+    }
+
+    fn staging(&self, bytes: usize) -> Result<Option<Box<dyn Staging>>, Failure> {
+        self.resources.backend.staging(bytes)
+    }
+
+    fn set_tuning(&self, budget: Option<Duration>) {
+        *self.policy.lock().unwrap() = budget.map_or(Policy::Model, Policy::Tuned);
+    }
+
+    #[cfg(feature = "testing")]
+    fn planning(&self) -> Option<(&Limits, &Mutex<Policy>)> {
+        Some((self.resources.backend.limits(), &self.policy))
+    }
+
+    #[cfg(feature = "testing")]
+    fn steering(&self) -> Option<&Mutex<stencil_ir::sweep::Steering>> {
+        Some(&self.resources.sweeps.steering)
+    }
+
+    fn keep_points(&self, serial: i64, coordinates: Vec<f64>, rank: usize) {
+        self.resources.points.insert(serial, coordinates, rank);
+    }
+
+    fn forget_points(&self, serial: i64) {
+        self.resources.points.remove(serial);
+    }
+
+    fn run(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
+        if let Some(ty) = inexact_type(&segment.artifact.frozen, self.resources.backend.limits()) {
+            let reason = format!("the device lacks IEEE division, square root or subnormals for `{ty}`");
+            return Err(grids.error(Failure::Other(reason)));
+        }
+        if let Some((joined, call)) = self.with_long_rows(segment, call) {
+            let execution = self.run(&joined, &call, grids)?;
+            return Ok(Execution { plan: format!("{}, short rows joined", execution.plan), ..execution });
+        }
+        let policy = self.policy.lock().unwrap().clone();
+        match self.attempt(segment, call, grids, &policy) {
+            // Fused stages need a spare buffer for each grid that they write, and cut ones for each value handed on.
+            Err(Error::OutOfMemory(_)) if policy.may_yield() => self.attempt(segment, call, grids, &Policy::Lean),
+            outcome => outcome,
+        }
+    }
+}

@@ -1,0 +1,218 @@
+//! The kernels and buffers of the microbenchmarks, and what is measured with them.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use stencil_compiler::gpu::cost::Rates;
+use stencil_compiler::gpu::cost::Speed;
+use stencil_compiler::gpu::kernel::LANES;
+use stencil_compiler::gpu::kernel::Module;
+use stencil_ir::number::Value;
+
+use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, group_items, quick_steps};
+use super::timing::{capacity, seconds_per_round};
+use crate::backend::Argument;
+use crate::backend::Backend;
+use crate::backend::Launch;
+use crate::error::Failure;
+
+/// The sizes to try for each of the two buffers. A CPU takes only the last, as it is slow to fill them.
+const BUFFER_BYTES: [usize; 3] = [256 << 20, 128 << 20, 64 << 20];
+
+/// More than any read-only cache holds, and less than any L2 cache.
+const BETWEEN_CACHES: usize = 1 << 20;
+
+/// Less than any read-only cache holds.
+const FEW_BYTES: usize = 4 << 10;
+
+/// For an idle GPU to raise its clock.
+const WARM_UP: Duration = Duration::from_millis(50);
+
+pub(super) struct Rig<'a, B: Backend> {
+    backend: &'a B,
+    kernels: HashMap<&'a str, B::Kernel>,
+    /// What is read, and what is written.
+    buffers: [B::Buffer; 2],
+    bytes: usize,
+    sink: B::Buffer,
+    /// The items in a group.
+    items: usize,
+    /// The items that keep the device busy, and are all resident at once.
+    crowd: usize,
+}
+
+/// A launch, but for its rounds.
+#[derive(Clone, Copy)]
+struct Job {
+    kernel: &'static str,
+    groups: usize,
+    items: usize,
+    n: usize,
+}
+
+impl<'a, B: Backend> Rig<'a, B> {
+    pub fn new(backend: &'a B, module: &'a Module) -> Result<Self, Failure> {
+        let limits = backend.limits();
+        let names = module.entries.iter().map(|entry| entry.name.as_str());
+        let kernels = names.zip(backend.compile(module)?).map(|(name, (kernel, _))| (name, kernel)).collect();
+        let items = group_items(limits);
+        let crowd = limits.processors as usize * items * if limits.is_gpu { 4 } else { 1 };
+        let sink = backend.allocate(LINE_BYTES)?;
+
+        let sizes = if limits.is_gpu { &BUFFER_BYTES } else { &BUFFER_BYTES[2..] };
+        for &bytes in sizes.iter().filter(|&&bytes| bytes >= crowd * PACKS * PACK_BYTES) {
+            match backend.allocate(bytes).and_then(|first| Ok([first, backend.allocate(bytes)?])) {
+                Ok(buffers) => return Ok(Rig { backend, kernels, buffers, bytes, sink, items, crowd }),
+                Err(Failure::OutOfMemory) => {}
+                Err(other) => return Err(other),
+            }
+        }
+        Err(Failure::OutOfMemory)
+    }
+
+    pub fn measure(&self) -> Result<Rates, Failure> {
+        let start = Instant::now();
+        while start.elapsed() < WARM_UP {
+            self.time(self.crowded("multiply_add_f32", 0))?;
+        }
+        let quick = quick_steps(self.backend.limits());
+        let (f32, f32_division) =
+            (self.arithmetic("multiply_add_f32", quick)?, self.arithmetic("divide_f32", SLOW_STEPS)?);
+        let (f64, f64_division) = match self.backend.limits().exact_f64 {
+            true => (self.arithmetic("multiply_add_f64", quick)?, self.arithmetic("divide_f64", SLOW_STEPS)?),
+            false => (f32, f32_division),
+        };
+
+        let two_rounds = 2 * self.group_bytes();
+        let read_only =
+            Speed { per_second: self.read_rate("read_read_only", two_rounds)?, latency: self.latency(FEW_BYTES)? };
+        let local = Speed {
+            per_second: self.read_rate("read_local", two_rounds)?,
+            latency: self.time(self.alone("chase_local", 1))?,
+        };
+        let memory = Speed { latency: self.latency(self.bytes)?, per_second: self.copy_rate()? };
+        let l2 = Speed {
+            per_second: self.read_rate("read_l2", self.crowd_bytes())?,
+            latency: self.latency(BETWEEN_CACHES)?,
+        };
+        let mostly_hits = read_only.latency + (l2.latency - read_only.latency) / 10.0;
+
+        Ok(Rates {
+            memory,
+            l2,
+            read_only,
+            local,
+            l2_bytes: self.l2_bytes(l2.per_second)? as u64,
+            read_only_bytes: capacity(FEW_BYTES, BETWEEN_CACHES, |bytes| Ok(self.latency(bytes)? < mostly_hits))?
+                as u64,
+            f32,
+            f64,
+            integer: self.arithmetic("add", quick)?,
+            f32_division,
+            f64_division,
+            shuffle: self.shuffle()?,
+            barrier: self.time(self.alone("wait", 0))?,
+            launch: self.time_launches(self.alone("empty", 0))?,
+        })
+    }
+
+    fn arithmetic(&self, kernel: &'static str, steps: usize) -> Result<Speed, Failure> {
+        Ok(Speed {
+            per_second: (self.crowd * CHAINS * steps) as f64 / self.time(self.crowded(kernel, 0))?,
+            latency: self.time(self.alone(kernel, 1))? / steps as f64,
+        })
+    }
+
+    fn shuffle(&self) -> Result<Speed, Failure> {
+        let items = LANES as usize;
+        let groups = self.crowd / items;
+        Ok(Speed {
+            per_second: (self.crowd * BATCH) as f64
+                / self.time(Job { kernel: "shuffle_batch", groups, items, n: 3 })?,
+            latency: self.time(Job { kernel: "shuffle_one", groups: 1, items, n: 3 })?,
+        })
+    }
+
+    fn copy_rate(&self) -> Result<f64, Failure> {
+        let job = Job { groups: self.bytes / self.group_bytes(), ..self.alone("copy", 0) };
+        Ok(2.0 * self.bytes as f64 / self.time_launches(job)?)
+    }
+
+    /// The bytes per second at which `kernel` reads the same `bytes` again and again. They make whole rounds.
+    fn read_rate(&self, kernel: &'static str, bytes: usize) -> Result<f64, Failure> {
+        Ok(self.crowd_bytes() as f64 / self.time(self.crowded(kernel, bytes / PACK_BYTES))?)
+    }
+
+    /// Where the rate of reads has fallen half of the way from that of the cache to that of memory.
+    fn l2_bytes(&self, hit_rate: f64) -> Result<usize, Failure> {
+        let unit = self.crowd_bytes();
+        let half_way = hit_rate.midpoint(self.read_rate("read_l2", self.bytes / unit * unit)?);
+        let bytes = capacity(unit, self.bytes, |bytes| Ok(self.read_rate("read_l2", bytes)? > half_way))?;
+        // Buffers that were cut down so far say little about the memory behind the cache.
+        let is_cramped = self.backend.limits().is_gpu && self.bytes < BUFFER_BYTES[0] && 3 * bytes > self.bytes;
+        if is_cramped { Err(Failure::OutOfMemory) } else { Ok(bytes) }
+    }
+
+    /// The seconds of each load in a ring of this many bytes.
+    fn latency(&self, bytes: usize) -> Result<f64, Failure> {
+        let ([ring, other], lines) = (&self.buffers, bytes / LINE_BYTES);
+        self.launch(Job { groups: lines.div_ceil(self.items), ..self.alone("link", lines) }, [other, ring], 0)?;
+        if bytes == self.bytes {
+            // Drives what was just written out of the cache.
+            let rounds = self.bytes / self.crowd_bytes();
+            let job = self.crowded("read_l2", rounds * self.crowd_bytes() / PACK_BYTES);
+            self.launch(job, [other, ring], rounds as u32)?;
+        } else {
+            self.launch(self.alone("chase", 0), [ring, other], lines as u32)?;
+        }
+        self.time(self.alone("chase", 0))
+    }
+
+    /// What a group reads in a round.
+    fn group_bytes(&self) -> usize {
+        self.items * PACKS * PACK_BYTES
+    }
+
+    fn crowd_bytes(&self) -> usize {
+        self.crowd * PACKS * PACK_BYTES
+    }
+
+    fn alone(&self, kernel: &'static str, n: usize) -> Job {
+        Job { kernel, groups: 1, items: self.items, n }
+    }
+
+    fn crowded(&self, kernel: &'static str, n: usize) -> Job {
+        Job { kernel, groups: self.crowd / self.items, items: self.items, n }
+    }
+
+    /// The seconds of a round of the kernel's loop.
+    fn time(&self, job: Job) -> Result<f64, Failure> {
+        seconds_per_round(|rounds| {
+            self.launch(job, self.buffers.each_ref(), rounds)?;
+            self.backend.finish()
+        })
+    }
+
+    /// The seconds of each launch in a queue of them.
+    fn time_launches(&self, job: Job) -> Result<f64, Failure> {
+        seconds_per_round(|launches| {
+            (0..launches).try_for_each(|_| self.launch(job, self.buffers.each_ref(), 0))?;
+            self.backend.finish()
+        })
+    }
+
+    fn launch(&self, job: Job, [from, to]: [&B::Buffer; 2], rounds: u32) -> Result<(), Failure> {
+        let size = Launch { groups: [job.groups as u32, 1, 1], group_size: [job.items as u32, 1, 1] };
+        let number = |number| Argument::Number(Value::U32(number));
+        let arguments = [
+            Argument::Buffer(from),
+            Argument::Buffer(to),
+            Argument::Buffer(&self.sink),
+            number(rounds),
+            number(job.n as u32),
+        ];
+        // SAFETY: all kernels have this signature. Each job in this file covers whole rounds within `bytes`, or in
+        // local memory two of them, and `chase` only follows a ring that `link` has just made.
+        unsafe { self.backend.launch(&self.kernels[job.kernel], size, &arguments) }
+    }
+}

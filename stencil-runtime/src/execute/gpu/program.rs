@@ -1,0 +1,140 @@
+//! A plan's kernels, compiled.
+
+use crate::backend::{Backend, Usage};
+use crate::error::Failure;
+use crate::execute::executable::Executable;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use stencil_compiler::gpu::Generated;
+use stencil_compiler::gpu::cost::{Compiled, Machine, Prediction};
+use stencil_compiler::gpu::kernel::Module;
+use stencil_compiler::gpu::schedule::{KernelArgument, Plan, Round};
+use stencil_ir::call::Call;
+use stencil_ir::sweep::{Body, SweepPlan};
+
+/// The kernels of a graph with more nodes are compiled apart: in parallel, and each once for all plans.
+const MAX_NODES_IN_ONE_MODULE: usize = 1000;
+
+/// A call of a segment on a device.
+pub(super) struct Task<'a, B> {
+    pub backend: &'a B,
+    pub machine: &'a Machine,
+    pub segment: &'a Executable,
+    pub call: &'a Call,
+}
+
+impl<B> Task<'_, B> {
+    /// The name of the user's program.
+    pub fn program(&self) -> &str {
+        &self.segment.artifact.frozen.program
+    }
+}
+
+pub(super) struct Kernels<B: Backend> {
+    pub round: Round,
+    /// By kernel.
+    pub arguments: Vec<Vec<KernelArgument>>,
+    pub compiled: Vec<(B::Kernel, Usage)>,
+}
+
+/// Kernels, with what the model says of them for one job.
+pub(super) struct Program<B: Backend> {
+    pub kernels: Arc<Kernels<B>>,
+    /// That of its kernels, with the sizes of its sweeps.
+    pub plan: Plan,
+    pub descriptions: Vec<String>,
+    /// Of a round, unless it has a sweep.
+    pub prediction: Option<Prediction>,
+}
+
+impl<B: Backend> Kernels<B> {
+    pub fn build(Task { backend, segment, call, .. }: &Task<'_, B>, plan: &Plan) -> Result<Kernels<B>, Failure> {
+        let (artifact, limits) = (&segment.artifact, backend.limits());
+        let unfit =
+            |reason: &dyn std::fmt::Display| Failure::Other(format!("the plan `{plan}` does not fit: {reason}"));
+        let round = Round::new(&artifact.frozen, call, plan).map_err(|reason| unfit(&reason))?;
+        let generate = |passes, layouts| Generated::of_passes(&round.graph, passes, layouts, limits.dialect);
+        let generated = match *plan == Plan::baseline() {
+            true if B::RUNS_IR || round.has_patches() => vec![generate(&round.passes, &[])],
+            true => vec![Generated::baseline(&artifact.sources, limits.dialect)],
+            false if artifact.frozen.nodes.ids().len() > MAX_NODES_IN_ONE_MODULE => {
+                round.modules().map(|passes| generate(passes, &call.layouts)).collect()
+            }
+            false => vec![generate(&round.passes, &call.layouts)],
+        };
+        let (modules, arguments): (Vec<Module>, Vec<_>) =
+            generated.into_iter().map(|it| (it.module, it.arguments)).unzip();
+        if modules.iter().flat_map(|module| &module.entries).any(|entry| entry.local_bytes > limits.local_bytes) {
+            return Err(unfit(&"it needs too much local memory"));
+        }
+        let compile =
+            |module: &Module| if module.entries.is_empty() { Ok(Vec::new()) } else { backend.compile(module) };
+        let compiled = in_parallel(&modules, compile).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let compiled: Vec<(B::Kernel, Usage)> = compiled.into_iter().flatten().collect();
+
+        let groups = modules.iter().flat_map(|module| &module.kernels).map(|kernel| kernel.group);
+        let items = groups.map(|group| group.map_or(1, |group| group.size[0] * group.size[1]));
+        if items.zip(&compiled).any(|(items, (_, usage))| items > usage.max_group_size) {
+            return Err(unfit(&"its groups are too large"));
+        }
+        Ok(Kernels { round, arguments: arguments.concat(), compiled })
+    }
+
+    pub fn has_sweep(&self) -> bool {
+        self.round.graph.stages.iter().any(|stage| stage.sweep().is_some())
+    }
+
+    /// Each with the position of its stage in the round.
+    pub fn sweeps(&self) -> impl Iterator<Item = (usize, Body<'_>)> {
+        let graph = &self.round.graph;
+        (0..graph.stages.len()).filter_map(|stage| Some((stage, Body::of(graph, stage)?)))
+    }
+
+    /// What the compiler made of the main kernel of each pass.
+    pub fn usage(&self) -> Vec<Compiled> {
+        let usages = self.round.main_kernels().map(|kernel| self.compiled[kernel].1);
+        usages.map(|Usage { registers, spilled_bytes, .. }| Compiled { registers, spilled_bytes }).collect()
+    }
+}
+
+impl<B: Backend> Program<B> {
+    pub fn new(task: &Task<'_, B>, kernels: Arc<Kernels<B>>) -> Program<B> {
+        let passes = task.machine.predict(&kernels.round, task.call, &kernels.usage());
+        let (round, mut descriptions) = (&kernels.round, kernels.round.describe());
+        let has_sweep = kernels.has_sweep();
+        for (kernel, pass) in round.main_kernels().zip(&passes).filter(|_| !has_sweep) {
+            descriptions[kernel] += &format!(", bound by {}", pass.bound);
+        }
+        let prediction = (!has_sweep).then(|| Prediction::total(&passes));
+        Program { plan: round.plan.clone(), kernels, descriptions, prediction }
+    }
+
+    /// The same kernels, with other sizes for the sweeps.
+    pub fn with_sweeps(&self, sweeps: BTreeMap<usize, SweepPlan>) -> Program<B> {
+        let (kernels, descriptions) = (self.kernels.clone(), self.descriptions.clone());
+        Program { kernels, descriptions, plan: Plan { sweeps, ..self.plan.clone() }, prediction: self.prediction }
+    }
+
+    pub fn build(task: &Task<'_, B>, plan: &Plan) -> Result<Program<B>, Failure> {
+        Ok(Program::new(task, Kernels::build(task, plan)?.into()))
+    }
+
+    pub fn depth(&self) -> u64 {
+        self.plan.depth.into()
+    }
+}
+
+/// `work` on each of `inputs`, on threads of their own. The caller holds locks, so a thread of a shared
+/// pool could take up another of the user's calls while it waits, and wait for those locks.
+pub(super) fn in_parallel<I: Sync, O: Send>(inputs: &[I], work: impl Fn(&I) -> O + Sync) -> Vec<O> {
+    if let [only] = inputs {
+        return vec![work(only)];
+    }
+    std::thread::scope(|scope| {
+        let threads: Vec<_> = inputs.iter().map(|input| scope.spawn(|| work(input))).collect();
+        threads
+            .into_iter()
+            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    })
+}

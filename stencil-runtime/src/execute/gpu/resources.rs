@@ -1,0 +1,16 @@
+//! A back end, and what launches on it keep from call to call.
+
+use super::copier::Copier;
+use super::scatter::PointSets;
+use super::scratch::Pool;
+use super::sweep::Sweeps;
+use crate::backend::Backend;
+
+pub(super) struct Resources<B: Backend> {
+    // Before the back end, so that kernels and buffers are freed while it still exists.
+    pub sweeps: Sweeps<B>,
+    pub points: PointSets<B>,
+    pub pool: Pool<B>,
+    pub copier: Copier<B>,
+    pub backend: B,
+}

@@ -1,0 +1,264 @@
+//! The executor of sweeps: it launches the wavefronts that the inspector lists, one at a time.
+
+use super::program::Program;
+use super::scratch::{Pool, Scratch};
+use crate::backend;
+use crate::backend::{Argument, Backend, Usage};
+use crate::error::Failure;
+use crate::execute::grids::TimeLoop;
+use crate::report::Execution;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+use stencil_compiler::gpu::kernel::Limits;
+use stencil_compiler::gpu::schedule::{KernelArgument, Launch, Meaning, Quantity};
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::number::Value;
+use stencil_ir::storage::Storage;
+use stencil_ir::sweep::{Body, Findings, GroupLimits, Inspector, List, Schedule, Sizes, Steering, Variant};
+
+/// Enough for the sweeps of a multigrid cycle, whose calls come round again.
+const REMEMBERED_SWEEPS: usize = 32;
+
+/// What a device keeps for its sweeps.
+pub(super) struct Sweeps<B: Backend> {
+    pub steering: Mutex<Steering>,
+    /// The kernels that a forced [`Variant`] has asked for.
+    #[cfg(feature = "testing")]
+    variants: Mutex<HashMap<VariantKey, (Arc<Program<B>>, Arc<Compiled<B>>)>>,
+    /// What the inspectors of the latest calls found, the newest last.
+    recent: Mutex<Vec<Inspected<B>>>,
+}
+
+struct Inspected<B: Backend> {
+    program: Arc<Program<B>>,
+    stage: usize,
+    findings: Findings,
+}
+
+impl<B: Backend> Default for Sweeps<B> {
+    fn default() -> Self {
+        Sweeps {
+            steering: Mutex::default(),
+            #[cfg(feature = "testing")]
+            variants: Mutex::default(),
+            recent: Mutex::default(),
+        }
+    }
+}
+
+/// A program, and the position of a sweep in its round.
+type Site<'a, B> = (&'a Arc<Program<B>>, usize);
+
+/// A [`Site`] with the program's address, and what its kernel is made for. The program is kept, and so is its address.
+#[cfg(feature = "testing")]
+type VariantKey = (usize, usize, Variant, Sizes);
+
+struct Compiled<B: Backend> {
+    entry: Vec<KernelArgument>,
+    kernel: (B::Kernel, Usage),
+}
+
+/// A sweep with all the kernels and the memory that it needs.
+pub(super) struct ReadySweep<'a, B: Backend> {
+    inspector: Inspector<'a>,
+    backend: &'a B,
+    /// The kernel that `cargo build` generated.
+    parametric: (&'a [KernelArgument], &'a (B::Kernel, Usage)),
+    variants: HashMap<Sizes, Arc<Compiled<B>>>,
+    /// A buffer for each of [`List::ALL`], and then for each of the kernel's tables.
+    scratch: Scratch<'a, B>,
+    /// The schedule whose lists those hold.
+    listed: Option<Arc<Schedule>>,
+}
+
+impl<B: Backend> Sweeps<B> {
+    /// Prepares the sweeps of `program` for these `steps`, by the position of their stages.
+    pub fn ready<'a>(
+        &self,
+        (backend, pool): (&'a B, &'a Pool<B>),
+        program: &'a Arc<Program<B>>,
+        call: &'a Call,
+        steps: Range<i64>,
+    ) -> Result<BTreeMap<usize, ReadySweep<'a, B>>, Failure> {
+        let takes_tiles = |entry: &[KernelArgument]| entry.iter().any(|one| one.meaning == Meaning::List(List::Tiles));
+        let kernels = program
+            .kernels
+            .arguments
+            .iter()
+            .map(Vec::as_slice)
+            .zip(&program.kernels.compiled)
+            .filter(|(entry, _)| takes_tiles(entry));
+        let steering = *self.steering.lock().unwrap();
+        let prepare = |((stage, body), parametric): (_, (_, &'a (_, Usage)))| {
+            let limits =
+                GroupLimits { max_group_size: parametric.1.1.max_group_size, ..group_limits(backend.limits()) };
+            let inspector = Inspector::new(
+                body,
+                call,
+                (steps.clone(), program.plan.depth as usize),
+                Steering { plan: steering.plan.or(program.plan.sweeps.get(&stage).copied()), ..steering },
+                Some(limits),
+            );
+            Ok((stage, self.prepare((backend, pool), (program, stage), inspector, parametric)?))
+        };
+        program.kernels.sweeps().zip(kernels).map(prepare).collect()
+    }
+
+    fn prepare<'a>(
+        &self,
+        (backend, pool): (&'a B, &'a Pool<B>),
+        site: Site<'_, B>,
+        mut inspector: Inspector<'a>,
+        parametric: (&'a [KernelArgument], &'a (B::Kernel, Usage)),
+    ) -> Result<ReadySweep<'a, B>, Failure> {
+        #[cfg_attr(not(feature = "testing"), expect(unused))]
+        let (body, mut variants) = (inspector.body.clone(), HashMap::<Sizes, Arc<Compiled<B>>>::new());
+        let mut sizes = Vec::new();
+        let is_recalled = |known: &mut Inspected<B>| {
+            Arc::ptr_eq(&known.program, site.0) && known.stage == site.1 && inspector.recall(&known.findings)
+        };
+        self.recent.lock().unwrap().extract_if(.., is_recalled).next();
+        for schedule in inspector.schedules() {
+            #[cfg(feature = "testing")]
+            variants
+                .extend(self.variant(backend, site, &body, &schedule)?.map(|kernel| (schedule.sizes.clone(), kernel)));
+            let entry = variants.get(&schedule.sizes).map_or(parametric.0, |compiled| &compiled.entry);
+            let lists = List::ALL.map(|list| contents(&schedule, list).len());
+            let wanted = lists.into_iter().chain(tables(entry).map(|(table, numbers)| table.ty.size() * numbers.len()));
+            for (position, bytes) in wanted.enumerate() {
+                sizes.resize(sizes.len().max(position + 1), 0);
+                sizes[position] = bytes.max(sizes[position]);
+            }
+        }
+        self.remember(Inspected { program: site.0.clone(), stage: site.1, findings: inspector.findings() });
+        let scratch = pool.borrow(backend, sizes)?;
+        Ok(ReadySweep { inspector, backend, parametric, variants, scratch, listed: None })
+    }
+
+    fn remember(&self, inspected: Inspected<B>) {
+        let mut recent = self.recent.lock().unwrap();
+        if recent.len() == REMEMBERED_SWEEPS {
+            recent.remove(0);
+        }
+        recent.push(inspected);
+    }
+
+    #[cfg(feature = "testing")]
+    fn variant(
+        &self,
+        backend: &B,
+        (program, stage): Site<'_, B>,
+        body: &Body,
+        schedule: &Schedule,
+    ) -> Result<Option<Arc<Compiled<B>>>, Failure> {
+        let (key, mut variants) = (
+            (Arc::as_ptr(program).addr(), stage, schedule.variant, schedule.sizes.clone()),
+            self.variants.lock().unwrap(),
+        );
+        if !variants.contains_key(&key)
+            && let Some(mut made) =
+                stencil_compiler::gpu::Generated::of_variant(body, schedule, backend.limits().dialect)
+        {
+            let compiled =
+                Compiled { kernel: backend.compile(&made.module)?.remove(0), entry: made.arguments.remove(0) };
+            variants.insert(key.clone(), (program.clone(), compiled.into()));
+        }
+        Ok(variants.get(&key).map(|(_, compiled)| compiled.clone()))
+    }
+}
+
+pub(super) fn group_limits(limits: &Limits) -> GroupLimits {
+    GroupLimits { max_group_size: limits.max_group_size, local_bytes: limits.local_bytes }
+}
+
+/// Adds the sweeps of a round to the report on it. If it has nothing else, they replace what the plan would tell.
+pub(super) fn describe<B: Backend>(sweeps: &mut BTreeMap<usize, ReadySweep<'_, B>>, execution: &mut Execution) {
+    let Some(first) = sweeps.values().next().map(|sweep| &sweep.inspector) else { return };
+    let mut plans = Vec::new();
+    match first.body.graph.stages.len() == sweeps.len() {
+        true => execution.obstacle = first.obstacle(),
+        false => plans.push(std::mem::take(&mut execution.plan)),
+    }
+    plans.extend(sweeps.values_mut().map(|sweep| sweep.inspector.describe()));
+    execution.plan = plans.join("; ");
+}
+
+/// The parameters of `entry` that hold the numbers which did not fit among the others.
+fn tables(entry: &[KernelArgument]) -> impl Iterator<Item = (&KernelArgument, &[Quantity])> {
+    entry.iter().filter_map(|parameter| match &parameter.meaning {
+        Meaning::Table(numbers) => Some((parameter, &numbers[..])),
+        _ => None,
+    })
+}
+
+impl<B: Backend> ReadySweep<'_, B> {
+    /// Queues what is due at the step with this `counter`. `launch` gives the numbers that are not the inspector's.
+    pub fn queue(
+        &mut self,
+        (counter, uniforms): (i64, &Uniforms<'_>),
+        launch: &Launch<'_>,
+        (buffers, storage): (&TimeLoop<'_, '_>, &Storage),
+    ) -> Result<(), Failure> {
+        let Some(schedule) = self.inspector.at(counter, uniforms) else { return Ok(()) };
+        if !self.listed.as_ref().is_some_and(|listed| Arc::ptr_eq(listed, &schedule)) {
+            List::ALL
+                .into_iter()
+                .try_for_each(|list| self.scratch.upload(self.backend, list as usize, contents(&schedule, list)))?;
+            self.listed = Some(schedule.clone());
+        }
+        let variant = self.variants.get(&schedule.sizes).cloned();
+        let (entry, (kernel, _)) =
+            variant.as_ref().map_or(self.parametric, |compiled| (&compiled.entry, &compiled.kernel));
+        let items = schedule.items();
+        for (first, groups) in launches(&schedule, &self.inspector.body) {
+            let number = |quantity: Quantity, parameter: &KernelArgument| match quantity {
+                Quantity::Sweep(number) => Value::I64(schedule.number(number, first)).cast(parameter.ty),
+                _ => launch.number(quantity, parameter.ty),
+            };
+            for (position, (table, numbers)) in (List::ALL.len()..).zip(tables(entry)) {
+                self.scratch.set_table(
+                    self.backend,
+                    position,
+                    numbers.iter().map(|&quantity| number(quantity, table)),
+                )?;
+            }
+            let mut next_table = List::ALL.len()..;
+            let argument = |parameter: &KernelArgument| match parameter.meaning {
+                Meaning::Input(version) | Meaning::Overwritable(version) | Meaning::Output(version) => {
+                    Argument::Buffer(buffers.numbered(storage.buffer(version)).get())
+                }
+                Meaning::List(list) => Argument::Buffer(self.scratch.get(list as usize)),
+                Meaning::Table(_) => Argument::Buffer(self.scratch.get(next_table.next().expect("it has no end"))),
+                Meaning::LocalMemory => Argument::Local(schedule.local_bytes().max(size_of::<u64>())),
+                Meaning::Number(quantity) => Argument::Number(number(quantity, parameter)),
+                Meaning::Partials(..) | Meaning::Additions(_) | Meaning::Patch(_) => {
+                    unreachable!("a sweep only writes in place")
+                }
+            };
+            let arguments: Vec<Argument<'_, B::Buffer>> = entry.iter().map(argument).collect();
+            let size = backend::Launch { groups: [groups, 1, 1], group_size: [items, 1, 1] };
+            // SAFETY: the arguments follow the entry's own parameters. The lists and the local memory are those of
+            // this schedule, and the call's checks have shown the region's reads and writes to be inside the grids.
+            unsafe { self.backend.launch(kernel, size, &arguments) }?;
+        }
+        Ok(())
+    }
+}
+
+fn contents(schedule: &Schedule, list: List) -> &[u8] {
+    match list {
+        List::CopiedIn | List::CopiedOut => bytemuck::cast_slice(&schedule.cells[list as usize]),
+        List::Tiles => bytemuck::cast_slice(&schedule.origins),
+    }
+}
+
+/// The first tile or the diagonal of each launch, and its groups.
+fn launches(schedule: &Schedule, body: &Body) -> Vec<(i64, u32)> {
+    if schedule.variant == Variant::Diagonals {
+        let lines = schedule.region.count() / schedule.region.length(body.line_axis());
+        let groups = lines.div_ceil(schedule.items() as usize) as u32;
+        return (0..schedule.diagonals()).map(|diagonal| (diagonal, groups)).collect();
+    }
+    schedule.wavefronts.iter().map(|tiles| (tiles.start as i64, tiles.len() as u32)).collect()
+}

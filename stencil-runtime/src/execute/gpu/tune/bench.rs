@@ -1,0 +1,139 @@
+//! Runs programs on copies of a call's grids.
+
+use crate::backend::Backend;
+use crate::error::{Error, Failure, Result};
+use crate::execute::boxes;
+use crate::execute::gpu::leg::Leg;
+use crate::execute::gpu::program::{Program, Task};
+use crate::execute::gpu::resources::Resources;
+use crate::execute::grids::Grids;
+use crate::execute::memory::Buffer;
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Instant;
+use stencil_ir::call::Layout;
+use stencil_ir::graph::{Graph, GridId, Version};
+use stencil_ir::number::{Reducer, Type};
+
+/// A plan is timed for about this long, so many times.
+const TIMING_SECONDS: f64 = 5e-3;
+const TIMINGS: usize = 3;
+/// The most steps of a program with a sweep that are run.
+const SWEPT_STEPS: u64 = 128;
+/// The most rounds that are run of one that is faster when it is repeated.
+const REPEATED_ROUNDS: u64 = 8;
+/// The bytes that are fetched from the device at once.
+const DOWNLOAD_BYTES: usize = 32 << 20;
+
+pub(in crate::execute::gpu) struct Bench<'a, 'g, B: Backend> {
+    pub task: &'a Task<'a, B>,
+    pub resources: &'a Resources<B>,
+    /// The user's. They are only ever read.
+    pub grids: &'a Grids<'g>,
+}
+
+impl<B: Backend> Bench<'_, '_, B> {
+    /// Runs the call's first `rounds` rounds on `copies`, again and again for as often as `repeats` says from the
+    /// seconds of each batch so far.
+    fn run(
+        &self,
+        (program, rounds): (&Arc<Program<B>>, u64),
+        copies: &mut [Option<Buffer>],
+        mut repeats: impl FnMut(&[f64]) -> u64,
+    ) -> Result<Vec<f64>> {
+        let Task { backend, call, .. } = *self.task;
+        let (leg, mut grids, mut spares) =
+            (Leg { program: program.clone(), rounds }, self.grids.with_copies(copies), Vec::new());
+        let ready = leg.ready(self.resources, call, &mut call.steps.start.clone(), &mut spares);
+        let mut ready = ready.map_err(|failure| grids.error(failure))?;
+        let mut buffers = grids.time_loop(&spares)?;
+        let mut seconds = Vec::new();
+        while let count @ 1.. = repeats(&seconds) {
+            let start = Instant::now();
+            let queued =
+                (0..count).try_for_each(|_| ready.queue(&mut buffers, &mut call.steps.start.clone()).map(drop));
+            backend.finish().and(queued).map_err(|failure| self.grids.error(failure))?;
+            seconds.push(start.elapsed().as_secs_f64() / count as f64);
+        }
+        Ok(seconds)
+    }
+
+    /// The steps that show what `program` does: a round; several, if one alone is slower; or several tiles' worth of a sweep.
+    pub fn steps(&self, program: &Program<B>) -> u64 {
+        let (all, depth) = (self.task.call.step_count(), program.depth());
+        match program.kernels.round.is_faster_repeated() {
+            _ if program.kernels.has_sweep() => all.min(SWEPT_STEPS),
+            true => depth * (all / depth).clamp(1, REPEATED_ROUNDS),
+            false => depth,
+        }
+    }
+
+    /// The median seconds of a time step; `None` if memory is too short for this program.
+    pub fn step_seconds(&self, program: &Arc<Program<B>>, copies: &mut [Option<Buffer>]) -> Result<Option<f64>> {
+        let steps = self.steps(program);
+        let repeats = |seconds: &[f64]| match seconds {
+            [] => 1,
+            [.., last] if seconds.len() <= TIMINGS => (TIMING_SECONDS / last).clamp(1.0, 1000.0) as u64,
+            _ => 0,
+        };
+        let mut seconds = match self.run((program, steps / program.depth()), copies, repeats) {
+            Err(Error::OutOfMemory(_)) => return Ok(None),
+            outcome => outcome?.split_off(1),
+        };
+        seconds.sort_by(f64::total_cmp);
+        Ok(Some(seconds[TIMINGS / 2] / steps as f64))
+    }
+
+    /// A hash of the grids after the call's first `steps`, as far as the language promises their bits.
+    pub fn digest(&self, program: &Arc<Program<B>>, steps: u64) -> Result<blake3::Hash> {
+        // A spare buffer of an earlier run would hold the right bits where a kernel writes nothing.
+        self.grids.free_spares();
+        let mut copies = self.grids.copies()?;
+        self.run((program, steps / program.depth()), &mut copies, |seconds| seconds.is_empty().into())?;
+        let inexact = follow_float_sums(&self.task.segment.artifact.frozen.unrolled(steps as usize));
+        let mut hasher = blake3::Hasher::new();
+        for (grid, copy) in copies.iter().enumerate().filter(|(grid, _)| !inexact.contains(&GridId(*grid))) {
+            if let Some(copy) = copy {
+                self.hash(copy, &self.task.call.layouts[grid], &mut hasher)
+                    .map_err(|failure| self.grids.error(failure))?;
+            }
+        }
+        Ok(hasher.finalize())
+    }
+
+    fn hash(&self, buffer: &Buffer, layout: &Layout, hasher: &mut blake3::Hasher) -> Result<(), Failure> {
+        let size = layout.ty().size();
+        for chunk in layout.cells().chunks(DOWNLOAD_BYTES / size) {
+            let mut words = vec![0_u64; (chunk.count() * size).div_ceil(8)];
+            for (rows, bytes) in boxes::transfers(layout, &chunk) {
+                self.task.backend.download(buffer.get(), rows, &mut bytemuck::cast_slice_mut(&mut words)[bytes])?;
+            }
+            // A NaN may have any sign and payload.
+            match layout.ty() {
+                Type::F32 => unify_nans::<f32>(&mut words),
+                Type::F64 => unify_nans::<f64>(&mut words),
+                _ => {}
+            }
+            hasher.update(bytemuck::cast_slice(&words));
+        }
+        Ok(())
+    }
+}
+
+fn unify_nans<T: bytemuck::Pod + num_traits::Float>(words: &mut [u64]) {
+    bytemuck::cast_slice_mut::<u64, T>(words).iter_mut().filter(|cell| cell.is_nan()).for_each(|cell| *cell = T::nan());
+}
+
+/// The grids whose results depend on a sum of floats over a region, whose order is the plan's to choose.
+fn follow_float_sums(graph: &Graph) -> HashSet<GridId> {
+    let mut inexact: HashSet<Version> = HashSet::new();
+    for stage in &graph.stages {
+        let reads_one = graph.nodes.versions(stage.values()).any(|version| inexact.contains(&version));
+        let follows = stage.changes().filter(|(_, previous)| reads_one || inexact.contains(previous));
+        let follows: Vec<Version> = follows.map(|(version, _)| version).collect();
+        let sums = (stage.reductions().iter())
+            .filter(|reduction| reduction.reducer == Reducer::Sum && graph.nodes.ty(reduction.value.node).is_float());
+        inexact.extend(sums.map(|sum| sum.version).chain(follows));
+    }
+    (0..graph.grids.len()).filter(|&grid| inexact.contains(&graph.results[grid])).map(GridId).collect()
+}

@@ -1,0 +1,243 @@
+//! Times the plans that the model ranks best, and keeps the fastest that gives the right bits.
+
+mod bench;
+mod clock;
+
+pub(super) use bench::Bench;
+
+use super::program::{Program, Task, in_parallel};
+use super::sweep::group_limits;
+use crate::backend::Backend;
+use crate::backend::cache::{Cache, Key};
+use crate::error::Failure;
+use crate::error::Result;
+use crate::execute::memory::Buffer;
+#[cfg(feature = "testing")]
+use crate::execute::policy::Survey;
+use crate::report::Trial;
+use clock::Clock;
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::mem::{Discriminant, discriminant};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+use stencil_compiler::gpu::schedule::Mapping;
+use stencil_compiler::gpu::schedule::Plan;
+use stencil_ir::call::Uniforms;
+use stencil_ir::sweep::SweepPlan;
+
+/// Each plan of a family counts as this much slower than the one before, so that other families get their turn.
+const FAMILY_PENALTY: f64 = 0.03;
+/// Plans that the model takes to be this many times as slow as its best are not tried.
+const HOPELESS: f64 = 3.0;
+/// The most plans that are compiled at once.
+const MAX_BATCH: usize = 16;
+
+struct Tuner<'a, 'g, B: Backend> {
+    bench: &'a Bench<'a, 'g, B>,
+    /// The steps that plans are ranked for.
+    steps: u64,
+    seen: HashSet<Plan>,
+    /// With the measured seconds of a step.
+    timed: Vec<(Arc<Program<B>>, f64)>,
+}
+
+/// The fastest program that gives the `baseline`'s bits, unless none could be timed, and all that was timed.
+/// With no `ranked` plans, only the sizes of the sweeps in the `predicted` program are varied.
+pub(super) fn tune<B: Backend>(
+    bench: &Bench<'_, '_, B>,
+    predicted: &Arc<Program<B>>,
+    (ranked, steps): (&[(Plan, f64)], u64),
+    budget: Duration,
+    baseline: impl FnOnce() -> Result<Arc<Program<B>>, Failure>,
+) -> (Option<Arc<Program<B>>>, Vec<Trial>) {
+    let (start, mut winner) = (Instant::now(), None);
+    let trials = Tuner::run(bench, predicted, steps, |tuner| {
+        if !tuner.timed.is_empty() {
+            let clock = Clock::new(bench.task.program(), start, budget);
+            tuner.explore(ranked, &clock, if predicted.kernels.has_sweep() { 0.5 } else { 1.0 })?;
+            tuner.explore_sweeps(&clock)?;
+            winner = Some(tuner.winner(&baseline().map_err(|failure| bench.grids.error(failure))?)?);
+        }
+        Ok(())
+    });
+    (winner, trials)
+}
+
+/// Times the `predicted` program, and those of the `ranked` plans that are `wanted`.
+#[cfg(feature = "testing")]
+pub(super) fn survey<B: Backend>(
+    bench: &Bench<'_, '_, B>,
+    predicted: &Arc<Program<B>>,
+    (ranked, steps): (&[(Plan, f64)], u64),
+    wanted: Survey,
+) -> Vec<Trial> {
+    Tuner::run(bench, predicted, steps, |tuner| match wanted {
+        Survey::All => tuner.sample(ranked, ranked.len()),
+        Survey::Promising { .. } if tuner.timed.is_empty() => Ok(()),
+        Survey::Promising { plans, budget } => {
+            tuner.sample(promising(ranked), plans)?;
+            tuner.explore(ranked, &Clock::new(bench.task.program(), Instant::now(), budget), 1.0)
+        }
+    })
+}
+
+fn trial<B: Backend>(program: &Program<B>, measured: f64) -> Trial {
+    Trial {
+        plan: Arc::new(program.plan.clone()),
+        predicted: program.prediction.map(|round| round.seconds / program.depth() as f64),
+        measured,
+    }
+}
+
+impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
+    /// Times the `predicted` program if memory allows, and goes on with `work`. Gives all that was timed, even if
+    /// that fails.
+    fn run(
+        bench: &'a Bench<'a, 'g, B>,
+        predicted: &Arc<Program<B>>,
+        steps: u64,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Vec<Trial> {
+        let mut tuner = Tuner { bench, steps, seen: HashSet::from([predicted.plan.clone()]), timed: Vec::new() };
+        if let Err(error) = tuner.time([predicted.clone()]).and_then(|()| work(&mut tuner)) {
+            tracing::warn!(program = bench.task.program(), %error, "tuning was given up");
+        }
+        tuner.timed.iter().map(|(program, measured)| trial(program, *measured)).collect()
+    }
+
+    /// Tries other kernels, until this `share` of the budget is spent.
+    fn explore(&mut self, ranked: &[(Plan, f64)], clock: &Clock, share: f64) -> Result<()> {
+        let mut waiting = diversified(promising(ranked).to_vec());
+        let mut batch_time = Duration::ZERO;
+        while !waiting.is_empty() && clock.spent(batch_time / 2) < share {
+            let batch_start = Instant::now();
+            // The leader's neighbours come first, though never alone.
+            let mut batch = self.fastest()[0].plan.neighbours();
+            batch.retain(|plan| !self.seen.contains(plan));
+            batch.truncate(batch_size() / 2);
+            while let Some(plan) = (batch.len() < batch_size()).then(|| waiting.pop_front()).flatten() {
+                batch.extend((!self.seen.contains(&plan) && !batch.contains(&plan)).then_some(plan));
+            }
+            if batch.is_empty() {
+                break;
+            }
+            self.compile_and_time(&batch)?;
+            batch_time = batch_start.elapsed();
+            clock.show(self.timed.iter().map(|timed| timed.1));
+        }
+        Ok(())
+    }
+
+    /// Tries other sizes for one sweep after another, with the leader's kernels.
+    fn explore_sweeps(&mut self, clock: &Clock) -> Result<()> {
+        let (Task { backend, call, .. }, kernels) = (self.bench.task, self.fastest()[0].kernels.clone());
+        let (graph, uniforms) = (&kernels.round.graph, Uniforms::new(&kernels.round.graph, call));
+        let bodies: Vec<_> = kernels.sweeps().collect();
+        for (done, (stage, body)) in bodies.iter().enumerate() {
+            let region = uniforms.region(&graph.stages[*stage]);
+            let spent = clock.spent(Duration::ZERO);
+            let share = spent + (1.0 - spent) / (bodies.len() - done) as f64;
+            let candidates = if region.is_empty() {
+                Vec::new()
+            } else {
+                SweepPlan::candidates(body, call, &region, &group_limits(backend.limits()))
+            };
+            let (leader, mut copies) = (self.fastest()[0].clone(), self.bench.grids.copies()?);
+            for &sizes in candidates.iter().skip(1).take_while(|_| clock.spent(Duration::ZERO) < share) {
+                let mut sweeps = leader.plan.sweeps.clone();
+                sweeps.insert(*stage, sizes);
+                self.time_on(Arc::new(leader.with_sweeps(sweeps)), &mut copies)?;
+                clock.show(self.timed.iter().map(|timed| timed.1));
+            }
+        }
+        Ok(())
+    }
+
+    /// Times `count` plans, evenly spaced in `ranked`.
+    #[cfg(feature = "testing")]
+    fn sample(&mut self, ranked: &[(Plan, f64)], count: usize) -> Result<()> {
+        let mut plans: Vec<Plan> =
+            (0..count).filter_map(|k| Some(ranked.get(k * ranked.len() / count)?.0.clone())).collect();
+        plans.dedup();
+        plans.retain(|plan| !self.seen.contains(plan));
+        plans.chunks(batch_size()).try_for_each(|batch| self.compile_and_time(batch))
+    }
+
+    fn compile_and_time(&mut self, plans: &[Plan]) -> Result<()> {
+        self.seen.extend(plans.iter().cloned());
+        let task = self.bench.task;
+        let built = in_parallel(plans, |plan| {
+            Program::build(task, plan)
+                .inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused"))
+                .ok()
+        });
+        self.time(built.into_iter().flatten().map(Arc::new))
+    }
+
+    fn time(&mut self, programs: impl IntoIterator<Item = Arc<Program<B>>>) -> Result<()> {
+        let mut copies = self.bench.grids.copies()?;
+        programs.into_iter().try_for_each(|program| self.time_on(program, &mut copies))
+    }
+
+    fn time_on(&mut self, program: Arc<Program<B>>, copies: &mut [Option<Buffer>]) -> Result<()> {
+        if let Some(measured) = self.bench.step_seconds(&program, copies)? {
+            tracing::info!(plan = %program.plan, predicted = trial(&program, measured).predicted, measured, "timed a plan");
+            self.timed.push((program, measured));
+        }
+        Ok(())
+    }
+
+    /// All that was timed, the fastest for the whole call first.
+    fn fastest(&self) -> Vec<&Arc<Program<B>>> {
+        // Steps that are left over are taken to cost as much as a whole round.
+        let seconds =
+            |(program, step): &(Arc<Program<B>>, f64)| step * self.steps.next_multiple_of(program.depth()) as f64;
+        let mut timed: Vec<_> = self.timed.iter().collect();
+        timed.sort_by(|a, b| seconds(a).total_cmp(&seconds(b)));
+        timed.into_iter().map(|(program, _)| program).collect()
+    }
+
+    fn winner(&self, baseline: &Arc<Program<B>>) -> Result<Arc<Program<B>>> {
+        for program in self.fastest() {
+            let steps = self.bench.steps(program);
+            if self.bench.digest(program, steps)? == self.bench.digest(baseline, steps)? {
+                return Ok(program.clone());
+            }
+            tracing::error!(plan = %program.plan, "a plan gave other bits than the baseline, and is not used");
+        }
+        Ok(baseline.clone())
+    }
+}
+
+fn batch_size() -> usize {
+    std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MAX_BATCH)
+}
+
+fn promising(ranked: &[(Plan, f64)]) -> &[(Plan, f64)] {
+    &ranked[..ranked.partition_point(|(_, seconds)| *seconds < HOPELESS * ranked[0].1)]
+}
+
+/// The model's ranking, with plans that are alike spread out.
+fn diversified(mut ranked: Vec<(Plan, f64)>) -> VecDeque<Plan> {
+    let mut families: HashMap<(u32, usize, Option<Discriminant<Mapping>>), f64> = HashMap::new();
+    for (plan, seconds) in &mut ranked {
+        let kind = plan.parts.first().map(|part| discriminant(&part.mapping));
+        let penalty = families.entry((plan.depth, plan.parts.len(), kind)).or_insert(1.0);
+        *seconds *= std::mem::replace(penalty, *penalty + FAMILY_PENALTY);
+    }
+    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
+    ranked.into_iter().map(|(plan, _)| plan).collect()
+}
+
+fn key<B: Backend>(task: &Task<'_, B>, magnitude: u32, steps: u64) -> Key {
+    let job = format!("{:?} {magnitude} {steps}", task.call.layouts);
+    Key::new(&["plan", env!("CARGO_PKG_VERSION"), &task.backend.identity(), &task.segment.digest(), &job])
+}
+
+pub(super) fn remember<B: Backend>(task: &Task<'_, B>, magnitude: u32, steps: u64, plan: &Plan) {
+    Cache::of_user().put(key(task, magnitude, steps), &plan.to_bytes());
+}
+
+pub(super) fn recall<B: Backend>(task: &Task<'_, B>, magnitude: u32, steps: u64) -> Option<Plan> {
+    Plan::from_bytes(&Cache::of_user().get(key(task, magnitude, steps))?)
+}

@@ -1,0 +1,159 @@
+//! The buffers of a call, and their renaming from round to round.
+
+use super::engine::Executor;
+use super::memory::Buffer;
+use crate::error::{Error, Failure, Result};
+use stencil_ir::call::Layout;
+use stencil_ir::graph::{Graph, GridId};
+use stencil_ir::storage::Storage;
+
+/// A borrowed buffer, which may or may not be written.
+pub(crate) enum Loan<'a> {
+    Read(&'a Buffer),
+    Write(&'a mut Buffer),
+}
+
+impl Loan<'_> {
+    pub fn get(&self) -> &Buffer {
+        match self {
+            Loan::Read(buffer) => buffer,
+            Loan::Write(buffer) => buffer,
+        }
+    }
+
+    pub fn get_mut(&mut self) -> &mut Buffer {
+        match self {
+            Loan::Read(_) => unreachable!("the buffer of a grid that is only read is never written or renamed"),
+            Loan::Write(buffer) => buffer,
+        }
+    }
+}
+
+/// The buffers of a call's grids.
+pub(crate) struct Grids<'a> {
+    device: &'a Executor,
+    graph: &'a Graph,
+    layouts: &'a [Layout],
+    buffers: Vec<Loan<'a>>,
+}
+
+impl<'a> Grids<'a> {
+    pub fn new(device: &'a Executor, graph: &'a Graph, layouts: &'a [Layout], buffers: Vec<Loan<'a>>) -> Self {
+        Grids { device, graph, layouts, buffers }
+    }
+
+    pub fn buffer(&self, grid: GridId) -> &Buffer {
+        self.buffers[grid.0].get()
+    }
+
+    /// Gives a written grid another buffer of its size.
+    pub fn replace(&mut self, grid: GridId, buffer: Buffer) {
+        *self.buffers[grid.0].get_mut() = buffer;
+    }
+
+    /// A new buffer of zeros, for the layout of one of the grids.
+    pub fn allocate(&self, layout: &Layout) -> Result<Buffer> {
+        let alike = self.graph.grids.iter().zip(self.layouts).find(|(grid, own)| grid.written && *own == layout);
+        let name = alike.map_or("a grid", |(grid, _)| &grid.name);
+        let (program, shape) = (&self.graph.program, layout.shape());
+        self.device.allocate(layout.bytes(), format_args!("in `{program}`: a spare buffer for `{name}` {shape:?}"))
+    }
+
+    /// Takes all the `spares` that [`Storage::assign`] listed, whose cells may hold anything. After
+    /// [`Error::OutOfMemory`] nothing has changed, and a smaller plan can be tried.
+    pub fn time_loop(&mut self, spares: &[Layout]) -> Result<TimeLoop<'_, 'a>> {
+        let mut rounds = TimeLoop { places: (0..self.buffers.len()).collect(), spares: Vec::new(), grids: self };
+        for layout in spares {
+            let pooled = rounds.grids.device.memory.take_spare(layout.bytes());
+            rounds.spares.push(pooled.map_or_else(|| rounds.grids.allocate(layout), Ok)?);
+            rounds.places.push(rounds.places.len());
+        }
+        Ok(rounds)
+    }
+}
+
+#[cfg(feature = "gpu")]
+impl Grids<'_> {
+    pub fn free_spares(&self) {
+        self.device.memory.free_spares();
+    }
+
+    /// A copy of each grid that is written.
+    pub fn copies(&self) -> Result<Vec<Option<Buffer>>> {
+        let copy = |(grid, layout): (usize, &Layout)| {
+            let mut copy = self.allocate(layout)?;
+            self.device.engine.copy(self.buffer(GridId(grid)), &mut copy).map_err(|failure| self.error(failure))?;
+            Ok(copy)
+        };
+        self.layouts
+            .iter()
+            .enumerate()
+            .map(|grid| self.graph.grids[grid.0].written.then(|| copy(grid)).transpose())
+            .collect()
+    }
+
+    /// These grids, with [`Grids::copies`] in the place of those that are written.
+    pub fn with_copies<'c>(&'c self, copies: &'c mut [Option<Buffer>]) -> Grids<'c> {
+        let loans = copies.iter_mut().zip(&self.buffers);
+        let buffers = loans.map(|(copy, own)| copy.as_mut().map_or(Loan::Read(own.get()), Loan::Write)).collect();
+        Grids { device: self.device, graph: self.graph, layouts: self.layouts, buffers }
+    }
+
+    /// The error, naming the program, for a failure of the device.
+    pub fn error(&self, failure: Failure) -> Error {
+        self.device.error_in(&self.graph.program, failure)
+    }
+}
+
+/// The grids' buffers and the spares, while rounds run. Each round may have another [`Storage`].
+///
+/// Dropping it hands each grid the buffer with its result, and the others to the pool.
+pub(crate) struct TimeLoop<'g, 'a> {
+    grids: &'g mut Grids<'a>,
+    spares: Vec<Buffer>,
+    /// For each of this round's buffer numbers, where the buffer is: among the grids', then the spares.
+    places: Vec<usize>,
+}
+
+impl TimeLoop<'_, '_> {
+    /// The buffer that has this number in this round.
+    pub fn numbered(&self, number: usize) -> &Buffer {
+        let place = self.places[number];
+        match place.checked_sub(self.grids.buffers.len()) {
+            Some(spare) => &self.spares[spare],
+            None => self.grids.buffers[place].get(),
+        }
+    }
+
+    /// Has two buffers take each other's numbers.
+    pub fn exchange(&mut self, [a, b]: [usize; 2]) {
+        self.places.swap(a, b);
+    }
+
+    /// Makes the results of a round the initial versions of the next.
+    pub fn end_round(&mut self, storage: &Storage) {
+        storage.renumber(&mut self.places);
+    }
+}
+
+impl Drop for TimeLoop<'_, '_> {
+    fn drop(&mut self) {
+        let grids = &mut self.grids.buffers;
+        for grid in 0..grids.len() {
+            let place = self.places[grid];
+            if place == grid {
+                continue;
+            }
+            // The grids before this one already have their results, so `place` comes after it.
+            let (settled, rest) = grids.split_at_mut(grid + 1);
+            let result = match (place - grid - 1).checked_sub(rest.len()) {
+                Some(spare) => &mut self.spares[spare],
+                None => rest[place - grid - 1].get_mut(),
+            };
+            std::mem::swap(settled[grid].get_mut(), result);
+            let displaced = self.places.iter().position(|&other| other == grid).expect("places are a permutation");
+            self.places.swap(grid, displaced);
+        }
+        self.spares.drain(..).for_each(|spare| self.grids.device.memory.keep_spare(spare));
+    }
+}

@@ -1,0 +1,63 @@
+//! The engines, which hold cells and run compiled graphs on them.
+
+pub(crate) mod boxes;
+pub(crate) mod cpu;
+pub(crate) mod engine;
+pub(crate) mod executable;
+#[cfg(feature = "gpu")]
+pub(crate) mod gpu;
+pub(crate) mod grids;
+mod host;
+pub(crate) mod memory;
+#[cfg(feature = "gpu")]
+pub(crate) mod policy;
+mod reference;
+
+#[cfg(feature = "cuda")]
+use crate::backend::cuda::Cuda;
+#[cfg(feature = "opencl")]
+use crate::backend::opencl::OpenCl;
+use cpu::Cpu;
+use engine::Engine;
+use reference::Reference;
+
+/// The engine for a device's name, or the reason why there is none.
+pub(crate) fn open(name: &str) -> Result<Box<dyn Engine>, String> {
+    let (kind, detail) = name.split_once(':').unwrap_or((name, "0"));
+    match (kind, detail.parse::<usize>()) {
+        ("cpu", Ok(0)) => Ok(Box::new(Cpu::default())),
+        ("reference", Ok(0)) => Ok(Box::new(Reference::Frozen)),
+        ("reference", _) if detail == "written" => Ok(Box::new(Reference::Written)),
+        #[cfg(feature = "testing")]
+        ("emulator", Ok(0)) => Ok(Box::new(gpu::Gpu::new(crate::backend::emulator::Emulator::default()))),
+        #[cfg(feature = "cuda")]
+        ("cuda", Ok(ordinal)) => on(Cuda::open(ordinal)),
+        #[cfg(feature = "opencl")]
+        ("opencl", Ok(ordinal)) => on(OpenCl::open(ordinal)),
+        #[cfg(feature = "opencl")]
+        ("opencl", _) if detail == "portable" => on(OpenCl::open(0).map(OpenCl::portable)),
+        #[cfg(not(feature = "cuda"))]
+        ("cuda", Ok(_)) => Err("stencil-runtime was built without its `cuda` feature".to_owned()),
+        #[cfg(not(feature = "opencl"))]
+        ("opencl", _) => Err("stencil-runtime was built without its `opencl` feature".to_owned()),
+        _ => Err("the names are `cuda`, `cuda:N`, `opencl`, `opencl:N`, `cpu` and `reference`".to_owned()),
+    }
+}
+
+/// The fastest engine that is present.
+pub(crate) fn best() -> Box<dyn Engine> {
+    #[cfg(feature = "cuda")]
+    if let Ok(engine) = on(Cuda::open(0)) {
+        return engine;
+    }
+    #[cfg(feature = "opencl")]
+    if let Ok(engine) = on(OpenCl::open_gpu()) {
+        return engine;
+    }
+    Box::new(Cpu::default())
+}
+
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+fn on(backend: Result<impl crate::backend::Backend, crate::error::Failure>) -> Result<Box<dyn Engine>, String> {
+    Ok(Box::new(gpu::Gpu::new(backend.map_err(|failure| failure.to_string())?)))
+}
