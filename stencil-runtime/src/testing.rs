@@ -3,7 +3,9 @@
 #[cfg(feature = "cuda")]
 pub use crate::backend::cuda::{CudaBuild, compile_cuda};
 pub use crate::execute::cpu::{Blocking, Simd};
-pub use crate::execute::policy::Survey;
+use crate::execute::policy::Survey;
+pub use crate::execute::policy::{Breadth, Surveyed};
+use std::sync::Arc;
 pub use stencil_compiler::gpu::{cost, kernel, schedule as plan};
 pub use stencil_ir::sweep;
 
@@ -11,7 +13,6 @@ use crate::backend::emulator::Emulator;
 use crate::device::Device;
 use crate::execute::gpu::Gpu;
 use crate::execute::policy::Policy;
-use std::any::Any;
 
 fn set_policy(device: &Device, policy: Policy) {
     device.engine().planning().inspect(|(_, own)| *own.lock().unwrap() = policy);
@@ -26,19 +27,22 @@ pub fn force_plan(device: &Device, plan: Option<plan::Plan>) {
     set_policy(device, plan.map_or(Policy::Model, Policy::Forced));
 }
 
-/// Makes a device that runs kernels time `plans` of each call of `program`, and report them as trials.
-pub fn survey(device: &Device, program: String, plans: Survey) {
-    set_policy(device, Policy::Survey(program, plans));
+/// Times plans of the last segment that `call` runs, the model's choice first. None, unless the device runs kernels.
+pub fn survey(
+    device: &Device,
+    breadth: Breadth,
+    call: impl FnOnce() -> crate::Result<()>,
+) -> crate::Result<Vec<Surveyed>> {
+    let survey = Arc::new(Survey { breadth, found: Default::default() });
+    set_policy(device, Policy::Survey(survey.clone()));
+    let outcome = call();
+    set_policy(device, Policy::Model);
+    outcome.map(|()| survey.found.lock().unwrap().clone())
 }
 
 /// Makes every sweep on a device follow `steering` from now on.
 pub fn steer_sweeps(device: &Device, steering: sweep::Steering) {
     device.engine().steering().inspect(|own| *own.lock().unwrap() = steering);
-}
-
-/// The plan of a trial, as data.
-pub fn plan_of(trial: &crate::Trial) -> &plan::Plan {
-    (&*trial.plan as &dyn Any).downcast_ref().expect("only a GPU has trials")
 }
 
 /// What the kernels of a device may use, if it runs any.

@@ -44,6 +44,7 @@ impl Type {
     }
 
     /// Whether this is `f32` or `f64`.
+    #[inline]
     pub fn is_float(self) -> bool {
         matches!(self, Type::F32 | Type::F64)
     }
@@ -101,6 +102,7 @@ pub enum Value {
 
 impl Value {
     /// The value's type.
+    #[inline]
     pub fn ty(self) -> Type {
         match self {
             Value::Bool(_) => Type::Bool,

@@ -35,6 +35,7 @@ impl<N: Copy> Total<N> {
 
 impl Reducer {
     /// The term of type `ty` that changes no total.
+    #[inline(always)]
     pub fn identity(self, ty: Type) -> Value {
         match self {
             Reducer::Sum => Value::F64(-0.0),
@@ -45,6 +46,7 @@ impl Reducer {
     }
 
     /// The type in which terms of `ty` are combined.
+    #[inline(always)]
     pub fn total_type(self, ty: Type) -> Type {
         if self == Reducer::Sum && ty == Type::F32 { Type::F64 } else { ty }
     }
@@ -56,6 +58,7 @@ impl Reducer {
     }
 
     /// `total`, with one more term.
+    #[inline(always)]
     pub fn add<A: Arithmetic>(self, a: &mut A, total: Total<A::Number>, term: A::Number) -> Total<A::Number> {
         let ty = a.type_of(total.value);
         let terms = [total.value, a.apply(Op::Cast(ty), &[term])];
@@ -78,6 +81,7 @@ impl Reducer {
     }
 
     /// The total of the terms of both.
+    #[inline(always)]
     pub fn merge<A: Arithmetic>(
         self,
         a: &mut A,
@@ -89,6 +93,7 @@ impl Reducer {
     }
 
     /// What a cell that holds `old` becomes.
+    #[inline(always)]
     pub fn finish<A: Arithmetic>(self, a: &mut A, total: Total<A::Number>, old: A::Number) -> A::Number {
         let Total { mut value, error } = self.add(a, total, old);
         if let Some(error) = error {
@@ -103,6 +108,7 @@ impl Reducer {
     }
 
     /// Like [`Reducer::finish`] for a sum of floats that is held in two cells: its rounded value, and what that lacks.
+    #[inline(always)]
     pub fn finish_with_remainder<A: Arithmetic>(
         self,
         a: &mut A,
@@ -115,8 +121,7 @@ impl Reducer {
         let remainder = self.finish(a, total, taken);
         // An infinity leaves none, and +0 would change the sign of a zero.
         let ty = a.type_of(old);
-        let [nothing, infinity] =
-            [self.identity(ty), Value::F64(f64::INFINITY).cast(ty)].map(|value| a.constant(value));
+        let [nothing, infinity] = [a.constant(self.identity(ty)), a.constant(Value::F64(f64::INFINITY).cast(ty))];
         let size = a.apply(Op::Abs, &[remainder]);
         let tests = [a.apply(Op::Lt, &[nothing, size]), a.apply(Op::Lt, &[size, infinity])];
         let is_useful = a.apply(Op::And, &tests);

@@ -112,6 +112,7 @@ impl Executor {
         let message = format!("{task} on {}: {failure}", self.engine.name());
         match failure {
             Failure::OutOfMemory => Error::OutOfMemory(message),
+            #[cfg(feature = "gpu")]
             Failure::Other(_) => Error::Device(message),
         }
     }

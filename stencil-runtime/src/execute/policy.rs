@@ -10,17 +10,38 @@ pub(crate) enum Policy {
     Lean,
     /// The fastest that the tuner finds in this time.
     Tuned(Duration),
-    /// The model's choice, after plans of the program with this name have been timed.
+    /// The model's choice, after other plans have been timed.
     #[cfg(feature = "testing")]
-    Survey(String, Survey),
+    Survey(std::sync::Arc<Survey>),
     #[cfg(feature = "testing")]
     Forced(stencil_compiler::gpu::schedule::Plan),
 }
 
-/// Which plans of a program a benchmark times. No plan is written to the kernel cache, or taken from it.
+/// What a benchmark wants timed. No plan is written to the kernel cache, or taken from it.
+#[cfg(feature = "testing")]
+#[derive(Debug)]
+pub(crate) struct Survey {
+    pub breadth: Breadth,
+    /// Of the last segment that ran, the model's choice first.
+    pub found: std::sync::Mutex<Vec<Surveyed>>,
+}
+
+/// A plan that a survey timed.
+#[cfg(feature = "testing")]
+#[derive(Clone, Debug)]
+pub struct Surveyed {
+    /// What was run.
+    pub plan: stencil_compiler::gpu::schedule::Plan,
+    /// What the model knows of it.
+    pub sample: stencil_compiler::gpu::cost::Sample,
+    /// The seconds of a time step.
+    pub measured: f64,
+}
+
+/// Which plans a survey times.
 #[derive(Clone, Copy, Debug)]
 #[cfg(feature = "testing")]
-pub enum Survey {
+pub enum Breadth {
     /// All that the model ranks.
     All,
     /// Some from all over the range that the tuner considers, and then those that it tries.
@@ -33,14 +54,13 @@ pub enum Survey {
 }
 
 impl Policy {
-    /// Whether a benchmark wants plans of `program` timed.
-    #[cfg_attr(not(feature = "testing"), expect(unused_variables))]
-    pub fn surveys(&self, program: &str) -> bool {
-        match self {
-            #[cfg(feature = "testing")]
-            Policy::Survey(wanted, _) => wanted == program,
-            _ => false,
+    /// Whether a benchmark wants plans timed.
+    pub fn surveys(&self) -> bool {
+        #[cfg(feature = "testing")]
+        if let Policy::Survey(_) = self {
+            return true;
         }
+        false
     }
 
     /// Whether a call may take another plan if memory is short.

@@ -4,7 +4,6 @@ mod host_loop;
 
 pub use host_loop::HostLoop;
 
-use std::any::Any;
 use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
@@ -56,15 +55,10 @@ pub(crate) struct Origin {
     pub host_loop: Option<Obstacle>,
 }
 
-/// A plan of whichever engine.
-pub(crate) trait AnyPlan: Any + fmt::Debug + fmt::Display + Send + Sync + std::panic::RefUnwindSafe {}
-
-impl<P: Any + fmt::Debug + fmt::Display + Send + Sync + std::panic::RefUnwindSafe> AnyPlan for P {}
-
 /// A plan that the tuner timed.
 #[derive(Clone, Debug)]
 pub struct Trial {
-    pub(crate) plan: Arc<dyn AnyPlan>,
+    pub(crate) plan: String,
     pub(crate) predicted: Option<f64>,
     pub(crate) measured: f64,
 }
@@ -72,7 +66,7 @@ pub struct Trial {
 impl Trial {
     /// The plan, in words for people.
     pub fn plan(&self) -> String {
-        self.plan.to_string()
+        self.plan.clone()
     }
 
     /// The seconds of one time step by the model, which does not cover sweeps.

@@ -12,6 +12,7 @@ mod errors;
 mod faults;
 mod files;
 mod grids;
+mod imports;
 mod language;
 mod memory;
 #[cfg(feature = "opencl")]

@@ -2,7 +2,8 @@
 
 /// How well kernels use a device. Arrays are by kind of kernel: plain, marching and streaming.
 #[derive(Clone, Debug)]
-pub(super) struct Calibration {
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
+pub struct Calibration {
     /// The registers of an item beyond its live values, and those for each of them.
     pub(super) base_registers: [f64; 3],
     pub(super) registers_per_word: [f64; 3],
@@ -82,8 +83,8 @@ pub(super) struct Calibration {
 }
 
 impl Calibration {
-    /// Fitted to the training programs; see docs/tuning.md.
-    pub(super) const FITTED: Calibration = Calibration {
+    /// Those that plans are chosen by. `bench fit` prints others in this form; see docs/tuning.md.
+    pub const FITTED: Calibration = Calibration {
         base_registers: [20.9, 26.9, 25.0],
         registers_per_word: [0.682, 1.14, 1.15],
         greed: 1.16,

@@ -8,6 +8,8 @@ mod march;
 mod plain;
 mod profile;
 mod rates;
+#[cfg(feature = "testing")]
+mod sample;
 mod stream;
 mod time;
 
@@ -17,18 +19,16 @@ pub(crate) use stream::Streaming;
 
 use crate::gpu::kernel::Limits;
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::Pass;
-use crate::gpu::schedule::Round;
 use crate::gpu::schedule::frame::Frame;
-use crate::gpu::schedule::plan::Plain;
-use crate::gpu::schedule::plan::Plan;
+use crate::gpu::schedule::plan::{Plain, Plan};
 use crate::gpu::schedule::round::Shape;
-use calibration::Calibration;
-pub use rates::Rates;
-pub use rates::Speed;
+use crate::gpu::schedule::{Pass, Round};
+pub use calibration::Calibration;
+pub use rates::{Rates, Speed};
+#[cfg(feature = "testing")]
+pub use sample::Sample;
 use std::fmt;
-use stencil_ir::call::Call;
-use stencil_ir::call::Uniforms;
+use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::graph::Frozen;
 
 /// A device, as the model sees it.
@@ -43,6 +43,7 @@ pub struct Machine {
 
 /// What a device's compiler made of a kernel, as far as it tells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub struct Compiled {
     /// The registers of an item.
     pub registers: Option<u32>,

@@ -1,18 +1,10 @@
 //! What a kernel asks of a device.
 
 use crate::gpu::kernel::Dialect;
-use crate::gpu::schedule::flow::Axes;
-use crate::gpu::schedule::flow::Flow;
-use crate::gpu::schedule::flow::Shift;
-use crate::gpu::schedule::flow::Step;
-use crate::gpu::schedule::flow::Work;
-use crate::gpu::schedule::flow::hull;
+use crate::gpu::schedule::flow::{Axes, Flow, Shift, Step, Work, hull};
 use std::ops::{AddAssign, Mul};
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Frozen, Node, NodeId};
+use stencil_ir::number::{Op, Type};
 
 /// Caches move this many bytes at a time.
 const SECTOR: f64 = 32.0;
@@ -21,6 +13,7 @@ const RESULTS_FOR_A_BRANCH: f64 = 4.0;
 
 /// The kinds of kernel, which differ in ways that the counts do not show.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) enum Kind {
     #[default]
     Plain,
@@ -30,6 +23,7 @@ pub(crate) enum Kind {
 
 /// A launch of equal groups, each of which takes equal turns.
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Profile {
     pub kind: Kind,
     pub launches: f64,
@@ -78,6 +72,7 @@ impl Profile {
 
 /// The operations of one item.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Operations {
     /// Of every kind, those below included.
     pub instructions: f64,
@@ -101,6 +96,7 @@ pub(crate) struct Operations {
 
 /// The bytes that a group moves on a turn.
 #[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Traffic {
     /// Cells of its tile that it is the first to read.
     pub own: f64,

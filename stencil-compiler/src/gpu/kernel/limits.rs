@@ -41,6 +41,7 @@ impl Dialect {
 
 /// The resources of one multiprocessor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub struct Processor {
     /// Registers of 32 bits.
     pub registers: u32,
@@ -69,6 +70,7 @@ impl Processor {
 
 /// The properties of a device that plans depend on.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub struct Limits {
     /// The language of its kernels.
     pub dialect: Dialect,

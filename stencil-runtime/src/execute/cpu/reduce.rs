@@ -3,24 +3,18 @@
 //! Each share of a region has its own totals, and those are merged in the shares' order. So a float
 //! sum does not depend on which thread took which share, or when; nor on how many there are, since the shares do not.
 
-use super::axes::Strides;
-use super::axes::padded;
-use super::axes::position;
-use super::axes::relative;
-use super::fold::{Fold, Max, Min, Sum};
+use super::axes::{Strides, padded, position, relative};
+use super::fold::{Fold, Folding};
 use super::pass::Setting;
 use super::simd::Simd;
 use crate::execute::host::memory::HostMemory;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use stencil_ir::cells::Cells;
-use stencil_ir::cells::Point;
+use stencil_ir::cells::{Cells, Point};
 use stencil_ir::graph;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Target;
-use stencil_ir::number::Reducer;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{MAX_RANK, Target};
+use stencil_ir::number::{Reducer, Type};
 
 /// A long run of terms is dealt out to this many totals, in a loop that vectorises. With fewer, LLVM
 /// unrolls it first and leaves it scalar.
@@ -74,18 +68,18 @@ impl Reduction {
     /// The totals of `share`, with no terms yet.
     pub fn begin(&self, share: Cells) -> Box<dyn Partial> {
         macro_rules! by_type {
-            ($($ty:ident: $term:ty),*) => {
+            ($($ty:ident: $term:ty $(as $total:ty, $errors:literal)?;)*) => {
                 match (self.reducer, self.ty) {
                     $(
-                        (Reducer::Sum, Type::$ty) => Totals::<Sum<$term>>::boxed(*self, share),
-                        (Reducer::Min, Type::$ty) => Totals::<Min<$term>>::boxed(*self, share),
-                        (Reducer::Max, Type::$ty) => Totals::<Max<$term>>::boxed(*self, share),
+                        (Reducer::Sum, Type::$ty) => Totals::<Folding<0, $term $(, $total, $errors)?>>::boxed(*self, share),
+                        (Reducer::Min, Type::$ty) => Totals::<Folding<1, $term>>::boxed(*self, share),
+                        (Reducer::Max, Type::$ty) => Totals::<Folding<2, $term>>::boxed(*self, share),
                     )*
                     (_, Type::Bool) => unreachable!("no grid is of `bool`"),
                 }
             };
         }
-        by_type!(U8: u8, U16: u16, U32: u32, I32: i32, I64: i64, F32: f32, F64: f64)
+        by_type! { U8: u8; U16: u16; U32: u32; I32: i32; I64: i64; F32: f32 as f64, 0; F64: f64 as f64, 1; }
     }
 
     /// Whether `share` has every term of the cells that it has any for.
@@ -141,23 +135,23 @@ struct Totals<F: Fold> {
 impl<F: Fold> Totals<F> {
     fn boxed(reduction: Reduction, share: Cells) -> Box<dyn Partial> {
         let area = share.flattened(reduction.kept);
-        let (values, errors) = (vec![F::START; area.count()], vec![F::Error::default(); area.count()]);
+        let (values, errors) = (vec![F::start(); area.count()], vec![F::Error::default(); area.count()]);
         Box::new(Totals::<F> { reduction, area, strides: area.dense_strides(reduction.kept), values, errors })
     }
 
     #[inline(always)]
     fn add_each(values: &mut [F::Value], errors: &mut [F::Error], terms: &[F::Term]) {
         for ((value, error), &term) in values.iter_mut().zip(errors).zip(terms) {
-            F::add(value, error, term.into());
+            F::add(value, error, term);
         }
     }
 
     #[inline(always)]
     fn add_all(value: &mut F::Value, error: &mut F::Error, terms: &[F::Term]) {
         if terms.len() < STRANDS {
-            return terms.iter().for_each(|&term| F::add(value, error, term.into()));
+            return terms.iter().for_each(|&term| F::add(value, error, term));
         }
-        let (mut values, mut errors) = ([F::START; STRANDS], [F::Error::default(); STRANDS]);
+        let (mut values, mut errors) = ([F::start(); STRANDS], [F::Error::default(); STRANDS]);
         for chunk in terms.chunks(STRANDS) {
             Self::add_each(&mut values, &mut errors, chunk);
         }
@@ -172,7 +166,7 @@ impl<F: Fold> Totals<F> {
     /// Deals `terms` out to a few totals, again and again.
     #[inline(always)]
     fn add_in_turn(totals: &mut [F::Value], their_errors: &mut [F::Error], terms: &[F::Term]) {
-        let (mut values, mut errors) = ([F::START; 4 * STRANDS], [F::Error::default(); 4 * STRANDS]);
+        let (mut values, mut errors) = ([F::start(); 4 * STRANDS], [F::Error::default(); 4 * STRANDS]);
         // Whole turns in whole vectors.
         let strands = values.len() - values.len() % (totals.len() * 8);
         terms.chunks(strands).for_each(|chunk| Self::add_each(&mut values, &mut errors, chunk));
@@ -257,12 +251,8 @@ impl<F: Fold> Partial for Totals<F> {
             // SAFETY: the caller reserves these cells, which lie side by side, and with them their remainders.
             let at = |distance: usize| unsafe { target.cells_to_write::<F::Term>(position + distance, run) };
             let (cells, remainders) = (at(0), self.reduction.remainder.map(at));
-            for (place, ((cell, &(mut value)), &(mut error))) in cells.iter().zip(values).zip(errors).enumerate() {
-                let remainder = remainders.map(|remainders| &remainders[place]);
-                remainder.inspect(|remainder| F::add(&mut value, &mut error, remainder.get().into()));
-                F::add(&mut value, &mut error, cell.get().into());
-                cell.set(F::result(value, error));
-                remainder.inspect(|remainder| remainder.set(F::remainder(value, error)));
+            for (place, ((cell, &value), &error)) in cells.iter().zip(values).zip(errors).enumerate() {
+                F::finish(value, error, cell, remainders.map(|remainders| &remainders[place]));
             }
         }
     }

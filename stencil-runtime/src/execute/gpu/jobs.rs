@@ -148,10 +148,8 @@ impl<B: Backend> Chooser<'_, '_, B> {
                 _ if left < steps => self.predicted(if steps > MANY_STEPS { 1 } else { left }, false)?,
                 Policy::Tuned(budget) => self.tuned(steps.min(MANY_STEPS), *budget)?,
                 #[cfg(feature = "testing")]
-                Policy::Survey(_, wanted) if self.policy.surveys(self.bench.task.program()) => {
-                    self.surveyed(steps.min(MANY_STEPS), *wanted)?
-                }
-                _ => self.predicted(steps.min(MANY_STEPS), false)?,
+                Policy::Survey(survey) => self.surveyed(steps.min(MANY_STEPS), survey)?,
+                Policy::Model => self.predicted(steps.min(MANY_STEPS), false)?,
             };
             legs.push(Leg { rounds: left / program.depth(), program: program.clone() });
             left %= program.depth();
@@ -215,7 +213,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
 
     /// The plan that the tuner found for this job, in this run or in another.
     fn remembered(&mut self, steps: u64) -> Option<Arc<Program<B>>> {
-        if self.policy.surveys(self.bench.task.program()) {
+        if self.policy.surveys() {
             return None;
         }
         let plan = tune::recall(self.bench.task, self.job.magnitude, steps)?;
@@ -244,13 +242,14 @@ impl<B: Backend> Chooser<'_, '_, B> {
         Ok(self.keep(steps, Choice::Tuned(winner.unwrap_or(predicted))))
     }
 
-    /// The model's choice, after the `wanted` plans have been timed.
+    /// The model's choice, after the plans of `survey` have been timed.
     #[cfg(feature = "testing")]
-    fn surveyed(&mut self, steps: u64, wanted: crate::execute::policy::Survey) -> Result<Arc<Program<B>>, Failure> {
+    fn surveyed(&mut self, steps: u64, survey: &crate::execute::policy::Survey) -> Result<Arc<Program<B>>, Failure> {
         let predicted = self.predicted(steps, true)?;
         if !self.is_tuned(steps) {
             let ranked = self.ranked(steps);
-            (self.trials, self.has_worked) = (tune::survey(&self.bench, &predicted, (&ranked, steps), wanted), true);
+            tune::survey(&self.bench, &predicted, (&ranked, steps), survey);
+            self.has_worked = true;
         }
         Ok(predicted)
     }

@@ -95,10 +95,8 @@ impl<B: Backend> Gpu<B> {
         let mut job = job.lock().unwrap();
         job.seconds += job.step_seconds * call.step_count() as f64;
         let is_long = job.seconds > MEASURED_JOB_SECONDS && self.resources.backend.limits().is_gpu;
-        let task = Task {
-            machine: self.machine(is_long || matches!(policy, Policy::Tuned(_)) || policy.surveys(task.program())),
-            ..task
-        };
+        let task =
+            Task { machine: self.machine(is_long || matches!(policy, Policy::Tuned(_)) || policy.surveys()), ..task };
 
         let bench = Bench { task: &task, resources: &self.resources, grids };
         let mut chooser = Chooser {

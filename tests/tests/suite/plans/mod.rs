@@ -13,7 +13,7 @@ pub use draw::Trial;
 use fastrand::Rng;
 use std::time::Duration;
 use stencil_runtime::testing::kernel::Dialect;
-use stencil_runtime::testing::{Survey, emulator, force_plan, limits, survey};
+use stencil_runtime::testing::{Breadth, emulator, force_plan, limits, survey};
 use stencil_runtime::{Device, Error};
 use stencil_tests::random::{RandomProgram, programs};
 use stencil_tests::{devices, effort};
@@ -83,12 +83,19 @@ fn those_that_the_model_chooses() {
         .zip([Dialect::Cuda, Dialect::OpenCl].into_iter().cycle())
     {
         let device = emulator(dialect, |_| {});
-        survey(&device, "program".into(), Survey::Promising { plans: 0, budget: Duration::ZERO });
+
         for _ in 0..effort() {
             let shape: Vec<usize> = (0..program.rank).map(|_| random.usize(0..9)).collect();
             let (steps, seed) = (random.usize(1..4), random.u64(..));
             let run = |device| (program.run)(device, &shape, steps, seed).unwrap();
-            assert!(run(&device) == run(&interpreter), "{shape:?}, {:?}\n{}", device.last_report(), program.source);
+            let mut found = None;
+            // A survey has the model choose, however short the call is.
+            survey(&device, Breadth::Promising { plans: 0, budget: Duration::ZERO }, || {
+                found = Some(run(&device));
+                Ok(())
+            })
+            .unwrap();
+            assert!(found == Some(run(&interpreter)), "{shape:?}, {:?}\n{}", device.last_report(), program.source);
         }
     }
 }

@@ -6,7 +6,7 @@ mod case;
 mod devito;
 mod expcns;
 mod himeno;
-#[path = "../../../../stencil-examples/src/large/programs.rs"]
+#[path = "../../../../stencil-bench/src/large/programs.rs"]
 mod large_programs;
 mod lbmpy;
 mod polybench;

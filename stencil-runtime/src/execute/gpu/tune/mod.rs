@@ -2,26 +2,27 @@
 
 mod bench;
 mod clock;
+#[cfg(feature = "testing")]
+mod survey;
 
 pub(super) use bench::Bench;
+#[cfg(feature = "testing")]
+pub(super) use survey::survey;
 
 use super::program::{Program, Task, in_parallel};
 use super::sweep::group_limits;
 use crate::backend::Backend;
 use crate::backend::cache::{Cache, Key};
-use crate::error::Failure;
-use crate::error::Result;
+use crate::error::{Failure, Result};
 use crate::execute::memory::Buffer;
-#[cfg(feature = "testing")]
-use crate::execute::policy::Survey;
+
 use crate::report::Trial;
 use clock::Clock;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use stencil_compiler::gpu::schedule::Mapping;
-use stencil_compiler::gpu::schedule::Plan;
+use stencil_compiler::gpu::schedule::{Mapping, Plan};
 use stencil_ir::call::Uniforms;
 use stencil_ir::sweep::SweepPlan;
 
@@ -51,7 +52,7 @@ pub(super) fn tune<B: Backend>(
     baseline: impl FnOnce() -> Result<Arc<Program<B>>, Failure>,
 ) -> (Option<Arc<Program<B>>>, Vec<Trial>) {
     let (start, mut winner) = (Instant::now(), None);
-    let trials = Tuner::run(bench, predicted, steps, |tuner| {
+    let timed = Tuner::run(bench, predicted, steps, |tuner| {
         if !tuner.timed.is_empty() {
             let clock = Clock::new(bench.task.program(), start, budget);
             tuner.explore(ranked, &clock, if predicted.kernels.has_sweep() { 0.5 } else { 1.0 })?;
@@ -60,30 +61,12 @@ pub(super) fn tune<B: Backend>(
         }
         Ok(())
     });
-    (winner, trials)
-}
-
-/// Times the `predicted` program, and those of the `ranked` plans that are `wanted`.
-#[cfg(feature = "testing")]
-pub(super) fn survey<B: Backend>(
-    bench: &Bench<'_, '_, B>,
-    predicted: &Arc<Program<B>>,
-    (ranked, steps): (&[(Plan, f64)], u64),
-    wanted: Survey,
-) -> Vec<Trial> {
-    Tuner::run(bench, predicted, steps, |tuner| match wanted {
-        Survey::All => tuner.sample(ranked, ranked.len()),
-        Survey::Promising { .. } if tuner.timed.is_empty() => Ok(()),
-        Survey::Promising { plans, budget } => {
-            tuner.sample(promising(ranked), plans)?;
-            tuner.explore(ranked, &Clock::new(bench.task.program(), Instant::now(), budget), 1.0)
-        }
-    })
+    (winner, timed.iter().map(|(program, measured)| trial(program, *measured)).collect())
 }
 
 fn trial<B: Backend>(program: &Program<B>, measured: f64) -> Trial {
     Trial {
-        plan: Arc::new(program.plan.clone()),
+        plan: program.plan.to_string(),
         predicted: program.prediction.map(|round| round.seconds / program.depth() as f64),
         measured,
     }
@@ -97,12 +80,12 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
         predicted: &Arc<Program<B>>,
         steps: u64,
         work: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Vec<Trial> {
+    ) -> Vec<(Arc<Program<B>>, f64)> {
         let mut tuner = Tuner { bench, steps, seen: HashSet::from([predicted.plan.clone()]), timed: Vec::new() };
         if let Err(error) = tuner.time([predicted.clone()]).and_then(|()| work(&mut tuner)) {
             tracing::warn!(program = bench.task.program(), %error, "tuning was given up");
         }
-        tuner.timed.iter().map(|(program, measured)| trial(program, *measured)).collect()
+        tuner.timed
     }
 
     /// Tries other kernels, until this `share` of the budget is spent.
@@ -151,16 +134,6 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
             }
         }
         Ok(())
-    }
-
-    /// Times `count` plans, evenly spaced in `ranked`.
-    #[cfg(feature = "testing")]
-    fn sample(&mut self, ranked: &[(Plan, f64)], count: usize) -> Result<()> {
-        let mut plans: Vec<Plan> =
-            (0..count).filter_map(|k| Some(ranked.get(k * ranked.len() / count)?.0.clone())).collect();
-        plans.dedup();
-        plans.retain(|plan| !self.seen.contains(plan));
-        plans.chunks(batch_size()).try_for_each(|batch| self.compile_and_time(batch))
     }
 
     fn compile_and_time(&mut self, plans: &[Plan]) -> Result<()> {

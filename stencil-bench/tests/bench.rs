@@ -94,6 +94,20 @@ fn plans_are_timed_beside_their_predictions() {
 }
 
 #[test]
+fn the_model_is_fitted_to_timings_that_are_collected_or_kept() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("timings.jsonl.gz").display().to_string();
+    let lines = measurements_on(
+        "emulator",
+        &format!("fit --json --size 6 --budget 0 --case heat-small --case sobel --collect {file}"),
+    );
+    let error = |which: &str| lines[0][which]["mean_absolute_error"].as_f64().unwrap();
+    assert!(error("fitted") < error("present") && lines[1]["fitted"]["plans"].as_u64() > Some(0), "{lines:?}");
+    assert!(lines[2]["launch"].is_f64());
+    assert_eq!(measurements(&format!("fit --json {file}"))[0]["present"]["plans"], lines[0]["present"]["plans"]);
+}
+
+#[test]
 fn a_large_calculation_is_compared_with_plain_kernels() {
     let large = &measurements_on("emulator", "large --json --size 9 --case expcns-hypterm")[0];
     assert!(["gain", "one_kernel_seconds", "per_output_seconds"].iter().all(|key| large[key].is_f64()), "{large}");

@@ -122,9 +122,8 @@ impl GaugeWave {
         let mut u = Grid::from_fn(device, shape, self.sampled(0.0, cells))?;
         evolve(&mut u, &settings, time / steps, steps as usize)?;
 
-        let exact = self.sampled(time, cells);
-        let errors = u.to_vec()?.into_iter().zip(crate::weights::indices(shape)).flat_map(|(got, cell)| {
-            let wanted = exact(cell);
+        let exact = Grid::from_fn(device, shape, self.sampled(time, cells))?;
+        let errors = u.to_vec()?.into_iter().zip(exact.to_vec()?).flat_map(|(got, wanted)| {
             (0..FIELDS).filter(|n| !DRIVER.contains(n)).map(move |n| (got[n] - wanted[n]).abs())
         });
         // In this order a NaN is the largest, so that it shows.

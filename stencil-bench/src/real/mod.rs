@@ -3,7 +3,8 @@
 mod programs;
 
 use anyhow::ensure;
-use stencil_runtime::testing::{force_plan, limits, plan::Plan};
+use stencil_runtime::testing::plan::Plan;
+use stencil_runtime::testing::{force_plan, limits};
 use stencil_runtime::{Device, Grid, Points, Result};
 
 use crate::cases::Case;
@@ -71,7 +72,7 @@ where
         let billions = |border: usize| shape.iter().map(|length| (length - border) as f64).product::<f64>() / 1e9;
 
         let device = &bench.device.clone();
-        let (mut timed, mut timer) = (self.start(device, shape)?, Timer::new(device));
+        let (mut timed, mut timer) = (self.start(device, shape)?, Timer::of_case(device, bench.breadth));
         force_plan(device, Some(Plan::baseline()));
         let trusted = self.outcome(device, shape, steps);
         let is_compared = matches!(self.rival, Rival::Baseline) && limits(device).is_some();

@@ -1,6 +1,7 @@
 //! Times calls in runs that are long enough to be steady.
 
 use std::time::{Duration, Instant};
+use stencil_runtime::testing::{Breadth, Surveyed, survey};
 
 use anyhow::{Context, Result, bail};
 use stencil_runtime::Device;
@@ -16,17 +17,34 @@ pub(crate) struct Timer<'a> {
     device: &'a Device,
     compiling: Duration,
     plan: String,
+    /// Which plans to time in place of the checked call.
+    breadth: Option<Breadth>,
+    surveyed: Vec<Surveyed>,
 }
 
 impl Timer<'_> {
     pub fn new(device: &Device) -> Timer<'_> {
-        Timer { device, compiling: Duration::ZERO, plan: String::new() }
+        Timer { device, compiling: Duration::ZERO, plan: String::new(), breadth: None, surveyed: Vec::new() }
+    }
+
+    /// The timer of the program that a case is about.
+    pub fn of_case(device: &Device, breadth: Option<Breadth>) -> Timer<'_> {
+        Timer { breadth, ..Timer::new(device) }
     }
 
     /// What every case reports.
     pub fn measurement(self, case: &'static str, gcells: f64, steps: usize) -> Measurement {
         let (device, compile_seconds) = (self.device.name().to_owned(), self.compiling.as_secs_f64());
-        Measurement { case, gcells, device, plan: self.plan, compile_seconds, steps, ..Measurement::default() }
+        Measurement {
+            case,
+            gcells,
+            device,
+            plan: self.plan,
+            compile_seconds,
+            steps,
+            surveyed: self.surveyed,
+            ..Measurement::default()
+        }
     }
 
     /// The seconds of a call, averaged over a run.
@@ -51,6 +69,10 @@ impl Timer<'_> {
         mut call: impl FnMut() -> stencil_runtime::Result<()>,
         check: impl Fn() -> Result<String>,
     ) -> Result<f64> {
+        if let Some(breadth) = self.breadth {
+            self.surveyed = survey(self.device, breadth, &mut call)?;
+            return self.run(&mut call);
+        }
         // The warm-up comes first, so that it meets the compilation and the check meets the kernels that are timed.
         self.run(&mut call)?;
         // A short job may get kernels of its own meanwhile, and so may its last steps.

@@ -1,7 +1,7 @@
 //! The benchmark of `stencil!`, whose programs use nothing but the public interface.
 //!
 //! ```no_run
-//! use stencil_examples::{Bench, Suite};
+//! use stencil_bench::{Bench, Suite};
 //!
 //! let mut bench = Bench::new(stencil_runtime::Device::auto()?, None);
 //! for case in Suite::Steps.cases() {
@@ -10,15 +10,15 @@
 //! # anyhow::Ok(())
 //! ```
 
-#![cfg(feature = "bench")]
-
 mod apps;
+#[path = "../../stencil-examples/examples/bssn/scheme/mod.rs"]
 pub mod bssn;
 mod cases;
 mod check;
 pub mod counts;
 mod cpu;
 mod field;
+pub mod fit;
 pub mod large;
 mod measure;
 pub mod model;

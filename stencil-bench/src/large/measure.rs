@@ -49,7 +49,7 @@ fn measure<C: Calculation>(bench: &mut Bench) -> anyhow::Result<Measurement> {
     let arithmetic_rate = arithmetic_rate(&bench.device, shape)?;
 
     let device = &bench.device;
-    let mut timer = Timer::new(device);
+    let mut timer = Timer::of_case(device, bench.breadth);
     let mut first = C::start(device, shape)?;
     let mut timed = C::start(device, shape)?;
     let [whole, per_output] = baseline_plans();

@@ -1,6 +1,7 @@
 //! Checks a case, then times it. A suite whose cases are no [`Problem`]s does so in its own module, with what is here.
 
 use std::collections::HashMap;
+use stencil_runtime::testing::{Breadth, Surveyed};
 
 use anyhow::{Context, Result, ensure};
 use stencil_runtime::{Device, Grid};
@@ -19,6 +20,8 @@ pub struct Bench {
     pub(crate) device: Device,
     /// The cells along each axis, if they were asked for.
     pub(crate) side: Option<usize>,
+    /// Which plans of each case are timed for [`fit`](crate::fit). No result is then checked.
+    pub(crate) breadth: Option<Breadth>,
     /// The seconds that one copy takes, by the bytes of a cell and the shape.
     copy_times: HashMap<(usize, Vec<usize>), f64>,
     /// The rates of the cases of `steps` that others were set against.
@@ -60,12 +63,14 @@ pub struct Measurement {
     pub compile_seconds: f64,
     /// The time steps in each call.
     pub steps: usize,
+    #[serde(skip)]
+    pub(crate) surveyed: Vec<Surveyed>,
 }
 
 impl Bench {
     /// Grids will have `side` cells along each axis; by default, enough for gigabytes.
     pub fn new(device: Device, side: Option<usize>) -> Bench {
-        Bench { device, side, copy_times: HashMap::new(), kept_border_gcells: HashMap::new() }
+        Bench { device, side, breadth: None, copy_times: HashMap::new(), kept_border_gcells: HashMap::new() }
     }
 
     /// Times a case. A wrong result is an error.
@@ -95,7 +100,7 @@ impl Bench {
 
         let device = &self.device;
         let mut state = problem.start(device, shape)?;
-        let mut timer = Timer::new(device);
+        let mut timer = Timer::of_case(device, self.breadth);
         let check = || problem.check_small(device).and_then(|()| problem.check_large(device, shape, steps));
         let time = timer.checked_median(|| problem.advance(&mut state, steps), check)?;
 
@@ -110,7 +115,10 @@ impl Bench {
     pub(crate) fn kept_border_gcells(&mut self, name: &'static str) -> Result<f64> {
         if !self.kept_border_gcells.contains_key(name) {
             let case = Suite::Steps.cases().into_iter().find(|case| case.name == name).context("no such case")?;
-            let gcells = self.measure(&case)?.gcells;
+            let breadth = self.breadth.take();
+            let measured = self.measure(&case);
+            self.breadth = breadth;
+            let gcells = measured?.gcells;
             self.kept_border_gcells.insert(name, gcells);
         }
         Ok(self.kept_border_gcells[name])

@@ -4,10 +4,11 @@ pub(crate) mod programs;
 
 use std::time::Duration;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
+use stencil_runtime::testing::cost::{Calibration, Sample};
 use stencil_runtime::testing::plan::{Mapping, Plan, Strategy};
-use stencil_runtime::testing::{Survey, plan_of, survey};
-use stencil_runtime::{Device, Grid, Result, Trial};
+use stencil_runtime::testing::{Breadth, Surveyed, survey};
+use stencil_runtime::{Device, Grid, Result};
 
 use crate::field::{Field, Real, noise};
 use programs::*;
@@ -15,14 +16,16 @@ use programs::*;
 /// Enough for every depth, and a multiple of most.
 const STEPS: usize = 120;
 
+type Take<'a> = &'a mut dyn FnMut(&mut dyn FnMut() -> Result<()>) -> Result<()>;
+
 /// A program with its grids.
 pub struct Subject {
     /// Its name in the benchmark.
     pub name: &'static str,
     /// The cells along each axis that take its grids far past any cache.
     side: usize,
-    /// Makes the grids, and calls it last.
-    run: fn(&Device, usize) -> Result<()>,
+    /// Makes the grids, and passes its call on.
+    run: fn(&Device, usize, Take<'_>) -> Result<()>,
 }
 
 fn grids<T: Real, const RANK: usize, const COUNT: usize>(device: &Device, side: usize) -> Result<[Grid<T, RANK>; COUNT]>
@@ -42,27 +45,55 @@ fn field(device: &Device, side: usize) -> Result<Grid<[f32; 3], 3>> {
 pub fn subjects() -> Vec<Subject> {
     let subject = |name, side, run| Subject { name, side, run };
     vec![
-        subject("gray-scott", 8192, |on, n| grids(on, n).and_then(|[mut u, mut v]| gray_scott(&mut u, &mut v, STEPS))),
-        subject("shallow-water", 6000, |on, n| {
-            grids(on, n).and_then(|[mut h, mut u, mut v]| shallow_water(&mut h, &mut u, &mut v, STEPS))
+        subject("gray-scott", 8192, |on, n, take| {
+            let [mut u, mut v] = grids(on, n)?;
+            take(&mut || gray_scott(&mut u, &mut v, STEPS))
         }),
-        subject("sobel", 12000, |on, n| grids(on, n).and_then(|[mut edges, image]| sobel(&mut edges, &image))),
-        subject("perona-malik", 8192, |on, n| grids(on, n).and_then(|[mut u]| perona_malik(&mut u, STEPS))),
-        subject("cahn-hilliard", 7000, |on, n| grids(on, n).and_then(|[mut c]| cahn_hilliard(&mut c, STEPS))),
-        subject("staggered-wave", 8000, |on, n| {
-            grids(on, n).and_then(|[mut p, mut u, mut v, c]| staggered_wave(&mut p, &mut u, &mut v, &c, STEPS))
+        subject("shallow-water", 6000, |on, n, take| {
+            let [mut h, mut u, mut v] = grids(on, n)?;
+            take(&mut || shallow_water(&mut h, &mut u, &mut v, STEPS))
         }),
-        subject("life", 10000, |on, n| {
+        subject("sobel", 12000, |on, n, take| {
+            let [mut edges, image] = grids(on, n)?;
+            take(&mut || sobel(&mut edges, &image))
+        }),
+        subject("perona-malik", 8192, |on, n, take| {
+            let [mut u] = grids(on, n)?;
+            take(&mut || perona_malik(&mut u, STEPS))
+        }),
+        subject("cahn-hilliard", 7000, |on, n, take| {
+            let [mut c] = grids(on, n)?;
+            take(&mut || cahn_hilliard(&mut c, STEPS))
+        }),
+        subject("staggered-wave", 8000, |on, n, take| {
+            let [mut p, mut u, mut v, c] = grids(on, n)?;
+            take(&mut || staggered_wave(&mut p, &mut u, &mut v, &c, STEPS))
+        }),
+        subject("life", 10000, |on, n, take| {
             let ([noise], mut cells) = (grids(on, n)?, Grid::zeros(on, [n; 2])?);
-            seed_life(&mut cells, &noise).and_then(|()| life(&mut cells, STEPS))
+            seed_life(&mut cells, &noise)?;
+            take(&mut || life(&mut cells, STEPS))
         }),
-        subject("yee", 384, |on, n| yee(&mut field(on, n)?, &mut field(on, n)?, STEPS)),
-        subject("helmholtz", 400, |on, n| grids(on, n).and_then(|[mut r, u, b, f]| helmholtz(&mut r, &u, &b, &f))),
-        subject("horizontal-diffusion", 384, |on, n| {
-            grids(on, n).and_then(|[mut smooth, u, strength]| horizontal_diffusion(&mut smooth, &u, &strength))
+        subject("yee", 384, |on, n, take| {
+            let (mut e, mut h) = (field(on, n)?, field(on, n)?);
+            take(&mut || yee(&mut e, &mut h, STEPS))
         }),
-        subject("vorticity", 512, |on, n| vorticity(&mut Grid::zeros(on, [n; 3])?, &field(on, n)?)),
-        subject("allen-cahn", 448, |on, n| grids(on, n).and_then(|[mut phase]| allen_cahn(&mut phase, STEPS))),
+        subject("helmholtz", 400, |on, n, take| {
+            let [mut r, u, b, f] = grids(on, n)?;
+            take(&mut || helmholtz(&mut r, &u, &b, &f))
+        }),
+        subject("horizontal-diffusion", 384, |on, n, take| {
+            let [mut smooth, u, strength] = grids(on, n)?;
+            take(&mut || horizontal_diffusion(&mut smooth, &u, &strength))
+        }),
+        subject("vorticity", 512, |on, n, take| {
+            let (mut curl, velocity) = (Grid::zeros(on, [n; 3])?, field(on, n)?);
+            take(&mut || vorticity(&mut curl, &velocity))
+        }),
+        subject("allen-cahn", 448, |on, n, take| {
+            let [mut phase] = grids(on, n)?;
+            take(&mut || allen_cahn(&mut phase, STEPS))
+        }),
     ]
 }
 
@@ -116,34 +147,42 @@ pub struct Gains {
 }
 
 impl Subject {
-    fn trials(&self, device: &Device, side: Option<usize>, plans: Survey) -> anyhow::Result<Vec<Trial>> {
-        survey(device, self.name.replace('-', "_"), plans);
-        (self.run)(device, side.unwrap_or(self.side))?;
-        let trials = device.last_report().context("the program left no report")?.trials().to_vec();
+    pub(crate) fn trials(
+        &self,
+        device: &Device,
+        side: Option<usize>,
+        breadth: Breadth,
+    ) -> anyhow::Result<Vec<Surveyed>> {
+        let mut trials = Vec::new();
+        (self.run)(device, side.unwrap_or(self.side), &mut |call| {
+            survey(device, breadth, call).map(|found| trials = found)
+        })?;
         ensure!(!trials.is_empty(), "{} has no plans to time", device.name());
         Ok(trials)
     }
 
     /// The default plan, ten from all over the range that the tuner considers, and what it then tries in `budget`.
     pub fn timings(&self, device: &Device, side: Option<usize>, budget: Duration) -> anyhow::Result<Vec<Timing>> {
-        let timing = |(position, trial): (usize, &Trial)| {
-            let predicted = trial.predicted().context("the model has no prediction")?;
-            Ok(Timing {
-                case: self.name,
-                predicted,
-                measured: trial.measured(),
-                is_default: position == 0,
-                plan: trial.plan(),
-            })
+        let timing = |(position, Surveyed { plan, sample, measured })| Timing {
+            case: self.name,
+            predicted: Sample::seconds(&sample, &Calibration::FITTED),
+            measured,
+            is_default: position == 0,
+            plan: Plan::to_string(&plan),
         };
-        self.trials(device, side, Survey::Promising { plans: 10, budget })?.iter().enumerate().map(timing).collect()
+        Ok(self
+            .trials(device, side, Breadth::Promising { plans: 10, budget })?
+            .into_iter()
+            .enumerate()
+            .map(timing)
+            .collect())
     }
 
     /// Times every plan that the model ranks.
     pub fn gains(&self, device: &Device, side: Option<usize>) -> anyhow::Result<Gains> {
-        let trials = self.trials(device, side, Survey::All)?;
+        let trials = self.trials(device, side, Breadth::All)?;
         let times =
-            |last: u8| trials.iter().filter(move |trial| last_axis(plan_of(trial)) <= last).map(Trial::measured);
+            |last: u8| trials.iter().filter(move |trial| last_axis(&trial.plan) <= last).map(|trial| trial.measured);
         let slowest = |last: u8| times(last).fold(0.0, f64::max);
         let fastest = |last: u8| times(last).fold(f64::INFINITY, f64::min);
         let [vectors, registers, local_memory, fusion] = [2, 3, 4, 5].map(|axis| fastest(axis - 1) / fastest(axis));

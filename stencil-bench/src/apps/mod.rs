@@ -77,7 +77,7 @@ fn measure<A: App>(bench: &mut Bench, case: &'static str) -> Result<Measurement>
     let updates = app.updates();
     let copy_gcells = bench.copy_rate(updates * A::BYTES)? / A::BYTES as f64 / 1e9;
 
-    let mut timer = Timer::new(device);
+    let mut timer = Timer::of_case(device, bench.breadth);
     let check = || check_small::<A>(device).and_then(|()| check_large::<A>(device, side));
     let time = timer.checked_median(|| app.advance(0..A::STEPS), check)?;
     let gcells = (updates * A::STEPS) as f64 / time / 1e9;

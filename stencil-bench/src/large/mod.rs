@@ -1,7 +1,7 @@
 //! Large calculations: long formulas over many grids of `f64`, evaluated once in each call.
 //!
 //! ```
-//! use stencil_examples::large::{Calculation, Hypterm};
+//! use stencil_bench::large::{Calculation, Hypterm};
 //!
 //! let mut flow = Hypterm::start(&stencil_runtime::Device::open("cpu")?, [9, 9, 10])?;
 //! flow.evaluate()?;

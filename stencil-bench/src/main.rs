@@ -1,15 +1,19 @@
 //! Checks and times a suite of stencils.
 
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Parser, Subcommand};
-use stencil_examples::counts::{Count, counts};
-use stencil_examples::model::{self, Gains, Subject, Summary, Timing};
-use stencil_examples::small::SmallHeat;
-use stencil_examples::{Bench, Case, Measurement, Suite};
+use serde_json::json;
+use stencil_bench::counts::{Count, counts};
+use stencil_bench::fit::Timings;
+use stencil_bench::model::{self, Gains, Subject, Summary, Timing};
+use stencil_bench::small::SmallHeat;
+use stencil_bench::{Bench, Case, Measurement, Suite};
 use stencil_runtime::Device;
+use stencil_runtime::testing::cost::Calibration;
 
 /// Checks and times stencils, on the best device or the one that STENCIL_DEVICE names.
 #[derive(Parser)]
@@ -42,6 +46,18 @@ enum Other {
     },
     /// Times all plans of those programs, and tells what each axis of the tuner's space gains.
     Space,
+    /// Fits the model's constants to timings of plans, and prints them.
+    Fit {
+        /// Files of timings, such as those in stencil-bench/timings.
+        #[arg(required_unless_present = "collect")]
+        timings: Vec<PathBuf>,
+        /// First time plans on this device, keep those timings in FILE, and fit to them too.
+        #[arg(long, value_name = "FILE")]
+        collect: Option<PathBuf>,
+        /// The tuner's seconds for each program.
+        #[arg(long, value_name = "SECONDS", default_value_t = 1)]
+        budget: u64,
+    },
     /// Times 10,000 steps of the heat equation on 64 x 64 cells on the CPU, beside plain loops.
     Small,
 }
@@ -52,6 +68,13 @@ fn main() -> Result<()> {
     match (&options.other, options.suite) {
         (None, Some(suite)) => print_suite(suite, &options),
         (Some(Other::Model { budget }), _) => print_model(&subjects()?, Duration::from_secs(*budget), &options),
+        (Some(Other::Fit { timings: files, collect: file, budget }), _) => {
+            let mut timings = file
+                .as_ref()
+                .map_or(Ok(Timings::default()), |file| collect(file, Duration::from_secs(*budget), &options))?;
+            files.iter().try_for_each(|file| timings.load(file))?;
+            print_fit(&timings, &options)
+        }
         (Some(Other::Space), _) => print_space(&subjects()?, &options),
         (Some(Other::Small), _) => print_small(&options),
         _ => print_counts(&options),
@@ -165,6 +188,49 @@ fn print_model(subjects: &[Subject], budget: Duration, options: &Options) -> Res
         }
     }
     Ok(())
+}
+
+/// The training programs are those of the suites that the model covers. Those of `model` are held out.
+fn collect(file: &Path, budget: Duration, options: &Options) -> Result<Timings> {
+    enum Program {
+        Training(Case),
+        HeldOut(Subject),
+    }
+    let cases = [Suite::Steps, Suite::Single, Suite::Real, Suite::Apps, Suite::Large]
+        .into_iter()
+        .flat_map(Suite::cases)
+        .map(Program::Training);
+    let all = cases.chain(model::subjects().into_iter().map(Program::HeldOut)).collect();
+    let (mut bench, mut timings) = (Bench::new(Device::auto()?, options.size), Timings::default());
+    let name_of = |program: &Program| match program {
+        Program::Training(case) => case.name(),
+        Program::HeldOut(subject) => subject.name,
+    };
+    for program in select(all, name_of, &options.cases)? {
+        match &program {
+            Program::Training(case) => timings.train_on(&mut bench, case, budget)?,
+            Program::HeldOut(subject) => timings.hold_out(&bench, subject, budget)?,
+        }
+        // What has been timed outlasts a later failure.
+        timings.save(file)?;
+    }
+    Ok(timings)
+}
+
+fn print_fit(timings: &Timings, options: &Options) -> Result<()> {
+    let (fitted, mut out) = (timings.fit()?, io::stdout());
+    for (programs, held_out) in [("training", false), ("held-out", true)] {
+        let [present, new] = [&Calibration::FITTED, &fitted].map(|constants| timings.accuracy(constants, held_out));
+        match options.json {
+            true => writeln!(out, "{}", json!({ "programs": programs, "present": present, "fitted": new }))?,
+            false => writeln!(
+                out,
+                "{} {programs} plans: mean absolute error {:.3} -> {:.3}; the first choice reaches {:.3} -> {:.3} of the best",
+                new.plans, present.mean_absolute_error, new.mean_absolute_error, present.chosen_share, new.chosen_share
+            )?,
+        }
+    }
+    Ok(if options.json { writeln!(out, "{}", json!(fitted)) } else { writeln!(out, "{fitted:?}") }?)
 }
 
 fn print_space(subjects: &[Subject], options: &Options) -> Result<()> {

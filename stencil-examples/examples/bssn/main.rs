@@ -1,10 +1,12 @@
-//! Evolves a gauge wave with Einstein's equations, which are in `src/bssn/equations.rs`, on finer and finer grids.
+//! Evolves a gauge wave with Einstein's equations, which are in `scheme/equations.rs`, on finer and finer grids.
+
+pub mod scheme;
 
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use stencil_examples::bssn::GaugeWave;
+use scheme::GaugeWave;
 use stencil_runtime::Device;
 
 /// Evolves a gauge wave along the diagonal of a periodic cube with the BSSN equations, and compares it with the exact

@@ -1,0 +1,43 @@
+//! Times plans for the benchmark, good and bad alike.
+
+use super::{Bench, Clock, Tuner, batch_size, promising};
+use crate::backend::Backend;
+use crate::error::Result;
+use crate::execute::gpu::program::{Program, Task};
+use crate::execute::policy::{Breadth, Survey, Surveyed};
+use std::sync::Arc;
+use std::time::Instant;
+use stencil_compiler::gpu::cost::Sample;
+use stencil_compiler::gpu::schedule::Plan;
+
+/// Times the `predicted` program, and those of the `ranked` plans that `survey` wants.
+pub(in crate::execute::gpu) fn survey<B: Backend>(
+    bench: &Bench<'_, '_, B>,
+    predicted: &Arc<Program<B>>,
+    (ranked, steps): (&[(Plan, f64)], u64),
+    survey: &Survey,
+) {
+    let Task { machine, call, .. } = *bench.task;
+    let timed = Tuner::run(bench, predicted, steps, |tuner| match survey.breadth {
+        Breadth::All => sample(tuner, ranked, ranked.len()),
+        Breadth::Promising { .. } if tuner.timed.is_empty() => Ok(()),
+        Breadth::Promising { plans, budget } => {
+            sample(tuner, promising(ranked), plans)?;
+            tuner.explore(ranked, &Clock::new(bench.task.program(), Instant::now(), budget), 1.0)
+        }
+    });
+    let surveyed = timed.into_iter().map(|(program, measured)| {
+        let sample = Sample::new(machine, &program.kernels.round, call, program.kernels.usage());
+        Surveyed { plan: program.plan.clone(), sample, measured }
+    });
+    *survey.found.lock().unwrap() = surveyed.collect();
+}
+
+/// Times `count` plans, evenly spaced in `ranked`.
+fn sample<B: Backend>(tuner: &mut Tuner<'_, '_, B>, ranked: &[(Plan, f64)], count: usize) -> Result<()> {
+    let mut plans: Vec<Plan> =
+        (0..count).filter_map(|k| Some(ranked.get(k * ranked.len() / count)?.0.clone())).collect();
+    plans.dedup();
+    plans.retain(|plan| !tuner.seen.contains(plan));
+    plans.chunks(batch_size()).try_for_each(|batch| tuner.compile_and_time(batch))
+}
