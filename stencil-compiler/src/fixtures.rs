@@ -1,17 +1,8 @@
 //! Small graphs for this crate's tests.
 
 use stencil_ir::boundary::Rule;
-use stencil_ir::graph::Builder;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Span;
-use stencil_ir::graph::Subscript;
-use stencil_ir::graph::Target;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Builder, Element, Graph, GridId, Offset, Span, Subscript, Target};
+use stencil_ir::number::{Op, Type, Value};
 
 /// One update of a grid `u` on its interior, with the value that `body` builds from a reader of `u`.
 pub fn update(ty: Type, rank: usize, width: i64, body: impl FnOnce(&mut Cell) -> Element) -> Graph {

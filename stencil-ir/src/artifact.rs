@@ -1,8 +1,8 @@
 //! What `cargo build` makes of a segment, and embeds for the runtime.
 
-use crate::Program;
 use crate::cpu::StageSchedule;
 use crate::graph::{Frozen, Graph, Obstacle};
+use crate::program::Program;
 use serde::{Deserialize, Serialize};
 
 /// A compiled segment.

@@ -1,8 +1,8 @@
 //! What every pass may rely on, and must leave true. Tests check it between passes.
 
-use crate::Program;
 use crate::graph::{Assurance, Gather, Graph, GridId, Interpolation, Node, Read, Stage, Version};
 use crate::number::Type;
+use crate::program::Program;
 use std::borrow::Borrow;
 use std::collections::HashSet;
 

@@ -2,8 +2,7 @@
 //!
 //! For an order of `2m`, all follow from binomial coefficients (Fornberg, 1988, tabulates them).
 
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Difference {

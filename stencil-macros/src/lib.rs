@@ -10,7 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod check;
-mod constants;
+
 mod difference;
 mod error;
 mod expand;
@@ -19,6 +19,7 @@ mod limits;
 mod lower;
 mod marks;
 mod method;
+mod names;
 mod parse;
 mod program;
 mod scopes;

@@ -1,8 +1,6 @@
 //! The methods of numbers that a body may call.
 
-use crate::check::Class;
-use stencil_ir::number::Function;
-use stencil_ir::number::Op;
+use stencil_ir::number::{Function, Op};
 
 /// How a method is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,57 +30,69 @@ pub enum Method {
 /// What a method takes.
 pub struct Signature {
     pub method: Method,
-    pub receiver: Class,
+    pub receiver: Receiver,
     /// How many arguments follow the receiver.
     pub arguments: usize,
+}
+
+/// The numbers that have a method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Receiver {
+    Number,
+    Signed,
+    Float,
+    Integer,
+    SignedInteger,
+    Unsigned,
+    NarrowInteger,
 }
 
 impl Method {
     pub fn named(name: &str) -> Option<Signature> {
         use Method::*;
         let (method, receiver, arguments) = match name {
-            "abs" => (Plain(Op::Abs), Class::SIGNED, 0),
-            "signum" => (Plain(Op::Signum), Class::SIGNED, 0),
-            "min" => (Plain(Op::Min), Class::NUMBER, 1),
-            "max" => (Plain(Op::Max), Class::NUMBER, 1),
-            "rem_euclid" => (Plain(Op::RemEuclid), Class::NUMBER, 1),
-            "div_euclid" => (DivEuclid, Class::NUMBER, 1),
-            "clamp" => (Clamp, Class::NUMBER, 2),
-            "sqrt" => (Plain(Op::Sqrt), Class::FLOAT, 0),
-            "floor" => (Plain(Op::Floor), Class::FLOAT, 0),
-            "ceil" => (Plain(Op::Ceil), Class::FLOAT, 0),
-            "round" => (Plain(Op::Round), Class::FLOAT, 0),
-            "round_ties_even" => (Plain(Op::RoundTiesEven), Class::FLOAT, 0),
-            "copysign" => (Plain(Op::Copysign), Class::FLOAT, 1),
-            "log" => (Log, Class::FLOAT, 1),
-            "trunc" => (Plain(Op::Trunc), Class::FLOAT, 0),
-            "mul_add" => (Plain(Op::Fma), Class::FLOAT, 2),
-            "powi" => (Power, Class::FLOAT, 1),
-            "recip" => (Recip, Class::FLOAT, 0),
-            "fract" => (Fract, Class::FLOAT, 0),
-            "to_radians" => (ToRadians, Class::FLOAT, 0),
-            "to_degrees" => (ToDegrees, Class::FLOAT, 0),
-            "is_nan" => (IsNan, Class::FLOAT, 0),
-            "is_finite" => (IsFinite, Class::FLOAT, 0),
-            "is_infinite" => (IsInfinite, Class::FLOAT, 0),
-            "is_sign_positive" => (IsSignPositive, Class::FLOAT, 0),
-            "is_sign_negative" => (IsSignNegative, Class::FLOAT, 0),
-            "abs_diff" => (AbsDiff, Class::UNSIGNED, 1),
-            "saturating_add" => (SaturatingAdd, Class::NARROW_INTEGER, 1),
-            "saturating_sub" => (SaturatingSub, Class::NARROW_INTEGER, 1),
-            "pow" | "wrapping_pow" => (Power, Class::INTEGER, 1),
-            "is_positive" => (IsPositive, Class::SIGNED_INTEGER, 0),
-            "is_negative" => (IsNegative, Class::SIGNED_INTEGER, 0),
-            "wrapping_neg" => (Plain(Op::Neg), Class::SIGNED_INTEGER, 0),
-            "wrapping_abs" => (Plain(Op::Abs), Class::SIGNED_INTEGER, 0),
-            "wrapping_add" => (Plain(Op::Add), Class::INTEGER, 1),
-            "wrapping_sub" => (Plain(Op::Sub), Class::INTEGER, 1),
-            "wrapping_mul" => (Plain(Op::Mul), Class::INTEGER, 1),
-            "wrapping_shl" => (Plain(Op::Shl), Class::INTEGER, 1),
-            "wrapping_shr" => (Plain(Op::Shr), Class::INTEGER, 1),
+            "abs" => (Plain(Op::Abs), Receiver::Signed, 0),
+            "signum" => (Plain(Op::Signum), Receiver::Signed, 0),
+            "min" => (Plain(Op::Min), Receiver::Number, 1),
+            "max" => (Plain(Op::Max), Receiver::Number, 1),
+            "rem_euclid" => (Plain(Op::RemEuclid), Receiver::Number, 1),
+            "div_euclid" => (DivEuclid, Receiver::Number, 1),
+            "clamp" => (Clamp, Receiver::Number, 2),
+            "sqrt" => (Plain(Op::Sqrt), Receiver::Float, 0),
+            "floor" => (Plain(Op::Floor), Receiver::Float, 0),
+            "ceil" => (Plain(Op::Ceil), Receiver::Float, 0),
+            "round" => (Plain(Op::Round), Receiver::Float, 0),
+            "round_ties_even" => (Plain(Op::RoundTiesEven), Receiver::Float, 0),
+            "copysign" => (Plain(Op::Copysign), Receiver::Float, 1),
+            "log" => (Log, Receiver::Float, 1),
+            "trunc" => (Plain(Op::Trunc), Receiver::Float, 0),
+            "mul_add" => (Plain(Op::Fma), Receiver::Float, 2),
+            "powi" => (Power, Receiver::Float, 1),
+            "recip" => (Recip, Receiver::Float, 0),
+            "fract" => (Fract, Receiver::Float, 0),
+            "to_radians" => (ToRadians, Receiver::Float, 0),
+            "to_degrees" => (ToDegrees, Receiver::Float, 0),
+            "is_nan" => (IsNan, Receiver::Float, 0),
+            "is_finite" => (IsFinite, Receiver::Float, 0),
+            "is_infinite" => (IsInfinite, Receiver::Float, 0),
+            "is_sign_positive" => (IsSignPositive, Receiver::Float, 0),
+            "is_sign_negative" => (IsSignNegative, Receiver::Float, 0),
+            "abs_diff" => (AbsDiff, Receiver::Unsigned, 1),
+            "saturating_add" => (SaturatingAdd, Receiver::NarrowInteger, 1),
+            "saturating_sub" => (SaturatingSub, Receiver::NarrowInteger, 1),
+            "pow" | "wrapping_pow" => (Power, Receiver::Integer, 1),
+            "is_positive" => (IsPositive, Receiver::SignedInteger, 0),
+            "is_negative" => (IsNegative, Receiver::SignedInteger, 0),
+            "wrapping_neg" => (Plain(Op::Neg), Receiver::SignedInteger, 0),
+            "wrapping_abs" => (Plain(Op::Abs), Receiver::SignedInteger, 0),
+            "wrapping_add" => (Plain(Op::Add), Receiver::Integer, 1),
+            "wrapping_sub" => (Plain(Op::Sub), Receiver::Integer, 1),
+            "wrapping_mul" => (Plain(Op::Mul), Receiver::Integer, 1),
+            "wrapping_shl" => (Plain(Op::Shl), Receiver::Integer, 1),
+            "wrapping_shr" => (Plain(Op::Shr), Receiver::Integer, 1),
             _ => {
                 let function = Function::ALL.iter().copied().find(|function| function.method() == name)?;
-                (Plain(Op::Call(function)), Class::FLOAT, function.arity() - 1)
+                (Plain(Op::Call(function)), Receiver::Float, function.arity() - 1)
             }
         };
         Some(Signature { method, receiver, arguments })

@@ -3,11 +3,11 @@
 use crate::check::ir::Segment;
 use crate::error::{Errors, Fallible, Reported, Source, line};
 use crate::expand::{self, Compiled, Expander, Steps};
-use crate::host::{Number, Scope};
+use crate::host::{Number, Scope, constants};
 use crate::lower::{self, Failure, Lowered, PointFunctions, Setting};
 use crate::parse::{attributes, forms};
 use crate::scopes::Key;
-use crate::{check, constants, limits};
+use crate::{check, limits};
 use proc_macro2::TokenTree;
 use quote::quote;
 use std::collections::HashSet;

@@ -47,13 +47,7 @@ impl Kernels {
     /// is one, and what neighbours share is counted once.
     pub fn float_instructions(&self) -> usize {
         use stencil_ir::graph::Node;
-        use stencil_ir::number::Op::Add;
-        use stencil_ir::number::Op::Call;
-        use stencil_ir::number::Op::Div;
-        use stencil_ir::number::Op::Fma;
-        use stencil_ir::number::Op::Mul;
-        use stencil_ir::number::Op::Sqrt;
-        use stencil_ir::number::Op::Sub;
+        use stencil_ir::number::Op::{Add, Call, Div, Fma, Mul, Sqrt, Sub};
         let graphs = self.artifacts().map(|artifact| &artifact.frozen);
         let stages = graphs.flat_map(|graph| graph.stages.iter().map(|stage| (&graph.nodes, stage)));
         let counted = stages.flat_map(|(nodes, stage)| {

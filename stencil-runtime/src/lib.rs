@@ -75,23 +75,14 @@ macro_rules! stencil {
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::execute::cpu::Row;
-    pub use crate::execute::cpu::Run;
-    pub use crate::execute::cpu::{Functions, Line};
+    pub use crate::execute::cpu::{Functions, Line, Row, Run};
     pub use crate::grid::points::point_value;
-    pub use crate::grid::real::is_f32;
-    pub use crate::grid::real::real;
+    pub use crate::grid::real::{is_f32, real};
     pub use crate::kernels::kernels;
     pub use crate::report::HostLoop;
-    pub use crate::run::Binding;
-    pub use crate::run::Segment;
-    pub use crate::run::integers::biased;
-    pub use crate::run::integers::index;
-    pub use crate::run::integers::unbiased;
-    pub use crate::run::integers::unsigned;
-    pub use crate::run::run;
+    pub use crate::run::integers::{biased, index, unbiased, unsigned};
+    pub use crate::run::{Binding, Segment, run};
     pub use stencil_ir::number::Value;
-    pub use stencil_ir::number::exact::Division;
-    pub use stencil_ir::number::exact::Extremes;
+    pub use stencil_ir::number::exact::{Division, Extremes};
     pub use stencil_macros::compile;
 }

@@ -106,4 +106,5 @@ macro_rules! define_rhs4 {
     };
 }
 
-pub(crate) use {define_hypterm, define_rhs4};
+pub(crate) use define_hypterm;
+pub(crate) use define_rhs4;

@@ -6,8 +6,7 @@
 //! ```
 
 use super::loops::{Expression, Function, Line, Statement, Variable};
-use super::schedule::varies_in_row;
-use super::schedule::{Loop, Nest, Output};
+use super::schedule::{Loop, Nest, Output, varies_in_row};
 use indexmap::IndexSet;
 use stencil_ir::cpu::Bundle;
 use stencil_ir::graph::{Element, Gather, MAX_RANK, Node, NodeId, Nodes, Offset};

@@ -1,8 +1,6 @@
 //! Numbers and operations, spelt in Rust.
 
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Op, Type, Value};
 
 pub(super) fn literal(value: Value) -> String {
     match value {

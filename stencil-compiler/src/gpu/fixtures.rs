@@ -1,23 +1,12 @@
 //! Stages over several grids, and a device to plan them for.
 
 use super::cost::Machine;
-use super::kernel::Dialect;
-use super::kernel::Limits;
-use super::kernel::Processor;
+use super::kernel::{Dialect, Limits, Processor};
 use crate::transform::reuse;
 use stencil_ir::boundary::Rule;
-use stencil_ir::call::Call;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::Builder;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Span;
-use stencil_ir::graph::Subscript;
-use stencil_ir::graph::Target;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::call::{Call, Layout};
+use stencil_ir::graph::{Builder, Element, Frozen, GridId, Span, Subscript, Target};
+use stencil_ir::number::{Op, Type, Value};
 
 const SIDE: usize = 256;
 

@@ -16,9 +16,8 @@ pub use rules::{Distance, redirected, under_rules};
 
 use crate::call::Uniforms;
 use crate::cells::{Boxes, Cells};
-use crate::graph::Write;
 use crate::graph::{
-    Assurance, Element, Graph, GridId, Node, NodeId, Nodes, Reach, Read, Site, Stage, Subscript, Version,
+    Assurance, Element, Graph, GridId, Node, NodeId, Nodes, Reach, Read, Site, Stage, Subscript, Version, Write,
 };
 use crate::number::Interval;
 use indexmap::IndexSet;

@@ -5,8 +5,7 @@
 
 use crate::call::Uniforms;
 use crate::cells::Cells;
-use crate::graph::Assurance;
-use crate::graph::{Element, Gather, Graph, GridId, MAX_RANK, Node, NodeId, Nodes, Stage, Write};
+use crate::graph::{Assurance, Element, Gather, Graph, GridId, MAX_RANK, Node, NodeId, Nodes, Stage, Write};
 use crate::number::{Interval, Op, Type, Value};
 use std::collections::BTreeSet;
 use std::ops::Range;

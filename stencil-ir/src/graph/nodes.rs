@@ -3,10 +3,8 @@
 //! `a[i] * b[i + 1]` and `a[i + 3] * b[i + 4]` are one node, referred to at two shifts. So equal
 //! subtrees at a shift are shared from the moment that they are built.
 
-use super::Site;
-use super::{GridId, MAX_RANK, Offset, Reach, Version};
-use crate::number::Arithmetic;
-use crate::number::{Op, Type, Value};
+use super::{GridId, MAX_RANK, Offset, Reach, Site, Version};
+use crate::number::{Arithmetic, Op, Type, Value};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::ops::Index;

@@ -1,11 +1,7 @@
 //! What one visit to each cell of a region does.
 
-use super::Read;
-use super::SAME_AXES;
-use super::Site;
-use super::{Element, MAX_RANK, NodeId, Nodes, Span, Subscript, Sweep, Version};
-use crate::number::Op;
-use crate::number::Reducer;
+use super::{Element, MAX_RANK, NodeId, Nodes, Read, SAME_AXES, Site, Span, Subscript, Sweep, Version};
+use crate::number::{Op, Reducer};
 use serde::{Deserialize, Serialize};
 
 /// One subscript on the left of a statement.

@@ -2,10 +2,9 @@
 //!
 //! Whatever subscripts stand on the left, an engine then sees a box of cells and a value for each.
 
-use super::Assurance;
 use super::{
-    Builder, Element, Gather, GridId, Node, NodeId, Nodes, Offset, Read, Requirement, SAME_AXES, Span, Subscript,
-    Target,
+    Assurance, Builder, Element, Gather, GridId, Node, NodeId, Nodes, Offset, Read, Requirement, SAME_AXES, Span,
+    Subscript, Target,
 };
 use crate::number::{Op, Value};
 use std::collections::HashMap;

@@ -1,7 +1,6 @@
 //! Walks from some roots to all that they are computed from.
 
-use super::Interpolation;
-use super::{Element, Gather, MAX_RANK, Node, NodeId, Nodes, Offset, Reach, Read, Version};
+use super::{Element, Gather, Interpolation, MAX_RANK, Node, NodeId, Nodes, Offset, Reach, Read, Version};
 use crate::number::Op;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -18,8 +18,7 @@ pub use exchange::Exchange;
 pub use traffic::Traffic;
 
 use crate::call::{Call, Layout, Uniforms};
-use crate::graph::Frozen;
-use crate::graph::{GridId, Stage, Update, Version};
+use crate::graph::{Frozen, GridId, Stage, Update, Version};
 use std::collections::{BTreeSet, HashMap};
 
 /// The results of the stages from `first` on that the next round assigns to before it reads them, each with a stage

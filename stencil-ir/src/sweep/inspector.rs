@@ -1,12 +1,9 @@
 //! Gives an engine the schedule of a sweep at each step of a call.
 
-use super::GroupLimits;
 use super::schedule::Analysis;
 use super::tiling::MAX_STEPS;
-use super::{Body, Kind, Schedule, Steering, SweepPlan, Variant};
-use crate::call::Call;
-use crate::call::Layout;
-use crate::call::Uniforms;
+use super::{Body, GroupLimits, Kind, Schedule, Steering, SweepPlan, Variant};
+use crate::call::{Call, Layout, Uniforms};
 use crate::cells::Cells;
 use crate::graph::Obstacle;
 use std::ops::Range;

@@ -5,11 +5,11 @@ use super::ir::{self, Kind};
 use super::types::{Class, Ty, Var};
 use crate::difference::Difference;
 use crate::error::{Fallible, Reported, Source, all, counted, text};
-use crate::host::{Binding, HostType, Number, PointSignature};
+use crate::host::{Binding, HostType, Number, PointSignature, constants};
+use crate::limits;
 use crate::method::Method;
 use crate::parse::forms;
 use crate::tree::Tree;
-use crate::{constants, limits};
 use quote::ToTokens;
 use std::rc::Rc;
 use stencil_ir::number::Value;
@@ -206,7 +206,7 @@ impl<'a> Checker<'a, '_> {
         self.require_count(&call.method, signature.arguments, call.args.len())?;
         let arguments = all(call.args.iter().map(|argument| self.expr(argument)));
         let ((receiver, mut ty), arguments) = (receiver?, arguments?);
-        self.require(&ty, signature.receiver, &call.receiver)?;
+        self.require(&ty, signature.receiver.into(), &call.receiver)?;
         let mut operands = vec![receiver];
         for (argument, found) in arguments {
             match signature.method.takes_count() {

@@ -4,14 +4,12 @@ use super::ir::{self, Cell, Form, Kind, Location, Operator};
 use super::types::{Class, Ty};
 use super::{Checker, Typed};
 use crate::error::{Fallible, Reported, Source, all, counted, text};
-use crate::host::{HostType, Number};
+use crate::host::{HostType, Number, constants};
+use crate::limits;
 use crate::parse::forms;
 use crate::tree::Tree;
-use crate::{constants, limits};
 use std::rc::Rc;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Op, Type, Value};
 use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprField, ExprIndex, ExprUnary, Lit, Member, UnOp};
 
 impl<'a> Checker<'a, '_> {

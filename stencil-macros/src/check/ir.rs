@@ -10,8 +10,7 @@ use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use stencil_ir::boundary::Rule;
 use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::Op;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Op, Value};
 use syn::Ident;
 
 /// A segment, a point function or a constant.

@@ -3,9 +3,8 @@
 use super::Checker;
 use super::ir::{Grid, HostNumber, Kind, Points};
 use super::types::{Class, Origin, Ty};
-use crate::constants;
 use crate::error::{Fallible, Reported, Source, nearest, text};
-use crate::host::{Binding, HostType, Number};
+use crate::host::{Binding, HostType, Number, constants};
 use crate::parse::forms;
 use crate::scopes::Key;
 use crate::tree::Tree;

@@ -2,6 +2,7 @@
 
 use crate::host::{HostType, Number, Scalar};
 use crate::limits;
+use crate::method::Receiver;
 use ena::unify::{InPlaceUnificationTable, UnifyKey, UnifyValue};
 use std::rc::Rc;
 use stencil_ir::number::Type;
@@ -34,6 +35,20 @@ pub enum Origin {
     Size,
     /// `i64` or `isize`.
     Signed,
+}
+
+impl From<Receiver> for Class {
+    fn from(receiver: Receiver) -> Class {
+        match receiver {
+            Receiver::Number => Class::NUMBER,
+            Receiver::Signed => Class::SIGNED,
+            Receiver::Float => Class::FLOAT,
+            Receiver::Integer => Class::INTEGER,
+            Receiver::SignedInteger => Class::SIGNED_INTEGER,
+            Receiver::Unsigned => Class::UNSIGNED,
+            Receiver::NarrowInteger => Class::NARROW_INTEGER,
+        }
+    }
 }
 
 impl Class {

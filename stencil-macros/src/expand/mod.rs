@@ -8,6 +8,7 @@ use crate::check::ir::Points;
 use crate::error::text;
 use crate::host::{GridType, Scalar};
 use crate::lower::{HostValue, Loan, Lowered, Passed};
+use crate::names::hidden;
 use crate::parse::forms::Bounds;
 use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
@@ -53,19 +54,9 @@ fn private(runtime: &TokenTree) -> TokenStream {
     quote!(#runtime::__private)
 }
 
-/// A variable that the user's code can neither see nor shadow.
-fn hidden(name: &str) -> Ident {
-    format_ident!("__stencil_{name}", span = Span::mixed_site())
-}
-
 fn primitive(ty: Type) -> TokenStream {
     let name = format_ident!("{ty}");
     quote!(::core::primitive::#name)
-}
-
-/// The variable that holds the number of a boundary rule.
-pub fn saved_number(serial: usize) -> Ident {
-    hidden(&format!("boundary_{serial}"))
 }
 
 /// How Rust spells a type, given the names of the parameters `T: Real`.

@@ -1,7 +1,6 @@
 //! The types of the host expressions that show them plainly.
 
-use super::{HostType, Number, Scope};
-use crate::constants;
+use super::{HostType, Number, Scope, constants};
 use crate::method::Method;
 use crate::parse::forms;
 use std::rc::Rc;

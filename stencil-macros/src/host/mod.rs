@@ -3,6 +3,7 @@
 //! It only reads annotations and a few plain expressions. The expansion states each belief as a
 //! type, so a wrong one is an error from rustc and never a wrong result.
 
+pub mod constants;
 mod generics;
 mod infer;
 mod items;
@@ -15,7 +16,7 @@ use crate::scopes::{Mark, Scopes};
 use crate::tree::Tree;
 use std::rc::Rc;
 use stencil_ir::boundary::Rule;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Type, Value};
 use syn::visit::Visit;
 use syn::{Expr, ExprCall, Ident, Pat};
 
@@ -58,8 +59,12 @@ pub struct PointSignature {
     pub result: HostType,
 }
 
-#[derive(Default)]
+/// The value of an expression as a type, where a `T: Real` stands for the last argument, if the macro can compute it.
+type Evaluate = fn(&Scope, &Expr, &HostType, Type) -> Option<Tree<Value>>;
+
 pub struct Scope {
+    /// The phases that follow do this, as they do for a body.
+    pub evaluate: Evaluate,
     pub values: Scopes<Binding>,
     pub aliases: Scopes<HostType>,
     /// The parameters `T: Real`, outermost first.
@@ -84,6 +89,21 @@ pub struct Marks {
 }
 
 impl Scope {
+    pub fn new(evaluate: Evaluate) -> Scope {
+        let (values, aliases, generics) = Default::default();
+        let [is_in_point_function, is_imported, is_in_function, may_be_shadowed] = [false; 4];
+        Scope {
+            evaluate,
+            values,
+            aliases,
+            generics,
+            is_in_point_function,
+            is_imported,
+            is_in_function,
+            may_be_shadowed,
+        }
+    }
+
     pub fn enter(&self) -> Marks {
         let (values, aliases, generics) = (self.values.enter(), self.aliases.enter(), self.generics.len());
         Marks { values, aliases, generics, is_in_function: self.is_in_function, may_be_shadowed: self.may_be_shadowed }

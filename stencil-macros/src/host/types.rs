@@ -1,9 +1,9 @@
 //! The types of host values, as far as annotations tell them.
 
-use super::Scope;
+use super::{Scope, constants};
 use crate::error::text;
+use crate::limits;
 use crate::parse::forms;
-use crate::{constants, limits};
 use std::rc::Rc;
 use stencil_ir::graph::MAX_RANK;
 use stencil_ir::number::Type;

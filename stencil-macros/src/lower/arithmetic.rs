@@ -4,10 +4,8 @@ use super::Lowerer;
 use crate::check::ir::{Expr, Form, Operator};
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Node;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Element, Node};
+use stencil_ir::number::{Op, Type};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn apply(&mut self, op: Op, operands: &[Element], at: Source) -> Fallible<Element> {

@@ -4,13 +4,8 @@ use super::Lowerer;
 use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, text};
 use crate::tree::Tree;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Requirement;
-use stencil_ir::number::Interval;
-use stencil_ir::number::Op;
+use stencil_ir::graph::{Element, Node, NodeId, Nodes, Requirement};
+use stencil_ir::number::{Interval, Op};
 
 /// How far below a subscript the operations that bound it are looked for.
 const BOUNDING_DEPTH: usize = 12;

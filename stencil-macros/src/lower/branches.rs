@@ -9,13 +9,8 @@ use crate::error::{Fallible, Source};
 use crate::tree::Tree;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Version;
-use stencil_ir::number::Op;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Element, GridId, Node, Nodes, Version};
+use stencil_ir::number::{Op, Value};
 
 /// How far into a condition its uniform parts are looked for.
 const CONDITION_DEPTH: usize = 6;

@@ -2,17 +2,13 @@
 
 use super::Lowerer;
 use crate::check::ir::{Grid, HostNumber, Points};
-use crate::expand;
 use crate::host::{RuleNumber, Scalar};
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::quote;
 use stencil_ir::boundary::Rule;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::PointSet;
+use stencil_ir::graph::{Element, GridId, NodeId, PointSet};
 use stencil_ir::number::Type;
 
 /// One binding, which stands for consecutive grids of the graph.
@@ -85,7 +81,7 @@ impl<'a> Lowerer<'a, '_> {
             RuleNumber::Saved(serial) => (serial, &[][..]),
             RuleNumber::SavedCell(serial) => (serial, path),
         };
-        let variable = expand::saved_number(serial);
+        let variable = crate::names::saved_number(serial);
         let tokens = quote!(#variable #([#path])*);
         self.host(Key::of(&tokens), tokens, Passed::As(scalar)).node
     }

@@ -4,13 +4,8 @@ use super::Lowerer;
 use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, all};
 use crate::method::Method;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Requirement;
-use stencil_ir::number::Function;
-use stencil_ir::number::Op;
-use stencil_ir::number::Reducer;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Element, Requirement};
+use stencil_ir::number::{Function, Op, Reducer, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn method(

@@ -6,11 +6,8 @@ use crate::check::ir::{Expr, Forall, Grid, Range, Region};
 use crate::error::{Fallible, Reported, Source, all, text};
 use crate::tree::Tree;
 use indexmap::IndexSet;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Span;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Element, GridId, Span};
+use stencil_ir::number::{Op, Type};
 
 /// The loop that is being lowered. It knows a grid by its first component.
 #[derive(Default)]

@@ -9,12 +9,7 @@ use crate::check::ir::Bounded;
 use crate::error::{Fallible, Source, all, counted, line};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Scratch;
-use stencil_ir::graph::Span;
-use stencil_ir::graph::Target;
+use stencil_ir::graph::{Element, GridId, NodeId, Scratch, Span, Target};
 use stencil_ir::number::Op;
 
 impl<'a> Lowerer<'a, '_> {

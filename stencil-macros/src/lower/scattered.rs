@@ -7,15 +7,8 @@ use crate::check::ir::Position;
 use crate::error::{Fallible, Source, all, line};
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_ir::graph::Builder;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Span;
-use stencil_ir::graph::Subscript;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Builder, Element, GridId, NodeId, Span, Subscript};
+use stencil_ir::number::{Op, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn interpolate(

@@ -5,14 +5,7 @@ use super::regions::{Loop, Write};
 use crate::error::{Fallible, Reported, line};
 use std::collections::HashSet;
 use stencil_ir::boundary::Rule;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Face;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Reach;
-use stencil_ir::graph::Requirement;
-use stencil_ir::graph::Subscript;
+use stencil_ir::graph::{Element, Face, GridId, Node, NodeId, Reach, Requirement, Subscript};
 use stencil_ir::number::Op;
 
 impl<'a> Lowerer<'a, '_> {

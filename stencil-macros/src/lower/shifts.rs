@@ -5,9 +5,7 @@ use crate::check::ir::Expr;
 use crate::difference::Difference;
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Offset;
+use stencil_ir::graph::{Element, Node, Offset};
 use stencil_ir::number::Op;
 
 impl<'a> Lowerer<'a, '_> {

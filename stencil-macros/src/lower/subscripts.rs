@@ -5,12 +5,7 @@ use crate::check::ir::{Cell, Expr, Location};
 use crate::error::{Fallible, Source, all};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Requirement;
-use stencil_ir::graph::Subscript;
+use stencil_ir::graph::{Element, GridId, Node, Offset, Requirement, Subscript};
 use stencil_ir::number::Op;
 
 /// A read or a write, as it was written.

@@ -7,10 +7,7 @@ use super::writes::Change;
 use crate::error::{Fallible, Reported, Source, all, text};
 use crate::tree::Tree;
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Subscript;
-use stencil_ir::graph::Write;
+use stencil_ir::graph::{Element, GridId, Subscript, Write};
 
 /// The grids that a value in a sweep depends on, each by its first component.
 #[derive(Clone, Default)]

@@ -5,8 +5,7 @@
 use super::Lowerer;
 use super::arrays::ends;
 use stencil_ir::graph::Element;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::number::{Op, Type};
 
 impl Lowerer<'_, '_> {
     /// `a op b` without a sign.

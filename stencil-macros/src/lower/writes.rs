@@ -9,12 +9,8 @@ use crate::limits;
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::rc::Rc;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Span;
-use stencil_ir::graph::Target;
-use stencil_ir::number::Op;
-use stencil_ir::number::Reducer;
+use stencil_ir::graph::{Element, GridId, Span, Target};
+use stencil_ir::number::{Op, Reducer};
 
 /// An assignment, but for what it assigns to.
 #[derive(Clone, Copy)]

@@ -1,8 +1,10 @@
 //! Recognises the language's forms in Rust syntax.
 
 use syn::visit::Visit;
-use syn::{Attribute, BinOp, Expr, ExprCall, ExprForLoop, ExprIndex, GenericArgument, Ident, Pat};
-use syn::{PathArguments, PathSegment, RangeLimits};
+use syn::{
+    Attribute, BinOp, Expr, ExprCall, ExprForLoop, ExprIndex, GenericArgument, Ident, Pat, PathArguments, PathSegment,
+    RangeLimits,
+};
 
 fn marker<'a>(attributes: &'a [Attribute], name: &str) -> Option<&'a Ident> {
     attributes.iter().filter_map(|attribute| attribute.path().get_ident()).find(|ident| *ident == name)

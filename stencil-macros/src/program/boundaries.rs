@@ -1,9 +1,9 @@
 //! Attaches the rules of `#[boundary(..)]` to a grid's name.
 
 use crate::error::{Errors, Fallible, all, counted};
-use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope};
+use crate::expand;
+use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope, constants};
 use crate::parse::{attributes, forms};
-use crate::{constants, expand};
 use quote::quote;
 use stencil_ir::number::Type;
 use syn::{Attribute, Expr, Ident, Pat, Stmt};
@@ -87,7 +87,7 @@ impl Boundaries {
             HostType::Array(..) => (RuleNumber::SavedCell(self.saved_so_far), expand::cell(grid, &scope.generics)),
             _ => (RuleNumber::Saved(self.saved_so_far), expand::scalar(grid.scalar, &scope.generics)),
         };
-        let variable = expand::saved_number(self.saved_so_far);
+        let variable = crate::names::saved_number(self.saved_so_far);
         self.declarations.push(Stmt::Expr(Expr::Verbatim(quote!(let #variable: #ty = #expr;)), None));
         number
     }

@@ -1,11 +1,12 @@
 //! Declares and checks the constants and point functions of a block, and those that it imports.
 
+use super::constants;
+use crate::check;
 use crate::check::ir::Body;
 use crate::error::{Errors, Fallible, Reported};
 use crate::host::{Binding, Scope};
 use crate::parse::{self, attributes};
 use crate::shared::Import;
-use crate::{check, constants};
 use std::rc::Rc;
 use syn::{Ident, Item, ItemFn};
 
@@ -88,7 +89,7 @@ impl Definitions {
 impl Imported {
     /// It has a scope of its own, so its names mean what they did in its block.
     fn binding<'a>(&'a self, points: &mut Vec<Fallible<Body<'a>>>, errors: &mut Errors) -> Binding {
-        let mut scope = Scope { is_imported: true, ..Scope::default() };
+        let mut scope = Scope { is_imported: true, ..Scope::new(constants::evaluate) };
         self.block.declare(&mut scope, &mut self.constants.clone(), points, errors);
         scope.values.get(&self.original).cloned().unwrap_or_else(|| {
             let message = format!("the block that defines `{}` has a mistake", self.original);

@@ -1,13 +1,14 @@
 //! Walks host code, following its scopes, and replaces each segment by a call of the runtime.
 
 use super::boundaries::Boundaries;
+use super::constants;
 use crate::error::{Errors, Fallible, line};
 use crate::expand::{self, Compiled};
 use crate::host::{Binding, HostType, Scope};
 use crate::lower::PointFunctions;
 use crate::parse::{attributes, forms};
 use crate::segment::{Context, obstacle};
-use crate::{constants, shared};
+use crate::shared;
 use proc_macro2::TokenTree;
 use stencil_ir::Program;
 use stencil_ir::graph::{Graph, Obstacle};

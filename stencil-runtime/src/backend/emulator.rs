@@ -1,18 +1,11 @@
 //! A device that runs kernel IR on the host, for tests.
 
-use super::Argument;
-use super::Backend;
-use super::Launch;
-use super::Usage;
+use super::{Argument, Backend, Launch, Usage};
 use crate::error::Failure;
 use crate::transfer::Rows;
 use std::sync::Mutex;
 use stencil_compiler::gpu::emulator;
-use stencil_compiler::gpu::kernel::Dialect;
-use stencil_compiler::gpu::kernel::Kernel;
-use stencil_compiler::gpu::kernel::Limits;
-use stencil_compiler::gpu::kernel::Module;
-use stencil_compiler::gpu::kernel::Processor;
+use stencil_compiler::gpu::kernel::{Dialect, Kernel, Limits, Module, Processor};
 use stencil_ir::number::Value;
 
 type Hook = Box<dyn Fn(&mut Module) + Send + Sync>;

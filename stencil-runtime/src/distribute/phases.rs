@@ -5,13 +5,10 @@
 
 use super::division::{Division, Home, refusal};
 use super::form::Form;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Version;
+use stencil_ir::graph::{Element, Graph, GridId, Version};
 use stencil_ir::number::Reducer;
 
 /// Consecutive stages that need no more than halos between them.
@@ -92,7 +89,7 @@ pub(super) fn of(form: &Form, division: &Division, homes: &[Home], is_live: &[bo
     Ok(phases)
 }
 
-fn mixed_use(form: &Form, stage: usize, grid: GridId) -> crate::Error {
+fn mixed_use(form: &Form, stage: usize, grid: GridId) -> Error {
     let name = &form.graph.grids[grid.0].name;
     refusal(
         form,

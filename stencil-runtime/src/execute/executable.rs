@@ -2,7 +2,8 @@
 
 use crate::error::{Error, Result};
 use std::any::Any;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use stencil_ir::Artifact;
 use stencil_ir::bounds::Footprint;
 use stencil_ir::call::Call;

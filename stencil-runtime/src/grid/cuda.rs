@@ -1,7 +1,6 @@
 //! Lends a grid's memory to the user's own CUDA kernels.
 
-use super::Element;
-use super::Grid;
+use super::{Element, Grid};
 use crate::backend::cuda::Buffer;
 use crate::device::AnyGrid;
 use crate::error::{Error, Result};

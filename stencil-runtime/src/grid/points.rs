@@ -1,8 +1,7 @@
 //! Positions between the cells of a grid.
 
 use super::Grid;
-use crate::device::AnyGrid;
-use crate::device::Device;
+use crate::device::{AnyGrid, Device};
 use crate::error::{Error, Result};
 use std::fmt;
 use stencil_ir::graph::MAX_RANK;

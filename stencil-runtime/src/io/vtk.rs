@@ -1,11 +1,9 @@
 //! VTK image files, which ParaView opens.
 
-use super::shares;
-use super::{draft, ending, for_each_chunk, invalid, writing};
+use super::{draft, ending, for_each_chunk, invalid, shares, writing};
 use crate::device::AnyGrid;
 use crate::error::Result;
-use crate::grid::Element;
-use crate::grid::Grid;
+use crate::grid::{Element, Grid};
 use std::io::Write;
 use std::path::Path;
 use stencil_ir::number::Type;

@@ -174,9 +174,7 @@ mod tests {
     use super::*;
     use crate::Grid;
     use stencil_ir::boundary::Rule;
-    use stencil_ir::graph::Builder;
-    use stencil_ir::graph::Span;
-    use stencil_ir::graph::Target;
+    use stencil_ir::graph::{Builder, Span, Target};
 
     /// `forall i in u { u = x; }`, for an `f64` grid and number.
     fn fill() -> Vec<u8> {

@@ -3,12 +3,7 @@
 use indexmap::IndexSet;
 use std::collections::{BTreeSet, HashSet};
 use stencil_ir::cpu::Bundle;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Offset;
+use stencil_ir::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
 use stencil_ir::number::Op;
 
 /// LLVM stops telling addresses apart at 250 in one loop, and then leaves it scalar. Its time also grows much faster

@@ -2,8 +2,7 @@ use super::*;
 use crate::fixtures::{distinct, filter, mirrored, star, update};
 use crate::transform::reuse::freeze;
 use stencil_ir::graph::Graph;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::number::{Op, Type};
 
 fn recipe(graph: &Graph) -> Recipe {
     let frozen = freeze(graph);

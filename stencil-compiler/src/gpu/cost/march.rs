@@ -2,23 +2,15 @@
 
 use super::Machine;
 use super::profile::{Kind, Operations, Profile, plane_bytes};
-use crate::gpu::lower::march::Places;
-use crate::gpu::lower::march::Ring;
-use crate::gpu::lower::march::Route;
-use crate::gpu::lower::march::Walk;
-use crate::gpu::schedule::flow::Shift;
-use crate::gpu::schedule::flow::Use;
-use crate::gpu::schedule::flow::Work;
-use crate::gpu::schedule::flow::hull;
-use crate::gpu::schedule::plan::March;
-use crate::gpu::schedule::plan::Strategy;
+use crate::gpu::lower::march::{Places, Ring, Route, Walk};
+use crate::gpu::schedule::flow::{Shift, Use, Work, hull};
+use crate::gpu::schedule::plan::{March, Strategy};
 use crate::gpu::schedule::tile::pack_cells;
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use stencil_ir::boundary::Rule;
 use stencil_ir::call::Call;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::Stage;
+use stencil_ir::graph::{Frozen, Stage};
 
 /// The loop's own instructions, and those that find an item's place.
 const TURN_INSTRUCTIONS: f64 = 8.0;

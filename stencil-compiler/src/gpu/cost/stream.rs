@@ -2,12 +2,9 @@
 
 use super::Machine;
 use super::profile::{Kind, Operations, Profile, Traffic};
-use crate::gpu::kernel::Dialect;
-use crate::gpu::kernel::LANES;
+use crate::gpu::kernel::{Dialect, LANES};
 use crate::gpu::lower::stream::Demand;
-use crate::gpu::schedule::flow::Flow;
-use crate::gpu::schedule::flow::Step;
-use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::flow::{Flow, Step, Work};
 use crate::gpu::schedule::plan::Stream;
 use crate::gpu::schedule::tile::Tile;
 use stencil_ir::call::Call;

@@ -5,8 +5,7 @@
 
 use super::profile::{Kind, Operations, Profile};
 use super::{Bound, Compiled, Machine, Prediction};
-use crate::gpu::kernel::LANES;
-use crate::gpu::kernel::Processor;
+use crate::gpu::kernel::{LANES, Processor};
 
 /// The most groups on a multiprocessor, and the local memory that each takes beyond its own.
 const MAX_GROUPS: u32 = 32;

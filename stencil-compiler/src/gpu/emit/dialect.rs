@@ -1,7 +1,6 @@
 //! How each dialect spells things.
 
-use crate::gpu::kernel::Coordinate;
-use crate::gpu::kernel::Dialect;
+use crate::gpu::kernel::{Coordinate, Dialect};
 use stencil_ir::number::Type;
 
 /// In a template, `$0`, `$1` and so on stand for its arguments.

@@ -1,9 +1,7 @@
 //! Numbers and operations in C, with the meaning that Rust gives them.
 
 use super::dialect::{Spelling, fill};
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Op, Type, Value};
 
 impl Spelling {
     pub(super) fn literal(&self, value: Value) -> String {

@@ -2,8 +2,7 @@
 
 use super::Fault;
 use crate::gpu::kernel::LANES;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Type, Value};
 
 /// Who makes an access, and after how many barriers.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,10 +1,7 @@
 //! Runs a group by regions: each item in turn goes alone from one barrier or shuffle to the next.
 
 use super::{Fault, Machine};
-use crate::gpu::kernel::Expression;
-use crate::gpu::kernel::Operand;
-use crate::gpu::kernel::Statement;
-use crate::gpu::kernel::Variable;
+use crate::gpu::kernel::{Expression, Operand, Statement, Variable};
 use std::ptr;
 use stencil_ir::number::Op;
 

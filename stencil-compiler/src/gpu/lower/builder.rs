@@ -1,9 +1,8 @@
 //! Writes kernel IR, folding constants and computing nothing twice in a scope.
 
 use crate::gpu::kernel::{
-    Address, Coordinate, Expression, Group, Kernel, LaneShift, Memory, Operand, Origin, Statement, Variable,
+    Address, Coordinate, Dialect, Expression, Group, Kernel, LaneShift, Memory, Operand, Origin, Statement, Variable,
 };
-use crate::gpu::lower::Dialect;
 use crate::gpu::schedule::{KernelArgument, Meaning, Quantity};
 use std::collections::HashMap;
 use stencil_ir::number::divisor::Aid;

@@ -2,34 +2,14 @@
 
 use super::builder::Builder;
 use super::order::Order;
-use crate::gpu::kernel::Address;
-use crate::gpu::kernel::Coordinate;
-use crate::gpu::kernel::Group;
-use crate::gpu::kernel::Memory;
-use crate::gpu::kernel::Operand;
-use crate::gpu::schedule::Area;
-use crate::gpu::schedule::Meaning;
-use crate::gpu::schedule::Pass;
-use crate::gpu::schedule::Quantity;
+use crate::gpu::kernel::{Address, Coordinate, Group, Memory, Operand};
+use crate::gpu::schedule::{Area, Meaning, Pass, Quantity};
 use std::collections::HashMap;
 use stencil_ir::boundary;
-use stencil_ir::boundary::Folded;
-use stencil_ir::boundary::Rule;
+use stencil_ir::boundary::{Folded, Rule};
 use stencil_ir::call::Layout;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::Gather;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Read;
-use stencil_ir::graph::Subscript;
-use stencil_ir::graph::Version;
-use stencil_ir::number::Arithmetic;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Element, Frozen, Gather, GridId, Node, NodeId, Offset, Read, Subscript, Version};
+use stencil_ir::number::{Arithmetic, Op, Type, Value};
 
 /// Whether the cells that a value reads are known to be inside their grids.
 #[derive(Clone, Copy, PartialEq, Eq)]

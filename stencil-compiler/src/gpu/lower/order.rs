@@ -4,10 +4,7 @@
 //! order that they are given.
 
 use std::collections::HashMap;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Version;
+use stencil_ir::graph::{Element, Node, Nodes, Version};
 
 /// A value of a formula. Its operands come before it.
 #[derive(Clone)]

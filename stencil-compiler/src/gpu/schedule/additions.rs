@@ -6,10 +6,8 @@
 use std::ops::Range;
 use stencil_ir::boundary::Rule;
 use stencil_ir::call::Uniforms;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Stage;
-use stencil_ir::number::Immediate;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Graph, Stage};
+use stencil_ir::number::{Immediate, Value};
 use stencil_ir::surround;
 use stencil_ir::surround::Side;
 

@@ -2,14 +2,7 @@
 
 use stencil_ir::boundary::Rule;
 use stencil_ir::call::Layout;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Obstacle;
-use stencil_ir::graph::Reach;
-use stencil_ir::graph::Read;
-use stencil_ir::graph::Stage;
-use stencil_ir::graph::Version;
+use stencil_ir::graph::{Frozen, MAX_RANK, Node, Obstacle, Reach, Read, Stage, Version};
 
 /// What keeps a stage out of the kernel of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

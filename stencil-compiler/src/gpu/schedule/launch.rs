@@ -1,26 +1,15 @@
 //! The sizes and the numbers of a round's launches.
 
-use super::Area;
-use super::Level;
-use super::Pass;
-use super::Quantity;
-use super::Round;
-use super::Windows;
 use super::flow::Flow;
 use super::partials::{self, Counts};
 use super::round::Shape;
 use super::tile::Tile;
+use super::{Area, Level, Pass, Quantity, Round, Windows};
 use crate::gpu::kernel::LANES;
-use stencil_ir::call::Call;
-use stencil_ir::call::Uniforms;
-use stencil_ir::cells::Boxes;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Stage;
-use stencil_ir::graph::Version;
-use stencil_ir::number::Immediate;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::cells::{Boxes, Cells};
+use stencil_ir::graph::{MAX_RANK, Stage, Version};
+use stencil_ir::number::{Immediate, Type, Value};
 use stencil_ir::storage::Storage;
 
 /// The most groups along y and z that every device takes.

@@ -1,8 +1,7 @@
 //! How many partial totals a reduction has, level by level.
 
 use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Stage;
+use stencil_ir::graph::{MAX_RANK, Stage};
 
 /// Enough items to fill any GPU several times over.
 const MAX_ITEMS: usize = 1 << 20;

@@ -1,19 +1,11 @@
 //! The marching kernels that are tried for a stage.
 
-use super::buffering;
-use super::buffering::Cost;
-use super::buffering::Needs;
-use super::buffering::Seat;
-use super::{Choice, best_chunk};
-use crate::gpu::cost::Machine;
-use crate::gpu::cost::Marching;
-use crate::gpu::cost::Profile;
-use crate::gpu::kernel::LANES;
-use crate::gpu::kernel::Processor;
+use super::buffering::{Cost, Needs, Seat};
+use super::{Choice, best_chunk, buffering};
+use crate::gpu::cost::{Machine, Marching, Profile};
+use crate::gpu::kernel::{LANES, Processor};
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::plan::Mapping;
-use crate::gpu::schedule::plan::March;
-use crate::gpu::schedule::plan::Strategy;
+use crate::gpu::schedule::plan::{Mapping, March, Strategy};
 use crate::gpu::schedule::tile::pack_cells;
 use crate::gpu::schedule::tiling::Tiling;
 

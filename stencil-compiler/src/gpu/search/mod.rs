@@ -8,14 +8,8 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use super::schedule::plan::Cut;
-use super::schedule::plan::Mapping;
-use super::schedule::plan::Part;
-use super::schedule::plan::Plan;
-use crate::gpu::cost::Compiled;
-use crate::gpu::cost::Kind;
-use crate::gpu::cost::Machine;
-use crate::gpu::cost::Profile;
+use super::schedule::plan::{Cut, Mapping, Part, Plan};
+use crate::gpu::cost::{Compiled, Kind, Machine, Profile};
 use crate::gpu::kernel::Processor;
 use stencil_ir::call::Call;
 use stencil_ir::graph::Frozen;

@@ -1,18 +1,13 @@
 //! Maps a segment to passes: stages that are cut, stages that are fused, and steps that are.
 
 use super::{Choice, Choices, Outline, least_seconds, march, stream};
-use crate::gpu::cost::Machine;
-use crate::gpu::cost::Profile;
+use crate::gpu::cost::{Machine, Profile};
 use crate::gpu::schedule::fission;
 use crate::gpu::schedule::frame::Frame;
-use crate::gpu::schedule::plan::Cut;
-use crate::gpu::schedule::plan::Mapping;
-use crate::gpu::schedule::plan::Plain;
+use crate::gpu::schedule::plan::{Cut, Mapping, Plain};
 use crate::gpu::schedule::tiling::Tiling;
-use stencil_ir::call::Call;
-use stencil_ir::call::Uniforms;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::Stage;
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::graph::{Frozen, Stage};
 
 /// The deepest fusion that is tried, by rank.
 const MAX_DEPTH: [u32; 4] = [24, 12, 5, 2];

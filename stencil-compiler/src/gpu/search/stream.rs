@@ -1,14 +1,10 @@
 //! The streaming kernels that are tried for a run of stages.
 
 use super::{Choice, best_chunk};
-use crate::gpu::cost::Machine;
-use crate::gpu::cost::Streaming;
+use crate::gpu::cost::{Machine, Streaming};
 use crate::gpu::kernel::LANES;
-use crate::gpu::schedule::flow::Flow;
-use crate::gpu::schedule::flow::Homes;
-use crate::gpu::schedule::flow::Timing;
-use crate::gpu::schedule::plan::Mapping;
-use crate::gpu::schedule::plan::Stream;
+use crate::gpu::schedule::flow::{Flow, Homes, Timing};
+use crate::gpu::schedule::plan::{Mapping, Stream};
 use crate::gpu::schedule::tile::Tile;
 use stencil_ir::call::Call;
 use stencil_ir::graph::Frozen;

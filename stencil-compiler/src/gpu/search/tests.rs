@@ -1,12 +1,7 @@
-use super::buffering;
 use super::march::{Buffering, tiles};
-use super::*;
-use crate::gpu::cost::Bound;
-use crate::gpu::cost::Marching;
-use crate::gpu::fixtures::Formula;
-use crate::gpu::fixtures::cuboid;
-use crate::gpu::fixtures::gpu;
-use crate::gpu::fixtures::star;
+use super::{buffering, *};
+use crate::gpu::cost::{Bound, Marching};
+use crate::gpu::fixtures::{Formula, cuboid, gpu, star};
 use crate::gpu::lower::march::Route;
 use crate::gpu::schedule::Round;
 use crate::gpu::schedule::plan::Strategy;

@@ -1,9 +1,6 @@
 //! The axes of grids and of stages that an engine indexes alike.
 
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Subscript;
-use stencil_ir::graph::Sweep;
+use stencil_ir::graph::{Graph, GridId, Subscript, Sweep};
 
 /// Numbers that have been joined into sets.
 struct Sets(Vec<usize>);

@@ -7,12 +7,7 @@ use super::addend::{Addend, Signed, negated_if};
 use super::pairs;
 use indexmap::IndexSet;
 use std::collections::BTreeMap;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Offset;
+use stencil_ir::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
 use stencil_ir::number::Op;
 
 /// Which terms are combined before they are multiplied.

@@ -1,10 +1,8 @@
 //! What an overlap graph costs.
 
-use crate::gpu::schedule::flow::Axes;
-use crate::gpu::schedule::flow::Shift;
+use crate::gpu::schedule::flow::{Axes, Shift};
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::graph::Element;
-use stencil_ir::graph::NodeId;
+use stencil_ir::graph::{Element, NodeId};
 use stencil_ir::overlap::OverlapGraph;
 
 /// What the search minimises. Either way, shared work is charged once.

@@ -34,13 +34,7 @@ use stencil_ir::overlap::OverlapGraph;
 
 use search::Searcher;
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Stage;
+use stencil_ir::graph::{Element, Frozen, Graph, Node, NodeId, Nodes, Stage};
 use stencil_ir::number::Op;
 use terms::Form;
 

@@ -6,9 +6,7 @@
 use super::addend::Addend;
 use super::arrange::combined;
 use std::collections::BTreeMap;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
+use stencil_ir::graph::{Element, NodeId, Nodes};
 use stencil_ir::number::Op;
 
 /// A term chooses among only so many opposites, so that long lists stay affordable.

@@ -6,10 +6,7 @@
 use super::addend::Signed;
 use super::arrange::combined;
 use std::cmp::Reverse;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Offset;
+use stencil_ir::graph::{Element, NodeId, Nodes, Offset};
 use stencil_ir::number::Op;
 
 /// How many states are kept, and how many pairs are tried on each.

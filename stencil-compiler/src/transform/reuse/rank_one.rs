@@ -6,15 +6,8 @@
 
 use super::addend::Addend;
 use std::collections::BTreeMap;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Offset;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
+use stencil_ir::number::{Op, Type, Value};
 
 /// The most host values that a weight is taken apart into.
 const MAX_SYMBOLS: usize = 16;

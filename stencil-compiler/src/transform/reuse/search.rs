@@ -3,20 +3,14 @@
 //! A list in which no function overlaps has nothing to search for. Any other is arranged in each way
 //! that could pay, the simplest first. What earlier lists have built is free to the later ones.
 
-use super::Cost;
 use super::addend::Addend;
 use super::arrange::{Arranger, Folding, Layout, Order, applied};
-use super::rank_one;
 use super::terms::{Form, Term};
-use super::zeros;
+use super::{Cost, rank_one, zeros};
 use crate::gpu::schedule::flow::Axes;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Element, Graph, NodeId, Nodes};
+use stencil_ir::number::{Op, Type};
 use stencil_ir::overlap::OverlapGraph;
 
 /// The steps that it takes to arrange and price one term; looking at a pair takes one.

@@ -9,9 +9,7 @@ use super::opposites;
 use super::search::Searcher;
 use super::terms::{Increment, Term};
 use std::collections::HashSet;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Nodes;
+use stencil_ir::graph::{Element, Node, Nodes};
 use stencil_ir::number::Op;
 
 /// A term whose factors are built.

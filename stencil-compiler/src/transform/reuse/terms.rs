@@ -1,10 +1,7 @@
 //! Takes sums, minima and maxima apart into lists of terms.
 
 use std::collections::BTreeSet;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
+use stencil_ir::graph::{Element, Node, NodeId, Nodes};
 use stencil_ir::number::Op;
 use stencil_ir::overlap::OverlapGraph;
 

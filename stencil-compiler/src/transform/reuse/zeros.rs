@@ -5,12 +5,7 @@
 //! `a` leaves none of the results that depend on it finite in any case.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Stage;
+use stencil_ir::graph::{Element, Graph, Node, NodeId, Nodes, Stage};
 use stencil_ir::number::Op;
 use stencil_ir::overlap::OverlapGraph;
 

@@ -4,9 +4,7 @@ use std::ptr;
 use std::sync::LazyLock;
 
 use ocl::core::{self, DeviceFpConfig, DeviceId, DeviceInfo, DeviceInfoResult, DeviceType, PlatformId, PlatformInfo};
-use stencil_compiler::gpu::kernel::Dialect;
-use stencil_compiler::gpu::kernel::Limits;
-use stencil_compiler::gpu::kernel::Processor;
+use stencil_compiler::gpu::kernel::{Dialect, Limits, Processor};
 
 use super::nvidia;
 use crate::error::Failure;

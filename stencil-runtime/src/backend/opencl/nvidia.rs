@@ -1,9 +1,7 @@
 //! What NVIDIA's driver tells beyond the standard.
 
 use ocl::core::{self, DeviceId};
-use stencil_compiler::gpu::kernel::Kernel;
-use stencil_compiler::gpu::kernel::Module;
-use stencil_compiler::gpu::kernel::Processor;
+use stencil_compiler::gpu::kernel::{Kernel, Module, Processor};
 
 /// The option that puts each kernel's registers and spills in the build log.
 pub(super) const VERBOSE: &str = "-cl-nv-verbose";

@@ -2,13 +2,9 @@
 
 use bytemuck::Pod;
 use std::borrow::Cow;
-use stencil_ir::boundary::Folded;
-use stencil_ir::boundary::Rule;
-use stencil_ir::boundary::fold;
+use stencil_ir::boundary::{Folded, Rule, fold};
 use stencil_ir::call::Layout;
-use stencil_ir::number::Immediate;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Immediate, Type, Value};
 
 /// The most indices past each side of an axis that have their landing worked out in advance.
 const NEAR: i64 = 16;

@@ -7,9 +7,7 @@ use bytemuck::Pod;
 use std::array::from_fn;
 use std::slice;
 use stencil_ir::cells::Cells;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Version;
+use stencil_ir::graph::{GridId, MAX_RANK, Version};
 use stencil_ir::number::Type;
 
 /// How far past a side the transfers of multigrid reach. Farther cells take longer.

@@ -9,10 +9,7 @@
 //! computed    x x x . . x x x . . x x x        one call; `.` is a gap
 //! ```
 
-use super::axes::ALONG;
-use super::axes::Shape;
-use super::axes::Strides;
-use super::axes::rim;
+use super::axes::{ALONG, Shape, Strides, rim};
 use super::pass::Pass;
 use super::row::Array;
 use super::scratch::Room;

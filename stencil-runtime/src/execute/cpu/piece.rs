@@ -1,10 +1,6 @@
 //! Follows a stage's recipe on one piece after another: makes its arrays ready, and calls its row functions.
 
-use super::axes::ALONG;
-use super::axes::Rim;
-use super::axes::Shape;
-use super::axes::Strides;
-use super::axes::rim;
+use super::axes::{ALONG, Rim, Shape, Strides, rim};
 use super::copy::copy;
 use super::gather::Gather;
 use super::joint::Joint;
@@ -16,10 +12,7 @@ use super::target::Target;
 use super::tiling::Tiling;
 use std::array::from_fn;
 use stencil_ir::cells::Cells;
-use stencil_ir::cpu::Bundle;
-use stencil_ir::cpu::Layer;
-use stencil_ir::cpu::Part;
-use stencil_ir::cpu::Place;
+use stencil_ir::cpu::{Bundle, Layer, Part, Place};
 use stencil_ir::graph::MAX_RANK;
 
 /// The carried values of a strip should stay near the first-level cache.

@@ -4,10 +4,7 @@
 //! recipe gives, with no check of its own. Addresses use wrapping arithmetic, which has no checks in any profile to keep
 //! a loop from being vectorised.
 
-use super::axes::ALONG;
-use super::axes::Strides;
-use super::axes::position;
-use super::axes::relative;
+use super::axes::{ALONG, Strides, position, relative};
 use super::gather::Gather;
 use super::simd::Simd;
 use crate::execute::host::memory::HostMemory;
@@ -15,8 +12,7 @@ use bytemuck::Pod;
 use std::array::from_fn;
 use std::ops::Range;
 use std::slice;
-use stencil_ir::cells::Cells;
-use stencil_ir::cells::Point;
+use stencil_ir::cells::{Cells, Point};
 use stencil_ir::graph::MAX_RANK;
 
 /// The functions of one stage, in the order of its recipe. Each must be given the rows and arrays that the recipe says.

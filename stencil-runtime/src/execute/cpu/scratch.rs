@@ -2,8 +2,7 @@
 
 use super::axes::ALONG;
 use super::row::Array;
-use crate::execute::host::memory::CACHE_LINE;
-use crate::execute::host::memory::HostMemory;
+use crate::execute::host::memory::{CACHE_LINE, HostMemory};
 use std::cell::RefCell;
 use stencil_ir::cells::Cells;
 use stencil_ir::graph::MAX_RANK;

@@ -8,8 +8,7 @@ use crate::execute::host::memory::HostMemory;
 use std::ops::Range;
 use stencil_ir::cells::Cells;
 use stencil_ir::cpu::Recipe;
-use stencil_ir::graph::Obstacle;
-use stencil_ir::graph::Stage;
+use stencil_ir::graph::{Obstacle, Stage};
 
 /// A call that is ready to run, with the numbers of its first step.
 pub(super) struct Steps<'a> {

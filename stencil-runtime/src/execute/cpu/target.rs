@@ -1,19 +1,13 @@
 //! Where an update goes, and the cells that it takes over from the previous version.
 
-use super::axes::ALONG;
-use super::axes::Strides;
-use super::axes::padded;
-use super::axes::position;
-use super::axes::relative;
+use super::axes::{ALONG, Strides, padded, position, relative};
 use super::copy::copy;
 use super::pass::{Memory, Setting};
 use super::row::Array;
 use super::stores;
 use stencil_ir::call::Layout;
-use stencil_ir::cells::Cells;
-use stencil_ir::cells::Point;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Update;
+use stencil_ir::cells::{Cells, Point};
+use stencil_ir::graph::{MAX_RANK, Update};
 use stencil_ir::number::Type;
 
 /// One update of a stage.

@@ -7,8 +7,7 @@ use crate::transfer::Rows;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::schedule::Placement;
-use stencil_ir::call::Call;
-use stencil_ir::call::Uniforms;
+use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::graph::Graph;
 use stencil_ir::number::Value;
 

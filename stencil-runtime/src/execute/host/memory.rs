@@ -5,7 +5,8 @@ use bytemuck::Pod;
 use memmap2::{MmapMut, MmapRaw};
 use std::cell::{Cell, UnsafeCell};
 use std::slice;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) const CACHE_LINE: usize = 64;
 const PAGE: usize = 4 << 10;

@@ -2,7 +2,8 @@
 
 use crate::report;
 use rayon::prelude::*;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// Does `count` tasks, and gives their results in order.
 ///

@@ -2,8 +2,7 @@
 
 use crate::io::invalid;
 use std::{fmt, io};
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::number::{Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {

@@ -2,16 +2,11 @@
 
 use super::{Marcher, Visit, source};
 use crate::gpu::kernel::Operand;
-use crate::gpu::schedule::Area;
-use crate::gpu::schedule::Quantity;
-use crate::gpu::schedule::flow::Shift;
-use crate::gpu::schedule::flow::Use;
+use crate::gpu::schedule::flow::{Shift, Use};
 use crate::gpu::schedule::tile::pack_cells;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Version;
-use stencil_ir::number::Arithmetic;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use crate::gpu::schedule::{Area, Quantity};
+use stencil_ir::graph::{Offset, Version};
+use stencil_ir::number::{Arithmetic, Op, Type};
 
 impl Marcher<'_> {
     /// Copies the item's cells of the rows of `chunk` in which it has none of the region, narrows the

@@ -4,20 +4,12 @@
 //! While a turn computes, the next plane is on its way into the slot that the last turn left.
 
 use super::{Marcher, Places, Visit, Walk, source};
-use crate::gpu::kernel::Address;
-use crate::gpu::kernel::Coordinate;
-use crate::gpu::kernel::Operand;
-use crate::gpu::kernel::Scope;
-use crate::gpu::kernel::Statement;
-use crate::gpu::schedule::flow::Shift;
-use crate::gpu::schedule::flow::Use;
-use crate::gpu::schedule::flow::hull;
+use crate::gpu::kernel::{Address, Coordinate, Operand, Scope, Statement};
+use crate::gpu::schedule::flow::{Shift, Use, hull};
 use crate::gpu::schedule::tile::pack_cells;
-use stencil_ir::boundary::Folded;
-use stencil_ir::boundary::Rule;
+use stencil_ir::boundary::{Folded, Rule};
 use stencil_ir::graph::Offset;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::number::{Op, Type};
 
 /// The planes of one grid function.
 #[derive(Clone, Copy, Debug)]

@@ -1,15 +1,8 @@
 //! Which values an item needs on one turn, and where it keeps each.
 
-use crate::gpu::lower::order::Order;
-use crate::gpu::lower::order::Value;
-use crate::gpu::schedule::flow::Flow;
-use crate::gpu::schedule::flow::Hull;
-use crate::gpu::schedule::flow::Shift;
-use crate::gpu::schedule::flow::Use;
-use crate::gpu::schedule::flow::Work;
-use crate::gpu::schedule::flow::hull;
-use crate::gpu::schedule::plan::March;
-use crate::gpu::schedule::plan::Strategy;
+use crate::gpu::lower::order::{Order, Value};
+use crate::gpu::schedule::flow::{Flow, Hull, Shift, Use, Work, hull};
+use crate::gpu::schedule::plan::{March, Strategy};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use stencil_ir::graph::Stage;
 

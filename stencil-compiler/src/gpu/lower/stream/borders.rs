@@ -7,8 +7,7 @@ use crate::gpu::schedule::Area;
 use crate::gpu::schedule::flow::Work;
 use stencil_ir::boundary::Rule;
 use stencil_ir::graph::GridId;
-use stencil_ir::number::Arithmetic;
-use stencil_ir::number::Op;
+use stencil_ir::number::{Arithmetic, Op};
 
 impl Streamer<'_> {
     /// The cell inside the grid that `cell` stands for.

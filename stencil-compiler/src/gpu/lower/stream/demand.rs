@@ -2,8 +2,7 @@
 
 use super::exchange::Rims;
 use super::turn::{Source, Turn};
-use crate::gpu::schedule::flow::Flow;
-use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::flow::{Flow, Work};
 use crate::gpu::schedule::tile::Tile;
 
 /// The work of one item on one turn.

@@ -1,21 +1,13 @@
 //! Hands an item's outer rows to the neighbouring warps, through local memory.
 
-use super::Streamer;
-use super::Visit;
 use super::turn::{Site, Source, Turn};
-use crate::gpu::kernel::Address;
-use crate::gpu::kernel::LANES;
-use crate::gpu::kernel::Memory;
-use crate::gpu::kernel::Operand;
-use crate::gpu::kernel::Scope;
-use crate::gpu::kernel::Statement;
+use super::{Streamer, Visit};
+use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
 use crate::gpu::lower::builder::Builder;
 use crate::gpu::schedule::flow::Flow;
-use crate::gpu::schedule::tile::Tile;
-use crate::gpu::schedule::tile::pack_cells;
+use crate::gpu::schedule::tile::{Tile, pack_cells};
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::number::{Op, Type};
 
 /// The local memory that rows pass through, for each type.
 ///

@@ -6,22 +6,13 @@
 
 use super::turn::{Site, Turn};
 use super::{Streamer, Visit};
-use crate::gpu::kernel::Address;
-use crate::gpu::kernel::LANES;
-use crate::gpu::kernel::Memory;
-use crate::gpu::kernel::Operand;
-use crate::gpu::kernel::Scope;
-use crate::gpu::kernel::Statement;
+use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::Area;
 use crate::gpu::schedule::flow::Work;
 use crate::gpu::schedule::tile::pack_cells;
 use stencil_ir::boundary::Rule;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Version;
-use stencil_ir::number::Arithmetic;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{GridId, Offset, Version};
+use stencil_ir::number::{Arithmetic, Op, Type};
 
 /// One access of each lane to a row of the tile.
 #[derive(Clone, Copy)]

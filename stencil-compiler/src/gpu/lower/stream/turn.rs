@@ -1,7 +1,6 @@
 //! What an item computes on one turn, where each value comes from, and in which order.
 
-use crate::gpu::schedule::flow::Flow;
-use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::flow::{Flow, Work};
 use crate::gpu::schedule::tile::Tile;
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -1,21 +1,11 @@
 //! Copies the cells that the inspector has listed between a tile's box and the grids.
 
 use super::{Lowering, Tile};
-use crate::gpu::kernel::Address;
-use crate::gpu::kernel::Coordinate;
-use crate::gpu::kernel::Operand;
-use crate::gpu::kernel::Statement;
-use crate::gpu::schedule::Meaning;
-use crate::gpu::schedule::Quantity;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Subscript;
-use stencil_ir::number::Arithmetic;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::sweep::Array;
-use stencil_ir::sweep::List;
-use stencil_ir::sweep::Number;
-use stencil_ir::sweep::coordinate_bits;
+use crate::gpu::kernel::{Address, Coordinate, Operand, Statement};
+use crate::gpu::schedule::{Meaning, Quantity};
+use stencil_ir::graph::{Offset, Subscript};
+use stencil_ir::number::{Arithmetic, Op, Type};
+use stencil_ir::sweep::{Array, List, Number, coordinate_bits};
 
 /// An item loads this many entries of a list at once, so that it waits for them only once.
 const ENTRIES_AT_ONCE: i32 = 4;

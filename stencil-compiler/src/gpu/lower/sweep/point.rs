@@ -1,24 +1,14 @@
 //! What an item does at one point of a sweep.
 
 use super::Lowering;
-use crate::gpu::kernel::Address;
-use crate::gpu::kernel::Memory;
-use crate::gpu::kernel::Operand;
+use crate::gpu::kernel::{Address, Memory, Operand};
 use crate::gpu::lower::context::Reads;
 use crate::gpu::schedule::Meaning;
 use indexmap::IndexSet;
 use std::collections::{HashMap, HashSet};
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Subscript;
-use stencil_ir::graph::Version;
-use stencil_ir::graph::Write;
-use stencil_ir::number::Arithmetic;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::sweep::Array;
-use stencil_ir::sweep::Number;
+use stencil_ir::graph::{Element, Node, Offset, Subscript, Version, Write};
+use stencil_ir::number::{Arithmetic, Op, Type};
+use stencil_ir::sweep::{Array, Number};
 
 /// These bound the registers and the code of the points of a column that an item takes at once.
 const MAX_LOADS_AHEAD: usize = 20;

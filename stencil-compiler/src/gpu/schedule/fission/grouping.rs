@@ -5,8 +5,7 @@ use super::peel::Progress;
 use super::web::{Functions, Web};
 use crate::gpu::schedule::plan::Cut;
 use stencil_ir::call::Layout;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::Stage;
+use stencil_ir::graph::{Frozen, Stage};
 
 /// A stage of fewer elements fits one kernel easily.
 const MIN_ELEMENTS: usize = 150;

@@ -1,8 +1,7 @@
 //! Takes the next piece off a stage, so that it hands the fewest bytes on.
 
 use super::web::{Functions, Web};
-use crate::gpu::schedule::mincut::Network;
-use crate::gpu::schedule::mincut::Side;
+use crate::gpu::schedule::mincut::{Network, Side};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// More bytes than any cut has.

@@ -1,15 +1,10 @@
 use super::grouping::pieces;
 use super::*;
 use crate::gpu::Search;
-use crate::gpu::fixtures::Formula;
-use crate::gpu::fixtures::gpu;
-use crate::gpu::fixtures::star;
+use crate::gpu::fixtures::{Formula, gpu, star};
 use crate::gpu::schedule::Round;
-use crate::gpu::schedule::plan::Mapping;
-use crate::gpu::schedule::plan::Plain;
-use crate::gpu::schedule::plan::Plan;
-use stencil_ir::call::Call;
-use stencil_ir::call::Uniforms;
+use crate::gpu::schedule::plan::{Mapping, Plain, Plan};
+use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::number::Op;
 use stencil_ir::storage::Storage;
 

@@ -1,13 +1,7 @@
 //! All that one cell of a stage computes, element by element.
 
 use std::collections::BTreeMap;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Stage;
-use stencil_ir::graph::Version;
+use stencil_ir::graph::{Element, Frozen, MAX_RANK, Node, Offset, Stage, Version};
 
 /// Some of the grids that a stage reads at neighbours, a bit for each. Past 128 of them, they share bits.
 pub(crate) type Functions = u128;

@@ -5,17 +5,8 @@ use crate::gpu::schedule::fusion;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use stencil_ir::boundary::Rule;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Reach;
-use stencil_ir::graph::Reduction;
-use stencil_ir::graph::Stage;
-use stencil_ir::graph::Version;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Element, Frozen, GridId, Node, NodeId, Reach, Reduction, Stage, Version};
+use stencil_ir::number::{Op, Type};
 
 /// A node or a version, at an offset along the batch axis.
 type Batched<T> = (T, i32);

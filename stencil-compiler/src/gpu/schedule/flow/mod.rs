@@ -18,14 +18,8 @@ pub use schedule::Timing;
 use std::collections::BTreeSet;
 use std::ops::{Add, Range, Sub};
 use stencil_ir::call::Layout;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Gather;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Offset;
-use stencil_ir::graph::Version;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Element, Gather, GridId, MAX_RANK, Offset, Version};
+use stencil_ir::number::{Op, Type};
 
 /// The part that each axis of a grid plays in a kernel.
 #[derive(Clone, Copy, Debug)]

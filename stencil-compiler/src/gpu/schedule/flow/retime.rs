@@ -3,8 +3,7 @@
 //! From the earliest times that the bounds allow, it keeps delaying by one the set of events that
 //! gains most, which is a minimum cut. The cost is convex, so that ends at the optimum.
 
-use crate::gpu::schedule::mincut::Network;
-use crate::gpu::schedule::mincut::Side;
+use crate::gpu::schedule::mincut::{Network, Side};
 
 #[derive(Default)]
 pub(super) struct Retiming {

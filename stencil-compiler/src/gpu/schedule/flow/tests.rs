@@ -4,10 +4,8 @@ use crate::gpu::lower::stream::Demand;
 use crate::gpu::schedule::plan::Stream;
 use crate::gpu::schedule::tile::Tile;
 use crate::transform::reuse::freeze;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Offset;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Graph, Offset};
+use stencil_ir::number::{Op, Type};
 
 type Weights = fn(Offset) -> Option<usize>;
 

@@ -17,10 +17,7 @@ use core::Core;
 use roles::{Role, Roles};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::call::Layout;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Stage;
-use stencil_ir::graph::Version;
+use stencil_ir::graph::{Frozen, MAX_RANK, Stage, Version};
 use stencil_ir::storage;
 
 /// How the stages of a framed graph belong together. Its core stages come first, and then those as written.

@@ -1,16 +1,10 @@
 //! Which stages the core takes, and which it leaves to the frame.
 
-use crate::gpu::schedule::tiling::MAX_TILED_EXTENT;
-use crate::gpu::schedule::tiling::Tiling;
+use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling};
 use stencil_ir::boundary::Rule;
 use stencil_ir::call::Uniforms;
 use stencil_ir::cells::Cells;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Read;
-use stencil_ir::graph::Stage;
-use stencil_ir::graph::Subscript;
-use stencil_ir::graph::Update;
+use stencil_ir::graph::{GridId, NodeId, Read, Stage, Subscript, Update};
 
 /// An edge that reads further from its column is left to the frame.
 const MAX_COLUMN_REACH: u64 = 8;

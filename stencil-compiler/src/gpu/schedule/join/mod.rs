@@ -6,19 +6,10 @@
 
 mod values;
 
-use crate::gpu::schedule::tiling::MAX_TILED_EXTENT;
-use crate::gpu::schedule::tiling::MAX_TILED_REACH;
+use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, MAX_TILED_REACH};
 use stencil_ir::boundary::Rule;
-use stencil_ir::call::Call;
-use stencil_ir::call::Uniforms;
-use stencil_ir::graph::Frozen;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::GridId;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::NodeId;
-use stencil_ir::graph::Nodes;
-use stencil_ir::graph::Read;
-use stencil_ir::graph::Stage;
+use stencil_ir::call::{Call, Uniforms};
+use stencil_ir::graph::{Frozen, Graph, GridId, Node, NodeId, Nodes, Read, Stage};
 use stencil_ir::number::Value;
 use values::Rewriter;
 

@@ -3,10 +3,8 @@
 use super::proved;
 use crate::fixtures::{box_offsets, filter, star, update};
 use crate::transform::reuse::Cost;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Offset;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
+use stencil_ir::graph::{Graph, Offset};
+use stencil_ir::number::{Op, Type};
 use stencil_ir::overlap::OverlapGraph;
 
 /// One position for the offsets whose sorted distances are equal.

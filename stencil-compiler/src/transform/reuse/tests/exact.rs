@@ -2,13 +2,8 @@
 
 use num_rational::BigRational;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Node;
-use stencil_ir::graph::Nodes;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Element, Graph, Node, Nodes};
+use stencil_ir::number::{Op, Type, Value};
 
 /// What cannot be multiplied out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

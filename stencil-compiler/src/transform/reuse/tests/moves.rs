@@ -3,12 +3,8 @@
 use super::{count_of, instructions, proved};
 use crate::fixtures::{Cell, box_offsets, distinct, filter, mirrored, star, update};
 use crate::transform::reuse::Cost;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Offset;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Element, Graph, Offset};
+use stencil_ir::number::{Op, Type, Value};
 use stencil_ir::overlap::OverlapGraph;
 
 #[track_caller]

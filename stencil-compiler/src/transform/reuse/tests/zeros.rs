@@ -2,15 +2,10 @@
 
 use super::{count_of, instructions};
 use crate::fixtures::{Cell, update};
-use crate::transform::reuse::freeze;
-use crate::transform::reuse::zeros;
+use crate::transform::reuse::{freeze, zeros};
 use fastrand::Rng;
-use stencil_ir::graph::Element;
-use stencil_ir::graph::Graph;
-use stencil_ir::graph::Node;
-use stencil_ir::number::Op;
-use stencil_ir::number::Type;
-use stencil_ir::number::Value;
+use stencil_ir::graph::{Element, Graph, Node};
+use stencil_ir::number::{Op, Type, Value};
 
 /// The value of a graph whose reads are at the shifts 0 to 2.
 fn value(graph: &Graph, element: Element, cells: [f64; 3]) -> Value {

@@ -1,11 +1,9 @@
 //! Fits a round's depth, tiles and cuts to the caches and the threads.
 
 use super::lags::Lags;
-use crate::execute::cpu::axes::ALONG;
-use crate::execute::cpu::axes::Shape;
+use crate::execute::cpu::axes::{ALONG, Shape};
 use crate::execute::cpu::caches::Caches;
-use crate::execute::cpu::pass::LEAST_WORK_OF_A_SHARE;
-use crate::execute::cpu::pass::SHARES_PER_THREAD;
+use crate::execute::cpu::pass::{LEAST_WORK_OF_A_SHARE, SHARES_PER_THREAD};
 use crate::execute::cpu::tiling::SHORTEST_CUT_ROW;
 use std::array::from_fn;
 use stencil_ir::graph::MAX_RANK;

@@ -22,8 +22,7 @@ use lags::{Lags, Traffic};
 use pieces::Pieces;
 use std::fmt;
 use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::graph::Obstacle;
+use stencil_ir::graph::{MAX_RANK, Obstacle};
 
 /// Deeper rounds save next to nothing.
 pub(super) const MOST_STEPS: usize = 32;

@@ -3,17 +3,13 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use stencil_compiler::gpu::cost::Rates;
-use stencil_compiler::gpu::cost::Speed;
-use stencil_compiler::gpu::kernel::LANES;
-use stencil_compiler::gpu::kernel::Module;
+use stencil_compiler::gpu::cost::{Rates, Speed};
+use stencil_compiler::gpu::kernel::{LANES, Module};
 use stencil_ir::number::Value;
 
 use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, group_items, quick_steps};
 use super::timing::{capacity, seconds_per_round};
-use crate::backend::Argument;
-use crate::backend::Backend;
-use crate::backend::Launch;
+use crate::backend::{Argument, Backend, Launch};
 use crate::error::Failure;
 
 /// The sizes to try for each of the two buffers. A CPU takes only the last, as it is slow to fill them.

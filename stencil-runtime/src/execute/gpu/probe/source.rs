@@ -1,10 +1,6 @@
 //! The text of the microbenchmarks, for one device.
 
-use stencil_compiler::gpu::kernel::Dialect;
-use stencil_compiler::gpu::kernel::Entry;
-use stencil_compiler::gpu::kernel::LANES;
-use stencil_compiler::gpu::kernel::Limits;
-use stencil_compiler::gpu::kernel::Module;
+use stencil_compiler::gpu::kernel::{Dialect, Entry, LANES, Limits, Module};
 
 /// The bytes in one load.
 pub(super) const PACK_BYTES: usize = 16;
