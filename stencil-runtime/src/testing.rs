@@ -60,7 +60,7 @@ pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) 
     on(Emulator::new(dialect).inspected_by(inspect))
 }
 
-/// An emulator that runs one item at a time from barrier to barrier, and not one statement at a time for all items.
+/// An emulator that runs one thread at a time from barrier to barrier, and not one statement at a time for all threads.
 pub fn emulator_by_regions(dialect: kernel::Dialect) -> Device {
     on(Emulator::new(dialect).by_regions())
 }

@@ -81,10 +81,10 @@ fn measure<C: Calculation>(bench: &mut Bench) -> anyhow::Result<Measurement> {
     })
 }
 
-/// The plans of the [`Baselines`]. They know the grids' shapes, as the default plan does, and have the group
+/// The plans of the [`Baselines`]. They know the grids' shapes, as the default plan does, and have the block
 /// that suits such stencils best.
 fn baseline_plans() -> [Plan; 2] {
-    let whole = Plan::uniform(1, Mapping::Plain(Plain { group: [32, 8] }));
+    let whole = Plan::uniform(1, Mapping::Plain(Plain { block: [32, 8] }));
     [whole.clone(), Plan { cuts: vec![Cut { pieces: Vec::new(), outputs: Some(1) }], ..whole }]
 }
 

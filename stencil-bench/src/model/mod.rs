@@ -132,13 +132,13 @@ pub struct Gains {
     pub case: &'static str,
     /// How many plans were timed.
     pub plans: usize,
-    /// The best group, and rows for each item to walk, over the slowest plain kernel.
+    /// The best block, and rows for each thread to walk, over the slowest plain kernel.
     pub threads: f64,
-    /// Several cells to an item, loaded as vectors.
+    /// Several cells to a thread, loaded as vectors.
     pub vectors: f64,
-    /// Privatisation to registers: queues, and several rows to an item.
+    /// Privatisation to registers: queues, and several rows to a thread.
     pub registers: f64,
-    /// Privatisation to local memory.
+    /// Privatisation to shared memory.
     pub local_memory: f64,
     /// Streaming kernels, which fuse stages and steps.
     pub fusion: f64,

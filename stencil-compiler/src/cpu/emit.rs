@@ -51,13 +51,13 @@ pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
             let reads = inputs(&|n, Line { array, ty, .. }| format!("let read_{n} = at.read::<{ty}, LANES>({array});"));
             let writes =
                 outputs(&|n, Line { array, ty, .. }| format!("let write_{n} = at.write::<{ty}, LANES>({array});"));
-            let turn = [
-                inputs(&|n, _| format!("let input_{n} = read_{n}.load(turn);")),
+            let iteration = [
+                inputs(&|n, _| format!("let input_{n} = read_{n}.load(iteration);")),
                 outputs(&|n, Line { ty, .. }| format!("let mut output_{n} = [0_{ty}; LANES];")),
                 nested("for lane in 0..LANES {", body, "}"),
-                outputs(&|n, _| format!("write_{n}.store(turn, output_{n});")),
+                outputs(&|n, _| format!("write_{n}.store(iteration, output_{n});")),
             ];
-            let all = [reads, writes, before, nested("for turn in 0..at.turns() {", turn.concat(), "}")];
+            let all = [reads, writes, before, nested("for iteration in 0..at.iterations() {", iteration.concat(), "}")];
             let work = nested("at.with_simd(#[inline(always)] || {", all.concat(), "});");
             nested(&format!("fn {name}<const LANES: usize>(at: &rt::Run<'_>) {{"), work, "}")
         }
@@ -97,7 +97,7 @@ fn expression(nest: Nest, expression: &Expression, ty: Type) -> String {
             format!("unsafe {{ gather_{n}.cell(&[{}]) }}", names(indices).join(", "))
         }
         (Expression::Gather(n, indices), _) => format!("gather_{n}.cell(&[{}])", names(indices).join(", ")),
-        (Expression::Index(axis, shift), Nest::Lines) => format!("at.index({axis}, turn, lane) + {shift}"),
+        (Expression::Index(axis, shift), Nest::Lines) => format!("at.index({axis}, iteration, lane) + {shift}"),
         (Expression::Index(axis, shift), _) if *axis == MAX_RANK - 1 => format!("at.index_along(column, {shift})"),
         (Expression::Index(axis, shift), _) => format!("at.index({axis}, {shift})"),
         (Expression::LoadIndex(n, shift), _) => format!("input_{n}.get(column, 0).wrapping_add({shift})"),

@@ -8,11 +8,11 @@
 use super::loops::{Expression, Function, Line, Statement, Variable};
 use super::schedule::{Loop, Nest, Output, varies_in_row};
 use indexmap::IndexSet;
-use stencil_ir::cpu::Bundle;
+use stencil_ir::cpu::UnrollAndJam;
 use stencil_ir::graph::{Element, Gather, MAX_RANK, Node, NodeId, Nodes, Offset};
 
 pub(super) fn function(nodes: &Nodes, rank: usize, looped: &Loop) -> Function {
-    let Bundle { axis, rows } = looped.bundle;
+    let UnrollAndJam { axis, rows } = looped.jam;
     let revises = looped.outputs.iter().any(|output| output.revised.is_some());
     let (inputs, outputs, gathers, before, body) = Default::default();
     let function = Function { nest: looped.nest, inputs, outputs, revises, gathers, before, body };
@@ -84,9 +84,9 @@ impl Lowering<'_> {
     }
 
     fn expression(&mut self, value @ Element { node, shift }: Element) -> Expression {
-        let (nodes, Loop { nest, bundle: Bundle { axis, rows }, loaded, outputs, inputs, .. }) =
+        let (nodes, Loop { nest, jam: UnrollAndJam { axis, rows }, loaded, outputs, inputs, .. }) =
             (self.nodes, self.looped);
-        // A bundle reads nothing that one of its rows would not read alone.
+        // A jam reads nothing that one of its rows would not read alone.
         if let Some(&(array, anchor)) =
             (0..*rows as i32).find_map(|row| loaded.get(&nodes.shifted(value, Offset::along(*axis, -row))))
         {

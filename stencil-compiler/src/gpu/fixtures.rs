@@ -15,9 +15,9 @@ pub fn gpu() -> Machine {
         dialect: Dialect::Cuda,
         is_gpu: true,
         processors: 132,
-        max_group_size: 1024,
-        local_bytes: 227 << 10,
-        processor: Processor { registers: 65_536, items: 2048, local_bytes: 228 << 10 },
+        max_block_size: 1024,
+        shared_bytes: 227 << 10,
+        processor: Processor { registers: 65_536, threads: 2048, shared_bytes: 228 << 10 },
         exact_f32: true,
         exact_f64: true,
     };

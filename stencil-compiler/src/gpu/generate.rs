@@ -3,7 +3,7 @@
 use super::emit;
 use super::kernel::{Dialect, Module};
 use super::lower::{self, Lowered};
-use super::schedule::{KernelArgument, Pass, Plain, Round};
+use super::schedule::{KernelArgument, Pass, Plain, TimeTile};
 use serde::{Deserialize, Serialize};
 use stencil_ir::Sources;
 use stencil_ir::call::Layout;
@@ -40,10 +40,10 @@ impl Generated {
         baseline
     }
 
-    /// One kernel, in which each item copies one cell of a box of fewer than 2^31.
+    /// One kernel, in which each thread copies one cell of a box of fewer than 2^31.
     ///
-    /// Grid 0 is the source and grid 1 the target, each with a [`Quantity::Stride`] for four axes. The box has the
-    /// [`Quantity::Extent`]s of grid 0, and the two ends of [`Area::Window`] are where it begins in each buffer.
+    /// Grid 0 is the source and grid 1 the target, each with a [`ScalarArgument::Stride`] for four axes. The box has the
+    /// [`ScalarArgument::Extent`]s of grid 0, and the two ends of [`Area::Slab`] are where it begins in each buffer.
     pub fn box_copy(ty: Type, dialect: Dialect) -> Generated {
         Generated::new([("copying", lower::box_copy(ty))], dialect)
     }
@@ -67,7 +67,7 @@ impl Generated {
 
 /// The plain kernels of `graph`, which suit every call, beside its `rust`.
 pub(crate) fn sources(graph: &Frozen, rust: String) -> Sources {
-    let passes = Round::plain(graph, Plain::USUAL).passes;
+    let passes = TimeTile::plain(graph, Plain::USUAL).passes;
     let mut both = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| Generated::of_passes(graph, &passes, &[], dialect));
     let kernels = both.each_mut().map(|baseline| std::mem::take(&mut baseline.module.source));
     Sources { rust, kernels, signatures: postcard::to_stdvec(&both).expect("signatures are plain data") }

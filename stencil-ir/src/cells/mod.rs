@@ -140,7 +140,7 @@ impl Cells {
 
     /// The cells that are at a shift between `low` and `high` from one of these.
     #[inline]
-    pub fn with_rim(&self, [low, high]: [Point; 2]) -> Cells {
+    pub fn with_halo(&self, [low, high]: [Point; 2]) -> Cells {
         self.with_ends(|axis| [self.start[axis] + low[axis], self.end[axis] + high[axis]])
     }
 

@@ -192,12 +192,12 @@ impl Builder {
                 cells.is_none() || self.graph().margin(region[axis], Face { grid, axis: own, side }) < cells
             });
             let last = self.nodes().with_constant(Op::Sub, extent, 1);
-            let mut room = [offset.into(), self.nodes().apply(Op::Sub, &[last, offset.into()])];
+            let mut space = [offset.into(), self.nodes().apply(Op::Sub, &[last, offset.into()])];
             if scale < 0 {
-                room.reverse();
+                space.reverse();
             }
             let [before, after] =
-                room.map(|cells| self.nodes().with_constant(Op::DivEuclid, cells, scale.abs().into()));
+                space.map(|cells| self.nodes().with_constant(Op::DivEuclid, cells, scale.abs().into()));
             let (first, past) = (self.nodes().negated(before), self.nodes().with_constant(Op::Add, after, 1));
             if may_pass[0] {
                 inside[axis].start = self.nodes().apply(Op::Max, &[inside[axis].start.into(), first]).node;

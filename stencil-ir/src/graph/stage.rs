@@ -34,7 +34,7 @@ pub struct Update {
 impl Update {
     /// Whether it only hands a value to a later stage over the same region. It replaces nothing, and
     /// its other cells may hold anything.
-    pub fn is_scratch(&self) -> bool {
+    pub fn is_intermediate(&self) -> bool {
         self.previous == self.version
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 /// A number that is worked out once for a divisor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Aid {
+pub enum ReciprocalPart {
     /// The rounded reciprocal.
     Reciprocal,
     /// The least magnitude of a quotient whose residual is exact; NaN if the divisor or its reciprocal is not normal.
@@ -18,18 +18,19 @@ pub enum Aid {
     Zero,
 }
 
-impl Aid {
+impl ReciprocalPart {
     /// In the order in which a kernel takes them.
-    pub const ALL: [Aid; 3] = [Aid::Reciprocal, Aid::LeastQuotient, Aid::Zero];
+    pub const ALL: [ReciprocalPart; 3] =
+        [ReciprocalPart::Reciprocal, ReciprocalPart::LeastQuotient, ReciprocalPart::Zero];
 
     /// Its value for a float `divisor`.
     pub fn of(self, divisor: Value) -> Value {
         let (least, magnitude) = (divisor.ty().least_normal(), divisor.as_f64().abs());
         let is_normal = (least..=least.recip()).contains(&magnitude);
         let number = match self {
-            Aid::Reciprocal => return Op::Div.evaluate(&[divisor.ty().of(1), divisor]),
-            Aid::LeastQuotient if is_normal => least_with_exact_residual(divisor.ty()) / magnitude.min(1.0),
-            Aid::Zero if is_normal && divisor.as_f64() > 0.0 => 0.0,
+            ReciprocalPart::Reciprocal => return Op::Div.evaluate(&[divisor.ty().of(1), divisor]),
+            ReciprocalPart::LeastQuotient if is_normal => least_with_exact_residual(divisor.ty()) / magnitude.min(1.0),
+            ReciprocalPart::Zero if is_normal && divisor.as_f64() > 0.0 => 0.0,
             _ => f64::NAN,
         };
         Value::F64(number).cast(divisor.ty())
@@ -41,7 +42,7 @@ pub(super) fn least_with_exact_residual(ty: Type) -> f64 {
     ty.least_normal() * (8_u64 << if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) as f64
 }
 
-/// `dividend / divisor` if the second number is true, from the divisor's [`Aid::ALL`].
+/// `dividend / divisor` if the second number is true, from the divisor's [`ReciprocalPart::ALL`].
 pub fn quotient<A: Arithmetic>(
     arithmetic: &mut A,
     [dividend, divisor]: [A::Number; 2],
@@ -65,7 +66,8 @@ pub(super) mod tests {
 
     /// Whether it vouched for its result, which must then be right.
     fn vouches(dividend: Value, divisor: Value) -> bool {
-        let [got, is_right] = quotient(&mut Immediate, [dividend, divisor], Aid::ALL.map(|aid| aid.of(divisor)));
+        let [got, is_right] =
+            quotient(&mut Immediate, [dividend, divisor], ReciprocalPart::ALL.map(|part| part.of(divisor)));
         assert!(!is_right.is_true() || got == Op::Div.evaluate(&[dividend, divisor]), "{dividend:?} / {divisor:?}");
         is_right.is_true()
     }

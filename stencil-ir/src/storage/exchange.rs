@@ -1,7 +1,7 @@
 //! Keeps only those cells of an old version that are still to be read.
 //!
 //! In `let held = u[p, j]; u[p, j] = u[q, j]; u[q, j] = held;`, the last statement reads `u` as it was before the first.
-//! So the two versions need a buffer each. Rows `p` and `q` are copied to the spare, which then stands for the old
+//! So the two versions need a buffer each. Rows `p` and `q` are copied to the temporary, which then stands for the old
 //! version, and the new one is made in the buffer that has all the other rows.
 
 use super::traffic::{is_small, most_cells};

@@ -1,27 +1,27 @@
 //! Which buffer holds each version.
 //!
-//! A round (one step, or several fused) runs as a list of passes. Buffers are numbered: first the
-//! grids' own, by [`GridId`], then the spares. A buffer is free once no later pass reads its version.
+//! A time tile (one step, or several fused) runs as a list of passes. Buffers are numbered: first the
+//! grids' own, by [`GridId`], then the temporaries. A buffer is free once no later pass reads its version.
 //!
-//! An update that cannot work in place writes to a spare, and copies the cells outside its region there. A small
+//! An update that cannot work in place writes to a temporary, and copies the cells outside its region there. A small
 //! region is spared that copy:
 //!
 //! | what is in the way | what is done |
 //! |---|---|
 //! | the stage reads cells that it writes | It computes its region into a *patch* of that size, which is then copied back. |
-//! | a later stage reads the old version | The cells that are still to be read are copied to the spare: an [`Exchange`]. |
+//! | a later stage reads the old version | The cells that are still to be read are copied to the temporary: an [`Exchange`]. |
 
 mod exchange;
 mod traffic;
 
 pub use exchange::Exchange;
-pub use traffic::Traffic;
+pub use traffic::BufferUse;
 
 use crate::call::{Call, Layout, Uniforms};
 use crate::graph::{Frozen, GridId, Stage, Update, Version};
 use std::collections::{BTreeSet, HashMap};
 
-/// The results of the stages from `first` on that the next round assigns to before it reads them, each with a stage
+/// The results of the stages from `first` on that the next time tile assigns to before it reads them, each with a stage
 /// in whose region it does so.
 pub fn transient_results(graph: &Frozen, first: usize) -> Vec<(Version, usize)> {
     let stages = || graph.stages.iter().enumerate().skip(first);
@@ -44,11 +44,11 @@ pub fn transient_results(graph: &Frozen, first: usize) -> Vec<(Version, usize)> 
     graph.results.iter().enumerate().filter_map(|(grid, &result)| Some((result, overwriter(GridId(grid))?))).collect()
 }
 
-/// The buffers of one round.
+/// The buffers of one time tile.
 #[derive(Clone, Debug)]
 pub struct Storage {
     buffer_of: HashMap<Version, usize>,
-    /// For each buffer number at the start of the next round, its number in this one.
+    /// For each buffer number at the start of the next time tile, its number in this one.
     renumbering: Vec<usize>,
     patches: HashMap<Version, Patch>,
     exchanges: Vec<Exchange>,
@@ -64,9 +64,9 @@ pub struct Patch {
 }
 
 impl Storage {
-    /// Places the versions of `passes`. `spares` lists the layouts of the spare buffers; those that
-    /// it has are used first, so that the rounds of one call share them, and more are added.
-    pub fn assign(graph: &Frozen, passes: &[Traffic], call: &Call, spares: &mut Vec<Layout>) -> Storage {
+    /// Places the versions of `passes`. `temporaries` lists the layouts of the temporary buffers; those that
+    /// it has are used first, so that the time tiles of one call share them, and more are added.
+    pub fn assign(graph: &Frozen, passes: &[BufferUse], call: &Call, temporaries: &mut Vec<Layout>) -> Storage {
         let (layouts, mut exchanges) = (&call.layouts, Vec::new());
         let updates = || graph.stages.iter().flat_map(|stage| stage.updates());
         let mut last_use: HashMap<Version, usize> = HashMap::new();
@@ -76,7 +76,7 @@ impl Storage {
         last_use.extend(graph.results.iter().map(|&version| (version, usize::MAX)));
 
         let initial = (0..layouts.len()).map(|grid| Some(Version::initial(GridId(grid))));
-        let mut holds: Vec<Option<Version>> = initial.chain(spares.iter().map(|_| None)).collect();
+        let mut holds: Vec<Option<Version>> = initial.chain(temporaries.iter().map(|_| None)).collect();
         let mut buffer_of: HashMap<Version, usize> = holds.iter().flatten().copied().zip(0..).collect();
         for (position, pass) in passes.iter().enumerate() {
             for &(version, overwritable) in &pass.writes {
@@ -84,10 +84,11 @@ impl Storage {
                 let in_place = overwritable
                     .filter(|old| last_use[old] == position && holds[buffer_of[old]] == Some(*old))
                     .map(|old| buffer_of[&old]);
-                let free =
-                    || layouts.iter().chain(&*spares).zip(&holds).position(|(l, held)| l == layout && held.is_none());
+                let free = || {
+                    layouts.iter().chain(&*temporaries).zip(&holds).position(|(l, held)| l == layout && held.is_none())
+                };
                 let buffer = in_place.or_else(free).unwrap_or_else(|| {
-                    spares.push(layout.clone());
+                    temporaries.push(layout.clone());
                     holds.push(None);
                     holds.len() - 1
                 });
@@ -106,29 +107,30 @@ impl Storage {
             }
         }
 
-        let all: Vec<&Layout> = layouts.iter().chain(&*spares).collect();
+        let all: Vec<&Layout> = layouts.iter().chain(&*temporaries).collect();
         let mut free: Vec<usize> = (0..holds.len()).filter(|&buffer| holds[buffer].is_none()).collect();
         let mut renumbering: Vec<usize> = graph.results.iter().map(|version| buffer_of[version]).collect();
-        for layout in &*spares {
+        for layout in &*temporaries {
             let position = free.iter().position(|&buffer| all[buffer] == layout);
-            renumbering.push(free.remove(position.expect("a round frees as many buffers as it takes")));
+            renumbering.push(free.remove(position.expect("a time tile frees as many buffers as it takes")));
         }
         let mut storage = Storage { buffer_of, renumbering, patches: HashMap::new(), exchanges };
         for &(version, cells) in passes.iter().flat_map(|pass| &pass.patches) {
-            storage.add_patch(version, cells, layouts, spares);
+            storage.add_patch(version, cells, layouts, temporaries);
         }
         storage
     }
 
-    fn add_patch(&mut self, version: Version, cells: usize, layouts: &[Layout], spares: &mut Vec<Layout>) {
+    fn add_patch(&mut self, version: Version, cells: usize, layouts: &[Layout], temporaries: &mut Vec<Layout>) {
         // Few sizes, so that later calls find the buffer in the pool.
         let layout = Layout::new(layouts[version.grid.0].ty(), &[cells.next_power_of_two()]).expect("its grid fits");
         let used: Vec<usize> =
             self.buffer_of.values().copied().chain(self.patches.values().map(|patch| patch.buffer)).collect();
-        let unused = (layouts.len()..).zip(&*spares).find(|&(buffer, own)| *own == layout && !used.contains(&buffer));
+        let unused =
+            (layouts.len()..).zip(&*temporaries).find(|&(buffer, own)| *own == layout && !used.contains(&buffer));
         let buffer = unused.map(|(buffer, _)| buffer).unwrap_or_else(|| {
-            spares.push(layout);
-            layouts.len() + spares.len() - 1
+            temporaries.push(layout);
+            layouts.len() + temporaries.len() - 1
         });
         self.patches.insert(version, Patch { buffer, cells });
     }
@@ -138,7 +140,7 @@ impl Storage {
         self.patches.get(&version).copied()
     }
 
-    /// All of a round, in order.
+    /// All of a time tile, in order.
     pub fn exchanges(&self) -> &[Exchange] {
         &self.exchanges
     }
@@ -167,7 +169,7 @@ impl Storage {
         self.buffer_of[&version]
     }
 
-    /// Reorders `buffers` after a round, so that each grid's result is under that grid's number.
+    /// Reorders `buffers` after a time tile, so that each grid's result is under that grid's number.
     /// The buffer of a grid that is only read stays where it is.
     pub fn renumber<T: Copy>(&self, buffers: &mut [T]) {
         let before = buffers.to_vec();

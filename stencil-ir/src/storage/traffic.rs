@@ -11,7 +11,7 @@ const CELLS_PER_SMALL_REGION: usize = 4;
 
 /// What one pass over the grids reads from buffers and leaves in them.
 #[derive(Clone, Debug, Default)]
-pub struct Traffic {
+pub struct BufferUse {
     /// The versions that it reads.
     pub reads: BTreeSet<Version>,
     /// The versions that it stores, each with one that it may safely overwrite in place.
@@ -25,7 +25,7 @@ pub struct Traffic {
 impl Footprint {
     /// The traffic of its stage, if that runs alone and reads all of a cell's operands before it writes that
     /// cell. A kernel that `stays_in_region` may work in place even if it reads cells outside the region.
-    pub fn traffic(&self, graph: &Frozen, stage: &Stage, call: &Call, stays_in_region: bool) -> Traffic {
+    pub fn traffic(&self, graph: &Frozen, stage: &Stage, call: &Call, stays_in_region: bool) -> BufferUse {
         let in_place = |previous: Version| {
             let mut own = self.accesses.iter().filter(|access| access.version == previous);
             own.all(|access| {
@@ -37,10 +37,10 @@ impl Footprint {
         let writes =
             stage.changes().map(|(version, previous)| (version, Some(previous).filter(|&previous| in_place(previous))));
         let replaced = stage.changes().map(|(_, previous)| previous);
-        Traffic { reads: self.versions().chain(replaced).collect(), writes: writes.collect(), ..Traffic::default() }
+        BufferUse { reads: self.versions().chain(replaced).collect(), writes: writes.collect(), ..BufferUse::default() }
     }
 
-    /// The versions that [`Traffic::of_stage`] computes in patches. `first` is of the call's first step.
+    /// The versions that [`BufferUse::of_stage`] computes in patches. `first` is of the call's first step.
     pub fn patched(&self, graph: &Frozen, stage: &Stage, call: &Call, first: &Uniforms<'_>) -> Vec<Version> {
         let cells = first.region(stage).count();
         match stage.updates().iter().any(|update| is_small(cells, &call.layouts[update.version.grid.0])) {
@@ -50,14 +50,14 @@ impl Footprint {
     }
 }
 
-impl Traffic {
+impl BufferUse {
     /// The traffic of a stage that runs alone, and writes only the cells of its region.
-    pub fn of_stage(graph: &Frozen, stage: &Stage, call: &Call) -> Traffic {
+    pub fn of_stage(graph: &Frozen, stage: &Stage, call: &Call) -> BufferUse {
         Footprint::of(graph, stage).traffic(graph, stage, call, true).patching(graph, stage, call)
     }
 
     /// The same traffic, of a pass that writes only the region of `stage`, and takes patches where they pay.
-    pub fn patching(self, graph: &Frozen, stage: &Stage, call: &Call) -> Traffic {
+    pub fn patching(self, graph: &Frozen, stage: &Stage, call: &Call) -> BufferUse {
         let patched = self.worth_patching(graph, stage, call);
         self.within_region(graph, stage, call, &patched)
     }
@@ -70,7 +70,7 @@ impl Traffic {
     }
 
     /// The same traffic, of a pass that writes only the region of `stage`, and makes the `patched` versions in patches.
-    pub fn within_region(mut self, graph: &Frozen, stage: &Stage, call: &Call, patched: &[Version]) -> Traffic {
+    pub fn within_region(mut self, graph: &Frozen, stage: &Stage, call: &Call, patched: &[Version]) -> BufferUse {
         let cells = LazyCell::new(|| most_cells(graph, stage, call));
         for ((version, overwritable), (_, previous)) in self.writes.iter_mut().zip(stage.changes()) {
             if patched.contains(version) {
@@ -78,7 +78,7 @@ impl Traffic {
                 self.patches.push((*version, (*cells).min(call.layouts[version.grid.0].cell_count())));
             }
         }
-        Traffic { writes_only_region: true, ..self }
+        BufferUse { writes_only_region: true, ..self }
     }
 }
 

@@ -5,10 +5,10 @@ use crate::number::Type;
 use indexmap::IndexMap;
 use std::cmp::Reverse;
 
-/// An array that is read farther from the point stays in global memory: a tile would be mostly rim.
+/// An array that is read farther from the point stays in global memory: a tile would be mostly halo.
 const MAX_STAGED_REACH: i32 = 16;
 
-/// Each array that can be in local memory adds code to the kernel.
+/// Each array that can be in shared memory adds code to the kernel.
 const MAX_STAGED_ARRAYS: usize = 12;
 
 /// How the points of a sweep run side by side.
@@ -93,9 +93,9 @@ pub struct Body<'a> {
     pub axes: Vec<usize>,
     /// Whether it is all that a time loop does, and the same at each step, so that tiles may span steps.
     pub spans_time: bool,
-    /// Those that gain most from local memory come first.
+    /// Those that gain most from shared memory come first.
     pub arrays: Vec<Array>,
-    /// How many of the first arrays may be in local memory.
+    /// How many of the first arrays may be in shared memory.
     pub stageable: usize,
     /// The loop's axes as the first grid that is written lays them out, the contiguous one last.
     pub memory_order: Vec<usize>,
@@ -118,10 +118,10 @@ impl<'a> Body<'a> {
             [axis] if !spans_time => (Kind::Columns, axis),
             _ => (Kind::Wavefronts, rank - 1),
         };
-        // Items that walk side by side use whole lines of the cache as it is.
+        // Threads that walk side by side use whole lines of the cache as it is.
         let most = if kind == Kind::Columns && line != memory_order[rank - 1] { 0 } else { MAX_STAGED_ARRAYS };
         let stageable = arrays.iter().take(most).filter(|array| array.is_near()).count();
-        // Columns may be taken in any order, so neighbouring items take neighbours in memory.
+        // Columns may be taken in any order, so neighbouring threads take neighbours in memory.
         let across = if kind == Kind::Columns { memory_order.clone() } else { (0..rank).collect() };
         let axes = across.into_iter().filter(|&axis| axis != line).chain([line]).collect();
         Some(Body { graph, stage, sweep, kind, axes, spans_time, arrays, stageable, memory_order })

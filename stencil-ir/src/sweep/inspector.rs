@@ -2,7 +2,7 @@
 
 use super::schedule::Analysis;
 use super::tiling::MAX_STEPS;
-use super::{Body, GroupLimits, Kind, Schedule, Steering, SweepPlan, Variant};
+use super::{BlockLimits, Body, Kind, Schedule, Steering, SweepPlan, Variant};
 use crate::call::{Call, Layout, Uniforms};
 use crate::cells::Cells;
 use crate::graph::Obstacle;
@@ -20,7 +20,7 @@ pub struct Inspector<'a> {
     steps: Range<i64>,
     depth: usize,
     steering: Steering,
-    limits: Option<GroupLimits>,
+    limits: Option<BlockLimits>,
     /// The steps that one schedule spans.
     band: u64,
     obstacle: Option<String>,
@@ -40,7 +40,7 @@ impl<'a> Inspector<'a> {
         call: &'a Call,
         (steps, depth): (Range<i64>, usize),
         steering: Steering,
-        limits: Option<GroupLimits>,
+        limits: Option<BlockLimits>,
     ) -> Inspector<'a> {
         let region = Uniforms::new(body.graph, call).region(body.stage);
         let mut inspector =

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! stage -> Body -+-> one kernel, and one Rust function                      (cargo build)
-//!                +-> dependences -> skew -> tiles, local memory: Schedule   (each call)
+//!                +-> dependences -> skew -> tiles, shared memory: Schedule   (each call)
 //! ```
 //!
 //! The points lie in a space of *dimensions*: time, and then the loop's axes, each counted in the
@@ -20,7 +20,7 @@ mod tiling;
 
 pub use body::{Body, Kind};
 pub use inspector::{Findings, Inspector};
-pub use plan::{GroupLimits, Steering, SweepPlan, Variant};
+pub use plan::{BlockLimits, Steering, SweepPlan, Variant};
 pub use schedule::{List, Number, Schedule, Sizes};
 
 pub use body::Array;

@@ -16,19 +16,19 @@ pub struct SweepPlan {
     pub steps: u32,
     /// The points of a tile along each of the loop's axes.
     pub tile: [u32; MAX_RANK],
-    /// The items of a group. Each takes a line of the tile, and all help to copy it.
-    pub items: u32,
-    /// The most local memory that a group may take.
-    pub local_bytes: u32,
+    /// The threads of a block. Each takes a line of the tile, and all help to copy it.
+    pub threads: u32,
+    /// The most shared memory that a block may take.
+    pub shared_bytes: u32,
 }
 
 /// What a GPU allows the kernel of a sweep.
 #[derive(Clone, Copy, Debug)]
-pub struct GroupLimits {
-    /// The most items in a group.
-    pub max_group_size: u32,
-    /// The most local memory that a group can have.
-    pub local_bytes: usize,
+pub struct BlockLimits {
+    /// The most threads in a block.
+    pub max_block_size: u32,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: usize,
 }
 
 /// What a test or a benchmark has a device do with its sweeps.
@@ -57,10 +57,10 @@ const MANY_COLUMNS: usize = 1 << 16;
 
 impl SweepPlan {
     /// The plan for a device with these limits, or with `None` for the CPU.
-    pub(super) fn usual(body: &Body, call: &Call, region: &Cells, limits: Option<&GroupLimits>) -> SweepPlan {
+    pub(super) fn usual(body: &Body, call: &Call, region: &Cells, limits: Option<&BlockLimits>) -> SweepPlan {
         let is_along_rows = body.line_axis() == body.inner_axis();
         let spans_time = body.spans_time && call.step_count() > 1;
-        let shaped = |steps, across, along, items| SweepPlan::shaped(body, region, [steps, across, along], items);
+        let shaped = |steps, across, along, threads| SweepPlan::shaped(body, region, [steps, across, along], threads);
         let Some(limits) = limits else {
             let plan = match body.kind {
                 Kind::Columns if is_along_rows => shaped(1, 32, 4096, 1),
@@ -68,7 +68,7 @@ impl SweepPlan {
                 Kind::Wavefronts if body.rank() == 1 => shaped(32, 1, 4096, 1),
                 Kind::Wavefronts => shaped(8, if body.rank() == 2 { 32 } else { 128 }, 512, 1),
             };
-            return SweepPlan { local_bytes: 0, ..plan };
+            return SweepPlan { shared_bytes: 0, ..plan };
         };
         let columns = region.count() / region.length(body.line_axis()).max(1);
         let (plan, share) = match body.kind {
@@ -83,13 +83,13 @@ impl SweepPlan {
             Kind::Wavefronts if body.rank() == 2 => (shaped(1, 128, 128, 512), 1),
             Kind::Wavefronts => (shaped(1, 256, 32, 256), 2),
         };
-        // A small local memory is not worth sharing among groups.
-        let local_bytes = (limits.local_bytes / share).max(limits.local_bytes.min(48 << 10)) as u32;
-        SweepPlan { local_bytes, ..plan }.shrunk_to_fit(body, call, region, limits)
+        // A small shared memory is not worth sharing among blocks.
+        let shared_bytes = (limits.shared_bytes / share).max(limits.shared_bytes.min(48 << 10)) as u32;
+        SweepPlan { shared_bytes, ..plan }.shrunk_to_fit(body, call, region, limits)
     }
 
     /// Plans worth timing, the usual one first. None of them needs another kernel.
-    pub fn candidates(body: &Body, call: &Call, region: &Cells, limits: &GroupLimits) -> Vec<SweepPlan> {
+    pub fn candidates(body: &Body, call: &Call, region: &Cells, limits: &BlockLimits) -> Vec<SweepPlan> {
         let mut plans = IndexSet::from([SweepPlan::usual(body, call, region, Some(limits))]);
         let steps: &[u32] = if body.spans_time && call.step_count() > 1 { &[4, 8, 16, 32] } else { &[1] };
         let widths: &[u32] = if body.rank() == 1 { &[1] } else { &[8, 16, 32, 64, 128, 256, 512] };
@@ -99,9 +99,9 @@ impl SweepPlan {
             _ => (&[16, 32, 64, 128, 256], &[1, 2, 4]),
         };
         for sizes in combinations(&[steps, widths, lengths, helpers].map(<[u32]>::to_vec)) {
-            let items = (sizes[0] * sizes[1] * sizes[3]).max(32);
-            let plan = SweepPlan::shaped(body, region, [sizes[0], sizes[1], sizes[2]], items);
-            if items <= limits.max_group_size && plan.fits(body, call, region, limits) {
+            let threads = (sizes[0] * sizes[1] * sizes[3]).max(32);
+            let plan = SweepPlan::shaped(body, region, [sizes[0], sizes[1], sizes[2]], threads);
+            if threads <= limits.max_block_size && plan.fits(body, call, region, limits) {
                 plans.insert(plan);
             }
         }
@@ -114,26 +114,26 @@ impl SweepPlan {
     }
 
     /// The plan whose tiles have about `across` lines in each of their `steps`, each `along` points long.
-    fn shaped(body: &Body, region: &Cells, [steps, mut across, along]: [u32; 3], items: u32) -> SweepPlan {
+    fn shaped(body: &Body, region: &Cells, [steps, mut across, along]: [u32; 3], threads: u32) -> SweepPlan {
         let mut tile = [1; MAX_RANK];
         tile[body.line_axis()] = along;
         let others = body.memory_order.iter().filter(|&&axis| axis != body.line_axis());
         for (left, &axis) in others.enumerate().collect::<Vec<_>>().into_iter().rev() {
-            // Columns take neighbours in memory. A wavefront's tile has the least rim if it is a cube.
+            // Columns take neighbours in memory. A wavefront's tile has the least halo if it is a cube.
             let wanted =
                 if body.kind == Kind::Columns { across } else { 1 << across.ilog2().div_ceil(left as u32 + 1) };
             tile[axis] = region.length(axis).next_power_of_two().min(wanted as usize) as u32;
             across /= tile[axis];
         }
-        SweepPlan { steps, tile, items, local_bytes: u32::MAX }
+        SweepPlan { steps, tile, threads, shared_bytes: u32::MAX }
     }
 
-    fn fits(self, body: &Body, call: &Call, region: &Cells, limits: &GroupLimits) -> bool {
+    fn fits(self, body: &Body, call: &Call, region: &Cells, limits: &BlockLimits) -> bool {
         Schedule::admits_all(body, call, region, self.within(limits))
     }
 
-    /// Halves the longest side until every array that can be in local memory is.
-    fn shrunk_to_fit(self, body: &Body, call: &Call, region: &Cells, limits: &GroupLimits) -> SweepPlan {
+    /// Halves the longest side until every array that can be in shared memory is.
+    fn shrunk_to_fit(self, body: &Body, call: &Call, region: &Cells, limits: &BlockLimits) -> SweepPlan {
         let smaller = std::iter::successors(Some(self), |&(mut plan)| {
             let longest = plan.tile.iter_mut().rev().max().filter(|size| **size > 8)?;
             *longest /= 2;
@@ -143,9 +143,9 @@ impl SweepPlan {
     }
 
     /// The plan with no more than the device has.
-    pub fn within(self, limits: &GroupLimits) -> SweepPlan {
+    pub fn within(self, limits: &BlockLimits) -> SweepPlan {
         // Some OpenCL compilers take a few bytes for themselves.
-        let local_bytes = (self.local_bytes as usize).min(limits.local_bytes.saturating_sub(256)) as u32;
-        SweepPlan { items: self.items.min(limits.max_group_size), local_bytes, ..self }
+        let shared_bytes = (self.shared_bytes as usize).min(limits.shared_bytes.saturating_sub(256)) as u32;
+        SweepPlan { threads: self.threads.min(limits.max_block_size), shared_bytes, ..self }
     }
 }

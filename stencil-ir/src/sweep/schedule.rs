@@ -19,7 +19,7 @@ pub enum Number {
     Bound(usize, usize),
     /// The time steps that are run.
     Steps,
-    /// The tiles along a column, which one group runs in turn.
+    /// The tiles along a column, which one block runs in turn.
     Chain,
     /// How many diagonals lie between neighbours along an axis.
     Weight(usize),
@@ -27,19 +27,19 @@ pub enum Number {
     Side(usize),
     /// The factor by which the second dimension shears the first.
     Shear(usize, usize),
-    /// How many turns a line lags behind its neighbour along a dimension.
+    /// How many iterations a line lags behind its neighbour along a dimension.
     Lag(usize),
     /// The lines of a tile.
     Lines,
-    /// The turns that it takes for all lines to reach their ends.
-    Turns,
-    /// The items of a group.
-    Items,
-    /// The least cell of the box in local memory along an axis, from the tile's origin.
+    /// The iterations that it takes for all lines to reach their ends.
+    Iterations,
+    /// The threads of a block.
+    Threads,
+    /// The least cell of the box in shared memory along an axis, from the tile's origin.
     Corner(usize),
     /// The cells between neighbours in that box along an axis.
     Stride(usize),
-    /// Where an array starts in local memory, or -1.
+    /// Where an array starts in shared memory, or -1.
     Base(usize),
     /// The entries of a list of cells.
     Entries(List),
@@ -48,7 +48,7 @@ pub enum Number {
 /// A list that a sweep's kernel takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum List {
-    /// The cells that a tile copies to local memory, as two `i32`s each.
+    /// The cells that a tile copies to shared memory, as two `i32`s each.
     CopiedIn,
     /// Those that it copies back.
     CopiedOut,
@@ -115,7 +115,7 @@ pub struct Sizes {
     tiling: Tiling,
     staging: Staging,
     entries: [usize; 2],
-    items: u32,
+    threads: u32,
 }
 
 impl Sizes {
@@ -128,8 +128,10 @@ impl Sizes {
             Number::Shear(dimension, by) => skew.factors[dimension][by],
             Number::Lag(dimension) => skew.lags[dimension],
             Number::Lines => sizes[..rank].iter().product(),
-            Number::Turns => sizes[rank] + (0..rank).map(|across| skew.lags[across] * (sizes[across] - 1)).sum::<i64>(),
-            Number::Items => self.items.into(),
+            Number::Iterations => {
+                sizes[rank] + (0..rank).map(|across| skew.lags[across] * (sizes[across] - 1)).sum::<i64>()
+            }
+            Number::Threads => self.threads.into(),
             Number::Corner(axis) => self.staging.corner[axis].into(),
             Number::Stride(axis) => self.staging.strides[axis].into(),
             Number::Base(array) => self.staging.bases[array].unwrap_or(-1).into(),
@@ -176,12 +178,12 @@ impl Schedule {
         let analysis = Analysis::new(body, call, &region);
         let (tiling, lengths) = analysis.tiling(body, steps, plan);
         let has_tiles = variant != Variant::Diagonals;
-        let staging = Staging::new(body, call, &tiling, &analysis.reads, if has_tiles { plan.local_bytes } else { 0 });
+        let staging = Staging::new(body, call, &tiling, &analysis.reads, if has_tiles { plan.shared_bytes } else { 0 });
         let cells = staging.lists(body, &tiling, &analysis.reads);
-        // A group needs no more items than have a line, or a few cells to copy.
+        // A block needs no more threads than have a line, or a few cells to copy.
         let busy = tiling.sizes[..body.rank()].iter().product::<i64>().max(i64::from(staging.bytes) / 16) as u32;
-        let items = if has_tiles { plan.items.min(busy.next_multiple_of(32)) } else { plan.items }.max(1);
-        let sizes = Sizes { rank: body.rank(), tiling, staging, entries: cells.each_ref().map(Vec::len), items };
+        let threads = if has_tiles { plan.threads.min(busy.next_multiple_of(32)) } else { plan.threads }.max(1);
+        let sizes = Sizes { rank: body.rank(), tiling, staging, entries: cells.each_ref().map(Vec::len), threads };
 
         let (origins, wavefronts, description) = Default::default();
         let weights = weights(body, &tiling.skew);
@@ -200,11 +202,11 @@ impl Schedule {
         schedule
     }
 
-    /// Whether `plan` leaves no array out of local memory for lack of room.
+    /// Whether `plan` leaves no array out of shared memory for lack of space.
     pub(super) fn admits_all(body: &Body, call: &Call, region: &Cells, plan: SweepPlan) -> bool {
         let analysis = Analysis::new(body, call, region);
         let steps = if body.spans_time && analysis.suits_time() { call.step_count().min(plan.steps.into()) } else { 1 };
-        !Staging::new(body, call, &analysis.tiling(body, steps, plan).0, &analysis.reads, plan.local_bytes).is_short
+        !Staging::new(body, call, &analysis.tiling(body, steps, plan).0, &analysis.reads, plan.shared_bytes).is_short
     }
 
     fn list_tiles(&mut self, body: &Body, mut lengths: Vector) {
@@ -243,7 +245,7 @@ impl Schedule {
     }
 
     fn describe(&self, body: &Body) -> String {
-        let Sizes { tiling, staging, items, .. } = &self.sizes;
+        let Sizes { tiling, staging, threads, .. } = &self.sizes;
         let mut sides = vec![String::new(); body.rank()];
         body.dimensions().for_each(|(dimension, axis)| sides[axis] = tiling.sizes[dimension].to_string());
         let mut text = match (self.variant, body.kind) {
@@ -252,9 +254,9 @@ impl Schedule {
             (_, Kind::Wavefronts) => format!("{} wavefronts steps={}", self.wavefronts.len(), tiling.sizes[TIME]),
         };
         text += &format!(" tile={}", sides.join("x"));
-        if *items > 1 || staging.bytes > 0 {
+        if *threads > 1 || staging.bytes > 0 {
             let (admitted, all) = (staging.bases.iter().flatten().count(), body.arrays.len());
-            text += &format!(" items={items} local={admitted}/{all} arrays in {} bytes", staging.bytes);
+            text += &format!(" threads={threads} shared={admitted}/{all} arrays in {} bytes", staging.bytes);
         }
         text + if self.variant == Variant::Constant { " constant" } else { "" }
     }
@@ -270,13 +272,13 @@ impl Schedule {
         })
     }
 
-    /// The items of a group.
-    pub fn items(&self) -> u32 {
-        self.sizes.items
+    /// The threads of a block.
+    pub fn threads(&self) -> u32 {
+        self.sizes.threads
     }
 
-    /// The local memory of a group.
-    pub fn local_bytes(&self) -> usize {
+    /// The shared memory of a block.
+    pub fn shared_bytes(&self) -> usize {
         self.sizes.staging.bytes as usize
     }
 
@@ -297,7 +299,7 @@ impl Schedule {
         })
     }
 
-    /// From a line's point to that of the next line in the same turn.
+    /// From a line's point to that of the next line in the same iteration.
     pub fn between_lines(&self, body: &Body) -> [i64; MAX_RANK] {
         self.sizes.tiling.between_lines(body)
     }

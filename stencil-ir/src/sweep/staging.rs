@@ -1,4 +1,4 @@
-//! Which arrays a tile holds in local memory, and which of their cells it copies in and out.
+//! Which arrays a tile holds in shared memory, and which of their cells it copies in and out.
 //!
 //! All arrays share one box around the tile. The boxes of a wavefront's tiles overlap, so a tile
 //! copies only the cells that its own points use. Those are listed once, for a tile that no border
@@ -16,7 +16,7 @@ pub fn coordinate_bits(rank: usize) -> usize {
     30 / rank
 }
 
-/// Where a tile's cells lie in local memory.
+/// Where a tile's cells lie in shared memory.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Staging {
     /// The box's least cell, from the tile's origin.
@@ -24,16 +24,16 @@ pub(super) struct Staging {
     /// The box's cells along each axis.
     sides: [i32; MAX_RANK],
     pub strides: [i32; MAX_RANK],
-    /// For each array that may be in local memory, where it starts there, in cells of its type.
+    /// For each array that may be in shared memory, where it starts there, in cells of its type.
     pub bases: Vec<Option<i32>>,
     pub bytes: u32,
-    /// Whether an array was left out for lack of room.
+    /// Whether an array was left out for lack of space.
     pub is_short: bool,
 }
 
 impl Staging {
-    /// Admits the arrays in order, while they fit in `room` bytes.
-    pub fn new(body: &Body, call: &Call, tiling: &Tiling, reads: &[Reads], room: u32) -> Staging {
+    /// Admits the arrays in order, while they fit in `space` bytes.
+    pub fn new(body: &Body, call: &Call, tiling: &Tiling, reads: &[Reads], space: u32) -> Staging {
         let candidates = || (0..body.stageable).filter(|&array| !reads[array].wraps);
         let mut staging = Staging { bases: vec![None; body.stageable], ..Staging::default() };
         let boxes = candidates().flat_map(|array| used(body, array, reads, true));
@@ -42,7 +42,7 @@ impl Staging {
         if candidates().next().is_none() {
             return staging;
         }
-        let Some(cells) = staging.lay_out(body, tiling, &reach, room) else {
+        let Some(cells) = staging.lay_out(body, tiling, &reach, space) else {
             return Staging { is_short: true, ..staging };
         };
         for array in candidates() {
@@ -51,7 +51,7 @@ impl Staging {
             let layout = &call.layouts[body.arrays[array].name.0];
             let span = |(axis, own)| (staging.sides[axis] as usize - 1).saturating_mul(layout.stride(own));
             let is_compact = body.arrays[array].axes().map(span).fold(0, usize::saturating_add) <= i32::MAX as usize;
-            match is_compact && u64::from(start) + u64::from(cells * size) <= room.into() {
+            match is_compact && u64::from(start) + u64::from(cells * size) <= space.into() {
                 true => (staging.bases[array], staging.bytes) = (Some((start / size) as i32), start + cells * size),
                 false => staging.is_short = true,
             }
@@ -60,7 +60,7 @@ impl Staging {
     }
 
     /// Sets the box around the tile and its `reach`. Gives its cells, unless it cannot fit.
-    fn lay_out(&mut self, body: &Body, tiling: &Tiling, reach: &Cells, room: u32) -> Option<u32> {
+    fn lay_out(&mut self, body: &Body, tiling: &Tiling, reach: &Cells, space: u32) -> Option<u32> {
         let last = tiling.sizes.map(|size| size - 1);
         let (mut corner, mut sides) = (Offset::ZERO, [1; MAX_RANK]);
         for (dimension, axis) in body.dimensions() {
@@ -70,12 +70,12 @@ impl Staging {
             (corner[axis], sides[axis]) = (start.try_into().ok()?, (end - start).try_into().ok()?);
         }
         let cells: i64 = sides.iter().try_fold(1, |cells: i64, &side| cells.checked_mul(side.into()))?;
-        if cells > i64::from(room.min(1 << 24))
+        if cells > i64::from(space.min(1 << 24))
             || sides.iter().any(|&side| side > 1 << (coordinate_bits(body.rank()) - 1))
         {
             return None;
         }
-        // Neighbouring items use different banks if their cells are an odd distance apart.
+        // Neighbouring threads use different banks if their cells are an odd distance apart.
         let apart = tiling.between_lines(body);
         let layouts: Vec<_> = (0..1 << (body.rank() - 1)).map(|padding| dense(body, sides, padding)).collect();
         let is_odd = |strides: &[i32]| strides.iter().zip(apart).map(|(&a, b)| i64::from(a) * b).sum::<i64>() % 2 != 0;

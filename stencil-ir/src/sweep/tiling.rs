@@ -53,7 +53,7 @@ impl Tiling {
         moved
     }
 
-    /// From a line's point to that of the next line in the same turn.
+    /// From a line's point to that of the next line in the same iteration.
     pub fn between_lines(&self, body: &Body) -> [i64; MAX_RANK] {
         let (mut y, across) = (Vector::default(), body.rank() - 1);
         (y[across], y[body.rank()]) = (1, -self.skew.lags[across]);

@@ -13,9 +13,9 @@ use crate::transfer::Rows;
 const CUDA_SPELLINGS: &str = r#"
 #define KERNEL extern "C" __global__ void
 #define GLOBAL
-#define LOCAL(name, count) extern __shared__ int name[]
+#define SHARED(name, count) extern __shared__ int name[]
 #define BARRIER __syncthreads()
-#define ITEM(axis, letter) (blockIdx.letter * blockDim.letter + threadIdx.letter)
+#define THREAD(axis, letter) (blockIdx.letter * blockDim.letter + threadIdx.letter)
 typedef long long i64;
 "#;
 
@@ -23,25 +23,25 @@ const OPENCL_SPELLINGS: &str = "
 #pragma OPENCL FP_CONTRACT OFF
 #define KERNEL __kernel void
 #define GLOBAL __global
-#define LOCAL(name, count) __local int name[count]
+#define SHARED(name, count) __local int name[count]
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
-#define ITEM(axis, letter) get_global_id(axis)
+#define THREAD(axis, letter) get_global_id(axis)
 typedef long i64;
 ";
 
-const ONE_ITEM: Launch = Launch { groups: [1; 3], group_size: [1; 3] };
+const ONE_THREAD: Launch = Launch { blocks: [1; 3], block_size: [1; 3] };
 
 /// Compiles a kernel, given from its parameter list on.
-fn compile<B: Backend>(backend: &B, text: &str, local_bytes: usize) -> Result<B::Kernel, Failure> {
+fn compile<B: Backend>(backend: &B, text: &str, shared_bytes: usize) -> Result<B::Kernel, Failure> {
     let spellings = match backend.limits().dialect {
         Dialect::Cuda => CUDA_SPELLINGS,
         Dialect::OpenCl | Dialect::OpenClPtx => OPENCL_SPELLINGS,
     };
-    let entries = vec![Entry { name: "work".into(), local_bytes, parameters: Vec::new() }];
+    let entries = vec![Entry { name: "work".into(), shared_bytes, parameters: Vec::new() }];
     let (kernel, usage) = backend
         .compile(&Module { source: format!("{spellings}KERNEL work{text}"), entries, kernels: Vec::new() })?
         .remove(0);
-    assert!(usage.max_group_size >= 64 && usage.spilled_bytes == 0, "{usage:?}");
+    assert!(usage.max_block_size >= 64 && usage.spilled_bytes == 0, "{usage:?}");
     assert_eq!(usage.registers.is_some_and(|count| count > 0), backend.name().starts_with("NVIDIA"), "{usage:?}");
     Ok(kernel)
 }
@@ -97,31 +97,31 @@ fn arguments_of_every_type_arrive<B: Backend>(backend: B) {
     // The second compilation comes from the cache.
     for _ in 0..2 {
         backend.upload(&[0; 128], &buffer, Rows::first_bytes(128)).unwrap();
-        run(&backend, &compile(&backend, text, 0).unwrap(), ONE_ITEM, &arguments);
+        run(&backend, &compile(&backend, text, 0).unwrap(), ONE_THREAD, &arguments);
         assert_eq!(read::<B, f64>(&backend, &buffer, 4), [-7.0, 1.5, -(2.0_f64.powi(40)), 0.1]);
     }
 }
 
 fn a_launch_covers_three_axes<B: Backend>(backend: B) {
-    let text = "(GLOBAL int* out) { int n = (ITEM(2, z) * 6 + ITEM(1, y)) * 8 + ITEM(0, x); out[n] += n; }";
+    let text = "(GLOBAL int* out) { int n = (THREAD(2, z) * 6 + THREAD(1, y)) * 8 + THREAD(0, x); out[n] += n; }";
     let buffer = backend.allocate(4 * 192).unwrap();
-    let size = Launch { groups: [2, 3, 4], group_size: [4, 2, 1] };
+    let size = Launch { blocks: [2, 3, 4], block_size: [4, 2, 1] };
     run(&backend, &compile(&backend, text, 0).unwrap(), size, &[Argument::Buffer(&buffer)]);
     assert_eq!(read::<B, i32>(&backend, &buffer, 192), Vec::from_iter(0..192));
 }
 
-fn nearly_all_local_memory_can_be_used<B: Backend>(backend: B) {
-    let words = (backend.limits().local_bytes.min(256 << 10) - 256) / 4;
+fn nearly_all_shared_memory_can_be_used<B: Backend>(backend: B) {
+    let words = (backend.limits().shared_bytes.min(256 << 10) - 256) / 4;
     let text = format!(
         "(GLOBAL int* out) {{
-            LOCAL(tile, {words});
-            for (int n = ITEM(0, x); n < {words}; n += 32) tile[n] = n;
+            SHARED(tile, {words});
+            for (int n = THREAD(0, x); n < {words}; n += 32) tile[n] = n;
             BARRIER;
-            out[ITEM(0, x)] = tile[{words} - 1 - ITEM(0, x)];
+            out[THREAD(0, x)] = tile[{words} - 1 - THREAD(0, x)];
         }}"
     );
     let buffer = backend.allocate(128).unwrap();
-    let size = Launch { groups: [1; 3], group_size: [32, 1, 1] };
+    let size = Launch { blocks: [1; 3], block_size: [32, 1, 1] };
     run(&backend, &compile(&backend, &text, 4 * words).unwrap(), size, &[Argument::Buffer(&buffer)]);
     assert_eq!(read::<B, i32>(&backend, &buffer, 32), Vec::from_iter((0..words as i32).rev().take(32)));
 }
@@ -129,13 +129,13 @@ fn nearly_all_local_memory_can_be_used<B: Backend>(backend: B) {
 fn arithmetic_rounds_as_in_rust<B: Backend>(backend: B) {
     assert!(backend.limits().exact_f32 && backend.limits().exact_f64);
     let text = "(GLOBAL float* x) {
-        float a = x[ITEM(0, x)];
-        x[ITEM(0, x)] = (sqrt(a) / (a * a + 0.3f) * 1e-38f) * 1e38f;
+        float a = x[THREAD(0, x)];
+        x[THREAD(0, x)] = (sqrt(a) / (a * a + 0.3f) * 1e-38f) * 1e38f;
     }";
     let values: Vec<f32> = (0..1024).map(|n| 0.01 + n as f32 * 0.003).collect();
     let buffer = backend.allocate(4096).unwrap();
     backend.upload(cast_slice(&values), &buffer, Rows::first_bytes(4096)).unwrap();
-    let size = Launch { groups: [32, 1, 1], group_size: [32, 1, 1] };
+    let size = Launch { blocks: [32, 1, 1], block_size: [32, 1, 1] };
     run(&backend, &compile(&backend, text, 0).unwrap(), size, &[Argument::Buffer(&buffer)]);
     let expected = Vec::from_iter(values.iter().map(|a| (a.sqrt() / (a * a + 0.3) * 1e-38) * 1e38));
     assert_eq!(read::<B, f32>(&backend, &buffer, 1024), expected);
@@ -148,7 +148,7 @@ fn threads_share_a_kernel<B: Backend>(backend: B) {
             let (backend, kernel, total) = (&backend, &kernel, backend.allocate(128).unwrap());
             scope.spawn(move || {
                 for _ in 0..100 {
-                    run(backend, kernel, ONE_ITEM, &[Argument::Buffer(&total), Argument::Number(Value::I32(term))]);
+                    run(backend, kernel, ONE_THREAD, &[Argument::Buffer(&total), Argument::Number(Value::I32(term))]);
                 }
                 assert_eq!(read::<B, i32>(backend, &total, 1), [100 * term]);
             });
@@ -166,7 +166,7 @@ fn failures_say_why_and_leave_the_device_usable<B: Backend>(backend: B) {
 macro_rules! contract {
     ($backend:ty $(, #[$attribute:meta])?) => {
         contract!(@each $backend, [$(#[$attribute])?], strided_copies_touch_only_their_rows
-            arguments_of_every_type_arrive a_launch_covers_three_axes nearly_all_local_memory_can_be_used
+            arguments_of_every_type_arrive a_launch_covers_three_axes nearly_all_shared_memory_can_be_used
             arithmetic_rounds_as_in_rust threads_share_a_kernel failures_say_why_and_leave_the_device_usable);
 
         #[test]

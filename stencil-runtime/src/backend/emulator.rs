@@ -20,14 +20,14 @@ pub(crate) struct Emulator {
 impl Emulator {
     /// It has the limits of an H100, so that it is given the same plans.
     pub fn new(dialect: Dialect) -> Emulator {
-        let (processors, max_group_size, local_bytes) = (132, 1024, 227 << 10);
-        let processor = Processor { registers: 65_536, items: 2048, local_bytes: 228 << 10 };
+        let (processors, max_block_size, shared_bytes) = (132, 1024, 227 << 10);
+        let processor = Processor { registers: 65_536, threads: 2048, shared_bytes: 228 << 10 };
         let limits = Limits {
             dialect,
             is_gpu: true,
             processors,
-            max_group_size,
-            local_bytes,
+            max_block_size,
+            shared_bytes,
             processor,
             exact_f32: true,
             exact_f64: true,
@@ -96,7 +96,7 @@ impl Backend for Emulator {
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {
         let mut module = module.clone();
         (self.inspect)(&mut module);
-        let usage = Usage { registers: None, spilled_bytes: 0, max_group_size: self.limits.max_group_size };
+        let usage = Usage { registers: None, spilled_bytes: 0, max_block_size: self.limits.max_block_size };
         Ok(module.kernels.into_iter().map(|kernel| (kernel, usage)).collect())
     }
 
@@ -110,7 +110,7 @@ impl Backend for Emulator {
         let arguments: Vec<emulator::Argument> = (arguments.iter())
             .map(|argument| match *argument {
                 Argument::Number(value) => emulator::Argument::Number(value),
-                Argument::Local(bytes) => emulator::Argument::Number(Value::I64(bytes as i64)),
+                Argument::Shared(bytes) => emulator::Argument::Number(Value::I64(bytes as i64)),
                 Argument::Buffer(buffer) => {
                     let known = buffers.iter().position(|other| std::ptr::eq(*other, buffer));
                     emulator::Argument::Buffer(known.unwrap_or_else(|| {
@@ -122,7 +122,7 @@ impl Backend for Emulator {
             .collect();
         // Copies, because another thread may be reading the same grids.
         let mut contents: Vec<Vec<u8>> = buffers.iter().map(|buffer| buffer.lock().unwrap().clone()).collect();
-        emulator::run(kernel, [size.groups, size.group_size], &arguments, &mut contents, self.order)
+        emulator::run(kernel, [size.blocks, size.block_size], &arguments, &mut contents, self.order)
             .map(&self.count)
             .map_err(|fault| Failure::Other(fault.to_string()))?;
         buffers.into_iter().zip(contents).for_each(|(buffer, bytes)| *buffer.lock().unwrap() = bytes);

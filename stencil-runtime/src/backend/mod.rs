@@ -20,27 +20,27 @@ use stencil_ir::number::Value;
 /// What a compiled kernel uses, as far as the device tells.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Usage {
-    /// Registers of 32 bits for each item. Of the OpenCL drivers, only NVIDIA's tells.
+    /// Registers of 32 bits for each thread. Of the OpenCL drivers, only NVIDIA's tells.
     pub registers: Option<u32>,
-    /// Bytes for each item that did not fit in registers.
+    /// Bytes for each thread that did not fit in registers.
     pub spilled_bytes: u32,
-    /// The largest group that it can be launched with.
-    pub max_group_size: u32,
+    /// The largest block that it can be launched with.
+    pub max_block_size: u32,
 }
 
 pub(crate) enum Argument<'a, B> {
     Buffer(&'a B),
     /// Never a `bool`.
     Number(Value),
-    /// The bytes of local memory that each group gets; not zero.
-    Local(usize),
+    /// The bytes of shared memory that each block gets; not zero.
+    Shared(usize),
 }
 
 /// The size of a launch, along x, y and z. Nothing is zero.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Launch {
-    pub groups: [u32; 3],
-    pub group_size: [u32; 3],
+    pub blocks: [u32; 3],
+    pub block_size: [u32; 3],
 }
 
 /// One device. Its work happens in the order in which it is asked for, from whichever thread.

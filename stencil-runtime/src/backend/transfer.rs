@@ -1,4 +1,4 @@
-//! Cuts a strided copy into pieces that drivers take: their pitches, heights and spans are limited.
+//! Cuts a strided copy into chunks that drivers take: their pitches, heights and spans are limited.
 
 use std::ops::Range;
 
@@ -8,18 +8,18 @@ use crate::transfer::Rows;
 const MAX_SPAN: usize = 1 << 30;
 const MAX_ROWS: usize = 1 << 15;
 
-/// One call of the driver. A piece of one row is a linear copy, whose pitch means nothing.
-pub(super) struct Piece {
+/// One call of the driver. A chunk of one row is a linear copy, whose pitch means nothing.
+pub(super) struct Chunk {
     pub rows: Rows,
     pub host: Range<usize>,
 }
 
-/// The pieces of `rows`, which are checked to lie in the buffer and to fill the host's slice.
-pub(super) fn pieces(
+/// The chunks of `rows`, which are checked to lie in the buffer and to fill the host's slice.
+pub(super) fn chunks(
     rows: Rows,
     buffer_bytes: usize,
     host_bytes: usize,
-) -> Result<impl Iterator<Item = Piece>, Failure> {
+) -> Result<impl Iterator<Item = Chunk>, Failure> {
     let Rows { offset, width, pitch, count } = rows;
     let fits = count > 0
         && width > 0
@@ -33,10 +33,10 @@ pub(super) fn pieces(
     }
     let (width, pitch, count) =
         if count == 1 || width == pitch { (host_bytes, host_bytes, 1) } else { (width, pitch, count) };
-    let rows_per_piece = (MAX_SPAN / pitch).clamp(1, MAX_ROWS);
-    Ok((0..count).step_by(rows_per_piece).map(move |first| {
-        let count = rows_per_piece.min(count - first);
-        Piece {
+    let rows_per_chunk = (MAX_SPAN / pitch).clamp(1, MAX_ROWS);
+    Ok((0..count).step_by(rows_per_chunk).map(move |first| {
+        let count = rows_per_chunk.min(count - first);
+        Chunk {
             rows: Rows { offset: offset + first * pitch, width, pitch, count },
             host: first * width..(first + count) * width,
         }
@@ -47,10 +47,10 @@ pub(super) fn pieces(
 mod tests {
     use super::*;
 
-    /// Each piece's offset, number of rows and bytes on the host.
+    /// Each chunk's offset, number of rows and bytes on the host.
     fn cut(rows: Rows) -> Vec<(usize, usize, Range<usize>)> {
-        let pieces = pieces(rows, usize::MAX, rows.width * rows.count).unwrap();
-        pieces.map(|piece| (piece.rows.offset, piece.rows.count, piece.host)).collect()
+        let chunks = chunks(rows, usize::MAX, rows.width * rows.count).unwrap();
+        chunks.map(|chunk| (chunk.rows.offset, chunk.rows.count, chunk.host)).collect()
     }
 
     #[test]
@@ -60,9 +60,9 @@ mod tests {
 
     #[test]
     fn many_rows_are_cut() {
-        let pieces = cut(Rows { offset: 8, width: 4, pitch: 128, count: MAX_ROWS + 3 });
+        let chunks = cut(Rows { offset: 8, width: 4, pitch: 128, count: MAX_ROWS + 3 });
         let seam = 4 * MAX_ROWS;
-        assert_eq!(pieces, [(8, MAX_ROWS, 0..seam), (8 + 128 * MAX_ROWS, 3, seam..seam + 12)]);
+        assert_eq!(chunks, [(8, MAX_ROWS, 0..seam), (8 + 128 * MAX_ROWS, 3, seam..seam + 12)]);
     }
 
     #[test]
@@ -73,8 +73,8 @@ mod tests {
     #[test]
     fn rows_outside_either_side_are_refused() {
         let rows = Rows { offset: 120, width: 8, pitch: 128, count: 2 };
-        assert!(pieces(rows, 256, 16).is_ok());
-        assert!(pieces(rows, 255, 16).is_err());
-        assert!(pieces(rows, 256, 15).is_err());
+        assert!(chunks(rows, 256, 16).is_ok());
+        assert!(chunks(rows, 255, 16).is_err());
+        assert!(chunks(rows, 256, 15).is_err());
     }
 }

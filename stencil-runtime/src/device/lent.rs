@@ -85,7 +85,7 @@ impl<'a> Totals<'a> {
         for (bytes, buffer) in variables.zip(self.buffers) {
             let outcome = self.executor.engine.download(&buffer, Rows::first_bytes(bytes.len()), bytes);
             outcome.map_err(|failure| self.executor.error_in(self.program, failure))?;
-            self.executor.memory.keep_spare(buffer);
+            self.executor.memory.keep_temporary(buffer);
         }
         Ok(())
     }

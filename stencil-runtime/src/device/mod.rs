@@ -80,12 +80,12 @@ impl Device {
     }
 
     /// Refuses, from now on, any buffer that would take [`Device::memory_in_use`] past `bytes`.
-    /// Frees the spare buffers.
+    /// Frees the temporary buffers.
     pub fn set_memory_limit(&self, bytes: usize) {
         self.memory().set_limit(bytes);
     }
 
-    /// The bytes held by grids, and by the spare buffers that are kept for their next call.
+    /// The bytes held by grids, and by the temporary buffers that are kept for their next call.
     pub fn memory_in_use(&self) -> usize {
         self.memory().in_use()
     }

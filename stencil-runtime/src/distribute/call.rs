@@ -6,13 +6,13 @@ use super::environment::lock;
 use super::form::Form;
 use super::grids::{Held, held};
 use super::link::Link;
-use super::outline::Outline;
 use super::partition::Partition;
 use super::phases::roots;
-use super::room::{Room, Scheduled};
-use super::rounds::{Rounds, Tally};
 use super::schedule::{Placed, Schedule};
+use super::summary::AccessSummary;
 use super::task::Task;
+use super::time_tiles::{Tally, TimeTiles};
+use super::workspace::{Scheduled, Workspace};
 use crate::device::lent::Lent;
 use crate::distribute::Arc;
 
@@ -63,15 +63,15 @@ impl Cluster {
         let shapes: Vec<&[usize]> = call.layouts.iter().map(Layout::shape).collect();
         let task = (&form.digest, shapes, partitions, &call.hosts, &call.steps);
 
-        let outline = segment.check(&call).and_then(|()| Outline::new(form, homes, &call));
-        let mut scheduled = match outline.as_ref().ok().and_then(|outline| kept.take(form, outline)) {
+        let summary = segment.check(&call).and_then(|()| AccessSummary::new(form, homes, &call));
+        let mut scheduled = match summary.as_ref().ok().and_then(|summary| kept.take(form, summary)) {
             Some(scheduled) => scheduled,
             None => {
                 // Ranks that disagree may no longer keep the same schedules.
-                let outline = link.agree(("schedule", &task), outline).inspect_err(|_| kept.clear(device))?;
-                let schedule = |phase| self.task(form, &outline, phase).schedule(link, self.depth);
-                let schedules = (0..outline.phases.len()).map(schedule).collect();
-                Scheduled { form: form.clone(), outline, schedules, rooms: Vec::new() }
+                let summary = link.agree(("schedule", &task), summary).inspect_err(|_| kept.clear(device))?;
+                let schedule = |phase| self.task(form, &summary, phase).schedule(link, self.depth);
+                let schedules = (0..summary.phases.len()).map(schedule).collect();
+                Scheduled { form: form.clone(), summary, schedules, workspaces: Vec::new() }
             }
         };
         let ready = self.prepare(device, &mut scheduled, &call);
@@ -101,51 +101,55 @@ impl Cluster {
             link.agree("finish", outcome).map(|()| tally.execution)
         });
 
-        let Scheduled { outline, schedules, .. } = &scheduled;
+        let Scheduled { summary, schedules, .. } = &scheduled;
         let outcome = outcome
             .map(|execution| Execution { plan: describe(schedules, self.ranks, execution.plan.as_str()), ..execution });
         let is_bulky = |(phase, grid): (usize, usize)| {
-            outline.homes[grid].whole.cell_count() > MOST_CELLS_MOVED_AND_KEPT
-                && !self.task(form, outline, phase).is_at_home(grid)
+            summary.homes[grid].whole.cell_count() > MOST_CELLS_MOVED_AND_KEPT
+                && !self.task(form, summary, phase).is_at_home(grid)
         };
         if (0..schedules.len()).flat_map(|phase| (0..stamps.len()).map(move |grid| (phase, grid))).any(is_bulky) {
-            scheduled.free_rooms(device);
+            scheduled.free_workspaces(device);
         }
         kept.keep(scheduled, device);
         outcome.inspect_err(|_| kept.clear(device))
     }
 
-    fn task<'a>(&self, form: &'a Form, outline: &'a Outline, phase: usize) -> Task<'a> {
-        Task { form, outline, phase: &outline.phases[phase], rank: self.rank, ranks: self.ranks }
+    fn task<'a>(&self, form: &'a Form, summary: &'a AccessSummary, phase: usize) -> Task<'a> {
+        Task { form, summary, phase: &summary.phases[phase], rank: self.rank, ranks: self.ranks }
     }
 
-    /// Takes the memory, and gives the checked call of each job of each phase.
+    /// Takes the memory, and gives the checked call of each subdomain of each phase.
     fn prepare(&self, device: &Device, scheduled: &mut Scheduled, whole: &Call) -> Result<Vec<Vec<Call>>> {
-        let Scheduled { form, outline, schedules, rooms } = scheduled;
+        let Scheduled { form, summary, schedules, workspaces } = scheduled;
         let mut all = Vec::new();
         for (phase, schedule) in schedules.iter().enumerate() {
-            let task = self.task(form, outline, phase);
-            let checked = |Placed { job, layouts, .. }: &Placed| {
-                let hosts: Vec<Value> = form.relocatable.hosts(&whole.hosts, |setting| job.setting(&task, setting));
+            let task = self.task(form, summary, phase);
+            let checked = |Placed { subdomain, layouts, .. }: &Placed| {
+                let hosts: Vec<Value> =
+                    form.relocatable.hosts(&whole.hosts, |setting| subdomain.setting(&task, setting));
                 let call = Call { layouts: layouts.clone(), hosts, steps: whole.steps.clone() };
                 form.local
                     .check(&call)
                     .map(|()| call)
                     .map_err(|wrong| Error::Distribution(format!("a bug in stencil!: on a part of the grids, {wrong}")))
             };
-            let calls = schedule.jobs.iter().map(checked).collect::<Result<Vec<_>>>()?;
-            if rooms.len() == phase {
-                rooms.push(Room::new(device, form, outline, schedule, &calls)?);
+            let calls = schedule.subdomains.iter().map(checked).collect::<Result<Vec<_>>>()?;
+            if workspaces.len() == phase {
+                workspaces.push(Workspace::new(device, form, summary, schedule, &calls)?);
             }
             all.push(calls);
         }
-        rooms.iter().try_for_each(|room| room.reserve_spares(device, &form.graph.program)).map(|()| all)
+        workspaces
+            .iter()
+            .try_for_each(|workspace| workspace.reserve_temporaries(device, &form.graph.program))
+            .map(|()| all)
     }
 
     fn run_phases(
         &self,
         (device, link): (&Device, &mut Link),
-        Scheduled { form, outline, schedules, rooms }: &mut Scheduled,
+        Scheduled { form, summary, schedules, workspaces }: &mut Scheduled,
         mut calls: Vec<Vec<Call>>,
         (homes, stamps): (&mut [Loan<'_>], &[u64]),
         mut whole: Call,
@@ -155,12 +159,12 @@ impl Cluster {
         let (mut first, end) = (whole.steps.start, whole.steps.end);
         while first < end && !tally.is_stopped {
             whole.steps = first..if phases == 1 { end } else { first + 1 };
-            for (phase, (room, calls)) in rooms.iter_mut().zip(&mut calls).enumerate() {
+            for (phase, (workspace, calls)) in workspaces.iter_mut().zip(&mut calls).enumerate() {
                 if phase > 0 {
                     undo_swaps(homes, &roots);
                 }
-                let (task, schedule) = (self.task(form, outline, phase), &schedules[phase]);
-                Rounds::new((device, &self.threads, link), (task, schedule, calls), (homes, room), tally)
+                let (task, schedule) = (self.task(form, summary, phase), &schedules[phase]);
+                TimeTiles::new((device, &self.threads, link), (task, schedule, calls), (homes, workspace), tally)
                     .run(&whole, stamps);
             }
             first = whole.steps.end;
@@ -185,7 +189,9 @@ fn undo_swaps(buffers: &mut [Loan<'_>], roots: &[usize]) {
 fn describe(schedules: &[Schedule], ranks: usize, plan: &str) -> String {
     let halos = match schedules {
         [Schedule { depth: None, .. }] => "no halos".to_owned(),
-        [Schedule { depth: Some(depth), jobs, .. }] => format!("halos of depth {depth}, {} bands", jobs.len() - 1),
+        [Schedule { depth: Some(depth), subdomains, .. }] => {
+            format!("halos of depth {depth}, {} bands", subdomains.len() - 1)
+        }
         _ => format!("{} phases in each step", schedules.len()),
     };
     format!("{ranks} ranks, {halos}; {plan}")

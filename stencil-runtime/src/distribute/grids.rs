@@ -5,7 +5,7 @@ use super::environment::lock;
 use super::partition::{Partition, least_surface};
 use crate::device::{AnyGrid, Device, Share, part};
 use crate::error::{Error, Result};
-use crate::execute::boxes::{BoxCopy, Place};
+use crate::execute::boxes::{Addressing, BoxCopy};
 use std::any::Any;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -144,7 +144,7 @@ fn for_each_chunk(
     let mut bytes = Vec::new();
     share.intersection(wanted).chunks(part::CHUNK_BYTES / size).try_for_each(|cells| {
         bytes.resize(cells.count() * size, 0);
-        let copy = BoxCopy { size, cells, from: Place::packed(&cells, 0), to: Place::packed(wanted, 0) };
-        take(&cells.with_rim([share.start.map(|first| -first); 2]), &mut bytes, copy)
+        let copy = BoxCopy { size, cells, from: Addressing::packed(&cells, 0), to: Addressing::packed(wanted, 0) };
+        take(&cells.with_halo([share.start.map(|first| -first); 2]), &mut bytes, copy)
     })
 }

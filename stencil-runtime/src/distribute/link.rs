@@ -170,11 +170,11 @@ impl Link {
 
     /// Replaces `bytes` by the exclusive or of all ranks'.
     pub fn xor(&self, bytes: &mut [u8]) {
-        for piece in bytes.chunks_mut(crate::device::part::CHUNK_BYTES) {
-            let own = piece.to_vec();
+        for chunk in bytes.chunks_mut(crate::device::part::CHUNK_BYTES) {
+            let own = chunk.to_vec();
             request::scope(|scope| {
                 complete(|| {
-                    [self.ranks.immediate_all_reduce_into(scope, &own[..], piece, SystemOperation::bitwise_xor())]
+                    [self.ranks.immediate_all_reduce_into(scope, &own[..], chunk, SystemOperation::bitwise_xor())]
                 });
             });
         }
@@ -191,7 +191,7 @@ impl Link {
     fn broadcast_into(&self, root: usize, bytes: &mut [u8]) {
         let root = in_turn(|| self.ranks.process_at_rank(root as i32));
         request::scope(|scope| {
-            complete(|| bytes.chunks_mut(LONGEST_MESSAGE).map(|piece| root.immediate_broadcast_into(scope, piece)))
+            complete(|| bytes.chunks_mut(LONGEST_MESSAGE).map(|chunk| root.immediate_broadcast_into(scope, chunk)))
         });
     }
 
@@ -234,12 +234,12 @@ impl Link {
                 let mut requests = Vec::new();
                 for (rank, bytes) in receives {
                     let from = self.ranks.process_at_rank(rank as i32);
-                    let pieces = bytes.chunks_mut(LONGEST_MESSAGE);
-                    requests.extend(pieces.map(|piece| from.immediate_receive_into(scope, piece)));
+                    let chunks = bytes.chunks_mut(LONGEST_MESSAGE);
+                    requests.extend(chunks.map(|chunk| from.immediate_receive_into(scope, chunk)));
                 }
                 for (rank, bytes) in sends {
                     let to = self.ranks.process_at_rank(rank as i32);
-                    requests.extend(bytes.chunks(LONGEST_MESSAGE).map(|piece| to.immediate_send(scope, piece)));
+                    requests.extend(bytes.chunks(LONGEST_MESSAGE).map(|chunk| to.immediate_send(scope, chunk)));
                 }
                 requests
             });

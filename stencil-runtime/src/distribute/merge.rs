@@ -1,7 +1,7 @@
 //! Combines the grids to which each rank has contributed a part: totals, and values at scattered points.
 
 use super::phases::Role;
-use super::rounds::Rounds;
+use super::time_tiles::TimeTiles;
 use crate::execute::boxes;
 use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::cells::Cells;
@@ -14,16 +14,16 @@ pub(super) struct Before {
     bytes: Vec<u8>,
 }
 
-impl Rounds<'_> {
+impl TimeTiles<'_> {
     /// Keeps what the merged grids hold, and starts each total from nothing. `call` is on the whole grids.
     pub fn begin_merges(&mut self, call: &Call) -> Vec<Before> {
         let mut all = Vec::new();
         for (grid, role) in self.task.phase.roles.iter().enumerate().filter(|(_, role)| role.is_merged()) {
-            let whole = &self.task.outline.homes[grid].whole;
+            let whole = &self.task.summary.homes[grid].whole;
             let cells = if let Role::Sampled { .. } = role { self.assigned(grid, call) } else { whole.cells() };
             let bytes = self.read(grid, &cells);
             if let Role::Accumulated(reducer) = role {
-                let held = self.schedule.jobs[0].layouts[grid].cells();
+                let held = self.schedule.subdomains[0].layouts[grid].cells();
                 let mut nothing = vec![0; held.count() * whole.ty().size()];
                 (0..held.count()).for_each(|cell| reducer.identity(whole.ty()).store(&mut nothing, cell));
                 self.write(grid, &held, &nothing);
@@ -37,7 +37,7 @@ impl Rounds<'_> {
         for Before { grid, cells, bytes: before } in all {
             let bytes = match self.task.phase.roles[grid] {
                 Role::Accumulated(reducer) => {
-                    let layout = &self.schedule.jobs[0].layouts[grid];
+                    let layout = &self.schedule.subdomains[0].layouts[grid];
                     let own = self.read(grid, &layout.cells());
                     self.combine((reducer, layout.ty()), &own, before)
                 }
@@ -91,7 +91,7 @@ impl Rounds<'_> {
     }
 
     fn read(&mut self, grid: usize, cells: &Cells) -> Vec<u8> {
-        let main = &self.schedule.jobs[0];
+        let main = &self.schedule.subdomains[0];
         let mut bytes = vec![0; cells.count() * main.layouts[grid].ty().size()];
         self.attempt(|this| {
             let (engine, buffer) = (this.device.engine(), this.buffers[main.buffers[grid]].get());
@@ -102,7 +102,7 @@ impl Rounds<'_> {
     }
 
     fn write(&mut self, grid: usize, cells: &Cells, bytes: &[u8]) {
-        let main = &self.schedule.jobs[0];
+        let main = &self.schedule.subdomains[0];
         self.attempt(|this| {
             let (engine, buffer) = (this.device.engine(), this.buffers[main.buffers[grid]].get_mut());
             boxes::transfers(&main.layouts[grid], cells)

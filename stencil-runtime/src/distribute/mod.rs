@@ -3,9 +3,9 @@
 //! | file | its job |
 //! |---|---|
 //! | `partition`, `grids` | where cells live, and their way in and out |
-//! | `form`, `division`, `phases`, `outline`, `task` | how a call's work is divided, and what is refused |
-//! | `window`, `needs`, `jobs`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
-//! | `call`, `room`, `rounds`, `merge` | running it |
+//! | `form`, `division`, `phases`, `summary`, `task` | how a call's work is divided, and what is refused |
+//! | `window`, `needs`, `subdomains`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
+//! | `call`, `workspace`, `time_tiles`, `merge` | running it |
 //! | `environment`, `link`, `errors`, `shared_file` | MPI: its threads, its messages and its files |
 //! | `launcher`, `choice` | the GPU and the cores of each rank |
 
@@ -14,23 +14,23 @@ mod choice;
 mod division;
 mod environment;
 mod errors;
-mod ferry;
 mod form;
 mod grids;
-mod jobs;
 mod launcher;
 mod link;
 mod merge;
 mod needs;
-mod outline;
 mod partition;
 mod phases;
-mod room;
-mod rounds;
 mod schedule;
 mod shared_file;
+mod staging;
+mod subdomains;
+mod summary;
 mod task;
+mod time_tiles;
 mod window;
+mod workspace;
 
 use crate::device::lent::Lent;
 use crate::device::{AnyGrid, Device, Ranks, WriteAt};
@@ -41,10 +41,8 @@ use environment::lock;
 use form::Form;
 use link::Link;
 use mpi::traits::Communicator;
-use outline::MAX_DEPTH;
 use partition::Partition;
 use rayon::ThreadPool;
-use room::Kept;
 use std::any::Any;
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -59,6 +57,8 @@ use stencil_ir::call::Call;
 use stencil_ir::cells::Cells;
 use stencil_ir::graph::MAX_RANK;
 use stencil_ir::number::Type;
+use summary::MAX_DEPTH;
+use workspace::Kept;
 
 /// The settings of a distributed device. [`Device::distributed`] takes the defaults.
 ///

@@ -1,6 +1,6 @@
-//! Walks back from the cells that a job is to produce, to all that they are computed from.
+//! Walks back from the cells that a subdomain is to produce, to all that they are computed from.
 
-use super::outline::{Reached, Reads, Visit};
+use super::summary::{Reached, Reads, Visit};
 use super::task::{Item, Target, Task};
 use super::window::{ALL, hull, nearer, overlap};
 use std::collections::BTreeMap;
@@ -41,10 +41,10 @@ fn add<K: Ord>(needs: &mut BTreeMap<K, Need>, key: K, need: Need) {
     }
 }
 
-/// What a target takes, in a round of any number of steps up to some depth.
+/// What a target takes, in a time tile of any number of steps up to some depth.
 #[derive(Clone, Debug)]
 pub(super) struct Needs {
-    /// Of the grids, when the round begins.
+    /// Of the grids, when the time tile begins.
     pub grids: BTreeMap<usize, Need>,
     /// Holds the cells at which each stage must be computed.
     pub stages: BTreeMap<usize, Cells>,
@@ -83,7 +83,7 @@ impl Task<'_> {
     /// Turns what is needed after a stage into what is needed before it.
     fn go_back(&self, position: usize, target: &Target, versions: &mut BTreeMap<Version, Need>, needs: &mut Needs) {
         let (stage, tracks) = (&self.form.graph.stages[position], self.form.tracks());
-        let visit = self.outline.stages[position].as_ref().filter(|_| self.phase.stages.contains(&position));
+        let visit = self.summary.stages[position].as_ref().filter(|_| self.phase.stages.contains(&position));
         let own = &tracks.of_stage[position];
         let (mut cells, mut near) = (vec![Boxes::default(); own.len()], Vec::new());
         let mut compute = |along: &[usize], wanted: &[Boxes]| {
@@ -92,7 +92,7 @@ impl Task<'_> {
                 let axis = along
                     .iter()
                     .position(|other| other == track)
-                    .filter(|_| self.outline.division.cut(*track).is_some());
+                    .filter(|_| self.summary.division.cut(*track).is_some());
                 axis.map_or_else(|| Boxes::of(range.clone()), |axis| wanted[axis].within(&range.clone().into()))
             };
             let more: Vec<Boxes> = own.iter().zip(region.ranges()).map(of_axis).collect();
@@ -133,7 +133,7 @@ impl Task<'_> {
     /// Adds to the `wanted` cells of `grid` those of `spread` that lie outside it, and that its rules may fold onto them.
     fn add_folded_points(&self, GridId(grid): GridId, spread: &Cells, wanted: &mut [Boxes]) {
         for (axis, (range, wanted)) in spread.ranges().zip(wanted).enumerate() {
-            let (extent, rules) = (self.outline.shape(grid)[axis] as i64, self.form.graph.grids[grid].rules[axis]);
+            let (extent, rules) = (self.summary.shape(grid)[axis] as i64, self.form.graph.grids[grid].rules[axis]);
             for outside in [range.start..0, extent..range.end].into_iter().filter(|outside| !outside.is_empty()) {
                 if under_rules(outside.clone(), extent, rules).iter().any(|images| !wanted.within(&images).is_empty()) {
                     wanted.extend([outside]);
@@ -146,7 +146,7 @@ impl Task<'_> {
     fn read(&self, access: &Reads, axis: usize, (cells, near): (&[Boxes], &[Boxes]), spans: &mut [Boxes]) -> Boxes {
         let GridId(grid) = access.grid;
         let (extent, spans) =
-            (self.outline.shape(grid)[axis] as i64, &mut spans[self.form.tracks().of_grid[grid][axis]]);
+            (self.summary.shape(grid)[axis] as i64, &mut spans[self.form.tracks().of_grid[grid][axis]]);
         let moved = |range: Range<i64>, [low, high]: [i64; 2]| overlap(&(range.start + low..range.end + high), &ALL);
         let ranges: Vec<Range<i64>> = match &access.axes[axis] {
             Reached::Anywhere => std::iter::once(0..extent).collect(),

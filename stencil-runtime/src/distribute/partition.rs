@@ -68,20 +68,20 @@ impl Partition {
         self.0.iter().zip(shape).map(inside).collect()
     }
 
-    /// `cells` in pieces, each with the rank nearest to `asker` that holds it.
+    /// `cells` in chunks, each with the rank nearest to `asker` that holds it.
     pub fn holders(&self, asker: usize, cells: &Cells) -> Vec<(usize, Cells)> {
-        let mut pieces = vec![(asker, Vec::new())];
+        let mut chunks = vec![(asker, Vec::new())];
         for (cut, range) in self.0.iter().zip(cells.ranges()) {
             let [first, last] =
                 [range.start, range.end - 1].map(|end| cut.starts.partition_point(|&start| start <= end));
             let divide = |(rank, ranges): &(usize, Vec<Range<i64>>)| -> Vec<_> {
-                let piece = |part| [&ranges[..], &[overlap(&range, &cut.part(part))]].concat();
-                (first..=last).map(|part| (rank - cut.place(*rank) + part * cut.stride, piece(part))).collect()
+                let chunk = |part| [&ranges[..], &[overlap(&range, &cut.part(part))]].concat();
+                (first..=last).map(|part| (rank - cut.place(*rank) + part * cut.stride, chunk(part))).collect()
             };
-            pieces = pieces.iter().flat_map(divide).collect();
+            chunks = chunks.iter().flat_map(divide).collect();
         }
-        let pieces = pieces.into_iter().map(|(rank, ranges)| (rank, Cells::from_iter(ranges)));
-        pieces.filter(|(_, piece)| !piece.is_empty()).collect()
+        let chunks = chunks.into_iter().map(|(rank, ranges)| (rank, Cells::from_iter(ranges)));
+        chunks.filter(|(_, chunk)| !chunk.is_empty()).collect()
     }
 }
 
@@ -125,7 +125,7 @@ mod tests {
     }
 
     #[test]
-    fn uneven_shares_are_the_pieces_of_the_whole() {
+    fn uneven_shares_are_the_chunks_of_the_whole() {
         let (shape, whole) = ([7, 2], Cells::from_iter([0..7, 0..2]));
         let partition = Partition::new(&shape, &[2, 3]);
         let shares = (0..6).map(|rank| (rank, partition.share(rank, &shape))).filter(|(_, share)| !share.is_empty());

@@ -1,15 +1,15 @@
-//! The buffers of a phase's jobs, and the copies and messages that fill them.
+//! The buffers of a phase's subdomains, and the copies and messages that fill them.
 //!
 //! Each rank works out only what it needs itself, and tells those who hold it.
 
-use super::jobs::Job;
 use super::link::Link;
 use super::needs::Need;
 use super::partition::Partition;
 use super::phases::Role;
+use super::subdomains::Subdomain;
 use super::task::{Item, Task};
 use super::window::Window;
-use crate::execute::boxes::Place;
+use crate::execute::boxes::Addressing;
 use std::collections::BTreeMap;
 use stencil_ir::call::Layout;
 use stencil_ir::cells::Cells;
@@ -20,21 +20,21 @@ const WISH_LENGTH: usize = 2 + 2 * MAX_RANK;
 
 /// Buffers are numbered: first the grids' own, then the [`Schedule::scratch`].
 pub(super) struct Schedule {
-    /// The steps in a round; `None` if no rank needs halos.
+    /// The steps in a time tile; `None` if no rank needs halos.
     pub depth: Option<u64>,
     /// The first works on the interior.
-    pub jobs: Vec<Placed>,
+    pub subdomains: Vec<Placed>,
     /// The grid and the layout of each further buffer.
     pub scratch: Vec<(usize, Layout)>,
     /// By [`Trip`].
     pub routes: [Route; 3],
-    /// From the bands to the first job's buffers.
+    /// From the bands to the first subdomain's buffers.
     pub returns: Vec<[End; 2]>,
 }
 
-/// A job, with a buffer for each grid.
+/// A subdomain, with a buffer for each grid.
 pub(super) struct Placed {
-    pub job: Job,
+    pub subdomain: Subdomain,
     pub buffers: Vec<usize>,
     pub layouts: Vec<Layout>,
     windows: Vec<Vec<Window>>,
@@ -42,9 +42,9 @@ pub(super) struct Placed {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trip {
-    /// Before the first step, to the first job, for the grids that are not divided like its work.
+    /// Before the first step, to the first subdomain, for the grids that are not divided like its work.
     Out,
-    /// In each round, to the bands.
+    /// In each time tile, to the bands.
     Halo,
     /// After the last step, back from [`Trip::Out`].
     Back,
@@ -57,7 +57,7 @@ const TRIPS: [Trip; 3] = [Trip::Out, Trip::Halo, Trip::Back];
 pub(super) struct End {
     pub grid: usize,
     pub buffer: usize,
-    pub place: Place,
+    pub place: Addressing,
 
     /// In global indices, which both ends agree on.
     pub cells: Cells,
@@ -89,7 +89,7 @@ impl End {
         End {
             grid,
             buffer,
-            place: Place::new(cells.start, layout.position(&first), Place::in_grid(layout).strides),
+            place: Addressing::new(cells.start, layout.position(&first), Addressing::in_grid(layout).strides),
             cells: *cells,
         }
     }
@@ -102,21 +102,21 @@ impl End {
 
 impl Task<'_> {
     fn home_windows(&self, grid: usize) -> Vec<Window> {
-        self.outline.homes[grid].partition.0.iter().map(|cut| Window::of(&cut.of_rank(self.rank))).collect()
+        self.summary.homes[grid].partition.0.iter().map(|cut| Window::of(&cut.of_rank(self.rank))).collect()
     }
 
     fn home(&self, grid: usize, cells: &Cells) -> End {
-        End::new(grid, grid, &self.outline.homes[grid].local, &self.home_windows(grid), cells)
+        End::new(grid, grid, &self.summary.homes[grid].local, &self.home_windows(grid), cells)
     }
 
-    /// Whether a trip takes a grid from its own buffers, and not from those of the first job.
+    /// Whether a trip takes a grid from its own buffers, and not from those of the first subdomain.
     fn leaves_home(&self, trip: Trip, grid: usize) -> bool {
         trip == Trip::Out || self.phase.roles[grid] == Role::Read
     }
 
-    fn place(&self, job: Job, main: Option<&Placed>, scratch: &mut Vec<(usize, Layout)>) -> Placed {
-        let (homes, mut buffers, mut layouts) = (&self.outline.homes, Vec::new(), Vec::new());
-        let windows: Vec<Vec<Window>> = (0..homes.len()).map(|grid| job.windows(self, grid)).collect();
+    fn place(&self, subdomain: Subdomain, main: Option<&Placed>, scratch: &mut Vec<(usize, Layout)>) -> Placed {
+        let (homes, mut buffers, mut layouts) = (&self.summary.homes, Vec::new(), Vec::new());
+        let windows: Vec<Vec<Window>> = (0..homes.len()).map(|grid| subdomain.windows(self, grid)).collect();
         for (grid, home) in homes.iter().enumerate() {
             let mut axes = windows[grid].iter().zip(self.home_windows(grid)).zip(home.whole.shape());
             let holds_share = axes.all(|((window, own), &whole)| window.is_like(own, whole));
@@ -125,7 +125,8 @@ impl Task<'_> {
                 (Role::Read, _) if holds_share => (grid, home.local.clone()),
                 (role, None) if *role != Role::Read && self.is_at_home(grid) => (grid, home.local.clone()),
                 _ => {
-                    let layout = Layout::new(home.whole.ty(), &job.shape(self, grid)).expect("it is part of a grid");
+                    let layout =
+                        Layout::new(home.whole.ty(), &subdomain.shape(self, grid)).expect("it is part of a grid");
                     scratch.push((grid, layout.clone()));
                     (homes.len() + scratch.len() - 1, layout)
                 }
@@ -133,18 +134,18 @@ impl Task<'_> {
             buffers.push(buffer);
             layouts.push(layout);
         }
-        Placed { job, buffers, layouts, windows }
+        Placed { subdomain, buffers, layouts, windows }
     }
 
     /// All ranks make theirs together.
     pub fn schedule(&self, link: &Link, wanted_depth: Option<u64>) -> Schedule {
         let [least] = link.greatest([self.best_depth(wanted_depth).map_or(i64::MIN, |depth| -(depth as i64))]);
         let depth = (least > i64::MIN).then(|| least.unsigned_abs());
-        let (mut jobs, mut scratch) = (Vec::new(), Vec::new());
-        for job in self.jobs(depth.unwrap_or(1)) {
-            jobs.push(self.place(job, jobs.first(), &mut scratch));
+        let (mut subdomains, mut scratch) = (Vec::new(), Vec::new());
+        for subdomain in self.subdomains(depth.unwrap_or(1)) {
+            subdomains.push(self.place(subdomain, subdomains.first(), &mut scratch));
         }
-        let (main, bands) = jobs.split_first().expect("there is a job on the interior");
+        let (main, bands) = subdomains.split_first().expect("there is a subdomain on the interior");
         let source = |trip, grid, cells: &Cells| {
             if self.leaves_home(trip, grid) { self.home(grid, cells) } else { main.end(grid, cells) }
         };
@@ -153,49 +154,49 @@ impl Task<'_> {
         let mut ask = |trip: Trip, grid: usize, cells: &Cells, to: &dyn Fn(&Cells) -> End| {
             let route = &mut routes[trip as usize];
             let holders = if self.leaves_home(trip, grid) {
-                self.outline.homes[grid].partition.clone()
+                self.summary.homes[grid].partition.clone()
             } else {
                 self.partition(grid)
             };
-            for (holder, piece) in holders.holders(self.rank, cells) {
+            for (holder, chunk) in holders.holders(self.rank, cells) {
                 if holder == self.rank {
-                    route.local.push([source(trip, grid, &piece), to(&piece)]);
+                    route.local.push([source(trip, grid, &chunk), to(&chunk)]);
                     continue;
                 }
-                route.receives.entry(holder).or_default().push(to(&piece));
-                let ends = piece.ranges().flat_map(|range| [range.start, range.end]).chain(std::iter::repeat(0));
+                route.receives.entry(holder).or_default().push(to(&chunk));
+                let ends = chunk.ranges().flat_map(|range| [range.start, range.end]).chain(std::iter::repeat(0));
                 wishes[holder].extend([trip as i64, grid as i64].into_iter().chain(ends).take(WISH_LENGTH));
             }
         };
         for (grid, role) in self.phase.roles.iter().enumerate() {
-            let needed = |placed: &Placed| placed.job.needs.grids.get(&grid).map(Need::boxes).unwrap_or_default();
+            let needed = |placed: &Placed| placed.subdomain.needs.grids.get(&grid).map(Need::boxes).unwrap_or_default();
             if main.buffers[grid] != grid {
-                let share = |partition: &Partition| partition.share(self.rank, self.outline.shape(grid));
+                let share = |partition: &Partition| partition.share(self.rank, self.summary.shape(grid));
                 let fetched = if *role == Role::Read { needed(main) } else { vec![share(&self.partition(grid))] };
-                fetched.iter().for_each(|cells| ask(Trip::Out, grid, cells, &|piece| main.end(grid, piece)));
+                fetched.iter().for_each(|cells| ask(Trip::Out, grid, cells, &|chunk| main.end(grid, chunk)));
                 if *role != Role::Read {
-                    ask(Trip::Back, grid, &share(&self.outline.homes[grid].partition), &|piece| self.home(grid, piece));
+                    ask(Trip::Back, grid, &share(&self.summary.homes[grid].partition), &|chunk| self.home(grid, chunk));
                 }
             }
             for band in bands.iter().filter(|band| band.buffers[grid] != grid && !role.is_merged()) {
-                needed(band).iter().for_each(|cells| ask(Trip::Halo, grid, cells, &|piece| band.end(grid, piece)));
+                needed(band).iter().for_each(|cells| ask(Trip::Halo, grid, cells, &|chunk| band.end(grid, chunk)));
             }
         }
         for (asker, list) in link.swap_lists(&wishes).iter().enumerate() {
             for wish in list.chunks(WISH_LENGTH) {
                 let (trip, grid) = (TRIPS[wish[0] as usize], wish[1] as usize);
                 let cells =
-                    wish[2..].chunks(2).take(self.outline.shape(grid).len()).map(|ends| ends[0]..ends[1]).collect();
+                    wish[2..].chunks(2).take(self.summary.shape(grid).len()).map(|ends| ends[0]..ends[1]).collect();
                 routes[trip as usize].sends.entry(asker).or_default().push(source(trip, grid, &cells));
             }
         }
 
         let results = bands.iter().flat_map(|band| {
-            band.job.target.iter().filter_map(move |(item, cells)| match *item {
+            band.subdomain.target.iter().filter_map(move |(item, cells)| match *item {
                 Item::Result(grid) => Some([band.end(grid, cells), main.end(grid, cells)]),
                 Item::Counted(_) => None,
             })
         });
-        Schedule { depth, returns: results.collect(), jobs, scratch, routes }
+        Schedule { depth, returns: results.collect(), subdomains, scratch, routes }
     }
 }

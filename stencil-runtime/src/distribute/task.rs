@@ -2,9 +2,9 @@
 
 use super::division::Track;
 use super::form::Form;
-use super::outline::Outline;
 use super::partition::Partition;
 use super::phases::{Phase, Role};
+use super::summary::AccessSummary;
 use super::window::ALL;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,22 +15,22 @@ use stencil_ir::number::Reducer;
 #[derive(Clone, Copy)]
 pub(super) struct Task<'a> {
     pub form: &'a Form,
-    pub outline: &'a Outline,
+    pub summary: &'a AccessSummary,
     pub phase: &'a Phase,
     pub rank: usize,
     pub ranks: usize,
 }
 
-/// Something of which the jobs of all ranks share out the cells.
+/// Something of which the subdomains of all ranks share out the cells.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Item {
-    /// A grid, as the last step of a round leaves it.
+    /// A grid, as the last step of a time tile leaves it.
     Result(usize),
     /// The terms or the points of a stage, in every step.
     Counted(usize),
 }
 
-/// What a job produces. No box is empty.
+/// What a subdomain produces. No box is empty.
 pub(super) type Target = BTreeMap<Item, Cells>;
 
 impl Task<'_> {
@@ -47,28 +47,28 @@ impl Task<'_> {
         if self.phase.roles[grid].is_merged() {
             Partition::replicated(axes.len())
         } else {
-            self.outline.division.partition(axes)
+            self.summary.division.partition(axes)
         }
     }
 
     /// Whether `grid` takes this rank's part of a sum of floats. Its buffer is then twice as long, for the remainders, since
     /// the parts may cancel.
     pub fn has_remainders(&self, grid: usize) -> bool {
-        self.phase.roles[grid] == Role::Accumulated(Reducer::Sum) && self.outline.homes[grid].whole.ty().is_float()
+        self.phase.roles[grid] == Role::Accumulated(Reducer::Sum) && self.summary.homes[grid].whole.ty().is_float()
     }
 
     pub fn is_at_home(&self, grid: usize) -> bool {
-        self.partition(grid) == self.outline.homes[grid].partition && !self.has_remainders(grid)
+        self.partition(grid) == self.summary.homes[grid].partition && !self.has_remainders(grid)
     }
 
     /// This rank's part of a track, which may reach beyond the grids' ends.
     pub fn part(&self, track: usize) -> Range<i64> {
-        self.outline.division.cut(track).map_or(ALL, |cut| cut.of_rank(self.rank))
+        self.summary.division.cut(track).map_or(ALL, |cut| cut.of_rank(self.rank))
     }
 
     /// The axis, of the grid that leads its family, along which a track is split.
     pub fn split_axis(&self, track: usize) -> Option<usize> {
-        match self.outline.division.0[track] {
+        match self.summary.division.0[track] {
             Track::Split { axis, .. } => Some(axis),
             _ => None,
         }
@@ -77,7 +77,7 @@ impl Task<'_> {
     /// All that this rank has a share of.
     pub fn items(&self) -> Vec<Item> {
         let written = self.phase.roles.iter().enumerate().filter(|(_, role)| matches!(role, Role::Written { .. }));
-        let counted = self.phase.counted.iter().filter(|(_, tracks)| self.outline.division.is_first(self.rank, tracks));
+        let counted = self.phase.counted.iter().filter(|(_, tracks)| self.summary.division.is_first(self.rank, tracks));
         written.map(|(grid, _)| Item::Result(grid)).chain(counted.map(|(&stage, _)| Item::Counted(stage))).collect()
     }
 
@@ -86,7 +86,7 @@ impl Task<'_> {
         let boxes = items.into_iter().map(|item| {
             let cells: Cells = self.tracks_of(item).iter().map(|&track| range(track)).collect();
             match item {
-                Item::Result(grid) => (item, cells.intersection(&self.outline.homes[grid].whole.cells())),
+                Item::Result(grid) => (item, cells.intersection(&self.summary.homes[grid].whole.cells())),
                 Item::Counted(_) => (item, cells),
             }
         });

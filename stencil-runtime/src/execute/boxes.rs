@@ -8,30 +8,30 @@ use stencil_ir::graph::MAX_RANK;
 
 /// Where the cells of a box lie in a buffer. Its rows are unbroken.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
+pub(crate) struct Addressing {
     /// The position of point zero, which may wrap.
     origin: usize,
     pub strides: [usize; MAX_RANK],
 }
 
 #[allow(dead_code, reason = "it is offered to layers that a build may leave out")]
-impl Place {
+impl Addressing {
     /// That in which `point` is at `position`.
-    pub fn new(point: Point, position: usize, strides: [usize; MAX_RANK]) -> Place {
-        Place { origin: position.wrapping_sub(Place { origin: 0, strides }.position(point)), strides }
+    pub fn new(point: Point, position: usize, strides: [usize; MAX_RANK]) -> Addressing {
+        Addressing { origin: position.wrapping_sub(Addressing { origin: 0, strides }.position(point)), strides }
     }
 
     /// That of a grid's own cells.
-    pub fn in_grid(layout: &Layout) -> Place {
-        Place {
+    pub fn in_grid(layout: &Layout) -> Addressing {
+        Addressing {
             origin: 0,
             strides: std::array::from_fn(|axis| if axis < layout.shape().len() { layout.stride(axis) } else { 0 }),
         }
     }
 
     /// That of `cells` in row-major order from position `first` on, with no gaps.
-    pub fn packed(cells: &Cells, first: usize) -> Place {
-        Place::new(cells.start, first, cells.dense_strides([true; MAX_RANK]))
+    pub fn packed(cells: &Cells, first: usize) -> Addressing {
+        Addressing::new(cells.start, first, cells.dense_strides([true; MAX_RANK]))
     }
 
     pub fn position(&self, point: Point) -> usize {
@@ -46,8 +46,8 @@ pub(crate) struct BoxCopy {
     /// The bytes of a cell.
     pub size: usize,
     pub cells: Cells,
-    pub from: Place,
-    pub to: Place,
+    pub from: Addressing,
+    pub to: Addressing,
 }
 
 impl BoxCopy {
@@ -100,7 +100,7 @@ pub(crate) fn lines(first: usize, lengths: &[usize], strides: &[usize]) -> impl 
 
 /// The transfers that move `cells` of a buffer, each with its bytes among the packed cells.
 pub(crate) fn transfers(layout: &Layout, cells: &Cells) -> impl Iterator<Item = (Rows, Range<usize>)> + use<> {
-    let (place, size, last) = (Place::in_grid(layout), layout.ty().size(), cells.rank() - 1);
+    let (place, size, last) = (Addressing::in_grid(layout), layout.ty().size(), cells.rank() - 1);
     let (width, strides) = (cells.length(last) * size, place.strides.map(|stride| stride * size));
     let lines = lines(place.position(cells.start) * size, &cells.lengths()[..last], &strides[..last]);
     lines.enumerate().map(move |(number, Line { start, count, stride })| {

@@ -82,12 +82,12 @@ pub(crate) struct Executor {
 }
 
 impl Executor {
-    /// A new buffer of zeros. The spares are given up before memory is said to be short.
+    /// A new buffer of zeros. The temporaries are given up before memory is said to be short.
     pub fn allocate(&self, bytes: usize, purpose: impl Display) -> Result<Buffer> {
         let attempt = || self.memory.lease(bytes, || self.engine.allocate(bytes));
         let mut outcome = attempt();
         if matches!(outcome, Err(Failure::OutOfMemory)) {
-            self.memory.free_spares();
+            self.memory.free_temporaries();
             outcome = attempt();
         }
         outcome.map_err(|failure| match failure {
@@ -102,9 +102,9 @@ impl Executor {
         })
     }
 
-    /// A spare buffer, whose cells may hold anything; or else a new one.
+    /// A temporary buffer, whose cells may hold anything; or else a new one.
     pub fn reuse(&self, bytes: usize, purpose: impl Display) -> Result<Buffer> {
-        self.memory.take_spare(bytes).map_or_else(|| self.allocate(bytes, purpose), Ok)
+        self.memory.take_temporary(bytes).map_or_else(|| self.allocate(bytes, purpose), Ok)
     }
 
     /// The error for a `failure` of this device during `task`.

@@ -1,4 +1,4 @@
-//! The buffers of a call, and their renaming from round to round.
+//! The buffers of a call, and their renaming from time tile to time tile.
 
 use super::engine::Executor;
 use super::memory::Buffer;
@@ -56,26 +56,27 @@ impl<'a> Grids<'a> {
         let alike = self.graph.grids.iter().zip(self.layouts).find(|(grid, own)| grid.written && *own == layout);
         let name = alike.map_or("a grid", |(grid, _)| &grid.name);
         let (program, shape) = (&self.graph.program, layout.shape());
-        self.device.allocate(layout.bytes(), format_args!("in `{program}`: a spare buffer for `{name}` {shape:?}"))
+        self.device.allocate(layout.bytes(), format_args!("in `{program}`: a temporary buffer for `{name}` {shape:?}"))
     }
 
-    /// Takes all the `spares` that [`Storage::assign`] listed, whose cells may hold anything. After
+    /// Takes all the `temporaries` that [`Storage::assign`] listed, whose cells may hold anything. After
     /// [`Error::OutOfMemory`] nothing has changed, and a smaller plan can be tried.
-    pub fn time_loop(&mut self, spares: &[Layout]) -> Result<TimeLoop<'_, 'a>> {
-        let mut rounds = TimeLoop { places: (0..self.buffers.len()).collect(), spares: Vec::new(), grids: self };
-        for layout in spares {
-            let pooled = rounds.grids.device.memory.take_spare(layout.bytes());
-            rounds.spares.push(pooled.map_or_else(|| rounds.grids.allocate(layout), Ok)?);
-            rounds.places.push(rounds.places.len());
+    pub fn time_loop(&mut self, temporaries: &[Layout]) -> Result<TimeLoop<'_, 'a>> {
+        let mut time_tiles =
+            TimeLoop { places: (0..self.buffers.len()).collect(), temporaries: Vec::new(), grids: self };
+        for layout in temporaries {
+            let pooled = time_tiles.grids.device.memory.take_temporary(layout.bytes());
+            time_tiles.temporaries.push(pooled.map_or_else(|| time_tiles.grids.allocate(layout), Ok)?);
+            time_tiles.places.push(time_tiles.places.len());
         }
-        Ok(rounds)
+        Ok(time_tiles)
     }
 }
 
 #[cfg(feature = "gpu")]
 impl Grids<'_> {
-    pub fn free_spares(&self) {
-        self.device.memory.free_spares();
+    pub fn free_temporaries(&self) {
+        self.device.memory.free_temporaries();
     }
 
     /// A copy of each grid that is written.
@@ -105,22 +106,22 @@ impl Grids<'_> {
     }
 }
 
-/// The grids' buffers and the spares, while rounds run. Each round may have another [`Storage`].
+/// The grids' buffers and the temporaries, while time tiles run. Each time tile may have another [`Storage`].
 ///
 /// Dropping it hands each grid the buffer with its result, and the others to the pool.
 pub(crate) struct TimeLoop<'g, 'a> {
     grids: &'g mut Grids<'a>,
-    spares: Vec<Buffer>,
-    /// For each of this round's buffer numbers, where the buffer is: among the grids', then the spares.
+    temporaries: Vec<Buffer>,
+    /// For each of this time tile's buffer numbers, where the buffer is: among the grids', then the temporaries.
     places: Vec<usize>,
 }
 
 impl TimeLoop<'_, '_> {
-    /// The buffer that has this number in this round.
+    /// The buffer that has this number in this time tile.
     pub fn numbered(&self, number: usize) -> &Buffer {
         let place = self.places[number];
         match place.checked_sub(self.grids.buffers.len()) {
-            Some(spare) => &self.spares[spare],
+            Some(temporary) => &self.temporaries[temporary],
             None => self.grids.buffers[place].get(),
         }
     }
@@ -130,8 +131,8 @@ impl TimeLoop<'_, '_> {
         self.places.swap(a, b);
     }
 
-    /// Makes the results of a round the initial versions of the next.
-    pub fn end_round(&mut self, storage: &Storage) {
+    /// Makes the results of a time tile the initial versions of the next.
+    pub fn end_time_tile(&mut self, storage: &Storage) {
         storage.renumber(&mut self.places);
     }
 }
@@ -147,13 +148,13 @@ impl Drop for TimeLoop<'_, '_> {
             // The grids before this one already have their results, so `place` comes after it.
             let (settled, rest) = grids.split_at_mut(grid + 1);
             let result = match (place - grid - 1).checked_sub(rest.len()) {
-                Some(spare) => &mut self.spares[spare],
+                Some(temporary) => &mut self.temporaries[temporary],
                 None => rest[place - grid - 1].get_mut(),
             };
             std::mem::swap(settled[grid].get_mut(), result);
             let displaced = self.places.iter().position(|&other| other == grid).expect("places are a permutation");
             self.places.swap(grid, displaced);
         }
-        self.spares.drain(..).for_each(|spare| self.grids.device.memory.keep_spare(spare));
+        self.temporaries.drain(..).for_each(|temporary| self.grids.device.memory.keep_temporary(temporary));
     }
 }

@@ -1,4 +1,4 @@
-//! A device's buffers: their accounting, the limit, and the pool of spares.
+//! A device's buffers: their accounting, the limit, and the pool of temporaries.
 
 use crate::error::{Failure, Result};
 use std::any::Any;
@@ -43,11 +43,11 @@ impl Drop for Lease {
     }
 }
 
-/// The grids whose buffers have one size, and the spares that are kept for them.
+/// The grids whose buffers have one size, and the temporaries that are kept for them.
 #[derive(Default)]
 struct SizeClass {
     grids: usize,
-    spares: Vec<Buffer>,
+    temporaries: Vec<Buffer>,
 }
 
 pub(crate) struct Memory {
@@ -83,10 +83,10 @@ impl Memory {
 
     pub fn set_limit(&self, bytes: usize) {
         self.limit.store(bytes, Relaxed);
-        self.free_spares();
+        self.free_temporaries();
     }
 
-    /// Spares of this size are worth keeping until the matching [`Memory::remove_grid`].
+    /// Temporaries of this size are worth keeping until the matching [`Memory::remove_grid`].
     pub fn add_grid(&self, bytes: usize) {
         self.pool.lock().unwrap().entry(bytes).or_default().grids += 1;
     }
@@ -104,23 +104,23 @@ impl Memory {
     }
 
     /// A buffer that an earlier call left. It holds whatever that call put there.
-    pub fn take_spare(&self, bytes: usize) -> Option<Buffer> {
-        let pooled = self.pool.lock().unwrap().get_mut(&bytes).and_then(|class| class.spares.pop());
+    pub fn take_temporary(&self, bytes: usize) -> Option<Buffer> {
+        let pooled = self.pool.lock().unwrap().get_mut(&bytes).and_then(|class| class.temporaries.pop());
         pooled.or_else(|| self.others.lock().unwrap().extract_if(.., |other| other.lease.bytes == bytes).next())
     }
 
     /// It is kept for as long as the device has a grid of its size; or if it has none now, any grid.
-    pub fn keep_spare(&self, buffer: Buffer) {
+    pub fn keep_temporary(&self, buffer: Buffer) {
         match self.pool.lock().unwrap().get_mut(&buffer.lease.bytes) {
-            Some(class) => class.spares.push(buffer),
+            Some(class) => class.temporaries.push(buffer),
             None if buffer.lease.bytes.is_power_of_two() => self.others.lock().unwrap().push(buffer),
             None => {}
         }
     }
 
-    pub fn free_spares(&self) {
+    pub fn free_temporaries(&self) {
         self.others.lock().unwrap().clear();
-        self.pool.lock().unwrap().values_mut().for_each(|class| class.spares.clear());
+        self.pool.lock().unwrap().values_mut().for_each(|class| class.temporaries.clear());
     }
 
     /// A buffer of what `allocate` gives, unless that would pass the limit.

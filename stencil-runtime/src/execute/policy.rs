@@ -6,7 +6,7 @@ use std::time::Duration;
 pub(crate) enum Policy {
     #[default]
     Model,
-    /// The model's best with the fewest spare buffers.
+    /// The model's best with the fewest temporary buffers.
     Lean,
     /// The fastest that the tuner finds in this time.
     Tuned(Duration),

@@ -35,7 +35,7 @@ fn ramp(device: &Device) -> Result<Grid<f64, 2>> {
 }
 
 #[test]
-fn heat_takes_one_spare_buffer_whatever_the_step_count() -> Result<()> {
+fn heat_takes_one_temporary_buffer_whatever_the_step_count() -> Result<()> {
     for device in devices_that_plan_storage() {
         let mut u = ramp(&device)?;
         for steps in [1, 2, 3, 8, 37] {
@@ -47,7 +47,7 @@ fn heat_takes_one_spare_buffer_whatever_the_step_count() -> Result<()> {
 }
 
 #[test]
-fn pointwise_and_edge_updates_take_no_spare_buffer() -> Result<()> {
+fn pointwise_and_edge_updates_take_no_temporary_buffer() -> Result<()> {
     for device in devices_that_plan_storage() {
         let mut u = ramp(&device)?;
         scale_and_copy_edge(&mut u)?;
@@ -57,7 +57,7 @@ fn pointwise_and_edge_updates_take_no_spare_buffer() -> Result<()> {
 }
 
 #[test]
-fn a_spare_buffer_goes_with_the_last_grid_of_its_size() -> Result<()> {
+fn a_temporary_buffer_goes_with_the_last_grid_of_its_size() -> Result<()> {
     for device in devices_that_plan_storage() {
         let (mut u, v) = (ramp(&device)?, ramp(&device)?);
         heat(&mut u, 1)?;
@@ -70,7 +70,7 @@ fn a_spare_buffer_goes_with_the_last_grid_of_its_size() -> Result<()> {
 }
 
 #[test]
-fn a_spare_buffer_makes_room_for_a_grid_of_zeros() -> Result<()> {
+fn a_temporary_buffer_makes_room_for_a_grid_of_zeros() -> Result<()> {
     for device in devices_that_plan_storage() {
         device.set_memory_limit(2 * GRID_BYTES);
         let mut u = ramp(&device)?;

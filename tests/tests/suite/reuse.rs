@@ -131,10 +131,10 @@ fn compare_homes<const RANK: usize>(programs: [Program<RANK>; 2], shape: [usize;
     let written = run(programs[0], &Device::open("reference:written")?)?;
     assert!(run(programs[0], &Device::open("cpu")?)? == written);
     let choices = [(0, [0, 0, 0]), (0, [0, 3, 12]), (0, [3, 0, 99]), (0, [99, 99, 0]), (1, [0, 0, 12])];
-    for (number, (program, [queue, shuffle, local])) in (0..).zip(choices) {
+    for (number, (program, [queue, shuffle, shared])) in (0..).zip(choices) {
         let device = emulator([Dialect::Cuda, Dialect::OpenCl][number as usize % 2], |_| {});
         let (homes, timing) =
-            (Homes { queue, shuffle, local }, [Timing::Prompt, Timing::Deferred][number as usize / 3]);
+            (Homes { queue, shuffle, shared }, [Timing::Prompt, Timing::Deferred][number as usize / 3]);
         let (depth, cells, unroll) = (2 - number % 2, if RANK == 2 { 2 } else { 1 }, 1 + number % 3);
         let stream = Stream { cells, rows: 3, warps: 4, resident: 1, ahead: 3, unroll, chunk: 23, timing, homes };
         force_plan(&device, Some(Plan::uniform(depth, Mapping::Stream(stream))));

@@ -41,7 +41,7 @@ fn plan(device: &Device) -> String {
 }
 
 #[test]
-fn a_short_job_runs_the_baseline_and_a_long_one_fuses_in_one_spare_buffer() -> Result<()> {
+fn a_short_job_runs_the_baseline_and_a_long_one_fuses_in_one_temporary_buffer() -> Result<()> {
     let device = idle_gpu();
     let mut u = Grid::zeros(&device, SHAPE)?;
     heat(&mut u, 3)?;

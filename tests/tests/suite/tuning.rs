@@ -2,7 +2,8 @@
 
 use crate::child;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use stencil_runtime::testing::kernel::Dialect;
 use stencil_runtime::testing::{emulator, limits};
@@ -99,7 +100,7 @@ fn the_fastest_plan_runs_and_is_remembered() {
 fn a_fast_plan_with_wrong_bits_is_not_used() {
     with_fresh_cache(|| {
         let device = emulator(Dialect::Cuda, |module| {
-            module.kernels.iter_mut().filter(|kernel| kernel.group.is_some()).for_each(|kernel| kernel.body.clear());
+            module.kernels.iter_mut().filter(|kernel| kernel.block.is_some()).for_each(|kernel| kernel.body.clear());
         });
         device.set_tuning(BRIEFLY);
         let report = checked(&device, spread, STEPS);

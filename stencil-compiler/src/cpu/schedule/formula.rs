@@ -2,7 +2,7 @@
 
 use indexmap::IndexSet;
 use std::collections::{BTreeSet, HashSet};
-use stencil_ir::cpu::Bundle;
+use stencil_ir::cpu::UnrollAndJam;
 use stencil_ir::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
 use stencil_ir::number::Op;
 
@@ -10,7 +10,7 @@ use stencil_ir::number::Op;
 /// than a function's length.
 pub(super) const MOST_VALUES_IN_A_LOOP: usize = 240;
 
-/// The addresses of more rows than this cost a bundle more than it shares.
+/// The addresses of more rows than this cost a jam more than it shares.
 const MOST_LINES_READ: usize = 28;
 const MOST_LINES_WRITTEN: usize = 8;
 
@@ -19,9 +19,9 @@ pub(super) const LOAD: f64 = 1.0;
 const LINE: f64 = 1.0;
 const STORE: f64 = 1.5;
 
-/// The share of the cost that twice the rows must save, and that a bundle must save to be worth compiling.
+/// The share of the cost that twice the rows must save, and that a jam must save to be worth compiling.
 const LEAST_GAIN_OF_DOUBLING: f64 = 0.05;
-const LEAST_GAIN_OF_A_BUNDLE: f64 = 0.1;
+const LEAST_GAIN_OF_A_JAM: f64 = 0.1;
 
 /// The nodes as one layer sees them.
 #[derive(Clone)]
@@ -70,46 +70,46 @@ impl Formula<'_> {
         done
     }
 
-    /// `roots` for each row of `bundle` in turn.
-    fn repeated(&self, roots: &[Element], Bundle { axis, rows }: Bundle) -> Vec<Element> {
+    /// `roots` for each row of `jam` in turn.
+    fn repeated(&self, roots: &[Element], UnrollAndJam { axis, rows }: UnrollAndJam) -> Vec<Element> {
         let on_row = |row| roots.iter().map(move |&root| self.nodes.shifted(root, Offset::along(axis, row)));
         (0..rows as i32).flat_map(on_row).collect()
     }
 
-    /// The computed values of a bundle, each as soon as the rows that it reads have come. A sum then takes one register
+    /// The computed values of a jam, each as soon as the rows that it reads have come. A sum then takes one register
     /// while it waits for its next row.
-    pub fn streamed(&self, roots: &[Element], bundle: Bundle) -> Vec<Element> {
-        let values = self.values(self.repeated(roots, bundle));
+    pub fn streamed(&self, roots: &[Element], jam: UnrollAndJam) -> Vec<Element> {
+        let values = self.values(self.repeated(roots, jam));
         let mut ready: Vec<i32> = Vec::new();
         for &value in &values {
             let operands = if self.is_computed(value.node) { self.nodes.operands(value) } else { Vec::new() };
             let latest = operands.iter().filter_map(|operand| values.get_index_of(operand)).map(|at| ready[at]).max();
-            ready.push(latest.unwrap_or(value.shift[bundle.axis]));
+            ready.push(latest.unwrap_or(value.shift[jam.axis]));
         }
         let mut order: Vec<(i32, Element)> = ready.into_iter().zip(values).collect();
         order.sort_by_key(|&(row, _)| row);
         order.into_iter().map(|(_, value)| value).filter(|value| self.is_computed(value.node)).collect()
     }
 
-    /// The cheapest bundle for `roots` that fits in `piece`, if one pays, and what a cell then costs.
-    pub fn bundle(&self, roots: &[Element], piece: [usize; MAX_RANK]) -> (Option<Bundle>, f64) {
+    /// The cheapest jam for `roots` that fits in `subtile`, if one pays, and what a cell then costs.
+    pub fn jam(&self, roots: &[Element], subtile: [usize; MAX_RANK]) -> (Option<UnrollAndJam>, f64) {
         let values = self.values(roots.iter().copied());
         let alone = self.cost(&values, roots.len());
         let mut best = (None, alone);
         for axis in (0..self.rank - 1).filter(|_| values.len() < MOST_VALUES_IN_A_LOOP && !self.spans_rows) {
             let mut cost = alone;
-            let most_rows = piece[axis + MAX_RANK - self.rank].min(MOST_LINES_WRITTEN / roots.len().max(1));
+            let most_rows = subtile[axis + MAX_RANK - self.rank].min(MOST_LINES_WRITTEN / roots.len().max(1));
             for rows in [2, 4, 8].into_iter().filter(|&rows| rows <= most_rows) {
-                let bundle = Bundle { axis, rows };
-                let values = self.values(self.repeated(roots, bundle));
+                let jam = UnrollAndJam { axis, rows };
+                let values = self.values(self.repeated(roots, jam));
                 let doubled = self.cost(&values, rows * roots.len()) / rows as f64;
                 let fits = values.len() <= MOST_VALUES_IN_A_LOOP && self.lines(&values) <= MOST_LINES_READ;
                 if !fits || doubled > (1.0 - LEAST_GAIN_OF_DOUBLING) * cost {
                     break;
                 }
                 cost = doubled;
-                if cost < best.1.min((1.0 - LEAST_GAIN_OF_A_BUNDLE) * alone) {
-                    best = (Some(bundle), cost);
+                if cost < best.1.min((1.0 - LEAST_GAIN_OF_A_JAM) * alone) {
+                    best = (Some(jam), cost);
                 }
             }
         }

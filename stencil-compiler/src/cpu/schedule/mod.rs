@@ -1,8 +1,8 @@
 //! Decides how the CPU computes a stage: in which loops, and where each of those finds and leaves its values.
 //!
 //! ```text
-//! let flux = u / u[i + 1];           layer 0, on a piece and one more cell:   shared = window / window[+1]
-//! v = flux - flux[i - 1];      ->    layer 1, on the piece:                   v = shared - shared[-1]
+//! let flux = u / u[i + 1];           layer 0, on a subtile and one more cell:   shared = view / view[+1]
+//! v = flux - flux[i - 1];      ->    layer 1, on the subtile:                   v = shared - shared[-1]
 //! ```
 //!
 //! A short stage is one loop. Values that neighbours share, and that cost more to compute again than to store, get loops
@@ -25,14 +25,14 @@ use parts::Parts;
 use sharing::{Sharing, Values};
 use std::collections::{HashMap, HashSet};
 use stencil_ir::bounds::Footprint;
-use stencil_ir::cpu::{Bundle, Inputs, Layer, Part, Place, Recipe, StageSchedule, Window};
+use stencil_ir::cpu::{ForallSchedule, Inputs, Layer, Location, Part, StageSchedule, UnrollAndJam, View};
 use stencil_ir::graph::{Element, Frozen, Gather, MAX_RANK, Node, NodeId, Offset, Reach, Stage, Version};
 use stencil_ir::number::Type;
 
 const CACHE_LINE: usize = 64;
 
-/// Shifts that are farther apart get separate windows, because a window may have to be copied whole.
-const WINDOW_RADIUS: i32 = 8;
+/// Shifts that are farther apart get separate views, because a view may have to be copied whole.
+const VIEW_RADIUS: i32 = 8;
 
 /// A longer formula takes too long to compile a second time for short rows.
 const MOST_SPANNING_VALUES: usize = 500;
@@ -42,7 +42,7 @@ const MOST_SPANNING_VALUES: usize = 500;
 pub(super) struct Loop {
     pub nest: Nest,
     /// The rows that it computes at once.
-    pub bundle: Bundle,
+    pub jam: UnrollAndJam,
     /// What it computes for each point, operands first.
     pub computed: Vec<Element>,
     /// What one row loads, each with the number of its array and the shift at which the point's cell of that has it.
@@ -58,16 +58,16 @@ pub(super) struct Loop {
 pub(super) enum Nest {
     /// Columns, in blocks of so many `lanes`. If it `spans_rows`, it runs on from one row to the next.
     Row { lanes: usize, spans_rows: bool },
-    /// Some turns along several lines of a sweep at once, whose points in one turn are independent.
+    /// Some iterations along several lines of a sweep at once, whose points in one iteration are independent.
     Lines,
 }
 
-const ONE_ROW: Bundle = Bundle { axis: 0, rows: 1 };
+const ONE_ROW: UnrollAndJam = UnrollAndJam { axis: 0, rows: 1 };
 
-/// What tells one [`Place`] from another.
+/// What tells one [`Location`] from another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
-    Window(NodeId, [i32; MAX_RANK]),
+    View(NodeId, [i32; MAX_RANK]),
     Shared(NodeId),
     Carried { layer: usize, value: Element },
     Index(usize),
@@ -77,15 +77,15 @@ enum Key {
 /// What the functions of a stage have asked for so far.
 #[derive(Default)]
 struct Requests {
-    places: IndexMap<Key, Place>,
+    places: IndexMap<Key, Location>,
     inputs: Inputs,
 }
 
 impl Requests {
-    fn place(&mut self, key: Key, place: Place) -> usize {
+    fn place(&mut self, key: Key, place: Location) -> usize {
         let entry = self.places.entry(key);
         let number = entry.index();
-        if let (Place::Window(known), Place::Window(more)) = (entry.or_insert(place), place) {
+        if let (Location::View(known), Location::View(more)) = (entry.or_insert(place), place) {
             known.reach = known.reach.union(more.reach);
         }
         number
@@ -95,7 +95,7 @@ impl Requests {
     fn loads(
         &mut self,
         formula: &Formula<'_>,
-        (layer, rim, anchors): (usize, Reach, &BTreeMap<NodeId, Offset>),
+        (layer, halo, anchors): (usize, Reach, &BTreeMap<NodeId, Offset>),
         computed: &[Element],
         outputs: &[Output],
     ) -> HashMap<Element, (usize, Offset)> {
@@ -113,16 +113,18 @@ impl Requests {
                 _ if formula.is_computed(node) => (stored(Key::Carried { layer, value }), shift),
                 Node::Read(read) if outputs.iter().all(|output| output.revised != Some(read.version)) => {
                     let vicinity =
-                        shift.0.map(|shift| shift.saturating_add(WINDOW_RADIUS).div_euclid(2 * WINDOW_RADIUS + 1));
+                        shift.0.map(|shift| shift.saturating_add(VIEW_RADIUS).div_euclid(2 * VIEW_RADIUS + 1));
                     (
                         self.place(
-                            Key::Window(node, vicinity),
-                            Place::Window(Window { node, reach: rim.shifted(shift) }),
+                            Key::View(node, vicinity),
+                            Location::View(View { node, reach: halo.shifted(shift) }),
                         ),
                         Offset::ZERO,
                     )
                 }
-                &Node::Index(axis) if formula.spans_rows => (self.place(Key::Index(axis), Place::Index(axis)), shift),
+                &Node::Index(axis) if formula.spans_rows => {
+                    (self.place(Key::Index(axis), Location::Index(axis)), shift)
+                }
                 _ => {
                     note_input(&mut self.inputs, nodes, node);
                     continue;
@@ -150,16 +152,16 @@ pub(super) fn stage(graph: &Frozen, stage: &Stage) -> (StageSchedule, Vec<Loop>)
         let only = lines(graph, stage);
         return (StageSchedule::Sweep(only.inputs.clone()), vec![only]);
     }
-    let (mut recipe, mut loops) = rows(graph, stage, false);
-    if recipe.joinable_axes == 1
+    let (mut schedule, mut loops) = rows(graph, stage, false);
+    if schedule.joinable_axes == 1
         && stage.rank() > 1
         && graph.nodes.elements(stage.values()).len() <= MOST_SPANNING_VALUES
     {
         let (spanning, more) = rows(graph, stage, true);
-        recipe.for_short_rows = Some(spanning.into());
+        schedule.for_short_rows = Some(spanning.into());
         loops.extend(more);
     }
-    (StageSchedule::Rows(recipe.into()), loops)
+    (StageSchedule::Rows(schedule.into()), loops)
 }
 
 fn lines(graph: &Frozen, stage: &Stage) -> Loop {
@@ -175,14 +177,7 @@ fn lines(graph: &Frozen, stage: &Stage) -> Loop {
         elements.into_iter().filter(|it| !nodes.is_uniform(it.node) && !nodes[it.node].operands().is_empty());
     let outputs =
         stage.values().zip(0..).map(|(value, place)| Output { value, place, ty: nodes.ty(value.node), revised: None });
-    Loop {
-        nest: Nest::Lines,
-        bundle: ONE_ROW,
-        computed: computed.collect(),
-        loaded,
-        outputs: outputs.collect(),
-        inputs,
-    }
+    Loop { nest: Nest::Lines, jam: ONE_ROW, computed: computed.collect(), loaded, outputs: outputs.collect(), inputs }
 }
 
 fn note_input(inputs: &mut Inputs, nodes: &Nodes, node: NodeId) {
@@ -193,8 +188,8 @@ fn note_input(inputs: &mut Inputs, nodes: &Nodes, node: NodeId) {
     }
 }
 
-fn rows(graph: &Frozen, stage: &Stage, spans_rows: bool) -> (Recipe, Vec<Loop>) {
-    let Sharing { layers: all_values, anchors, piece, cost } =
+fn rows(graph: &Frozen, stage: &Stage, spans_rows: bool) -> (ForallSchedule, Vec<Loop>) {
+    let Sharing { layers: all_values, anchors, subtile, cost } =
         Sharing::choose(&graph.nodes, stage, !graph.is_reuse_off, spans_rows);
     let (mut requests, mut layers, mut all, mut revises) = (Requests::default(), Vec::new(), Vec::new(), Vec::new());
     let footprint = Footprint::of(graph, stage);
@@ -202,44 +197,43 @@ fn rows(graph: &Frozen, stage: &Stage, spans_rows: bool) -> (Recipe, Vec<Loop>) 
         let mut own = footprint.accesses.iter().filter(|access| access.version == update.previous).peekable();
         own.peek().is_some() && own.all(|access| access.is_own_cell(stage.rank()))
     };
-    for (layer, Values { formula, roots, rim, bundle }) in all_values.iter().enumerate() {
-        let Parts { loops, stored_by, carried, rooms } = Parts::of(formula, roots);
+    for (layer, Values { formula, roots, halo, jam }) in all_values.iter().enumerate() {
+        let Parts { loops, stored_by, carried, workspaces } = Parts::of(formula, roots);
         let (is_last, is_whole, mut parts) = (layer + 1 == all_values.len(), loops.len() == 1, Vec::new());
         revises = stage.updates().iter().map(|update| is_last && is_whole && reads_own_cell(update)).collect();
         for (number, computed) in loops.into_iter().enumerate() {
             let mut outputs = Vec::new();
             for (position, &value) in roots.iter().enumerate().filter(|&(position, _)| stored_by[position] == number) {
                 let (place, ty) = match (is_last, graph.nodes.ty(value.node)) {
-                    (true, Type::Bool) => (requests.place(Key::Value(position), Place::Value(position)), Type::U8),
-                    (true, ty) => (requests.place(Key::Value(position), Place::Value(position)), ty),
-                    (false, ty) => (requests.place(Key::Shared(value.node), Place::Shared { ty, layer }), ty),
+                    (true, Type::Bool) => (requests.place(Key::Value(position), Location::Value(position)), Type::U8),
+                    (true, ty) => (requests.place(Key::Value(position), Location::Value(position)), ty),
+                    (false, ty) => (requests.place(Key::Shared(value.node), Location::Shared { ty, layer }), ty),
                 };
                 let revised = (revises.get(position) == Some(&true)).then(|| stage.updates()[position].previous);
                 outputs.push(Output { value, place, ty, revised });
             }
-            for (value, room) in computed.iter().filter_map(|value| Some((*value, *carried.get(value)?))) {
+            for (value, workspace) in computed.iter().filter_map(|value| Some((*value, *carried.get(value)?))) {
                 let ty = graph.nodes.ty(value.node);
-                let place = requests.place(Key::Carried { layer, value }, Place::Carried { ty, room });
+                let place = requests.place(Key::Carried { layer, value }, Location::Carried { ty, workspace });
                 outputs.push(Output { value, place, ty, revised: None });
             }
-            let loaded = requests.loads(formula, (layer, *rim, &anchors), &computed, &outputs);
+            let loaded = requests.loads(formula, (layer, *halo, &anchors), &computed, &outputs);
             let loaded_types =
                 loaded.keys().filter(|it| formula.is_per_cell(it.node)).map(|it| graph.nodes.ty(it.node));
             let lanes = CACHE_LINE
                 / loaded_types.chain(outputs.iter().map(|output| output.ty)).map(Type::size).max().unwrap_or(1);
-            let (nest, inputs, bundle) =
-                (Nest::Row { lanes, spans_rows }, requests.inputs.clone(), bundle.filter(|_| is_whole));
-            let alone = Loop { nest, bundle: ONE_ROW, computed, loaded, outputs, inputs };
-            let together =
-                bundle.map(|bundle| Loop { bundle, computed: formula.streamed(roots, bundle), ..alone.clone() });
+            let (nest, inputs, jam) =
+                (Nest::Row { lanes, spans_rows }, requests.inputs.clone(), jam.filter(|_| is_whole));
+            let alone = Loop { nest, jam: ONE_ROW, computed, loaded, outputs, inputs };
+            let together = jam.map(|jam| Loop { jam, computed: formula.streamed(roots, jam), ..alone.clone() });
             all.extend([alone].into_iter().chain(together));
-            parts.push(Part { lanes, bundle });
+            parts.push(Part { lanes, jam });
         }
-        layers.push(Layer { rim: *rim, parts, rooms });
+        layers.push(Layer { halo: *halo, parts, workspaces });
     }
     let (places, inputs) = (requests.places.into_values().collect(), requests.inputs);
     let (joinable_axes, for_short_rows) = (if spans_rows { stage.rank() } else { joinable_axes(graph, stage) }, None);
-    (Recipe { places, inputs, layers, revises, piece, cost, joinable_axes, spans_rows, for_short_rows }, all)
+    (ForallSchedule { places, inputs, layers, revises, subtile, cost, joinable_axes, spans_rows, for_short_rows }, all)
 }
 
 /// How many of the last axes a loop that knows only its own row can run through.

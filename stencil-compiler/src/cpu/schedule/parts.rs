@@ -15,9 +15,9 @@ pub(super) struct Parts {
     pub loops: Vec<Vec<Element>>,
     /// The loop that stores each root.
     pub stored_by: Vec<usize>,
-    /// The room of each value that a later loop uses.
+    /// The workspace of each value that a later loop uses.
     pub carried: HashMap<Element, usize>,
-    pub rooms: usize,
+    pub workspaces: usize,
 }
 
 impl Parts {
@@ -59,13 +59,13 @@ impl Parts {
             loops.len() - 1
         };
         let stored_by = roots.iter().map(|root| homes.get(root).copied().unwrap_or_else(&mut make_room)).collect();
-        let mut parts = Parts { loops, stored_by, carried: HashMap::new(), rooms: 0 };
-        parts.give_rooms(formula);
+        let mut parts = Parts { loops, stored_by, carried: HashMap::new(), workspaces: 0 };
+        parts.give_workspaces(formula);
         parts
     }
 
-    /// A room is free once the last loop that uses its value is done.
-    fn give_rooms(&mut self, formula: &Formula<'_>) {
+    /// A workspace is free once the last loop that uses its value is done.
+    fn give_workspaces(&mut self, formula: &Formula<'_>) {
         let mut last_use: HashMap<Element, usize> = HashMap::new();
         for (number, values) in self.loops.iter().enumerate() {
             last_use.extend(values.iter().flat_map(|&value| formula.nodes.operands(value)).map(|used| (used, number)));
@@ -74,10 +74,10 @@ impl Parts {
         for (number, values) in self.loops.iter().enumerate() {
             for value in values {
                 if let Some(&last) = last_use.get(value).filter(|&&last| last > number) {
-                    let room = free.pop().unwrap_or(self.rooms);
-                    self.rooms = self.rooms.max(room + 1);
-                    self.carried.insert(*value, room);
-                    freed_after.entry(last).or_default().push(room);
+                    let workspace = free.pop().unwrap_or(self.workspaces);
+                    self.workspaces = self.workspaces.max(workspace + 1);
+                    self.carried.insert(*value, workspace);
+                    freed_after.entry(last).or_default().push(workspace);
                 }
             }
             free.extend(freed_after.remove(&number).unwrap_or_default());

@@ -1,25 +1,26 @@
 //! Chooses which of the overlap graph's shared values are stored.
 //!
-//! In `flux - flux[i - 1]` a cell needs `flux` at two shifts. Stored, it is computed once for each cell of a piece and
-//! its rim, and loaded twice. A cheap value is computed again instead, or shared in registers by the rows of a bundle.
+//! In `flux - flux[i - 1]` a cell needs `flux` at two shifts. Stored, it is computed once for each cell of a subtile and
+//! its halo, and loaded twice. A cheap value is computed again instead, or shared in registers by the rows of a jam.
 
 use super::formula::{Formula, LOAD, price};
 use std::array::from_fn;
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::cpu::Bundle;
+use stencil_ir::cpu::UnrollAndJam;
 use stencil_ir::graph::{Element, MAX_RANK, NodeId, Nodes, Offset, Reach, Stage};
 
 /// Each is tried as the cost that a shared value must exceed to be stored.
 const THRESHOLDS: [f64; 4] = [48.0, 16.0, 6.0, 0.0];
 
-/// Storing makes pieces short and calls many, which the costs leave out.
+/// Storing makes subtiles short and calls many, which the costs leave out.
 const LEAST_GAIN: f64 = 0.2;
 
-/// For each rank, a piece that stays in the first-level cache; and one whose rim is a small part of it.
-const SMALL_PIECES: [[usize; MAX_RANK]; MAX_RANK] = [[1, 1, 1, 2048], [1, 1, 8, 512], [1, 4, 4, 384], [4, 4, 4, 64]];
-const LARGE_PIECES: [[usize; MAX_RANK]; MAX_RANK] = [[1, 1, 1, 2048], [1, 1, 32, 256], [1, 8, 16, 128], [4, 4, 8, 64]];
+/// For each rank, a subtile that stays in the first-level cache; and one whose halo is a small part of it.
+const SMALL_SUBTILES: [[usize; MAX_RANK]; MAX_RANK] = [[1, 1, 1, 2048], [1, 1, 8, 512], [1, 4, 4, 384], [4, 4, 4, 64]];
+const LARGE_SUBTILES: [[usize; MAX_RANK]; MAX_RANK] =
+    [[1, 1, 1, 2048], [1, 1, 32, 256], [1, 8, 16, 128], [4, 4, 8, 64]];
 
-/// The stored values of a piece should fit a second-level cache.
+/// The stored values of a subtile should fit a second-level cache.
 const MOST_STORED_CELLS: usize = 1 << 16;
 
 /// The layers of a stage, in order.
@@ -27,7 +28,7 @@ pub(super) struct Sharing<'a> {
     pub layers: Vec<Values<'a>>,
     /// For each stored node, the shift at which a cell of its place has it.
     pub anchors: BTreeMap<NodeId, Offset>,
-    pub piece: [usize; MAX_RANK],
+    pub subtile: [usize; MAX_RANK],
     pub cost: f64,
 }
 
@@ -35,12 +36,12 @@ pub(super) struct Sharing<'a> {
 pub(super) struct Values<'a> {
     pub formula: Formula<'a>,
     pub roots: Vec<Element>,
-    pub rim: Reach,
-    pub bundle: Option<Bundle>,
+    pub halo: Reach,
+    pub jam: Option<UnrollAndJam>,
 }
 
 impl<'a> Sharing<'a> {
-    /// The cheapest that is found. An edge stores nothing, since its rim would be larger than itself.
+    /// The cheapest that is found. An edge stores nothing, since its halo would be larger than itself.
     pub fn choose(nodes: &'a Nodes, stage: &Stage, may_share: bool, spans_rows: bool) -> Sharing<'a> {
         let whole = Formula { nodes, rank: stage.rank(), stored: BTreeSet::new(), spans_rows };
         let roots: Vec<Element> = stage.values().collect();
@@ -65,10 +66,10 @@ impl<'a> Sharing<'a> {
     }
 
     fn of(whole: &Formula<'a>, roots: &[Element], stored: &BTreeMap<NodeId, Stored>) -> Sharing<'a> {
-        let piece = piece(whole.rank, stored.len());
+        let subtile = subtile(whole.rank, stored.len());
         let last = stored.values().map(|value| value.layer + 1).max().unwrap_or(0);
-        let mut rims: Vec<Option<Reach>> = vec![None; last];
-        rims.push(Some(Reach::default()));
+        let mut halos: Vec<Option<Reach>> = vec![None; last];
+        halos.push(Some(Reach::default()));
         let (mut layers, mut cost) = (Vec::new(), 0.0);
         for layer in (0..=last).rev() {
             let earlier = stored.iter().filter(|(_, value)| value.layer < layer).map(|(&node, _)| node);
@@ -76,22 +77,22 @@ impl<'a> Sharing<'a> {
             let own = stored.iter().filter(|(_, value)| value.layer == layer);
             let own = own.map(|(&node, value)| Element { node, shift: value.anchor });
             let roots = if layer == last { roots.to_vec() } else { own.collect() };
-            let rim = rims[layer].expect("a later layer reads each one");
+            let halo = halos[layer].expect("a later layer reads each one");
             for Element { node, shift } in formula.values(roots.iter().copied()) {
                 if let Some(value) = stored.get(&node).filter(|value| value.layer < layer) {
-                    let needed = rim.shifted(shift - value.anchor);
-                    rims[value.layer] = Some(rims[value.layer].map_or(needed, |known| known.union(needed)));
+                    let needed = halo.shifted(shift - value.anchor);
+                    halos[value.layer] = Some(halos[value.layer].map_or(needed, |known| known.union(needed)));
                 }
             }
-            let (bundle, cost_of_cell) = formula.bundle(&roots, piece);
+            let (jam, cost_of_cell) = formula.jam(&roots, subtile);
             let growth = |axis: usize| {
-                1.0 + f64::from(rim.high[axis] - rim.low[axis]) / piece[axis + MAX_RANK - whole.rank] as f64
+                1.0 + f64::from(halo.high[axis] - halo.low[axis]) / subtile[axis + MAX_RANK - whole.rank] as f64
             };
             cost += cost_of_cell * (0..whole.rank).map(growth).product::<f64>();
-            layers.push(Values { formula, roots, rim, bundle });
+            layers.push(Values { formula, roots, halo, jam });
         }
         layers.reverse();
-        Sharing { layers, anchors: stored.iter().map(|(&node, value)| (node, value.anchor)).collect(), piece, cost }
+        Sharing { layers, anchors: stored.iter().map(|(&node, value)| (node, value.anchor)).collect(), subtile, cost }
     }
 }
 
@@ -151,15 +152,15 @@ fn dearer_than(
     stored
 }
 
-fn piece(rank: usize, stored: usize) -> [usize; MAX_RANK] {
-    let mut piece = if stored == 0 { SMALL_PIECES[rank - 1] } else { LARGE_PIECES[rank - 1] };
-    while stored * piece.iter().product::<usize>() > MOST_STORED_CELLS {
+fn subtile(rank: usize, stored: usize) -> [usize; MAX_RANK] {
+    let mut subtile = if stored == 0 { SMALL_SUBTILES[rank - 1] } else { LARGE_SUBTILES[rank - 1] };
+    while stored * subtile.iter().product::<usize>() > MOST_STORED_CELLS {
         // Rows are worth keeping longer than the other sides, since they are what vectors run along.
-        let slack = |axis: usize| piece[axis] / if axis == MAX_RANK - 1 { 32 } else { 2 };
+        let slack = |axis: usize| subtile[axis] / if axis == MAX_RANK - 1 { 32 } else { 2 };
         let Some(longest) = (0..MAX_RANK).filter(|&axis| slack(axis) > 1).max_by_key(|&axis| slack(axis)) else {
             break;
         };
-        piece[longest] /= 2;
+        subtile[longest] /= 2;
     }
-    piece
+    subtile
 }

@@ -4,17 +4,17 @@
 #[derive(Clone, Debug)]
 #[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub struct Calibration {
-    /// The registers of an item beyond its live values, and those for each of them.
+    /// The registers of a thread beyond its live values, and those for each of them.
     pub(super) base_registers: [f64; 3],
     pub(super) registers_per_word: [f64; 3],
-    /// Those for each column that a rule redirects, and for each word that an unrolled turn loads.
+    /// Those for each column that a rule redirects, and for each word that an unrolled iteration loads.
     pub(super) registers_per_rule: f64,
     pub(super) unrolled_registers: f64,
     /// How many times the registers that it needs a compiler takes when it may.
     pub(super) greed: f64,
     /// The spilled bytes that cost nothing, since they are off the main path.
     pub(super) free_spill: [f64; 3],
-    /// How often a spilled word is moved on a turn.
+    /// How often a spilled word is moved on an iteration.
     pub(super) spill_moves: [f64; 3],
     /// The moves grow with this power of the bytes.
     pub(super) spill_power: f64,
@@ -25,14 +25,14 @@ pub struct Calibration {
     pub(super) stores: f64,
     pub(super) l2: f64,
     pub(super) cache: [f64; 3],
-    /// In bytes, for each item.
+    /// In bytes, for each thread.
     pub(super) shifted_load: f64,
-    pub(super) local: f64,
+    pub(super) shared: f64,
     pub(super) arithmetic: f64,
     pub(super) instructions: [f64; 3],
-    /// The extra instructions of a turn near a border, as a share of the others.
+    /// The extra instructions of an iteration near a border, as a share of the others.
     pub(super) masks: f64,
-    /// The instructions of a turn that fit the instruction cache, and what missing it multiplies them by.
+    /// The instructions of an iteration that fit the instruction cache, and what missing it multiplies them by.
     pub(super) code_size: f64,
     pub(super) code_misses: f64,
     /// The bytes at which half of the reads miss a cache, as a multiple of its size.
@@ -43,8 +43,8 @@ pub struct Calibration {
     pub(super) resident_share: f64,
     /// The share of a halo that is not found in the L2 cache.
     pub(super) halo_misses: [f64; 3],
-    /// The turns after which half of a halo is missed.
-    pub(super) drifting_turns: [f64; 3],
+    /// The iterations after which half of a halo is missed.
+    pub(super) drifting_iterations: [f64; 3],
     /// What copies to planes add to the traffic, as a share of their bytes; and what each halving of an access adds.
     pub(super) copies: f64,
     pub(super) narrow_access: [f64; 3],
@@ -52,7 +52,7 @@ pub struct Calibration {
     pub(super) dependence: [f64; 3],
     /// How many such latencies a branch adds. Plain kernels have warps enough to hide them.
     pub(super) branch_wait: [f64; 3],
-    /// The waits for memory on a turn: for the first loads, and for each batch that fills the free registers.
+    /// The waits for memory on an iteration: for the first loads, and for each batch that fills the free registers.
     pub(super) first_wait: [f64; 3],
     pub(super) halo_wait: f64,
     pub(super) later_wait: f64,
@@ -61,16 +61,16 @@ pub struct Calibration {
     /// Those for each further grid, in a kernel with no barrier and in one whose warps wait together.
     pub(super) grid_wait: f64,
     pub(super) grid_wait_at_barrier: f64,
-    /// The waits for memory before a group's first turn.
+    /// The waits for memory before a block's first iteration.
     pub(super) start_wait: [f64; 3],
     pub(super) copy_wait: f64,
     pub(super) barrier: f64,
     /// The exponents of the norms that overlap the units' times, and their total with the waits.
     pub(super) unit_overlap: f64,
     pub(super) wait_overlap: [f64; 3],
-    /// What barriers cost a wave, in groups.
+    /// What barriers cost a wave, in blocks.
     pub(super) lockstep: [f64; 3],
-    /// The share of a wave that the last groups run for alone.
+    /// The share of a wave that the last blocks run for alone.
     pub(super) tail: [f64; 3],
     /// The share of a wave that tiles at a border finish late by.
     pub(super) late_tiles: f64,
@@ -95,7 +95,7 @@ impl Calibration {
         l2: 0.72,
         cache: [1.08, 0.71, 0.324],
         shifted_load: 0.957,
-        local: 0.961,
+        shared: 0.961,
         arithmetic: 1.06,
         instructions: [1.18, 1.09, 1.04],
         masks: 0.666,
@@ -124,7 +124,7 @@ impl Calibration {
         unrolled_registers: 0.111,
         spill_writes: 0.309,
         resident_share: 2.07,
-        drifting_turns: [914.0, 254.0, 3600.0],
+        drifting_iterations: [914.0, 254.0, 3600.0],
         copies: 0.0311,
         narrow_access: [0.0375, 0.068, 0.0209],
         lockstep: [0.101, 0.217, 0.198],

@@ -2,8 +2,8 @@
 
 use super::Machine;
 use super::profile::{Kind, Operations, Profile, plane_bytes};
-use crate::gpu::lower::march::{Places, Ring, Route, Walk};
-use crate::gpu::schedule::flow::{Shift, Use, Work, hull};
+use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
+use crate::gpu::schedule::pipeline::{Shift, Use, Work, hull};
 use crate::gpu::schedule::plan::{March, Strategy};
 use crate::gpu::schedule::tile::pack_cells;
 use std::cell::RefCell;
@@ -12,8 +12,8 @@ use stencil_ir::boundary::Rule;
 use stencil_ir::call::Call;
 use stencil_ir::graph::{Frozen, Stage};
 
-/// The loop's own instructions, and those that find an item's place.
-const TURN_INSTRUCTIONS: f64 = 8.0;
+/// The loop's own instructions, and those that find a thread's place.
+const ITERATION_INSTRUCTIONS: f64 = 8.0;
 const START_INSTRUCTIONS: f64 = 90.0;
 /// A lone warp takes about as long for so many as busy memory takes to answer.
 const HIDING_INSTRUCTIONS: f64 = 800.0;
@@ -26,8 +26,8 @@ pub(crate) struct Marching<'a> {
     pub shape: &'a [usize],
     has_asynchronous_copies: bool,
     operations: Vec<Operations>,
-    /// The words that are live beyond those held, by the item's size and whether it has queues.
-    /// Ordering a turn takes far longer than counting it, and other strategies change this little.
+    /// The words that are live beyond those held, by the thread's size and whether it has queues.
+    /// Ordering an iteration takes far longer than counting it, and other strategies change this little.
     working_words: RefCell<HashMap<(i32, i32, bool), f64>>,
 }
 
@@ -37,59 +37,59 @@ impl<'a> Marching<'a> {
             graph,
             stage,
             route,
-            shape: call.layouts[route.flow.outputs[0].0.grid.0].shape(),
+            shape: call.layouts[route.pipeline.outputs[0].0.grid.0].shape(),
             has_asynchronous_copies: machine.limits.dialect.has_asynchronous_copies(),
-            operations: Operations::of_steps(graph, route.flow, machine.limits.dialect),
+            operations: Operations::of_steps(graph, route.pipeline, machine.limits.dialect),
             working_words: RefCell::default(),
         }
     }
 
     pub fn profile(&self, plan: &March) -> Profile {
-        let (flow, walk) = (self.route.flow, Walk::new(self.route, plan));
-        let (places, group) = (walk.turn(), plan.group_size(flow.axes.rank()));
+        let (pipeline, walk) = (self.route.pipeline, Walk::new(self.route, plan));
+        let (places, block) = (walk.iteration(), plan.block_size(pipeline.axes.rank()));
         let held = walk.held(&places);
-        let held_words: f64 = held.iter().map(|place| flow.steps[place.step].words() as f64).sum();
+        let held_words: f64 = held.iter().map(|place| pipeline.steps[place.step].words() as f64).sum();
         let mut profile = Profile {
             kind: Kind::March,
             launches: 1.0 + Profile::folds(self.stage),
-            items: group[0] * group[1],
+            threads: block[0] * block[1],
             resident: plan.resident,
             unroll: plan.unroll.into(),
-            turn: self.arithmetic(&places, |place| walk.is_held(place)),
-            peak_words: held_words + self.working_words(&walk, plan) + 4.0 * flow.terms.len() as f64,
+            iteration: self.arithmetic(&places, |place| walk.is_held(place)),
+            peak_words: held_words + self.working_words(&walk, plan) + 4.0 * pipeline.terms.len() as f64,
             ..Profile::default()
         };
-        profile.turn += Operations::instructions(TURN_INSTRUCTIONS + held_words / f64::from(2 * plan.unroll));
-        profile.turn += Operations::add_term() * (flow.terms.len() * walk.own_cells().count()) as f64;
+        profile.iteration += Operations::instructions(ITERATION_INSTRUCTIONS + held_words / f64::from(2 * plan.unroll));
+        profile.iteration += Operations::add_term() * (pipeline.terms.len() * walk.own_cells().count()) as f64;
 
-        let filling = walk.filling_turn(&held);
+        let filling = walk.filling_iteration(&held);
         profile.filling = self.arithmetic(&filling, |place| walk.is_held(place));
         profile.filling += Operations::instructions(held_words / 2.0);
-        profile.filling_turns = walk.filling_turns(&filling).into();
+        profile.filling_iterations = walk.filling_iterations(&filling).into();
         profile.start = Operations::instructions(START_INSTRUCTIONS);
-        let size = plan.tile_size(flow.axes.rank()).map(f64::from);
+        let size = plan.tile_size(pipeline.axes.rank()).map(f64::from);
         for &step in &self.route.functions {
             let loaded = filling[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
             profile.filling += self.loads(&walk, step, loaded);
-            self.add_function(&mut profile, (&walk, &places), step, (group, size));
+            self.add_function(&mut profile, (&walk, &places), step, (block, size));
         }
-        // A turn starts with the loads of all that its outputs may overwrite. It waits for them once, or not at all if it is long.
+        // An iteration starts with the loads of all that its outputs may overwrite. It waits for them once, or not at all if it is long.
         let is_awaited = |&&step: &&usize| !walk.is_prefetched[step] && !walk.strategies[step].has_planes();
         let replaced =
             self.route.functions.iter().filter(is_awaited).filter(|&&step| self.route.is_replaced(self.stage, step));
-        let waits = usize::from(profile.turn.instructions < HIDING_INSTRUCTIONS);
+        let waits = usize::from(profile.iteration.instructions < HIDING_INSTRUCTIONS);
         profile.awaited_grids -= replaced.count().saturating_sub(waits) as f64;
-        for &(_, step) in &flow.outputs {
-            let (ty, cells) = (flow.steps[step].ty, f64::from(walk.cells * walk.rows));
+        for &(_, step) in &pipeline.outputs {
+            let (ty, cells) = (pipeline.steps[step].ty, f64::from(walk.cells * walk.rows));
             let pack = pack_cells(ty, plan.cells) as f64;
-            profile.turn += Operations::store(pack * ty.size() as f64) * (cells / pack);
+            profile.iteration += Operations::store(pack * ty.size() as f64) * (cells / pack);
             // Several cells wait to be stored together, beside the old ones and an address for each row.
-            profile.peak_words += (cells - 1.0) * flow.steps[step].words() as f64 + f64::from(2 * (walk.rows - 1));
+            profile.peak_words += (cells - 1.0) * pipeline.steps[step].words() as f64 + f64::from(2 * (walk.rows - 1));
             profile.access_bytes = profile.access_bytes.max(pack * ty.size() as f64);
             profile.traffic.stored += size[0] * size[1] * ty.size() as f64;
         }
-        if profile.local_bytes > 0.0 {
-            profile.turn.barriers = 1.0;
+        if profile.shared_bytes > 0.0 {
+            profile.iteration.barriers = 1.0;
             profile.lead = 1.0;
         }
         self.in_chunks(&profile, plan, plan.chunk)
@@ -97,14 +97,14 @@ impl<'a> Marching<'a> {
 
     /// `profile` with chunks of another length.
     pub fn in_chunks(&self, profile: &Profile, plan: &March, chunk: u32) -> Profile {
-        let axes = self.route.flow.axes;
+        let axes = self.route.pipeline.axes;
         profile.tiled(axes, self.shape, plan.tile_size(axes.rank()), chunk)
     }
 
-    fn arithmetic(&self, places: &Places, is_held: impl Fn(Use) -> bool) -> Operations {
+    fn arithmetic(&self, places: &NeededOffsets, is_held: impl Fn(Use) -> bool) -> Operations {
         let mut all = Operations::default();
         for (step, shifts) in places.iter().enumerate().filter(|&(step, _)| self.operations[step].instructions > 0.0) {
-            let count = match self.route.flow.steps[step].is_direct() {
+            let count = match self.route.pipeline.steps[step].is_direct() {
                 true => shifts.chunk_by(|a, b| a.z == b.z).count(),
                 false => shifts.iter().filter(|&&shift| !is_held(Use { step, shift })).count(),
             };
@@ -118,32 +118,33 @@ impl<'a> Marching<'a> {
         *self.working_words.borrow_mut().entry((walk.cells, walk.rows, has_queues)).or_insert_with(|| {
             let strategy = if has_queues { Strategy::Queue } else { Strategy::ReadOnly };
             let uniform = Walk::new(self.route, &March { buffering: vec![strategy], prefetch: false, ..plan.clone() });
-            let places = uniform.turn();
-            let held: usize = uniform.held(&places).iter().map(|place| self.route.flow.steps[place.step].words()).sum();
+            let places = uniform.iteration();
+            let held: usize =
+                uniform.held(&places).iter().map(|place| self.route.pipeline.steps[place.step].words()).sum();
             (uniform.order(&places, true).1 - held) as f64
         })
     }
 
     /// Whether the grid that `step` loads has a rule along x, along y and along z.
     fn rules(&self, step: usize) -> [bool; 3] {
-        let (flow, [low, high]) = (self.route.flow, self.route.hulls[step].unwrap_or_default());
-        let Work::Load(_, name) = flow.steps[step].work else { unreachable!("a function is loaded") };
+        let (pipeline, [low, high]) = (self.route.pipeline, self.route.hulls[step].unwrap_or_default());
+        let Work::Load(_, name) = pipeline.steps[step].work else { unreachable!("a function is loaded") };
         let moves = [low.x != 0 || high.x != 0, low.y != 0 || high.y != 0, low.z != 0 || high.z != 0];
         let has_rule = |axis: usize| self.graph.grids[name.0].rules[axis] != [Rule::None; 2];
-        let axes = [Some(flow.axes.x), flow.axes.y, flow.axes.z];
+        let axes = [Some(pipeline.axes.x), pipeline.axes.y, pipeline.axes.z];
         std::array::from_fn(|direction| moves[direction] && axes[direction].is_some_and(has_rule))
     }
 
     /// Whether a rule of the grid that `step` loads gives numbers, and not just other cells.
     fn changes_cells(&self, step: usize) -> bool {
-        let Work::Load(_, name) = self.route.flow.steps[step].work else { unreachable!("a function is loaded") };
+        let Work::Load(_, name) = self.route.pipeline.steps[step].work else { unreachable!("a function is loaded") };
         let is_number = |rule: &Rule<_>| matches!(rule, Rule::Constant(_) | Rule::OddReflect(_) | Rule::OddMirror(_));
         self.graph.grids[name.0].rules.iter().flatten().any(is_number)
     }
 
     /// Loads from memory at `places`, in accesses as wide as the rules allow.
     fn loads(&self, walk: &Walk, step: usize, places: impl Iterator<Item = Shift>) -> Operations {
-        let (ty, rules) = (self.route.flow.steps[step].ty, self.rules(step));
+        let (ty, rules) = (self.route.pipeline.steps[step].ty, self.rules(step));
         let pack = pack_cells(ty, walk.cells as u32) as i32;
         let is_folded = |place: &Shift| rules[0] && !(0..walk.cells).contains(&place.x);
         let first = |place: Shift| {
@@ -153,7 +154,7 @@ impl<'a> Marching<'a> {
         accesses.dedup();
         let mut all = Operations::instructions(if accesses.is_empty() { 0.0 } else { 2.0 });
         for access in &accesses {
-            // Items that are wider than an access stride through the cache's lines.
+            // Threads that are wider than an access stride through the cache's lines.
             let mut load = Operations::load(f64::from(walk.cells) * ty.size() as f64, access.x == 0);
             load.loaded_bytes = f64::from(if is_folded(access) { 1 } else { pack }) * ty.size() as f64;
             let is_redirected = is_folded(access) || (rules[1] && access.y != 0) || (rules[2] && access.z != 0);
@@ -170,20 +171,20 @@ impl<'a> Marching<'a> {
     fn add_function(
         &self,
         profile: &mut Profile,
-        (walk, places): (&Walk, &Places),
+        (walk, places): (&Walk, &NeededOffsets),
         step: usize,
-        (group, size): ([u32; 2], [f64; 2]),
+        (block, size): ([u32; 2], [f64; 2]),
     ) {
-        let ty = self.route.flow.steps[step].ty;
-        let (cell, ring) = (ty.size() as f64, Ring::new(walk, places, step, group));
+        let ty = self.route.pipeline.steps[step].ty;
+        let (cell, ring) = (ty.size() as f64, Ring::new(walk, places, step, block));
         let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
-        let is_local = |shift: &Shift| ring.is_some_and(|ring| ring.holds(*shift));
-        let direct = || read().filter(|shift| !is_local(shift));
+        let is_shared = |shift: &Shift| ring.is_some_and(|ring| ring.holds(*shift));
+        let direct = || read().filter(|shift| !is_shared(shift));
         let loads = self.loads(walk, step, direct());
-        profile.turn += loads;
+        profile.iteration += loads;
         if walk.is_prefetched[step] {
             let early = self.loads(walk, step, direct().filter(|&shift| walk.is_in_column(Use { step, shift })));
-            profile.turn.loaded_bytes -= early.loaded_bytes;
+            profile.iteration.loaded_bytes -= early.loaded_bytes;
             profile.peak_words += early.loaded_bytes / 4.0;
             profile.lead = 1.0;
         } else {
@@ -200,31 +201,31 @@ impl<'a> Marching<'a> {
         profile.rule_words = profile.rule_words.max(columns.len() as f64);
 
         let own = size[0] * size[1] * cell;
-        let item = [walk.cells, walk.rows];
+        let thread = [walk.cells, walk.rows];
         let depths: BTreeSet<i32> = direct().map(|shift| shift.z).collect();
         let cached: f64 =
-            depths.iter().map(|&z| plane_bytes(direct().filter(|shift| shift.z == z), size, item, cell)).sum();
-        let mut first_reads = plane_bytes(direct(), size, item, cell).min(cached);
+            depths.iter().map(|&z| plane_bytes(direct().filter(|shift| shift.z == z), size, thread, cell)).sum();
+        let mut first_reads = plane_bytes(direct(), size, thread, cell).min(cached);
         profile.traffic.cached += cached;
         profile.traffic.again += cached - first_reads;
         if let Some(ring) = ring {
             let (pack, plane) = (pack_cells(ty, walk.cells as u32) as i32, f64::from(ring.height * ring.width) * cell);
             let mut accesses: Vec<Shift> =
-                read().filter(is_local).map(|at| Shift { x: at.x.div_euclid(pack), ..at }).collect();
+                read().filter(is_shared).map(|at| Shift { x: at.x.div_euclid(pack), ..at }).collect();
             accesses.dedup();
-            let local_bytes = (f64::from(walk.cells) * cell).max(4.0);
-            profile.turn += Operations { local_bytes, ..Operations::instructions(1.0) } * accesses.len() as f64;
+            let shared_bytes = (f64::from(walk.cells) * cell).max(4.0);
+            profile.iteration += Operations { shared_bytes, ..Operations::instructions(1.0) } * accesses.len() as f64;
             let copied = f64::from(if self.rules(step)[0] { 1 } else { ring.pack }) * cell;
-            let copies = (plane / copied / f64::from(profile.items)).ceil();
-            let share = plane / f64::from(profile.items);
+            let copies = (plane / copied / f64::from(profile.threads)).ceil();
+            let share = plane / f64::from(profile.threads);
             let planes = hull(accesses).map_or(0, |[low, high]| high.z - low.z + 1);
             let instructions = 6.0 * copies + 3.0 * f64::from(planes);
-            profile.turn +=
-                Operations { cache_bytes: share, local_bytes: share, ..Operations::instructions(instructions) };
+            profile.iteration +=
+                Operations { cache_bytes: share, shared_bytes: share, ..Operations::instructions(instructions) };
             profile.peak_words += copies + if self.has_asynchronous_copies { 0.0 } else { share / 4.0 };
-            profile.local_bytes += f64::from(ring.cells()) * cell;
+            profile.shared_bytes += f64::from(ring.cells()) * cell;
             if self.changes_cells(step) && rules.contains(&true) {
-                profile.turn += Operations { loaded_bytes: share, ..Operations::instructions(8.0 * copies) };
+                profile.iteration += Operations { loaded_bytes: share, ..Operations::instructions(8.0 * copies) };
                 profile.rule_words += 2.0 * copies;
             }
             profile.traffic.copied += plane;

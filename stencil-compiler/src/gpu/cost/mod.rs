@@ -19,10 +19,10 @@ pub(crate) use stream::Streaming;
 
 use crate::gpu::kernel::Limits;
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::frame::Frame;
+use crate::gpu::schedule::boundary_region::BoundaryRegion;
 use crate::gpu::schedule::plan::{Plain, Plan};
-use crate::gpu::schedule::round::Shape;
-use crate::gpu::schedule::{Pass, Round};
+use crate::gpu::schedule::time_tile::Shape;
+use crate::gpu::schedule::{Pass, TimeTile};
 pub use calibration::Calibration;
 pub use rates::{Rates, Speed};
 #[cfg(feature = "testing")]
@@ -45,9 +45,9 @@ pub struct Machine {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub struct Compiled {
-    /// The registers of an item.
+    /// The registers of a thread.
     pub registers: Option<u32>,
-    /// The bytes of an item that did not fit in them.
+    /// The bytes of a thread that did not fit in them.
     pub spilled_bytes: u32,
 }
 
@@ -57,13 +57,13 @@ pub struct Compiled {
 pub enum Bound {
     Memory,
     L2,
-    /// The read-only cache, local memory and shuffles, which share their path.
+    /// The read-only cache, shared memory and shuffles, which share their path.
     OnChip,
     /// Units for `f64` and divisions.
     Arithmetic,
     /// The issue of instructions of all kinds.
     Instructions,
-    /// Too few items are resident to hide their waits.
+    /// Too few threads are resident to hide their waits.
     Latency,
     Launch,
 }
@@ -101,10 +101,10 @@ impl Machine {
         Machine { rates: rates.unwrap_or_else(|| nominal(&limits)), limits, calibration: Calibration::FITTED }
     }
 
-    /// The time of each pass of `round`. `compiled` tells of as many of them as have been compiled.
+    /// The time of each pass of `time_tile`. `compiled` tells of as many of them as have been compiled.
     /// The model knows nothing of wavefronts, and takes a sweep for a plain kernel.
-    pub fn predict(&self, round: &Round, call: &Call, compiled: &[Compiled]) -> Vec<Prediction> {
-        let profiles = self.profiles(round, call).into_iter().enumerate();
+    pub fn predict(&self, time_tile: &TimeTile, call: &Call, compiled: &[Compiled]) -> Vec<Prediction> {
+        let profiles = self.profiles(time_tile, call).into_iter().enumerate();
         profiles.map(|(pass, profile)| self.time(&profile, compiled.get(pass).copied())).collect()
     }
 
@@ -118,36 +118,40 @@ impl Machine {
         seconds.fold([0.0; 2], |all, own| [all[0] + own[0], all[1] + own[1]])
     }
 
-    /// The seconds that the frame around a core takes in a round.
-    pub(crate) fn frame_seconds(&self, graph: &Frozen, frame: &Frame, call: &Call) -> f64 {
+    /// The seconds that the boundary region around an interior takes in a time tile.
+    pub(crate) fn boundary_region_seconds(&self, graph: &Frozen, boundary_region: &BoundaryRegion, call: &Call) -> f64 {
         let uniforms = Uniforms::new(graph, call);
-        let windows = frame.windows(graph, call, &uniforms);
-        let profiles = graph.stages.iter().enumerate().skip(frame.core_stages).map(|(position, stage)| {
-            match windows.boxes.get(&position) {
-                Some(boxes) => Profile::framing(graph, &uniforms, stage, boxes),
+        let slabs = boundary_region.slabs(graph, call, &uniforms);
+        let profiles =
+            graph.stages.iter().enumerate().skip(boundary_region.interior_stages).map(|(position, stage)| match slabs
+                .boxes
+                .get(&position)
+            {
+                Some(boxes) => Profile::boundary(graph, &uniforms, stage, boxes),
                 None => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
-            }
-        });
+            });
         profiles.map(|profile| self.time(&profile, None).seconds).sum()
     }
 
-    pub(crate) fn profiles(&self, round: &Round, call: &Call) -> Vec<Profile> {
-        let (graph, uniforms) = (&round.graph, Uniforms::new(&round.graph, call));
-        let windows = round.windows(call, &uniforms);
+    pub(crate) fn profiles(&self, time_tile: &TimeTile, call: &Call) -> Vec<Profile> {
+        let (graph, uniforms) = (&time_tile.graph, Uniforms::new(&time_tile.graph, call));
+        let slabs = time_tile.slabs(call, &uniforms);
         let profile = |pass: &Pass| {
             let stage = &graph.stages[pass.stages.start];
             match &pass.shape {
-                Shape::Plain(plain) => Profile::plain(graph, &uniforms, stage, *plain, round.plan == Plan::baseline()),
+                Shape::Plain(plain) => {
+                    Profile::plain(graph, &uniforms, stage, *plain, time_tile.plan == Plan::baseline())
+                }
                 Shape::Reduce | Shape::Sweep => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
-                Shape::Frame => Profile::framing(graph, &uniforms, stage, &windows.boxes[&pass.stages.start]),
-                Shape::March(march, flow) => {
-                    let route = Route::new(flow);
+                Shape::BoundaryRegion => Profile::boundary(graph, &uniforms, stage, &slabs.boxes[&pass.stages.start]),
+                Shape::March(march, pipeline) => {
+                    let route = Route::new(pipeline);
                     Marching::new(graph, call, stage, &route, self).profile(march)
                 }
-                Shape::Stream(stream, flow) => Streaming::new(graph, call, flow, self).profile(*stream),
+                Shape::Stream(stream, pipeline) => Streaming::new(graph, call, pipeline, self).profile(*stream),
             }
         };
-        round.passes.iter().map(profile).collect()
+        time_tile.passes.iter().map(profile).collect()
     }
 }
 
@@ -159,7 +163,7 @@ fn nominal(limits: &Limits) -> Rates {
         memory: speed(26e9, 340e-9),
         l2: speed(55e9, 146e-9),
         read_only: speed(250e9, 20e-9),
-        local: speed(250e9, 15e-9),
+        shared: speed(250e9, 15e-9),
         l2_bytes: 400_000 * u64::from(processors),
         read_only_bytes: 220 << 10,
         f32: speed(250e9, 2.05e-9),

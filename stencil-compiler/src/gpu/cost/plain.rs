@@ -1,10 +1,10 @@
-//! The profile of a kernel with one cell for each item.
+//! The profile of a kernel with one cell for each thread.
 
-use super::profile::{Kind, Operations, Profile, Traffic, plane_bytes};
+use super::profile::{BlockBytes, Kind, Operations, Profile, plane_bytes};
 use crate::gpu::kernel::LANES;
 use crate::gpu::lower::order::Order;
-use crate::gpu::schedule::flow::{Axes, Shift};
 use crate::gpu::schedule::launch::box_count;
+use crate::gpu::schedule::pipeline::{Axes, Shift};
 use crate::gpu::schedule::plan::Plain;
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::boundary::Rule;
@@ -12,10 +12,10 @@ use stencil_ir::call::Uniforms;
 use stencil_ir::cells::{Boxes, Cells};
 use stencil_ir::graph::{Frozen, Node, Stage, Version};
 
-/// Its loops over the window, and its tests of the region.
+/// Its loops over the slab, and its tests of the region.
 const INSTRUCTIONS_FOR_EACH_AXIS: f64 = 22.0;
 
-/// What each row of a frame's box costs beyond its cells, however short it is.
+/// What each row of a boundary region's box costs beyond its cells, however short it is.
 const ROW_BYTES: f64 = 200.0;
 /// A launch that waits in the queue behind a long kernel, as a share of one that the device waits for.
 const QUEUED_LAUNCH: f64 = 0.6;
@@ -30,39 +30,40 @@ impl Profile {
         suits_any_shape: bool,
     ) -> Profile {
         let (nodes, region, axes) = (&graph.nodes, uniforms.region(stage), Axes::of_rank(stage.rank()));
-        let mut turn = Operations::instructions(INSTRUCTIONS_FOR_EACH_AXIS * stage.rank() as f64);
+        let mut iteration = Operations::instructions(INSTRUCTIONS_FOR_EACH_AXIS * stage.rank() as f64);
         let mut reads: BTreeMap<Version, BTreeSet<Shift>> = BTreeMap::new();
         let (elements, peak_words) = Order::of_elements(nodes, &stage.values().collect::<Vec<_>>());
         for element in elements {
             match &nodes[element.node] {
                 Node::Read(read) if read.is_aligned(stage.rank()) => {
-                    // A group spans the last two axes, so the one before those is the far one.
+                    // A block spans the last two axes, so the one before those is the far one.
                     let along = |back: usize| stage.rank().checked_sub(back).map_or(0, |axis| element.shift[axis]);
                     let shift = Shift { z: along(3) + 64 * along(4), y: along(2), x: element.shift[axes.x] };
                     reads.entry(read.version).or_default().insert(shift);
                 }
-                _ => turn += Operations::of_node(graph, element.node),
+                _ => iteration += Operations::of_node(graph, element.node),
             }
         }
 
-        let items = plain.group[0] * plain.group[1];
-        let across = if stage.rank() == 1 { items } else { plain.group[0] };
+        let threads = plain.block[0] * plain.block[1];
+        let across = if stage.rank() == 1 { threads } else { plain.block[0] };
         let across = region.length(axes.x).min(across as usize).next_power_of_two().min(across as usize) as f64;
-        let size = [across, f64::from(items) / across];
+        let size = [across, f64::from(threads) / across];
         let cell_bytes = |version: Version| graph.grids[version.grid.0].ty.size() as f64;
-        let (mut traffic, mut planes, mut rule_words) = (Traffic { filled: 1.0, ..Traffic::default() }, 0.0, 0.0);
+        let (mut traffic, mut planes, mut rule_words) = (BlockBytes { filled: 1.0, ..BlockBytes::default() }, 0.0, 0.0);
         for (&version, places) in &reads {
             let cell = cell_bytes(version);
-            places.iter().for_each(|place| turn += Operations::load(cell, place.x == 0));
+            places.iter().for_each(|place| iteration += Operations::load(cell, place.x == 0));
             let rows: BTreeSet<(i32, i32)> = places.iter().map(|place| (place.z, place.y)).collect();
-            turn += Operations::instructions(2.0 + if suits_any_shape { 4.0 + 3.0 * rows.len() as f64 } else { 0.0 });
+            iteration +=
+                Operations::instructions(2.0 + if suits_any_shape { 4.0 + 3.0 * rows.len() as f64 } else { 0.0 });
             // A warp with a cell at the border follows the rules for all of its reads.
             let rules = &graph.grids[version.grid.0].rules;
             if rules[axes.x] != [Rule::None; 2] && places.iter().any(|place| place.x != 0) {
                 rule_words = (places.len() as f64).min(24.0).max(rule_words);
                 let at_border = (2.0 * f64::from(LANES) / region.length(axes.x) as f64).min(1.0);
                 let folds = if suits_any_shape { 40.0 * (places.len() as f64).sqrt() } else { 0.0 };
-                turn += Operations::instructions(at_border * (folds + 8.0 * places.len() as f64));
+                iteration += Operations::instructions(at_border * (folds + 8.0 * places.len() as f64));
             }
             let depths: BTreeSet<i32> = places.iter().map(|place| place.z).collect();
             let own = size[0] * size[1] * cell;
@@ -75,45 +76,45 @@ impl Profile {
             planes += depths.len() as f64 * cell;
         }
         for update in stage.updates() {
-            turn += Operations::store(cell_bytes(update.version));
-            traffic.stored += f64::from(items) * cell_bytes(update.version);
+            iteration += Operations::store(cell_bytes(update.version));
+            traffic.stored += f64::from(threads) * cell_bytes(update.version);
             planes += cell_bytes(update.version);
         }
-        stage.reductions().iter().for_each(|_| turn += Operations::add_term());
+        stage.reductions().iter().for_each(|_| iteration += Operations::add_term());
         traffic.cached = traffic.own + traffic.halo + traffic.ends;
         traffic.ends_distance = planes * (1..stage.rank()).map(|axis| region.length(axis) as f64).product::<f64>();
 
-        // An item of a reduction strides over many cells.
+        // A thread of a reduction strides over many cells.
         let cells = region.count() as f64;
-        let turns = if stage.reductions().is_empty() { 1.0 } else { (cells / f64::from(1 << 20)).max(8.0) };
-        traffic.ends *= turns;
+        let iterations = if stage.reductions().is_empty() { 1.0 } else { (cells / f64::from(1 << 20)).max(8.0) };
+        traffic.ends *= iterations;
         Profile {
             kind: Kind::Plain,
             launches: 1.0 + Profile::folds(stage),
-            groups: (cells / f64::from(items) / turns).ceil(),
-            items,
+            blocks: (cells / f64::from(threads) / iterations).ceil(),
+            threads,
             resident: 1,
             unroll: 1.0,
             access_bytes: stage.updates().iter().map(|update| cell_bytes(update.version)).fold(4.0, f64::max),
             rule_words,
             awaited_grids: reads.len() as f64,
-            turns,
-            turn,
+            iterations,
+            iteration,
             peak_words: peak_words as f64,
             traffic,
             ..Profile::default()
         }
     }
 
-    /// The same stage on the `boxes` of a frame.
-    pub(crate) fn framing(graph: &Frozen, uniforms: &Uniforms, stage: &Stage, boxes: &Boxes) -> Profile {
+    /// The same stage on the `boxes` of a boundary region.
+    pub(crate) fn boundary(graph: &Frozen, uniforms: &Uniforms, stage: &Stage, boxes: &Boxes) -> Profile {
         let (profile, last) = (Profile::plain(graph, uniforms, stage, Plain::USUAL, false), stage.rank() - 1);
         let boxes = boxes.within(&uniforms.region(stage)).apart(usize::MAX);
         let rows = |cells: &Cells| (cells.count() / cells.length(last)) as f64;
         let cells: f64 =
             boxes.iter().map(|cells| cells.count() as f64 + rows(cells) * ROW_BYTES / profile.access_bytes).sum();
         let launches = QUEUED_LAUNCH * boxes.len().div_ceil(box_count(stage.rank())) as f64;
-        Profile { launches, groups: (cells / f64::from(profile.items)).ceil(), ..profile }
+        Profile { launches, blocks: (cells / f64::from(profile.threads)).ceil(), ..profile }
     }
 
     /// The launches that finish the reductions of `stage`.

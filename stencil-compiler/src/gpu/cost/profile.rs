@@ -1,7 +1,7 @@
 //! What a kernel asks of a device.
 
 use crate::gpu::kernel::Dialect;
-use crate::gpu::schedule::flow::{Axes, Flow, Shift, Step, Work, hull};
+use crate::gpu::schedule::pipeline::{Axes, Pipeline, Shift, Step, Work, hull};
 use std::ops::{AddAssign, Mul};
 use stencil_ir::graph::{Frozen, Node, NodeId};
 use stencil_ir::number::{Op, Type};
@@ -21,43 +21,43 @@ pub(crate) enum Kind {
     Stream,
 }
 
-/// A launch of equal groups, each of which takes equal turns.
+/// A launch of equal blocks, each of which takes equal iterations.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Profile {
     pub kind: Kind,
     pub launches: f64,
-    pub groups: f64,
-    /// In a group.
-    pub items: u32,
-    /// The groups that the compiler is told to fit on a multiprocessor.
+    pub blocks: f64,
+    /// In a block.
+    pub threads: u32,
+    /// The blocks that the compiler is told to fit on a multiprocessor.
     pub resident: u32,
-    /// The turns in one trip of its compiled loop.
+    /// The iterations in one trip of its compiled loop.
     pub unroll: f64,
-    /// The bytes that an item stores at once.
+    /// The bytes that a thread stores at once.
     pub access_bytes: f64,
-    /// The turns that produce a row, and those that only fill the registers.
-    pub turns: f64,
-    pub filling_turns: f64,
-    /// What an item does on each of those, and what it does once.
-    pub turn: Operations,
+    /// The iterations that produce a row, and those that only fill the registers.
+    pub iterations: f64,
+    pub filling_iterations: f64,
+    /// What a thread does on each of those, and what it does once.
+    pub iteration: Operations,
     pub filling: Operations,
     pub start: Operations,
-    /// The share of the turns that take a longer path, near a border.
+    /// The share of the iterations that take a longer path, near a border.
     pub masked: f64,
-    /// The most 32-bit values of an item that are live at once.
+    /// The most 32-bit values of a thread that are live at once.
     pub peak_words: f64,
-    /// Of a group.
-    pub local_bytes: f64,
-    /// The turns that its copies to local memory have to arrive in; zero if it has none.
+    /// Of a block.
+    pub shared_bytes: f64,
+    /// The iterations that its copies to shared memory have to arrive in; zero if it has none.
     pub lead: f64,
     /// The grids whose loads it waits for.
     pub awaited_grids: f64,
     /// The indices and tests that boundary rules keep in registers.
     pub rule_words: f64,
-    /// The bytes of a turn's loads that the compiler cannot move ahead of stores.
+    /// The bytes of an iteration's loads that the compiler cannot move ahead of stores.
     pub ordered_bytes: f64,
-    pub traffic: Traffic,
+    pub traffic: BlockBytes,
 }
 
 impl Profile {
@@ -65,12 +65,12 @@ impl Profile {
     pub fn compile_seconds(&self) -> f64 {
         // A streaming kernel has a masked copy of its loop, which is twice as long.
         let filling = self.filling.instructions * if self.kind == Kind::Stream { 2.0 } else { 1.0 };
-        let thousands = (self.turn.instructions + filling + self.start.instructions) / 1000.0;
+        let thousands = (self.iteration.instructions + filling + self.start.instructions) / 1000.0;
         0.05 + 0.4 * thousands + 0.2 * thousands * thousands
     }
 }
 
-/// The operations of one item.
+/// The operations of one thread.
 #[derive(Clone, Copy, Debug, Default)]
 #[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
 pub(crate) struct Operations {
@@ -89,48 +89,48 @@ pub(crate) struct Operations {
     pub cache_bytes: f64,
     /// The loads that are shifted against its lines.
     pub shifted_loads: f64,
-    pub local_bytes: f64,
+    pub shared_bytes: f64,
     pub shuffled_words: f64,
     pub barriers: f64,
 }
 
-/// The bytes that a group moves on a turn.
+/// The bytes that a block moves on an iteration.
 #[derive(Clone, Copy, Debug, Default)]
 #[cfg_attr(feature = "testing", derive(serde::Serialize, serde::Deserialize))]
-pub(crate) struct Traffic {
+pub(crate) struct BlockBytes {
     /// Cells of its tile that it is the first to read.
     pub own: f64,
     /// Cells beside its tile that it reads for the first time.
     pub halo: f64,
     /// The part of `own` and `halo` that a marching kernel copies to planes.
     pub copied: f64,
-    /// Cells that it has read on an earlier turn, and may still find in a cache.
+    /// Cells that it has read on an earlier iteration, and may still find in a cache.
     pub again: f64,
-    /// Cells that it reads into local memory and into registers, from the L2 cache both times.
+    /// Cells that it reads into shared memory and into registers, from the L2 cache both times.
     pub twice: f64,
-    /// Not for a turn but once: the rows before and after its chunk, which other groups read at another time.
+    /// Not for an iteration but once: the rows before and after its chunk, which other blocks read at another time.
     pub ends: f64,
     /// All that it reads through the read-only cache.
     pub cached: f64,
     pub stored: f64,
-    /// What the whole device reads and writes between two groups' reads of `ends`.
+    /// What the whole device reads and writes between two blocks' reads of `ends`.
     pub ends_distance: f64,
     /// The share of the tiles' cells that lie in the grid.
     pub filled: f64,
 }
 
 impl Profile {
-    /// The profile of a tile, with the groups that cover `shape` in tiles of `size` and chunks of this length.
+    /// The profile of a tile, with the blocks that cover `shape` in tiles of `size` and chunks of this length.
     pub fn tiled(&self, axes: Axes, shape: &[usize], size: [u32; 2], chunk: u32) -> Profile {
         let counts = axes.tiles(shape, size, chunk);
         let (rows, chunks) = axes.z.map_or((1.0, 1.0), |z| (shape[z] as f64, counts[z].max(1) as f64));
-        let (groups, turns) = (counts.iter().map(|&count| count as f64).product::<f64>(), rows / chunks);
+        let (blocks, iterations) = (counts.iter().map(|&count| count as f64).product::<f64>(), rows / chunks);
         // Tiles that hang over the edge move less.
         let filled = shape.iter().map(|&length| length as f64).product::<f64>()
-            / (groups * turns * f64::from(size[0] * size[1])).max(1.0);
-        let moved = turns * (self.traffic.own + self.traffic.stored);
-        let ends_distance = groups / chunks * filled * (moved + self.traffic.ends);
-        Profile { groups, turns, traffic: Traffic { filled, ends_distance, ..self.traffic }, ..self.clone() }
+            / (blocks * iterations * f64::from(size[0] * size[1])).max(1.0);
+        let moved = iterations * (self.traffic.own + self.traffic.stored);
+        let ends_distance = blocks / chunks * filled * (moved + self.traffic.ends);
+        Profile { blocks, iterations, traffic: BlockBytes { filled, ends_distance, ..self.traffic }, ..self.clone() }
     }
 }
 
@@ -145,7 +145,7 @@ impl AddAssign for Operations {
         self.loaded_bytes += other.loaded_bytes;
         self.cache_bytes += other.cache_bytes;
         self.shifted_loads += other.shifted_loads;
-        self.local_bytes += other.local_bytes;
+        self.shared_bytes += other.shared_bytes;
         self.shuffled_words += other.shuffled_words;
         self.barriers += other.barriers;
     }
@@ -165,7 +165,7 @@ impl Mul<f64> for Operations {
             loaded_bytes: self.loaded_bytes * times,
             cache_bytes: self.cache_bytes * times,
             shifted_loads: self.shifted_loads * times,
-            local_bytes: self.local_bytes * times,
+            shared_bytes: self.shared_bytes * times,
             shuffled_words: self.shuffled_words * times,
             barriers: self.barriers * times,
         }
@@ -206,7 +206,7 @@ impl Operations {
         }
     }
 
-    /// A load of `bytes` for each item, which is shifted against the cache's lines unless it `is_aligned`.
+    /// A load of `bytes` for each thread, which is shifted against the cache's lines unless it `is_aligned`.
     pub fn load(bytes: f64, is_aligned: bool) -> Operations {
         let shifted_loads = f64::from(!is_aligned);
         Operations { loaded_bytes: bytes, cache_bytes: bytes.max(4.0), shifted_loads, ..Operations::instructions(1.0) }
@@ -235,9 +235,8 @@ impl Operations {
     }
 
     /// What each step takes for one cell, beyond its operands. Loads are left to the kernel's kind.
-    pub fn of_steps(graph: &Frozen, flow: &Flow, dialect: Dialect) -> Vec<Operations> {
-        let is_uniform =
-            |step: usize| matches!(flow.steps[step].work, Work::Direct(value) if graph.nodes.is_uniform(value.node));
+    pub fn of_steps(graph: &Frozen, pipeline: &Pipeline, dialect: Dialect) -> Vec<Operations> {
+        let is_uniform = |step: usize| matches!(pipeline.steps[step].work, Work::Direct(value) if graph.nodes.is_uniform(value.node));
         // So many multiply-adds and comparisons, and a share of the branch on those.
         let corrected = |ty: Type, count: f64| {
             let mut work = Operations::of(Op::Fma, ty) * count;
@@ -250,34 +249,34 @@ impl Operations {
                 corrected(step.ty, if step.ty == Type::F32 { 10.0 } else { 12.0 })
             }
             Work::Apply(op) => {
-                Operations::of(op, flow.steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty))
+                Operations::of(op, pipeline.steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty))
             }
             Work::Gather(_) => Operations::gather(step.ty),
             // What does not change along the stream is computed once, before it.
-            Work::Direct(element) if flow.axes.z.is_none_or(|z| graph.nodes.varies_along(element.node, z)) => {
+            Work::Direct(element) if pipeline.axes.z.is_none_or(|z| graph.nodes.varies_along(element.node, z)) => {
                 let mut work = Operations::default();
                 graph.nodes.elements([element]).iter().for_each(|part| work += Operations::of_node(graph, part.node));
                 work
             }
             _ => Operations::default(),
         };
-        flow.steps.iter().map(of_step).collect()
+        pipeline.steps.iter().map(of_step).collect()
     }
 }
 
-/// The bytes of one plane that a tile of `size` cells covers when its items, of `item` cells, read at `places`.
+/// The bytes of one plane that a tile of `size` cells covers when its threads, of `thread` cells, read at `places`.
 pub(crate) fn plane_bytes(
     places: impl Iterator<Item = Shift> + Clone,
     size: [f64; 2],
-    item: [i32; 2],
+    thread: [i32; 2],
     cell: f64,
 ) -> f64 {
     let Some([low, high]) = hull(places.clone()) else { return 0.0 };
     let width = |[low, high]: [Shift; 2]| {
-        let [start, end] = [f64::from(low.x), size[0] + f64::from(high.x - item[0] + 1)].map(|x| x * cell / SECTOR);
+        let [start, end] = [f64::from(low.x), size[0] + f64::from(high.x - thread[0] + 1)].map(|x| x * cell / SECTOR);
         (end.ceil() - start.floor()) * SECTOR
     };
     // A cross has no corners.
     let outer = hull(places.filter(|place| place.y == low.y || place.y == high.y)).unwrap_or([low, high]);
-    size[1] * width([low, high]) + f64::from((high.y - low.y + 1 - item[1]).max(0)) * width(outer)
+    size[1] * width([low, high]) + f64::from((high.y - low.y + 1 - thread[1]).max(0)) * width(outer)
 }

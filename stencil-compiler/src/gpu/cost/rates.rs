@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// The speed of one unit of a device, or of one level of its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Speed {
-    /// The bytes, or the operations of single items, that the whole device gets through in a second.
+    /// The bytes, or the operations of single threads, that the whole device gets through in a second.
     pub per_second: f64,
     /// The seconds from one access or operation to another that depends on it.
     pub latency: f64,
@@ -20,8 +20,8 @@ pub struct Rates {
     pub l2: Speed,
     /// Reads that hit a multiprocessor's read-only cache.
     pub read_only: Speed,
-    /// Reads of local (CUDA's shared) memory.
-    pub local: Speed,
+    /// Reads of shared (CUDA's shared) memory.
+    pub shared: Speed,
     /// The most bytes that the whole device can read again and again from its L2 cache.
     pub l2_bytes: u64,
     /// The same for one multiprocessor and its read-only cache.
@@ -36,9 +36,9 @@ pub struct Rates {
     pub f32_division: Speed,
     /// IEEE divisions of `f64`.
     pub f64_division: Speed,
-    /// 32-bit words that move to the next lane, through local memory where there are no shuffles.
+    /// 32-bit words that move to the next lane, through shared memory where there are no shuffles.
     pub shuffle: Speed,
-    /// The seconds of a barrier in a group of 256 items that has its multiprocessor to itself.
+    /// The seconds of a barrier in a block of 256 threads that has its multiprocessor to itself.
     pub barrier: f64,
     /// The seconds that each of a queue of empty kernels takes.
     pub launch: f64,

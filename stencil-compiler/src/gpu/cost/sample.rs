@@ -2,7 +2,7 @@
 
 use super::{Calibration, Compiled, Machine, Profile};
 use crate::gpu::kernel::Limits;
-use crate::gpu::schedule::Round;
+use crate::gpu::schedule::TimeTile;
 use serde::{Deserialize, Serialize};
 use stencil_ir::call::Call;
 
@@ -16,10 +16,10 @@ pub struct Sample {
 }
 
 impl Sample {
-    /// That of `round`, whose passes have been `compiled`.
-    pub fn new(machine: &Machine, round: &Round, call: &Call, compiled: Vec<Compiled>) -> Sample {
-        let kernels = machine.profiles(round, call).into_iter().zip(compiled).collect();
-        Sample { limits: machine.limits.clone(), rates: machine.rates.clone(), depth: round.plan.depth, kernels }
+    /// That of `time_tile`, whose passes have been `compiled`.
+    pub fn new(machine: &Machine, time_tile: &TimeTile, call: &Call, compiled: Vec<Compiled>) -> Sample {
+        let kernels = machine.profiles(time_tile, call).into_iter().zip(compiled).collect();
+        Sample { limits: machine.limits.clone(), rates: machine.rates.clone(), depth: time_tile.plan.depth, kernels }
     }
 
     /// The predicted seconds of a time step.

@@ -1,15 +1,15 @@
 //! From a profile to seconds.
 //!
-//! A multiprocessor's units work at the same time, so a turn takes about as long as the busiest of them
-//! needs for all resident groups, or as one group waits if that is longer.
+//! A multiprocessor's units work at the same time, so an iteration takes about as long as the busiest of them
+//! needs for all resident blocks, or as one block waits if that is longer.
 
 use super::profile::{Kind, Operations, Profile};
 use super::{Bound, Compiled, Machine, Prediction};
 use crate::gpu::kernel::{LANES, Processor};
 
-/// The most groups on a multiprocessor, and the local memory that each takes beyond its own.
-const MAX_GROUPS: u32 = 32;
-const RESERVED_LOCAL_BYTES: f64 = 1024.0;
+/// The most blocks on a multiprocessor, and the shared memory that each takes beyond its own.
+const MAX_BLOCKS: u32 = 32;
+const RESERVED_SHARED_BYTES: f64 = 1024.0;
 
 /// A norm of `times`: their sum for an `exponent` of one, and nearly the greatest for a large one.
 fn overlapped(times: &[f64], exponent: f64) -> f64 {
@@ -27,14 +27,14 @@ struct Occupancy {
     registers: f64,
     spilled_bytes: f64,
     spilled_at_borders: f64,
-    groups: f64,
+    blocks: f64,
 }
 
 impl Machine {
-    /// The registers that an item needs so as not to spill.
+    /// The registers that a thread needs so as not to spill.
     pub(crate) fn registers_needed(&self, profile: &Profile) -> f64 {
         let (fit, kind) = (&self.calibration, profile.kind as usize);
-        let unrolled = fit.unrolled_registers * (profile.unroll - 1.0).max(0.0) * profile.turn.loaded_bytes / 4.0;
+        let unrolled = fit.unrolled_registers * (profile.unroll - 1.0).max(0.0) * profile.iteration.loaded_bytes / 4.0;
         let values = fit.registers_per_word[kind] * profile.peak_words + fit.registers_per_rule * profile.rule_words;
         fit.base_registers[kind] + values + unrolled
     }
@@ -56,28 +56,31 @@ impl Machine {
 
     /// The seconds in which memory moves each of a kernel's cells once.
     pub(crate) fn least_seconds(&self, profile: &Profile) -> f64 {
-        let bytes =
-            profile.groups * profile.turns * profile.traffic.filled * (profile.traffic.own + profile.traffic.stored);
+        let bytes = profile.blocks
+            * profile.iterations
+            * profile.traffic.filled
+            * (profile.traffic.own + profile.traffic.stored);
         self.rates.launch + bytes / self.rates.memory.per_second
     }
 
-    /// The most registers that an item may take, if the kernel's groups are to be resident.
+    /// The most registers that a thread may take, if the kernel's blocks are to be resident.
     pub(crate) fn register_limit(&self, profile: &Profile) -> u32 {
-        self.limits.processor.register_limit(profile.items * profile.resident)
+        self.limits.processor.register_limit(profile.threads * profile.resident)
     }
 
-    /// The most groups that a multiprocessor holds if an item takes so many `registers`.
-    pub(crate) fn resident_groups(&self, profile: &Profile, registers: f64) -> u32 {
-        let items = profile.items.next_multiple_of(LANES);
+    /// The most blocks that a multiprocessor holds if a thread takes so many `registers`.
+    pub(crate) fn resident_blocks(&self, profile: &Profile, registers: f64) -> u32 {
+        let threads = profile.threads.next_multiple_of(LANES);
         let warps = self.limits.processor.registers
             / (4 * LANES * (registers.ceil() as u32).min(Processor::MAX_REGISTERS).next_multiple_of(8));
-        let by_local_memory = self.limits.processor.local_bytes as f64 / (profile.local_bytes + RESERVED_LOCAL_BYTES);
-        ((4 * LANES * warps).min(self.limits.processor.items) / items).min(by_local_memory as u32).min(MAX_GROUPS)
+        let by_shared_memory =
+            self.limits.processor.shared_bytes as f64 / (profile.shared_bytes + RESERVED_SHARED_BYTES);
+        ((4 * LANES * warps).min(self.limits.processor.threads) / threads).min(by_shared_memory as u32).min(MAX_BLOCKS)
     }
 
     /// Whether the device can run the kernel at all.
     pub(crate) fn fits(&self, profile: &Profile) -> bool {
-        profile.items <= self.limits.max_group_size && profile.local_bytes <= self.limits.local_bytes as f64
+        profile.threads <= self.limits.max_block_size && profile.shared_bytes <= self.limits.shared_bytes as f64
     }
 
     fn occupancy(&self, profile: &Profile, compiled: Option<Compiled>) -> Occupancy {
@@ -87,31 +90,31 @@ impl Machine {
             .map_or((self.calibration.greed * needed).min(limit.into()), f64::from);
         let spilled = compiled.map_or(4.0 * (needed - registers), |kernel| kernel.spilled_bytes.into());
         let free = if compiled.is_some() { self.calibration.free_spill[profile.kind as usize] } else { 0.0 };
-        let groups = self.resident_groups(profile, registers).max(1).into();
-        Occupancy { registers, spilled_bytes: (spilled - free).max(0.0), spilled_at_borders: spilled, groups }
+        let blocks = self.resident_blocks(profile, registers).max(1).into();
+        Occupancy { registers, spilled_bytes: (spilled - free).max(0.0), spilled_at_borders: spilled, blocks }
     }
 
     pub(crate) fn time(&self, profile: &Profile, compiled: Option<Compiled>) -> Prediction {
         let (fit, kind) = (&self.calibration, profile.kind as usize);
         let launching = fit.launch * profile.launches * self.rates.launch;
-        if profile.groups * profile.turns <= 0.0 {
+        if profile.blocks * profile.iterations <= 0.0 {
             return Prediction { seconds: launching, bound: Bound::Launch };
         }
         let occupancy = self.occupancy(profile, compiled);
-        let groups = profile.groups / f64::from(self.limits.processors);
-        let together = groups.ceil().min(occupancy.groups);
-        let (units, waiting) = self.group_times(profile, &occupancy, together);
+        let blocks = profile.blocks / f64::from(self.limits.processors);
+        let together = blocks.ceil().min(occupancy.blocks);
+        let (units, waiting) = self.block_times(profile, &occupancy, together);
         let busy = overlapped(&units.map(|(time, _)| time), fit.unit_overlap);
-        // A barrier keeps a group's warps in one phase, so they use the units in turn.
-        let lockstep = fit.lockstep[kind] * profile.turn.barriers.min(1.0);
+        // A barrier keeps a block's warps in one phase, so they use the units in turn.
+        let lockstep = fit.lockstep[kind] * profile.iteration.barriers.min(1.0);
         let wave_with =
-            |groups: f64, waiting: f64| overlapped(&[(groups + lockstep) * busy, waiting], fit.wait_overlap[kind]);
-        let wave = |groups: f64| wave_with(groups, waiting);
+            |blocks: f64, waiting: f64| overlapped(&[(blocks + lockstep) * busy, waiting], fit.wait_overlap[kind]);
+        let wave = |blocks: f64| wave_with(blocks, waiting);
 
-        // Groups start together and drift apart, so the last wave is ragged only in a short launch.
-        let (full, rest) = ((groups / together).floor(), groups % together);
+        // Blocks start together and drift apart, so the last wave is ragged only in a short launch.
+        let (full, rest) = ((blocks / together).floor(), blocks % together);
         let ragged = full * wave(together) + if rest > 0.0 { wave(rest.ceil()) } else { 0.0 };
-        let even = groups / together * wave(together) + fit.tail[kind] * wave((together / 2.0).ceil());
+        let even = blocks / together * wave(together) + fit.tail[kind] * wave((together / 2.0).ceil());
         let drift = full / (full + 2.0);
         // Tiles at a border are the slowest, and the launch waits for them.
         let slowest = waiting * (1.0 + fit.border_wait + fit.border_spill * occupancy.spilled_at_borders / 100.0);
@@ -119,84 +122,88 @@ impl Machine {
         let late = if profile.masked > 0.0 { (1.0 - profile.masked) * late } else { 0.0 };
         let running = (1.0 - drift) * ragged + drift * even + late;
 
-        let others = [(waiting / together, Bound::Latency), (launching / groups, Bound::Launch)];
+        let others = [(waiting / together, Bound::Latency), (launching / blocks, Bound::Launch)];
         let slowest = units.into_iter().chain(others).max_by(|a, b| a.0.total_cmp(&b.0));
         Prediction { seconds: launching + running, bound: slowest.map_or(Bound::Launch, |(_, bound)| bound) }
     }
 
-    /// The seconds for which a group keeps each unit of its multiprocessor busy, and those that it takes alone.
-    fn group_times(&self, profile: &Profile, occupancy: &Occupancy, together: f64) -> ([(f64, Bound); 5], f64) {
+    /// The seconds for which a block keeps each unit of its multiprocessor busy, and those that it takes alone.
+    fn block_times(&self, profile: &Profile, occupancy: &Occupancy, together: f64) -> ([(f64, Bound); 5], f64) {
         let (fit, rates, kind) = (&self.calibration, &self.rates, profile.kind as usize);
-        let (processors, items) = (f64::from(self.limits.processors), f64::from(profile.items.next_multiple_of(LANES)));
-        let (traffic, turns) = (profile.traffic, profile.turns + profile.filling_turns);
+        let (processors, threads) =
+            (f64::from(self.limits.processors), f64::from(profile.threads.next_multiple_of(LANES)));
+        let (traffic, iterations) = (profile.traffic, profile.iterations + profile.filling_iterations);
 
-        let (mut turn, mut filling) = (profile.turn, profile.filling);
+        let (mut iteration, mut filling) = (profile.iteration, profile.filling);
         let moved = fit.spill_moves[kind] * 100.0 * (occupancy.spilled_bytes / 100.0).powf(fit.spill_power);
-        turn += Operations { cache_bytes: moved, loaded_bytes: moved / 2.0, ..Operations::instructions(moved / 8.0) };
-        turn.instructions *= 1.0 + fit.masks * profile.masked;
-        turn.instructions *= 1.0 + fit.code_misses * misses(turn.instructions * profile.unroll, fit.code_size);
+        iteration +=
+            Operations { cache_bytes: moved, loaded_bytes: moved / 2.0, ..Operations::instructions(moved / 8.0) };
+        iteration.instructions *= 1.0 + fit.masks * profile.masked;
+        iteration.instructions *=
+            1.0 + fit.code_misses * misses(iteration.instructions * profile.unroll, fit.code_size);
         filling.instructions *= 1.0 + fit.masks * profile.masked;
-        let mut all = turn * profile.turns;
-        all += filling * profile.filling_turns;
+        let mut all = iteration * profile.iterations;
+        all += filling * profile.filling_iterations;
         all += profile.start;
 
-        // The read-only cache has what local memory leaves of their common store.
-        let room = (rates.read_only_bytes as f64 - together * profile.local_bytes).max(16_384.0);
-        let in_cache = traffic.cached + items * occupancy.spilled_bytes;
-        let cache_misses = misses(together * in_cache, fit.read_only_share * room);
+        // The read-only cache has what shared memory leaves of their common store.
+        let space = (rates.read_only_bytes as f64 - together * profile.shared_bytes).max(16_384.0);
+        let in_cache = traffic.cached + threads * occupancy.spilled_bytes;
+        let cache_misses = misses(together * in_cache, fit.read_only_share * space);
         // A spill is written through to the L2 cache.
         let repeated =
-            (traffic.again + items * moved) * cache_misses + traffic.twice + fit.spill_writes * items * moved;
-        let per_turn = traffic.own + traffic.halo + repeated + traffic.stored;
-        let l2_bytes = turns * traffic.halo + profile.turns * (per_turn - traffic.halo) + traffic.ends;
+            (traffic.again + threads * moved) * cache_misses + traffic.twice + fit.spill_writes * threads * moved;
+        let per_iteration = traffic.own + traffic.halo + repeated + traffic.stored;
+        let l2_bytes = iterations * traffic.halo + profile.iterations * (per_iteration - traffic.halo) + traffic.ends;
 
         let l2 = fit.l2_share * rates.l2_bytes as f64;
-        let in_flight = together * processors * (per_turn + items * occupancy.spilled_bytes);
+        let in_flight = together * processors * (per_iteration + threads * occupancy.spilled_bytes);
         let least = traffic.own + fit.stores * traffic.stored;
-        // Groups that stream for long drift apart, and no longer find each other's halos.
-        let apart = profile.turns / (profile.turns + fit.drifting_turns[kind]);
+        // Blocks that stream for long drift apart, and no longer find each other's halos.
+        let apart = profile.iterations / (profile.iterations + fit.drifting_iterations[kind]);
         let halo_misses = (fit.halo_misses[kind] + apart).min(1.0);
         let read_again = halo_misses * traffic.halo + fit.copies * traffic.copied + repeated * misses(in_flight, l2);
         let ends = traffic.ends * misses(traffic.ends_distance, fit.ends_share[kind] * l2);
         // Memory serves scattered rows and narrow accesses more slowly.
         let narrow = fit.narrow_access[kind] * (16.0 / profile.access_bytes).log2().max(0.0);
-        let scattered = 1.0 + fit.drift[kind] * profile.turns.log2().max(0.0) + narrow;
-        let far = misses(profile.groups * profile.turns * (traffic.own + traffic.stored), fit.resident_share * l2);
-        let memory_bytes = far * scattered * (profile.turns * (least + read_again) + ends);
+        let scattered = 1.0 + fit.drift[kind] * profile.iterations.log2().max(0.0) + narrow;
+        let far = misses(profile.blocks * profile.iterations * (traffic.own + traffic.stored), fit.resident_share * l2);
+        let memory_bytes = far * scattered * (profile.iterations * (least + read_again) + ends);
 
         let on_chip = (fit.cache[kind] * all.cache_bytes + fit.shifted_load * all.shifted_loads)
             / rates.read_only.per_second
-            + fit.local * (all.local_bytes / rates.local.per_second + all.shuffled_words / rates.shuffle.per_second);
+            + fit.shared * (all.shared_bytes / rates.shared.per_second + all.shuffled_words / rates.shuffle.per_second);
         let arithmetic = all.doubles / rates.f64.per_second
             + all.f64_divisions / rates.f64_division.per_second
             + all.f32_divisions / rates.f32_division.per_second;
         let units = [
             (fit.memory[kind] * traffic.filled * memory_bytes / rates.memory.per_second, Bound::Memory),
             (fit.l2 * traffic.filled * l2_bytes / rates.l2.per_second, Bound::L2),
-            (items * on_chip, Bound::OnChip),
-            (items * fit.arithmetic * arithmetic, Bound::Arithmetic),
-            (items * fit.instructions[kind] * all.instructions / rates.f32.per_second, Bound::Instructions),
+            (threads * on_chip, Bound::OnChip),
+            (threads * fit.arithmetic * arithmetic, Bound::Arithmetic),
+            (threads * fit.instructions[kind] * all.instructions / rates.f32.per_second, Bound::Instructions),
         ];
 
         let trip = far * rates.memory.latency + (1.0 - far) * rates.l2.latency;
         let free_bytes = 4.0 * (occupancy.registers - profile.peak_words).max(24.0);
-        let batches = (turn.loaded_bytes + 0.25 * profile.ordered_bytes) / free_bytes;
+        let batches = (iteration.loaded_bytes + 0.25 * profile.ordered_bytes) / free_bytes;
         // Beside cells that were prefetched, only a halo is still far away.
         let first_wait = if profile.awaited_grids > 0.0 { fit.first_wait[kind] } else { fit.halo_wait };
         let loading =
-            first_wait * (turn.loaded_bytes / 4.0).min(1.0) * trip + fit.later_wait * batches * rates.l2.latency;
-        let grid_wait = if turn.barriers > 0.0 { fit.grid_wait_at_barrier } else { fit.grid_wait };
+            first_wait * (iteration.loaded_bytes / 4.0).min(1.0) * trip + fit.later_wait * batches * rates.l2.latency;
+        let grid_wait = if iteration.barriers > 0.0 { fit.grid_wait_at_barrier } else { fit.grid_wait };
         let loading = loading + grid_wait * (profile.awaited_grids - 1.0).max(0.0) * trip;
-        let loading = loading + fit.select_wait[kind] * turn.selects.min(turn.loaded_bytes / 4.0) * trip;
-        let chains = turn.instructions * rates.f32.latency
-            + turn.doubles * (rates.f64.latency - rates.f32.latency).max(0.0)
-            + turn.f64_divisions * rates.f64_division.latency
-            + turn.f32_divisions * rates.f32_division.latency;
-        let stops =
-            fit.branch_wait[kind] * turn.branches * rates.f32.latency + fit.barrier * turn.barriers * rates.barrier;
+        let loading = loading + fit.select_wait[kind] * iteration.selects.min(iteration.loaded_bytes / 4.0) * trip;
+        let chains = iteration.instructions * rates.f32.latency
+            + iteration.doubles * (rates.f64.latency - rates.f32.latency).max(0.0)
+            + iteration.f64_divisions * rates.f64_division.latency
+            + iteration.f32_divisions * rates.f32_division.latency;
+        let stops = fit.branch_wait[kind] * iteration.branches * rates.f32.latency
+            + fit.barrier * iteration.barriers * rates.barrier;
         let working = loading + fit.dependence[kind] * chains + stops;
         let arrival = if profile.lead > 0.0 { fit.copy_wait * trip / profile.lead } else { 0.0 };
-        let waits = profile.turns + profile.filling_turns * (filling.instructions / turn.instructions).min(1.0);
+        let waits =
+            profile.iterations + profile.filling_iterations * (filling.instructions / iteration.instructions).min(1.0);
         let starting =
             fit.start_wait[kind] * trip + fit.dependence[kind] * profile.start.instructions * rates.f32.latency;
         (units.map(|(time, bound)| (time * processors, bound)), starting + waits * overlapped(&[working, arrival], 3.0))

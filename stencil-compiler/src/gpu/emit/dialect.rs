@@ -11,17 +11,17 @@ pub(super) struct Spelling {
     /// Defines a function for each estimate and float type, where there are any.
     pub estimates: &'static str,
     pub entry: &'static str,
-    /// From the items along x and y, and the groups that should be resident.
-    pub fixed_group: &'static str,
+    /// From the threads along x and y, and the blocks that should be resident.
+    pub fixed_block: &'static str,
     pub global: &'static str,
-    pub local: &'static str,
+    pub shared: &'static str,
     pub restrict: &'static str,
     /// From the element type, the name, the length and the offset in bytes.
-    pub local_array: &'static str,
-    /// The type of the parameter that sizes local memory at launch.
-    pub dynamic_local: &'static str,
+    pub shared_array: &'static str,
+    /// The type of the parameter that sizes shared memory at launch.
+    pub dynamic_shared: &'static str,
     /// From the element type, the name and that parameter.
-    pub local_view: &'static str,
+    pub shared_view: &'static str,
     pub i64: &'static str,
     /// The stem of the name of a vector of `i64`.
     pub i64_vector: &'static str,
@@ -37,7 +37,7 @@ pub(super) struct Spelling {
     /// The least and the greatest of two floats; `$f` is the suffix of their type.
     pub extremes: [&'static str; 2],
     pub warp_barrier: &'static str,
-    pub group_barrier: &'static str,
+    pub block_barrier: &'static str,
     pub global_barrier: &'static str,
     /// From the bytes, the two pointers and the condition; and from the batches that may stay unfinished.
     pub fetch: &'static str,
@@ -69,7 +69,7 @@ ESTIMATE(rsqrt, f64, double, "+d")
 
 /// A wide fetch brings its whole line into the L2 cache, so that memory does not serve a halo and its tile apart.
 const CUDA: Spelling = Spelling {
-    prelude: r#"extern __shared__ __align__(16) char local_memory[];
+    prelude: r#"extern __shared__ __align__(16) char shared_memory[];
 
 template <int Bytes> __device__ inline void fetch(void* to, const void* from, bool when) {
 #if __CUDA_ARCH__ >= 800
@@ -99,13 +99,13 @@ template <int Unfinished> __device__ inline void await() {
     f64_prelude: "",
     estimates: estimates!("__device__ inline"),
     entry: "extern \"C\" __global__ void",
-    fixed_group: " __launch_bounds__($0 * $1, $2)",
+    fixed_block: " __launch_bounds__($0 * $1, $2)",
     global: "",
-    local: "",
+    shared: "",
     restrict: "__restrict__",
-    local_array: "$0* const $1 = ($0*)(local_memory + $3);",
-    dynamic_local: "const long long",
-    local_view: "$0* const $1 = ($0*)local_memory;",
+    shared_array: "$0* const $1 = ($0*)(shared_memory + $3);",
+    dynamic_shared: "const long long",
+    shared_view: "$0* const $1 = ($0*)shared_memory;",
     i64: "long long",
     i64_vector: "longlong",
     i64_suffix: "LL",
@@ -116,7 +116,7 @@ template <int Unfinished> __device__ inline void await() {
     // PTX defines these for a NaN and for zeros just as the language does.
     extremes: ["fmin$f($0, $1)", "fmax$f($0, $1)"],
     warp_barrier: "__syncwarp();",
-    group_barrier: "__syncthreads();",
+    block_barrier: "__syncthreads();",
     global_barrier: "__syncthreads();",
     fetch: "fetch<$0>($1, $2, $3);",
     wait: "await<$0>();",
@@ -129,13 +129,13 @@ const OPENCL: Spelling = Spelling {
     f64_prelude: "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
     estimates: "",
     entry: "__kernel void",
-    fixed_group: " __attribute__((reqd_work_group_size($0, $1, 1)))",
+    fixed_block: " __attribute__((reqd_work_group_size($0, $1, 1)))",
     global: "__global ",
-    local: "__local ",
+    shared: "__local ",
     restrict: "restrict",
-    local_array: "__local $0 $1[$2] __attribute__((aligned(16)));",
-    dynamic_local: "__local long*",
-    local_view: "__local $0* const $1 = (__local $0*)$2;",
+    shared_array: "__local $0 $1[$2] __attribute__((aligned(16)));",
+    dynamic_shared: "__local long*",
+    shared_view: "__local $0* const $1 = (__local $0*)$2;",
     i64: "long",
     i64_vector: "long",
     i64_suffix: "L",
@@ -148,7 +148,7 @@ const OPENCL: Spelling = Spelling {
         "($0 > $1) | ($1 != $1) | (($0 == $1) & (signbit($0) == 0)) ? $0 : $1",
     ],
     warp_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
-    group_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
+    block_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
     global_barrier: "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
     // Kernels are rid of these before they are printed.
     fetch: "",

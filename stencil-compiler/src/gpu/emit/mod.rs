@@ -34,7 +34,7 @@ pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
             name
         });
         let name = name.clone();
-        entries.push(Entry { name, local_bytes: kernel.local_bytes(), parameters: kernel.parameters.clone() });
+        entries.push(Entry { name, shared_bytes: kernel.shared_bytes(), parameters: kernel.parameters.clone() });
     }
     let uses_f64 = |kernel: &Kernel| {
         kernel.variables.contains(&Type::F64) || kernel.parameters.iter().any(|parameter| parameter.ty == Type::F64)
@@ -57,8 +57,8 @@ impl Printer<'_> {
 
     fn function(&mut self, name: &str) {
         let Printer { spelling, kernel, .. } = *self;
-        let bounds = kernel.group.map_or(String::new(), |group| {
-            fill(spelling.fixed_group, &[group.size[0], group.size[1], group.resident].map(|n| n.to_string()))
+        let bounds = kernel.block.map_or(String::new(), |block| {
+            fill(spelling.fixed_block, &[block.size[0], block.size[1], block.resident].map(|n| n.to_string()))
         });
         self.line(format!("\n{}{bounds} {name}(", spelling.entry));
         self.depth += 1;
@@ -68,7 +68,7 @@ impl Printer<'_> {
                 ParameterKind::Constant => format!("{global}const {ty}* {}", spelling.restrict),
                 ParameterKind::Read => format!("{global}const {ty}*"),
                 ParameterKind::Write => format!("{global}{ty}*"),
-                ParameterKind::LocalMemory => spelling.dynamic_local.to_owned(),
+                ParameterKind::SharedMemory => spelling.dynamic_shared.to_owned(),
                 ParameterKind::Number => format!("const {ty}"),
             };
             let end = if position + 1 < kernel.parameters.len() { "," } else { "" };
@@ -76,19 +76,19 @@ impl Printer<'_> {
         }
         self.depth -= 1;
         self.line(") {");
-        for (position, (&(ty, length), offset)) in kernel.locals.iter().zip(kernel.local_offsets()).enumerate() {
+        for (position, (&(ty, length), offset)) in kernel.locals.iter().zip(kernel.shared_offsets()).enumerate() {
             let (ty, name) = (spelling.scalar(ty), format!("s{position}"));
-            let declaration = match kernel.dynamic_local() {
-                Some(parameter) => fill(spelling.local_view, &[ty, &name, &format!("p{parameter}")]),
-                None => fill(spelling.local_array, &[ty, &name, &length.to_string(), &offset.to_string()]),
+            let declaration = match kernel.dynamic_shared() {
+                Some(parameter) => fill(spelling.shared_view, &[ty, &name, &format!("p{parameter}")]),
+                None => fill(spelling.shared_array, &[ty, &name, &length.to_string(), &offset.to_string()]),
             };
             self.line(format!("  {declaration}"));
         }
-        self.block(&kernel.body);
+        self.statements(&kernel.body);
         self.line("}");
     }
 
-    fn block(&mut self, statements: &[Statement]) {
+    fn statements(&mut self, statements: &[Statement]) {
         self.depth += 1;
         statements.iter().for_each(|statement| self.statement(statement));
         self.depth -= 1;
@@ -119,14 +119,14 @@ impl Printer<'_> {
                 let name = if *estimate == Estimate::Reciprocal { "rcp" } else { "rsqrt" };
                 format!("{name}_{}({})", self.kernel.type_of(*of), self.operand(*of))
             }
-            Expression::Place(coordinate, axis) => self.spelling.place(*coordinate, *axis),
+            Expression::Coordinate(coordinate, axis) => self.spelling.place(*coordinate, *axis),
         }
     }
 
     fn pointer(&self, address: &Address) -> String {
         let array = match address.memory {
             Memory::Global(position) => format!("p{position}"),
-            Memory::Local(position) => format!("s{position}"),
+            Memory::Shared(position) => format!("s{position}"),
         };
         match address.offset {
             0 => format!("{array} + {}", self.operand(address.index)),
@@ -138,7 +138,7 @@ impl Printer<'_> {
     fn cells(&self, address: &Address, cells: usize, qualifier: &str) -> (String, String) {
         let (space, ty) = match address.memory {
             Memory::Global(position) => (self.spelling.global, self.kernel.parameters[position].ty),
-            Memory::Local(position) => (self.spelling.local, self.kernel.locals[position].0),
+            Memory::Shared(position) => (self.spelling.shared, self.kernel.locals[position].0),
         };
         let pack = self.spelling.pack(ty, cells);
         let cast = if cells == 1 { String::new() } else { format!("({space}{qualifier}{pack}*)") };
@@ -181,7 +181,7 @@ impl Printer<'_> {
                 self.line(format!("{place} = {};", self.packed(&pack, values)));
             }
             Statement::Fetch { from, to, cells, when } => {
-                let Memory::Local(array) = to.memory else { unreachable!("a fetch fills local memory") };
+                let Memory::Shared(array) = to.memory else { unreachable!("a fetch fills shared memory") };
                 let bytes = cells * self.kernel.locals[array].0.size();
                 let [to, from] = [to, from].map(|address| self.pointer(address));
                 self.line(fill(self.spelling.fetch, &[bytes.to_string(), to, from, self.operand(*when)]));
@@ -189,7 +189,7 @@ impl Printer<'_> {
             Statement::Commit => self.line("commit();"),
             Statement::Await(unfinished) => self.line(fill(self.spelling.wait, &[unfinished.to_string()])),
             Statement::Barrier(Scope::Warp) => self.line(self.spelling.warp_barrier),
-            Statement::Barrier(Scope::Group) => self.line(self.spelling.group_barrier),
+            Statement::Barrier(Scope::Block) => self.line(self.spelling.block_barrier),
             Statement::Barrier(Scope::Global) => self.line(self.spelling.global_barrier),
             Statement::Shuffle(shifts) => {
                 for &LaneShift { into, value, distance } in shifts {
@@ -199,10 +199,10 @@ impl Printer<'_> {
             }
             Statement::If { condition, then, otherwise } => {
                 self.line(format!("if ({}) {{", self.operand(*condition)));
-                self.block(then);
+                self.statements(then);
                 if !otherwise.is_empty() {
                     self.line("} else {");
-                    self.block(otherwise);
+                    self.statements(otherwise);
                 }
                 self.line("}");
             }
@@ -211,7 +211,7 @@ impl Printer<'_> {
                 let name = self.operand(Operand::Variable(*counter));
                 self.line(format!("#pragma unroll {unroll}"));
                 self.line(format!("for ({} = {from}; {name} < {to}; {name} += {step}) {{", self.declared(*counter)));
-                self.block(body);
+                self.statements(body);
                 self.line("}");
             }
         }

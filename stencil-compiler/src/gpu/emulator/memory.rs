@@ -7,20 +7,20 @@ use stencil_ir::number::{Type, Value};
 /// Who makes an access, and after how many barriers.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Moment {
-    pub group: u32,
-    pub item: u32,
-    /// A group's barrier counts here too.
+    pub block: u32,
+    pub thread: u32,
+    /// A block's barrier counts here too.
     pub warp_barriers: u32,
-    pub group_barriers: u32,
+    pub block_barriers: u32,
 }
 
 impl Moment {
     /// Whether this access is certain to come before `later`.
     fn precedes(self, later: Moment) -> bool {
-        let same_warp = self.item / LANES == later.item / LANES;
-        self.group == later.group
-            && (self.item == later.item
-                || self.group_barriers < later.group_barriers
+        let same_warp = self.thread / LANES == later.thread / LANES;
+        self.block == later.block
+            && (self.thread == later.thread
+                || self.block_barriers < later.block_barriers
                 || (same_warp && self.warp_barriers < later.warp_barriers))
     }
 }
@@ -28,7 +28,7 @@ impl Moment {
 #[derive(Clone, Default)]
 struct History {
     write: Option<Moment>,
-    /// The first and the latest of the reads that no barrier has closed. Items run in order, so
+    /// The first and the latest of the reads that no barrier has closed. Threads run in order, so
     /// these are the two that lie farthest apart.
     reads: Option<[Moment; 2]>,
     is_awaited: bool,
@@ -68,7 +68,7 @@ impl Array {
 
     pub fn read(&mut self, ty: Type, cell: usize, now: Moment) -> Result<Value, Fault> {
         let history = self.settled(cell, now)?;
-        let is_open = |first: &Moment| first.group_barriers == now.group_barriers;
+        let is_open = |first: &Moment| first.block_barriers == now.block_barriers;
         history.reads = Some([history.reads.map(|reads| reads[0]).filter(is_open).unwrap_or(now), now]);
         Ok(Value::load(ty, &self.bytes, cell))
     }

@@ -1,6 +1,6 @@
 //! Runs kernel IR on the host, and finds the faults that a GPU would hide.
 //!
-//! A group's items are serialised in either of two [`Order`]s. Any one order hides races, so
+//! A block's threads are serialised in either of two [`Order`]s. Any one order hides races, so
 //! the memory records who touched each cell since the last barrier. Fetches land only when awaited.
 
 mod memory;
@@ -21,11 +21,11 @@ pub enum Fault {
     OutOfBounds,
     #[error("an access is misaligned")]
     Misaligned,
-    #[error("two items race for a cell")]
+    #[error("two threads race for a cell")]
     Race,
     #[error("a cell is used while a fetch into it is unfinished")]
     UnfinishedFetch,
-    #[error("not all items of a group reach a barrier or a shuffle")]
+    #[error("not all threads of a block reach a barrier or a shuffle")]
     Divergence,
     #[error("arithmetic on indices overflows")]
     IndexOverflow,
@@ -33,12 +33,12 @@ pub enum Fault {
     Aliasing,
 }
 
-/// How the items of a group take turns. A correct kernel gives the same results in both.
+/// How the threads of a block take turns. A correct kernel gives the same results in both.
 #[derive(Clone, Copy, Debug)]
 pub enum Order {
-    /// A statement at a time for all items, under masks. This is the faster, since it does uniform work once.
+    /// A statement at a time for all threads, under masks. This is the faster, since it does uniform work once.
     Statements,
-    /// An item at a time, through each region between barriers and shuffles.
+    /// A thread at a time, through each region between barriers and shuffles.
     Regions,
 }
 
@@ -47,14 +47,14 @@ pub enum Order {
 pub enum Argument {
     /// The buffer at this position among those of the launch.
     Buffer(usize),
-    /// A number, or the bytes of local memory.
+    /// A number, or the bytes of shared memory.
     Number(Value),
 }
 
-/// Runs `groups` groups of `group_size` items, along x, y and z. Gives the number of accesses to the buffers.
+/// Runs `blocks` blocks of `block_size` threads, along x, y and z. Gives the number of accesses to the buffers.
 pub fn run(
     kernel: &Kernel,
-    [groups, group_size]: [[u32; 3]; 2],
+    [blocks, block_size]: [[u32; 3]; 2],
     arguments: &[Argument],
     buffers: &mut [Vec<u8>],
     order: Order,
@@ -66,33 +66,34 @@ pub fn run(
         return Err(Fault::Aliasing);
     }
 
-    let items = group_size.iter().product::<u32>() as usize;
+    let threads = block_size.iter().product::<u32>() as usize;
     let mut machine = Machine {
         kernel,
         arguments,
-        groups,
-        group_size,
-        items,
+        blocks,
+        block_size,
+        threads,
         now: Moment::default(),
         global_barriers: 0,
-        registers: vec![0; kernel.variables.len() * items],
+        registers: vec![0; kernel.variables.len() * threads],
         globals: buffers.iter_mut().map(|bytes| Array::new(std::mem::take(bytes))).collect(),
         locals: Vec::new(),
         fetches: Vec::new(),
     };
-    let local_bytes = |&(ty, length): &(Type, usize)| match kernel.dynamic_local().map(|position| arguments[position]) {
+    let shared_bytes = |&(ty, length): &(Type, usize)| match kernel.dynamic_shared().map(|position| arguments[position])
+    {
         Some(Argument::Number(bytes)) => bytes.as_i64() as usize,
         _ => ty.size() * length,
     };
-    let everyone: Vec<usize> = (0..items).collect();
-    let outcome = (0..groups.iter().product()).try_for_each(|group| {
-        machine.now = Moment { group, ..Moment::default() };
+    let everyone: Vec<usize> = (0..threads).collect();
+    let outcome = (0..blocks.iter().product()).try_for_each(|block| {
+        machine.now = Moment { block, ..Moment::default() };
         machine.global_barriers = 0;
         // Not zeros, so that a result that depends on a cell never written shows.
-        machine.locals = kernel.locals.iter().map(|local| Array::new(vec![0x5a; local_bytes(local)])).collect();
-        machine.fetches = vec![VecDeque::from([Vec::new()]); items];
+        machine.locals = kernel.locals.iter().map(|shared| Array::new(vec![0x5a; shared_bytes(shared)])).collect();
+        machine.fetches = vec![VecDeque::from([Vec::new()]); threads];
         match order {
-            Order::Statements => machine.block(&kernel.body, &everyone),
+            Order::Statements => machine.statements(&kernel.body, &everyone),
             Order::Regions => machine.run_by_regions(&everyone),
         }
     });
@@ -103,23 +104,23 @@ pub fn run(
     outcome.map(|()| accesses)
 }
 
-/// A cell of local memory, and the value that is on its way there.
+/// A cell of shared memory, and the value that is on its way there.
 type Landing = (usize, usize, Value);
 
 struct Machine<'a> {
     kernel: &'a Kernel,
     arguments: &'a [Argument],
-    groups: [u32; 3],
-    group_size: [u32; 3],
-    items: usize,
+    blocks: [u32; 3],
+    block_size: [u32; 3],
+    threads: usize,
     now: Moment,
-    /// The group's barriers so far that order global memory.
+    /// The block's barriers so far that order global memory.
     global_barriers: u32,
-    /// The bits of each variable, item after item.
+    /// The bits of each variable, thread after thread.
     registers: Vec<u64>,
     globals: Vec<Array>,
     locals: Vec<Array>,
-    /// Each item's batches of fetches. The last is still open.
+    /// Each thread's batches of fetches. The last is still open.
     fetches: Vec<VecDeque<Vec<Landing>>>,
 }
 
@@ -128,11 +129,11 @@ fn along(linear: u32, sizes: [u32; 3], axis: usize) -> u32 {
 }
 
 impl Machine<'_> {
-    fn value(&self, operand: Operand, item: usize) -> Value {
+    fn value(&self, operand: Operand, thread: usize) -> Value {
         match operand {
             Operand::Constant(value) => value,
             Operand::Variable(Variable(v)) => {
-                Value::from_bits(self.kernel.variables[v], self.registers[v * self.items + item])
+                Value::from_bits(self.kernel.variables[v], self.registers[v * self.threads + thread])
             }
             Operand::Parameter(position) => match self.arguments[position] {
                 Argument::Number(value) => value,
@@ -141,17 +142,17 @@ impl Machine<'_> {
         }
     }
 
-    fn set(&mut self, variable: Variable, item: usize, value: Value) {
-        self.registers[variable.0 * self.items + item] = value.bits();
+    fn set(&mut self, variable: Variable, thread: usize, value: Value) {
+        self.registers[variable.0 * self.threads + thread] = value.bits();
     }
 
-    fn evaluate(&self, expression: &Expression, item: usize) -> Result<Value, Fault> {
+    fn evaluate(&self, expression: &Expression, thread: usize) -> Result<Value, Fault> {
         Ok(match expression {
             Expression::Apply(op, operands) => {
-                op.evaluate(&operands.iter().map(|&operand| self.value(operand, item)).collect::<Vec<_>>())
+                op.evaluate(&operands.iter().map(|&operand| self.value(operand, thread)).collect::<Vec<_>>())
             }
             Expression::Index(op, operands) => {
-                let [a, b] = operands.map(|operand| self.value(operand, item).as_i64());
+                let [a, b] = operands.map(|operand| self.value(operand, thread).as_i64());
                 let exact = match op {
                     Op::Add => a.checked_add(b),
                     Op::Sub => a.checked_sub(b),
@@ -162,21 +163,23 @@ impl Machine<'_> {
                 let ty = self.kernel.type_of(operands[0]);
                 exact.filter(|&n| ty.of(n).as_i64() == n).map(|n| ty.of(n)).ok_or(Fault::IndexOverflow)?
             }
-            Expression::Estimate(estimate, of) => estimate.evaluate(self.value(*of, item), [-1.0, 0.0, 1.0][item % 3]),
-            Expression::Place(coordinate, axis) => Value::I32(match coordinate {
-                Coordinate::Item => along(item as u32, self.group_size, *axis),
-                Coordinate::Group => along(self.now.group, self.groups, *axis),
-                Coordinate::GroupSize => self.group_size[*axis],
-                Coordinate::GroupCount => self.groups[*axis],
+            Expression::Estimate(estimate, of) => {
+                estimate.evaluate(self.value(*of, thread), [-1.0, 0.0, 1.0][thread % 3])
+            }
+            Expression::Coordinate(coordinate, axis) => Value::I32(match coordinate {
+                Coordinate::Thread => along(thread as u32, self.block_size, *axis),
+                Coordinate::Block => along(self.now.block, self.blocks, *axis),
+                Coordinate::BlockSize => self.block_size[*axis],
+                Coordinate::BlockCount => self.blocks[*axis],
             } as i32),
         })
     }
 
     /// The array, the type and the first cell of an access to `cells` cells.
-    fn locate(&mut self, address: &Address, cells: usize, item: usize) -> Result<(&mut Array, Type, usize), Fault> {
-        let first = self.value(address.index, item).as_i64() + i64::from(address.offset);
+    fn locate(&mut self, address: &Address, cells: usize, thread: usize) -> Result<(&mut Array, Type, usize), Fault> {
+        let first = self.value(address.index, thread).as_i64() + i64::from(address.offset);
         let (array, ty) = match address.memory {
-            Memory::Local(position) => (&mut self.locals[position], self.kernel.locals[position].0),
+            Memory::Shared(position) => (&mut self.locals[position], self.kernel.locals[position].0),
             Memory::Global(position) => match self.arguments[position] {
                 Argument::Buffer(buffer) => (&mut self.globals[buffer], self.kernel.parameters[position].ty),
                 Argument::Number(_) => panic!("parameter {position} is a buffer"),
@@ -186,24 +189,30 @@ impl Machine<'_> {
         Ok((array, ty, first))
     }
 
-    /// The moment of an access by `item`. Most barriers order local memory only.
-    fn moment(&self, memory: Memory, item: usize) -> Moment {
+    /// The moment of an access by `thread`. Most barriers order shared memory only.
+    fn moment(&self, memory: Memory, thread: usize) -> Moment {
         match memory {
-            Memory::Local(_) => Moment { item: item as u32, ..self.now },
+            Memory::Shared(_) => Moment { thread: thread as u32, ..self.now },
             Memory::Global(_) => Moment {
-                item: item as u32,
-                group: self.now.group,
+                thread: thread as u32,
+                block: self.now.block,
                 warp_barriers: 0,
-                group_barriers: self.global_barriers,
+                block_barriers: self.global_barriers,
             },
         }
     }
 
-    fn read(&mut self, from: &Address, cells: usize, when: Operand, item: usize) -> Result<[Option<Value>; 4], Fault> {
+    fn read(
+        &mut self,
+        from: &Address,
+        cells: usize,
+        when: Operand,
+        thread: usize,
+    ) -> Result<[Option<Value>; 4], Fault> {
         let mut values = [None; 4];
-        if self.value(when, item).is_true() {
-            let moment = self.moment(from.memory, item);
-            let (array, ty, first) = self.locate(from, cells, item)?;
+        if self.value(when, thread).is_true() {
+            let moment = self.moment(from.memory, thread);
+            let (array, ty, first) = self.locate(from, cells, thread)?;
             for (cell, value) in (first..first + cells).zip(&mut values) {
                 *value = Some(array.read(ty, cell, moment)?);
             }
@@ -211,7 +220,7 @@ impl Machine<'_> {
         Ok(values)
     }
 
-    fn block(&mut self, statements: &[Statement], active: &[usize]) -> Result<(), Fault> {
+    fn statements(&mut self, statements: &[Statement], active: &[usize]) -> Result<(), Fault> {
         if active.is_empty() {
             return Ok(());
         }
@@ -220,109 +229,110 @@ impl Machine<'_> {
 
     fn statement(&mut self, statement: &Statement, active: &[usize]) -> Result<(), Fault> {
         match statement {
-            Statement::Barrier(_) | Statement::Shuffle(_) if active.len() < self.items => {
+            Statement::Barrier(_) | Statement::Shuffle(_) if active.len() < self.threads => {
                 return Err(Fault::Divergence);
             }
             Statement::Barrier(scope) => {
                 self.now.warp_barriers += 1;
-                self.now.group_barriers += u32::from(*scope != Scope::Warp);
+                self.now.block_barriers += u32::from(*scope != Scope::Warp);
                 self.global_barriers += u32::from(*scope == Scope::Global);
             }
             Statement::Shuffle(shifts) => {
-                for (shift, &item) in shifts.iter().flat_map(|shift| active.iter().map(move |item| (shift, item))) {
-                    let is_in_warp = (0..LANES as i32).contains(&(item as i32 % LANES as i32 + shift.distance));
-                    let source = if is_in_warp { (item as i32 + shift.distance) as usize } else { item };
-                    self.set(shift.into, item, self.value(shift.value, source));
+                for (shift, &thread) in shifts.iter().flat_map(|shift| active.iter().map(move |thread| (shift, thread)))
+                {
+                    let is_in_warp = (0..LANES as i32).contains(&(thread as i32 % LANES as i32 + shift.distance));
+                    let source = if is_in_warp { (thread as i32 + shift.distance) as usize } else { thread };
+                    self.set(shift.into, thread, self.value(shift.value, source));
                 }
             }
             Statement::If { condition, then, otherwise } => {
                 let (yes, no): (Vec<usize>, Vec<usize>) =
-                    active.iter().partition(|&&item| self.value(*condition, item).is_true());
-                self.block(then, &yes)?;
-                self.block(otherwise, &no)?;
+                    active.iter().partition(|&&thread| self.value(*condition, thread).is_true());
+                self.statements(then, &yes)?;
+                self.statements(otherwise, &no)?;
             }
             Statement::For { counter, from, to, step, body, .. } => {
                 let mut next = regions::first_count(*from);
                 let mut active = active.to_vec();
                 while !active.is_empty() {
-                    for &item in &active {
-                        self.set(*counter, item, self.evaluate(&next, item)?);
+                    for &thread in &active {
+                        self.set(*counter, thread, self.evaluate(&next, thread)?);
                     }
                     let count = Operand::Variable(*counter);
-                    active.retain(|&item| self.value(count, item).as_i64() < self.value(*to, item).as_i64());
-                    self.block(body, &active)?;
+                    active.retain(|&thread| self.value(count, thread).as_i64() < self.value(*to, thread).as_i64());
+                    self.statements(body, &active)?;
                     next = regions::next_count(*counter, *step);
                 }
             }
             Statement::Define(variable, Expression::Apply(op, operands)) => {
                 self.apply(*variable, *op, operands, active)
             }
-            _ => active.iter().try_for_each(|&item| self.private_statement(statement, item))?,
+            _ => active.iter().try_for_each(|&thread| self.private_statement(statement, thread))?,
         }
         Ok(())
     }
 
-    /// Most of the time goes here, so an operation on values that all items share is done once.
+    /// Most of the time goes here, so an operation on values that all threads share is done once.
     fn apply(&mut self, variable: Variable, op: Op, operands: &[Operand], active: &[usize]) {
         let mut values = [Value::Bool(false); 3];
         let mut varying = [None; 3];
         for (position, &operand) in operands.iter().enumerate() {
             values[position] = self.value(operand, active[0]);
             if let Operand::Variable(Variable(v)) = operand {
-                let bits = &self.registers[v * self.items..][..self.items];
+                let bits = &self.registers[v * self.threads..][..self.threads];
                 varying[position] =
-                    bits.iter().any(|&other| other != bits[0]).then_some((v * self.items, values[position].ty()));
+                    bits.iter().any(|&other| other != bits[0]).then_some((v * self.threads, values[position].ty()));
             }
         }
         let mut result = op.evaluate(&values[..operands.len()]);
-        for &item in active {
+        for &thread in active {
             if varying != [None; 3] {
                 for (value, (first, ty)) in values.iter_mut().zip(varying).filter_map(|(value, at)| Some((value, at?)))
                 {
-                    *value = Value::from_bits(ty, self.registers[first + item]);
+                    *value = Value::from_bits(ty, self.registers[first + thread]);
                 }
                 result = op.evaluate(&values[..operands.len()]);
             }
-            self.set(variable, item, result);
+            self.set(variable, thread, result);
         }
     }
 
-    /// A statement that an item carries out by itself.
-    fn private_statement(&mut self, statement: &Statement, item: usize) -> Result<(), Fault> {
+    /// A statement that a thread carries out by itself.
+    fn private_statement(&mut self, statement: &Statement, thread: usize) -> Result<(), Fault> {
         match statement {
-            Statement::Define(variable, expression) => self.set(*variable, item, self.evaluate(expression, item)?),
+            Statement::Define(variable, expression) => self.set(*variable, thread, self.evaluate(expression, thread)?),
             Statement::Declare(variable, value) | Statement::Assign(variable, value) => {
-                self.set(*variable, item, self.value(*value, item));
+                self.set(*variable, thread, self.value(*value, thread));
             }
             Statement::Load { into, from, when } => {
-                for (&variable, value) in into.iter().zip(self.read(from, into.len(), *when, item)?) {
-                    self.set(variable, item, value.unwrap_or(Value::I64(0)));
+                for (&variable, value) in into.iter().zip(self.read(from, into.len(), *when, thread)?) {
+                    self.set(variable, thread, value.unwrap_or(Value::I64(0)));
                 }
             }
             Statement::Store { values, to } => {
-                let moment = self.moment(to.memory, item);
-                let values: Vec<Value> = values.iter().map(|&value| self.value(value, item)).collect();
-                let (array, _, first) = self.locate(to, values.len(), item)?;
+                let moment = self.moment(to.memory, thread);
+                let values: Vec<Value> = values.iter().map(|&value| self.value(value, thread)).collect();
+                let (array, _, first) = self.locate(to, values.len(), thread)?;
                 (first..).zip(values).try_for_each(|(cell, value)| array.write(cell, value, moment))?;
             }
             Statement::Fetch { from, to, cells, when } => {
-                let Memory::Local(position) = to.memory else { panic!("a fetch fills local memory") };
-                let (values, moment) = (self.read(from, *cells, *when, item)?, self.moment(to.memory, item));
-                let (array, ty, first) = self.locate(to, *cells, item)?;
+                let Memory::Shared(position) = to.memory else { panic!("a fetch fills shared memory") };
+                let (values, moment) = (self.read(from, *cells, *when, thread)?, self.moment(to.memory, thread));
+                let (array, ty, first) = self.locate(to, *cells, thread)?;
                 (first..first + cells).try_for_each(|cell| array.reserve(ty, cell, moment))?;
                 let landings =
                     (first..first + cells).zip(values).map(|(cell, value)| (position, cell, value.unwrap_or(ty.of(0))));
-                self.fetches[item].back_mut().expect("a batch is open").extend(landings);
+                self.fetches[thread].back_mut().expect("a batch is open").extend(landings);
             }
-            Statement::Commit => self.fetches[item].push_back(Vec::new()),
+            Statement::Commit => self.fetches[thread].push_back(Vec::new()),
             Statement::Await(unfinished) => {
-                let finished = self.fetches[item].len().saturating_sub(unfinished + 1);
-                let moment = Moment { item: item as u32, ..self.now };
-                for (position, cell, value) in self.fetches[item].drain(..finished).flatten() {
+                let finished = self.fetches[thread].len().saturating_sub(unfinished + 1);
+                let moment = Moment { thread: thread as u32, ..self.now };
+                for (position, cell, value) in self.fetches[thread].drain(..finished).flatten() {
                     self.locals[position].land(cell, value, moment);
                 }
             }
-            _ => unreachable!("the group carries this statement out together"),
+            _ => unreachable!("the block carries this statement out together"),
         }
         Ok(())
     }

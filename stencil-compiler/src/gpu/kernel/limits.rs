@@ -15,12 +15,12 @@ pub enum Dialect {
 }
 
 impl Dialect {
-    /// Whether lanes hand each other values without local memory.
+    /// Whether lanes hand each other values without shared memory.
     pub(crate) fn has_shuffles(self) -> bool {
         self != Dialect::OpenCl
     }
 
-    /// Whether a copy to local memory goes on while its item computes.
+    /// Whether a copy to shared memory goes on while its thread computes.
     pub(crate) fn has_asynchronous_copies(self) -> bool {
         self != Dialect::OpenCl
     }
@@ -45,26 +45,26 @@ impl Dialect {
 pub struct Processor {
     /// Registers of 32 bits.
     pub registers: u32,
-    /// The most items that are resident at once.
-    pub items: u32,
-    /// The local memory of all resident groups together.
-    pub local_bytes: usize,
+    /// The most threads that are resident at once.
+    pub threads: u32,
+    /// The shared memory of all resident blocks together.
+    pub shared_bytes: usize,
 }
 
 impl Processor {
-    /// The most registers that an item can have.
+    /// The most registers that a thread can have.
     pub(crate) const MAX_REGISTERS: u32 = 255;
 
-    /// The registers of each item when `items` of them are resident.
-    pub fn register_limit(self, items: u32) -> u32 {
+    /// The registers of each thread when `threads` of them are resident.
+    pub fn register_limit(self, threads: u32) -> u32 {
         // Each of four schedulers has a quarter of the registers, for its own warps.
-        (self.registers / items.next_multiple_of(4 * LANES) / 8 * 8).min(Processor::MAX_REGISTERS)
+        (self.registers / threads.next_multiple_of(4 * LANES) / 8 * 8).min(Processor::MAX_REGISTERS)
     }
 
-    /// For a device that tells only what one group may have: the 65,536 registers and 2,048 items that are usual in
-    /// GPUs, and no more local memory than that group's.
-    pub fn assumed(group_local_bytes: usize) -> Processor {
-        Processor { registers: 65_536, items: 2048, local_bytes: group_local_bytes }
+    /// For a device that tells only what one block may have: the 65,536 registers and 2,048 threads that are usual in
+    /// GPUs, and no more shared memory than that block's.
+    pub fn assumed(block_shared_bytes: usize) -> Processor {
+        Processor { registers: 65_536, threads: 2048, shared_bytes: block_shared_bytes }
     }
 }
 
@@ -78,11 +78,11 @@ pub struct Limits {
     pub is_gpu: bool,
     /// Multiprocessors, or compute units.
     pub processors: u32,
-    /// The most items in a group.
-    pub max_group_size: u32,
-    /// The most local memory that a group can have.
-    pub local_bytes: usize,
-    /// What the groups on one multiprocessor share.
+    /// The most threads in a block.
+    pub max_block_size: u32,
+    /// The most shared memory that a block can have.
+    pub shared_bytes: usize,
+    /// What the blocks on one multiprocessor share.
     pub processor: Processor,
     /// Whether `f32` has IEEE division, square root and subnormals.
     pub exact_f32: bool,

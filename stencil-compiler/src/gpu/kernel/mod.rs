@@ -1,4 +1,4 @@
-//! The kernel IR: what one item of a GPU kernel does, with nothing of stencils left in it.
+//! The kernel IR: what one thread of a GPU kernel does, with nothing of stencils left in it.
 mod limits;
 mod passes;
 mod quotients;
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use stencil_ir::number::estimate::Estimate;
 use stencil_ir::number::{Op, Type, Value};
 
-/// The items that exchange values by [`Statement::Shuffle`]: one row of a group.
+/// The threads that exchange values by [`Statement::Shuffle`]: one row of a block.
 pub const LANES: u32 = 32;
 
 /// Kernels that are compiled together.
@@ -30,8 +30,8 @@ pub struct Module {
 pub struct Entry {
     /// Its name in the source.
     pub name: String,
-    /// The local memory of a group. CUDA takes this size at launch; OpenCL C declares it.
-    pub local_bytes: usize,
+    /// The shared memory of a block. CUDA takes this size at launch; OpenCL C declares it.
+    pub shared_bytes: usize,
     /// What it is launched with.
     pub parameters: Vec<Parameter>,
 }
@@ -56,8 +56,8 @@ pub enum ParameterKind {
     Read,
     /// It is a buffer that is written.
     Write,
-    /// It is the size of local memory. All of the kernel's local arrays start at the start of that.
-    LocalMemory,
+    /// It is the size of shared memory. All of the kernel's shared arrays start at the start of that.
+    SharedMemory,
 }
 
 /// A kernel.
@@ -65,19 +65,19 @@ pub enum ParameterKind {
 pub struct Kernel {
     /// What it is launched with.
     pub parameters: Vec<Parameter>,
-    /// The type and length of each array in a group's local memory.
+    /// The type and length of each array in a block's shared memory.
     pub locals: Vec<(Type, usize)>,
     /// The type of each [`Variable`].
     pub variables: Vec<Type>,
-    /// The size of its groups, if that is fixed.
-    pub group: Option<Group>,
-    /// What each item does.
+    /// The size of its blocks, if that is fixed.
+    pub block: Option<Block>,
+    /// What each thread does.
     pub body: Vec<Statement>,
 }
 
 impl Kernel {
-    /// The offset in bytes of each local array, and then their total size.
-    pub fn local_offsets(&self) -> Vec<usize> {
+    /// The offset in bytes of each shared array, and then their total size.
+    pub fn shared_offsets(&self) -> Vec<usize> {
         let mut offsets = vec![0];
         for (ty, length) in &self.locals {
             offsets.push((offsets[offsets.len() - 1] + ty.size() * length).next_multiple_of(16));
@@ -85,14 +85,14 @@ impl Kernel {
         offsets
     }
 
-    /// The local memory of a group.
-    pub fn local_bytes(&self) -> usize {
-        self.local_offsets()[self.locals.len()]
+    /// The shared memory of a block.
+    pub fn shared_bytes(&self) -> usize {
+        self.shared_offsets()[self.locals.len()]
     }
 
-    /// The position of its [`ParameterKind::LocalMemory`], if it has one.
-    pub fn dynamic_local(&self) -> Option<usize> {
-        self.parameters.iter().position(|parameter| parameter.kind == ParameterKind::LocalMemory)
+    /// The position of its [`ParameterKind::SharedMemory`], if it has one.
+    pub fn dynamic_shared(&self) -> Option<usize> {
+        self.parameters.iter().position(|parameter| parameter.kind == ParameterKind::SharedMemory)
     }
 
     /// The type of an operand.
@@ -105,16 +105,16 @@ impl Kernel {
     }
 }
 
-/// The fixed shape of a kernel's groups.
+/// The fixed shape of a kernel's blocks.
 #[derive(Clone, Copy, Debug)]
-pub struct Group {
-    /// Items along x and y.
+pub struct Block {
+    /// Threads along x and y.
     pub size: [u32; 2],
-    /// How many should fit on a multiprocessor, which bounds an item's registers.
+    /// How many should fit on a multiprocessor, which bounds a thread's registers.
     pub resident: u32,
 }
 
-/// A number private to an item.
+/// A number private to a thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable(pub usize);
 
@@ -128,7 +128,7 @@ pub enum Operand {
     Parameter(usize),
 }
 
-/// Something that an item can compute without touching memory.
+/// Something that a thread can compute without touching memory.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Expression {
     /// An operation of the language.
@@ -137,27 +137,27 @@ pub enum Expression {
     Index(Op, [Operand; 2]),
     /// An estimate, whose last bits are the device's to choose. Only some dialects have it.
     Estimate(Estimate, Operand),
-    /// The item's place in the launch along x, y or z, an `i32`.
-    Place(Coordinate, usize),
+    /// The thread's place in the launch along x, y or z, an `i32`.
+    Coordinate(Coordinate, usize),
 }
 
-/// What [`Expression::Place`] asks for.
+/// What [`Expression::Coordinate`] asks for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub enum Coordinate {
-    Item,
-    Group,
-    GroupSize,
-    GroupCount,
+    Thread,
+    Block,
+    BlockSize,
+    BlockCount,
 }
 
-/// An array that items share.
+/// An array that threads share.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Memory {
     /// The buffer passed at this position.
     Global(usize),
-    /// The group's local array at this position.
-    Local(usize),
+    /// The block's shared array at this position.
+    Shared(usize),
 }
 
 /// The cell at `index + offset`. An access to several cells is aligned to its size.
@@ -169,13 +169,13 @@ pub struct Address {
     pub offset: i32,
 }
 
-/// The items that a barrier holds together.
+/// The threads that a barrier holds together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum Scope {
     Warp,
-    Group,
-    /// The group, whose accesses to global memory it orders too.
+    Block,
+    /// The block, whose accesses to global memory it orders too.
     Global,
 }
 
@@ -188,7 +188,7 @@ pub struct LaneShift {
     pub distance: i32,
 }
 
-/// One step of an item. All items of a group reach each barrier and shuffle together.
+/// One step of a thread. All threads of a block reach each barrier and shuffle together.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Statement {
@@ -207,7 +207,7 @@ pub enum Statement {
         values: Vec<Operand>,
         to: Address,
     },
-    /// Starts to copy `cells` cells from global to local memory; zeros, unless `when` holds.
+    /// Starts to copy `cells` cells from global to shared memory; zeros, unless `when` holds.
     Fetch {
         from: Address,
         to: Address,
@@ -216,7 +216,7 @@ pub enum Statement {
     },
     /// Closes a batch of fetches.
     Commit,
-    /// Waits until at most this many of the item's batches are unfinished.
+    /// Waits until at most this many of the thread's batches are unfinished.
     Await(usize),
     Barrier(Scope),
     Shuffle(Vec<LaneShift>),
@@ -225,7 +225,7 @@ pub enum Statement {
         then: Vec<Statement>,
         otherwise: Vec<Statement>,
     },
-    /// Counts from `from` while below `to`; the compiler is asked to unroll `unroll` turns.
+    /// Counts from `from` while below `to`; the compiler is asked to unroll `unroll` iterations.
     For {
         counter: Variable,
         from: Operand,
@@ -260,7 +260,7 @@ impl Statement {
             Statement::Shuffle(shifts) => shifts.iter_mut().map(|shift| &mut shift.value).collect(),
             Statement::If { condition, .. } => vec![condition],
             Statement::For { from, to, step, .. } => vec![from, to, step],
-            Statement::Define(_, Expression::Place(..))
+            Statement::Define(_, Expression::Coordinate(..))
             | Statement::Commit
             | Statement::Await(_)
             | Statement::Barrier(_) => Vec::new(),

@@ -21,7 +21,7 @@ impl Kernel {
         self.remove_dead_code();
         if dialect == Dialect::OpenCl {
             self.copy_through_registers();
-            self.shuffle_through_local_memory();
+            self.shuffle_through_shared_memory();
             self.close_loops_with_barriers();
         }
         self.limit_parameters(dialect.max_parameters())
@@ -44,10 +44,10 @@ impl Kernel {
 
     /// Replaces each statement, at any depth, with what `rewrite` appends for it.
     fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Kernel, Statement, &mut Vec<Statement>)) {
-        fn visit(block: &mut Vec<Statement>, rewrite: &mut dyn FnMut(Statement, &mut Vec<Statement>)) {
-            for mut statement in std::mem::take(block) {
+        fn visit(body: &mut Vec<Statement>, rewrite: &mut dyn FnMut(Statement, &mut Vec<Statement>)) {
+            for mut statement in std::mem::take(body) {
                 statement.blocks_mut().into_iter().for_each(|inner| visit(inner, rewrite));
-                rewrite(statement, block);
+                rewrite(statement, body);
             }
         }
         let mut body = std::mem::take(&mut self.body);
@@ -55,7 +55,7 @@ impl Kernel {
         self.body = body;
     }
 
-    /// A fetch becomes a load, and a store as late as its block and the waits allow, so that the item
+    /// A fetch becomes a load, and a store as late as its body and the waits allow, so that the thread
     /// computes while the cells are on their way.
     fn copy_through_registers(&mut self) {
         let mut body = std::mem::take(&mut self.body);
@@ -63,41 +63,41 @@ impl Kernel {
         self.body = body;
     }
 
-    fn split_fetches(&mut self, block: &mut Vec<Statement>) {
+    fn split_fetches(&mut self, body: &mut Vec<Statement>) {
         // With the number of batches that have been closed since.
         let mut stores: Vec<(usize, Statement)> = Vec::new();
-        for mut statement in std::mem::take(block) {
+        for mut statement in std::mem::take(body) {
             statement.blocks_mut().into_iter().for_each(|inner| self.split_fetches(inner));
             match statement {
-                Statement::Fetch { from, to: to @ Address { memory: Memory::Local(array), .. }, cells, when } => {
+                Statement::Fetch { from, to: to @ Address { memory: Memory::Shared(array), .. }, cells, when } => {
                     let into: Vec<Variable> = (0..cells).map(|_| self.variable(self.locals[array].0)).collect();
                     stores.push((
                         0,
                         Statement::Store { values: into.iter().copied().map(Operand::Variable).collect(), to },
                     ));
-                    block.push(Statement::Load { into, from, when });
+                    body.push(Statement::Load { into, from, when });
                 }
                 Statement::Commit => stores.iter_mut().for_each(|(age, _)| *age += 1),
                 Statement::Await(unfinished) => {
-                    block.extend(stores.extract_if(.., |(age, _)| *age > unfinished).map(|(_, store)| store));
+                    body.extend(stores.extract_if(.., |(age, _)| *age > unfinished).map(|(_, store)| store));
                 }
                 // A loop may wait for them.
-                Statement::For { .. } => block.extend(stores.drain(..).map(|(_, store)| store).chain([statement])),
-                other => block.push(other),
+                Statement::For { .. } => body.extend(stores.drain(..).map(|(_, store)| store).chain([statement])),
+                other => body.push(other),
             }
         }
-        block.extend(stores.into_iter().map(|(_, store)| store));
+        body.extend(stores.into_iter().map(|(_, store)| store));
     }
 
-    fn shuffle_through_local_memory(&mut self) {
+    fn shuffle_through_shared_memory(&mut self) {
         /// The most values in transit at once, which bounds the memory taken.
         const BATCH: usize = 4;
-        let Some(group) = self.group else { return };
-        let items = (group.size[0] * group.size[1]) as usize;
+        let Some(block) = self.block else { return };
+        let threads = (block.size[0] * block.size[1]) as usize;
         let mut arrays: BTreeMap<Type, usize> = BTreeMap::new();
         self.rewrite(|kernel, statement, out| {
             let Statement::Shuffle(shifts) = statement else { return out.push(statement) };
-            let [lane, warp] = [0, 1].map(|axis| kernel.define(out, Expression::Place(Coordinate::Item, axis)));
+            let [lane, warp] = [0, 1].map(|axis| kernel.define(out, Expression::Coordinate(Coordinate::Thread, axis)));
             let row = kernel.define(out, Expression::Index(Op::Mul, [warp, (LANES as i32).into()]));
             for batch in shifts.chunks(BATCH) {
                 let mut loads = Vec::new();
@@ -107,13 +107,13 @@ impl Kernel {
                         kernel.locals.push((ty, 0));
                         kernel.locals.len() - 1
                     });
-                    kernel.locals[array].1 = kernel.locals[array].1.max((position + 1) * items);
+                    kernel.locals[array].1 = kernel.locals[array].1.max((position + 1) * threads);
                     let [to, from] = [0, distance].map(|distance| {
                         let moved = kernel.define(out, Expression::Index(Op::Add, [lane, distance.into()]));
                         let lane =
                             kernel.define(out, Expression::Apply(Op::And, vec![moved, (LANES as i32 - 1).into()]));
                         let index = kernel.define(out, Expression::Index(Op::Add, [row, lane]));
-                        Address { memory: Memory::Local(array), index, offset: (position * items) as i32 }
+                        Address { memory: Memory::Shared(array), index, offset: (position * threads) as i32 }
                     });
                     out.push(Statement::Store { values: vec![value], to });
                     loads.push(Statement::Load { into: vec![into], from, when: true.into() });
@@ -125,8 +125,8 @@ impl Kernel {
         });
     }
 
-    /// In a loop with barriers, PoCL can take a branch after the last of them for every item if it
-    /// does for the first. A barrier at the end of the turn keeps that branch apart from the loop's.
+    /// In a loop with barriers, PoCL can take a branch after the last of them for every thread if it
+    /// does for the first. A barrier at the end of the iteration keeps that branch apart from the loop's.
     fn close_loops_with_barriers(&mut self) {
         let is_barrier = |statement: &Statement| matches!(statement, Statement::Barrier(_));
         self.rewrite(|_, mut statement, out| {
@@ -134,7 +134,7 @@ impl Kernel {
                 && body.iter().any(is_barrier)
                 && !matches!(body.last(), Some(Statement::Barrier(Scope::Global)))
             {
-                body.push(Statement::Barrier(Scope::Group));
+                body.push(Statement::Barrier(Scope::Block));
             }
             out.push(statement);
         });
@@ -193,9 +193,9 @@ impl Kernel {
 }
 
 /// Drops the definitions that nothing after them uses.
-fn remove_unused(block: &mut Vec<Statement>, used: &mut [bool]) {
+fn remove_unused(body: &mut Vec<Statement>, used: &mut [bool]) {
     let mut kept = Vec::new();
-    for mut statement in std::mem::take(block).into_iter().rev() {
+    for mut statement in std::mem::take(body).into_iter().rev() {
         statement.blocks_mut().into_iter().for_each(|inner| remove_unused(inner, used));
         let is_needed = match &mut statement {
             Statement::Define(variable, _) => used[variable.0],
@@ -216,5 +216,5 @@ fn remove_unused(block: &mut Vec<Statement>, used: &mut [bool]) {
         }
     }
     kept.reverse();
-    *block = kept;
+    *body = kept;
 }

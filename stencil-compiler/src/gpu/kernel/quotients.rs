@@ -6,18 +6,18 @@
 
 use super::{Dialect, Expression, Kernel, Operand, Statement, Variable};
 use std::collections::{HashSet, VecDeque};
-use stencil_ir::number::divisor::Aid;
+use stencil_ir::number::divisor::ReciprocalPart;
 use stencil_ir::number::estimate::Estimate;
 use stencil_ir::number::{Arithmetic, Op, Type, Value, divisor, estimate};
 
 const MOST_FOR_A_BRANCH: usize = 8;
 /// The statements after the first of those that are searched for the others.
-const WINDOW: usize = 300;
+const SLAB: usize = 300;
 
 /// Writes one block anew.
 struct Writer<'a> {
     kernel: &'a mut Kernel,
-    aids: &'a mut HostAids<'a>,
+    reciprocals: &'a mut HostReciprocals<'a>,
     written: Vec<Statement>,
     has_estimates: bool,
     /// The results since the last branch: each with what it stands for, and whether it is right.
@@ -43,26 +43,31 @@ impl Arithmetic for Writer<'_> {
     }
 }
 
-/// Given a parameter that is a divisor, adds those for its [`Aid::ALL`] if the host can work them out.
-type HostAids<'a> = dyn FnMut(&mut Kernel, usize) -> Option<[Operand; 3]> + 'a;
+/// Given a parameter that is a divisor, adds those for its [`ReciprocalPart::ALL`] if the host can work them out.
+type HostReciprocals<'a> = dyn FnMut(&mut Kernel, usize) -> Option<[Operand; 3]> + 'a;
 
 impl Kernel {
-    pub(crate) fn use_reciprocals(&mut self, dialect: Dialect, aids: &mut HostAids<'_>) {
+    pub(crate) fn use_reciprocals(&mut self, dialect: Dialect, reciprocals: &mut HostReciprocals<'_>) {
         self.remove_dead_code();
         let mut body = std::mem::take(&mut self.body);
-        self.replace_quotients(&mut body, dialect.has_estimates(), aids);
+        self.replace_quotients(&mut body, dialect.has_estimates(), reciprocals);
         self.body = body;
     }
 
-    fn replace_quotients(&mut self, block: &mut Vec<Statement>, has_estimates: bool, aids: &mut HostAids<'_>) {
+    fn replace_quotients(
+        &mut self,
+        block: &mut Vec<Statement>,
+        has_estimates: bool,
+        reciprocals: &mut HostReciprocals<'_>,
+    ) {
         block
             .iter_mut()
             .flat_map(Statement::blocks_mut)
-            .for_each(|inner| self.replace_quotients(inner, has_estimates, aids));
+            .for_each(|inner| self.replace_quotients(inner, has_estimates, reciprocals));
         let mut open = VecDeque::from(std::mem::take(block));
         let mut writer = Writer {
             kernel: self,
-            aids: &mut |kernel, divisor| aids(kernel, divisor),
+            reciprocals: &mut |kernel, divisor| reciprocals(kernel, divisor),
             written: Vec::new(),
             has_estimates,
             unchecked: Vec::new(),
@@ -98,8 +103,8 @@ impl Writer<'_> {
             _ if !self.type_of(operands[0]).is_float() => None,
             // Compilers themselves multiply by its reciprocal.
             (Op::Div, &[_, Operand::Constant(divisor)]) if is_power_of_two(divisor) => None,
-            (Op::Div, &[dividend, divisor]) => match self.aids(divisor) {
-                Some(aids) => Some(divisor::quotient(self, [dividend, divisor], aids)),
+            (Op::Div, &[dividend, divisor]) => match self.reciprocals(divisor) {
+                Some(reciprocals) => Some(divisor::quotient(self, [dividend, divisor], reciprocals)),
                 None => self.has_estimates.then(|| estimate::quotient(self, [dividend, divisor], Self::estimate)),
             },
             (Op::Sqrt, &[square]) => self.has_estimates.then(|| estimate::root(self, square, Self::estimate)),
@@ -108,10 +113,10 @@ impl Writer<'_> {
     }
 
     /// Those of a divisor that the host knows.
-    fn aids(&mut self, divisor: Operand) -> Option<[Operand; 3]> {
+    fn reciprocals(&mut self, divisor: Operand) -> Option<[Operand; 3]> {
         match divisor {
-            Operand::Constant(value) => Some(Aid::ALL.map(|aid| Operand::Constant(aid.of(value)))),
-            Operand::Parameter(position) => (self.aids)(self.kernel, position),
+            Operand::Constant(value) => Some(ReciprocalPart::ALL.map(|part| Operand::Constant(part.of(value)))),
+            Operand::Parameter(position) => (self.reciprocals)(self.kernel, position),
             Operand::Variable(_) => None,
         }
     }
@@ -127,7 +132,7 @@ impl Writer<'_> {
         let mut unknown = HashSet::from([first]);
         let (mut free, mut waiting) = (Vec::new(), 0);
         let (mut position, mut searched) = (0, 0);
-        while position < open.len() && searched < WINDOW && self.unchecked.len() < MOST_FOR_A_BRANCH {
+        while position < open.len() && searched < SLAB && self.unchecked.len() < MOST_FOR_A_BRANCH {
             let statement = &mut open[position];
             let is_unknown =
                 |operand: &&mut Operand| matches!(operand, Operand::Variable(variable) if unknown.contains(variable));

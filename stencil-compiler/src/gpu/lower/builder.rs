@@ -1,11 +1,11 @@
 //! Writes kernel IR, folding constants and computing nothing twice in a scope.
 
 use crate::gpu::kernel::{
-    Address, Coordinate, Dialect, Expression, Group, Kernel, LaneShift, Memory, Operand, Origin, Statement, Variable,
+    Address, Block, Coordinate, Dialect, Expression, Kernel, LaneShift, Memory, Operand, Origin, Statement, Variable,
 };
-use crate::gpu::schedule::{KernelArgument, Meaning, Quantity};
+use crate::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
 use std::collections::HashMap;
-use stencil_ir::number::divisor::Aid;
+use stencil_ir::number::divisor::ReciprocalPart;
 use stencil_ir::number::{Arithmetic, Op, Type, Value};
 
 /// A variable that changes. [`Builder::get`] takes a copy of it that does not.
@@ -13,11 +13,11 @@ use stencil_ir::number::{Arithmetic, Op, Type, Value};
 pub(crate) struct Slot(Variable);
 
 #[derive(Default)]
-struct Block {
+struct Body {
     statements: Vec<Statement>,
     known: HashMap<Expression, Operand>,
     /// No kernel reads a buffer at an address that it has written to, so those loads stay true.
-    /// Loads from local memory are forgotten at whatever could change it.
+    /// Loads from shared memory are forgotten at whatever could change it.
     loaded: HashMap<(Address, usize, Operand), Vec<Variable>>,
 }
 
@@ -31,26 +31,34 @@ impl Lowered {
     /// The same, with multiply-adds in place of its divisions and square roots.
     pub fn with_reciprocals(mut self, dialect: Dialect) -> Lowered {
         self.kernel.use_reciprocals(dialect, &mut |kernel, divisor| {
-            let KernelArgument { meaning: Meaning::Number(Quantity::Uniform(node)), ty } = self.arguments[divisor]
+            let KernelArgument { kind: ArgumentKind::Number(ScalarArgument::Uniform(node)), ty } =
+                self.arguments[divisor]
             else {
                 return None;
             };
-            let position = |aid| parameter(kernel, &mut self.arguments, Meaning::Number(Quantity::Aid(node, aid)), ty);
-            Some(Aid::ALL.map(position).map(Operand::Parameter))
+            let position = |part| {
+                parameter(
+                    kernel,
+                    &mut self.arguments,
+                    ArgumentKind::Number(ScalarArgument::ReciprocalPart(node, part)),
+                    ty,
+                )
+            };
+            Some(ReciprocalPart::ALL.map(position).map(Operand::Parameter))
         });
         self
     }
 
     /// The same, with only what `dialect` has.
     pub fn fitted(mut self, dialect: Dialect) -> Lowered {
-        let number = |&old: &usize| match self.arguments[old].meaning {
-            Meaning::Number(quantity) => quantity,
+        let number = |&old: &usize| match self.arguments[old].kind {
+            ArgumentKind::Number(scalar) => scalar,
             _ => unreachable!("only numbers go to tables"),
         };
         let arguments = self.kernel.fit(dialect).into_iter().map(|origin| match origin {
             Origin::Kept(old) => self.arguments[old].clone(),
             Origin::Table(old) => KernelArgument {
-                meaning: Meaning::Table(old.iter().map(number).collect()),
+                kind: ArgumentKind::Table(old.iter().map(number).collect()),
                 ty: self.arguments[old[0]].ty,
             },
         });
@@ -59,8 +67,8 @@ impl Lowered {
 }
 
 /// The position of the parameter for an argument, at which both are added if they are new.
-fn parameter(kernel: &mut Kernel, arguments: &mut Vec<KernelArgument>, meaning: Meaning, ty: Type) -> usize {
-    let argument = KernelArgument { meaning, ty };
+fn parameter(kernel: &mut Kernel, arguments: &mut Vec<KernelArgument>, kind: ArgumentKind, ty: Type) -> usize {
+    let argument = KernelArgument { kind, ty };
     arguments.iter().position(|known| *known == argument).unwrap_or_else(|| {
         kernel.parameters.push(argument.parameter());
         arguments.push(argument);
@@ -71,8 +79,8 @@ fn parameter(kernel: &mut Kernel, arguments: &mut Vec<KernelArgument>, meaning: 
 pub(crate) struct Builder {
     kernel: Kernel,
     arguments: Vec<KernelArgument>,
-    /// The blocks that are being written, outermost first.
-    open: Vec<Block>,
+    /// The bodies that are being written, outermost first.
+    open: Vec<Body>,
 }
 
 impl Operand {
@@ -124,10 +132,10 @@ fn simplified(op: Op, operands: &[Operand], first: Type) -> Option<Operand> {
 }
 
 impl Builder {
-    pub fn new(group: Option<Group>) -> Builder {
+    pub fn new(block: Option<Block>) -> Builder {
         let kernel =
-            Kernel { parameters: Vec::new(), locals: Vec::new(), variables: Vec::new(), group, body: Vec::new() };
-        Builder { kernel, arguments: Vec::new(), open: vec![Block::default()] }
+            Kernel { parameters: Vec::new(), locals: Vec::new(), variables: Vec::new(), block, body: Vec::new() };
+        Builder { kernel, arguments: Vec::new(), open: vec![Body::default()] }
     }
 
     pub fn finish(mut self) -> Lowered {
@@ -136,42 +144,42 @@ impl Builder {
     }
 
     /// A number that the host passes.
-    pub fn number(&mut self, quantity: Quantity, ty: Type) -> Operand {
+    pub fn number(&mut self, scalar: ScalarArgument, ty: Type) -> Operand {
         if ty == Type::Bool {
-            let flag = self.number(quantity, Type::I32);
+            let flag = self.number(scalar, Type::I32);
             return self.apply(Op::Ne, &[flag, 0.into()]);
         }
         let passed = if ty.is_signed() { ty } else { Type::I64 };
-        let position = parameter(&mut self.kernel, &mut self.arguments, Meaning::Number(quantity), passed);
+        let position = parameter(&mut self.kernel, &mut self.arguments, ArgumentKind::Number(scalar), passed);
         self.cast(ty, Operand::Parameter(position))
     }
 
     /// A buffer that the host passes.
-    pub fn buffer(&mut self, meaning: Meaning, ty: Type) -> Memory {
-        Memory::Global(parameter(&mut self.kernel, &mut self.arguments, meaning, ty))
+    pub fn buffer(&mut self, kind: ArgumentKind, ty: Type) -> Memory {
+        Memory::Global(parameter(&mut self.kernel, &mut self.arguments, kind, ty))
     }
 
-    /// A new array in local memory.
-    pub fn local(&mut self, ty: Type, length: usize) -> Memory {
+    /// A new array in shared memory.
+    pub fn shared(&mut self, ty: Type, length: usize) -> Memory {
         self.kernel.locals.push((ty, length));
-        Memory::Local(self.kernel.locals.len() - 1)
+        Memory::Shared(self.kernel.locals.len() - 1)
     }
 
-    fn innermost(&mut self) -> &mut Block {
-        self.open.last_mut().expect("the kernel's own block is open")
+    fn innermost(&mut self) -> &mut Body {
+        self.open.last_mut().expect("the kernel's own body is open")
     }
 
     pub fn push(&mut self, statement: Statement) {
         if matches!(statement, Statement::Barrier(_) | Statement::Await(_) | Statement::Store { .. }) {
-            for block in &mut self.open {
-                block.loaded.retain(|(address, ..), _| matches!(address.memory, Memory::Global(_)));
+            for body in &mut self.open {
+                body.loaded.retain(|(address, ..), _| matches!(address.memory, Memory::Global(_)));
             }
         }
         self.innermost().statements.push(statement);
     }
 
     fn define(&mut self, ty: Type, expression: Expression) -> Operand {
-        if let Some(&known) = self.open.iter().find_map(|block| block.known.get(&expression)) {
+        if let Some(&known) = self.open.iter().find_map(|body| body.known.get(&expression)) {
             return known;
         }
         let variable = self.kernel.variable(ty);
@@ -180,8 +188,8 @@ impl Builder {
         Operand::Variable(variable)
     }
 
-    pub fn place(&mut self, coordinate: Coordinate, axis: usize) -> Operand {
-        self.define(Type::I32, Expression::Place(coordinate, axis))
+    pub fn coordinate(&mut self, coordinate: Coordinate, axis: usize) -> Operand {
+        self.define(Type::I32, Expression::Coordinate(coordinate, axis))
     }
 
     pub fn cast(&mut self, ty: Type, operand: Operand) -> Operand {
@@ -252,9 +260,9 @@ impl Builder {
     pub fn load(&mut self, from: Address, cells: usize, when: Operand) -> Vec<Operand> {
         let ty = match from.memory {
             Memory::Global(position) => self.kernel.parameters[position].ty,
-            Memory::Local(position) => self.kernel.locals[position].0,
+            Memory::Shared(position) => self.kernel.locals[position].0,
         };
-        let known = self.open.iter().find_map(|block| block.loaded.get(&(from, cells, when))).cloned();
+        let known = self.open.iter().find_map(|body| body.loaded.get(&(from, cells, when))).cloned();
         let into = known.unwrap_or_else(|| {
             let into: Vec<Variable> = (0..cells).map(|_| self.kernel.variable(ty)).collect();
             self.innermost().loaded.insert((from, cells, when), into.clone());
@@ -285,23 +293,23 @@ impl Builder {
         Operand::Variable(shift.into)
     }
 
-    /// Starts the block of a branch or a loop. What is defined in it is not visible after it.
+    /// Starts the body of a branch or a loop. What is defined in it is not visible after it.
     pub fn open(&mut self) {
-        self.open.push(Block::default());
+        self.open.push(Body::default());
     }
 
-    /// Ends the innermost block.
+    /// Ends the innermost body.
     pub fn close(&mut self) -> Vec<Statement> {
-        self.open.pop().expect("a block is open").statements
+        self.open.pop().expect("a body is open").statements
     }
 
-    /// Ends the innermost block, which runs when `condition` holds.
+    /// Ends the innermost body, which runs when `condition` holds.
     pub fn close_if(&mut self, condition: Operand) {
         let then = self.close();
         self.push(Statement::If { condition, then, otherwise: Vec::new() });
     }
 
-    /// Ends the innermost block, which runs when `condition` fails, while `then` runs when it holds.
+    /// Ends the innermost body, which runs when `condition` fails, while `then` runs when it holds.
     pub fn close_else(&mut self, condition: Operand, then: Vec<Statement>) {
         let otherwise = self.close();
         self.push(Statement::If { condition, then, otherwise });

@@ -2,8 +2,8 @@
 
 use super::builder::Builder;
 use super::order::Order;
-use crate::gpu::kernel::{Address, Coordinate, Group, Memory, Operand};
-use crate::gpu::schedule::{Area, Meaning, Pass, Quantity};
+use crate::gpu::kernel::{Address, Block, Coordinate, Memory, Operand};
+use crate::gpu::schedule::{Area, ArgumentKind, Pass, ScalarArgument};
 use std::collections::HashMap;
 use stencil_ir::boundary;
 use stencil_ir::boundary::{Folded, Rule};
@@ -34,9 +34,9 @@ pub(super) struct Context<'a> {
 }
 
 impl<'a> Context<'a> {
-    pub fn new(graph: &'a Frozen, layouts: &'a [Layout], group: Option<Group>) -> Context<'a> {
-        let index_type = if group.is_some() { Type::I32 } else { Type::I64 };
-        Context { code: Builder::new(group), graph, layouts, index_type, overwritable: Vec::new(), patched: &[] }
+    pub fn new(graph: &'a Frozen, layouts: &'a [Layout], block: Option<Block>) -> Context<'a> {
+        let index_type = if block.is_some() { Type::I32 } else { Type::I64 };
+        Context { code: Builder::new(block), graph, layouts, index_type, overwritable: Vec::new(), patched: &[] }
     }
 
     /// For a kernel of one stage, whose outputs may be in place.
@@ -60,14 +60,14 @@ impl<'a> Context<'a> {
     pub fn extent(&mut self, grid: GridId, axis: usize) -> Operand {
         match self.layouts.get(grid.0) {
             Some(layout) => Operand::Constant(self.index_type.of(layout.shape()[axis] as i64)),
-            None => self.code.number(Quantity::Extent(grid, axis), self.index_type),
+            None => self.code.number(ScalarArgument::Extent(grid, axis), self.index_type),
         }
     }
 
     fn stride(&mut self, grid: GridId, axis: usize) -> Operand {
         match self.layouts.get(grid.0) {
             Some(layout) => Operand::Constant(Value::I64(layout.stride(axis) as i64)),
-            None => self.code.number(Quantity::Stride(grid, axis), Type::I64),
+            None => self.code.number(ScalarArgument::Stride(grid, axis), Type::I64),
         }
     }
 
@@ -79,7 +79,7 @@ impl<'a> Context<'a> {
             }
             other => other,
         };
-        [0, 1].map(|end| self.code.number(Quantity::Bound(area, axis, end), self.index_type))
+        [0, 1].map(|end| self.code.number(ScalarArgument::Bound(area, axis, end), self.index_type))
     }
 
     pub fn in_area(&mut self, area: Area, axis: usize, index: Operand) -> Operand {
@@ -92,12 +92,12 @@ impl<'a> Context<'a> {
         self.code.within(index, [0.into(), extent])
     }
 
-    /// The group's tile along each axis; the last axis counts fastest.
+    /// The block's tile along each axis; the last axis counts fastest.
     pub fn tile(&mut self, rank: usize) -> Vec<Operand> {
-        let mut rest = self.code.place(Coordinate::Group, 0);
+        let mut rest = self.code.coordinate(Coordinate::Block, 0);
         let mut tile = vec![rest; rank];
         for axis in (1..rank).rev() {
-            let count = self.code.number(Quantity::Tiles(axis), Type::I32);
+            let count = self.code.number(ScalarArgument::Tiles(axis), Type::I32);
             tile[axis] = self.code.index(Op::Rem, rest, count);
             rest = self.code.index(Op::Div, rest, count);
         }
@@ -107,7 +107,7 @@ impl<'a> Context<'a> {
 
     /// The rows along axis 0 that a tile of `grid` produces.
     pub fn chunk(&mut self, grid: GridId, tile: Operand) -> [Operand; 2] {
-        let (length, extent) = (self.code.number(Quantity::Chunk, Type::I32), self.extent(grid, 0));
+        let (length, extent) = (self.code.number(ScalarArgument::Chunk, Type::I32), self.extent(grid, 0));
         let front = self.code.index(Op::Mul, tile, length);
         let back = self.code.add(front, length);
         [front, self.code.compare(Op::Min, back, extent)]
@@ -116,17 +116,17 @@ impl<'a> Context<'a> {
     pub fn uniform(&mut self, node: NodeId) -> Operand {
         match self.graph.nodes.as_constant(node) {
             Some(value) => Operand::Constant(value),
-            None => self.code.number(Quantity::Uniform(node), self.graph.nodes.ty(node)),
+            None => self.code.number(ScalarArgument::Uniform(node), self.graph.nodes.ty(node)),
         }
     }
 
     pub fn input(&mut self, version: Version) -> Memory {
-        let meaning = if self.overwritable.contains(&version) { Meaning::Overwritable } else { Meaning::Input };
-        self.code.buffer(meaning(version), self.graph.grids[version.grid.0].ty)
+        let kind = if self.overwritable.contains(&version) { ArgumentKind::Overwritable } else { ArgumentKind::Input };
+        self.code.buffer(kind(version), self.graph.grids[version.grid.0].ty)
     }
 
     pub fn output(&mut self, version: Version) -> Memory {
-        self.code.buffer(Meaning::Output(version), self.graph.grids[version.grid.0].ty)
+        self.code.buffer(ArgumentKind::Output(version), self.graph.grids[version.grid.0].ty)
     }
 
     /// Where the new value of a `cell` in the region of `stage` goes.
@@ -141,7 +141,7 @@ impl<'a> Context<'a> {
             let [length, distance] = [end, own].map(|to| self.code.index(Op::Sub, to, start));
             index = self.code.mul_add(index, length, distance);
         }
-        let memory = self.code.buffer(Meaning::Patch(version), self.graph.grids[version.grid.0].ty);
+        let memory = self.code.buffer(ArgumentKind::Patch(version), self.graph.grids[version.grid.0].ty);
         Address { memory, index, offset: 0 }
     }
 

@@ -1,9 +1,9 @@
 //! Turns the passes of a plan into kernel IR.
 
+mod boundary_region;
 mod box_copy;
 mod builder;
 mod context;
-mod frame;
 pub(super) mod march;
 pub(super) mod order;
 mod plain;
@@ -17,7 +17,7 @@ pub(super) use builder::Lowered;
 
 use super::kernel::Dialect;
 use super::schedule::Pass;
-use super::schedule::round::Shape;
+use super::schedule::time_tile::Shape;
 use stencil_ir::call::Layout;
 use stencil_ir::graph::Frozen;
 use stencil_ir::sweep::Body;
@@ -30,11 +30,11 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, dialect: Dia
             Some(scatter) => scatter::kernel(graph, layouts, pass, scatter),
             None => plain::kernel(graph, layouts, pass),
         },
-        Shape::Frame => frame::kernel(graph, layouts, pass),
+        Shape::BoundaryRegion => boundary_region::kernel(graph, layouts, pass),
         Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
         Shape::Reduce => reduce::kernel(graph, layouts, pass),
-        Shape::March(plan, flow) => march::kernel(graph, layouts, stage, flow, plan).with_reciprocals(dialect),
-        Shape::Stream(plan, flow) => stream::kernel(graph, layouts, flow, *plan).with_reciprocals(dialect),
+        Shape::March(plan, pipeline) => march::kernel(graph, layouts, stage, pipeline, plan).with_reciprocals(dialect),
+        Shape::Stream(plan, pipeline) => stream::kernel(graph, layouts, pipeline, *plan).with_reciprocals(dialect),
     };
     [(pass.kind(graph), kernel)].into_iter().chain(reduce::folds(graph, stage).map(|fold| ("folding", fold))).collect()
 }

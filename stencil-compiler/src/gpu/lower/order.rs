@@ -34,7 +34,7 @@ enum Support {
     Several,
 }
 
-struct Web {
+struct ExpressionDag {
     /// Their operands have no repeats, and the deepest come first.
     values: Vec<Value>,
     users: Vec<Vec<usize>>,
@@ -46,14 +46,14 @@ struct Web {
 impl Order {
     /// The order that computes `roots`, one after another as far as that saves registers.
     pub fn new(values: Vec<Value>, roots: Vec<usize>) -> Order {
-        let web = Web::new(values, roots);
-        let computed = (0..web.values.len()).filter(|&position| web.values[position].source.is_none());
+        let dag = ExpressionDag::new(values, roots);
+        let computed = (0..dag.values.len()).filter(|&position| dag.values[position].source.is_none());
         let orders = [
-            Progress::new(&web).finish(&web.roots, false),
+            Progress::new(&dag).finish(&dag.roots, false),
             // Where many derivatives of one grid are wanted far apart, it pays to take them all together.
-            Progress::new(&web).finish(&web.roots, true),
+            Progress::new(&dag).finish(&dag.roots, true),
             // The sums of neighbouring cells share their terms, if they advance side by side.
-            Progress::new(&web).finish(&computed.chain(web.roots.clone()).collect::<Vec<_>>(), false),
+            Progress::new(&dag).finish(&computed.chain(dag.roots.clone()).collect::<Vec<_>>(), false),
         ];
         orders.into_iter().min_by_key(|order| order.peak_words).expect("there are three")
     }
@@ -80,8 +80,8 @@ impl Order {
     }
 }
 
-impl Web {
-    fn new(mut values: Vec<Value>, roots: Vec<usize>) -> Web {
+impl ExpressionDag {
+    fn new(mut values: Vec<Value>, roots: Vec<usize>) -> ExpressionDag {
         let mut users = vec![Vec::new(); values.len()];
         let (mut depths, mut supports): (Vec<usize>, Vec<Support>) = Default::default();
         for (user, Value { operands, source, .. }) in values.iter_mut().enumerate() {
@@ -104,12 +104,12 @@ impl Web {
                 digests[source].push(position);
             }
         }
-        Web { values, users, roots, digests }
+        ExpressionDag { values, users, roots, digests }
     }
 }
 
 struct Progress<'a> {
-    web: &'a Web,
+    dag: &'a ExpressionDag,
     is_done: Vec<bool>,
     users_left: Vec<usize>,
     live_words: usize,
@@ -117,13 +117,13 @@ struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    fn new(web: &'a Web) -> Progress<'a> {
-        let live_words = web.values.iter().filter(|value| value.is_at_hand).map(|value| value.words).sum();
+    fn new(dag: &'a ExpressionDag) -> Progress<'a> {
+        let live_words = dag.values.iter().filter(|value| value.is_at_hand).map(|value| value.words).sum();
         let uses = |(users, value): (&Vec<usize>, &Value)| users.len() + usize::from(value.is_kept);
         Progress {
-            web,
-            is_done: web.values.iter().map(|value| value.is_at_hand).collect(),
-            users_left: web.users.iter().zip(&web.values).map(uses).collect(),
+            dag,
+            is_done: dag.values.iter().map(|value| value.is_at_hand).collect(),
+            users_left: dag.users.iter().zip(&dag.values).map(uses).collect(),
             live_words,
             order: Order { positions: Vec::new(), peak_words: live_words },
         }
@@ -131,18 +131,18 @@ impl<'a> Progress<'a> {
 
     /// Computes each root depth first.
     fn finish(mut self, roots: &[usize], digests: bool) -> Order {
-        let web = self.web;
-        let mut is_digested = vec![!digests; web.digests.len()];
+        let dag = self.dag;
+        let mut is_digested = vec![!digests; dag.digests.len()];
         let mut wanted: Vec<usize> = roots.iter().rev().copied().collect();
         while let Some(&position) = wanted.last() {
-            let source = web.values[position].source;
+            let source = dag.values[position].source;
             if self.is_done[position] {
                 wanted.pop();
             } else if let Some(source) = source
                 && !std::mem::replace(&mut is_digested[source], true)
             {
-                wanted.extend(web.digests[source].iter().rev());
-            } else if let Some(&missing) = web.values[position].operands.iter().find(|&&operand| !self.is_done[operand])
+                wanted.extend(dag.digests[source].iter().rev());
+            } else if let Some(&missing) = dag.values[position].operands.iter().find(|&&operand| !self.is_done[operand])
             {
                 wanted.push(missing);
             } else {
@@ -154,32 +154,32 @@ impl<'a> Progress<'a> {
 
     /// Computes `first`, and then whatever frees as many registers as it takes.
     fn compute(&mut self, first: usize) {
-        let web = self.web;
+        let dag = self.dag;
         let mut candidates = vec![first];
         while let Some(position) = candidates.pop() {
-            let operands = &web.values[position].operands;
+            let operands = &dag.values[position].operands;
             if self.is_done[position] || operands.iter().any(|&operand| !self.is_done[operand]) {
                 continue;
             }
             let last_uses = operands.iter().filter(|&&operand| self.users_left[operand] == 1);
-            let freed: usize = last_uses.map(|&operand| web.values[operand].words).sum();
-            if position != first && freed < web.values[position].words {
+            let freed: usize = last_uses.map(|&operand| dag.values[operand].words).sum();
+            if position != first && freed < dag.values[position].words {
                 continue;
             }
             self.is_done[position] = true;
-            self.live_words = self.live_words + web.values[position].words - freed;
+            self.live_words = self.live_words + dag.values[position].words - freed;
             self.order.peak_words = self.order.peak_words.max(self.live_words);
             self.order.positions.push(position);
             if self.users_left[position] == 0 {
-                self.live_words -= web.values[position].words;
+                self.live_words -= dag.values[position].words;
             }
             for &operand in operands {
                 self.users_left[operand] -= 1;
                 if self.users_left[operand] == 1 {
-                    candidates.extend(&web.users[operand]);
+                    candidates.extend(&dag.users[operand]);
                 }
             }
-            candidates.extend(web.users[position].iter().rev());
+            candidates.extend(dag.users[position].iter().rev());
         }
     }
 }

@@ -1,11 +1,11 @@
-//! The baseline kernel: one stage, one cell for each item, every operand from memory.
+//! The baseline kernel: one stage, one cell for each thread, every operand from memory.
 //!
-//! It serves any shapes, any group size and any boundary rule.
+//! It serves any shapes, any block size and any boundary rule.
 
 use super::builder::{Builder, Lowered};
 use super::context::{Context, Reads};
 use crate::gpu::kernel::{Coordinate, Operand};
-use crate::gpu::schedule::{Area, Pass, Quantity};
+use crate::gpu::schedule::{Area, Pass, ScalarArgument};
 use stencil_ir::call::Layout;
 use stencil_ir::graph::{Element, Frozen, Offset, Stage};
 use stencil_ir::number::{Op, Type};
@@ -14,16 +14,16 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let stage = &graph.stages[position];
 
-    // The last three axes lie along the launch's z, y and x. Items stride on where a launch is
-    // too small for the window.
+    // The last three axes lie along the launch's z, y and x. Threads stride on where a launch is
+    // too small for the slab.
     let mut loops = Vec::new();
     for axis in 0..stage.rank() {
-        let [start, end] = context.bounds(Area::Window, axis);
+        let [start, end] = context.bounds(Area::Slab, axis);
         let code = &mut context.code;
         let (first, step) = match stage.rank() - 1 - axis {
             direction @ 0..3 => {
-                let [place, items] = stride(code, direction);
-                (code.add(start, place), items)
+                let [place, threads] = stride(code, direction);
+                (code.add(start, place), threads)
             }
             _ => (start, code.cast(Type::I64, 1.into())),
         };
@@ -39,22 +39,22 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered
     context.code.finish()
 }
 
-/// An item's place among all of the launch along x, y or z, and how many there are, as `i64`s.
+/// A thread's place among all of the launch along x, y or z, and how many there are, as `i64`s.
 pub(super) fn stride(code: &mut Builder, direction: usize) -> [Operand; 2] {
-    let [item, group, size, count] =
-        [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize, Coordinate::GroupCount]
-            .map(|coordinate| code.place(coordinate, direction));
+    let [thread, block, size, count] =
+        [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize, Coordinate::BlockCount]
+            .map(|coordinate| code.coordinate(coordinate, direction));
     let size = code.cast(Type::I64, size);
-    [code.mul_add(group, size, item), code.index(Op::Mul, count, size)]
+    [code.mul_add(block, size, thread), code.index(Op::Mul, count, size)]
 }
 
 /// Takes the values of a stage that are not those of its updates.
 type Rest<'a> = &'a dyn Fn(&mut Context, &[Operand]);
 
-/// Does what the stage at `position` does at a cell of the window.
+/// Does what the stage at `position` does at a cell of the slab.
 pub(super) fn visit(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'_>) {
     let stage = &context.graph.stages[position];
-    // Only a copy makes the window larger than the region.
+    // Only a copy makes the slab larger than the region.
     if stage.updates().is_empty() {
         return update(context, position, cell, rest);
     }
@@ -110,7 +110,7 @@ fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'
 fn keep(context: &mut Context, stage: &Stage, cell: &[Operand]) {
     for update in stage.updates() {
         let grid = update.version.grid;
-        let mut tests = vec![context.code.number(Quantity::Copies(update.version), Type::Bool)];
+        let mut tests = vec![context.code.number(ScalarArgument::Copies(update.version), Type::Bool)];
         tests.extend(cell.iter().enumerate().map(|(axis, &index)| context.in_grid(grid, axis, index)));
         let is_copied = context.code.all(tests);
         context.code.open();

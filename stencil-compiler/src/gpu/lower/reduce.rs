@@ -1,6 +1,6 @@
 //! A stage with reductions.
 //!
-//! Each item stays at one place along the axes that are kept, strides through the others, and leaves
+//! Each thread stays at one place along the axes that are kept, strides through the others, and leaves
 //! a partial total. A second kernel then folds those, level by level, into the target. No order
 //! depends on timing, so a sum repeats exactly.
 
@@ -8,7 +8,7 @@ use super::builder::{Lowered, Slot};
 use super::context::Context;
 use super::plain;
 use crate::gpu::kernel::{Address, Coordinate, Operand, Variable};
-use crate::gpu::schedule::{Area, Level, Meaning, Pass, Quantity};
+use crate::gpu::schedule::{Area, ArgumentKind, Level, Pass, ScalarArgument};
 use stencil_ir::call::Layout;
 use stencil_ir::graph::{Frozen, Offset, Reduction, Target};
 use stencil_ir::number::{Op, Reducer, Total, Type};
@@ -43,7 +43,7 @@ impl Tally {
     ) -> Total<Address> {
         let ty = self.reducer.total_type(context.graph.nodes.ty(reduction.value.node));
         self.slots.map(|part, _| {
-            let memory = context.code.buffer(Meaning::Partials(level, 2 * position + part), ty);
+            let memory = context.code.buffer(ArgumentKind::Partials(level, 2 * position + part), ty);
             Address { memory, index, offset: 0 }
         })
     }
@@ -54,39 +54,40 @@ impl Tally {
         self.set(context, total);
     }
 
-    /// Stores it as the partial total of `item`.
-    pub fn leave(&self, context: &mut Context, reduction: (usize, &Reduction), item: Operand) {
-        let (places, total) = (self.places(context, reduction, Level::Made, item), self.get(context));
+    /// Stores it as the partial total of `thread`.
+    pub fn leave(&self, context: &mut Context, reduction: (usize, &Reduction), thread: Operand) {
+        let (places, total) = (self.places(context, reduction, Level::Made, thread), self.get(context));
         places.parts().zip(total.parts()).for_each(|(place, number)| context.code.store(place, &[number]));
     }
 }
 
-/// An item of a launch that has one for each partial total that it makes.
-struct Item {
+/// A thread of a launch that has one for each partial total that it makes.
+struct Thread {
     number: Operand,
-    /// Its place along each axis, and the items along that.
+    /// Its place along each axis, and the threads along that.
     places: Vec<[Operand; 2]>,
     exists: Operand,
 }
 
-impl Item {
-    fn new(context: &mut Context, rank: usize) -> Item {
+impl Thread {
+    fn new(context: &mut Context, rank: usize) -> Thread {
         let code = &mut context.code;
-        let [item, group, size] =
-            [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize].map(|coordinate| code.place(coordinate, 0));
-        let group = code.cast(Type::I64, group);
-        let number = code.mul_add(group, size, item);
-        let mut places: Vec<[Operand; 2]> =
-            (0..rank).map(|axis| [number, code.number(Quantity::Partials(Level::Made, axis), Type::I64)]).collect();
+        let [thread, block, size] = [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize]
+            .map(|coordinate| code.coordinate(coordinate, 0));
+        let block = code.cast(Type::I64, block);
+        let number = code.mul_add(block, size, thread);
+        let mut places: Vec<[Operand; 2]> = (0..rank)
+            .map(|axis| [number, code.number(ScalarArgument::Partials(Level::Made, axis), Type::I64)])
+            .collect();
         for axis in (1..rank).rev() {
             let [rest, count] = places[axis];
             places[axis - 1][0] = code.index(Op::Div, rest, count);
             places[axis][0] = code.index(Op::Rem, rest, count);
         }
-        Item { number, exists: code.compare(Op::Lt, places[0][0], places[0][1]), places }
+        Thread { number, exists: code.compare(Op::Lt, places[0][0], places[0][1]), places }
     }
 
-    /// Runs `body` at each of the item's points of a box.
+    /// Runs `body` at each of the thread's points of a box.
     fn stride(
         &self,
         context: &mut Context,
@@ -114,12 +115,12 @@ pub(super) fn folds(graph: &Frozen, position: usize) -> impl Iterator<Item = Low
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered {
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let stage = &graph.stages[position];
-    let item = Item::new(&mut context, stage.rank());
+    let thread = Thread::new(&mut context, stage.rank());
     context.code.open();
     let tallies: Vec<Tally> = stage.reductions().iter().map(|reduction| Tally::new(&mut context, reduction)).collect();
-    let window: Vec<[Operand; 2]> = (0..stage.rank()).map(|axis| context.bounds(Area::Window, axis)).collect();
+    let slab: Vec<[Operand; 2]> = (0..stage.rank()).map(|axis| context.bounds(Area::Slab, axis)).collect();
     let unroll = if graph.nodes.elements(stage.values()).len() < 32 { 4 } else { 1 };
-    item.stride(&mut context, &window, unroll, |context, cell| {
+    thread.stride(&mut context, &slab, unroll, |context, cell| {
         plain::visit(context, position, cell, &|context, terms| {
             tallies.iter().zip(terms).for_each(|(tally, &term)| tally.add(context, term));
         });
@@ -127,21 +128,22 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered
     tallies
         .iter()
         .zip(stage.reductions().iter().enumerate())
-        .for_each(|(tally, reduction)| tally.leave(&mut context, reduction, item.number));
-    context.code.close_if(item.exists);
+        .for_each(|(tally, reduction)| tally.leave(&mut context, reduction, thread.number));
+    context.code.close_if(thread.exists);
     context.code.finish()
 }
 
 fn fold(graph: &Frozen, stage: usize, reduction: (usize, &Reduction)) -> Lowered {
     let rank = graph.stages[stage].rank();
     let mut context = Context::new(graph, &[], None);
-    let item = Item::new(&mut context, rank);
+    let thread = Thread::new(&mut context, rank);
     context.code.open();
     let tally = Tally::new(&mut context, reduction.1);
     let zero = Operand::Constant(Type::I64.of(0));
-    let taken: Vec<[Operand; 2]> =
-        (0..rank).map(|axis| [zero, context.code.number(Quantity::Partials(Level::Taken, axis), Type::I64)]).collect();
-    item.stride(&mut context, &taken, 8, |context, point| {
+    let taken: Vec<[Operand; 2]> = (0..rank)
+        .map(|axis| [zero, context.code.number(ScalarArgument::Partials(Level::Taken, axis), Type::I64)])
+        .collect();
+    thread.stride(&mut context, &taken, 8, |context, point| {
         let index = point
             .iter()
             .zip(&taken)
@@ -154,23 +156,23 @@ fn fold(graph: &Frozen, stage: usize, reduction: (usize, &Reduction)) -> Lowered
         tally.set(context, total);
     });
 
-    let is_last = context.code.number(Quantity::IsLast, Type::Bool);
+    let is_last = context.code.number(ScalarArgument::IsLast, Type::Bool);
     context.code.open();
-    deliver(&mut context, stage, reduction.1, &item, &tally);
+    deliver(&mut context, stage, reduction.1, &thread, &tally);
     let then = context.code.close();
     context.code.open();
-    tally.leave(&mut context, reduction, item.number);
+    tally.leave(&mut context, reduction, thread.number);
     context.code.close_else(is_last, then);
-    context.code.close_if(item.exists);
+    context.code.close_if(thread.exists);
     context.code.finish()
 }
 
 /// Combines a finished total into its cell of the target.
-fn deliver(context: &mut Context, stage: usize, reduction: &Reduction, item: &Item, tally: &Tally) {
+fn deliver(context: &mut Context, stage: usize, reduction: &Reduction, thread: &Thread, tally: &Tally) {
     let mut point: Vec<Operand> = Vec::new();
     let mut tests = Vec::new();
-    for (axis, &[place, _]) in item.places.iter().enumerate() {
-        let [start, _] = context.bounds(Area::Window, axis);
+    for (axis, &[place, _]) in thread.places.iter().enumerate() {
+        let [start, _] = context.bounds(Area::Slab, axis);
         point.push(context.code.add(start, place));
         if reduction.kept_axes()[axis] {
             tests.push(context.in_area(Area::Region(stage), axis, point[axis]));

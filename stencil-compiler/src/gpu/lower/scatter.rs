@@ -1,4 +1,4 @@
-//! The kernel of a scatter: each item takes a cell, and makes the additions that the host has listed for it.
+//! The kernel of a scatter: each thread takes a cell, and makes the additions that the host has listed for it.
 //!
 //! [`Placement::lists`](crate::gpu::schedule::Placement::lists) describes the lists.
 
@@ -6,7 +6,7 @@ use super::builder::Lowered;
 use super::context::Context;
 use super::plain;
 use crate::gpu::kernel::{Address, Operand};
-use crate::gpu::schedule::{Area, Meaning, Pass};
+use crate::gpu::schedule::{Area, ArgumentKind, Pass};
 use stencil_ir::call::Layout;
 use stencil_ir::graph::{Frozen, Offset, Scatter};
 use stencil_ir::number::{Arithmetic, Op, Type};
@@ -14,14 +14,14 @@ use stencil_ir::number::{Arithmetic, Op, Type};
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, scatter: &Scatter) -> Lowered {
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let [first_point, _] = context.bounds(Area::Region(position), 0);
-    let memory = context.code.buffer(Meaning::Additions(position), Type::I64);
+    let memory = context.code.buffer(ArgumentKind::Additions(position), Type::I64);
     let number_at =
         |context: &mut Context, index, offset| context.code.load(Address { memory, index, offset }, 1, true.into())[0];
 
     let [zero, one] = [0, 1].map(|number| context.code.cast(Type::I64, number.into()));
     let first_list = number_at(&mut context, zero, 0);
     let cells = context.code.index(Op::Sub, first_list, one);
-    let [first_cell, items] = plain::stride(&mut context.code, 0);
+    let [first_cell, threads] = plain::stride(&mut context.code, 0);
     let cell = context.code.open_loop(Type::I64);
     let [start, end] = [0, 1].map(|offset| number_at(&mut context, Operand::Variable(cell), offset));
 
@@ -32,7 +32,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, scatter: &
     plain::visit(&mut context, position, &[point], &|context, values| add(context, scatter, corner, values));
     context.code.close_loop(entry, [start, end, one], 1);
 
-    context.code.close_loop(cell, [first_cell, cells, items], 1);
+    context.code.close_loop(cell, [first_cell, cells, threads], 1);
     context.code.finish()
 }
 

@@ -1,6 +1,6 @@
 //! Sorts the additions of a scatter by the cell that they go to.
 //!
-//! An item of the kernel takes one cell, and makes its additions in the order of the points. No two items then write one
+//! A thread of the kernel takes one cell, and makes its additions in the order of the points. No two threads then write one
 //! cell, so one launch serves however the points crowd, and the sums round as those of a plain loop do.
 
 use std::ops::Range;

@@ -4,14 +4,14 @@ use crate::gpu::kernel::{Parameter, ParameterKind};
 use serde::{Deserialize, Serialize};
 use stencil_ir::graph::{GridId, NodeId, Version};
 use stencil_ir::number::Type;
-use stencil_ir::number::divisor::Aid;
+use stencil_ir::number::divisor::ReciprocalPart;
 use stencil_ir::sweep;
 
 /// One row of the table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct KernelArgument {
     /// What is passed.
-    pub meaning: Meaning,
+    pub kind: ArgumentKind,
     /// The type of its numbers; never `bool`.
     pub ty: Type,
 }
@@ -19,12 +19,14 @@ pub struct KernelArgument {
 impl KernelArgument {
     /// All that the kernel knows of it.
     pub(crate) fn parameter(&self) -> Parameter {
-        let kind = match self.meaning {
-            Meaning::Input(_) | Meaning::Table(_) | Meaning::List(_) | Meaning::Additions(_) => ParameterKind::Constant,
-            Meaning::Overwritable(_) => ParameterKind::Read,
-            Meaning::Output(_) | Meaning::Patch(_) | Meaning::Partials(..) => ParameterKind::Write,
-            Meaning::LocalMemory => ParameterKind::LocalMemory,
-            Meaning::Number(_) => ParameterKind::Number,
+        let kind = match self.kind {
+            ArgumentKind::Input(_) | ArgumentKind::Table(_) | ArgumentKind::List(_) | ArgumentKind::Additions(_) => {
+                ParameterKind::Constant
+            }
+            ArgumentKind::Overwritable(_) => ParameterKind::Read,
+            ArgumentKind::Output(_) | ArgumentKind::Patch(_) | ArgumentKind::Partials(..) => ParameterKind::Write,
+            ArgumentKind::SharedMemory => ParameterKind::SharedMemory,
+            ArgumentKind::Number(_) => ParameterKind::Number,
         };
         Parameter { kind, ty: self.ty }
     }
@@ -32,7 +34,7 @@ impl KernelArgument {
 
 /// What the host passes for a [`Parameter`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Meaning {
+pub enum ArgumentKind {
     /// The buffer of a version that is read, and that no output of the kernel overwrites.
     Input(Version),
     /// The buffer of a version that is read, and that an output may overwrite in place.
@@ -42,17 +44,17 @@ pub enum Meaning {
     /// The patch that takes the region of a version that is made.
     Patch(Version),
     /// A buffer of the numbers that did not fit among the parameters.
-    Table(Vec<Quantity>),
+    Table(Vec<ScalarArgument>),
     /// A buffer of partial totals, by its position among those of the pass.
     Partials(Level, usize),
     /// A buffer that the inspector of a sweep has filled.
     List(sweep::List),
     /// A buffer that lists, cell by cell, the additions of the scatter at this position in the graph.
     Additions(usize),
-    /// Local memory of a size that is given at launch.
-    LocalMemory,
+    /// Shared memory of a size that is given at launch.
+    SharedMemory,
     /// A number.
-    Number(Quantity),
+    Number(ScalarArgument),
 }
 
 /// The partial totals of a reduction that a launch takes, or those that it makes.
@@ -65,11 +67,11 @@ pub enum Level {
 
 /// A number that the host computes for a launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Quantity {
+pub enum ScalarArgument {
     /// The value of a uniform node.
     Uniform(NodeId),
     /// What spares a division by one.
-    Aid(NodeId, Aid),
+    ReciprocalPart(NodeId, ReciprocalPart),
     /// A grid's length along an axis.
     Extent(GridId, usize),
     /// The cells between a grid's neighbours along an axis.
@@ -78,7 +80,7 @@ pub enum Quantity {
     Copies(Version),
     /// One end of a box along an axis: its start (0), or its end (1). An empty box has zeros.
     Bound(Area, usize, usize),
-    /// How many rows along axis 0 a group streams through.
+    /// How many rows along axis 0 a block streams through.
     Chunk,
     /// How many tiles there are along an axis.
     Tiles(usize),
@@ -96,11 +98,11 @@ pub enum Area {
     /// The region of the stage at this position in the graph.
     Region(usize),
     /// The cells that the launch produces.
-    Window,
+    Slab,
     /// The cells that lie in every region of the pass and in every grid that it streams.
-    Core,
-    /// The cells of the transient outputs that the next round overwrites; none in the last.
+    Interior,
+    /// The cells of the transient outputs that the next time tile overwrites; none in the last.
     Overwritten,
-    /// One of the boxes of a frame that the launch produces.
+    /// One of the boxes of a boundary region that the launch produces.
     Box(usize),
 }

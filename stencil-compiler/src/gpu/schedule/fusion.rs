@@ -6,7 +6,7 @@ use stencil_ir::graph::{Frozen, MAX_RANK, Node, Obstacle, Reach, Read, Stage, Ve
 
 /// What keeps a stage out of the kernel of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Barrier {
+pub(crate) enum ObstacleKind {
     #[error("an edge or a single cell is assigned")]
     Edge,
     #[error("a reduction is made")]
@@ -28,48 +28,52 @@ pub(crate) enum Barrier {
 }
 
 /// The reason, if there is one, why `stages` cannot run as one streaming kernel.
-pub(crate) fn barrier(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
+pub(crate) fn obstacle_kind(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<ObstacleKind> {
     if let Some(reduction) = stages.iter().flat_map(|stage| stage.reductions()).next() {
-        return Some(if graph.flag == Some(reduction.version.grid) { Barrier::Check } else { Barrier::Reduction });
+        return Some(if graph.flag == Some(reduction.version.grid) {
+            ObstacleKind::Check
+        } else {
+            ObstacleKind::Reduction
+        });
     }
-    barrier_but_reductions(graph, layouts, stages)
+    obstacle_but_reductions(graph, layouts, stages)
 }
 
 /// The same for stages that each have an update or a scatter, as if they had no reductions.
-pub(crate) fn barrier_but_reductions(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<Barrier> {
+pub(crate) fn obstacle_but_reductions(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<ObstacleKind> {
     if stages.iter().any(|stage| stage.scatter().is_some()) {
-        return Some(Barrier::Scatter);
+        return Some(ObstacleKind::Scatter);
     }
     if stages.iter().any(|stage| stage.sweep().is_some()) {
-        return Some(Barrier::Sweep);
+        return Some(ObstacleKind::Sweep);
     }
     let shape_of = |version: Version| layouts[version.grid.0].shape();
     let shape = shape_of(stages[0].updates()[0].version);
     if stages.iter().any(|stage| stage.is_edge()) {
-        return Some(Barrier::Edge);
+        return Some(ObstacleKind::Edge);
     }
     if stages.iter().flat_map(|stage| stage.updates()).any(|update| shape_of(update.version) != shape) {
-        return Some(Barrier::Shape);
+        return Some(ObstacleKind::Shape);
     }
 
     // A tile sees the cells that it makes itself only as they stream by.
     if graph.nodes.gathers(stages.iter().flat_map(Stage::values)).any(|(gather, _)| makes(stages, gather.version)) {
-        return Some(Barrier::Subscripts);
+        return Some(ObstacleKind::Subscripts);
     }
     for (read, reach) in reads_of_own_versions(graph, stages) {
         if !read.is_aligned(shape.len()) {
-            return Some(Barrier::Subscripts);
+            return Some(ObstacleKind::Subscripts);
         }
         for (axis, rules) in graph.grids[read.grid.0].rules.iter().enumerate() {
             // A read with no offset stays in the region, and so in the grid.
             let mut sides = rules.iter().zip([reach.low[axis] < 0, reach.high[axis] > 0]);
             if sides.any(|(rule, is_reached)| is_reached && rule.turns_back()) {
-                return Some(Barrier::Rule);
+                return Some(ObstacleKind::Rule);
             }
         }
     }
 
-    partly_periodic_axes(graph, layouts, stages).contains(&true).then_some(Barrier::PartlyPeriodic)
+    partly_periodic_axes(graph, layouts, stages).contains(&true).then_some(ObstacleKind::PartlyPeriodic)
 }
 
 /// A tile that hangs over a periodic edge stands in for the cells at the other side, which is right only if
@@ -93,11 +97,11 @@ pub(crate) fn partly_periodic_axes(graph: &Frozen, layouts: &[Layout], stages: &
     })
 }
 
-/// The first barrier in two steps of `graph`, if any keeps them from being one kernel.
+/// The first obstacle in two steps of `graph`, if any keeps them from being one kernel.
 pub fn obstacle(graph: &Frozen, layouts: &[Layout]) -> Option<Obstacle> {
     let twice = graph.unrolled(2);
     twice.stages.iter().enumerate().find_map(|(last, stage)| {
-        let reason = barrier(&twice, layouts, &twice.stages[..=last])?;
+        let reason = obstacle_kind(&twice, layouts, &twice.stages[..=last])?;
         Some(Obstacle { line: stage.line, reason: reason.to_string() })
     })
 }

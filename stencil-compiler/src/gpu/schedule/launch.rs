@@ -1,10 +1,10 @@
-//! The sizes and the numbers of a round's launches.
+//! The sizes and the numbers of a time tile's launches.
 
-use super::flow::Flow;
 use super::partials::{self, Counts};
-use super::round::Shape;
+use super::pipeline::Pipeline;
 use super::tile::Tile;
-use super::{Area, Level, Pass, Quantity, Round, Windows};
+use super::time_tile::Shape;
+use super::{Area, Level, Pass, ScalarArgument, Slabs, TimeTile};
 use crate::gpu::kernel::LANES;
 use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::cells::{Boxes, Cells};
@@ -12,55 +12,55 @@ use stencil_ir::graph::{MAX_RANK, Stage, Version};
 use stencil_ir::number::{Immediate, Type, Value};
 use stencil_ir::storage::Storage;
 
-/// The most groups along y and z that every device takes.
-const MAX_GROUPS: usize = 65_535;
+/// The most blocks along y and z that every device takes.
+const MAX_BLOCKS: usize = 65_535;
 
-/// The most cells in one box of a frame, and those that an item takes.
+/// The most cells in one box of a boundary region, and those that a thread takes.
 const MAX_BOX_CELLS: usize = 1 << 30;
-const FRAME_CELLS: usize = 2;
+const BOUNDARY_REGION_CELLS: usize = 2;
 
 /// One launch of a kernel.
 #[derive(Clone, Debug)]
 pub struct Launch<'a> {
-    /// Its position in the round's module.
+    /// Its position in the time tile's module.
     pub kernel: usize,
-    /// Groups along x, y and z.
-    pub groups: [u32; 3],
-    /// Items along x, y and z.
-    pub group_size: [u32; 3],
+    /// Blocks along x, y and z.
+    pub blocks: [u32; 3],
+    /// Threads along x, y and z.
+    pub block_size: [u32; 3],
     /// The stage, if it is a sweep. This then stands for all the launches that its inspector lists.
     pub sweep: Option<usize>,
-    round: &'a Round,
+    time_tile: &'a TimeTile,
     call: &'a Call,
     uniforms: &'a Uniforms<'a>,
     copied: Vec<Version>,
-    window: Cells,
-    core: Cells,
+    slab: Cells,
+    interior: Cells,
     overwritten: Option<Cells>,
     boxes: Vec<Cells>,
     chunk: u32,
     tiles: Vec<usize>,
     /// The level of a reduction.
-    turn: usize,
+    iteration: usize,
     /// By [`Level`].
     partials: [Counts; 2],
     is_last: bool,
 }
 
-impl Round {
+impl TimeTile {
     /// The sizes of the buffers that its reductions keep their partial totals in.
-    pub fn scratch_bytes(&self, call: &Call) -> Vec<usize> {
+    pub fn workspace_bytes(&self, call: &Call) -> Vec<usize> {
         let mut sizes: Vec<usize> = Vec::new();
         for pass in &self.passes {
             let stage = &self.graph.stages[pass.stages.start];
             // The first level goes to the second buffer.
             let totals = match &pass.shape {
                 _ if stage.reductions().is_empty() => continue,
-                Shape::March(march, flow) => {
-                    let [x, y] = march.group_size(flow.axes.rank());
-                    let groups = tiles(call, flow, march.tile_size(flow.axes.rank()), march.chunk);
-                    let items = groups.iter().product::<usize>() * (x * y) as usize;
-                    [partials::next_level(&vec![items], [false; MAX_RANK])[0], items]
+                Shape::March(march, pipeline) => {
+                    let [x, y] = march.block_size(pipeline.axes.rank());
+                    let blocks = tiles(call, pipeline, march.tile_size(pipeline.axes.rank()), march.chunk);
+                    let threads = blocks.iter().product::<usize>() * (x * y) as usize;
+                    [partials::next_level(&vec![threads], [false; MAX_RANK])[0], threads]
                 }
                 _ => [self.most_partials(call, stage); 2],
             };
@@ -81,33 +81,33 @@ impl Round {
             Uniforms::new(&self.graph, call).at_each_step(stage.region_moves(&self.graph.nodes), |uniforms| {
                 let grids = stage.updates().iter().map(|update| call.layouts[update.version.grid.0].cells());
                 partials::most(
-                    &grids.fold(uniforms.region(stage), |window, cells| window.hull(&cells)),
+                    &grids.fold(uniforms.region(stage), |slab, cells| slab.hull(&cells)),
                     partials::kept_axes(stage),
                 )
             });
         at_steps.max().unwrap_or(0)
     }
 
-    /// The launches of each pass, at the step of `uniforms`. A round that `is_repeated` at once leaves out what the next
-    /// overwrites. Groups whose size is given at launch shrink to their kernel's `max_group_size`.
+    /// The launches of each pass, at the step of `uniforms`. A time tile that `is_repeated` at once leaves out what the next
+    /// overwrites. Blocks whose size is given at launch shrink to their kernel's `max_block_size`.
     pub fn launches<'a>(
         &'a self,
         (call, uniforms): (&'a Call, &'a Uniforms<'a>),
-        (storage, windows): (&Storage, &Windows),
+        (storage, slabs): (&Storage, &Slabs),
         is_repeated: bool,
-        max_group_size: impl Fn(usize) -> u32,
+        max_block_size: impl Fn(usize) -> u32,
     ) -> impl Iterator<Item = Vec<Launch<'a>>> {
         self.passes.iter().zip(self.main_kernels()).map(move |(pass, kernel)| {
             let mut launches = Vec::new();
             let mut launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
-            if let (Shape::Stream(_, flow), true) = (&pass.shape, is_repeated) {
-                let regions = flow.transient.iter().map(|&(_, stage)| uniforms.region(&self.graph.stages[stage]));
+            if let (Shape::Stream(_, pipeline), true) = (&pass.shape, is_repeated) {
+                let regions = pipeline.transient.iter().map(|&(_, stage)| uniforms.region(&self.graph.stages[stage]));
                 launch.overwritten = regions.reduce(|a, b| a.intersection(&b));
             }
-            match windows.boxes.get(&pass.stages.start) {
-                Some(boxes) => launch.cover_boxes(boxes, max_group_size(kernel), &mut launches),
-                None if launch.window.is_empty() => {}
-                None => launch.expand(pass, &max_group_size, &mut launches),
+            match slabs.boxes.get(&pass.stages.start) {
+                Some(boxes) => launch.cover_boxes(boxes, max_block_size(kernel), &mut launches),
+                None if launch.slab.is_empty() => {}
+                None => launch.expand(pass, &max_block_size, &mut launches),
             }
             launches
         })
@@ -116,87 +116,94 @@ impl Round {
 
 impl<'a> Launch<'a> {
     fn new(
-        round: &'a Round,
+        time_tile: &'a TimeTile,
         (call, uniforms): (&'a Call, &'a Uniforms<'a>),
         pass: &Pass,
         storage: &Storage,
         kernel: usize,
     ) -> Self {
-        let stage = &round.graph.stages[pass.stages.start];
+        let stage = &time_tile.graph.stages[pass.stages.start];
         let copied: Vec<Version> = match &pass.shape {
-            Shape::Stream(_, flow) => flow.outputs.iter().map(|&(version, _)| version).collect(),
+            Shape::Stream(_, pipeline) => pipeline.outputs.iter().map(|&(version, _)| version).collect(),
             _ => {
                 (stage.updates().iter()).filter(|update| storage.copies(update)).map(|update| update.version).collect()
             }
         };
         let grids = copied.iter().map(|version| call.layouts[version.grid.0].cells());
         let region = Some(uniforms.region(stage)).filter(|_| !matches!(pass.shape, Shape::Stream(..)));
-        let window =
-            region.into_iter().chain(grids).reduce(|a, b| a.hull(&b)).expect("a streaming kernel has an output");
-        let (groups, group_size, core) = ([1; 3], [1; 3], window.clone());
-        let (overwritten, boxes, chunk, tiles, turn, partials, is_last) = Default::default();
+        let slab = region.into_iter().chain(grids).reduce(|a, b| a.hull(&b)).expect("a streaming kernel has an output");
+        let (blocks, block_size, interior) = ([1; 3], [1; 3], slab.clone());
+        let (overwritten, boxes, chunk, tiles, iteration, partials, is_last) = Default::default();
         Launch {
             kernel,
-            groups,
-            group_size,
+            blocks,
+            block_size,
             sweep: None,
-            round,
+            time_tile,
             call,
             uniforms,
             copied,
-            window,
-            core,
+            slab,
+            interior,
             overwritten,
             boxes,
             chunk,
             tiles,
-            turn,
+            iteration,
             partials,
             is_last,
         }
     }
 
     /// Appends the launches of `pass`.
-    fn expand(mut self, pass: &Pass, max_group_size: &impl Fn(usize) -> u32, launches: &mut Vec<Launch<'a>>) {
-        let stages = &self.round.graph.stages[pass.stages.clone()];
+    fn expand(mut self, pass: &Pass, max_block_size: &impl Fn(usize) -> u32, launches: &mut Vec<Launch<'a>>) {
+        let stages = &self.time_tile.graph.stages[pass.stages.clone()];
         match &pass.shape {
             Shape::Plain(plain) => {
                 if let Some(scatter) = stages[0].scatter() {
-                    // An item for each cell that may be added to.
-                    let additions = self.window.count() * scatter.additions.len();
+                    // A thread for each cell that may be added to.
+                    let additions = self.slab.count() * scatter.additions.len();
                     let cells = self.call.layouts[scatter.version.grid.0].cell_count();
-                    self.window = Cells::whole(&[additions.min(cells).max(1)]);
+                    self.slab = Cells::whole(&[additions.min(cells).max(1)]);
                 }
-                self.cover_window(plain.group, max_group_size(self.kernel));
+                self.cover_slab(plain.block, max_block_size(self.kernel));
             }
-            Shape::Frame => unreachable!("a frame's stage has boxes"),
+            Shape::BoundaryRegion => unreachable!("a boundary region's stage has boxes"),
             Shape::Sweep => self.sweep = Some(pass.stages.start),
             Shape::Reduce => {
-                let made = partials::first_level(&self.window, partials::kept_axes(&stages[0]));
-                self.cover_partials(made, max_group_size(self.kernel));
+                let made = partials::first_level(&self.slab, partials::kept_axes(&stages[0]));
+                self.cover_partials(made, max_block_size(self.kernel));
             }
-            Shape::March(march, flow) => {
-                let [x, y] = march.group_size(flow.axes.rank());
-                self.cover_grid(flow, [x, y], march.tile_size(flow.axes.rank()), march.chunk);
-                let mut made = vec![1; flow.axes.rank()];
-                made[flow.axes.x] = self.groups[0] as usize * (x * y) as usize;
+            Shape::March(march, pipeline) => {
+                let [x, y] = march.block_size(pipeline.axes.rank());
+                self.cover_grid(pipeline, [x, y], march.tile_size(pipeline.axes.rank()), march.chunk);
+                let mut made = vec![1; pipeline.axes.rank()];
+                made[pipeline.axes.x] = self.blocks[0] as usize * (x * y) as usize;
                 self.partials[Level::Made as usize] = made;
             }
-            Shape::Stream(stream, flow) => {
-                let tile = Tile::new(flow, *stream);
-                self.cover_grid(flow, [LANES, tile.warps as u32], tile.useful().map(i32::unsigned_abs), stream.chunk);
+            Shape::Stream(stream, pipeline) => {
+                let tile = Tile::new(pipeline, *stream);
+                self.cover_grid(
+                    pipeline,
+                    [LANES, tile.warps as u32],
+                    tile.useful().map(i32::unsigned_abs),
+                    stream.chunk,
+                );
                 let regions = stages.iter().filter(|stage| !stage.is_edge()).map(|stage| self.uniforms.region(stage));
-                let boxes = regions.chain(flow.loaded().map(|version| self.call.layouts[version.grid.0].cells()));
-                self.core = boxes.fold(self.window.clone(), |core, cells| core.intersection(&cells));
-                self.core = flow.columns().into_iter().fold(self.core, |core, index| beside(&core, index.into()));
+                let boxes = regions.chain(pipeline.loaded().map(|version| self.call.layouts[version.grid.0].cells()));
+                self.interior = boxes.fold(self.slab.clone(), |interior, cells| interior.intersection(&cells));
+                self.interior = pipeline
+                    .columns()
+                    .into_iter()
+                    .fold(self.interior, |interior, index| beside(&interior, index.into()));
             }
         }
-        let folds = self.folds(&stages[0], max_group_size);
+        let folds = self.folds(&stages[0], max_block_size);
         launches.extend([self].into_iter().chain(folds));
     }
 
     /// The launches that finish the reductions whose first partial totals this one leaves.
-    fn folds(&self, stage: &Stage, max_group_size: &impl Fn(usize) -> u32) -> Vec<Launch<'a>> {
+    fn folds(&self, stage: &Stage, max_block_size: &impl Fn(usize) -> u32) -> Vec<Launch<'a>> {
         let mut launches = Vec::new();
         if stage.reductions().is_empty() || self.uniforms.region(stage).is_empty() {
             return launches;
@@ -206,90 +213,90 @@ impl<'a> Launch<'a> {
             while !fold.is_last {
                 let made = partials::next_level(&fold.partials[Level::Made as usize], kept);
                 fold.is_last = made.iter().zip(kept).all(|(&count, is_kept)| is_kept || count == 1);
-                fold.turn += 1;
-                fold.cover_partials(made, max_group_size(kernel));
+                fold.iteration += 1;
+                fold.cover_partials(made, max_block_size(kernel));
                 launches.push(fold.clone());
             }
         }
         launches
     }
 
-    fn cover_window(&mut self, [x, y]: [u32; 2], max_group_size: u32) {
-        let rank = self.window.rank();
+    fn cover_slab(&mut self, [x, y]: [u32; 2], max_block_size: u32) {
+        let rank = self.slab.rank();
         let lengths: [usize; 3] =
-            std::array::from_fn(|direction| rank.checked_sub(direction + 1).map_or(1, |axis| self.window.length(axis)));
-        // A thin window hands the items that it cannot use to the other directions.
-        let mut items = ((x * y).min(max_group_size)) as usize;
-        let wanted = [if lengths[1] == 1 { items } else { x as usize }, items, 64];
+            std::array::from_fn(|direction| rank.checked_sub(direction + 1).map_or(1, |axis| self.slab.length(axis)));
+        // A thin slab hands the threads that it cannot use to the other directions.
+        let mut threads = ((x * y).min(max_block_size)) as usize;
+        let wanted = [if lengths[1] == 1 { threads } else { x as usize }, threads, 64];
         for direction in 0..3 {
-            let size = wanted[direction].min(lengths[direction].next_power_of_two()).min(items);
-            items /= size;
-            self.group_size[direction] = size as u32;
-            let limit = if direction == 0 { i32::MAX as usize / size } else { MAX_GROUPS };
-            self.groups[direction] = lengths[direction].div_ceil(size).min(limit) as u32;
+            let size = wanted[direction].min(lengths[direction].next_power_of_two()).min(threads);
+            threads /= size;
+            self.block_size[direction] = size as u32;
+            let limit = if direction == 0 { i32::MAX as usize / size } else { MAX_BLOCKS };
+            self.blocks[direction] = lengths[direction].div_ceil(size).min(limit) as u32;
         }
     }
 
-    /// Appends the launches for the cells of `boxes` that are in its window.
-    fn cover_boxes(self, boxes: &Boxes, max_group_size: u32, launches: &mut Vec<Launch<'a>>) {
-        let size = max_group_size.min(256);
-        for boxes in boxes.within(&self.window).apart(MAX_BOX_CELLS).chunks(box_count(self.window.rank())) {
+    /// Appends the launches for the cells of `boxes` that are in its slab.
+    fn cover_boxes(self, boxes: &Boxes, max_block_size: u32, launches: &mut Vec<Launch<'a>>) {
+        let size = max_block_size.min(256);
+        for boxes in boxes.within(&self.slab).apart(MAX_BOX_CELLS).chunks(box_count(self.slab.rank())) {
             let most = boxes.iter().map(Cells::count).max().unwrap_or(0);
-            let groups = [most.div_ceil(FRAME_CELLS * size as usize) as u32, boxes.len() as u32, 1];
-            launches.push(Launch { groups, group_size: [size, 1, 1], boxes: boxes.to_vec(), ..self.clone() });
+            let blocks = [most.div_ceil(BOUNDARY_REGION_CELLS * size as usize) as u32, boxes.len() as u32, 1];
+            launches.push(Launch { blocks, block_size: [size, 1, 1], boxes: boxes.to_vec(), ..self.clone() });
         }
     }
 
-    fn cover_grid(&mut self, flow: &Flow, group: [u32; 2], tile: [u32; 2], chunk: u32) {
-        self.tiles = tiles(self.call, flow, tile, chunk);
+    fn cover_grid(&mut self, pipeline: &Pipeline, block: [u32; 2], tile: [u32; 2], chunk: u32) {
+        self.tiles = tiles(self.call, pipeline, tile, chunk);
         self.chunk = chunk;
-        self.groups[0] =
+        self.blocks[0] =
             self.tiles.iter().product::<usize>().try_into().expect("a grid in memory has fewer tiles than that");
-        self.group_size = [group[0], group[1], 1];
+        self.block_size = [block[0], block[1], 1];
     }
 
-    /// Gives each partial total that is made an item.
-    fn cover_partials(&mut self, made: Counts, max_group_size: u32) {
-        let size = max_group_size.min(256);
-        let groups = made.iter().product::<usize>().div_ceil(size as usize);
-        self.groups[0] = groups.try_into().expect("a grid in memory has fewer totals than that");
-        self.group_size = [size, 1, 1];
+    /// Gives each partial total that is made a thread.
+    fn cover_partials(&mut self, made: Counts, max_block_size: u32) {
+        let size = max_block_size.min(256);
+        let blocks = made.iter().product::<usize>().div_ceil(size as usize);
+        self.blocks[0] = blocks.try_into().expect("a grid in memory has fewer totals than that");
+        self.block_size = [size, 1, 1];
         self.partials = [std::mem::take(&mut self.partials[1]), made];
     }
 
-    /// Which of the round's [`Round::scratch_bytes`] holds these partial totals. Levels take turns in two.
-    pub fn scratch(&self, level: Level, position: usize) -> usize {
-        2 * position + (self.turn + level as usize) % 2
+    /// Which of the time tile's [`TimeTile::workspace_bytes`] holds these partial totals. Levels take turns in two.
+    pub fn workspace(&self, level: Level, position: usize) -> usize {
+        2 * position + (self.iteration + level as usize) % 2
     }
 
     /// The value of a number that the kernel takes as `ty`.
-    pub fn number(&self, quantity: Quantity, ty: Type) -> Value {
+    pub fn number(&self, scalar: ScalarArgument, ty: Type) -> Value {
         let layouts = &self.call.layouts;
         let bound = |cells: &Cells, axis: usize, end: usize| {
             if cells.is_empty() { 0 } else { [cells.start[axis], cells.end[axis]][end] }
         };
-        ty.of(match quantity {
-            Quantity::Uniform(node) => return self.uniforms.get(node).cast(ty),
-            Quantity::Aid(node, aid) => return aid.of(self.uniforms.get(node)),
-            Quantity::Extent(grid, axis) => layouts[grid.0].shape()[axis] as i64,
-            Quantity::Stride(grid, axis) => layouts[grid.0].stride(axis) as i64,
-            Quantity::Copies(version) => self.copied.contains(&version).into(),
-            Quantity::Bound(Area::Region(stage), axis, end) => {
-                bound(&self.uniforms.region(&self.round.graph.stages[stage]), axis, end)
+        ty.of(match scalar {
+            ScalarArgument::Uniform(node) => return self.uniforms.get(node).cast(ty),
+            ScalarArgument::ReciprocalPart(node, part) => return part.of(self.uniforms.get(node)),
+            ScalarArgument::Extent(grid, axis) => layouts[grid.0].shape()[axis] as i64,
+            ScalarArgument::Stride(grid, axis) => layouts[grid.0].stride(axis) as i64,
+            ScalarArgument::Copies(version) => self.copied.contains(&version).into(),
+            ScalarArgument::Bound(Area::Region(stage), axis, end) => {
+                bound(&self.uniforms.region(&self.time_tile.graph.stages[stage]), axis, end)
             }
-            Quantity::Bound(Area::Window, axis, end) => bound(&self.window, axis, end),
-            Quantity::Bound(Area::Core, axis, end) => bound(&self.core, axis, end),
-            Quantity::Bound(Area::Overwritten, axis, end) => {
+            ScalarArgument::Bound(Area::Slab, axis, end) => bound(&self.slab, axis, end),
+            ScalarArgument::Bound(Area::Interior, axis, end) => bound(&self.interior, axis, end),
+            ScalarArgument::Bound(Area::Overwritten, axis, end) => {
                 self.overwritten.as_ref().map_or(0, |cells| bound(cells, axis, end))
             }
-            Quantity::Bound(Area::Box(number), axis, end) => {
+            ScalarArgument::Bound(Area::Box(number), axis, end) => {
                 self.boxes.get(number).map_or(0, |cells| bound(cells, axis, end))
             }
-            Quantity::Partials(level, axis) => self.partials[level as usize][axis] as i64,
-            Quantity::IsLast => self.is_last.into(),
-            Quantity::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
-            Quantity::Chunk => self.chunk.into(),
-            Quantity::Tiles(axis) => self.tiles[axis] as i64,
+            ScalarArgument::Partials(level, axis) => self.partials[level as usize][axis] as i64,
+            ScalarArgument::IsLast => self.is_last.into(),
+            ScalarArgument::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
+            ScalarArgument::Chunk => self.chunk.into(),
+            ScalarArgument::Tiles(axis) => self.tiles[axis] as i64,
         })
     }
 }
@@ -301,9 +308,9 @@ fn beside(cells: &Cells, index: i64) -> Cells {
     cells.with(axis, if is_early { last.start.max(index + 1)..last.end } else { last.start..last.end.min(index) })
 }
 
-/// How many tiles of this size cover a flow's outputs along each axis.
-fn tiles(call: &Call, flow: &Flow, size: [u32; 2], chunk: u32) -> Vec<usize> {
-    flow.axes.tiles(call.layouts[flow.outputs[0].0.grid.0].shape(), size, chunk)
+/// How many tiles of this size cover a pipeline's outputs along each axis.
+fn tiles(call: &Call, pipeline: &Pipeline, size: [u32; 2], chunk: u32) -> Vec<usize> {
+    pipeline.axes.tiles(call.layouts[pipeline.outputs[0].0.grid.0].shape(), size, chunk)
 }
 
 /// The boxes of one launch: one for each face of a grid.

@@ -11,7 +11,7 @@ pub(crate) struct Network {
     edges: Vec<Vec<usize>>,
     /// By edge: where it leads, and how much more it can carry.
     heads: Vec<usize>,
-    room: Vec<u64>,
+    space: Vec<u64>,
 }
 
 /// The side of a cut that is made as small as it can be.
@@ -23,12 +23,12 @@ pub(crate) enum Side {
 
 impl Network {
     pub fn new(vertices: usize, edges: impl IntoIterator<Item = (usize, usize, u64)>) -> Network {
-        let mut network = Network { edges: vec![Vec::new(); vertices], heads: Vec::new(), room: Vec::new() };
+        let mut network = Network { edges: vec![Vec::new(); vertices], heads: Vec::new(), space: Vec::new() };
         for (tail, head, capacity) in edges {
-            for (from, to, room) in [(tail, head, capacity), (head, tail, 0)] {
+            for (from, to, space) in [(tail, head, capacity), (head, tail, 0)] {
                 network.edges[from].push(network.heads.len());
                 network.heads.push(to);
-                network.room.push(room);
+                network.space.push(space);
             }
         }
         network
@@ -52,7 +52,7 @@ impl Network {
         distances[start] = Some(0);
         let mut open = VecDeque::from([start]);
         while let Some(vertex) = open.pop_front() {
-            for &edge in self.edges[vertex].iter().filter(|&&edge| self.room[edge ^ side as usize] > 0) {
+            for &edge in self.edges[vertex].iter().filter(|&&edge| self.space[edge ^ side as usize] > 0) {
                 if distances[self.heads[edge]].is_none() {
                     distances[self.heads[edge]] = distances[vertex].map(|distance| distance + 1);
                     open.push_back(self.heads[edge]);
@@ -70,14 +70,14 @@ impl Network {
         loop {
             let vertex = path.last().map_or(source, |&edge| self.heads[edge]);
             if vertex == sink {
-                let amount = path.iter().map(|&edge| self.room[edge]).min().unwrap_or(0);
+                let amount = path.iter().map(|&edge| self.space[edge]).min().unwrap_or(0);
                 for &edge in &path {
-                    self.room[edge] -= amount;
-                    self.room[edge ^ 1] += amount;
+                    self.space[edge] -= amount;
+                    self.space[edge ^ 1] += amount;
                 }
-                path.truncate(path.iter().position(|&edge| self.room[edge] == 0).unwrap_or(0));
+                path.truncate(path.iter().position(|&edge| self.space[edge] == 0).unwrap_or(0));
             } else if let Some(&edge) = self.edges[vertex].get(next[vertex]) {
-                match self.room[edge] > 0 && levels[self.heads[edge]] > levels[vertex] {
+                match self.space[edge] > 0 && levels[self.heads[edge]] > levels[vertex] {
                     true => path.push(edge),
                     false => next[vertex] += 1,
                 }

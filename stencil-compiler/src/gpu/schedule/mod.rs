@@ -2,25 +2,25 @@
 
 mod additions;
 mod arguments;
+pub(super) mod boundary_region;
 pub(super) mod fission;
-pub(crate) mod flow;
-pub(super) mod frame;
 mod fusion;
 mod join;
 pub(super) mod launch;
 mod mincut;
 mod partials;
+pub(crate) mod pipeline;
 pub(super) mod plan;
-pub(super) mod round;
 pub(super) mod tile;
 pub(super) mod tiling;
+pub(super) mod time_tile;
 
 pub use additions::Placement;
-pub use arguments::{Area, KernelArgument, Level, Meaning, Quantity};
-pub use flow::{Homes, Timing};
-pub use frame::Windows;
+pub use arguments::{Area, ArgumentKind, KernelArgument, Level, ScalarArgument};
+pub use boundary_region::Slabs;
 pub use fusion::obstacle;
 pub use join::Joining;
 pub use launch::Launch;
+pub use pipeline::{Homes, Timing};
 pub use plan::{Cut, Mapping, March, Part, Plain, Plan, Strategy, Stream};
-pub use round::{Pass, Round, Unfit};
+pub use time_tile::{Pass, TimeTile, Unfit};

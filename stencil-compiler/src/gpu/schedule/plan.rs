@@ -1,6 +1,6 @@
 //! How a segment is mapped to kernels. A plan is plain data, and never changes a result.
 
-use super::flow::{Homes, Timing};
+use super::pipeline::{Homes, Timing};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -12,14 +12,14 @@ use stencil_ir::sweep::SweepPlan;
 /// does not apply is ignored.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Plan {
-    /// The time steps in one round of kernels.
+    /// The time steps in one time tile of kernels.
     pub depth: u32,
     /// How each stage is cut into smaller ones, before time is unrolled.
     pub cuts: Vec<Cut>,
-    /// Whether the first part, a streaming kernel, takes the core of the grids through the whole round, and
-    /// leaves their borders, edges and points to a frame that goes step by step.
-    pub is_framed: bool,
-    /// The kernels of a round, in order.
+    /// Whether the first part, a streaming kernel, takes the interior of the grids through the whole time tile, and
+    /// leaves their borders, edges and points to a boundary region that goes step by step.
+    pub is_split: bool,
+    /// The kernels of a time tile, in order.
     pub parts: Vec<Part>,
     /// The sizes of the sweeps that do not take their usual ones, by stage. They need no kernels of their own.
     pub sweeps: BTreeMap<usize, SweepPlan>,
@@ -68,7 +68,7 @@ impl Plan {
     /// The plan that cuts no stage, and has one kind of kernel.
     pub fn uniform(depth: u32, mapping: Mapping) -> Plan {
         let parts = vec![Part { stages: u32::MAX, mapping }];
-        Plan { depth, cuts: Vec::new(), is_framed: false, parts, sweeps: BTreeMap::new() }
+        Plan { depth, cuts: Vec::new(), is_split: false, parts, sweeps: BTreeMap::new() }
     }
 }
 
@@ -105,51 +105,51 @@ pub enum Mapping {
     Stream(Stream),
 }
 
-/// One stage, one cell for each item. The sizes are given at launch.
+/// One stage, one cell for each thread. The sizes are given at launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Plain {
-    /// Items along the last axis and the one before it.
-    pub group: [u32; 2],
+    /// Threads along the last axis and the one before it.
+    pub block: [u32; 2],
 }
 
 impl Plain {
     /// A size that suits most grids.
-    pub const USUAL: Plain = Plain { group: [64, 4] };
+    pub const USUAL: Plain = Plain { block: [64, 4] };
 }
 
 /// One stage, in tiles that do not overlap, with a buffering strategy for each grid that it reads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct March {
-    /// An item's cells along the last axis: 1, 2, 4, 8 or 16. They are loaded as vectors.
+    /// A thread's cells along the last axis: 1, 2, 4, 8 or 16. They are loaded as vectors.
     pub cells: u32,
-    /// An item's rows along the axis before it, from three axes up.
+    /// A thread's rows along the axis before it, from three axes up.
     pub rows: u32,
-    /// Items along the last axis and the one before it. Below three axes, all lie along the last.
-    pub group: [u32; 2],
-    /// The groups that should fit on a multiprocessor.
+    /// Threads along the last axis and the one before it. Below three axes, all lie along the last.
+    pub block: [u32; 2],
+    /// The blocks that should fit on a multiprocessor.
     pub resident: u32,
-    /// The rows in one turn of the compiled loop.
+    /// The rows in one iteration of the compiled loop.
     pub unroll: u32,
-    /// The rows along axis 0 that a group produces.
+    /// The rows along axis 0 that a block produces.
     pub chunk: u32,
-    /// Whether an item loads its own cells a turn early: for its queues, and of grids that it reads in one plane.
+    /// Whether a thread loads its own cells an iteration early: for its queues, and of grids that it reads in one plane.
     pub prefetch: bool,
     /// The strategy of each grid function. The list is repeated as often as it takes.
     pub buffering: Vec<Strategy>,
 }
 
 impl March {
-    pub(crate) fn group_size(&self, rank: usize) -> [u32; 2] {
-        if rank > 2 { self.group } else { [self.group[0] * self.group[1], 1] }
+    pub(crate) fn block_size(&self, rank: usize) -> [u32; 2] {
+        if rank > 2 { self.block } else { [self.block[0] * self.block[1], 1] }
     }
 
-    pub(crate) fn item_size(&self, rank: usize) -> [u32; 2] {
+    pub(crate) fn thread_size(&self, rank: usize) -> [u32; 2] {
         [self.cells, if rank > 2 { self.rows } else { 1 }]
     }
 
-    /// The cells of a group along the last axis and the one before it.
+    /// The cells of a block along the last axis and the one before it.
     pub(crate) fn tile_size(&self, rank: usize) -> [u32; 2] {
-        [0, 1].map(|direction| self.group_size(rank)[direction] * self.item_size(rank)[direction])
+        [0, 1].map(|direction| self.block_size(rank)[direction] * self.thread_size(rank)[direction])
     }
 }
 
@@ -160,11 +160,11 @@ pub enum Strategy {
     Loads,
     /// The same, through the read-only cache, which lets the compiler load ahead of stores.
     ReadOnly,
-    /// An item's own column, or what is computed from it, waits in registers; the rest as `ReadOnly`.
+    /// A thread's own column, or what is computed from it, waits in registers; the rest as `ReadOnly`.
     Queue,
-    /// All planes that are read lie in local memory.
+    /// All planes that are read lie in shared memory.
     Planes,
-    /// The column is in registers, and only planes that are read sideways lie in local memory.
+    /// The column is in registers, and only planes that are read sideways lie in shared memory.
     PlaneAndQueue,
 }
 
@@ -177,28 +177,28 @@ impl Strategy {
         matches!(self, Strategy::Queue | Strategy::PlaneAndQueue)
     }
 
-    /// Whether it takes local memory.
+    /// Whether it takes shared memory.
     pub fn has_planes(self) -> bool {
         matches!(self, Strategy::Planes | Strategy::PlaneAndQueue)
     }
 }
 
-/// All stages up to a barrier, in overlapping tiles whose items exchange their neighbours.
+/// All stages up to a barrier, in overlapping tiles whose threads exchange their neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stream {
-    /// An item's cells along the last axis: 1, 2, 4, 8 or 16.
+    /// A thread's cells along the last axis: 1, 2, 4, 8 or 16.
     pub cells: u32,
-    /// An item's rows along the axis before it, from three axes up. It has at most 32 cells in all.
+    /// A thread's rows along the axis before it, from three axes up. It has at most 32 cells in all.
     pub rows: u32,
-    /// The warps in a group, from three axes up; below, a group is one warp.
+    /// The warps in a block, from three axes up; below, a block is one warp.
     pub warps: u32,
-    /// The groups that should fit on a multiprocessor.
+    /// The blocks that should fit on a multiprocessor.
     pub resident: u32,
-    /// The rows of each grid that are in local memory or on their way there; at least 2.
+    /// The rows of each grid that are in shared memory or on their way there; at least 2.
     pub ahead: u32,
-    /// The rows in one turn of the compiled loop.
+    /// The rows in one iteration of the compiled loop.
     pub unroll: u32,
-    /// The rows along axis 0 that a group produces.
+    /// The rows along axis 0 that a block produces.
     pub chunk: u32,
     /// When neighbours are exchanged.
     pub timing: Timing,
@@ -215,8 +215,8 @@ impl fmt::Display for Plan {
                 _ => write!(f, "; {kind} {sizes}")?,
             }
         }
-        if self.is_framed {
-            write!(f, "; frame")?;
+        if self.is_split {
+            write!(f, "; boundary region")?;
         }
         for (stage, cut) in self.cuts.iter().enumerate().filter(|(_, cut)| **cut != Default::default()) {
             write!(f, "; cut stage={stage}")?;
@@ -225,8 +225,8 @@ impl fmt::Display for Plan {
             }
             cut.outputs.iter().try_for_each(|outputs| write!(f, " outputs={outputs}"))?;
         }
-        for (stage, SweepPlan { steps, tile, items, .. }) in &self.sweeps {
-            write!(f, "; sweep stage={stage} steps={steps} tile={tile:?} items={items}")?;
+        for (stage, SweepPlan { steps, tile, threads, .. }) in &self.sweeps {
+            write!(f, "; sweep stage={stage} steps={steps} tile={tile:?} threads={threads}")?;
         }
         Ok(())
     }
@@ -235,9 +235,9 @@ impl fmt::Display for Plan {
 impl Mapping {
     fn words(&self) -> (&'static str, String) {
         match self {
-            Mapping::Plain(Plain { group: [x, y] }) => ("plain", format!("group={x}x{y}")),
-            Mapping::March(March { cells, rows, group: [x, y], resident, unroll, chunk, prefetch, buffering }) => {
-                let sizes = format!("cells={cells} rows={rows} group={x}x{y} resident={resident} unroll={unroll}");
+            Mapping::Plain(Plain { block: [x, y] }) => ("plain", format!("block={x}x{y}")),
+            Mapping::March(March { cells, rows, block: [x, y], resident, unroll, chunk, prefetch, buffering }) => {
+                let sizes = format!("cells={cells} rows={rows} block={x}x{y} resident={resident} unroll={unroll}");
                 ("march", format!("{sizes} chunk={chunk} prefetch={prefetch} buffering={}", strategies(buffering)))
             }
             Mapping::Stream(Stream { cells, rows, warps, resident, ahead, unroll, chunk, timing, homes }) => {

@@ -1,6 +1,6 @@
 //! Which stages suit the kernels that cover a whole grid with tiles.
 
-use super::flow::Flow;
+use super::pipeline::Pipeline;
 use super::{fusion, partials};
 use stencil_ir::call::{Call, Layout, Uniforms};
 use stencil_ir::graph::{Frozen, Graph, Stage, Update, Version};
@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use stencil_ir::storage;
 
-/// Kernels with tiles index each axis with an `i32`, and need room for rims and images.
+/// Kernels with tiles index each axis with an `i32`, and need room for halos and images.
 pub(crate) const MAX_TILED_EXTENT: usize = 1 << 29;
 
 /// A stage that reaches farther has nothing to gain from holding its neighbours.
@@ -50,29 +50,29 @@ impl<'a> Tiling<'a> {
     /// Whether a marching kernel can compute the stage at `position`.
     pub fn marches(&self, position: usize) -> bool {
         let stage = &self.graph.stages[position];
-        // An item has one total for all its cells, and enough of them only if it has rows.
+        // A thread has one total for all its cells, and enough of them only if it has rows.
         let reduces_whole = stage.rank() > 1 && !partials::kept_axes(stage).contains(&true);
         self.suits[position]
             && (stage.reductions().is_empty() || reduces_whole)
-            && fusion::barrier_but_reductions(self.graph, &self.call.layouts, std::slice::from_ref(stage)).is_none()
+            && fusion::obstacle_but_reductions(self.graph, &self.call.layouts, std::slice::from_ref(stage)).is_none()
     }
 
     /// Whether one streaming kernel can compute `stages`.
     pub fn streams(&self, stages: Range<usize>) -> bool {
         let Some(run) = self.graph.stages.get(stages.clone()) else { return false };
         self.suits[stages].iter().all(|&suits| suits)
-            && !run.iter().flat_map(|stage| stage.updates()).any(Update::is_scratch)
-            && fusion::barrier(self.graph, &self.call.layouts, run).is_none()
+            && !run.iter().flat_map(|stage| stage.updates()).any(Update::is_intermediate)
+            && fusion::obstacle_kind(self.graph, &self.call.layouts, run).is_none()
     }
 
-    /// The flow of `stages`, which stores what is read after them.
-    pub fn flow(&self, stages: Range<usize>) -> Flow {
+    /// The pipeline of `stages`, which stores what is read after them.
+    pub fn pipeline(&self, stages: Range<usize>) -> Pipeline {
         let graph = self.graph;
         let later: BTreeSet<Version> = versions_read(graph, &graph.stages[stages.end..]).collect();
         let is_kept = |version: &Version| later.contains(version) || graph.results.contains(version);
         let outputs: Vec<Version> = versions_made(&graph.stages[stages.clone()]).filter(is_kept).collect();
         let transient = storage::transient_results(graph, 0).into_iter().filter(|(result, _)| !later.contains(result));
-        Flow::new(graph, stages, &outputs).with_transient(transient).aligned_to(&self.call.layouts)
+        Pipeline::new(graph, stages, &outputs).with_transient(transient).aligned_to(&self.call.layouts)
     }
 }
 

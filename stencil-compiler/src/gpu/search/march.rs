@@ -9,42 +9,42 @@ use crate::gpu::schedule::plan::{Mapping, March, Strategy};
 use crate::gpu::schedule::tile::pack_cells;
 use crate::gpu::schedule::tiling::Tiling;
 
-/// An item of several cells has at most so many steps in all.
-const MAX_ITEM_STEPS: usize = 3000;
+/// A thread of several cells has at most so many steps in all.
+const MAX_THREAD_STEPS: usize = 3000;
 /// The tiles for which each function gets a strategy of its own, and the steps that may be visited for each.
 const BUFFERED_TILES: usize = 2;
 const BUFFERING_BUDGET: usize = 2_000_000;
 /// In instructions.
-const SHORT_TURN: f64 = 60.0;
-/// A spill costs more than a few resident items gain.
+const SHORT_ITERATION: f64 = 60.0;
+/// A spill costs more than a few resident threads gain.
 const SPARE_REGISTERS: f64 = 1.08;
-/// A compiler often makes do with fewer registers than estimated. That is tried where it lets this many times the groups in.
+/// A compiler often makes do with fewer registers than estimated. That is tried where it lets this many times the blocks in.
 const SQUEEZE: f64 = 1.1;
 const WORTH_A_SQUEEZE: f64 = 1.3;
-/// A kernel that needs this many times its registers spills far more than predicted, so only a small group is tried.
+/// A kernel that needs this many times its registers spills far more than predicted, so only a small block is tried.
 const HOPELESS_SPILL: f64 = 1.5;
 const LEAST_REGISTERS: f64 = 64.0;
 
 /// With `buffers`, the best tiles get a strategy for each function. All get one for all functions.
 pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers: bool) -> Vec<Choice> {
-    let flow = tiling.flow(stage..stage + 1).timed_for_reloading();
-    let route = Route::new(&flow);
+    let pipeline = tiling.pipeline(stage..stage + 1).timed_for_reloading();
+    let route = Route::new(&pipeline);
     let marching = Marching::new(tiling.graph, tiling.call, &tiling.graph.stages[stage], &route, machine);
     let buffering = Buffering::new(&marching, machine);
 
     let mut best: Vec<(March, Choice)> = Vec::new();
     for (tile, all) in tiles(&marching).iter().flat_map(|tile| buffering.uniform().map(move |all| (tile, all))) {
-        let can_prefetch = flow.axes.z.is_some() && all.iter().any(|strategy| strategy.has_queue());
+        let can_prefetch = pipeline.axes.z.is_some() && all.iter().any(|strategy| strategy.has_queue());
         let variants = [false, true].into_iter().filter(|&prefetch| can_prefetch || !prefetch);
         best.extend(variants.filter_map(|prefetch| buffering.complete(&March { prefetch, ..tile.clone() }, &all)));
     }
     best.sort_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds));
     let count = buffering.options.len();
-    if buffers && 2 * count * (count + 1) * flow.steps.len() <= BUFFERING_BUDGET {
+    if buffers && 2 * count * (count + 1) * pipeline.steps.len() <= BUFFERING_BUDGET {
         let mut tiles: Vec<March> = Vec::new();
         for (plan, _) in &best {
             let is_new =
-                !tiles.iter().any(|tile| (tile.cells, tile.rows, tile.group) == (plan.cells, plan.rows, plan.group));
+                !tiles.iter().any(|tile| (tile.cells, tile.rows, tile.block) == (plan.cells, plan.rows, plan.block));
             tiles.extend((is_new && tiles.len() < BUFFERED_TILES).then(|| plan.clone()));
         }
         let chosen: Vec<_> =
@@ -57,7 +57,7 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
     let mut choices = Vec::new();
     for (plan, choice) in best {
         let registers = (machine.registers_needed(&choice.profile) / SQUEEZE).max(LEAST_REGISTERS);
-        let resident = machine.resident_groups(&choice.profile, registers);
+        let resident = machine.resident_blocks(&choice.profile, registers);
         if f64::from(resident) >= WORTH_A_SQUEEZE * f64::from(plan.resident) {
             let profile = Profile { resident, ..choice.profile.clone() };
             choices.push(Choice::squeezed(machine, Mapping::March(March { resident, ..plan.clone() }), profile));
@@ -73,34 +73,35 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
     choices
 }
 
-/// The sizes of item and group that are tried.
+/// The sizes of thread and block that are tried.
 pub(super) fn tiles(marching: &Marching) -> Vec<March> {
-    let (flow, shape) = (marching.route.flow, marching.shape);
-    let widest = flow.outputs.iter().map(|&(_, step)| pack_cells(flow.steps[step].ty, 4)).min().unwrap_or(1) as u32;
+    let (pipeline, shape) = (marching.route.pipeline, marching.shape);
+    let widest =
+        pipeline.outputs.iter().map(|&(_, step)| pack_cells(pipeline.steps[step].ty, 4)).min().unwrap_or(1) as u32;
     let has_rows = marching.route.hulls.iter().flatten().any(|[low, high]| low.y != high.y);
     let mut tiles = Vec::new();
-    for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest.min(flow.alignment)) {
+    for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest.min(pipeline.alignment)) {
         let across = shape[shape.len() - 1].div_ceil(cells as usize).next_power_of_two().min(LANES as usize) as u32;
-        let groups = match shape.len() {
+        let blocks = match shape.len() {
             1 => vec![[256, 1]],
             2 => vec![[128, 1], [LANES, 1]],
             _ => vec![[across, 256 / across], [across, 128 / across], [across, 512 / across]],
         };
         let rows = [1, 2, 4].into_iter().filter(|&rows| rows == 1 || has_rows);
         for rows in
-            rows.filter(|&rows| cells * rows == 1 || (cells * rows) as usize * flow.steps.len() <= MAX_ITEM_STEPS)
+            rows.filter(|&rows| cells * rows == 1 || (cells * rows) as usize * pipeline.steps.len() <= MAX_THREAD_STEPS)
         {
-            let tile = |&group| March {
+            let tile = |&block| March {
                 cells,
                 rows,
-                group,
+                block,
                 resident: 1,
                 unroll: 1,
                 chunk: 32,
                 prefetch: false,
                 buffering: Vec::new(),
             };
-            tiles.extend(groups.iter().map(tile));
+            tiles.extend(blocks.iter().map(tile));
         }
     }
     tiles
@@ -150,7 +151,7 @@ impl<'a> Buffering<'a> {
         all.into_iter()
     }
 
-    /// The kernel with these strategies, and as many groups resident as its registers allow.
+    /// The kernel with these strategies, and as many blocks resident as its registers allow.
     fn kernel(&self, tile: &March, strategies: &[Strategy]) -> (March, Profile) {
         let mut plan =
             March { buffering: self.choices.iter().map(|&choice| strategies[choice]).collect(), ..tile.clone() };
@@ -161,17 +162,19 @@ impl<'a> Buffering<'a> {
     }
 
     fn resident(&self, profile: &Profile, registers: f64) -> u32 {
-        self.machine.resident_groups(profile, (SPARE_REGISTERS * registers).max(LEAST_REGISTERS)).max(1)
+        self.machine.resident_blocks(profile, (SPARE_REGISTERS * registers).max(LEAST_REGISTERS)).max(1)
     }
 
-    pub fn seat(&self, tile: &March, [registers, local_bytes]: Needs) -> Seat {
-        let (processor, [x, y]) = (self.machine.limits.processor, tile.group);
-        let profile = Profile { items: x * y, local_bytes, ..Profile::default() };
+    pub fn seat(&self, tile: &March, [registers, shared_bytes]: Needs) -> Seat {
+        let (processor, [x, y]) = (self.machine.limits.processor, tile.block);
+        let profile = Profile { threads: x * y, shared_bytes, ..Profile::default() };
         let resident = self.resident(&profile, registers);
-        let shares =
-            [registers * f64::from(x * y) / f64::from(processor.registers), local_bytes / processor.local_bytes as f64];
+        let shares = [
+            registers * f64::from(x * y) / f64::from(processor.registers),
+            shared_bytes / processor.shared_bytes as f64,
+        ];
         Seat {
-            groups: if self.machine.fits(&profile) { resident } else { 0 },
+            blocks: if self.machine.fits(&profile) { resident } else { 0 },
             spilled_registers: (registers - f64::from(processor.register_limit(x * y * resident))).max(0.0),
             share: shares[0].max(shares[1]),
         }
@@ -180,7 +183,7 @@ impl<'a> Buffering<'a> {
     pub fn cost(&self, tile: &March, strategies: &[Strategy]) -> Cost {
         let (machine, (_, profile)) = (self.machine, self.kernel(tile, strategies));
         let seconds = if machine.fits(&profile) { machine.time(&profile, None).seconds } else { f64::INFINITY };
-        Cost { seconds, needs: [machine.registers_needed(&profile), profile.local_bytes] }
+        Cost { seconds, needs: [machine.registers_needed(&profile), profile.shared_bytes] }
     }
 
     fn choose(&self, tile: &March) -> Vec<Strategy> {
@@ -198,11 +201,12 @@ impl<'a> Buffering<'a> {
         if !machine.fits(&profile) || is_starved {
             return None;
         }
-        // The loads of a short turn are too few to keep memory busy.
-        if marching.shape.len() == 2 && profile.local_bytes == 0.0 && profile.turn.instructions < SHORT_TURN {
+        // The loads of a short iteration are too few to keep memory busy.
+        if marching.shape.len() == 2 && profile.shared_bytes == 0.0 && profile.iteration.instructions < SHORT_ITERATION
+        {
             (plan, profile) = self.kernel(&March { unroll: 4, ..plan }, strategies);
         }
-        let rows = marching.route.flow.axes.z.map_or(1, |z| marching.shape[z]);
+        let rows = marching.route.pipeline.axes.z.map_or(1, |z| marching.shape[z]);
         plan.chunk = best_chunk(rows, |chunk| machine.time(&marching.in_chunks(&profile, &plan, chunk), None).seconds);
         let profile = marching.profile(&plan);
         Some((plan.clone(), Choice::new(machine, Mapping::March(plan), profile)))

@@ -2,8 +2,8 @@
 
 mod buffering;
 
+mod candidate;
 mod march;
-mod outline;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -26,18 +26,18 @@ const MAX_GROWTH: f64 = 1.3;
 /// The promising plans for a call. It improves its ranking as it is told what compilers make of them.
 pub struct Search {
     machine: Machine,
-    outlines: Vec<Outline>,
+    candidates: Vec<Candidate>,
 }
 
 /// Plans that have the same passes.
 #[derive(Clone)]
-struct Outline {
+struct Candidate {
     depth: u32,
     cuts: Vec<Cut>,
-    is_framed: bool,
+    is_split: bool,
     passes: Vec<Choices>,
-    /// The rounds of the call, and the seconds of their frames and of the steps that they leave over.
-    rounds: f64,
+    /// The time tiles of the call, and the seconds of their boundary regions and of the steps that they leave over.
+    time_tiles: f64,
     rest: f64,
 }
 
@@ -90,21 +90,21 @@ fn least_seconds(passes: &[Choices]) -> f64 {
     passes.iter().map(|pass| pass.kernels[0].seconds).sum()
 }
 
-impl Outline {
+impl Candidate {
     /// The plan of these kernels, and the seconds of the whole call if each takes its `seconds`.
     fn plan<'a>(&self, kernels: impl Iterator<Item = (&'a Mapping, f64)>) -> (Plan, f64) {
         let (mut parts, mut seconds) = (Vec::new(), self.rest);
         for (pass, (mapping, own)) in self.passes.iter().zip(kernels) {
             parts.push(Part { stages: pass.stages, mapping: mapping.clone() });
-            seconds += self.rounds * own;
+            seconds += self.time_tiles * own;
         }
-        let Outline { depth, is_framed, .. } = *self;
-        (Plan { depth, cuts: self.cuts.clone(), is_framed, parts, sweeps: Default::default() }, seconds)
+        let Candidate { depth, is_split, .. } = *self;
+        (Plan { depth, cuts: self.cuts.clone(), is_split, parts, sweeps: Default::default() }, seconds)
     }
 
     fn is_of(&self, plan: &Plan) -> bool {
         let stages = self.passes.iter().map(|pass| pass.stages);
-        (self.depth, &self.cuts, self.is_framed) == (plan.depth, &plan.cuts, plan.is_framed)
+        (self.depth, &self.cuts, self.is_split) == (plan.depth, &plan.cuts, plan.is_split)
             && stages.eq(plan.parts.iter().map(|part| part.stages))
     }
 }
@@ -112,7 +112,7 @@ impl Outline {
 impl Search {
     /// The plans for `steps` steps of `call`. With no steps, those that take no more buffers than the baseline.
     pub fn new(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Search {
-        Search { outlines: outline::outlines(graph, call, machine, steps), machine: machine.clone() }
+        Search { candidates: candidate::candidates(graph, call, machine, steps), machine: machine.clone() }
     }
 
     /// The most promising plan, and the seconds that it should take for the call.
@@ -141,8 +141,8 @@ impl Search {
             own if own == standing => kernel.seconds * doubt,
             _ => f64::INFINITY,
         };
-        let plans = self.outlines.iter().map(|outline| {
-            outline.plan(outline.passes.iter().filter_map(|pass| {
+        let plans = self.candidates.iter().map(|candidate| {
+            candidate.plan(candidate.passes.iter().filter_map(|pass| {
                 pass.kernels.iter().map(|kernel| (&kernel.mapping, doubted(kernel))).min_by(|a, b| a.1.total_cmp(&b.1))
             }))
         });
@@ -152,9 +152,9 @@ impl Search {
     /// Takes in what the compiler made of each pass of one of its plans; `None` if the device refused it.
     fn learn(&mut self, plan: &Plan, compiled: Option<&[Compiled]>) {
         let machine = &self.machine;
-        let Some(found) = self.outlines.iter().position(|outline| outline.is_of(plan)) else { return };
+        let Some(found) = self.candidates.iter().position(|candidate| candidate.is_of(plan)) else { return };
         for (position, part) in plan.parts.iter().enumerate() {
-            let kernels = &mut self.outlines[found].passes[position].kernels;
+            let kernels = &mut self.candidates[found].passes[position].kernels;
             let Some(kernel) = kernels.iter_mut().find(|kernel| kernel.mapping == part.mapping) else { continue };
             if kernel.standing == Standing::Compiled {
                 continue;
@@ -171,10 +171,10 @@ impl Search {
             // What spilled more than expected tells that its like will, at other depths too.
             let growth = machine.underestimate(&kernel.profile, compiled).min(MAX_GROWTH);
             let alike = self
-                .outlines
+                .candidates
                 .iter_mut()
-                .filter(|outline| outline.cuts == plan.cuts && outline.passes.len() == plan.parts.len());
-            for other in alike.flat_map(|outline| &mut outline.passes[position].kernels) {
+                .filter(|candidate| candidate.cuts == plan.cuts && candidate.passes.len() == plan.parts.len());
+            for other in alike.flat_map(|candidate| &mut candidate.passes[position].kernels) {
                 let is_open = other.standing != Standing::Compiled && other.seconds.is_finite();
                 if growth > 1.0 && other.profile.kind == kind && is_open {
                     other.profile.peak_words *= growth;
@@ -188,11 +188,11 @@ impl Search {
     /// Where there are several passes, the second plan has the second kernel of each, and so on.
     pub fn ranked(&self) -> Vec<(Plan, f64)> {
         let mut plans = Vec::new();
-        for outline in &self.outlines {
-            let count = outline.passes.iter().map(|pass| pass.kernels.len()).max().unwrap_or(0);
+        for candidate in &self.candidates {
+            let count = candidate.passes.iter().map(|pass| pass.kernels.len()).max().unwrap_or(0);
             plans.extend((0..count).map(|rank| {
-                let kernels = outline.passes.iter().map(|pass| &pass.kernels[rank.min(pass.kernels.len() - 1)]);
-                outline.plan(kernels.map(|kernel| (&kernel.mapping, kernel.seconds)))
+                let kernels = candidate.passes.iter().map(|pass| &pass.kernels[rank.min(pass.kernels.len() - 1)]);
+                candidate.plan(kernels.map(|kernel| (&kernel.mapping, kernel.seconds)))
             }));
         }
         plans.retain(|(_, seconds)| seconds.is_finite());
@@ -202,8 +202,11 @@ impl Search {
 
     /// The seconds that it should take to compile one of its plans.
     pub fn compile_seconds(&self, plan: &Plan) -> f64 {
-        let passes =
-            self.outlines.iter().find(|outline| outline.is_of(plan)).map_or(&[][..], |outline| &outline.passes);
+        let passes = self
+            .candidates
+            .iter()
+            .find(|candidate| candidate.is_of(plan))
+            .map_or(&[][..], |candidate| &candidate.passes);
         let chosen = passes.iter().zip(&plan.parts);
         let kernels =
             chosen.filter_map(|(pass, part)| pass.kernels.iter().find(|kernel| kernel.mapping == part.mapping));
@@ -211,7 +214,7 @@ impl Search {
     }
 }
 
-/// A streaming kernel first spills on its masked path, and one with all registers has few items to share the cache.
+/// A streaming kernel first spills on its masked path, and one with all registers has few threads to share the cache.
 fn spills_harmlessly(kind: Kind, Compiled { registers, spilled_bytes }: Compiled) -> bool {
     let most = match kind {
         Kind::March => 8,

@@ -3,34 +3,39 @@
 use super::{Choice, best_chunk};
 use crate::gpu::cost::{Machine, Streaming};
 use crate::gpu::kernel::LANES;
-use crate::gpu::schedule::flow::{Flow, Homes, Timing};
+use crate::gpu::schedule::pipeline::{Homes, Pipeline, Timing};
 use crate::gpu::schedule::plan::{Mapping, Stream};
 use crate::gpu::schedule::tile::Tile;
 use stencil_ir::call::Call;
 use stencil_ir::graph::Frozen;
 
-/// Longer turns take seconds to compile, and overflow the instruction cache.
-const MAX_TURN_INSTRUCTIONS: f64 = 3000.0;
+/// Longer iterations take seconds to compile, and overflow the instruction cache.
+const MAX_ITERATION_INSTRUCTIONS: f64 = 3000.0;
 const MAX_UNROLLED_INSTRUCTIONS: f64 = 2000.0;
-/// Many lone warps are each at another place in the loop. A longer turn of theirs gains more from the cache than from unrolling.
-const MAX_CROWDED_TURN: f64 = 750.0;
+/// Many lone warps are each at another place in the loop. A longer iteration of theirs gains more from the cache than from unrolling.
+const MAX_CROWDED_ITERATION: f64 = 750.0;
 /// The warps on a multiprocessor that are tried.
 const WARPS: [u32; 3] = [8, 12, 16];
 
 /// The homes of shared values that are tried. Of those that tie, the first is taken.
 pub(super) const HOMES: [Homes; 5] = [
     Homes::USUAL,
-    Homes { local: 48, ..Homes::USUAL },
+    Homes { shared: 48, ..Homes::USUAL },
     Homes { shuffle: 3, ..Homes::USUAL },
     Homes { queue: 3, ..Homes::USUAL },
     Homes { queue: 12, ..Homes::USUAL },
 ];
 
-pub(super) fn choices((graph, call): (&Frozen, &Call), machine: &Machine, flow: &Flow, homes: &[Homes]) -> Vec<Choice> {
+pub(super) fn choices(
+    (graph, call): (&Frozen, &Call),
+    machine: &Machine,
+    pipeline: &Pipeline,
+    homes: &[Homes],
+) -> Vec<Choice> {
     let mut choices: Vec<Choice> = Vec::new();
-    for &homes in homes.iter().filter(|_| flow.steps.len() < MAX_TURN_INSTRUCTIONS as usize) {
-        let flow = flow.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
-        let streaming = Streaming::new(graph, call, &flow, machine);
+    for &homes in homes.iter().filter(|_| pipeline.steps.len() < MAX_ITERATION_INSTRUCTIONS as usize) {
+        let pipeline = pipeline.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
+        let streaming = Streaming::new(graph, call, &pipeline, machine);
         for new in shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)) {
             // Homes that no value takes give the same kernel again. A lower limit on registers does not: it helps
             // where the compiler would take a few more than the estimate, and so seat fewer warps.
@@ -58,13 +63,13 @@ fn shapes(streaming: &Streaming, homes: Homes) -> impl Iterator<Item = Stream> +
         2 => Stream { cells, resident: warps, ..usual },
         _ => Stream { rows, warps, ahead: 3, ..usual },
     };
-    // Two smaller groups have more rim, but need less local memory each and wait at different times.
+    // Two smaller blocks have more halo, but need less shared memory each and wait at different times.
     let halved = move |size| (rank > 2).then(|| Stream { resident: 2, ..shape(size, WARPS[0]) });
     sizes.into_iter().flat_map(move |size| WARPS.map(|warps| shape(size, warps)).into_iter().chain(halved(size)))
 }
 
 fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<Choice> {
-    let tile = Tile::new(streaming.flow, plan);
+    let tile = Tile::new(streaming.pipeline, plan);
     let limit = f64::from(machine.limits.processor.register_limit(plan.warps * plan.resident * LANES));
     let pressure = machine.stream_registers(streaming.peak_words(plan)) / limit;
     if pressure > 1.0 || tile.useful().iter().zip(tile.size()).any(|(&useful, size)| 3 * useful < size) {
@@ -83,7 +88,7 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
         }
     }
     let mut profile = streaming.profile(plan);
-    if plan.unroll > 2 && f64::from(plan.unroll) * profile.turn.instructions > MAX_UNROLLED_INSTRUCTIONS {
+    if plan.unroll > 2 && f64::from(plan.unroll) * profile.iteration.instructions > MAX_UNROLLED_INSTRUCTIONS {
         plan.unroll = 2;
         profile = streaming.profile(plan);
     }
@@ -91,14 +96,15 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
         plan.ahead -= 1;
         profile = streaming.profile(plan);
     }
-    if !machine.fits(&profile) || profile.turn.instructions > MAX_TURN_INSTRUCTIONS {
+    if !machine.fits(&profile) || profile.iteration.instructions > MAX_ITERATION_INSTRUCTIONS {
         return None;
     }
-    let rows = streaming.flow.axes.z.map_or(1, |z| streaming.shape[z]);
+    let rows = streaming.pipeline.axes.z.map_or(1, |z| streaming.shape[z]);
     plan.chunk = best_chunk(rows, |chunk| machine.time(&streaming.in_chunks(&profile, plan, chunk), None).seconds);
     let profile = streaming.in_chunks(&profile, plan, plan.chunk);
     // This comes last since the model, which would charge for the moves, does not count what it gains.
-    if streaming.shape.len() == 2 && plan.resident > WARPS[0] && profile.turn.instructions > MAX_CROWDED_TURN {
+    if streaming.shape.len() == 2 && plan.resident > WARPS[0] && profile.iteration.instructions > MAX_CROWDED_ITERATION
+    {
         plan.unroll = 1;
     }
     Some(Choice::new(machine, Mapping::Stream(plan), profile))

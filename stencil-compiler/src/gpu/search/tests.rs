@@ -3,7 +3,7 @@ use super::{buffering, *};
 use crate::gpu::cost::{Bound, Marching};
 use crate::gpu::fixtures::{Formula, cuboid, gpu, star};
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::Round;
+use crate::gpu::schedule::TimeTile;
 use crate::gpu::schedule::plan::Strategy;
 use crate::gpu::schedule::tiling::Tiling;
 use fastrand::Rng;
@@ -29,8 +29,8 @@ fn buffering_comes_near_an_exhaustive_search_in_few_predictions() {
     let (machine, mut random, strategies) = (gpu(), Rng::with_seed(5), Strategy::ALL.len());
     for count in [1, 2, 3, 4, 5, 6].into_iter().flat_map(|count| vec![count; if count < 6 { 10 } else { 4 }]) {
         let (graph, call) = random_stage(&mut random, count);
-        let flow = Tiling::new(&graph, &call).flow(0..1).timed_for_reloading();
-        let route = Route::new(&flow);
+        let pipeline = Tiling::new(&graph, &call).pipeline(0..1).timed_for_reloading();
+        let route = Route::new(&pipeline);
         let marching = Marching::new(&graph, &call, &graph.stages[0], &route, &machine);
         let (buffering, tile) = (Buffering::new(&marching, &machine), random.choice(tiles(&marching)).unwrap());
         assert_eq!(buffering.options, vec![&Strategy::ALL[1..]; count]);
@@ -58,7 +58,7 @@ fn buffering_comes_near_an_exhaustive_search_in_few_predictions() {
 fn the_model_says_what_bounds_a_kernel() {
     let bound = |(graph, call): (Frozen, Call)| {
         let (plan, _) = Search::new(&graph, &call, &gpu(), 1).best().unwrap();
-        gpu().predict(&Round::new(&graph, &call, &plan).unwrap(), &call, &[])[0].bound
+        gpu().predict(&TimeTile::new(&graph, &call, &plan).unwrap(), &call, &[])[0].bound
     };
     let chain = |divisions: usize| {
         let mut formula = Formula::new(1);
@@ -88,7 +88,7 @@ fn a_squeezed_kernel_is_compiled_last_and_kept_only_if_it_fits() {
     for (spilled_bytes, is_kept) in [(0, true), (100_000, false)] {
         // The fastest kernel plays the squeezed one, and the slowest is the only other.
         let mut search = Search::new(&graph, &call, &gpu(), 0);
-        let kernels = &mut search.outlines[0].passes[0].kernels;
+        let kernels = &mut search.candidates[0].passes[0].kernels;
         kernels.retain(|kernel| matches!(kernel.mapping, Mapping::March(_)) && kernel.standing == Standing::Estimated);
         kernels.drain(1..kernels.len() - 1);
         kernels[0].standing = Standing::Squeezed;

@@ -1,6 +1,6 @@
 //! What an overlap graph costs.
 
-use crate::gpu::schedule::flow::{Axes, Shift};
+use crate::gpu::schedule::pipeline::{Axes, Shift};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::graph::{Element, NodeId};
 use stencil_ir::overlap::OverlapGraph;
@@ -82,7 +82,7 @@ fn exchanges(graph: &OverlapGraph<'_>, edges: &[Edge]) -> u64 {
     places.iter().map(price).sum()
 }
 
-/// The turn on which each function is computed; zero if it is not listed.
+/// The iteration on which each function is computed; zero if it is not listed.
 type Times = BTreeMap<NodeId, i64>;
 
 fn time(times: &Times, node: NodeId) -> i64 {
@@ -111,9 +111,9 @@ fn latest(edges: &[Edge]) -> Times {
 fn holds(edges: &[Edge], times: Times) -> u64 {
     let mut waits: BTreeMap<NodeId, u64> = BTreeMap::new();
     for Edge { user, operand, shift } in edges {
-        let turns = time(&times, *user) - i64::from(shift.z) - time(&times, *operand);
+        let iterations = time(&times, *user) - i64::from(shift.z) - time(&times, *operand);
         let longest = waits.entry(*operand).or_default();
-        *longest = turns.unsigned_abs().max(*longest);
+        *longest = iterations.unsigned_abs().max(*longest);
     }
-    waits.into_values().map(|turns| HOLD * turns + MOVE * turns.saturating_sub(1)).sum()
+    waits.into_values().map(|iterations| HOLD * iterations + MOVE * iterations.saturating_sub(1)).sum()
 }

@@ -7,7 +7,7 @@ use super::addend::Addend;
 use super::arrange::{Arranger, Folding, Layout, Order, applied};
 use super::terms::{Form, Term};
 use super::{Cost, rank_one, zeros};
-use crate::gpu::schedule::flow::Axes;
+use crate::gpu::schedule::pipeline::Axes;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use stencil_ir::graph::{Element, Graph, NodeId, Nodes};
 use stencil_ir::number::{Op, Type};

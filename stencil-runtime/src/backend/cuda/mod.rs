@@ -19,7 +19,7 @@ use cust::sys::{self, CUmemorytype};
 use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module, Processor};
 
 use super::cache::{Cache, Key};
-use super::transfer::{Piece, pieces};
+use super::transfer::{Chunk, chunks};
 use super::{Argument, Backend, Launch, Usage};
 use crate::error::Failure;
 use crate::transfer::Rows;
@@ -85,12 +85,12 @@ impl Cuda {
                 dialect: Dialect::Cuda,
                 is_gpu: true,
                 processors: attribute(DeviceAttribute::MultiprocessorCount)?,
-                max_group_size: attribute(DeviceAttribute::MaxThreadsPerBlock)?,
-                local_bytes: max_shared_bytes(device)?,
+                max_block_size: attribute(DeviceAttribute::MaxThreadsPerBlock)?,
+                shared_bytes: max_shared_bytes(device)?,
                 processor: Processor {
                     registers: attribute(DeviceAttribute::MaxRegistersPerMultiprocessor)?,
-                    items: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?,
-                    local_bytes: attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)? as usize,
+                    threads: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?,
+                    shared_bytes: attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)? as usize,
                 },
                 exact_f32: true,
                 exact_f64: true,
@@ -128,14 +128,14 @@ impl Cuda {
     }
 
     fn kernel(&self, module: &Arc<InContext<cust::module::Module>>, entry: &Entry) -> Result<(Kernel, Usage), Failure> {
-        let Entry { name, local_bytes, .. } = entry;
-        if *local_bytes > self.limits.local_bytes {
-            let most = self.limits.local_bytes;
-            return Err(Failure::Other(format!("`{name}` needs {local_bytes} bytes of shared memory, of {most}")));
+        let Entry { name, shared_bytes, .. } = entry;
+        if *shared_bytes > self.limits.shared_bytes {
+            let most = self.limits.shared_bytes;
+            return Err(Failure::Other(format!("`{name}` needs {shared_bytes} bytes of shared memory, of {most}")));
         }
         let function = module.get_function(name)?;
-        let is_dynamic = entry.parameters.iter().any(|parameter| parameter.kind == ParameterKind::LocalMemory);
-        let most = if is_dynamic { self.limits.local_bytes } else { *local_bytes };
+        let is_dynamic = entry.parameters.iter().any(|parameter| parameter.kind == ParameterKind::SharedMemory);
+        let most = if is_dynamic { self.limits.shared_bytes } else { *shared_bytes };
         if most > DEFAULT_SHARED_BYTES {
             let attribute = sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function is live.
@@ -146,21 +146,21 @@ impl Cuda {
         let usage = Usage {
             registers: Some(attribute(FunctionAttribute::NumRegisters)?),
             spilled_bytes: attribute(FunctionAttribute::LocalSizeBytes)?,
-            max_group_size: attribute(FunctionAttribute::MaxThreadsPerBlock)?,
+            max_block_size: attribute(FunctionAttribute::MaxThreadsPerBlock)?,
         };
-        let shared_bytes = *local_bytes as u32;
+        let shared_bytes = *shared_bytes as u32;
         Ok((Kernel { function: function.to_raw(), shared_bytes, _module: Arc::clone(module) }, usage))
     }
 
-    /// Runs `queue` on each piece of a copy, and waits: even after a failure, the driver must be done with the
+    /// Runs `queue` on each chunk of a copy, and waits: even after a failure, the driver must be done with the
     /// host's memory before its borrow ends.
     fn transfer(
         &self,
-        mut pieces: impl Iterator<Item = Piece>,
-        mut queue: impl FnMut(Piece, sys::CUstream) -> sys::CUresult,
+        mut chunks: impl Iterator<Item = Chunk>,
+        mut queue: impl FnMut(Chunk, sys::CUstream) -> sys::CUresult,
     ) -> Result<(), Failure> {
         let stream = self.enter()?;
-        let queued = pieces.try_for_each(|piece| check("a copy between host and GPU", queue(piece, stream)));
+        let queued = chunks.try_for_each(|chunk| check("a copy between host and GPU", queue(chunk, stream)));
         queued.and(self.finish())
     }
 }
@@ -216,7 +216,7 @@ fn word(argument: &Argument<'_, Buffer>) -> u64 {
     match *argument {
         Argument::Buffer(buffer) => buffer.address(0),
         Argument::Number(value) => value.bits(),
-        Argument::Local(bytes) => bytes as u64,
+        Argument::Shared(bytes) => bytes as u64,
     }
 }
 
@@ -247,7 +247,7 @@ impl Backend for Cuda {
     }
 
     fn upload(&self, from: &[u8], to: &Buffer, rows: Rows) -> Result<(), Failure> {
-        self.transfer(pieces(rows, to.0.len(), from.len())?, |Piece { rows, host }, stream| {
+        self.transfer(chunks(rows, to.0.len(), from.len())?, |Chunk { rows, host }, stream| {
             let copy = sys::CUDA_MEMCPY2D {
                 srcHost: from[host].as_ptr().cast(),
                 dstMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
@@ -255,7 +255,7 @@ impl Backend for Cuda {
                 dstPitch: rows.pitch,
                 ..packed_copy(rows)
             };
-            // SAFETY: `pieces` checked both sides' bounds, and `transfer` waits for the copy.
+            // SAFETY: `chunks` checked both sides' bounds, and `transfer` waits for the copy.
             unsafe {
                 match rows.count {
                     1 => sys::cuMemcpyHtoDAsync_v2(copy.dstDevice, copy.srcHost, rows.width, stream),
@@ -266,7 +266,7 @@ impl Backend for Cuda {
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
-        self.transfer(pieces(rows, from.0.len(), to.len())?, |Piece { rows, host }, stream| {
+        self.transfer(chunks(rows, from.0.len(), to.len())?, |Chunk { rows, host }, stream| {
             let copy = sys::CUDA_MEMCPY2D {
                 srcMemoryType: CUmemorytype::CU_MEMORYTYPE_DEVICE,
                 srcDevice: from.address(rows.offset),
@@ -274,7 +274,7 @@ impl Backend for Cuda {
                 dstHost: to[host].as_mut_ptr().cast(),
                 ..packed_copy(rows)
             };
-            // SAFETY: `pieces` checked both sides' bounds, and `transfer` waits for the copy.
+            // SAFETY: `chunks` checked both sides' bounds, and `transfer` waits for the copy.
             unsafe {
                 match rows.count {
                     1 => sys::cuMemcpyDtoHAsync_v2(copy.dstHost, copy.srcDevice, rows.width, stream),
@@ -306,21 +306,21 @@ impl Backend for Cuda {
         let stream = self.enter()?;
         let mut words: Vec<u64> = arguments.iter().map(word).collect();
         let mut pointers: Vec<*mut c_void> = words.iter_mut().map(|word| ptr::from_mut(word).cast()).collect();
-        let Launch { groups, group_size } = size;
+        let Launch { blocks, block_size } = size;
         let dynamic_bytes = arguments.iter().find_map(|argument| match *argument {
-            Argument::Local(bytes) => Some(bytes as u32),
+            Argument::Shared(bytes) => Some(bytes as u32),
             _ => None,
         });
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         let result = unsafe {
             sys::cuLaunchKernel(
                 kernel.function,
-                groups[0],
-                groups[1],
-                groups[2],
-                group_size[0],
-                group_size[1],
-                group_size[2],
+                blocks[0],
+                blocks[1],
+                blocks[2],
+                block_size[0],
+                block_size[1],
+                block_size[2],
                 dynamic_bytes.unwrap_or(kernel.shared_bytes),
                 stream,
                 pointers.as_mut_ptr(),

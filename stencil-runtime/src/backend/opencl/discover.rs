@@ -70,7 +70,7 @@ fn describe(platform: PlatformId, id: DeviceId) -> Result<Found, Failure> {
     let is_oclgrind = name == "Oclgrind Simulator";
     let extensions = info!(Extensions)?;
     let has = |extension: &str| extensions.split_whitespace().any(|listed| listed == extension);
-    let local_bytes = info!(LocalMemSize)? as usize;
+    let shared_bytes = info!(LocalMemSize)? as usize;
     let capability = has("cl_nv_device_attribute_query").then(|| nvidia::capability(id)).flatten();
     let processor = capability.and_then(nvidia::processor);
     let limits = Limits {
@@ -82,9 +82,9 @@ fn describe(platform: PlatformId, id: DeviceId) -> Result<Found, Failure> {
         // A simulator claims to be of every kind.
         is_gpu: kind.contains(DeviceType::GPU) && !kind.contains(DeviceType::CPU),
         processors: info!(MaxComputeUnits)?,
-        max_group_size: info!(MaxWorkGroupSize)? as u32,
-        local_bytes,
-        processor: processor.unwrap_or(Processor::assumed(local_bytes)),
+        max_block_size: info!(MaxWorkGroupSize)? as u32,
+        shared_bytes,
+        processor: processor.unwrap_or(Processor::assumed(shared_bytes)),
         exact_f32: (single.contains(ieee) && can_round_f32) || is_oclgrind,
         // OpenCL demands correct rounding of `double` wherever it exists.
         exact_f64: double.contains(ieee),

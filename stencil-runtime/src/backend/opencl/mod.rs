@@ -16,7 +16,7 @@ use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module};
 use stencil_ir::number::Value;
 
 use super::cache::{Cache, Key};
-use super::transfer::{Piece, pieces};
+use super::transfer::{Chunk, chunks};
 use super::{Argument, Backend, Launch, Usage};
 use crate::error::Failure;
 use crate::transfer::Rows;
@@ -120,9 +120,9 @@ impl OpenCl {
     fn kernel(&self, program: &Program, log: &str, entry: &Entry) -> Result<(Kernel, Usage), Failure> {
         let kernel = core::create_kernel(program, &entry.name)?;
         let info = |property| core::get_kernel_work_group_info(&kernel, self.device.id, property);
-        let max_group_size = match info(KernelWorkGroupInfo::WorkGroupSize)? {
+        let max_block_size = match info(KernelWorkGroupInfo::WorkGroupSize)? {
             KernelWorkGroupInfoResult::WorkGroupSize(size) => size as u32,
-            _ => self.device.limits.max_group_size,
+            _ => self.device.limits.max_block_size,
         };
         let spilled_bytes = match info(KernelWorkGroupInfo::PrivateMemSize)? {
             // On a CPU, private memory is just the stack.
@@ -130,13 +130,13 @@ impl OpenCl {
             _ => 0,
         };
         let told = nvidia::Told::in_log(log, &entry.name);
-        // NVIDIA's driver answers 256 for every kernel, but launches any group that has room for its registers.
-        let Limits { processor, max_group_size: largest, .. } = self.limits;
-        let has_room = |items: &u32| Some(processor.register_limit(*items)) >= told.registers;
+        // NVIDIA's driver answers 256 for every kernel, but launches any block that has room for its registers.
+        let Limits { processor, max_block_size: largest, .. } = self.limits;
+        let has_room = |threads: &u32| Some(processor.register_limit(*threads)) >= told.registers;
         let by_registers = (128..=largest).step_by(128).filter(has_room).max().filter(|_| told.registers.is_some());
-        let max_group_size = max_group_size.max(by_registers.unwrap_or(0));
+        let max_block_size = max_block_size.max(by_registers.unwrap_or(0));
         let spilled_bytes = told.stack_bytes.unwrap_or(spilled_bytes);
-        Ok((Kernel(Mutex::new(kernel)), Usage { registers: told.registers, spilled_bytes, max_group_size }))
+        Ok((Kernel(Mutex::new(kernel)), Usage { registers: told.registers, spilled_bytes, max_block_size }))
     }
 
     /// Drivers allocate lazily, so a lack of memory shows only once a buffer has been written.
@@ -158,8 +158,8 @@ fn c_string(text: &str) -> core::Result<CString> {
     Ok(CString::new(text)?)
 }
 
-/// Copies one piece with ocl's linear or rectangular call, whose arguments are alike in both directions.
-macro_rules! copy_piece {
+/// Copies one chunk with ocl's linear or rectangular call, whose arguments are alike in both directions.
+macro_rules! copy_chunk {
     ($linear:path, $rectangular:path, $queue:expr, $memory:expr, $rows:expr, $host:expr) => {{
         let Rows { offset, width, pitch, count } = $rows;
         if count == 1 {
@@ -217,18 +217,18 @@ impl Backend for OpenCl {
 
     fn upload(&self, from: &[u8], to: &Buffer, rows: Rows) -> Result<(), Failure> {
         use core::{enqueue_write_buffer as linear, enqueue_write_buffer_rect as rectangular};
-        for Piece { rows, host } in pieces(rows, to.bytes, from.len())? {
-            // SAFETY: `pieces` checked both sides' bounds, and the call blocks.
-            unsafe { copy_piece!(linear, rectangular, &self.queue, &to.memory, rows, &from[host]) }?;
+        for Chunk { rows, host } in chunks(rows, to.bytes, from.len())? {
+            // SAFETY: `chunks` checked both sides' bounds, and the call blocks.
+            unsafe { copy_chunk!(linear, rectangular, &self.queue, &to.memory, rows, &from[host]) }?;
         }
         Ok(())
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
         use core::{enqueue_read_buffer as linear, enqueue_read_buffer_rect as rectangular};
-        for Piece { rows, host } in pieces(rows, from.bytes, to.len())? {
-            // SAFETY: `pieces` checked both sides' bounds, and the call blocks.
-            unsafe { copy_piece!(linear, rectangular, &self.queue, &from.memory, rows, &mut to[host]) }?;
+        for Chunk { rows, host } in chunks(rows, from.bytes, to.len())? {
+            // SAFETY: `chunks` checked both sides' bounds, and the call blocks.
+            unsafe { copy_chunk!(linear, rectangular, &self.queue, &from.memory, rows, &mut to[host]) }?;
         }
         Ok(())
     }
@@ -255,7 +255,7 @@ impl Backend for OpenCl {
         for (index, argument) in (0..).zip(arguments) {
             let value = match argument {
                 Argument::Buffer(buffer) => ArgVal::mem(&buffer.memory),
-                Argument::Local(bytes) => ArgVal::local::<u8>(bytes),
+                Argument::Shared(bytes) => ArgVal::local::<u8>(bytes),
                 Argument::Number(Value::U8(value)) => ArgVal::scalar(value),
                 Argument::Number(Value::U16(value)) => ArgVal::scalar(value),
                 Argument::Number(Value::U32(value)) => ArgVal::scalar(value),
@@ -267,10 +267,10 @@ impl Backend for OpenCl {
             };
             core::set_kernel_arg(&kernel, index, value)?;
         }
-        let group = size.group_size.map(|items| items as usize);
-        let items = std::array::from_fn(|axis| size.groups[axis] as usize * group[axis]);
+        let block = size.block_size.map(|threads| threads as usize);
+        let threads = std::array::from_fn(|axis| size.blocks[axis] as usize * block[axis]);
         // SAFETY: the caller vouches for the arguments.
-        unsafe { core::enqueue_kernel(&self.queue, &kernel, 3, None, &items, Some(group), NO_WAIT_LIST, NO_EVENT) }?;
+        unsafe { core::enqueue_kernel(&self.queue, &kernel, 3, None, &threads, Some(block), NO_WAIT_LIST, NO_EVENT) }?;
         Ok(())
     }
 

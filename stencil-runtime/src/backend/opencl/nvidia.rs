@@ -17,10 +17,10 @@ pub(super) fn capability(device: DeviceId) -> Option<(u32, u32)> {
     Some((ask(MAJOR)?, ask(MINOR)?))
 }
 
-/// The option that leaves room for the groups that should be resident, which OpenCL C cannot ask for.
+/// The option that leaves room for the blocks that should be resident, which OpenCL C cannot ask for.
 pub(super) fn register_limit(module: &Module, processor: Processor) -> String {
     let limit = |kernel: &Kernel| {
-        kernel.group.map(|group| processor.register_limit(group.size[0] * group.size[1] * group.resident))
+        kernel.block.map(|block| processor.register_limit(block.size[0] * block.size[1] * block.resident))
     };
     let limit = module.kernels.iter().filter_map(limit).max();
     limit.map(|registers| format!("-cl-nv-maxrregcount={}", registers.max(32))).unwrap_or_default()
@@ -28,7 +28,7 @@ pub(super) fn register_limit(module: &Module, processor: Processor) -> String {
 
 /// A multiprocessor of this compute capability, if it is known here.
 pub(super) fn processor(capability: (u32, u32)) -> Option<Processor> {
-    let (items, kibibytes) = match capability {
+    let (threads, kibibytes) = match capability {
         (6, 1) | (7, 0) => (2048, 96),
         (7, 5) => (1024, 64),
         (8, 0) => (2048, 164),
@@ -36,7 +36,7 @@ pub(super) fn processor(capability: (u32, u32)) -> Option<Processor> {
         (9 | 10, 0) => (2048, 228),
         _ => return None,
     };
-    Some(Processor { registers: 65_536, items, local_bytes: kibibytes << 10 })
+    Some(Processor { registers: 65_536, threads, shared_bytes: kibibytes << 10 })
 }
 
 /// What a build log says of one kernel.

@@ -14,9 +14,9 @@ pub(super) type Strides = [usize; MAX_RANK];
 pub(super) type Shape = [usize; MAX_RANK];
 
 /// The least and the greatest shift along each axis.
-pub(super) type Rim = [Point; 2];
+pub(super) type Halo = [Point; 2];
 
-pub(super) fn rim(reach: Reach, rank: usize) -> Rim {
+pub(super) fn halo(reach: Reach, rank: usize) -> Halo {
     [reach.low, reach.high].map(|end| padded(0, end.0[..rank].iter().map(|&shift| i64::from(shift))))
 }
 

@@ -6,7 +6,7 @@ use std::ptr::copy_nonoverlapping;
 use stencil_ir::cells::Cells;
 use stencil_ir::graph::MAX_RANK;
 
-/// A loop with fewer turns mostly costs its start, so a longer axis is taken first.
+/// A loop with fewer iterations mostly costs its start, so a longer axis is taken first.
 const SHORT_LOOP: usize = 16;
 
 /// Equally spaced items in both arrays. Strides are in bytes.

@@ -1,22 +1,22 @@
 //! Joins short rows into long ones, so that a row function's vectors are full and its calls are few.
 //!
 //! If all arrays have a row every ten cells, a neighbour is at the same distance in each of them, and a hundred rows are
-//! one of a thousand cells. An array that has other strides is copied to scratch that has these. The rows may have
-//! *gaps* between them: a border, a rim or padding. The function computes those cells too, and their values are dropped.
+//! one of a thousand cells. An array that has other strides is copied to a workspace that has these. The rows may have
+//! *gaps* between them: a border, a halo or padding. The function computes those cells too, and their values are dropped.
 //!
 //! ```text
 //! read      r r r r r|r r r r r|r r r r r
 //! computed    x x x . . x x x . . x x x        one call; `.` is a gap
 //! ```
 
-use super::axes::{ALONG, Shape, Strides, rim};
+use super::axes::{ALONG, Shape, Strides, halo};
 use super::pass::Pass;
 use super::row::Array;
-use super::scratch::Room;
+use super::workspace::Workspace;
 use std::array::from_fn;
 use std::cmp::Ordering;
 use stencil_ir::cells::Cells;
-use stencil_ir::cpu::Recipe;
+use stencil_ir::cpu::ForallSchedule;
 use stencil_ir::graph::MAX_RANK;
 
 /// Rows of so many cells gain nothing from being joined.
@@ -28,7 +28,7 @@ const SHORT_ROW: usize = 48;
 /// Fewer rows are computed sooner than a way to join them is chosen.
 const FEWEST_ROWS: usize = 24;
 
-/// In a recipe's instructions: the call of a row function, what each of its arrays adds, and the copy of a row.
+/// In a CPU schedule's instructions: the call of a row function, what each of its arrays adds, and the copy of a row.
 const CALL: f64 = 60.0;
 const CALL_FOR_EACH_ARRAY: f64 = 10.0;
 const COPY: f64 = 4.0;
@@ -48,13 +48,13 @@ pub(super) struct Joint {
     pub copies: bool,
 }
 
-/// The recipe that suits the rows of `region`, and how many functions come before its own.
-pub(super) fn recipe_for<'a>(recipe: &'a Recipe, region: &Cells) -> (&'a Recipe, usize) {
-    match &recipe.for_short_rows {
+/// The CPU schedule that suits the rows of `region`, and how many functions come before its own.
+pub(super) fn schedule_for<'a>(schedule: &'a ForallSchedule, region: &Cells) -> (&'a ForallSchedule, usize) {
+    match &schedule.for_short_rows {
         Some(other) if region.length(ALONG) < SHORT_ROW && region.count() >= FEWEST_ROWS * region.length(ALONG) => {
-            (other, recipe.layers.iter().map(|layer| layer.function_count()).sum())
+            (other, schedule.layers.iter().map(|layer| layer.function_count()).sum())
         }
-        _ => (recipe, 0),
+        _ => (schedule, 0),
     }
 }
 
@@ -87,9 +87,9 @@ impl Joint {
         !self.has_gaps(area) || (self.axis + 1..MAX_RANK).all(|axis| area.length(axis) == other.length(axis))
     }
 
-    /// An array over `area` in `room`. Along an outer axis that `varies` leaves out, it has one layer for all.
-    pub fn array(&self, room: &mut Room, area: &Cells, size: usize, varies: [bool; MAX_RANK]) -> Array {
-        let array = room.array(&self.rows(area), size);
+    /// An array over `area` in `workspace`. Along an outer axis that `varies` leaves out, it has one layer for all.
+    pub fn array(&self, workspace: &mut Workspace, area: &Cells, size: usize, varies: [bool; MAX_RANK]) -> Array {
+        let array = workspace.array(&self.rows(area), size);
         let stride = |axis: usize| match axis < self.axis {
             true => array.stride(axis) * usize::from(varies[axis]),
             false => self.strides[axis] * size,
@@ -97,7 +97,7 @@ impl Joint {
         array.restrided(area.start, from_fn(stride))
     }
 
-    /// Zeroes the gaps of an [`array`](Joint::array) whose cells are still to be filled. What an earlier piece left there
+    /// Zeroes the gaps of an [`array`](Joint::array) whose cells are still to be filled. What an earlier subtile left there
     /// could be a subnormal float, which is slow to compute with.
     ///
     /// # Safety
@@ -110,9 +110,9 @@ impl Joint {
         }
     }
 
-    /// The shape of a piece of `area` with about as many cells as `usual`. It has all of the inner axes.
-    pub fn piece(&self, area: &Cells, usual: Shape) -> Shape {
-        // More planes of shorter rows have less rim.
+    /// The shape of a subtile of `area` with about as many cells as `usual`. It has all of the inner axes.
+    pub fn subtile(&self, area: &Cells, usual: Shape) -> Shape {
+        // More planes of shorter rows have less halo.
         let planes = if self.axis > 0 && usual[self.axis - 1] > 1 { 2 } else { 1 };
         from_fn(|axis| match axis.cmp(&self.axis) {
             Ordering::Less => usual[axis] * if axis + 1 == self.axis { planes } else { 1 },
@@ -130,16 +130,16 @@ impl Pass<'_> {
         let apart = Joint { axis: ALONG, strides: [0, 0, 0, 1], uncut, copies: true };
         let (mut best, mut row) = (None, area.length(ALONG));
         let mut dense = apart.strides;
-        for axis in (MAX_RANK - self.recipe.joinable_axes..ALONG).rev() {
+        for axis in (MAX_RANK - self.schedule.joinable_axes..ALONG).rev() {
             if row >= LONG_ROW || row == area.count() || area.count() < FEWEST_ROWS * area.length(ALONG) {
                 break;
             }
-            let (inner, rims) = (axis + 1, self.rims(axis + 1));
-            dense[axis] = dense[inner] * (area.length(inner) + rims);
-            // Those of a grid spare its copy, if they leave room for the rims.
+            let (inner, halos) = (axis + 1, self.halos(axis + 1));
+            dense[axis] = dense[inner] * (area.length(inner) + halos);
+            // Those of a grid spare its copy, if they leave room for the halos.
             let has_room = |own: &Strides| {
                 own[ALONG] == 1
-                    && (axis..ALONG).all(|at| own[at] >= own[at + 1] * (area.length(at + 1) + self.rims(at + 1)))
+                    && (axis..ALONG).all(|at| own[at] >= own[at + 1] * (area.length(at + 1) + self.halos(at + 1)))
             };
             let grids =
                 self.targets.iter().map(|target| target.strides()).chain(self.sources.iter().map(|it| it.strides));
@@ -153,7 +153,7 @@ impl Pass<'_> {
             row *= area.length(axis);
         }
         let joined = best.map(|(_, joint)| joint).filter(|joint| joint.axis < ALONG);
-        joined.or(self.recipe.spans_rows.then_some(apart))
+        joined.or(self.schedule.spans_rows.then_some(apart))
     }
 
     /// Whether it would join the rows of its whole region.
@@ -161,29 +161,29 @@ impl Pass<'_> {
         !self.region.is_empty() && self.joint(&self.region, &Cells::EVERYWHERE).is_some()
     }
 
-    /// The most cells by which any array is longer than its piece along `axis`.
-    fn rims(&self, axis: usize) -> usize {
-        let layers = self.recipe.layers.iter().map(|layer| rim(layer.rim, self.stage.rank()));
-        let rims = layers.chain(self.sources.iter().map(|source| source.rim));
-        rims.map(|[low, high]| (high[axis] - low[axis]) as usize).max().unwrap_or(0)
+    /// The most cells by which any array is longer than its subtile along `axis`.
+    fn halos(&self, axis: usize) -> usize {
+        let layers = self.schedule.layers.iter().map(|layer| halo(layer.halo, self.stage.rank()));
+        let halos = layers.chain(self.sources.iter().map(|source| source.halo));
+        halos.map(|[low, high]| (high[axis] - low[axis]) as usize).max().unwrap_or(0)
     }
 
     /// About how many instructions `area` takes that way; and the joint, which now knows whether it copies.
     fn priced(&self, joint: Joint, area: &Cells) -> (f64, Joint) {
-        let (rows, recipe) = (joint.rows(area), self.recipe);
-        let parts = recipe.layers.iter().flat_map(|layer| &layer.parts);
+        let (rows, schedule) = (joint.rows(area), self.schedule);
+        let parts = schedule.layers.iter().flat_map(|layer| &layer.parts);
         let lanes =
-            parts.clone().map(|part| part.lanes).min().filter(|_| recipe.inputs.gathers.is_empty()).unwrap_or(1);
+            parts.clone().map(|part| part.lanes).min().filter(|_| schedule.inputs.gathers.is_empty()).unwrap_or(1);
         let width = rows.length(ALONG);
         let turns = if width < lanes { width } else { width / lanes + 1 };
-        let call = parts.count() as f64 * CALL + recipe.places.len() as f64 * CALL_FOR_EACH_ARRAY;
-        let computing = (rows.count() / width) as f64 * (call + turns as f64 * recipe.cost);
+        let call = parts.count() as f64 * CALL + schedule.places.len() as f64 * CALL_FOR_EACH_ARRAY;
+        let computing = (rows.count() / width) as f64 * (call + turns as f64 * schedule.cost);
 
-        let windows = self.sources.iter().filter(|source| source.in_grid(area, Some(&joint)).is_none());
+        let views = self.sources.iter().filter(|source| source.in_grid(area, Some(&joint)).is_none());
         let targets = self.targets.iter().filter(|target| self.in_grid(target, area, &joint).is_none());
-        let sizes = windows.map(|source| source.ty.size()).chain(targets.map(|target| target.ty.size()));
+        let sizes = views.map(|source| source.ty.size()).chain(targets.map(|target| target.ty.size()));
         let of_row = |size: usize| COPY + (area.length(ALONG) * size) as f64 / COPIED_BYTES;
         let copying = (area.count() / area.length(ALONG)) as f64 * sizes.map(of_row).sum::<f64>();
-        (computing + copying, Joint { copies: copying > 0.0 || recipe.spans_rows, ..joint })
+        (computing + copying, Joint { copies: copying > 0.0 || schedule.spans_rows, ..joint })
     }
 }

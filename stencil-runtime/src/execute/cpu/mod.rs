@@ -1,7 +1,7 @@
 //! The CPU engine: the row functions that `cargo build` generated, under one ordinary driver.
 //!
-//! Each stage is a pass over its region, cut into tiles that threads share. A tile's core is
-//! computed straight from the grids' memory. Its frame, where a read may need a boundary rule, goes
+//! Each stage is a pass over its region, cut into tiles that threads share. A tile's interior is
+//! computed straight from the grids' memory. Its boundary region, where a read may need a boundary rule, goes
 //! through the same row functions from a small copy with the rules applied. On large grids, a tile goes through
 //! many passes before the next one begins.
 
@@ -14,18 +14,18 @@ mod fold;
 mod gather;
 mod joint;
 mod pass;
-mod piece;
 mod reduce;
 mod row;
 mod scatter;
-mod scratch;
 mod simd;
 mod source;
 mod steps;
 mod stores;
+mod subtile;
 mod sweep;
 mod target;
 mod tiling;
+mod workspace;
 
 pub use blocking::Blocking;
 pub use row::{Line, Row, RowFunctions};
@@ -44,7 +44,7 @@ use stencil_ir::Artifact;
 use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::cpu::StageSchedule;
 use stencil_ir::graph::{Graph, Stage, Version};
-use stencil_ir::storage::{Storage, Traffic};
+use stencil_ir::storage::{BufferUse, Storage};
 use stencil_ir::sweep::{Body, Inspector, Steering};
 use steps::Steps;
 use stores::StoreTrials;
@@ -101,13 +101,13 @@ impl HostEngine for Cpu {
         let traffic =
             graph.stages.iter().zip(&segment.footprints).zip(schedules).map(|((stage, footprint), schedule)| {
                 // Shared values are computed on a box, whose corners may read cells that no formula does.
-                let shares = matches!(schedule, StageSchedule::Rows(recipe) if recipe.layers.len() > 1);
+                let shares = matches!(schedule, StageSchedule::Rows(schedule) if schedule.layers.len() > 1);
                 footprint.traffic(graph, stage, call, !shares).patching(graph, stage, call)
             });
-        let (mut traffic, mut spares) = (Vec::from_iter(traffic), Vec::new());
+        let (mut traffic, mut temporaries) = (Vec::from_iter(traffic), Vec::new());
         let slots = add_slots(graph, call, &mut traffic);
-        let storage = Storage::assign(graph, &traffic, call, &mut spares);
-        let mut buffers = grids.time_loop(&spares)?;
+        let storage = Storage::assign(graph, &traffic, call, &mut temporaries);
+        let mut buffers = grids.time_loop(&temporaries)?;
 
         let setting = Setting {
             id: segment.id,
@@ -127,8 +127,8 @@ impl HostEngine for Cpu {
         let (mut passes, mut sweeps) = (Vec::new(), Vec::new());
         for (position, code) in schedules.iter().zip(*functions).enumerate() {
             match (code, Body::of(graph, position)) {
-                ((StageSchedule::Rows(recipe), Functions::Rows(rows)), None) => {
-                    passes.push(Pass::new(&setting, &graph.stages[position], recipe, rows))
+                ((StageSchedule::Rows(schedule), Functions::Rows(rows)), None) => {
+                    passes.push(Pass::new(&setting, &graph.stages[position], schedule, rows))
                 }
                 ((StageSchedule::Sweep(inputs), Functions::Sweep(lines)), Some(body)) => {
                     let steering = Steering { plan: self.steering.lock().unwrap().plan, ..Steering::default() };
@@ -141,15 +141,15 @@ impl HostEngine for Cpu {
                 _ => unreachable!("the code of a stage is of its kind"),
             }
         }
-        let layouts = call.layouts.iter().chain(&spares);
+        let layouts = call.layouts.iter().chain(&temporaries);
         let memory = (0..layouts.clone().count()).map(|number| buffers.numbered(number).get()).collect();
         let cell_sizes = layouts.map(|layout| layout.ty().size()).collect();
         let steps = Steps::new(setting, passes, sweeps, memory, cell_sizes);
-        // SAFETY: `buffers` has the only access to the spares and to the grids that are written.
+        // SAFETY: `buffers` has the only access to the temporaries and to the grids that are written.
         let (plan, obstacle) = unsafe { steps.run(self.blocking) };
         for _ in call.steps.clone() {
             storage.exchanges().iter().for_each(|exchange| buffers.exchange(exchange.buffers));
-            buffers.end_round(&storage);
+            buffers.end_time_tile(&storage);
         }
         let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
         Ok(Execution { plan, kernels, bytes, obstacle, ..Execution::default() })
@@ -158,13 +158,13 @@ impl HostEngine for Cpu {
 
 /// Fused steps keep apart only if each place in a patch stands for one cell, which it does not if the region moves.
 /// This gives such patches room for several steps, where that takes little memory, and tells for how many.
-fn add_slots(graph: &Graph, call: &Call, traffic: &mut [Traffic]) -> usize {
+fn add_slots(graph: &Graph, call: &Call, traffic: &mut [BufferUse]) -> usize {
     let moving = graph.stages.iter().zip(traffic).filter(|(stage, _)| stage.region_moves(&graph.nodes));
     let patches: Vec<&mut (Version, usize)> = moving.flat_map(|(_, traffic)| &mut traffic.patches).collect();
-    let room = |(version, cells): &(Version, usize)| {
+    let workspace = |(version, cells): &(Version, usize)| {
         (call.layouts[version.grid.0].cell_count() / CELLS_PER_SLOT / cells.max(&1)).clamp(1, blocking::MOST_STEPS)
     };
-    let slots = patches.iter().map(|patch| room(patch)).min().unwrap_or(usize::MAX);
+    let slots = patches.iter().map(|patch| workspace(patch)).min().unwrap_or(usize::MAX);
     patches.into_iter().for_each(|(_, cells)| *cells *= slots);
     slots
 }

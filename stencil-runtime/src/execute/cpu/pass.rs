@@ -3,15 +3,15 @@
 use super::axes::{ALONG, Shape};
 use super::caches::Caches;
 use super::gather::GatherSource;
-use super::piece::Sink;
 use super::reduce::{self, Partial, Reduction};
 use super::row::RowFunctions;
-use super::scratch::Room;
 use super::simd::Simd;
 use super::source::{Site, Source};
 use super::stores::{StoreTrials, Stores};
+use super::subtile::Sink;
 use super::target::Target;
 use super::tiling::Tiling;
+use super::workspace::Workspace;
 use super::{joint, scatter};
 use crate::execute::host::memory::HostMemory;
 use crate::execute::host::threads;
@@ -19,11 +19,11 @@ use std::array::from_fn;
 use std::fmt;
 use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::cells::Cells;
-use stencil_ir::cpu::{Recipe, Window};
+use stencil_ir::cpu::{ForallSchedule, View};
 use stencil_ir::graph::{Graph, GridId, MAX_RANK, Node, Stage};
 use stencil_ir::storage::Storage;
 
-/// In a recipe's instructions: less work is done sooner than other threads wake, and less is not worth a share.
+/// In a CPU schedule's instructions: less work is done sooner than other threads wake, and less is not worth a share.
 pub(super) const LEAST_WORK_FOR_THREADS: f64 = 600_000.0;
 pub(super) const LEAST_WORK_OF_A_SHARE: f64 = 100_000.0;
 
@@ -37,8 +37,8 @@ pub(super) const SHARES_PER_THREAD: usize = 4;
 /// many there are.
 pub(super) const THREADS_FOR_REDUCTIONS: usize = 128;
 
-/// Shorter rows are copied whole, which costs less than three pieces.
-const NARROWEST_CORE: usize = 256;
+/// Shorter rows are copied whole, which costs less than three subtiles.
+const NARROWEST_INTERIOR: usize = 256;
 
 /// The buffer with each number.
 pub(super) type Memory<'a> = [&'a HostMemory];
@@ -76,14 +76,14 @@ impl Setting<'_> {
 #[derive(Clone)]
 pub(super) struct Pass<'a> {
     pub stage: &'a Stage,
-    pub recipe: &'a Recipe,
+    pub schedule: &'a ForallSchedule,
     pub functions: RowFunctions,
     /// The stage's own, from which those two were chosen.
-    usual: (&'a Recipe, RowFunctions),
+    usual: (&'a ForallSchedule, RowFunctions),
     pub simd: Simd,
     pub region: Cells,
     pub uniforms: Vec<u64>,
-    /// One for each window.
+    /// One for each view.
     pub sources: Vec<Source>,
     pub gathers: Vec<GatherSource>,
     pub targets: Vec<Target>,
@@ -93,8 +93,8 @@ pub(super) struct Pass<'a> {
     pub reductions: Vec<Reduction>,
     /// The size of each value that is reduced or scattered.
     pub term_sizes: Vec<usize>,
-    /// Where no read needs a rule. The rest of the region is its frame.
-    core: Cells,
+    /// Where no read needs a rule. The rest of the region is its boundary region.
+    interior: Cells,
     /// What a thread takes at a time.
     shares: Tiling,
     /// The cells of a tile's plane, such that all the planes in use at once stay in the cache.
@@ -106,36 +106,41 @@ pub(super) struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(setting: &Setting<'_>, stage: &'a Stage, recipe: &'a Recipe, functions: RowFunctions) -> Pass<'a> {
+    pub fn new(
+        setting: &Setting<'_>,
+        stage: &'a Stage,
+        schedule: &'a ForallSchedule,
+        functions: RowFunctions,
+    ) -> Pass<'a> {
         let region = setting.uniforms.region(stage).padded();
-        let (usual, moves) = ((recipe, functions), stage.region_moves(&setting.graph.nodes));
-        let (recipe, skipped) = joint::recipe_for(recipe, &region);
+        let (usual, moves) = ((schedule, functions), stage.region_moves(&setting.graph.nodes));
+        let (schedule, skipped) = joint::schedule_for(schedule, &region);
         let (targets, pasted): (_, Vec<_>) =
             stage.updates().iter().map(|update| Target::new(setting, update, region, moves)).unzip();
         let terms = stage.values().skip(stage.updates().len());
         let mut pass = Pass {
             stage,
-            recipe,
+            schedule,
             functions: &functions[skipped..],
             usual,
             simd: setting.simd,
             region,
             uniforms: Vec::new(),
             sources: Vec::new(),
-            gathers: recipe.inputs.gathers.iter().map(|&gather| GatherSource::new(setting, gather)).collect(),
+            gathers: schedule.inputs.gathers.iter().map(|&gather| GatherSource::new(setting, gather)).collect(),
             targets,
             pasted: pasted.into_iter().flatten().collect(),
             is_paste: false,
             reductions: Vec::new(),
             term_sizes: terms.map(|term| setting.graph.nodes.ty(term.node).size()).collect(),
-            core: region,
+            interior: region,
             shares: Tiling::whole(region),
             plane: 0,
             may_stream: false,
             has_borders: false,
         };
         if !region.is_empty() {
-            pass.sources = recipe.windows().map(|window| pass.source(setting, window)).collect();
+            pass.sources = schedule.views().map(|view| pass.source(setting, view)).collect();
         }
         pass.take_numbers(setting);
         let planes = pass.sources.iter().map(Source::planes).sum::<usize>() + pass.targets.len();
@@ -143,7 +148,7 @@ impl<'a> Pass<'a> {
         let caches = if is_large { Caches::of_this_machine() } else { Caches::USUAL };
         pass.plane = caches.near * 3 / 4 / (planes.max(1) * size_of::<f64>());
         let written = pass.targets.iter().map(|target| region.count() * target.ty.size()).sum::<usize>();
-        let reads_target = recipe.revises.contains(&true)
+        let reads_target = schedule.revises.contains(&true)
             || pass.sources.iter().any(|source| source.is_overwritten || source.strides[ALONG] > 1);
         pass.may_stream = written > caches.last && !reads_target && stage.reductions().is_empty();
         if is_large && stage.scatter().is_none() {
@@ -186,13 +191,13 @@ impl<'a> Pass<'a> {
             *self = Pass::new(setting, self.stage, self.usual.0, self.usual.1);
             return;
         }
-        for (position, window) in self.recipe.windows().enumerate().take(self.sources.len()) {
-            let Node::Read(read) = &nodes[window.node] else { unreachable!("a window is of a read") };
-            if nodes.uses_counter(window.node) || setting.rules_use_counter(read.grid) {
-                self.sources[position] = self.source(setting, window);
+        for (position, view) in self.schedule.views().enumerate().take(self.sources.len()) {
+            let Node::Read(read) = &nodes[view.node] else { unreachable!("a view is of a read") };
+            if nodes.uses_counter(view.node) || setting.rules_use_counter(read.grid) {
+                self.sources[position] = self.source(setting, view);
             }
         }
-        for (source, &gather) in self.gathers.iter_mut().zip(&self.recipe.inputs.gathers) {
+        for (source, &gather) in self.gathers.iter_mut().zip(&self.schedule.inputs.gathers) {
             if setting.rules_use_counter(gather.1) {
                 *source = GatherSource::new(setting, gather);
             }
@@ -200,8 +205,8 @@ impl<'a> Pass<'a> {
         self.take_numbers(setting);
     }
 
-    fn source(&self, setting: &Setting<'_>, window: Window) -> Source {
-        let Node::Read(read) = &setting.graph.nodes[window.node] else { unreachable!("a window is of a read") };
+    fn source(&self, setting: &Setting<'_>, view: View) -> Source {
+        let Node::Read(read) = &setting.graph.nodes[view.node] else { unreachable!("a view is of a read") };
         let buffer = setting.storage.buffer(read.version);
         let is_overwritten = self.targets.iter().any(|target| target.new.buffer == buffer);
         let site = Site {
@@ -209,33 +214,33 @@ impl<'a> Pass<'a> {
             region: self.region,
             buffer,
             is_overwritten,
-            spans_rows: self.recipe.spans_rows,
+            spans_rows: self.schedule.spans_rows,
         };
-        Source::new(read, window.reach, &setting.call.layouts[read.version.grid.0], &setting.uniforms, site)
+        Source::new(read, view.reach, &setting.call.layouts[read.version.grid.0], &setting.uniforms, site)
     }
 
     /// What is cheap enough to work out at every step.
     fn take_numbers(&mut self, setting: &Setting<'_>) {
         let rank = self.stage.rank();
-        self.core = self.sources.iter().fold(self.region, |core, source| core.intersection(&source.inside));
-        if self.core.is_empty() || self.core.length(ALONG) < NARROWEST_CORE.min(self.region.length(ALONG)) {
-            self.core = Cells::EMPTY;
+        self.interior = self.sources.iter().fold(self.region, |interior, source| interior.intersection(&source.inside));
+        if self.interior.is_empty() || self.interior.length(ALONG) < NARROWEST_INTERIOR.min(self.region.length(ALONG)) {
+            self.interior = Cells::EMPTY;
         }
         self.uniforms.clear();
-        self.uniforms.extend(self.recipe.inputs.uniforms.iter().map(|&node| setting.uniforms.get(node).bits()));
+        self.uniforms.extend(self.schedule.inputs.uniforms.iter().map(|&node| setting.uniforms.get(node).bits()));
         self.reductions.clear();
         self.reductions
             .extend(self.stage.reductions().iter().map(|reduction| Reduction::new(setting, reduction, rank)));
     }
 
-    /// In a recipe's instructions.
+    /// In a CPU schedule's instructions.
     pub fn work(&self) -> f64 {
-        self.region.count() as f64 * self.recipe.cost.max(LEAST_COST)
+        self.region.count() as f64 * self.schedule.cost.max(LEAST_COST)
     }
 
-    /// Tiles whose sides are multiples of these have only whole pieces and bundles, along all axes but the last.
+    /// Tiles whose sides are multiples of these have only whole subtiles and jams, along all axes but the last.
     pub fn unit(&self) -> Shape {
-        self.recipe.piece
+        self.schedule.subtile
     }
 
     fn share_out(&self) -> Tiling {
@@ -254,10 +259,10 @@ impl<'a> Pass<'a> {
                 (memory[setting.storage.buffer(scatter.version)], &setting.call.layouts[scatter.version.grid.0]);
             if !self.region.is_empty() {
                 // SAFETY: this is the only tile, and the stage does not read the buffer that it adds to. The region is
-                // not cut into a core and a frame, so its pieces come in order.
+                // not cut into an interior and a boundary region, so its subtiles come in order.
                 unsafe {
-                    self.compute((self.region, &Cells::EVERYWHERE), memory, Stores::Cached, &mut |piece, terms| {
-                        scatter::add(grid, layout, piece.count(), terms)
+                    self.compute((self.region, &Cells::EVERYWHERE), memory, Stores::Cached, &mut |subtile, terms| {
+                        scatter::add(grid, layout, subtile.count(), terms)
                     });
                 }
             }
@@ -332,8 +337,8 @@ impl<'a> Pass<'a> {
     /// `memory` has the buffers of the pass's step. No other thread writes a cell that the tile reads, or uses one that
     /// it writes.
     pub unsafe fn run_tile(&self, tile: &Cells, memory: &Memory<'_>, stores: Stores, totals: &mut Totals) {
-        let mut add = |piece: Cells, terms: &[_]| {
-            totals.iter_mut().zip(terms).for_each(|((_, total), Room(terms))| total.add(piece, terms));
+        let mut add = |subtile: Cells, terms: &[_]| {
+            totals.iter_mut().zip(terms).for_each(|((_, total), Workspace(terms))| total.add(subtile, terms));
         };
         // SAFETY: the caller reserves the tile.
         unsafe {
@@ -352,14 +357,15 @@ impl<'a> Pass<'a> {
         if area.is_empty() {
             return;
         }
-        let core = area.intersection(&self.core);
+        let interior = area.intersection(&self.interior);
         // SAFETY: these are parts of the area.
         unsafe {
-            if !core.is_empty() {
-                self.compute((core, tile), memory, stores, sink);
+            if !interior.is_empty() {
+                self.compute((interior, tile), memory, stores, sink);
             }
-            if core != area {
-                area.without(&core).for_each(|frame| self.compute((frame, tile), memory, stores, sink));
+            if interior != area {
+                area.without(&interior)
+                    .for_each(|boundary_region| self.compute((boundary_region, tile), memory, stores, sink));
             }
         }
     }

@@ -98,8 +98,8 @@ pub(super) trait Partial: Any + Send {
     /// Equal for shares that have terms for the same cells; the others have none in common.
     fn first_cell(&self) -> usize;
 
-    /// Adds the terms of `piece`, which lie in `terms` in row-major order.
-    fn add(&mut self, piece: Cells, terms: &HostMemory);
+    /// Adds the terms of `subtile`, which lie in `terms` in row-major order.
+    fn add(&mut self, subtile: Cells, terms: &HostMemory);
 
     /// Adds the totals of another share, for the same reduction and cells.
     fn merge(&mut self, other: &dyn Any);
@@ -167,7 +167,7 @@ impl<F: Fold> Totals<F> {
     #[inline(always)]
     fn add_in_turn(totals: &mut [F::Value], their_errors: &mut [F::Error], terms: &[F::Term]) {
         let (mut values, mut errors) = ([F::start(); 4 * STRANDS], [F::Error::default(); 4 * STRANDS]);
-        // Whole turns in whole vectors.
+        // Whole passes in whole vectors.
         let strands = values.len() - values.len() % (totals.len() * 8);
         terms.chunks(strands).for_each(|chunk| Self::add_each(&mut values, &mut errors, chunk));
         for first in (0..strands.min(terms.len())).step_by(totals.len()) {
@@ -202,19 +202,19 @@ impl<F: Fold> Partial for Totals<F> {
         self.reduction.position(self.area.start)
     }
 
-    fn add(&mut self, piece: Cells, terms: &HostMemory) {
+    fn add(&mut self, subtile: Cells, terms: &HostMemory) {
         // A run is all consecutive terms of one total, or one term for each of consecutive totals.
-        let (kept, strides, mut blocks, mut run) = (self.reduction.kept, self.strides, piece, 1);
-        let mut axes = (0..MAX_RANK).rev().filter(|&axis| piece.length(axis) > 1).peekable();
+        let (kept, strides, mut blocks, mut run) = (self.reduction.kept, self.strides, subtile, 1);
+        let mut axes = (0..MAX_RANK).rev().filter(|&axis| subtile.length(axis) > 1).peekable();
         let is_kept = axes.peek().is_some_and(|&axis| kept[axis]);
         while let Some(axis) = axes.next_if(|&axis| strides[axis] == if is_kept { run } else { 0 }) {
-            run *= piece.length(axis);
-            blocks.end[axis] = piece.start[axis] + 1;
+            run *= subtile.length(axis);
+            blocks.end[axis] = subtile.start[axis] + 1;
         }
         // Short runs go many at a time, if the next axis does the opposite.
         let across = axes.next().filter(|&axis| run < STRANDS / 2 && strides[axis] == usize::from(!is_kept));
-        across.inspect(|&axis| blocks.end[axis] = piece.start[axis] + 1);
-        let terms = terms.cells::<F::Term>(0, piece.count()).chunks(piece.count() / blocks.count());
+        across.inspect(|&axis| blocks.end[axis] = subtile.start[axis] + 1);
+        let terms = terms.cells::<F::Term>(0, subtile.count()).chunks(subtile.count() / blocks.count());
         self.reduction.simd.run(
             #[inline(always)]
             || {

@@ -1,7 +1,7 @@
 //! What a row function sees: one row of cells, and the arrays that it reads and writes around that row.
 //!
-//! The driver checks each array against its buffer, once for a piece. A row function then stays within the rim that its
-//! recipe gives, with no check of its own. Addresses use wrapping arithmetic, which has no checks in any profile to keep
+//! The driver checks each array against its buffer, once for a subtile. A row function then stays within the halo that its
+//! CPU schedule gives, with no check of its own. Addresses use wrapping arithmetic, which has no checks in any profile to keep
 //! a loop from being vectorised.
 
 use super::axes::{ALONG, Strides, position, relative};
@@ -15,7 +15,7 @@ use std::slice;
 use stencil_ir::cells::{Cells, Point};
 use stencil_ir::graph::MAX_RANK;
 
-/// The functions of one stage, in the order of its recipe. Each must be given the rows and arrays that the recipe says.
+/// The functions of one stage, in the order of its CPU schedule. Each must be given the rows and arrays that the CPU schedule says.
 pub type RowFunctions = &'static [unsafe fn(&Row<'_>)];
 
 /// Where the cells of a box are in memory.
@@ -68,7 +68,7 @@ fn distance([a, b, c, d]: Point, strides: Strides) -> usize {
     along(a, 0).wrapping_add(along(b, 1)).wrapping_add(along(c, 2)).wrapping_add(along(d, 3))
 }
 
-/// A row of cells to compute; or the first row of a bundle.
+/// A row of cells to compute; or the first row of a jam.
 pub struct Row<'a> {
     pub(super) start: Point,
     pub(super) width: usize,
@@ -120,7 +120,7 @@ impl<'a> Row<'a> {
     /// The same for writing.
     ///
     /// # Safety
-    /// The function's recipe has it write that row of that array, as a `T`, and it asks only once.
+    /// The function's CPU schedule has it write that row of that array, as a `T`, and it asks only once.
     #[inline]
     pub unsafe fn output<T>(&self, array: usize, offset: [i64; 3]) -> &'a mut [T] {
         // SAFETY: the driver reserves these cells for this call.
@@ -146,7 +146,7 @@ impl<T: Copy> Line<T> {
     }
 
     /// # Safety
-    /// The column is in the row, and the line and `shift` are within the array's rim.
+    /// The column is in the row, and the line and `shift` are within the array's halo.
     #[inline]
     pub unsafe fn get(self, column: usize, shift: isize) -> T {
         // SAFETY: the driver has checked the array, and nothing else writes it meanwhile.

@@ -1,6 +1,6 @@
 //! Additions to computed cells, which one thread makes in the order of the points.
 
-use super::scratch::Room;
+use super::workspace::Workspace;
 use crate::execute::host::memory::HostMemory;
 use bytemuck::Pod;
 use std::ops::Add;
@@ -11,7 +11,7 @@ use stencil_ir::number::Type;
 ///
 /// # Safety
 /// Nothing else uses `grid` meanwhile.
-pub(super) unsafe fn add(grid: &HostMemory, layout: &Layout, count: usize, values: &[Room]) {
+pub(super) unsafe fn add(grid: &HostMemory, layout: &Layout, count: usize, values: &[Workspace]) {
     // SAFETY: the caller reserves the grid.
     unsafe {
         match layout.ty() {
@@ -24,7 +24,7 @@ pub(super) unsafe fn add(grid: &HostMemory, layout: &Layout, count: usize, value
 
 /// # Safety
 /// As for [`add`].
-unsafe fn add_as<T: Pod + Add<Output = T>>(grid: &HostMemory, layout: &Layout, count: usize, values: &[Room]) {
+unsafe fn add_as<T: Pod + Add<Output = T>>(grid: &HostMemory, layout: &Layout, count: usize, values: &[Workspace]) {
     for point in 0..count {
         for addition in values.chunks(layout.shape().len() + 2) {
             let [when, cell @ .., amount] = addition else { unreachable!("an addition has these values") };

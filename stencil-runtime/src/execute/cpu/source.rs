@@ -1,12 +1,12 @@
-//! Makes a read's window: in the grid's own memory where that can be, and otherwise as a copy to
+//! Makes a read's view: in the grid's own memory where that can be, and otherwise as a copy to
 //! which the boundary rules have been applied.
 
-use super::axes::{ALONG, Rim, Strides, rim};
+use super::axes::{ALONG, Halo, Strides, halo};
 use super::axis::{Axis, Landing, with_bits};
 use super::copy::copy;
 use super::joint::Joint;
 use super::row::Array;
-use super::scratch::Room;
+use super::workspace::Workspace;
 use crate::execute::host::memory::HostMemory;
 use std::array::from_fn;
 use std::ops::Range;
@@ -27,7 +27,7 @@ pub(super) struct Source {
     /// Whether even those need a copy, because the stage overwrites the buffer.
     pub is_overwritten: bool,
     pub ty: Type,
-    pub rim: Rim,
+    pub halo: Halo,
     /// How far the cell that is read moves along each of the loop's axes, where it needs no rule.
     pub strides: Strides,
     axes: Vec<Followed>,
@@ -39,7 +39,7 @@ pub(super) struct Source {
 impl Source {
     pub fn new(read: &Read, reach: Reach, layout: &Layout, uniforms: &Uniforms<'_>, site: Site) -> Source {
         let Site { rank, region, buffer, is_overwritten, spans_rows } = site;
-        let rim = rim(reach, rank);
+        let halo = halo(reach, rank);
         let (mut inside, mut varies, mut strides) = (region, [false; MAX_RANK], [0; MAX_RANK]);
         let mut axes = Vec::with_capacity(read.subscripts.len());
         for (own, subscript) in read.subscripts.iter().enumerate() {
@@ -51,7 +51,7 @@ impl Source {
             let extent = axis.extent;
             match follows {
                 Some(along) => {
-                    let [low, high] = rim.map(|end| end[along] + offset);
+                    let [low, high] = halo.map(|end| end[along] + offset);
                     varies[along] = true;
                     strides[along] += axis.stride;
                     inside.start[along] = inside.start[along].max(-low);
@@ -64,21 +64,21 @@ impl Source {
             axes.push(Followed { follows, offset, axis });
         }
         let is_per_cell = varies[ALONG] || (spans_rows && varies.contains(&true));
-        Source { buffer, inside, is_overwritten, ty: layout.ty(), rim, strides, axes, varies, is_per_cell }
+        Source { buffer, inside, is_overwritten, ty: layout.ty(), halo, strides, axes, varies, is_per_cell }
     }
 
     /// How many planes one cell reads.
     pub fn planes(&self) -> usize {
-        (self.rim[1][1] - self.rim[0][1]) as usize + 1
+        (self.halo[1][1] - self.halo[0][1]) as usize + 1
     }
 
-    /// The cells of the window for `area`. Along an axis that it does not follow one layer will do, unless that is joined.
+    /// The cells of the view for `area`. Along an axis that it does not follow one layer will do, unless that is joined.
     fn cells(&self, area: &Cells, joint: Option<&Joint>) -> Cells {
         let is_joined = |axis: usize| joint.is_some_and(|joint| self.is_per_cell && axis >= joint.axis);
-        area.with_rim(self.rim).flattened(from_fn(|axis| self.varies[axis] || is_joined(axis)))
+        area.with_halo(self.halo).flattened(from_fn(|axis| self.varies[axis] || is_joined(axis)))
     }
 
-    /// The strides of the window for `area`, if that can be in the grid's own memory.
+    /// The strides of the view for `area`, if that can be in the grid's own memory.
     pub fn in_grid(&self, area: &Cells, joint: Option<&Joint>) -> Option<Strides> {
         let strides = Some(self.strides).filter(|_| !self.is_overwritten && self.inside.contains(area))?;
         match joint.filter(|_| self.is_per_cell) {
@@ -87,26 +87,26 @@ impl Source {
         }
     }
 
-    /// The window for `area`, which is in `scratch` if it is a copy.
-    pub fn window(&self, area: &Cells, joint: Option<&Joint>, memory: &HostMemory, scratch: &mut Room) -> Array {
+    /// The view for `area`, which is in `workspaces` if it is a copy.
+    pub fn view(&self, area: &Cells, joint: Option<&Joint>, memory: &HostMemory, workspaces: &mut Workspace) -> Array {
         let (cells, size) = (self.cells(area, joint), self.ty.size());
         if let Some(strides) = self.in_grid(area, joint) {
             let first = self.axes.iter().map(|own| own.index(&cells.start) as usize * own.axis.stride).sum();
             return Array::new(memory, size, first, &cells, strides);
         }
         let joint = joint.filter(|_| self.is_per_cell);
-        let window = match joint {
-            Some(joint) => joint.array(scratch, &cells, size, self.varies),
+        let view = match joint {
+            Some(joint) => joint.array(workspaces, &cells, size, self.varies),
             None => {
-                Array::new(scratch.holding(cells.count() * size), size, 0, &cells, cells.dense_strides(self.varies))
+                Array::new(workspaces.holding(cells.count() * size), size, 0, &cells, cells.dense_strides(self.varies))
             }
         };
-        // SAFETY: the window has these cells, in scratch that is borrowed exclusively.
+        // SAFETY: the view has these cells, in a workspace that is borrowed exclusively.
         unsafe {
-            joint.inspect(|joint| joint.clear_gaps(&window, &cells, size));
-            self.fill(&self.axes, memory, (0, [0; MAX_RANK]), cells, &window);
+            joint.inspect(|joint| joint.clear_gaps(&view, &cells, size));
+            self.fill(&self.axes, memory, (0, [0; MAX_RANK]), cells, &view);
         }
-        window
+        view
     }
 
     /// How far from the points of `region` the cells are that they read, along each of the grid's axes.
@@ -119,11 +119,11 @@ impl Source {
             let Followed { follows, offset, axis } = &self.axes[own];
             let cells = match *follows {
                 Some(along) if along == padded => {
-                    let shifts = self.rim.map(|end| end[along] + offset);
+                    let shifts = self.halo.map(|end| end[along] + offset);
                     return Distance::shifted(points, shifts, axis.extent, axis.rules);
                 }
                 Some(along) => {
-                    region.start[along] + self.rim[0][along] + offset..region.end[along] + self.rim[1][along] + offset
+                    region.start[along] + self.halo[0][along] + offset..region.end[along] + self.halo[1][along] + offset
                 }
                 None => *offset..offset.saturating_add(1),
             };
@@ -135,7 +135,7 @@ impl Source {
     /// buffer: a position for point zero, which may wrap, and how far that moves along each of the loop's axes.
     ///
     /// # Safety
-    /// `to` is scratch that has these cells.
+    /// `to` is a workspace that has these cells.
     unsafe fn fill(&self, axes: &[Followed], memory: &HostMemory, place: (usize, Strides), area: Cells, to: &Array) {
         let ((origin, strides), size) = (place, self.ty.size());
         let moved =
@@ -196,7 +196,7 @@ pub(super) struct Site {
     pub buffer: usize,
     /// Whether the stage also writes that buffer.
     pub is_overwritten: bool,
-    /// As in the stage's recipe.
+    /// As in the stage's CPU schedule.
     pub spans_rows: bool,
 }
 

@@ -1,13 +1,13 @@
-//! The time loop: in rounds of fused steps where that pays, and otherwise one stage at a time.
+//! The time loop: in time tiles of fused steps where that pays, and otherwise one stage at a time.
 
-use super::blocking::{self, Blocking, MOST_STEPS, Round, Step};
+use super::blocking::{self, Blocking, MOST_STEPS, Step, TimeTile};
 use super::pass::{Pass, Setting};
 use super::sweep::Sweep;
 use super::target::Target;
 use crate::execute::host::memory::HostMemory;
 use std::ops::Range;
 use stencil_ir::cells::Cells;
-use stencil_ir::cpu::Recipe;
+use stencil_ir::cpu::ForallSchedule;
 use stencil_ir::graph::{Obstacle, Stage};
 
 /// A call that is ready to run, with the numbers of its first step.
@@ -58,7 +58,7 @@ impl<'a> Steps<'a> {
             let mut plan = None;
             if (is_large || forced.is_some()) && may_fuse {
                 // SAFETY: the caller reserves the buffers.
-                (plan, obstacle) = unsafe { self.run_rounds(&mut counters, forced) };
+                (plan, obstacle) = unsafe { self.run_time_tiles(&mut counters, forced) };
             }
             let plan = plan.unwrap_or_else(|| self.describe());
             let mut borders = self.has_one_region().then(|| Vec::from_iter(0..self.memory.len()));
@@ -120,10 +120,10 @@ impl<'a> Steps<'a> {
         let Setting { graph, call, storage, ref uniforms, .. } = self.setting;
         for (position, stage) in graph.stages.iter().enumerate() {
             for exchange in storage.exchanges().iter().filter(|exchange| exchange.stage == position) {
-                let spare = Target::copying(&call.layouts[exchange.version.grid.0], exchange.buffers);
+                let temporary = Target::copying(&call.layouts[exchange.version.grid.0], exchange.buffers);
                 for cells in exchange.boxes(graph, uniforms) {
                     // SAFETY: no other thread is at work.
-                    unsafe { spare.keep(&cells.padded(), &Cells::EMPTY, &self.memory) };
+                    unsafe { temporary.keep(&cells.padded(), &Cells::EMPTY, &self.memory) };
                 }
                 self.memory.swap(exchange.buffers[0], exchange.buffers[1]);
             }
@@ -140,11 +140,11 @@ impl<'a> Steps<'a> {
         self.setting.storage.renumber(&mut self.memory);
     }
 
-    /// Takes steps off `counters` for as long as they can be fused. Gives the first round's plan, or what was in its way.
+    /// Takes steps off `counters` for as long as they can be fused. Gives the first time tile's plan, or what was in its way.
     ///
     /// # Safety
     /// As for [`Steps::run`]; no stage is a barrier.
-    unsafe fn run_rounds(
+    unsafe fn run_time_tiles(
         &mut self,
         counters: &mut Range<i64>,
         forced: Option<Blocking>,
@@ -172,20 +172,20 @@ impl<'a> Steps<'a> {
                 step
             };
             let steps: Vec<Step<'_>> = ahead.enumerate().map(step).collect();
-            let round = match Round::plan(&steps, left, &self.cell_sizes, forced) {
-                Ok(round) => round,
+            let time_tile = match TimeTile::plan(&steps, left, &self.cell_sizes, forced) {
+                Ok(time_tile) => time_tile,
                 Err(obstacle) => {
                     let obstacle = obstacle.filter(|_| plan.is_none() && left > 1);
                     return (plan, obstacle);
                 }
             };
             // SAFETY: the caller reserves the buffers.
-            unsafe { round.run(&steps, &self.memory) };
-            (0..round.depth()).for_each(|_| storage.renumber(&mut self.memory));
-            counters.start += round.depth() as i64;
+            unsafe { time_tile.run(&steps, &self.memory) };
+            (0..time_tile.depth()).for_each(|_| storage.renumber(&mut self.memory));
+            counters.start += time_tile.depth() as i64;
             plan.get_or_insert_with(|| {
-                let passes = Vec::from_iter(self.computing().map(|pass| self.describe_rows(pass.recipe)));
-                format!("{round}: {}", passes.join("; "))
+                let passes = Vec::from_iter(self.computing().map(|pass| self.describe_rows(pass.schedule)));
+                format!("{time_tile}: {}", passes.join("; "))
             });
         }
     }
@@ -197,7 +197,7 @@ impl<'a> Steps<'a> {
     fn describe(&mut self) -> String {
         let mut passes = self
             .computing()
-            .map(|pass| format!("{}, {pass}", self.describe_rows(pass.recipe)))
+            .map(|pass| format!("{}, {pass}", self.describe_rows(pass.schedule)))
             .collect::<Vec<_>>()
             .into_iter();
         let mut sweeps = self.sweeps.iter_mut().map(|sweep| sweep.inspector.describe());
@@ -206,10 +206,10 @@ impl<'a> Steps<'a> {
         plans.reduce(|all, next| format!("{all}; {next}")).unwrap_or_else(|| "buffers renamed".to_owned())
     }
 
-    fn describe_rows(&self, recipe: &Recipe) -> String {
-        let bundles = recipe.layers.iter().flat_map(|layer| &layer.parts).filter_map(|part| part.bundle);
-        let rows = bundles.map(|bundle| bundle.rows).max().map(|rows| format!(", {rows} rows at once"));
-        let shared = Some(recipe.shared_values()).filter(|&count| count > 0);
+    fn describe_rows(&self, schedule: &ForallSchedule) -> String {
+        let jams = schedule.layers.iter().flat_map(|layer| &layer.parts).filter_map(|part| part.jam);
+        let rows = jams.map(|jam| jam.rows).max().map(|rows| format!(", {rows} rows at once"));
+        let shared = Some(schedule.shared_values()).filter(|&count| count > 0);
         let shared = shared.map(|count| format!(", shared values stored: {count}"));
         format!(
             "row functions in {}{}{}",

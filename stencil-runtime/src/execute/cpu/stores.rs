@@ -1,7 +1,7 @@
 //! Streaming stores, and whether they pay.
 //!
 //! They save reading the lines that a pass overwrites, which is a gain where the threads saturate the memory. But they go
-//! through scratch, which is a loss where they do not. So the first large passes of a stage are timed both ways.
+//! through a workspace, which is a loss where they do not. So the first large passes of a stage are timed both ways.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -12,7 +12,7 @@ use stencil_ir::graph::Version;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Stores {
     Cached,
-    /// Through scratch, and from there past the caches.
+    /// Through a workspace, and from there past the caches.
     Streaming,
 }
 

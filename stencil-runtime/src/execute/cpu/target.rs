@@ -82,7 +82,7 @@ impl Target {
     /// Writes the cells of `area`, past the caches if that `streams`.
     ///
     /// # Safety
-    /// `from` has them all and is scratch, and no other thread uses them in the buffer meanwhile.
+    /// `from` has them all and is a workspace, and no other thread uses them in the buffer meanwhile.
     pub unsafe fn store(&self, from: &Array, area: &Cells, streams: bool, memory: &Memory<'_>) {
         let (to, size) = (self.array(area, self.strides(), memory), self.ty.size());
         let rows = area.rows().map(|row| (from.address(row).cast_const(), to.address(row)));

@@ -8,19 +8,19 @@ use stencil_ir::graph::MAX_RANK;
 /// Rows are cut at multiples of this many cells, where vectors are aligned.
 const ALIGNMENT: usize = 16;
 
-/// Shorter pieces of rows would defeat the prefetcher.
+/// Shorter subtiles of rows would defeat the prefetcher.
 pub(super) const SHORTEST_CUT_ROW: usize = 512;
 
 /// Longer rows would push their neighbours out of the cache before those are read again.
 const LONGEST_ROW: usize = 4096;
 
-/// With fewer rows in a plane, most of what a tile reads is its rim.
+/// With fewer rows in a plane, most of what a tile reads is its halo.
 const FEWEST_ROWS: usize = 8;
 
-/// Large enough to repay setting a tile up; small enough that it is in the cache when its frame is done.
+/// Large enough to repay setting a tile up; small enough that it is in the cache when its boundary region is done.
 const TILE_CELLS: usize = 1 << 16;
 
-/// From the fastest to the slowest. Successive tiles then find their rim's planes, or in two
+/// From the fastest to the slowest. Successive tiles then find their halo's planes, or in two
 /// dimensions its rows, still in the cache.
 const AXES_IN_ORDER: [usize; MAX_RANK] = [1, 2, ALONG, 0];
 
@@ -38,7 +38,7 @@ impl Tiling {
         Tiling { area, shape: area.lengths(), counts: [usize::from(!area.is_empty()); MAX_RANK], order: AXES_IN_ORDER }
     }
 
-    /// Tiles of `shape`, but that a row is cut evenly, into the nearest number of pieces.
+    /// Tiles of `shape`, but that a row is cut evenly, into the nearest number of subtiles.
     fn new(area: Cells, shape: Shape) -> Tiling {
         let mut tiling = Tiling::whole(area);
         for axis in (0..MAX_RANK).filter(|&axis| shape[axis] < area.length(axis) && !area.is_empty()) {

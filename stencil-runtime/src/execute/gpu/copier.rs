@@ -6,12 +6,12 @@ use crate::execute::boxes::BoxCopy;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Mutex;
 use stencil_compiler::gpu::Generated;
-use stencil_compiler::gpu::schedule::{KernelArgument, Meaning, Quantity};
+use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
 use stencil_ir::graph::{GridId, MAX_RANK};
 use stencil_ir::number::Type;
 
 const MOST_CELLS_IN_A_LAUNCH: usize = 1 << 28;
-const GROUP_SIZE: u32 = 256;
+const BLOCK_SIZE: u32 = 256;
 
 /// A back end's kernels for that, by the size of a cell.
 pub(super) struct Copier<B: Backend>(Mutex<HashMap<usize, Compiled<B>>>);
@@ -19,7 +19,7 @@ pub(super) struct Copier<B: Backend>(Mutex<HashMap<usize, Compiled<B>>>);
 struct Compiled<B: Backend> {
     kernel: B::Kernel,
     parameters: Vec<KernelArgument>,
-    group_size: u32,
+    block_size: u32,
 }
 
 impl<B: Backend> Default for Copier<B> {
@@ -31,7 +31,7 @@ impl<B: Backend> Default for Copier<B> {
 impl<B: Backend> Copier<B> {
     pub fn queue(&self, backend: &B, [from, to]: [&B::Buffer; 2], copy: &BoxCopy) -> Result<(), Failure> {
         let mut kernels = self.0.lock().unwrap();
-        let Compiled { kernel, parameters, group_size } = match kernels.entry(copy.size) {
+        let Compiled { kernel, parameters, block_size } = match kernels.entry(copy.size) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 // Integers, so that no device alters a NaN.
@@ -41,7 +41,7 @@ impl<B: Backend> Copier<B> {
                 place.insert(Compiled {
                     kernel,
                     parameters: arguments.remove(0),
-                    group_size: GROUP_SIZE.min(usage.max_group_size),
+                    block_size: BLOCK_SIZE.min(usage.max_block_size),
                 })
             }
         };
@@ -49,18 +49,18 @@ impl<B: Backend> Copier<B> {
             // The kernel has four axes, and the last is the contiguous one.
             let (places, own) = ([copy.from, copy.to], |axis: usize| (axis + cells.rank()) % MAX_RANK);
             let argument = |parameter: &KernelArgument| {
-                let number = match parameter.meaning {
-                    Meaning::Input(_) => return Argument::Buffer(from),
-                    Meaning::Output(_) => return Argument::Buffer(to),
-                    Meaning::Number(Quantity::Extent(_, axis)) => cells.length(own(axis)),
-                    Meaning::Number(Quantity::Stride(GridId(side), axis)) => places[side].strides[own(axis)],
-                    Meaning::Number(Quantity::Bound(_, _, side)) => places[side].position(cells.start),
+                let number = match parameter.kind {
+                    ArgumentKind::Input(_) => return Argument::Buffer(from),
+                    ArgumentKind::Output(_) => return Argument::Buffer(to),
+                    ArgumentKind::Number(ScalarArgument::Extent(_, axis)) => cells.length(own(axis)),
+                    ArgumentKind::Number(ScalarArgument::Stride(GridId(side), axis)) => places[side].strides[own(axis)],
+                    ArgumentKind::Number(ScalarArgument::Bound(_, _, side)) => places[side].position(cells.start),
                     _ => unreachable!("the kernel takes nothing else"),
                 };
                 Argument::Number(parameter.ty.of(number as i64))
             };
-            let groups = (cells.count() as u32).div_ceil(*group_size);
-            let size = Launch { groups: [groups, 1, 1], group_size: [*group_size, 1, 1] };
+            let blocks = (cells.count() as u32).div_ceil(*block_size);
+            let size = Launch { blocks: [blocks, 1, 1], block_size: [*block_size, 1, 1] };
             // SAFETY: the arguments follow the kernel's parameters, and the box is inside both buffers.
             unsafe { backend.launch(kernel, size, &parameters.iter().map(argument).collect::<Vec<_>>()) }
         })

@@ -1,7 +1,7 @@
 //! Chooses the programs of a call, and keeps them for the next.
 
-use super::leg::Leg;
-use super::program::{Kernels, Program, Task};
+use super::batch::LaunchBatch;
+use super::program::{CompiledPlan, Kernels, Task};
 use super::tune::{self, Bench};
 use crate::backend::Backend;
 use crate::error::Failure;
@@ -55,7 +55,7 @@ pub(super) struct Job<B: Backend> {
     pub obstacle: Option<Obstacle>,
     /// By the number of steps; zero stands for the plans that take the fewest buffers.
     choices: HashMap<u64, Choice<B>>,
-    compiled: HashMap<Plan, Arc<Program<B>>>,
+    compiled: HashMap<Plan, Arc<CompiledPlan<B>>>,
 }
 
 /// How far the choice of a program has got.
@@ -64,8 +64,8 @@ enum Choice<B: Backend> {
     Short,
     /// The model has a faster plan, which repays its compile once so many seconds are expected.
     Waiting(Box<Search>, f64),
-    Predicted(Arc<Program<B>>),
-    Tuned(Arc<Program<B>>),
+    Predicted(Arc<CompiledPlan<B>>),
+    Tuned(Arc<CompiledPlan<B>>),
 }
 
 pub(super) struct Jobs<B: Backend> {
@@ -133,9 +133,9 @@ pub(super) struct Chooser<'a, 'g, B: Backend> {
 
 impl<B: Backend> Chooser<'_, '_, B> {
     /// The programs that together run all steps of the call.
-    pub fn legs(&mut self) -> Result<Vec<Leg<B>>, Failure> {
+    pub fn batches(&mut self) -> Result<Vec<LaunchBatch<B>>, Failure> {
         let steps = self.bench.task.call.step_count();
-        let mut legs: Vec<Leg<B>> = Vec::new();
+        let mut batches: Vec<LaunchBatch<B>> = Vec::new();
         let mut left = steps;
         while left > 0 {
             let program = match self.policy {
@@ -151,14 +151,14 @@ impl<B: Backend> Chooser<'_, '_, B> {
                 Policy::Survey(survey) => self.surveyed(steps.min(MANY_STEPS), survey)?,
                 Policy::Model => self.predicted(steps.min(MANY_STEPS), false)?,
             };
-            legs.push(Leg { rounds: left / program.depth(), program: program.clone() });
+            batches.push(LaunchBatch { time_tiles: left / program.depth(), program: program.clone() });
             left %= program.depth();
         }
-        Ok(legs)
+        Ok(batches)
     }
 
     /// The model's choice; the baseline, unless specialising repays its compile or `is_wanted`.
-    fn predicted(&mut self, steps: u64, is_wanted: bool) -> Result<Arc<Program<B>>, Failure> {
+    fn predicted(&mut self, steps: u64, is_wanted: bool) -> Result<Arc<CompiledPlan<B>>, Failure> {
         let backend = self.bench.task.backend;
         let expected = if is_wanted { f64::INFINITY } else { EXPECTED_REPEATS * self.job.seconds };
         let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&self.job.baseline);
@@ -199,12 +199,12 @@ impl<B: Backend> Chooser<'_, '_, B> {
         if saved_share > 0.0 { (search.compile_seconds(&plan) - spared) / saved_share } else { f64::INFINITY }
     }
 
-    fn wait(&mut self, steps: u64, choice: Choice<B>) -> Result<Arc<Program<B>>, Failure> {
+    fn wait(&mut self, steps: u64, choice: Choice<B>) -> Result<Arc<CompiledPlan<B>>, Failure> {
         self.job.choices.insert(steps, choice);
         self.compile(&Plan::baseline())
     }
 
-    fn keep(&mut self, steps: u64, choice: Choice<B>) -> Arc<Program<B>> {
+    fn keep(&mut self, steps: u64, choice: Choice<B>) -> Arc<CompiledPlan<B>> {
         let (Choice::Predicted(program) | Choice::Tuned(program)) = &choice else { unreachable!("it has been chosen") };
         let program = program.clone();
         self.job.choices.insert(steps, choice);
@@ -212,7 +212,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
     }
 
     /// The plan that the tuner found for this job, in this run or in another.
-    fn remembered(&mut self, steps: u64) -> Option<Arc<Program<B>>> {
+    fn remembered(&mut self, steps: u64) -> Option<Arc<CompiledPlan<B>>> {
         if self.policy.surveys() {
             return None;
         }
@@ -224,7 +224,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
         matches!(self.job.choices.get(&steps), Some(Choice::Tuned(_)))
     }
 
-    fn tuned(&mut self, steps: u64, budget: Duration) -> Result<Arc<Program<B>>, Failure> {
+    fn tuned(&mut self, steps: u64, budget: Duration) -> Result<Arc<CompiledPlan<B>>, Failure> {
         let (jobs, task) = (self.jobs, self.bench.task);
         let is_long = self.job.step_seconds * task.call.step_count() as f64 >= LEAST_TUNED_SECONDS;
         let predicted = self.predicted(steps, is_long)?;
@@ -233,7 +233,8 @@ impl<B: Backend> Chooser<'_, '_, B> {
             return Ok(predicted);
         }
         let ranked = if is_long { self.ranked(steps) } else { Vec::new() };
-        let baseline = || jobs.baseline(task, &self.job.baseline).map(|kernels| Arc::new(Program::new(task, kernels)));
+        let baseline =
+            || jobs.baseline(task, &self.job.baseline).map(|kernels| Arc::new(CompiledPlan::new(task, kernels)));
         let (winner, trials) = tune::tune(&self.bench, &predicted, (&ranked, steps), budget, baseline);
         (self.trials, self.has_worked) = (trials, true);
         if let Some(winner) = &winner {
@@ -244,7 +245,11 @@ impl<B: Backend> Chooser<'_, '_, B> {
 
     /// The model's choice, after the plans of `survey` have been timed.
     #[cfg(feature = "testing")]
-    fn surveyed(&mut self, steps: u64, survey: &crate::execute::policy::Survey) -> Result<Arc<Program<B>>, Failure> {
+    fn surveyed(
+        &mut self,
+        steps: u64,
+        survey: &crate::execute::policy::Survey,
+    ) -> Result<Arc<CompiledPlan<B>>, Failure> {
         let predicted = self.predicted(steps, true)?;
         if !self.is_tuned(steps) {
             let ranked = self.ranked(steps);
@@ -264,7 +269,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
         self.ranking.take().unwrap_or_else(|| self.search(steps).ranked())
     }
 
-    fn compile(&mut self, plan: &Plan) -> Result<Arc<Program<B>>, Failure> {
+    fn compile(&mut self, plan: &Plan) -> Result<Arc<CompiledPlan<B>>, Failure> {
         let task = self.bench.task;
         if !plan.sweeps.is_empty() {
             let program = self.compile(&Plan { sweeps: Default::default(), ..plan.clone() })?;
@@ -276,7 +281,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
                 true => self.jobs.baseline(task, &self.job.baseline)?,
                 false => Arc::new(Kernels::build(task, plan)?),
             };
-            self.job.compiled.insert(plan.clone(), Arc::new(Program::new(task, kernels)));
+            self.job.compiled.insert(plan.clone(), Arc::new(CompiledPlan::new(task, kernels)));
         }
         Ok(self.job.compiled[plan].clone())
     }

@@ -1,15 +1,15 @@
 //! Runs segments as kernels, on any back end.
 
+mod batch;
 mod copier;
 mod jobs;
-mod leg;
 mod probe;
 mod program;
 mod resources;
 mod scatter;
-mod scratch;
 mod sweep;
 mod tune;
+mod workspace;
 
 use super::engine::Engine;
 use super::grids::Grids;
@@ -23,8 +23,8 @@ use crate::execute::gpu::resources::Resources;
 use crate::execute::memory::Buffer;
 use crate::report::Execution;
 use crate::transfer::{Rows, Staging};
+use batch::LaunchBatch;
 use jobs::{Chooser, Jobs};
-use leg::Leg;
 use program::Task;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -108,16 +108,16 @@ impl<B: Backend> Gpu<B> {
             ranking: None,
             has_worked: false,
         };
-        let legs = chooser.legs().map_err(|failure| grids.error(failure))?;
+        let batches = chooser.batches().map_err(|failure| grids.error(failure))?;
         let (trials, compile_time) =
             (chooser.trials, if chooser.has_worked { start.elapsed() } else { Duration::ZERO });
-        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !legs[0].program.plan.is_framed);
+        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !batches[0].program.plan.is_split);
         drop(job);
 
-        let plans: Vec<String> = legs.iter().map(|leg| leg.program.plan.to_string()).collect();
-        let kernels = legs.iter().flat_map(|leg| leg.program.descriptions.clone()).collect();
+        let plans: Vec<String> = batches.iter().map(|batch| batch.program.plan.to_string()).collect();
+        let kernels = batches.iter().flat_map(|batch| batch.program.descriptions.clone()).collect();
         let predicted: Option<f64> =
-            legs.iter().map(|leg| Some(leg.rounds as f64 * leg.program.prediction?.seconds)).sum();
+            batches.iter().map(|batch| Some(batch.time_tiles as f64 * batch.program.prediction?.seconds)).sum();
         let predicted_time = predicted.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
         let mut execution = Execution {
             plan: plans.join(", then "),
@@ -128,19 +128,25 @@ impl<B: Backend> Gpu<B> {
             predicted_time,
             trials,
         };
-        self.travel(&legs, call, grids, &mut execution).map(|()| execution)
+        self.travel(&batches, call, grids, &mut execution).map(|()| execution)
     }
 
-    /// Takes all the memory that `legs` need, and then runs them. Adds to `execution` how that went.
-    fn travel(&self, legs: &[Leg<B>], call: &Call, grids: &mut Grids<'_>, execution: &mut Execution) -> Result<()> {
-        let (mut spares, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
-        let ready = legs.iter().map(|leg| leg.ready(&self.resources, call, &mut counter, &mut spares));
+    /// Takes all the memory that `batches` need, and then runs them. Adds to `execution` how that went.
+    fn travel(
+        &self,
+        batches: &[LaunchBatch<B>],
+        call: &Call,
+        grids: &mut Grids<'_>,
+        execution: &mut Execution,
+    ) -> Result<()> {
+        let (mut temporaries, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
+        let ready = batches.iter().map(|batch| batch.ready(&self.resources, call, &mut counter, &mut temporaries));
         let mut ready = ready.collect::<Result<Vec<_>, _>>().map_err(|failure| grids.error(failure))?;
-        let mut buffers = grids.time_loop(&spares)?;
+        let mut buffers = grids.time_loop(&temporaries)?;
         sweep::describe(&mut ready[0].sweeps, execution);
 
         let mut counter = call.steps.start;
-        let queued: Result<u64, Failure> = ready.iter_mut().map(|leg| leg.queue(&mut buffers, &mut counter)).sum();
+        let queued: Result<u64, Failure> = ready.iter_mut().map(|batch| batch.queue(&mut buffers, &mut counter)).sum();
         let finished = self.resources.backend.finish();
         // The work may be half done, so this is no error after which a smaller plan can be tried.
         drop(buffers);
@@ -226,7 +232,7 @@ impl<B: Backend> Engine for Gpu<B> {
         }
         let policy = self.policy.lock().unwrap().clone();
         match self.attempt(segment, call, grids, &policy) {
-            // Fused stages need a spare buffer for each grid that they write, and cut ones for each value handed on.
+            // Fused stages need a temporary buffer for each grid that they write, and cut ones for each value handed on.
             Err(Error::OutOfMemory(_)) if policy.may_yield() => self.attempt(segment, call, grids, &Policy::Lean),
             outcome => outcome,
         }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use stencil_compiler::gpu::Generated;
 use stencil_compiler::gpu::cost::{Compiled, Machine, Prediction};
 use stencil_compiler::gpu::kernel::Module;
-use stencil_compiler::gpu::schedule::{KernelArgument, Plan, Round};
+use stencil_compiler::gpu::schedule::{KernelArgument, Plan, TimeTile};
 use stencil_ir::call::Call;
 use stencil_ir::sweep::{Body, SweepPlan};
 
@@ -31,19 +31,19 @@ impl<B> Task<'_, B> {
 }
 
 pub(super) struct Kernels<B: Backend> {
-    pub round: Round,
+    pub time_tile: TimeTile,
     /// By kernel.
     pub arguments: Vec<Vec<KernelArgument>>,
     pub compiled: Vec<(B::Kernel, Usage)>,
 }
 
 /// Kernels, with what the model says of them for one job.
-pub(super) struct Program<B: Backend> {
+pub(super) struct CompiledPlan<B: Backend> {
     pub kernels: Arc<Kernels<B>>,
     /// That of its kernels, with the sizes of its sweeps.
     pub plan: Plan,
     pub descriptions: Vec<String>,
-    /// Of a round, unless it has a sweep.
+    /// Of a time tile, unless it has a sweep.
     pub prediction: Option<Prediction>,
 }
 
@@ -52,71 +52,71 @@ impl<B: Backend> Kernels<B> {
         let (artifact, limits) = (&segment.artifact, backend.limits());
         let unfit =
             |reason: &dyn std::fmt::Display| Failure::Other(format!("the plan `{plan}` does not fit: {reason}"));
-        let round = Round::new(&artifact.frozen, call, plan).map_err(|reason| unfit(&reason))?;
-        let generate = |passes, layouts| Generated::of_passes(&round.graph, passes, layouts, limits.dialect);
+        let time_tile = TimeTile::new(&artifact.frozen, call, plan).map_err(|reason| unfit(&reason))?;
+        let generate = |passes, layouts| Generated::of_passes(&time_tile.graph, passes, layouts, limits.dialect);
         let generated = match *plan == Plan::baseline() {
-            true if B::RUNS_IR || round.has_patches() => vec![generate(&round.passes, &[])],
+            true if B::RUNS_IR || time_tile.has_patches() => vec![generate(&time_tile.passes, &[])],
             true => vec![Generated::baseline(&artifact.sources, limits.dialect)],
             false if artifact.frozen.nodes.ids().len() > MAX_NODES_IN_ONE_MODULE => {
-                round.modules().map(|passes| generate(passes, &call.layouts)).collect()
+                time_tile.modules().map(|passes| generate(passes, &call.layouts)).collect()
             }
-            false => vec![generate(&round.passes, &call.layouts)],
+            false => vec![generate(&time_tile.passes, &call.layouts)],
         };
         let (modules, arguments): (Vec<Module>, Vec<_>) =
             generated.into_iter().map(|it| (it.module, it.arguments)).unzip();
-        if modules.iter().flat_map(|module| &module.entries).any(|entry| entry.local_bytes > limits.local_bytes) {
-            return Err(unfit(&"it needs too much local memory"));
+        if modules.iter().flat_map(|module| &module.entries).any(|entry| entry.shared_bytes > limits.shared_bytes) {
+            return Err(unfit(&"it needs too much shared memory"));
         }
         let compile =
             |module: &Module| if module.entries.is_empty() { Ok(Vec::new()) } else { backend.compile(module) };
         let compiled = in_parallel(&modules, compile).into_iter().collect::<Result<Vec<_>, _>>()?;
         let compiled: Vec<(B::Kernel, Usage)> = compiled.into_iter().flatten().collect();
 
-        let groups = modules.iter().flat_map(|module| &module.kernels).map(|kernel| kernel.group);
-        let items = groups.map(|group| group.map_or(1, |group| group.size[0] * group.size[1]));
-        if items.zip(&compiled).any(|(items, (_, usage))| items > usage.max_group_size) {
-            return Err(unfit(&"its groups are too large"));
+        let blocks = modules.iter().flat_map(|module| &module.kernels).map(|kernel| kernel.block);
+        let threads = blocks.map(|block| block.map_or(1, |block| block.size[0] * block.size[1]));
+        if threads.zip(&compiled).any(|(threads, (_, usage))| threads > usage.max_block_size) {
+            return Err(unfit(&"its blocks are too large"));
         }
-        Ok(Kernels { round, arguments: arguments.concat(), compiled })
+        Ok(Kernels { time_tile, arguments: arguments.concat(), compiled })
     }
 
     pub fn has_sweep(&self) -> bool {
-        self.round.graph.stages.iter().any(|stage| stage.sweep().is_some())
+        self.time_tile.graph.stages.iter().any(|stage| stage.sweep().is_some())
     }
 
-    /// Each with the position of its stage in the round.
+    /// Each with the position of its stage in the time tile.
     pub fn sweeps(&self) -> impl Iterator<Item = (usize, Body<'_>)> {
-        let graph = &self.round.graph;
+        let graph = &self.time_tile.graph;
         (0..graph.stages.len()).filter_map(|stage| Some((stage, Body::of(graph, stage)?)))
     }
 
     /// What the compiler made of the main kernel of each pass.
     pub fn usage(&self) -> Vec<Compiled> {
-        let usages = self.round.main_kernels().map(|kernel| self.compiled[kernel].1);
+        let usages = self.time_tile.main_kernels().map(|kernel| self.compiled[kernel].1);
         usages.map(|Usage { registers, spilled_bytes, .. }| Compiled { registers, spilled_bytes }).collect()
     }
 }
 
-impl<B: Backend> Program<B> {
-    pub fn new(task: &Task<'_, B>, kernels: Arc<Kernels<B>>) -> Program<B> {
-        let passes = task.machine.predict(&kernels.round, task.call, &kernels.usage());
-        let (round, mut descriptions) = (&kernels.round, kernels.round.describe());
+impl<B: Backend> CompiledPlan<B> {
+    pub fn new(task: &Task<'_, B>, kernels: Arc<Kernels<B>>) -> CompiledPlan<B> {
+        let passes = task.machine.predict(&kernels.time_tile, task.call, &kernels.usage());
+        let (time_tile, mut descriptions) = (&kernels.time_tile, kernels.time_tile.describe());
         let has_sweep = kernels.has_sweep();
-        for (kernel, pass) in round.main_kernels().zip(&passes).filter(|_| !has_sweep) {
+        for (kernel, pass) in time_tile.main_kernels().zip(&passes).filter(|_| !has_sweep) {
             descriptions[kernel] += &format!(", bound by {}", pass.bound);
         }
         let prediction = (!has_sweep).then(|| Prediction::total(&passes));
-        Program { plan: round.plan.clone(), kernels, descriptions, prediction }
+        CompiledPlan { plan: time_tile.plan.clone(), kernels, descriptions, prediction }
     }
 
     /// The same kernels, with other sizes for the sweeps.
-    pub fn with_sweeps(&self, sweeps: BTreeMap<usize, SweepPlan>) -> Program<B> {
+    pub fn with_sweeps(&self, sweeps: BTreeMap<usize, SweepPlan>) -> CompiledPlan<B> {
         let (kernels, descriptions) = (self.kernels.clone(), self.descriptions.clone());
-        Program { kernels, descriptions, plan: Plan { sweeps, ..self.plan.clone() }, prediction: self.prediction }
+        CompiledPlan { kernels, descriptions, plan: Plan { sweeps, ..self.plan.clone() }, prediction: self.prediction }
     }
 
-    pub fn build(task: &Task<'_, B>, plan: &Plan) -> Result<Program<B>, Failure> {
-        Ok(Program::new(task, Kernels::build(task, plan)?.into()))
+    pub fn build(task: &Task<'_, B>, plan: &Plan) -> Result<CompiledPlan<B>, Failure> {
+        Ok(CompiledPlan::new(task, Kernels::build(task, plan)?.into()))
     }
 
     pub fn depth(&self) -> u64 {

@@ -2,8 +2,8 @@
 
 use super::copier::Copier;
 use super::scatter::PointSets;
-use super::scratch::Pool;
 use super::sweep::Sweeps;
+use super::workspace::Pool;
 use crate::backend::Backend;
 
 pub(super) struct Resources<B: Backend> {

@@ -1,6 +1,6 @@
 //! The lists by which kernels spread points. Making them takes longer than using them, so they are kept with the points.
 
-use super::scratch::{Pool, Scratch};
+use super::workspace::{Pool, Workspace};
 use crate::backend::Backend;
 use crate::error::Failure;
 use crate::transfer::Rows;
@@ -42,7 +42,7 @@ struct Kept<B: Backend> {
 enum Lists<'a, B: Backend> {
     Fixed(Arc<B::Buffer>),
     /// Made again at each step, because the shift or the region follows the counter.
-    Moving(Arc<PointSet<B>>, Scratch<'a, B>),
+    Moving(Arc<PointSet<B>>, Workspace<'a, B>),
 }
 
 /// The lists of each scatter of a graph, by the position of its stage.
@@ -122,9 +122,9 @@ impl<B: Backend> Scatters<'_, B> {
     /// moving sources seldom do.
     pub fn advance(&mut self, backend: &B, graph: &Graph, uniforms: &Uniforms<'_>) -> Result<(), Failure> {
         for (&position, lists) in &mut self.0 {
-            if let Lists::Moving(set, scratch) = lists {
+            if let Lists::Moving(set, workspace) = lists {
                 let placement = Placement::of(graph, &graph.stages[position], uniforms).expect("it is a scatter");
-                scratch.set_table(backend, 0, placement.lists(&set.coordinates).into_iter().map(Value::I64))?;
+                workspace.set_table(backend, 0, placement.lists(&set.coordinates).into_iter().map(Value::I64))?;
             }
         }
         Ok(())
@@ -134,7 +134,7 @@ impl<B: Backend> Scatters<'_, B> {
     pub fn buffer(&self, position: usize) -> &B::Buffer {
         match &self.0[&position] {
             Lists::Fixed(buffer) => buffer,
-            Lists::Moving(_, scratch) => scratch.get(0),
+            Lists::Moving(_, workspace) => workspace.get(0),
         }
     }
 }

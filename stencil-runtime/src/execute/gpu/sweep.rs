@@ -1,7 +1,7 @@
 //! The executor of sweeps: it launches the wavefronts that the inspector lists, one at a time.
 
-use super::program::Program;
-use super::scratch::{Pool, Scratch};
+use super::program::CompiledPlan;
+use super::workspace::{Pool, Workspace};
 use crate::backend;
 use crate::backend::{Argument, Backend, Usage};
 use crate::error::Failure;
@@ -11,11 +11,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::kernel::Limits;
-use stencil_compiler::gpu::schedule::{KernelArgument, Launch, Meaning, Quantity};
+use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument};
 use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::number::Value;
 use stencil_ir::storage::Storage;
-use stencil_ir::sweep::{Body, Findings, GroupLimits, Inspector, List, Schedule, Sizes, Steering, Variant};
+use stencil_ir::sweep::{BlockLimits, Body, Findings, Inspector, List, Schedule, Sizes, Steering, Variant};
 
 /// Enough for the sweeps of a multigrid cycle, whose calls come round again.
 const REMEMBERED_SWEEPS: usize = 32;
@@ -25,13 +25,13 @@ pub(super) struct Sweeps<B: Backend> {
     pub steering: Mutex<Steering>,
     /// The kernels that a forced [`Variant`] has asked for.
     #[cfg(feature = "testing")]
-    variants: Mutex<HashMap<VariantKey, (Arc<Program<B>>, Arc<Compiled<B>>)>>,
+    variants: Mutex<HashMap<VariantKey, (Arc<CompiledPlan<B>>, Arc<Compiled<B>>)>>,
     /// What the inspectors of the latest calls found, the newest last.
     recent: Mutex<Vec<Inspected<B>>>,
 }
 
 struct Inspected<B: Backend> {
-    program: Arc<Program<B>>,
+    program: Arc<CompiledPlan<B>>,
     stage: usize,
     findings: Findings,
 }
@@ -47,8 +47,8 @@ impl<B: Backend> Default for Sweeps<B> {
     }
 }
 
-/// A program, and the position of a sweep in its round.
-type Site<'a, B> = (&'a Arc<Program<B>>, usize);
+/// A program, and the position of a sweep in its time tile.
+type Site<'a, B> = (&'a Arc<CompiledPlan<B>>, usize);
 
 /// A [`Site`] with the program's address, and what its kernel is made for. The program is kept, and so is its address.
 #[cfg(feature = "testing")]
@@ -67,7 +67,7 @@ pub(super) struct ReadySweep<'a, B: Backend> {
     parametric: (&'a [KernelArgument], &'a (B::Kernel, Usage)),
     variants: HashMap<Sizes, Arc<Compiled<B>>>,
     /// A buffer for each of [`List::ALL`], and then for each of the kernel's tables.
-    scratch: Scratch<'a, B>,
+    workspace: Workspace<'a, B>,
     /// The schedule whose lists those hold.
     listed: Option<Arc<Schedule>>,
 }
@@ -77,11 +77,12 @@ impl<B: Backend> Sweeps<B> {
     pub fn ready<'a>(
         &self,
         (backend, pool): (&'a B, &'a Pool<B>),
-        program: &'a Arc<Program<B>>,
+        program: &'a Arc<CompiledPlan<B>>,
         call: &'a Call,
         steps: Range<i64>,
     ) -> Result<BTreeMap<usize, ReadySweep<'a, B>>, Failure> {
-        let takes_tiles = |entry: &[KernelArgument]| entry.iter().any(|one| one.meaning == Meaning::List(List::Tiles));
+        let takes_tiles =
+            |entry: &[KernelArgument]| entry.iter().any(|one| one.kind == ArgumentKind::List(List::Tiles));
         let kernels = program
             .kernels
             .arguments
@@ -92,7 +93,7 @@ impl<B: Backend> Sweeps<B> {
         let steering = *self.steering.lock().unwrap();
         let prepare = |((stage, body), parametric): (_, (_, &'a (_, Usage)))| {
             let limits =
-                GroupLimits { max_group_size: parametric.1.1.max_group_size, ..group_limits(backend.limits()) };
+                BlockLimits { max_block_size: parametric.1.1.max_block_size, ..block_limits(backend.limits()) };
             let inspector = Inspector::new(
                 body,
                 call,
@@ -132,8 +133,8 @@ impl<B: Backend> Sweeps<B> {
             }
         }
         self.remember(Inspected { program: site.0.clone(), stage: site.1, findings: inspector.findings() });
-        let scratch = pool.borrow(backend, sizes)?;
-        Ok(ReadySweep { inspector, backend, parametric, variants, scratch, listed: None })
+        let workspace = pool.borrow(backend, sizes)?;
+        Ok(ReadySweep { inspector, backend, parametric, variants, workspace, listed: None })
     }
 
     fn remember(&self, inspected: Inspected<B>) {
@@ -168,11 +169,11 @@ impl<B: Backend> Sweeps<B> {
     }
 }
 
-pub(super) fn group_limits(limits: &Limits) -> GroupLimits {
-    GroupLimits { max_group_size: limits.max_group_size, local_bytes: limits.local_bytes }
+pub(super) fn block_limits(limits: &Limits) -> BlockLimits {
+    BlockLimits { max_block_size: limits.max_block_size, shared_bytes: limits.shared_bytes }
 }
 
-/// Adds the sweeps of a round to the report on it. If it has nothing else, they replace what the plan would tell.
+/// Adds the sweeps of a time tile to the report on it. If it has nothing else, they replace what the plan would tell.
 pub(super) fn describe<B: Backend>(sweeps: &mut BTreeMap<usize, ReadySweep<'_, B>>, execution: &mut Execution) {
     let Some(first) = sweeps.values().next().map(|sweep| &sweep.inspector) else { return };
     let mut plans = Vec::new();
@@ -185,9 +186,9 @@ pub(super) fn describe<B: Backend>(sweeps: &mut BTreeMap<usize, ReadySweep<'_, B
 }
 
 /// The parameters of `entry` that hold the numbers which did not fit among the others.
-fn tables(entry: &[KernelArgument]) -> impl Iterator<Item = (&KernelArgument, &[Quantity])> {
-    entry.iter().filter_map(|parameter| match &parameter.meaning {
-        Meaning::Table(numbers) => Some((parameter, &numbers[..])),
+fn tables(entry: &[KernelArgument]) -> impl Iterator<Item = (&KernelArgument, &[ScalarArgument])> {
+    entry.iter().filter_map(|parameter| match &parameter.kind {
+        ArgumentKind::Table(numbers) => Some((parameter, &numbers[..])),
         _ => None,
     })
 }
@@ -204,41 +205,43 @@ impl<B: Backend> ReadySweep<'_, B> {
         if !self.listed.as_ref().is_some_and(|listed| Arc::ptr_eq(listed, &schedule)) {
             List::ALL
                 .into_iter()
-                .try_for_each(|list| self.scratch.upload(self.backend, list as usize, contents(&schedule, list)))?;
+                .try_for_each(|list| self.workspace.upload(self.backend, list as usize, contents(&schedule, list)))?;
             self.listed = Some(schedule.clone());
         }
         let variant = self.variants.get(&schedule.sizes).cloned();
         let (entry, (kernel, _)) =
             variant.as_ref().map_or(self.parametric, |compiled| (&compiled.entry, &compiled.kernel));
-        let items = schedule.items();
-        for (first, groups) in launches(&schedule, &self.inspector.body) {
-            let number = |quantity: Quantity, parameter: &KernelArgument| match quantity {
-                Quantity::Sweep(number) => Value::I64(schedule.number(number, first)).cast(parameter.ty),
-                _ => launch.number(quantity, parameter.ty),
+        let threads = schedule.threads();
+        for (first, blocks) in launches(&schedule, &self.inspector.body) {
+            let number = |scalar: ScalarArgument, parameter: &KernelArgument| match scalar {
+                ScalarArgument::Sweep(number) => Value::I64(schedule.number(number, first)).cast(parameter.ty),
+                _ => launch.number(scalar, parameter.ty),
             };
             for (position, (table, numbers)) in (List::ALL.len()..).zip(tables(entry)) {
-                self.scratch.set_table(
+                self.workspace.set_table(
                     self.backend,
                     position,
-                    numbers.iter().map(|&quantity| number(quantity, table)),
+                    numbers.iter().map(|&scalar| number(scalar, table)),
                 )?;
             }
             let mut next_table = List::ALL.len()..;
-            let argument = |parameter: &KernelArgument| match parameter.meaning {
-                Meaning::Input(version) | Meaning::Overwritable(version) | Meaning::Output(version) => {
+            let argument = |parameter: &KernelArgument| match parameter.kind {
+                ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
                     Argument::Buffer(buffers.numbered(storage.buffer(version)).get())
                 }
-                Meaning::List(list) => Argument::Buffer(self.scratch.get(list as usize)),
-                Meaning::Table(_) => Argument::Buffer(self.scratch.get(next_table.next().expect("it has no end"))),
-                Meaning::LocalMemory => Argument::Local(schedule.local_bytes().max(size_of::<u64>())),
-                Meaning::Number(quantity) => Argument::Number(number(quantity, parameter)),
-                Meaning::Partials(..) | Meaning::Additions(_) | Meaning::Patch(_) => {
+                ArgumentKind::List(list) => Argument::Buffer(self.workspace.get(list as usize)),
+                ArgumentKind::Table(_) => {
+                    Argument::Buffer(self.workspace.get(next_table.next().expect("it has no end")))
+                }
+                ArgumentKind::SharedMemory => Argument::Shared(schedule.shared_bytes().max(size_of::<u64>())),
+                ArgumentKind::Number(scalar) => Argument::Number(number(scalar, parameter)),
+                ArgumentKind::Partials(..) | ArgumentKind::Additions(_) | ArgumentKind::Patch(_) => {
                     unreachable!("a sweep only writes in place")
                 }
             };
             let arguments: Vec<Argument<'_, B::Buffer>> = entry.iter().map(argument).collect();
-            let size = backend::Launch { groups: [groups, 1, 1], group_size: [items, 1, 1] };
-            // SAFETY: the arguments follow the entry's own parameters. The lists and the local memory are those of
+            let size = backend::Launch { blocks: [blocks, 1, 1], block_size: [threads, 1, 1] };
+            // SAFETY: the arguments follow the entry's own parameters. The lists and the shared memory are those of
             // this schedule, and the call's checks have shown the region's reads and writes to be inside the grids.
             unsafe { self.backend.launch(kernel, size, &arguments) }?;
         }
@@ -253,12 +256,12 @@ fn contents(schedule: &Schedule, list: List) -> &[u8] {
     }
 }
 
-/// The first tile or the diagonal of each launch, and its groups.
+/// The first tile or the diagonal of each launch, and its blocks.
 fn launches(schedule: &Schedule, body: &Body) -> Vec<(i64, u32)> {
     if schedule.variant == Variant::Diagonals {
         let lines = schedule.region.count() / schedule.region.length(body.line_axis());
-        let groups = lines.div_ceil(schedule.items() as usize) as u32;
-        return (0..schedule.diagonals()).map(|diagonal| (diagonal, groups)).collect();
+        let blocks = lines.div_ceil(schedule.threads() as usize) as u32;
+        return (0..schedule.diagonals()).map(|diagonal| (diagonal, blocks)).collect();
     }
     schedule.wavefronts.iter().map(|tiles| (tiles.start as i64, tiles.len() as u32)).collect()
 }

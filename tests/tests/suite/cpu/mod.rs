@@ -1,5 +1,5 @@
 //! The CPU engine equals the interpreter bit for bit, on each of its paths: rows shorter than a
-//! block, tiles that are copied whole, cores with frames, and threads.
+//! block, tiles that are copied whole, interiors with boundary regions, and threads.
 
 mod blocking;
 mod warning;

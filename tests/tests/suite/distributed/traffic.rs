@@ -71,7 +71,7 @@ fn a_rank_holds_its_share_and_its_halos() {
             "{messages} of {bytes} bytes"
         );
         heat(&mut share, 4)?;
-        // Two bands of three halos, with their spares.
+        // Two bands of three halos, with their temporaries.
         let bands = 2 * (6 * 544 * 8 + 516 * 6 * 8 + 128) + bytes as usize;
         assert!(device.peak_memory() <= alone.peak_memory() + bands, "{} bytes", device.peak_memory());
         Ok(())

@@ -26,7 +26,7 @@ stencil! {
     }
 }
 
-/// An item's cells beside the region keep their values, though its queue ends before their row.
+/// A thread's cells beside the region keep their values, though its queue ends before their row.
 #[test]
 fn a_grid_that_is_read_only_in_other_rows() {
     let pulled = |device: &Device| -> Result<[Vec<f32>; 2]> {

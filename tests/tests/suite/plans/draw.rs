@@ -22,7 +22,7 @@ fn plan(random: &mut Rng, rank: usize, most: u32) -> (Plan, [usize; 2]) {
     let (depth, first, tile) = mapping(random, rank, most);
     let is_fused = matches!(first, Mapping::Stream(_));
     let mut plan = Plan::uniform(depth, first);
-    plan.is_framed = is_fused && random.usize(0..3) == 0;
+    plan.is_split = is_fused && random.usize(0..3) == 0;
     if random.usize(0..4) == 0 {
         plan.parts[0].stages = random.u32(1..=3);
         plan.parts.push(Part { stages: random.u32(1..=3), mapping: mapping(random, rank, most).1 });
@@ -42,18 +42,18 @@ fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2
     let cells = if rank > 2 { pick(random, &[1, 1, 1, 2, 2, 4]) } else { pick(random, &[1, 2, 4, 8]) }.min(most);
     let (unroll, chunk) = (random.u32(1..=2).min(most - 1), pick(random, &[3, 9, 17, 64, 64]));
     let (depth, mapping, tile) = match random.u32(0..8) {
-        0 => (1, Mapping::Plain(Plain { group: [random.u32(1..=16), random.u32(1..=5)] }), [8, 4]),
+        0 => (1, Mapping::Plain(Plain { block: [random.u32(1..=16), random.u32(1..=5)] }), [8, 4]),
         1..=3 => {
-            let (group, rows) = ([random.u32(1..=9), random.u32(1..=4)], pick(random, &[1, 1, 2, 3]).min(most));
+            let (block, rows) = ([random.u32(1..=9), random.u32(1..=4)], pick(random, &[1, 1, 2, 3]).min(most));
             let buffering = (0..random.usize(1..=4)).map(|_| pick(random, &Strategy::ALL)).collect();
-            let march = March { cells, rows, group, resident: 1, unroll, chunk, prefetch: random.bool(), buffering };
-            (random.u32(1..=2), Mapping::March(march), [cells * group[0], rows * group[1]])
+            let march = March { cells, rows, block, resident: 1, unroll, chunk, prefetch: random.bool(), buffering };
+            (random.u32(1..=2), Mapping::March(march), [cells * block[0], rows * block[1]])
         }
         _ => {
             let (rows, warps, ahead) = (random.u32(1..=4).min(most), random.u32(1..=4), random.u32(2..=4));
             let timing = pick(random, &[Timing::Prompt, Timing::Deferred]);
-            let [queue, shuffle, local] = [(); 3].map(|()| pick(random, &[0, 0, 2, 12]));
-            let homes = Homes { queue, shuffle, local };
+            let [queue, shuffle, shared] = [(); 3].map(|()| pick(random, &[0, 0, 2, 12]));
+            let homes = Homes { queue, shuffle, shared };
             let stream = Stream { cells, rows, warps, resident: 1, ahead, unroll, chunk, timing, homes };
             (random.u32(1..=[6, 5, 3, 2][rank - 1]).min(most), Mapping::Stream(stream), [32 * cells, rows * warps])
         }
@@ -62,10 +62,10 @@ fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2
 }
 
 impl Trial {
-    /// One with a frame, and with steps for two rounds or more.
-    pub fn framed(random: &mut Rng, rank: usize, is_brief: bool) -> Trial {
+    /// One with a boundary region, and with steps for two rounds or more.
+    pub fn split(random: &mut Rng, rank: usize, is_brief: bool) -> Trial {
         let mut trials = std::iter::repeat_with(|| Trial::draw(random, rank, is_brief));
-        let trial = trials.find(|trial| trial.plan.is_framed && trial.plan.cuts.is_empty()).unwrap();
+        let trial = trials.find(|trial| trial.plan.is_split && trial.plan.cuts.is_empty()).unwrap();
         Trial { steps: 2 * trial.plan.depth as usize + random.usize(0..2), ..trial }
     }
 

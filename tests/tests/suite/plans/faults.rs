@@ -23,8 +23,8 @@ fn drop_first(block: &mut Vec<Statement>, wanted: fn(&Statement) -> bool) {
 
 #[test]
 fn a_dropped_barrier() {
-    let of_group = noticed(Dialect::Cuda, |block| drop_first(block, |s| matches!(s, Statement::Barrier(Scope::Group))));
-    assert!(of_group.contains("race"), "{of_group}");
+    let of_block = noticed(Dialect::Cuda, |block| drop_first(block, |s| matches!(s, Statement::Barrier(Scope::Block))));
+    assert!(of_block.contains("race"), "{of_block}");
     for dialect in [Dialect::Cuda, Dialect::OpenCl] {
         let of_warp = noticed(dialect, |block| drop_first(block, |s| matches!(s, Statement::Barrier(Scope::Warp))));
         assert!(of_warp.contains("race"), "{of_warp}");

@@ -1,10 +1,10 @@
 //! No plan changes a bit: random programs, sizes, step counts and plans against the interpreter.
 
+mod boundary_regions;
 mod conditions;
 mod corners;
 mod draw;
 mod faults;
-mod frames;
 mod pieces;
 mod quotients;
 
@@ -106,7 +106,7 @@ fn without_shuffles_and_asynchronous_copies() {
 }
 
 #[test]
-fn with_items_serialised_by_regions() {
+fn with_threads_serialised_by_regions() {
     for (first, dialect) in [(0, Dialect::Cuda), (3, Dialect::OpenCl)] {
         let device = stencil_runtime::testing::emulator_by_regions(dialect);
         assert_same(compare(&device, programs().iter().skip(first).step_by(6), 1, 400));

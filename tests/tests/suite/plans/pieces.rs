@@ -28,7 +28,7 @@ fn coupled(device: &Device) -> Result<[Vec<f64>; 2]> {
 
 pub(super) fn marching(strategy: Strategy) -> March {
     let buffering = vec![strategy];
-    March { cells: 2, rows: 2, group: [4, 2], resident: 1, unroll: 1, chunk: 4, prefetch: false, buffering }
+    March { cells: 2, rows: 2, block: [4, 2], resident: 1, unroll: 1, chunk: 4, prefetch: false, buffering }
 }
 
 fn plan(strategy: Strategy) -> Plan {
@@ -49,7 +49,7 @@ fn each_strategy_has_a_kernel_of_its_own() -> Result<()> {
 }
 
 #[test]
-fn a_value_crosses_a_cut_in_a_spare_buffer() -> Result<()> {
+fn a_value_crosses_a_cut_in_a_temporary_buffer() -> Result<()> {
     let peak = |pieces: &[u8], kernels: usize| {
         let (device, cuts) = (Device::open("emulator")?, vec![Cut { pieces: pieces.into(), outputs: None }]);
         force_plan(&device, Some(Plan { cuts, ..plan(Strategy::PlaneAndQueue) }));
@@ -57,7 +57,7 @@ fn a_value_crosses_a_cut_in_a_spare_buffer() -> Result<()> {
         assert_eq!(device.last_report().unwrap().kernels().len(), kernels);
         Result::<usize>::Ok(device.peak_memory() / (7 * 6 * 11 * size_of::<f64>()).next_multiple_of(128))
     };
-    // Both grids need a spare while their neighbours are read; the second piece needs one and the value.
+    // Both grids need a temporary while their neighbours are read; the second piece needs one and the value.
     assert_eq!([peak(&[], 1)?, peak(&[0, 1], 2)?, peak(&[1, 0], 2)?], [4; 3]);
     Ok(())
 }

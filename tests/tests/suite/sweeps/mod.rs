@@ -23,7 +23,7 @@ pub enum Tiles {
     /// Wide enough for all of the CPU's lanes.
     Wide,
     LargerThanTheGrid,
-    /// Local memory holds only some of the arrays, or none.
+    /// Shared memory holds only some of the arrays, or none.
     TooLarge,
 }
 
@@ -32,7 +32,7 @@ const ALL: [Tiles; 6] =
 
 impl Tiles {
     fn plan(self, random: &mut Rng) -> Option<SweepPlan> {
-        let (sizes, local_bytes) = match self {
+        let (sizes, shared_bytes) = match self {
             Tiles::Usual => return None,
             Tiles::Single => (1..=1, u32::MAX),
             Tiles::Small => (1..=5, u32::MAX),
@@ -40,8 +40,8 @@ impl Tiles {
             Tiles::LargerThanTheGrid => (100..=100_000, u32::MAX),
             Tiles::TooLarge => (2..=7, random.u32(..1500)),
         };
-        let (steps, items) = (random.u32(sizes.clone()), [1, 3, 8, 32][random.usize(..4)]);
-        Some(SweepPlan { steps, tile: from_fn(|_| random.u32(sizes.clone())), items, local_bytes })
+        let (steps, threads) = (random.u32(sizes.clone()), [1, 3, 8, 32][random.usize(..4)]);
+        Some(SweepPlan { steps, tile: from_fn(|_| random.u32(sizes.clone())), threads, shared_bytes })
     }
 }
 

@@ -1,7 +1,8 @@
 //! The parallelism that is found, as the report tells it.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use stencil_runtime::testing::kernel::Dialect;
 use stencil_runtime::testing::sweep::{Steering, SweepPlan};
 use stencil_runtime::testing::{emulator, steer_sweeps};
@@ -31,8 +32,8 @@ fn smoothed(device: &Device, shape: [usize; 2], border: usize, steps: usize) -> 
     Ok((u.to_vec()?, device.last_report().unwrap()))
 }
 
-fn force(device: &Device, steps: u32, [rows, columns]: [u32; 2], local_bytes: u32) {
-    let plan = SweepPlan { steps, tile: [rows, columns, 1, 1], items: 32, local_bytes };
+fn force(device: &Device, steps: u32, [rows, columns]: [u32; 2], shared_bytes: u32) {
+    let plan = SweepPlan { steps, tile: [rows, columns, 1, 1], threads: 32, shared_bytes };
     steer_sweeps(device, Steering { plan: Some(plan), ..Steering::default() });
 }
 
@@ -78,13 +79,13 @@ fn a_periodic_edge_that_defeats_tiling_is_reported() -> Result<()> {
 }
 
 #[test]
-fn arrays_are_admitted_to_local_memory_while_they_fit() -> Result<()> {
+fn arrays_are_admitted_to_shared_memory_while_they_fit() -> Result<()> {
     let (device, wanted) = (Device::open("emulator")?, smoothed(&Device::open("reference")?, [20, 20], 1, 1)?.0);
     // The box of a tile has 10 rows of 17 cells.
     for (room, admitted) in [(600, 0), (1000, 1), (1500, 2)] {
         force(&device, 1, [8, 8], room);
         let (cells, report) = smoothed(&device, [20, 20], 1, 1)?;
-        assert!(cells == wanted && report.plan().contains(&format!("local={admitted}/2 arrays")), "{report}");
+        assert!(cells == wanted && report.plan().contains(&format!("shared={admitted}/2 arrays")), "{report}");
     }
     Ok(())
 }

@@ -1,18 +1,18 @@
-//! An item's own accesses to the grids.
+//! A thread's own accesses to the grids.
 
 use super::{Marcher, Visit, source};
 use crate::gpu::kernel::Operand;
-use crate::gpu::schedule::flow::{Shift, Use};
+use crate::gpu::schedule::pipeline::{Shift, Use};
 use crate::gpu::schedule::tile::pack_cells;
-use crate::gpu::schedule::{Area, Quantity};
+use crate::gpu::schedule::{Area, ScalarArgument};
 use stencil_ir::graph::{Offset, Version};
 use stencil_ir::number::{Arithmetic, Op, Type};
 
 impl Marcher<'_> {
-    /// Copies the item's cells of the rows of `chunk` in which it has none of the region, narrows the
-    /// group's rows to the region, and tells whether the item has cells of the region in those.
+    /// Copies the thread's cells of the rows of `chunk` in which it has none of the region, narrows the
+    /// block's rows to the region, and tells whether the thread has cells of the region in those.
     pub(super) fn copy_outside_region(&mut self, [front, back]: [Operand; 2]) -> Operand {
-        let (axes, region) = (self.flow.axes, Area::Region(self.stage));
+        let (axes, region) = (self.pipeline.axes, Area::Region(self.stage));
         let sideways = [(Some(axes.x), self.walk.cells), (axes.y, self.walk.rows), (axes.batch, 1)];
         let sideways: Vec<(usize, i32)> = sideways.into_iter().filter_map(|(axis, size)| Some((axis?, size))).collect();
         let tests: Vec<Operand> =
@@ -39,8 +39,9 @@ impl Marcher<'_> {
 
     /// Copies rows to each output that is not made in place.
     fn copy(&mut self, [from, to]: [Operand; 2]) {
-        for update in self.context.graph.stages[self.stage].updates().iter().filter(|update| !update.is_scratch()) {
-            let copies = self.context.code.number(Quantity::Copies(update.version), Type::Bool);
+        for update in self.context.graph.stages[self.stage].updates().iter().filter(|update| !update.is_intermediate())
+        {
+            let copies = self.context.code.number(ScalarArgument::Copies(update.version), Type::Bool);
             self.when(copies, |marcher| {
                 let counter = marcher.context.code.open_loop(Type::I32);
                 let old = marcher.own_cells(update.previous, Operand::Variable(counter), true.into());
@@ -50,15 +51,15 @@ impl Marcher<'_> {
         }
     }
 
-    /// The first cell of each of the item's accesses to `version`, and their length.
+    /// The first cell of each of the thread's accesses to `version`, and their length.
     fn packs(&self, version: Version) -> impl Iterator<Item = (Shift, usize)> + use<> {
         let pack = pack_cells(self.context.graph.grids[version.grid.0].ty, self.walk.cells as u32);
         self.walk.own_cells().step_by(pack).map(move |shift| (shift, pack))
     }
 
-    /// Whether the item's row `y` lies in the grid that is produced.
+    /// Whether the thread's row `y` lies in the grid that is produced.
     fn has_row(&mut self, y: i32) -> Operand {
-        match self.flow.axes.y {
+        match self.pipeline.axes.y {
             Some(axis) if y > 0 && !self.length(axis).is_multiple_of(self.walk.rows as usize) => {
                 let index = self.context.code.add(self.origin[axis], y);
                 self.context.in_grid(self.grid, axis, index)
@@ -76,7 +77,7 @@ impl Marcher<'_> {
         let (memory, cell) = (self.context.input(version), self.cell_in_row(row));
         let mut cells = Vec::new();
         for (shift, pack) in self.packs(version) {
-            let address = self.context.address(memory, version.grid, &cell, self.flow.axes.join(shift, 0));
+            let address = self.context.address(memory, version.grid, &cell, self.pipeline.axes.join(shift, 0));
             let has_row = self.has_row(shift.y);
             let when = self.context.code.all([when, has_row]);
             cells.extend(self.context.code.load(address, pack, when));
@@ -87,21 +88,21 @@ impl Marcher<'_> {
     pub(super) fn store(&mut self, version: Version, row: Operand, values: &[Operand]) {
         let (memory, cell) = (self.context.output(version), self.cell_in_row(row));
         for (position, (shift, pack)) in self.packs(version).enumerate() {
-            let address = self.context.address(memory, version.grid, &cell, self.flow.axes.join(shift, 0));
+            let address = self.context.address(memory, version.grid, &cell, self.pipeline.axes.join(shift, 0));
             let has_row = self.has_row(shift.y);
             self.when(has_row, |marcher| marcher.context.code.store(address, &values[position * pack..][..pack]));
         }
     }
 
-    /// The item's cells of an output: new inside the region, and as they were outside it.
+    /// The thread's cells of an output: new inside the region, and as they were outside it.
     pub(super) fn new_cells(&mut self, (version, keep): (Version, usize), visit: &Visit) -> Vec<Operand> {
         let shifts: Vec<Shift> = self.walk.own_cells().collect();
         let at = |step: usize| -> Option<Vec<Operand>> {
             shifts.iter().map(|&shift| visit.values.get(&Use { step, shift }).copied()).collect()
         };
-        let new = at(keep).expect("a turn computes its outputs");
-        let step = self.flow.steps[keep].operands[1].step;
-        let previous = source(self.flow, step).0;
+        let new = at(keep).expect("an iteration computes its outputs");
+        let step = self.pipeline.steps[keep].operands[1].step;
+        let previous = source(self.pipeline, step).0;
         if shifts.len() == 1 || previous == version || self.context.is_whole(self.stage, self.grid) {
             return new;
         }
@@ -117,12 +118,12 @@ impl Marcher<'_> {
     /// The least and the greatest offset at which one cell reads the grid that `step` loads.
     pub(super) fn reach(&self, step: usize) -> [Offset; 2] {
         let hull = self.walk.route.hulls[step].expect("the step is needed");
-        hull.map(|shift| self.flow.axes.join(shift, self.flow.steps[step].batch))
+        hull.map(|shift| self.pipeline.axes.join(shift, self.pipeline.steps[step].batch))
     }
 
     /// Whether what `step` loads can be needed outside its grid along `axis`, from a rule.
     pub(super) fn follows_rule(&self, step: usize, axis: usize) -> bool {
-        let (version, name) = source(self.flow, step);
+        let (version, name) = source(self.pipeline, step);
         let is_shorter = self.context.layouts[version.grid.0].shape()[axis] < self.length(axis);
         self.context.has_rule(name, axis) && (is_shorter || self.reach(step).iter().any(|end| end[axis] != 0))
     }
@@ -136,15 +137,15 @@ impl Marcher<'_> {
 
     /// The cell at `place`, taken from as wide an access as its rules allow.
     pub(super) fn load(&mut self, place: Use, visit: &Visit) -> Operand {
-        let ((version, name), axes) = (source(self.flow, place.step), self.flow.axes);
+        let ((version, name), axes) = (source(self.pipeline, place.step), self.pipeline.axes);
         let (grid, [low, high]) = (version.grid, self.reach(place.step));
         let (mut cell, mut offset) =
-            (self.cell_in_row(visit.row), axes.join(place.shift, self.flow.steps[place.step].batch));
+            (self.cell_in_row(visit.row), axes.join(place.shift, self.pipeline.steps[place.step].batch));
         let sizes = axes.join(Shift { z: 1, y: self.walk.rows, x: self.walk.cells }, 1);
 
         let (mut folds, mut tests, mut pack, mut lane) = (Vec::new(), Vec::new(), 1, 0);
-        if let (Some(turn), Some(z)) = (visit.early, axes.z) {
-            tests.push(self.context.code.compare(Op::Le, low[z] - offset[z], turn));
+        if let (Some(iteration), Some(z)) = (visit.early, axes.z) {
+            tests.push(self.context.code.compare(Op::Le, low[z] - offset[z], iteration));
         }
         for axis in 0..axes.rank() {
             let size = sizes[axis];
@@ -153,7 +154,7 @@ impl Marcher<'_> {
             let is_own = is_as_long && !is_early && (0..size).contains(&offset[axis]);
             let is_inside =
                 is_own && (offset[axis] == 0 && axis != axes.x || self.length(axis).is_multiple_of(size as usize));
-            // The item's own cells past the end of the grid matter only as neighbours.
+            // The thread's own cells past the end of the grid matter only as neighbours.
             let is_folded = self.follows_rule(place.step, axis) && !is_inside && !(is_own && high[axis] <= 0);
             let mut width = 1;
             if axis == axes.x && !is_folded {
@@ -163,7 +164,7 @@ impl Marcher<'_> {
             }
             let index = self.context.code.add(cell[axis], offset[axis]);
             // The checks before the launch cover what the region's cells read, and any one of the
-            // item's may be the only one in the region.
+            // thread's may be the only one in the region.
             let is_checked = offset[axis] + width > low[axis] + size - 1 && offset[axis] <= high[axis];
             if Some(axis) == axes.z && offset[axis] > high[axis] {
                 tests.push(self.is_row_needed(place.step, index));

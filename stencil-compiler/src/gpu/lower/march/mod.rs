@@ -1,21 +1,21 @@
 //! One stage, with each grid function buffered as its plan says.
 //!
-//! An item owns a few cells and walks along axis 0. It finds a grid's neighbours in memory, in a
-//! queue of registers or in planes of local memory; see [`Strategy`]. Tiles compute no rim.
+//! A thread owns a few cells and walks along axis 0. It finds a grid's neighbours in memory, in a
+//! queue of registers or in planes of shared memory; see [`Strategy`]. Tiles compute no halo.
 
 mod cells;
 mod planes;
 mod walk;
 
 pub(crate) use planes::Ring;
-pub(crate) use walk::{Places, Route, Walk};
+pub(crate) use walk::{NeededOffsets, Route, Walk};
 
 use super::context::{Context, Reads};
 use super::reduce::Tally;
-use crate::gpu::kernel::{Coordinate, Group, Memory, Operand};
+use crate::gpu::kernel::{Block, Coordinate, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::Area;
-use crate::gpu::schedule::flow::{Flow, Shift, Use, Work};
+use crate::gpu::schedule::pipeline::{Pipeline, Shift, Use, Work};
 use crate::gpu::schedule::plan::{March, Strategy};
 use std::collections::{BTreeMap, HashMap};
 use stencil_ir::call::Layout;
@@ -23,68 +23,68 @@ use stencil_ir::graph::{Frozen, GridId, Version};
 use stencil_ir::number::{Arithmetic, Op, Type};
 use walk::one_row_on;
 
-/// The most operations, over all the turns that fill the queues, for which those are unrolled.
+/// The most operations, over all the iterations that fill the queues, for which those are unrolled.
 const MAX_UNROLLED_FILLING: usize = 300;
 
 struct Marcher<'a> {
     context: Context<'a>,
     walk: &'a Walk<'a>,
-    flow: &'a Flow,
-    /// Items along x and y.
-    group: [u32; 2],
+    pipeline: &'a Pipeline,
+    /// Threads along x and y.
+    block: [u32; 2],
     stage: usize,
     /// A grid of the shape that is produced.
     grid: GridId,
-    /// The group's first cell. Its entry for axis 0 is not used where that is walked along.
+    /// The block's first cell. Its entry for axis 0 is not used where that is walked along.
     corner: Vec<Operand>,
-    /// The item's first cell, likewise.
+    /// The thread's first cell, likewise.
     origin: Vec<Operand>,
-    /// The group's rows that lie in the region.
+    /// The block's rows that lie in the region.
     rows: [Operand; 2],
     rings: BTreeMap<usize, (Ring, Memory)>,
     tallies: Vec<Tally>,
 }
 
-/// One turn while its code is written.
+/// One iteration while its code is written.
 struct Visit {
     row: Operand,
-    /// For a turn that only fills the queues, its negative distance from the first. It finds no planes.
+    /// For an iteration that only fills the queues, its negative distance from the first. It finds no planes.
     early: Option<Operand>,
     values: HashMap<Use, Operand>,
 }
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, flow: &Flow, plan: &March) -> Lowered {
-    let (axes, route) = (flow.axes, Route::new(flow));
-    let (walk, group) = (Walk::new(&route, plan), plan.group_size(axes.rank()));
-    let mut context = Context::new(graph, layouts, Some(Group { size: group, resident: plan.resident }));
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline: &Pipeline, plan: &March) -> Lowered {
+    let (axes, route) = (pipeline.axes, Route::new(pipeline));
+    let (walk, block) = (Walk::new(&route, plan), plan.block_size(axes.rank()));
+    let mut context = Context::new(graph, layouts, Some(Block { size: block, resident: plan.resident }));
     context.overwritable = uncached(graph, stage, &walk);
-    let grid = flow.outputs[0].0.grid;
+    let grid = pipeline.outputs[0].0.grid;
 
     let mut corner = context.tile(axes.rank());
     let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, corner[z]));
     let mut origin = corner.clone();
     for (direction, (axis, size)) in [(Some(axes.x), walk.cells), (axes.y, walk.rows)].into_iter().enumerate() {
         if let Some(axis) = axis {
-            let item = context.code.place(Coordinate::Item, direction);
-            corner[axis] = context.code.index(Op::Mul, corner[axis], group[direction] as i32 * size);
-            origin[axis] = context.code.mul_add(item, size, corner[axis]);
+            let thread = context.code.coordinate(Coordinate::Thread, direction);
+            corner[axis] = context.code.index(Op::Mul, corner[axis], block[direction] as i32 * size);
+            origin[axis] = context.code.mul_add(thread, size, corner[axis]);
         }
     }
     let reductions = graph.stages[stage].reductions();
     let tallies = reductions.iter().map(|reduction| Tally::new(&mut context, reduction)).collect();
     let rings = BTreeMap::new();
     let mut marcher =
-        Marcher { context, walk: &walk, flow, group, stage, grid, corner, origin, rows: chunk, rings, tallies };
+        Marcher { context, walk: &walk, pipeline, block, stage, grid, corner, origin, rows: chunk, rings, tallies };
     let is_active = marcher.copy_outside_region(chunk);
     marcher.march(is_active, plan.unroll);
 
-    let item = marcher.item();
+    let thread = marcher.thread();
     let Marcher { mut context, tallies, .. } = marcher;
-    let number = context.code.place(Coordinate::Group, 0);
+    let number = context.code.coordinate(Coordinate::Block, 0);
     let number = context.code.cast(Type::I64, number);
-    let item = context.code.mul_add(number, (group[0] * group[1]) as i32, item);
+    let thread = context.code.mul_add(number, (block[0] * block[1]) as i32, thread);
     for (tally, reduction) in tallies.iter().zip(reductions.iter().enumerate()) {
-        tally.leave(&mut context, reduction, item);
+        tally.leave(&mut context, reduction, thread);
     }
     context.code.finish()
 }
@@ -94,7 +94,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, flow: &Fl
 fn uncached(graph: &Frozen, stage: usize, walk: &Walk) -> Vec<Version> {
     let route = walk.route;
     let loaded = |wanted: &dyn Fn(usize) -> bool| -> Vec<Version> {
-        route.functions.iter().filter(|&&step| wanted(step)).map(|&step| source(route.flow, step).0).collect()
+        route.functions.iter().filter(|&&step| wanted(step)).map(|&step| source(route.pipeline, step).0).collect()
     };
     let spread = loaded(&|step| !route.is_pointwise(step));
     let replaced = graph.stages[stage].updates().iter().map(|update| update.previous);
@@ -103,21 +103,21 @@ fn uncached(graph: &Frozen, stage: usize, walk: &Walk) -> Vec<Version> {
 }
 
 /// The version that a step loads, and the name whose rules apply.
-fn source(flow: &Flow, step: usize) -> (Version, GridId) {
-    let Work::Load(version, name) = flow.steps[step].work else { unreachable!("only loads have a source") };
+fn source(pipeline: &Pipeline, step: usize) -> (Version, GridId) {
+    let Work::Load(version, name) = pipeline.steps[step].work else { unreachable!("only loads have a source") };
     (version, name)
 }
 
 impl Marcher<'_> {
-    /// The item's number in its group.
-    fn item(&mut self) -> Operand {
-        let [x, y] = [0, 1].map(|direction| self.context.code.place(Coordinate::Item, direction));
-        if self.group[1] == 1 { x } else { self.context.code.mul_add(y, self.group[0] as i32, x) }
+    /// The thread's number in its block.
+    fn thread(&mut self) -> Operand {
+        let [x, y] = [0, 1].map(|direction| self.context.code.coordinate(Coordinate::Thread, direction));
+        if self.block[1] == 1 { x } else { self.context.code.mul_add(y, self.block[0] as i32, x) }
     }
 
     fn cell_in_row(&self, row: Operand) -> Vec<Operand> {
         let mut cell = self.origin.clone();
-        self.flow.axes.z.inspect(|&z| cell[z] = row);
+        self.pipeline.axes.z.inspect(|&z| cell[z] = row);
         cell
     }
 
@@ -130,19 +130,19 @@ impl Marcher<'_> {
         self.context.code.close_if(condition);
     }
 
-    /// Computes the rows in the region, if the item `is_active`: if it has cells there.
+    /// Computes the rows in the region, if the thread `is_active`: if it has cells there.
     fn march(&mut self, is_active: Operand, unroll: u32) {
         let [first, last] = self.rows;
         let has_rows = self.context.code.compare(Op::Lt, first, last);
         let is_active = self.context.code.all([is_active, has_rows]);
-        let turn = self.walk.turn();
-        self.start_planes(&turn, has_rows);
-        // Items with no cells still fill planes, and meet the others at the barrier.
+        let iteration = self.walk.iteration();
+        self.start_planes(&iteration, has_rows);
+        // Threads with no cells still fill planes, and meet the others at the barrier.
         let [takes_part, computes] =
             if self.rings.is_empty() { [is_active, true.into()] } else { [true.into(), is_active] };
         self.when(takes_part, |marcher| {
-            let held = marcher.walk.held(&turn);
-            let zero = |place: &Use| Operand::Constant(marcher.flow.steps[place.step].ty.of(0));
+            let held = marcher.walk.held(&iteration);
+            let zero = |place: &Use| Operand::Constant(marcher.pipeline.steps[place.step].ty.of(0));
             let slots: Vec<(Use, Slot)> =
                 held.iter().map(|place| (*place, marcher.context.code.slot(zero(place)))).collect();
             marcher.when(computes, |marcher| marcher.fill_queues(&held, &slots));
@@ -151,24 +151,25 @@ impl Marcher<'_> {
             let counter = marcher.context.code.open_loop(Type::I32);
             let row = Operand::Variable(counter);
             marcher.advance_planes(row);
-            marcher.when(computes, |marcher| marcher.turn(&turn, &slots, row));
+            marcher.when(computes, |marcher| marcher.iteration(&iteration, &slots, row));
             marcher.context.code.close_loop(counter, [first, last, 1.into()], unroll);
         });
         self.finish_planes();
     }
 
-    /// Takes the turns before the first, which compute only what is held.
+    /// Takes the iterations before the first, which compute only what is held.
     fn fill_queues(&mut self, held: &[Use], slots: &[(Use, Slot)]) {
-        let places = self.walk.filling_turn(held);
-        let (turns, (order, _)) = (self.walk.filling_turns(&places), self.walk.order(&places, false));
+        let places = self.walk.filling_iteration(held);
+        let (iterations, (order, _)) = (self.walk.filling_iterations(&places), self.walk.order(&places, false));
         let counter = self.context.code.open_loop(Type::I32);
         let row = self.context.code.add(self.rows[0], Operand::Variable(counter));
         let mut visit = self.visit(row, Some(Operand::Variable(counter)), slots);
         order.iter().for_each(|&place| _ = self.value(place, &mut visit));
         self.move_queues(slots, &visit);
         // Unrolled, their loads are all on their way at once.
-        let unroll = if turns as usize * order.len() <= MAX_UNROLLED_FILLING { turns.max(1) as u32 } else { 1 };
-        self.context.code.close_loop(counter, [(-turns).into(), 0.into(), 1.into()], unroll);
+        let unroll =
+            if iterations as usize * order.len() <= MAX_UNROLLED_FILLING { iterations.max(1) as u32 } else { 1 };
+        self.context.code.close_loop(counter, [(-iterations).into(), 0.into(), 1.into()], unroll);
     }
 
     fn visit(&mut self, row: Operand, early: Option<Operand>, slots: &[(Use, Slot)]) -> Visit {
@@ -181,7 +182,7 @@ impl Marcher<'_> {
         }
     }
 
-    fn turn(&mut self, places: &Places, slots: &[(Use, Slot)], row: Operand) {
+    fn iteration(&mut self, places: &NeededOffsets, slots: &[(Use, Slot)], row: Operand) {
         let mut visit = self.visit(row, None, slots);
         // What is prefetched goes first, and so does what an output may overwrite.
         for &step in &self.walk.route.functions {
@@ -192,27 +193,28 @@ impl Marcher<'_> {
                 }
             }
         }
-        // An item of one cell has no old cells to load around its stores, and so stores at once.
+        // A thread of one cell has no old cells to load around its stores, and so stores at once.
         let stores_at_once = self.walk.cells * self.walk.rows == 1;
         for place in self.walk.order(places, true).0 {
             self.value(place, &mut visit);
-            if stores_at_once && let Some(&output) = self.flow.outputs.iter().find(|output| output.1 == place.step) {
+            if stores_at_once && let Some(&output) = self.pipeline.outputs.iter().find(|output| output.1 == place.step)
+            {
                 let cells = self.new_cells(output, &visit);
                 self.store(output.0, row, &cells);
             }
         }
         if !stores_at_once {
             let outputs: Vec<_> =
-                self.flow.outputs.iter().map(|&output| (output.0, self.new_cells(output, &visit))).collect();
+                self.pipeline.outputs.iter().map(|&output| (output.0, self.new_cells(output, &visit))).collect();
             outputs.iter().for_each(|(version, cells)| self.store(*version, row, cells));
         }
         self.add_terms(&visit);
         self.move_queues(slots, &visit);
     }
 
-    /// Whether the item's cell at `shift` lies in the region, in a row where any does.
+    /// Whether the thread's cell at `shift` lies in the region, in a row where any does.
     fn in_region(&mut self, shift: Shift) -> Operand {
-        let axes = self.flow.axes;
+        let axes = self.pipeline.axes;
         let sides = [(Some(axes.x), shift.x, self.walk.cells), (axes.y, shift.y, self.walk.rows)];
         let tests: Vec<Operand> = (sides.into_iter())
             .filter_map(|(axis, distance, size)| Some((axis.filter(|_| size > 1)?, distance)))
@@ -224,18 +226,18 @@ impl Marcher<'_> {
         self.context.code.all(tests)
     }
 
-    /// Makes the tests that every turn would repeat.
+    /// Makes the tests that every iteration would repeat.
     fn prepare_masks(&mut self) {
         self.walk.own_cells().for_each(|shift| _ = self.in_region(shift));
     }
 
-    /// Adds the terms of the item's cells that lie in the region.
+    /// Adds the terms of the thread's cells that lie in the region.
     fn add_terms(&mut self, visit: &Visit) {
         let reductions = self.context.graph.stages[self.stage].reductions();
-        for (position, (reduction, &step)) in reductions.iter().zip(&self.flow.terms).enumerate() {
+        for (position, (reduction, &step)) in reductions.iter().zip(&self.pipeline.terms).enumerate() {
             for shift in self.walk.own_cells() {
                 let counts = self.in_region(shift);
-                let nothing = Operand::Constant(reduction.reducer.identity(self.flow.steps[step].ty));
+                let nothing = Operand::Constant(reduction.reducer.identity(self.pipeline.steps[step].ty));
                 let term = self.context.code.select(counts, visit.values[&Use { step, shift }], nothing);
                 self.tallies[position].add(&mut self.context, term);
             }
@@ -247,13 +249,14 @@ impl Marcher<'_> {
         if let Some(&known) = visit.values.get(&place) {
             return known;
         }
-        let step = &self.flow.steps[place.step];
-        let operands: Vec<Operand> = (step.core_operands().iter())
+        let step = &self.pipeline.steps[place.step];
+        let operands: Vec<Operand> = (step.interior_operands().iter())
             .map(|operand| self.value(Use { shift: operand.shift + place.shift, ..*operand }, visit))
             .collect();
         let value = match step.work {
             Work::Direct(element) => {
-                let element = self.context.graph.nodes.shifted(element, self.flow.axes.join(place.shift, step.batch));
+                let element =
+                    self.context.graph.nodes.shifted(element, self.pipeline.axes.join(place.shift, step.batch));
                 let cell = self.cell_in_row(visit.row);
                 self.context.evaluate(&[element], &cell, Reads::Anywhere)[0]
             }

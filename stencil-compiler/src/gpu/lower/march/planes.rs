@@ -1,11 +1,11 @@
-//! Planes of a grid in local memory.
+//! Planes of a grid in shared memory.
 //!
-//! A group keeps a ring of them, each the size of its tile and a halo, with the boundary rules applied.
-//! While a turn computes, the next plane is on its way into the slot that the last turn left.
+//! A block keeps a ring of them, each the size of its tile and a halo, with the boundary rules applied.
+//! While an iteration computes, the next plane is on its way into the slot that the last iteration left.
 
-use super::{Marcher, Places, Visit, Walk, source};
+use super::{Marcher, NeededOffsets, Visit, Walk, source};
 use crate::gpu::kernel::{Address, Coordinate, Operand, Scope, Statement};
-use crate::gpu::schedule::flow::{Shift, Use, hull};
+use crate::gpu::schedule::pipeline::{Shift, Use, hull};
 use crate::gpu::schedule::tile::pack_cells;
 use stencil_ir::boundary::{Folded, Rule};
 use stencil_ir::graph::Offset;
@@ -14,9 +14,9 @@ use stencil_ir::number::{Op, Type};
 /// The planes of one grid function.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ring {
-    /// The first cell of the oldest plane, relative to the group's first.
+    /// The first cell of the oldest plane, relative to the block's first.
     first: Shift,
-    /// The planes that a turn reads.
+    /// The planes that an iteration reads.
     planes: i32,
     pub height: i32,
     pub width: i32,
@@ -25,8 +25,8 @@ pub(crate) struct Ring {
 }
 
 impl Ring {
-    /// The ring of `step`, if it has one, in a group of this size whose turn needs `places`.
-    pub fn new(walk: &Walk, places: &Places, step: usize, group: [u32; 2]) -> Option<Ring> {
+    /// The ring of `step`, if it has one, in a block of this size whose iteration needs `places`.
+    pub fn new(walk: &Walk, places: &NeededOffsets, step: usize, block: [u32; 2]) -> Option<Ring> {
         let strategy = Some(walk.strategies[step]).filter(|strategy| strategy.has_planes())?;
         let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
         // A queue takes its newest cell straight from memory, unless that lies in a plane that is there anyway.
@@ -34,9 +34,9 @@ impl Ring {
         let [oldest, newest] = hull(beside).or_else(|| hull(read()))?.map(|end| end.z);
         let [low, high] = hull(read().filter(|shift| (oldest..=newest).contains(&shift.z)))?;
 
-        let [across, down] = group.map(|items| items as i32);
-        let (flow, aligned) = (walk.route.flow, 1 << (across * walk.cells).trailing_zeros());
-        let pack = pack_cells(flow.steps[step].ty, flow.alignment.min(aligned)) as i32;
+        let [across, down] = block.map(|threads| threads as i32);
+        let (pipeline, aligned) = (walk.route.pipeline, 1 << (across * walk.cells).trailing_zeros());
+        let pack = pack_cells(pipeline.steps[step].ty, pipeline.alignment.min(aligned)) as i32;
         let first = Shift { z: oldest, y: low.y, x: low.x - low.x.rem_euclid(pack) };
         let width = ((across - 1) * walk.cells + high.x - first.x) / pack * pack + pack;
         Some(Ring {
@@ -58,7 +58,7 @@ impl Ring {
     }
 }
 
-/// An item's share of the copy of a plane.
+/// A thread's share of the copy of a plane.
 struct Share {
     /// Its place in the plane.
     position: Operand,
@@ -71,13 +71,13 @@ struct Share {
 }
 
 impl Marcher<'_> {
-    /// Makes the rings, and fetches the planes of the first turn if the group `has_rows`.
-    pub(super) fn start_planes(&mut self, places: &Places, has_rows: Operand) {
+    /// Makes the rings, and fetches the planes of the first iteration if the block `has_rows`.
+    pub(super) fn start_planes(&mut self, places: &NeededOffsets, has_rows: Operand) {
         for &step in &self.walk.route.functions {
-            let Some(ring) = Ring::new(self.walk, places, step, self.group) else { continue };
-            let memory = self.context.code.local(self.flow.steps[step].ty, ring.cells() as usize);
+            let Some(ring) = Ring::new(self.walk, places, step, self.block) else { continue };
+            let memory = self.context.code.shared(self.pipeline.steps[step].ty, ring.cells() as usize);
             self.rings.insert(step, (ring, memory));
-            // A rule may take a division, which device compilers would repeat on every turn.
+            // A rule may take a division, which device compilers would repeat on every iteration.
             self.shares(step);
             let planes = self.context.code.select(has_rows, ring.planes.into(), 0.into());
             let counter = self.context.code.open_loop(Type::I32);
@@ -89,16 +89,16 @@ impl Marcher<'_> {
         }
     }
 
-    /// Waits for the planes of the turn for `row`, and sends for those of the next.
+    /// Waits for the planes of the iteration for `row`, and sends for those of the next.
     pub(super) fn advance_planes(&mut self, row: Operand) {
         if self.rings.is_empty() {
             return;
         }
         self.context.code.push(Statement::Await(0));
-        self.context.code.push(Statement::Barrier(Scope::Group));
-        let turn = self.context.code.index(Op::Sub, row, self.rows[0]);
+        self.context.code.push(Statement::Barrier(Scope::Block));
+        let iteration = self.context.code.index(Op::Sub, row, self.rows[0]);
         for (step, (ring, _)) in self.rings.clone() {
-            let plane = self.context.code.add(turn, ring.planes);
+            let plane = self.context.code.add(iteration, ring.planes);
             self.fetch_plane(step, plane);
         }
         self.context.code.push(Statement::Commit);
@@ -120,39 +120,40 @@ impl Marcher<'_> {
         code.index(Op::Mul, slot, ring.height * ring.width)
     }
 
-    /// The item's first place in a plane of `ring`, were there no halo.
+    /// The thread's first place in a plane of `ring`, were there no halo.
     fn own_position(&mut self, ring: Ring) -> Operand {
         let code = &mut self.context.code;
-        let across = code.place(Coordinate::Item, 0);
-        let down = if self.group[1] > 1 { code.place(Coordinate::Item, 1) } else { 0.into() };
+        let across = code.coordinate(Coordinate::Thread, 0);
+        let down = if self.block[1] > 1 { code.coordinate(Coordinate::Thread, 1) } else { 0.into() };
         let in_row = code.index(Op::Mul, across, self.walk.cells);
         code.mul_add(down, self.walk.rows * ring.width, in_row)
     }
 
-    /// The cells in each of the item's copies to a plane, and for each its place and whether it has one.
+    /// The cells in each of the thread's copies to a plane, and for each its place and whether it has one.
     fn positions(&mut self, step: usize) -> (i32, Vec<[Operand; 2]>) {
-        let (ring, (version, name), x) = (self.rings[&step].0, source(self.flow, step), self.flow.axes.x);
-        // Such a grid may be overwritten in place, and then no item may read another's cells.
+        let (ring, (version, name), x) = (self.rings[&step].0, source(self.pipeline, step), self.pipeline.axes.x);
+        // Such a grid may be overwritten in place, and then no thread may read another's cells.
         if self.walk.route.is_pointwise(step) && !self.follows_rule(step, x) {
-            let (own, cells) = (self.own_position(ring), pack_cells(self.flow.steps[step].ty, self.walk.cells as u32));
+            let (own, cells) =
+                (self.own_position(ring), pack_cells(self.pipeline.steps[step].ty, self.walk.cells as u32));
             let place = |shift: Shift| [self.context.code.add(own, shift.y * ring.width + shift.x), true.into()];
             return (cells as i32, self.walk.own_cells().step_by(cells).map(place).collect());
         }
         let wraps_whole = self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic
             && self.context.layouts[version.grid.0].shape()[x].is_multiple_of(ring.pack as usize);
         let cells = if self.follows_rule(step, x) && !wraps_whole { 1 } else { ring.pack };
-        let (item, items, area) = (self.item(), (self.group[0] * self.group[1]) as i32, ring.height * ring.width);
+        let (thread, threads, area) = (self.thread(), (self.block[0] * self.block[1]) as i32, ring.height * ring.width);
         let place = |skipped: i32| {
-            let position = self.context.code.mul_add(item, cells, skipped);
-            let is_last = skipped + items * cells > area;
+            let position = self.context.code.mul_add(thread, cells, skipped);
+            let is_last = skipped + threads * cells > area;
             [position, if is_last { self.context.code.compare(Op::Lt, position, area) } else { true.into() }]
         };
-        (cells, (0..area).step_by((items * cells) as usize).map(place).collect())
+        (cells, (0..area).step_by((threads * cells) as usize).map(place).collect())
     }
 
     fn shares(&mut self, step: usize) -> Vec<Share> {
-        let (ring, axes, (cells, positions)) = (self.rings[&step].0, self.flow.axes, self.positions(step));
-        let first = axes.join(ring.first, self.flow.steps[step].batch);
+        let (ring, axes, (cells, positions)) = (self.rings[&step].0, self.pipeline.axes, self.positions(step));
+        let first = axes.join(ring.first, self.pipeline.steps[step].batch);
         let share = |[position, exists]: [Operand; 2]| {
             let code = &mut self.context.code;
             let mut cell = self.corner.clone();
@@ -179,7 +180,7 @@ impl Marcher<'_> {
         folds: &mut Vec<Folded<Operand>>,
         tests: &mut Vec<Operand>,
     ) -> Operand {
-        let (version, name) = source(self.flow, step);
+        let (version, name) = source(self.pipeline, step);
         if !self.follows_rule(step, axis) {
             tests.push(self.context.in_grid(version.grid, axis, index));
             return index;
@@ -189,21 +190,21 @@ impl Marcher<'_> {
     }
 
     fn fetch_plane(&mut self, step: usize, plane: Operand) {
-        let ((ring, local), version) = (self.rings[&step], source(self.flow, step).0);
+        let ((ring, shared), version) = (self.rings[&step], source(self.pipeline, step).0);
         let (slot, memory) = (self.slot(ring, plane), self.context.input(version));
         let first = self.context.code.add(self.rows[0], ring.first.z);
         let mut row = self.context.code.add(first, plane);
         let (mut row_folds, mut tests) = (Vec::new(), vec![self.is_row_needed(step, row)]);
-        if let Some(z) = self.flow.axes.z {
+        if let Some(z) = self.pipeline.axes.z {
             row = self.follow((step, z), row, &mut row_folds, &mut tests);
         }
         let has_row = self.context.code.all(tests);
 
         for Share { position, cells, exists, mut cell, folds, is_inside } in self.shares(step) {
-            self.flow.axes.z.inspect(|&z| cell[z] = row);
+            self.pipeline.axes.z.inspect(|&z| cell[z] = row);
             let folds: Vec<_> = row_folds.iter().cloned().chain(folds).collect();
             let from = self.context.address(memory, version.grid, &cell, Offset::ZERO);
-            let to = Address { memory: local, index: self.context.code.add(slot, position), offset: 0 };
+            let to = Address { memory: shared, index: self.context.code.add(slot, position), offset: 0 };
             let (cells, when) = (cells as usize, self.context.code.all([has_row, is_inside]));
             self.when(exists, |Marcher { context, .. }| {
                 if folds.iter().all(Folded::is_plain) {
@@ -216,15 +217,15 @@ impl Marcher<'_> {
         }
     }
 
-    /// The cell at `place`, if it is in local memory.
+    /// The cell at `place`, if it is in shared memory.
     pub(super) fn read_plane(&mut self, place: Use, visit: &Visit) -> Option<Operand> {
         let &(ring, memory) =
             self.rings.get(&place.step).filter(|(ring, _)| visit.early.is_none() && ring.holds(place.shift))?;
         let Shift { z, y, x } = place.shift - ring.first;
-        let turn = self.context.code.index(Op::Sub, visit.row, self.rows[0]);
-        let plane = self.context.code.add(turn, z);
+        let iteration = self.context.code.index(Op::Sub, visit.row, self.rows[0]);
+        let plane = self.context.code.add(iteration, z);
         let (slot, own, code) = (self.slot(ring, plane), self.own_position(ring), &mut self.context.code);
-        let pack = pack_cells(self.flow.steps[place.step].ty, self.walk.cells as u32) as i32;
+        let pack = pack_cells(self.pipeline.steps[place.step].ty, self.walk.cells as u32) as i32;
         let address = Address { memory, index: code.add(own, slot), offset: y * ring.width + x - x % pack };
         Some(code.load(address, pack as usize, true.into())[(x % pack) as usize])
     }

@@ -1,26 +1,26 @@
-//! Which values an item needs on one turn, and where it keeps each.
+//! Which values a thread needs on one iteration, and where it keeps each.
 
 use crate::gpu::lower::order::{Order, Value};
-use crate::gpu::schedule::flow::{Flow, Hull, Shift, Use, Work, hull};
+use crate::gpu::schedule::pipeline::{Hull, Pipeline, Shift, Use, Work, hull};
 use crate::gpu::schedule::plan::{March, Strategy};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use stencil_ir::graph::Stage;
 
-/// For each step, the places at which it is needed, relative to the item's first cell. They are sorted.
-pub(crate) type Places = Vec<Vec<Shift>>;
+/// For each step, the places at which it is needed, relative to the thread's first cell. They are sorted.
+pub(crate) type NeededOffsets = Vec<Vec<Shift>>;
 
-/// What all kernels that march through one flow have in common.
+/// What all kernels that march through one pipeline have in common.
 pub(crate) struct Route<'a> {
-    pub flow: &'a Flow,
+    pub pipeline: &'a Pipeline,
     /// The steps that load the grid functions, in the order of [`March::buffering`].
     pub functions: Vec<usize>,
     /// For each step, the places at which one cell needs it, if it does.
     pub hulls: Vec<Option<Hull>>,
-    /// For each step, the column that a queue would hold for the item's first cell.
+    /// For each step, the column that a queue would hold for the thread's first cell.
     columns: Vec<Shift>,
 }
 
-/// A route with an item's size and each function's strategy.
+/// A route with a thread's size and each function's strategy.
 pub(crate) struct Walk<'a> {
     pub route: &'a Route<'a>,
     pub cells: i32,
@@ -29,7 +29,7 @@ pub(crate) struct Walk<'a> {
     pub strategies: Vec<Strategy>,
     /// Whether a step waits in registers: a function with a queue, or what is computed from one.
     is_queued: Vec<bool>,
-    /// Whether a step is loaded a turn before it is needed.
+    /// Whether a step is loaded an iteration before it is needed.
     pub is_prefetched: Vec<bool>,
 }
 
@@ -38,15 +38,15 @@ pub(super) fn one_row_on(shift: Shift) -> Shift {
 }
 
 impl<'a> Route<'a> {
-    pub fn new(flow: &'a Flow) -> Route<'a> {
-        let mut hulls: Vec<Option<Hull>> = vec![None; flow.steps.len()];
-        flow.ends().for_each(|step| hulls[step] = Some([Shift::default(); 2]));
-        let mut rows_by_column = vec![BTreeMap::<Shift, BTreeSet<i32>>::new(); flow.steps.len()];
-        for (position, step) in flow.steps.iter().enumerate().rev() {
+    pub fn new(pipeline: &'a Pipeline) -> Route<'a> {
+        let mut hulls: Vec<Option<Hull>> = vec![None; pipeline.steps.len()];
+        pipeline.ends().for_each(|step| hulls[step] = Some([Shift::default(); 2]));
+        let mut rows_by_column = vec![BTreeMap::<Shift, BTreeSet<i32>>::new(); pipeline.steps.len()];
+        for (position, step) in pipeline.steps.iter().enumerate().rev() {
             let Some(own) = hulls[position] else { continue };
-            for &Use { step: operand, shift } in step.core_operands() {
+            for &Use { step: operand, shift } in step.interior_operands() {
                 hulls[operand] = hull(hulls[operand].into_iter().flatten().chain(own.map(|end| end + shift)));
-                if matches!(flow.steps[operand].work, Work::Load(..)) {
+                if matches!(pipeline.steps[operand].work, Work::Load(..)) {
                     let rows = rows_by_column[operand].entry(Shift { z: 0, ..shift }).or_default();
                     rows.extend([shift.z, shift.z + own[1].z - own[0].z]);
                 }
@@ -57,9 +57,9 @@ impl<'a> Route<'a> {
             let best = columns.iter().max_by_key(|(column, rows)| (rows.len(), -column.y.abs() - column.x.abs()));
             best.map_or(Shift::default(), |(column, _)| *column)
         };
-        let is_function = |&step: &usize| matches!(flow.steps[step].work, Work::Load(..)) && hulls[step].is_some();
-        let functions = (0..flow.steps.len()).filter(is_function).collect();
-        Route { flow, functions, hulls, columns: rows_by_column.iter().map(longest).collect() }
+        let is_function = |&step: &usize| matches!(pipeline.steps[step].work, Work::Load(..)) && hulls[step].is_some();
+        let functions = (0..pipeline.steps.len()).filter(is_function).collect();
+        Route { pipeline, functions, hulls, columns: rows_by_column.iter().map(longest).collect() }
     }
 
     /// Whether a cell needs `step` at itself alone.
@@ -69,40 +69,41 @@ impl<'a> Route<'a> {
 
     /// Whether an output of `stage` may overwrite what `step` loads.
     pub fn is_replaced(&self, stage: &Stage, step: usize) -> bool {
-        let version = super::source(self.flow, step).0;
+        let version = super::source(self.pipeline, step).0;
         self.is_pointwise(step) && stage.updates().iter().any(|update| update.previous == version)
     }
 }
 
 impl<'a> Walk<'a> {
     pub fn new(route: &'a Route<'a>, plan: &March) -> Walk<'a> {
-        let flow = route.flow;
-        let mut strategies = vec![Strategy::Loads; flow.steps.len()];
+        let pipeline = route.pipeline;
+        let mut strategies = vec![Strategy::Loads; pipeline.steps.len()];
         for (&step, &strategy) in route.functions.iter().zip(plan.buffering.iter().cycle()) {
             strategies[step] = strategy;
         }
         let mut is_queued: Vec<bool> = Vec::new();
-        for (step, strategy) in flow.steps.iter().zip(&strategies) {
-            is_queued.push(strategy.has_queue() || step.core_operands().iter().any(|operand| is_queued[operand.step]));
+        for (step, strategy) in pipeline.steps.iter().zip(&strategies) {
+            is_queued
+                .push(strategy.has_queue() || step.interior_operands().iter().any(|operand| is_queued[operand.step]));
         }
-        let [cells, rows] = plan.item_size(flow.axes.rank()).map(|size| size as i32);
-        let mut is_prefetched = vec![false; flow.steps.len()];
-        for &step in route.functions.iter().filter(|_| plan.prefetch && flow.axes.z.is_some()) {
+        let [cells, rows] = plan.thread_size(pipeline.axes.rank()).map(|size| size as i32);
+        let mut is_prefetched = vec![false; pipeline.steps.len()];
+        for &step in route.functions.iter().filter(|_| plan.prefetch && pipeline.axes.z.is_some()) {
             let is_flat = route.hulls[step].is_some_and(|[low, high]| low.z == high.z);
             is_prefetched[step] = strategies[step].has_queue() || (is_flat && !strategies[step].has_planes());
         }
         Walk { route, cells, rows, strategies, is_queued, is_prefetched }
     }
 
-    /// The item's cells, row by row.
+    /// The thread's cells, row by row.
     pub fn own_cells(&self) -> impl Iterator<Item = Shift> + use<> {
         let cells = self.cells;
         (0..self.rows).flat_map(move |y| (0..cells).map(move |x| Shift { z: 0, y, x }))
     }
 
-    /// Each output and term at each of the item's cells.
+    /// Each output and term at each of the thread's cells.
     pub fn results(&self) -> impl Iterator<Item = Use> {
-        self.route.flow.ends().flat_map(|step| self.own_cells().map(move |shift| Use { step, shift }))
+        self.route.pipeline.ends().flat_map(|step| self.own_cells().map(move |shift| Use { step, shift }))
     }
 
     /// Whether `place` lies in the columns that a queue of its step would hold.
@@ -111,33 +112,33 @@ impl<'a> Walk<'a> {
         (0..self.rows).contains(&y) && (0..self.cells).contains(&x)
     }
 
-    /// Whether an earlier turn left `place` in a register.
+    /// Whether an earlier iteration left `place` in a register.
     pub fn is_held(&self, place: Use) -> bool {
         let is_prefetched = self.is_prefetched[place.step];
-        let is_old = place.shift.z < i32::from(is_prefetched) - self.route.flow.steps[place.step].delay;
+        let is_old = place.shift.z < i32::from(is_prefetched) - self.route.pipeline.steps[place.step].delay;
         (self.is_queued[place.step] || is_prefetched) && is_old && self.is_in_column(place)
     }
 
-    /// All that a turn needs: for its results, and to replace each held value.
-    pub fn turn(&self) -> Places {
+    /// All that an iteration needs: for its results, and to replace each held value.
+    pub fn iteration(&self) -> NeededOffsets {
         self.closure(self.results(), |place| self.is_held(place))
     }
 
-    pub fn held(&self, turn: &Places) -> Vec<Use> {
-        uses(turn).filter(|&place| self.is_held(place)).collect()
+    pub fn held(&self, iteration: &NeededOffsets) -> Vec<Use> {
+        uses(iteration).filter(|&place| self.is_held(place)).collect()
     }
 
-    /// All that a turn needs which only fills the queues, before the first.
-    pub fn filling_turn(&self, held: &[Use]) -> Places {
+    /// All that an iteration needs which only fills the queues, before the first.
+    pub fn filling_iteration(&self, held: &[Use]) -> NeededOffsets {
         self.closure(held.iter().copied(), |place| self.is_held(place))
     }
 
-    /// How many of those turns it takes until every held value is right.
-    pub fn filling_turns(&self, filling: &Places) -> i32 {
+    /// How many of those iterations it takes until every held value is right.
+    pub fn filling_iterations(&self, filling: &NeededOffsets) -> i32 {
         let mut ages: HashMap<Use, i32> = HashMap::new();
         for (step, shifts) in filling.iter().enumerate() {
             for &shift in shifts.iter().rev() {
-                let operands = self.route.flow.steps[step].core_operands().iter();
+                let operands = self.route.pipeline.steps[step].interior_operands().iter();
                 let age = match self.is_held(Use { step, shift }) {
                     true => 1 + ages[&Use { step, shift: one_row_on(shift) }],
                     false => operands.map(|used| ages[&Use { shift: used.shift + shift, ..*used }]).max().unwrap_or(0),
@@ -148,18 +149,18 @@ impl<'a> Walk<'a> {
         ages.into_values().max().unwrap_or(0)
     }
 
-    /// The places that a turn computes, in order, and the most words that are live at once. Direct
+    /// The places that an iteration computes, in order, and the most words that are live at once. Direct
     /// steps are left to their users.
-    pub fn order(&self, places: &Places, has_results: bool) -> (Vec<Use>, usize) {
+    pub fn order(&self, places: &NeededOffsets, has_results: bool) -> (Vec<Use>, usize) {
         let is_held = |place| self.is_held(place);
         let stored: Vec<Use> = self.results().filter(|_| has_results).collect();
         let kept: Vec<Use> =
             self.held(places).into_iter().map(|at| Use { shift: one_row_on(at.shift), ..at }).collect();
-        let steps = &self.route.flow.steps;
+        let steps = &self.route.pipeline.steps;
         let places: Vec<Use> = uses(places).filter(|place| !steps[place.step].is_direct()).collect();
         let position = |place: &Use| places.binary_search(place).ok();
         let value = |&place: &Use| {
-            let operands = steps[place.step].core_operands().iter().filter(|_| !is_held(place));
+            let operands = steps[place.step].interior_operands().iter().filter(|_| !is_held(place));
             Value {
                 words: steps[place.step].words(),
                 operands: operands
@@ -183,9 +184,9 @@ impl<'a> Walk<'a> {
         (order.positions.into_iter().map(|position| places[position]).collect(), order.peak_words)
     }
 
-    fn closure(&self, roots: impl Iterator<Item = Use>, is_held: impl Fn(Use) -> bool) -> Places {
-        let steps = &self.route.flow.steps;
-        let mut places: Places = vec![Vec::new(); steps.len()];
+    fn closure(&self, roots: impl Iterator<Item = Use>, is_held: impl Fn(Use) -> bool) -> NeededOffsets {
+        let steps = &self.route.pipeline.steps;
+        let mut places: NeededOffsets = vec![Vec::new(); steps.len()];
         roots.for_each(|root| places[root.step].push(root.shift));
         for step in (0..steps.len()).rev() {
             let (operands, [own, ..]) = places.split_at_mut(step) else { unreachable!("the step exists") };
@@ -204,7 +205,7 @@ impl<'a> Walk<'a> {
                 own.dedup();
             }
             for &shift in own.iter().filter(|&&shift| !is_held(Use { step, shift })) {
-                steps[step].core_operands().iter().for_each(|used| operands[used.step].push(used.shift + shift));
+                steps[step].interior_operands().iter().for_each(|used| operands[used.step].push(used.shift + shift));
             }
         }
         places
@@ -212,6 +213,6 @@ impl<'a> Walk<'a> {
 }
 
 /// The places one after another, operands first.
-fn uses(places: &Places) -> impl Iterator<Item = Use> {
+fn uses(places: &NeededOffsets) -> impl Iterator<Item = Use> {
     places.iter().enumerate().flat_map(|(step, shifts)| shifts.iter().map(move |&shift| Use { step, shift }))
 }

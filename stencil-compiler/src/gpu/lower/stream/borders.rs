@@ -1,10 +1,10 @@
 //! The masked path: regions, constants outside the grid, and periodic edges.
 
-use super::turn::{Site, own_sites};
+use super::iteration::{Site, own_sites};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::Operand;
 use crate::gpu::schedule::Area;
-use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::pipeline::Work;
 use stencil_ir::boundary::Rule;
 use stencil_ir::graph::GridId;
 use stencil_ir::number::{Arithmetic, Op};
@@ -12,7 +12,7 @@ use stencil_ir::number::{Arithmetic, Op};
 impl Streamer<'_> {
     /// The cell inside the grid that `cell` stands for.
     pub(super) fn wrapped(&mut self, mut cell: Vec<Operand>) -> Vec<Operand> {
-        for (axis, index) in cell.iter_mut().enumerate().filter(|&(axis, _)| self.flow.wrapped[axis]) {
+        for (axis, index) in cell.iter_mut().enumerate().filter(|&(axis, _)| self.pipeline.wrapped[axis]) {
             let extent = self.context.extent(self.grid, axis);
             *index = self.context.code.apply(Op::RemEuclid, &[*index, extent]);
         }
@@ -30,10 +30,10 @@ impl Streamer<'_> {
         (1 << (site.y * self.tile.cells + site.x)).into()
     }
 
-    /// Works out, once, which of the item's cells lie beside each region.
+    /// Works out, once, which of the thread's cells lie beside each region.
     pub(super) fn prepare_masks(&mut self) {
-        let axes = self.flow.axes;
-        for step in &self.flow.steps {
+        let axes = self.pipeline.axes;
+        for step in &self.pipeline.steps {
             let Work::Keep(stage) = step.work else { continue };
             let mut mask = 0.into();
             for site in own_sites(self.tile, 0) {
@@ -51,10 +51,10 @@ impl Streamer<'_> {
         }
     }
 
-    /// Whether one of the item's own cells lies in a stage's region.
+    /// Whether one of the thread's own cells lies in a stage's region.
     pub(super) fn in_region(&mut self, site: Site, stage: usize, visit: &Visit) -> Operand {
         let cell = self.cell(site, visit);
-        let outer = [self.flow.axes.z, self.flow.axes.batch].into_iter().flatten();
+        let outer = [self.pipeline.axes.z, self.pipeline.axes.batch].into_iter().flatten();
         let tests: Vec<Operand> = outer.map(|axis| self.region_holds(stage, axis, cell[axis])).collect();
         let (bit, code) = (self.bit(site), &mut self.context.code);
         let has_row = code.all(tests);

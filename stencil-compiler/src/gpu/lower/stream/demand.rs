@@ -1,11 +1,11 @@
-//! What a turn in the core asks of the hardware.
+//! What an iteration in the interior asks of the hardware.
 
-use super::exchange::Rims;
-use super::turn::{Source, Turn};
-use crate::gpu::schedule::flow::{Flow, Work};
+use super::exchange::Halos;
+use super::iteration::{Iteration, Source};
+use crate::gpu::schedule::pipeline::{Pipeline, Work};
 use crate::gpu::schedule::tile::Tile;
 
-/// The work of one item on one turn.
+/// The work of one thread on one iteration.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Demand {
     /// How often it computes each step.
@@ -14,27 +14,27 @@ pub(crate) struct Demand {
     pub shuffled_words: f64,
     /// 32-bit words that it takes from other warps, by a store and a load. One that needs no store counts half.
     pub shared_words: f64,
-    /// 32-bit words that move up a queue of registers. An unrolled loop moves them once for all its turns.
+    /// 32-bit words that move up a queue of registers. An unrolled loop moves them once for all its iterations.
     pub moved_words: f64,
     pub barriers: f64,
     /// Whether one of those comes before the loads, and so waits for no store.
     pub shares_loads: bool,
-    /// The local memory that the whole group takes for the words from other warps.
-    pub rim_bytes: usize,
+    /// The shared memory that the whole block takes for the words from other warps.
+    pub halo_bytes: usize,
 }
 
 impl Demand {
-    pub fn of(flow: &Flow, tile: Tile) -> Demand {
-        let turn = Turn::new(flow, tile, false);
-        let barriers = turn.barriers() as f64;
-        let mut demand = Demand { computed: vec![0.0; flow.steps.len()], barriers, ..Demand::default() };
-        demand.shares_loads = turn.shares_loads;
+    pub fn of(pipeline: &Pipeline, tile: Tile) -> Demand {
+        let iteration = Iteration::new(pipeline, tile, false);
+        let barriers = iteration.barriers() as f64;
+        let mut demand = Demand { computed: vec![0.0; pipeline.steps.len()], barriers, ..Demand::default() };
+        demand.shares_loads = iteration.shares_loads;
         if tile.warps > 1 {
-            let lengths = Rims::lengths(flow, tile, [&turn, &Turn::new(flow, tile, true)]);
-            demand.rim_bytes = lengths.into_iter().map(|(ty, length)| ty.size() * length as usize).sum();
+            let lengths = Halos::lengths(pipeline, tile, [&iteration, &Iteration::new(pipeline, tile, true)]);
+            demand.halo_bytes = lengths.into_iter().map(|(ty, length)| ty.size() * length as usize).sum();
         }
-        for (site, source) in turn.rounds.iter().flatten() {
-            let step = &flow.steps[site.step];
+        for (site, source) in iteration.phases.iter().flatten() {
+            let step = &pipeline.steps[site.step];
             match source {
                 Source::Computed(_) if matches!(step.work, Work::Load(..)) && !(0..tile.rows).contains(&site.y) => {
                     demand.shared_words += step.words() as f64 / 2.0;

@@ -1,72 +1,72 @@
-//! Hands an item's outer rows to the neighbouring warps, through local memory.
+//! Hands a thread's outer rows to the neighbouring warps, through shared memory.
 
-use super::turn::{Site, Source, Turn};
+use super::iteration::{Iteration, Site, Source};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
 use crate::gpu::lower::builder::Builder;
-use crate::gpu::schedule::flow::Flow;
+use crate::gpu::schedule::pipeline::Pipeline;
 use crate::gpu::schedule::tile::{Tile, pack_cells};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::number::{Op, Type};
 
-/// The local memory that rows pass through, for each type.
+/// The shared memory that rows pass through, for each type.
 ///
-/// Each round of a turn has places of its own, so the next round's barrier protects them until they
-/// are written again. A turn with one barrier alternates between two sets.
+/// Each phase of an iteration has places of its own, so the next phase's barrier protects them until they
+/// are written again. An iteration with one barrier alternates between two sets.
 #[derive(Default)]
-pub(super) struct Rims(BTreeMap<Type, Memory>);
+pub(super) struct Halos(BTreeMap<Type, Memory>);
 
-/// Where each pack of a round lies for warp 0, by the site of its first cell.
-pub(super) type Places = BTreeMap<Site, Address>;
+/// Where each pack of a phase lies for warp 0, by the site of its first cell.
+pub(super) type Addresses = BTreeMap<Site, Address>;
 
 /// The first site of the access that `site` is part of, and the cells in that.
-fn pack_of(flow: &Flow, tile: Tile, site: Site) -> (Site, usize) {
-    let cells = pack_cells(flow.steps[site.step].ty, tile.cells as u32);
+fn pack_of(pipeline: &Pipeline, tile: Tile, site: Site) -> (Site, usize) {
+    let cells = pack_cells(pipeline.steps[site.step].ty, tile.cells as u32);
     (Site { x: site.x - site.x % cells as i32, ..site }, cells)
 }
 
 /// C has no vectors of `bool`.
-fn stored_type(flow: &Flow, site: Site) -> Type {
-    flow.steps[site.step].ty.max(Type::U8)
+fn stored_type(pipeline: &Pipeline, site: Site) -> Type {
+    pipeline.steps[site.step].ty.max(Type::U8)
 }
 
-/// The packs that are handed over before each round, with their offsets; and the cells that takes.
-fn layout(flow: &Flow, tile: Tile, turn: &Turn) -> (Vec<BTreeMap<Site, i32>>, BTreeMap<Type, i32>) {
+/// The packs that are handed over before each phase, with their offsets; and the cells that takes.
+fn layout(pipeline: &Pipeline, tile: Tile, iteration: &Iteration) -> (Vec<BTreeMap<Site, i32>>, BTreeMap<Type, i32>) {
     let mut sizes: BTreeMap<Type, i32> = BTreeMap::new();
-    let mut rounds = Vec::new();
-    for sites in &turn.rounds {
+    let mut phases = Vec::new();
+    for sites in &iteration.phases {
         let packs: BTreeSet<(Site, usize)> = (sites.iter())
             .filter_map(|(_, source)| match source {
-                Source::Warp(from, _) => Some(pack_of(flow, tile, *from)),
+                Source::Warp(from, _) => Some(pack_of(pipeline, tile, *from)),
                 _ => None,
             })
             .collect();
         let place = |(site, cells): (Site, usize)| {
-            let size = sizes.entry(stored_type(flow, site)).or_default();
+            let size = sizes.entry(stored_type(pipeline, site)).or_default();
             (site, std::mem::replace(size, *size + cells as i32 * LANES as i32 * tile.warps))
         };
-        rounds.push(packs.into_iter().map(place).collect());
+        phases.push(packs.into_iter().map(place).collect());
     }
-    (rounds, sizes)
+    (phases, sizes)
 }
 
-fn alternates(turn: &Turn) -> bool {
-    turn.rounds.len() == 2
+fn alternates(iteration: &Iteration) -> bool {
+    iteration.phases.len() == 2
 }
 
-impl Rims {
-    pub fn new(code: &mut Builder, flow: &Flow, tile: Tile, turns: [&Turn; 2]) -> Rims {
-        let lengths = Rims::lengths(flow, tile, turns).into_iter();
-        Rims(lengths.map(|(ty, length)| (ty, code.local(ty, length as usize))).collect())
+impl Halos {
+    pub fn new(code: &mut Builder, pipeline: &Pipeline, tile: Tile, iterations: [&Iteration; 2]) -> Halos {
+        let lengths = Halos::lengths(pipeline, tile, iterations).into_iter();
+        Halos(lengths.map(|(ty, length)| (ty, code.shared(ty, length as usize))).collect())
     }
 
-    /// The cells of each type that either turn takes.
-    pub fn lengths(flow: &Flow, tile: Tile, turns: [&Turn; 2]) -> BTreeMap<Type, i32> {
+    /// The cells of each type that either iteration takes.
+    pub fn lengths(pipeline: &Pipeline, tile: Tile, iterations: [&Iteration; 2]) -> BTreeMap<Type, i32> {
         let mut lengths: BTreeMap<Type, i32> = BTreeMap::new();
-        for turn in turns {
-            for (ty, size) in layout(flow, tile, turn).1 {
+        for iteration in iterations {
+            for (ty, size) in layout(pipeline, tile, iteration).1 {
                 let length = lengths.entry(ty).or_default();
-                *length = (*length).max(if alternates(turn) { 2 * size } else { size });
+                *length = (*length).max(if alternates(iteration) { 2 * size } else { size });
             }
         }
         lengths
@@ -74,23 +74,23 @@ impl Rims {
 }
 
 impl Streamer<'_> {
-    /// Separates two loops, whose turns may place their rows differently.
-    pub(super) fn settle_rims(&mut self, turn: &Turn) {
-        if turn.shares_loads || !self.rims.0.is_empty() {
-            self.context.code.push(Statement::Barrier(Scope::Group));
+    /// Separates two loops, whose iterations may place their rows differently.
+    pub(super) fn settle_halos(&mut self, iteration: &Iteration) {
+        if iteration.shares_loads || !self.halos.0.is_empty() {
+            self.context.code.push(Statement::Barrier(Scope::Block));
         }
     }
 
-    /// Stores what the neighbours need in `round`, and waits for theirs.
-    pub(super) fn publish(&mut self, turn: &Turn, round: usize, visit: &Visit) -> Places {
-        let (rounds, sizes) = layout(self.flow, self.tile, turn);
-        let mut places = Places::new();
-        for (&first, &offset) in &rounds[round] {
-            let (ty, cells) = (stored_type(self.flow, first), pack_of(self.flow, self.tile, first).1 as i32);
+    /// Stores what the neighbours need in `phase`, and waits for theirs.
+    pub(super) fn publish(&mut self, iteration: &Iteration, phase: usize, visit: &Visit) -> Addresses {
+        let (phases, sizes) = layout(self.pipeline, self.tile, iteration);
+        let mut places = Addresses::new();
+        for (&first, &offset) in &phases[phase] {
+            let (ty, cells) = (stored_type(self.pipeline, first), pack_of(self.pipeline, self.tile, first).1 as i32);
             let code = &mut self.context.code;
-            let side = if alternates(turn) { code.compare(Op::And, visit.z, 1) } else { 0.into() };
+            let side = if alternates(iteration) { code.compare(Op::And, visit.z, 1) } else { 0.into() };
             let lane = code.index(Op::Mul, self.lane, cells);
-            let place = Address { memory: self.rims.0[&ty], index: code.mul_add(side, sizes[&ty], lane), offset };
+            let place = Address { memory: self.halos.0[&ty], index: code.mul_add(side, sizes[&ty], lane), offset };
             let value = |x: i32| visit.values.get(&Site { x: first.x + x, ..first }).copied();
             let values: Vec<Operand> =
                 (0..cells).map(|x| code.cast(ty, value(x).unwrap_or(Operand::Constant(ty.of(0))))).collect();
@@ -98,13 +98,13 @@ impl Streamer<'_> {
             code.store(Address { index, ..place }, &values);
             places.insert(first, place);
         }
-        if round > 0 {
-            self.context.code.push(Statement::Barrier(Scope::Group));
+        if phase > 0 {
+            self.context.code.push(Statement::Barrier(Scope::Block));
         }
         places
     }
 
-    /// The warp that is `warps` further on. The outermost warps get what they get: those cells are rim.
+    /// The warp that is `warps` further on. The outermost warps get what they get: those cells are halo.
     pub(super) fn neighbour(&mut self, warps: i32) -> Operand {
         let code = &mut self.context.code;
         let warp = code.add(self.warp, warps);
@@ -116,11 +116,11 @@ impl Streamer<'_> {
     }
 
     /// The site `from` of the warp `warps` further on.
-    pub(super) fn receive(&mut self, places: &Places, from: Site, warps: i32) -> Operand {
-        let (first, cells) = pack_of(self.flow, self.tile, from);
+    pub(super) fn receive(&mut self, places: &Addresses, from: Site, warps: i32) -> Operand {
+        let (first, cells) = pack_of(self.pipeline, self.tile, from);
         let (warp, code) = (self.neighbour(warps), &mut self.context.code);
         let index = code.mul_add(warp, cells as i32 * LANES as i32, places[&first].index);
         let value = code.load(Address { index, ..places[&first] }, cells, true.into())[(from.x - first.x) as usize];
-        if self.flow.steps[from.step].ty == Type::Bool { code.compare(Op::Ne, value, 0) } else { value }
+        if self.pipeline.steps[from.step].ty == Type::Bool { code.compare(Op::Ne, value, 0) } else { value }
     }
 }

@@ -1,94 +1,94 @@
 //! Several stages, and so several time steps, in one pass over memory.
 //!
-//! A group owns a [`Tile`] and walks along axis 0. An item keeps its cells of each unfinished row in
-//! registers; neighbours along x come by shuffle, and along y through local memory. Rows near a
+//! A block owns a [`Tile`] and walks along axis 0. A thread keeps its cells of each unfinished row in
+//! registers; neighbours along x come by shuffle, and along y through shared memory. Rows near a
 //! border take a masked path, and the others test nothing.
 
 mod borders;
 mod demand;
 mod exchange;
+mod iteration;
 mod transfer;
-mod turn;
 
 pub(crate) use demand::Demand;
 
 use super::context::{Context, Reads};
-use crate::gpu::kernel::{Coordinate, Group, LANES, Memory, Operand};
+use crate::gpu::kernel::{Block, Coordinate, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::Area;
-use crate::gpu::schedule::flow::{Flow, Work};
+use crate::gpu::schedule::pipeline::{Pipeline, Work};
 use crate::gpu::schedule::plan::Stream;
 use crate::gpu::schedule::tile::Tile;
-use exchange::Rims;
+use exchange::Halos;
+use iteration::{Iteration, Site, Source};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::call::Layout;
 use stencil_ir::graph::{Frozen, GridId};
 use stencil_ir::number::{Arithmetic, Op, Type};
-use turn::{Site, Source, Turn};
 
 struct Streamer<'a> {
     context: Context<'a>,
-    flow: &'a Flow,
+    pipeline: &'a Pipeline,
     plan: Stream,
     tile: Tile,
     /// A grid of the shape that is produced.
     grid: GridId,
     lane: Operand,
     warp: Operand,
-    /// The tile's first cell, rim included. Its entry for axis 0 is not used where that is walked along.
+    /// The tile's first cell, halo included. Its entry for axis 0 is not used where that is walked along.
     corner: Vec<Operand>,
-    /// The item's first cell, likewise.
+    /// The thread's first cell, likewise.
     origin: Vec<Operand>,
     /// The rows that are stored.
     chunk: [Operand; 2],
-    /// The first turn, and the one after the last.
-    turns: [Operand; 2],
-    /// For each load, the rows on their way; for each output of wide items, the row on its way out.
+    /// The first iteration, and the one after the last.
+    iterations: [Operand; 2],
+    /// For each load, the rows on their way; for each output of wide threads, the row on its way out.
     staging: HashMap<usize, Memory>,
-    /// For each stage, one bit for each of the item's cells that lies beside its region.
+    /// For each stage, one bit for each of the thread's cells that lies beside its region.
     masks: HashMap<usize, Operand>,
-    rims: Rims,
+    halos: Halos,
     slots: BTreeMap<Site, Slot>,
 }
 
-/// One turn while its code is written.
+/// One iteration while its code is written.
 struct Visit {
     z: Operand,
     masked: bool,
     values: HashMap<Site, Operand>,
 }
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], flow: &Flow, plan: Stream) -> Lowered {
-    let tile = Tile::new(flow, plan);
-    let group = Group { size: [LANES, tile.warps as u32], resident: plan.resident };
-    let mut streamer = Streamer::new(Context::new(graph, layouts, Some(group)), flow, plan, tile);
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pipeline: &Pipeline, plan: Stream) -> Lowered {
+    let tile = Tile::new(pipeline, plan);
+    let block = Block { size: [LANES, tile.warps as u32], resident: plan.resident };
+    let mut streamer = Streamer::new(Context::new(graph, layouts, Some(block)), pipeline, plan, tile);
     streamer.walk();
     streamer.context.code.finish()
 }
 
 impl<'a> Streamer<'a> {
-    fn new(mut context: Context<'a>, flow: &'a Flow, plan: Stream, tile: Tile) -> Streamer<'a> {
-        let (axes, grid) = (flow.axes, flow.outputs[0].0.grid);
+    fn new(mut context: Context<'a>, pipeline: &'a Pipeline, plan: Stream, tile: Tile) -> Streamer<'a> {
+        let (axes, grid) = (pipeline.axes, pipeline.outputs[0].0.grid);
         let mut corner = context.tile(axes.rank());
         let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, corner[z]));
         let code = &mut context.code;
-        let lane = code.place(Coordinate::Item, 0);
-        let warp = if tile.warps > 1 { code.place(Coordinate::Item, 1) } else { 0.into() };
+        let lane = code.coordinate(Coordinate::Thread, 0);
+        let warp = if tile.warps > 1 { code.coordinate(Coordinate::Thread, 1) } else { 0.into() };
 
         let mut origin = corner.clone();
-        let sideways = [(Some(axes.x), tile.rim_x, lane, tile.cells), (axes.y, tile.rim_y, warp, tile.rows)];
-        for ((axis, rim, item, cells), useful) in sideways.into_iter().zip(tile.useful()) {
+        let sideways = [(Some(axes.x), tile.halo_x, lane, tile.cells), (axes.y, tile.halo_y, warp, tile.rows)];
+        for ((axis, halo, thread, cells), useful) in sideways.into_iter().zip(tile.useful()) {
             if let Some(axis) = axis {
-                corner[axis] = code.mul_add(corner[axis], useful, -rim[0]);
-                origin[axis] = code.mul_add(item, cells, corner[axis]);
+                corner[axis] = code.mul_add(corner[axis], useful, -halo[0]);
+                origin[axis] = code.mul_add(thread, cells, corner[axis]);
             }
         }
-        let [before, after] = flow.extra_turns();
-        let turns = [code.add(chunk[0], -before), code.add(chunk[1], after)];
-        let (staging, masks, rims, slots) = Default::default();
+        let [before, after] = pipeline.extra_iterations();
+        let iterations = [code.add(chunk[0], -before), code.add(chunk[1], after)];
+        let (staging, masks, halos, slots) = Default::default();
         Streamer {
             context,
-            flow,
+            pipeline,
             plan,
             tile,
             grid,
@@ -97,52 +97,52 @@ impl<'a> Streamer<'a> {
             corner,
             origin,
             chunk,
-            turns,
+            iterations,
             staging,
             masks,
-            rims,
+            halos,
             slots,
         }
     }
 
     fn walk(&mut self) {
-        let [masked, core] = [true, false].map(|masked| Turn::new(self.flow, self.tile, masked));
-        self.rims = Rims::new(&mut self.context.code, self.flow, self.tile, [&masked, &core]);
+        let [masked, interior] = [true, false].map(|masked| Iteration::new(self.pipeline, self.tile, masked));
+        self.halos = Halos::new(&mut self.context.code, self.pipeline, self.tile, [&masked, &interior]);
         self.prepare_masks();
         self.start_fetching();
         for site in masked.held() {
-            let zero = Operand::Constant(self.flow.steps[site.step].ty.of(0));
+            let zero = Operand::Constant(self.pipeline.steps[site.step].ty.of(0));
             self.slots.insert(site, self.context.code.slot(zero));
         }
 
-        // Masked turns, core turns, and masked turns again, with one copy of each loop.
-        let ([start, end], [core_start, core_end]) = (self.turns, self.core_turns());
+        // Masked iterations, interior iterations, and masked iterations again, with one copy of each loop.
+        let ([start, end], [interior_start, interior_end]) = (self.iterations, self.interior_iterations());
         let code = &mut self.context.code;
-        let phase = code.open_loop(Type::I32);
-        let is_first = code.compare(Op::Eq, Operand::Variable(phase), 0);
-        let [from, to, until] =
-            [(start, core_end), (core_start, end), (core_end, core_start)].map(|(a, b)| code.select(is_first, a, b));
-        self.turn_loop(&masked, true, [from, to]);
-        self.turn_loop(&core, false, [core_start, until]);
-        // What only the border needs has gone stale, and should not take registers in the core.
-        let in_core: HashSet<Site> = core.held().collect();
-        for (site, &slot) in self.slots.iter().filter(|(site, _)| !in_core.contains(site)) {
-            self.context.code.set(slot, Operand::Constant(self.flow.steps[site.step].ty.of(0)));
+        let half = code.open_loop(Type::I32);
+        let is_first = code.compare(Op::Eq, Operand::Variable(half), 0);
+        let [from, to, until] = [(start, interior_end), (interior_start, end), (interior_end, interior_start)]
+            .map(|(a, b)| code.select(is_first, a, b));
+        self.iteration_loop(&masked, true, [from, to]);
+        self.iteration_loop(&interior, false, [interior_start, until]);
+        // What only the border needs has gone stale, and should not take registers in the interior.
+        let in_interior: HashSet<Site> = interior.held().collect();
+        for (site, &slot) in self.slots.iter().filter(|(site, _)| !in_interior.contains(site)) {
+            self.context.code.set(slot, Operand::Constant(self.pipeline.steps[site.step].ty.of(0)));
         }
-        self.context.code.close_loop(phase, [0.into(), 2.into(), 1.into()], 1);
+        self.context.code.close_loop(half, [0.into(), 2.into(), 1.into()], 1);
     }
 
-    /// The turns in one trip of the core's loop.
+    /// The iterations in one trip of the interior's loop.
     fn unroll(&self) -> i32 {
-        if self.flow.axes.z.is_some() { self.plan.unroll as i32 } else { 1 }
+        if self.pipeline.axes.z.is_some() { self.plan.unroll as i32 } else { 1 }
     }
 
-    /// The turns on which every cell that is touched, or will be affected, lies in the core. They are
-    /// whole trips, so they may go past the last turn, where nothing is fetched or stored. If there
-    /// are none, the range is empty and after the last turn.
-    fn core_turns(&mut self) -> [Operand; 2] {
-        let (axes, [start, end]) = (self.flow.axes, self.turns);
-        let batches = || self.flow.steps.iter().map(|step| step.batch);
+    /// The iterations on which every cell that is touched, or will be affected, lies in the interior. They are
+    /// whole trips, so they may go past the last iteration, where nothing is fetched or stored. If there
+    /// are none, the range is empty and after the last iteration.
+    fn interior_iterations(&mut self) -> [Operand; 2] {
+        let (axes, [start, end]) = (self.pipeline.axes, self.iterations);
+        let batches = || self.pipeline.steps.iter().map(|step| step.batch);
         let [width, height] = self.tile.size();
         let spans = [
             (Some(axes.x), [0, width - 1]),
@@ -153,28 +153,28 @@ impl<'a> Streamer<'a> {
         for (axis, ends) in spans.into_iter().filter_map(|(axis, ends)| Some((axis?, ends))) {
             for distance in ends {
                 let index = self.context.code.add(self.corner[axis], distance);
-                tests.push(self.context.in_area(Area::Core, axis, index));
+                tests.push(self.context.in_area(Area::Interior, axis, index));
             }
         }
-        let mut turns = [start, end];
+        let mut iterations = [start, end];
         if let Some(z) = axes.z {
-            let delay = self.flow.steps.iter().map(|step| step.delay).max().unwrap_or(0);
-            let reach = self.flow.rows_needed().iter().flatten().fold(0, |reach, &rows| rows.max(reach));
-            let [first, last] = self.context.bounds(Area::Core, z);
+            let delay = self.pipeline.steps.iter().map(|step| step.delay).max().unwrap_or(0);
+            let reach = self.pipeline.rows_needed().iter().flatten().fold(0, |reach, &rows| rows.max(reach));
+            let [first, last] = self.context.bounds(Area::Interior, z);
             let (unroll, code) = (self.unroll(), &mut self.context.code);
             let [first, last] = [code.add(first, delay), code.add(last, -2 * reach - self.plan.ahead as i32)];
             let (from, wanted) = (code.compare(Op::Max, start, first), code.add(end, unroll - 1));
             let to = code.compare(Op::Min, wanted, last);
-            let room = code.index(Op::Sub, to, from);
-            let trips = code.index(Op::Div, room, unroll);
-            turns = [from, code.mul_add(trips, unroll, from)];
-            tests.push(code.compare(Op::Lt, turns[0], turns[1]));
+            let space = code.index(Op::Sub, to, from);
+            let trips = code.index(Op::Div, space, unroll);
+            iterations = [from, code.mul_add(trips, unroll, from)];
+            tests.push(code.compare(Op::Lt, iterations[0], iterations[1]));
         }
-        let has_core = self.context.code.all(tests);
-        turns.map(|turn| self.context.code.select(has_core, turn, end))
+        let has_interior = self.context.code.all(tests);
+        iterations.map(|iteration| self.context.code.select(has_interior, iteration, end))
     }
 
-    fn turn_loop(&mut self, turn: &Turn, masked: bool, [from, to]: [Operand; 2]) {
+    fn iteration_loop(&mut self, iteration: &Iteration, masked: bool, [from, to]: [Operand; 2]) {
         // A loop that the device's compiler unrolls has a remainder. NVIDIA's then doubts that the lanes
         // stay together, and guards each shuffle with copies, which costs a fifth of the speed.
         let (unroll, code) = (if masked { 1 } else { self.unroll() }, &mut self.context.code);
@@ -182,9 +182,9 @@ impl<'a> Streamer<'a> {
         let within = (unroll > 1).then(|| code.open_loop(Type::I32));
         let z = code.add(Operand::Variable(trip), within.map_or(0.into(), Operand::Variable));
         let mut visit = Visit { z, masked, values: HashMap::new() };
-        self.advance_fetching(turn, &visit);
-        for (round, sites) in turn.rounds.iter().enumerate() {
-            let places = self.publish(turn, round, &visit);
+        self.advance_fetching(iteration, &visit);
+        for (phase, sites) in iteration.phases.iter().enumerate() {
+            let places = self.publish(iteration, phase, &visit);
             for (site, source) in sites {
                 let value = match source {
                     Source::Held => self.context.code.get(self.slots[site]),
@@ -196,29 +196,29 @@ impl<'a> Streamer<'a> {
             }
         }
         self.store(&visit);
-        turn.held().for_each(|site| self.context.code.set(self.slots[&site], visit.values[&site.successor()]));
+        iteration.held().for_each(|site| self.context.code.set(self.slots[&site], visit.values[&site.successor()]));
         if let Some(within) = within {
             self.context.code.close_loop(within, [0.into(), unroll.into(), 1.into()], unroll as u32);
         }
         self.context.code.close_loop(trip, [from, to, unroll.into()], 1);
-        self.settle_rims(turn);
+        self.settle_halos(iteration);
     }
 
-    /// The row of `site` on the turn for row `z`.
+    /// The row of `site` on the iteration for row `z`.
     fn row(&mut self, site: Site, z: Operand) -> Operand {
-        self.context.code.add(z, -self.flow.steps[site.step].delay - site.lag)
+        self.context.code.add(z, -self.pipeline.steps[site.step].delay - site.lag)
     }
 
     /// The indices of a site's cell. On the masked path they are taken around the periodic edges.
     fn cell(&mut self, site: Site, visit: &Visit) -> Vec<Operand> {
         let row = self.row(site, visit.z);
-        let column = self.context.code.add(self.origin[self.flow.axes.x], site.x);
-        let cell = self.cell_at(row, self.flow.steps[site.step].batch, site.y, column);
+        let column = self.context.code.add(self.origin[self.pipeline.axes.x], site.x);
+        let cell = self.cell_at(row, self.pipeline.steps[site.step].batch, site.y, column);
         if visit.masked { self.wrapped(cell) } else { cell }
     }
 
     fn cell_at(&mut self, row: Operand, batch: i32, y: i32, column: Operand) -> Vec<Operand> {
-        let axes = self.flow.axes;
+        let axes = self.pipeline.axes;
         let mut cell = self.origin.clone();
         cell[axes.x] = column;
         axes.z.inspect(|&z| cell[z] = row);
@@ -230,7 +230,7 @@ impl<'a> Streamer<'a> {
 
     fn compute(&mut self, site: Site, operands: &[Site], visit: &Visit) -> Operand {
         let operands: Vec<Operand> = operands.iter().map(|operand| visit.values[operand]).collect();
-        match self.flow.steps[site.step].work {
+        match self.pipeline.steps[site.step].work {
             Work::Direct(element) if self.context.graph.nodes.is_uniform(element.node) => {
                 self.context.uniform(element.node)
             }
@@ -243,7 +243,7 @@ impl<'a> Streamer<'a> {
             Work::Apply(op) => self.context.code.apply(op, &operands),
             Work::Bound(_) | Work::Keep(_) if !visit.masked => operands[0],
             Work::Column(index) => operands.get(1).map_or(operands[0], |&there| {
-                let column = self.context.code.add(self.origin[self.flow.axes.x], site.x);
+                let column = self.context.code.add(self.origin[self.pipeline.axes.x], site.x);
                 let is_there = self.context.code.compare(Op::Eq, column, index);
                 self.context.code.select(is_there, there, operands[0])
             }),

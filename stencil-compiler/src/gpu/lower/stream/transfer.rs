@@ -1,14 +1,14 @@
 //! Moves rows between the grids and the registers.
 //!
-//! Loads run several turns ahead, into a ring in local memory. Neighbouring lanes always touch
-//! neighbouring bytes of a grid, so an item that is wider than one access swaps cells with the other
+//! Loads run several iterations ahead, into a ring in shared memory. Neighbouring lanes always touch
+//! neighbouring bytes of a grid, so a thread that is wider than one access swaps cells with the other
 //! lanes of its warp on the way in and out.
 
-use super::turn::{Site, Turn};
+use super::iteration::{Iteration, Site};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::Area;
-use crate::gpu::schedule::flow::Work;
+use crate::gpu::schedule::pipeline::Work;
 use crate::gpu::schedule::tile::pack_cells;
 use stencil_ir::boundary::Rule;
 use stencil_ir::graph::{GridId, Offset, Version};
@@ -37,7 +37,7 @@ struct Request {
 
 impl Streamer<'_> {
     fn pack(&self, step: usize) -> i32 {
-        pack_cells(self.flow.steps[step].ty, self.plan.cells.min(self.flow.alignment)) as i32
+        pack_cells(self.pipeline.steps[step].ty, self.plan.cells.min(self.pipeline.alignment)) as i32
     }
 
     fn accesses(&self, step: usize) -> Vec<Access> {
@@ -47,18 +47,18 @@ impl Streamer<'_> {
     }
 
     fn loads(&self) -> impl Iterator<Item = usize> + use<'_> {
-        (0..self.flow.steps.len()).filter(|&step| matches!(self.flow.steps[step].work, Work::Load(..)))
+        (0..self.pipeline.steps.len()).filter(|&step| matches!(self.pipeline.steps[step].work, Work::Load(..)))
     }
 
     fn outputs(&self) -> impl Iterator<Item = usize> + use<'_> {
-        self.flow.outputs.iter().map(|&(_, step)| step)
+        self.pipeline.outputs.iter().map(|&(_, step)| step)
     }
 
     fn is_wide(&self, step: usize) -> bool {
         self.pack(step) < self.tile.cells
     }
 
-    /// The place in a step's staging memory of the cell `x + lane * lane_cells` in the item's row `y`,
+    /// The place in a step's staging memory of the cell `x + lane * lane_cells` in the thread's row `y`,
     /// which may be another warp's.
     fn staged(&mut self, step: usize, slot: Operand, (lane_cells, x): (i32, i32), y: i32) -> Address {
         let [width, height] = self.tile.size();
@@ -73,39 +73,41 @@ impl Streamer<'_> {
         }
     }
 
-    /// The slot of the ring that serves the turn for row `z`.
+    /// The slot of the ring that serves the iteration for row `z`.
     fn slot(&mut self, z: Operand) -> Operand {
         let (ahead, code) = (self.plan.ahead as i32, &mut self.context.code);
         if self.plan.ahead.is_power_of_two() {
             return code.compare(Op::And, z, ahead - 1);
         }
-        let turn = code.index(Op::Sub, z, self.turns[0]);
-        code.index(Op::Rem, turn, ahead)
+        let iteration = code.index(Op::Sub, z, self.iterations[0]);
+        code.index(Op::Rem, iteration, ahead)
     }
 
-    /// Makes the staging memory, and fetches the rows of the first turns.
+    /// Makes the staging memory, and fetches the rows of the first iterations.
     pub(super) fn start_fetching(&mut self) {
         let [width, height] = self.tile.size();
         let loads: Vec<usize> = self.loads().collect();
         let wide_outputs: Vec<usize> = self.outputs().filter(|&step| self.is_wide(step)).collect();
         for (steps, slots) in [(&loads, self.plan.ahead as i32), (&wide_outputs, 1)] {
             for &step in steps {
-                let memory = self.context.code.local(self.flow.steps[step].ty, (slots * width * height) as usize);
+                let memory = self.context.code.shared(self.pipeline.steps[step].ty, (slots * width * height) as usize);
                 self.staging.insert(step, memory);
             }
         }
         self.follow_rules_sideways(&loads);
-        let last = self.context.code.add(self.turns[0], self.plan.ahead as i32 - 1);
+        let last = self.context.code.add(self.iterations[0], self.plan.ahead as i32 - 1);
         let z = self.context.code.open_loop(Type::I32);
         self.fetch(&loads, Operand::Variable(z), true);
-        self.context.code.close_loop(z, [self.turns[0], last, 1.into()], 1);
+        self.context.code.close_loop(z, [self.iterations[0], last, 1.into()], 1);
     }
 
     /// Works out before the loops where the rules lead each access sideways. That may take a
-    /// division, which device compilers would repeat on every turn.
+    /// division, which device compilers would repeat on every iteration.
     fn follow_rules_sideways(&mut self, loads: &[usize]) {
         for &step in loads {
-            let Work::Load(version, name) = self.flow.steps[step].work else { unreachable!("only loads are fetched") };
+            let Work::Load(version, name) = self.pipeline.steps[step].work else {
+                unreachable!("only loads are fetched")
+            };
             for access in self.accesses(step) {
                 for skipped in 0..access.cells {
                     let cell = self.first_cell(0.into(), Access { x: access.x + skipped, ..access });
@@ -119,22 +121,22 @@ impl Streamer<'_> {
     fn redirected(&mut self, grid: GridId, name: GridId, cell: Vec<Operand>) -> Vec<Operand> {
         let mut cell = self.wrapped(cell);
         for (axis, index) in cell.iter_mut().enumerate() {
-            if self.is_redirected(name, axis) && !(self.flow.wrapped[axis] && self.is_as_long(grid, axis)) {
+            if self.is_redirected(name, axis) && !(self.pipeline.wrapped[axis] && self.is_as_long(grid, axis)) {
                 *index = self.context.fold(grid, name, axis, *index).index;
             }
         }
         cell
     }
 
-    /// Waits for this turn's rows, and refills the slot that the last turn used.
-    pub(super) fn advance_fetching(&mut self, turn: &Turn, visit: &Visit) {
-        let is_used = |step: &usize| turn.rounds.iter().flatten().any(|(site, _)| site.step == *step);
+    /// Waits for this iteration's rows, and refills the slot that the last iteration used.
+    pub(super) fn advance_fetching(&mut self, iteration: &Iteration, visit: &Visit) {
+        let is_used = |step: &usize| iteration.phases.iter().flatten().any(|(site, _)| site.step == *step);
         let loads: Vec<usize> = self.loads().filter(is_used).collect();
         let ahead = self.plan.ahead as usize;
         let later = self.context.code.add(visit.z, ahead as i32 - 1);
-        if turn.shares_loads || self.loads().chain(self.outputs()).any(|step| self.is_wide(step)) {
+        if iteration.shares_loads || self.loads().chain(self.outputs()).any(|step| self.is_wide(step)) {
             self.context.code.push(Statement::Await(ahead - 2));
-            self.context.code.push(Statement::Barrier(if turn.shares_loads { Scope::Group } else { Scope::Warp }));
+            self.context.code.push(Statement::Barrier(if iteration.shares_loads { Scope::Block } else { Scope::Warp }));
             self.fetch(&loads, later, visit.masked);
         } else {
             self.fetch(&loads, later, visit.masked);
@@ -142,19 +144,24 @@ impl Streamer<'_> {
         }
     }
 
-    /// Starts the fetches of the turn for row `z`.
+    /// Starts the fetches of the iteration for row `z`.
     fn fetch(&mut self, loads: &[usize], z: Operand, masked: bool) {
-        let (slot, rows_needed) = (self.slot(z), self.flow.rows_needed());
+        let (slot, rows_needed) = (self.slot(z), self.pipeline.rows_needed());
         for &step in loads {
-            let Work::Load(version, name) = self.flow.steps[step].work else { unreachable!("only loads are fetched") };
+            let Work::Load(version, name) = self.pipeline.steps[step].work else {
+                unreachable!("only loads are fetched")
+            };
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, z);
             let end = self.context.code.add(self.chunk[1], rows_needed[step][1]);
             let is_needed = self.context.code.compare(Op::Lt, row, end);
             for access in self.accesses(step) {
                 let to = self.staged(step, slot, (access.cells, access.x), access.y);
                 if masked {
-                    let is_kept =
-                        if self.flow.is_only_kept(step) { self.leaves(Area::Core, row, access) } else { true.into() };
+                    let is_kept = if self.pipeline.is_only_kept(step) {
+                        self.leaves(Area::Interior, row, access)
+                    } else {
+                        true.into()
+                    };
                     let is_needed = self.context.code.all([is_needed, is_kept]);
                     self.fetch_by_rules(Request { access, version, name, row, to, is_needed });
                 } else {
@@ -174,27 +181,27 @@ impl Streamer<'_> {
 
     /// The first cell of the lane's access.
     fn first_cell(&mut self, row: Operand, access: Access) -> Vec<Operand> {
-        let column = self.context.code.mul_add(self.lane, access.cells, self.corner[self.flow.axes.x]);
+        let column = self.context.code.mul_add(self.lane, access.cells, self.corner[self.pipeline.axes.x]);
         let column = self.context.code.add(column, access.x);
-        self.cell_at(row, self.flow.steps[access.step].batch, access.y, column)
+        self.cell_at(row, self.pipeline.steps[access.step].batch, access.y, column)
     }
 
     fn in_grid(&mut self, memory: Memory, grid: GridId, row: Operand, access: Access) -> Address {
         let cell = self.first_cell(row, Access { y: 0, x: 0, ..access });
-        let axes = self.flow.axes;
+        let axes = self.pipeline.axes;
         let offset = axes.y.map_or(Offset::ZERO, |y| Offset::along(y, access.y)).with(axes.x, access.x);
         self.context.address(memory, grid, &cell, offset)
     }
 
     /// Whether a read by `name` outside the grid along `axis` is served by another cell.
     fn is_redirected(&self, name: GridId, axis: usize) -> bool {
-        self.flow.wrapped[axis] || self.context.graph.grids[name.0].rules[axis].iter().any(|rule| rule.redirects())
+        self.pipeline.wrapped[axis] || self.context.graph.grids[name.0].rules[axis].iter().any(|rule| rule.redirects())
     }
 
     /// Whether an access past the end of a periodic row is another whole access.
     fn wraps_whole(&self, grid: GridId, name: GridId, access: Access) -> bool {
-        let x = self.flow.axes.x;
-        let is_periodic = self.flow.wrapped[x] || self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic;
+        let x = self.pipeline.axes.x;
+        let is_periodic = self.pipeline.wrapped[x] || self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic;
         is_periodic
             && self.is_as_long(grid, x)
             && self.context.layouts[grid.0].shape()[x].is_multiple_of(access.cells as usize)
@@ -206,7 +213,7 @@ impl Streamer<'_> {
 
     /// Fetches an access that may lie outside the grid: from the cells that the rules lead to, or not at all.
     fn fetch_by_rules(&mut self, request: Request) {
-        let x = self.flow.axes.x;
+        let x = self.pipeline.axes.x;
         if !self.is_redirected(request.name, x) || self.wraps_whole(request.version.grid, request.name, request.access)
         {
             return self.fetch_part(request, None);
@@ -226,7 +233,7 @@ impl Streamer<'_> {
 
     /// Fetches one cell of an access from wherever the rules lead; or all of them together.
     fn fetch_part(&mut self, Request { access, version, name, row, to, is_needed }: Request, only: Option<i32>) {
-        let (grid, x, memory) = (version.grid, self.flow.axes.x, self.context.input(version));
+        let (grid, x, memory) = (version.grid, self.pipeline.axes.x, self.context.input(version));
         let skipped = only.unwrap_or(0);
         let unwrapped = self.first_cell(row, Access { x: access.x + skipped, ..access });
         let mut cell = self.redirected(grid, name, unwrapped.clone());
@@ -259,16 +266,16 @@ impl Streamer<'_> {
         self.context.finish(&folds, found)
     }
 
-    /// Stores each output's finished row, less the rim.
+    /// Stores each output's finished row, less the halo.
     pub(super) fn store(&mut self, visit: &Visit) {
-        for &(version, step) in &self.flow.outputs {
+        for &(version, step) in &self.pipeline.outputs {
             let own = |y: i32, x: i32, cells: i32| {
                 (x..x + cells).map(|x| visit.values[&Site { step, lag: 0, y, x }]).collect::<Vec<_>>()
             };
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.z);
             let is_due = self.context.code.within(row, self.chunk);
             let (pack, memory) = (self.pack(step), self.context.output(version));
-            // On every turn, due or not: PoCL miscompiles a branch that follows a barrier in another.
+            // On every iteration, due or not: PoCL miscompiles a branch that follows a barrier in another.
             let mut rows = Vec::new();
             if self.is_wide(step) {
                 for Access { y, x, cells, .. } in self.accesses(step) {
@@ -286,7 +293,7 @@ impl Streamer<'_> {
             }
             for (access, values) in self.accesses(step).into_iter().zip(rows) {
                 let is_stored = self.is_stored(row, access, visit.masked);
-                let is_read = if self.flow.is_transient(version) {
+                let is_read = if self.pipeline.is_transient(version) {
                     self.leaves(Area::Overwritten, row, access)
                 } else {
                     true.into()
@@ -302,7 +309,7 @@ impl Streamer<'_> {
 
     /// Whether a cell of the lane's access lies outside `area`.
     fn leaves(&mut self, area: Area, row: Operand, access: Access) -> Operand {
-        let (first, x) = (self.first_cell(row, access), self.flow.axes.x);
+        let (first, x) = (self.first_cell(row, access), self.pipeline.axes.x);
         let last = self.context.code.add(first[x], access.cells - 1);
         let ends = first.into_iter().enumerate().chain([(x, last)]);
         let tests: Vec<Operand> = ends.map(|(axis, index)| self.context.in_area(area, axis, index)).collect();
@@ -311,15 +318,17 @@ impl Streamer<'_> {
     }
 
     fn is_stored(&mut self, row: Operand, access: Access, masked: bool) -> Operand {
-        let (axes, tile) = (self.flow.axes, self.tile);
+        let (axes, tile) = (self.pipeline.axes, self.tile);
         let cell = self.first_cell(row, access);
         let in_tile = [(self.lane, access.cells, access.x), (self.warp, tile.rows, access.y)]
-            .map(|(item, cells, first)| self.context.code.mul_add(item, cells, first));
+            .map(|(thread, cells, first)| self.context.code.mul_add(thread, cells, first));
         let mut tests = Vec::new();
-        for (direction, (axis, rim)) in [(Some(axes.x), tile.rim_x), (axes.y, tile.rim_y)].into_iter().enumerate() {
+        for (direction, (axis, halo)) in [(Some(axes.x), tile.halo_x), (axes.y, tile.halo_y)].into_iter().enumerate() {
             let Some(axis) = axis else { continue };
             tests.push(
-                self.context.code.within(in_tile[direction], [rim[0].into(), (tile.size()[direction] - rim[1]).into()]),
+                self.context
+                    .code
+                    .within(in_tile[direction], [halo[0].into(), (tile.size()[direction] - halo[1]).into()]),
             );
             if masked {
                 let extent = self.context.extent(self.grid, axis);

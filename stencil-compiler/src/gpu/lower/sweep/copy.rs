@@ -2,12 +2,12 @@
 
 use super::{Lowering, Tile};
 use crate::gpu::kernel::{Address, Coordinate, Operand, Statement};
-use crate::gpu::schedule::{Meaning, Quantity};
+use crate::gpu::schedule::{ArgumentKind, ScalarArgument};
 use stencil_ir::graph::{Offset, Subscript};
 use stencil_ir::number::{Arithmetic, Op, Type};
 use stencil_ir::sweep::{Array, List, Number, coordinate_bits};
 
-/// An item loads this many entries of a list at once, so that it waits for them only once.
+/// A thread loads this many entries of a list at once, so that it waits for them only once.
 const ENTRIES_AT_ONCE: i32 = 4;
 
 /// An array under a tile's box.
@@ -35,17 +35,17 @@ impl Lowering<'_> {
     /// An entry of a list: a packed cell of the box, and a bit for each array whose cell it is.
     fn entry(&mut self, list: List, number: Operand, exists: Operand) -> Vec<Operand> {
         let code = &mut self.context.code;
-        let (memory, index) = (code.buffer(Meaning::List(list), Type::I32), code.index(Op::Mul, number, 2));
+        let (memory, index) = (code.buffer(ArgumentKind::List(list), Type::I32), code.index(Op::Mul, number, 2));
         code.load(Address { memory, index, offset: 0 }, 2, exists)
     }
 
     fn copy_cells(&mut self, placed: &[Placed], list: List) {
-        let (entries, items) = (self.size(Number::Entries(list)), self.size(Number::Items));
+        let (entries, threads) = (self.size(Number::Entries(list)), self.size(Number::Threads));
         let code = &mut self.context.code;
-        let (item, stride) = (code.place(Coordinate::Item, 0), code.index(Op::Mul, items, ENTRIES_AT_ONCE));
+        let (thread, stride) = (code.coordinate(Coordinate::Thread, 0), code.index(Op::Mul, threads, ENTRIES_AT_ONCE));
         let first = code.open_loop(Type::I32);
         let load = |place: i32| {
-            let number = self.context.code.mul_add(items, place, Operand::Variable(first));
+            let number = self.context.code.mul_add(threads, place, Operand::Variable(first));
             let exists = self.context.code.compare(Op::Lt, number, entries);
             self.entry(list, number, exists)
         };
@@ -58,17 +58,17 @@ impl Lowering<'_> {
                 self.context.code.close_if(is_copied);
             }
         }
-        self.context.code.close_loop(first, [item, entries, stride], 1);
+        self.context.code.close_loop(first, [thread, entries, stride], 1);
     }
 
-    /// Each entry stands for a stack of cells along `axis`, which the items that there are for it share.
+    /// Each entry stands for a stack of cells along `axis`, which the threads that there are for it share.
     fn copy_stacks(&mut self, tile: &Tile, placed: &[Placed], axis: usize, list: List) {
-        let (entries, items) = (self.size(Number::Entries(list)), self.size(Number::Items));
+        let (entries, threads) = (self.size(Number::Entries(list)), self.size(Number::Threads));
         let stacks: Vec<[Operand; 2]> =
             placed.iter().map(|placed| self.stack(tile, placed.array, axis, list)).collect();
         let code = &mut self.context.code;
-        let (item, divisor) = (code.place(Coordinate::Item, 0), code.compare(Op::Max, entries, 1));
-        let sharers = code.index(Op::Div, items, divisor);
+        let (thread, divisor) = (code.coordinate(Coordinate::Thread, 0), code.compare(Op::Max, entries, 1));
+        let sharers = code.index(Op::Div, threads, divisor);
         let sharers = code.compare(Op::Max, sharers, 1);
         let (shares, share) = (code.index(Op::Mul, sharers, entries), code.open_loop(Type::I32));
         let [place, number] = [Op::Div, Op::Rem].map(|op| code.index(op, Operand::Variable(share), divisor));
@@ -83,7 +83,7 @@ impl Lowering<'_> {
             self.context.code.close_loop(level, [first, end, sharers], 1);
             self.context.code.close_if(is_copied);
         }
-        self.context.code.close_loop(share, [item, shares, items], 1);
+        self.context.code.close_loop(share, [thread, shares, threads], 1);
     }
 
     /// The part of the box along the stacking `axis` that is copied of an array.
@@ -177,17 +177,17 @@ impl Lowering<'_> {
         let (array, code) = (&self.body.arrays[placed.array], &mut self.context.code);
         // An array is admitted only if 32 bits span its box.
         let from_corner = array.axes().fold(0.into(), |sum, (axis, own)| {
-            let stride = Quantity::Stride(array.version.grid, own);
+            let stride = ScalarArgument::Stride(array.version.grid, own);
             let stride = if own + 1 == array.pattern.len() { 1.into() } else { code.number(stride, Type::I32) };
             code.mul_add(cell[axis], stride, sum)
         });
         let global = Address { index: code.add(placed.corner.index, from_corner), ..placed.corner };
         let position = self.in_box(cell, 0.into());
-        let (local, code) = (self.local_address(placed.array, position, Offset::ZERO), &mut self.context.code);
+        let (shared, code) = (self.shared_address(placed.array, position, Offset::ZERO), &mut self.context.code);
         match list {
-            List::CopiedIn => code.push(Statement::Fetch { from: global, to: local, cells: 1, when: true.into() }),
+            List::CopiedIn => code.push(Statement::Fetch { from: global, to: shared, cells: 1, when: true.into() }),
             _ => {
-                let value = code.load(local, 1, true.into());
+                let value = code.load(shared, 1, true.into());
                 code.store(global, &value);
             }
         }

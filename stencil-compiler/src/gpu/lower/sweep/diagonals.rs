@@ -8,14 +8,15 @@ use crate::gpu::lower::context::Reads;
 use stencil_ir::number::{Op, Type};
 use stencil_ir::sweep::{Body, Number};
 
-/// The launch has an item for each line of the region, which runs its point on the diagonal if it has one.
+/// The launch has a thread for each line of the region, which runs its point on the diagonal if it has one.
 pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {
     let mut lowering = Lowering::new(body, None);
     let mut rest = lowering.wide(Number::First);
     let code = &mut lowering.context.code;
-    let [item, group, size] = [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize].map(|it| code.place(it, 0));
-    let group = code.cast(Type::I64, group);
-    let mut line = code.mul_add(group, size, item);
+    let [thread, block, size] =
+        [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize].map(|it| code.coordinate(it, 0));
+    let block = code.cast(Type::I64, block);
+    let mut line = code.mul_add(block, size, thread);
 
     let (mut cell, mut tests) = (vec![wide(0); body.rank()], Vec::new());
     let across = body.axes[..body.rank() - 1].iter().rev();
@@ -40,7 +41,7 @@ pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {
         reads.any(|(read, _)| (0..read.subscripts.len()).any(|own| lowering.context.has_rule(read.grid, own)));
     let access = Access::Global(if has_rules { Reads::Anywhere } else { Reads::Inside });
     lowering.context.code.open();
-    lowering.visit(&Point { cell, local: 0.into() }, &[], access);
+    lowering.visit(&Point { cell, shared: 0.into() }, &[], access);
     lowering.context.code.close_if(exists);
     lowering.context.code.finish()
 }

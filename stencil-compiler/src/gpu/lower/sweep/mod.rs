@@ -1,8 +1,8 @@
 //! The kernel of a sweep. Every size is an argument, so one kernel serves all tiles.
 //!
-//! A group copies its tile to local memory, gives each item a line of it, and copies back what was
+//! A block copies its tile to shared memory, gives each thread a line of it, and copies back what was
 //! written. The copies go along the rows of memory, whichever way the lines run. In a wavefront the
-//! items take a turn together, with a barrier after it; columns need none. Columns that lie side by
+//! threads take an iteration together, with a barrier after it; columns need none. Columns that lie side by
 //! side in memory need no copies either.
 
 mod copy;
@@ -16,7 +16,7 @@ pub(crate) use diagonals::diagonal_kernel;
 use super::context::Context;
 use crate::gpu::kernel::{Address, Coordinate, Memory, Operand, Scope, Statement};
 use crate::gpu::lower::builder::Lowered;
-use crate::gpu::schedule::{Meaning, Quantity};
+use crate::gpu::schedule::{ArgumentKind, ScalarArgument};
 use point::{Access, Point};
 use std::collections::BTreeMap;
 use stencil_ir::graph::{GridId, Subscript};
@@ -28,7 +28,7 @@ struct Lowering<'a> {
     body: &'a Body<'a>,
     /// The sizes, if they are to be constants.
     constants: Option<&'a Sizes>,
-    /// The group's local memory, as cells of each type.
+    /// The block's shared memory, as cells of each type.
     locals: BTreeMap<Type, Memory>,
 }
 
@@ -38,16 +38,16 @@ struct Tile {
     step: Operand,
     /// The index of its origin along each axis, an `i64`.
     origin: Vec<Operand>,
-    /// Likewise of the least cell of its box in local memory.
+    /// Likewise of the least cell of its box in shared memory.
     corner: Vec<Operand>,
 }
 
-/// An item's line of a tile.
+/// A thread's line of a tile.
 struct Line {
-    /// Where it would be in turn zero.
+    /// Where it would be in iteration zero.
     start: Point,
-    /// The turns in which it has a point.
-    turns: [Operand; 2],
+    /// The iterations in which it has a point.
+    iterations: [Operand; 2],
     /// Those in which no read needs a rule.
     inside: [Operand; 2],
 }
@@ -66,7 +66,7 @@ pub(crate) fn kernel(body: &Body, constants: Option<&Sizes>) -> Lowered {
     let mut moved = origin.clone();
     moved[body.rank()] = code.mul_add(Operand::Variable(link), step, origin[body.rank()]);
     lowering.run_tile(&moved);
-    // The next tile reads what this one wrote, and takes its local memory.
+    // The next tile reads what this one wrote, and takes its shared memory.
     lowering.if_staging([Statement::Barrier(Scope::Global)]);
     lowering.context.code.close_loop(link, [wide(0), chain, wide(1)], 1);
     lowering.context.code.finish()
@@ -85,24 +85,24 @@ impl<'a> Lowering<'a> {
     fn size(&mut self, number: Number) -> Operand {
         match self.constants.and_then(|sizes| sizes.get(number)) {
             Some(size) => Operand::Constant(Type::I32.of(size)),
-            None => self.context.code.number(Quantity::Sweep(number), Type::I32),
+            None => self.context.code.number(ScalarArgument::Sweep(number), Type::I32),
         }
     }
 
     fn wide(&mut self, number: Number) -> Operand {
-        self.context.code.number(Quantity::Sweep(number), Type::I64)
+        self.context.code.number(ScalarArgument::Sweep(number), Type::I64)
     }
 
     fn region(&mut self, axis: usize) -> [Operand; 2] {
         [0, 1].map(|end| self.wide(Number::Bound(axis, end)))
     }
 
-    /// The cells between neighbours along `axis` in local memory.
+    /// The cells between neighbours along `axis` in shared memory.
     fn stride(&mut self, axis: usize) -> Operand {
         if axis == self.body.inner_axis() { 1.into() } else { self.size(Number::Stride(axis)) }
     }
 
-    /// The position in the box of a cell. It wraps, since a line may be far outside in a turn that it sits out.
+    /// The position in the box of a cell. It wraps, since a line may be far outside in an iteration that it sits out.
     fn in_box(&mut self, cell: &[Operand], start: Operand) -> Operand {
         cell.iter().enumerate().fold(start, |sum, (axis, &index)| {
             let (stride, code) = (self.stride(axis), &mut self.context.code);
@@ -111,19 +111,20 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    /// Adds statements that only a kernel with local memory needs.
+    /// Adds statements that only a kernel with shared memory needs.
     fn if_staging<const COUNT: usize>(&mut self, statements: [Statement; COUNT]) {
         if self.body.stageable > 0 {
             statements.into_iter().for_each(|statement| self.context.code.push(statement));
         }
     }
 
-    /// The group's entry in the list of tiles.
+    /// The block's entry in the list of tiles.
     fn origin(&mut self) -> Vec<Operand> {
         let (first, dimensions) = (self.wide(Number::First), size_of::<Vector>() as i32 / 8);
         let code = &mut self.context.code;
-        let (memory, group) = (code.buffer(Meaning::List(List::Tiles), Type::I64), code.place(Coordinate::Group, 0));
-        let tile = code.add(first, group);
+        let (memory, block) =
+            (code.buffer(ArgumentKind::List(List::Tiles), Type::I64), code.coordinate(Coordinate::Block, 0));
+        let tile = code.add(first, block);
         let index = code.index(Op::Mul, tile, dimensions);
         (0..=self.body.rank() as i32)
             .map(|offset| code.load(Address { memory, index, offset }, 1, true.into())[0])
@@ -139,13 +140,13 @@ impl<'a> Lowering<'a> {
             tile.corner.push(self.context.code.add(index, corner));
         }
         self.copy(&tile, List::CopiedIn);
-        self.if_staging([Statement::Commit, Statement::Await(0), Statement::Barrier(Scope::Group)]);
+        self.if_staging([Statement::Commit, Statement::Await(0), Statement::Barrier(Scope::Block)]);
 
-        // With more lines than items, the earlier lines are finished first.
-        let (lines, items) = (self.size(Number::Lines), self.size(Number::Items));
+        // With more lines than threads, the earlier lines are finished first.
+        let (lines, threads) = (self.size(Number::Lines), self.size(Number::Threads));
         let first = self.context.code.open_loop(Type::I32);
-        let item = self.context.code.place(Coordinate::Item, 0);
-        let number = self.context.code.add(Operand::Variable(first), item);
+        let thread = self.context.code.coordinate(Coordinate::Thread, 0);
+        let number = self.context.code.add(Operand::Variable(first), thread);
         match self.body.kind {
             Kind::Columns => {
                 let exists = self.context.code.compare(Op::Lt, number, lines);
@@ -159,7 +160,7 @@ impl<'a> Lowering<'a> {
                 self.take_turns(&tile, &line);
             }
         }
-        self.context.code.close_loop(first, [0.into(), lines, items], 1);
+        self.context.code.close_loop(first, [0.into(), lines, threads], 1);
         self.if_staging([Statement::Barrier(Scope::Global)]);
         self.copy(&tile, List::CopiedOut);
     }
@@ -205,37 +206,37 @@ impl<'a> Lowering<'a> {
             (cell[axis], in_box[axis]) = (code.add(tile.origin[axis], moved), code.index(Op::Sub, moved, corner));
             exists.extend(place.map(|_| code.within(cell[axis], region)));
         }
-        let start = Point { local: self.in_box(&in_box, 0.into()), cell };
+        let start = Point { shared: self.in_box(&in_box, 0.into()), cell };
 
         let (length, region) = (self.size(Number::Side(body.rank())), self.region(body.line_axis()));
         let whole = [lag, self.context.code.add(lag, length)];
-        let turns = self.narrowed(whole, &start, region);
-        let turns = self.only_if(turns, exists);
-        Line { inside: self.inside(&start, turns), start, turns }
+        let iterations = self.narrowed(whole, &start, region);
+        let iterations = self.only_if(iterations, exists);
+        Line { inside: self.inside(&start, iterations), start, iterations }
     }
 
-    /// Whether every array that can be in local memory is.
+    /// Whether every array that can be in shared memory is.
     fn is_staged(&mut self) -> Operand {
         let admitted: Vec<Operand> = (0..self.body.stageable).map(|array| self.is_admitted(array)).collect();
         self.context.code.all(admitted)
     }
 
-    /// The turns of a wavefront's tile. The usual case has a loop of its own, free of the other's addresses.
+    /// The iterations of a wavefront's tile. The usual case has a loop of its own, free of the other's addresses.
     fn take_turns(&mut self, tile: &Tile, line: &Line) {
-        let (turns, is_staged) = (self.size(Number::Turns), self.is_staged());
-        let staged_turns = self.context.code.select(is_staged, turns, 0.into());
+        let (iterations, is_staged) = (self.size(Number::Iterations), self.is_staged());
+        let staged_iterations = self.context.code.select(is_staged, iterations, 0.into());
         for (access, [from, to]) in
-            [(Access::Staged, [0.into(), staged_turns]), (Access::Inside, [staged_turns, turns])]
+            [(Access::Staged, [0.into(), staged_iterations]), (Access::Inside, [staged_iterations, iterations])]
         {
-            let turn = self.context.code.open_loop(Type::I32);
-            self.any_turn(tile, line, Operand::Variable(turn), access);
+            let iteration = self.context.code.open_loop(Type::I32);
+            self.any_iteration(tile, line, Operand::Variable(iteration), access);
             self.context.code.push(Statement::Barrier(Scope::Global));
-            self.context.code.close_loop(turn, [from, to, 1.into()], 1);
+            self.context.code.close_loop(iteration, [from, to, 1.into()], 1);
         }
     }
 
-    /// Those of the `turns` in which the line from `start` has an index in `range`.
-    fn narrowed(&mut self, turns: [Operand; 2], start: &Point, range: [Operand; 2]) -> [Operand; 2] {
+    /// Those of the `iterations` in which the line from `start` has an index in `range`.
+    fn narrowed(&mut self, iterations: [Operand; 2], start: &Point, range: [Operand; 2]) -> [Operand; 2] {
         let (axis, code) = (self.body.line_axis(), &mut self.context.code);
         let ends = match self.body.sweep.reversed[axis] {
             false => range.map(|end| code.index(Op::Sub, end, start.cell[axis])),
@@ -245,8 +246,8 @@ impl<'a> Lowering<'a> {
             }
         };
         ends.map(|end| {
-            let end = code.compare(Op::Max, end, turns[0]);
-            let end = code.compare(Op::Min, end, turns[1]);
+            let end = code.compare(Op::Max, end, iterations[0]);
+            let end = code.compare(Op::Min, end, iterations[1]);
             code.cast(Type::I32, end)
         })
     }
@@ -256,8 +257,8 @@ impl<'a> Lowering<'a> {
         [from, self.context.code.select(holds, to, from)]
     }
 
-    /// Those of the `turns` in which no read needs a rule. Along an axis with none, the call's checks have shown that.
-    fn inside(&mut self, start: &Point, turns: [Operand; 2]) -> [Operand; 2] {
+    /// Those of the `iterations` in which no read needs a rule. Along an axis with none, the call's checks have shown that.
+    fn inside(&mut self, start: &Point, iterations: [Operand; 2]) -> [Operand; 2] {
         let (body, mut tests) = (self.body, Vec::new());
         // By the loop's axis, the grid and its own axis: the least and the greatest offset.
         let mut reaches: BTreeMap<(usize, GridId, usize), [i32; 2]> = BTreeMap::new();
@@ -288,8 +289,8 @@ impl<'a> Lowering<'a> {
             let (first, past) = (code.compare(Op::Max, first, range[0]), code.compare(Op::Min, past, range[1]));
             along = Some([first, code.compare(Op::Max, first, past)]);
         }
-        let turns = along.map_or(turns, |range| self.narrowed(turns, start, range));
-        self.only_if(turns, tests)
+        let iterations = along.map_or(iterations, |range| self.narrowed(iterations, start, range));
+        self.only_if(iterations, tests)
     }
 
     /// Takes whole stretches of the line where [`Access::Staged`] holds, and single points before and after those.
@@ -301,46 +302,46 @@ impl<'a> Lowering<'a> {
         let rest = code.index(Op::Rem, length, stretch);
         let end = code.index(Op::Sub, end, rest);
 
-        self.walk_singly(tile, line, [line.turns[0], start]);
-        let turn = self.context.code.open_loop(Type::I32);
-        let first = self.advanced(&line.start, Operand::Variable(turn));
+        self.walk_singly(tile, line, [line.iterations[0], start]);
+        let iteration = self.context.code.open_loop(Type::I32);
+        let first = self.advanced(&line.start, Operand::Variable(iteration));
         self.visit_stretch(&first, stretch);
-        self.context.code.close_loop(turn, [start, end, stretch.into()], 1);
-        self.walk_singly(tile, line, [end, line.turns[1]]);
+        self.context.code.close_loop(iteration, [start, end, stretch.into()], 1);
+        self.walk_singly(tile, line, [end, line.iterations[1]]);
     }
 
     fn walk_singly(&mut self, tile: &Tile, line: &Line, [from, to]: [Operand; 2]) {
-        let turn = self.context.code.open_loop(Type::I32);
-        self.any_turn(tile, line, Operand::Variable(turn), Access::Inside);
-        self.context.code.close_loop(turn, [from, to, 1.into()], 1);
+        let iteration = self.context.code.open_loop(Type::I32);
+        self.any_iteration(tile, line, Operand::Variable(iteration), Access::Inside);
+        self.context.code.close_loop(iteration, [from, to, 1.into()], 1);
     }
 
-    fn turn(&mut self, tile: &Tile, line: &Line, turn: Operand, access: Access) -> Vec<Statement> {
+    fn iteration(&mut self, tile: &Tile, line: &Line, iteration: Operand, access: Access) -> Vec<Statement> {
         self.context.code.open();
-        let point = self.advanced(&line.start, turn);
+        let point = self.advanced(&line.start, iteration);
         self.visit(&point, &tile.corner, access);
         self.context.code.close()
     }
 
-    /// Visits the line's point of a turn, if it has one. `access` holds if it needs no rule.
-    fn any_turn(&mut self, tile: &Tile, line: &Line, turn: Operand, access: Access) {
-        let is_inside = self.context.code.within(turn, line.inside);
-        let inside = self.turn(tile, line, turn, access);
+    /// Visits the line's point of an iteration, if it has one. `access` holds if it needs no rule.
+    fn any_iteration(&mut self, tile: &Tile, line: &Line, iteration: Operand, access: Access) {
+        let is_inside = self.context.code.within(iteration, line.inside);
+        let inside = self.iteration(tile, line, iteration, access);
         self.context.code.open();
-        if line.inside != line.turns {
-            let condition = self.context.code.within(turn, line.turns);
-            let then = self.turn(tile, line, turn, Access::Anywhere);
+        if line.inside != line.iterations {
+            let condition = self.context.code.within(iteration, line.iterations);
+            let then = self.iteration(tile, line, iteration, Access::Anywhere);
             self.context.code.push(Statement::If { condition, then, otherwise: Vec::new() });
         }
         self.context.code.close_else(is_inside, inside);
     }
 
-    fn advanced(&mut self, start: &Point, turn: Operand) -> Point {
+    fn advanced(&mut self, start: &Point, iteration: Operand) -> Point {
         let axis = self.body.line_axis();
         let mut moved = vec![0.into(); self.body.rank()];
-        moved[axis] = self.context.code.index(Op::Mul, turn, self.body.direction(axis));
+        moved[axis] = self.context.code.index(Op::Mul, iteration, self.body.direction(axis));
         let mut cell = start.cell.clone();
         cell[axis] = self.context.code.add(cell[axis], moved[axis]);
-        Point { cell, local: self.in_box(&moved, start.local) }
+        Point { cell, shared: self.in_box(&moved, start.shared) }
     }
 }

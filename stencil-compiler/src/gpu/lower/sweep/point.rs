@@ -1,39 +1,39 @@
-//! What an item does at one point of a sweep.
+//! What a thread does at one point of a sweep.
 
 use super::Lowering;
 use crate::gpu::kernel::{Address, Memory, Operand};
 use crate::gpu::lower::context::Reads;
-use crate::gpu::schedule::Meaning;
+use crate::gpu::schedule::ArgumentKind;
 use indexmap::IndexSet;
 use std::collections::{HashMap, HashSet};
 use stencil_ir::graph::{Element, Node, Offset, Subscript, Version, Write};
 use stencil_ir::number::{Arithmetic, Op, Type};
 use stencil_ir::sweep::{Array, Number};
 
-/// These bound the registers and the code of the points of a column that an item takes at once.
+/// These bound the registers and the code of the points of a column that a thread takes at once.
 const MAX_LOADS_AHEAD: usize = 20;
 const MAX_UNROLLED: usize = 400;
 
 /// An array, and an offset from a point.
-type Place = (usize, Offset);
+type ArrayOffset = (usize, Offset);
 
 pub(super) struct Point {
     /// Its index along each axis, an `i64`.
     pub cell: Vec<Operand>,
     /// Its position in the tile's box.
-    pub local: Operand,
+    pub shared: Operand,
 }
 
 /// What is known of the cells that a point uses.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Access {
-    /// They are inside their grids, and in local memory if they can be.
+    /// They are inside their grids, and in shared memory if they can be.
     Staged,
     /// They are inside their grids.
     Inside,
     /// They may need rules.
     Anywhere,
-    /// They are inside their grids or not, as this says, and nothing is in local memory.
+    /// They are inside their grids or not, as this says, and nothing is in shared memory.
     #[cfg(feature = "testing")]
     Global(Reads),
 }
@@ -50,13 +50,13 @@ impl Access {
 }
 
 impl Lowering<'_> {
-    /// Whether the inspector has put an array in local memory.
+    /// Whether the inspector has put an array in shared memory.
     pub(super) fn is_admitted(&mut self, array: usize) -> Operand {
         let base = self.size(Number::Base(array));
         self.context.code.compare(Op::Le, 0, base)
     }
 
-    fn is_local(&mut self, array: usize, access: Access) -> Operand {
+    fn is_shared(&mut self, array: usize, access: Access) -> Operand {
         match access {
             _ if array >= self.body.stageable => false.into(),
             #[cfg(feature = "testing")]
@@ -71,10 +71,10 @@ impl Lowering<'_> {
     }
 
     /// The cell of an array at `offset` from a position in the box.
-    pub(super) fn local_address(&mut self, array: usize, position: Operand, offset: Offset) -> Address {
+    pub(super) fn shared_address(&mut self, array: usize, position: Operand, offset: Offset) -> Address {
         let (ty, code) = (self.body.arrays[array].ty, &mut self.context.code);
-        code.buffer(Meaning::LocalMemory, Type::I64);
-        let memory = *self.locals.entry(ty).or_insert_with(|| code.local(ty, 0));
+        code.buffer(ArgumentKind::SharedMemory, Type::I64);
+        let memory = *self.locals.entry(ty).or_insert_with(|| code.shared(ty, 0));
         // Cells of one row share all of their address but a constant.
         let (base, inner) = (self.size(Number::Base(array)), self.body.inner_axis());
         let row = self.in_box(&offset.with(inner, 0).0.map(Operand::from)[..self.body.rank()], base);
@@ -98,8 +98,8 @@ impl Lowering<'_> {
 
     /// The cell at `offset` from `point`, which is inside its grid if `when` holds.
     fn load(&mut self, array: usize, point: &Point, offset: Offset, access: Access, when: Operand) -> Operand {
-        let (body, is_local) = (self.body, self.is_local(array, access));
-        let is_global = self.context.code.apply(Op::Not, &[is_local]);
+        let (body, is_shared) = (self.body, self.is_shared(array, access));
+        let is_global = self.context.code.apply(Op::Not, &[is_shared]);
         let mut from = |is_there: Operand, address: &dyn Fn(&mut Self) -> Address| {
             if is_there == false.into() {
                 return Operand::Constant(body.arrays[array].ty.of(0));
@@ -107,9 +107,9 @@ impl Lowering<'_> {
             let (address, when) = (address(self), self.context.code.all([is_there, when]));
             self.context.code.load(address, 1, when)[0]
         };
-        let local = from(is_local, &|lowering| lowering.local_address(array, point.local, offset));
+        let shared = from(is_shared, &|lowering| lowering.shared_address(array, point.shared, offset));
         let global = from(is_global, &|lowering| lowering.global_address(&body.arrays[array], &point.cell, offset));
-        self.context.code.select(is_local, local, global)
+        self.context.code.select(is_shared, shared, global)
     }
 
     /// A cell of a swept grid under its rules. One that a constant replaces is not loaded, as it may be another tile's.
@@ -139,13 +139,13 @@ impl Lowering<'_> {
             code.cast(Type::I32, distance)
         };
         let in_box: Vec<Operand> = cell.iter().zip(corner).map(from_corner).collect();
-        let (when, local) = (self.context.code.all(tests), self.in_box(&in_box, 0.into()));
-        let found = self.load(array, &Point { cell, local }, Offset::ZERO, access, when);
+        let (when, shared) = (self.context.code.all(tests), self.in_box(&in_box, 0.into()));
+        let found = self.load(array, &Point { cell, shared }, Offset::ZERO, access, when);
         self.context.finish(&folds, found)
     }
 
     /// The array and the offset of an element that is a cell of one.
-    fn locate(&self, element: Element) -> Option<Place> {
+    fn locate(&self, element: Element) -> Option<ArrayOffset> {
         match &self.body.graph.nodes[element.node] {
             Node::Read(read) => self.body.locate(read.version, read.grid, read.subscripts_at(element.shift)),
             _ => None,
@@ -157,8 +157,8 @@ impl Lowering<'_> {
         &mut self,
         cell: &[Operand],
         reads: Reads,
-        mut read: impl FnMut(&mut Self, Place) -> Option<Operand>,
-    ) -> Vec<(Place, Operand)> {
+        mut read: impl FnMut(&mut Self, ArrayOffset) -> Option<Operand>,
+    ) -> Vec<(ArrayOffset, Operand)> {
         let (body, nodes) = (self.body, &self.body.graph.nodes);
         let mut values: HashMap<Element, Operand> = HashMap::new();
         for element in nodes.elements(body.stage.values()) {
@@ -178,9 +178,9 @@ impl Lowering<'_> {
         body.sweep.writes().map(written).collect()
     }
 
-    fn store(&mut self, (array, offset): Place, point: &Point, value: Operand, access: Access) {
-        let (body, is_local) = (self.body, self.is_local(array, access));
-        let mut is_global = vec![self.context.code.apply(Op::Not, &[is_local])];
+    fn store(&mut self, (array, offset): ArrayOffset, point: &Point, value: Operand, access: Access) {
+        let (body, is_shared) = (self.body, self.is_shared(array, access));
+        let mut is_global = vec![self.context.code.apply(Op::Not, &[is_shared])];
         if access.reads() != Reads::Inside && body.has_guarded_writes() {
             let (swept, code) = (&body.arrays[array], &mut self.context.code);
             let cell: Vec<Operand> = point.cell.iter().zip(offset.0).map(|(&index, by)| code.add(index, by)).collect();
@@ -188,11 +188,11 @@ impl Lowering<'_> {
                 is_global.push(self.context.in_grid(swept.version.grid, own, index));
             }
         }
-        for (is_there, locally) in [(is_local, true), (self.context.code.all(is_global), false)] {
+        for (is_there, locally) in [(is_shared, true), (self.context.code.all(is_global), false)] {
             if is_there != false.into() {
                 self.context.code.open();
                 let address = match locally {
-                    true => self.local_address(array, point.local, offset),
+                    true => self.shared_address(array, point.shared, offset),
                     false => self.global_address(&body.arrays[array], &point.cell, offset),
                 };
                 self.context.code.store(address, &[value]);
@@ -203,7 +203,7 @@ impl Lowering<'_> {
 
     /// Reads all that the point needs, and then writes. `corner` is the least cell of the tile's box.
     pub(super) fn visit(&mut self, point: &Point, corner: &[Operand], access: Access) {
-        let read = |lowering: &mut Self, (array, offset): Place| match access.reads() {
+        let read = |lowering: &mut Self, (array, offset): ArrayOffset| match access.reads() {
             Reads::Inside => Some(lowering.load(array, point, offset, access, true.into())),
             _ => (lowering.body.arrays[array].is_swept())
                 .then(|| lowering.load_by_rules(array, point, corner, offset, access)),
@@ -214,9 +214,9 @@ impl Lowering<'_> {
     }
 
     /// The cells that `count` points of a column read and that none of them has written before, from the first.
-    fn first_reads(&self, count: i32) -> IndexSet<Place> {
+    fn first_reads(&self, count: i32) -> IndexSet<ArrayOffset> {
         let (mut loaded, mut written) = (IndexSet::new(), HashSet::new());
-        for moved in (0..count).map(|turn| self.along_line(turn)) {
+        for moved in (0..count).map(|iteration| self.along_line(iteration)) {
             for (position, array) in self.body.arrays.iter().enumerate() {
                 let places =
                     |offsets: &[Offset]| offsets.iter().map(|&offset| (position, offset + moved)).collect::<Vec<_>>();
@@ -227,17 +227,17 @@ impl Lowering<'_> {
         loaded
     }
 
-    fn along_line(&self, turns: i32) -> Offset {
-        Offset::along(self.body.line_axis(), turns * self.body.direction(self.body.line_axis()))
+    fn along_line(&self, iterations: i32) -> Offset {
+        Offset::along(self.body.line_axis(), iterations * self.body.direction(self.body.line_axis()))
     }
 
-    /// The points of a column that an item takes at once.
+    /// The points of a column that a thread takes at once.
     pub(super) fn stretch(&self) -> i32 {
         let operations = self.body.graph.nodes.elements(self.body.stage.values()).len();
         let fits = |&count: &i32| {
             self.first_reads(count).len() <= MAX_LOADS_AHEAD && count as usize * operations <= MAX_UNROLLED
         };
-        // Local memory answers soon, and its tiles are short.
+        // Shared memory answers soon, and its tiles are short.
         let counts: &[i32] = if self.body.stageable > 0 { &[4, 2] } else { &[16, 8, 4, 2] };
         counts.iter().copied().find(fits).unwrap_or(1)
     }
@@ -245,14 +245,14 @@ impl Lowering<'_> {
     /// Visits `count` points of a column from `first` on, with [`Access::Staged`]. All loads come first, so that
     /// they wait together, and what one point writes reaches the next in a register.
     pub(super) fn visit_stretch(&mut self, first: &Point, count: i32) {
-        let mut cells: HashMap<Place, Operand> = HashMap::new();
+        let mut cells: HashMap<ArrayOffset, Operand> = HashMap::new();
         for place @ (array, offset) in self.first_reads(count) {
             cells.insert(place, self.load(array, first, offset, Access::Staged, true.into()));
         }
-        for moved in (0..count).map(|turn| self.along_line(turn)).collect::<Vec<_>>() {
+        for moved in (0..count).map(|iteration| self.along_line(iteration)).collect::<Vec<_>>() {
             let cell: Vec<Operand> =
                 first.cell.iter().zip(moved.0).map(|(&index, by)| self.context.code.add(index, by)).collect();
-            let read = |_: &mut Self, (array, offset): Place| Some(cells[&(array, offset + moved)]);
+            let read = |_: &mut Self, (array, offset): ArrayOffset| Some(cells[&(array, offset + moved)]);
             for ((array, offset), value) in self.compute(&cell, Reads::Inside, read) {
                 cells.insert((array, offset + moved), value);
                 self.store((array, offset + moved), first, value, Access::Staged);

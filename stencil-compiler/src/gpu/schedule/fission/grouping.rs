@@ -1,8 +1,8 @@
 //! Chooses which grids each piece reads at neighbours, and the order of the pieces.
 
 use super::can_cut;
+use super::dag::{ExpressionDag, Functions};
 use super::peel::Progress;
-use super::web::{Functions, Web};
 use crate::gpu::schedule::plan::Cut;
 use stencil_ir::call::Layout;
 use stencil_ir::graph::{Frozen, Stage};
@@ -19,23 +19,23 @@ pub(crate) fn cuts(graph: &Frozen, layouts: &[Layout], stage: &Stage) -> Vec<Cut
     if !can_cut(stage, layouts) {
         return Vec::new();
     }
-    let web = Web::new(graph, stage);
-    if web.len() < MIN_ELEMENTS {
+    let dag = ExpressionDag::new(graph, stage);
+    if dag.len() < MIN_ELEMENTS {
         return Vec::new();
     }
-    let sizes = PIECE_SIZES.into_iter().filter(|&size| size < web.function_count);
-    let mut cuts: Vec<Cut> = sizes.map(|size| Cut { pieces: pieces(&web, size), outputs: None }).collect();
-    let shares = [2, 4].into_iter().filter(|&kernels| kernels <= web.outputs);
-    cuts.extend(shares.map(|kernels| Cut { pieces: Vec::new(), outputs: Some(web.outputs.div_ceil(kernels) as u32) }));
+    let sizes = PIECE_SIZES.into_iter().filter(|&size| size < dag.function_count);
+    let mut cuts: Vec<Cut> = sizes.map(|size| Cut { pieces: pieces(&dag, size), outputs: None }).collect();
+    let shares = [2, 4].into_iter().filter(|&kernels| kernels <= dag.outputs);
+    cuts.extend(shares.map(|kernels| Cut { pieces: Vec::new(), outputs: Some(dag.outputs.div_ceil(kernels) as u32) }));
     cuts.dedup();
     cuts
 }
 
 /// The piece of each function, with at most `size` in each.
-pub(crate) fn pieces(web: &Web, size: usize) -> Vec<u8> {
-    let groups = order(web, cluster(web, size));
+pub(crate) fn pieces(dag: &ExpressionDag, size: usize) -> Vec<u8> {
+    let groups = order(dag, cluster(dag, size));
     let piece = |function: usize| groups.iter().position(|group| group >> function & 1 == 1).unwrap_or(0) as u8;
-    (0..web.function_count).map(piece).collect()
+    (0..dag.function_count).map(piece).collect()
 }
 
 fn members(group: Functions) -> impl Iterator<Item = usize> + Clone {
@@ -43,11 +43,11 @@ fn members(group: Functions) -> impl Iterator<Item = usize> + Clone {
 }
 
 /// Groups the functions whose neighbours are combined soonest.
-fn cluster(web: &Web, size: usize) -> Vec<Functions> {
-    let count = web.function_count;
+fn cluster(dag: &ExpressionDag, size: usize) -> Vec<Functions> {
+    let count = dag.function_count;
     let mut affinity = vec![vec![0.0; count]; count];
-    for (&all, operands) in web.functions.iter().zip(&web.operands) {
-        let is_meeting = all.count_ones() > 1 && operands.iter().all(|&operand| web.functions[operand] != all);
+    for (&all, operands) in dag.functions.iter().zip(&dag.operands) {
+        let is_meeting = all.count_ones() > 1 && operands.iter().all(|&operand| dag.functions[operand] != all);
         if is_meeting && all.count_ones() as usize <= 2 * size {
             let weight = f64::from(all.count_ones()).powi(-2);
             members(all).for_each(|a| members(all).for_each(|b| affinity[a][b] += weight));
@@ -68,13 +68,13 @@ fn cluster(web: &Web, size: usize) -> Vec<Functions> {
 }
 
 /// Moves one group at a time to where the traffic is least.
-fn order(web: &Web, mut groups: Vec<Functions>) -> Vec<Functions> {
+fn order(dag: &ExpressionDag, mut groups: Vec<Functions>) -> Vec<Functions> {
     let traffic = |groups: &[Functions]| {
-        let mut progress = Progress::new(web);
+        let mut progress = Progress::new(dag);
         groups[..groups.len() - 1].iter().for_each(|&group| _ = progress.peel(group));
         progress.final_bytes()
     };
-    let mut trials = BUDGET / (web.len() * groups.len());
+    let mut trials = BUDGET / (dag.len() * groups.len());
     let mut least = traffic(&groups);
     for place in [groups.len() - 1, 0, groups.len() / 2] {
         for group in groups.clone() {

@@ -1,23 +1,23 @@
 //! Cuts a stage that is too large for one kernel into several, for the least traffic between them.
 //!
-//! What limits a kernel is the grids that it reads at neighbours: each needs registers, local memory
+//! What limits a kernel is the grids that it reads at neighbours: each needs registers, shared memory
 //! or cache. So each piece takes some of those grids and does all that needs their neighbours. What
 //! later pieces need of that is stored for each cell, at the narrowest place, which is a minimum cut;
 //! all else is computed again. No operation changes, so no bit does.
 
+mod dag;
 mod grouping;
 mod peel;
 #[cfg(test)]
 mod tests;
-mod web;
 
 pub(crate) use grouping::cuts;
 
 use super::plan::{Cut, entry};
+use dag::ExpressionDag;
 use peel::Progress;
 use stencil_ir::call::Layout;
 use stencil_ir::graph::{Element, Frozen, Graph, Node, Read, Stage, StageKind, Subscript, Update, Version};
-use web::Web;
 
 /// `graph` with each stage cut as `cuts` says.
 pub(crate) fn cut(graph: &Frozen, layouts: &[Layout], cuts: &[Cut]) -> Frozen {
@@ -25,7 +25,9 @@ pub(crate) fn cut(graph: &Frozen, layouts: &[Layout], cuts: &[Cut]) -> Frozen {
     let mut last_number = graph.last_version();
     for (position, stage) in graph.stages.iter().enumerate() {
         match entry(cuts, position).filter(|cut| **cut != Cut::default() && can_cut(stage, layouts)) {
-            Some(cut) => Cutter::new(&mut cut_graph, stage, &mut last_number).cut(&Web::new(graph, stage), cut),
+            Some(cut) => {
+                Cutter::new(&mut cut_graph, stage, &mut last_number).cut(&ExpressionDag::new(graph, stage), cut)
+            }
             None => cut_graph.stages.push(stage.clone()),
         }
     }
@@ -52,30 +54,30 @@ impl<'a> Cutter<'a> {
         Cutter { graph, stage, last_number, left: stage.updates().iter().copied().enumerate().collect() }
     }
 
-    fn cut(mut self, web: &Web, cut: &Cut) {
-        let mut progress = Progress::new(web);
-        // For each element of the web, the version that an earlier piece has left it in.
-        let mut homes: Vec<Option<Version>> = vec![None; web.len()];
-        let groups = web.groups(&cut.pieces);
+    fn cut(mut self, dag: &ExpressionDag, cut: &Cut) {
+        let mut progress = Progress::new(dag);
+        // For each element of the expression DAG, the version that an earlier piece has left it in.
+        let mut homes: Vec<Option<Version>> = vec![None; dag.len()];
+        let groups = dag.groups(&cut.pieces);
         for &functions in groups.split_last().map_or(&[][..], |(_, earlier)| earlier) {
-            let values = self.rebuild(web, &homes, &progress);
+            let values = self.rebuild(dag, &homes, &progress);
             let mut updates = Vec::new();
             for element in progress.peel(functions) {
                 let value = values[element].expect("what is stored was needed");
-                let outputs = self.left.extract_if(.., |(position, _)| web.roots[*position] == Some(element));
+                let outputs = self.left.extract_if(.., |(position, _)| dag.roots[*position] == Some(element));
                 let made = updates.len();
                 updates.extend(outputs.map(|(_, update)| Update { value, ..update }));
                 if updates.len() == made {
-                    updates.push(self.scratch(value));
+                    updates.push(self.workspace(value));
                 }
                 homes[element] = Some(updates[made].version);
             }
             self.push(updates);
         }
 
-        let values = self.rebuild(web, &homes, &progress);
+        let values = self.rebuild(dag, &homes, &progress);
         let mut last = self.stage.clone();
-        for (value, root) in last.values_mut().into_iter().zip(&web.roots) {
+        for (value, root) in last.values_mut().into_iter().zip(&dag.roots) {
             root.and_then(|root| values[root]).inspect(|new| *value = *new);
         }
         let updates: Vec<Update> = self.left.iter().map(|&(position, _)| last.updates()[position]).collect();
@@ -96,7 +98,7 @@ impl<'a> Cutter<'a> {
         }
     }
 
-    fn scratch(&mut self, value: Element) -> Update {
+    fn workspace(&mut self, value: Element) -> Update {
         let ty = self.graph.nodes.ty(value.node);
         let mut grids = self.stage.updates().iter().map(|update| update.version.grid);
         let grid = grids.find(|grid| self.graph.grids[grid.0].ty == ty).expect("only the outputs' types are stored");
@@ -106,18 +108,18 @@ impl<'a> Cutter<'a> {
     }
 
     /// Each element that is still needed, in terms of what earlier pieces have stored.
-    fn rebuild(&mut self, web: &Web, homes: &[Option<Version>], progress: &Progress) -> Vec<Option<Element>> {
+    fn rebuild(&mut self, dag: &ExpressionDag, homes: &[Option<Version>], progress: &Progress) -> Vec<Option<Element>> {
         let nodes = &mut self.graph.nodes;
-        let mut values: Vec<Option<Element>> = vec![None; web.len()];
+        let mut values: Vec<Option<Element>> = vec![None; dag.len()];
         for (position, _) in progress.needed().into_iter().enumerate().filter(|(_, is_needed)| *is_needed) {
-            let element = web.elements[position];
+            let element = dag.elements[position];
             values[position] = Some(match (homes[position], &nodes[element.node]) {
                 (Some(version), _) => {
                     let subscripts = Subscript::aligned(self.stage.rank()).collect();
                     nodes.read(Read { version, grid: version.grid, subscripts }, nodes.ty(element.node))
                 }
                 (None, Node::Apply(..) | Node::Gather(..)) => {
-                    let built = |old: Element| web.position(old).and_then(|operand| values[operand]).unwrap_or(old);
+                    let built = |old: Element| dag.position(old).and_then(|operand| values[operand]).unwrap_or(old);
                     let operands: Vec<Element> = nodes.operands(element).into_iter().map(built).collect();
                     nodes.rebuild(element.node, &operands)
                 }

@@ -1,6 +1,6 @@
 //! Takes the next piece off a stage, so that it hands the fewest bytes on.
 
-use super::web::{Functions, Web};
+use super::dag::{ExpressionDag, Functions};
 use crate::gpu::schedule::mincut::{Network, Side};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,7 +12,7 @@ const UNSTORABLE: u64 = 1 << 10;
 /// How far the pieces so far have got.
 #[derive(Clone)]
 pub(crate) struct Progress<'a> {
-    web: &'a Web,
+    dag: &'a ExpressionDag,
     /// The functions that later pieces read at neighbours.
     left: Functions,
     is_stored: Vec<bool>,
@@ -21,14 +21,14 @@ pub(crate) struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(web: &'a Web) -> Progress<'a> {
-        Progress { web, left: Functions::MAX, is_stored: vec![false; web.len()], bytes: 0 }
+    pub fn new(dag: &'a ExpressionDag) -> Progress<'a> {
+        Progress { dag, left: Functions::MAX, is_stored: vec![false; dag.len()], bytes: 0 }
     }
 
     /// The values of the stage that are still to be assigned or reduced.
     fn unfinished(&self) -> impl Iterator<Item = usize> {
-        let roots = self.web.roots.iter().enumerate().filter_map(|(position, root)| Some((position, (*root)?)));
-        roots.filter(|&(position, root)| position >= self.web.outputs || !self.is_stored[root]).map(|(_, root)| root)
+        let roots = self.dag.roots.iter().enumerate().filter_map(|(position, root)| Some((position, (*root)?)));
+        roots.filter(|&(position, root)| position >= self.dag.outputs || !self.is_stored[root]).map(|(_, root)| root)
     }
 
     /// Whether later pieces need each element, to compute it or to load it.
@@ -37,9 +37,9 @@ impl<'a> Progress<'a> {
     }
 
     fn cone(&self, roots: impl Iterator<Item = usize>) -> Vec<bool> {
-        let mut is_needed = vec![false; self.web.len()];
+        let mut is_needed = vec![false; self.dag.len()];
         roots.for_each(|root| is_needed[root] = true);
-        for element in (0..self.web.len()).rev() {
+        for element in (0..self.dag.len()).rev() {
             if is_needed[element] {
                 self.operands(element).iter().for_each(|&operand| is_needed[operand] = true);
             }
@@ -48,17 +48,17 @@ impl<'a> Progress<'a> {
     }
 
     fn operands(&self, element: usize) -> &'a [usize] {
-        if self.is_stored[element] { &[] } else { &self.web.operands[element] }
+        if self.is_stored[element] { &[] } else { &self.dag.operands[element] }
     }
 
     /// The bytes that a piece moves to compute and store `values`.
     fn traffic(&self, values: &[usize]) -> u64 {
-        let web = self.web;
+        let dag = self.dag;
         let is_needed = self.cone(values.iter().copied());
-        let needed = || (0..web.len()).filter(|&element| is_needed[element]);
-        let grids: BTreeSet<_> = needed().filter(|&e| !self.is_stored[e]).filter_map(|e| web.loads[e]).collect();
+        let needed = || (0..dag.len()).filter(|&element| is_needed[element]);
+        let grids: BTreeSet<_> = needed().filter(|&e| !self.is_stored[e]).filter_map(|e| dag.loads[e]).collect();
         let handed = needed().filter(|&element| self.is_stored[element]).chain(values.iter().copied());
-        grids.iter().map(|(_, bytes)| bytes).sum::<u64>() + handed.filter_map(|e| web.stored_bytes[e]).sum::<u64>()
+        grids.iter().map(|(_, bytes)| bytes).sum::<u64>() + handed.filter_map(|e| dag.stored_bytes[e]).sum::<u64>()
     }
 
     /// The bytes of all pieces, if the next is the last.
@@ -69,31 +69,31 @@ impl<'a> Progress<'a> {
     /// Adds the piece that is the last to read the neighbours of `functions`, and gives what it stores.
     pub fn peel(&mut self, functions: Functions) -> Vec<usize> {
         self.left &= !functions;
-        let (web, is_needed) = (self.web, self.needed());
-        let mut is_fresh = vec![false; web.len()];
-        for element in (0..web.len()).filter(|&element| is_needed[element] && !self.is_stored[element]) {
-            let is_neighbour = web.loads[element].is_some() && web.functions[element] & functions != 0;
-            let follows = web.operands[element].iter().any(|&operand| is_fresh[operand]);
-            is_fresh[element] = web.functions[element] & self.left == 0 && (is_neighbour || follows);
+        let (dag, is_needed) = (self.dag, self.needed());
+        let mut is_fresh = vec![false; dag.len()];
+        for element in (0..dag.len()).filter(|&element| is_needed[element] && !self.is_stored[element]) {
+            let is_neighbour = dag.loads[element].is_some() && dag.functions[element] & functions != 0;
+            let follows = dag.operands[element].iter().any(|&operand| is_fresh[operand]);
+            is_fresh[element] = dag.functions[element] & self.left == 0 && (is_neighbour || follows);
         }
         let is_computed = Pieces::new(self, &is_needed, &is_fresh).largest_cheapest_piece();
 
-        let mut is_wanted = vec![false; web.len()];
-        let later = (0..web.len()).filter(|&user| is_needed[user] && !is_computed[user]);
+        let mut is_wanted = vec![false; dag.len()];
+        let later = (0..dag.len()).filter(|&user| is_needed[user] && !is_computed[user]);
         later
             .flat_map(|user| self.operands(user).iter().copied())
             .chain(self.unfinished())
             .for_each(|e| is_wanted[e] = true);
         let is_handed_on =
-            |&element: &usize| is_computed[element] && is_wanted[element] && web.stored_bytes[element].is_some();
-        let stored: Vec<usize> = (0..web.len()).filter(is_handed_on).collect();
+            |&element: &usize| is_computed[element] && is_wanted[element] && dag.stored_bytes[element].is_some();
+        let stored: Vec<usize> = (0..dag.len()).filter(is_handed_on).collect();
         self.bytes += self.traffic(&stored);
         stored.iter().for_each(|&element| self.is_stored[element] = true);
         stored
     }
 }
 
-/// A flow network whose cuts are the pieces, with their traffic as capacity.
+/// A pipeline network whose cuts are the pieces, with their traffic as capacity.
 ///
 /// An element is *fresh* if this piece could compute it and later ones could not start it again. It
 /// has two vertices: one on the source's side if the piece computes it, and one on the sink's if a
@@ -109,31 +109,31 @@ const SINK: usize = 1;
 
 impl Pieces {
     fn new(progress: &Progress, is_needed: &[bool], is_fresh: &[bool]) -> Pieces {
-        let web = progress.web;
-        let mut users: Vec<Vec<usize>> = vec![Vec::new(); web.len()];
-        for user in (0..web.len()).filter(|&user| is_needed[user]) {
+        let dag = progress.dag;
+        let mut users: Vec<Vec<usize>> = vec![Vec::new(); dag.len()];
+        for user in (0..dag.len()).filter(|&user| is_needed[user]) {
             progress.operands(user).iter().for_each(|&operand| users[operand].push(user));
         }
         let mut ends: BTreeMap<usize, bool> = BTreeMap::new();
-        ends.extend(progress.unfinished().map(|root| (root, web.roots[..web.outputs].contains(&Some(root)))));
+        ends.extend(progress.unfinished().map(|root| (root, dag.roots[..dag.outputs].contains(&Some(root)))));
 
         let (mut edges, mut count) = (BTreeSet::new(), 2);
         let mut add = || {
             count += 1;
             count - 1
         };
-        let mut vertices: Vec<Option<usize>> = vec![None; web.len()];
+        let mut vertices: Vec<Option<usize>> = vec![None; dag.len()];
         let mut grids = BTreeMap::new();
-        for element in (0..web.len()).rev() {
+        for element in (0..dag.len()).rev() {
             let takers: BTreeSet<usize> = users[element].iter().filter_map(|&user| vertices[user]).collect();
             if takers.is_empty() && !is_fresh[element] {
                 continue;
             }
             // A stencil's running sum is never worth storing: it shares the vertex of its user.
             let is_link = |user: usize| {
-                is_fresh[user] && web.stored_bytes[user].is_some() && web.operands[user].iter().all(|&e| is_fresh[e])
+                is_fresh[user] && dag.stored_bytes[user].is_some() && dag.operands[user].iter().all(|&e| is_fresh[e])
             };
-            let own = match (&users[element][..], web.loads[element]) {
+            let own = match (&users[element][..], dag.loads[element]) {
                 (&[user], None) if is_fresh[element] && !ends.contains_key(&element) && is_link(user) => vertices[user],
                 _ => None,
             };
@@ -141,13 +141,13 @@ impl Pieces {
                 vertices[element] = Some(shared);
                 continue;
             }
-            let own = match web.loads[element] {
+            let own = match dag.loads[element] {
                 Some((version, _)) if !is_fresh[element] => *grids.entry(version).or_insert_with(&mut add),
                 _ => add(),
             };
             vertices[element] = Some(own);
             edges.extend(takers.iter().map(|&taker| (taker, own, UNLIMITED)));
-            let bytes = web.stored_bytes[element];
+            let bytes = dag.stored_bytes[element];
             if is_fresh[element] {
                 let later = add();
                 // An output is stored whoever computes it.
@@ -159,14 +159,14 @@ impl Pieces {
                 let needs =
                     users[element].iter().map(|&user| vertices[user].filter(|_| is_fresh[user]).unwrap_or(SINK));
                 edges.extend(needs.chain(ends.get(&element).map(|_| SINK)).map(|user| (later, user, UNLIMITED)));
-                if let Some((version, _)) = web.loads[element] {
+                if let Some((version, _)) = dag.loads[element] {
                     edges.extend(
                         [own, *grids.entry(version).or_insert_with(&mut add)].map(|to| (SOURCE, to, UNLIMITED)),
                     );
                 }
             } else if progress.is_stored[element] {
                 edges.insert((own, SINK, bytes.unwrap_or(0)));
-            } else if let Some((_, bytes)) = web.loads[element] {
+            } else if let Some((_, bytes)) = dag.loads[element] {
                 edges.insert((own, SINK, bytes));
             }
         }

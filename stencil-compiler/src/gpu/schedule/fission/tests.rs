@@ -2,7 +2,7 @@ use super::grouping::pieces;
 use super::*;
 use crate::gpu::Search;
 use crate::gpu::fixtures::{Formula, gpu, star};
-use crate::gpu::schedule::Round;
+use crate::gpu::schedule::TimeTile;
 use crate::gpu::schedule::plan::{Mapping, Plain, Plan};
 use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::number::Op;
@@ -27,7 +27,7 @@ fn a_piece_hands_on_its_fewest_values() {
     let cut = |pieces: [u8; 2]| traffic(&graph, &call, Cut { pieces: pieces.into(), outputs: None });
     assert_eq!(cut([0, 1]), [[1, 2], [3, 6]]);
     assert_eq!(cut([1, 0]), [[1, 1], [2, 6]]);
-    assert_eq!(pieces(&Web::new(&graph, &graph.stages[0]), 1), [1, 0]);
+    assert_eq!(pieces(&ExpressionDag::new(&graph, &graph.stages[0]), 1), [1, 0]);
 }
 
 #[test]
@@ -58,20 +58,20 @@ fn systems(count: usize, each: usize) -> (Frozen, Call) {
 #[test]
 fn grids_that_meet_share_a_piece() {
     let (graph, call) = systems(3, 4);
-    let pieces = pieces(&Web::new(&graph, &graph.stages[0]), 4);
+    let pieces = pieces(&ExpressionDag::new(&graph, &graph.stages[0]), 4);
     assert_eq!(traffic(&graph, &call, Cut { pieces, outputs: None }), [[4, 1]; 3]);
 }
 
 #[test]
 fn the_model_cuts_a_stage_only_if_it_is_too_large() {
     let best = |(graph, call): (Frozen, Call)| {
-        let round = |plan: &Plan| Round::new(&graph, &call, plan).unwrap();
-        let bytes = |round: &Round| {
-            let storage = Storage::assign(&round.graph, &round.traffic(&call), &call, &mut Vec::new());
-            round.bytes_moved(&call, &Uniforms::new(&round.graph, &call), (&storage, &Default::default()))
+        let time_tile = |plan: &Plan| TimeTile::new(&graph, &call, plan).unwrap();
+        let bytes = |time_tile: &TimeTile| {
+            let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(&call), &call, &mut Vec::new());
+            time_tile.bytes_moved(&call, &Uniforms::new(&time_tile.graph, &call), (&storage, &Default::default()))
         };
-        let best = round(&Search::new(&graph, &call, &gpu(), 1).best().unwrap().0);
-        assert_eq!(bytes(&best), bytes(&round(&Plan::uniform(1, Mapping::Plain(Plain::USUAL)))));
+        let best = time_tile(&Search::new(&graph, &call, &gpu(), 1).best().unwrap().0);
+        assert_eq!(bytes(&best), bytes(&time_tile(&Plan::uniform(1, Mapping::Plain(Plain::USUAL)))));
         best.passes.len()
     };
     assert_eq!(best(systems(1, 2)), 1);

@@ -1,7 +1,7 @@
 //! Guesses the time of every choice from the few that have been predicted.
 //!
 //! It is a Gaussian process over the logarithm of the time. Two choices are taken to be alike if they give many
-//! functions the same strategy, and above all if equally many of their groups are resident.
+//! functions the same strategy, and above all if equally many of their blocks are resident.
 
 use super::{Seat, Strategy};
 
@@ -10,7 +10,7 @@ const HOPE: f64 = 0.6;
 /// The variance that is left unexplained in the best choice; more, in those that are slower by several times `NEAR`.
 const NOISE: f64 = 3e-4;
 const NEAR: f64 = 0.1;
-/// The registers whose spilling changes the time about as much as another number of groups does.
+/// The registers whose spilling changes the time about as much as another number of blocks does.
 const TELLING_SPILL: f64 = 60.0;
 
 pub(super) struct Forecast<'a> {
@@ -37,7 +37,7 @@ impl Guess<'_> {
         let likeness = 0.3 * shared as f64 / self.strategies.len() as f64;
         let is_kindred = self.has_planes == other.has_planes;
         let spills = (self.seat.spilled_registers * other.seat.spilled_registers).sqrt() / TELLING_SPILL;
-        let is_seated_alike = is_kindred && self.seat.groups == other.seat.groups;
+        let is_seated_alike = is_kindred && self.seat.blocks == other.seat.blocks;
         f64::from(is_seated_alike) * (1.0 + likeness) + 0.5 * f64::from(is_kindred) + likeness + spills
     }
 }
@@ -45,7 +45,7 @@ impl Guess<'_> {
 impl<'a> Forecast<'a> {
     pub fn new(choices: impl Iterator<Item = (&'a [Strategy], Seat)>) -> Forecast<'a> {
         let guess = |(strategies, seat): (&'a [Strategy], Seat)| {
-            let (has_planes, is_open) = (strategies.iter().any(|strategy| strategy.has_planes()), seat.groups > 0);
+            let (has_planes, is_open) = (strategies.iter().any(|strategy| strategy.has_planes()), seat.blocks > 0);
             let guess = Guess { strategies, has_planes, seat, is_open, mean: 0.0, variance: 0.0, factors: Vec::new() };
             Guess { variance: guess.covariance(&guess), ..guess }
         };

@@ -1,6 +1,6 @@
 //! Gives each grid function of a marching kernel a strategy, the most efficient change first.
 //!
-//! That alone misses the choices that share out registers and local memory so that both are just full, since no path of
+//! That alone misses the choices that share out registers and shared memory so that both are just full, since no path of
 //! single savings leads to them. So the remaining predictions go to the choices that a [`Forecast`] hopes most of. Of `b^N`
 //! choices for `N` functions and `b` strategies, it predicts at most `(b - 1) N (N + 1) / 2`.
 
@@ -18,7 +18,7 @@ const PAST_THE_BEST: f64 = 1.1;
 /// The most functions whose choices are all weighed at once.
 const WINDOW: usize = 6;
 
-/// The registers of an item, and the bytes of local memory of a group.
+/// The registers of a thread, and the bytes of shared memory of a block.
 pub(super) type Needs = [f64; 2];
 
 /// What a kernel takes.
@@ -33,9 +33,9 @@ pub(super) struct Cost {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Seat {
     /// None, if it does not fit.
-    pub groups: u32,
+    pub blocks: u32,
     pub spilled_registers: f64,
-    /// A group's share of the registers or of the local memory, whichever is greater.
+    /// A block's share of the registers or of the shared memory, whichever is greater.
     pub share: f64,
 }
 

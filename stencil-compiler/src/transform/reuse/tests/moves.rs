@@ -139,7 +139,7 @@ fn an_operation_is_not_saved_at_the_price_of_a_long_queue() {
     let cross = filter(Type::F64, 3, 4, |at| star(at).map(|_| at.0.iter().sum::<i32>().unsigned_abs() as usize));
     let [fewest, fastest] = [Cost::Count, Cost::Time].map(|cost| proved(&cross, cost));
     assert!(OverlapGraph::of(&fewest).operations() < OverlapGraph::of(&fastest).operations());
-    let flow = crate::gpu::schedule::flow::Flow::new(&fastest, 0..1, &fastest.results)
-        .timed_for_exchange(crate::gpu::schedule::flow::Timing::Prompt);
-    assert_eq!(flow.holds(|step| &step.operands).iter().sum::<i32>(), 8);
+    let pipeline = crate::gpu::schedule::pipeline::Pipeline::new(&fastest, 0..1, &fastest.results)
+        .timed_for_exchange(crate::gpu::schedule::pipeline::Timing::Prompt);
+    assert_eq!(pipeline.holds(|step| &step.operands).iter().sum::<i32>(), 8);
 }

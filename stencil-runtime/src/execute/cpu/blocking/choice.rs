@@ -1,4 +1,4 @@
-//! Fits a round's depth, tiles and cuts to the caches and the threads.
+//! Fits a time tile's depth, tiles and cuts to the caches and the threads.
 
 use super::lags::Lags;
 use crate::execute::cpu::axes::{ALONG, Shape};
@@ -18,7 +18,7 @@ const LONG_ROW: usize = 2048;
 /// How passes are fused. Grids of lower rank have the last of the four axes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Blocking {
-    /// The steps in a round.
+    /// The steps in a time tile.
     pub depth: usize,
     /// The lengths of a tile.
     pub tile: [usize; MAX_RANK],
@@ -27,14 +27,14 @@ pub struct Blocking {
 }
 
 /// What a blocking is chosen for.
-pub(super) struct Job<'a> {
-    /// Those of as many steps as a round may have.
+pub(super) struct Workload<'a> {
+    /// Those of as many steps as a time tile may have.
     pub lags: &'a Lags,
     /// In one step.
     pub passes: usize,
     /// The steps that are still to run.
     pub left: usize,
-    /// Of one step, in a recipe's instructions.
+    /// Of one step, in a CPU schedule's instructions.
     pub work: f64,
     /// Of all buffers together.
     pub cell_bytes: usize,
@@ -42,7 +42,7 @@ pub(super) struct Job<'a> {
     pub unit: Shape,
 }
 
-impl Job<'_> {
+impl Workload<'_> {
     fn most_steps(&self) -> usize {
         self.lags.of_pass.len() / self.passes
     }
@@ -76,30 +76,30 @@ impl Job<'_> {
         };
         // A single pass has nothing to be fused with.
         let depths = (if self.passes == 1 { 2 } else { 1 }..=self.most_steps()).rev();
-        // Rounds of equal depth, and not a shallow one at the end.
+        // Time tiles of equal depth, and not a shallow one at the end.
         let depths = depths.filter(|&depth| self.left.div_ceil(self.left.div_ceil(depth)) == depth);
-        let with = |pieces_per_thread: usize| {
+        let with = |trapezoids_per_thread: usize| {
             depths.clone().find_map(|depth| {
                 let worthwhile = (self.work * depth as f64 / LEAST_WORK_OF_A_SHARE) as usize;
-                let pieces = if threads == 1 { 1 } else { (threads * pieces_per_thread).min(worthwhile) };
-                Some(self.legal(Blocking { depth, tile, cuts: self.cuts(depth, pieces)? })).filter(fits)
+                let trapezoids = if threads == 1 { 1 } else { (threads * trapezoids_per_thread).min(worthwhile) };
+                Some(self.legal(Blocking { depth, tile, cuts: self.cuts(depth, trapezoids)? })).filter(fits)
             })
         };
         (1..=SHARES_PER_THREAD).rev().find_map(with)
     }
 
-    /// Cuts that make at least `pieces` in each phase, along the outermost axes that have room for them.
-    fn cuts(&self, depth: usize, mut pieces: usize) -> Option<[usize; MAX_RANK]> {
+    /// Cuts that make at least `trapezoids` in each phase, along the outermost axes that have room for them.
+    fn cuts(&self, depth: usize, mut trapezoids: usize) -> Option<[usize; MAX_RANK]> {
         let (most, mut cuts) = (self.most_cuts(depth), [0; MAX_RANK]);
         for axis in 0..MAX_RANK {
             let shortest = if axis == ALONG { SHORTEST_CUT_ROW } else { self.unit[axis] };
             let most = most[axis].min(self.lags.hull.length(axis) / shortest);
-            if pieces > 1 && most > 1 {
-                let later = pieces.div_ceil(most);
-                (cuts[axis], pieces) = (pieces.div_ceil(later), later);
+            if trapezoids > 1 && most > 1 {
+                let later = trapezoids.div_ceil(most);
+                (cuts[axis], trapezoids) = (trapezoids.div_ceil(later), later);
             }
         }
-        (pieces <= 1).then_some(cuts)
+        (trapezoids <= 1).then_some(cuts)
     }
 
     /// The least that the lags allow, grown until it fills the second-level cache.
@@ -113,8 +113,8 @@ impl Job<'_> {
             let unit = if axis == ALONG { SHORTEST_CUT_ROW } else { self.unit[axis] };
             least.clamp(1, lengths[axis]).next_multiple_of(unit).min(lengths[axis])
         });
-        let room = caches.near / self.cell_bytes.max(1);
-        let has_room = |tile: &Shape| tile.iter().fold(2_usize, |cells, &side| cells.saturating_mul(side)) <= room;
+        let workspace = caches.near / self.cell_bytes.max(1);
+        let has_room = |tile: &Shape| tile.iter().fold(2_usize, |cells, &side| cells.saturating_mul(side)) <= workspace;
         while tile[ALONG] < LONG_ROW.min(lengths[ALONG]) && has_room(&tile) && walk + 1 >= ALONG {
             tile[ALONG] *= 2;
         }

@@ -1,4 +1,4 @@
-//! How far each pass of a round must stay behind the first.
+//! How far each pass of a time tile must stay behind the first.
 
 use crate::execute::cpu::pass::Pass;
 use std::array::from_fn;
@@ -8,7 +8,7 @@ use stencil_ir::graph::MAX_RANK;
 
 /// The buffers that a pass uses, by their positions among all.
 #[derive(Clone, Debug)]
-pub(super) struct Traffic {
+pub(super) struct PassAccesses {
     /// The points that it computes and the cells that it keeps.
     pub cells: Cells,
     pub reads: Vec<(usize, [Distance; MAX_RANK])>,
@@ -17,10 +17,10 @@ pub(super) struct Traffic {
     pub totals: Vec<usize>,
 }
 
-impl Traffic {
-    pub fn of(pass: &Pass<'_>, buffers: &[usize]) -> Traffic {
+impl PassAccesses {
+    pub fn of(pass: &Pass<'_>, buffers: &[usize]) -> PassAccesses {
         let region = pass.region;
-        let windows = pass.sources.iter().map(|source| (source.buffer, source.distances(&region)));
+        let views = pass.sources.iter().map(|source| (source.buffer, source.distances(&region)));
         let gathers = pass.gathers.iter().filter(|_| !region.is_empty()).map(|gather| {
             let cells = gather.extent();
             let along = |area: &Cells, axis: usize| area.start[axis]..area.end[axis];
@@ -28,9 +28,9 @@ impl Traffic {
         });
         let replaced = pass.targets.iter().map(|target| (target.previous.buffer, Default::default()));
         let kept = pass.targets.iter().filter(|target| target.keeps);
-        Traffic {
+        PassAccesses {
             cells: kept.fold(region, |cells, target| cells.hull(&target.extent)),
-            reads: windows.chain(gathers).chain(replaced).map(|(buffer, far)| (buffers[buffer], far)).collect(),
+            reads: views.chain(gathers).chain(replaced).map(|(buffer, far)| (buffers[buffer], far)).collect(),
             writes: pass.targets.iter().map(|target| buffers[target.new.buffer]).collect(),
             totals: pass.reductions.iter().map(|reduction| buffers[reduction.buffer]).collect(),
         }
@@ -42,8 +42,8 @@ impl Traffic {
     }
 }
 
-/// The first pass that uses a buffer which any reduces into. Totals are complete only when the round ends.
-pub(super) fn reads_a_total(passes: &[Traffic]) -> Option<usize> {
+/// The first pass that uses a buffer which any reduces into. Totals are complete only when the time tile ends.
+pub(super) fn reads_a_total(passes: &[PassAccesses]) -> Option<usize> {
     let mut totals: Vec<usize> = passes.iter().flat_map(|pass| pass.totals.iter().copied()).collect();
     totals.sort_unstable();
     passes.iter().position(|pass| pass.buffers().any(|buffer| totals.binary_search(&buffer).is_ok()))
@@ -62,7 +62,7 @@ pub(super) struct Lags {
 }
 
 impl Lags {
-    pub fn of(passes: &[Traffic], buffers: usize) -> Lags {
+    pub fn of(passes: &[PassAccesses], buffers: usize) -> Lags {
         let hull = passes.iter().fold(Cells::EMPTY, |hull, pass| hull.hull(&pass.cells));
         let mut lags = Lags { hull, of_pass: vec![[0; MAX_RANK]; passes.len()], wraps: [false; MAX_RANK] };
         let mut changes = vec![false; buffers];

@@ -1,15 +1,15 @@
 //! Fuses passes, of one step or of many, so that a tile goes through all of them while it is in the cache.
 //!
-//! The passes of a *round* run in the buffers that they would have had one by one, and compute each cell once. Each
+//! The passes of a *time tile* run in the buffers that they would have had one by one, and compute each cell once. Each
 //! *lags* behind those that it depends on, by as many cells as it reads from them or they read from what it overwrites
 //! (`lags`). Tiles that lean by those lags can be taken one after another, and trapezoids that narrow by them can go to
-//! different threads (`pieces`). So a pass does on a tile just what it does alone, under any boundary rule.
+//! different threads (`trapezoids`). So a pass does on a tile just what it does alone, under any boundary rule.
 
 mod choice;
 mod lags;
-mod pieces;
 #[cfg(test)]
 mod tests;
+mod trapezoids;
 
 pub use choice::Blocking;
 
@@ -17,14 +17,14 @@ use super::caches::Caches;
 use super::pass::{LEAST_WORK_FOR_THREADS, Memory, Pass, THREADS_FOR_REDUCTIONS, Totals};
 use super::stores::Stores;
 use crate::execute::host::threads;
-use choice::Job;
-use lags::{Lags, Traffic};
-use pieces::Pieces;
+use choice::Workload;
+use lags::{Lags, PassAccesses};
 use std::fmt;
 use stencil_ir::cells::Cells;
 use stencil_ir::graph::{MAX_RANK, Obstacle};
+use trapezoids::Trapezoids;
 
-/// Deeper rounds save next to nothing.
+/// Deeper time tiles save next to nothing.
 pub(super) const MOST_STEPS: usize = 32;
 
 /// The passes of one step, with the position among all buffers of each buffer that they number.
@@ -34,7 +34,7 @@ pub(super) struct Step<'a> {
 }
 
 /// How some steps are run together.
-pub(super) struct Round {
+pub(super) struct TimeTile {
     blocking: Blocking,
     lags: Lags,
     rank: usize,
@@ -45,17 +45,19 @@ pub(super) fn is_large(passes: &[Pass<'_>]) -> bool {
     passes.iter().any(|pass| pass.work() >= LEAST_WORK_FOR_THREADS)
 }
 
-impl Round {
-    /// A round of the first of `steps`, of which `left` are still to run; or what is in the way, if it is the program.
+impl TimeTile {
+    /// A time tile of the first of `steps`, of which `left` are still to run; or what is in the way, if it is the program.
     pub fn plan(
         steps: &[Step<'_>],
         left: usize,
         cell_sizes: &[usize],
         forced: Option<Blocking>,
-    ) -> Result<Round, Option<Obstacle>> {
+    ) -> Result<TimeTile, Option<Obstacle>> {
         let passes = steps[0].passes;
-        let traffic: Vec<Traffic> =
-            steps.iter().flat_map(|step| step.passes.iter().map(|pass| Traffic::of(pass, &step.buffers))).collect();
+        let traffic: Vec<PassAccesses> = steps
+            .iter()
+            .flat_map(|step| step.passes.iter().map(|pass| PassAccesses::of(pass, &step.buffers)))
+            .collect();
         let blame = |pass: usize, reason: &str| {
             Some(Obstacle { line: passes[pass % passes.len()].stage.line, reason: reason.to_owned() })
         };
@@ -68,10 +70,10 @@ impl Round {
         }
         let reduces = passes.iter().any(|pass| !pass.reductions.is_empty());
         let heaviest = passes.iter().max_by(|a, b| a.work().total_cmp(&b.work())).expect("a step has a pass");
-        let mut used: Vec<usize> = traffic.iter().flat_map(Traffic::buffers).collect();
+        let mut used: Vec<usize> = traffic.iter().flat_map(PassAccesses::buffers).collect();
         used.sort_unstable();
         used.dedup();
-        let job = Job {
+        let workload = Workload {
             lags: &lags,
             passes: passes.len(),
             left,
@@ -80,46 +82,46 @@ impl Round {
             unit: heaviest.unit(),
         };
         let blocking = match forced {
-            Some(forced) => job.legal(forced),
+            Some(forced) => workload.legal(forced),
             None => {
                 let threads = if reduces { THREADS_FOR_REDUCTIONS } else { rayon::current_num_threads() };
                 let too_far =
                     || blame(lags.farthest_pass(), "cells that were just assigned are read from too far away");
-                job.choose(threads, Caches::of_this_machine()).ok_or_else(too_far)?
+                workload.choose(threads, Caches::of_this_machine()).ok_or_else(too_far)?
             }
         };
-        Ok(Round { blocking, lags, rank: passes.iter().map(|pass| pass.stage.rank()).max().unwrap_or(1) })
+        Ok(TimeTile { blocking, lags, rank: passes.iter().map(|pass| pass.stage.rank()).max().unwrap_or(1) })
     }
 
     pub fn depth(&self) -> usize {
         self.blocking.depth
     }
 
-    /// Runs the first [`Round::depth`] of `steps`.
+    /// Runs the first [`TimeTile::depth`] of `steps`.
     ///
     /// # Safety
-    /// The round was planned for `steps`, and nothing else uses the buffers of `all` that they write meanwhile.
+    /// The time tile was planned for `steps`, and nothing else uses the buffers of `all` that they write meanwhile.
     pub unsafe fn run(&self, steps: &[Step<'_>], all: &Memory<'_>) {
         let steps = &steps[..self.depth()];
         let memories: Vec<Vec<_>> = steps.iter().map(|step| step.buffers.iter().map(|&at| all[at]).collect()).collect();
         let levels: Vec<(&Pass<'_>, &Memory<'_>)> = (steps.iter().zip(&memories))
             .flat_map(|(step, memory)| step.passes.iter().map(move |pass| (pass, &memory[..])))
             .collect();
-        let pieces = Pieces::new(&self.lags, levels.len(), &self.blocking);
+        let trapezoids = Trapezoids::new(&self.lags, levels.len(), &self.blocking);
         let mut totals: Vec<Totals> = levels.iter().map(|_| Vec::new()).collect();
-        for phase in pieces.phases() {
-            let run_piece = |number: usize| {
+        for phase in trapezoids.phases() {
+            let run_trapezoid = |number: usize| {
                 let mut totals: Vec<Totals> = levels.iter().map(|(pass, _)| pass.begin(pass.region)).collect();
-                pieces.visit(phase[number], &mut |level: usize, tile: &Cells| {
+                trapezoids.visit(phase[number], &mut |level: usize, tile: &Cells| {
                     let (pass, memory) = levels[level];
-                    // SAFETY: by the lags, all that this tile depends on is done, and no other piece of the phase uses
+                    // SAFETY: by the lags, all that this tile depends on is done, and no other trapezoid of the phase uses
                     // a cell that it writes or writes one that it reads.
                     unsafe { pass.run_tile(&tile.opened(&self.lags.hull), memory, Stores::Cached, &mut totals[level]) };
                 });
                 totals
             };
-            for of_piece in threads::share_out(phase.len(), run_piece) {
-                totals.iter_mut().zip(of_piece).for_each(|(all, more)| all.extend(more));
+            for of_trapezoid in threads::share_out(phase.len(), run_trapezoid) {
+                totals.iter_mut().zip(of_trapezoid).for_each(|(all, more)| all.extend(more));
             }
         }
         for ((pass, memory), totals) in levels.into_iter().zip(totals) {
@@ -129,13 +131,13 @@ impl Round {
     }
 }
 
-impl fmt::Display for Round {
+impl fmt::Display for TimeTile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Blocking { depth, tile, cuts } = self.blocking;
         let lengths = self.lags.hull.lengths();
         let tile: Vec<usize> = (MAX_RANK - self.rank..MAX_RANK).map(|axis| tile[axis].min(lengths[axis])).collect();
-        let pieces: usize = cuts.iter().map(|&cuts| cuts.max(1)).product();
+        let trapezoids: usize = cuts.iter().map(|&cuts| cuts.max(1)).product();
         let steps = if depth == 1 { "the stages of a step".to_owned() } else { format!("{depth} steps") };
-        write!(f, "{steps} fused in tiles of {tile:?}, {pieces} at a time")
+        write!(f, "{steps} fused in tiles of {tile:?}, {trapezoids} at a time")
     }
 }

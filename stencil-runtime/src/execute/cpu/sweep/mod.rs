@@ -37,7 +37,7 @@ impl<'a> Sweep<'a> {
     }
 
     /// # Safety
-    /// `setting` is at the step with this `counter` and is for this round of `memory`, and nothing else
+    /// `setting` is at the step with this `counter` and is for this time tile of `memory`, and nothing else
     /// uses the buffers that the sweep writes meanwhile.
     pub unsafe fn run(&mut self, setting: &Setting<'_>, counter: i64, memory: &Memory<'_>) {
         let Some(schedule) = self.inspector.at(counter, &setting.uniforms) else { return };
@@ -76,26 +76,26 @@ struct Tiles<'a> {
     functions: SweepFunctions,
     region: Cells,
     /// The points of the region whose reads need no rule.
-    core: Cells,
-    /// The points of a line, and the turns that it lags behind the one before.
+    interior: Cells,
+    /// The points of a line, and the iterations that it lags behind the one before.
     length: i64,
     lag: i64,
 }
 
-/// Points that one lane visits: `start + turn * forward`, for some turns.
+/// Points that one lane visits: `start + iteration * forward`, for some iterations.
 #[derive(Clone)]
 struct Lane {
     start: Point,
-    turns: Range<i64>,
+    iterations: Range<i64>,
 }
 
-/// The direction of a lane: an axis, and the cells of a turn along it.
+/// The direction of a lane: an axis, and the cells of an iteration along it.
 type Forward = (usize, i64);
 
 impl Lane {
-    /// Those of its turns whose points are in `bounds`.
-    fn turns_in(&self, bounds: &Cells, (along, step): Forward) -> Range<i64> {
-        let Range { start: first, end: past } = self.turns;
+    /// Those of its iterations whose points are in `bounds`.
+    fn iterations_in(&self, bounds: &Cells, (along, step): Forward) -> Range<i64> {
+        let Range { start: first, end: past } = self.iterations;
         if (0..MAX_RANK).any(|axis| axis != along && !bounds.range(axis).contains(&self.start[axis])) {
             return first..first;
         }
@@ -106,20 +106,20 @@ impl Lane {
         from..to.max(from)
     }
 
-    fn at(&self, turn: i64, (along, step): Forward) -> Point {
+    fn at(&self, iteration: i64, (along, step): Forward) -> Point {
         let mut point = self.start;
-        point[along] += turn * step;
+        point[along] += iteration * step;
         point
     }
 }
 
 impl<'a> Tiles<'a> {
     fn new(body: &'a Body<'a>, schedule: &'a Schedule, operands: Operands<'a>, functions: SweepFunctions) -> Self {
-        let (region, mut core) = (schedule.region, schedule.region);
-        operands.reads.iter().for_each(|read| read.keep_inside(&mut core));
+        let (region, mut interior) = (schedule.region, schedule.region);
+        operands.reads.iter().for_each(|read| read.keep_inside(&mut interior));
         let [length, lag] =
             [Number::Side(body.rank()), Number::Lag(body.rank() - 1)].map(|size| schedule.number(size, 0));
-        Tiles { body, schedule, operands, functions, region, core, length, lag }
+        Tiles { body, schedule, operands, functions, region, interior, length, lag }
     }
 
     /// Runs the tile at `origin`, and those that follow it along a column.
@@ -147,8 +147,8 @@ impl<'a> Tiles<'a> {
                 unsafe { self.run_lanes(&lanes, forward, apart) };
                 lanes.clear();
             }
-            let (mut lane, lag) = (Lane { start, turns: 0..0 }, lanes.len() as i64 * self.lag);
-            (lane.start, lane.turns) = (lane.at(-lag, forward), lag..lag + self.length);
+            let (mut lane, lag) = (Lane { start, iterations: 0..0 }, lanes.len() as i64 * self.lag);
+            (lane.start, lane.iterations) = (lane.at(-lag, forward), lag..lag + self.length);
             lanes.push(lane);
         }
         // SAFETY: as above.
@@ -166,7 +166,7 @@ impl<'a> Tiles<'a> {
             for _ in 0..self.length {
                 let lanes: [Lane; LANES] = from_fn(|lane| Lane {
                     start: from_fn(|axis| first[axis] + lane as i64 * apart[axis]),
-                    turns: 0..(width + (LANES - 1 - lane) as i64) / LANES as i64,
+                    iterations: 0..(width + (LANES - 1 - lane) as i64) / LANES as i64,
                 });
                 // SAFETY: the points of a row are independent, and the rows come in order.
                 unsafe { self.run_lanes(&lanes, forward, apart) };
@@ -176,28 +176,30 @@ impl<'a> Tiles<'a> {
     }
 
     /// # Safety
-    /// A point depends only on those of earlier turns, in its own lane or an earlier one, and on points that are done.
+    /// A point depends only on those of earlier iterations, in its own lane or an earlier one, and on points that are done.
     unsafe fn run_lanes(&self, lanes: &[Lane], forward: Forward, apart: Point) {
-        let inside = lanes.iter().map(|lane| lane.turns_in(&self.core, forward));
+        let inside = lanes.iter().map(|lane| lane.iterations_in(&self.interior, forward));
         let together = inside.reduce(|all, own| all.start.max(own.start)..all.end.min(own.end));
-        let together = together.filter(|turns| lanes.len() == LANES && !turns.is_empty()).unwrap_or(i64::MAX..i64::MAX);
-        let run = |lane: &Lane, turns: Range<i64>, apart: Option<Point>, needs_rules: bool| {
-            if !turns.is_empty() {
-                let (mut step, count) = ([0; MAX_RANK], (turns.end - turns.start) as usize);
+        let together =
+            together.filter(|iterations| lanes.len() == LANES && !iterations.is_empty()).unwrap_or(i64::MAX..i64::MAX);
+        let run = |lane: &Lane, iterations: Range<i64>, apart: Option<Point>, needs_rules: bool| {
+            if !iterations.is_empty() {
+                let (mut step, count) = ([0; MAX_RANK], (iterations.end - iterations.start) as usize);
                 step[forward.0] = forward.1;
                 let moves = [step, apart.unwrap_or_default()];
-                // SAFETY: the points are in the region, and in the core unless they are said to need rules.
-                let run = unsafe { Run::new(&self.operands, lane.at(turns.start, forward), moves, count, needs_rules) };
+                // SAFETY: the points are in the region, and in the interior unless they are said to need rules.
+                let run =
+                    unsafe { Run::new(&self.operands, lane.at(iterations.start, forward), moves, count, needs_rules) };
                 self.functions[usize::from(apart.is_some())](&run);
             }
         };
         let alone = |lane: &Lane, within: Range<i64>| {
-            let Range { start, end } = lane.turns_in(&self.region, forward);
-            let lane = Lane { turns: within.start.clamp(start, end)..within.end.clamp(start, end), ..*lane };
-            let core = lane.turns_in(&self.core, forward);
-            run(&lane, lane.turns.start..core.start, None, true);
-            run(&lane, core.clone(), None, false);
-            run(&lane, core.end..lane.turns.end, None, true);
+            let Range { start, end } = lane.iterations_in(&self.region, forward);
+            let lane = Lane { iterations: within.start.clamp(start, end)..within.end.clamp(start, end), ..*lane };
+            let interior = lane.iterations_in(&self.interior, forward);
+            run(&lane, lane.iterations.start..interior.start, None, true);
+            run(&lane, interior.clone(), None, false);
+            run(&lane, interior.end..lane.iterations.end, None, true);
         };
         lanes.iter().for_each(|lane| alone(lane, 0..together.start));
         if !together.is_empty() {

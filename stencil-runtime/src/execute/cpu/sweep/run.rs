@@ -1,6 +1,6 @@
-//! What the function of a sweep sees: some turns along some lanes, and the cells that they use.
+//! What the function of a sweep sees: some iterations along some lanes, and the cells that they use.
 //!
-//! What runs in each turn is inlined into the generated code, so that it is compiled for each SIMD level.
+//! What runs in each iteration is inlined into the generated code, so that it is compiled for each SIMD level.
 
 use crate::execute::cpu::gather::Gather;
 use crate::execute::cpu::pass::{Memory, Setting};
@@ -72,13 +72,13 @@ impl<'a> Access<'a> {
     }
 }
 
-/// Points that are visited turn by turn, one in each lane.
+/// Points that are visited iteration by iteration, one in each lane.
 pub struct Run<'a> {
     operands: &'a Operands<'a>,
     first: Point,
-    /// From turn to turn, and from lane to lane.
+    /// From iteration to iteration, and from lane to lane.
     moves: [Point; 2],
-    turns: usize,
+    iterations: usize,
     /// Only a run of one lane may.
     needs_rules: bool,
 }
@@ -90,10 +90,10 @@ impl<'a> Run<'a> {
         operands: &'a Operands<'a>,
         first: Point,
         moves: [Point; 2],
-        turns: usize,
+        iterations: usize,
         needs_rules: bool,
     ) -> Self {
-        Run { operands, first, moves, turns, needs_rules }
+        Run { operands, first, moves, iterations, needs_rules }
     }
 
     /// Runs `work`, compiled for the engine's vectors.
@@ -102,10 +102,10 @@ impl<'a> Run<'a> {
         self.operands.simd.run(work);
     }
 
-    /// How many turns there are; not zero.
+    /// How many iterations there are; not zero.
     #[inline(always)]
-    pub fn turns(&self) -> usize {
-        self.turns
+    pub fn iterations(&self) -> usize {
+        self.iterations
     }
 
     /// A number that is the same at every point.
@@ -122,8 +122,8 @@ impl<'a> Run<'a> {
 
     /// A point's index along `axis`.
     #[inline(always)]
-    pub fn index(&self, axis: usize, turn: usize, lane: usize) -> i64 {
-        self.first[axis] + turn as i64 * self.moves[0][axis] + lane as i64 * self.moves[1][axis]
+    pub fn index(&self, axis: usize, iteration: usize, lane: usize) -> i64 {
+        self.first[axis] + iteration as i64 * self.moves[0][axis] + lane as i64 * self.moves[1][axis]
     }
 
     /// The cells of one of the reads.
@@ -144,32 +144,33 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn subscripts(&self, access: &Access<'_>, turn: usize) -> Point {
+    fn subscripts(&self, access: &Access<'_>, iteration: usize) -> Point {
         let mut index = Point::default();
         for (index, &(follows, offset, _)) in index.iter_mut().zip(&access.axes) {
-            *index = offset + follows.map_or(0, |axis| self.index(axis, turn, 0));
+            *index = offset + follows.map_or(0, |axis| self.index(axis, iteration, 0));
         }
         index
     }
 
     /// A guarded write may be outside its grid.
     #[inline(never)]
-    fn store_if_inside<T: Pod>(&self, number: usize, turn: usize, value: T) {
+    fn store_if_inside<T: Pod>(&self, number: usize, iteration: usize, value: T) {
         let write = &self.operands.writes[number];
         if self
-            .subscripts(write, turn)
+            .subscripts(write, iteration)
             .iter()
             .zip(&write.axes)
             .all(|(index, &(.., extent))| (0..extent).contains(index))
         {
-            let point = Run { first: from_fn(|axis| self.index(axis, turn, 0)), turns: 1, ..*self };
+            let point = Run { first: from_fn(|axis| self.index(axis, iteration, 0)), iterations: 1, ..*self };
             Writer::Inside(Stretch::new(&point, write)).store(0, [value]);
         }
     }
 
     #[inline(never)]
-    fn by_rules<T: Pod>(&self, number: usize, turn: usize) -> T {
-        let (axes, index) = (&self.operands.reads[number].axes, self.subscripts(&self.operands.reads[number], turn));
+    fn by_rules<T: Pod>(&self, number: usize, iteration: usize) -> T {
+        let (axes, index) =
+            (&self.operands.reads[number].axes, self.subscripts(&self.operands.reads[number], iteration));
         // SAFETY: the read has this type and these axes.
         unsafe { self.operands.by_rules[number].cell(&index[..axes.len()]) }
     }
@@ -179,7 +180,7 @@ impl<'a> Run<'a> {
 pub struct Stretch<'r, T, const LANES: usize> {
     run: &'r Run<'r>,
     first: *mut T,
-    turn_stride: isize,
+    iteration_stride: isize,
     lane_stride: isize,
 }
 
@@ -188,20 +189,21 @@ impl<'r, T: Pod, const LANES: usize> Stretch<'r, T, LANES> {
     fn new(run: &'r Run<'r>, access: &Access<'_>) -> Self {
         assert_eq!(access.cell_size, size_of::<T>());
         let first = access.origin.wrapping_add(access.distance(run.first));
-        let [turn_stride, lane_stride] = run.moves.map(|moved| access.distance(moved));
-        let spans = [turn_stride.saturating_mul(run.turns as i64 - 1), lane_stride.saturating_mul(LANES as i64 - 1)];
+        let [iteration_stride, lane_stride] = run.moves.map(|moved| access.distance(moved));
+        let spans =
+            [iteration_stride.saturating_mul(run.iterations as i64 - 1), lane_stride.saturating_mul(LANES as i64 - 1)];
         let below = spans[0].min(0).saturating_add(spans[1].min(0));
         let count = spans[0].unsigned_abs().saturating_add(spans[1].unsigned_abs()).saturating_add(1);
         let least = access.memory.address::<T>(first.saturating_add(below) as usize, count as usize);
         let first = least.wrapping_add(below.unsigned_abs() as usize);
-        Stretch { run, first, turn_stride: turn_stride as isize, lane_stride: lane_stride as isize }
+        Stretch { run, first, iteration_stride: iteration_stride as isize, lane_stride: lane_stride as isize }
     }
 
     /// The cell of the first lane.
     #[inline(always)]
-    fn at(&self, turn: usize) -> *mut T {
-        assert!(turn < self.run.turns);
-        self.first.wrapping_offset(turn as isize * self.turn_stride)
+    fn at(&self, iteration: usize) -> *mut T {
+        assert!(iteration < self.run.iterations);
+        self.first.wrapping_offset(iteration as isize * self.iteration_stride)
     }
 }
 
@@ -214,15 +216,15 @@ pub enum Reader<'r, T, const LANES: usize> {
 }
 
 impl<T: Pod, const LANES: usize> Reader<'_, T, LANES> {
-    /// Each lane's cell in a turn.
+    /// Each lane's cell in an iteration.
     #[inline(always)]
-    pub fn load(&self, turn: usize) -> [T; LANES] {
+    pub fn load(&self, iteration: usize) -> [T; LANES] {
         let cells = match self {
             Reader::Inside(cells) => cells,
-            Reader::ByRules(run, number) => return [run.by_rules(*number, turn); LANES],
+            Reader::ByRules(run, number) => return [run.by_rules(*number, iteration); LANES],
         };
-        let first = cells.at(turn);
-        // SAFETY: `Stretch::new` found every lane of every turn to be in the buffer, and no other thread writes them.
+        let first = cells.at(iteration);
+        // SAFETY: `Stretch::new` found every lane of every iteration to be in the buffer, and no other thread writes them.
         unsafe {
             match cells.lane_stride {
                 1 => first.cast::<[T; LANES]>().read(),
@@ -241,15 +243,15 @@ pub enum Writer<'r, T, const LANES: usize> {
 }
 
 impl<T: Pod, const LANES: usize> Writer<'_, T, LANES> {
-    /// Writes each lane's cell in a turn.
+    /// Writes each lane's cell in an iteration.
     #[inline(always)]
-    pub fn store(&self, turn: usize, values: [T; LANES]) {
+    pub fn store(&self, iteration: usize, values: [T; LANES]) {
         let cells = match self {
             Writer::Inside(cells) => cells,
-            Writer::IfInside(run, number) => return run.store_if_inside(*number, turn, values[0]),
+            Writer::IfInside(run, number) => return run.store_if_inside(*number, iteration, values[0]),
         };
-        let first = cells.at(turn);
-        // SAFETY: `Stretch::new` found every lane of every turn to be in the buffer, and no other thread uses them.
+        let first = cells.at(iteration);
+        // SAFETY: `Stretch::new` found every lane of every iteration to be in the buffer, and no other thread uses them.
         unsafe {
             match cells.lane_stride {
                 1 => first.cast::<[T; LANES]>().write(values),

@@ -4,76 +4,76 @@
 // compiler can rule out.
 
 #define KERNEL(name) ENTRY name(GLOBAL const uint4* RESTRICT from, GLOBAL uint4* RESTRICT to, \
-                                GLOBAL unsigned* RESTRICT sink, unsigned rounds, unsigned n)
-#define REPEAT for (unsigned turn = 0; turn < rounds; turn++)
+                                GLOBAL unsigned* RESTRICT sink, unsigned repeats, unsigned n)
+#define REPEAT for (unsigned turn = 0; turn < repeats; turn++)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < count; k++)
 #define KEEP(value) if ((value) == n) sink[1] = n
 #define MIX(pack) (pack.x ^ pack.y ^ pack.z ^ pack.w)
 
 KERNEL(empty) {}
 
-// Each group moves PACKS packs of 16 bytes for each item.
+// Each block moves PACKS packs of 16 bytes for each thread.
 KERNEL(copy) {
-  const unsigned first = GROUP * (PACKS * ITEMS) + ITEM;
+  const unsigned first = BLOCK * (PACKS * THREADS) + THREAD;
   uint4 packs[PACKS];
-  EACH(k, PACKS) packs[k] = from[first + k * ITEMS];
-  EACH(k, PACKS) to[first + k * ITEMS] = packs[k];
+  EACH(k, PACKS) packs[k] = from[first + k * THREADS];
+  EACH(k, PACKS) to[first + k * THREADS] = packs[k];
 }
 
-// Reads PACKS packs in each round, and starts again at `first` when it has passed `n`.
+// Reads PACKS packs in each repeat, and starts again at `first` when it has passed `n`.
 #define READ(LOAD, packs, first, stride) \
   unsigned at = first, mixed = 0; \
   REPEAT { \
-    EACH(k, PACKS) { const uint4 pack = LOAD(packs + at + k * ITEMS); mixed ^= MIX(pack); } \
+    EACH(k, PACKS) { const uint4 pack = LOAD(packs + at + k * THREADS); mixed ^= MIX(pack); } \
     at = at + stride < n ? at + stride : first; \
   } \
   KEEP(mixed);
 
 #define PLAIN(address) (*(address))
 
-// No two groups read the same pack.
-KERNEL(read_l2) { READ(PAST_L1, from, GROUP * (PACKS * ITEMS) + ITEM, GROUPS * (PACKS * ITEMS)) }
+// No two blocks read the same pack.
+KERNEL(read_l2) { READ(PAST_L1, from, BLOCK * (PACKS * THREADS) + THREAD, BLOCKS * (PACKS * THREADS)) }
 
-KERNEL(read_read_only) { READ(READ_ONLY, from, ITEM, PACKS * ITEMS) }
+KERNEL(read_read_only) { READ(READ_ONLY, from, THREAD, PACKS * THREADS) }
 
-KERNEL(read_local) {
-  LOCAL uint4 tile[2 * PACKS * ITEMS];
-  EACH(k, 2 * PACKS) tile[ITEM + k * ITEMS] = from[ITEM + k * ITEMS];
+KERNEL(read_shared) {
+  SHARED uint4 tile[2 * PACKS * THREADS];
+  EACH(k, 2 * PACKS) tile[THREAD + k * THREADS] = from[THREAD + k * THREADS];
   BARRIER;
-  READ(PLAIN, tile, ITEM, PACKS * ITEMS)
+  READ(PLAIN, tile, THREAD, PACKS * THREADS)
 }
 
 // Joins `n` cache lines in a ring. The step is a prime, and too long for a prefetcher.
 KERNEL(link) {
-  const unsigned line = GROUP * ITEMS + ITEM;
+  const unsigned line = BLOCK * THREADS + THREAD;
   if (line < n) to[line * LINE].x = (line + 7919) % n * (4 * LINE);
   if (line == 0) sink[0] = 0;
 }
 
 // Goes on from where the last launch stopped, so that it meets no line early.
 KERNEL(chase) {
-  if (ITEM == 0) {
+  if (THREAD == 0) {
     unsigned at = sink[0];
     REPEAT at = READ_ONLY(&((GLOBAL const unsigned*)from)[at]);
     sink[0] = at;
   }
 }
 
-KERNEL(chase_local) {
-  LOCAL unsigned next[ITEMS];
-  next[ITEM] = (ITEM + n) % ITEMS;
+KERNEL(chase_shared) {
+  SHARED unsigned next[THREADS];
+  next[THREAD] = (THREAD + n) % THREADS;
   BARRIER;
-  if (ITEM == 0) {
+  if (THREAD == 0) {
     unsigned at = 0;
     REPEAT at = next[at];
     KEEP(at);
   }
 }
 
-// A chain is two numbers, each made from the other in turn: `steps` times in a round.
+// A chain is two numbers, each made from the other in turn: `steps` times in a repeat.
 #define CHAINS_OF(count, T, STEP, steps) { \
   T x[count], y[count], sum = 0; \
-  EACH(k, count) { x[k] = (T)(ITEM + k + n + 1); y[k] = (T)(ITEM + 3 * k + rounds); } \
+  EACH(k, count) { x[k] = (T)(THREAD + k + n + 1); y[k] = (T)(THREAD + 3 * k + repeats); } \
   REPEAT EACH(pair, steps / 2) { \
     EACH(k, count) STEP(x[k], y[k]); \
     EACH(k, count) STEP(y[k], x[k]); \
@@ -82,10 +82,10 @@ KERNEL(chase_local) {
   KEEP(sum); \
 }
 
-// Unless `n` is 1, every item follows CHAINS chains; then one item follows one.
+// Unless `n` is 1, every thread follows CHAINS chains; then one thread follows one.
 #define ARITHMETIC(name, T, STEP, steps) KERNEL(name) { \
   const T a = (T)(n + 2) / (T)(n + 5), b = (T)(n + 7); \
-  if (n != 1) CHAINS_OF(CHAINS, T, STEP, steps) else if (ITEM == 0) CHAINS_OF(1, T, STEP, steps) \
+  if (n != 1) CHAINS_OF(CHAINS, T, STEP, steps) else if (THREAD == 0) CHAINS_OF(1, T, STEP, steps) \
 }
 
 #define MULTIPLY_ADD(to, from) to = fma(from, a, b)
@@ -100,11 +100,11 @@ ARITHMETIC(multiply_add_f64, double, MULTIPLY_ADD, QUICK_STEPS)
 ARITHMETIC(divide_f64, double, DIVIDE, SLOW_STEPS)
 #endif
 
-// A group is one warp, as in the generated kernels that have to do without shuffles.
+// A block is one warp, as in the generated kernels that have to do without shuffles.
 #define SHUFFLES(name, count) KERNEL(name) { \
-  LOCAL unsigned transit[count * LANES]; \
+  SHARED unsigned transit[count * LANES]; \
   unsigned words[count], mixed = 0; \
-  EACH(k, count) words[k] = ITEM * n + k; \
+  EACH(k, count) words[k] = THREAD * n + k; \
   REPEAT { TO_NEXT_LANE(words, count, transit) } \
   EACH(k, count) mixed += words[k]; \
   KEEP(mixed); \

@@ -7,8 +7,8 @@ use stencil_compiler::gpu::cost::{Rates, Speed};
 use stencil_compiler::gpu::kernel::{LANES, Module};
 use stencil_ir::number::Value;
 
-use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, group_items, quick_steps};
-use super::timing::{capacity, seconds_per_round};
+use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, block_threads, quick_steps};
+use super::timing::{capacity, seconds_per_repeat};
 use crate::backend::{Argument, Backend, Launch};
 use crate::error::Failure;
 
@@ -31,18 +31,18 @@ pub(super) struct Rig<'a, B: Backend> {
     buffers: [B::Buffer; 2],
     bytes: usize,
     sink: B::Buffer,
-    /// The items in a group.
-    items: usize,
-    /// The items that keep the device busy, and are all resident at once.
+    /// The threads in a block.
+    threads: usize,
+    /// The threads that keep the device busy, and are all resident at once.
     crowd: usize,
 }
 
-/// A launch, but for its rounds.
+/// A launch, but for its repeats.
 #[derive(Clone, Copy)]
-struct Job {
+struct Probe {
     kernel: &'static str,
-    groups: usize,
-    items: usize,
+    blocks: usize,
+    threads: usize,
     n: usize,
 }
 
@@ -51,14 +51,14 @@ impl<'a, B: Backend> Rig<'a, B> {
         let limits = backend.limits();
         let names = module.entries.iter().map(|entry| entry.name.as_str());
         let kernels = names.zip(backend.compile(module)?).map(|(name, (kernel, _))| (name, kernel)).collect();
-        let items = group_items(limits);
-        let crowd = limits.processors as usize * items * if limits.is_gpu { 4 } else { 1 };
+        let threads = block_threads(limits);
+        let crowd = limits.processors as usize * threads * if limits.is_gpu { 4 } else { 1 };
         let sink = backend.allocate(LINE_BYTES)?;
 
         let sizes = if limits.is_gpu { &BUFFER_BYTES } else { &BUFFER_BYTES[2..] };
         for &bytes in sizes.iter().filter(|&&bytes| bytes >= crowd * PACKS * PACK_BYTES) {
             match backend.allocate(bytes).and_then(|first| Ok([first, backend.allocate(bytes)?])) {
-                Ok(buffers) => return Ok(Rig { backend, kernels, buffers, bytes, sink, items, crowd }),
+                Ok(buffers) => return Ok(Rig { backend, kernels, buffers, bytes, sink, threads, crowd }),
                 Err(Failure::OutOfMemory) => {}
                 Err(other) => return Err(other),
             }
@@ -79,12 +79,12 @@ impl<'a, B: Backend> Rig<'a, B> {
             false => (f32, f32_division),
         };
 
-        let two_rounds = 2 * self.group_bytes();
+        let two_repeats = 2 * self.block_bytes();
         let read_only =
-            Speed { per_second: self.read_rate("read_read_only", two_rounds)?, latency: self.latency(FEW_BYTES)? };
-        let local = Speed {
-            per_second: self.read_rate("read_local", two_rounds)?,
-            latency: self.time(self.alone("chase_local", 1))?,
+            Speed { per_second: self.read_rate("read_read_only", two_repeats)?, latency: self.latency(FEW_BYTES)? };
+        let shared = Speed {
+            per_second: self.read_rate("read_shared", two_repeats)?,
+            latency: self.time(self.alone("chase_shared", 1))?,
         };
         let memory = Speed { latency: self.latency(self.bytes)?, per_second: self.copy_rate()? };
         let l2 = Speed {
@@ -97,7 +97,7 @@ impl<'a, B: Backend> Rig<'a, B> {
             memory,
             l2,
             read_only,
-            local,
+            shared,
             l2_bytes: self.l2_bytes(l2.per_second)? as u64,
             read_only_bytes: capacity(FEW_BYTES, BETWEEN_CACHES, |bytes| Ok(self.latency(bytes)? < mostly_hits))?
                 as u64,
@@ -120,21 +120,21 @@ impl<'a, B: Backend> Rig<'a, B> {
     }
 
     fn shuffle(&self) -> Result<Speed, Failure> {
-        let items = LANES as usize;
-        let groups = self.crowd / items;
+        let threads = LANES as usize;
+        let blocks = self.crowd / threads;
         Ok(Speed {
             per_second: (self.crowd * BATCH) as f64
-                / self.time(Job { kernel: "shuffle_batch", groups, items, n: 3 })?,
-            latency: self.time(Job { kernel: "shuffle_one", groups: 1, items, n: 3 })?,
+                / self.time(Probe { kernel: "shuffle_batch", blocks, threads, n: 3 })?,
+            latency: self.time(Probe { kernel: "shuffle_one", blocks: 1, threads, n: 3 })?,
         })
     }
 
     fn copy_rate(&self) -> Result<f64, Failure> {
-        let job = Job { groups: self.bytes / self.group_bytes(), ..self.alone("copy", 0) };
-        Ok(2.0 * self.bytes as f64 / self.time_launches(job)?)
+        let probe = Probe { blocks: self.bytes / self.block_bytes(), ..self.alone("copy", 0) };
+        Ok(2.0 * self.bytes as f64 / self.time_launches(probe)?)
     }
 
-    /// The bytes per second at which `kernel` reads the same `bytes` again and again. They make whole rounds.
+    /// The bytes per second at which `kernel` reads the same `bytes` again and again. They make whole repeats.
     fn read_rate(&self, kernel: &'static str, bytes: usize) -> Result<f64, Failure> {
         Ok(self.crowd_bytes() as f64 / self.time(self.crowded(kernel, bytes / PACK_BYTES))?)
     }
@@ -152,63 +152,63 @@ impl<'a, B: Backend> Rig<'a, B> {
     /// The seconds of each load in a ring of this many bytes.
     fn latency(&self, bytes: usize) -> Result<f64, Failure> {
         let ([ring, other], lines) = (&self.buffers, bytes / LINE_BYTES);
-        self.launch(Job { groups: lines.div_ceil(self.items), ..self.alone("link", lines) }, [other, ring], 0)?;
+        self.launch(Probe { blocks: lines.div_ceil(self.threads), ..self.alone("link", lines) }, [other, ring], 0)?;
         if bytes == self.bytes {
             // Drives what was just written out of the cache.
-            let rounds = self.bytes / self.crowd_bytes();
-            let job = self.crowded("read_l2", rounds * self.crowd_bytes() / PACK_BYTES);
-            self.launch(job, [other, ring], rounds as u32)?;
+            let repeats = self.bytes / self.crowd_bytes();
+            let probe = self.crowded("read_l2", repeats * self.crowd_bytes() / PACK_BYTES);
+            self.launch(probe, [other, ring], repeats as u32)?;
         } else {
             self.launch(self.alone("chase", 0), [ring, other], lines as u32)?;
         }
         self.time(self.alone("chase", 0))
     }
 
-    /// What a group reads in a round.
-    fn group_bytes(&self) -> usize {
-        self.items * PACKS * PACK_BYTES
+    /// What a block reads in a repeat.
+    fn block_bytes(&self) -> usize {
+        self.threads * PACKS * PACK_BYTES
     }
 
     fn crowd_bytes(&self) -> usize {
         self.crowd * PACKS * PACK_BYTES
     }
 
-    fn alone(&self, kernel: &'static str, n: usize) -> Job {
-        Job { kernel, groups: 1, items: self.items, n }
+    fn alone(&self, kernel: &'static str, n: usize) -> Probe {
+        Probe { kernel, blocks: 1, threads: self.threads, n }
     }
 
-    fn crowded(&self, kernel: &'static str, n: usize) -> Job {
-        Job { kernel, groups: self.crowd / self.items, items: self.items, n }
+    fn crowded(&self, kernel: &'static str, n: usize) -> Probe {
+        Probe { kernel, blocks: self.crowd / self.threads, threads: self.threads, n }
     }
 
-    /// The seconds of a round of the kernel's loop.
-    fn time(&self, job: Job) -> Result<f64, Failure> {
-        seconds_per_round(|rounds| {
-            self.launch(job, self.buffers.each_ref(), rounds)?;
+    /// The seconds of a repeat of the kernel's loop.
+    fn time(&self, probe: Probe) -> Result<f64, Failure> {
+        seconds_per_repeat(|repeats| {
+            self.launch(probe, self.buffers.each_ref(), repeats)?;
             self.backend.finish()
         })
     }
 
     /// The seconds of each launch in a queue of them.
-    fn time_launches(&self, job: Job) -> Result<f64, Failure> {
-        seconds_per_round(|launches| {
-            (0..launches).try_for_each(|_| self.launch(job, self.buffers.each_ref(), 0))?;
+    fn time_launches(&self, probe: Probe) -> Result<f64, Failure> {
+        seconds_per_repeat(|launches| {
+            (0..launches).try_for_each(|_| self.launch(probe, self.buffers.each_ref(), 0))?;
             self.backend.finish()
         })
     }
 
-    fn launch(&self, job: Job, [from, to]: [&B::Buffer; 2], rounds: u32) -> Result<(), Failure> {
-        let size = Launch { groups: [job.groups as u32, 1, 1], group_size: [job.items as u32, 1, 1] };
+    fn launch(&self, probe: Probe, [from, to]: [&B::Buffer; 2], repeats: u32) -> Result<(), Failure> {
+        let size = Launch { blocks: [probe.blocks as u32, 1, 1], block_size: [probe.threads as u32, 1, 1] };
         let number = |number| Argument::Number(Value::U32(number));
         let arguments = [
             Argument::Buffer(from),
             Argument::Buffer(to),
             Argument::Buffer(&self.sink),
-            number(rounds),
-            number(job.n as u32),
+            number(repeats),
+            number(probe.n as u32),
         ];
-        // SAFETY: all kernels have this signature. Each job in this file covers whole rounds within `bytes`, or in
-        // local memory two of them, and `chase` only follows a ring that `link` has just made.
-        unsafe { self.backend.launch(&self.kernels[job.kernel], size, &arguments) }
+        // SAFETY: all kernels have this signature. Each probe in this file covers whole repeats within `bytes`, or in
+        // shared memory two of them, and `chase` only follows a ring that `link` has just made.
+        unsafe { self.backend.launch(&self.kernels[probe.kernel], size, &arguments) }
     }
 }

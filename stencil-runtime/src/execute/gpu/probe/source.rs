@@ -4,12 +4,12 @@ use stencil_compiler::gpu::kernel::{Dialect, Entry, LANES, Limits, Module};
 
 /// The bytes in one load.
 pub(super) const PACK_BYTES: usize = 16;
-/// The loads of an item that are under way together.
+/// The loads of a thread that are under way together.
 pub(super) const PACKS: usize = 2;
 pub(super) const LINE_BYTES: usize = 128;
-/// The chains of arithmetic in an item, none of which waits for another.
+/// The chains of arithmetic in a thread, none of which waits for another.
 pub(super) const CHAINS: usize = 8;
-/// The divisions along a chain in one round.
+/// The divisions along a chain in one repeat.
 pub(super) const SLOW_STEPS: usize = 2;
 /// The words that change lanes together.
 pub(super) const BATCH: usize = 4;
@@ -17,11 +17,11 @@ pub(super) const BATCH: usize = 4;
 const CUDA: &str = r#"
 #define ENTRY extern "C" __global__ void
 #define GLOBAL
-#define LOCAL __shared__
+#define SHARED __shared__
 #define RESTRICT __restrict__
-#define ITEM threadIdx.x
-#define GROUP blockIdx.x
-#define GROUPS gridDim.x
+#define THREAD threadIdx.x
+#define BLOCK blockIdx.x
+#define BLOCKS gridDim.x
 #define BARRIER __syncthreads()
 #define READ_ONLY(address) __ldg(address)
 #define PAST_L1(address) __ldcg(address)
@@ -34,18 +34,18 @@ const OPENCL: &str = r"
 #endif
 #define ENTRY __kernel void
 #define GLOBAL __global
-#define LOCAL __local
+#define SHARED __local
 #define RESTRICT restrict
-#define ITEM (unsigned)get_local_id(0)
-#define GROUP (unsigned)get_group_id(0)
-#define GROUPS (unsigned)get_num_groups(0)
+#define THREAD (unsigned)get_local_id(0)
+#define BLOCK (unsigned)get_group_id(0)
+#define BLOCKS (unsigned)get_num_groups(0)
 #define BARRIER barrier(CLK_LOCAL_MEM_FENCE)
 #define READ_ONLY(address) (*(address))
 #define PAST_L1(address) (*(__global const volatile uint4*)(address))
 #define TO_NEXT_LANE(words, count, transit) \
-  EACH(k, count) transit[k * LANES + ITEM] = words[k]; \
+  EACH(k, count) transit[k * LANES + THREAD] = words[k]; \
   BARRIER; \
-  EACH(k, count) words[k] = transit[k * LANES + (ITEM + 1) % LANES]; \
+  EACH(k, count) words[k] = transit[k * LANES + (THREAD + 1) % LANES]; \
   BARRIER;
 ";
 
@@ -60,10 +60,10 @@ const KERNELS: [&str; 14] = [
     "copy",
     "read_l2",
     "read_read_only",
-    "read_local",
+    "read_shared",
     "link",
     "chase",
-    "chase_local",
+    "chase_shared",
     "multiply_add_f32",
     "add",
     "divide_f32",
@@ -74,12 +74,12 @@ const KERNELS: [&str; 14] = [
 
 const F64_KERNELS: [&str; 2] = ["multiply_add_f64", "divide_f64"];
 
-/// The items in a group: a power of two.
-pub(super) fn group_items(limits: &Limits) -> usize {
-    1 << limits.max_group_size.clamp(1, 256).ilog2()
+/// The threads in a block: a power of two.
+pub(super) fn block_threads(limits: &Limits) -> usize {
+    1 << limits.max_block_size.clamp(1, 256).ilog2()
 }
 
-/// The additions or multiply-adds along a chain in one round: enough to hide the loop around them. A CPU needs few for
+/// The additions or multiply-adds along a chain in one repeat: enough to hide the loop around them. A CPU needs few for
 /// that, and is slow to compile more.
 pub(super) fn quick_steps(limits: &Limits) -> usize {
     if limits.is_gpu { 32 } else { 4 }
@@ -87,7 +87,7 @@ pub(super) fn quick_steps(limits: &Limits) -> usize {
 
 pub(super) fn module(limits: &Limits) -> Module {
     let numbers = [
-        ("ITEMS", group_items(limits)),
+        ("THREADS", block_threads(limits)),
         ("LANES", LANES as usize),
         ("PACKS", PACKS),
         ("LINE", LINE_BYTES / PACK_BYTES),
@@ -106,7 +106,7 @@ pub(super) fn module(limits: &Limits) -> Module {
     let names = KERNELS.into_iter().chain(F64_KERNELS.into_iter().filter(|_| limits.exact_f64));
     Module {
         source: [&numbers, words[0], words[1], include_str!("kernels.c")].concat(),
-        entries: names.map(|name| Entry { name: name.into(), local_bytes: 0, parameters: Vec::new() }).collect(),
+        entries: names.map(|name| Entry { name: name.into(), shared_bytes: 0, parameters: Vec::new() }).collect(),
         kernels: Vec::new(),
     }
 }

@@ -13,7 +13,7 @@ fn a_capacity_is_found_to_within_a_twentieth() {
 
 #[test]
 fn work_that_was_optimised_away_is_an_error() {
-    let error = timing::seconds_per_round(|_| Ok(())).unwrap_err();
+    let error = timing::seconds_per_repeat(|_| Ok(())).unwrap_err();
     assert!(error.to_string().contains("takes no time"), "{error}");
 }
 
@@ -41,9 +41,9 @@ fn rates_are_plausible_and_are_kept(backend: impl Backend) {
     assert_eq!(cached_in(&cache, &backend), None);
     let rates = measure_into(&cache, &backend).unwrap();
 
-    let Rates { memory, l2, read_only, local, f32, f64, integer, f32_division, f64_division, shuffle, .. } = rates;
+    let Rates { memory, l2, read_only, shared, f32, f64, integer, f32_division, f64_division, shuffle, .. } = rates;
     let most = 1e13 * f64::from(backend.limits().processors);
-    for speed in [memory, l2, read_only, local, f32, f64, integer, f32_division, f64_division, shuffle] {
+    for speed in [memory, l2, read_only, shared, f32, f64, integer, f32_division, f64_division, shuffle] {
         assert!(speed.per_second > 0.0 && speed.per_second < most, "{rates:#?}");
         assert!(speed.latency > 1e-11 && speed.latency.is_finite(), "{rates:#?}");
     }

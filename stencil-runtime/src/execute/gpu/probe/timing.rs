@@ -10,15 +10,15 @@ const SHORTEST_RUN: Duration = Duration::from_millis(2);
 /// A disturbance only ever makes a run longer, so the best of these counts.
 const RUNS: usize = 3;
 
-/// The seconds of one round of `run`, which takes a number of rounds and waits for them. What it costs to start and
+/// The seconds of one repeat of `run`, which takes a number of repeats and waits for them. What it costs to start and
 /// to wait is left out.
-pub(super) fn seconds_per_round(mut run: impl FnMut(u32) -> Result<(), Failure>) -> Result<f64, Failure> {
-    let mut best = |rounds: u32, enough: Duration| {
+pub(super) fn seconds_per_repeat(mut run: impl FnMut(u32) -> Result<(), Failure>) -> Result<f64, Failure> {
+    let mut best = |repeats: u32, enough: Duration| {
         let mut best = Duration::MAX;
         for _ in 0..RUNS {
             if best >= enough {
                 let start = Instant::now();
-                run(rounds)?;
+                run(repeats)?;
                 best = best.min(start.elapsed());
             }
         }
@@ -26,14 +26,14 @@ pub(super) fn seconds_per_round(mut run: impl FnMut(u32) -> Result<(), Failure>)
     };
     let overhead = best(0, Duration::ZERO)?;
     let enough = SHORTEST_RUN.max(2 * overhead);
-    let mut rounds: u32 = 1;
+    let mut repeats: u32 = 1;
     loop {
-        let time = best(rounds, enough)?;
+        let time = best(repeats, enough)?;
         if time >= enough {
-            return Ok((time - overhead).as_secs_f64() / f64::from(rounds));
+            return Ok((time - overhead).as_secs_f64() / f64::from(repeats));
         }
         let growth = (1.25 * enough.div_duration_f64(time)).clamp(2.0, 32.0) as u32;
-        rounds = rounds.checked_mul(growth).ok_or_else(|| Failure::Other("a microbenchmark takes no time".into()))?;
+        repeats = repeats.checked_mul(growth).ok_or_else(|| Failure::Other("a microbenchmark takes no time".into()))?;
     }
 }
 

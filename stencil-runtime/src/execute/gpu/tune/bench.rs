@@ -3,8 +3,8 @@
 use crate::backend::Backend;
 use crate::error::{Error, Failure, Result};
 use crate::execute::boxes;
-use crate::execute::gpu::leg::Leg;
-use crate::execute::gpu::program::{Program, Task};
+use crate::execute::gpu::batch::LaunchBatch;
+use crate::execute::gpu::program::{CompiledPlan, Task};
 use crate::execute::gpu::resources::Resources;
 use crate::execute::grids::Grids;
 use crate::execute::memory::Buffer;
@@ -20,8 +20,8 @@ const TIMING_SECONDS: f64 = 5e-3;
 const TIMINGS: usize = 3;
 /// The most steps of a program with a sweep that are run.
 const SWEPT_STEPS: u64 = 128;
-/// The most rounds that are run of one that is faster when it is repeated.
-const REPEATED_ROUNDS: u64 = 8;
+/// The most time tiles that are run of one that is faster when it is repeated.
+const REPEATED_TIME_TILES: u64 = 8;
 /// The bytes that are fetched from the device at once.
 const DOWNLOAD_BYTES: usize = 32 << 20;
 
@@ -33,20 +33,20 @@ pub(in crate::execute::gpu) struct Bench<'a, 'g, B: Backend> {
 }
 
 impl<B: Backend> Bench<'_, '_, B> {
-    /// Runs the call's first `rounds` rounds on `copies`, again and again for as often as `repeats` says from the
+    /// Runs the call's first `time_tiles` time tiles on `copies`, again and again for as often as `repeats` says from the
     /// seconds of each batch so far.
     fn run(
         &self,
-        (program, rounds): (&Arc<Program<B>>, u64),
+        (program, time_tiles): (&Arc<CompiledPlan<B>>, u64),
         copies: &mut [Option<Buffer>],
         mut repeats: impl FnMut(&[f64]) -> u64,
     ) -> Result<Vec<f64>> {
         let Task { backend, call, .. } = *self.task;
-        let (leg, mut grids, mut spares) =
-            (Leg { program: program.clone(), rounds }, self.grids.with_copies(copies), Vec::new());
-        let ready = leg.ready(self.resources, call, &mut call.steps.start.clone(), &mut spares);
+        let (batch, mut grids, mut temporaries) =
+            (LaunchBatch { program: program.clone(), time_tiles }, self.grids.with_copies(copies), Vec::new());
+        let ready = batch.ready(self.resources, call, &mut call.steps.start.clone(), &mut temporaries);
         let mut ready = ready.map_err(|failure| grids.error(failure))?;
-        let mut buffers = grids.time_loop(&spares)?;
+        let mut buffers = grids.time_loop(&temporaries)?;
         let mut seconds = Vec::new();
         while let count @ 1.. = repeats(&seconds) {
             let start = Instant::now();
@@ -58,18 +58,18 @@ impl<B: Backend> Bench<'_, '_, B> {
         Ok(seconds)
     }
 
-    /// The steps that show what `program` does: a round; several, if one alone is slower; or several tiles' worth of a sweep.
-    pub fn steps(&self, program: &Program<B>) -> u64 {
+    /// The steps that show what `program` does: a time tile; several, if one alone is slower; or several tiles' worth of a sweep.
+    pub fn steps(&self, program: &CompiledPlan<B>) -> u64 {
         let (all, depth) = (self.task.call.step_count(), program.depth());
-        match program.kernels.round.is_faster_repeated() {
+        match program.kernels.time_tile.is_faster_repeated() {
             _ if program.kernels.has_sweep() => all.min(SWEPT_STEPS),
-            true => depth * (all / depth).clamp(1, REPEATED_ROUNDS),
+            true => depth * (all / depth).clamp(1, REPEATED_TIME_TILES),
             false => depth,
         }
     }
 
     /// The median seconds of a time step; `None` if memory is too short for this program.
-    pub fn step_seconds(&self, program: &Arc<Program<B>>, copies: &mut [Option<Buffer>]) -> Result<Option<f64>> {
+    pub fn step_seconds(&self, program: &Arc<CompiledPlan<B>>, copies: &mut [Option<Buffer>]) -> Result<Option<f64>> {
         let steps = self.steps(program);
         let repeats = |seconds: &[f64]| match seconds {
             [] => 1,
@@ -85,9 +85,9 @@ impl<B: Backend> Bench<'_, '_, B> {
     }
 
     /// A hash of the grids after the call's first `steps`, as far as the language promises their bits.
-    pub fn digest(&self, program: &Arc<Program<B>>, steps: u64) -> Result<blake3::Hash> {
-        // A spare buffer of an earlier run would hold the right bits where a kernel writes nothing.
-        self.grids.free_spares();
+    pub fn digest(&self, program: &Arc<CompiledPlan<B>>, steps: u64) -> Result<blake3::Hash> {
+        // A temporary buffer of an earlier run would hold the right bits where a kernel writes nothing.
+        self.grids.free_temporaries();
         let mut copies = self.grids.copies()?;
         self.run((program, steps / program.depth()), &mut copies, |seconds| seconds.is_empty().into())?;
         let inexact = follow_float_sums(&self.task.segment.artifact.frozen.unrolled(steps as usize));

@@ -9,8 +9,8 @@ pub(super) use bench::Bench;
 #[cfg(feature = "testing")]
 pub(super) use survey::survey;
 
-use super::program::{Program, Task, in_parallel};
-use super::sweep::group_limits;
+use super::program::{CompiledPlan, Task, in_parallel};
+use super::sweep::block_limits;
 use crate::backend::Backend;
 use crate::backend::cache::{Cache, Key};
 use crate::error::{Failure, Result};
@@ -39,18 +39,18 @@ struct Tuner<'a, 'g, B: Backend> {
     steps: u64,
     seen: HashSet<Plan>,
     /// With the measured seconds of a step.
-    timed: Vec<(Arc<Program<B>>, f64)>,
+    timed: Vec<(Arc<CompiledPlan<B>>, f64)>,
 }
 
 /// The fastest program that gives the `baseline`'s bits, unless none could be timed, and all that was timed.
 /// With no `ranked` plans, only the sizes of the sweeps in the `predicted` program are varied.
 pub(super) fn tune<B: Backend>(
     bench: &Bench<'_, '_, B>,
-    predicted: &Arc<Program<B>>,
+    predicted: &Arc<CompiledPlan<B>>,
     (ranked, steps): (&[(Plan, f64)], u64),
     budget: Duration,
-    baseline: impl FnOnce() -> Result<Arc<Program<B>>, Failure>,
-) -> (Option<Arc<Program<B>>>, Vec<Trial>) {
+    baseline: impl FnOnce() -> Result<Arc<CompiledPlan<B>>, Failure>,
+) -> (Option<Arc<CompiledPlan<B>>>, Vec<Trial>) {
     let (start, mut winner) = (Instant::now(), None);
     let timed = Tuner::run(bench, predicted, steps, |tuner| {
         if !tuner.timed.is_empty() {
@@ -64,10 +64,10 @@ pub(super) fn tune<B: Backend>(
     (winner, timed.iter().map(|(program, measured)| trial(program, *measured)).collect())
 }
 
-fn trial<B: Backend>(program: &Program<B>, measured: f64) -> Trial {
+fn trial<B: Backend>(program: &CompiledPlan<B>, measured: f64) -> Trial {
     Trial {
         plan: program.plan.to_string(),
-        predicted: program.prediction.map(|round| round.seconds / program.depth() as f64),
+        predicted: program.prediction.map(|time_tile| time_tile.seconds / program.depth() as f64),
         measured,
     }
 }
@@ -77,10 +77,10 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
     /// that fails.
     fn run(
         bench: &'a Bench<'a, 'g, B>,
-        predicted: &Arc<Program<B>>,
+        predicted: &Arc<CompiledPlan<B>>,
         steps: u64,
         work: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Vec<(Arc<Program<B>>, f64)> {
+    ) -> Vec<(Arc<CompiledPlan<B>>, f64)> {
         let mut tuner = Tuner { bench, steps, seen: HashSet::from([predicted.plan.clone()]), timed: Vec::new() };
         if let Err(error) = tuner.time([predicted.clone()]).and_then(|()| work(&mut tuner)) {
             tracing::warn!(program = bench.task.program(), %error, "tuning was given up");
@@ -114,7 +114,7 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
     /// Tries other sizes for one sweep after another, with the leader's kernels.
     fn explore_sweeps(&mut self, clock: &Clock) -> Result<()> {
         let (Task { backend, call, .. }, kernels) = (self.bench.task, self.fastest()[0].kernels.clone());
-        let (graph, uniforms) = (&kernels.round.graph, Uniforms::new(&kernels.round.graph, call));
+        let (graph, uniforms) = (&kernels.time_tile.graph, Uniforms::new(&kernels.time_tile.graph, call));
         let bodies: Vec<_> = kernels.sweeps().collect();
         for (done, (stage, body)) in bodies.iter().enumerate() {
             let region = uniforms.region(&graph.stages[*stage]);
@@ -123,7 +123,7 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
             let candidates = if region.is_empty() {
                 Vec::new()
             } else {
-                SweepPlan::candidates(body, call, &region, &group_limits(backend.limits()))
+                SweepPlan::candidates(body, call, &region, &block_limits(backend.limits()))
             };
             let (leader, mut copies) = (self.fastest()[0].clone(), self.bench.grids.copies()?);
             for &sizes in candidates.iter().skip(1).take_while(|_| clock.spent(Duration::ZERO) < share) {
@@ -140,19 +140,19 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
         self.seen.extend(plans.iter().cloned());
         let task = self.bench.task;
         let built = in_parallel(plans, |plan| {
-            Program::build(task, plan)
+            CompiledPlan::build(task, plan)
                 .inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused"))
                 .ok()
         });
         self.time(built.into_iter().flatten().map(Arc::new))
     }
 
-    fn time(&mut self, programs: impl IntoIterator<Item = Arc<Program<B>>>) -> Result<()> {
+    fn time(&mut self, programs: impl IntoIterator<Item = Arc<CompiledPlan<B>>>) -> Result<()> {
         let mut copies = self.bench.grids.copies()?;
         programs.into_iter().try_for_each(|program| self.time_on(program, &mut copies))
     }
 
-    fn time_on(&mut self, program: Arc<Program<B>>, copies: &mut [Option<Buffer>]) -> Result<()> {
+    fn time_on(&mut self, program: Arc<CompiledPlan<B>>, copies: &mut [Option<Buffer>]) -> Result<()> {
         if let Some(measured) = self.bench.step_seconds(&program, copies)? {
             tracing::info!(plan = %program.plan, predicted = trial(&program, measured).predicted, measured, "timed a plan");
             self.timed.push((program, measured));
@@ -161,16 +161,16 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
     }
 
     /// All that was timed, the fastest for the whole call first.
-    fn fastest(&self) -> Vec<&Arc<Program<B>>> {
-        // Steps that are left over are taken to cost as much as a whole round.
+    fn fastest(&self) -> Vec<&Arc<CompiledPlan<B>>> {
+        // Steps that are left over are taken to cost as much as a whole time tile.
         let seconds =
-            |(program, step): &(Arc<Program<B>>, f64)| step * self.steps.next_multiple_of(program.depth()) as f64;
+            |(program, step): &(Arc<CompiledPlan<B>>, f64)| step * self.steps.next_multiple_of(program.depth()) as f64;
         let mut timed: Vec<_> = self.timed.iter().collect();
         timed.sort_by(|a, b| seconds(a).total_cmp(&seconds(b)));
         timed.into_iter().map(|(program, _)| program).collect()
     }
 
-    fn winner(&self, baseline: &Arc<Program<B>>) -> Result<Arc<Program<B>>> {
+    fn winner(&self, baseline: &Arc<CompiledPlan<B>>) -> Result<Arc<CompiledPlan<B>>> {
         for program in self.fastest() {
             let steps = self.bench.steps(program);
             if self.bench.digest(program, steps)? == self.bench.digest(baseline, steps)? {

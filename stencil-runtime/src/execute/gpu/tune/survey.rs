@@ -3,7 +3,7 @@
 use super::{Bench, Clock, Tuner, batch_size, promising};
 use crate::backend::Backend;
 use crate::error::Result;
-use crate::execute::gpu::program::{Program, Task};
+use crate::execute::gpu::program::{CompiledPlan, Task};
 use crate::execute::policy::{Breadth, Survey, Surveyed};
 use std::sync::Arc;
 use std::time::Instant;
@@ -13,7 +13,7 @@ use stencil_compiler::gpu::schedule::Plan;
 /// Times the `predicted` program, and those of the `ranked` plans that `survey` wants.
 pub(in crate::execute::gpu) fn survey<B: Backend>(
     bench: &Bench<'_, '_, B>,
-    predicted: &Arc<Program<B>>,
+    predicted: &Arc<CompiledPlan<B>>,
     (ranked, steps): (&[(Plan, f64)], u64),
     survey: &Survey,
 ) {
@@ -27,7 +27,7 @@ pub(in crate::execute::gpu) fn survey<B: Backend>(
         }
     });
     let surveyed = timed.into_iter().map(|(program, measured)| {
-        let sample = Sample::new(machine, &program.kernels.round, call, program.kernels.usage());
+        let sample = Sample::new(machine, &program.kernels.time_tile, call, program.kernels.usage());
         Surveyed { plan: program.plan.clone(), sample, measured }
     });
     *survey.found.lock().unwrap() = surveyed.collect();

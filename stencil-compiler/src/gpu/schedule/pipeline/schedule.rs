@@ -4,35 +4,35 @@
 //! level, and a grid that is needed only at the end is loaded only then.
 
 use super::retime::Retiming;
-use super::{Flow, Use, Work};
+use super::{Pipeline, Use, Work};
 use serde::{Deserialize, Serialize};
 
-/// When a step is handed to the neighbouring items, where either costs the same registers.
+/// When a step is handed to the neighbouring threads, where either costs the same registers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Timing {
-    /// On the turn that computes it.
+    /// On the iteration that computes it.
     Prompt,
-    /// On a later turn, so that the time levels exchange all at once, behind one barrier.
+    /// On a later iteration, so that the time levels exchange all at once, behind one barrier.
     Deferred,
 }
 
-/// Prices for each register and turn, far enough apart to be met in this order.
+/// Prices for each register and iteration, far enough apart to be met in this order.
 const HOLDING: i64 = 256;
 const EXCHANGING_AGAIN: i64 = 128;
 const EXCHANGING_PROMPTLY: i64 = 8;
 const HOLDING_FOR_THE_BORDER: i64 = 1;
 
-impl Flow {
-    /// Times the flow for a kernel whose items exchange values. Loads come first.
-    pub fn timed_for_exchange(mut self, timing: Timing) -> Flow {
+impl Pipeline {
+    /// Times the pipeline for a kernel whose threads exchange values. Loads come first.
+    pub fn timed_for_exchange(mut self, timing: Timing) -> Pipeline {
         let times = self.problem(timing).earliest();
         self.steps.iter_mut().zip(times).for_each(|(step, time)| step.delay = time);
         self.carry_borders()
     }
 
-    /// Times the flow for a kernel whose items load their neighbours. The outputs have no delay,
+    /// Times the pipeline for a kernel whose threads load their neighbours. The outputs have no delay,
     /// and all else runs as shortly before them as it can.
-    pub fn timed_for_reloading(mut self) -> Flow {
+    pub fn timed_for_reloading(mut self) -> Pipeline {
         let mut problem = self.problem(Timing::Prompt);
         let first = self.outputs[0].1;
         for output in self.ends() {
@@ -53,31 +53,35 @@ impl Flow {
             for (position, &operand) in step.operands.iter().enumerate() {
                 if !self.steps[operand.step].is_direct() {
                     problem.order(operand.step, user, operand.shift.z);
-                    uses[operand.step].push((user, operand, position < step.core_operands().len()));
+                    uses[operand.step].push((user, operand, position < step.interior_operands().len()));
                 }
             }
         }
 
         for ((made, step), uses) in self.steps.iter().enumerate().zip(&uses).filter(|(_, uses)| !uses.is_empty()) {
             let words = step.words() as i64;
-            // An event that no chosen use comes after. A use of row `+1` is one turn earlier for `made`.
+            // An event that no chosen use comes after. A use of row `+1` is one iteration earlier for `made`.
             let mut last_use = |chosen: &dyn Fn(Use, bool) -> bool| {
                 let last = problem.event();
                 problem.order(made, last, 0);
-                for &(user, operand, _) in uses.iter().filter(|&&(_, operand, in_core)| chosen(operand, in_core)) {
+                for &(user, operand, _) in
+                    uses.iter().filter(|&&(_, operand, in_interior)| chosen(operand, in_interior))
+                {
                     problem.order(user, last, -operand.shift.z);
                 }
                 last
             };
             // A version that only passes through to the border has no running sum to be carried in.
-            let passes_through = matches!(step.work, Work::Load(..)) && uses.iter().all(|&(.., in_core)| !in_core);
-            let in_core = last_use(&|_, in_core| in_core || passes_through);
+            let passes_through =
+                matches!(step.work, Work::Load(..)) && uses.iter().all(|&(.., in_interior)| !in_interior);
+            let in_interior = last_use(&|_, in_interior| in_interior || passes_through);
             let anywhere = last_use(&|_, _| true);
-            let sideways = last_use(&|operand, in_core| in_core && operand.shift.is_sideways());
-            problem.charge(made, in_core, HOLDING * words);
+            let sideways = last_use(&|operand, in_interior| in_interior && operand.shift.is_sideways());
+            problem.charge(made, in_interior, HOLDING * words);
             problem.charge(made, anywhere, HOLDING_FOR_THE_BORDER * words);
 
-            let exchanges = || uses.iter().filter(|(_, operand, in_core)| *in_core && operand.shift.is_sideways());
+            let exchanges =
+                || uses.iter().filter(|(_, operand, in_interior)| *in_interior && operand.shift.is_sideways());
             if exchanges().next().is_some() {
                 let first = problem.event();
                 problem.order(made, first, 0);

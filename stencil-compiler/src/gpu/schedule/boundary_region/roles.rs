@@ -1,4 +1,4 @@
-//! Which stages the core takes, and which it leaves to the frame.
+//! Which stages the interior takes, and which it leaves to the boundary region.
 
 use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling};
 use stencil_ir::boundary::Rule;
@@ -6,26 +6,26 @@ use stencil_ir::call::Uniforms;
 use stencil_ir::cells::Cells;
 use stencil_ir::graph::{GridId, NodeId, Read, Stage, Subscript, Update};
 
-/// An edge that reads further from its column is left to the frame.
+/// An edge that reads further from its column is left to the boundary region.
 const MAX_COLUMN_REACH: u64 = 8;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Role {
     /// It assigns to much of the largest grids.
     Large,
-    /// It assigns to one index along the last axis. The core has that as a constant, and is right only in a
+    /// It assigns to one index along the last axis. The interior has that as a constant, and is right only in a
     /// call where these nodes, which give it and the columns that are read, have these values.
     Column(i64, Vec<(NodeId, i64)>),
-    Frame,
+    BoundaryRegion,
 }
 
 #[derive(Clone, Debug)]
 pub(super) struct Roles {
     pub stages: Vec<Role>,
-    /// The cells of the core's grids.
+    /// The cells of the interior's grids.
     pub whole: Cells,
-    /// Whether the core follows the rules and the edges of the last axis. From three axes up those faces
-    /// are so many short rows that a frame would take half as long as the core for them.
+    /// Whether the interior follows the rules and the edges of the last axis. From three axes up those faces
+    /// are so many short rows that a boundary region would take half as long as the interior for them.
     pub has_columns: bool,
 }
 
@@ -34,7 +34,9 @@ impl Roles {
     pub fn of(tiling: &Tiling) -> Option<Roles> {
         let (graph, layouts, uniforms) = (tiling.graph, &tiling.call.layouts, Uniforms::new(tiling.graph, tiling.call));
         let needs_all = |stage: &Stage| {
-            !stage.reductions().is_empty() || stage.sweep().is_some() || stage.updates().iter().any(Update::is_scratch)
+            !stage.reductions().is_empty()
+                || stage.sweep().is_some()
+                || stage.updates().iter().any(Update::is_intermediate)
         };
         let is_tiled = |position: usize| tiling.suits(position) && !graph.stages[position].is_edge();
         let tiled = || (0..graph.stages.len()).filter(|&position| is_tiled(position)).map(|at| &graph.stages[at]);
@@ -58,7 +60,7 @@ impl Roles {
                 },
             );
 
-        // A tile sees what the round has changed only as it streams by.
+        // A tile sees what the time tile has changed only as it streams by.
         let is_changed = |read: &Read| graph.grids[read.grid.0].written;
         let is_streamed = |read: &Read| read.is_aligned(whole.rank()) && is_like(read.grid);
         let gathers_changed =
@@ -89,8 +91,8 @@ impl Roles {
                 (!gathers_changed(stage) && reads.all(|(read, _)| !is_changed(read) || is_streamed(read)))
                     .then_some(Role::Large)
             }
-            true if has_columns => Some(column(stage).unwrap_or(Role::Frame)),
-            _ => Some(Role::Frame),
+            true if has_columns => Some(column(stage).unwrap_or(Role::BoundaryRegion)),
+            _ => Some(Role::BoundaryRegion),
         };
         let stages: Vec<Role> = graph.stages.iter().enumerate().map(role).collect::<Option<_>>()?;
         stages.contains(&Role::Large).then_some(Roles { stages, whole, has_columns })

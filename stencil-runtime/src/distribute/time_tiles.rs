@@ -1,17 +1,17 @@
-//! Runs the steps of one phase, round by round.
+//! Runs the steps of one phase, time tile by time tile.
 //!
 //! A rank whose device fails goes on sending and receiving until the ranks next agree, so that none is left waiting.
 
 use super::Traffic;
-use super::ferry::Ferry;
 use super::link::Link;
 use super::phases::Role;
-use super::room::{Room, message_bytes};
 use super::schedule::{End, Route, Schedule, Trip};
+use super::staging::StagingBuffer;
 use super::task::Task;
+use super::workspace::{Workspace, message_bytes};
 use crate::device::Device;
 use crate::error::{Error, Failure, Result};
-use crate::execute::boxes::{BoxCopy, Place};
+use crate::execute::boxes::{Addressing, BoxCopy};
 
 use crate::execute::grids::{Grids, Loan};
 use crate::report::Execution;
@@ -23,8 +23,8 @@ use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::cells::Cells;
 use stencil_ir::graph::GridId;
 
-/// A failure is heard of after the first round, in which kernels are compiled, and then after so many.
-const ROUNDS_BETWEEN_AGREEMENTS: u64 = 64;
+/// A failure is heard of after the first time tile, in which kernels are compiled, and then after so many.
+const TIME_TILES_BETWEEN_AGREEMENTS: u64 = 64;
 
 /// How a call has gone so far on this rank.
 #[derive(Default)]
@@ -34,10 +34,10 @@ pub(super) struct Tally {
     pub failure: Option<Error>,
     /// Whether all ranks know of a failure.
     pub is_stopped: bool,
-    rounds: u64,
+    time_tiles: u64,
 }
 
-pub(super) struct Rounds<'a> {
+pub(super) struct TimeTiles<'a> {
     pub device: &'a Device,
     threads: &'a ThreadPool,
     pub link: &'a mut Link,
@@ -46,7 +46,7 @@ pub(super) struct Rounds<'a> {
     calls: &'a mut [Call],
     /// By their numbers in the schedule, and last the one for messages.
     pub buffers: Vec<Loan<'a>>,
-    ferry: &'a mut Ferry,
+    staging: &'a mut StagingBuffer,
     stamps: &'a mut [Option<u64>],
     tally: &'a mut Tally,
 }
@@ -63,16 +63,16 @@ struct Parcels {
     bytes: usize,
 }
 
-impl<'a> Rounds<'a> {
+impl<'a> TimeTiles<'a> {
     pub fn new(
         (device, threads, link): (&'a Device, &'a ThreadPool, &'a mut Link),
         (task, schedule, calls): (Task<'a>, &'a Schedule, &'a mut [Call]),
-        (homes, room): (&'a mut [Loan<'_>], &'a mut Room),
+        (homes, workspace): (&'a mut [Loan<'_>], &'a mut Workspace),
         tally: &'a mut Tally,
-    ) -> Rounds<'a> {
-        let Room { buffers, ferry, stamps, .. } = room;
+    ) -> TimeTiles<'a> {
+        let Workspace { buffers, staging, stamps, .. } = workspace;
         let buffers = homes.iter_mut().map(Loan::lend).chain(buffers.iter_mut().map(Loan::Write)).collect();
-        Rounds { device, threads, link, task, schedule, calls, buffers, ferry, stamps, tally }
+        TimeTiles { device, threads, link, task, schedule, calls, buffers, staging, stamps, tally }
     }
 
     /// Runs the steps of a call on the `whole` grids. `stamps` tells which have changed since the last.
@@ -93,14 +93,14 @@ impl<'a> Rounds<'a> {
                 _ => false,
             };
             let stale: Vec<bool> = (0..roles.len()).map(is_stale).collect();
-            // The bands still have the cells that the last round left alone.
+            // The bands still have the cells that the last time tile left alone.
             self.travel(Trip::Halo, &|end| part(end, &changed).filter(|_| stale[end.grid]));
             changed = self.changed(whole, first..last);
             self.stamps.iter_mut().zip(stamps).for_each(|(taken, &stamp)| *taken = Some(stamp));
 
-            for band in 1..schedule.jobs.len() {
+            for band in 1..schedule.subdomains.len() {
                 if self.tally.failure.is_none() {
-                    let outcome = self.threads.install(self.job(band));
+                    let outcome = self.threads.install(self.subdomain(band));
                     self.note(outcome, false);
                 }
             }
@@ -114,7 +114,7 @@ impl<'a> Rounds<'a> {
                     .try_for_each(|ends| this.copy_part(ends, &|end| part(end, &changed)))
             });
             first = last;
-            if !self.goes_on(last == steps.end && self.task.outline.phases.len() == 1) {
+            if !self.goes_on(last == steps.end && self.task.summary.phases.len() == 1) {
                 return;
             }
         }
@@ -153,10 +153,10 @@ impl<'a> Rounds<'a> {
     }
 
     fn goes_on(&mut self, is_last: bool) -> bool {
-        self.tally.rounds += 1;
-        if !is_last && self.tally.rounds % ROUNDS_BETWEEN_AGREEMENTS == 1 {
+        self.tally.time_tiles += 1;
+        if !is_last && self.tally.time_tiles % TIME_TILES_BETWEEN_AGREEMENTS == 1 {
             let outcome = self.tally.failure.take().map_or(Ok(()), Err);
-            self.tally.failure = self.link.agree("round", outcome).err();
+            self.tally.failure = self.link.agree("time tile", outcome).err();
             self.tally.is_stopped = self.tally.failure.is_some();
         }
         !self.tally.is_stopped
@@ -177,7 +177,7 @@ impl<'a> Rounds<'a> {
             Ok(latest) => {
                 let (bytes, compile_time) =
                     (so_far.bytes.saturating_add(latest.bytes), so_far.compile_time + latest.compile_time);
-                if so_far.plan.is_empty() || (is_interior && self.tally.rounds == 0) {
+                if so_far.plan.is_empty() || (is_interior && self.tally.time_tiles == 0) {
                     *so_far = latest;
                 }
                 (so_far.bytes, so_far.compile_time, so_far.predicted_time) = (bytes, compile_time, None);
@@ -186,12 +186,17 @@ impl<'a> Rounds<'a> {
         }
     }
 
-    fn job(&mut self, job: usize) -> impl FnOnce() -> Result<Execution> + Send {
-        lend_to_job((self.device, self.task), &self.schedule.jobs[job].buffers, &self.calls[job], &mut self.buffers)
+    fn subdomain(&mut self, subdomain: usize) -> impl FnOnce() -> Result<Execution> + Send {
+        lend_to_subdomain(
+            (self.device, self.task),
+            &self.schedule.subdomains[subdomain].buffers,
+            &self.calls[subdomain],
+            &mut self.buffers,
+        )
     }
 
     fn copy(&mut self, from: &End, to: &End) -> Result<(), Failure> {
-        let ty = self.task.outline.homes[from.grid].whole.ty();
+        let ty = self.task.summary.homes[from.grid].whole.ty();
         let [source, target] =
             self.buffers.get_disjoint_mut([from.buffer, to.buffer]).expect("a box moves to another buffer");
         self.device.engine().copy_box(
@@ -207,8 +212,8 @@ impl<'a> Rounds<'a> {
 
     /// Where a box lies in the buffer for messages.
     fn packed(&self, end: &End, byte: usize) -> End {
-        let first = byte / self.task.outline.homes[end.grid].whole.ty().size();
-        End { buffer: self.buffers.len() - 1, place: Place::packed(&end.cells, first), ..*end }
+        let first = byte / self.task.summary.homes[end.grid].whole.ty().size();
+        End { buffer: self.buffers.len() - 1, place: Addressing::packed(&end.cells, first), ..*end }
     }
 
     fn parcels(&self, messages: &BTreeMap<usize, Vec<End>>, goes: &Selection<'_>) -> Parcels {
@@ -216,7 +221,7 @@ impl<'a> Rounds<'a> {
         for (&rank, ends) in messages {
             let start = parcels.bytes;
             for end in ends.iter().filter_map(goes) {
-                let bytes = message_bytes(self.task.outline, &end);
+                let bytes = message_bytes(self.task.summary, &end);
                 parcels.boxes.push((end, parcels.bytes));
                 parcels.bytes += bytes;
             }
@@ -231,25 +236,25 @@ impl<'a> Rounds<'a> {
         let [sent, received] = [sends, receives].map(|messages| self.parcels(messages, goes));
         self.attempt(|this| {
             sent.boxes.iter().try_for_each(|(end, byte)| this.copy(end, &this.packed(end, *byte)))?;
-            // The ferry does not wait for the packing, nor for the last unpacking.
+            // The staging buffer does not wait for the packing, nor for the last unpacking.
             if sent.bytes + received.bytes > 0 {
                 this.device.engine().finish()?;
             }
             local.iter().try_for_each(|ends| this.copy_part(ends, goes))
         });
 
-        let (main, is_well) = (&self.schedule.jobs[0], self.tally.failure.is_none());
+        let (main, is_well) = (&self.schedule.subdomains[0], self.tally.failure.is_none());
         let (staging, buffers) = self.buffers.split_last_mut().expect("there is a buffer for messages");
-        let interior = (trip == Trip::Halo && is_well && !main.job.target.is_empty())
-            .then(|| lend_to_job((self.device, self.task), &main.buffers, &self.calls[0], buffers));
+        let interior = (trip == Trip::Halo && is_well && !main.subdomain.target.is_empty())
+            .then(|| lend_to_subdomain((self.device, self.task), &main.buffers, &self.calls[0], buffers));
         let (mut computed, mut idle_since) = (None, Instant::now());
         // Most MPIs move a long message only while they are being called, so this thread does nothing else.
         let (carried, arrival) = self.threads.in_place_scope(|scope| {
-            if let Some(job) = interior {
-                scope.spawn(|_| (computed, idle_since) = (Some(job()), Instant::now()));
+            if let Some(subdomain) = interior {
+                scope.spawn(|_| (computed, idle_since) = (Some(subdomain()), Instant::now()));
             }
             (
-                self.ferry.carry(
+                self.staging.carry(
                     self.device.engine(),
                     staging.get_mut(),
                     self.link,
@@ -275,7 +280,7 @@ fn part(end: &End, boxes: &[Option<Cells>]) -> Option<End> {
 }
 
 /// The run of the engine on the buffers with these `numbers`.
-fn lend_to_job<'b>(
+fn lend_to_subdomain<'b>(
     (device, task): (&'b Device, Task<'b>),
     numbers: &[usize],
     call: &'b Call,

@@ -1,9 +1,9 @@
 //! Maps a segment to passes: stages that are cut, stages that are fused, and steps that are.
 
-use super::{Choice, Choices, Outline, least_seconds, march, stream};
+use super::{Candidate, Choice, Choices, least_seconds, march, stream};
 use crate::gpu::cost::{Machine, Profile};
+use crate::gpu::schedule::boundary_region::BoundaryRegion;
 use crate::gpu::schedule::fission;
-use crate::gpu::schedule::frame::Frame;
 use crate::gpu::schedule::plan::{Cut, Mapping, Plain};
 use crate::gpu::schedule::tiling::Tiling;
 use stencil_ir::call::{Call, Uniforms};
@@ -15,7 +15,7 @@ const MAX_DEPTH: [u32; 4] = [24, 12, 5, 2];
 const MAX_FUSED_STAGES: usize = 12;
 /// A stage is cut only if it takes this many times as long as its least bytes would.
 const WORTH_CUTTING: f64 = 1.5;
-const PLAIN_GROUPS: [[u32; 2]; 3] = [[128, 2], [64, 4], [32, 8]];
+const PLAIN_BLOCKS: [[u32; 2]; 3] = [[128, 2], [64, 4], [32, 8]];
 
 /// One way to compute a stage.
 #[derive(Clone)]
@@ -24,10 +24,10 @@ struct Way {
     passes: Vec<Choices>,
 }
 
-pub(super) fn outlines(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Vec<Outline> {
+pub(super) fn candidates(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Vec<Candidate> {
     let tiling = Tiling::new(graph, call);
     let ways: Vec<Vec<Way>> = (0..graph.stages.len()).map(|stage| ways(&tiling, machine, stage, steps > 0)).collect();
-    let outline = |chosen: Vec<Way>| {
+    let candidate = |chosen: Vec<Way>| {
         let mut cuts: Vec<Cut> = Vec::new();
         for way in &chosen {
             cuts.resize(cuts.len() + way.passes[0].stages as usize, way.cut.clone());
@@ -36,20 +36,20 @@ pub(super) fn outlines(graph: &Frozen, call: &Call, machine: &Machine, steps: u6
             cuts.clear();
         }
         let passes = chosen.into_iter().flat_map(|way| way.passes).collect();
-        Outline { depth: 1, cuts, is_framed: false, passes, rounds: steps.max(1) as f64, rest: 0.0 }
+        Candidate { depth: 1, cuts, is_split: false, passes, time_tiles: steps.max(1) as f64, rest: 0.0 }
     };
     let ranked = |rank: usize| ways.iter().map(|ways| ways[rank.min(ways.len() - 1)].clone()).collect();
-    let mut outlines: Vec<Outline> =
-        (0..ways.iter().map(Vec::len).max().unwrap_or(1)).map(ranked).map(outline).collect();
+    let mut candidates: Vec<Candidate> =
+        (0..ways.iter().map(Vec::len).max().unwrap_or(1)).map(ranked).map(candidate).collect();
     if steps == 0 {
-        return outlines;
+        return candidates;
     }
     let fused = fuse_stages(&tiling, machine, ranked(0));
     if fused.len() < graph.stages.len() {
-        outlines.push(outline(fused));
+        candidates.push(candidate(fused));
     }
-    fuse_steps(&tiling, machine, steps, &mut outlines);
-    outlines
+    fuse_steps(&tiling, machine, steps, &mut candidates);
+    candidates
 }
 
 /// The ways to compute one stage, the fastest first.
@@ -78,18 +78,18 @@ fn ways(tiling: &Tiling, machine: &Machine, stage: usize, may_take_buffers: bool
 /// The kernels that compute one stage and no other.
 fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may_stream: bool) -> Choices {
     let (stage, uniforms) = (&tiling.graph.stages[position], Uniforms::new(tiling.graph, tiling.call));
-    let groups = if stage.reductions().is_empty() && stage.rank() > 1 { &PLAIN_GROUPS[..] } else { &PLAIN_GROUPS[..1] };
-    let plain = |&group| {
-        let profile = Profile::plain(tiling.graph, &uniforms, stage, Plain { group }, false);
-        Choice::new(machine, Mapping::Plain(Plain { group }), profile)
+    let blocks = if stage.reductions().is_empty() && stage.rank() > 1 { &PLAIN_BLOCKS[..] } else { &PLAIN_BLOCKS[..1] };
+    let plain = |&block| {
+        let profile = Profile::plain(tiling.graph, &uniforms, stage, Plain { block }, false);
+        Choice::new(machine, Mapping::Plain(Plain { block }), profile)
     };
-    let mut kernels: Vec<Choice> = groups.iter().map(plain).collect();
+    let mut kernels: Vec<Choice> = blocks.iter().map(plain).collect();
     if tiling.marches(position) {
         kernels.extend(march::choices(tiling, machine, position, buffers));
     }
     if may_stream && tiling.streams(position..position + 1) {
-        let flow = tiling.flow(position..position + 1);
-        kernels.extend(stream::choices((tiling.graph, tiling.call), machine, &flow, &stream::HOMES));
+        let pipeline = tiling.pipeline(position..position + 1);
+        kernels.extend(stream::choices((tiling.graph, tiling.call), machine, &pipeline, &stream::HOMES));
     }
     Choices::new(1, kernels).expect("a plain kernel suits every stage")
 }
@@ -107,7 +107,7 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
                 break;
             }
             let kernels =
-                stream::choices((tiling.graph, tiling.call), machine, &tiling.flow(stages.clone()), &stream::HOMES);
+                stream::choices((tiling.graph, tiling.call), machine, &tiling.pipeline(stages.clone()), &stream::HOMES);
             let Some(pass) = Choices::new(stages.len(), kernels) else {
                 break;
             };
@@ -121,35 +121,45 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
     up_to.pop().unwrap_or_default()
 }
 
-/// Adds an outline for each depth at which all the steps fit one kernel, with a frame if they meet a barrier.
-fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, outlines: &mut Vec<Outline>) {
+/// Adds a candidate for each depth at which all the steps fit one kernel, with a boundary region if they meet a barrier.
+fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, candidates: &mut Vec<Candidate>) {
     let Some(rank) = tiling.graph.stages.iter().map(Stage::rank).max() else { return };
     let call = tiling.call;
     // By the number of steps.
-    let one_step = outlines.iter().map(|outline| least_seconds(&outline.passes)).fold(f64::INFINITY, f64::min);
+    let one_step = candidates.iter().map(|candidate| least_seconds(&candidate.passes)).fold(f64::INFINITY, f64::min);
     let (mut least, mut homes) = (vec![0.0, one_step], stream::HOMES.to_vec());
     for depth in 2..=u64::from(MAX_DEPTH[rank - 1]).min(steps) {
         let unrolled = tiling.graph.unrolled(depth as usize);
         let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
-        let is_framed = !fused.streams(stages.clone());
-        let (kernels, frame_seconds) = if is_framed {
-            let Some((graph, frame)) = Frame::new(&fused) else { return };
-            let frame_seconds = machine.frame_seconds(&graph, &frame, call);
-            if frame_seconds > depth as f64 * one_step {
+        let is_split = !fused.streams(stages.clone());
+        let (kernels, boundary_region_seconds) = if is_split {
+            let Some((graph, boundary_region)) = BoundaryRegion::new(&fused) else { return };
+            let boundary_region_seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
+            if boundary_region_seconds > depth as f64 * one_step {
                 return;
             }
-            (stream::choices((&graph, call), machine, &frame.flow(&graph, &call.layouts), &homes), frame_seconds)
+            (
+                stream::choices((&graph, call), machine, &boundary_region.pipeline(&graph, &call.layouts), &homes),
+                boundary_region_seconds,
+            )
         } else {
-            (stream::choices((&unrolled, call), machine, &fused.flow(stages.clone()), &homes), 0.0)
+            (stream::choices((&unrolled, call), machine, &fused.pipeline(stages.clone()), &homes), 0.0)
         };
         let Some(pass) = Choices::new(stages.len(), kernels) else { return };
         // The homes that are best for two steps are kept for more.
         if let Mapping::Stream(best) = pass.kernels[0].mapping {
             homes = vec![best.homes];
         }
-        least.push((pass.kernels[0].seconds + frame_seconds).min(depth as f64 * one_step));
-        let rounds = (steps / depth) as f64;
-        let rest = rounds * frame_seconds + least[(steps % depth) as usize];
-        outlines.push(Outline { depth: depth as u32, cuts: Vec::new(), is_framed, passes: vec![pass], rounds, rest });
+        least.push((pass.kernels[0].seconds + boundary_region_seconds).min(depth as f64 * one_step));
+        let time_tiles = (steps / depth) as f64;
+        let rest = time_tiles * boundary_region_seconds + least[(steps % depth) as usize];
+        candidates.push(Candidate {
+            depth: depth as u32,
+            cuts: Vec::new(),
+            is_split,
+            passes: vec![pass],
+            time_tiles,
+            rest,
+        });
     }
 }

@@ -1,18 +1,18 @@
 //! A plan applied to a segment: its unrolled graph, cut into passes.
 
-use super::flow::Flow;
-use super::frame::Frame;
+use super::boundary_region::BoundaryRegion;
+use super::pipeline::Pipeline;
 use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
 use super::tile::Tile;
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
-use super::{Windows, fission};
+use super::{Slabs, fission};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use stencil_ir::bounds::Footprint;
 use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::cells::Cells;
 use stencil_ir::graph::{Frozen, Stage, StageKind, Version};
-use stencil_ir::storage::{Storage, Traffic};
+use stencil_ir::storage::{BufferUse, Storage};
 
 /// Why a plan cannot run a segment.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,8 +20,8 @@ use stencil_ir::storage::{Storage, Traffic};
 pub enum Unfit {
     #[error("a size is zero or out of range")]
     Sizes,
-    #[error("the rim leaves nothing of a tile")]
-    Rim,
+    #[error("the halo leaves nothing of a tile")]
+    Halo,
 }
 
 /// The kernel of a pass.
@@ -30,9 +30,9 @@ pub(crate) enum Shape {
     Plain(Plain),
     Reduce,
     Sweep,
-    Frame,
-    March(March, Flow),
-    Stream(Stream, Flow),
+    BoundaryRegion,
+    March(March, Pipeline),
+    Stream(Stream, Pipeline),
 }
 
 impl Shape {
@@ -45,10 +45,10 @@ impl Shape {
         }
     }
 
-    fn stream(stream: Stream, flow: Flow) -> Result<Shape, Unfit> {
-        let flow = flow.with_homes(stream.homes).timed_for_exchange(stream.timing);
-        let is_useful = Tile::new(&flow, stream).useful().iter().all(|&cells| cells > 0);
-        if is_useful { Ok(Shape::Stream(stream, flow)) } else { Err(Unfit::Rim) }
+    fn stream(stream: Stream, pipeline: Pipeline) -> Result<Shape, Unfit> {
+        let pipeline = pipeline.with_homes(stream.homes).timed_for_exchange(stream.timing);
+        let is_useful = Tile::new(&pipeline, stream).useful().iter().all(|&cells| cells > 0);
+        if is_useful { Ok(Shape::Stream(stream, pipeline)) } else { Err(Unfit::Halo) }
     }
 }
 
@@ -66,7 +66,7 @@ impl Pass {
         Pass { stages, shape, patched: Vec::new() }
     }
 
-    /// The position of its first stage in the round's graph.
+    /// The position of its first stage in the time tile's graph.
     pub fn first_stage(&self) -> usize {
         self.stages.start
     }
@@ -78,7 +78,7 @@ impl Pass {
             Shape::Plain(_) => "plain",
             Shape::Reduce => "reducing",
             Shape::Sweep => "sweeping",
-            Shape::Frame => "framing",
+            Shape::BoundaryRegion => "boundary",
             Shape::March(..) => "marching",
             Shape::Stream(..) => "streaming",
         }
@@ -90,15 +90,15 @@ impl Pass {
         let shape = match &part.mapping {
             Mapping::Plain(plain) => Shape::plain(stage, *plain),
             Mapping::March(march) if tiling.marches(first) => {
-                let flow = tiling.flow(stages.clone()).timed_for_reloading();
-                // An item's cells must not run on into the next row.
-                Shape::March(March { cells: march.cells.min(flow.alignment), ..march.clone() }, flow)
+                let pipeline = tiling.pipeline(stages.clone()).timed_for_reloading();
+                // A thread's cells must not run on into the next row.
+                Shape::March(March { cells: march.cells.min(pipeline.alignment), ..march.clone() }, pipeline)
             }
             &Mapping::Stream(stream) if tiling.streams(stages.clone()) => {
                 while stages.len() < part.stages as usize && tiling.streams(first..stages.end + 1) {
                     stages.end += 1;
                 }
-                Shape::stream(stream, tiling.flow(stages.clone()))?
+                Shape::stream(stream, tiling.pipeline(stages.clone()))?
             }
             _ => Shape::plain(stage, Plain::USUAL),
         };
@@ -108,38 +108,38 @@ impl Pass {
 
 /// The kernels that advance a segment by a plan's depth.
 #[derive(Clone, Debug)]
-pub struct Round {
+pub struct TimeTile {
     /// The plan that it follows.
     pub plan: Plan,
     /// The segment, unrolled to the plan's depth.
     pub graph: Frozen,
     /// The kernels, in order.
     pub passes: Vec<Pass>,
-    pub(crate) frame: Option<Frame>,
+    pub(crate) boundary_region: Option<BoundaryRegion>,
     /// By stage.
     footprints: Vec<Footprint>,
 }
 
-impl Round {
-    /// The round of one step in plain kernels, which suits every call.
-    pub fn plain(graph: &Frozen, plain: Plain) -> Round {
+impl TimeTile {
+    /// The time tile of one step in plain kernels, which suits every call.
+    pub fn plain(graph: &Frozen, plain: Plain) -> TimeTile {
         let passes =
             graph.stages.iter().enumerate().map(|(at, stage)| Pass::of(at..at + 1, Shape::plain(stage, plain)));
-        Round::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect())
+        TimeTile::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect())
     }
 
-    fn of(plan: Plan, graph: Frozen, passes: Vec<Pass>) -> Round {
-        Round {
+    fn of(plan: Plan, graph: Frozen, passes: Vec<Pass>) -> TimeTile {
+        TimeTile {
             footprints: graph.stages.iter().map(|stage| Footprint::of(&graph, stage)).collect(),
             plan,
             graph,
             passes,
-            frame: None,
+            boundary_region: None,
         }
     }
 
     /// The same, with patches for the regions that are small in `call`.
-    fn with_patches(mut self, call: &Call) -> Round {
+    fn with_patches(mut self, call: &Call) -> TimeTile {
         let first = Uniforms::new(&self.graph, call);
         for pass in self.passes.iter_mut().filter(|pass| matches!(pass.shape, Shape::Plain(_) | Shape::Reduce)) {
             let (stage, footprint) = (&self.graph.stages[pass.stages.start], &self.footprints[pass.stages.start]);
@@ -148,23 +148,23 @@ impl Round {
         self
     }
 
-    /// Whether any of its kernels writes to a patch, which those of [`Round::plain`] never do.
+    /// Whether any of its kernels writes to a patch, which those of [`TimeTile::plain`] never do.
     pub fn has_patches(&self) -> bool {
         self.passes.iter().any(|pass| !pass.patched.is_empty())
     }
 
-    /// The round of `plan`. It gives right results for every call with the same layouts.
-    pub fn new(graph: &Frozen, call: &Call, plan: &Plan) -> Result<Round, Unfit> {
+    /// The time tile of `plan`. It gives right results for every call with the same layouts.
+    pub fn new(graph: &Frozen, call: &Call, plan: &Plan) -> Result<TimeTile, Unfit> {
         if !has_valid_sizes(plan) {
             return Err(Unfit::Sizes);
         }
         let graph = fission::cut(graph, &call.layouts, &plan.cuts).unrolled(plan.depth as usize);
         crate::check::graph("fission and unrolling", &graph);
         let tiling = Tiling::new(&graph, call);
-        if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_framed)
-            && let Some((graph, frame)) = Frame::new(&tiling)
+        if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_split)
+            && let Some((graph, boundary_region)) = BoundaryRegion::new(&tiling)
         {
-            return Round::framed(plan, (graph, call), frame, stream);
+            return TimeTile::split(plan, (graph, call), boundary_region, stream);
         }
         let mut passes: Vec<Pass> = Vec::new();
         let mut first = 0;
@@ -173,36 +173,51 @@ impl Round {
             passes.push(Pass::new(&tiling, first, part)?);
             first = passes[passes.len() - 1].stages.end;
         }
-        Ok(Round::of(plan.clone(), graph, passes).with_patches(call))
+        Ok(TimeTile::of(plan.clone(), graph, passes).with_patches(call))
     }
 
-    fn framed(plan: &Plan, (graph, call): (Frozen, &Call), frame: Frame, stream: Stream) -> Result<Round, Unfit> {
-        let core = Pass::of(0..frame.core_stages, Shape::stream(stream, frame.flow(&graph, &call.layouts))?);
-        let others = graph.stages.iter().enumerate().skip(frame.core_stages).map(|(at, stage)| {
-            Pass::of(at..at + 1, if frame.confines(stage) { Shape::Frame } else { Shape::Plain(Plain::USUAL) })
+    fn split(
+        plan: &Plan,
+        (graph, call): (Frozen, &Call),
+        boundary_region: BoundaryRegion,
+        stream: Stream,
+    ) -> Result<TimeTile, Unfit> {
+        let interior = Pass::of(
+            0..boundary_region.interior_stages,
+            Shape::stream(stream, boundary_region.pipeline(&graph, &call.layouts))?,
+        );
+        let others = graph.stages.iter().enumerate().skip(boundary_region.interior_stages).map(|(at, stage)| {
+            Pass::of(
+                at..at + 1,
+                if boundary_region.confines(stage) { Shape::BoundaryRegion } else { Shape::Plain(Plain::USUAL) },
+            )
         });
-        let passes = [core].into_iter().chain(others).collect();
-        Ok(Round { frame: Some(frame), ..Round::of(plan.clone(), graph, passes) }.with_patches(call))
+        let passes = [interior].into_iter().chain(others).collect();
+        Ok(TimeTile { boundary_region: Some(boundary_region), ..TimeTile::of(plan.clone(), graph, passes) }
+            .with_patches(call))
     }
 
-    /// Whether it takes less time among others than alone: it then stores less, or the host lays out its frame
+    /// Whether it takes less time among others than alone: it then stores less, or the host lays out its boundary region
     /// while the one before it runs.
     pub fn is_faster_repeated(&self) -> bool {
-        self.frame.is_some()
+        self.boundary_region.is_some()
             || self
                 .passes
                 .iter()
-                .any(|pass| matches!(&pass.shape, Shape::Stream(_, flow) if !flow.transient.is_empty()))
+                .any(|pass| matches!(&pass.shape, Shape::Stream(_, pipeline) if !pipeline.transient.is_empty()))
     }
 
-    /// The boxes of its frame, if it starts at the step of `uniforms`.
-    pub fn windows(&self, call: &Call, uniforms: &Uniforms<'_>) -> Windows {
-        self.frame.as_ref().map(|frame| frame.windows(&self.graph, call, uniforms)).unwrap_or_default()
+    /// The boxes of its boundary region, if it starts at the step of `uniforms`.
+    pub fn slabs(&self, call: &Call, uniforms: &Uniforms<'_>) -> Slabs {
+        self.boundary_region
+            .as_ref()
+            .map(|boundary_region| boundary_region.slabs(&self.graph, call, uniforms))
+            .unwrap_or_default()
     }
 
-    /// Its passes in runs that can be compiled apart: each alone, but those of a frame together.
+    /// Its passes in runs that can be compiled apart: each alone, but those of a boundary region together.
     pub fn modules(&self) -> impl Iterator<Item = &[Pass]> {
-        self.passes.chunk_by(|pass, _| self.frame.is_some() && pass.stages.start > 0)
+        self.passes.chunk_by(|pass, _| self.boundary_region.is_some() && pass.stages.start > 0)
     }
 
     /// Each kernel of its module, in words for people.
@@ -228,16 +243,16 @@ impl Round {
     }
 
     /// The bytes that its kernels read and write, if each visits a cell once.
-    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, (storage, windows): (&Storage, &Windows)) -> u64 {
+    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, (storage, slabs): (&Storage, &Slabs)) -> u64 {
         let of_pass = |pass: &Pass| {
             let stages = &self.graph.stages[pass.stages.clone()];
             let made: BTreeSet<Version> = stages.iter().flat_map(Stage::changes).map(|(version, _)| version).collect();
             let read: BTreeSet<Version> = self.versions_read(pass).collect();
             let stored = made.iter().filter(|&&version| match &pass.shape {
-                Shape::Stream(_, flow) => flow.outputs.iter().any(|output| output.0 == version),
+                Shape::Stream(_, pipeline) => pipeline.outputs.iter().any(|output| output.0 == version),
                 _ => true,
             });
-            let points = match windows.boxes.get(&pass.stages.start) {
+            let points = match slabs.boxes.get(&pass.stages.start) {
                 Some(boxes) => {
                     boxes.within(&uniforms.region(&stages[0])).apart(usize::MAX).iter().map(Cells::count).sum()
                 }
@@ -247,7 +262,7 @@ impl Round {
             let is_read = |version: &&Version| !made.contains(version) || matches!(pass.shape, Shape::Sweep);
             let layouts = read.iter().filter(is_read).chain(stored).map(|version| &call.layouts[version.grid.0]);
             let copied = match pass.shape {
-                Shape::Frame | Shape::Stream(..) => 0,
+                Shape::BoundaryRegion | Shape::Stream(..) => 0,
                 _ => storage.copied_bytes(&self.graph, &stages[0], call, uniforms),
             };
             let bytes = layouts.map(|layout| (points.min(layout.cell_count()) * layout.ty().size()) as u64);
@@ -257,7 +272,7 @@ impl Round {
     }
 
     /// What each pass reads and writes in this call.
-    pub fn traffic(&self, call: &Call) -> Vec<Traffic> {
+    pub fn traffic(&self, call: &Call) -> Vec<BufferUse> {
         let of_pass = |pass: &Pass| {
             let (stages, footprint) = (&self.graph.stages[pass.stages.clone()], &self.footprints[pass.stages.start]);
             match &pass.shape {
@@ -265,25 +280,29 @@ impl Round {
                     let traffic = footprint.traffic(&self.graph, &stages[0], call, true);
                     traffic.within_region(&self.graph, &stages[0], call, &pass.patched)
                 }
-                Shape::Frame => {
+                Shape::BoundaryRegion => {
                     let mut traffic = footprint.traffic(&self.graph, &stages[0], call, true);
                     for (version, overwritten) in &mut traffic.writes {
-                        let of_the_core = self.frame.as_ref().and_then(|frame| frame.finished.get(version)).copied();
-                        traffic.reads.extend(of_the_core);
-                        *overwritten = of_the_core.or(*overwritten);
+                        let of_the_interior = self
+                            .boundary_region
+                            .as_ref()
+                            .and_then(|boundary_region| boundary_region.finished.get(version))
+                            .copied();
+                        traffic.reads.extend(of_the_interior);
+                        *overwritten = of_the_interior.or(*overwritten);
                     }
                     traffic
                 }
                 // Whole accesses are stored, so a cell beside the region is written too.
                 Shape::March(..) => footprint.traffic(&self.graph, &stages[0], call, false),
-                Shape::Stream(_, flow) => {
+                Shape::Stream(_, pipeline) => {
                     let made: BTreeSet<Version> = versions_made(stages).collect();
                     let replaced = stages.iter().flat_map(Stage::changes).map(|(_, previous)| previous);
                     let reads = self.versions_read(pass).chain(replaced).filter(|version| !made.contains(version));
-                    Traffic {
+                    BufferUse {
                         reads: reads.collect(),
-                        writes: flow.outputs.iter().map(|&(version, _)| (version, None)).collect(),
-                        ..Traffic::default()
+                        writes: pipeline.outputs.iter().map(|&(version, _)| (version, None)).collect(),
+                        ..BufferUse::default()
                     }
                 }
             }
@@ -296,8 +315,8 @@ fn has_valid_sizes(plan: &Plan) -> bool {
     let within = |limit: u32, sizes: &[u32]| sizes.iter().all(|size| (1..=limit).contains(size));
     let is_width = |cells: u32| cells.is_power_of_two() && cells <= 16;
     let is_valid = |part: &Part| match part.mapping {
-        Mapping::Plain(Plain { group }) => within(1024, &group),
-        Mapping::March(March { cells, rows, group: [x, y], resident, unroll, chunk, .. }) => {
+        Mapping::Plain(Plain { block }) => within(1024, &block),
+        Mapping::March(March { cells, rows, block: [x, y], resident, unroll, chunk, .. }) => {
             is_width(cells)
                 && within(16, &[rows])
                 && within(1024, &[x, y, resident, unroll])

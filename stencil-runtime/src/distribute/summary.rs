@@ -1,4 +1,4 @@
-//! All that decides how a call is distributed, as plain data. Calls with one outline share their schedule.
+//! All that decides how a call is distributed, as plain data. Calls with one access summary share their schedule.
 //!
 //! Numbers that matter only along whole tracks are left out, so a loop that the host runs, with another `t` in
 //! `wavelet[t, s]` each time, is still scheduled once.
@@ -22,7 +22,7 @@ pub(super) const MAX_DEPTH: u64 = 1024;
 const MOST_SUBSCRIPT_FORMS: usize = 256;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Outline {
+pub(super) struct AccessSummary {
     pub homes: Vec<Home>,
     pub division: Division,
     /// `None` for one whose region is always empty.
@@ -66,9 +66,9 @@ pub(super) enum Reached {
     Near([i64; 2], Range<i64>),
 }
 
-impl Outline {
+impl AccessSummary {
     /// `call` is on the whole grids, and has passed its checks.
-    pub fn new(form: &Form, homes: Vec<Home>, call: &Call) -> Result<Outline> {
+    pub fn new(form: &Form, homes: Vec<Home>, call: &Call) -> Result<AccessSummary> {
         let division = Division::new(form, &homes);
         let mut stages: Vec<Option<Visit>> = vec![None; form.reads.len()];
         let mut uniforms = Uniforms::new(&form.graph, call);
@@ -90,7 +90,7 @@ impl Outline {
         let is_live: Vec<bool> = stages.iter().map(Option::is_some).collect();
         (0..stages.len()).filter(|&stage| is_live[stage]).try_for_each(|stage| division.verify(form, stage))?;
         let phases = phases::of(form, &division, &homes, &is_live)?;
-        Ok(Outline { homes, division, stages, phases, steps: call.step_count().min(MAX_DEPTH) })
+        Ok(AccessSummary { homes, division, stages, phases, steps: call.step_count().min(MAX_DEPTH) })
     }
 
     pub fn shape(&self, grid: usize) -> &[usize] {
@@ -185,7 +185,7 @@ impl Step<'_> {
     }
 
     /// The indices of an axis, and those outside it that the points within `bounds` reach. Sets of points that stay inside
-    /// thus share an outline.
+    /// thus share an access summary.
     fn with_overhang(&self, (grid, axis): (GridId, usize), bounds: [NodeId; 2]) -> Range<i64> {
         hull(&(0..self.uniforms.extent(grid, axis)), &self.uniforms.cells_around(bounds))
     }

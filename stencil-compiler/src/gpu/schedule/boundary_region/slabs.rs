@@ -1,7 +1,7 @@
-//! The cells that a frame computes: forwards to those that the core gets wrong, and back to all that they need.
+//! The cells that a boundary region computes: forwards to those that the interior gets wrong, and back to all that they need.
 
 use super::roles::column_read;
-use super::{Frame, Role};
+use super::{BoundaryRegion, Role};
 use std::collections::BTreeMap;
 use stencil_ir::boundary::Rule;
 use stencil_ir::bounds::{self, Access, Footprint, Indices};
@@ -9,9 +9,9 @@ use stencil_ir::call::{Call, Uniforms};
 use stencil_ir::cells::{Boxes, Cells};
 use stencil_ir::graph::{Frozen, Node, Offset, Stage, Version};
 
-/// The boxes that each stage of a round's frame computes. A round with no frame has none.
+/// The boxes that each stage of a time tile's boundary region computes. A time tile with no boundary region has none.
 #[derive(Clone, Debug, Default)]
-pub struct Windows {
+pub struct Slabs {
     /// By the position of the stage.
     pub(crate) boxes: BTreeMap<usize, Boxes>,
     /// Whether they may be others at another step.
@@ -19,26 +19,26 @@ pub struct Windows {
 }
 
 struct Survey<'a> {
-    frame: &'a Frame,
+    boundary_region: &'a BoundaryRegion,
     graph: &'a Frozen,
     call: &'a Call,
     uniforms: &'a Uniforms<'a>,
     whole: &'a Cells,
 }
 
-impl Frame {
-    /// The windows of the round that starts at the step of `uniforms`.
-    pub fn windows(&self, graph: &Frozen, call: &Call, uniforms: &Uniforms<'_>) -> Windows {
-        let survey = Survey { frame: self, graph, call, uniforms, whole: &self.roles.whole };
-        let mut needed = survey.wrong_in_the_core();
+impl BoundaryRegion {
+    /// The slabs of the time tile that starts at the step of `uniforms`.
+    pub fn slabs(&self, graph: &Frozen, call: &Call, uniforms: &Uniforms<'_>) -> Slabs {
+        let survey = Survey { boundary_region: self, graph, call, uniforms, whole: &self.roles.whole };
+        let mut needed = survey.wrong_in_the_interior();
         needed.retain(|version, _| self.finished.contains_key(version));
         let mut boxes = BTreeMap::new();
-        for (position, stage) in graph.stages.iter().enumerate().skip(self.core_stages).rev() {
+        for (position, stage) in graph.stages.iter().enumerate().skip(self.interior_stages).rev() {
             let wanted = stage.changes().filter_map(|(version, _)| needed.get(&version));
-            let (window, region): (Boxes, _) = (wanted.flat_map(Boxes::iter).collect(), uniforms.region(stage));
-            let computed = if self.confines(stage) { window.within(&region) } else { [region].into_iter().collect() };
+            let (slab, region): (Boxes, _) = (wanted.flat_map(Boxes::iter).collect(), uniforms.region(stage));
+            let computed = if self.confines(stage) { slab.within(&region) } else { [region].into_iter().collect() };
             for (_, previous) in stage.changes().filter(|&(_, previous)| survey.is_patchy(previous)) {
-                needed.entry(previous).or_default().extend(window.iter());
+                needed.entry(previous).or_default().extend(slab.iter());
             }
             for access in survey.accesses(stage) {
                 needed
@@ -46,27 +46,29 @@ impl Frame {
                     .or_default()
                     .extend(computed.iter().flat_map(|cells| access.cells(uniforms, &cells)));
             }
-            boxes.extend(self.confines(stage).then_some((position, window)));
+            boxes.extend(self.confines(stage).then_some((position, slab)));
         }
-        Windows { boxes, move_with_time: graph.stages[self.core_stages..].iter().any(|stage| survey.moves(stage)) }
+        Slabs { boxes, move_with_time: graph.stages[self.interior_stages..].iter().any(|stage| survey.moves(stage)) }
     }
 }
 
 impl Survey<'_> {
-    fn is_like_the_core(&self, version: Version) -> bool {
+    fn is_like_the_interior(&self, version: Version) -> bool {
         self.call.layouts[version.grid.0].cells() == *self.whole
     }
 
-    /// Whether some cells of `version` may be missing, unless the frame is told to make them.
+    /// Whether some cells of `version` may be missing, unless the boundary region is told to make them.
     fn is_patchy(&self, version: Version) -> bool {
-        version.number > 0 && self.is_like_the_core(version)
+        version.number > 0 && self.is_like_the_interior(version)
     }
 
-    /// For each version, the cells in which the core may have something else in its place.
-    fn wrong_in_the_core(&self) -> BTreeMap<Version, Boxes> {
+    /// For each version, the cells in which the interior may have something else in its place.
+    fn wrong_in_the_interior(&self) -> BTreeMap<Version, Boxes> {
         let mut wrong: BTreeMap<Version, Boxes> = BTreeMap::new();
-        for (stage, role) in self.graph.stages[self.frame.core_stages..].iter().zip(&self.frame.roles.stages) {
-            let changes: Vec<_> = stage.changes().filter(|&(version, _)| self.is_like_the_core(version)).collect();
+        for (stage, role) in
+            self.graph.stages[self.boundary_region.interior_stages..].iter().zip(&self.boundary_region.roles.stages)
+        {
+            let changes: Vec<_> = stage.changes().filter(|&(version, _)| self.is_like_the_interior(version)).collect();
             if changes.is_empty() {
                 continue;
             }
@@ -79,7 +81,7 @@ impl Survey<'_> {
         wrong
     }
 
-    /// The cells that `stage`, or its twin, assigns to and that the core may get wrong.
+    /// The cells that `stage`, or its twin, assigns to and that the interior may get wrong.
     fn spoilt(&self, stage: &Stage, role: &Role, wrong: &BTreeMap<Version, Boxes>) -> Boxes {
         if let Some(scatter) = stage.scatter() {
             let access = Access::at_point((scatter.version, scatter.version.grid), &scatter.site, &scatter.coordinates);
@@ -87,7 +89,7 @@ impl Survey<'_> {
         }
         let region = self.uniforms.region(stage).intersection(self.whole);
         match role {
-            Role::Frame => [region].into_iter().collect(),
+            Role::BoundaryRegion => [region].into_iter().collect(),
             Role::Large => self.misread(stage, wrong).within(&region),
             Role::Column(index, values) => {
                 let column = self.whole.with(self.whole.rank() - 1, *index..index + 1);
@@ -104,7 +106,7 @@ impl Survey<'_> {
         }
     }
 
-    /// The cells at which the twin of `stage` reads what is `wrong`, or needs a rule that the core does not follow.
+    /// The cells at which the twin of `stage` reads what is `wrong`, or needs a rule that the interior does not follow.
     fn misread(&self, stage: &Stage, wrong: &BTreeMap<Version, Boxes>) -> Boxes {
         let (x, mut right, mut misread) = (self.whole.rank() - 1, self.whole.clone(), Boxes::default());
         for (node, mut reach) in self.graph.nodes.footprint(stage.values()) {
@@ -115,14 +117,15 @@ impl Survey<'_> {
             };
             let rules = |axis: usize| read.map_or([Rule::None; 2], |read| self.graph.grids[read.grid.0].rules[axis]);
             let inside = self.whole.ranges().enumerate().map(|(axis, all)| {
-                let has_images = axis == x && self.frame.roles.has_columns;
-                let is_lost = |rule: Rule<_>| self.frame.partly_periodic[axis] || (rule.turns_back() && !has_images);
+                let has_images = axis == x && self.boundary_region.roles.has_columns;
+                let is_lost =
+                    |rule: Rule<_>| self.boundary_region.partly_periodic[axis] || (rule.turns_back() && !has_images);
                 let end = |side: usize, end: Offset| if is_lost(rules(axis)[side]) { i64::from(end[axis]) } else { 0 };
                 all.start - end(0, reach.low)..all.end - end(1, reach.high)
             });
             right = right.intersection(&inside.collect());
             let Some((read, boxes)) = read.and_then(|read| Some((read, wrong.get(&read.version)?))) else { continue };
-            if self.frame.roles.has_columns && rules(x).iter().any(|rule| rule.turns_back()) {
+            if self.boundary_region.roles.has_columns && rules(x).iter().any(|rule| rule.turns_back()) {
                 // An image is no further from a cell than what it stands for.
                 reach.high[x] = reach.high[x].max(-reach.low[x]);
                 reach.low[x] = -reach.high[x];
@@ -130,7 +133,7 @@ impl Survey<'_> {
             let column = column_read(read, x).map(|(position, _)| self.uniforms.get(position).as_i64());
             for cells in boxes.iter().filter(|cells| column.is_none_or(|index| cells.range(x).contains(&index))) {
                 let cells = if column.is_some() { cells.with(x, self.whole.range(x)) } else { cells };
-                let readers = cells.with_rim([reach.high, reach.low].map(|end| (-end).0.map(i64::from)));
+                let readers = cells.with_halo([reach.high, reach.low].map(|end| (-end).0.map(i64::from)));
                 misread.extend(bounds::served(self.uniforms, read.grid, &readers));
             }
         }
@@ -143,10 +146,10 @@ impl Survey<'_> {
         Footprint::of(self.graph, stage).accesses.into_iter().filter(|access| self.is_patchy(access.version)).collect()
     }
 
-    /// Whether the cells like the core's that `stage` writes or reads depend on the counter.
+    /// Whether the cells like the interior's that `stage` writes or reads depend on the counter.
     fn moves(&self, stage: &Stage) -> bool {
         let (nodes, accesses) = (&self.graph.nodes, self.accesses(stage));
-        let writes = stage.updates().iter().any(|update| self.is_like_the_core(update.version));
+        let writes = stage.updates().iter().any(|update| self.is_like_the_interior(update.version));
         let span_moves =
             |axis: usize| nodes.uses_counter(stage.region[axis].start) || nodes.uses_counter(stage.region[axis].end);
         let moves = |indices: &Indices| match *indices {

@@ -1,10 +1,10 @@
-//! What an item computes on one turn, where each value comes from, and in which order.
+//! What a thread computes on one iteration, where each value comes from, and in which order.
 
-use crate::gpu::schedule::flow::{Flow, Work};
+use crate::gpu::schedule::pipeline::{Pipeline, Work};
 use crate::gpu::schedule::tile::Tile;
 use std::collections::{BTreeMap, BTreeSet};
 
-/// A step as it was `lag` turns ago, at a cell relative to the item's first.
+/// A step as it was `lag` iterations ago, at a cell relative to the thread's first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Site {
     pub step: usize,
@@ -14,23 +14,23 @@ pub(super) struct Site {
 }
 
 impl Site {
-    /// What is in this site's register on the next turn.
+    /// What is in this site's register on the next iteration.
     pub fn successor(self) -> Site {
         Site { lag: self.lag - 1, ..self }
     }
 
-    /// Whether it is a cell of a row that arrives from memory on this turn.
-    fn is_fresh_load(self, flow: &Flow) -> bool {
-        self.lag == 0 && matches!(flow.steps[self.step].work, Work::Load(..))
+    /// Whether it is a cell of a row that arrives from memory on this iteration.
+    fn is_fresh_load(self, pipeline: &Pipeline) -> bool {
+        self.lag == 0 && matches!(pipeline.steps[self.step].work, Work::Load(..))
     }
 }
 
-/// Where an item gets a value.
+/// Where a thread gets a value.
 #[derive(Clone, Debug)]
 pub(super) enum Source {
     /// It computes or loads it, from these operands.
     Computed(Vec<Site>),
-    /// A register that an earlier turn left.
+    /// A register that an earlier iteration left.
     Held,
     /// A site of the lane this much further on.
     Lane(Site, i32),
@@ -38,39 +38,40 @@ pub(super) enum Source {
     Warp(Site, i32),
 }
 
-/// The sites of a turn, in rounds that barriers separate. Operands come first.
-pub(super) struct Turn {
-    pub rounds: Vec<Vec<(Site, Source)>>,
-    /// Whether items load other warps' rows of a grid from where those arrive. A barrier comes first then.
+/// The sites of an iteration, in phases that barriers separate. Operands come first.
+pub(super) struct Iteration {
+    pub phases: Vec<Vec<(Site, Source)>>,
+    /// Whether threads load other warps' rows of a grid from where those arrive. A barrier comes first then.
     pub shares_loads: bool,
 }
 
-impl Turn {
-    /// The turn of a tile near a border, if `masked`; otherwise of one in the core.
-    pub fn new(flow: &Flow, tile: Tile, masked: bool) -> Turn {
-        let apart = Turn::with(flow, tile, masked, false);
+impl Iteration {
+    /// The iteration of a tile near a border, if `masked`; otherwise of one in the interior.
+    pub fn new(pipeline: &Pipeline, tile: Tile, masked: bool) -> Iteration {
+        let apart = Iteration::with(pipeline, tile, masked, false);
         let has_arrived =
-            |(_, source): &(Site, Source)| matches!(source, Source::Warp(from, _) if from.is_fresh_load(flow));
-        // Sharing spares a copy in local memory, but is not worth one more barrier.
-        let shared = apart.rounds.iter().flatten().any(has_arrived).then(|| Turn::with(flow, tile, masked, true));
+            |(_, source): &(Site, Source)| matches!(source, Source::Warp(from, _) if from.is_fresh_load(pipeline));
+        // Sharing spares a copy in shared memory, but is not worth one more barrier.
+        let shared =
+            apart.phases.iter().flatten().any(has_arrived).then(|| Iteration::with(pipeline, tile, masked, true));
         shared.filter(|shared| shared.barriers() <= apart.barriers()).unwrap_or(apart)
     }
 
     pub fn barriers(&self) -> usize {
-        self.rounds.len() - 1 + usize::from(self.shares_loads)
+        self.phases.len() - 1 + usize::from(self.shares_loads)
     }
 
-    fn with(flow: &Flow, tile: Tile, masked: bool, shares_loads: bool) -> Turn {
-        let cheap = [tile.homes.shuffle, tile.homes.local].map(|limit| flow.cheap_steps(limit));
-        let outputs = flow.outputs.iter().flat_map(|&(_, step)| own_sites(tile, step));
+    fn with(pipeline: &Pipeline, tile: Tile, masked: bool, shares_loads: bool) -> Iteration {
+        let cheap = [tile.homes.shuffle, tile.homes.shared].map(|limit| pipeline.cheap_steps(limit));
+        let outputs = pipeline.outputs.iter().flat_map(|&(_, step)| own_sites(tile, step));
         let mut ends: BTreeSet<Site> = outputs.collect();
         let mut sources: BTreeMap<Site, Source> = BTreeMap::new();
         let mut open: Vec<Site> = ends.iter().copied().collect();
         while let Some(site) = open.pop() {
             sources.entry(site).or_insert_with(|| {
-                let [shuffle, local] = cheap.each_ref().map(|cheap| cheap[site.step]);
-                let is_at_hand = local || (shares_loads && site.is_fresh_load(flow));
-                let source = source(flow, tile, site, masked, [shuffle, is_at_hand]);
+                let [shuffle, shared] = cheap.each_ref().map(|cheap| cheap[site.step]);
+                let is_at_hand = shared || (shares_loads && site.is_fresh_load(pipeline));
+                let source = source(pipeline, tile, site, masked, [shuffle, is_at_hand]);
                 open.extend(source.operands());
                 if matches!(source, Source::Held) {
                     open.push(site.successor());
@@ -84,7 +85,7 @@ impl Turn {
             (site.step, matches!(source, Source::Lane(..)), matches!(source, Source::Warp(..)))
         });
 
-        // What the turn leaves behind comes as early as the barriers allow, and all else as late as
+        // What the iteration leaves behind comes as early as the barriers allow, and all else as late as
         // its users do, so that few values wait across a barrier.
         let wait = |source: &Source| usize::from(matches!(source, Source::Warp(..)));
         let mut earliest: BTreeMap<Site, usize> = BTreeMap::new();
@@ -94,23 +95,23 @@ impl Turn {
                 source.operands().iter().map(|operand| earliest[operand] + wait(source)).max().unwrap_or(0),
             );
         }
-        let mut round: BTreeMap<Site, usize> = ends.iter().map(|site| (*site, earliest[site])).collect();
-        let mut rounds = vec![Vec::new(); earliest.values().max().map_or(0, |last| last + 1)];
+        let mut phase: BTreeMap<Site, usize> = ends.iter().map(|site| (*site, earliest[site])).collect();
+        let mut phases = vec![Vec::new(); earliest.values().max().map_or(0, |last| last + 1)];
         for (site, source) in sites.into_iter().rev() {
-            let own = if wait(&source) == 1 { earliest[&site] } else { round[&site] };
+            let own = if wait(&source) == 1 { earliest[&site] } else { phase[&site] };
             for operand in source.operands() {
                 let latest = own - wait(&source);
-                round.entry(*operand).and_modify(|known| *known = latest.min(*known)).or_insert(latest);
+                phase.entry(*operand).and_modify(|known| *known = latest.min(*known)).or_insert(latest);
             }
-            rounds[own].push((site, source));
+            phases[own].push((site, source));
         }
-        rounds.iter_mut().for_each(|sites| sites.reverse());
-        Turn { rounds, shares_loads }
+        phases.iter_mut().for_each(|sites| sites.reverse());
+        Iteration { phases, shares_loads }
     }
 
-    /// The sites that wait in registers between turns.
+    /// The sites that wait in registers between iterations.
     pub fn held(&self) -> impl Iterator<Item = Site> {
-        self.rounds.iter().flatten().filter(|(_, source)| matches!(source, Source::Held)).map(|(site, _)| *site)
+        self.phases.iter().flatten().filter(|(_, source)| matches!(source, Source::Held)).map(|(site, _)| *site)
     }
 }
 
@@ -124,32 +125,32 @@ impl Source {
     }
 }
 
-/// An item's own cells of `step`, row by row.
+/// A thread's own cells of `step`, row by row.
 pub(super) fn own_sites(tile: Tile, step: usize) -> impl Iterator<Item = Site> {
     (0..tile.rows).flat_map(move |y| (0..tile.cells).map(move |x| Site { step, lag: 0, y, x }))
 }
 
 /// `is_cheap` says whether the site is cheaper to compute or load again than to shuffle, and than to
 /// take from another warp.
-fn source(flow: &Flow, tile: Tile, site: Site, masked: bool, is_cheap: [bool; 2]) -> Source {
-    let step = &flow.steps[site.step];
+fn source(pipeline: &Pipeline, tile: Tile, site: Site, masked: bool, is_cheap: [bool; 2]) -> Source {
+    let step = &pipeline.steps[site.step];
     let misses_column = matches!(step.work, Work::Column(index) if !(masked && tile.may_hold(site.x, index)));
     // The operands of an earlier row are gone.
-    let [spares_shuffle, spares_local] = is_cheap.map(|is_cheap| (is_cheap || misses_column) && site.lag == 0);
+    let [spares_shuffle, spares_shared] = is_cheap.map(|is_cheap| (is_cheap || misses_column) && site.lag == 0);
     let (lanes, warps) = (site.x.div_euclid(tile.cells), site.y.div_euclid(tile.rows));
     if step.is_direct() {
         Source::Computed(Vec::new())
     } else if lanes != 0 && !spares_shuffle {
         Source::Lane(Site { x: site.x.rem_euclid(tile.cells), ..site }, lanes)
-    } else if warps != 0 && !spares_local && lanes == 0 {
+    } else if warps != 0 && !spares_shared && lanes == 0 {
         Source::Warp(Site { y: site.y.rem_euclid(tile.rows), ..site }, warps)
     } else if site.lag > 0 {
         Source::Held
     } else {
-        let operands = if masked && !misses_column { &step.operands } else { step.core_operands() };
+        let operands = if masked && !misses_column { &step.operands } else { step.interior_operands() };
         let sites = operands.iter().map(|&operand| Site {
             step: operand.step,
-            lag: flow.lag(step, operand),
+            lag: pipeline.lag(step, operand),
             y: site.y + operand.shift.y,
             x: site.x + operand.shift.x,
         });

@@ -7,16 +7,16 @@ use crate::execute::memory::Buffer;
 use crate::transfer::{Rows, Staging};
 
 /// Holds the messages that are sent, and after them those that are received.
-pub(super) enum Ferry {
+pub(super) enum StagingBuffer {
     Staged(Box<dyn Staging>),
     /// For the engine's ordinary copies.
     Plain(Vec<u8>),
 }
 
-impl Ferry {
-    pub fn new(engine: &dyn Engine, bytes: usize) -> Result<Ferry, Failure> {
-        let plain = || bytemuck::try_zeroed_vec(bytes).map(Ferry::Plain).map_err(|()| Failure::OutOfMemory);
-        engine.staging(bytes)?.map_or_else(plain, |staging| Ok(Ferry::Staged(staging)))
+impl StagingBuffer {
+    pub fn new(engine: &dyn Engine, bytes: usize) -> Result<StagingBuffer, Failure> {
+        let plain = || bytemuck::try_zeroed_vec(bytes).map(StagingBuffer::Plain).map_err(|()| Failure::OutOfMemory);
+        engine.staging(bytes)?.map_or_else(plain, |staging| Ok(StagingBuffer::Staged(staging)))
     }
 
     /// Replaces the messages to send, in `buffer`, by those received. Each has the other rank and its length. They go even if
@@ -30,21 +30,21 @@ impl Ferry {
     ) -> Result<(), Failure> {
         let [sent, received] = messages.map(|list| list.iter().map(|&(_, bytes)| bytes).sum::<usize>());
         let (fetched, mut rest) = match self {
-            Ferry::Staged(staging) => {
+            StagingBuffer::Staged(staging) => {
                 (if sent > 0 { staging.download(buffer.allocation(), 0..sent) } else { Ok(()) }, staging.host())
             }
-            Ferry::Plain(host) if sent > 0 => {
+            StagingBuffer::Plain(host) if sent > 0 => {
                 (engine.download(buffer, Rows::first_bytes(sent), &mut host[..sent]), &mut host[..])
             }
-            Ferry::Plain(host) => (Ok(()), &mut host[..]),
+            StagingBuffer::Plain(host) => (Ok(()), &mut host[..]),
         };
         let mut next = |&(rank, bytes): &(usize, usize)| (rank, rest.split_off_mut(..bytes).expect("there is room"));
         let sends = messages[0].iter().map(&mut next).map(|(rank, bytes)| (rank, &*bytes)).collect();
         link.exchange(sends, messages[1].iter().map(next).collect());
         match self {
             _ if received == 0 || fetched.is_err() => fetched,
-            Ferry::Staged(staging) => staging.upload(sent..sent + received, buffer.allocation()),
-            Ferry::Plain(host) => engine.upload(&host[sent..][..received], buffer, Rows::first_bytes(received)),
+            StagingBuffer::Staged(staging) => staging.upload(sent..sent + received, buffer.allocation()),
+            StagingBuffer::Plain(host) => engine.upload(&host[sent..][..received], buffer, Rows::first_bytes(received)),
         }
     }
 }

@@ -19,16 +19,16 @@ const DEPTHS: [u64; 6] = [2, 4, 8, 12, 16, 24];
 const SHARE_FOR_BANDS: u64 = 10;
 const CELLS_OF_SMALL_BANDS: u64 = 1 << 14;
 
-/// One run of the engine in each round.
-pub(super) struct Job {
+/// One run of the engine in each time tile.
+pub(super) struct Subdomain {
     pub target: Target,
     pub needs: Needs,
     /// For each track.
     windows: Vec<Window>,
 }
 
-impl Job {
-    /// For each axis of `grid`, the cells that the job's buffer holds.
+impl Subdomain {
+    /// For each axis of `grid`, the cells that the subdomain's buffer holds.
     pub fn windows(&self, task: &Task<'_>, grid: usize) -> Vec<Window> {
         let window =
             |&track: &usize| if task.phase.roles[grid].is_merged() { Window::WHOLE } else { self.windows[track] };
@@ -36,7 +36,7 @@ impl Job {
     }
 
     pub fn shape(&self, task: &Task<'_>, grid: usize) -> Vec<usize> {
-        let axes = self.windows(task, grid).into_iter().zip(task.outline.shape(grid));
+        let axes = self.windows(task, grid).into_iter().zip(task.summary.shape(grid));
         let mut shape: Vec<usize> = axes.map(|(window, &whole)| window.extent(whole)).collect();
         shape[0] *= 1 + usize::from(task.has_remainders(grid));
         shape
@@ -50,15 +50,15 @@ impl Job {
         };
         let window = |stage: usize, axis: usize| self.windows[task.form.tracks().of_stage[stage][axis]];
         let samples = |stage| {
-            task.phase.counted.contains_key(&stage) && task.outline.division.sampled(task.form, stage).is_some()
+            task.phase.counted.contains_key(&stage) && task.summary.division.sampled(task.form, stage).is_some()
         };
         let reduces = |stage| task.phase.counted.contains_key(&stage) && !samples(stage);
         Value::I64(match setting {
             Setting::Origin { track, stretch } => self.windows[track].origins[stretch],
             Setting::Seam { track } => self.windows[track].seam,
             Setting::Length { track } => self.windows[track].length,
-            Setting::Extent { grid, axis } => task.outline.shape(grid.0)[axis] as i64,
-            Setting::Remainder { grid } if task.has_remainders(grid.0) => task.outline.shape(grid.0)[0] as i64,
+            Setting::Extent { grid, axis } => task.summary.shape(grid.0)[axis] as i64,
+            Setting::Remainder { grid } if task.has_remainders(grid.0) => task.summary.shape(grid.0)[0] as i64,
             Setting::Clip { stage, axis, end } => {
                 self.needs.stages.get(&stage).map_or(0, |clip| bound(&clip.range(axis), end))
             }
@@ -86,9 +86,9 @@ impl Job {
 }
 
 impl Task<'_> {
-    /// The job on the rank's own buffers, which may have nothing to produce, and then those on bands.
-    pub fn jobs(&self, depth: u64) -> Vec<Job> {
-        let is_spread = |item: &Item| self.outline.division.parts(self.tracks_of(*item)) == self.ranks;
+    /// The subdomain on the rank's own buffers, which may have nothing to produce, and then those on bands.
+    pub fn subdomains(&self, depth: u64) -> Vec<Subdomain> {
+        let is_spread = |item: &Item| self.summary.division.parts(self.tracks_of(*item)) == self.ranks;
         // The cells of the others are on several ranks, such as those of a profile or of an edge. They are few.
         let (spread, repeated): (Vec<Item>, Vec<Item>) = self.items().into_iter().partition(is_spread);
         let share = |items: &[Item]| self.target(items.iter().copied(), |track| self.part(track));
@@ -101,35 +101,38 @@ impl Task<'_> {
             false => bands.push(share(&repeated)),
         }
         let bands = bands.into_iter().filter(|target| !target.is_empty());
-        [self.main_job(interior, depth)].into_iter().chain(bands.map(|target| self.band_job(target, depth))).collect()
+        [self.main_subdomain(interior, depth)]
+            .into_iter()
+            .chain(bands.map(|target| self.band_subdomain(target, depth)))
+            .collect()
     }
 
     /// The most steps for which this rank would take halos at once; `None` if it needs none.
     pub fn best_depth(&self, wanted: Option<u64>) -> Option<u64> {
         let (graph, relocatable) = (&self.form.graph, &self.form.relocatable);
-        let cells = |job: &Job| {
+        let cells = |subdomain: &Subdomain| {
             let split = (0..graph.grids.len())
-                .filter(|&grid| self.outline.division.splits_any(&self.form.tracks().of_grid[grid]));
-            split.map(|grid| job.shape(self, grid).iter().product::<usize>() as u64).max().unwrap_or(0)
+                .filter(|&grid| self.summary.division.splits_any(&self.form.tracks().of_grid[grid]));
+            split.map(|grid| subdomain.shape(self, grid).iter().product::<usize>() as u64).max().unwrap_or(0)
         };
-        let jobs = self.jobs(1);
-        let share = cells(&jobs[0]);
-        if jobs.len() == 1 {
+        let subdomains = self.subdomains(1);
+        let share = cells(&subdomains[0]);
+        if subdomains.len() == 1 {
             return None;
         }
         // Such a stage would count the terms of the halo too.
         let counts_all = |&stage: &usize| {
             !graph.stages[stage].updates().is_empty()
                 && !relocatable.is_masked(stage)
-                && self.outline.division.sampled(self.form, stage).is_none()
+                && self.summary.division.sampled(self.form, stage).is_none()
         };
-        if self.outline.phases.len() > 1 || self.phase.counted.keys().any(counts_all) {
+        if self.summary.phases.len() > 1 || self.phase.counted.keys().any(counts_all) {
             return Some(1);
         }
         let budget = (share / SHARE_FOR_BANDS).max(CELLS_OF_SMALL_BANDS.min(share / 2));
-        let is_thin = |&depth: &u64| self.jobs(depth)[1..].iter().map(cells).sum::<u64>() <= budget;
-        let tried = DEPTHS.into_iter().filter(|&depth| depth < 2 * self.outline.steps);
-        Some(wanted.unwrap_or_else(|| tried.take_while(is_thin).last().unwrap_or(1)).min(self.outline.steps))
+        let is_thin = |&depth: &u64| self.subdomains(depth)[1..].iter().map(cells).sum::<u64>() <= budget;
+        let tried = DEPTHS.into_iter().filter(|&depth| depth < 2 * self.summary.steps);
+        Some(wanted.unwrap_or_else(|| tried.take_while(is_thin).last().unwrap_or(1)).min(self.summary.steps))
     }
 
     /// Whether `target` needs only this rank's part of each of the `chosen` tracks.
@@ -156,7 +159,7 @@ impl Task<'_> {
             .of_grid
             .iter()
             .enumerate()
-            .flat_map(|(grid, axes)| axes.iter().zip(self.outline.shape(grid)));
+            .flat_map(|(grid, axes)| axes.iter().zip(self.summary.shape(grid)));
         let longest = axes.filter(|&(&own, _)| own == track).map(|(_, &length)| length as i64).max().unwrap_or(0);
         let Range { start, end } = self.part(track);
         start.clamp(0, longest)..end.clamp(0, longest)
@@ -203,16 +206,16 @@ impl Task<'_> {
         Some((interior, axes.iter().flat_map(|&axis| [band(axis, 0), band(axis, 1)]).collect()))
     }
 
-    fn main_job(&self, target: Target, depth: u64) -> Job {
+    fn main_subdomain(&self, target: Target, depth: u64) -> Subdomain {
         let needs = self.needs(&target, depth);
         let mut windows: Vec<Window> = (0..needs.spans.len()).map(|track| Window::of(&self.part(track))).collect();
-        for (home, axes) in self.outline.homes.iter().zip(&self.form.tracks().of_grid) {
+        for (home, axes) in self.summary.homes.iter().zip(&self.form.tracks().of_grid) {
             for (cut, &track) in home
                 .partition
                 .0
                 .iter()
                 .zip(axes)
-                .filter(|&(_, &track)| self.outline.division.0[track] == Track::Fetched)
+                .filter(|&(_, &track)| self.summary.division.0[track] == Track::Fetched)
             {
                 let (own, spans) = (cut.of_rank(self.rank), &needs.spans[track]);
                 windows[track] = if spans.iter().all(|cells| Cells::from(own.clone()).contains(&cells)) {
@@ -222,17 +225,17 @@ impl Task<'_> {
                 };
             }
         }
-        Job { target, needs, windows }
+        Subdomain { target, needs, windows }
     }
 
-    fn band_job(&self, target: Target, depth: u64) -> Job {
+    fn band_subdomain(&self, target: Target, depth: u64) -> Subdomain {
         let needs = self.needs(&target, depth);
         // An index that is taken across the seam would be that of another cell.
         let window = |(track, spans): (&Track, &Boxes)| match track {
             Track::Whole => Window::WHOLE,
             _ => Window::around(spans, if spans.iter().count() > 1 { self.form.index_reach } else { 0 }),
         };
-        Job { windows: self.outline.division.0.iter().zip(&needs.spans).map(window).collect(), target, needs }
+        Subdomain { windows: self.summary.division.0.iter().zip(&needs.spans).map(window).collect(), target, needs }
     }
 }
 

@@ -7,7 +7,7 @@ use stencil_ir::graph::{Element, Frozen, MAX_RANK, Node, Offset, Stage, Version}
 pub(crate) type Functions = u128;
 
 /// The elements that are not uniform, operands first.
-pub(crate) struct Web {
+pub(crate) struct ExpressionDag {
     pub elements: Vec<Element>,
     pub operands: Vec<Vec<usize>>,
     /// The grids whose neighbours each depends on.
@@ -23,8 +23,8 @@ pub(crate) struct Web {
     pub function_count: usize,
 }
 
-impl Web {
-    pub fn new(graph: &Frozen, stage: &Stage) -> Web {
+impl ExpressionDag {
+    pub fn new(graph: &Frozen, stage: &Stage) -> ExpressionDag {
         let nodes = &graph.nodes;
         let elements: Vec<Element> =
             nodes.elements(stage.values()).into_iter().filter(|element| !nodes.is_uniform(element.node)).collect();
@@ -61,7 +61,7 @@ impl Web {
         let stored_bytes = elements.iter().map(|element| nodes.ty(element.node)).map(|ty| {
             stage.updates().iter().any(|update| graph.grids[update.version.grid.0].ty == ty).then_some(ty.size() as u64)
         });
-        Web {
+        ExpressionDag {
             stored_bytes: stored_bytes.collect(),
             roots: stage.values().map(position).collect(),
             outputs: stage.updates().len(),

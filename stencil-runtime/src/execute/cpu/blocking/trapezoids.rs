@@ -1,4 +1,4 @@
-//! Cuts the cells of a round's passes into pieces for threads, and each piece into tiles for the cache.
+//! Cuts the cells of a time tile's passes into trapezoids for threads, and each trapezoid into tiles for the cache.
 //!
 //! An axis that is cut is taken as a ring. Between two cuts lies a span that *narrows* on both sides by each pass's lag,
 //! and so depends on nothing outside it. At each cut a span *widens* by as much, and depends on its two neighbours:
@@ -8,7 +8,7 @@
 //! first pass   \nnnnnn/\nnnnnn/
 //! ```
 //!
-//! A piece has one span along each axis. Those with equally many widening spans are independent, and make a *phase*.
+//! A trapezoid has one span along each axis. Those with equally many widening spans are independent, and make a *phase*.
 
 use super::Blocking;
 use super::lags::Lags;
@@ -26,18 +26,18 @@ pub(super) enum Span {
     Widening(usize),
 }
 
-pub(super) type Piece = [Span; MAX_RANK];
+pub(super) type Trapezoid = [Span; MAX_RANK];
 
-pub(super) struct Pieces<'a> {
+pub(super) struct Trapezoids<'a> {
     lags: &'a Lags,
     passes: usize,
     blocking: &'a Blocking,
     greatest: [usize; MAX_RANK],
 }
 
-impl<'a> Pieces<'a> {
+impl<'a> Trapezoids<'a> {
     /// Those of the first `passes`.
-    pub fn new(lags: &'a Lags, passes: usize, blocking: &'a Blocking) -> Pieces<'a> {
+    pub fn new(lags: &'a Lags, passes: usize, blocking: &'a Blocking) -> Trapezoids<'a> {
         let greatest = lags.greatest(passes);
         for (axis, &lag) in greatest.iter().enumerate() {
             // Threads would race otherwise, or a tile would need a later one.
@@ -45,32 +45,33 @@ impl<'a> Pieces<'a> {
             assert!(cuts == 0 || length / cuts / 2 >= lag);
             assert!(cuts > 0 || !lags.wraps[axis] || blocking.tile[axis] >= length);
         }
-        Pieces { lags, passes, blocking, greatest }
+        Trapezoids { lags, passes, blocking, greatest }
     }
 
-    /// In order, each with its pieces in row-major order.
-    pub fn phases(&self) -> Vec<Vec<Piece>> {
-        let mut pieces = vec![[Span::Whole; MAX_RANK]];
+    /// In order, each with its trapezoids in row-major order.
+    pub fn phases(&self) -> Vec<Vec<Trapezoid>> {
+        let mut trapezoids = vec![[Span::Whole; MAX_RANK]];
         for (axis, &cuts) in self.blocking.cuts.iter().enumerate().filter(|&(_, &cuts)| cuts > 0) {
             let spans = (0..cuts).flat_map(|cut| [Span::Widening(cut), Span::Narrowing(cut)]);
             let spans = spans.filter(|span| self.greatest[axis] > 0 || matches!(span, Span::Narrowing(_)));
-            let with_each =
-                |piece: Piece| spans.clone().map(move |span| from_fn(|at| if at == axis { span } else { piece[at] }));
-            pieces = pieces.into_iter().flat_map(with_each).collect();
+            let with_each = |trapezoid: Trapezoid| {
+                spans.clone().map(move |span| from_fn(|at| if at == axis { span } else { trapezoid[at] }))
+            };
+            trapezoids = trapezoids.into_iter().flat_map(with_each).collect();
         }
         let mut phases = vec![Vec::new(); MAX_RANK + 1];
-        for piece in pieces {
-            phases[piece.iter().filter(|span| matches!(span, Span::Widening(_))).count()].push(piece);
+        for trapezoid in trapezoids {
+            phases[trapezoid.iter().filter(|span| matches!(span, Span::Widening(_))).count()].push(trapezoid);
         }
         phases.retain(|phase| !phase.is_empty());
         phases
     }
 
-    /// Calls `run` with the number of a pass and a box of cells, for all of `piece`, in an order that the lags allow.
-    pub fn visit(&self, piece: Piece, run: &mut dyn FnMut(usize, &Cells)) {
+    /// Calls `run` with the number of a pass and a box of cells, for all of `trapezoid`, in an order that the lags allow.
+    pub fn visit(&self, trapezoid: Trapezoid, run: &mut dyn FnMut(usize, &Cells)) {
         let hull = self.lags.hull;
-        let lines: [Line; MAX_RANK] = from_fn(|axis| self.line(axis, piece[axis]));
-        // The first axis is the fastest, so that a tile finds most of its rim still in the cache.
+        let lines: [Line; MAX_RANK] = from_fn(|axis| self.line(axis, trapezoid[axis]));
+        // The first axis is the fastest, so that a tile finds most of its halo still in the cache.
         for mut number in 0..lines.iter().map(|line| line.tiles).product() {
             let tile: [i64; MAX_RANK] = from_fn(|axis| {
                 let index = number % lines[axis].tiles;

@@ -3,13 +3,13 @@
 //! Choosing between the new value and the old one at the end would hold the old one for as many rows
 //! as the sum takes. The sum of a border cell is of no use, so its register can hold that instead.
 
-use super::{Flow, Shift, Step, Use, Work};
+use super::{Pipeline, Shift, Step, Use, Work};
 use std::collections::HashMap;
 
-impl Flow {
+impl Pipeline {
     /// Puts a [`Work::Keep`] after each partial sum that waits for a row while the old value is gone.
-    pub(super) fn carry_borders(self) -> Flow {
-        let holds = self.holds(Step::core_operands);
+    pub(super) fn carry_borders(self) -> Pipeline {
+        let holds = self.holds(Step::interior_operands);
         let mut users = vec![0; self.steps.len()];
         self.steps.iter().flat_map(|step| &step.operands).for_each(|operand| users[operand.step] += 1);
 
@@ -50,7 +50,7 @@ impl Flow {
             moved.push(steps.len() - 1);
         }
         let outputs = self.outputs.iter().map(|&(version, step)| (version, moved[step])).collect();
-        Flow { steps, outputs, ..self }
+        Pipeline { steps, outputs, ..self }
     }
 
     /// The earliest operand of `user` that is computed for it alone, at its own cell.
@@ -62,7 +62,7 @@ impl Flow {
                 && operand.shift == Shift::default()
                 && (step.ty, step.batch) == (user.ty, user.batch)
         };
-        let private = user.core_operands().iter().filter(is_private).map(|operand| operand.step);
+        let private = user.interior_operands().iter().filter(is_private).map(|operand| operand.step);
         private.min_by_key(|&step| (self.steps[step].delay, std::cmp::Reverse(step)))
     }
 }

@@ -20,26 +20,26 @@ impl<B: Backend> Default for Pool<B> {
 }
 
 /// The buffers that one call has borrowed. They may hold anything.
-pub(super) struct Scratch<'a, B: Backend> {
+pub(super) struct Workspace<'a, B: Backend> {
     pool: &'a Pool<B>,
     buffers: Vec<(usize, B::Buffer)>,
     tables: BTreeMap<usize, Vec<u8>>,
 }
 
 impl<B: Backend> Pool<B> {
-    pub fn borrow(&self, backend: &B, sizes: impl IntoIterator<Item = usize>) -> Result<Scratch<'_, B>, Failure> {
-        let mut scratch = Scratch { pool: self, buffers: Vec::new(), tables: BTreeMap::new() };
+    pub fn borrow(&self, backend: &B, sizes: impl IntoIterator<Item = usize>) -> Result<Workspace<'_, B>, Failure> {
+        let mut workspace = Workspace { pool: self, buffers: Vec::new(), tables: BTreeMap::new() };
         for size in sizes {
             let size =
                 if size > MAX_KEPT_BYTES { size.next_multiple_of(128) } else { size.next_power_of_two().max(128) };
             let kept = self.0.lock().unwrap().extract_if(.., |kept| kept.0 == size).next();
-            scratch.buffers.push(kept.map_or_else(|| backend.allocate(size).map(|buffer| (size, buffer)), Ok)?);
+            workspace.buffers.push(kept.map_or_else(|| backend.allocate(size).map(|buffer| (size, buffer)), Ok)?);
         }
-        Ok(scratch)
+        Ok(workspace)
     }
 }
 
-impl<B: Backend> Scratch<'_, B> {
+impl<B: Backend> Workspace<'_, B> {
     pub fn get(&self, position: usize) -> &B::Buffer {
         &self.buffers[position].1
     }
@@ -69,7 +69,7 @@ impl<B: Backend> Scratch<'_, B> {
     }
 }
 
-impl<B: Backend> Drop for Scratch<'_, B> {
+impl<B: Backend> Drop for Workspace<'_, B> {
     fn drop(&mut self) {
         self.pool.0.lock().unwrap().extend(self.buffers.drain(..).filter(|buffer| buffer.0 <= MAX_KEPT_BYTES));
     }

@@ -1,9 +1,9 @@
 //! Where a value that several cells share lives on its way from one to another.
 //!
-//! Between an item's own cells it stays in a register. It reaches a later row in a queue of registers,
-//! another lane by a shuffle, and another warp through local memory; or it is computed again there.
+//! Between a thread's own cells it stays in a register. It reaches a later row in a queue of registers,
+//! another lane by a shuffle, and another warp through shared memory; or it is computed again there.
 
-use super::{Flow, Hull, Shift, Step, Use, Work, hull};
+use super::{Hull, Pipeline, Shift, Step, Use, Work, hull};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -16,18 +16,18 @@ pub struct Homes {
     pub queue: u32,
     /// A shuffle.
     pub shuffle: u32,
-    /// Local memory, which takes a barrier.
-    pub local: u32,
+    /// Shared memory, which takes a barrier.
+    pub shared: u32,
 }
 
 impl Homes {
-    /// Those that suit most flows.
-    pub const USUAL: Homes = Homes { queue: 0, shuffle: 0, local: 12 };
+    /// Those that suit most pipelines.
+    pub const USUAL: Homes = Homes { queue: 0, shuffle: 0, shared: 12 };
 }
 
 impl fmt::Display for Homes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.queue, self.shuffle, self.local)
+        write!(f, "{}/{}/{}", self.queue, self.shuffle, self.shared)
     }
 }
 
@@ -38,7 +38,7 @@ impl Step {
     }
 }
 
-impl Flow {
+impl Pipeline {
     /// For each step, whether it is computed from versions in at most `limit` operations.
     pub fn cheap_steps(&self, limit: u32) -> Vec<bool> {
         let mut costs: Vec<u32> = Vec::new();
@@ -49,8 +49,8 @@ impl Flow {
         costs.into_iter().map(|cost| (1..=limit).contains(&cost)).collect()
     }
 
-    /// The flow, not timed yet, in which each row computes for itself what `homes` gives no queue.
-    pub fn with_homes(self, homes: Homes) -> Flow {
+    /// The pipeline, not timed yet, in which each row computes for itself what `homes` gives no queue.
+    pub fn with_homes(self, homes: Homes) -> Pipeline {
         if homes.queue == 0 {
             return self;
         }
@@ -58,14 +58,14 @@ impl Flow {
         self.repeated(|step, shift| Shift { z: if is_cheap[step] { shift.z } else { 0 }, ..Shift::default() })
     }
 
-    /// The flow in which no cell takes anything but versions from another.
-    pub(super) fn unshared(self) -> Flow {
+    /// The pipeline in which no cell takes anything but versions from another.
+    pub(super) fn unshared(self) -> Pipeline {
         let is_movable: Vec<bool> = self.steps.iter().map(Step::is_movable).collect();
         self.repeated(|step, shift| if is_movable[step] { shift } else { Shift::default() })
     }
 
     /// Gives a step one copy for each `part` of the shifts at which it is used.
-    fn repeated(self, part: impl Fn(usize, Shift) -> Shift) -> Flow {
+    fn repeated(self, part: impl Fn(usize, Shift) -> Shift) -> Pipeline {
         let mut places: Vec<BTreeSet<Shift>> = vec![BTreeSet::new(); self.steps.len()];
         self.ends().for_each(|end| _ = places[end].insert(Shift::default()));
         for (position, step) in self.steps.iter().enumerate().rev() {
@@ -88,12 +88,12 @@ impl Flow {
         }
         let copy = |step: usize| copies[&(step, Shift::default())];
         let outputs = self.outputs.iter().map(|&(version, step)| (version, copy(step))).collect();
-        Flow { steps, outputs, terms: self.terms.iter().copied().map(copy).collect(), ..self }
+        Pipeline { steps, outputs, terms: self.terms.iter().copied().map(copy).collect(), ..self }
     }
 
     /// Moves each operation to the middle one of the places where it is used. Interning put it at its
-    /// first operand, from where a running sum would have to be handed to another item. One that is
-    /// handed on anyway stays over the cells that it is made from, or it would widen the rim.
+    /// first operand, from where a running sum would have to be handed to another thread. One that is
+    /// handed on anyway stays over the cells that it is made from, or it would widen the halo.
     pub(super) fn centre_on_users(&mut self) {
         let spans = self.spans();
         let mut places: Vec<BTreeMap<(i32, i32), Shift>> = vec![BTreeMap::new(); self.steps.len()];

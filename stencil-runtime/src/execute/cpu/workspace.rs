@@ -1,4 +1,4 @@
-//! Each thread's room for what lives only as long as a piece.
+//! Each thread's room for what lives only as long as a subtile.
 
 use super::axes::ALONG;
 use super::row::Array;
@@ -8,35 +8,35 @@ use stencil_ir::cells::Cells;
 use stencil_ir::graph::MAX_RANK;
 
 thread_local! {
-    pub(super) static SCRATCH: RefCell<Scratch> = RefCell::default();
+    pub(super) static WORKSPACES: RefCell<Workspaces> = RefCell::default();
 }
 
 #[derive(Default)]
-pub(super) struct Scratch {
-    /// What the row functions are given, by the recipe's places.
+pub(super) struct Workspaces {
+    /// What the row functions are given, by the CPU schedule's places.
     pub arrays: Vec<Array>,
-    /// For each of those that is a copy of a window or a shared value.
-    pub places: Vec<Room>,
+    /// For each of those that is a copy of a view or a shared value.
+    pub places: Vec<Workspace>,
     /// For the carried values.
-    pub rooms: Vec<Room>,
+    pub workspaces: Vec<Workspace>,
     /// For the values that are reduced or scattered.
-    pub terms: Vec<Room>,
-    /// The stage's values that are computed in scratch and then copied to their places, each with its position.
+    pub terms: Vec<Workspace>,
+    /// The stage's values that are computed in a workspace and then copied to their places, each with its position.
     pub staged: Vec<(usize, Array)>,
 }
 
-/// Makes sure that there are `count` rooms.
-pub(super) fn at_least(rooms: &mut Vec<Room>, count: usize) -> &mut [Room] {
-    if rooms.len() < count {
-        rooms.resize_with(count, || Room(zeros(CACHE_LINE)));
+/// Makes sure that there are `count` workspaces.
+pub(super) fn at_least(workspaces: &mut Vec<Workspace>, count: usize) -> &mut [Workspace] {
+    if workspaces.len() < count {
+        workspaces.resize_with(count, || Workspace(zeros(CACHE_LINE)));
     }
-    &mut rooms[..count]
+    &mut workspaces[..count]
 }
 
 /// A buffer that grows to what is asked of it.
-pub(super) struct Room(pub HostMemory);
+pub(super) struct Workspace(pub HostMemory);
 
-impl Room {
+impl Workspace {
     /// What it held may be lost.
     pub fn holding(&mut self, bytes: usize) -> &mut HostMemory {
         if self.0.size() < bytes {
@@ -45,7 +45,7 @@ impl Room {
         &mut self.0
     }
 
-    /// Grows so that no [`Room::array`] over `area` will move it, whatever the size of its cells.
+    /// Grows so that no [`Workspace::array`] over `area` will move it, whatever the size of its cells.
     pub fn reserve(&mut self, area: &Cells) {
         self.holding(area.count() / area.length(ALONG) * (area.length(ALONG) * size_of::<u64>() + 3 * CACHE_LINE));
     }
@@ -68,5 +68,5 @@ impl Room {
 }
 
 fn zeros(bytes: usize) -> HostMemory {
-    HostMemory::zeros(bytes).expect("the host has room for a piece")
+    HostMemory::zeros(bytes).expect("the host has room for a subtile")
 }

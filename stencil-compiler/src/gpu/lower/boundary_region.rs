@@ -1,25 +1,25 @@
-//! One stage on a few boxes, in one launch. Items take a box's cells in turn, so a thin one keeps them all busy.
+//! One stage on a few boxes, in one launch. Threads take a box's cells in turn, so a thin one keeps them all busy.
 
 use super::builder::Lowered;
 use super::context::Context;
 use super::plain;
 use crate::gpu::kernel::{Coordinate, Operand};
 use crate::gpu::schedule::launch::box_count;
-use crate::gpu::schedule::{Area, Pass, Quantity};
+use crate::gpu::schedule::{Area, Pass, ScalarArgument};
 use stencil_ir::call::Layout;
 use stencil_ir::graph::Frozen;
 use stencil_ir::number::{Op, Type};
 
-/// The launch's groups along y are its boxes. Each has few enough cells to count them in an `i32`.
+/// The launch's blocks along y are its boxes. Each has few enough cells to count them in an `i32`.
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered {
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let rank = graph.stages[position].rank();
     let code = &mut context.code;
-    let chosen = code.place(Coordinate::Group, 1);
+    let chosen = code.coordinate(Coordinate::Block, 1);
     let mut bound = |axis: usize, end: usize| {
-        let first = code.number(Quantity::Bound(Area::Box(0), axis, end), Type::I32);
+        let first = code.number(ScalarArgument::Bound(Area::Box(0), axis, end), Type::I32);
         (1..box_count(rank)).fold(first, |earlier, number| {
-            let own = code.number(Quantity::Bound(Area::Box(number), axis, end), Type::I32);
+            let own = code.number(ScalarArgument::Bound(Area::Box(number), axis, end), Type::I32);
             let is_chosen = code.compare(Op::Eq, chosen, number as i32);
             code.select(is_chosen, own, earlier)
         })
@@ -27,10 +27,10 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered
     let bounds: Vec<[Operand; 2]> = (0..rank).map(|axis| [bound(axis, 0), bound(axis, 1)]).collect();
     let lengths: Vec<Operand> = bounds.iter().map(|&[start, end]| code.index(Op::Sub, end, start)).collect();
     let count = lengths.iter().fold(1.into(), |count: Operand, &length| code.index(Op::Mul, count, length));
-    let [item, group, size, groups] =
-        [Coordinate::Item, Coordinate::Group, Coordinate::GroupSize, Coordinate::GroupCount]
-            .map(|coordinate| code.place(coordinate, 0));
-    let (first, step) = (code.mul_add(group, size, item), code.index(Op::Mul, groups, size));
+    let [thread, block, size, blocks] =
+        [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize, Coordinate::BlockCount]
+            .map(|coordinate| code.coordinate(coordinate, 0));
+    let (first, step) = (code.mul_add(block, size, thread), code.index(Op::Mul, blocks, size));
 
     let number = code.open_loop(Type::I32);
     let mut rest = code.cast(Type::U32, Operand::Variable(number));

@@ -1,79 +1,79 @@
-//! Launches the rounds of one program.
+//! Launches the time tiles of one program.
 
 use super::copier::Copier;
-use super::program::{Kernels, Program};
+use super::program::{CompiledPlan, Kernels};
 use super::scatter::Scatters;
-use super::scratch::Scratch;
 use super::sweep::ReadySweep;
+use super::workspace::Workspace;
 use crate::backend;
 use crate::backend::{Argument, Backend};
 use crate::error::Failure;
-use crate::execute::boxes::{BoxCopy, Place};
+use crate::execute::boxes::{Addressing, BoxCopy};
 use crate::execute::gpu::resources::Resources;
 use crate::execute::grids::TimeLoop;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use stencil_compiler::gpu::schedule::{Launch, Meaning, Windows};
+use stencil_compiler::gpu::schedule::{ArgumentKind, Launch, Slabs};
 use stencil_ir::call::{Call, Layout, Uniforms};
 use stencil_ir::cells::Cells;
 use stencil_ir::storage::Storage;
 
 /// Consecutive steps of a call that one program runs.
-pub(super) struct Leg<B: Backend> {
-    pub program: Arc<Program<B>>,
-    pub rounds: u64,
+pub(super) struct LaunchBatch<B: Backend> {
+    pub program: Arc<CompiledPlan<B>>,
+    pub time_tiles: u64,
 }
 
-/// A leg with all the memory that it needs, but for the spare buffers.
-pub(super) struct ReadyLeg<'a, B: Backend> {
-    leg: &'a Leg<B>,
+/// A launch batch with all the memory that it needs, but for the temporary buffers.
+pub(super) struct ReadyBatch<'a, B: Backend> {
+    batch: &'a LaunchBatch<B>,
     backend: &'a B,
     copier: &'a Copier<B>,
     call: &'a Call,
     storage: Storage,
-    windows: Windows,
+    slabs: Slabs,
     /// By the position of their stages.
     pub sweeps: BTreeMap<usize, ReadySweep<'a, B>>,
     scatters: Scatters<'a, B>,
-    partials: Scratch<'a, B>,
-    tables: Scratch<'a, B>,
+    partials: Workspace<'a, B>,
+    tables: Workspace<'a, B>,
     /// By kernel and parameter: which of `tables` is passed.
     table_of: BTreeMap<[usize; 2], usize>,
 }
 
-impl<B: Backend> Leg<B> {
-    /// Adds the layouts of the spare buffers that it needs to `spares`, and moves `counter` past its steps.
+impl<B: Backend> LaunchBatch<B> {
+    /// Adds the layouts of the temporary buffers that it needs to `temporaries`, and moves `counter` past its steps.
     pub fn ready<'a>(
         &'a self,
         Resources { sweeps, points, pool, copier, backend }: &'a Resources<B>,
         call: &'a Call,
         counter: &mut i64,
-        spares: &mut Vec<Layout>,
-    ) -> Result<ReadyLeg<'a, B>, Failure> {
-        let Kernels { round, arguments, .. } = &*self.program.kernels;
+        temporaries: &mut Vec<Layout>,
+    ) -> Result<ReadyBatch<'a, B>, Failure> {
+        let Kernels { time_tile, arguments, .. } = &*self.program.kernels;
         let (mut table_of, mut sizes) = (BTreeMap::new(), Vec::new());
         for (kernel, arguments) in arguments.iter().enumerate() {
             for (position, parameter) in arguments.iter().enumerate() {
-                if let Meaning::Table(numbers) = &parameter.meaning {
+                if let ArgumentKind::Table(numbers) = &parameter.kind {
                     table_of.insert([kernel, position], sizes.len());
                     sizes.push(numbers.len() * parameter.ty.size());
                 }
             }
         }
-        let storage = Storage::assign(&round.graph, &round.traffic(call), call, spares);
-        let (partials, tables) = (pool.borrow(backend, round.scratch_bytes(call))?, pool.borrow(backend, sizes)?);
-        let steps = *counter..counter.wrapping_add_unsigned(self.rounds * u64::from(round.plan.depth));
+        let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(call), call, temporaries);
+        let (partials, tables) = (pool.borrow(backend, time_tile.workspace_bytes(call))?, pool.borrow(backend, sizes)?);
+        let steps = *counter..counter.wrapping_add_unsigned(self.time_tiles * u64::from(time_tile.plan.depth));
         *counter = steps.end;
         let sweeps = sweeps.ready((backend, pool), &self.program, call, steps)?;
-        let scatters = points.ready((backend, pool), &round.graph, call)?;
-        let windows = round.windows(call, &Uniforms::new(&round.graph, call));
-        Ok(ReadyLeg {
-            leg: self,
+        let scatters = points.ready((backend, pool), &time_tile.graph, call)?;
+        let slabs = time_tile.slabs(call, &Uniforms::new(&time_tile.graph, call));
+        Ok(ReadyBatch {
+            batch: self,
             backend,
             copier,
             call,
             storage,
-            windows,
+            slabs,
             sweeps,
             scatters,
             partials,
@@ -83,22 +83,22 @@ impl<B: Backend> Leg<B> {
     }
 }
 
-impl<B: Backend> ReadyLeg<'_, B> {
-    /// Queues its rounds, from the step at `counter`, which it moves on. Gives the bytes that they move.
+impl<B: Backend> ReadyBatch<'_, B> {
+    /// Queues its time tiles, from the step at `counter`, which it moves on. Gives the bytes that they move.
     pub fn queue(&mut self, buffers: &mut TimeLoop<'_, '_>, counter: &mut i64) -> Result<u64, Failure> {
-        let Kernels { round, compiled, .. } = &*self.leg.program.kernels;
-        let mut uniforms = Uniforms::new(&round.graph, self.call);
-        for left in (0..self.leg.rounds).rev() {
+        let Kernels { time_tile, compiled, .. } = &*self.batch.program.kernels;
+        let mut uniforms = Uniforms::new(&time_tile.graph, self.call);
+        for left in (0..self.batch.time_tiles).rev() {
             uniforms.go_to(*counter);
-            if self.windows.move_with_time {
-                self.windows = round.windows(self.call, &uniforms);
+            if self.slabs.move_with_time {
+                self.slabs = time_tile.slabs(self.call, &uniforms);
             }
-            self.scatters.advance(self.backend, &round.graph, &uniforms)?;
-            let max_group_size = |kernel: usize| compiled[kernel].1.max_group_size;
-            let launches: Vec<Vec<Launch<'_>>> = round
-                .launches((self.call, &uniforms), (&self.storage, &self.windows), left > 0, max_group_size)
+            self.scatters.advance(self.backend, &time_tile.graph, &uniforms)?;
+            let max_block_size = |kernel: usize| compiled[kernel].1.max_block_size;
+            let launches: Vec<Vec<Launch<'_>>> = time_tile
+                .launches((self.call, &uniforms), (&self.storage, &self.slabs), left > 0, max_block_size)
                 .collect();
-            for (pass, launches) in round.passes.iter().zip(launches) {
+            for (pass, launches) in time_tile.passes.iter().zip(launches) {
                 self.exchange(pass.first_stage(), &uniforms, buffers)?;
                 for launch in launches {
                     if let Some(sweep) = launch.sweep.and_then(|stage| self.sweeps.get_mut(&stage)) {
@@ -110,17 +110,19 @@ impl<B: Backend> ReadyLeg<'_, B> {
                 }
                 self.paste(pass.first_stage(), &uniforms, buffers)?;
             }
-            buffers.end_round(&self.storage);
-            *counter += i64::from(round.plan.depth);
+            buffers.end_time_tile(&self.storage);
+            *counter += i64::from(time_tile.plan.depth);
         }
-        Ok(round.bytes_moved(self.call, &uniforms, (&self.storage, &self.windows)).saturating_mul(self.leg.rounds))
+        Ok(time_tile
+            .bytes_moved(self.call, &uniforms, (&self.storage, &self.slabs))
+            .saturating_mul(self.batch.time_tiles))
     }
 
     /// Makes the exchanges that come before the stage at this position.
     fn exchange(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &mut TimeLoop<'_, '_>) -> Result<(), Failure> {
         for exchange in self.storage.exchanges().iter().filter(|exchange| exchange.stage == stage) {
             let layout = &self.call.layouts[exchange.version.grid.0];
-            for cells in exchange.boxes(&self.leg.program.kernels.round.graph, uniforms) {
+            for cells in exchange.boxes(&self.batch.program.kernels.time_tile.graph, uniforms) {
                 self.copy((layout, &cells), exchange.buffers, false, buffers)?;
             }
             buffers.exchange(exchange.buffers);
@@ -130,7 +132,7 @@ impl<B: Backend> ReadyLeg<'_, B> {
 
     /// Copies the patches of the stage at this position to their grids.
     fn paste(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
-        let stage = &self.leg.program.kernels.round.graph.stages[stage];
+        let stage = &self.batch.program.kernels.time_tile.graph.stages[stage];
         for version in stage.updates().iter().map(|update| update.version) {
             if let Some(patch) = self.storage.patch(version) {
                 let numbers = [patch.buffer, self.storage.buffer(version)];
@@ -151,11 +153,11 @@ impl<B: Backend> ReadyLeg<'_, B> {
         if cells.is_empty() {
             return Ok(());
         }
-        let to = Place::in_grid(layout);
+        let to = Addressing::in_grid(layout);
         let copy = BoxCopy {
             size: layout.ty().size(),
             cells: *cells,
-            from: if is_patch { Place::packed(cells, 0) } else { to },
+            from: if is_patch { Addressing::packed(cells, 0) } else { to },
             to,
         };
         self.copier.queue(self.backend, numbers.map(|number| buffers.numbered(number).get()), &copy)
@@ -163,37 +165,37 @@ impl<B: Backend> ReadyLeg<'_, B> {
 
     fn refresh_tables(&mut self, launch: &Launch<'_>) -> Result<(), Failure> {
         for (&[kernel, position], &table) in self.table_of.range([launch.kernel, 0]..[launch.kernel + 1, 0]) {
-            let parameter = &self.leg.program.kernels.arguments[kernel][position];
-            let Meaning::Table(numbers) = &parameter.meaning else { unreachable!("only tables are listed") };
+            let parameter = &self.batch.program.kernels.arguments[kernel][position];
+            let ArgumentKind::Table(numbers) = &parameter.kind else { unreachable!("only tables are listed") };
             self.tables.set_table(
                 self.backend,
                 table,
-                numbers.iter().map(|&quantity| launch.number(quantity, parameter.ty)),
+                numbers.iter().map(|&scalar| launch.number(scalar, parameter.ty)),
             )?;
         }
         Ok(())
     }
 
     fn launch(&self, launch: &Launch<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
-        let kernels = &self.leg.program.kernels;
+        let kernels = &self.batch.program.kernels;
         let arguments: Vec<Argument<'_, B::Buffer>> = (kernels.arguments[launch.kernel].iter().enumerate())
-            .map(|(position, parameter)| match parameter.meaning {
-                Meaning::Input(version) | Meaning::Overwritable(version) | Meaning::Output(version) => {
+            .map(|(position, parameter)| match parameter.kind {
+                ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
                     Argument::Buffer(buffers.numbered(self.storage.buffer(version)).get())
                 }
-                Meaning::Patch(version) => {
+                ArgumentKind::Patch(version) => {
                     Argument::Buffer(buffers.numbered(self.storage.patch(version).expect("it has one").buffer).get())
                 }
-                Meaning::Table(_) => Argument::Buffer(self.tables.get(self.table_of[&[launch.kernel, position]])),
-                Meaning::Partials(level, position) => {
-                    Argument::Buffer(self.partials.get(launch.scratch(level, position)))
+                ArgumentKind::Table(_) => Argument::Buffer(self.tables.get(self.table_of[&[launch.kernel, position]])),
+                ArgumentKind::Partials(level, position) => {
+                    Argument::Buffer(self.partials.get(launch.workspace(level, position)))
                 }
-                Meaning::Additions(stage) => Argument::Buffer(self.scatters.buffer(stage)),
-                Meaning::List(_) | Meaning::LocalMemory => unreachable!("only a sweep takes these"),
-                Meaning::Number(quantity) => Argument::Number(launch.number(quantity, parameter.ty)),
+                ArgumentKind::Additions(stage) => Argument::Buffer(self.scatters.buffer(stage)),
+                ArgumentKind::List(_) | ArgumentKind::SharedMemory => unreachable!("only a sweep takes these"),
+                ArgumentKind::Number(scalar) => Argument::Number(launch.number(scalar, parameter.ty)),
             })
             .collect();
-        let size = backend::Launch { groups: launch.groups, group_size: launch.group_size };
+        let size = backend::Launch { blocks: launch.blocks, block_size: launch.block_size };
         // SAFETY: the arguments follow the entry's own parameters, the buffers have the layouts that the
         // numbers describe, and the call's checks have shown its regions and reads to be inside them.
         unsafe { self.backend.launch(&kernels.compiled[launch.kernel].0, size, &arguments) }

@@ -1,4 +1,4 @@
-//! Writes the core stages.
+//! Writes the interior stages.
 
 use super::roles::{Role, Roles, column_read};
 use std::collections::BTreeMap;
@@ -9,8 +9,8 @@ use stencil_ir::graph::{
 };
 use stencil_ir::number::{Immediate, Op, Value};
 
-pub(super) struct Core<'a> {
-    /// It has the core stages, and the nodes of both those and the ones as written.
+pub(super) struct Interior<'a> {
+    /// It has the interior stages, and the nodes of both those and the ones as written.
     pub graph: Graph,
     /// What stands for each version that is made as written.
     pub twins: BTreeMap<Version, Version>,
@@ -20,8 +20,8 @@ pub(super) struct Core<'a> {
     last_number: usize,
 }
 
-impl<'a> Core<'a> {
-    pub fn new(written: &Graph, roles: &'a Roles) -> Core<'a> {
+impl<'a> Interior<'a> {
+    pub fn new(written: &Graph, roles: &'a Roles) -> Interior<'a> {
         let mut graph = Graph { stages: Vec::new(), ..written.clone() };
         let mut bare_names = BTreeMap::new();
         for (name, grid) in written.grids.iter().enumerate().filter(|(_, grid)| grid.written) {
@@ -30,9 +30,10 @@ impl<'a> Core<'a> {
             bare_names.insert(GridId(name), GridId(graph.grids.len()));
             graph.grids.push(GridInfo { rules: rules.collect(), ..grid.clone() });
         }
-        let mut core = Core { graph, twins: BTreeMap::new(), roles, bare_names, last_number: written.last_version() };
-        written.stages.iter().zip(&roles.stages).for_each(|(stage, role)| core.add(stage, role));
-        core
+        let mut interior =
+            Interior { graph, twins: BTreeMap::new(), roles, bare_names, last_number: written.last_version() };
+        written.stages.iter().zip(&roles.stages).for_each(|(stage, role)| interior.add(stage, role));
+        interior
     }
 
     fn twin(&self, version: Version) -> Version {
@@ -45,7 +46,7 @@ impl<'a> Core<'a> {
     }
 
     fn add(&mut self, stage: &Stage, role: &Role) {
-        if *role == Role::Frame {
+        if *role == Role::BoundaryRegion {
             let unchanged: Vec<_> = stage.changes().map(|(version, previous)| (version, self.twin(previous))).collect();
             return self.twins.extend(unchanged);
         }
@@ -72,7 +73,7 @@ impl<'a> Core<'a> {
         }
     }
 
-    /// What the core takes for `read`, which is needed within `reach` of a cell.
+    /// What the interior takes for `read`, which is needed within `reach` of a cell.
     fn read(&mut self, read: Read, reach: Reach, (line, role): (u32, &Role)) -> Element {
         let (x, name) = (self.roles.whole.rank() - 1, read.grid);
         let bare = Read { version: self.twin(read.version), grid: self.bare_names[&name], ..read };

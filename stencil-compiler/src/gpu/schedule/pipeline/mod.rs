@@ -1,8 +1,8 @@
 //! The stages of one kernel as a single graph of steps, each timed along the stream.
 //!
-//! A kernel walks along axis 0. On the turn for row `z`, a step with delay `d` computes its row
-//! `z - d`, and what a later turn needs of it waits in registers. Versions that the kernel makes are
-//! steps like any other, so several time steps are just a longer flow.
+//! A kernel walks along axis 0. On the iteration for row `z`, a step with delay `d` computes its row
+//! `z - d`, and what a later iteration needs of it waits in registers. Versions that the kernel makes are
+//! steps like any other, so several time steps are just a longer pipeline.
 
 mod build;
 mod carry;
@@ -26,9 +26,9 @@ use stencil_ir::number::{Op, Type};
 pub(crate) struct Axes {
     /// Walked along: axis 0, unless that is the only one.
     pub z: Option<usize>,
-    /// One cell for each group: axis 1 of four.
+    /// One cell for each block: axis 1 of four.
     pub batch: Option<usize>,
-    /// Spread over a group's warps.
+    /// Spread over a block's warps.
     pub y: Option<usize>,
     /// Spread over a warp's lanes: the last axis.
     pub x: usize,
@@ -154,7 +154,7 @@ impl Step {
     }
 
     /// The operands that it needs far from every border.
-    pub fn core_operands(&self) -> &[Use] {
+    pub fn interior_operands(&self) -> &[Use] {
         if matches!(self.work, Work::Keep(_) | Work::Column(_)) { &self.operands[..1] } else { &self.operands }
     }
 
@@ -166,14 +166,14 @@ impl Step {
 
 /// The steps of a kernel, operands first.
 #[derive(Clone, Debug)]
-pub(crate) struct Flow {
+pub(crate) struct Pipeline {
     pub axes: Axes,
     /// The axes along which tiles continue around a periodic edge.
     pub wrapped: [bool; MAX_RANK],
     pub steps: Vec<Step>,
     /// The versions that are stored, and their steps.
     pub outputs: Vec<(Version, usize)>,
-    /// The outputs that the next round overwrites unread, each with the stage in whose region it does.
+    /// The outputs that the next time tile overwrites unread, each with the stage in whose region it does.
     pub transient: Vec<(Version, usize)>,
     /// The step of each reduction's term.
     pub terms: Vec<usize>,
@@ -184,23 +184,23 @@ pub(crate) struct Flow {
 /// Cells before and after.
 pub(crate) type Margins = [i32; 2];
 
-impl Flow {
+impl Pipeline {
     /// The steps that it is there to compute.
     pub fn ends(&self) -> impl Iterator<Item = usize> {
         self.outputs.iter().map(|&(_, step)| step).chain(self.terms.iter().copied())
     }
 
-    /// The flow, with those of `results` that it stores as its transient ones.
-    pub fn with_transient(self, results: impl Iterator<Item = (Version, usize)>) -> Flow {
+    /// The pipeline, with those of `results` that it stores as its transient ones.
+    pub fn with_transient(self, results: impl Iterator<Item = (Version, usize)>) -> Pipeline {
         let transient = results.filter(|(result, _)| self.outputs.iter().any(|output| output.0 == *result)).collect();
-        Flow { transient, ..self }
+        Pipeline { transient, ..self }
     }
 
-    /// The flow, for grids of these layouts.
-    pub fn aligned_to(self, layouts: &[Layout]) -> Flow {
+    /// The pipeline, for grids of these layouts.
+    pub fn aligned_to(self, layouts: &[Layout]) -> Pipeline {
         let moved = self.loaded().chain(self.outputs.iter().map(|&(version, _)| version));
         let alignment = moved.map(|version| layouts[version.grid.0].alignment()).fold(self.alignment, u32::min);
-        Flow { alignment, ..self }
+        Pipeline { alignment, ..self }
     }
 
     /// The versions that it streams from memory.
@@ -218,7 +218,7 @@ impl Flow {
     /// Whether `step` serves only for the cells that lie outside a region.
     pub fn is_only_kept(&self, step: usize) -> bool {
         self.steps.iter().all(|user| {
-            let operands = if matches!(user.work, Work::Keep(_)) { user.core_operands() } else { &user.operands };
+            let operands = if matches!(user.work, Work::Keep(_)) { user.interior_operands() } else { &user.operands };
             operands.iter().all(|operand| operand.step != step)
         })
     }
@@ -233,14 +233,14 @@ impl Flow {
 
     /// The cells before and after `indices` along the last axis that it takes to get those right.
     /// With none, that is for cells far from every column.
-    pub fn rim_around(&self, indices: Option<Range<i32>>) -> Margins {
+    pub fn halo_around(&self, indices: Option<Range<i32>>) -> Margins {
         let [first, last] = indices.as_ref().map_or([0; 2], |indices| [indices.start, indices.end - 1]);
         let mut needed: Vec<Option<[i32; 2]>> = vec![None; self.steps.len()];
         self.ends().for_each(|step| needed[step] = Some([first, last]));
-        let mut rim = [0; 2];
+        let mut halo = [0; 2];
         for (position, step) in self.steps.iter().enumerate().rev().filter(|(_, step)| !step.is_direct()) {
             let Some([low, high]) = needed[position] else { continue };
-            rim = [rim[0].max(first - low), rim[1].max(high - last)];
+            halo = [halo[0].max(first - low), halo[1].max(high - last)];
             for (number, operand) in step.operands.iter().enumerate() {
                 let ends = match step.work {
                     Work::Column(index) if number == 1 && indices.is_some() && (low..=high).contains(&index) => {
@@ -254,10 +254,10 @@ impl Flow {
                     Some(needed[operand.step].map_or([low, high], |[a, b]| [a.min(low), b.max(high)]));
             }
         }
-        rim
+        halo
     }
 
-    /// How many turns ago `user`'s operand was computed.
+    /// How many iterations ago `user`'s operand was computed.
     pub fn lag(&self, user: &Step, operand: Use) -> i32 {
         user.delay - operand.shift.z - self.steps[operand.step].delay
     }
@@ -287,8 +287,8 @@ impl Flow {
         needed
     }
 
-    /// The rim of a tile across its warps: the rows whose outputs come out wrong.
-    pub fn rim_of_rows(&self) -> Margins {
+    /// The halo of a tile across its warps: the rows whose outputs come out wrong.
+    pub fn halo_of_rows(&self) -> Margins {
         let held = self.needed(|shift| shift.y).into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
         held.fold([0; 2], |[before, after], ([b, a], _)| [before.max(b), after.max(a)])
     }
@@ -298,8 +298,8 @@ impl Flow {
         self.needed(|shift| shift.z)
     }
 
-    /// The turns that a chunk takes before its first row and after its last.
-    pub fn extra_turns(&self) -> Margins {
+    /// The iterations that a chunk takes before its first row and after its last.
+    pub fn extra_iterations(&self) -> Margins {
         let held = self.rows_needed().into_iter().zip(&self.steps).filter(|(_, step)| !step.is_direct());
         held.fold([0; 2], |[before, after], ([b, a], step)| [before.max(b - step.delay), after.max(a + step.delay)])
     }

@@ -101,7 +101,7 @@ fn noise<const RANK: usize>(device: &Device, trial: &Trial, seed: u64) -> Result
     Grid::from_vec(device, trial.shape[..].try_into().unwrap(), cells)
 }
 
-/// Runs random framed plans of `rank` axes, on grids of `least` cells or more along each.
+/// Runs random split plans of `rank` axes, on grids of `least` cells or more along each.
 fn compare([rank, least]: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
     let (interpreter, mut random) = (Device::open("reference").unwrap(), Rng::with_seed(rank as u64));
     let bits = |grids: Vec<Vec<f64>>| Vec::from_iter(grids.into_iter().flatten().map(f64::to_bits));
@@ -110,7 +110,7 @@ fn compare([rank, least]: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Ve
         let mut draws = 0..MOST_DRAWS * left;
         while left > 0 {
             assert!(draws.next().is_some(), "too few plans fit");
-            let mut trial = Trial::framed(&mut random, rank, compiles_slowly(device));
+            let mut trial = Trial::split(&mut random, rank, compiles_slowly(device));
             trial.shape.iter_mut().for_each(|cells| *cells = least.max(*cells));
             force_plan(device, Some(trial.plan.clone()));
             let outcome = run(device, &trial);
@@ -123,7 +123,7 @@ fn compare([rank, least]: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Ve
                 device.name()
             );
             let report = device.last_report().unwrap();
-            assert!(report.kernels().iter().any(|kernel| kernel.starts_with("framing")), "{report}");
+            assert!(report.kernels().iter().any(|kernel| kernel.starts_with("boundary")), "{report}");
             left -= 1;
         }
     }

@@ -1,6 +1,6 @@
-//! Makes the flow of a run of stages.
+//! Makes the pipeline of a run of stages.
 
-use super::{Axes, Flow, Step, Use, Work};
+use super::{Axes, Pipeline, Step, Use, Work};
 use crate::gpu::schedule::fusion;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
@@ -13,7 +13,7 @@ type Batched<T> = (T, i32);
 
 struct Assembly<'a> {
     graph: &'a Frozen,
-    flow: Flow,
+    pipeline: Pipeline,
     /// The nodes that depend on a read at the loop's own subscripts.
     streamed: HashSet<NodeId>,
     /// The name whose rules serve the reads of a version that stay inside it.
@@ -24,13 +24,13 @@ struct Assembly<'a> {
     of_read: HashMap<(Batched<Version>, GridId), usize>,
 }
 
-impl Flow {
-    /// The flow that makes `outputs`, from stages with no barrier between them. It is not timed yet.
+impl Pipeline {
+    /// The pipeline that makes `outputs`, from stages with no barrier between them. It is not timed yet.
     /// An edge among them is a whole column.
-    pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Flow {
+    pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Pipeline {
         let run = &graph.stages[stages.clone()];
         let axes = Axes::of_rank(run[0].rank());
-        let flow = Flow {
+        let pipeline = Pipeline {
             axes,
             wrapped: fusion::wrapped_axes(graph, run),
             steps: Vec::new(),
@@ -39,7 +39,7 @@ impl Flow {
             terms: Vec::new(),
             alignment: u32::MAX,
         };
-        let mut assembly = Assembly::new(graph, flow, run);
+        let mut assembly = Assembly::new(graph, pipeline, run);
 
         let (versions, nodes) = assembly.demand(run, outputs);
         for (position, nodes) in stages.zip(nodes) {
@@ -47,7 +47,7 @@ impl Flow {
             for Reduction { value, .. } in graph.stages[position].reductions() {
                 let operands = vec![assembly.operand(*value, 0)];
                 let term = assembly.push(Work::Apply(Op::Group), operands, graph.nodes.ty(value.node), 0);
-                assembly.flow.terms.push(term);
+                assembly.pipeline.terms.push(term);
             }
             let start = graph.nodes.as_constant(graph.stages[position].region[axes.x].start);
             let column = start.filter(|_| graph.stages[position].is_edge()).map(|index| index.as_i64() as i32);
@@ -65,22 +65,22 @@ impl Flow {
             }
         }
         let outputs = outputs.iter().map(|&version| (version, assembly.of_version[&(version, 0)])).collect();
-        let mut flow = Flow { outputs, ..assembly.flow };
+        let mut pipeline = Pipeline { outputs, ..assembly.pipeline };
         if graph.is_reuse_off {
-            return flow.unshared();
+            return pipeline.unshared();
         }
-        flow.centre_on_users();
-        flow
+        pipeline.centre_on_users();
+        pipeline
     }
 }
 
 impl<'a> Assembly<'a> {
-    fn new(graph: &'a Frozen, flow: Flow, stages: &[Stage]) -> Assembly<'a> {
+    fn new(graph: &'a Frozen, pipeline: Pipeline, stages: &[Stage]) -> Assembly<'a> {
         let reaches = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
         let (mut streamed, mut usual_name) = (HashSet::new(), HashMap::new());
         for (&node, &reach) in &reaches {
             match &graph.nodes[node] {
-                Node::Read(read) if read.is_aligned(flow.axes.rank()) => {
+                Node::Read(read) if read.is_aligned(pipeline.axes.rank()) => {
                     streamed.insert(node);
                     if reach != Reach::default() {
                         usual_name.entry(read.version).or_insert(read.grid);
@@ -93,7 +93,7 @@ impl<'a> Assembly<'a> {
             }
         }
         let (of_node, of_version, of_read) = Default::default();
-        Assembly { graph, flow, streamed, usual_name, reaches, of_node, of_version, of_read }
+        Assembly { graph, pipeline, streamed, usual_name, reaches, of_node, of_version, of_read }
     }
 
     /// The versions that `outputs` need, and for each stage its streamed nodes.
@@ -114,7 +114,7 @@ impl<'a> Assembly<'a> {
                 open.extend(batches.iter().map(|&batch| (update.value, batch)));
             }
             while let Some((element, batch)) = open.pop() {
-                let batch = batch + self.flow.axes.split(element.shift).1;
+                let batch = batch + self.pipeline.axes.split(element.shift).1;
                 if self.streamed.contains(&element.node) && nodes.insert((element.node, batch)) {
                     let node = &self.graph.nodes[element.node];
                     open.extend(node.operands().iter().map(|&operand| (operand, batch)));
@@ -128,8 +128,8 @@ impl<'a> Assembly<'a> {
     }
 
     fn push(&mut self, work: Work, operands: Vec<Use>, ty: Type, batch: i32) -> usize {
-        self.flow.steps.push(Step { work, operands, ty, batch, delay: 0 });
-        self.flow.steps.len() - 1
+        self.pipeline.steps.push(Step { work, operands, ty, batch, delay: 0 });
+        self.pipeline.steps.len() - 1
     }
 
     fn add_node(&mut self, (node, batch): Batched<NodeId>) {
@@ -157,7 +157,7 @@ impl<'a> Assembly<'a> {
     }
 
     fn operand(&mut self, element: Element, batch: i32) -> Use {
-        let (shift, further) = self.flow.axes.split(element.shift);
+        let (shift, further) = self.pipeline.axes.split(element.shift);
         let key = (element.node, batch + further);
         if !self.of_node.contains_key(&key) {
             let step =

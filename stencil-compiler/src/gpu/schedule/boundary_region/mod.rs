@@ -1,0 +1,78 @@
+//! Fuses time steps across obstacles: the interior of the grids at once, and the boundary region around it step by step.
+//!
+//! One streaming kernel runs the *interior stages*: the large stages, without the edges and points between them and
+//! without the rules that it cannot follow. It is right wherever none of those reaches within the time tile. Then every
+//! stage runs as it was written, but only on the boxes that it takes to put the other cells right.
+
+mod interior;
+mod roles;
+mod slabs;
+
+pub use slabs::Slabs;
+
+use super::tiling::Tiling;
+use crate::gpu::schedule::fusion;
+use crate::gpu::schedule::pipeline::Pipeline;
+use interior::Interior;
+use roles::{Role, Roles};
+use std::collections::{BTreeMap, BTreeSet};
+use stencil_ir::call::Layout;
+use stencil_ir::graph::{Frozen, MAX_RANK, Stage, Version};
+use stencil_ir::storage;
+
+/// How the stages of a split graph belong together. Its interior stages come first, and then those as written.
+#[derive(Clone, Debug)]
+pub(crate) struct BoundaryRegion {
+    pub interior_stages: usize,
+    /// For each grid's last version that the interior has a twin of, that twin. The boundary region finishes it in the same buffer.
+    pub finished: BTreeMap<Version, Version>,
+    roles: Roles,
+    /// What stands for each version in the interior.
+    twins: BTreeMap<Version, Version>,
+    /// The versions that are made on boxes alone.
+    confined: BTreeSet<Version>,
+    /// The axes along which the interior's tiles continue around a periodic edge, though not all that they read does.
+    partly_periodic: [bool; MAX_RANK],
+}
+
+impl BoundaryRegion {
+    /// The graph of `tiling` with interior stages before its own, unless it has none or an obstacle that no boundary region lifts.
+    pub(crate) fn new(tiling: &Tiling) -> Option<(Frozen, BoundaryRegion)> {
+        let (written, roles) = (tiling.graph, Roles::of(tiling)?);
+        let Interior { mut graph, twins, .. } = Interior::new(written, &roles);
+        let results: BTreeSet<&Version> = written.results.iter().filter_map(|result| twins.get(result)).collect();
+        let (mut finished, mut confined) = (BTreeMap::new(), BTreeSet::new());
+        for (stage, role) in written.stages.iter().zip(&roles.stages) {
+            for (version, previous) in stage.changes() {
+                if *role != Role::BoundaryRegion && results.contains(&twins[&version]) {
+                    finished.insert(version, twins[&version]);
+                }
+                // What is finished is whole, and so is all that replaces it.
+                if *role != Role::BoundaryRegion || (confined.contains(&previous) && !finished.contains_key(&previous))
+                {
+                    confined.insert(version);
+                }
+            }
+        }
+        let interior_stages = graph.stages.len();
+        graph.stages.extend(written.stages.iter().cloned());
+        let graph = Frozen::new(graph);
+        let partly_periodic =
+            fusion::partly_periodic_axes(&graph, &tiling.call.layouts, &graph.stages[..interior_stages]);
+        let boundary_region = BoundaryRegion { interior_stages, finished, roles, twins, confined, partly_periodic };
+        (!boundary_region.finished.is_empty()).then_some((graph, boundary_region))
+    }
+
+    /// The pipeline of the interior of `graph`.
+    pub(crate) fn pipeline(&self, graph: &Frozen, layouts: &[Layout]) -> Pipeline {
+        let outputs: Vec<Version> = self.finished.values().copied().collect();
+        let transient = storage::transient_results(graph, self.interior_stages).into_iter();
+        let transient = transient.filter_map(|(result, stage)| Some((*self.twins.get(&result)?, stage)));
+        Pipeline::new(graph, 0..self.interior_stages, &outputs).with_transient(transient).aligned_to(layouts)
+    }
+
+    /// Whether one of the stages as written runs on boxes, and not on all of its region.
+    pub fn confines(&self, stage: &Stage) -> bool {
+        stage.scatter().is_none() && stage.updates().iter().all(|update| self.confined.contains(&update.version))
+    }
+}
