@@ -1,8 +1,7 @@
 //! Runs the validator after a pass, in the builds that tests use.
 
 use std::borrow::Borrow;
-use stencil_ir::graph::{Frozen, Graph};
-use stencil_ir::{Invalid, Phase, Program};
+use stencil_ir::{Frozen, Graph, Invalid, Phase, Program};
 
 fn after(pass: &str, validate: impl FnOnce() -> Result<(), Invalid>) {
     if cfg!(all(debug_assertions, any(test, feature = "testing"))) {

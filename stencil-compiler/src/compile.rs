@@ -3,8 +3,7 @@
 use crate::transform::partition::Relocatable;
 use crate::transform::{hoist, interpolate, reuse};
 use crate::{check, cpu, gpu};
-use stencil_ir::graph::{Frozen, Graph};
-use stencil_ir::{Artifact, Phase, Program};
+use stencil_ir::{Artifact, Frozen, Graph, Phase, Program};
 
 /// Optimises a program, and generates its code for every device. With `may_partition`, the CPU also gets the functions
 /// that compute a part of the grids.

@@ -1,8 +1,6 @@
 //! Small graphs for this crate's tests.
 
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{Builder, Element, Graph, GridId, Offset, Span, Subscript, Target};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Builder, Element, Graph, GridId, Offset, Op, Rule, Span, Subscript, Target, Type, Value};
 
 /// One update of a grid `u` on its interior, with the value that `body` builds from a reader of `u`.
 pub fn update(ty: Type, rank: usize, width: i64, body: impl FnOnce(&mut Cell) -> Element) -> Graph {

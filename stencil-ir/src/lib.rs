@@ -5,22 +5,37 @@
 #![forbid(unsafe_code)]
 
 mod artifact;
-pub mod boundary;
-pub mod bounds;
-pub mod call;
-pub mod cells;
-pub mod check;
+mod boundary;
+mod bounds;
+mod call;
+mod cells;
+mod check;
 pub mod cpu;
-pub mod graph;
-pub mod number;
-pub mod overlap;
+mod graph;
+mod number;
+mod overlap;
 mod program;
-pub mod storage;
-pub mod surround;
+mod storage;
+mod surround;
 pub mod sweep;
-
 mod validate;
 
 pub use artifact::{Artifact, Embedded, Sources};
+pub use boundary::{Folded, Rule, fold};
+pub use bounds::{Access, Affine, Distance, Footprint, Indices, served, under_rules};
+pub use call::{Call, Layout, Uniforms};
+pub use cells::{Boxes, Cells, Point};
+pub use check::{Checks, Mistake, Violation, verdict};
+pub use graph::{
+    Assurance, Builder, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, MAX_FAULTS,
+    MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, PointSet, Reach, Read, Reduction, Requirement,
+    SAME_AXES, Scatter, Scratch, Span, Stage, StageKind, Subscript, Sweep, Target, Update, Version, Write,
+};
+pub use number::{
+    Arithmetic, Function, Immediate, Interval, Numbers, Op, Reducer, Total, Type, Value, divisor, estimate, exact,
+};
+pub use overlap::{OverlapGraph, operations};
 pub use program::Program;
+pub use storage::{BufferUse, Storage, transient_results};
+pub use surround::{Side, sides};
 pub use validate::{Invalid, Phase};

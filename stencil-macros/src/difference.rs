@@ -2,7 +2,7 @@
 //!
 //! For an order of `2m`, all follow from binomial coefficients (Fornberg, 1988, tabulates them).
 
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Difference {

@@ -1,6 +1,6 @@
 //! The methods of numbers that a body may call.
 
-use stencil_ir::number::{Function, Op};
+use stencil_ir::{Function, Op};
 
 /// How a method is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,8 +11,7 @@ use crate::{check, limits};
 use proc_macro2::TokenTree;
 use quote::quote;
 use std::collections::HashSet;
-use stencil_ir::graph::Obstacle;
-use stencil_ir::number::Type;
+use stencil_ir::{Obstacle, Type};
 use syn::{Block, Expr, ExprForLoop, Stmt};
 
 /// What surrounds a segment.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::{fmt, io};
-use stencil_ir::check::{Mistake, Violation};
+use stencil_ir::{Mistake, Violation};
 
 /// The result of a program, or of an operation on a grid or a device.
 pub type Result<T, E = Error> = std::result::Result<T, E>;

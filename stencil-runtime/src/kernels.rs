@@ -2,8 +2,7 @@
 
 use crate::run::Segment;
 use std::fmt;
-use stencil_ir::Artifact;
-use stencil_ir::overlap::{self, OverlapGraph};
+use stencil_ir::{Artifact, OverlapGraph};
 
 /// What `cargo build` generated for a program, segment by segment.
 #[derive(Clone, Copy)]
@@ -46,8 +45,8 @@ impl Kernels {
     /// The fewest instructions of float arithmetic that one cell of each grid statement takes: a fused multiply-add
     /// is one, and what neighbours share is counted once.
     pub fn float_instructions(&self) -> usize {
-        use stencil_ir::graph::Node;
-        use stencil_ir::number::Op::{Add, Call, Div, Fma, Mul, Sqrt, Sub};
+        use stencil_ir::Node;
+        use stencil_ir::Op::{Add, Call, Div, Fma, Mul, Sqrt, Sub};
         let graphs = self.artifacts().map(|artifact| &artifact.frozen);
         let stages = graphs.flat_map(|graph| graph.stages.iter().map(|stage| (&graph.nodes, stage)));
         let counted = stages.flat_map(|(nodes, stage)| {
@@ -64,7 +63,7 @@ impl Kernels {
     pub fn operations(&self) -> Operations {
         Operations {
             written: self.total(|artifact| OverlapGraph::of(&artifact.written).unshared_operations()),
-            compiled: self.total(|artifact| overlap::operations(&artifact.frozen)),
+            compiled: self.total(|artifact| stencil_ir::operations(&artifact.frozen)),
         }
     }
 
@@ -73,7 +72,7 @@ impl Kernels {
     #[cfg(feature = "kernels")]
     pub fn fewest_operations(&self) -> usize {
         use stencil_compiler::transform::reuse::{Cost, search};
-        self.total(|artifact| overlap::operations(&search(&artifact.written, Cost::Count).frozen))
+        self.total(|artifact| stencil_ir::operations(&search(&artifact.written, Cost::Count).frozen))
     }
 
     /// The computation overlap graph of each segment after reuse, in Graphviz's DOT language.

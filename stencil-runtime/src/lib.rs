@@ -43,7 +43,7 @@ pub use mpi;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
 pub use report::{Report, SegmentReport, Trial};
-pub use stencil_ir::graph::Obstacle;
+pub use stencil_ir::Obstacle;
 
 /// Compiles the programs, point functions and constants among its items. Every other item passes through.
 ///
@@ -82,7 +82,7 @@ pub mod __private {
     pub use crate::report::HostLoop;
     pub use crate::run::integers::{biased, index, unbiased, unsigned};
     pub use crate::run::{Binding, Segment, run};
-    pub use stencil_ir::number::Value;
-    pub use stencil_ir::number::exact::{Division, Extremes};
+    pub use stencil_ir::Value;
+    pub use stencil_ir::exact::{Division, Extremes};
     pub use stencil_macros::compile;
 }

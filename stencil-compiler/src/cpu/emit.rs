@@ -7,8 +7,7 @@
 use super::loops::{Expression, Function, Line, Statement, Variable};
 use super::operation::{literal, operation};
 use super::schedule::Nest;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::Type;
+use stencil_ir::{MAX_RANK, Type};
 
 /// The lines of the source of `function`.
 pub(super) fn function(name: &str, function: &Function) -> Vec<String> {

@@ -2,8 +2,7 @@
 
 use super::schedule::Nest;
 use indexmap::IndexSet;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{MAX_RANK, Op, Type, Value};
 
 /// One loop nest.
 pub(super) struct Function {

@@ -9,7 +9,7 @@ use super::loops::{Expression, Function, Line, Statement, Variable};
 use super::schedule::{Loop, Nest, Output, varies_in_row};
 use indexmap::IndexSet;
 use stencil_ir::cpu::UnrollAndJam;
-use stencil_ir::graph::{Element, Gather, MAX_RANK, Node, NodeId, Nodes, Offset};
+use stencil_ir::{Element, Gather, MAX_RANK, Node, NodeId, Nodes, Offset};
 
 pub(super) fn function(nodes: &Nodes, rank: usize, looped: &Loop) -> Function {
     let UnrollAndJam { axis, rows } = looped.jam;

@@ -6,8 +6,8 @@ mod lower;
 mod operation;
 mod schedule;
 
+use stencil_ir::Frozen;
 use stencil_ir::cpu::{LANES, StageSchedule};
-use stencil_ir::graph::Frozen;
 
 /// The schedule of each stage, and its functions as a Rust expression of type `&'static [rt::Functions]`.
 pub(crate) fn generate(graph: &Frozen) -> (Vec<StageSchedule>, String) {

@@ -1,6 +1,6 @@
 //! Numbers and operations, spelt in Rust.
 
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Op, Type, Value};
 
 pub(super) fn literal(value: Value) -> String {
     match value {

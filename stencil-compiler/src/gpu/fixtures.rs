@@ -3,10 +3,7 @@
 use super::cost::Machine;
 use super::kernel::{Dialect, Limits, Processor};
 use crate::transform::reuse;
-use stencil_ir::boundary::Rule;
-use stencil_ir::call::{Call, Layout};
-use stencil_ir::graph::{Builder, Element, Frozen, GridId, Span, Subscript, Target};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Builder, Call, Element, Frozen, GridId, Layout, Op, Rule, Span, Subscript, Target, Type, Value};
 
 const SIDE: usize = 256;
 

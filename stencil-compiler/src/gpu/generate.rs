@@ -5,10 +5,7 @@ use super::kernel::{Dialect, Module};
 use super::lower::{self, Lowered};
 use super::schedule::{KernelArgument, Pass, Plain, TimeTile};
 use serde::{Deserialize, Serialize};
-use stencil_ir::Sources;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::Frozen;
-use stencil_ir::number::Type;
+use stencil_ir::{Frozen, Layout, Sources, Type};
 
 /// A module, and beside it what the host passes to each of its kernels.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -8,8 +8,7 @@
 //!
 //! The checks that stay get their step into their codes, so that the flag tells of the earliest failure.
 
-use stencil_ir::Program;
-use stencil_ir::graph::{Graph, GridId, Reduction, Stage, Version};
+use stencil_ir::{Graph, GridId, Program, Reduction, Stage, Version};
 
 pub(crate) fn checks(program: Program<Graph>) -> Program<Graph> {
     program.rewrite(&|mut part| {

@@ -8,7 +8,7 @@
 //! Each of those gathers names the interpolation that it came from, so bounds inference still sees the points. This comes
 //! before reuse, which decides how the sum is rounded.
 
-use stencil_ir::graph::Graph;
+use stencil_ir::Graph;
 
 pub(crate) fn expand(mut graph: Graph) -> Graph {
     for stage in &mut graph.stages {

@@ -10,8 +10,7 @@
 //! those can work in place.
 
 use std::collections::HashSet;
-use stencil_ir::graph::{Forall, Graph, Node, Nodes, Span, Stage, StageKind, Update, Version};
-use stencil_ir::number::Value;
+use stencil_ir::{Forall, Graph, Node, Nodes, Span, Stage, StageKind, Update, Value, Version};
 
 pub(super) fn stages(mut graph: Graph) -> Graph {
     let mut fresh = graph.last_version();

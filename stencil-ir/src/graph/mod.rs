@@ -23,7 +23,7 @@ pub use nodes::{Assurance, Element, Gather, Interpolation, Node, NodeId, Nodes, 
 pub use offset::{MAX_RANK, Offset, Reach};
 pub use points::{PointSet, Site};
 pub use stage::{Addition, Forall, Reduction, Scatter, Stage, StageKind, Target, Update};
-pub use sweep::{OpenSweep, Sweep, Swept, Write};
+pub use sweep::{OpenSweep, Sweep, Write};
 pub use walk::SAME_AXES;
 
 use crate::boundary::Rule;

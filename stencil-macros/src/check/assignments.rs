@@ -8,7 +8,7 @@ use crate::host::Binding;
 use crate::parse::forms;
 use crate::scopes::Key;
 use std::collections::HashSet;
-use stencil_ir::number::Op;
+use stencil_ir::Op;
 use syn::{Expr, ExprAssign, ExprBinary, ExprIndex, Ident};
 
 impl<'a> Checker<'a, '_> {

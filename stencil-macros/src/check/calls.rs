@@ -12,7 +12,7 @@ use crate::parse::forms;
 use crate::tree::Tree;
 use quote::ToTokens;
 use std::rc::Rc;
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, PathSegment};
 
 impl<'a> Checker<'a, '_> {

@@ -7,7 +7,7 @@ use crate::error::{Fallible, Reported, Source, all, counted};
 use crate::host::HostType;
 use crate::parse::forms;
 use std::rc::Rc;
-use stencil_ir::number::Op;
+use stencil_ir::Op;
 use syn::{BinOp, Expr, ExprBinary, ExprIndex};
 
 impl<'a> Checker<'a, '_> {

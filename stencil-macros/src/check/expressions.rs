@@ -9,7 +9,7 @@ use crate::limits;
 use crate::parse::forms;
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Op, Type, Value};
 use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprField, ExprIndex, ExprUnary, Lit, Member, UnOp};
 
 impl<'a> Checker<'a, '_> {

@@ -8,9 +8,7 @@ use crate::method::Method;
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::{Op, Value};
+use stencil_ir::{MAX_RANK, Op, Rule, Value};
 use syn::Ident;
 
 /// A segment, a point function or a constant.

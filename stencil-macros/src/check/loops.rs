@@ -8,8 +8,7 @@ use crate::host::Number;
 use crate::parse::forms;
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::Type;
+use stencil_ir::{MAX_RANK, Type};
 use syn::{Expr, ExprForLoop, ExprMethodCall, Pat};
 
 impl<'a> Checker<'a, '_> {

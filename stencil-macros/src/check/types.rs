@@ -5,7 +5,7 @@ use crate::limits;
 use crate::method::Receiver;
 use ena::unify::{InPlaceUnificationTable, UnifyKey, UnifyValue};
 use std::rc::Rc;
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 use syn::Ident;
 
 /// In the order in which they are taken when no use decides.

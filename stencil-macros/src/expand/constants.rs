@@ -8,7 +8,7 @@ use crate::tree::Tree;
 use indexmap::IndexSet;
 use proc_macro2::{Literal, TokenStream};
 use quote::{quote, quote_spanned};
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 use syn::Ident;
 
 /// An evaluated constant of type `ty`, bit for bit.

@@ -12,9 +12,7 @@ use crate::names::hidden;
 use crate::parse::forms::Bounds;
 use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{format_ident, quote, quote_spanned};
-use stencil_ir::graph::Graph;
-use stencil_ir::number::Type;
-use stencil_ir::{Embedded, Program};
+use stencil_ir::{Embedded, Graph, Program, Type};
 use syn::spanned::Spanned;
 use syn::{Ident, Item, ItemFn, parse_quote};
 

@@ -2,7 +2,7 @@
 
 use super::{HostType, Number, Scope};
 use crate::tree::Tree;
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Type, Value};
 use syn::{Expr, GenericArgument, Path};
 
 pub fn number(scope: &Scope, expr: &Expr, ty: Number) -> Option<Value> {

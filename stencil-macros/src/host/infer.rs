@@ -4,7 +4,7 @@ use super::{HostType, Number, Scope, constants};
 use crate::method::Method;
 use crate::parse::forms;
 use std::rc::Rc;
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 use syn::{BinOp, Block, Expr, ExprMethodCall, Lit, Member, Stmt, UnOp};
 
 const BOOL: HostType = HostType::Number(Number::Exact(Type::Bool));

@@ -15,8 +15,7 @@ use crate::parse::forms;
 use crate::scopes::{Mark, Scopes};
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_ir::boundary::Rule;
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Rule, Type, Value};
 use syn::visit::Visit;
 use syn::{Expr, ExprCall, Ident, Pat};
 

@@ -5,8 +5,7 @@ use crate::error::text;
 use crate::limits;
 use crate::parse::forms;
 use std::rc::Rc;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::Type;
+use stencil_ir::{MAX_RANK, Type};
 use syn::{GenericArgument, PathSegment};
 
 #[derive(Clone, Debug)]

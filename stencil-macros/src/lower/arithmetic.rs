@@ -4,8 +4,7 @@ use super::Lowerer;
 use crate::check::ir::{Expr, Form, Operator};
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
-use stencil_ir::graph::{Element, Node};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Element, Node, Op, Type};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn apply(&mut self, op: Op, operands: &[Element], at: Source) -> Fallible<Element> {

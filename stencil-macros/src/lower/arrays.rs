@@ -4,8 +4,7 @@ use super::Lowerer;
 use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, text};
 use crate::tree::Tree;
-use stencil_ir::graph::{Element, Node, NodeId, Nodes, Requirement};
-use stencil_ir::number::{Interval, Op};
+use stencil_ir::{Element, Interval, Node, NodeId, Nodes, Op, Requirement};
 
 /// How far below a subscript the operations that bound it are looked for.
 const BOUNDING_DEPTH: usize = 12;

@@ -8,8 +8,7 @@ use crate::error::{Fallible, Source, all, counted};
 use crate::limits;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{Face, GridId, Reach, Read, Subscript};
+use stencil_ir::{Face, GridId, Reach, Read, Rule, Subscript};
 
 const LOW: usize = 0;
 const HIGH: usize = 1;

@@ -9,8 +9,7 @@ use crate::error::{Fallible, Source};
 use crate::tree::Tree;
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use stencil_ir::graph::{Element, GridId, Node, Nodes, Version};
-use stencil_ir::number::{Op, Value};
+use stencil_ir::{Element, GridId, Node, Nodes, Op, Value, Version};
 
 /// How far into a condition its uniform parts are looked for.
 const CONDITION_DEPTH: usize = 6;

@@ -4,9 +4,9 @@
 
 use super::Lowerer;
 use crate::error::{Fallible, Source, line, text};
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{Assurance, Cause, Element, Fault, MAX_FAULTS, Node, NodeId, Nodes, Requirement, Stage};
-use stencil_ir::number::{Op, Value};
+use stencil_ir::{
+    Assurance, Cause, Element, Fault, MAX_FAULTS, Node, NodeId, Nodes, Op, Requirement, Rule, Stage, Value,
+};
 
 impl Lowerer<'_, '_> {
     pub(super) fn check_divisor(&mut self, op: Op, divisor: Element, at: Source) -> Fallible<()> {

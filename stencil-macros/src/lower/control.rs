@@ -6,8 +6,7 @@ use crate::check::Var;
 use crate::check::ir::{Assignable, Block, Expr, LocalId, Operator, Part, Pattern, Place, Statement};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::tree::Tree;
-use stencil_ir::graph::Element;
-use stencil_ir::number::Op;
+use stencil_ir::{Element, Op};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn block(&mut self, block: &'a Block<'a>) -> Fallible<Tree<Element>> {

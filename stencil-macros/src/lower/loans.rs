@@ -7,9 +7,7 @@ use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::quote;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{Element, GridId, NodeId, PointSet};
-use stencil_ir::number::Type;
+use stencil_ir::{Element, GridId, NodeId, PointSet, Rule, Type};
 
 /// One binding, which stands for consecutive grids of the graph.
 pub enum Loan<'a> {

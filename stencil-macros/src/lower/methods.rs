@@ -4,8 +4,7 @@ use super::Lowerer;
 use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, all};
 use crate::method::Method;
-use stencil_ir::graph::{Element, Requirement};
-use stencil_ir::number::{Function, Op, Reducer, Type, Value};
+use stencil_ir::{Element, Function, Op, Reducer, Requirement, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn method(

@@ -35,8 +35,7 @@ use branches::Made;
 use indexmap::IndexMap;
 use regions::Loop;
 use std::collections::{HashMap, HashSet};
-use stencil_ir::graph::{Builder, Element, Fault, Graph, NodeId, Nodes, Scratch};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Builder, Element, Fault, Graph, NodeId, Nodes, Op, Scratch, Type, Value};
 use sweeps::Uses;
 
 /// The point functions of a block, by position.

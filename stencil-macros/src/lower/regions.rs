@@ -6,8 +6,7 @@ use crate::check::ir::{Expr, Forall, Grid, Range, Region};
 use crate::error::{Fallible, Reported, Source, all, text};
 use crate::tree::Tree;
 use indexmap::IndexSet;
-use stencil_ir::graph::{Element, GridId, Span};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Element, GridId, Op, Span, Type};
 
 /// The loop that is being lowered. It knows a grid by its first component.
 #[derive(Default)]

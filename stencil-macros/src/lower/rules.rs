@@ -9,8 +9,7 @@ use crate::check::ir::Bounded;
 use crate::error::{Fallible, Source, all, counted, line};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_ir::graph::{Element, GridId, NodeId, Scratch, Span, Target};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, GridId, NodeId, Op, Scratch, Span, Target};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn bounded(&mut self, bounded: &'a Bounded<'a>) -> Fallible<Tree<Element>> {

@@ -7,8 +7,7 @@ use crate::check::ir::Position;
 use crate::error::{Fallible, Source, all, line};
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_ir::graph::{Builder, Element, GridId, NodeId, Span, Subscript};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Builder, Element, GridId, NodeId, Op, Span, Subscript, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn interpolate(

@@ -4,9 +4,7 @@ use super::Lowerer;
 use super::regions::{Loop, Write};
 use crate::error::{Fallible, Reported, line};
 use std::collections::HashSet;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{Element, Face, GridId, Node, NodeId, Reach, Requirement, Subscript};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, Face, GridId, Node, NodeId, Op, Reach, Requirement, Rule, Subscript};
 
 impl<'a> Lowerer<'a, '_> {
     /// Refuses a value that uses an index as a number and is read across a periodic seam. At `i` = 0, `x[i - 1]` could be

@@ -5,8 +5,7 @@ use crate::check::ir::Expr;
 use crate::difference::Difference;
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
-use stencil_ir::graph::{Element, Node, Offset};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, Node, Offset, Op};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn axis(&mut self, expr: &'a Expr<'a>) -> Fallible<usize> {

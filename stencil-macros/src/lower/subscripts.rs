@@ -5,8 +5,7 @@ use crate::check::ir::{Cell, Expr, Location};
 use crate::error::{Fallible, Source, all};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_ir::graph::{Element, GridId, Node, Offset, Requirement, Subscript};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, GridId, Node, Offset, Op, Requirement, Subscript};
 
 /// A read or a write, as it was written.
 pub(super) struct Access<'a> {

@@ -7,7 +7,7 @@ use super::writes::Change;
 use crate::error::{Fallible, Reported, Source, all, text};
 use crate::tree::Tree;
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::graph::{Element, GridId, Subscript, Write};
+use stencil_ir::{Element, GridId, Subscript, Write};
 
 /// The grids that a value in a sweep depends on, each by its first component.
 #[derive(Clone, Default)]

@@ -5,7 +5,7 @@ use crate::check::ir::{Adapter, For};
 use crate::error::Fallible;
 use crate::limits;
 use crate::tree::Tree;
-use stencil_ir::graph::Element;
+use stencil_ir::Element;
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn unroll(&mut self, looped: &'a For<'a>) -> Fallible<()> {

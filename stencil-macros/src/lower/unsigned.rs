@@ -4,8 +4,7 @@
 
 use super::Lowerer;
 use super::arrays::ends;
-use stencil_ir::graph::Element;
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Element, Op, Type};
 
 impl Lowerer<'_, '_> {
     /// `a op b` without a sign.

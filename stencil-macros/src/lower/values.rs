@@ -5,8 +5,7 @@ use crate::check::ir::{Expr, Kind};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::limits;
 use crate::tree::Tree;
-use stencil_ir::graph::{Element, Offset};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Element, Offset, Op, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {

@@ -9,8 +9,7 @@ use crate::limits;
 use crate::tree::Tree;
 use std::collections::HashSet;
 use std::rc::Rc;
-use stencil_ir::graph::{Element, GridId, Span, Target};
-use stencil_ir::number::{Op, Reducer};
+use stencil_ir::{Element, GridId, Op, Reducer, Span, Target};
 
 /// An assignment, but for what it assigns to.
 #[derive(Clone, Copy)]

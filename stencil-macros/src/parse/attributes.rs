@@ -5,7 +5,7 @@ use crate::error::{Errors, Fallible, all};
 use darling::FromMeta;
 use darling::util::{Flag, PathList};
 use quote::ToTokens;
-use stencil_ir::boundary::Rule;
+use stencil_ir::Rule;
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, Token};
 

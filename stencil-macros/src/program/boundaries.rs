@@ -5,7 +5,7 @@ use crate::expand;
 use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope, constants};
 use crate::parse::{attributes, forms};
 use quote::quote;
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 use syn::{Attribute, Expr, Ident, Pat, Stmt};
 
 /// Reads rules. Their numbers are saved where the grid is declared, so that later shadowing or

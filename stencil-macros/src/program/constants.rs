@@ -4,7 +4,7 @@ use crate::error::{Errors, text};
 use crate::host::{Binding, HostType, Scope};
 use crate::tree::Tree;
 use crate::{check, expand, lower};
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Type, Value};
 use syn::visit::Visit;
 use syn::{Attribute, Expr, Item, ItemConst, parse_quote};
 

@@ -4,7 +4,7 @@ use std::thread;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use stencil_compiler::gpu::kernel::{Dialect, Entry, Module};
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 
 use super::{Argument, Backend, Launch};
 use crate::error::Failure;

@@ -6,7 +6,7 @@ use crate::transfer::Rows;
 use std::sync::Mutex;
 use stencil_compiler::gpu::emulator;
 use stencil_compiler::gpu::kernel::{Dialect, Kernel, Limits, Module, Processor};
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 
 type Hook = Box<dyn Fn(&mut Module) + Send + Sync>;
 

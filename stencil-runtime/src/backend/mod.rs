@@ -15,7 +15,7 @@ mod transfer;
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
 use stencil_compiler::gpu::kernel::{Limits, Module};
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 
 /// What a compiled kernel uses, as far as the device tells.
 #[derive(Clone, Copy, Debug)]

@@ -4,9 +4,7 @@ use super::{Device, Share};
 use crate::error::{Error, Result};
 use crate::execute::memory::Buffer;
 use crate::transfer::Rows;
-use stencil_ir::call::Layout;
-use stencil_ir::cells::Cells;
-use stencil_ir::number::Type;
+use stencil_ir::{Cells, Layout, Type};
 
 pub(crate) struct AnyGrid {
     // Before the device, so that it is freed while its engine still exists.

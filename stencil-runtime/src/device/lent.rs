@@ -6,9 +6,7 @@ use crate::execute::engine::Executor;
 use crate::execute::grids::Loan;
 use crate::execute::memory::Buffer;
 use crate::transfer::Rows;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::Graph;
-use stencil_ir::number::Type;
+use stencil_ir::{Graph, Layout, Type};
 
 pub(crate) enum Lent<'a> {
     Read(&'a AnyGrid),

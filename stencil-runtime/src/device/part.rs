@@ -3,7 +3,7 @@
 use super::AnyGrid;
 use crate::error::Result;
 use crate::execute::boxes::transfers;
-use stencil_ir::cells::Cells;
+use stencil_ir::Cells;
 
 /// The most bytes that the host holds of a grid at once, where it need not hold all.
 pub(crate) const CHUNK_BYTES: usize = 1 << 22;

@@ -9,9 +9,7 @@ use std::any::Any;
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use stencil_ir::call::{Call, Layout};
-use stencil_ir::cells::Cells;
-use stencil_ir::number::Type;
+use stencil_ir::{Call, Cells, Layout, Type};
 
 /// Writes bytes at a position in a file.
 pub(crate) type WriteAt<'a> = &'a dyn Fn(u64, &[u8]) -> io::Result<()>;

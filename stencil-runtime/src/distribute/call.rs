@@ -22,8 +22,7 @@ use crate::error::{Error, Result};
 use crate::execute::executable::Executable;
 use crate::execute::grids::Loan;
 use crate::report::{self, Execution};
-use stencil_ir::call::{Call, Layout};
-use stencil_ir::number::Value;
+use stencil_ir::{Call, Layout, Value};
 
 /// The buffers of a call that moves a grid of more cells to other ranks are freed after it.
 const MOST_CELLS_MOVED_AND_KEPT: usize = 1 << 20;

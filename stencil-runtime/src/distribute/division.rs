@@ -3,9 +3,7 @@
 use super::form::Form;
 use super::partition::{Cut, Partition};
 use crate::error::{Error, Result};
-use stencil_ir::bounds::{Access, Indices};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{GridId, Sweep};
+use stencil_ir::{Access, GridId, Indices, Layout, Sweep};
 
 /// Where a grid's cells are between calls.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,9 +2,7 @@
 
 use crate::execute::executable::Executable;
 use stencil_compiler::transform::partition::{Relocatable, Tracks};
-use stencil_ir::Artifact;
-use stencil_ir::bounds::Footprint;
-use stencil_ir::graph::{Graph, Node, Stage};
+use stencil_ir::{Artifact, Footprint, Graph, Node, Stage};
 
 pub(super) struct Form {
     /// The frozen graph, in global indices, and what each of its stages reads.

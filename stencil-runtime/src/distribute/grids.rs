@@ -9,9 +9,7 @@ use crate::execute::boxes::{Addressing, BoxCopy};
 use std::any::Any;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use stencil_ir::call::Layout;
-use stencil_ir::cells::Cells;
-use stencil_ir::number::Type;
+use stencil_ir::{Cells, Layout, Type};
 
 const MOST_SHAPES_REMEMBERED: usize = 256;
 

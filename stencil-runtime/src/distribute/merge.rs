@@ -3,9 +3,7 @@
 use super::phases::Role;
 use super::time_tiles::TimeTiles;
 use crate::execute::boxes;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::Cells;
-use stencil_ir::number::{Immediate, Reducer, Total, Type, Value};
+use stencil_ir::{Call, Cells, Immediate, Reducer, Total, Type, Uniforms, Value};
 
 /// A box of a grid, as it was before the steps.
 pub(super) struct Before {

@@ -53,10 +53,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use stencil_ir::call::Call;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::Type;
+use stencil_ir::{Call, Cells, MAX_RANK, Type};
 use summary::MAX_DEPTH;
 use workspace::Kept;
 

@@ -5,9 +5,7 @@ use super::task::{Item, Target, Task};
 use super::window::{ALL, hull, nearer, overlap};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::bounds::under_rules;
-use stencil_ir::cells::{Boxes, Cells};
-use stencil_ir::graph::{GridId, Version};
+use stencil_ir::{Boxes, Cells, GridId, Version, under_rules};
 
 /// Both ends of an axis, a share and one more. Beyond that, a set takes in the cells of its smallest gap.
 const MOST_STRETCHES: usize = 4;

@@ -3,7 +3,7 @@
 use super::window::overlap;
 use std::ops::Range;
 use stencil_compiler::transform::partition::FAR;
-use stencil_ir::cells::Cells;
+use stencil_ir::Cells;
 
 /// How one axis is divided. The first and the last part reach beyond its ends.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

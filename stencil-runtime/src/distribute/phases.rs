@@ -8,8 +8,7 @@ use super::form::Form;
 use crate::error::{Error, Result};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::graph::{Element, Graph, GridId, Version};
-use stencil_ir::number::Reducer;
+use stencil_ir::{Element, Graph, GridId, Reducer, Version};
 
 /// Consecutive stages that need no more than halos between them.
 #[derive(Clone, Debug, PartialEq, Eq)]

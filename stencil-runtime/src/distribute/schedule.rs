@@ -11,9 +11,7 @@ use super::task::{Item, Task};
 use super::window::Window;
 use crate::execute::boxes::Addressing;
 use std::collections::BTreeMap;
-use stencil_ir::call::Layout;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, Layout, MAX_RANK};
 
 /// The numbers that ask for one box: its trip, its grid, and its two ends along each axis.
 const WISH_LENGTH: usize = 2 + 2 * MAX_RANK;

@@ -10,8 +10,7 @@ use super::window::{Window, overlap};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use stencil_compiler::transform::partition::{FAR, Setting};
-use stencil_ir::cells::{Boxes, Cells};
-use stencil_ir::number::Value;
+use stencil_ir::{Boxes, Cells, Value};
 
 /// The depths that are tried in turn, if the user gives none.
 const DEPTHS: [u64; 6] = [2, 4, 8, 12, 16, 24];
@@ -169,7 +168,7 @@ impl Task<'_> {
     fn peel(&self, items: &[Item], depth: u64) -> Option<(Target, Vec<Target>)> {
         let tracks = || items.iter().flat_map(|&item| self.tracks_of(item)).copied();
         let axes: BTreeSet<usize> = tracks().filter_map(|track| self.split_axis(track)).collect();
-        let mut margins = [[0; 2]; stencil_ir::graph::MAX_RANK];
+        let mut margins = [[0; 2]; stencil_ir::MAX_RANK];
         for &axis in &axes {
             let is_along = |track: usize| self.split_axis(track) == Some(axis);
             let widest = tracks()

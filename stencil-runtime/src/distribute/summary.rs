@@ -11,10 +11,7 @@ use crate::error::Result;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use stencil_compiler::transform::partition::FAR;
-use stencil_ir::bounds::{Access, Affine, Indices};
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::{GridId, NodeId, Scatter, Version};
+use stencil_ir::{Access, Affine, Call, Cells, GridId, Indices, NodeId, Scatter, Uniforms, Version};
 
 /// No halo serves more steps than this.
 pub(super) const MAX_DEPTH: u64 = 1024;

@@ -8,8 +8,7 @@ use super::summary::AccessSummary;
 use super::window::ALL;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::cells::Cells;
-use stencil_ir::number::Reducer;
+use stencil_ir::{Cells, Reducer};
 
 /// One phase of a call, as one rank sees it.
 #[derive(Clone, Copy)]

@@ -19,9 +19,7 @@ use rayon::ThreadPool;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Instant;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::GridId;
+use stencil_ir::{Call, Cells, GridId, Uniforms};
 
 /// A failure is heard of after the first time tile, in which kernels are compiled, and then after so many.
 const TIME_TILES_BETWEEN_AGREEMENTS: u64 = 64;

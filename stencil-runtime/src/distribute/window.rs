@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 use stencil_compiler::transform::partition::FAR;
-use stencil_ir::cells::Boxes;
+use stencil_ir::Boxes;
 
 /// Every index.
 pub(super) const ALL: Range<i64> = -FAR..FAR;

@@ -9,8 +9,7 @@ use crate::distribute::Arc;
 use crate::error::Result;
 use crate::execute::memory::Buffer;
 use std::collections::{BTreeMap, VecDeque};
-use stencil_ir::call::{Call, Layout};
-use stencil_ir::storage::{BufferUse, Storage};
+use stencil_ir::{BufferUse, Call, Layout, Storage};
 
 /// Enough for each segment of a multigrid cycle on each of its levels.
 const MOST_KEPT: usize = 64;

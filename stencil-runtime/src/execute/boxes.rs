@@ -2,9 +2,7 @@
 
 use crate::transfer::Rows;
 use std::ops::Range;
-use stencil_ir::call::Layout;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, Layout, MAX_RANK, Point};
 
 /// Where the cells of a box lie in a buffer. Its rows are unbroken.
 #[derive(Clone, Copy, Debug)]

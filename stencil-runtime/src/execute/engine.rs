@@ -10,8 +10,7 @@ use crate::report::Execution;
 use crate::transfer::{Rows, Staging};
 use std::fmt::Display;
 use std::time::Duration;
-use stencil_ir::call::{Call, Layout};
-use stencil_ir::number::Type;
+use stencil_ir::{Call, Layout, Type};
 
 /// Holds cells and runs segments on them. Every method but `copy_box` returns when its work is done.
 pub(crate) trait Engine: Send + Sync {

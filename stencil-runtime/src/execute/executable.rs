@@ -4,10 +4,7 @@ use crate::error::{Error, Result};
 use std::any::Any;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use stencil_ir::Artifact;
-use stencil_ir::bounds::Footprint;
-use stencil_ir::call::Call;
-use stencil_ir::check::Checks;
+use stencil_ir::{Artifact, Call, Checks, Footprint};
 
 /// The functions that `cargo build` generated, of a type that only the CPU's engine knows.
 pub(crate) type Code = &'static (dyn Any + Sync);

@@ -3,9 +3,7 @@
 use super::engine::Executor;
 use super::memory::Buffer;
 use crate::error::{Error, Failure, Result};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Graph, GridId};
-use stencil_ir::storage::Storage;
+use stencil_ir::{Graph, GridId, Layout, Storage};
 
 /// A borrowed buffer, which may or may not be written.
 pub(crate) enum Loan<'a> {

@@ -1,6 +1,6 @@
 //! The types of cells.
 
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 
 /// A type that a grid's cells can have: `f32`, `f64`, `i32`, `u32`, `i64`, `u16`, `u8`, or a (nested)
 /// array of one. A grid of arrays is stored component by component.

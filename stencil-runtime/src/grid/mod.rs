@@ -17,8 +17,7 @@ use std::any::type_name;
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK, Point};
 
 /// A row-major array of 1 to 4 axes, on one [`Device`].
 ///

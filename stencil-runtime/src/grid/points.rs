@@ -4,8 +4,7 @@ use super::Grid;
 use crate::device::{AnyGrid, Device};
 use crate::error::{Error, Result};
 use std::fmt;
-use stencil_ir::graph::MAX_RANK;
-use stencil_ir::number::Value;
+use stencil_ir::{MAX_RANK, Value};
 
 /// Positions, in cells, at which programs interpolate grids of `RANK` axes or spread onto them.
 ///

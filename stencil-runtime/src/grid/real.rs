@@ -4,7 +4,7 @@ use super::Element;
 use num_traits::{Float, FloatConst, NumAssignOps};
 use std::fmt::{Debug, Display, LowerExp};
 use std::iter::{Product, Sum};
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Type, Value};
 
 /// `f32` or `f64`. Host code has their operators, formats and methods, and `.into()` gives an `f64`.
 ///

@@ -13,7 +13,7 @@ use crate::device::{AnyGrid, part};
 use crate::error::{Error, Result};
 use std::io;
 use std::path::Path;
-use stencil_ir::cells::Cells;
+use stencil_ir::Cells;
 
 /// Elsewhere an interrupted save leaves its draft.
 #[cfg(not(unix))]

@@ -9,8 +9,7 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, ErrorKind, Write};
 use std::path::Path;
-use stencil_ir::cells::Cells;
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Cells, Type, Value};
 
 /// The most rows or columns that the format allows.
 const LONGEST_SIDE: usize = i32::MAX as usize;

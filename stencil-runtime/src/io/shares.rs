@@ -4,7 +4,7 @@ use crate::device::{Device, part};
 use crate::error::Result;
 use crate::grid::{Element, Grid};
 use std::path::Path;
-use stencil_ir::cells::Cells;
+use stencil_ir::Cells;
 
 /// Has rank 0 `save` a whole copy of `grid`.
 pub(super) fn save_whole<T: Element, const RANK: usize>(

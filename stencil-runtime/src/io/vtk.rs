@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::grid::{Element, Grid};
 use std::io::Write;
 use std::path::Path;
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 
 impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// Writes a VTK image, for ParaView: in the XML format if `path` ends in `.vti`, and in the legacy one if it ends

@@ -1,7 +1,7 @@
 //! The loop around a call of a program, which the program itself cannot see.
 
 use std::cell::Cell;
-use stencil_ir::graph::Obstacle;
+use stencil_ir::Obstacle;
 
 thread_local! {
     static LINE: Cell<Option<u32>> = const { Cell::new(None) };

@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
-use stencil_ir::graph::Obstacle;
+use stencil_ir::Obstacle;
 
 thread_local! {
     /// One for each [`Report::of`] that this thread is inside.

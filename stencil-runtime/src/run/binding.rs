@@ -4,7 +4,7 @@ use crate::device::AnyGrid;
 use crate::device::lent::Lent;
 use crate::grid::points::Points;
 use crate::grid::{Element, Grid};
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 
 /// A grid, a set of points or a host variable, lent to a segment.
 pub struct Binding<'a>(Bound<'a>);

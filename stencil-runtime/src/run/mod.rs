@@ -16,11 +16,7 @@ use crate::report::{Execution, Origin, SegmentReport};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Instant;
-use stencil_ir::call::Call;
-use stencil_ir::check::verdict;
-use stencil_ir::graph::{Graph, GridId, NO_FAULT};
-use stencil_ir::number::{Type, Value};
-use stencil_ir::{Artifact, Embedded, Program};
+use stencil_ir::{Artifact, Call, Embedded, Graph, GridId, NO_FAULT, Program, Type, Value, verdict};
 
 /// Runs the segments that have no grid, but only reduce into host variables.
 static HOST: LazyLock<Device> = LazyLock::new(|| Device::new(Box::new(Cpu::default()), None));
@@ -173,8 +169,7 @@ fn execute(device: &Device, segment: &Executable, lent: &mut [Lent<'_>], call: &
 mod tests {
     use super::*;
     use crate::Grid;
-    use stencil_ir::boundary::Rule;
-    use stencil_ir::graph::{Builder, Span, Target};
+    use stencil_ir::{Builder, Rule, Span, Target};
 
     /// `forall i in u { u = x; }`, for an `f64` grid and number.
     fn fill() -> Vec<u8> {

@@ -3,10 +3,7 @@
 use crate::device::lent::Lent;
 use crate::device::{AnyGrid, Device};
 use crate::error::Result;
-use stencil_ir::Program;
-use stencil_ir::call::{Call, Layout, Uniforms};
-use stencil_ir::graph::{Graph, GridId, GridInfo, Scratch};
-use stencil_ir::number::Value;
+use stencil_ir::{Call, Graph, GridId, GridInfo, Layout, Program, Scratch, Uniforms, Value};
 
 /// All that `program` makes.
 pub(super) fn grids<G>(program: &Program<G>) -> Vec<GridId> {

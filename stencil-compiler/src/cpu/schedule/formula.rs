@@ -3,8 +3,7 @@
 use indexmap::IndexSet;
 use std::collections::{BTreeSet, HashSet};
 use stencil_ir::cpu::UnrollAndJam;
-use stencil_ir::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, MAX_RANK, Node, NodeId, Nodes, Offset, Op};
 
 /// LLVM stops telling addresses apart at 250 in one loop, and then leaves it scalar. Its time also grows much faster
 /// than a function's length.

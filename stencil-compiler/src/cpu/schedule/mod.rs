@@ -17,17 +17,15 @@ mod tests;
 
 pub(super) use formula::varies_in_row;
 use std::collections::BTreeMap;
-use stencil_ir::graph::{Nodes, Update};
+use stencil_ir::{Nodes, Update};
 
 use formula::Formula;
 use indexmap::IndexMap;
 use parts::Parts;
 use sharing::{Sharing, Values};
 use std::collections::{HashMap, HashSet};
-use stencil_ir::bounds::Footprint;
 use stencil_ir::cpu::{ForallSchedule, Inputs, Layer, Location, Part, StageSchedule, UnrollAndJam, View};
-use stencil_ir::graph::{Element, Frozen, Gather, MAX_RANK, Node, NodeId, Offset, Reach, Stage, Version};
-use stencil_ir::number::Type;
+use stencil_ir::{Element, Footprint, Frozen, Gather, MAX_RANK, Node, NodeId, Offset, Reach, Stage, Type, Version};
 
 const CACHE_LINE: usize = 64;
 

@@ -4,7 +4,7 @@
 
 use super::formula::{Formula, MOST_VALUES_IN_A_LOOP};
 use std::collections::{BTreeMap, HashMap, HashSet};
-use stencil_ir::graph::{Element, Node};
+use stencil_ir::{Element, Node};
 
 /// With no more than this many other values for each gather, one scalar loop is faster than two loops.
 const SCALAR_VALUES_PER_GATHER: usize = 3;

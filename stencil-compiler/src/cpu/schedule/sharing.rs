@@ -7,7 +7,7 @@ use super::formula::{Formula, LOAD, price};
 use std::array::from_fn;
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::cpu::UnrollAndJam;
-use stencil_ir::graph::{Element, MAX_RANK, NodeId, Nodes, Offset, Reach, Stage};
+use stencil_ir::{Element, MAX_RANK, NodeId, Nodes, Offset, Reach, Stage};
 
 /// Each is tried as the cost that a shared value must exceed to be stored.
 const THRESHOLDS: [f64; 4] = [48.0, 16.0, 6.0, 0.0];

@@ -1,8 +1,7 @@
 use super::*;
 use crate::fixtures::{distinct, filter, mirrored, star, update};
 use crate::transform::reuse::freeze;
-use stencil_ir::graph::Graph;
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Graph, Op, Type};
 
 fn schedule(graph: &Graph) -> ForallSchedule {
     let frozen = freeze(graph);

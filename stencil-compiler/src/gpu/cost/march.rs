@@ -3,14 +3,10 @@
 use super::Machine;
 use super::profile::{Kind, Operations, Profile, plane_bytes};
 use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
-use crate::gpu::schedule::pipeline::{Shift, Use, Work, hull};
-use crate::gpu::schedule::plan::{March, Strategy};
-use crate::gpu::schedule::tile::pack_cells;
+use crate::gpu::schedule::{March, Shift, Strategy, Use, Work, hull, pack_cells};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
-use stencil_ir::boundary::Rule;
-use stencil_ir::call::Call;
-use stencil_ir::graph::{Frozen, Stage};
+use stencil_ir::{Call, Frozen, Rule, Stage};
 
 /// The loop's own instructions, and those that find a thread's place.
 const ITERATION_INSTRUCTIONS: f64 = 8.0;

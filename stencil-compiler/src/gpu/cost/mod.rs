@@ -19,17 +19,13 @@ pub(crate) use stream::Streaming;
 
 use crate::gpu::kernel::Limits;
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::boundary_region::BoundaryRegion;
-use crate::gpu::schedule::plan::{Plain, Plan};
-use crate::gpu::schedule::time_tile::Shape;
-use crate::gpu::schedule::{Pass, TimeTile};
+use crate::gpu::schedule::{BoundaryRegion, Pass, Plain, Plan, Shape, TimeTile};
 pub use calibration::Calibration;
 pub use rates::{Rates, Speed};
 #[cfg(feature = "testing")]
 pub use sample::Sample;
 use std::fmt;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::graph::Frozen;
+use stencil_ir::{Call, Frozen, Uniforms};
 
 /// A device, as the model sees it.
 #[derive(Clone, Debug)]

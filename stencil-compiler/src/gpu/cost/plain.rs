@@ -3,14 +3,9 @@
 use super::profile::{BlockBytes, Kind, Operations, Profile, plane_bytes};
 use crate::gpu::kernel::LANES;
 use crate::gpu::lower::order::Order;
-use crate::gpu::schedule::launch::box_count;
-use crate::gpu::schedule::pipeline::{Axes, Shift};
-use crate::gpu::schedule::plan::Plain;
+use crate::gpu::schedule::{Axes, Plain, Shift, box_count};
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::boundary::Rule;
-use stencil_ir::call::Uniforms;
-use stencil_ir::cells::{Boxes, Cells};
-use stencil_ir::graph::{Frozen, Node, Stage, Version};
+use stencil_ir::{Boxes, Cells, Frozen, Node, Rule, Stage, Uniforms, Version};
 
 /// Its loops over the slab, and its tests of the region.
 const INSTRUCTIONS_FOR_EACH_AXIS: f64 = 22.0;

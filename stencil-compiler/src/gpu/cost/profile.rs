@@ -1,10 +1,9 @@
 //! What a kernel asks of a device.
 
 use crate::gpu::kernel::Dialect;
-use crate::gpu::schedule::pipeline::{Axes, Pipeline, Shift, Step, Work, hull};
+use crate::gpu::schedule::{Axes, Pipeline, Shift, Step, Work, hull};
 use std::ops::{AddAssign, Mul};
-use stencil_ir::graph::{Frozen, Node, NodeId};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Frozen, Node, NodeId, Op, Type};
 
 /// Caches move this many bytes at a time.
 const SECTOR: f64 = 32.0;

@@ -4,7 +4,7 @@ use super::{Calibration, Compiled, Machine, Profile};
 use crate::gpu::kernel::Limits;
 use crate::gpu::schedule::TimeTile;
 use serde::{Deserialize, Serialize};
-use stencil_ir::call::Call;
+use stencil_ir::Call;
 
 /// The kernels of one plan for one call, and the device.
 #[derive(Clone, Debug, Serialize, Deserialize)]

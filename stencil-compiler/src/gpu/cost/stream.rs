@@ -4,11 +4,8 @@ use super::Machine;
 use super::profile::{BlockBytes, Kind, Operations, Profile};
 use crate::gpu::kernel::{Dialect, LANES};
 use crate::gpu::lower::stream::Demand;
-use crate::gpu::schedule::pipeline::{Pipeline, Step, Work};
-use crate::gpu::schedule::plan::Stream;
-use crate::gpu::schedule::tile::Tile;
-use stencil_ir::call::Call;
-use stencil_ir::graph::Frozen;
+use crate::gpu::schedule::{Pipeline, Step, Stream, Tile, Work};
+use stencil_ir::{Call, Frozen};
 
 /// The loop's own instructions, and those that find a thread's place and its masks.
 const ITERATION_INSTRUCTIONS: f64 = 20.0;

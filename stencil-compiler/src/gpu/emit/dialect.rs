@@ -1,7 +1,7 @@
 //! How each dialect spells things.
 
 use crate::gpu::kernel::{Coordinate, Dialect};
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 
 /// In a template, `$0`, `$1` and so on stand for its arguments.
 pub(super) struct Spelling {

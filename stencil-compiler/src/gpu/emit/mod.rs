@@ -11,8 +11,8 @@ use crate::gpu::kernel::{
 };
 use dialect::{Spelling, fill};
 use std::collections::HashMap;
-use stencil_ir::number::Type;
-use stencil_ir::number::estimate::Estimate;
+use stencil_ir::Type;
+use stencil_ir::estimate::Estimate;
 
 /// Stands for a function's name until it has one.
 const UNNAMED: &str = "@";

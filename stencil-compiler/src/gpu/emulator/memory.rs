@@ -2,7 +2,7 @@
 
 use super::Fault;
 use crate::gpu::kernel::LANES;
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Type, Value};
 
 /// Who makes an access, and after how many barriers.
 #[derive(Clone, Copy, Debug, Default)]

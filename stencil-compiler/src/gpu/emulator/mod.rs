@@ -11,7 +11,7 @@ mod tests;
 use super::kernel::{Address, Coordinate, Expression, Kernel, LANES, Memory, Operand, Scope, Statement, Variable};
 use memory::{Array, Moment};
 use std::collections::VecDeque;
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Op, Type, Value};
 
 /// What a kernel did wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

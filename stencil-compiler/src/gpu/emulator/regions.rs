@@ -3,7 +3,7 @@
 use super::{Fault, Machine};
 use crate::gpu::kernel::{Expression, Operand, Statement, Variable};
 use std::ptr;
-use stencil_ir::number::Op;
+use stencil_ir::Op;
 
 /// A block that a thread is in.
 struct Frame<'k> {

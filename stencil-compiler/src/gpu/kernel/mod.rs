@@ -7,8 +7,8 @@ pub use limits::{Dialect, Limits, Processor};
 pub(super) use passes::Origin;
 
 use serde::{Deserialize, Serialize};
-use stencil_ir::number::estimate::Estimate;
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::estimate::Estimate;
+use stencil_ir::{Op, Type, Value};
 
 /// The threads that exchange values by [`Statement::Shuffle`]: one row of a block.
 pub const LANES: u32 = 32;

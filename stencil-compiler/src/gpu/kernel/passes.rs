@@ -6,7 +6,7 @@ use super::{
 };
 use crate::gpu::kernel::ParameterKind;
 use std::collections::{BTreeMap, HashMap};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Op, Type};
 
 /// The positions that a parameter of a fitted kernel had before.
 pub(crate) enum Origin {

@@ -6,9 +6,9 @@
 
 use super::{Dialect, Expression, Kernel, Operand, Statement, Variable};
 use std::collections::{HashSet, VecDeque};
-use stencil_ir::number::divisor::ReciprocalPart;
-use stencil_ir::number::estimate::Estimate;
-use stencil_ir::number::{Arithmetic, Op, Type, Value, divisor, estimate};
+use stencil_ir::divisor::ReciprocalPart;
+use stencil_ir::estimate::Estimate;
+use stencil_ir::{Arithmetic, Op, Type, Value, divisor, estimate};
 
 const MOST_FOR_A_BRANCH: usize = 8;
 /// The statements after the first of those that are searched for the others.

@@ -4,11 +4,8 @@ use super::builder::Lowered;
 use super::context::Context;
 use super::plain;
 use crate::gpu::kernel::{Coordinate, Operand};
-use crate::gpu::schedule::launch::box_count;
-use crate::gpu::schedule::{Area, Pass, ScalarArgument};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::Frozen;
-use stencil_ir::number::{Op, Type};
+use crate::gpu::schedule::{Area, Pass, ScalarArgument, box_count};
+use stencil_ir::{Frozen, Layout, Op, Type};
 
 /// The launch's blocks along y are its boxes. Each has few enough cells to count them in an `i32`.
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered {

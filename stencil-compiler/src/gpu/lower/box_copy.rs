@@ -3,8 +3,7 @@
 use super::builder::{Builder, Lowered};
 use crate::gpu::kernel::{Address, Coordinate};
 use crate::gpu::schedule::{Area, ArgumentKind, ScalarArgument};
-use stencil_ir::graph::{GridId, MAX_RANK, Version};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{GridId, MAX_RANK, Op, Type, Version};
 
 pub(crate) fn box_copy(ty: Type) -> Lowered {
     let mut code = Builder::new(None);

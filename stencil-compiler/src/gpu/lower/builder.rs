@@ -5,8 +5,8 @@ use crate::gpu::kernel::{
 };
 use crate::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
 use std::collections::HashMap;
-use stencil_ir::number::divisor::ReciprocalPart;
-use stencil_ir::number::{Arithmetic, Op, Type, Value};
+use stencil_ir::divisor::ReciprocalPart;
+use stencil_ir::{Arithmetic, Op, Type, Value};
 
 /// A variable that changes. [`Builder::get`] takes a copy of it that does not.
 #[derive(Clone, Copy, Debug)]

@@ -5,11 +5,10 @@ use super::order::Order;
 use crate::gpu::kernel::{Address, Block, Coordinate, Memory, Operand};
 use crate::gpu::schedule::{Area, ArgumentKind, Pass, ScalarArgument};
 use std::collections::HashMap;
-use stencil_ir::boundary;
-use stencil_ir::boundary::{Folded, Rule};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Element, Frozen, Gather, GridId, Node, NodeId, Offset, Read, Subscript, Version};
-use stencil_ir::number::{Arithmetic, Op, Type, Value};
+use stencil_ir::{
+    Arithmetic, Element, Folded, Frozen, Gather, GridId, Layout, Node, NodeId, Offset, Op, Read, Rule, Subscript, Type,
+    Value, Version,
+};
 
 /// Whether the cells that a value reads are known to be inside their grids.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -178,7 +177,7 @@ impl<'a> Context<'a> {
         let rules = rules.map(|rule| rule.map(|number| self.uniform(number)));
         let extent = self.extent(grid, axis);
         let extent = self.code.cast(self.code.type_of(index), extent);
-        boundary::fold(&mut self.code, rules, index, extent)
+        stencil_ir::fold(&mut self.code, rules, index, extent)
     }
 
     /// Applies what the rules do to a cell that was found along `folds`.

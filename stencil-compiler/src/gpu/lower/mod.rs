@@ -16,11 +16,9 @@ pub(super) use box_copy::box_copy;
 pub(super) use builder::Lowered;
 
 use super::kernel::Dialect;
-use super::schedule::Pass;
-use super::schedule::time_tile::Shape;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::Frozen;
+use super::schedule::{Pass, Shape};
 use stencil_ir::sweep::Body;
+use stencil_ir::{Frozen, Layout};
 
 /// The kernels of `pass`, each with a word for its kind. A plain pass needs no `layouts`.
 pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, dialect: Dialect) -> Vec<(&'static str, Lowered)> {

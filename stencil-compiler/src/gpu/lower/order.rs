@@ -4,7 +4,7 @@
 //! order that they are given.
 
 use std::collections::HashMap;
-use stencil_ir::graph::{Element, Node, Nodes, Version};
+use stencil_ir::{Element, Node, Nodes, Version};
 
 /// A value of a formula. Its operands come before it.
 #[derive(Clone)]

@@ -6,9 +6,7 @@ use super::builder::{Builder, Lowered};
 use super::context::{Context, Reads};
 use crate::gpu::kernel::{Coordinate, Operand};
 use crate::gpu::schedule::{Area, Pass, ScalarArgument};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Element, Frozen, Offset, Stage};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Element, Frozen, Layout, Offset, Op, Stage, Type};
 
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered {
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));

@@ -9,9 +9,7 @@ use super::context::Context;
 use super::plain;
 use crate::gpu::kernel::{Address, Coordinate, Operand, Variable};
 use crate::gpu::schedule::{Area, ArgumentKind, Level, Pass, ScalarArgument};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Frozen, Offset, Reduction, Target};
-use stencil_ir::number::{Op, Reducer, Total, Type};
+use stencil_ir::{Frozen, Layout, Offset, Op, Reducer, Reduction, Target, Total, Type};
 
 /// A [`Total`] in variables.
 pub(super) struct Tally {

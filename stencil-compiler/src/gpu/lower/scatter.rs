@@ -7,9 +7,7 @@ use super::context::Context;
 use super::plain;
 use crate::gpu::kernel::{Address, Operand};
 use crate::gpu::schedule::{Area, ArgumentKind, Pass};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Frozen, Offset, Scatter};
-use stencil_ir::number::{Arithmetic, Op, Type};
+use stencil_ir::{Arithmetic, Frozen, Layout, Offset, Op, Scatter, Type};
 
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, scatter: &Scatter) -> Lowered {
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));

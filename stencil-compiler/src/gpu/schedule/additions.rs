@@ -4,12 +4,7 @@
 //! cell, so one launch serves however the points crowd, and the sums round as those of a plain loop do.
 
 use std::ops::Range;
-use stencil_ir::boundary::Rule;
-use stencil_ir::call::Uniforms;
-use stencil_ir::graph::{Graph, Stage};
-use stencil_ir::number::{Immediate, Value};
-use stencil_ir::surround;
-use stencil_ir::surround::Side;
+use stencil_ir::{Graph, Immediate, Rule, Side, Stage, Uniforms, Value};
 
 /// All that decides which cells the points of a scatter add to, besides their positions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,7 +89,7 @@ impl Axis {
             let below = position as i64;
             return [Some(below), (below as f64 != position).then_some(below + 1)];
         }
-        let sides = surround::sides(&mut Immediate, self.rules, Value::F64(position), Value::I64(self.extent));
+        let sides = stencil_ir::sides(&mut Immediate, self.rules, Value::F64(position), Value::I64(self.extent));
         sides.map(|Side { cell, counts, .. }| {
             let is_kept = cell.finish(&mut Immediate, Value::F64(1.0)).as_f64() != 0.0;
             (counts.is_true() && is_kept).then(|| cell.index.as_i64())

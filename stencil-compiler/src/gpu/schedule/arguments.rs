@@ -2,10 +2,8 @@
 
 use crate::gpu::kernel::{Parameter, ParameterKind};
 use serde::{Deserialize, Serialize};
-use stencil_ir::graph::{GridId, NodeId, Version};
-use stencil_ir::number::Type;
-use stencil_ir::number::divisor::ReciprocalPart;
-use stencil_ir::sweep;
+use stencil_ir::divisor::ReciprocalPart;
+use stencil_ir::{GridId, NodeId, Type, Version, sweep};
 
 /// One row of the table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

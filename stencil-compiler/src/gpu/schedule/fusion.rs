@@ -1,8 +1,6 @@
 //! Which stages can share a streaming kernel, and why the others cannot.
 
-use stencil_ir::boundary::Rule;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Frozen, MAX_RANK, Node, Obstacle, Reach, Read, Stage, Version};
+use stencil_ir::{Frozen, Layout, MAX_RANK, Node, Obstacle, Reach, Read, Rule, Stage, Version};
 
 /// What keeps a stage out of the kernel of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

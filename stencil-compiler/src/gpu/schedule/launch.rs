@@ -6,11 +6,7 @@ use super::tile::Tile;
 use super::time_tile::Shape;
 use super::{Area, Level, Pass, ScalarArgument, Slabs, TimeTile};
 use crate::gpu::kernel::LANES;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::{Boxes, Cells};
-use stencil_ir::graph::{MAX_RANK, Stage, Version};
-use stencil_ir::number::{Immediate, Type, Value};
-use stencil_ir::storage::Storage;
+use stencil_ir::{Boxes, Call, Cells, Immediate, MAX_RANK, Stage, Storage, Type, Uniforms, Value, Version};
 
 /// The most blocks along y and z that every device takes.
 const MAX_BLOCKS: usize = 65_535;

@@ -2,25 +2,31 @@
 
 mod additions;
 mod arguments;
-pub(super) mod boundary_region;
+mod boundary_region;
 pub(super) mod fission;
 mod fusion;
 mod join;
-pub(super) mod launch;
+mod launch;
 mod mincut;
 mod partials;
-pub(crate) mod pipeline;
-pub(super) mod plan;
-pub(super) mod tile;
-pub(super) mod tiling;
-pub(super) mod time_tile;
+mod pipeline;
+mod plan;
+mod tile;
+mod tiling;
+mod time_tile;
 
 pub use additions::Placement;
 pub use arguments::{Area, ArgumentKind, KernelArgument, Level, ScalarArgument};
+pub(crate) use boundary_region::BoundaryRegion;
 pub use boundary_region::Slabs;
 pub use fusion::obstacle;
 pub use join::Joining;
 pub use launch::Launch;
+pub(crate) use launch::box_count;
+pub(crate) use pipeline::{Axes, Hull, Pipeline, Shift, Step, Use, Work, hull};
 pub use pipeline::{Homes, Timing};
 pub use plan::{Cut, Mapping, March, Part, Plain, Plan, Strategy, Stream};
+pub(crate) use tile::{Tile, pack_cells};
+pub(crate) use tiling::Tiling;
+pub(crate) use time_tile::Shape;
 pub use time_tile::{Pass, TimeTile, Unfit};

@@ -1,7 +1,6 @@
 //! How many partial totals a reduction has, level by level.
 
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::{MAX_RANK, Stage};
+use stencil_ir::{Cells, MAX_RANK, Stage};
 
 /// Enough threads to fill any GPU several times over.
 const MAX_THREADS: usize = 1 << 20;

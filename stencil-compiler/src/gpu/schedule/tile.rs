@@ -4,7 +4,7 @@ use super::pipeline::{Homes, Margins, Pipeline, Work};
 use super::plan::Stream;
 use crate::gpu::kernel::LANES;
 use std::collections::BTreeSet;
-use stencil_ir::number::Type;
+use stencil_ir::Type;
 
 /// A block's share of a plane. Tiles overlap by their halos, which they compute and do not store.
 #[derive(Clone, Copy, Debug)]

@@ -2,12 +2,10 @@
 
 use super::pipeline::Pipeline;
 use super::{fusion, partials};
-use stencil_ir::call::{Call, Layout, Uniforms};
-use stencil_ir::graph::{Frozen, Graph, Stage, Update, Version};
+use stencil_ir::{Call, Frozen, Graph, Layout, Stage, Uniforms, Update, Version};
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use stencil_ir::storage;
 
 /// Kernels with tiles index each axis with an `i32`, and need room for halos and images.
 pub(crate) const MAX_TILED_EXTENT: usize = 1 << 29;
@@ -71,7 +69,8 @@ impl<'a> Tiling<'a> {
         let later: BTreeSet<Version> = versions_read(graph, &graph.stages[stages.end..]).collect();
         let is_kept = |version: &Version| later.contains(version) || graph.results.contains(version);
         let outputs: Vec<Version> = versions_made(&graph.stages[stages.clone()]).filter(is_kept).collect();
-        let transient = storage::transient_results(graph, 0).into_iter().filter(|(result, _)| !later.contains(result));
+        let transient =
+            stencil_ir::transient_results(graph, 0).into_iter().filter(|(result, _)| !later.contains(result));
         Pipeline::new(graph, stages, &outputs).with_transient(transient).aligned_to(&self.call.layouts)
     }
 }

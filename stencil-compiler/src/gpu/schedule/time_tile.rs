@@ -8,11 +8,7 @@ use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
 use super::{Slabs, fission};
 use std::collections::BTreeSet;
 use std::ops::Range;
-use stencil_ir::bounds::Footprint;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::{Frozen, Stage, StageKind, Version};
-use stencil_ir::storage::{BufferUse, Storage};
+use stencil_ir::{BufferUse, Call, Cells, Footprint, Frozen, Stage, StageKind, Storage, Uniforms, Version};
 
 /// Why a plan cannot run a segment.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

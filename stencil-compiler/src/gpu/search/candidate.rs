@@ -2,12 +2,8 @@
 
 use super::{Candidate, Choice, Choices, least_seconds, march, stream};
 use crate::gpu::cost::{Machine, Profile};
-use crate::gpu::schedule::boundary_region::BoundaryRegion;
-use crate::gpu::schedule::fission;
-use crate::gpu::schedule::plan::{Cut, Mapping, Plain};
-use crate::gpu::schedule::tiling::Tiling;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::graph::{Frozen, Stage};
+use crate::gpu::schedule::{BoundaryRegion, Cut, Mapping, Plain, Tiling, fission};
+use stencil_ir::{Call, Frozen, Stage, Uniforms};
 
 /// The deepest fusion that is tried, by rank.
 const MAX_DEPTH: [u32; 4] = [24, 12, 5, 2];

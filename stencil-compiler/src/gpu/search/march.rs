@@ -5,9 +5,7 @@ use super::{Choice, best_chunk, buffering};
 use crate::gpu::cost::{Machine, Marching, Profile};
 use crate::gpu::kernel::{LANES, Processor};
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::plan::{Mapping, March, Strategy};
-use crate::gpu::schedule::tile::pack_cells;
-use crate::gpu::schedule::tiling::Tiling;
+use crate::gpu::schedule::{Mapping, March, Strategy, Tiling, pack_cells};
 
 /// A thread of several cells has at most so many steps in all.
 const MAX_THREAD_STEPS: usize = 3000;

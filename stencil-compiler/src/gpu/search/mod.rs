@@ -8,11 +8,10 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use super::schedule::plan::{Cut, Mapping, Part, Plan};
+use super::schedule::{Cut, Mapping, Part, Plan};
 use crate::gpu::cost::{Compiled, Kind, Machine, Profile};
 use crate::gpu::kernel::Processor;
-use stencil_ir::call::Call;
-use stencil_ir::graph::Frozen;
+use stencil_ir::{Call, Frozen};
 
 /// Another compile is tried only if it promises this much more speed than what is at hand.
 const WORTH_ANOTHER_COMPILE: f64 = 1.04;

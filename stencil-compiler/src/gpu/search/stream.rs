@@ -3,11 +3,8 @@
 use super::{Choice, best_chunk};
 use crate::gpu::cost::{Machine, Streaming};
 use crate::gpu::kernel::LANES;
-use crate::gpu::schedule::pipeline::{Homes, Pipeline, Timing};
-use crate::gpu::schedule::plan::{Mapping, Stream};
-use crate::gpu::schedule::tile::Tile;
-use stencil_ir::call::Call;
-use stencil_ir::graph::Frozen;
+use crate::gpu::schedule::{Homes, Mapping, Pipeline, Stream, Tile, Timing};
+use stencil_ir::{Call, Frozen};
 
 /// Longer iterations take seconds to compile, and overflow the instruction cache.
 const MAX_ITERATION_INSTRUCTIONS: f64 = 3000.0;

@@ -3,11 +3,9 @@ use super::{buffering, *};
 use crate::gpu::cost::{Bound, Marching};
 use crate::gpu::fixtures::{Formula, cuboid, gpu, star};
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::TimeTile;
-use crate::gpu::schedule::plan::Strategy;
-use crate::gpu::schedule::tiling::Tiling;
+use crate::gpu::schedule::{Strategy, Tiling, TimeTile};
 use fastrand::Rng;
-use stencil_ir::number::Op;
+use stencil_ir::Op;
 
 /// One to three outputs, each of which combines random stencils of some of the inputs.
 fn random_stage(random: &mut Rng, inputs: usize) -> (Frozen, Call) {

@@ -13,8 +13,7 @@ mod values;
 pub use tracks::Tracks;
 
 use indexmap::IndexSet;
-use stencil_ir::graph::{Element, Frozen, Graph, GridId, Nodes};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Element, Frozen, Graph, GridId, Nodes, Op, Type, Value};
 
 /// Beyond every index of a grid or a region, and still far from overflowing.
 pub const FAR: i64 = 1 << 62;
@@ -37,7 +36,7 @@ pub enum Setting {
     Counted { stage: usize, axis: usize, end: usize },
     /// The origin of the stretch that holds that box.
     CountedOrigin { stage: usize, axis: usize },
-    /// The [`remainder`](stencil_ir::graph::Reduction::remainder) of the sums into a grid.
+    /// The [`remainder`](stencil_ir::Reduction::remainder) of the sums into a grid.
     Remainder { grid: GridId },
     /// The box, in `f64`, of the scattered points at which a stage interpolates.
     Sampled { stage: usize, axis: usize, end: usize },

@@ -1,6 +1,6 @@
 //! The axes of grids and of stages that an engine indexes alike.
 
-use stencil_ir::graph::{Graph, GridId, Subscript, Sweep};
+use stencil_ir::{Graph, GridId, Subscript, Sweep};
 
 /// Numbers that have been joined into sets.
 struct Sets(Vec<usize>);

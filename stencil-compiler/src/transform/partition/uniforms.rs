@@ -1,8 +1,7 @@
 //! Moves regions, fixed subscripts and the targets of reductions into a window.
 
 use super::{Editor, Relocatable, Setting};
-use stencil_ir::graph::{Element, Node, NodeId, Span, Stage, StageKind, Subscript, Target};
-use stencil_ir::number::{Op, Reducer, Value};
+use stencil_ir::{Element, Node, NodeId, Op, Reducer, Span, Stage, StageKind, Subscript, Target, Value};
 
 impl Relocatable {
     /// The graph for grids that hold only a window. Every node that a row function uses keeps its number.

@@ -3,9 +3,7 @@
 
 use super::{Editor, Relocatable, Setting};
 use std::collections::HashSet;
-use stencil_ir::bounds::Footprint;
-use stencil_ir::graph::{Assurance, Element, Gather, Graph, Node, Scatter, StageKind};
-use stencil_ir::number::{Op, Value};
+use stencil_ir::{Assurance, Element, Footprint, Gather, Graph, Node, Op, Scatter, StageKind, Value};
 
 /// The stages that reduce, and that may have to update more cells than they count: because a later stage of the step
 /// reads beside its own cell, or because several ranks hold each cell of a grid with fewer axes.

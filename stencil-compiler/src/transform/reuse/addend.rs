@@ -1,7 +1,6 @@
 //! Terms as a sign, a weight and a value. Taking out a sign or a factor of one changes no bit.
 
-use stencil_ir::graph::{Element, Node, Nodes};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, Node, Nodes, Op};
 
 /// How deep in a product of host values a sign is sought.
 const MAX_DEPTH: usize = 6;

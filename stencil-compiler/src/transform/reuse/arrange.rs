@@ -7,8 +7,7 @@ use super::addend::{Addend, Signed, negated_if};
 use super::pairs;
 use indexmap::IndexSet;
 use std::collections::BTreeMap;
-use stencil_ir::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, MAX_RANK, Node, NodeId, Nodes, Offset, Op};
 
 /// Which terms are combined before they are multiplied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,9 +1,8 @@
 //! What an overlap graph costs.
 
-use crate::gpu::schedule::pipeline::{Axes, Shift};
+use crate::gpu::schedule::{Axes, Shift};
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::graph::{Element, NodeId};
-use stencil_ir::overlap::OverlapGraph;
+use stencil_ir::{Element, NodeId, OverlapGraph};
 
 /// What the search minimises. Either way, shared work is charged once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

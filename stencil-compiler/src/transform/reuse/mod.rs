@@ -30,12 +30,11 @@ mod terms;
 mod tests;
 mod zeros;
 pub use cost::Cost;
-use stencil_ir::overlap::OverlapGraph;
+use stencil_ir::OverlapGraph;
 
 use search::Searcher;
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::graph::{Element, Frozen, Graph, Node, NodeId, Nodes, Stage};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, Frozen, Graph, Node, NodeId, Nodes, Op, Stage};
 use terms::Form;
 
 /// The steps that the search of one graph may take: a few seconds of an unoptimised build.

@@ -6,8 +6,7 @@
 use super::addend::Addend;
 use super::arrange::combined;
 use std::collections::BTreeMap;
-use stencil_ir::graph::{Element, NodeId, Nodes};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, NodeId, Nodes, Op};
 
 /// A term chooses among only so many opposites, so that long lists stay affordable.
 const CANDIDATES: usize = 64;

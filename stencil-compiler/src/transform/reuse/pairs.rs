@@ -6,8 +6,7 @@
 use super::addend::Signed;
 use super::arrange::combined;
 use std::cmp::Reverse;
-use stencil_ir::graph::{Element, NodeId, Nodes, Offset};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, NodeId, Nodes, Offset, Op};
 
 /// How many states are kept, and how many pairs are tried on each.
 const BEAM: usize = 3;

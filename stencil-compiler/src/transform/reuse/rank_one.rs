@@ -6,8 +6,7 @@
 
 use super::addend::Addend;
 use std::collections::BTreeMap;
-use stencil_ir::graph::{Element, MAX_RANK, Node, NodeId, Nodes, Offset};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Element, MAX_RANK, Node, NodeId, Nodes, Offset, Op, Type, Value};
 
 /// The most host values that a weight is taken apart into.
 const MAX_SYMBOLS: usize = 16;

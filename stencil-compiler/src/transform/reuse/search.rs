@@ -7,11 +7,9 @@ use super::addend::Addend;
 use super::arrange::{Arranger, Folding, Layout, Order, applied};
 use super::terms::{Form, Term};
 use super::{Cost, rank_one, zeros};
-use crate::gpu::schedule::pipeline::Axes;
+use crate::gpu::schedule::Axes;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use stencil_ir::graph::{Element, Graph, NodeId, Nodes};
-use stencil_ir::number::{Op, Type};
-use stencil_ir::overlap::OverlapGraph;
+use stencil_ir::{Element, Graph, NodeId, Nodes, Op, OverlapGraph, Type};
 
 /// The steps that it takes to arrange and price one term; looking at a pair takes one.
 const STEPS_FOR_A_TERM: usize = 3;

@@ -9,8 +9,7 @@ use super::opposites;
 use super::search::Searcher;
 use super::terms::{Increment, Term};
 use std::collections::HashSet;
-use stencil_ir::graph::{Element, Node, Nodes};
-use stencil_ir::number::Op;
+use stencil_ir::{Element, Node, Nodes, Op};
 
 /// A term whose factors are built.
 #[derive(Clone, Copy)]

@@ -1,9 +1,7 @@
 //! Takes sums, minima and maxima apart into lists of terms.
 
 use std::collections::BTreeSet;
-use stencil_ir::graph::{Element, Node, NodeId, Nodes};
-use stencil_ir::number::Op;
-use stencil_ir::overlap::OverlapGraph;
+use stencil_ir::{Element, Node, NodeId, Nodes, Op, OverlapGraph};
 
 /// The most terms in one list. Shared subtrees could otherwise flatten to exponentially many.
 const MAX_TERMS: usize = 1 << 14;

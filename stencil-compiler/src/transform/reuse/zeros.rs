@@ -5,9 +5,7 @@
 //! `a` leaves none of the results that depend on it finite in any case.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use stencil_ir::graph::{Element, Graph, Node, NodeId, Nodes, Stage};
-use stencil_ir::number::Op;
-use stencil_ir::overlap::OverlapGraph;
+use stencil_ir::{Element, Graph, Node, NodeId, Nodes, Op, OverlapGraph, Stage};
 
 /// The most elements times products by zero that are examined.
 const MAX_STEPS: usize = 1 << 21;

@@ -13,7 +13,7 @@ use ocl::core::{
     MemFlags, Program, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, Status,
 };
 use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module};
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};

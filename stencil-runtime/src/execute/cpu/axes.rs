@@ -1,7 +1,6 @@
 //! The four axes that the driver always has.
 
-use stencil_ir::cells::Point;
-use stencil_ir::graph::{MAX_RANK, Reach};
+use stencil_ir::{MAX_RANK, Point, Reach};
 
 /// The axis along a row. The driver always has four axes: those of a loop or a grid of lower rank
 /// are the last ones, and the others have the one index 0.

@@ -2,9 +2,7 @@
 
 use bytemuck::Pod;
 use std::borrow::Cow;
-use stencil_ir::boundary::{Folded, Rule, fold};
-use stencil_ir::call::Layout;
-use stencil_ir::number::{Immediate, Type, Value};
+use stencil_ir::{Folded, Immediate, Layout, Rule, Type, Value, fold};
 
 /// The most indices past each side of an axis that have their landing worked out in advance.
 const NEAR: i64 = 16;

@@ -3,8 +3,7 @@
 use super::row::Array;
 use super::simd::Simd;
 use std::ptr::copy_nonoverlapping;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK};
 
 /// A loop with fewer iterations mostly costs its start, so a longer axis is taken first.
 const SHORT_LOOP: usize = 16;

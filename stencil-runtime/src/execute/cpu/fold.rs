@@ -4,8 +4,8 @@ use bytemuck::Pod;
 use num_traits::{AsPrimitive, One, Zero};
 use std::cell::Cell;
 use std::marker::PhantomData;
-use stencil_ir::number::exact::Extremes;
-use stencil_ir::number::{Arithmetic, Op, Reducer, Total, Type, Value};
+use stencil_ir::exact::Extremes;
+use stencil_ir::{Arithmetic, Op, Reducer, Total, Type, Value};
 
 /// A type of terms, or of totals.
 pub(super) trait Number: Pod + Send + PartialOrd + Zero + One {

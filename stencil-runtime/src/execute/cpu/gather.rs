@@ -6,9 +6,7 @@ use crate::execute::host::memory::HostMemory;
 use bytemuck::Pod;
 use std::array::from_fn;
 use std::slice;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::{GridId, MAX_RANK, Version};
-use stencil_ir::number::Type;
+use stencil_ir::{Cells, GridId, MAX_RANK, Type, Version};
 
 /// How far past a side the transfers of multigrid reach. Farther cells take longer.
 const USUAL_OVERHANG: i64 = 2;

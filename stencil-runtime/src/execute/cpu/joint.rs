@@ -15,9 +15,8 @@ use super::row::Array;
 use super::workspace::Workspace;
 use std::array::from_fn;
 use std::cmp::Ordering;
-use stencil_ir::cells::Cells;
 use stencil_ir::cpu::ForallSchedule;
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK};
 
 /// Rows of so many cells gain nothing from being joined.
 const LONG_ROW: usize = 192;

@@ -17,11 +17,8 @@ use crate::execute::host::memory::HostMemory;
 use crate::execute::host::threads;
 use std::array::from_fn;
 use std::fmt;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::Cells;
 use stencil_ir::cpu::{ForallSchedule, View};
-use stencil_ir::graph::{Graph, GridId, MAX_RANK, Node, Stage};
-use stencil_ir::storage::Storage;
+use stencil_ir::{Call, Cells, Graph, GridId, MAX_RANK, Node, Stage, Storage, Uniforms};
 
 /// In a CPU schedule's instructions: less work is done sooner than other threads wake, and less is not worth a share.
 pub(super) const LEAST_WORK_FOR_THREADS: f64 = 600_000.0;

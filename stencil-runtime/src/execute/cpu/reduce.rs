@@ -11,10 +11,7 @@ use crate::execute::host::memory::HostMemory;
 use std::any::Any;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph;
-use stencil_ir::graph::{MAX_RANK, Target};
-use stencil_ir::number::{Reducer, Type};
+use stencil_ir::{Cells, MAX_RANK, Point, Reducer, Target, Type};
 
 /// A long run of terms is dealt out to this many totals, in a loop that vectorises. With fewer, LLVM
 /// unrolls it first and leaves it scalar.
@@ -38,7 +35,7 @@ pub(super) struct Reduction {
 }
 
 impl Reduction {
-    pub fn new(setting: &Setting<'_>, reduction: &graph::Reduction, rank: usize) -> Reduction {
+    pub fn new(setting: &Setting<'_>, reduction: &stencil_ir::Reduction, rank: usize) -> Reduction {
         let layout = &setting.call.layouts[reduction.version.grid.0];
         let buffer = setting.storage.buffer(reduction.version);
         assert_eq!(buffer, setting.storage.buffer(reduction.previous), "a reduction works in place");

@@ -12,8 +12,7 @@ use bytemuck::Pod;
 use std::array::from_fn;
 use std::ops::Range;
 use std::slice;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK, Point};
 
 /// The functions of one stage, in the order of its CPU schedule. Each must be given the rows and arrays that the CPU schedule says.
 pub type RowFunctions = &'static [unsafe fn(&Row<'_>)];

@@ -4,8 +4,7 @@ use super::workspace::Workspace;
 use crate::execute::host::memory::HostMemory;
 use bytemuck::Pod;
 use std::ops::Add;
-use stencil_ir::call::Layout;
-use stencil_ir::number::Type;
+use stencil_ir::{Layout, Type};
 
 /// Makes the additions of `count` points to `grid`, from the stage's `values`.
 ///

@@ -11,11 +11,7 @@ use crate::execute::host::memory::HostMemory;
 use std::array::from_fn;
 use std::ops::Range;
 use std::slice;
-use stencil_ir::bounds::{Distance, under_rules};
-use stencil_ir::call::{Layout, Uniforms};
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::{MAX_RANK, Reach, Read, Subscript};
-use stencil_ir::number::Type;
+use stencil_ir::{Cells, Distance, Layout, MAX_RANK, Point, Reach, Read, Subscript, Type, Uniforms, under_rules};
 
 /// One read of a stage, with the numbers of one step.
 #[derive(Clone)]

@@ -6,9 +6,8 @@ use super::sweep::Sweep;
 use super::target::Target;
 use crate::execute::host::memory::HostMemory;
 use std::ops::Range;
-use stencil_ir::cells::Cells;
 use stencil_ir::cpu::ForallSchedule;
-use stencil_ir::graph::{Obstacle, Stage};
+use stencil_ir::{Cells, Obstacle, Stage};
 
 /// A call that is ready to run, with the numbers of its first step.
 pub(super) struct Steps<'a> {

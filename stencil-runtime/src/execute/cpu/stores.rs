@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 use std::time::Instant;
-use stencil_ir::graph::Version;
+use stencil_ir::Version;
 
 /// How updates reach their buffers. The results are the same.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -11,9 +11,8 @@ use super::target::Target;
 use super::tiling::Tiling;
 use super::workspace::{WORKSPACES, Workspace, Workspaces, at_least};
 use std::array::from_fn;
-use stencil_ir::cells::Cells;
 use stencil_ir::cpu::{Layer, Location, Part, UnrollAndJam};
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK};
 
 /// The carried values of a strip should stay near the first-level cache.
 const CARRIED_BYTES: usize = 64 << 10;

@@ -5,10 +5,7 @@ use super::copy::copy;
 use super::pass::{Memory, Setting};
 use super::row::Array;
 use super::stores;
-use stencil_ir::call::Layout;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::{MAX_RANK, Update};
-use stencil_ir::number::Type;
+use stencil_ir::{Cells, Layout, MAX_RANK, Point, Type, Update};
 
 /// One update of a stage.
 #[derive(Clone)]

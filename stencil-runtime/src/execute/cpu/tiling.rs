@@ -2,8 +2,7 @@
 
 use super::axes::{ALONG, Shape};
 use std::array::from_fn;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK};
 
 /// Rows are cut at multiples of this many cells, where vectors are aligned.
 const ALIGNMENT: usize = 16;

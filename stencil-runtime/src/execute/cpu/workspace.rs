@@ -4,8 +4,7 @@ use super::axes::ALONG;
 use super::row::Array;
 use crate::execute::host::memory::{CACHE_LINE, HostMemory};
 use std::cell::RefCell;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK};
 
 thread_local! {
     pub(super) static WORKSPACES: RefCell<Workspaces> = RefCell::default();

@@ -14,9 +14,7 @@ use crate::execute::grids::TimeLoop;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use stencil_compiler::gpu::schedule::{ArgumentKind, Launch, Slabs};
-use stencil_ir::call::{Call, Layout, Uniforms};
-use stencil_ir::cells::Cells;
-use stencil_ir::storage::Storage;
+use stencil_ir::{Call, Cells, Layout, Storage, Uniforms};
 
 /// Consecutive steps of a call that one program runs.
 pub(super) struct LaunchBatch<B: Backend> {

@@ -7,8 +7,7 @@ use std::collections::hash_map::{Entry, HashMap};
 use std::sync::Mutex;
 use stencil_compiler::gpu::Generated;
 use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
-use stencil_ir::graph::{GridId, MAX_RANK};
-use stencil_ir::number::Type;
+use stencil_ir::{GridId, MAX_RANK, Type};
 
 const MOST_CELLS_IN_A_LAUNCH: usize = 1 << 28;
 const BLOCK_SIZE: u32 = 256;

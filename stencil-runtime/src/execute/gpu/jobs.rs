@@ -12,8 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use stencil_compiler::gpu::schedule::{Plan, obstacle};
 use stencil_compiler::gpu::search::Search;
-use stencil_ir::call::{Layout, Uniforms};
-use stencil_ir::graph::{Obstacle, Version};
+use stencil_ir::{Layout, Obstacle, Uniforms, Version};
 
 /// Compiled kernels are kept on disk and simulations repeat their calls, so a compile is expected to
 /// serve this many times the work that has been seen.

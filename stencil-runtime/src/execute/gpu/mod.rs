@@ -32,10 +32,7 @@ use std::time::{Duration, Instant};
 use stencil_compiler::gpu::cost::Machine;
 use stencil_compiler::gpu::kernel::Limits;
 use stencil_compiler::gpu::schedule::Joining;
-use stencil_ir::Artifact;
-use stencil_ir::call::{Call, Layout};
-use stencil_ir::graph::Graph;
-use stencil_ir::number::Type;
+use stencil_ir::{Artifact, Call, Graph, Layout, Type};
 use tune::Bench;
 
 /// A job is long enough to measure its device for once its baseline kernels would have taken so many seconds.

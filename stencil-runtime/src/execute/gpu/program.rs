@@ -9,7 +9,7 @@ use stencil_compiler::gpu::Generated;
 use stencil_compiler::gpu::cost::{Compiled, Machine, Prediction};
 use stencil_compiler::gpu::kernel::Module;
 use stencil_compiler::gpu::schedule::{KernelArgument, Plan, TimeTile};
-use stencil_ir::call::Call;
+use stencil_ir::Call;
 use stencil_ir::sweep::{Body, SweepPlan};
 
 /// The kernels of a graph with more nodes are compiled apart: in parallel, and each once for all plans.

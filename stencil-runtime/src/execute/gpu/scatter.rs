@@ -7,9 +7,7 @@ use crate::transfer::Rows;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::schedule::Placement;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::graph::Graph;
-use stencil_ir::number::Value;
+use stencil_ir::{Call, Graph, Uniforms, Value};
 
 /// Enough for a source on each field of a staggered scheme in three dimensions.
 const MOST_LISTS_OF_A_SET: usize = 12;

@@ -12,10 +12,8 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::kernel::Limits;
 use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument};
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::number::Value;
-use stencil_ir::storage::Storage;
 use stencil_ir::sweep::{BlockLimits, Body, Findings, Inspector, List, Schedule, Sizes, Steering, Variant};
+use stencil_ir::{Call, Storage, Uniforms, Value};
 
 /// Enough for the sweeps of a multigrid cycle, whose calls come round again.
 const REMEMBERED_SWEEPS: usize = 32;

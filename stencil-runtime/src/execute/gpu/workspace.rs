@@ -5,7 +5,7 @@ use crate::error::Failure;
 use crate::transfer::Rows;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 
 /// Larger buffers are freed after their call, since they may be wanted for grids.
 const MAX_KEPT_BYTES: usize = 64 << 20;

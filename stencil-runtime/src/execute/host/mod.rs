@@ -14,10 +14,7 @@ use crate::report::{self, Execution};
 use crate::transfer::Rows;
 use memory::HostMemory;
 use std::collections::BTreeSet;
-use stencil_ir::bounds::Footprint;
-use stencil_ir::call::{Call, Layout, Uniforms};
-use stencil_ir::graph::Stage;
-use stencil_ir::number::Type;
+use stencil_ir::{Call, Footprint, Layout, Stage, Type, Uniforms};
 #[cfg(feature = "testing")]
 use {std::sync::Mutex, stencil_ir::sweep::Steering};
 

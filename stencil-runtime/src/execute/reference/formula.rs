@@ -1,10 +1,9 @@
 //! Computes a stage's values along a row of points, one operation after another.
 
-use stencil_ir::boundary::{Rule, fold};
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::Point;
-use stencil_ir::graph::{Element, Graph, GridId, Node, Stage, Subscript, Version};
-use stencil_ir::number::{Immediate, Numbers, Type, Value};
+use stencil_ir::{
+    Call, Element, Graph, GridId, Immediate, Node, Numbers, Point, Rule, Stage, Subscript, Type, Uniforms, Value,
+    Version, fold,
+};
 
 /// Consecutive points along the last axis of a loop.
 #[derive(Clone, Copy)]

@@ -14,10 +14,10 @@ use crate::report::Execution;
 use formula::{Formula, Row, World};
 use rayon::prelude::*;
 use std::collections::HashMap;
-use stencil_ir::call::{Call, Layout, Uniforms};
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::{Graph, GridId, Reduction, Scatter, Stage, Subscript, Sweep, Target, Version};
-use stencil_ir::number::{Immediate, Numbers, Op, Total, Value};
+use stencil_ir::{
+    Call, Cells, Graph, GridId, Immediate, Layout, Numbers, Op, Point, Reduction, Scatter, Stage, Subscript, Sweep,
+    Target, Total, Uniforms, Value, Version,
+};
 
 /// These keep the values in the cache, and small stages on one thread.
 const LONGEST_ROW: usize = 2048;

@@ -16,8 +16,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::number::Type;
+use stencil_ir::{Cells, Point, Type};
 
 impl<T: Element, const RANK: usize> Grid<T, RANK> {
     /// Reads a NumPy file of any format, order and byte order. Its axes are the grid's, then those of a cell

@@ -2,7 +2,7 @@
 
 use crate::io::invalid;
 use std::{fmt, io};
-use stencil_ir::number::{Type, Value};
+use stencil_ir::{Type, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {

@@ -2,11 +2,8 @@
 
 use super::{Marcher, Visit, source};
 use crate::gpu::kernel::Operand;
-use crate::gpu::schedule::pipeline::{Shift, Use};
-use crate::gpu::schedule::tile::pack_cells;
-use crate::gpu::schedule::{Area, ScalarArgument};
-use stencil_ir::graph::{Offset, Version};
-use stencil_ir::number::{Arithmetic, Op, Type};
+use crate::gpu::schedule::{Area, ScalarArgument, Shift, Use, pack_cells};
+use stencil_ir::{Arithmetic, Offset, Op, Type, Version};
 
 impl Marcher<'_> {
     /// Copies the thread's cells of the rows of `chunk` in which it has none of the region, narrows the

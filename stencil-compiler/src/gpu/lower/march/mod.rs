@@ -14,13 +14,9 @@ use super::context::{Context, Reads};
 use super::reduce::Tally;
 use crate::gpu::kernel::{Block, Coordinate, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::Area;
-use crate::gpu::schedule::pipeline::{Pipeline, Shift, Use, Work};
-use crate::gpu::schedule::plan::{March, Strategy};
+use crate::gpu::schedule::{Area, March, Pipeline, Shift, Strategy, Use, Work};
 use std::collections::{BTreeMap, HashMap};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Frozen, GridId, Version};
-use stencil_ir::number::{Arithmetic, Op, Type};
+use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Type, Version};
 use walk::one_row_on;
 
 /// The most operations, over all the iterations that fill the queues, for which those are unrolled.

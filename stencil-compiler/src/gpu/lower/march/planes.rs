@@ -5,11 +5,8 @@
 
 use super::{Marcher, NeededOffsets, Visit, Walk, source};
 use crate::gpu::kernel::{Address, Coordinate, Operand, Scope, Statement};
-use crate::gpu::schedule::pipeline::{Shift, Use, hull};
-use crate::gpu::schedule::tile::pack_cells;
-use stencil_ir::boundary::{Folded, Rule};
-use stencil_ir::graph::Offset;
-use stencil_ir::number::{Op, Type};
+use crate::gpu::schedule::{Shift, Use, hull, pack_cells};
+use stencil_ir::{Folded, Offset, Op, Rule, Type};
 
 /// The planes of one grid function.
 #[derive(Clone, Copy, Debug)]

@@ -1,10 +1,9 @@
 //! Which values a thread needs on one iteration, and where it keeps each.
 
 use crate::gpu::lower::order::{Order, Value};
-use crate::gpu::schedule::pipeline::{Hull, Pipeline, Shift, Use, Work, hull};
-use crate::gpu::schedule::plan::{March, Strategy};
+use crate::gpu::schedule::{Hull, March, Pipeline, Shift, Strategy, Use, Work, hull};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use stencil_ir::graph::Stage;
+use stencil_ir::Stage;
 
 /// For each step, the places at which it is needed, relative to the thread's first cell. They are sorted.
 pub(crate) type NeededOffsets = Vec<Vec<Shift>>;

@@ -3,11 +3,8 @@
 use super::iteration::{Site, own_sites};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::Operand;
-use crate::gpu::schedule::Area;
-use crate::gpu::schedule::pipeline::Work;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::GridId;
-use stencil_ir::number::{Arithmetic, Op};
+use crate::gpu::schedule::{Area, Work};
+use stencil_ir::{Arithmetic, GridId, Op, Rule};
 
 impl Streamer<'_> {
     /// The cell inside the grid that `cell` stands for.

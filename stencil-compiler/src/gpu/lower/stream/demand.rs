@@ -2,8 +2,7 @@
 
 use super::exchange::Halos;
 use super::iteration::{Iteration, Source};
-use crate::gpu::schedule::pipeline::{Pipeline, Work};
-use crate::gpu::schedule::tile::Tile;
+use crate::gpu::schedule::{Pipeline, Tile, Work};
 
 /// The work of one thread on one iteration.
 #[derive(Clone, Debug, Default)]

@@ -4,10 +4,9 @@ use super::iteration::{Iteration, Site, Source};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
 use crate::gpu::lower::builder::Builder;
-use crate::gpu::schedule::pipeline::Pipeline;
-use crate::gpu::schedule::tile::{Tile, pack_cells};
+use crate::gpu::schedule::{Pipeline, Tile, pack_cells};
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Op, Type};
 
 /// The shared memory that rows pass through, for each type.
 ///

@@ -1,7 +1,6 @@
 //! What a thread computes on one iteration, where each value comes from, and in which order.
 
-use crate::gpu::schedule::pipeline::{Pipeline, Work};
-use crate::gpu::schedule::tile::Tile;
+use crate::gpu::schedule::{Pipeline, Tile, Work};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A step as it was `lag` iterations ago, at a cell relative to the thread's first.

@@ -15,16 +15,11 @@ pub(crate) use demand::Demand;
 use super::context::{Context, Reads};
 use crate::gpu::kernel::{Block, Coordinate, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::Area;
-use crate::gpu::schedule::pipeline::{Pipeline, Work};
-use crate::gpu::schedule::plan::Stream;
-use crate::gpu::schedule::tile::Tile;
+use crate::gpu::schedule::{Area, Pipeline, Stream, Tile, Work};
 use exchange::Halos;
 use iteration::{Iteration, Site, Source};
 use std::collections::{BTreeMap, HashMap, HashSet};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Frozen, GridId};
-use stencil_ir::number::{Arithmetic, Op, Type};
+use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Type};
 
 struct Streamer<'a> {
     context: Context<'a>,

@@ -7,12 +7,8 @@
 use super::iteration::{Iteration, Site};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
-use crate::gpu::schedule::Area;
-use crate::gpu::schedule::pipeline::Work;
-use crate::gpu::schedule::tile::pack_cells;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{GridId, Offset, Version};
-use stencil_ir::number::{Arithmetic, Op, Type};
+use crate::gpu::schedule::{Area, Work, pack_cells};
+use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
 
 /// One access of each lane to a row of the tile.
 #[derive(Clone, Copy)]

@@ -3,9 +3,8 @@
 use super::{Lowering, Tile};
 use crate::gpu::kernel::{Address, Coordinate, Operand, Statement};
 use crate::gpu::schedule::{ArgumentKind, ScalarArgument};
-use stencil_ir::graph::{Offset, Subscript};
-use stencil_ir::number::{Arithmetic, Op, Type};
 use stencil_ir::sweep::{Array, List, Number, coordinate_bits};
+use stencil_ir::{Arithmetic, Offset, Op, Subscript, Type};
 
 /// A thread loads this many entries of a list at once, so that it waits for them only once.
 const ENTRIES_AT_ONCE: i32 = 4;

@@ -5,8 +5,8 @@ use super::{Lowering, wide};
 use crate::gpu::kernel::Coordinate;
 use crate::gpu::lower::builder::Lowered;
 use crate::gpu::lower::context::Reads;
-use stencil_ir::number::{Op, Type};
 use stencil_ir::sweep::{Body, Number};
+use stencil_ir::{Op, Type};
 
 /// The launch has a thread for each line of the region, which runs its point on the diagonal if it has one.
 pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {

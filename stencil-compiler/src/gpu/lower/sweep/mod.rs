@@ -19,9 +19,8 @@ use crate::gpu::lower::builder::Lowered;
 use crate::gpu::schedule::{ArgumentKind, ScalarArgument};
 use point::{Access, Point};
 use std::collections::BTreeMap;
-use stencil_ir::graph::{GridId, Subscript};
-use stencil_ir::number::{Arithmetic, Op, Type};
 use stencil_ir::sweep::{Body, Kind, List, Number, Sizes, TIME, Vector};
+use stencil_ir::{Arithmetic, GridId, Op, Subscript, Type};
 
 struct Lowering<'a> {
     context: Context<'a>,

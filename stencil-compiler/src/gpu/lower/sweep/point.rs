@@ -6,9 +6,8 @@ use crate::gpu::lower::context::Reads;
 use crate::gpu::schedule::ArgumentKind;
 use indexmap::IndexSet;
 use std::collections::{HashMap, HashSet};
-use stencil_ir::graph::{Element, Node, Offset, Subscript, Version, Write};
-use stencil_ir::number::{Arithmetic, Op, Type};
 use stencil_ir::sweep::{Array, Number};
+use stencil_ir::{Arithmetic, Element, Node, Offset, Op, Subscript, Type, Version, Write};
 
 /// These bound the registers and the code of the points of a column that a thread takes at once.
 const MAX_LOADS_AHEAD: usize = 20;

@@ -2,12 +2,10 @@
 
 use super::roles::{Role, Roles, column_read};
 use std::collections::BTreeMap;
-use stencil_ir::boundary;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{
-    Element, Graph, GridId, GridInfo, Node, Offset, Reach, Read, SAME_AXES, Span, Stage, StageKind, Update, Version,
+use stencil_ir::{
+    Element, Graph, GridId, GridInfo, Immediate, Node, Offset, Op, Reach, Read, Rule, SAME_AXES, Span, Stage,
+    StageKind, Update, Value, Version,
 };
-use stencil_ir::number::{Immediate, Op, Value};
 
 pub(super) struct Interior<'a> {
     /// It has the interior stages, and the nodes of both those and the ones as written.
@@ -89,7 +87,7 @@ impl<'a> Interior<'a> {
         {
             for index in indices {
                 let numbers = rules.map(|rule| rule.map(|_| Value::I64(0)));
-                let image = boundary::fold(&mut Immediate, numbers, Value::I64(index), Value::I64(length)).index;
+                let image = stencil_ir::fold(&mut Immediate, numbers, Value::I64(index), Value::I64(length)).index;
                 let mut value = self.beside(bare.clone(), image.as_i64() - index);
                 if let Some(number) = rule.odd_about() {
                     let twice = self.graph.nodes.apply(Op::Add, &[number.into(); 2]);

@@ -11,14 +11,11 @@ mod slabs;
 pub use slabs::Slabs;
 
 use super::tiling::Tiling;
-use crate::gpu::schedule::fusion;
-use crate::gpu::schedule::pipeline::Pipeline;
+use crate::gpu::schedule::{Pipeline, fusion};
 use interior::Interior;
 use roles::{Role, Roles};
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Frozen, MAX_RANK, Stage, Version};
-use stencil_ir::storage;
+use stencil_ir::{Frozen, Layout, MAX_RANK, Stage, Version};
 
 /// How the stages of a split graph belong together. Its interior stages come first, and then those as written.
 #[derive(Clone, Debug)]
@@ -66,7 +63,7 @@ impl BoundaryRegion {
     /// The pipeline of the interior of `graph`.
     pub(crate) fn pipeline(&self, graph: &Frozen, layouts: &[Layout]) -> Pipeline {
         let outputs: Vec<Version> = self.finished.values().copied().collect();
-        let transient = storage::transient_results(graph, self.interior_stages).into_iter();
+        let transient = stencil_ir::transient_results(graph, self.interior_stages).into_iter();
         let transient = transient.filter_map(|(result, stage)| Some((*self.twins.get(&result)?, stage)));
         Pipeline::new(graph, 0..self.interior_stages, &outputs).with_transient(transient).aligned_to(layouts)
     }

@@ -1,10 +1,7 @@
 //! Which stages the interior takes, and which it leaves to the boundary region.
 
 use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling};
-use stencil_ir::boundary::Rule;
-use stencil_ir::call::Uniforms;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::{GridId, NodeId, Read, Stage, Subscript, Update};
+use stencil_ir::{Cells, GridId, NodeId, Read, Rule, Stage, Subscript, Uniforms, Update};
 
 /// An edge that reads further from its column is left to the boundary region.
 const MAX_COLUMN_REACH: u64 = 8;

@@ -3,11 +3,9 @@
 use super::roles::column_read;
 use super::{BoundaryRegion, Role};
 use std::collections::BTreeMap;
-use stencil_ir::boundary::Rule;
-use stencil_ir::bounds::{self, Access, Footprint, Indices};
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::cells::{Boxes, Cells};
-use stencil_ir::graph::{Frozen, Node, Offset, Stage, Version};
+use stencil_ir::{
+    Access, Boxes, Call, Cells, Footprint, Frozen, Indices, Node, Offset, Rule, Stage, Uniforms, Version,
+};
 
 /// The boxes that each stage of a time tile's boundary region computes. A time tile with no boundary region has none.
 #[derive(Clone, Debug, Default)]
@@ -134,7 +132,7 @@ impl Survey<'_> {
             for cells in boxes.iter().filter(|cells| column.is_none_or(|index| cells.range(x).contains(&index))) {
                 let cells = if column.is_some() { cells.with(x, self.whole.range(x)) } else { cells };
                 let readers = cells.with_halo([reach.high, reach.low].map(|end| (-end).0.map(i64::from)));
-                misread.extend(bounds::served(self.uniforms, read.grid, &readers));
+                misread.extend(stencil_ir::served(self.uniforms, read.grid, &readers));
             }
         }
         misread.extend(Boxes::around(&right, self.whole).iter());

@@ -1,7 +1,7 @@
 //! All that one cell of a stage computes, element by element.
 
 use std::collections::BTreeMap;
-use stencil_ir::graph::{Element, Frozen, MAX_RANK, Node, Offset, Stage, Version};
+use stencil_ir::{Element, Frozen, MAX_RANK, Node, Offset, Stage, Version};
 
 /// Some of the grids that a stage reads at neighbours, a bit for each. Past 128 of them, they share bits.
 pub(crate) type Functions = u128;

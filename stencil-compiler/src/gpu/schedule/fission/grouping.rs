@@ -4,8 +4,7 @@ use super::can_cut;
 use super::dag::{ExpressionDag, Functions};
 use super::peel::Progress;
 use crate::gpu::schedule::plan::Cut;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Frozen, Stage};
+use stencil_ir::{Frozen, Layout, Stage};
 
 /// A stage of fewer elements fits one kernel easily.
 const MIN_ELEMENTS: usize = 150;

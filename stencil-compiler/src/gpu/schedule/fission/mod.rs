@@ -16,8 +16,7 @@ pub(crate) use grouping::cuts;
 use super::plan::{Cut, entry};
 use dag::ExpressionDag;
 use peel::Progress;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Element, Frozen, Graph, Node, Read, Stage, StageKind, Subscript, Update, Version};
+use stencil_ir::{Element, Frozen, Graph, Layout, Node, Read, Stage, StageKind, Subscript, Update, Version};
 
 /// `graph` with each stage cut as `cuts` says.
 pub(crate) fn cut(graph: &Frozen, layouts: &[Layout], cuts: &[Cut]) -> Frozen {

@@ -4,9 +4,7 @@ use crate::gpu::Search;
 use crate::gpu::fixtures::{Formula, gpu, star};
 use crate::gpu::schedule::TimeTile;
 use crate::gpu::schedule::plan::{Mapping, Plain, Plan};
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::number::Op;
-use stencil_ir::storage::Storage;
+use stencil_ir::{Call, Op, Storage, Uniforms};
 
 /// The grids that each kernel reads and writes.
 fn traffic(graph: &Frozen, call: &Call, cut: Cut) -> Vec<[usize; 2]> {

@@ -7,10 +7,7 @@
 mod values;
 
 use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, MAX_TILED_REACH};
-use stencil_ir::boundary::Rule;
-use stencil_ir::call::{Call, Uniforms};
-use stencil_ir::graph::{Frozen, Graph, GridId, Node, NodeId, Nodes, Read, Stage};
-use stencil_ir::number::Value;
+use stencil_ir::{Call, Frozen, Graph, GridId, Node, NodeId, Nodes, Read, Rule, Stage, Uniforms, Value};
 use values::Rewriter;
 
 /// A smaller grid gains less than its own kernels cost.

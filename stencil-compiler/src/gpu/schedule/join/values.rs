@@ -3,11 +3,10 @@
 use super::{Joining, RowSpan};
 use crate::gpu::schedule::tiling::MAX_TILED_REACH;
 use std::collections::HashMap;
-use stencil_ir::boundary::{Folded, Rule, fold};
-use stencil_ir::graph::{
-    Assurance, Element, Gather, GridId, GridInfo, Node, NodeId, Nodes, Offset, Read, Span, Stage, Subscript, Version,
+use stencil_ir::{
+    Assurance, Element, Folded, Gather, GridId, GridInfo, Node, NodeId, Nodes, Offset, Op, Read, Rule, Span, Stage,
+    Subscript, Type, Value, Version, fold,
 };
-use stencil_ir::number::{Op, Type, Value};
 
 pub(super) struct Rewriter<'a> {
     joining: &'a Joining,

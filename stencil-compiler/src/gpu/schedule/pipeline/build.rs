@@ -4,9 +4,7 @@ use super::{Axes, Pipeline, Step, Use, Work};
 use crate::gpu::schedule::fusion;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
-use stencil_ir::boundary::Rule;
-use stencil_ir::graph::{Element, Frozen, GridId, Node, NodeId, Reach, Reduction, Stage, Version};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Element, Frozen, GridId, Node, NodeId, Op, Reach, Reduction, Rule, Stage, Type, Version};
 
 /// A node or a version, at an offset along the batch axis.
 type Batched<T> = (T, i32);

@@ -17,9 +17,7 @@ pub use schedule::Timing;
 
 use std::collections::BTreeSet;
 use std::ops::{Add, Range, Sub};
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Element, Gather, GridId, MAX_RANK, Offset, Version};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Element, Gather, GridId, Layout, MAX_RANK, Offset, Op, Type, Version};
 
 /// The part that each axis of a grid plays in a kernel.
 #[derive(Clone, Copy, Debug)]

@@ -4,8 +4,7 @@ use crate::gpu::lower::stream::Demand;
 use crate::gpu::schedule::plan::Stream;
 use crate::gpu::schedule::tile::Tile;
 use crate::transform::reuse::freeze;
-use stencil_ir::graph::{Graph, Offset};
-use stencil_ir::number::{Op, Type};
+use stencil_ir::{Graph, Offset, Op, Type};
 
 type Weights = fn(Offset) -> Option<usize>;
 

@@ -6,7 +6,7 @@
 
 mod forecast;
 
-use crate::gpu::schedule::plan::Strategy;
+use crate::gpu::schedule::Strategy;
 use forecast::Forecast;
 use indexmap::IndexMap;
 use std::ops::Range;

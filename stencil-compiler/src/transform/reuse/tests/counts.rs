@@ -3,9 +3,7 @@
 use super::proved;
 use crate::fixtures::{box_offsets, filter, star, update};
 use crate::transform::reuse::Cost;
-use stencil_ir::graph::{Graph, Offset};
-use stencil_ir::number::{Op, Type};
-use stencil_ir::overlap::OverlapGraph;
+use stencil_ir::{Graph, Offset, Op, OverlapGraph, Type};
 
 /// One position for the offsets whose sorted distances are equal.
 fn symmetric(offset: Offset) -> Option<usize> {

@@ -2,8 +2,7 @@
 
 use num_rational::BigRational;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use stencil_ir::graph::{Element, Graph, Node, Nodes};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Element, Graph, Node, Nodes, Op, Type, Value};
 
 /// What cannot be multiplied out.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,10 +6,7 @@ mod zeros;
 use super::{Cost, freeze, search, search_within};
 use crate::fixtures::{Cell, box_offsets, filter, mirrored, update};
 use fastrand::Rng;
-use stencil_ir::Program;
-use stencil_ir::graph::{Element, Frozen, Graph, Node, Offset};
-use stencil_ir::number::{Op, Type, Value};
-use stencil_ir::overlap::OverlapGraph;
+use stencil_ir::{Element, Frozen, Graph, Node, Offset, Op, OverlapGraph, Program, Type, Value};
 
 /// What the search makes of `written`, proved equal to it.
 #[track_caller]
@@ -151,10 +148,7 @@ fn every_search_of_a_graph_gives_the_same_bytes() {
 fn with_reuse_off_each_term_is_one_multiply_add() {
     let written = Graph { is_reuse_off: true, ..filter(Type::F64, 2, 2, mirrored) };
     let frozen = proved(&written, Cost::Time);
-    assert_eq!(
-        (count_of(&frozen, Op::Fma), instructions(&frozen), stencil_ir::overlap::operations(&frozen)),
-        (24, 25, 49)
-    );
+    assert_eq!((count_of(&frozen, Op::Fma), instructions(&frozen), stencil_ir::operations(&frozen)), (24, 25, 49));
 }
 
 #[test]

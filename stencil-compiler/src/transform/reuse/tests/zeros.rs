@@ -4,8 +4,7 @@ use super::{count_of, instructions};
 use crate::fixtures::{Cell, update};
 use crate::transform::reuse::{freeze, zeros};
 use fastrand::Rng;
-use stencil_ir::graph::{Element, Graph, Node};
-use stencil_ir::number::{Op, Type, Value};
+use stencil_ir::{Element, Graph, Node, Op, Type, Value};
 
 /// The value of a graph whose reads are at the shifts 0 to 2.
 fn value(graph: &Graph, element: Element, cells: [f64; 3]) -> Value {

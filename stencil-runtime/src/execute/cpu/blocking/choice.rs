@@ -6,7 +6,7 @@ use crate::execute::cpu::caches::Caches;
 use crate::execute::cpu::pass::{LEAST_WORK_OF_A_SHARE, SHARES_PER_THREAD};
 use crate::execute::cpu::tiling::SHORTEST_CUT_ROW;
 use std::array::from_fn;
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::MAX_RANK;
 
 /// A tile is this many times as long as a step's lag, or each step would find much of it outside the cache. Along the
 /// axis of its walk the tile before has just left those cells, so half as much will do.

@@ -2,9 +2,7 @@
 
 use crate::execute::cpu::pass::Pass;
 use std::array::from_fn;
-use stencil_ir::bounds::Distance;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, Distance, MAX_RANK, Point};
 
 /// The buffers that a pass uses, by their positions among all.
 #[derive(Clone, Debug)]

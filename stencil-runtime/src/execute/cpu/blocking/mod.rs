@@ -20,8 +20,7 @@ use crate::execute::host::threads;
 use choice::Workload;
 use lags::{Lags, PassAccesses};
 use std::fmt;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::{MAX_RANK, Obstacle};
+use stencil_ir::{Cells, MAX_RANK, Obstacle};
 use trapezoids::Trapezoids;
 
 /// Deeper time tiles save next to nothing.

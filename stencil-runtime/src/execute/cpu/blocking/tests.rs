@@ -6,9 +6,7 @@ use crate::execute::cpu::axes::{ALONG, padded};
 use crate::execute::cpu::caches::Caches;
 use std::array::from_fn;
 use std::collections::HashMap;
-use stencil_ir::boundary::Rule;
-use stencil_ir::bounds::Distance;
-use stencil_ir::cells::{Cells, Point};
+use stencil_ir::{Cells, Distance, Point, Rule};
 
 /// The lags of steps that each read a box of `radius` around a cell, from the buffer that the step before wrote.
 fn lags(shape: &[i64], radius: i64, is_periodic: bool, steps: usize) -> Lags {

@@ -14,8 +14,7 @@ use super::Blocking;
 use super::lags::Lags;
 use std::array::from_fn;
 use std::ops::Range;
-use stencil_ir::cells::Cells;
-use stencil_ir::graph::MAX_RANK;
+use stencil_ir::{Cells, MAX_RANK};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Span {

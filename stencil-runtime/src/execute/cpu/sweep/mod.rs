@@ -13,10 +13,9 @@ use rayon::prelude::*;
 use run::{Access, Operands};
 use std::array::from_fn;
 use std::ops::Range;
-use stencil_ir::cells::{Cells, Point};
 use stencil_ir::cpu::{Inputs, LANES};
-use stencil_ir::graph::{MAX_RANK, Node};
 use stencil_ir::sweep::{Body, Inspector, Kind, Number, Schedule, Vector};
+use stencil_ir::{Cells, MAX_RANK, Node, Point};
 
 /// A sweep with fewer points is done sooner than other threads wake.
 const FEWEST_POINTS_FOR_THREADS: usize = 1 << 14;

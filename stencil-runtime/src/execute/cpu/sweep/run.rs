@@ -8,8 +8,7 @@ use crate::execute::cpu::simd::Simd;
 use crate::execute::host::memory::HostMemory;
 use bytemuck::Pod;
 use std::array::from_fn;
-use stencil_ir::cells::{Cells, Point};
-use stencil_ir::graph::{Subscript, Version};
+use stencil_ir::{Cells, Point, Subscript, Version};
 
 /// The function of a sweep with one lane, and with all.
 pub type SweepFunctions = [fn(&Run<'_>); 2];

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use stencil_compiler::gpu::cost::{Rates, Speed};
 use stencil_compiler::gpu::kernel::{LANES, Module};
-use stencil_ir::number::Value;
+use stencil_ir::Value;
 
 use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, block_threads, quick_steps};
 use super::timing::{capacity, seconds_per_repeat};

@@ -11,9 +11,7 @@ use crate::execute::memory::Buffer;
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
-use stencil_ir::call::Layout;
-use stencil_ir::graph::{Graph, GridId, Version};
-use stencil_ir::number::{Reducer, Type};
+use stencil_ir::{Graph, GridId, Layout, Reducer, Type, Version};
 
 /// A plan is timed for about this long, so many times.
 const TIMING_SECONDS: f64 = 5e-3;

@@ -23,7 +23,7 @@ use std::mem::{Discriminant, discriminant};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use stencil_compiler::gpu::schedule::{Mapping, Plan};
-use stencil_ir::call::Uniforms;
+use stencil_ir::Uniforms;
 use stencil_ir::sweep::SweepPlan;
 
 /// Each plan of a family counts as this much slower than the one before, so that other families get their turn.
