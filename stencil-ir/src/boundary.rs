@@ -43,7 +43,7 @@ impl<N: Copy> Rule<N> {
     }
 
     /// Whether a read there turns back into the grid.
-    pub fn bounces(self) -> bool {
+    pub(crate) fn bounces(self) -> bool {
         self.is_mirror() || matches!(self, Rule::Reflect | Rule::OddReflect(_))
     }
 
@@ -58,7 +58,7 @@ impl<N: Copy> Rule<N> {
     }
 
     /// Whether the image leaves out the last cell.
-    pub fn is_mirror(self) -> bool {
+    pub(crate) fn is_mirror(self) -> bool {
         matches!(self, Rule::Mirror | Rule::OddMirror(_))
     }
 

@@ -27,7 +27,7 @@ enum Term {
 
 impl Affine {
     /// `None` if `subscript` is not affine.
-    pub fn new(nodes: &Nodes, subscript: Element) -> Option<Affine> {
+    pub(crate) fn new(nodes: &Nodes, subscript: Element) -> Option<Affine> {
         let elements: Vec<Element> = nodes.elements([subscript]).into_iter().collect();
         let position = |element: Element| elements.binary_search(&element).expect("operands are listed");
         let term = |&element: &Element| match nodes[element.node] {

@@ -43,7 +43,7 @@ pub struct Access {
     /// For each of the grid's axes.
     pub indices: Vec<Indices>,
     /// Whether a call has to check that they are inside the grid, or under a rule.
-    pub is_checked: bool,
+    pub(crate) is_checked: bool,
 }
 
 /// The indices that one subscript takes, before any boundary rule.
@@ -100,7 +100,7 @@ impl Footprint {
 
 impl Access {
     /// That of `read` at the shifts within `reach`.
-    pub fn of_read(read: &Read, reach: Reach) -> Access {
+    pub(crate) fn of_read(read: &Read, reach: Reach) -> Access {
         let indices = read.subscripts.iter().map(|subscript| match *subscript {
             Subscript::Along { axis, offset } => {
                 Indices::Shifted(axis, [reach.low, reach.high].map(|end| (end[axis] + offset).into()))
@@ -164,7 +164,7 @@ impl Access {
     }
 
     /// A box that holds all that it aims at from a `region` that is not empty, before any rule.
-    pub fn aimed(&self, uniforms: &Uniforms<'_>, region: &Cells) -> Cells {
+    pub(crate) fn aimed(&self, uniforms: &Uniforms<'_>, region: &Cells) -> Cells {
         self.indices.iter().map(|indices| indices.over(uniforms, region).unwrap_or(i64::MIN..i64::MAX)).collect()
     }
 

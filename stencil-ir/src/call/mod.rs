@@ -97,7 +97,7 @@ impl<'a> Uniforms<'a> {
     }
 
     /// The box of these spans.
-    pub fn cells(&self, spans: &[Span]) -> Cells {
+    pub(crate) fn cells(&self, spans: &[Span]) -> Cells {
         spans.iter().map(|span| self.get(span.start).as_i64()..self.get(span.end).as_i64()).collect()
     }
 
@@ -121,7 +121,7 @@ impl<'a> Uniforms<'a> {
     }
 
     /// The graph's nodes.
-    pub fn nodes(&self) -> &'a Nodes {
+    pub(crate) fn nodes(&self) -> &'a Nodes {
         &self.graph.nodes
     }
 
@@ -131,7 +131,7 @@ impl<'a> Uniforms<'a> {
     }
 
     /// The values of `element` over a box, given those of its `operands` if they are known. `nodes` may be a longer copy of the graph's.
-    pub fn interval(
+    pub(crate) fn interval(
         &self,
         nodes: &Nodes,
         Element { node, shift }: Element,

@@ -97,7 +97,7 @@ impl Builder {
 
 impl Graph {
     /// The fault of a flag, and the indices that it may have been at: one, or all from some size on.
-    pub fn fault(&self, flag: i64) -> Option<(&Fault, RangeInclusive<i64>)> {
+    pub(crate) fn fault(&self, flag: i64) -> Option<(&Fault, RangeInclusive<i64>)> {
         let fault = self.faults.get((flag >> INDEX_BITS) as usize % MAX_FAULTS).filter(|_| flag != NO_FAULT)?;
         let indices = match flag % (1 << INDEX_BITS) + INDICES.start() {
             index if index == *INDICES.start() => i64::MIN..=index,

@@ -57,7 +57,7 @@ impl Subscript {
     }
 
     /// The same, to be changed.
-    pub fn position_mut(&mut self) -> Option<&mut NodeId> {
+    pub(crate) fn position_mut(&mut self) -> Option<&mut NodeId> {
         if let Subscript::At(position) = self { Some(position) } else { None }
     }
 }
@@ -120,11 +120,11 @@ pub enum Assurance {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Interpolation {
     /// The cells that are read.
-    pub version: Version,
+    pub(crate) version: Version,
     /// The name that they are read by, whose boundary rules apply.
-    pub grid: GridId,
+    pub(crate) grid: GridId,
     /// Where the points are.
-    pub site: Site,
+    pub(crate) site: Site,
 }
 
 /// A function of the cell.
@@ -211,7 +211,7 @@ impl Nodes {
     }
 
     /// The `i64` that a subscript stands for.
-    pub fn subscript(&mut self, subscript: Subscript) -> Element {
+    pub(crate) fn subscript(&mut self, subscript: Subscript) -> Element {
         match subscript {
             Subscript::Along { axis, offset } => Element { shift: Offset::along(axis, offset), ..self.index(axis) },
             Subscript::At(position) => position.into(),
@@ -288,7 +288,7 @@ impl Nodes {
     }
 
     /// A grid of `ty`, at the point with these coordinates.
-    pub fn interpolate(&mut self, interpolation: Interpolation, coordinates: &[Element], ty: Type) -> Element {
+    pub(crate) fn interpolate(&mut self, interpolation: Interpolation, coordinates: &[Element], ty: Type) -> Element {
         let mut coordinates = coordinates.to_vec();
         let (mut dependence, shift) = self.normalise(&mut coordinates);
         dependence.counter |= interpolation.site.shift.iter().any(|&part| self.uses_counter(part));

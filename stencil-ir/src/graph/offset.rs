@@ -76,7 +76,7 @@ pub struct Reach {
 
 impl Reach {
     /// The box of one offset.
-    pub fn at(offset: Offset) -> Reach {
+    pub(crate) fn at(offset: Offset) -> Reach {
         Reach { low: offset, high: offset }
     }
 

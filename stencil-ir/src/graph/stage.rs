@@ -93,7 +93,7 @@ pub struct Addition {
     /// An `i64` for each of the grid's axes.
     pub cell: Vec<Element>,
     /// Of the grid's type.
-    pub amount: Element,
+    pub(crate) amount: Element,
 }
 
 /// One visit to each point of a region.
@@ -275,7 +275,7 @@ impl Stage {
     }
 
     /// The [`uniforms`](Self::uniforms).
-    pub fn uniforms_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
+    pub(crate) fn uniforms_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
         let written: Vec<&mut NodeId> = match &mut self.kind {
             StageKind::Forall(forall) => {
                 let targets = forall.reductions.iter_mut().flat_map(|reduction| &mut reduction.target);

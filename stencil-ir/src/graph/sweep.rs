@@ -35,7 +35,7 @@ pub struct Swept {
     /// The version that is made.
     pub version: Version,
     /// The version that it replaces. In a frozen graph nothing reads it from this stage on.
-    pub previous: Version,
+    pub(crate) previous: Version,
     /// In order. In a frozen graph each is to another cell.
     pub writes: Vec<Write>,
 }

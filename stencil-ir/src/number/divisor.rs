@@ -73,7 +73,7 @@ pub(super) mod tests {
     }
 
     /// Runs of equal bits are the hard cases, and so are the ends of the range.
-    pub fn hard_number(random: &mut fastrand::Rng, ty: Type) -> Value {
+    pub(crate) fn hard_number(random: &mut fastrand::Rng, ty: Type) -> Value {
         let (fraction, exponent) = if ty == Type::F32 { (23, 8) } else { (52, 11) };
         let mut field = |bits: u32| {
             let (all, short) = ((1_u64 << bits) - 1, random.u32(0..bits));

@@ -65,7 +65,7 @@ impl Type {
     }
 
     /// The least positive number of a float type that is not subnormal.
-    pub fn least_normal(self) -> f64 {
+    pub(crate) fn least_normal(self) -> f64 {
         if self == Type::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }
     }
 }

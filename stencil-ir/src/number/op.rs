@@ -147,7 +147,7 @@ impl Op {
     }
 
     /// Whether exchanging the first two operands leaves the result as it is.
-    pub fn commutes(self) -> bool {
+    pub(crate) fn commutes(self) -> bool {
         use Op::*;
         matches!(self, Add | Mul | Min | Max | And | Or | Xor | Eq | Ne | Fma)
     }

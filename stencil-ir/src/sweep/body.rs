@@ -98,7 +98,7 @@ pub struct Body<'a> {
     /// How many of the first arrays may be in shared memory.
     pub stageable: usize,
     /// The loop's axes as the first grid that is written lays them out, the contiguous one last.
-    pub memory_order: Vec<usize>,
+    pub(crate) memory_order: Vec<usize>,
 }
 
 impl<'a> Body<'a> {

@@ -143,7 +143,7 @@ impl SweepPlan {
     }
 
     /// The plan with no more than the device has.
-    pub fn within(self, limits: &BlockLimits) -> SweepPlan {
+    pub(crate) fn within(self, limits: &BlockLimits) -> SweepPlan {
         // Some OpenCL compilers take a few bytes for themselves.
         let shared_bytes = (self.shared_bytes as usize).min(limits.shared_bytes.saturating_sub(256)) as u32;
         SweepPlan { threads: self.threads.min(limits.max_block_size), shared_bytes, ..self }

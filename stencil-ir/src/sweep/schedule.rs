@@ -147,7 +147,7 @@ pub struct Schedule {
     /// The points of each step.
     pub region: Cells,
     /// The time steps.
-    pub steps: u64,
+    pub(crate) steps: u64,
     /// The kernel that runs it on a GPU.
     pub variant: Variant,
     /// The shape of its tiles.
@@ -160,7 +160,7 @@ pub struct Schedule {
     /// How many tiles follow each other along the last dimension from each origin.
     pub chain: i64,
     /// What it comes to, in words for people.
-    pub description: String,
+    pub(crate) description: String,
     /// The [`Number::Weight`] of each axis.
     weights: [i64; MAX_RANK],
     /// The entries of [`List::CopiedIn`] and of [`List::CopiedOut`].

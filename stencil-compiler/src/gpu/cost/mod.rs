@@ -31,7 +31,7 @@ use stencil_ir::{Call, Frozen, Uniforms};
 #[derive(Clone, Debug)]
 pub struct Machine {
     /// What it has.
-    pub limits: Limits,
+    pub(crate) limits: Limits,
     /// How fast it is.
     pub rates: Rates,
     calibration: Calibration,

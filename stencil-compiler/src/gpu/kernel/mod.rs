@@ -42,7 +42,7 @@ pub struct Parameter {
     /// How it is used.
     pub kind: ParameterKind,
     /// Never `bool`.
-    pub ty: Type,
+    pub(crate) ty: Type,
 }
 
 /// What a kernel does with a [`Parameter`].
@@ -64,11 +64,11 @@ pub enum ParameterKind {
 #[derive(Clone, Debug)]
 pub struct Kernel {
     /// What it is launched with.
-    pub parameters: Vec<Parameter>,
+    pub(crate) parameters: Vec<Parameter>,
     /// The type and length of each array in a block's shared memory.
-    pub locals: Vec<(Type, usize)>,
+    pub(crate) locals: Vec<(Type, usize)>,
     /// The type of each [`Variable`].
-    pub variables: Vec<Type>,
+    pub(crate) variables: Vec<Type>,
     /// The size of its blocks, if that is fixed.
     pub block: Option<Block>,
     /// What each thread does.
@@ -77,7 +77,7 @@ pub struct Kernel {
 
 impl Kernel {
     /// The offset in bytes of each shared array, and then their total size.
-    pub fn shared_offsets(&self) -> Vec<usize> {
+    pub(crate) fn shared_offsets(&self) -> Vec<usize> {
         let mut offsets = vec![0];
         for (ty, length) in &self.locals {
             offsets.push((offsets[offsets.len() - 1] + ty.size() * length).next_multiple_of(16));
@@ -86,17 +86,17 @@ impl Kernel {
     }
 
     /// The shared memory of a block.
-    pub fn shared_bytes(&self) -> usize {
+    pub(crate) fn shared_bytes(&self) -> usize {
         self.shared_offsets()[self.locals.len()]
     }
 
     /// The position of its [`ParameterKind::SharedMemory`], if it has one.
-    pub fn dynamic_shared(&self) -> Option<usize> {
+    pub(crate) fn dynamic_shared(&self) -> Option<usize> {
         self.parameters.iter().position(|parameter| parameter.kind == ParameterKind::SharedMemory)
     }
 
     /// The type of an operand.
-    pub fn type_of(&self, operand: Operand) -> Type {
+    pub(crate) fn type_of(&self, operand: Operand) -> Type {
         match operand {
             Operand::Constant(value) => value.ty(),
             Operand::Variable(variable) => self.variables[variable.0],
@@ -164,9 +164,9 @@ pub enum Memory {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Address {
-    pub memory: Memory,
-    pub index: Operand,
-    pub offset: i32,
+    pub(crate) memory: Memory,
+    pub(crate) index: Operand,
+    pub(crate) offset: i32,
 }
 
 /// The threads that a barrier holds together.
@@ -183,8 +183,8 @@ pub enum Scope {
 #[derive(Clone, Copy, Debug)]
 #[allow(missing_docs)]
 pub struct LaneShift {
-    pub into: Variable,
-    pub value: Operand,
+    pub(crate) into: Variable,
+    pub(crate) value: Operand,
     pub distance: i32,
 }
 

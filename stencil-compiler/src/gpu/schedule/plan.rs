@@ -114,7 +114,7 @@ pub struct Plain {
 
 impl Plain {
     /// A size that suits most grids.
-    pub const USUAL: Plain = Plain { block: [64, 4] };
+    pub(crate) const USUAL: Plain = Plain { block: [64, 4] };
 }
 
 /// One stage, in tiles that do not overlap, with a buffering strategy for each grid that it reads.

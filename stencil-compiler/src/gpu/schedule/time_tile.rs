@@ -118,7 +118,7 @@ pub struct TimeTile {
 
 impl TimeTile {
     /// The time tile of one step in plain kernels, which suits every call.
-    pub fn plain(graph: &Frozen, plain: Plain) -> TimeTile {
+    pub(crate) fn plain(graph: &Frozen, plain: Plain) -> TimeTile {
         let passes =
             graph.stages.iter().enumerate().map(|(at, stage)| Pass::of(at..at + 1, Shape::plain(stage, plain)));
         TimeTile::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect())

@@ -89,7 +89,7 @@ impl Relocatable {
     }
 
     /// Whether it differs from the original.
-    pub fn has_settings(&self) -> bool {
+    pub(crate) fn has_settings(&self) -> bool {
         !self.settings.is_empty()
     }
 

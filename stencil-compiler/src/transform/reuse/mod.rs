@@ -46,7 +46,7 @@ pub struct Outcome {
     /// The cheapest graph.
     pub frozen: Frozen,
     /// Whether the budget ended the search. The sums after that have only their planes shared.
-    pub is_exhausted: bool,
+    pub(crate) is_exhausted: bool,
 }
 
 /// The graph with its sums ordered and shared, and its multiply-adds fused.
