@@ -24,6 +24,7 @@ mod random;
 mod reference;
 mod report;
 mod reuse;
+mod snapshots;
 mod specialising;
 mod sweeps;
 mod tuning;

@@ -46,7 +46,8 @@ pub struct Outcome {
     /// The cheapest graph.
     pub frozen: Frozen,
     /// Whether the budget ended the search. The sums after that have only their planes shared.
-    pub(crate) is_exhausted: bool,
+    #[cfg_attr(not(test), expect(dead_code))]
+    is_exhausted: bool,
 }
 
 /// The graph with its sums ordered and shared, and its multiply-adds fused.

@@ -11,7 +11,8 @@ mod slabs;
 pub use slabs::Slabs;
 
 use super::tiling::Tiling;
-use crate::gpu::schedule::{Pipeline, fusion};
+use crate::gpu::schedule::fusion;
+use crate::gpu::schedule::pipeline::Pipeline;
 use interior::Interior;
 use roles::{Role, Roles};
 use std::collections::{BTreeMap, BTreeSet};
