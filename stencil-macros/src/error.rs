@@ -32,6 +32,11 @@ impl Errors {
         Reported
     }
 
+    /// Fails with this mistake.
+    pub fn refuse<T>(&mut self, at: Source, message: impl Display, help: impl Display) -> Fallible<T> {
+        Err(self.advise(at, message, help))
+    }
+
     /// The line and the message of the first mistake, without its way out.
     pub fn first(&self) -> Option<(u32, String)> {
         let error = self.0.first()?;
@@ -53,6 +58,11 @@ impl Errors {
 /// Like `collect`, but goes on after a failure, so that the later items are looked at too.
 pub fn all<T>(results: impl IntoIterator<Item = Fallible<T>>) -> Fallible<Vec<T>> {
     results.into_iter().collect::<Vec<_>>().into_iter().collect()
+}
+
+/// Like [`all`], for checks that give nothing.
+pub fn each(results: impl IntoIterator<Item = Fallible<()>>) -> Fallible<()> {
+    all(results).map(drop)
 }
 
 /// The user's tokens, for a message.

@@ -10,7 +10,6 @@
 #![forbid(unsafe_code)]
 
 mod check;
-
 mod difference;
 mod error;
 mod expand;

@@ -1,4 +1,7 @@
 //! Decides which statements form a segment, and compiles each.
+//!
+//! `for _ in 0..n { forall .. forall .. }` is one segment. With a `println!` between the two, Rust runs the loop, and
+//! each `forall` is a segment.
 
 use crate::check::ir::Segment;
 use crate::error::{Errors, Fallible, Reported, Source, line};
@@ -20,7 +23,6 @@ pub struct Context<'a> {
     pub program: &'a str,
     pub is_strict: bool,
     pub is_reuse_off: bool,
-
     pub scope: &'a Scope,
     pub functions: &'a PointFunctions<'a>,
 }
@@ -94,7 +96,7 @@ impl Context<'_> {
             graph.is_reuse_off = self.is_reuse_off;
         }
         let expander = Expander { runtime: self.runtime, program: self.program, generics: &self.scope.generics };
-        expander.segment(variants, &checked.mentions, steps, expand::beliefs(self.scope, source))
+        expander.segment(variants, checked, steps, expand::beliefs(self.scope, source))
     }
 
     /// The loop `whole` as one segment, or why it stays a Rust loop. Its statements are then

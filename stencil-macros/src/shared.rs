@@ -16,42 +16,33 @@ use syn::parse::{Parse, ParseStream};
 use syn::{Ident, Item, ItemUse, UseTree, Visibility, braced, parse_quote};
 
 /// A definition from another block.
-pub struct Definition {
-    /// Its name there.
+pub struct Import {
+    /// The name that this block gives it.
     pub name: Ident,
+    /// Its name there.
+    pub original: Ident,
     /// What it uses of that block's own imports.
     pub imports: Vec<Import>,
     /// It, and what else it uses of that block. There are none if that block has a mistake.
     pub items: Vec<Item>,
 }
 
-/// A definition, under the name that a block gives it.
-pub struct Import {
-    pub name: Ident,
-    pub definition: Definition,
-}
-
-impl Parse for Definition {
-    fn parse(input: ParseStream) -> syn::Result<Definition> {
-        let (whole, imports, items);
-        braced!(whole in input);
-        let name = whole.parse()?;
-        braced!(imports in whole);
-        braced!(items in whole);
-        Ok(Definition { name, imports: repeated(&imports)?, items: repeated(&items)? })
-    }
-}
-
 impl Parse for Import {
     fn parse(input: ParseStream) -> syn::Result<Import> {
-        Ok(Import { name: input.parse()?, definition: input.parse()? })
+        let (whole, imports, items);
+        let name = input.parse()?;
+        braced!(whole in input);
+        let original = whole.parse()?;
+        braced!(imports in whole);
+        braced!(items in whole);
+        Ok(Import { name, original, imports: repeated(&imports)?, items: repeated(&items)? })
     }
 }
 
 impl ToTokens for Import {
     fn to_tokens(&self, tokens: &mut TokenStream) {
-        let Import { name: local, definition: Definition { name, imports, items } } = self;
-        tokens.extend(quote!(#local { #name { #(#imports)* } { #(#items)* } }));
+        let Import { name, original, imports, items } = self;
+        tokens.extend(quote!(#name { #original { #(#imports)* } { #(#items)* } }));
     }
 }
 

@@ -1,9 +1,9 @@
 //! Assignments, and what may stand on their left.
 
-use super::Checker;
 use super::ir::{Assignable, Form, Kind, Operator, Part, Place};
 use super::types::{Class, Ty};
-use crate::error::{Fallible, Reported, all, text};
+use super::{Checked, Checker};
+use crate::error::{Fallible, Reported, all, each, text};
 use crate::host::Binding;
 use crate::parse::forms;
 use crate::scopes::Key;
@@ -12,7 +12,7 @@ use stencil_ir::Op;
 use syn::{Expr, ExprAssign, ExprBinary, ExprIndex, Ident};
 
 impl<'a> Checker<'a, '_> {
-    pub(super) fn assignment(&mut self, assignment: &'a ExprAssign) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn assignment(&mut self, assignment: &'a ExprAssign) -> Checked<'a> {
         if let Some((op, source, term)) = extreme(assignment) {
             let calls = self.host_calls.len();
             let (part, ty) = self.part(&assignment.left)?;
@@ -22,17 +22,17 @@ impl<'a> Checker<'a, '_> {
                 let (value, found) = self.expr(term)?;
                 self.expect(&found, &ty, term)?;
                 let ty = self.types.common(&ty, &found).number().ok_or(Reported)?;
-                let (operator, value) = (Operator { op, form: Form::Plain, ty, source }, Box::new(value));
-                return Ok((Kind::Assign { place: Place::One(part), operator: Some(operator), value }, Ty::unit()));
+                let operator = Operator { op, form: Form::Plain, ty, source, right: term };
+                return Ok((Kind::Assign(Place::One(part, Some(operator)), Box::new(value)), Ty::unit()));
             }
         }
         let value = self.expr(&assignment.right);
         let found = value.as_ref().ok().map(|(_, ty)| ty);
         let place = self.destination(&assignment.left, found, &assignment.right)?;
-        Ok((Kind::Assign { place, operator: None, value: Box::new(value?.0) }, Ty::unit()))
+        Ok((Kind::Assign(place, Box::new(value?.0)), Ty::unit()))
     }
 
-    pub(super) fn compound_assignment(&mut self, binary: &'a ExprBinary) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn compound_assignment(&mut self, binary: &'a ExprBinary) -> Checked<'a> {
         let (part, value) = (self.part(&binary.left), self.expr(&binary.right));
         let ((part, left), (value, right)) = (part?, value?);
         let (operator, result) = self.operation(binary, &left, &right)?;
@@ -40,7 +40,7 @@ impl<'a> Checker<'a, '_> {
             self.refuse_total(&part)?;
         }
         self.expect(&result, &left, &binary.right)?;
-        Ok((Kind::Assign { place: Place::One(part), operator: Some(operator), value: Box::new(value) }, Ty::unit()))
+        Ok((Kind::Assign(Place::One(part, Some(operator)), Box::new(value)), Ty::unit()))
     }
 
     /// Refuses a variable of the host on the left of what is no reduction.
@@ -50,7 +50,7 @@ impl<'a> Checker<'a, '_> {
         self.reduces.pop();
         let name = text(part.source);
         let help = format!("write `{name} += x`, `{name} = {name}.max(x)` or `{name} = {name}.min(x)`");
-        Err(self.errors.advise(part.source, format!("`{name}` is the host's, so a body can only reduce to it"), help))
+        self.errors.refuse(part.source, format!("`{name}` is the host's, so a body can only reduce to it"), help)
     }
 
     /// Refuses the uses of a variable in a body that reduces to it. The body's entries begin at these positions.
@@ -58,10 +58,8 @@ impl<'a> Checker<'a, '_> {
         let totals: HashSet<&Key> = self.reduces[reduces..].iter().collect();
         let uses = self.reads[reads..].iter().filter(|name| totals.contains(&Key::of(name)));
         let help = "its total is known only after the loop; for its old value, copy it before the loop";
-        all(uses.map(|name| -> Fallible<()> {
-            Err(self.errors.advise(name, format!("this loop reduces to `{name}`, so it cannot also use it"), help))
-        }))
-        .map(drop)
+        let message = |name| format!("this loop reduces to `{name}`, so it cannot also use it");
+        each(uses.map(|name| self.errors.refuse(name, message(name), help)))
     }
 
     /// The left of an `=`, which may take a value of type `found` apart.
@@ -79,7 +77,7 @@ impl<'a> Checker<'a, '_> {
             _ => {
                 let (part, expected) = self.part(left)?;
                 self.refuse_total(&part)?;
-                self.expect(found.ok_or(Reported)?, &expected, value).map(|()| Place::One(part))
+                self.expect(found.ok_or(Reported)?, &expected, value).map(|()| Place::One(part, None))
             }
         }
     }
@@ -87,11 +85,9 @@ impl<'a> Checker<'a, '_> {
     fn part(&mut self, left: &'a Expr) -> Fallible<(Part<'a>, Ty)> {
         self.refuse_attributes(forms::statement_attributes(left))?;
         let (whole, ty) = match (forms::unwrapped(left), forms::name(left)) {
-            _ if self.is_grid(left) => self.written_cell(left, None, left)?,
+            _ if self.is_grid(left) => self.written_cell(left)?,
             (_, Some(name)) => self.variable(name)?,
-            (Expr::Index(index), _) if self.is_cell(index) => {
-                self.written_cell(&index.expr, Some(forms::subscripts(index)), left)?
-            }
+            (Expr::Index(index), _) if self.is_cell(index) => self.written_cell(left)?,
             (Expr::Index(index), _) => return self.element(index),
             (Expr::Field(field), _) => {
                 let (mut part, ty) = self.part(&field.base)?;
@@ -101,23 +97,15 @@ impl<'a> Checker<'a, '_> {
             }
             (Expr::Unary(unary), _) if matches!(unary.op, syn::UnOp::Deref(_)) => return self.part(&unary.expr),
             _ => {
-                return Err(self.errors.advise(
-                    left,
-                    "a body assigns to grids, and to `let mut` variables",
-                    "put a name on the left, as in `u[i, j] = ..` or `x = ..`",
-                ));
+                let help = "put a name on the left, as in `u[i, j] = ..` or `x = ..`";
+                return self.errors.refuse(left, "a body assigns to grids, and to `let mut` variables", help);
             }
         };
         Ok((Part { whole, path: Vec::new(), source: left }, ty))
     }
 
-    fn written_cell(
-        &mut self,
-        name: &'a Expr,
-        subscripts: Option<Vec<&'a Expr>>,
-        left: &'a Expr,
-    ) -> Fallible<(Assignable<'a>, Ty)> {
-        let (cell, ty) = self.cell(name, subscripts, left)?;
+    fn written_cell(&mut self, left: &'a Expr) -> Fallible<(Assignable<'a>, Ty)> {
+        let (cell, ty) = self.cell(left)?;
         self.require_writable(cell.grid.name)?;
         self.grid_statements += usize::from(self.rank.is_none());
         Ok((Assignable::Cell(cell), ty))
@@ -129,40 +117,40 @@ impl<'a> Checker<'a, '_> {
                 part.path.push(self.index(&index.index)?);
                 Ok((Part { source: index, ..part }, (*element).clone()))
             }
-            _ => Err(self.errors.advise(
+            _ => self.errors.refuse(
                 index,
                 "only grids and arrays take subscripts on the left",
                 "an array takes one subscript in each pair of brackets; to change a neighbour, assign to a grid",
-            )),
+            ),
         }
     }
 
     fn variable(&mut self, name: &Ident) -> Fallible<(Assignable<'a>, Ty)> {
-        let (message, help) = match (self.locals.get(name).cloned(), self.scope.values.get(name)) {
-            (Some(local), _) if local.in_forall != self.rank.is_some() => (
-                format!("`{name}` is reduced to, and starts anew in each step"),
-                "declare it before the loop".to_owned(),
-            ),
-            (Some(local), _) if local.mutable => return Ok((Assignable::Local(local.id), local.ty?)),
-            (Some(local), _) if local.axis.is_some() => {
-                ("cannot assign to a loop index".to_owned(), format!("copy it, as in `let mut k = {name};`"))
+        match (self.locals.get(name).cloned(), self.scope.values.get(name)) {
+            (Some(local), _) if local.in_forall != self.rank.is_some() => {
+                let message = format!("`{name}` is reduced to, and starts anew in each step");
+                self.errors.refuse(name, message, "declare it before the loop")
             }
-            (Some(_), _) => (
-                format!("cannot assign to `{name}`, which is not mutable"),
-                format!("declare it with `let mut {name}`"),
-            ),
+            (Some(local), _) if local.mutable => Ok((Assignable::Local(local.id), local.ty?)),
+            (Some(local), _) if local.axis.is_some() => {
+                let help = format!("copy it, as in `let mut k = {name};`");
+                self.errors.refuse(name, "cannot assign to a loop index", help)
+            }
+            (Some(_), _) => {
+                let message = format!("cannot assign to `{name}`, which is not mutable");
+                self.errors.refuse(name, message, format!("declare it with `let mut {name}`"))
+            }
             (None, Some(Binding::Variable(host))) if self.rank.is_some() => {
                 let (numbers, ty) = self.capture(name, host)?;
                 self.require_writable(name)?;
                 self.reduces.push(Key::of(name));
-                return Ok((Assignable::Total(numbers), ty));
+                Ok((Assignable::Total(numbers), ty))
             }
             (None, Some(_)) => {
-                (format!("cannot assign to `{name}` here"), "assign to a grid or a `let mut`".to_owned())
+                self.errors.refuse(name, format!("cannot assign to `{name}` here"), "assign to a grid or a `let mut`")
             }
-            (None, None) => return Err(self.refuse_unknown(name, "value")),
-        };
-        Err(self.errors.advise(name, message, help))
+            (None, None) => Err(self.refuse_unknown(name, "value")),
+        }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Calls of point functions, of methods, and of `swap`.
 
-use super::Checker;
-use super::ir::{self, Kind};
+use super::ir::{self, Derivative, Kind};
 use super::types::{Class, Ty, Var};
+use super::{Checked, Checker};
 use crate::difference::Difference;
 use crate::error::{Fallible, Reported, Source, all, counted, text};
 use crate::host::{Binding, HostType, Number, PointSignature, constants};
@@ -16,7 +16,7 @@ use stencil_ir::Value;
 use syn::{Expr, ExprCall, ExprMethodCall, GenericArgument, PathSegment};
 
 impl<'a> Checker<'a, '_> {
-    pub(super) fn call(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn call(&mut self, call: &'a ExprCall) -> Checked<'a> {
         if forms::is_assertion(call) {
             return self.assertion(call);
         }
@@ -38,10 +38,10 @@ impl<'a> Checker<'a, '_> {
                 "a body calls methods such as `x.sqrt()`, and `#[point]` functions of its block or of a `#[shared] use`"
             }
         };
-        Err(self.errors.advise(&call.func, format!("`{}` is not a point function", text(&call.func)), help))
+        self.errors.refuse(&call.func, format!("`{}` is not a point function", text(&call.func)), help)
     }
 
-    fn assertion(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
+    fn assertion(&mut self, call: &'a ExprCall) -> Checked<'a> {
         let arguments: Vec<&Expr> = call.args.iter().collect();
         let (&condition, rest) = arguments.split_first().ok_or_else(|| {
             self.errors.advise(call, "an assertion takes a condition", "write it as in `assert!(x > 0.0)`")
@@ -55,18 +55,13 @@ impl<'a> Checker<'a, '_> {
             }
             _ => {
                 let help = "leave the values out, as in `assert!(x > 0.0, \"x is not positive\")`";
-                return Err(self.errors.advise(rest[0], "in a body, the message of an assertion is plain text", help));
+                return self.errors.refuse(rest[0], "in a body, the message of an assertion is plain text", help);
             }
         };
         Ok((Kind::Assertion(Box::new(checked?), message), Ty::unit()))
     }
 
-    fn point_call(
-        &mut self,
-        call: &'a ExprCall,
-        callee: &PathSegment,
-        signature: &PointSignature,
-    ) -> Fallible<(Kind<'a>, Ty)> {
+    fn point_call(&mut self, call: &'a ExprCall, callee: &PathSegment, signature: &PointSignature) -> Checked<'a> {
         self.require_count(&callee.ident, signature.parameters.len(), call.args.len())?;
         let generics = self.generic_arguments(callee, signature.generics)?;
         let arguments = all(call.args.iter().zip(&signature.parameters).map(|(argument, ty)| {
@@ -87,45 +82,36 @@ impl<'a> Checker<'a, '_> {
         let given = forms::generic_arguments(callee);
         if !given.is_empty() && given.len() != count {
             let has = counted(count, "generic parameter", "generic parameters");
-            return Err(self.errors.advise(
-                &callee.arguments,
-                format!("`{}` has {has}", callee.ident),
-                "leave them out, and they are inferred",
-            ));
+            let help = "leave them out, and they are inferred";
+            return self.errors.refuse(&callee.arguments, format!("`{}` has {has}", callee.ident), help);
         }
         all(given.into_iter().zip(&generics).map(|(argument, &generic)| match argument {
             GenericArgument::Type(syn::Type::Infer(_)) => Ok(()),
             GenericArgument::Type(ty) => {
                 self.annotation(ty).and_then(|found| self.expect(&found, &Ty::Number(generic), ty))
             }
-            _ => Err(self.errors.advise(
-                argument,
-                "expected `f32`, `f64` or a `T: Real`",
-                "name a type, or leave it to be inferred",
-            )),
+            _ => {
+                let help = "name a type, or leave it to be inferred";
+                self.errors.refuse(argument, "expected `f32`, `f64` or a `T: Real`", help)
+            }
         }))?;
         Ok(generics)
     }
 
-    fn difference(
-        &mut self,
-        call: &'a ExprCall,
-        callee: &PathSegment,
-        difference: Difference,
-    ) -> Fallible<(Kind<'a>, Ty)> {
+    fn difference(&mut self, call: &'a ExprCall, callee: &PathSegment, difference: Difference) -> Checked<'a> {
         let order = self.order(callee);
         self.require_count(&callee.ident, if difference == Difference::Laplace { 1 } else { 2 }, call.args.len())?;
         let value = self.expr(&call.args[0]);
         let axis = call.args.iter().nth(1).map(|axis| self.axis(axis)).transpose();
         let (value, ty) = value?;
         self.require(ty.innermost(), Class::FLOAT, value.source)?;
-        Ok((Kind::Difference { difference, order: order?, value: Box::new(value), axis: axis? }, ty))
+        Ok((Kind::Derivative(Box::new(Derivative { difference, order: order?, value, axis: axis? })), ty))
     }
 
     fn order(&mut self, callee: &PathSegment) -> Fallible<usize> {
         let help = format!("write `{}::<2>`, with a number or a constant of this block", callee.ident);
         let [order] = forms::generic_arguments(callee)[..] else {
-            return Err(self.errors.advise(callee, "a finite difference takes its order of accuracy", help));
+            return self.errors.refuse(callee, "a finite difference takes its order of accuracy", help);
         };
         let is_offered = |order: &usize| (2..=limits::ORDER).contains(order) && order.is_multiple_of(2);
         constants::argument(self.scope, order).filter(is_offered).ok_or_else(|| {
@@ -134,47 +120,39 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// Whether it is a loop index shows only once calls are inlined.
-    fn axis(&mut self, axis: &'a Expr) -> Fallible<Box<ir::Expr<'a>>> {
-        self.expr_in(axis, Class::INDEX).map(Box::new)
+    fn axis(&mut self, axis: &'a Expr) -> Fallible<ir::Expr<'a>> {
+        self.expr_in(axis, Class::INDEX)
     }
 
     fn require_count(&mut self, callee: Source, expected: usize, given: usize) -> Fallible<()> {
         if expected == given {
             return Ok(());
         }
-        let help = match given < expected {
-            true => "pass the arguments that are missing",
-            false => "remove the extra arguments",
-        };
+        let help = if given < expected { "pass the arguments that are missing" } else { "remove the extra arguments" };
         let expected = counted(expected, "argument", "arguments");
-        Err(self.errors.advise(callee, format!("`{}` takes {expected}, but is given {given}", text(callee)), help))
+        self.errors.refuse(callee, format!("`{}` takes {expected}, but is given {given}", text(callee)), help)
     }
 
-    fn swap(&mut self, call: &ExprCall, operands: [&'a Expr; 2]) -> Fallible<(Kind<'a>, Ty)> {
+    fn swap(&mut self, call: &ExprCall, operands: [&'a Expr; 2]) -> Checked<'a> {
         if self.rank.is_some() {
-            return Err(self.errors.advise(call, "`swap` cannot stand in a `forall`", "write `(a, b) = (b, a);`"));
+            return self.errors.refuse(call, "`swap` cannot stand in a `forall`", "write `(a, b) = (b, a);`");
         }
-        let [a, b] = operands.map(|operand| {
-            let grid = self.grid(operand)?;
-            self.require_writable(grid.name).map(|()| grid)
-        });
+        let [a, b] =
+            operands.map(|name| self.grid(name).and_then(|grid| self.require_writable(grid.name).and(Ok(grid))));
         let grids = [a?, b?];
         if grids[0].ty != grids[1].ty {
             let [a, b] = grids.map(|grid| {
                 let cell = self.types.import(&grid.ty.cell()).map(|ty| self.types.spell(&ty)).unwrap_or_default();
                 format!("`{}` is a `Grid<{cell}, {}>`", grid.name, grid.ty.rank)
             });
-            return Err(self.errors.advise(
-                call,
-                format!("cannot swap grids of two types: {a}, and {b}"),
-                "convert the cells in a `forall`",
-            ));
+            let help = "convert the cells in a `forall`";
+            return self.errors.refuse(call, format!("cannot swap grids of two types: {a}, and {b}"), help);
         }
         self.grid_statements += 1;
         Ok((Kind::Swap(grids), Ty::unit()))
     }
 
-    pub(super) fn method_call(&mut self, call: &'a ExprMethodCall) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn method_call(&mut self, call: &'a ExprMethodCall) -> Checked<'a> {
         match call.method.to_string().as_str() {
             "shift" => self.shift(call),
             "shape" => {
@@ -186,22 +164,22 @@ impl<'a> Checker<'a, '_> {
             "len" => {
                 self.require_count(&call.method, 0, call.args.len())?;
                 let (_, Ty::Array(_, length)) = self.expr(&call.receiver)? else {
-                    return Err(self.errors.advise(&call.method, "only an array has a `len`", "a grid has a `shape`"));
+                    return self.errors.refuse(&call.method, "only an array has a `len`", "a grid has a `shape`");
                 };
                 Ok((Kind::Constant(Tree::Leaf(Value::I64(length as i64))), self.types.number(Number::Size.into())))
             }
             "get" if self.is_grid(&call.receiver) => {
-                Err(self.errors.advise(&call.method, "`get` is for host code", "a body reads a cell as `u[i, j]`"))
+                self.errors.refuse(&call.method, "`get` is for host code", "a body reads a cell as `u[i, j]`")
             }
             name => self.number_method(call, name),
         }
     }
 
-    fn number_method(&mut self, call: &'a ExprMethodCall, name: &str) -> Fallible<(Kind<'a>, Ty)> {
+    fn number_method(&mut self, call: &'a ExprMethodCall, name: &str) -> Checked<'a> {
         let receiver = self.expr(&call.receiver);
         let Some(signature) = Method::named(name) else {
             let help = "use another method of numbers, or write it as a `#[point]` function";
-            return Err(self.errors.advise(&call.method, format!("a body has no method `{name}`"), help));
+            return self.errors.refuse(&call.method, format!("a body has no method `{name}`"), help);
         };
         self.require_count(&call.method, signature.arguments, call.args.len())?;
         let arguments = all(call.args.iter().map(|argument| self.expr(argument)));
@@ -209,12 +187,11 @@ impl<'a> Checker<'a, '_> {
         self.require(&ty, signature.receiver.into(), &call.receiver)?;
         let mut operands = vec![receiver];
         for (argument, found) in arguments {
-            match signature.method.takes_count() {
-                true => self.require(&found, Class::INTEGER, argument.source)?,
-                false => {
-                    self.expect(&found, &ty, argument.source)?;
-                    ty = self.types.common(&ty, &found);
-                }
+            if signature.method.takes_count() {
+                self.require(&found, Class::INTEGER, argument.source)?;
+            } else {
+                self.expect(&found, &ty, argument.source)?;
+                ty = self.types.common(&ty, &found);
             }
             operands.push(argument);
         }
@@ -226,13 +203,13 @@ impl<'a> Checker<'a, '_> {
         Ok((Kind::Method(signature.method, computed, operands), result))
     }
 
-    fn shift(&mut self, call: &'a ExprMethodCall) -> Fallible<(Kind<'a>, Ty)> {
+    fn shift(&mut self, call: &'a ExprMethodCall) -> Checked<'a> {
         self.require_count(&call.method, 2, call.args.len())?;
         let value = self.expr(&call.receiver);
         let axis = self.axis(&call.args[0]);
         let distance = self.expr_in(&call.args[1], Class::WIDE_INTEGER);
         let (value, ty) = value?;
-        Ok((Kind::Shift { value: Box::new(value), axis: axis?, distance: Box::new(distance?) }, ty))
+        Ok((Kind::Shift { value: Box::new(value), axis: Box::new(axis?), distance: Box::new(distance?) }, ty))
     }
 }
 

@@ -15,7 +15,8 @@ impl<'a> Checker<'a, '_> {
     /// than one axis, they give a component of the loop's cell.
     pub(super) fn is_cell(&self, index: &ExprIndex) -> bool {
         let Some(name) = forms::name(&index.expr).filter(|_| self.is_grid(&index.expr)) else { return false };
-        let has_components = matches!(self.scope.type_of_name(name).referent(), HostType::Grid(ty) if ty.rank > 1 && !ty.lengths.is_empty());
+        let host = self.scope.type_of_name(name);
+        let has_components = matches!(host.referent(), HostType::Grid(ty) if ty.rank > 1 && !ty.lengths.is_empty());
         !has_components
             || self.rank.is_none()
             || forms::has_subscript_list(index)
@@ -23,14 +24,12 @@ impl<'a> Checker<'a, '_> {
             || self.position_parts(&index.index).is_some()
     }
 
-    /// A cell of the grid `name`: that of the loop's point if there are no subscripts.
-    pub(super) fn cell(
-        &mut self,
-        name: &'a Expr,
-        subscripts: Option<Vec<&'a Expr>>,
-        source: Source<'a>,
-    ) -> Fallible<(Cell<'a>, Ty)> {
-        let grid = self.grid(name);
+    /// The cell `u[i, j]`, or that of the loop's point for a bare `u`.
+    pub(super) fn cell(&mut self, source: &'a Expr) -> Fallible<(Cell<'a>, Ty)> {
+        let (grid, subscripts) = match forms::unwrapped(source) {
+            Expr::Index(index) => (self.grid(&index.expr), Some(forms::subscripts(index))),
+            _ => (self.grid(source), None),
+        };
         let location = match subscripts.as_deref() {
             None => Ok(Location::Bare),
             Some(&[only]) if self.position_parts(only).is_some() => self.position(only).map(Location::Scattered),
@@ -43,7 +42,7 @@ impl<'a> Checker<'a, '_> {
             && !matches!(ty.innermost(), Ty::Number(number) if self.types.is_within(*number, Class::FLOAT))
         {
             let message = format!("`{}` holds integers, which have no values between cells", grid.name);
-            return Err(self.errors.advise(source, message, "use a grid of floats"));
+            return self.errors.refuse(source, message, "use a grid of floats");
         }
         Ok((Cell { grid, location, source }, ty))
     }
@@ -60,12 +59,12 @@ impl<'a> Checker<'a, '_> {
             }
             (Location::Bare, Some(rank)) if rank != grid.ty.rank => format!("the loop has {rank}"),
             (Location::Bare, None) => {
-                return Err(self.errors.advise(at, "outside a `forall`, a grid needs subscripts", help));
+                return self.errors.refuse(at, "outside a `forall`, a grid needs subscripts", help);
             }
             _ => return Ok(()),
         };
         let axes = counted(grid.ty.rank, "axis", "axes");
-        Err(self.errors.advise(at, format!("`{}` has {axes}, but {but}", grid.name), help))
+        self.errors.refuse(at, format!("`{}` has {axes}, but {but}", grid.name), help)
     }
 
     fn subscript(&mut self, expr: &'a Expr) -> Fallible<ir::Expr<'a>> {
@@ -95,11 +94,10 @@ impl<'a> Checker<'a, '_> {
         let points = self.points(&point.expr).ok_or(Reported)?;
         let which = match forms::subscripts(point)[..] {
             [which] => self.subscript(which),
-            _ => Err(self.errors.advise(
-                point,
-                "scattered points take one subscript",
-                "write `u[points[s]]`, where `s` says which point",
-            )),
+            _ => {
+                let help = "write `u[points[s]]`, where `s` says which point";
+                self.errors.refuse(point, "scattered points take one subscript", help)
+            }
         };
         let shifts = all(sums.into_iter().rev().map(|sum| {
             let expected = Ty::Array(Rc::new(self.types.number(Class::FLOAT)), points.rank);

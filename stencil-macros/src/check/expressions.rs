@@ -2,7 +2,7 @@
 
 use super::ir::{self, Cell, Form, Kind, Location, Operator};
 use super::types::{Class, Ty};
-use super::{Checker, Typed};
+use super::{Checked, Checker, Typed};
 use crate::error::{Fallible, Reported, Source, all, counted, text};
 use crate::host::{HostType, Number, constants};
 use crate::limits;
@@ -16,7 +16,7 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Fallible<Typed<'a>> {
         if self.depth == limits::NESTING {
             let message = format!("expressions are nested more than {} deep", limits::NESTING);
-            return Err(self.errors.advise(expr, message, "name a part with `let`"));
+            return self.errors.refuse(expr, message, "name a part with `let`");
         }
         self.depth += 1;
         let checked = self.kind(expr);
@@ -25,12 +25,12 @@ impl<'a> Checker<'a, '_> {
             let message =
                 format!("a point function that another block uses cannot take `{}` from the host", text(expr));
             let help = "pass it as an argument, or make it a constant that this `stencil!` block can evaluate";
-            return Err(self.errors.advise(expr, message, help));
+            return self.errors.refuse(expr, message, help);
         }
         checked.map(|(kind, ty)| (ir::Expr { kind, source: expr }, ty))
     }
 
-    fn kind(&mut self, expr: &'a Expr) -> Fallible<(Kind<'a>, Ty)> {
+    fn kind(&mut self, expr: &'a Expr) -> Checked<'a> {
         self.refuse_attributes(forms::statement_attributes(expr))?;
         match expr {
             _ if self.may_hoist && self.is_foreign(expr) => self.hoist(expr),
@@ -49,7 +49,7 @@ impl<'a> Checker<'a, '_> {
             Expr::Tuple(tuple) => self.tuple(tuple),
             Expr::Array(array) => self.array(array),
             Expr::Repeat(array) => self.repeat(array),
-            Expr::Index(index) => self.subscripted(index),
+            Expr::Index(index) => self.subscripted(expr, index),
             Expr::Field(field) => self.field(field),
             Expr::Call(call) => self.call(call),
             Expr::MethodCall(call) => self.method_call(call),
@@ -73,7 +73,7 @@ impl<'a> Checker<'a, '_> {
         self.errors.advise(at, format!("a body cannot contain {what}"), help)
     }
 
-    fn literal(&mut self, literal: &Lit, sign: &str) -> Fallible<(Kind<'a>, Ty)> {
+    fn literal(&mut self, literal: &Lit, sign: &str) -> Checked<'a> {
         let (digits, class) = match literal {
             Lit::Bool(truth) => {
                 return Ok((Kind::Constant(Tree::Leaf(Value::Bool(truth.value))), self.types.number(Class::BOOL)));
@@ -81,23 +81,17 @@ impl<'a> Checker<'a, '_> {
             Lit::Int(int) => (int.base10_digits(), Class::INTEGER),
             Lit::Float(float) => (float.base10_digits(), Class::FLOAT),
             _ => {
-                return Err(self.errors.advise(
-                    literal,
-                    "a body's literals are numbers, `true` and `false`",
-                    "handle text in host code",
-                ));
+                let help = "handle text in host code";
+                return self.errors.refuse(literal, "a body's literals are numbers, `true` and `false`", help);
             }
         };
         let class = match HostType::primitive(literal.suffix()) {
             Some(HostType::Number(number)) => number.into(),
-            Some(HostType::Unsupported(why)) => return Err(self.errors.advise(literal, &why.message, why.help)),
+            Some(HostType::Unsupported(why)) => return self.errors.refuse(literal, &why.message, why.help),
             _ if literal.suffix().is_empty() => class,
             _ => {
-                return Err(self.errors.advise(
-                    literal,
-                    format!("invalid suffix `{}`", literal.suffix()),
-                    "leave it out, or name a type such as `f64` or `i32`",
-                ));
+                let help = "leave it out, or name a type such as `f64` or `i32`";
+                return self.errors.refuse(literal, format!("invalid suffix `{}`", literal.suffix()), help);
             }
         };
         let ty = self.types.fresh(class);
@@ -107,7 +101,7 @@ impl<'a> Checker<'a, '_> {
         Ok((Kind::Literal(format!("{sign}{digits}"), ty), Ty::Number(ty)))
     }
 
-    fn unary(&mut self, unary: &'a ExprUnary) -> Fallible<(Kind<'a>, Ty)> {
+    fn unary(&mut self, unary: &'a ExprUnary) -> Checked<'a> {
         let (op, class) = match (&unary.op, &*unary.expr) {
             // The least integer has no positive counterpart to negate.
             (UnOp::Neg(_), Expr::Lit(syn::ExprLit { lit: Lit::Int(int), .. }))
@@ -129,7 +123,7 @@ impl<'a> Checker<'a, '_> {
         Ok((Kind::Unary(op, Box::new(operand)), ty))
     }
 
-    fn chain(&mut self, last: &'a ExprBinary) -> Fallible<(Kind<'a>, Ty)> {
+    fn chain(&mut self, last: &'a ExprBinary) -> Checked<'a> {
         let mut links = vec![last];
         let mut first = &*last.left;
         while let Expr::Binary(link) = first {
@@ -166,7 +160,7 @@ impl<'a> Checker<'a, '_> {
                 Ty::Number(_) => "convert it to an integer, as in `x as i32`",
                 _ => "apply it to each component",
             };
-            return Err(self.errors.advise(&binary.op, message, help));
+            return self.errors.refuse(&binary.op, message, help);
         }
         let at = &binary.right;
         match (op, left, right) {
@@ -185,10 +179,10 @@ impl<'a> Checker<'a, '_> {
         }
         let is_test = matches!(op, Op::Eq | Op::Ne | Op::Lt | Op::Le);
         let result = if is_test { self.types.number(Class::BOOL) } else { operands };
-        Ok((Operator { op, form, ty, source: &binary.op }, result))
+        Ok((Operator { op, form, ty, source: &binary.op, right: at }, result))
     }
 
-    fn cast(&mut self, cast: &'a ExprCast) -> Fallible<(Kind<'a>, Ty)> {
+    fn cast(&mut self, cast: &'a ExprCast) -> Checked<'a> {
         let operand = self.expr(&cast.expr);
         let (to, from) = match self.scope.read_type(&cast.ty) {
             HostType::Number(to @ Number::Exact(ty)) if ty.is_integer() => (to, Class::ANY),
@@ -196,13 +190,11 @@ impl<'a> Checker<'a, '_> {
             // It is held as an `i64`, to which a negative float would not convert alike.
             HostType::Number(Number::Size) => (Number::WrappedSize, Class::BITS),
             HostType::Number(Number::SignedSize) => (Number::SignedSize, Class::ANY),
-            HostType::Unsupported(why) => return Err(self.errors.advise(&cast.ty, &why.message, why.help)),
+            HostType::Unsupported(why) => return self.errors.refuse(&cast.ty, &why.message, why.help),
             _ => {
-                return Err(self.errors.advise(
-                    &cast.ty,
-                    "`as` converts to a type of numbers, such as `f64` or `i32`",
-                    "name one of those; for a `bool`, compare with zero",
-                ));
+                let help = "name one of those; for a `bool`, compare with zero";
+                let message = "`as` converts to a type of numbers, such as `f64` or `i32`";
+                return self.errors.refuse(&cast.ty, message, help);
             }
         };
         let (operand, found) = operand?;
@@ -215,13 +207,12 @@ impl<'a> Checker<'a, '_> {
         Ok((Kind::Cast(Box::new(operand), [found.number().ok_or(Reported)?, to]), Ty::Number(to)))
     }
 
-    fn tuple(&mut self, tuple: &'a syn::ExprTuple) -> Fallible<(Kind<'a>, Ty)> {
-        let (members, types): (Vec<_>, Vec<_>) =
-            all(tuple.elems.iter().map(|item| self.expr(item)))?.into_iter().unzip();
+    fn tuple(&mut self, tuple: &'a syn::ExprTuple) -> Checked<'a> {
+        let (members, types): (_, Vec<_>) = all(tuple.elems.iter().map(|item| self.expr(item)))?.into_iter().unzip();
         Ok((Kind::List(members), self.bounded(Ty::Tuple(types.into()), tuple)?))
     }
 
-    fn array(&mut self, array: &'a syn::ExprArray) -> Fallible<(Kind<'a>, Ty)> {
+    fn array(&mut self, array: &'a syn::ExprArray) -> Checked<'a> {
         let items = all(array.elems.iter().map(|item| self.expr(item)))?;
         let element = items.first().map_or_else(|| self.types.number(Class::ANY), |(_, ty)| ty.clone());
         let items = all(items.into_iter().map(|(item, ty)| self.expect(&ty, &element, item.source).map(|()| item)))?;
@@ -229,23 +220,20 @@ impl<'a> Checker<'a, '_> {
         Ok((Kind::List(items), ty))
     }
 
-    fn repeat(&mut self, array: &'a syn::ExprRepeat) -> Fallible<(Kind<'a>, Ty)> {
+    fn repeat(&mut self, array: &'a syn::ExprRepeat) -> Checked<'a> {
         let item = self.expr(&array.expr);
         let Some(length) = constants::length(self.scope, &array.len) else {
-            return Err(self.errors.advise(
-                &array.len,
-                "an array's length must be a number, or a constant of this block",
-                "move its `const` into the `stencil!` block",
-            ));
+            let message = "an array's length must be a number, or a constant of this block";
+            return self.errors.refuse(&array.len, message, "move its `const` into the `stencil!` block");
         };
         let (item, element) = item?;
         Ok((Kind::Repeat(Box::new(item), length), self.bounded(Ty::Array(Rc::new(element), length), array)?))
     }
 
-    fn subscripted(&mut self, index: &'a ExprIndex) -> Fallible<(Kind<'a>, Ty)> {
+    fn subscripted(&mut self, expr: &'a Expr, index: &'a ExprIndex) -> Checked<'a> {
         let subscripts = forms::subscripts(index);
         if self.is_cell(index) {
-            return self.cell(&index.expr, Some(subscripts), index).map(|(cell, ty)| (Kind::Read(cell), ty));
+            return self.cell(expr).map(|(cell, ty)| (Kind::Read(cell), ty));
         }
         let base = self.expr(&index.expr);
         let names_point = self.is_local(&index.expr) && self.rank == Some(1) && self.is_moved_index(subscripts[0]);
@@ -253,44 +241,37 @@ impl<'a> Checker<'a, '_> {
         let subscripts = all(subscripts.into_iter().map(|subscript| self.integer(subscript, !is_component)));
         let ((base, ty), mut subscripts) = (base?, subscripts?);
         match (&ty, &base.kind) {
-            (Ty::Array(element, _), _) if is_component => Ok((
-                Kind::Component { of: Box::new(base), position: Box::new(subscripts.remove(0)) },
-                (**element).clone(),
-            )),
-            (Ty::Array(..), Kind::Host(_) | Kind::Constant(_)) => {
-                Err(self.errors.advise(index, "an array takes one subscript", "write `w[a][b]`"))
+            (Ty::Array(element, _), _) if is_component => {
+                Ok((Kind::Component(Box::new(base), Box::new(subscripts.remove(0))), (**element).clone()))
             }
-            (_, Kind::Host(_) | Kind::Constant(_)) => Err(self.errors.advise(
-                &index.expr,
-                format!("`{}` is not known to be a grid or an array", text(&index.expr)),
-                "a table of constants belongs inside the `stencil!` block",
-            )),
+            (Ty::Array(..), Kind::Host(_) | Kind::Constant(_)) => {
+                self.errors.refuse(index, "an array takes one subscript", "write `w[a][b]`")
+            }
+            (_, Kind::Host(_) | Kind::Constant(_)) => {
+                let message = format!("`{}` is not known to be a grid or an array", text(&index.expr));
+                self.errors.refuse(&index.expr, message, "a table of constants belongs inside the `stencil!` block")
+            }
             (Ty::Number(_), Kind::Read(Cell { location: Location::Subscripts(_), grid, .. })) => {
-                Err(self.errors.advise(
-                    index,
-                    format!("the cells of `{}` are numbers, and have no components", grid.name),
-                    "a grid's subscripts share one pair of brackets, as in `u[i, j]`",
-                ))
+                let message = format!("the cells of `{}` are numbers, and have no components", grid.name);
+                self.errors.refuse(index, message, "a grid's subscripts share one pair of brackets, as in `u[i, j]`")
             }
             _ if self.rank == Some(subscripts.len()) => Ok((Kind::AtPoint(Box::new(base), subscripts), ty)),
             _ => {
                 let indices = counted(self.rank.unwrap_or(0), "loop index", "loop indices");
-                Err(self.errors.advise(
-                    index,
-                    format!("a value takes one subscript for each loop index, and has {indices} here"),
-                    "index every axis, as in `x[i - 1, j]`, or move along one with `x.shift(i, -1)`",
-                ))
+                let message = format!("a value takes one subscript for each loop index, and has {indices} here");
+                let help = "index every axis, as in `x[i - 1, j]`, or move along one with `x.shift(i, -1)`";
+                self.errors.refuse(index, message, help)
             }
         }
     }
 
-    fn field(&mut self, field: &'a ExprField) -> Fallible<(Kind<'a>, Ty)> {
+    fn field(&mut self, field: &'a ExprField) -> Checked<'a> {
         if matches!(field.member, Member::Named(_)) {
             return Err(self.refuse_host(field, &HostType::Unknown));
         }
         let (base, ty) = self.expr(&field.base)?;
         let (position, ty) = self.member(&ty, &field.member)?;
-        Ok((Kind::Component { of: Box::new(base), position: Box::new(position) }, ty))
+        Ok((Kind::Component(Box::new(base), Box::new(position)), ty))
     }
 
     /// The position and the type of a tuple's member.
@@ -302,11 +283,8 @@ impl<'a> Checker<'a, '_> {
             return Ok((ir::Expr { kind, source: member }, ty.clone()));
         }
         let message = format!("no field `{}` on {}", text(member), self.types.describe(tuple));
-        Err(self.errors.advise(
-            member,
-            message,
-            "the members of a tuple are `.0`, `.1` and so on, and those of an array `[0]`, `[1]`",
-        ))
+        let help = "the members of a tuple are `.0`, `.1` and so on, and those of an array `[0]`, `[1]`";
+        self.errors.refuse(member, message, help)
     }
 }
 

@@ -2,10 +2,10 @@
 //!
 //! In `1..cfg.n - 1`, Rust evaluates `cfg.n` before the segment, and the subtraction is in `i64`.
 
-use super::Checker;
 use super::calls::difference_called;
 use super::ir::{self, HostNumber, Kind};
 use super::types::{Class, Ty};
+use super::{Checked, Checker};
 use crate::error::Fallible;
 use crate::host::{Binding, HostType, Number, constants};
 use crate::method::Method;
@@ -86,11 +86,11 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    pub(super) fn hoist(&mut self, expr: &'a Expr) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn hoist(&mut self, expr: &'a Expr) -> Checked<'a> {
         let (tokens, mut key) = (expr.to_token_stream(), Key::of(expr));
         if let Some(local) = self.local_in(expr) {
             let message = format!("only the host can evaluate `{key}`, and it does not know `{local}`");
-            return Err(self.errors.advise(expr, message, "a body can use arrays, grids and point functions"));
+            return self.errors.refuse(expr, message, "a body can use arrays, grids and point functions");
         }
         if !is_pure(expr) {
             // Two calls may give two numbers.

@@ -44,12 +44,19 @@ pub struct Expr<'a> {
 pub enum Kind<'a> {
     /// Decimal digits, kept as text until their type is known.
     Literal(String, Var),
+    /// A value that the macro has evaluated.
     Constant(Tree<Value>),
+    /// A value that Rust computes before the segment runs.
     Host(Tree<HostNumber>),
+    /// A name that the body declares.
     Local(LocalId),
+    /// `u[i, j]`, or a bare `u`.
     Read(Cell<'a>),
+    /// `u.shape()`.
     Shape(Grid<'a>),
+    /// Nothing is regrouped across it.
     Parenthesised(Box<Expr<'a>>),
+    /// `-x` or `!x`.
     Unary(Op, Box<Expr<'a>>),
     /// From the first type to the second.
     Cast(Box<Expr<'a>>, [Var; 2]),
@@ -59,52 +66,44 @@ pub enum Kind<'a> {
     Chain(Box<Expr<'a>>, Vec<(Operator<'a>, Expr<'a>)>),
     /// With the type that it computes in; the receiver, then the arguments.
     Method(Method, Var, Vec<Expr<'a>>),
+    /// An array or a tuple.
     List(Vec<Expr<'a>>),
+    /// `[x; n]`.
     Repeat(Box<Expr<'a>>, usize),
-    /// A component of an array or a tuple.
-    Component {
-        of: Box<Expr<'a>>,
-        position: Box<Expr<'a>>,
-    },
+    /// An array or a tuple, and the position of one of its components.
+    Component(Box<Expr<'a>>, Box<Expr<'a>>),
     /// A value at the point with these subscripts.
     AtPoint(Box<Expr<'a>>, Vec<Expr<'a>>),
-    Shift {
-        value: Box<Expr<'a>>,
-        axis: Box<Expr<'a>>,
-        distance: Box<Expr<'a>>,
-    },
-    /// Along one axis, or along all those of the loop.
-    Difference {
-        difference: Difference,
-        order: usize,
-        value: Box<Expr<'a>>,
-        axis: Option<Box<Expr<'a>>>,
-    },
-    Call {
-        /// The point function's position.
-        function: usize,
-        /// What its parameters `T: Real` stand for.
-        generics: Vec<Var>,
-        arguments: Vec<Expr<'a>>,
-    },
-    If {
-        condition: Box<Expr<'a>>,
-        then: Block<'a>,
-        otherwise: Option<Box<Expr<'a>>>,
-    },
+    /// `value.shift(axis, distance)`.
+    Shift { value: Box<Expr<'a>>, axis: Box<Expr<'a>>, distance: Box<Expr<'a>> },
+    /// `d1::<2>(value, axis)` and the like.
+    Derivative(Box<Derivative<'a>>),
+    /// A call of the point function at position `function`, whose parameters `T: Real` stand for `generics`.
+    Call { function: usize, generics: Vec<Var>, arguments: Vec<Expr<'a>> },
+    /// `if`, with or without an `else`.
+    If { condition: Box<Expr<'a>>, then: Block<'a>, otherwise: Option<Box<Expr<'a>>> },
+    /// `{ .. }`.
     Block(Block<'a>),
-    Assign {
-        place: Place<'a>,
-        operator: Option<Operator<'a>>,
-        value: Box<Expr<'a>>,
-    },
+    /// `place = value`, or `place += value` and the like.
+    Assign(Place<'a>, Box<Expr<'a>>),
+    /// A loop that is unrolled.
     For(Box<For<'a>>),
+    /// A `forall` or a `sweep`.
     Forall(Box<Forall<'a>>),
+    /// `swap(a, b)`.
     Swap([Grid<'a>; 2]),
     /// A condition, and what is wrong where it fails.
     Assertion(Box<Expr<'a>>, String),
     /// The value of a `let` with `#[boundary]`.
     Bounded(Box<Bounded<'a>>),
+}
+
+pub struct Derivative<'a> {
+    pub difference: Difference,
+    pub order: usize,
+    pub value: Expr<'a>,
+    /// `None` for all those of the loop.
+    pub axis: Option<Expr<'a>>,
 }
 
 pub struct Bounded<'a> {
@@ -114,7 +113,7 @@ pub struct Bounded<'a> {
     pub attribute: Source<'a>,
     /// For each axis, or one for all. `None` is `extend`: the formula holds outside the region too.
     pub rules: Option<Vec<[Rule<usize>; 2]>>,
-    /// The numbers that the rules have the positions of.
+    /// The rules' numbers, which they refer to by position.
     pub numbers: Vec<Expr<'a>>,
 }
 
@@ -125,7 +124,7 @@ pub struct HostNumber {
     /// Numbers with one key are the same number.
     pub key: Key,
     pub ty: Var,
-    /// Whether it is an integer to Rust that a body holds as an `i64`, though it is none.
+    /// Whether a body holds it as an `i64`, though to Rust it is another integer.
     pub is_converted: bool,
 }
 
@@ -136,6 +135,8 @@ pub struct Operator<'a> {
     /// The type that it computes in.
     pub ty: Var,
     pub source: Source<'a>,
+    /// The operand on its right.
+    pub right: Source<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -187,7 +188,8 @@ pub struct Position<'a> {
 }
 
 pub enum Place<'a> {
-    One(Part<'a>),
+    /// With the operator of a compound assignment.
+    One(Part<'a>, Option<Operator<'a>>),
     List(Vec<Place<'a>>),
     Ignored,
 }
@@ -212,7 +214,6 @@ pub struct Range<'a> {
     pub inclusive: bool,
 }
 
-/// A loop that is unrolled.
 pub struct For<'a> {
     pub counter: Pattern,
     pub range: Range<'a>,
@@ -227,7 +228,6 @@ pub enum Adapter<'a> {
     StepBy(Expr<'a>),
 }
 
-/// A `forall` or a `sweep`.
 pub struct Forall<'a> {
     pub indices: Vec<Pattern>,
     /// The indices as they were written.

@@ -15,11 +15,10 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn any_loop(&mut self, looped: &'a ExprForLoop) -> Fallible<Kind<'a>> {
         let scope = self.locals.enter();
         let checked = match forms::grid_loop_keyword(looped) {
-            Some(keyword) if self.rank.is_some() => Err(self.errors.advise(
-                keyword,
-                format!("a body cannot contain a `{keyword}`"),
-                "give one loop all the indices",
-            )),
+            Some(keyword) if self.rank.is_some() => {
+                let help = "give one loop all the indices";
+                self.errors.refuse(keyword, format!("a body cannot contain a `{keyword}`"), help)
+            }
             Some(keyword) => self.in_language(|checker| checker.forall(looped, keyword == "sweep")),
             None => self.unrolled(looped),
         };
@@ -34,11 +33,8 @@ impl<'a> Checker<'a, '_> {
             single => vec![single],
         };
         if !(1..=MAX_RANK).contains(&names.len()) {
-            return Err(self.errors.advise(
-                &looped.pat,
-                format!("a loop has 1 to {MAX_RANK} indices"),
-                "name one index for each axis of the region",
-            ));
+            let help = "name one index for each axis of the region";
+            return self.errors.refuse(&looped.pat, format!("a loop has 1 to {MAX_RANK} indices"), help);
         }
         // Without its region, what a body means is a guess.
         let region = self.region(&looped.expr)?;
@@ -50,11 +46,8 @@ impl<'a> Checker<'a, '_> {
         };
         if rank != names.len() {
             let (axes, indices) = (counted(rank, "axis", "axes"), counted(names.len(), "index", "indices"));
-            return Err(self.errors.advise(
-                &looped.pat,
-                format!("the region has {axes}, but the loop names {indices}"),
-                "name one index for each axis, or `_`",
-            ));
+            let message = format!("the region has {axes}, but the loop names {indices}");
+            return self.errors.refuse(&looped.pat, message, "name one index for each axis, or `_`");
         }
         self.rank = Some(rank);
         let (reads, reduces) = (self.reads.len(), self.reduces.len());
@@ -68,14 +61,14 @@ impl<'a> Checker<'a, '_> {
     fn indices(&mut self, names: &[&Pat]) -> Fallible<Vec<Pattern>> {
         all(names.iter().enumerate().map(|(axis, pattern)| match pattern {
             Pat::Wild(_) => Ok(Tree::Leaf(None)),
-            Pat::Ident(name) if self.locals.get(&name.ident).is_some_and(|earlier| earlier.axis.is_some()) => Err(self
-                .errors
-                .advise(name, format!("two indices are named `{}`", name.ident), "rename one, or write `_`")),
+            Pat::Ident(name) if self.locals.get(&name.ident).is_some_and(|earlier| earlier.axis.is_some()) => {
+                self.errors.refuse(name, format!("two indices are named `{}`", name.ident), "rename one, or write `_`")
+            }
             Pat::Ident(name) => {
                 let ty = self.types.number(Number::Exact(Type::I64).into());
                 Ok(self.declare(name, Ok(ty), Some(axis)))
             }
-            _ => Err(self.errors.advise(pattern, "expected the name of an index", "write `forall (i, j) in ..`")),
+            _ => self.errors.refuse(pattern, "expected the name of an index", "write `forall (i, j) in ..`"),
         }))
     }
 
@@ -102,7 +95,7 @@ impl<'a> Checker<'a, '_> {
             *reversed = forms::without_reversals(range).1;
             if *reversed && !is_sweep {
                 let message = "the points of a `forall` have no order to reverse";
-                return Err(self.errors.advise(range, message, "remove `.rev()`, or write `sweep`"));
+                return self.errors.refuse(range, message, "remove `.rev()`, or write `sweep`");
             }
         }
         Ok(is_sweep.then_some(reversed))
@@ -120,7 +113,7 @@ impl<'a> Checker<'a, '_> {
     fn span(&mut self, range: &'a Expr) -> Fallible<Range<'a>> {
         let Some(bounds) = forms::bounds(forms::without_reversals(range).0) else {
             let help = "a region is a grid `u`, `u.interior(1)`, a range `1..n`, or a tuple of ranges";
-            return Err(self.errors.advise(range, "expected a range with both of its ends", help));
+            return self.errors.refuse(range, "expected a range with both of its ends", help);
         };
         let (start, end) = (self.index(bounds.start), self.index(bounds.end));
         Ok(Range { start: start?, end: end?, inclusive: bounds.inclusive })
@@ -149,11 +142,8 @@ impl<'a> Checker<'a, '_> {
                 (&call.receiver, Adapter::StepBy(self.expr_in(&call.args[0], Class::INDEX)?))
             }
             _ => {
-                return Err(self.errors.advise(
-                    iterated,
-                    "a `for` in a body goes over a constant range",
-                    "write `for q in 0..9`, and index the array with `q`",
-                ));
+                let help = "write `for q in 0..9`, and index the array with `q`";
+                return self.errors.refuse(iterated, "a `for` in a body goes over a constant range", help);
             }
         };
         let (range, mut adapters) = self.counted(inner, ty)?;

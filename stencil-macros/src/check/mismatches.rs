@@ -31,11 +31,10 @@ impl Checker<'_, '_> {
             return Some("convert to a type with a sign, as in `x as i32`".to_owned());
         }
         let is_mixed = |types: &mut Inference, float, integer| {
-            types.is_within(float, Class::FLOAT)
-                && types.is_within(integer, Class::INTEGER)
-                && types.name(integer).is_none()
+            let is_open_integer = types.is_within(integer, Class::INTEGER) && types.name(integer).is_none();
+            is_open_integer && types.is_within(float, Class::FLOAT)
         };
-        if types.is_wide(expected) && types.name(expected).is_none() {
+        if types.class(expected).is_wide && types.name(expected).is_none() {
             return Some("convert with `as i64`".to_owned());
         }
         if is_mixed(types, found, expected) || is_mixed(types, expected, found) {

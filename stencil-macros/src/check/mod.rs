@@ -1,4 +1,6 @@
 //! Resolves the names and infers the types of bodies, and refuses what is not in the language.
+//!
+//! In `let x = 0.5; u = x * u;` with a `Grid<f32, 1>`, `x` becomes local 0, `u` the loop's cell, and `0.5` an `f32`.
 
 mod assignments;
 mod calls;
@@ -16,13 +18,13 @@ mod widths;
 
 pub use types::{Class, Solution, Var};
 
-use crate::error::{Errors, Fallible, Reported, Source, all};
+use crate::error::{Errors, Fallible, Reported, Source, all, each};
 use crate::host::{HostType, PointSignature, Scope};
 use crate::limits;
 use crate::scopes::{Key, Scopes};
 use crate::tree::Tree;
 use indexmap::IndexMap;
-use ir::{Block, Body, HostNumber, LocalId, Pattern, Segment, Statement};
+use ir::{Block, Body, HostNumber, Kind, LocalId, Pattern, Segment, Statement};
 use proc_macro2::TokenStream;
 use std::collections::HashMap;
 use syn::{ExprForLoop, FnArg, GenericParam, Ident, ItemFn, ReturnType};
@@ -49,16 +51,11 @@ pub fn time_loop<'a>(scope: &Scope, looped: &'a ExprForLoop, errors: &mut Errors
 }
 
 /// Checks the types that a point function takes and returns.
-pub fn point_signature(
-    scope: &Scope,
-    function: &ItemFn,
-    position: usize,
-    errors: &mut Errors,
-) -> Fallible<PointSignature> {
+pub fn signature(scope: &Scope, function: &ItemFn, position: usize, errors: &mut Errors) -> Fallible<PointSignature> {
     let signature = &function.sig;
     all(signature.generics.params.iter().map(|parameter| match parameter {
         GenericParam::Type(ty) if scope.generics.contains(&ty.ident) => Ok(()),
-        _ => Err(errors.advise(parameter, "a point function is generic over floats only", "declare it as `T: Real`")),
+        _ => errors.refuse(parameter, "a point function is generic over floats only", "declare it as `T: Real`"),
     }))?;
     let mut checker = Checker::new(scope, errors);
     checker.refuse_attributes(&function.attrs)?;
@@ -68,16 +65,15 @@ pub fn point_signature(
             checker.annotation(&typed.ty).map(|_| scope.read_type(&typed.ty))
         }
         FnArg::Receiver(receiver) => {
-            Err(checker.errors.advise(receiver, "a point function takes no `self`", "pass the numbers that it needs"))
+            checker.errors.refuse(receiver, "a point function takes no `self`", "pass the numbers that it needs")
         }
     }));
     let result = match &signature.output {
         ReturnType::Type(_, ty) => checker.annotation(ty).map(|_| scope.read_type(ty)),
-        ReturnType::Default => Err(checker.errors.advise(
-            &signature.ident,
-            "a point function must return a value",
-            "declare its type, as in `-> f64`",
-        )),
+        ReturnType::Default => {
+            let help = "declare its type, as in `-> f64`";
+            checker.errors.refuse(&signature.ident, "a point function must return a value", help)
+        }
     };
     Ok(PointSignature { position, generics: scope.generics.len(), parameters: parameters?, result: result? })
 }
@@ -104,6 +100,9 @@ pub fn constant<'a>(scope: &Scope, expr: &'a syn::Expr, ty: &HostType, errors: &
 }
 
 type Typed<'a> = (ir::Expr<'a>, Ty);
+
+/// What an expression is, and its type.
+type Checked<'a> = Fallible<(Kind<'a>, Ty)>;
 
 /// A name that a body declares.
 #[derive(Clone)]
@@ -171,30 +170,19 @@ impl<'a, 's> Checker<'a, 's> {
         }
     }
 
-    fn finish(mut self, parameters: Vec<Pattern>, block: Block<'a>) -> Fallible<Body<'a>> {
+    fn finish(&mut self, parameters: Vec<Pattern>, block: Block<'a>) -> Fallible<Body<'a>> {
         self.refuse_unknown_widths()?;
-        let outsiders = std::mem::take(&mut self.outsiders);
-        all(outsiders.into_iter().map(|(name, ty)| match self.types.is_decided(ty) {
-            true => Ok(()),
-            false => Err(self.refuse_host(name, &HostType::Unknown)),
-        }))?;
+        let mut undecided = std::mem::take(&mut self.outsiders);
+        undecided.retain(|&(_, ty)| self.types.class(ty).fallback().is_none());
+        each(undecided.into_iter().map(|(name, _)| Err(self.refuse_host(name, &HostType::Unknown))))?;
         Ok(Body { parameters, block, types: self.types.solve(), local_count: self.local_count })
     }
 
     fn finish_segment(mut self, parameters: Vec<Pattern>, block: Block<'a>) -> Fallible<Segment<'a>> {
-        let counter = self.counter;
-        let mentions = std::mem::take(&mut self.mentions).into_values().collect();
-        let host_call = self.host_calls.first().copied();
-        let (reads, reduces) = (std::mem::take(&mut self.reads), std::mem::take(&mut self.reduces));
         let body = self.finish(parameters, block)?;
-        Ok(Segment {
-            counter: counter.map(|counter| body.types.of(counter)),
-            body,
-            mentions,
-            host_call,
-            reads,
-            reduces,
-        })
+        let counter = self.counter.map(|counter| body.types.of(counter));
+        let (mentions, host_call) = (self.mentions.into_values().collect(), self.host_calls.first().copied());
+        Ok(Segment { body, counter, mentions, host_call, reads: self.reads, reduces: self.reduces })
     }
 
     fn expr_of(&mut self, expr: &'a syn::Expr, expected: &Ty) -> Fallible<ir::Expr<'a>> {
@@ -212,23 +200,19 @@ impl<'a, 's> Checker<'a, 's> {
         let host = self.scope.read_type(ty);
         match (self.types.import(&host), host.unusable_part()) {
             (Some(imported), _) => self.bounded(imported, ty),
-            (None, HostType::Unsupported(why)) => Err(self.errors.advise(ty, &why.message, why.help)),
-            (None, _) => Err(self.errors.advise(
-                ty,
-                "a body cannot hold a value of this type",
-                "it has numbers, `bool`, tuples, and arrays of a length known to the macro",
-            )),
+            (None, HostType::Unsupported(why)) => self.errors.refuse(ty, &why.message, why.help),
+            (None, _) => {
+                let help = "it has numbers, `bool`, tuples, and arrays of a length known to the macro";
+                self.errors.refuse(ty, "a body cannot hold a value of this type", help)
+            }
         }
     }
 
     fn bounded(&mut self, ty: Ty, at: Source) -> Fallible<Ty> {
-        match ty.size() <= limits::COMPONENTS + 1 {
-            true => Ok(ty),
-            false => Err(self.errors.advise(
-                at,
-                format!("a value may have at most {} components", limits::COMPONENTS),
-                "keep this many numbers in a grid",
-            )),
+        if ty.size() > limits::COMPONENTS + 1 {
+            let message = format!("a value may have at most {} components", limits::COMPONENTS);
+            return self.errors.refuse(at, message, "keep this many numbers in a grid");
         }
+        Ok(ty)
     }
 }

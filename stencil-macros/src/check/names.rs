@@ -1,8 +1,8 @@
 //! What the names in a body stand for.
 
-use super::Checker;
 use super::ir::{Grid, HostNumber, Kind, Points};
 use super::types::{Class, Origin, Ty};
+use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, Source, nearest, text};
 use crate::host::{Binding, HostType, Number, constants};
 use crate::parse::forms;
@@ -12,25 +12,26 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Expr, ExprPath, Ident};
 
+const KNOWN_LENGTH: &str =
+    "use an array whose length is a constant of this block, or a grid, or read the number before the loop";
+const TYPED_LET: &str =
+    "give it a typed `let` before the loop, as in `let x: f64 = ..;` or `let g: &Grid<f64, 2> = ..;`";
+
 impl<'a> Checker<'a, '_> {
-    pub(super) fn path(&mut self, expr: &'a Expr, path: &'a ExprPath) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn path(&mut self, expr: &'a Expr, path: &'a ExprPath) -> Checked<'a> {
         if let Some((value, number)) = constants::of_standard_library(&path.path) {
             return Ok((Kind::Constant(Tree::Leaf(value)), self.types.number(number.into())));
         }
         let Some(name) = forms::name(expr) else { return self.outsider(path) };
         if let Some(local) = self.locals.get(name) {
-            let ty = match local.ty.clone()? {
-                // Like the host's, it loses its sign only in the expressions that wrap.
-                Ty::Number(ty) if Some(ty) == self.counter && self.types.origin(ty) == Origin::Size => {
-                    self.types.number(Number::Size.into())
-                }
-                ty => ty,
-            };
-            return Ok((Kind::Local(local.id), ty));
+            let ty = local.ty.clone()?;
+            // Like the host's, a `usize` counter loses its sign only in the expressions that wrap.
+            let is_size =
+                matches!(ty, Ty::Number(ty) if Some(ty) == self.counter && self.types.origin(ty) == Origin::Size);
+            return Ok((Kind::Local(local.id), if is_size { self.types.number(Number::Size.into()) } else { ty }));
         }
         if self.is_grid(expr) {
-            let (cell, ty) = self.cell(expr, None, expr)?;
-            return Ok((Kind::Read(cell), ty));
+            return self.cell(expr).map(|(cell, ty)| (Kind::Read(cell), ty));
         }
         match self.scope.values.get(name) {
             Some(Binding::Constant(ty, value)) => {
@@ -40,11 +41,10 @@ impl<'a> Checker<'a, '_> {
                 self.reads.push(name.clone());
                 self.capture(name, ty).map(|(numbers, ty)| (Kind::Host(numbers), ty))
             }
-            Some(Binding::Point(_)) => Err(self.errors.advise(
-                name,
-                format!("`{name}` is a function, and must be called"),
-                format!("write `{name}(..)`"),
-            )),
+            Some(Binding::Point(_)) => {
+                let help = format!("write `{name}(..)`");
+                self.errors.refuse(name, format!("`{name}` is a function, and must be called"), help)
+            }
             Some(Binding::Broken) => Err(Reported),
             Some(Binding::Foreign) => Ok(self.imported(path)),
             None => self.outsider(path),
@@ -52,7 +52,7 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// A name that the macro has not met, which only a constant or a static from outside the block can have.
-    fn outsider(&mut self, path: &'a ExprPath) -> Fallible<(Kind<'a>, Ty)> {
+    fn outsider(&mut self, path: &'a ExprPath) -> Checked<'a> {
         let last = path.path.segments.last().map(|last| last.ident.to_string()).unwrap_or_default();
         if last.chars().any(char::is_lowercase) {
             return Err(self.refuse_unknown(path, "value"));
@@ -103,31 +103,20 @@ impl<'a> Checker<'a, '_> {
     /// Says why a body cannot use a value of the host.
     pub(super) fn refuse_host(&mut self, value: Source, ty: &HostType) -> Reported {
         let name = text(value);
-        match ty.unusable_part() {
-            HostType::Points(_) => self.errors.advise(
-                value,
+        let (message, help) = match ty.unusable_part() {
+            HostType::Points(_) => (
                 format!("`{name}` holds scattered points, which are not values"),
                 format!("use one as the subscript of a grid, as in `u[{name}[s]]`"),
             ),
-            HostType::Unsupported(why) | HostType::UnsupportedGrid(why) => {
-                self.errors.advise(value, &why.message, why.help)
-            }
-            HostType::Grid(_) => self.errors.advise(
-                value,
+            HostType::Unsupported(why) | HostType::UnsupportedGrid(why) => (why.message.clone(), why.help.into()),
+            HostType::Grid(_) => (
                 format!("`{name}` holds grids, and a body knows a grid only by a name of its own"),
                 format!("name it before the loop, as in `let g = &mut {name}[0];`"),
             ),
-            HostType::Array(..) => self.errors.advise(
-                value,
-                format!("cannot tell the length of `{name}`"),
-                "use an array whose length is a constant of this block, or a grid, or read the number before the loop",
-            ),
-            _ => self.errors.advise(
-                value,
-                format!("cannot tell the type of `{name}`"),
-                "give it a typed `let` before the loop, as in `let x: f64 = ..;` or `let g: &Grid<f64, 2> = ..;`",
-            ),
-        }
+            HostType::Array(..) => (format!("cannot tell the length of `{name}`"), KNOWN_LENGTH.into()),
+            _ => (format!("cannot tell the type of `{name}`"), TYPED_LET.into()),
+        };
+        self.errors.advise(value, message, help)
     }
 
     pub(super) fn is_local(&self, expr: &Expr) -> bool {
@@ -141,7 +130,7 @@ impl<'a> Checker<'a, '_> {
     pub(super) fn grid(&mut self, expr: &'a Expr) -> Fallible<Grid<'a>> {
         let Some(name) = forms::name(expr).filter(|_| !self.is_local(expr)) else {
             let help = "name a grid before the loop, as in `let g: &mut Grid<f64, 2> = &mut level.residual;`";
-            return Err(self.errors.advise(expr, "expected the name of a grid", help));
+            return self.errors.refuse(expr, "expected the name of a grid", help);
         };
         let (host, rules) = match self.scope.values.get(name) {
             Some(Binding::Bounded(ty, rules)) => (ty.clone(), Some(rules.clone())),
@@ -155,11 +144,8 @@ impl<'a> Checker<'a, '_> {
                 Ok(Grid { name, ty: ty.clone(), rules, indirections: references(&host).count() })
             }
             HostType::Number(_) | HostType::Array(..) | HostType::Tuple(_) | HostType::Points(_) => {
-                Err(self.errors.advise(
-                    name,
-                    format!("`{name}` is not a grid"),
-                    "name a `Grid` here; a region may also be a range, such as `0..n`",
-                ))
+                let help = "name a `Grid` here; a region may also be a range, such as `0..n`";
+                self.errors.refuse(name, format!("`{name}` is not a grid"), help)
             }
             other => Err(self.refuse_host(name, other)),
         }
@@ -179,7 +165,7 @@ impl<'a> Checker<'a, '_> {
             return Ok(());
         }
         let message = format!("cannot write to `{name}`, which is behind a `&` reference");
-        Err(self.errors.advise(name, message, "take it as `&mut`"))
+        self.errors.refuse(name, message, "take it as `&mut`")
     }
 }
 

@@ -1,17 +1,17 @@
 //! `#[boundary(..)]` on a `let` in a body.
 
-use super::Checker;
 use super::ir::{Bounded, Kind};
 use super::types::{Class, Ty};
-use crate::error::{Fallible, all};
+use super::{Checked, Checker};
+use crate::error::all;
 use crate::parse::{attributes, forms};
 use syn::{Expr, ExprCall, ExprLit, Lit};
 
 impl<'a> Checker<'a, '_> {
-    pub(super) fn bounded_let(&mut self, call: &'a ExprCall) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn bounded_let(&mut self, call: &'a ExprCall) -> Checked<'a> {
         let arguments: Vec<&'a Expr> = call.args.iter().collect();
         let [Expr::Lit(ExprLit { lit: Lit::Str(name), .. }), value, axes @ ..] = &arguments[..] else {
-            return Err(self.errors.advise(call, "this attribute cannot stand here", "remove it"));
+            return self.errors.refuse(call, "this attribute cannot stand here", "remove it");
         };
         let (value, ty) = self.expr(value)?;
         let mut written: Vec<&Expr> = Vec::new();

@@ -2,7 +2,7 @@
 
 use super::ir::{Block, Kind, LocalId, Pattern, Statement};
 use super::types::{Class, Ty};
-use super::{Checker, Local};
+use super::{Checked, Checker, Local};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::parse::attributes;
 use crate::tree::Tree;
@@ -35,36 +35,28 @@ impl<'a> Checker<'a, '_> {
         match statement {
             Stmt::Local(local) => self.declaration(local),
             Stmt::Expr(expr, _) => Ok(Statement::Expr(self.expr(expr)?.0)),
-            Stmt::Item(item) => {
-                Err(self.errors.advise(item, "a body cannot contain an item", "move it out of the loop"))
-            }
+            Stmt::Item(item) => self.errors.refuse(item, "a body cannot contain an item", "move it out of the loop"),
             Stmt::Macro(call) => {
                 let help = "call it in host code; a body has only `assert!`, `assert_eq!` and `assert_ne!`";
-                Err(self.errors.advise(&call.mac, "a body cannot contain this macro", help))
+                self.errors.refuse(&call.mac, "a body cannot contain this macro", help)
             }
         }
     }
 
     /// Refuses attributes that would be ignored.
     pub(super) fn refuse_attributes(&mut self, attributes: &[Attribute]) -> Fallible<()> {
-        match attributes.iter().find(|attribute| !attributes::is_inert(attribute)) {
-            Some(attribute) => Err(self.errors.advise(
-                attribute,
-                "this attribute cannot stand on a grid statement, in a body or on a point function",
-                "put it on the program, or on a block of host code",
-            )),
-            None => Ok(()),
-        }
+        let Some(attribute) = attributes.iter().find(|it| !attributes::is_inert(it)) else { return Ok(()) };
+        let message = "this attribute cannot stand on a grid statement, in a body or on a point function";
+        self.errors.refuse(attribute, message, "put it on the program, or on a block of host code")
     }
 
     fn declaration(&mut self, local: &'a syn::Local) -> Fallible<Statement<'a>> {
         let value = self.refuse_attributes(&local.attrs).and_then(|()| match &local.init {
             Some(init) if init.diverge.is_none() => self.expr(&init.expr),
-            _ => Err(self.errors.advise(
-                local,
-                "a `let` in a body has the form `let name = value;`",
-                "give it a value; `if` and `else` can choose one",
-            )),
+            _ => {
+                let help = "give it a value; `if` and `else` can choose one";
+                self.errors.refuse(local, "a `let` in a body has the form `let name = value;`", help)
+            }
         });
         let Pat::Type(typed) = &local.pat else {
             let pattern = self.bind(&local.pat, value.as_ref().map(|(_, ty)| ty.clone()).map_err(|_| Reported));
@@ -85,16 +77,14 @@ impl<'a> Checker<'a, '_> {
             Pat::Ident(name @ PatIdent { by_ref: None, subpat: None, .. }) => Ok(self.declare(name, ty, None)),
             Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) => {
                 let types = ty.and_then(|ty| self.parts(&ty, elems.len(), pattern));
-                let part_type =
-                    |position: usize| types.as_ref().map(|types| types[position].clone()).map_err(|_| Reported);
+                let part_type = |position: usize| Ok(types.as_ref().map_err(|_| Reported)?[position].clone());
                 let parts = all(elems.iter().enumerate().map(|(position, part)| self.bind(part, part_type(position))));
                 types.and(parts).map(Tree::list)
             }
-            _ => Err(self.errors.advise(
-                pattern,
-                "a body's patterns are names, `_`, tuples and arrays",
-                "bind the whole value to a name",
-            )),
+            _ => {
+                let help = "bind the whole value to a name";
+                self.errors.refuse(pattern, "a body's patterns are names, `_`, tuples and arrays", help)
+            }
         }
     }
 
@@ -113,12 +103,12 @@ impl<'a> Checker<'a, '_> {
             Ty::Array(element, length) if *length == count => Ok(vec![(**element).clone(); count]),
             _ => {
                 let message = format!("cannot take {} apart into {count}", self.types.describe(ty));
-                Err(self.errors.advise(at, message, "give the pattern one name or `_` for each component"))
+                self.errors.refuse(at, message, "give the pattern one name or `_` for each component")
             }
         }
     }
 
-    pub(super) fn choice(&mut self, choice: &'a ExprIf) -> Fallible<(Kind<'a>, Ty)> {
+    pub(super) fn choice(&mut self, choice: &'a ExprIf) -> Checked<'a> {
         let condition = self.expr_in(&choice.cond, Class::BOOL).map(Box::new);
         let Some((_, otherwise)) = &choice.else_branch else {
             let then = self.unit_block(&choice.then_branch)?;

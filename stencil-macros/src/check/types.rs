@@ -16,15 +16,15 @@ const TYPES: [Type; 8] = [Type::I32, Type::I64, Type::U32, Type::U16, Type::U8, 
 pub struct Class {
     members: u16,
     /// Whether an integer that nothing decides is an `i64`, like an index, and not Rust's `i32`.
-    is_wide: bool,
+    pub is_wide: bool,
     origin: Origin,
     /// Whether an operation may have passed the range of the type on purpose.
     wraps: bool,
     /// Whether it is the type of a host variable that only a literal has given a value.
-    is_hosts: bool,
+    pub is_hosts: bool,
 }
 
-/// What Rust calls an integer that a body holds as an `i64`. Such integers mix, and the result has the latest of these.
+/// Rust's type of an integer that a body holds as an `i64`. Where two mix, the result has the later variant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
     /// Nothing says yet, or it is no such integer.
@@ -92,7 +92,7 @@ impl Class {
     }
 
     /// The type that is taken when no use decides.
-    fn fallback(self) -> Option<Scalar> {
+    pub fn fallback(self) -> Option<Scalar> {
         if self.is_wide && Class::INDEX.is_within(self) {
             return Some(Scalar::Exact(Type::I64));
         }
@@ -192,10 +192,7 @@ impl Ty {
 
     /// The type of a number, or of those in a nested array.
     pub fn number(&self) -> Option<Var> {
-        match self.innermost() {
-            Ty::Number(var) => Some(*var),
-            _ => None,
-        }
+        if let Ty::Number(var) = self.innermost() { Some(*var) } else { None }
     }
 
     /// The type of the numbers in a nested array.
@@ -274,44 +271,36 @@ impl Inference {
         }
     }
 
+    /// What is known of a number so far.
+    pub fn class(&mut self, var: Var) -> Class {
+        self.table.probe_value(var)
+    }
+
     pub fn origin(&mut self, var: Var) -> Origin {
-        self.table.probe_value(var).origin
+        self.class(var).origin
     }
 
     pub fn wrap(&mut self, var: Var) {
         self.table.unify_var_value(var, Class { wraps: true, ..Class::ANY }).expect("every number is of this class");
     }
 
-    pub fn is_hosts(&mut self, var: Var) -> bool {
-        self.table.probe_value(var).is_hosts
-    }
-
-    pub fn falls_back_to_index(&mut self, var: Var) -> bool {
-        self.table.probe_value(var).fallback() == Some(Scalar::Exact(Type::I64))
-    }
-
     pub fn describe(&mut self, ty: &Ty) -> String {
         match ty {
-            Ty::Number(var) if self.name(*var).is_none() => self.table.probe_value(*var).in_words().to_owned(),
+            Ty::Number(var) if self.name(*var).is_none() => self.class(*var).in_words().to_owned(),
             _ => format!("`{}`", self.spell(ty)),
         }
     }
 
     /// How Rust spells the type of a number, once only one is left.
     pub fn name(&mut self, var: Var) -> Option<String> {
-        match self.table.probe_value(var).only()? {
+        match self.class(var).only()? {
             Scalar::Exact(ty) => Some(ty.to_string()),
             Scalar::Generic(position) => self.generics.get(position).map(Ident::to_string),
         }
     }
 
-    /// Whether a number is used as an index.
-    pub fn is_wide(&mut self, var: Var) -> bool {
-        self.table.probe_value(var).is_wide
-    }
-
     pub fn is_within(&mut self, var: Var, class: Class) -> bool {
-        self.table.probe_value(var).is_within(class)
+        self.class(var).is_within(class)
     }
 
     pub fn spell(&mut self, ty: &Ty) -> String {
@@ -324,11 +313,7 @@ impl Inference {
         }
     }
 
-    pub fn is_decided(&mut self, var: Var) -> bool {
-        self.table.probe_value(var).fallback().is_some()
-    }
-
-    pub fn solve(mut self) -> Solution {
+    pub fn solve(&mut self) -> Solution {
         Solution((0..self.table.len() as u32).map(|index| self.table.probe_value(Var(index))).collect())
     }
 }

@@ -1,12 +1,13 @@
 //! The operations whose results depend on an integer's width and sign, such as `!`, `<<` and `wrapping_sub`.
 //!
-//! A body holds every integer of the host that is no type of cells as an `i64`. That is right for arithmetic which does not
-//! overflow. These operations overflow on purpose, so they make a `usize` one without a sign, and refuse an integer whose
-//! type only Rust knows.
+//! A body holds each host integer that is no type of cells as an `i64`, which is right until it overflows. These
+//! operations overflow on purpose, so they treat a `usize` as unsigned, and refuse a type that only Rust knows.
 
 use super::Checker;
 use super::types::{Origin, Ty, Var};
-use crate::error::{Fallible, Source, all, text};
+use crate::error::{Fallible, Source, each, text};
+use crate::host::Scalar;
+use stencil_ir::Type;
 
 /// One such operation.
 pub(super) struct Wrapping<'a> {
@@ -33,23 +34,19 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub(super) fn refuse_unknown_widths(&mut self) -> Fallible<()> {
-        all(std::mem::take(&mut self.wrapping).into_iter().map(|Wrapping { ty, at, is_in_host_code, is_in_index }| {
-            let is_unknown = match self.types.origin(ty) {
-                Origin::Unknown => true,
-                // An index is an `i64` by the language's rule, but Rust would decide by uses that the macro does not see.
-                Origin::Open => {
-                    self.types.falls_back_to_index(ty) && (is_in_host_code || (self.types.is_hosts(ty) && !is_in_index))
-                }
-                Origin::Signed | Origin::Size => false,
-            };
-            if !is_unknown {
-                return Ok(());
+        let mut unknown = std::mem::take(&mut self.wrapping);
+        unknown.retain(|&Wrapping { ty, is_in_host_code, is_in_index, .. }| match self.types.origin(ty) {
+            Origin::Unknown => true,
+            // An index is an `i64` by the language's rule, but Rust would decide by uses that the macro does not see.
+            Origin::Open => {
+                let class = self.types.class(ty);
+                class.fallback() == Some(Scalar::Exact(Type::I64))
+                    && (is_in_host_code || (class.is_hosts && !is_in_index))
             }
-            let message =
-                format!("the result of `{}` depends on the integer's type, which the macro cannot tell", text(at));
-            let help = "convert the integer first, as in `x as usize`, or give it a typed `let` before the loop";
-            Err(self.errors.advise(at, message, help))
-        }))
-        .map(drop)
+            Origin::Signed | Origin::Size => false,
+        });
+        let message = |op| format!("the result of `{op}` depends on the integer's type, which the macro cannot tell");
+        let help = "convert the integer first, as in `x as usize`, or give it a typed `let` before the loop";
+        each(unknown.iter().map(|it| self.errors.refuse(it.at, message(text(it.at)), help)))
     }
 }

@@ -7,7 +7,7 @@ use crate::scopes::names_among;
 use crate::tree::Tree;
 use indexmap::IndexSet;
 use proc_macro2::{Literal, TokenStream};
-use quote::{quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use stencil_ir::Value;
 use syn::Ident;
 
@@ -26,15 +26,12 @@ pub fn constant(value: &Tree<Value>, ty: &HostType) -> TokenStream {
             let (ty, bits) = (primitive(float.ty()), Literal::u64_unsuffixed(float.bits()));
             quote!(#ty::from_bits(#bits))
         }
-        (Tree::Leaf(integer), _) => {
-            let digits = Literal::i64_unsuffixed(integer.as_i64());
-            quote!(#digits)
-        }
+        (Tree::Leaf(integer), _) => Literal::i64_unsuffixed(integer.as_i64()).into_token_stream(),
     }
 }
 
-/// Statements that compile only if the constants and aliases in `source` mean to Rust what they do to the macro. There are
-/// none where nothing can have shadowed them unseen.
+/// Statements that compile only if the constants and aliases in `source` mean to Rust what they do to the macro.
+/// There are none where nothing can have shadowed them unseen.
 pub fn beliefs(scope: &Scope, source: Source) -> TokenStream {
     if !scope.may_be_shadowed {
         return TokenStream::new();

@@ -1,17 +1,20 @@
 //! The Rust that stands in for a segment.
+//!
+//! `for _ in 0..n { forall i in u { u *= a; } }` becomes a static with the compiled graph and, roughly,
+//! `run(&SEGMENT, &mut [Binding::write(&mut *u)], &[Value::F64(a)], 0..n)?`.
 
 mod constants;
 
 pub use constants::{beliefs, constant};
 
-use crate::check::ir::Points;
+use crate::check::ir::{Points, Segment};
 use crate::error::text;
 use crate::host::{GridType, Scalar};
 use crate::lower::{HostValue, Loan, Lowered, Passed};
 use crate::names::hidden;
 use crate::parse::forms::Bounds;
 use proc_macro2::{Literal, Span, TokenStream, TokenTree};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use stencil_ir::{Embedded, Graph, Program, Type};
 use syn::spanned::Spanned;
 use syn::{Ident, Item, ItemFn, parse_quote};
@@ -61,10 +64,7 @@ fn primitive(ty: Type) -> TokenStream {
 pub fn scalar(scalar: Scalar, generics: &[Ident]) -> TokenStream {
     match scalar {
         Scalar::Exact(ty) => primitive(ty),
-        Scalar::Generic(position) => {
-            let name = &generics[position];
-            quote!(#name)
-        }
+        Scalar::Generic(position) => generics[position].to_token_stream(),
     }
 }
 
@@ -81,14 +81,8 @@ pub struct Expander<'a> {
 }
 
 impl Expander<'_> {
-    pub fn segment(
-        &self,
-        variants: Vec<Lowered>,
-        mentions: &[TokenStream],
-        steps: Steps,
-        beliefs: TokenStream,
-    ) -> Compiled {
-        let is_loop = matches!(steps, Steps::Range(..));
+    pub fn segment(&self, variants: Vec<Lowered>, checked: &Segment, steps: Steps, beliefs: TokenStream) -> Compiled {
+        let (is_loop, mentions) = (matches!(steps, Steps::Range(..)), &checked.mentions);
         Compiled {
             runtime: self.runtime.clone(),
             mentions: quote!(#beliefs #(let _ = &#mentions;)*),
@@ -100,9 +94,7 @@ impl Expander<'_> {
     fn variant(&self, Lowered { graph, scratch, reals, loans, hosts, .. }: Lowered, is_loop: bool) -> Variant {
         let rt = private(self.runtime);
         let conditions = reals.iter().zip(self.generics).filter_map(|(real, name)| {
-            real.map(
-                |ty| if ty == Type::F32 { quote!(#rt::is_f32::<#name>()) } else { quote!(!#rt::is_f32::<#name>()) },
-            )
+            Some(if (*real)? == Type::F32 { quote!(#rt::is_f32::<#name>()) } else { quote!(!#rt::is_f32::<#name>()) })
         });
         let hosts = hosts.iter().map(|host| self.host_value(host)).collect();
         let bindings = loans.iter().map(|loan| self.lend(loan, &graph)).collect();
@@ -212,23 +204,22 @@ fn points_reference(points: &Points) -> TokenStream {
 }
 
 impl Compiled {
-    /// The block that runs the segment. `name` takes the program of each variant, and gives the static that is to hold it.
+    /// The block that runs the segment. `name` takes each variant's program, and gives the static to hold it.
     pub fn call(self, mut name: impl FnMut(Program<Graph>) -> Ident) -> syn::Expr {
         let (Compiled { runtime, mentions, steps: range, variants }, steps) = (self, hidden("steps"));
         let (rt, numbers, last) = (private(&runtime), hidden("numbers"), variants.len() - 1);
-        let branches = variants.into_iter().enumerate().map(
-            |(position, Variant { conditions, program, hosts, bindings: lent })| {
-                let (segment, bindings) = (name(program), lent.iter().map(|lent| &lent.binding));
-                let (before, after) = (lent.iter().map(|lent| &lent.before), lent.iter().map(|lent| &lent.after));
-                let run = quote!({
-                    let #numbers = [#(#hosts),*];
-                    #(#before)*
-                    #rt::run(&#segment, &mut [#(#bindings),*], &#numbers, #steps)?;
-                    #(#after)*
-                });
-                if position == last { run } else { quote!(if #(#conditions)&&* #run else) }
-            },
-        );
+        let branches = variants.into_iter().enumerate().map(|(position, variant)| {
+            let Variant { conditions, program, hosts, bindings: lent } = variant;
+            let (segment, bindings) = (name(program), lent.iter().map(|lent| &lent.binding));
+            let (before, after) = (lent.iter().map(|lent| &lent.before), lent.iter().map(|lent| &lent.after));
+            let run = quote!({
+                let #numbers = [#(#hosts),*];
+                #(#before)*
+                #rt::run(&#segment, &mut [#(#bindings),*], &#numbers, #steps)?;
+                #(#after)*
+            });
+            if position == last { run } else { quote!(if #(#conditions)&&* #run else) }
+        });
         // A loop that never runs evaluates nothing of its body.
         syn::Expr::Verbatim(quote!({
             #mentions
@@ -240,7 +231,7 @@ impl Compiled {
     }
 }
 
-/// `looped`, in such a way that the reports of the programs that it calls on `line` can tell of it.
+/// `looped`, marked so that the reports of the programs that it calls on `line` can name it.
 pub fn host_loop(runtime: &TokenTree, line: u32, looped: &syn::Expr) -> syn::Expr {
     let (rt, guard) = (private(runtime), hidden("loop"));
     syn::Expr::Verbatim(quote!({
@@ -251,11 +242,8 @@ pub fn host_loop(runtime: &TokenTree, line: u32, looped: &syn::Expr) -> syn::Exp
 
 /// The name of the static that holds a segment of a program, which may have `#[kernels(name)]`.
 pub fn segment_name(kernels: Option<&Ident>, position: usize) -> Ident {
-    format_ident!(
-        "__STENCIL_{}_{position}",
-        kernels.map_or("SEGMENT".to_owned(), Ident::to_string),
-        span = Span::call_site()
-    )
+    let prefix = kernels.map_or("SEGMENT".to_owned(), Ident::to_string);
+    format_ident!("__STENCIL_{prefix}_{position}", span = Span::call_site())
 }
 
 /// Compiles a whole program, and gives the static of each of its segments.
@@ -271,9 +259,8 @@ pub fn segments(runtime: &TokenTree, kernels: Option<&Ident>, program: Program<G
             })
         });
         let name = segment_name(kernels, position);
-        Item::Verbatim(
-            quote!(static #name: #rt::Segment = { use #rt as rt; rt::Segment::new(#bytes, &[#(#functions),*]) };),
-        )
+        let value = quote!({ use #rt as rt; rt::Segment::new(#bytes, &[#(#functions),*]) });
+        Item::Verbatim(quote!(static #name: #rt::Segment = #value;))
     });
     statics.collect()
 }

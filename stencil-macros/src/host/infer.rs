@@ -121,18 +121,12 @@ impl Scope {
                 _ => HostType::Unknown,
             },
             // `Grid::<f32, 2>::zeros(..)`
-            Expr::Call(call) => match forms::unwrapped(&call.func) {
-                Expr::Path(path) => {
-                    let owner = path
-                        .path
-                        .segments
-                        .iter()
-                        .nth_back(1)
-                        .filter(|owner| owner.ident == "Grid" || owner.ident == "Points");
-                    owner.map_or(HostType::Unknown, |owner| self.named_type(owner))
-                }
-                _ => HostType::Unknown,
-            },
+            Expr::Call(call) => {
+                let Expr::Path(callee) = forms::unwrapped(&call.func) else { return HostType::Unknown };
+                let owner =
+                    callee.path.segments.iter().nth_back(1).filter(|it| it.ident == "Grid" || it.ident == "Points");
+                owner.map_or(HostType::Unknown, |owner| self.named_type(owner))
+            }
             _ => HostType::Unknown,
         }
     }

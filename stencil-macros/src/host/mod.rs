@@ -58,11 +58,11 @@ pub struct PointSignature {
     pub result: HostType,
 }
 
-/// The value of an expression as a type, where a `T: Real` stands for the last argument, if the macro can compute it.
+/// The value of an expression of some type, if the macro can compute it. A `T: Real` stands for the last argument.
 type Evaluate = fn(&Scope, &Expr, &HostType, Type) -> Option<Tree<Value>>;
 
 pub struct Scope {
-    /// The phases that follow do this, as they do for a body.
+    /// Checks and lowers a constant. It is passed in, as those phases import this module.
     pub evaluate: Evaluate,
     pub values: Scopes<Binding>,
     pub aliases: Scopes<HostType>,
@@ -89,17 +89,15 @@ pub struct Marks {
 
 impl Scope {
     pub fn new(evaluate: Evaluate) -> Scope {
-        let (values, aliases, generics) = Default::default();
-        let [is_in_point_function, is_imported, is_in_function, may_be_shadowed] = [false; 4];
         Scope {
             evaluate,
-            values,
-            aliases,
-            generics,
-            is_in_point_function,
-            is_imported,
-            is_in_function,
-            may_be_shadowed,
+            values: Scopes::default(),
+            aliases: Scopes::default(),
+            generics: Vec::new(),
+            is_in_point_function: false,
+            is_imported: false,
+            is_in_function: false,
+            may_be_shadowed: false,
         }
     }
 

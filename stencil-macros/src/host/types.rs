@@ -72,7 +72,7 @@ impl Number {
         matches!(self, Number::Integer | Number::Counter | Number::Float)
     }
 
-    /// Whether a body holds it as an `i64`, though it is none.
+    /// Whether a body holds it as an `i64`, though to Rust it is another integer.
     pub fn is_converted(self) -> bool {
         matches!(self, Number::Size | Number::WrappedSize | Number::SignedSize | Number::AnyInteger)
     }
@@ -219,9 +219,8 @@ impl Scope {
             syn::Type::Tuple(tuple) => HostType::Tuple(tuple.elems.iter().map(|ty| self.read_type(ty)).collect()),
             syn::Type::Path(path) if path.qself.is_none() => {
                 let alias = path.path.get_ident().and_then(|name| self.aliases.get(name)).cloned();
-                alias
-                    .or_else(|| path.path.segments.last().map(|last| self.named_type(last)))
-                    .unwrap_or(HostType::Unknown)
+                let named = || path.path.segments.last().map_or(HostType::Unknown, |last| self.named_type(last));
+                alias.unwrap_or_else(named)
             }
             _ => HostType::Unknown,
         }
@@ -241,12 +240,10 @@ impl Scope {
     }
 
     fn rank(&self, rank: &GenericArgument) -> Result<usize, Rc<Refusal>> {
+        let help = "merge two axes, or make one the components of a cell";
         match constants::argument(self, rank) {
             Some(rank @ 1..=MAX_RANK) => Ok(rank),
-            Some(_) => Err(Refusal::new(
-                format!("a grid has 1 to {MAX_RANK} axes"),
-                "merge two axes, or make one the components of a cell",
-            )),
+            Some(_) => Err(Refusal::new(format!("a grid has 1 to {MAX_RANK} axes"), help)),
             None => Err(Refusal::new("a rank must be a number, or a constant of this block", MOVE_IT)),
         }
     }
@@ -262,9 +259,8 @@ impl Scope {
     fn grid_of(&self, element: &syn::Type, rank: usize) -> Result<GridType, Rc<Refusal>> {
         let (mut inner, mut lengths) = (self.read_type(element), Vec::new());
         while let HostType::Array(item, length) = inner {
-            lengths.push(length.ok_or_else(|| {
-                Refusal::new("the length of a cell must be a number, or a constant of this block", MOVE_IT)
-            })?);
+            let message = "the length of a cell must be a number, or a constant of this block";
+            lengths.push(length.ok_or_else(|| Refusal::new(message, MOVE_IT))?);
             inner = (*item).clone();
         }
         let scalar = match inner {
@@ -277,12 +273,10 @@ impl Scope {
             }
         };
         let grid = GridType { scalar, lengths: lengths.into(), rank };
-        match grid.components() {
-            1..=limits::CELL_COMPONENTS => Ok(grid),
-            _ => Err(Refusal::new(
-                format!("a cell has 1 to {} components", limits::CELL_COMPONENTS),
-                "make the array an axis of the grid",
-            )),
+        if !(1..=limits::CELL_COMPONENTS).contains(&grid.components()) {
+            let message = format!("a cell has 1 to {} components", limits::CELL_COMPONENTS);
+            return Err(Refusal::new(message, "make the array an axis of the grid"));
         }
+        Ok(grid)
     }
 }

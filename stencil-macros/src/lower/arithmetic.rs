@@ -1,6 +1,6 @@
 //! Operators.
 
-use super::Lowerer;
+use super::{Lowerer, Values};
 use crate::check::ir::{Expr, Form, Operator};
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
@@ -9,18 +9,15 @@ use stencil_ir::{Element, Node, Op, Type};
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn apply(&mut self, op: Op, operands: &[Element], at: Source) -> Fallible<Element> {
         let types: Vec<Type> = operands.iter().map(|operand| self.nodes().ty(operand.node)).collect();
-        match op.result(&types) {
-            Some(_) => Ok(self.nodes().apply(op, operands)),
-            None => Err(self.errors.advise(
-                at,
-                format!("this operation does not take a `{}`", types[0]),
-                "convert it with `as`",
-            )),
+        if op.result(&types).is_none() {
+            let message = format!("this operation does not take a `{}`", types[0]);
+            return self.errors.refuse(at, message, "convert it with `as`");
         }
+        Ok(self.nodes().apply(op, operands))
     }
 
     /// `value`, closed to regrouping.
-    pub(super) fn grouped(&mut self, value: &Tree<Element>, at: Source) -> Fallible<Tree<Element>> {
+    pub(super) fn grouped(&mut self, value: &Values, at: Source) -> Fallible<Values> {
         value.try_map(&mut |&element| {
             self.spend(usize::from(matches!(value, Tree::List(_))), at)?;
             match self.nodes()[element.node] {
@@ -48,49 +45,25 @@ impl<'a> Lowerer<'a, '_> {
         self.apply(Op::Select, &[condition, then, otherwise], at)
     }
 
-    pub(super) fn chain(
-        &mut self,
-        first: &'a Expr<'a>,
-        rest: &'a [(Operator<'a>, Expr<'a>)],
-    ) -> Fallible<Tree<Element>> {
+    pub(super) fn chain(&mut self, first: &'a Expr<'a>, rest: &'a [(Operator<'a>, Expr<'a>)]) -> Fallible<Values> {
         let mut left = self.value(first);
         for (operator, right) in rest {
             left = match (operator.form, left) {
                 (Form::Lazy, Ok(Tree::Leaf(left))) => self.lazily(left, *operator, right).map(Tree::Leaf),
                 (Form::Lazy, failed) => failed,
-                (_, left) => self.value(right).and_then(|value| self.operate(&left?, *operator, &value, right.source)),
+                (_, left) => self.value(right).and_then(|value| self.operate(&left?, *operator, &value)),
             };
         }
         left
     }
 
-    pub(super) fn operate(
-        &mut self,
-        left: &Tree<Element>,
-        operator: Operator,
-        right: &Tree<Element>,
-        right_source: Source,
-    ) -> Fallible<Tree<Element>> {
-        left.try_zip(right, &mut |&left, &right| self.binary(left, operator, right, right_source))
+    pub(super) fn operate(&mut self, left: &Values, operator: Operator, right: &Values) -> Fallible<Values> {
+        left.try_zip(right, &mut |&left, &right| self.binary(left, operator, right))
     }
 
-    /// What `cell += right` and the like give. Unlike on a local, a sum on the right stays one of its own.
-    pub(super) fn operate_on_numbers(
-        &mut self,
-        cell: Element,
-        operator: Operator,
-        mut right: Element,
-        right_source: Source,
-    ) -> Fallible<Element> {
-        if matches!(self.nodes()[right.node], Node::Apply(Op::Add | Op::Sub, _)) {
-            right = self.apply(Op::Group, &[right], right_source)?;
-        }
-        self.binary(cell, operator, right, right_source)
-    }
-
-    fn binary(&mut self, left: Element, operator: Operator, right: Element, right_source: Source) -> Fallible<Element> {
+    pub(super) fn binary(&mut self, left: Element, operator: Operator, right: Element) -> Fallible<Element> {
         self.spend(1, operator.source)?;
-        self.check_divisor(operator.op, right, right_source)?;
+        self.check_divisor(operator.op, right, operator.right)?;
         let ty = self.nodes().ty(left.node);
         match operator.form {
             Form::Reversed if self.is_unsigned(operator.ty) => Ok(self.unsigned(operator.op, right, left)),

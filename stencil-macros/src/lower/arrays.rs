@@ -1,6 +1,6 @@
 //! The components of arrays and tuples.
 
-use super::Lowerer;
+use super::{Lowerer, Values};
 use crate::check::ir::Expr;
 use crate::error::{Fallible, Source, text};
 use crate::tree::Tree;
@@ -26,7 +26,7 @@ impl<'a> Lowerer<'a, '_> {
         Ok((path, whole))
     }
 
-    pub(super) fn component(&mut self, of: &'a Expr<'a>, position: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn component(&mut self, of: &'a Expr<'a>, position: &'a Expr<'a>) -> Fallible<Values> {
         let (array, index) = (self.stored(of), self.index(position));
         let (array, index, at) = (array?, index?, position.source);
         let (items, length) = (array.items(), array.items().len());
@@ -40,7 +40,7 @@ impl<'a> Lowerer<'a, '_> {
                 let message = "this subscript varies from cell to cell, and may lie outside the array";
                 let last = length.saturating_sub(1);
                 let help = format!("limit it with `.clamp(0, {last})` or `.rem_euclid({length})`, or use a grid");
-                return Err(self.errors.advise(at, message, help));
+                return self.errors.refuse(at, message, help);
             }
             self.within(0, length, at)?;
             return self.pick(items, 0, index, at);
@@ -54,16 +54,13 @@ impl<'a> Lowerer<'a, '_> {
 
     fn within(&mut self, index: i64, length: usize, at: Source) -> Fallible<usize> {
         usize::try_from(index).ok().filter(|&index| index < length).ok_or_else(|| {
-            self.errors.advise(
-                at,
-                format!("index out of bounds: the length is {length} but the index is {index}"),
-                "subscripts start at 0; guard the read with `if`",
-            )
+            let message = format!("index out of bounds: the length is {length} but the index is {index}");
+            self.errors.advise(at, message, "subscripts start at 0; guard the read with `if`")
         })
     }
 
     /// The item at `index`, of those from position `first` on. Halving keeps the graph shallow.
-    fn pick(&mut self, items: &[Tree<Element>], first: usize, index: Element, at: Source) -> Fallible<Tree<Element>> {
+    fn pick(&mut self, items: &[Values], first: usize, index: Element, at: Source) -> Fallible<Values> {
         if let [only] = items {
             return self.grouped(only, at);
         }

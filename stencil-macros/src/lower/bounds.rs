@@ -1,10 +1,12 @@
 //! Refuses the reads and writes that are outside a grid whatever its shape. The runtime checks the rest, and
 //! all that a condition on indices or host values guards.
+//!
+//! Without a rule on `u`, `forall i in u { v = u[i - 1]; }` is refused, and the same over `u.interior(1)` is not.
 
 use super::Lowerer;
 use super::regions::{Loop, Write};
 use super::subscripts::Access;
-use crate::error::{Fallible, Source, all, counted};
+use crate::error::{Fallible, Source, counted, each};
 use crate::limits;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -39,7 +41,7 @@ impl<'a> Lowerer<'a, '_> {
                 && (is_write || rules[LOW] == Rule::None)
             {
                 let message = format!("index {index} is outside `{}`", self.name_of(access.grid));
-                return Err(self.errors.advise(access.source, message, "the last cell of `n` is `n - 1`"));
+                return self.errors.refuse(access.source, message, "the last cell of `n` is `n - 1`");
             }
         }
         Ok(())
@@ -59,7 +61,7 @@ impl<'a> Lowerer<'a, '_> {
             }
         }
         let width = overhangs.iter().map(|overhang| overhang.cells).max().unwrap_or(0);
-        all(worst.into_values().map(|(outside, overhang)| self.refuse(looped, &overhang, outside, width))).map(drop)
+        each(worst.into_values().map(|(outside, overhang)| self.refuse_overhang(looped, &overhang, outside, width)))
     }
 
     fn overhangs(&mut self, looped: &Loop<'a>) -> Fallible<Vec<Overhang<'a>>> {
@@ -76,7 +78,7 @@ impl<'a> Lowerer<'a, '_> {
             let is_far = |(.., cells): (_, _, _, i64)| cells > limits::REACH;
             if everything.any(|(_, subscripts, reach, _)| distances(&subscripts, reach).any(is_far)) {
                 let message = format!("this assignment reaches more than {} cells", limits::REACH);
-                return Err(self.errors.advise(access.source, message, "pass a longer distance as a host value"));
+                return self.errors.refuse(access.source, message, "pass a longer distance as a host value");
             }
             let is_lent = |(read, _): &(&Read, Reach)| self.builder.scratch().iter().all(|it| it.grid != read.grid);
             let reads = graph.nodes.unguarded_reads(values()).filter(is_lent).map(access_of);
@@ -97,7 +99,7 @@ impl<'a> Lowerer<'a, '_> {
         self.builder.graph().margin(looped.region[axis], Face { grid, axis: position, side })
     }
 
-    fn refuse(&mut self, looped: &Loop<'a>, overhang: &Overhang<'a>, outside: i64, width: i64) -> Fallible<()> {
+    fn refuse_overhang(&mut self, looped: &Loop, overhang: &Overhang, outside: i64, width: i64) -> Fallible<()> {
         let name = self.name_of(overhang.grid);
         let cells = counted(outside as usize, "cell", "cells");
         let place = format!("{cells} {} of `{name}`", ["before the start", "past the end"][overhang.side]);
@@ -106,30 +108,24 @@ impl<'a> Lowerer<'a, '_> {
             None => format!("start the range at {}", overhang.cells),
         };
         let axis = overhang.position;
-        Err(match overhang.written {
-            Some(left) => self.errors.advise(left, format!("this writes {place}, along axis {axis}"), narrower),
-            None => {
-                let mut help = format!("{narrower}, or give `{name}` a rule such as `#[boundary(clamp)]`");
-                if let [over, others @ ..] = &looped.same_shape[..]
-                    && others.contains(&overhang.grid)
-                {
-                    let (over, indices) = (self.name_of(*over), &looped.indices);
-                    help = format!(
-                        "a bare `{name}` has the shape of `{over}`: if it is larger, as on a staggered grid, write \
-                         `{name}[{indices}]`; otherwise {help}"
-                    );
-                }
-                self.errors.advise(
-                    farthest_read(looped, overhang),
-                    format!("this reads {place}, along axis {axis}"),
-                    help,
-                )
-            }
-        })
+        if let Some(left) = overhang.written {
+            return self.errors.refuse(left, format!("this writes {place}, along axis {axis}"), narrower);
+        }
+        let mut help = format!("{narrower}, or give `{name}` a rule such as `#[boundary(clamp)]`");
+        if let [over, others @ ..] = &looped.same_shape[..]
+            && others.contains(&overhang.grid)
+        {
+            let (over, indices) = (self.name_of(*over), &looped.indices);
+            help = format!(
+                "a bare `{name}` has the shape of `{over}`: if it is larger, as on a staggered grid, write \
+                 `{name}[{indices}]`; otherwise {help}"
+            );
+        }
+        self.errors.refuse(farthest_read(looped, overhang), format!("this reads {place}, along axis {axis}"), help)
     }
 }
 
-/// For each subscript that follows an index, and each side: its position, the loop's axis, the side, and how far it goes there.
+/// For each side of each subscript that follows an index: its position, the loop's axis, the side and the distance.
 fn distances(subscripts: &[Option<Subscript>], reach: Reach) -> impl Iterator<Item = (usize, usize, usize, i64)> {
     let along = subscripts.iter().enumerate().filter_map(|(position, subscript)| match *subscript {
         Some(Subscript::Along { axis, offset }) => Some((position, axis, offset)),

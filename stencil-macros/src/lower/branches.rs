@@ -1,9 +1,9 @@
 //! `if` and `else`. Each branch masks its writes, and sees the grids as they were at the `if`.
 //!
 //! In `if c { u = a; } else { u = u[i + 1]; }`, the first write is taken back while the second branch is lowered. Then
-//! both are made again in turn, with the values that they had.
+//! both are made again in order: `u1 = select(c, a, u0)`, and `u2 = select(c, u1, u0[i + 1])`.
 
-use super::{Lowerer, Mask};
+use super::{Lowerer, Mask, Values};
 use crate::check::ir::{Block, Expr, Operator};
 use crate::error::{Fallible, Source};
 use crate::tree::Tree;
@@ -31,7 +31,7 @@ impl<'a> Lowerer<'a, '_> {
         condition: &'a Expr<'a>,
         then: &'a Block<'a>,
         otherwise: Option<&'a Expr<'a>>,
-    ) -> Fallible<Tree<Element>> {
+    ) -> Fallible<Values> {
         let (at, condition) = (condition.source, self.number(condition)?);
         let second = |lowerer: &mut Self| otherwise.map_or(Ok(Tree::unit()), |branch| lowerer.value(branch));
         // The branch that is not taken may hold what would be a mistake, such as `w[q - 1]` for `q` = 0.

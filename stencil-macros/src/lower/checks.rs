@@ -15,7 +15,7 @@ impl Lowerer<'_, '_> {
             return Ok(());
         }
         match self.known_integer(divisor) {
-            Some(0) => return Err(self.errors.advise(at, "this divisor is zero", "guard the division with `if`")),
+            Some(0) => return self.errors.refuse(at, "this divisor is zero", "guard the division with `if`"),
             Some(_) => {}
             None if self.nodes().is_uniform(divisor.node) => {
                 let one = self.nodes().constant(ty.of(1));
@@ -43,9 +43,8 @@ impl Lowerer<'_, '_> {
         let graph = self.builder.graph();
         let Node::Gather(gather, _) = graph.nodes[gather] else { return Vec::new() };
         let rules = &graph.grids[gather.grid.0].rules;
-        (0..rules.len())
-            .filter(|&axis| gather.assurance == Assurance::Checked && rules[axis].contains(&Rule::None))
-            .collect()
+        let lacks_rule = |&axis: &usize| gather.assurance == Assurance::Checked && rules[axis].contains(&Rule::None);
+        (0..rules.len()).filter(lacks_rule).collect()
     }
 
     /// Whether the host cannot check a gather.
@@ -77,7 +76,7 @@ impl Lowerer<'_, '_> {
         for (element, is_used, fault) in used {
             let operands = self.nodes().operands(element);
             if let Some(fault) = fault {
-                let zero = Value::I64(0).cast(self.nodes().ty(element.node));
+                let zero = self.nodes().ty(element.node).of(0);
                 let (zero, no_index) = (self.nodes().constant(zero), self.integer(0));
                 let is_zero = self.nodes().apply(Op::Eq, &[operands[1], zero]);
                 codes.push(self.builder.code(fault, no_index, &[is_used, is_zero]));
@@ -101,11 +100,8 @@ impl Lowerer<'_, '_> {
         }
         self.check_on_device(holds, at)?;
         let (fails, no_index) = (self.nodes().apply(Op::Not, &[holds]), self.integer(0));
-        let code = self.builder.code(
-            Fault { line: line(at), cause: Cause::Assertion(message.to_owned()) },
-            no_index,
-            &[fails],
-        );
+        let fault = Fault { line: line(at), cause: Cause::Assertion(message.to_owned()) };
+        let code = self.builder.code(fault, no_index, &[fails]);
         self.raise(vec![code], at)
     }
 

@@ -1,15 +1,15 @@
 //! Blocks, assignments and inlining.
 
 use super::writes::Change;
-use super::{Frame, Lowerer};
+use super::{Frame, Lowerer, Values};
 use crate::check::Var;
-use crate::check::ir::{Assignable, Block, Expr, LocalId, Operator, Part, Pattern, Place, Statement};
-use crate::error::{Fallible, Reported, Source, all};
+use crate::check::ir::{Assignable, Block, Expr, LocalId, Part, Pattern, Place, Statement};
+use crate::error::{Fallible, Reported, Source, all, each};
 use crate::tree::Tree;
-use stencil_ir::{Element, Op};
+use stencil_ir::Op;
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn block(&mut self, block: &'a Block<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn block(&mut self, block: &'a Block<'a>) -> Fallible<Values> {
         let statements = all(block.statements.iter().map(|statement| match statement {
             Statement::Let(pattern, value) => self.declare(pattern, value),
             Statement::Expr(expr) => self.value(expr).map(drop),
@@ -24,7 +24,7 @@ impl<'a> Lowerer<'a, '_> {
         Ok(())
     }
 
-    pub(super) fn argument(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn argument(&mut self, expr: &'a Expr<'a>) -> Fallible<Values> {
         let value = self.value(expr)?;
         self.grouped(&value, expr.source)
     }
@@ -35,15 +35,12 @@ impl<'a> Lowerer<'a, '_> {
         generics: &[Var],
         arguments: &'a [Expr<'a>],
         at: Source,
-    ) -> Fallible<Tree<Element>> {
+    ) -> Fallible<Values> {
         let arguments = all(arguments.iter().map(|argument| self.tracing(|lowerer| lowerer.argument(argument))))?;
         let Some(Ok(body)) = self.functions.get(function) else { return Err(Reported) };
         if self.calls.contains(&function) {
-            return Err(self.errors.advise(
-                at,
-                "a point function cannot be recursive",
-                "use `for` over a constant range",
-            ));
+            let help = "use `for` over a constant range";
+            return self.errors.refuse(at, "a point function cannot be recursive", help);
         }
         self.spend(body.local_count, at)?;
         let generics = generics.iter().map(|&generic| self.frame.scalar(generic)).collect();
@@ -58,46 +55,30 @@ impl<'a> Lowerer<'a, '_> {
         result
     }
 
-    pub(super) fn assignment(
-        &mut self,
-        place: &'a Place<'a>,
-        operator: Option<Operator<'a>>,
-        expr: &'a Expr<'a>,
-    ) -> Fallible<()> {
-        let store = |lowerer: &mut Self| {
-            lowerer.value(expr).and_then(|value| lowerer.store(place, operator, value, expr.source))
-        };
+    pub(super) fn assignment(&mut self, place: &'a Place<'a>, expr: &'a Expr<'a>) -> Fallible<()> {
+        let store = |lowerer: &mut Self| lowerer.value(expr).and_then(|it| lowerer.store(place, &it, expr.source));
         self.tracing(store).map(drop)
     }
 
-    fn store(
-        &mut self,
-        place: &'a Place<'a>,
-        operator: Option<Operator<'a>>,
-        value: Tree<Element>,
-        at: Source<'a>,
-    ) -> Fallible<()> {
+    fn store(&mut self, place: &'a Place<'a>, value: &Values, at: Source<'a>) -> Fallible<()> {
         match place {
             Place::Ignored => Ok(()),
-            Place::List(parts) => {
-                all(parts.iter().zip(value.items()).map(|(part, item)| self.store(part, None, item.clone(), at)))
-                    .map(drop)
-            }
-            Place::One(Part { whole, path, source }) => {
-                let change = Change { path, operator, value: &value, left: *source, right: at };
+            Place::List(parts) => each(parts.iter().zip(value.items()).map(|(part, item)| self.store(part, item, at))),
+            Place::One(Part { whole, path, source }, operator) => {
+                let change = Change { path, operator: *operator, left: *source, right: at };
                 match whole {
-                    Assignable::Cell(cell) => self.write(cell, change),
-                    Assignable::Total(numbers) => self.reduce_to_host(numbers, change),
-                    Assignable::Local(local) => self.update_local(*local, change),
+                    Assignable::Cell(cell) => self.write(cell, value, change),
+                    Assignable::Total(numbers) => self.reduce_to_host(numbers, value, change),
+                    Assignable::Local(local) => self.update_local(*local, value, change),
                 }
             }
         }
     }
 
-    fn update_local(&mut self, local: LocalId, change: Change<'a, '_>) -> Fallible<()> {
+    fn update_local(&mut self, local: LocalId, value: &Values, change: Change<'a>) -> Fallible<()> {
         let slot = self.frame.locals[local.0].clone().ok_or(Reported)?;
         let (masks, (path, old)) = (slot.masks, self.component_at(slot.value, change.path)?);
-        let new = self.updated(&old, change.operator, change.value, change.right)?;
+        let new = self.updated(&old, value, change)?;
         let new = new.try_zip(&old, &mut |&new, &old| self.masked(masks, new, old, change.right))?;
         let slot = self.frame.locals[local.0].as_mut().ok_or(Reported)?;
         slot.uses.add(&self.uses.clone().named());
@@ -106,20 +87,14 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// What a local holds after an assignment. Successive `+=` and `-=` form one sum.
-    fn updated(
-        &mut self,
-        old: &Tree<Element>,
-        operator: Option<Operator>,
-        value: &Tree<Element>,
-        at: Source,
-    ) -> Fallible<Tree<Element>> {
-        match operator {
-            None => self.grouped(value, at),
-            Some(operator) if matches!(operator.op, Op::Add | Op::Sub) => self.operate(old, operator, value, at),
+    fn updated(&mut self, old: &Values, value: &Values, change: Change) -> Fallible<Values> {
+        match change.operator {
+            None => self.grouped(value, change.right),
+            Some(operator) if matches!(operator.op, Op::Add | Op::Sub) => self.operate(old, operator, value),
             Some(operator) => {
-                let old = self.grouped(old, at)?;
-                let new = self.operate(&old, operator, value, at)?;
-                self.grouped(&new, at)
+                let old = self.grouped(old, change.right)?;
+                let new = self.operate(&old, operator, value)?;
+                self.grouped(&new, change.right)
             }
         }
     }

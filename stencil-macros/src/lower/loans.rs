@@ -22,7 +22,7 @@ pub enum Loan<'a> {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Passed {
     As(Scalar),
-    /// A `usize` of any size, in the bits of an `i64`. A total is [biased](Lowerer::biased), so that it sorts rightly.
+    /// A `usize` of any size, in the bits of an `i64`. A total is [biased](Lowerer::biased), to keep its order.
     Unsigned,
 }
 
@@ -30,16 +30,6 @@ pub enum HostValue<'a> {
     Number(TokenStream, Passed),
     /// The number at this position among those that describe the points.
     OfPoints(Points<'a>, usize),
-}
-
-/// The first component. It stands for the whole grid where only the shape matters.
-pub(super) fn first(mut components: &Tree<GridId>) -> GridId {
-    loop {
-        match components {
-            Tree::Leaf(grid) => return *grid,
-            Tree::List(items) => components = &items[0],
-        }
-    }
 }
 
 impl<'a> Lowerer<'a, '_> {
@@ -58,15 +48,15 @@ impl<'a> Lowerer<'a, '_> {
             let name = path.iter().fold(name.to_string(), |name, position| format!("{name}[{position}]"));
             self.builder.grid(&name, ty, rules)
         });
-        for &component in components.leaves() {
-            self.builder.set_first_component(component, first(&components));
-        }
+        let leaves = components.leaves();
+        leaves.iter().for_each(|&&component| self.builder.set_first_component(component, *leaves[0]));
         self.loans.insert(name, Loan::Grid(grid.clone(), components.clone()));
         components
     }
 
+    /// The first component. It stands for the whole grid where only the shape matters.
     pub(super) fn grid(&mut self, grid: &Grid<'a>) -> GridId {
-        first(&self.components(grid))
+        *self.components(grid).leaves()[0]
     }
 
     /// The number of a rule, for the component at `path`.

@@ -1,29 +1,23 @@
 //! The methods of numbers.
 
 use super::Lowerer;
-use crate::check::ir::Expr;
+use crate::check::{Var, ir::Expr};
 use crate::error::{Fallible, Source, all};
 use crate::method::Method;
 use stencil_ir::{Element, Function, Op, Reducer, Requirement, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn method(
-        &mut self,
-        method: Method,
-        is_unsigned: bool,
-        exprs: &'a [Expr<'a>],
-        at: Source,
-    ) -> Fallible<Element> {
+    pub(super) fn method(&mut self, method: Method, var: Var, exprs: &'a [Expr<'a>], at: Source) -> Fallible<Element> {
         let operands = all(exprs.iter().map(|operand| self.number(operand)))?;
         let (x, last) = (operands[0], operands.len() - 1);
-        let ty = self.nodes().ty(x.node);
+        let (ty, is_unsigned) = (self.nodes().ty(x.node), self.is_unsigned(var));
         let mut constant = |number: f64| self.nodes().constant(Value::F64(number).cast(ty));
         let (op, operands) = match method {
             Method::Plain(op) if is_unsigned && last == 1 => {
                 self.check_divisor(op, operands[1], exprs[1].source)?;
                 return Ok(self.unsigned(op, x, operands[1]));
             }
-            Method::DivEuclid if is_unsigned => return self.method(Method::Plain(Op::Div), true, exprs, at),
+            Method::DivEuclid if is_unsigned => return self.method(Method::Plain(Op::Div), var, exprs, at),
             Method::Clamp if is_unsigned => {
                 let ordered = self.unsigned(Op::Le, operands[1], operands[2]);
                 self.require_ordered(ordered, at)?;
@@ -74,11 +68,8 @@ impl<'a> Lowerer<'a, '_> {
         let exponent = self.require_constant(exponent, at, "the exponent")?;
         let ty = self.nodes().ty(base.node);
         if exponent < 0 && ty.is_integer() {
-            return Err(self.errors.advise(
-                at,
-                "an integer's exponent cannot be negative",
-                "convert to a float, and use `powi`",
-            ));
+            let help = "convert to a float, and use `powi`";
+            return self.errors.refuse(at, "an integer's exponent cannot be negative", help);
         }
         let (mut product, mut square, mut bits) = (None, base, exponent.unsigned_abs());
         while bits != 0 {
@@ -125,9 +116,7 @@ impl<'a> Lowerer<'a, '_> {
     fn require_ordered(&mut self, ordered: Element, at: Source) -> Fallible<()> {
         let problem = "the bounds of `clamp` are out of order, or NaN";
         match self.nodes().as_constant(ordered.node) {
-            Some(ordered) if !ordered.is_true() => {
-                return Err(self.errors.advise(at, problem, "write `x.clamp(low, high)`"));
-            }
+            Some(known) if !known.is_true() => return self.errors.refuse(at, problem, "write `x.clamp(low, high)`"),
             None if self.nodes().is_uniform(ordered.node) => {
                 let truth = self.nodes().constant(Value::Bool(true));
                 let condition = self.where_reached(ordered, truth).node;

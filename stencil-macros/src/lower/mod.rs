@@ -1,6 +1,7 @@
 //! Runs a checked body at compile time, with nodes of the graph for its numbers.
 //!
-//! That unrolls loops, inlines point functions, and takes arrays and tuples apart.
+//! That unrolls loops, inlines point functions, and takes arrays and tuples apart. So
+//! `let w = [2.0, 3.0]; v = w[0] * u[i - 1];` leaves one stage, whose value is `Mul(2.0, u[i - 1])`.
 
 mod arithmetic;
 mod arrays;
@@ -43,6 +44,9 @@ pub type PointFunctions<'a> = [Fallible<Body<'a>>];
 
 /// The type that each parameter `T: Real` stands for, where that is chosen.
 pub type Reals = [Option<Type>; limits::GENERICS];
+
+/// A number of the graph, or an array or a tuple of them.
+type Values = Tree<Element>;
 
 /// What a segment is lowered with.
 #[derive(Clone, Copy)]
@@ -140,7 +144,7 @@ impl<'a> Frame<'a> {
 #[derive(Clone)]
 struct Slot {
     /// A sum stays open to `+=` here; it is grouped where it is read.
-    value: Tree<Element>,
+    value: Values,
     /// How many masks were in force at the `let`. Only later ones mask an assignment to it.
     masks: usize,
     uses: Uses,
@@ -179,7 +183,7 @@ struct Lowerer<'a, 'e> {
     loans: IndexMap<Key, Loan<'a>>,
     hosts: IndexMap<(Key, Passed), HostValue<'a>>,
     /// The nodes of constant and host tables, by the address of their items.
-    tables: HashMap<usize, Tree<Element>>,
+    tables: HashMap<usize, Values>,
     expressions_left: Fallible<usize>,
     copies_left: u64,
     is_time_step: bool,
@@ -251,11 +255,11 @@ impl<'a, 'e> Lowerer<'a, 'e> {
         self.builder.graph().nodes.as_constant(element.node).map(Value::as_i64)
     }
 
-    fn bind(&mut self, pattern: &Pattern, value: Tree<Element>) {
+    fn bind(&mut self, pattern: &Pattern, value: Values) {
         self.bind_using(pattern, value, &Uses::default());
     }
 
-    fn bind_using(&mut self, pattern: &Pattern, value: Tree<Element>, uses: &Uses) {
+    fn bind_using(&mut self, pattern: &Pattern, value: Values, uses: &Uses) {
         match pattern {
             Tree::Leaf(Some(local)) => {
                 self.frame.locals[local.0] = Some(Slot { value, masks: self.masks.len(), uses: uses.clone() });

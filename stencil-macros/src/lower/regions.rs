@@ -97,11 +97,8 @@ impl<'a> Lowerer<'a, '_> {
             let width = self.bound(width, at)?;
             let end = match self.known_integer(width) {
                 Some(..0) => {
-                    return Err(self.errors.advise(
-                        at,
-                        "a border's width cannot be negative",
-                        "to go past a grid, loop over ranges",
-                    ));
+                    let help = "to go past a grid, loop over ranges";
+                    return self.errors.refuse(at, "a border's width cannot be negative", help);
                 }
                 Some(0) => extent,
                 _ => self.apply(Op::Sub, &[extent, width], at)?,
@@ -122,11 +119,8 @@ impl<'a> Lowerer<'a, '_> {
 
     fn bound(&mut self, bound: Element, at: Source) -> Fallible<Element> {
         if !self.nodes().is_uniform(bound.node) {
-            return Err(self.errors.advise(
-                at,
-                "a region cannot depend on a grid's cells",
-                "read the cell with `get` first",
-            ));
+            let help = "read the cell with `get` first";
+            return self.errors.refuse(at, "a region cannot depend on a grid's cells", help);
         }
         self.apply(Op::Cast(Type::I64), &[bound], at)
     }

@@ -1,18 +1,18 @@
 //! What a shifted `let` is outside the region: its formula, unless it has boundary rules.
 //!
-//! One with rules is a temporary grid of the region's shape. Where stages are fused, that is stored no more than any other.
+//! With `#[boundary(clamp)] let x = 2.0 * u;` over `0..n`, `x[i - 1]` at `i` = 0 is `x` at 0, and not `2.0 * u[-1]`.
+//! Such a `let` is a temporary grid of the region's shape, which fusion need not store.
 
-use super::Lowerer;
 use super::regions::Write;
 use super::subscripts::Access;
+use super::{Lowerer, Values};
 use crate::check::ir::Bounded;
 use crate::error::{Fallible, Source, all, counted, line};
 use crate::limits;
-use crate::tree::Tree;
 use stencil_ir::{Element, GridId, NodeId, Op, Scratch, Span, Target};
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn bounded(&mut self, bounded: &'a Bounded<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn bounded(&mut self, bounded: &'a Bounded<'a>) -> Fallible<Values> {
         let (value, at) = (self.argument(&bounded.value)?, bounded.attribute);
         let Some(rules) = &bounded.rules else {
             self.extended.extend(value.leaves().into_iter().map(|element| element.node));
@@ -20,16 +20,13 @@ impl<'a> Lowerer<'a, '_> {
         };
         if self.forall.as_ref().is_none_or(|looped| looped.is_sweep) {
             let message = "a `let` can have a boundary rule only in a `forall`";
-            return Err(self.errors.advise(at, message, "keep the value in a grid that has the rule"));
+            return self.errors.refuse(at, message, "keep the value in a grid that has the rule");
         }
         let region = self.region();
         if rules.len() != 1 && rules.len() != region.len() {
-            let message = format!(
-                "the loop has {}, but there are rules for {}",
-                counted(region.len(), "axis", "axes"),
-                rules.len()
-            );
-            return Err(self.errors.advise(at, message, "give one rule for all axes, or one for each"));
+            let axes = counted(region.len(), "axis", "axes");
+            let message = format!("the loop has {axes}, but there are rules for {}", rules.len());
+            return self.errors.refuse(at, message, "give one rule for all axes, or one for each");
         }
         let numbers = all(bounded.numbers.iter().map(|number| {
             self.value(number)?.try_map(&mut |&leaf| self.steady(leaf, number.source, "the number of a rule"))
@@ -60,7 +57,7 @@ impl<'a> Lowerer<'a, '_> {
             return Ok(number.node);
         }
         let message = format!("{what} must be the same at every cell and step");
-        Err(self.errors.advise(at, message, "use constants and host values"))
+        self.errors.refuse(at, message, "use constants and host values")
     }
 
     /// Writes `value` to `grid` in all of the region, whatever the masks, and gives the read of it.

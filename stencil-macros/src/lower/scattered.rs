@@ -2,25 +2,19 @@
 
 use super::subscripts::Access;
 use super::writes::Change;
-use super::{Lowerer, loans};
-use crate::check::ir::Position;
-use crate::error::{Fallible, Source, all, line};
-use crate::tree::Tree;
+use super::{Lowerer, Values};
+use crate::check::ir::{Cell, Position};
+use crate::error::{Fallible, all, line};
 use std::rc::Rc;
 use stencil_ir::{Builder, Element, GridId, NodeId, Op, Span, Subscript, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn interpolate(
-        &mut self,
-        components: &Tree<GridId>,
-        position: &'a Position<'a>,
-        source: Source<'a>,
-    ) -> Fallible<Tree<Element>> {
-        let (points, which, shift) =
-            (self.point_set(position.points), self.which(position), self.displacement(position));
-        let (which, shift) = (which?, shift?);
-        self.note_read(Access { grid: loans::first(components), subscripts: Vec::new(), source });
-        components.try_map(&mut |&grid| {
+    pub(super) fn interpolate(&mut self, cell: &'a Cell<'a>, position: &'a Position<'a>) -> Fallible<Values> {
+        let (points, source) = (self.point_set(position.points), cell.source);
+        let (which, shift) = (self.which(position), self.displacement(position));
+        let (which, shift, grid) = (which?, shift?, self.grid(&cell.grid));
+        self.note_read(Access { grid, subscripts: Vec::new(), source });
+        self.components(&cell.grid).try_map(&mut |&grid| {
             self.spend(8 << shift.len(), source)?;
             Ok(self.checking_points(|builder| builder.interpolate(grid, &points, which, &shift)))
         })
@@ -31,7 +25,7 @@ impl<'a> Lowerer<'a, '_> {
         &mut self,
         pairs: &[(GridId, Element)],
         position: &'a Position<'a>,
-        change: Change<'a, '_>,
+        change: Change<'a>,
     ) -> Fallible<Vec<Element>> {
         let (points, span, shift) =
             (self.point_set(position.points), self.spread_span(position), self.displacement(position));
@@ -78,7 +72,7 @@ impl<'a> Lowerer<'a, '_> {
             _ => {
                 let name = position.points.name;
                 let help = format!("write `forall s in {name} {{ u[{name}[s]] += x; }}`");
-                Err(self.errors.advise(position.which.source, "on the left, the point is the loop's only index", help))
+                self.errors.refuse(position.which.source, "on the left, the point is the loop's only index", help)
             }
         }
     }
@@ -100,7 +94,7 @@ impl<'a> Lowerer<'a, '_> {
             total = all(total.iter().zip(shift.leaves()).map(|(&sum, &part)| {
                 if !self.nodes().is_uniform(part.node) {
                     let message = "the points are checked before the loop, so all must move alike";
-                    return Err(self.errors.advise(expr.source, message, "move them by constants or host values"));
+                    return self.errors.refuse(expr.source, message, "move them by constants or host values");
                 }
                 let part = self.nodes().apply(Op::Cast(Type::F64), &[part]);
                 Ok(self.nodes().apply(*op, &[sum, part]))

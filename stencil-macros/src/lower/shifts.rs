@@ -1,10 +1,8 @@
 //! Values at other points: shifts, and the finite differences that are made of them.
 
-use super::Lowerer;
-use crate::check::ir::Expr;
-use crate::difference::Difference;
+use super::{Lowerer, Values};
+use crate::check::ir::{Derivative, Expr};
 use crate::error::{Fallible, Source};
-use crate::tree::Tree;
 use stencil_ir::{Element, Node, Offset, Op};
 
 impl<'a> Lowerer<'a, '_> {
@@ -18,12 +16,12 @@ impl<'a> Lowerer<'a, '_> {
             Node::Index(axis) if index.shift == Offset::ZERO => Ok(axis),
             _ => {
                 self.miss_constant(index);
-                Err(self.errors.advise(at, "expected a loop index", "an axis is named by its index, such as `i`"))
+                self.errors.refuse(at, "expected a loop index", "an axis is named by its index, such as `i`")
             }
         }
     }
 
-    pub(super) fn moved(&mut self, value: &'a Expr<'a>, offset: Offset, at: Source<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn moved(&mut self, value: &'a Expr<'a>, offset: Offset, at: Source<'a>) -> Fallible<Values> {
         self.travel(offset.0.iter().map(|cells| i64::from(cells.abs())).sum(), at)?;
         let (value, uses) = self.tracing(|lowerer| lowerer.value(value))?;
         let moved = value.try_map(&mut |&element| Ok(self.nodes().shifted(element, offset)))?;
@@ -42,47 +40,34 @@ impl<'a> Lowerer<'a, '_> {
         Ok(())
     }
 
-    pub(super) fn difference(
-        &mut self,
-        (difference, order): (Difference, usize),
-        value: &'a Expr<'a>,
-        axis: Option<&'a Expr<'a>>,
-        at: Source<'a>,
-    ) -> Fallible<Tree<Element>> {
-        let axes = match axis {
+    pub(super) fn derivative(&mut self, derivative: &'a Derivative<'a>, at: Source<'a>) -> Fallible<Values> {
+        let axes = match &derivative.axis {
             Some(axis) => vec![self.axis(axis)?],
             None => (0..self.region().len()).collect(),
         };
         if axes.is_empty() {
-            return Err(self.errors.advise(at, "`laplace` needs the axes of a loop", "use it in a `forall`"));
+            return self.errors.refuse(at, "`laplace` needs the axes of a loop", "use it in a `forall`");
         }
-        self.travel(order as i64, at)?;
-        let (value, uses) = self.tracing(|lowerer| lowerer.argument(value))?;
-        let sums = value.try_map(&mut |&value| self.weighted_sum((difference, order), value, &axes, at))?;
+        self.travel(derivative.order as i64, at)?;
+        let (value, uses) = self.tracing(|lowerer| lowerer.argument(&derivative.value))?;
+        let sums = value.try_map(&mut |&value| self.weighted_sum(derivative, value, &axes, at))?;
         self.note_shift(&sums, uses, at);
         Ok(sums)
     }
 
     /// One flat sum, in which the reuse pass finds the terms of equal weight.
-    fn weighted_sum(
-        &mut self,
-        (difference, order): (Difference, usize),
-        value: Element,
-        axes: &[usize],
-        at: Source,
-    ) -> Fallible<Element> {
+    fn weighted_sum(&mut self, of: &Derivative, value: Element, axes: &[usize], at: Source) -> Fallible<Element> {
+        let Derivative { difference, order, .. } = *of;
         self.spend(2 * order * axes.len(), at)?;
         let nodes = self.nodes();
         let ty = nodes.ty(value.node);
-        // Rounded weights do not add up to zero, which is the difference along any other axis.
+        // Along an axis on which `value` is constant the difference is zero, which rounded weights would miss.
         let axes: Vec<usize> = axes.iter().copied().filter(|&axis| nodes.varies_along(value.node, axis)).collect();
-        let centre = difference.centre(order, axes.len()).filter(|_| !axes.is_empty());
+        let centre = difference.centre(order, axes.len()).filter(|_| !axes.is_empty()).map(|it| (Offset::ZERO, it));
         let along =
             |axis| difference.neighbours(order).map(move |(cells, weight)| (Offset::along(axis, cells), weight));
         let mut sum = None;
-        for (offset, weight) in
-            centre.map(|weight| (Offset::ZERO, weight)).into_iter().chain(axes.into_iter().flat_map(along))
-        {
+        for (offset, weight) in centre.into_iter().chain(axes.into_iter().flat_map(along)) {
             let (weight, moved) = (weight.rounded(ty), nodes.shifted(value, offset));
             let term = match weight.as_f64() {
                 1.0 => moved,

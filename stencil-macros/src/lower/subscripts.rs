@@ -1,10 +1,9 @@
 //! Subscripts, and the reads of grids.
 
-use super::Lowerer;
+use super::{Lowerer, Values};
 use crate::check::ir::{Cell, Expr, Location};
 use crate::error::{Fallible, Source, all};
 use crate::limits;
-use crate::tree::Tree;
 use stencil_ir::{Element, GridId, Node, Offset, Op, Requirement, Subscript};
 
 /// A read or a write, as it was written.
@@ -31,11 +30,8 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn offset(&mut self, cells: i64, at: Source) -> Fallible<i32> {
         let near = i32::try_from(cells).ok().filter(|_| cells.unsigned_abs() <= limits::REACH.unsigned_abs());
         near.ok_or_else(|| {
-            self.errors.advise(
-                at,
-                format!("an offset may be at most {} cells", limits::REACH),
-                "pass a longer distance as a host value",
-            )
+            let help = "pass a longer distance as a host value";
+            self.errors.advise(at, format!("an offset may be at most {} cells", limits::REACH), help)
         })
     }
 
@@ -117,11 +113,11 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    pub(super) fn read(&mut self, cell: &'a Cell<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn read(&mut self, cell: &'a Cell<'a>) -> Fallible<Values> {
         let components = self.components(&cell.grid);
         self.spend(cell.grid.ty.components() - 1, cell.source)?;
         if let Location::Scattered(position) = &cell.location {
-            return self.interpolate(&components, position, cell.source);
+            return self.interpolate(cell, position);
         }
         let (access, coordinates) = self.access(cell)?;
         self.check_fixed_subscripts(&access, false)?;
@@ -165,7 +161,7 @@ impl<'a> Lowerer<'a, '_> {
                     self.miss_constant(coordinate.0);
                     let message =
                         "a value is read at a neighbour: each subscript is its own loop index plus a constant";
-                    return Err(self.errors.advise(expr.source, message, "to read it elsewhere, store it in a grid"));
+                    return self.errors.refuse(expr.source, message, "to read it elsewhere, store it in a grid");
                 }
             };
         }

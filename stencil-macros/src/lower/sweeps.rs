@@ -1,11 +1,13 @@
 //! What a `sweep` may not do to the grids that it writes.
+//!
+//! `u = u[i - 1] + u[i + 1]` is fine. `u = u[2 * i]` is refused, as its dependences have no constant distance. So is
+//! `let x = 2.0 * u; u = x[i - 1];`, which could mean the neighbour before or after its update.
 
-use super::Lowerer;
 use super::regions::Loop;
 use super::subscripts::Access;
 use super::writes::Change;
-use crate::error::{Fallible, Reported, Source, all, text};
-use crate::tree::Tree;
+use super::{Lowerer, Values};
+use crate::error::{Fallible, Reported, Source, each, text};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Element, GridId, Subscript, Write};
 
@@ -52,7 +54,7 @@ impl<'a> Lowerer<'a, '_> {
         Ok((lowered?, inner))
     }
 
-    pub(super) fn note_shift(&mut self, moved: &Tree<Element>, uses: Uses, at: Source<'a>) {
+    pub(super) fn note_shift(&mut self, moved: &Values, uses: Uses, at: Source<'a>) {
         if let Some(looped) = &mut self.forall {
             looped.shifts.push((moved.leaves().into_iter().copied().collect(), at));
             looped.shifted_lets.extend(uses.through_lets.into_iter().map(|grid| (grid, at)));
@@ -70,7 +72,7 @@ impl<'a> Lowerer<'a, '_> {
             return Err(self.refuse_swept_subscripts(access.source, "written"));
         };
         let old = self.builder.read(grid, &subscripts);
-        let value = self.changed(old, change.operator, value, change.right)?;
+        let value = self.changed(old, value, change)?;
         self.builder.write(grid, Write { subscripts, value, is_guarded });
         Ok(value)
     }
@@ -89,7 +91,7 @@ impl<'a> Lowerer<'a, '_> {
         let writes =
             looped.writes.iter().filter(|write| looped.is_sweep && !write.is_reduction).map(|write| &write.access);
         let firsts: BTreeMap<GridId, &Access> = writes.clone().rev().map(|write| (write.grid, write)).collect();
-        let accesses = all(writes.chain(&looped.reads).map(|access| {
+        let accesses = each(writes.chain(&looped.reads).map(|access| {
             let Some(first) = firsts.get(&access.grid).filter(|first| pattern(first) != pattern(access)) else {
                 return Ok(());
             };
@@ -100,19 +102,15 @@ impl<'a> Lowerer<'a, '_> {
                 format!("this is not at a constant offset from `{}`, which the `sweep` writes", text(first.source));
             let help =
                 "give each axis the same index or host value in both, or use a copy that is made before the sweep";
-            Err(self.errors.advise(access.source, message, help))
+            self.errors.refuse(access.source, message, help)
         }));
-        let shifts = all(looped.shifted_lets.iter().filter(|(grid, _)| firsts.contains_key(grid)).map(
-            |&(grid, at)| -> Fallible<()> {
+        let shifts =
+            each(looped.shifted_lets.iter().filter(|(grid, _)| firsts.contains_key(grid)).map(|&(grid, at)| {
                 let name = self.name_of(grid);
                 let message = format!("this shifts a `let` that depends on `{name}`, which the `sweep` writes");
-                Err(self.errors.advise(
-                    at,
-                    message,
-                    format!("write the value out with `{name}` at that offset, or keep it in a grid"),
-                ))
-            },
-        ));
-        accesses.and(shifts).map(drop)
+                let help = format!("write the value out with `{name}` at that offset, or keep it in a grid");
+                self.errors.refuse(at, message, help)
+            }));
+        accesses.and(shifts)
     }
 }

@@ -1,4 +1,6 @@
 //! The `for` loops of bodies, which are unrolled.
+//!
+//! `for q in 0..3 { s += u[i + q]; }` becomes `s += u[i]; s += u[i + 1]; s += u[i + 2];`.
 
 use super::Lowerer;
 use crate::check::ir::{Adapter, For};
@@ -18,17 +20,13 @@ impl<'a> Lowerer<'a, '_> {
         if !looped.repeats_grid_statements {
             self.spend(count.try_into().unwrap_or(usize::MAX), looped.iterated)?;
         } else if count > outer_copies.into() {
+            let most = limits::COPIES_IN_A_STEP;
             let message = match self.is_time_step {
-                true => format!(
-                    "inner loops repeat a grid statement more than {} times in a step",
-                    limits::COPIES_IN_A_STEP
-                ),
-                false => {
-                    "this loop must be unrolled, as a counter is used as a constant, but it is too long".to_owned()
-                }
+                true => &format!("inner loops repeat a grid statement more than {most} times in a step"),
+                false => "this loop must be unrolled, as a counter is used as a constant, but it is too long",
             };
             let help = format!("a grid statement may be repeated {} times", limits::COPIES_IN_A_SEGMENT);
-            outcome = Err(self.errors.advise(looped.iterated, message, help));
+            outcome = self.errors.refuse(looped.iterated, message, help);
             // Two passes still show whether the time loop around it has to be unrolled.
             passes = count.min(2);
         } else {
@@ -61,11 +59,8 @@ impl<'a> Lowerer<'a, '_> {
                 Adapter::Rev => Counters { first: first + (count - 1).max(0) * step, step: -step, count },
                 Adapter::StepBy(stride) => match i128::from(self.constant_integer(stride, "a step")?) {
                     ..=0 => {
-                        return Err(self.errors.advise(
-                            stride.source,
-                            "a step must be positive",
-                            "to count down, write `(a..b).rev().step_by(n)`",
-                        ));
+                        let help = "to count down, write `(a..b).rev().step_by(n)`";
+                        return self.errors.refuse(stride.source, "a step must be positive", help);
                     }
                     stride if stride >= count => Counters { first, step, count: count.min(1) },
                     stride => Counters { first, step: step * stride, count: (count + stride - 1) / stride },

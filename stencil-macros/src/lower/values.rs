@@ -1,6 +1,6 @@
 //! Expressions.
 
-use super::Lowerer;
+use super::{Lowerer, Values};
 use crate::check::ir::{Expr, Kind};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::limits;
@@ -8,10 +8,10 @@ use crate::tree::Tree;
 use stencil_ir::{Element, Offset, Op, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
-    pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Values> {
         let value = self.stored(expr)?;
         match expr.kind {
-            Kind::Local(_) | Kind::Component { .. } | Kind::Parenthesised(_) | Kind::Call { .. } => {
+            Kind::Local(_) | Kind::Component(..) | Kind::Parenthesised(_) | Kind::Call { .. } => {
                 self.grouped(&value, expr.source)
             }
             _ => Ok(value),
@@ -19,12 +19,10 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub(super) fn number(&mut self, expr: &'a Expr<'a>) -> Fallible<Element> {
-        match self.value(expr)? {
-            Tree::Leaf(element) => Ok(element),
-            Tree::List(_) => {
-                Err(self.errors.advise(expr.source, "expected a number", "take one component, as in `x[0]` or `x.0`"))
-            }
-        }
+        let Tree::Leaf(element) = self.value(expr)? else {
+            return self.errors.refuse(expr.source, "expected a number", "take one component, as in `x[0]` or `x.0`");
+        };
+        Ok(element)
     }
 
     /// An integer of any type, as an `i64`.
@@ -47,7 +45,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// The value of `expr` before it is grouped, so that reading one component groups no other.
-    pub(super) fn stored(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+    pub(super) fn stored(&mut self, expr: &'a Expr<'a>) -> Fallible<Values> {
         self.spend(1, expr.source)?;
         if self.depth == limits::INLINED_NESTING {
             let message = format!("inlined, expressions are nested more than {} deep", limits::INLINED_NESTING);
@@ -60,7 +58,7 @@ impl<'a> Lowerer<'a, '_> {
         value
     }
 
-    fn evaluate(&mut self, expr: &'a Expr<'a>) -> Fallible<Tree<Element>> {
+    fn evaluate(&mut self, expr: &'a Expr<'a>) -> Fallible<Values> {
         let at = expr.source;
         match &expr.kind {
             Kind::Literal(digits, ty) => {
@@ -90,15 +88,13 @@ impl<'a> Lowerer<'a, '_> {
             }
             Kind::Axes(axes) => self.value(axes)?.try_map(&mut |&index| self.axis_of(index, at).map(|_| index)),
             Kind::Chain(first, rest) => self.chain(first, rest),
-            Kind::Method(method, ty, operands) => {
-                self.method(*method, self.is_unsigned(*ty), operands, at).map(Tree::Leaf)
-            }
+            Kind::Method(method, ty, operands) => self.method(*method, *ty, operands, at).map(Tree::Leaf),
             Kind::List(items) => all(items.iter().map(|item| self.value(item))).map(Tree::list),
             Kind::Repeat(item, length) => {
                 self.spend(*length, at)?;
                 Ok(Tree::list(vec![self.value(item)?; *length]))
             }
-            Kind::Component { of, position } => self.component(of, position),
+            Kind::Component(of, position) => self.component(of, position),
             Kind::AtPoint(value, subscripts) => {
                 self.neighbour(subscripts).and_then(|offset| self.moved(value, offset, at))
             }
@@ -107,13 +103,11 @@ impl<'a> Lowerer<'a, '_> {
                 let offset = Offset::along(self.axis(axis)?, self.offset(cells, distance.source)?);
                 self.moved(value, offset, at)
             }
-            Kind::Difference { difference, order, value, axis } => {
-                self.difference((*difference, *order), value, axis.as_deref(), at)
-            }
+            Kind::Derivative(derivative) => self.derivative(derivative, at),
             Kind::Call { function, generics, arguments } => self.inline(*function, generics, arguments, at),
             Kind::If { condition, then, otherwise } => self.choice(condition, then, otherwise.as_deref()),
             Kind::Block(block) => self.block(block),
-            Kind::Assign { place, operator, value } => self.assignment(place, *operator, value).map(|()| Tree::unit()),
+            Kind::Assign(place, value) => self.assignment(place, value).map(|()| Tree::unit()),
             Kind::For(looped) => self.unroll(looped).map(|()| Tree::unit()),
             Kind::Forall(forall) => self.forall(forall).map(|()| Tree::unit()),
             Kind::Assertion(condition, message) => {
@@ -140,17 +134,12 @@ impl<'a> Lowerer<'a, '_> {
             Type::I64 => digits.parse().ok().map(Value::I64),
             Type::Bool => None,
         };
-        let value = value.ok_or_else(|| {
-            self.errors.advise(
-                at,
-                format!("literal out of range for `{ty}`"),
-                "convert to a wider type first, with `as`",
-            )
-        })?;
+        let help = "convert to a wider type first, with `as`";
+        let value = value.ok_or_else(|| self.errors.advise(at, format!("literal out of range for `{ty}`"), help))?;
         Ok(self.nodes().constant(value))
     }
 
-    fn table<T>(&mut self, table: &'a Tree<T>, node: impl Fn(&mut Self, &T) -> Element) -> Fallible<Tree<Element>> {
+    fn table<T>(&mut self, table: &'a Tree<T>, node: impl Fn(&mut Self, &T) -> Element) -> Fallible<Values> {
         if let Tree::Leaf(leaf) = table {
             return Ok(Tree::Leaf(node(self, leaf)));
         }

@@ -63,9 +63,8 @@ pub fn take_kernels(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> Opt
 
 /// The arguments of `#[boundary(..)]`: one for each axis, or one for all.
 pub fn boundary_arguments(attribute: &Attribute, errors: &mut Errors) -> Fallible<Punctuated<Expr, Token![,]>> {
-    attribute
-        .parse_args_with(Punctuated::parse_terminated)
-        .map_err(|error| errors.push(error, "list the rules in parentheses, as in `#[boundary(periodic, clamp)]`"))
+    let help = "list the rules in parentheses, as in `#[boundary(periodic, clamp)]`";
+    attribute.parse_args_with(Punctuated::parse_terminated).map_err(|error| errors.push(error, help))
 }
 
 /// The rules of the low and the high side of an axis.
@@ -73,26 +72,12 @@ pub fn axis_rules<'a>(axis: &'a Expr, errors: &mut Errors) -> Fallible<[Rule<&'a
     let Expr::Tuple(sides) = axis else { return Ok([rule(axis, errors)?; 2]) };
     match all(sides.elems.iter().map(|side| rule(side, errors)))?[..] {
         [low, high] if matches!(low, Rule::Periodic) == matches!(high, Rule::Periodic) => Ok([low, high]),
-        [_, _] => Err(errors.advise(
-            axis,
-            "an axis is `periodic` on both sides or on neither",
-            "write `periodic` once, for the whole axis",
-        )),
-        _ => Err(errors.advise(axis, "an axis has two sides", "write `(low, high)`, or one rule for both")),
+        [_, _] => {
+            let help = "write `periodic` once, for the whole axis";
+            errors.refuse(axis, "an axis is `periodic` on both sides or on neither", help)
+        }
+        _ => errors.refuse(axis, "an axis has two sides", "write `(low, high)`, or one rule for both"),
     }
-}
-
-#[derive(FromMeta)]
-#[darling(rename_all = "snake_case")]
-enum RuleName {
-    None,
-    Periodic,
-    Clamp,
-    Reflect,
-    Mirror,
-    Constant,
-    OddReflect,
-    OddMirror,
 }
 
 fn rule<'a>(expr: &'a Expr, errors: &mut Errors) -> Fallible<Rule<&'a Expr>> {
@@ -100,23 +85,24 @@ fn rule<'a>(expr: &'a Expr, errors: &mut Errors) -> Fallible<Rule<&'a Expr>> {
         Expr::Call(call) => (forms::name(&call.func), call.args.iter().collect()),
         plain => (forms::name(plain), Vec::new()),
     };
-    let Some((name, known)) = name.and_then(|name| Some((name, RuleName::from_string(&name.to_string()).ok()?))) else {
-        let rules = "the rules are `periodic`, `clamp`, `reflect`, `mirror`, `constant(x)`, `odd_reflect(x)`, \
-                     `odd_mirror(x)` and `none`";
-        return Err(errors.advise(expr, "unknown boundary rule", rules));
-    };
-    match (known, &numbers[..]) {
-        (RuleName::None, []) => Ok(Rule::None),
-        (RuleName::Periodic, []) => Ok(Rule::Periodic),
-        (RuleName::Clamp, []) => Ok(Rule::Clamp),
-        (RuleName::Reflect, []) => Ok(Rule::Reflect),
-        (RuleName::Mirror, []) => Ok(Rule::Mirror),
-        (RuleName::Constant, &[x]) => Ok(Rule::Constant(x)),
-        (RuleName::OddReflect, &[x]) => Ok(Rule::OddReflect(x)),
-        (RuleName::OddMirror, &[x]) => Ok(Rule::OddMirror(x)),
-        (RuleName::Constant | RuleName::OddReflect | RuleName::OddMirror, _) => {
-            Err(errors.advise(expr, format!("`{name}` takes one number"), format!("write it as in `{name}(0.0)`")))
+    let name = name.map(Ident::to_string).unwrap_or_default();
+    let rules = "the rules are `periodic`, `clamp`, `reflect`, `mirror`, `constant(x)`, `odd_reflect(x)`, \
+                 `odd_mirror(x)` and `none`";
+    match (name.as_str(), &numbers[..]) {
+        ("none", []) => Ok(Rule::None),
+        ("periodic", []) => Ok(Rule::Periodic),
+        ("clamp", []) => Ok(Rule::Clamp),
+        ("reflect", []) => Ok(Rule::Reflect),
+        ("mirror", []) => Ok(Rule::Mirror),
+        ("constant", &[x]) => Ok(Rule::Constant(x)),
+        ("odd_reflect", &[x]) => Ok(Rule::OddReflect(x)),
+        ("odd_mirror", &[x]) => Ok(Rule::OddMirror(x)),
+        ("constant" | "odd_reflect" | "odd_mirror", _) => {
+            errors.refuse(expr, format!("`{name}` takes one number"), format!("write it as in `{name}(0.0)`"))
         }
-        _ => Err(errors.advise(expr, format!("`{name}` takes no number"), format!("write just `{name}`"))),
+        ("none" | "periodic" | "clamp" | "reflect" | "mirror", _) => {
+            errors.refuse(expr, format!("`{name}` takes no number"), format!("write just `{name}`"))
+        }
+        _ => errors.refuse(expr, "unknown boundary rule", rules),
     }
 }

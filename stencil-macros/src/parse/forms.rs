@@ -38,13 +38,10 @@ pub fn subscripts(index: &ExprIndex) -> Vec<&Expr> {
 }
 
 /// `expr` without the parentheses around it, visible or from a `macro_rules!` fragment.
-pub fn unwrapped(mut expr: &Expr) -> &Expr {
-    loop {
-        expr = match expr {
-            Expr::Paren(inner) => &inner.expr,
-            Expr::Group(inner) => &inner.expr,
-            _ => return expr,
-        };
+pub fn unwrapped(expr: &Expr) -> &Expr {
+    match expr {
+        Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => unwrapped(expr),
+        _ => expr,
     }
 }
 

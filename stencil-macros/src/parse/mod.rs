@@ -18,7 +18,7 @@ use syn::{Attribute, Block, Expr, Item, ItemFn, Signature, Stmt, Visibility, par
 pub fn items(input: TokenStream, errors: &mut Errors) -> Vec<Item> {
     let mut items = Vec::new();
     let may_have_parts_off = input.to_string().contains("cfg");
-    let input = tokens::rewrite(operands::parenthesise(input), errors);
+    let input = tokens::rewrite(operands::parenthesise(0, input), errors);
     let parse_all = |input: ParseStream| {
         while !input.is_empty() {
             let ahead = input.fork();

@@ -1,19 +1,15 @@
 //! Keeps each `$e:expr` of a `macro_rules!` macro one operand.
 //!
-//! Rust marks one with invisible brackets, and ignores those in what a procedural macro returns. In host code, `$e * 2` with
-//! `1 + 2` for `$e` would then be 5.
+//! Rust marks one with invisible brackets, and ignores those in what a procedural macro returns. In host code,
+//! `$e * 2` with `1 + 2` for `$e` would then be 5.
 
 use super::tokens::is_punct;
 use crate::limits;
 use proc_macro2::{Delimiter, Group, Spacing, Span, TokenStream, TokenTree};
 use syn::Expr;
 
-/// `input`, with parentheses for the invisible brackets that decide how an operator binds.
-pub fn parenthesise(input: TokenStream) -> TokenStream {
-    at_depth(0, input)
-}
-
-fn at_depth(depth: usize, input: TokenStream) -> TokenStream {
+/// `input`, which lies within `depth` brackets, with parentheses for the invisible brackets that group an operand.
+pub fn parenthesise(depth: usize, input: TokenStream) -> TokenStream {
     let tokens: Vec<TokenTree> = input.into_iter().collect();
     let rewritten = tokens.iter().enumerate().map(|(position, token)| match token {
         TokenTree::Group(group) if depth < limits::NESTING => {
@@ -23,7 +19,7 @@ fn at_depth(depth: usize, input: TokenStream) -> TokenStream {
                 true => (Delimiter::Parenthesis, Span::call_site().located_at(group.span())),
                 false => (group.delimiter(), group.span()),
             };
-            let mut rewritten = Group::new(delimiter, at_depth(depth + 1, group.stream()));
+            let mut rewritten = Group::new(delimiter, parenthesise(depth + 1, group.stream()));
             rewritten.set_span(span);
             rewritten.into()
         }

@@ -1,85 +1,61 @@
 //! Attaches the rules of `#[boundary(..)]` to a grid's name.
+//!
+//! Their numbers are saved where the grid is declared, so that later shadowing or assignment does not change them.
 
-use crate::error::{Errors, Fallible, all, counted};
+use super::walk::Walker;
+use crate::error::{Fallible, all, counted};
 use crate::expand;
-use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope, constants};
+use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, constants};
 use crate::parse::{attributes, forms};
 use quote::quote;
 use stencil_ir::Type;
 use syn::{Attribute, Expr, Ident, Pat, Stmt};
 
-/// Reads rules. Their numbers are saved where the grid is declared, so that later shadowing or
-/// assignment does not change them.
-#[derive(Default)]
-pub struct Boundaries {
-    saved_so_far: usize,
-    /// The `let`s of the saved numbers, which the caller puts into the host code.
-    pub declarations: Vec<Stmt>,
-}
-
-impl Boundaries {
-    /// The name that `pattern` declares with type `ty`, and what it stands for under `attribute`.
-    pub fn bind(
-        &mut self,
-        scope: &Scope,
-        attribute: &Attribute,
-        pattern: &Pat,
-        ty: HostType,
-        errors: &mut Errors,
-    ) -> Option<(Ident, Binding)> {
+impl Walker<'_> {
+    /// Takes a `#[boundary]` off `attrs`, and gives the grid that `pattern` declares with type `ty`, under those rules.
+    pub fn bounded(&mut self, attrs: &mut Vec<Attribute>, pattern: &Pat, ty: HostType) -> Option<(Ident, Binding)> {
+        let attribute = &attributes::take(attrs, "boundary", self.errors)?;
         let Some(name) = forms::bound_name(pattern) else {
-            errors.advise(
-                attribute,
-                "`#[boundary]` belongs on the declaration of one grid",
-                "give each grid a `let` or a parameter of its own",
-            );
+            let help = "give each grid a `let` or a parameter of its own";
+            self.errors.advise(attribute, "`#[boundary]` belongs on the declaration of one grid", help);
             return None;
         };
         let rules = match ty.referent() {
-            HostType::Grid(grid) => self.rules(scope, attribute, name, grid, errors),
-            HostType::UnsupportedGrid(why) => Err(errors.advise(name, &why.message, why.help)),
+            HostType::Grid(grid) => self.rules(attribute, name, grid),
+            HostType::UnsupportedGrid(why) => self.errors.refuse(name, &why.message, why.help),
             _ => {
                 let message = format!("`{name}` has a boundary rule, but is not known to be a grid");
-                Err(errors.advise(name, message, format!("give its type, as in `{name}: Grid<f64, 2>`")))
+                self.errors.refuse(name, message, format!("give its type, as in `{name}: Grid<f64, 2>`"))
             }
         };
         Some((name.clone(), rules.map_or(Binding::Broken, |rules| Binding::Bounded(ty, rules))))
     }
 
-    fn rules(
-        &mut self,
-        scope: &Scope,
-        attribute: &Attribute,
-        name: &Ident,
-        grid: &GridType,
-        errors: &mut Errors,
-    ) -> Fallible<Rules> {
-        let arguments = attributes::boundary_arguments(attribute, errors)?;
-        let axes = all(arguments.iter().map(|axis| attributes::axis_rules(axis, errors)))?;
+    fn rules(&mut self, attribute: &Attribute, name: &Ident, grid: &GridType) -> Fallible<Rules> {
+        let arguments = attributes::boundary_arguments(attribute, self.errors)?;
+        let axes = all(arguments.iter().map(|axis| attributes::axis_rules(axis, self.errors)))?;
         if axes.len() != 1 && axes.len() != grid.rank {
             let has = counted(grid.rank, "axis", "axes");
             let message = format!("`{name}` has {has}, but there are rules for {}", axes.len());
-            return Err(errors.advise(
-                attribute,
-                message,
-                "give one rule for all axes, or one for each; two sides are `(low, high)`",
-            ));
+            let help = "give one rule for all axes, or one for each; two sides are `(low, high)`";
+            return self.errors.refuse(attribute, message, help);
         }
         // A number for both sides is written once, and is evaluated once.
         let mut last: Option<(*const Expr, RuleNumber)> = None;
         let mut number = |expr: &Expr| {
             let known = last.filter(|(earlier, _)| std::ptr::eq(*earlier, expr));
-            last.insert(known.unwrap_or_else(|| (std::ptr::from_ref(expr), self.number(scope, expr, grid)))).1
+            last.insert(known.unwrap_or_else(|| (std::ptr::from_ref(expr), self.number(expr, grid)))).1
         };
         let axes: Vec<_> = axes.into_iter().map(|sides| sides.map(|rule| rule.map(&mut number))).collect();
         Ok(axes.into_iter().cycle().take(grid.rank).collect())
     }
 
-    fn number(&mut self, scope: &Scope, expr: &Expr, grid: &GridType) -> RuleNumber {
+    fn number(&mut self, expr: &Expr, grid: &GridType) -> RuleNumber {
+        let scope = &self.scope;
         let constant = |real| constants::generic_number(scope, expr, grid.scalar.into(), real);
         if let Some(values) = constant(Type::F32).zip(constant(Type::F64)) {
             let checks = Some(expand::beliefs(scope, expr)).filter(|checks| !checks.is_empty());
-            self.declarations.extend(checks.map(|checks| Stmt::Expr(Expr::Verbatim(checks), None)));
+            self.saved_numbers.extend(checks.map(|checks| Stmt::Expr(Expr::Verbatim(checks), None)));
             return RuleNumber::Constant(values.into());
         }
         self.saved_so_far += 1;
@@ -88,7 +64,7 @@ impl Boundaries {
             _ => (RuleNumber::Saved(self.saved_so_far), expand::scalar(grid.scalar, &scope.generics)),
         };
         let variable = crate::names::saved_number(self.saved_so_far);
-        self.declarations.push(Stmt::Expr(Expr::Verbatim(quote!(let #variable: #ty = #expr;)), None));
+        self.saved_numbers.push(Stmt::Expr(Expr::Verbatim(quote!(let #variable: #ty = #expr;)), None));
         number
     }
 }

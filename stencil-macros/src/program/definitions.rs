@@ -34,10 +34,10 @@ impl Definitions {
             functions.extend(is_point.then(|| function.clone()));
             !is_point
         });
-        let imports = imports.iter().map(|Import { name, definition }| {
-            let mut constants = definition.items.clone();
-            let block = Definitions::take(&mut constants, &definition.imports, errors);
-            Imported { name: name.clone(), original: definition.name.clone(), constants, block }
+        let imports = imports.iter().map(|Import { name, original, imports, items }| {
+            let mut constants = items.clone();
+            let block = Definitions::take(&mut constants, imports, errors);
+            Imported { name: name.clone(), original: original.clone(), constants, block }
         });
         Definitions { imports: imports.collect(), functions }
     }
@@ -57,8 +57,7 @@ impl Definitions {
         constants::declare(scope, items.iter_mut().collect());
         let declared = self.declare_points(scope, points.len(), errors);
         points.extend(self.functions.iter().zip(declared).map(|(function, is_declared)| {
-            let can_check = is_declared && !parse::is_placeholder(&function.block);
-            if !can_check {
+            if !is_declared || parse::is_placeholder(&function.block) {
                 return Err(Reported);
             }
             within(scope, function, |scope| check::point_function(scope, function, errors))
@@ -71,11 +70,9 @@ impl Definitions {
             let name = &function.sig.ident;
             let signature = match scope.values.get(name) {
                 None | Some(Binding::Foreign) => {
-                    within(scope, function, |scope| check::point_signature(scope, function, position, errors))
+                    within(scope, function, |scope| check::signature(scope, function, position, errors))
                 }
-                Some(_) => {
-                    Err(errors.advise(name, format!("the name `{name}` is defined twice"), "rename one of the two"))
-                }
+                Some(_) => errors.refuse(name, format!("the name `{name}` is defined twice"), "rename one of the two"),
             };
             let is_sound = signature.is_ok();
             let binding = signature.map_or(Binding::Broken, |signature| Binding::Point(Rc::new(signature)));

@@ -1,6 +1,5 @@
 //! Walks host code, following its scopes, and replaces each segment by a call of the runtime.
 
-use super::boundaries::Boundaries;
 use super::constants;
 use crate::error::{Errors, Fallible, line};
 use crate::expand::{self, Compiled};
@@ -17,10 +16,13 @@ use syn::{Attribute, Block, Expr, FnArg, Ident, Item, Pat, ReturnType, Signature
 
 pub struct Walker<'a> {
     runtime: &'a TokenTree,
-    scope: Scope,
+    pub scope: Scope,
     functions: &'a PointFunctions<'a>,
-    errors: &'a mut Errors,
-    boundaries: Boundaries,
+    pub errors: &'a mut Errors,
+    /// How many numbers of boundary rules have been saved.
+    pub saved_so_far: usize,
+    /// The `let`s of those that are not yet in the host code.
+    pub saved_numbers: Vec<Stmt>,
     function: Function,
 }
 
@@ -43,13 +45,9 @@ struct Function {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(
-        runtime: &'a TokenTree,
-        scope: Scope,
-        functions: &'a PointFunctions<'a>,
-        errors: &'a mut Errors,
-    ) -> Self {
-        Walker { runtime, scope, functions, errors, boundaries: Boundaries::default(), function: Function::default() }
+    pub fn new(runtime: &'a TokenTree, scope: Scope, functions: &'a PointFunctions, errors: &'a mut Errors) -> Self {
+        let function = Function::default();
+        Walker { runtime, scope, functions, errors, saved_so_far: 0, saved_numbers: Vec::new(), function }
     }
 
     /// An item of the block, and the statics that it defines.
@@ -106,11 +104,8 @@ impl<'a> Walker<'a> {
             // The uses in the segments that failed are gone.
             attrs.insert(0, parse_quote!(#[allow(unused)]));
         }
-        let statics = expand::segments(
-            self.runtime,
-            walked.kernels.as_ref(),
-            Program::Host { obstacle: None, parts: walked.parts },
-        );
+        let program = Program::Host { obstacle: None, parts: walked.parts };
+        let statics = expand::segments(self.runtime, walked.kernels.as_ref(), program);
         if walked.kernels.is_some() {
             return statics;
         }
@@ -119,23 +114,16 @@ impl<'a> Walker<'a> {
     }
 
     fn refuse_attributes(&mut self, attrs: &mut Vec<Attribute>) {
-        for (name, message, help) in [
-            ("point", "a point function must stand directly in the `stencil!` block", "move it out"),
-            (
-                "kernels",
-                "`#[kernels]` belongs on a program that stands directly in the `stencil!` block",
-                "move the program out",
-            ),
-            (
-                "boundary",
-                "`#[boundary]` belongs on a grid's parameter or `let`",
-                "write `#[boundary(..)] u: &Grid<..>`",
-            ),
-        ] {
+        let mut refuse = |name, message: &str, help: &str| {
             if let Some(attribute) = attributes::take(attrs, name, self.errors) {
                 self.errors.advise(&attribute, message, help);
             }
-        }
+        };
+        refuse("point", "a point function must stand directly in the `stencil!` block", "move it out");
+        let message = "`#[kernels]` belongs on a program that stands directly in the `stencil!` block";
+        refuse("kernels", message, "move the program out");
+        let message = "`#[boundary]` belongs on a grid's parameter or `let`";
+        refuse("boundary", message, "write `#[boundary(..)] u: &Grid<..>`");
     }
 
     fn scoped(&mut self, walk: impl FnOnce(&mut Self)) {
@@ -173,12 +161,7 @@ impl<'a> Walker<'a> {
                 self.scope.values.declare_variable(&name, binding);
             }
         }
-        std::mem::take(&mut self.boundaries.declarations)
-    }
-
-    fn bounded(&mut self, attrs: &mut Vec<Attribute>, pattern: &Pat, ty: HostType) -> Option<(Ident, Binding)> {
-        let attribute = attributes::take(attrs, "boundary", self.errors)?;
-        self.boundaries.bind(&self.scope, &attribute, pattern, ty, self.errors)
+        std::mem::take(&mut self.saved_numbers)
     }
 
     fn context(&mut self) -> (Context<'_>, &mut Errors) {
@@ -190,11 +173,8 @@ impl<'a> Walker<'a> {
     /// What stands in a segment's place.
     fn call(&mut self, compiled: Fallible<Compiled>) -> Expr {
         if compiled.is_err() && self.errors.count() == 0 {
-            self.errors.advise(
-                &self.function.name,
-                "a bug in stencil!: a segment failed, and nothing says why",
-                "please report it, with this program",
-            );
+            let help = "please report it, with this program";
+            self.errors.advise(&self.function.name, "a bug in stencil!: a segment failed, and nothing says why", help);
         }
         let function = &mut self.function;
         function.has_segments = true;
@@ -233,7 +213,7 @@ impl<'a> Walker<'a> {
             }
             let Some(mut statement) = rest.next() else { return walked };
             self.visit_stmt_mut(&mut statement);
-            walked.append(&mut self.boundaries.declarations);
+            walked.append(&mut self.saved_numbers);
             walked.push(statement);
         }
     }
@@ -245,10 +225,10 @@ impl<'a> Walker<'a> {
         };
         match expr {
             Expr::Index(index) if forms::has_subscript_list(index) || self.scope.names_grid(&index.expr) => {
-                Err(self.errors.advise(expr, "host code cannot read a grid by subscripts", "write `u.get([i, j])?`"))
+                self.errors.refuse(expr, "host code cannot read a grid by subscripts", "write `u.get([i, j])?`")
             }
             Expr::Call(call) if is_point(&call.func) => {
-                Err(self.errors.advise(&call.func, "host code cannot call a point function", "call it in a `forall`"))
+                self.errors.refuse(&call.func, "host code cannot call a point function", "call it in a `forall`")
             }
             _ => Ok(()),
         }
@@ -289,11 +269,8 @@ impl VisitMut for Walker<'_> {
 
     fn visit_item_use_mut(&mut self, import: &mut syn::ItemUse) {
         if let Some(attribute) = attributes::take(&mut import.attrs, "shared", self.errors) {
-            self.errors.advise(
-                &attribute,
-                "`#[shared] use` must stand directly in the `stencil!` block",
-                "move it out",
-            );
+            let help = "move it out";
+            self.errors.advise(&attribute, "`#[shared] use` must stand directly in the `stencil!` block", help);
         }
     }
 
