@@ -42,10 +42,8 @@ impl<G: Borrow<Graph>> Program<G> {
                 ensure(graphs.iter().all(fits), "a scratch grid is not one of the segment's")?;
             }
         }
-        ensure(
-            graphs.windows(2).all(|pair| pair[0].grids.len() == pair[1].grids.len()),
-            "the grids of a segment differ",
-        )?;
+        let have_same_grids = graphs.windows(2).all(|pair| pair[0].grids.len() == pair[1].grids.len());
+        ensure(have_same_grids, "the grids of a segment differ")?;
         ensure(!self.parts().iter().any(|part| matches!(part, Program::Host { .. })), "a segment waits for the host")?;
         self.parts().iter().try_for_each(|part| part.validate(phase))
     }
@@ -76,23 +74,16 @@ impl Graph {
 
     fn validate_values(&self, stage: &Stage, phase: Phase) -> Result<(), Invalid> {
         let (nodes, grid) = (&self.nodes, |version: Version| &self.grids[version.grid.0]);
+        let suits = |version, node, rank| (grid(version).ty, grid(version).rank()) == (nodes.ty(node), rank);
         let is_index = |node| nodes.is_uniform(node) && nodes.ty(node) == Type::I64;
-        ensure(
-            stage.region.iter().all(|span| is_index(span.start) && is_index(span.end)),
-            "a bound is no uniform `i64`",
-        )?;
+        let mut bounds = stage.region.iter().flat_map(|span| [span.start, span.end]);
+        ensure(bounds.all(is_index), "a bound is no uniform `i64`")?;
         let updated = stage.updates().iter().map(|it| (it.version, it.value, stage.rank()));
         let reduced = stage.reductions().iter().map(|it| (it.version, it.value, it.target.len()));
-        let swept = stage
-            .sweep()
-            .into_iter()
-            .flat_map(|sweep| sweep.writes())
-            .map(|(to, it)| (to, it.value, it.subscripts.len()));
+        let writes = stage.sweep().into_iter().flat_map(|sweep| sweep.writes());
+        let swept = writes.map(|(version, it)| (version, it.value, it.subscripts.len()));
         for (version, value, rank) in updated.chain(reduced).chain(swept) {
-            ensure(
-                (grid(version).ty, grid(version).rank()) == (nodes.ty(value.node), rank),
-                "a value does not suit its grid",
-            )?;
+            ensure(suits(version, value.node, rank), "a value does not suit its grid")?;
         }
         nodes.footprint(stage.values()).into_keys().try_for_each(|node| {
             let (version, rank) = match &nodes[node] {
@@ -109,7 +100,7 @@ impl Graph {
                 }
                 _ => return Ok(()),
             };
-            ensure((grid(version).ty, grid(version).rank()) == (nodes.ty(node), rank), "a read does not suit its grid")
+            ensure(suits(version, node, rank), "a read does not suit its grid")
         })
     }
 }

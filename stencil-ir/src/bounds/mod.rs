@@ -130,22 +130,14 @@ impl Access {
         if let Assurance::Corner(node) = gather.assurance
             && let Node::Interpolate(interpolation, _) = &nodes[node]
         {
-            return Some(Access::at_point(
-                (gather.version, gather.grid),
-                &interpolation.site,
-                &nodes.operands(Element { node, ..element }),
-            ));
+            let coordinates = nodes.operands(Element { node, ..element });
+            return Some(Access::at_point((gather.version, gather.grid), &interpolation.site, &coordinates));
         }
-        let indices = nodes
-            .operands(element)
-            .into_iter()
-            .map(|it| Affine::new(nodes, it).map_or(Indices::Computed(it), Indices::Affine));
-        Some(Access {
-            version: gather.version,
-            grid: gather.grid,
-            indices: indices.collect(),
-            is_checked: gather.assurance == Assurance::Checked,
-        })
+        let indices_of =
+            |subscript| Affine::new(nodes, subscript).map_or(Indices::Computed(subscript), Indices::Affine);
+        let indices = nodes.operands(element).into_iter().map(indices_of).collect();
+        let is_checked = gather.assurance == Assurance::Checked;
+        Some(Access { version: gather.version, grid: gather.grid, indices, is_checked })
     }
 
     /// Whether it is of a [`Read`].

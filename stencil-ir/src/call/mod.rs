@@ -2,14 +2,12 @@
 
 mod layout;
 
-use crate::graph::Element;
-use crate::number::Interval;
 pub use layout::Layout;
 
 use crate::boundary::Rule;
 use crate::cells::Cells;
-use crate::graph::{Graph, GridId, Node, NodeId, Nodes, Reduction, Span, Stage};
-use crate::number::Value;
+use crate::graph::{Element, Graph, GridId, Node, NodeId, Nodes, Reduction, Span, Stage};
+use crate::number::{Interval, Value};
 use std::ops::Range;
 
 /// What the host passes to a segment, besides the grids' cells.
@@ -141,21 +139,17 @@ impl<'a> Uniforms<'a> {
         let ty = nodes.ty(node);
         match nodes[node] {
             _ if nodes.is_uniform(node) => Interval::Only(self.of_extended(nodes, node)),
-            Node::Index(axis) => Interval::between(
-                ty,
-                [cells.start[axis], cells.end[axis] - 1].map(|end| i128::from(end) + i128::from(shift[axis])),
-            ),
+            Node::Index(axis) => {
+                let ends = [cells.start[axis], cells.end[axis] - 1];
+                Interval::between(ty, ends.map(|end| i128::from(end) + i128::from(shift[axis])))
+            }
             Node::Apply(op, _) => operands().map_or(Interval::all(ty), |operands| Interval::apply(op, ty, &operands)),
             _ => Interval::all(ty),
         }
     }
 
     /// What `of_step` gives at each step of the call; or only at the first, unless it `moves`.
-    pub fn at_each_step<T>(
-        mut self,
-        moves: bool,
-        mut of_step: impl FnMut(&Uniforms<'a>) -> T,
-    ) -> impl Iterator<Item = T> {
+    pub fn at_each_step<T>(mut self, moves: bool, mut of_step: impl FnMut(&Self) -> T) -> impl Iterator<Item = T> {
         self.call.steps.clone().take(if moves { usize::MAX } else { 1 }).map(move |counter| {
             self.go_to(counter);
             of_step(&self)

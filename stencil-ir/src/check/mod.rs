@@ -5,15 +5,14 @@
 mod narrow;
 mod verdict;
 
-use crate::bounds::{Access, Footprint, Indices};
 pub use verdict::verdict;
 
-use narrow::Guarded;
-
 use crate::boundary::Rule;
+use crate::bounds::{Access, Footprint, Indices};
 use crate::call::{Call, Uniforms};
 use crate::cells::Cells;
 use crate::graph::{Face, Graph, GridId, NodeId, Nodes, Reduction, Requirement, Span, Stage, Sweep, Target};
+use narrow::Guarded;
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -56,17 +55,13 @@ pub struct Checks {
 
 #[derive(Clone, Debug)]
 enum Check {
+    /// A condition on shapes or host values.
     Requirement(Requirement),
-    Write {
-        region: Vec<Span>,
-        write: Guarded,
-    },
-    Stage {
-        stage: Stage,
-        accesses: Vec<Access>,
-        /// The same accesses, each with its guard, and the nodes that those need. Made when the box of one is outside.
-        guarded: OnceLock<Box<(Nodes, Vec<Guarded>)>>,
-    },
+    /// A write under a guard, at the points of a loop.
+    Write { region: Vec<Span>, write: Guarded },
+    /// The reads and writes of a stage. `guarded` has the same reads, each with its guard, and the nodes that those
+    /// need. It is made only when the box of one is outside.
+    Stage { stage: Stage, accesses: Vec<Access>, guarded: OnceLock<Box<(Nodes, Vec<Guarded>)>> },
 }
 
 impl Checks {
@@ -163,14 +158,13 @@ impl Step<'_> {
         match check {
             Check::Requirement(requirement) => self.requirement(requirement),
             Check::Write { region, write } => {
-                let (region, shape) = (self.uniforms.cells(region), self.shape(write.grid));
+                let region = self.uniforms.cells(region);
                 let check =
                     |ranges: &[Option<Range<i64>>]| self.write(write.grid, &ranges.iter().flatten().cloned().collect());
                 if region.is_empty() {
-                    Ok(())
-                } else {
-                    write.verify((&self.graph.nodes, &self.uniforms), &region, shape, check)
+                    return Ok(());
                 }
+                write.verify(&self.graph.nodes, &self.uniforms, &region, check)
             }
             Check::Stage { stage, accesses, guarded } => {
                 let region = self.uniforms.region(stage);
@@ -196,7 +190,7 @@ impl Step<'_> {
                     let check = |ranges: &[Option<Range<i64>>]| {
                         self.read(read.grid, ranges.iter().map(|range| range.clone().ok_or(Unbounded::NotAffine)))
                     };
-                    read.verify((nodes, &self.uniforms), &region, self.shape(read.grid), check)
+                    read.verify(nodes, &self.uniforms, &region, check)
                 })
             }
         }
@@ -287,10 +281,8 @@ impl Step<'_> {
             };
             for (side, index) in overhangs(range, extent) {
                 if let Some(reason) = uncovered(rules, side, index, extent) {
-                    return Err((
-                        Mistake::OutOfBounds,
-                        format!("{}, {reason}", self.outside(grid, "read", index, axis)),
-                    ));
+                    let problem = self.outside(grid, "read", index, axis);
+                    return Err((Mistake::OutOfBounds, format!("{problem}, {reason}")));
                 }
             }
             // What a constant replaces never meets the later axes' rules.
@@ -322,8 +314,7 @@ impl Step<'_> {
     }
 
     fn outside(&self, grid: GridId, verb: &str, index: impl Display, axis: usize) -> String {
-        let (name, shape) = (self.name(grid), self.shape(grid));
-        format!("`{name}` is {verb} at index {index} of axis {axis}, outside its shape {shape:?}")
+        outside(self.name(grid), self.shape(grid), verb, index, axis)
     }
 
     fn name(&self, grid: GridId) -> &str {
@@ -335,11 +326,14 @@ impl Step<'_> {
     }
 }
 
+fn outside(name: &str, shape: &[usize], verb: &str, index: impl Display, axis: usize) -> String {
+    format!("`{name}` is {verb} at index {index} of axis {axis}, outside its shape {shape:?}")
+}
+
 /// The sides of an axis that `range` passes, each with the farthest index there.
 fn overhangs(range: &Range<i64>, extent: i64) -> impl Iterator<Item = (usize, i64)> {
-    [(range.start < 0).then_some((0, range.start)), (range.end > extent).then(|| (1, range.end - 1))]
-        .into_iter()
-        .flatten()
+    let sides = [(range.start < 0).then_some((0, range.start)), (range.end > extent).then(|| (1, range.end - 1))];
+    sides.into_iter().flatten()
 }
 
 /// Why the rules give no value at `index`, which is past `side`.

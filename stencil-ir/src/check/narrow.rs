@@ -54,12 +54,8 @@ impl Guarded {
             });
             terms.push(Term { element, operands, axes });
         }
-        Guarded {
-            grid,
-            terms,
-            when: position(when),
-            subscripts: subscripts.iter().map(|it| it.map(position)).collect(),
-        }
+        let subscripts = subscripts.iter().map(|subscript| subscript.map(position)).collect();
+        Guarded { grid, terms, when: position(when), subscripts }
     }
 
     /// Each read of `stage` that the host checks, at each shift, and the graph's nodes with their conditions added.
@@ -103,9 +99,9 @@ impl Guarded {
     /// The first error that `check` gives for the indices at a point of `region` where the access may count.
     pub fn verify<E>(
         &self,
-        (nodes, uniforms): (&Nodes, &Uniforms),
+        nodes: &Nodes,
+        uniforms: &Uniforms,
         region: &Cells,
-        shape: &[usize],
         check: impl Fn(&[Option<Range<i64>>]) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut open = vec![region.clone()];
@@ -120,22 +116,17 @@ impl Guarded {
             else {
                 continue;
             };
-            // First what is outside is parted from what is inside.
-            let straddles = |&(at, extent): &(usize, &usize)| {
-                let (range, extent) = (range(at), *extent as i64);
+            // Halve first where that parts what is outside from what is inside.
+            let straddles = |&(axis, at): &(usize, usize)| {
+                let (range, extent) = (range(at), uniforms.extent(self.grid, axis));
                 (range.start < 0 && range.end > 0) || (range.start < extent && range.end > extent)
             };
-            let subscripts = self.subscripts.iter().zip(shape).filter_map(|(at, extent)| Some(((*at)?, extent)));
-            let in_turn = subscripts.clone().filter(straddles).map(|(at, _)| at).chain([self.when]);
-            let Some(axis) =
-                in_turn.chain(subscripts.map(|(at, _)| at)).find_map(|at| self.axis_to_halve(at, &intervals, &cells))
-            else {
-                return Err(error);
-            };
+            let subscripts = self.subscripts.iter().enumerate().filter_map(|(axis, at)| Some((axis, (*at)?)));
+            let straddling = subscripts.clone().filter(straddles).map(|(_, at)| at);
+            let mut terms = straddling.chain([self.when]).chain(subscripts.map(|(_, at)| at));
+            let axis = terms.find_map(|at| self.axis_to_halve(at, &intervals, &cells)).ok_or(error)?;
             let middle = cells.start[axis].midpoint(cells.end[axis]);
-            for half in [middle..cells.end[axis], cells.start[axis]..middle] {
-                open.push(cells.with(axis, half));
-            }
+            open.extend([middle..cells.end[axis], cells.start[axis]..middle].map(|half| cells.with(axis, half)));
         }
         Ok(())
     }

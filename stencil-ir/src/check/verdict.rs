@@ -1,6 +1,6 @@
 //! Tells what a check on the device has found.
 
-use super::{Mistake, Violation};
+use super::{Mistake, Violation, outside};
 use crate::graph::{Cause, Fault, Graph, GridId};
 
 /// Whether a run of `graph` that left this `flag` passed its checks. `shape` gives that of a grid.
@@ -13,11 +13,7 @@ pub fn verdict<'a>(graph: &Graph, flag: i64, shape: impl Fn(GridId) -> &'a [usiz
                 (index, i64::MAX) => format!("{index} or more"),
                 (index, _) => index.to_string(),
             };
-            let (name, shape) = (&graph.grids[grid.0].name, shape(*grid));
-            (
-                Mistake::OutOfBounds,
-                format!("`{name}` is read at index {index} of axis {axis}, outside its shape {shape:?}"),
-            )
+            (Mistake::OutOfBounds, outside(&graph.grids[grid.0].name, shape(*grid), "read", index, *axis))
         }
         Cause::ZeroDivisor(text) => (Mistake::ZeroDivisor, format!("the divisor `{text}` is zero")),
         Cause::Assertion(message) => (Mistake::Assertion, message.clone()),

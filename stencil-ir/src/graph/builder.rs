@@ -20,12 +20,8 @@ pub struct Builder {
 impl Builder {
     /// An empty segment of the program with this name.
     pub fn new(program: &str) -> Builder {
-        Builder {
-            graph: Graph { program: program.to_owned(), ..Graph::default() },
-            line: 0,
-            sweep: None,
-            scratch: Vec::new(),
-        }
+        let graph = Graph { program: program.to_owned(), ..Graph::default() };
+        Builder { graph, line: 0, sweep: None, scratch: Vec::new() }
     }
 
     /// The graph so far.
@@ -114,7 +110,7 @@ impl Builder {
     pub(super) fn next_version(&mut self, grid: GridId) -> (Version, Version) {
         let version = Version { grid, number: self.graph.stages.len() + 1 };
         self.graph.grids[grid.0].written = true;
-        (version, std::mem::replace(&mut self.graph.results[grid.0], version))
+        (version, self.restore(grid, version))
     }
 
     /// Lets `grid` go on from an earlier `version` of its own, and gives the one that it had.

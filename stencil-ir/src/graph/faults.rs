@@ -59,30 +59,28 @@ impl Builder {
 
     /// Whether the rules of `grid` give no value at `index` along `axis`.
     pub fn is_outside(&mut self, grid: GridId, axis: usize, index: Element) -> Element {
-        let (rules, extent) = (self.graph.grids[grid.0].rules[axis], self.nodes().extent(grid, axis));
-        let (last, is_empty) =
-            (self.nodes().with_constant(Op::Sub, extent, 1), self.nodes().with_constant(Op::Eq, extent, 0));
-        let beyond = [self.nodes().negated(index), self.nodes().apply(Op::Sub, &[index, last])];
-        let is_past = [self.nodes().with_constant(Op::Lt, index, 0), self.nodes().apply(Op::Lt, &[last, index])];
+        let (rules, nodes) = (self.graph.grids[grid.0].rules[axis], self.nodes());
+        let extent = nodes.extent(grid, axis);
+        let (last, is_empty) = (nodes.with_constant(Op::Sub, extent, 1), nodes.with_constant(Op::Eq, extent, 0));
+        let beyond = [nodes.negated(index), nodes.apply(Op::Sub, &[index, last])];
+        let is_past = [nodes.with_constant(Op::Lt, index, 0), nodes.apply(Op::Lt, &[last, index])];
         let sides = [0, 1].map(|side| {
             let is_uncovered = match rules[side] {
                 Rule::None => return is_past[side],
-                Rule::Constant(_) => return self.nodes().constant(Value::Bool(false)),
+                Rule::Constant(_) => return nodes.constant(Value::Bool(false)),
                 // Its image must not pass the other side.
                 rule if rule.bounces() && rules[1 - side] == Rule::None => {
-                    let images = if rule.is_mirror() { self.nodes().with_constant(Op::Max, last, 1) } else { extent };
-                    let tests = [
-                        self.nodes().apply(Op::Lt, &[images, beyond[side]]),
-                        self.nodes().with_constant(Op::Lt, beyond[side], 0),
-                    ];
-                    let is_far = self.nodes().apply(Op::Or, &tests);
-                    self.nodes().apply(Op::Or, &[is_far, is_empty])
+                    let images = if rule.is_mirror() { nodes.with_constant(Op::Max, last, 1) } else { extent };
+                    let distance = beyond[side];
+                    let tests = [nodes.apply(Op::Lt, &[images, distance]), nodes.with_constant(Op::Lt, distance, 0)];
+                    let is_far = nodes.apply(Op::Or, &tests);
+                    nodes.apply(Op::Or, &[is_far, is_empty])
                 }
                 _ => is_empty,
             };
-            self.nodes().apply(Op::And, &[is_past[side], is_uncovered])
+            nodes.apply(Op::And, &[is_past[side], is_uncovered])
         });
-        self.nodes().apply(Op::Or, &sides)
+        nodes.apply(Op::Or, &sides)
     }
 
     /// Leaves the least of the `codes` over `region` in the flag.

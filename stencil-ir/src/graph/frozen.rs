@@ -1,7 +1,7 @@
 //! A graph whose rounding is final.
 
 use super::{Gather, Graph, Node, NodeId, Nodes, SAME_AXES, Subscript, Version};
-use crate::number::{Op, Value};
+use crate::number::Op;
 use serde::{Deserialize, Serialize};
 use std::ops::Deref;
 
@@ -42,17 +42,14 @@ impl Frozen {
                 stage.substitute(&mut graph.nodes, |nodes, leaf| match nodes[leaf].clone() {
                     Node::Read(mut read) => {
                         read.version = renamed(read.version);
-                        read.subscripts
-                            .iter_mut()
-                            .filter_map(Subscript::position_mut)
-                            .for_each(|at| *at = later(nodes, *at, step));
+                        let positions = read.subscripts.iter_mut().filter_map(Subscript::position_mut);
+                        positions.for_each(|at| *at = later(nodes, *at, step));
                         Some(nodes.read(read, nodes.ty(leaf)))
                     }
-                    Node::Gather(gather, subscripts) => Some(nodes.gather(
-                        Gather { version: renamed(gather.version), ..gather },
-                        &subscripts,
-                        nodes.ty(leaf),
-                    )),
+                    Node::Gather(gather, subscripts) => {
+                        let version = renamed(gather.version);
+                        Some(nodes.gather(Gather { version, ..gather }, &subscripts, nodes.ty(leaf)))
+                    }
                     _ => Some(later(nodes, leaf, step).into()),
                 });
                 stage.changes_mut().into_iter().flatten().for_each(|version| *version = renamed(*version));
@@ -67,10 +64,7 @@ impl Frozen {
 /// What a node that reads no grid becomes `steps` steps later.
 fn later(nodes: &mut Nodes, node: NodeId, steps: usize) -> NodeId {
     let advance = |nodes: &mut Nodes, leaf: NodeId| {
-        (nodes[leaf] == Node::Counter).then(|| {
-            let steps = nodes.constant(Value::I64(steps as i64));
-            nodes.apply(Op::Add, &[leaf.into(), steps])
-        })
+        (nodes[leaf] == Node::Counter).then(|| nodes.with_constant(Op::Add, leaf.into(), steps as i64))
     };
     nodes.substitute(&[node.into()], SAME_AXES, advance)[0].node
 }

@@ -77,10 +77,8 @@ impl Nodes {
                 };
                 let known = *open.get(&operand).unwrap_or(&never);
                 let is_known = known == is_taken || is_taken == always;
-                open.insert(
-                    operand,
-                    if is_known { is_taken } else { self.apply(Op::Select, &[known, always, is_taken]) },
-                );
+                let either = if is_known { is_taken } else { self.apply(Op::Select, &[known, always, is_taken]) };
+                open.insert(operand, either);
             }
         }
         found.reverse();
@@ -89,14 +87,11 @@ impl Nodes {
 
     /// An extent, and what a uniform `i64` is short of it.
     fn short_of_extent(&self, node: NodeId) -> Option<(GridId, usize, i64)> {
-        match self[node] {
-            Node::Extent(grid, axis) => Some((grid, axis, 0)),
-            Node::Apply(Op::Sub, ref operands) => match self[operands[0].node] {
-                Node::Extent(grid, axis) => Some((grid, axis, self.as_constant(operands[1].node)?.as_i64())),
-                _ => None,
-            },
-            _ => None,
-        }
+        let (whole, short) = match &self[node] {
+            Node::Apply(Op::Sub, operands) => (operands[0].node, self.as_constant(operands[1].node)?.as_i64()),
+            _ => (node, 0),
+        };
+        if let Node::Extent(grid, axis) = self[whole] { Some((grid, axis, short)) } else { None }
     }
 }
 

@@ -50,10 +50,7 @@ impl Subscript {
 
     /// The uniform `i64`, if it is one.
     pub fn position(&self) -> Option<NodeId> {
-        match *self {
-            Subscript::At(position) => Some(position),
-            Subscript::Along { .. } => None,
-        }
+        if let Subscript::At(position) = *self { Some(position) } else { None }
     }
 
     /// The same, to be changed.
@@ -281,10 +278,8 @@ impl Nodes {
     pub fn gather(&mut self, gather: Gather, subscripts: &[Element], ty: Type) -> Element {
         let mut subscripts = subscripts.to_vec();
         let (dependence, shift) = self.normalise(&mut subscripts);
-        Element {
-            node: self.intern(Node::Gather(gather, subscripts), ty, Dependence { grids: true, ..dependence }),
-            shift,
-        }
+        let dependence = Dependence { grids: true, ..dependence };
+        Element { node: self.intern(Node::Gather(gather, subscripts), ty, dependence), shift }
     }
 
     /// A grid of `ty`, at the point with these coordinates.

@@ -3,6 +3,7 @@
 use super::{Element, MAX_RANK, NodeId, Nodes, Read, SAME_AXES, Site, Span, Subscript, Sweep, Version};
 use crate::number::{Op, Reducer};
 use serde::{Deserialize, Serialize};
+use std::iter::once;
 
 /// One subscript on the left of a statement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -193,11 +194,9 @@ impl Stage {
                 updates.iter().map(|it| it.value).chain(reductions.iter().map(|it| it.value)).collect()
             }
             StageKind::Sweep(sweep) => sweep.writes().map(|(_, write)| write.value).collect(),
-            StageKind::Scatter(Scatter { additions, .. }) => additions
-                .iter()
-                .flat_map(|it| [&it.when].into_iter().chain(&it.cell).chain([&it.amount]))
-                .copied()
-                .collect(),
+            StageKind::Scatter(Scatter { additions, .. }) => {
+                additions.iter().flat_map(|it| once(&it.when).chain(&it.cell).chain([&it.amount])).copied().collect()
+            }
         };
         values.into_iter()
     }
@@ -205,18 +204,17 @@ impl Stage {
     /// The [`values`](Self::values), in that order.
     pub fn values_mut(&mut self) -> Vec<&mut Element> {
         match &mut self.kind {
-            StageKind::Forall(Forall { updates, reductions, .. }) => updates
-                .iter_mut()
-                .map(|it| &mut it.value)
-                .chain(reductions.iter_mut().map(|it| &mut it.value))
-                .collect(),
+            StageKind::Forall(Forall { updates, reductions, .. }) => {
+                let updated = updates.iter_mut().map(|it| &mut it.value);
+                updated.chain(reductions.iter_mut().map(|it| &mut it.value)).collect()
+            }
             StageKind::Sweep(sweep) => {
                 sweep.grids.iter_mut().flat_map(|it| &mut it.writes).map(|it| &mut it.value).collect()
             }
-            StageKind::Scatter(Scatter { additions, .. }) => additions
-                .iter_mut()
-                .flat_map(|it| [&mut it.when].into_iter().chain(&mut it.cell).chain([&mut it.amount]))
-                .collect(),
+            StageKind::Scatter(Scatter { additions, .. }) => {
+                let additions = additions.iter_mut();
+                additions.flat_map(|it| once(&mut it.when).chain(&mut it.cell).chain([&mut it.amount])).collect()
+            }
         }
     }
 

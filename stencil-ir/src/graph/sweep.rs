@@ -106,9 +106,7 @@ impl Builder {
     pub fn push_sweep(&mut self, body: OpenSweep, region: &[Span], reversed: [bool; MAX_RANK]) {
         let mut settled = Settled::default();
         for (grid, _) in &body.writes {
-            if !settled.grids.contains_key(grid) {
-                settled.grids.insert(*grid, self.begin_sweeping(*grid));
-            }
+            settled.grids.entry(*grid).or_insert_with(|| self.begin_sweeping(*grid));
         }
         for (grid, write) in &body.writes {
             let write = Write { value: settled.value(self, write.value), ..write.clone() };
@@ -182,10 +180,8 @@ impl Settled {
                 let ty = builder.nodes().ty(element.node);
                 builder.nodes().interpolate(interpolation, operands, ty)
             }
-            Node::Apply(..) | Node::Gather(..) | Node::Interpolate(..) => {
-                builder.nodes().rebuild(element.node, operands)
-            }
-            _ => element,
+            _ if operands.is_empty() => element,
+            _ => builder.nodes().rebuild(element.node, operands),
         }
     }
 }

@@ -146,10 +146,8 @@ impl Builder {
 
     /// The span of one index, a uniform `i64`. It saturates, so that a bad index does not give an empty span.
     pub fn span_at(&mut self, position: NodeId) -> Span {
-        Span {
-            start: self.nodes().with_constant(Op::Min, position.into(), i64::MAX - 1).node,
-            end: self.moved(position, 1),
-        }
+        let start = self.nodes().with_constant(Op::Min, position.into(), i64::MAX - 1).node;
+        Span { start, end: self.moved(position, 1) }
     }
 
     /// `bound + distance`, saturating: a bound that wrapped would turn a bad region into an empty one.
@@ -176,7 +174,7 @@ impl Builder {
                 back[written] = -offset;
             }
         }
-        let turn = |nodes: &mut Nodes, leaf: NodeId| match nodes[leaf].clone() {
+        let rename = |nodes: &mut Nodes, leaf: NodeId| match nodes[leaf].clone() {
             Node::Index(axis) => Some(nodes.index(axes[axis])),
             Node::Read(mut read) => {
                 let same_rank = read.subscripts.len() == target.len();
@@ -194,7 +192,7 @@ impl Builder {
             }
             _ => None,
         };
-        let turned = self.nodes().substitute(&[value], axes, turn)[0];
-        self.nodes().shifted(turned, back)
+        let renamed = self.nodes().substitute(&[value], axes, rename)[0];
+        self.nodes().shifted(renamed, back)
     }
 }

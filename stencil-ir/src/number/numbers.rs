@@ -32,10 +32,8 @@ impl Numbers {
 
     /// `count` consecutive `i64`s.
     pub fn counting(first: i64, count: usize) -> Numbers {
-        Numbers {
-            ty: Type::I64,
-            bits: (0..count as u64).map(|place| first.cast_unsigned().wrapping_add(place)).collect(),
-        }
+        let bits = (0..count as u64).map(|place| first.cast_unsigned().wrapping_add(place));
+        Numbers { ty: Type::I64, bits: bits.collect() }
     }
 
     /// The `values`, which are of type `ty`.

@@ -48,9 +48,8 @@ impl OverlapGraph<'_> {
             }
         }
         for element in overlaps.elements() {
-            lines.extend(
-                overlaps.dependences(element).map(|operand| format!("e{} -> e{}", ids[&operand], ids[&element])),
-            );
+            let edge = |operand| format!("e{} -> e{}", ids[&operand], ids[&element]);
+            lines.extend(overlaps.dependences(element).map(edge));
         }
         let changes = graph.stages.iter().flat_map(|stage: &Stage| {
             let updates = stage.updates().iter().map(|update| (update.version, update.value));

@@ -35,10 +35,9 @@ impl Exchange {
         if is_needed_whole || previous == version || !is_small(most_cells(graph, &later[0], call), layout) {
             return None;
         }
-        let accesses = (first..)
-            .zip(later)
-            .flat_map(|(at, stage)| Footprint::of(graph, stage).accesses.into_iter().map(move |access| (at, access)));
-        let reads: Vec<_> = accesses.filter(|(_, access)| access.version == previous).collect();
+        let accesses = |(at, stage)| Footprint::of(graph, stage).accesses.into_iter().map(move |access| (at, access));
+        let reads: Vec<_> =
+            (first..).zip(later).flat_map(accesses).filter(|(_, access)| access.version == previous).collect();
         let moves = reads.iter().any(|(at, access)| graph.stages[*at].region_moves(nodes) || access.moves(nodes));
         let exchange = Exchange { stage: first, version, buffers, reads };
         let count = |uniforms: &Uniforms<'_>| exchange.boxes(graph, uniforms).iter().map(|cells| cells.count()).sum();
@@ -49,9 +48,7 @@ impl Exchange {
     /// The cells that are still to be read at the step of `uniforms`.
     pub fn boxes(&self, graph: &Graph, uniforms: &Uniforms<'_>) -> Boxes {
         let regions = self.reads.iter().map(|(stage, access)| (uniforms.region(&graph.stages[*stage]), access));
-        regions
-            .filter(|(region, _)| !region.is_empty())
-            .flat_map(|(region, access)| access.cells(uniforms, &region))
-            .collect()
+        let regions = regions.filter(|(region, _)| !region.is_empty());
+        regions.flat_map(|(region, access)| access.cells(uniforms, &region)).collect()
     }
 }

@@ -103,8 +103,6 @@ pub(super) fn is_small(cells: usize, layout: &Layout) -> bool {
 
 /// The most cells that the region of `stage` has at any step.
 pub(super) fn most_cells(graph: &Frozen, stage: &Stage, call: &Call) -> usize {
-    Uniforms::new(graph, call)
-        .at_each_step(stage.region_moves(&graph.nodes), |step| step.region(stage).count())
-        .max()
-        .unwrap_or(0)
+    let moves = stage.region_moves(&graph.nodes);
+    Uniforms::new(graph, call).at_each_step(moves, |step| step.region(stage).count()).max().unwrap_or(0)
 }

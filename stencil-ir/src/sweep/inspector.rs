@@ -58,18 +58,18 @@ impl<'a> Inspector<'a> {
     fn band(&self, region: &Cells) -> Result<u64, String> {
         let body = &self.body;
         if !body.spans_time {
-            return Err(match body.kind {
-                Kind::Columns if body.rank() > 1 => "a sweep of independent columns runs step by step",
-                _ => "a sweep spans steps only if it is all that the loop does, with no reduction and no use of the counter",
-            }
-            .to_owned());
+            let reason = if body.kind == Kind::Columns && body.rank() > 1 {
+                "a sweep of independent columns runs step by step"
+            } else {
+                "a sweep spans steps only if it is all that the loop does, with no reduction and no use of the counter"
+            };
+            return Err(reason.to_owned());
         }
         let (analysis, plan) = (Analysis::new(body, self.call, region), self.plan(region));
-        match analysis.wrapped {
-            Some(grid) => Err(format!(
-                "`{}` is swept across a periodic edge, so a step waits for all of the one before",
-                body.graph.grids[grid.0].name
-            )),
+        match analysis.wrapped.map(|grid| &body.graph.grids[grid.0].name) {
+            Some(name) => {
+                Err(format!("`{name}` is swept across a periodic edge, so a step waits for all of the one before"))
+            }
             None if !analysis.suits_time() => Err("a sweep reaches too far for tiles that span steps".to_owned()),
             None if self.steering.variant == Variant::Diagonals => Ok(1),
             None => Ok(TILES_IN_TIME * u64::from(plan.steps.clamp(1, MAX_STEPS))),
@@ -97,9 +97,9 @@ impl<'a> Inspector<'a> {
         }
         let plan = self.plan(&region);
         self.known.truncate(1);
-        self.known
-            .insert(0, Arc::new(Schedule::new(&self.body, self.call, region, steps, (plan, self.steering.variant))));
-        Some(self.known[0].clone())
+        let schedule = Arc::new(Schedule::new(&self.body, self.call, region, steps, plan, self.steering.variant));
+        self.known.insert(0, schedule.clone());
+        Some(schedule)
     }
 
     /// Every schedule that [`Inspector::at`] will give, some perhaps twice.
@@ -108,14 +108,11 @@ impl<'a> Inspector<'a> {
         let moves = self.body.stage.region_moves(&graph.nodes);
         let last = steps.end - 1 - ((steps.end - 1).abs_diff(steps.start) % self.band) as i64;
         let mut uniforms = Uniforms::new(graph, self.call);
-        steps
-            .step_by(self.depth)
-            .take(if moves { usize::MAX } else { 1 })
-            .chain((self.band > 1).then_some(last))
-            .filter_map(move |counter| {
-                uniforms.go_to(counter);
-                self.at(counter, &uniforms)
-            })
+        let counters = steps.step_by(self.depth).take(if moves { usize::MAX } else { 1 });
+        counters.chain((self.band > 1).then_some(last)).filter_map(move |counter| {
+            uniforms.go_to(counter);
+            self.at(counter, &uniforms)
+        })
     }
 
     fn premises(&self) -> (Vec<Layout>, u64, Steering) {

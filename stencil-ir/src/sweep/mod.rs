@@ -18,12 +18,10 @@ mod schedule;
 mod staging;
 mod tiling;
 
-pub use body::{Body, Kind};
+pub use body::{Array, Body, Kind};
 pub use inspector::{Findings, Inspector};
 pub use plan::{BlockLimits, Steering, SweepPlan, Variant};
 pub use schedule::{List, Number, Schedule, Sizes};
-
-pub use body::Array;
 pub use staging::coordinate_bits;
 
 use crate::graph::MAX_RANK;

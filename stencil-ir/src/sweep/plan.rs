@@ -5,7 +5,6 @@ use super::{Body, Kind, Schedule};
 use crate::call::Call;
 use crate::cells::Cells;
 use crate::graph::MAX_RANK;
-
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 

@@ -168,13 +168,7 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    pub(super) fn new(
-        body: &Body,
-        call: &Call,
-        region: Cells,
-        steps: u64,
-        (plan, variant): (SweepPlan, Variant),
-    ) -> Schedule {
+    pub(super) fn new(body: &Body, call: &Call, region: Cells, steps: u64, plan: SweepPlan, variant: Variant) -> Self {
         let analysis = Analysis::new(body, call, &region);
         let (tiling, lengths) = analysis.tiling(body, steps, plan);
         let has_tiles = variant != Variant::Diagonals;
@@ -229,12 +223,12 @@ impl Schedule {
         // Keys are sorted, which is quicker than moving the tiles.
         let mut order: Vec<(i64, usize)> = tiles.wavefronts.into_iter().zip(0..).collect();
         order.sort_unstable();
-        let firsts: Vec<_> =
-            body.dimensions().map(|(at, axis)| (at, first(axis), body.direction(axis).into())).collect();
+        let firsts =
+            Vec::from_iter(body.dimensions().map(|(at, axis)| (at, first(axis), i64::from(body.direction(axis)))));
         let in_indices = |mut origin: Vector| {
-            firsts
-                .iter()
-                .for_each(|&(at, first, direction): &(usize, i64, i64)| origin[at] = first + origin[at] * direction);
+            for &(at, first, direction) in &firsts {
+                origin[at] = first + origin[at] * direction;
+            }
             origin
         };
         self.origins = order.iter().map(|&(_, tile)| in_indices(tiles.origins[tile])).collect();

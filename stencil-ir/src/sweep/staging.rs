@@ -70,9 +70,8 @@ impl Staging {
             (corner[axis], sides[axis]) = (start.try_into().ok()?, (end - start).try_into().ok()?);
         }
         let cells: i64 = sides.iter().try_fold(1, |cells: i64, &side| cells.checked_mul(side.into()))?;
-        if cells > i64::from(space.min(1 << 24))
-            || sides.iter().any(|&side| side > 1 << (coordinate_bits(body.rank()) - 1))
-        {
+        let longest = 1 << (coordinate_bits(body.rank()) - 1);
+        if cells > i64::from(space.min(1 << 24)) || sides.iter().any(|&side| side > longest) {
             return None;
         }
         // Neighbouring threads use different banks if their cells are an odd distance apart.
