@@ -137,8 +137,10 @@ impl<'a> Checker<'a, '_> {
         if self.rank.is_some() {
             return self.errors.refuse(call, "`swap` cannot stand in a `forall`", "write `(a, b) = (b, a);`");
         }
-        let [a, b] =
-            operands.map(|name| self.grid(name).and_then(|grid| self.require_writable(grid.name).and(Ok(grid))));
+        let [a, b] = operands.map(|operand| {
+            let grid = self.grid(operand)?;
+            self.require_writable(grid.name).map(|()| grid)
+        });
         let grids = [a?, b?];
         if grids[0].ty != grids[1].ty {
             let [a, b] = grids.map(|grid| {

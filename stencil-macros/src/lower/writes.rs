@@ -23,7 +23,7 @@ pub(super) struct Change<'a> {
 
 /// The cells `target` of a grid, at each point of `region`.
 #[derive(Clone)]
-struct Cells {
+struct Written {
     region: Vec<Span>,
     target: Vec<Target>,
 }
@@ -62,7 +62,7 @@ impl<'a> Lowerer<'a, '_> {
             let when = self.is_reached();
             region = self.builder.guard_write(&region, access.grid, &target, when);
         }
-        let (is_guarded, cells) = (region != self.region(), Cells { region, target });
+        let (is_guarded, cells) = (region != self.region(), Written { region, target });
         let values = pairs.into_iter().map(|(grid, value)| {
             let written = match is_reduction {
                 true => self.reduce(grid, &cells, value, change),
@@ -79,7 +79,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn reduce_to_host(&mut self, to: &Tree<HostNumber>, value: &Values, change: Change<'a>) -> Fallible<()> {
         self.builder.set_line(line(change.left));
         let (_, numbers) = self.component_at(to.clone(), change.path)?;
-        let cells = Cells { region: self.region(), target: vec![Target::At(self.integer(0).node)] };
+        let cells = Written { region: self.region(), target: vec![Target::At(self.integer(0).node)] };
         for (number, value) in paired(&numbers, value) {
             self.spend(limits::EXPRESSIONS_IN_A_WRITE, change.left)?;
             let (grid, passed) = self.total(&number);
@@ -110,7 +110,7 @@ impl<'a> Lowerer<'a, '_> {
         }
     }
 
-    fn assign(&mut self, grid: GridId, cells: Cells, value: Element, change: Change<'a>) -> Fallible<Element> {
+    fn assign(&mut self, grid: GridId, cells: Written, value: Element, change: Change<'a>) -> Fallible<Element> {
         let make = move |lowerer: &mut Lowerer<'a, '_>| {
             let old = lowerer.builder.cell(grid, &cells.target);
             let value = lowerer.changed(old, value, change)?;
@@ -133,7 +133,7 @@ impl<'a> Lowerer<'a, '_> {
         self.masked(0, value, old, change.right)
     }
 
-    fn reduce(&mut self, grid: GridId, cells: &Cells, value: Element, change: Change) -> Fallible<Element> {
+    fn reduce(&mut self, grid: GridId, cells: &Written, value: Element, change: Change) -> Fallible<Element> {
         let (reducer, term) = match (self.addend(value, change), change.operator.map(|operator| operator.op)) {
             (Some(addend), _) => (Reducer::Sum, addend),
             (_, Some(Op::Max)) => (Reducer::Max, value),
