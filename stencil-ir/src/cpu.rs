@@ -14,7 +14,7 @@ pub enum StageSchedule {
     Sweep(Inputs),
 }
 
-/// How the CPU computes a stage, on one subtile of its region after another.
+/// How the CPU computes a `forall` or a scatter, one subtile of its region after another.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ForallSchedule {
     /// What the functions read and write, by the numbers that they ask for.
@@ -29,11 +29,11 @@ pub struct ForallSchedule {
     pub subtile: [usize; MAX_RANK],
     /// About how many instructions a cell would take without SIMD.
     pub cost: f64,
-    /// A function can take this many of the last axes as one long row, if all its arrays have the same strides along them.
+    /// A function can take this many of the last axes as one long row, if its arrays agree in their strides there.
     pub joinable_axes: usize,
     /// Whether its functions load every value for each cell, also indices and what is the same throughout a row.
     pub spans_rows: bool,
-    /// A CPU schedule that does so, if this one cannot join any rows. Its functions come after those of this one.
+    /// A schedule that spans rows, if this one cannot join any. Its functions come after those of this one.
     pub for_short_rows: Option<Box<ForallSchedule>>,
 }
 
@@ -53,12 +53,12 @@ pub enum Location {
     Carried {
         /// Its type.
         ty: Type,
-        /// Values that are never needed at the same time have the same workspace.
+        /// Values that are never needed at the same time share a workspace.
         workspace: usize,
     },
     /// Each cell's index along one of the loop's axes, an `i64`.
     Index(usize),
-    /// Where the one of the [`Stage::values`](crate::graph::Stage::values) at this position goes, with a `bool` as a `u8`.
+    /// Where the [stage's value](crate::graph::Stage::values) at this position goes, with a `bool` as a `u8`.
     Value(usize),
 }
 
@@ -82,7 +82,7 @@ pub struct Layer {
     pub workspaces: usize,
 }
 
-/// One loop. It has a function for a single row, and then one for its jam.
+/// One loop. It has a function for a single row, and then one for its unroll-and-jam, if it has that.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Part {
     /// How many of its widest numbers fill a cache line, and so the widest vector.

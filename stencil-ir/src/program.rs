@@ -8,8 +8,8 @@
 //! }
 //! ```
 //!
-//! A *segment* is a part that has no [`Program::Host`] in it, and that host code starts. All graphs of a segment have the
-//! same grids and host values.
+//! A *segment* is a part that has no [`Program::Host`] in it, and that host code starts. All graphs of a segment have
+//! the same grids and host values.
 
 use crate::graph::{Obstacle, Scratch};
 use serde::{Deserialize, Serialize};

@@ -6,7 +6,7 @@
 //! the access to `u` aims at -1..6, and the rules serve that from 0..6 and 99..100
 //! ```
 //!
-//! The checks of a call, buffers, the boundary regions of a GPU, the CPU's tiles and the halos of ranks all start from here.
+//! A call's checks and buffers, a GPU's boundary regions, the CPU's tiles and the ranks' halos all start from here.
 
 mod affine;
 mod rules;

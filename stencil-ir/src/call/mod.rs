@@ -99,8 +99,8 @@ impl<'a> Uniforms<'a> {
         spans.iter().map(|span| self.get(span.start).as_i64()..self.get(span.end).as_i64()).collect()
     }
 
-    /// The indices around the positions between two uniform `f64`s, before any boundary rule. Far ones are brought nearer,
-    /// though not near any grid.
+    /// The indices around the positions between two uniform `f64`s, before any boundary rule. Huge ones are clamped,
+    /// but stay far outside any grid.
     pub fn cells_around(&self, bounds: [NodeId; 2]) -> Range<i64> {
         let [least, greatest] = bounds.map(|bound| self.get(bound).as_f64());
         let [first, last] = [least.floor(), greatest.ceil()].map(|whole| (whole as i64).clamp(-1 << 61, 1 << 61));
@@ -128,7 +128,7 @@ impl<'a> Uniforms<'a> {
         self.call.layouts[grid.0].shape()[axis] as i64
     }
 
-    /// The values of `element` over a box, given those of its `operands` if they are known. `nodes` may be a longer copy of the graph's.
+    /// The values of `element` over a box, from those of its `operands` if known. `nodes` may extend the graph's.
     pub(crate) fn interval(
         &self,
         nodes: &Nodes,

@@ -101,7 +101,7 @@ impl Boxes {
         }
     }
 
-    /// The same cells in boxes that do not overlap, and have at most `most` cells. Those with the longest rows stay whole.
+    /// The same cells in disjoint boxes of at most `most` cells. Those with the longest rows stay whole.
     pub fn apart(&self, most: usize) -> Vec<Cells> {
         let mut sorted = self.0.clone();
         sorted.sort_by_key(|cells| [1, 2].map(|back| cells.rank().checked_sub(back).map(|axis| !cells.length(axis))));

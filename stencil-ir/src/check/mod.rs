@@ -1,6 +1,7 @@
 //! What is checked before a segment writes anything.
 //!
-//! The checks are made on the graph as written, so a read counts even where its weight is zero.
+//! `forall i in 0..n { v = 0.0 * u[i + 1]; }` is refused unless `u` has more than `n` cells, or a rule. The checks are
+//! made on the graph as written, so a read counts even where its weight is zero.
 
 mod narrow;
 mod verdict;

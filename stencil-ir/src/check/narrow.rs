@@ -1,7 +1,9 @@
 //! Finds whether a guarded access is outside its grid at any point where it counts.
 //!
-//! The region is halved again and again. A box is done with once the guard is false in all of it, or the subscripts are
-//! inside, so only the boxes along the guard's edge are looked into.
+//! In `forall i in 0..8 { if i < 7 { v = u[i + 1]; } }`, with 8 cells in `u`, the box `0..8` reads outside. Halving
+//! leaves `0..4`, `4..6` and `6..7`, which read inside, and `7..8`, where the guard is false. So the call may run.
+//!
+//! Only the boxes along the guard's edge are halved again.
 
 use crate::call::Uniforms;
 use crate::cells::Cells;

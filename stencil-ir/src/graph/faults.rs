@@ -1,8 +1,10 @@
 //! Checks that only the device can make, since they depend on cells.
 //!
-//! Each cell that fails one offers a code, and the least is left in one *flag*, by an ordinary reduction. From its top bit
-//! down, a code has the step, the check and an index, so the flag tells of the first failure, the same on every engine.
-//! Engines keep every computed subscript inside its grid and divide by zero safely, so the segment runs on to its end.
+//! `v = u[k[i]]` gains, roughly, `flag = flag.min(if k[i] is outside u { code } else { NO_FAULT })`.
+//!
+//! Each cell that fails a check offers a code, and an ordinary reduction leaves the least in one *flag*. From its top
+//! bit down, a code has the step, the check and an index, so every engine tells of the same first failure.
+//! Engines keep computed subscripts inside their grids and divide by zero safely, so the segment runs to its end.
 
 use super::{Builder, Element, Graph, GridId, Reduction, Span, Stage, Target};
 use crate::boundary::Rule;

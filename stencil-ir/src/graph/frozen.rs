@@ -21,7 +21,7 @@ impl Deref for Frozen {
 }
 
 impl Frozen {
-    /// Declares that the rounding of `graph` is final: it comes from the reuse pass, or has the operations of a graph that does.
+    /// Declares the rounding of `graph` final. It must come from the reuse pass, or copy the operations of such a one.
     pub fn new(graph: Graph) -> Frozen {
         Frozen(graph)
     }

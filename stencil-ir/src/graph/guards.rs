@@ -1,8 +1,8 @@
 //! Conditions on indices, counters and host values, which keep reads and writes inside their grids.
 //!
-//! In `if k < n - 1 { v = q[k + 1]; }` the read is *guarded*: the host can tell, before the loop, the cells at which its value
-//! is used, and checks only those. Engines compute both branches everywhere, so they get a stand-in for the missing rule. A
-//! guarded write has its region cut down to the grid.
+//! In `if k < n - 1 { v = q[k + 1]; }` the read is *guarded*: the host can tell, before the loop, the cells at which
+//! its value is used, and checks only those. Engines compute both branches everywhere, so `q` gets `constant(0)` as a
+//! stand-in for its missing rule. A guarded write has its region cut down to the grid.
 
 use super::{Builder, Element, Graph, GridId, Node, NodeId, Nodes, Reach, Read, Requirement, Span, Subscript, Target};
 use crate::boundary::Rule;

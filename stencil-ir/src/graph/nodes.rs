@@ -105,7 +105,7 @@ pub struct Gather {
 /// Why a [`Gather`] is inside its grid, or has a value outside it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Assurance {
-    /// A subscript that [`Nodes::is_affine`] is checked like that of a [`Read`]. Any other has a rule, or is checked on the device.
+    /// The host checks a subscript that [`Nodes::is_affine`]. Any other has a rule, or is checked on the device.
     Checked,
     /// It is one of the cells of this [`Node::Interpolate`], at the same shift. The points are checked.
     Corner(NodeId),
@@ -113,7 +113,7 @@ pub enum Assurance {
     Derived,
 }
 
-/// A version of a grid of floats between its cells, with multilinear weights. Its adjoint is a [`Scatter`](super::Scatter).
+/// A grid of floats between its cells, with multilinear weights. Its adjoint is a [`Scatter`](super::Scatter).
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Interpolation {
     /// The cells that are read.

@@ -53,8 +53,8 @@ pub struct Reduction {
     pub reducer: Reducer,
     /// The term of each point, of the grid's type.
     pub value: Element,
-    /// For one rank's part of a sum of floats: a uniform `i64`. Unless that is zero, the cell so much further along axis 0
-    /// holds what rounding has taken from the target's.
+    /// For one rank's part of a sum of floats: a uniform `i64`. Unless it is zero, the cell that much further along
+    /// axis 0 holds the rounding error of the target's cell.
     pub remainder: Option<NodeId>,
 }
 

@@ -1,6 +1,7 @@
 //! Restates an assignment in the axes of the grid that it writes.
 //!
 //! Whatever subscripts stand on the left, an engine then sees a box of cells and a value for each.
+//! So `forall i in 0..n { v[i + 1] = u[i]; }` becomes `forall i in 1..n + 1 { v[i] = u[i - 1]; }`.
 
 use super::{
     Assurance, Builder, Element, Gather, GridId, Node, NodeId, Nodes, Offset, Read, Requirement, SAME_AXES, Span,

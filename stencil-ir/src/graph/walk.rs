@@ -119,8 +119,8 @@ impl Nodes {
         self[element.node].operands().iter().map(|&operand| self.shifted(operand, element.shift)).collect()
     }
 
-    /// Builds `roots` again, with the leaves, and the rebuilt gathers and interpolations, that `leaf` replaces. Along the
-    /// way, a shift along axis `a` becomes one along `axes[a]`.
+    /// Builds `roots` again. `leaf` may replace each leaf, and each gather or interpolation once that is rebuilt. A
+    /// shift along axis `a` becomes one along `axes[a]`.
     pub fn substitute(
         &mut self,
         roots: &[Element],

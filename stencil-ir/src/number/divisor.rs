@@ -1,8 +1,8 @@
 //! Division by a number that is known beforehand, in three operations and with the bits of IEEE division.
 //!
-//! With `y` the rounded reciprocal of `d`, the product `q = x * y` is corrected by its exact residual: `q - (d * q - x) * y`,
-//! in two fused multiply-adds. That is the correctly rounded quotient unless something overflows or underflows
-//! (Brisebarre, Muller and Raina, IEEE Transactions on Computers, 2004), and two comparisons tell whether it did.
+//! With `y` the rounded reciprocal of `d`, the product `q = x * y` is corrected by its exact residual, in two fused
+//! multiply-adds: `q - (d * q - x) * y`. That is the correctly rounded quotient unless something overflows or
+//! underflows (Brisebarre, Muller and Raina, IEEE Transactions on Computers, 2004), which two comparisons tell.
 
 use super::{Arithmetic, Op, Type, Value};
 use serde::{Deserialize, Serialize};
@@ -37,12 +37,12 @@ impl ReciprocalPart {
     }
 }
 
-/// A residual has twice the digits of a dividend, and a correction twice those of a quotient. From here up, neither underflows.
+/// From here up no residual or correction underflows, though each has twice the digits of a dividend or a quotient.
 pub(super) fn least_with_exact_residual(ty: Type) -> f64 {
     ty.least_normal() * (8_u64 << if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) as f64
 }
 
-/// `dividend / divisor` if the second number is true, from the divisor's [`ReciprocalPart::ALL`].
+/// `dividend / divisor` if the second number is true, from the divisor's parts in the order of [`ReciprocalPart::ALL`].
 pub fn quotient<A: Arithmetic>(
     arithmetic: &mut A,
     [dividend, divisor]: [A::Number; 2],

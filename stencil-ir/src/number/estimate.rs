@@ -1,8 +1,7 @@
 //! Quotients and square roots from a device's estimate, with the bits of IEEE arithmetic and with no branch.
 //!
-//! A rough result is corrected by its residual twice: by a little more than is due, and by a little less. The true result
-//! lies between the two, so if they round to one number, it does too. That fails for about one result in a million, and
-//! where something overflows or underflows.
+//! A rough result is refined, by its residual, to a lower and an upper bound. If both round to one float, that is the
+//! IEEE result. They do not for about one result in a million, nor where something overflows or underflows.
 
 use super::divisor::least_with_exact_residual;
 use super::{Arithmetic, Op, Type, Value};
@@ -16,7 +15,7 @@ pub enum Estimate {
     ReciprocalRoot,
 }
 
-/// The relative error that an estimate may have, which is four times what NVIDIA's have; and one that a correction cannot.
+/// The relative error allowed in an estimate, four times that of NVIDIA's; and a bound on that of a correction.
 fn errors(ty: Type) -> [f64; 2] {
     if ty == Type::F32 { [-21, -20] } else { [-17, -32] }.map(|exponent| 2.0_f64.powi(exponent))
 }
@@ -83,8 +82,8 @@ fn refined<A: Arithmetic>(arithmetic: &mut A, reciprocal: A::Number, number: A::
     arithmetic.apply(Op::Fma, &[slope, lack, reciprocal])
 }
 
-/// `rough - (rough * factor - product) * reciprocal * scale`, and whether its rounding is certain. An overflow leaves a NaN,
-/// which is not.
+/// `rough - (rough * factor - product) * reciprocal * scale`, and whether its rounding is certain. An overflow leaves
+/// a NaN, which is not.
 fn corrected<A: Arithmetic>(
     arithmetic: &mut A,
     [rough, factor, product]: [A::Number; 3],
@@ -146,7 +145,7 @@ mod tests {
         }
     }
 
-    /// With `m` halfway between two numbers, these have `m * divisor - dividend` or `m * m - square` as small as can be.
+    /// With `m` halfway between two numbers, these make `m * divisor - dividend` or `m * m - square` tiny.
     #[test]
     fn it_is_not_misled_by_results_that_are_nearly_halfway() {
         let mut random = fastrand::Rng::with_seed(2);

@@ -23,7 +23,7 @@ pub enum Op {
     Add,
     Sub,
     Mul,
-    /// An integer divisor of zero is refused before a segment runs; here it gives zero.
+    /// An integer divisor of zero gives zero here; the host or the device reports it.
     Div,
     Rem,
     /// Only on integers.

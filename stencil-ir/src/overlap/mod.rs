@@ -1,4 +1,7 @@
-//! The computation overlap graph.
+//! The computation overlap graph, which shows what neighbouring cells both compute.
+//!
+//! `(a[i - 1] * b[i - 1]) + (a[i] * b[i])` has the function `t = a * b` at the two offsets -1 and 0. A cell costs
+//! three operations alone, and two if it takes `t[i - 1]` from its neighbour.
 
 mod graphviz;
 

@@ -1,8 +1,8 @@
 //! Keeps only those cells of an old version that are still to be read.
 //!
-//! In `let held = u[p, j]; u[p, j] = u[q, j]; u[q, j] = held;`, the last statement reads `u` as it was before the first.
-//! So the two versions need a buffer each. Rows `p` and `q` are copied to the temporary, which then stands for the old
-//! version, and the new one is made in the buffer that has all the other rows.
+//! In `let held = u[p, j]; u[p, j] = u[q, j]; u[q, j] = held;`, the last statement reads `u` as it was before the
+//! first. So the two versions need a buffer each. Rows `p` and `q` are copied to the temporary, which then stands for
+//! the old version, and the new one is made in the buffer that has all the other rows.
 
 use super::traffic::{is_small, most_cells};
 use crate::bounds::{Access, Footprint};
@@ -18,9 +18,9 @@ pub struct Exchange {
     pub stage: usize,
     /// The version that it makes.
     pub version: Version,
-    /// Those of the version that it replaces, and of the one that it makes.
+    /// The buffers of the version that it replaces, and of the one that it makes.
     pub buffers: [usize; 2],
-    /// The reads of the former from the stage on, each with the position of its own.
+    /// The reads of the replaced version from the stage on, each with the position of its stage.
     reads: Vec<(usize, Access)>,
 }
 

@@ -1,15 +1,15 @@
 //! Which buffer holds each version.
 //!
+//! `u = 2.0 * u` works in place. `u = u[i - 1] + u[i + 1]` writes to a temporary, which then becomes `u`'s buffer.
+//!
 //! A time tile (one step, or several fused) runs as a list of passes. Buffers are numbered: first the
 //! grids' own, by [`GridId`], then the temporaries. A buffer is free once no later pass reads its version.
 //!
 //! An update that cannot work in place writes to a temporary, and copies the cells outside its region there. A small
-//! region is spared that copy:
+//! region avoids that copy:
 //!
-//! | what is in the way | what is done |
-//! |---|---|
-//! | the stage reads cells that it writes | It computes its region into a *patch* of that size, which is then copied back. |
-//! | a later stage reads the old version | The cells that are still to be read are copied to the temporary: an [`Exchange`]. |
+//! - If the stage reads cells that it writes, it computes its region into a *patch*, which is then copied back.
+//! - If a later stage reads the old version, only the cells still to be read go to the temporary: an [`Exchange`].
 
 mod exchange;
 mod traffic;
@@ -140,7 +140,7 @@ impl Storage {
         self.patches.get(&version).copied()
     }
 
-    /// All of a time tile, in order.
+    /// The exchanges of the time tile, in order.
     pub fn exchanges(&self) -> &[Exchange] {
         &self.exchanges
     }

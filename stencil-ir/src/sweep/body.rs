@@ -27,11 +27,11 @@ pub struct Array {
     pub version: Version,
     /// The name whose rules apply.
     pub name: GridId,
-    /// That of the cells.
+    /// The type of the cells.
     pub ty: Type,
     /// The subscripts of the cell at offset zero.
     pub pattern: Vec<Subscript>,
-    /// Along the loop's axes.
+    /// Where a point reads it, along the loop's axes.
     pub reads: Vec<Offset>,
     /// Where a point writes it.
     pub writes: Vec<Offset>,
@@ -118,7 +118,7 @@ impl<'a> Body<'a> {
             [axis] if !spans_time => (Kind::Columns, axis),
             _ => (Kind::Wavefronts, rank - 1),
         };
-        // Threads that walk side by side use whole lines of the cache as it is.
+        // Threads that walk side by side already use whole cache lines.
         let most = if kind == Kind::Columns && line != memory_order[rank - 1] { 0 } else { MAX_STAGED_ARRAYS };
         let stageable = arrays.iter().take(most).filter(|array| array.is_near()).count();
         // Columns may be taken in any order, so neighbouring threads take neighbours in memory.

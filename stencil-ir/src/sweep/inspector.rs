@@ -1,4 +1,7 @@
 //! Gives an engine the schedule of a sweep at each step of a call.
+//!
+//! In a sweep of `u = u[i - 1, j] + u[i, j - 1]`, a tile waits for the one above it and the one to its left.
+//! So 2 x 2 tiles run as three wavefronts: `(0, 0)`, then `(0, 1)` with `(1, 0)`, then `(1, 1)`.
 
 use super::schedule::Analysis;
 use super::tiling::MAX_STEPS;
@@ -34,7 +37,7 @@ pub struct Findings {
 }
 
 impl<'a> Inspector<'a> {
-    /// For these of the call's `steps`, of which its graph holds `depth`, on a device with these limits, or with `None` on the CPU.
+    /// For these of the call's `steps`, of which the graph holds `depth` at a time. `limits` is `None` on the CPU.
     pub fn new(
         body: Body<'a>,
         call: &'a Call,

@@ -7,7 +7,7 @@
 //!
 //! The points lie in a space of *dimensions*: time, and then the loop's axes, each counted in the
 //! direction of the sweep. Skewing shears that space until no dependence points backwards along any
-//! dimension, so that it can be cut into boxes. A tile is a bundle of *lines* along the last
+//! dimension, so that it can be cut into boxes. A tile is a set of *lines* along the last
 //! dimension, each of which lags one point behind the lines that it depends on.
 
 mod body;

@@ -19,7 +19,7 @@ pub enum Number {
     Bound(usize, usize),
     /// The time steps that are run.
     Steps,
-    /// The tiles along a column, which one block runs in turn.
+    /// The tiles along a column, which one block runs in order.
     Chain,
     /// How many diagonals lie between neighbours along an axis.
     Weight(usize),
@@ -207,7 +207,7 @@ impl Schedule {
         let (tiling, rank) = (self.sizes.tiling, body.rank());
         let first =
             |axis: usize| if body.sweep.reversed[axis] { self.region.end[axis] - 1 } else { self.region.start[axis] };
-        // Columns begin their tiles where the lines of the cache do.
+        // Columns begin their tiles where cache lines do.
         let mut phases = Vector::default();
         for (dimension, axis) in body.dimensions().filter(|&(_, axis)| axis == body.inner_axis()) {
             if body.kind == Kind::Columns && tiling.sizes[dimension] < lengths[dimension] {
