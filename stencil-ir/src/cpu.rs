@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// How the CPU computes a stage.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "there is only one for each stage")]
 pub enum StageSchedule {
     /// A `forall` or a scatter, row by row.
     Rows(Box<ForallSchedule>),

@@ -17,7 +17,7 @@ pub fn under_rules<N: Copy>(range: Range<i64>, extent: i64, rules: [Rule<N>; 2])
         };
         if side == 0 { 0..count.min(extent) } else { (extent - count).max(0)..extent }
     });
-    images.chain([range.start.max(0)..range.end.min(extent)]).collect()
+    images.chain(std::iter::once(range.start.max(0)..range.end.min(extent))).collect()
 }
 
 /// Where the rules may lead a read at `offset`, if the cell at the offset `inside` is in the grid.

@@ -106,7 +106,7 @@ impl Guarded {
         region: &Cells,
         check: impl Fn(&[Option<Range<i64>>]) -> Result<(), E>,
     ) -> Result<(), E> {
-        let mut open = vec![region.clone()];
+        let mut open = vec![*region];
         while let Some(cells) = open.pop() {
             let intervals = self.evaluate(nodes, uniforms, &cells);
             let range = |at: usize| {

@@ -23,7 +23,7 @@ impl<'a> Checker<'a, '_> {
                 self.expect(&found, &ty, term)?;
                 let ty = self.types.common(&ty, &found).number().ok_or(Reported)?;
                 let operator = Operator { op, form: Form::Plain, ty, source, right: term };
-                return Ok((Kind::Assign(Place::One(part, Some(operator)), Box::new(value)), Ty::unit()));
+                return Ok((Kind::Assign(Place::One(Box::new(part), Some(operator)), Box::new(value)), Ty::unit()));
             }
         }
         let value = self.expr(&assignment.right);
@@ -40,7 +40,7 @@ impl<'a> Checker<'a, '_> {
             self.refuse_total(&part)?;
         }
         self.expect(&result, &left, &binary.right)?;
-        Ok((Kind::Assign(Place::One(part, Some(operator)), Box::new(value)), Ty::unit()))
+        Ok((Kind::Assign(Place::One(Box::new(part), Some(operator)), Box::new(value)), Ty::unit()))
     }
 
     /// Refuses a variable of the host on the left of what is no reduction.
@@ -77,7 +77,7 @@ impl<'a> Checker<'a, '_> {
             _ => {
                 let (part, expected) = self.part(left)?;
                 self.refuse_total(&part)?;
-                self.expect(found.ok_or(Reported)?, &expected, value).map(|()| Place::One(part, None))
+                self.expect(found.ok_or(Reported)?, &expected, value).map(|()| Place::One(Box::new(part), None))
             }
         }
     }

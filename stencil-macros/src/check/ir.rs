@@ -189,7 +189,7 @@ pub struct Position<'a> {
 
 pub enum Place<'a> {
     /// With the operator of a compound assignment.
-    One(Part<'a>, Option<Operator<'a>>),
+    One(Box<Part<'a>>, Option<Operator<'a>>),
     List(Vec<Place<'a>>),
     Ignored,
 }

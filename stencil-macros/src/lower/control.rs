@@ -3,7 +3,7 @@
 use super::writes::Change;
 use super::{Frame, Lowerer, Values};
 use crate::check::Var;
-use crate::check::ir::{Assignable, Block, Expr, LocalId, Part, Pattern, Place, Statement};
+use crate::check::ir::{Assignable, Block, Expr, LocalId, Pattern, Place, Statement};
 use crate::error::{Fallible, Reported, Source, all, each};
 use crate::tree::Tree;
 use stencil_ir::Op;
@@ -64,9 +64,9 @@ impl<'a> Lowerer<'a, '_> {
         match place {
             Place::Ignored => Ok(()),
             Place::List(parts) => each(parts.iter().zip(value.items()).map(|(part, item)| self.store(part, item, at))),
-            Place::One(Part { whole, path, source }, operator) => {
-                let change = Change { path, operator: *operator, left: *source, right: at };
-                match whole {
+            Place::One(part, operator) => {
+                let change = Change { path: &part.path, operator: *operator, left: part.source, right: at };
+                match &part.whole {
                     Assignable::Cell(cell) => self.write(cell, value, change),
                     Assignable::Total(numbers) => self.reduce_to_host(numbers, value, change),
                     Assignable::Local(local) => self.update_local(*local, value, change),
