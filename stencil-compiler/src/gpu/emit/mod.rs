@@ -10,6 +10,7 @@ use crate::gpu::kernel::{
     Variable,
 };
 use dialect::{Spelling, fill};
+use expression::symbol;
 use std::collections::HashMap;
 use stencil_ir::Type;
 use stencil_ir::estimate::Estimate;
@@ -76,7 +77,8 @@ impl Printer<'_> {
         }
         self.depth -= 1;
         self.line(") {");
-        for (position, (&(ty, length), offset)) in kernel.locals.iter().zip(kernel.shared_offsets()).enumerate() {
+        let arrays = kernel.shared_arrays.iter().zip(kernel.shared_offsets());
+        for (position, (&(ty, length), offset)) in arrays.enumerate() {
             let (ty, name) = (spelling.scalar(ty), format!("s{position}"));
             let declaration = match kernel.dynamic_shared() {
                 Some(parameter) => fill(spelling.shared_view, &[ty, &name, &format!("p{parameter}")]),
@@ -112,9 +114,7 @@ impl Printer<'_> {
                 let names: Vec<String> = operands.iter().map(|&operand| self.operand(operand)).collect();
                 self.spelling.operation(*op, self.kernel.type_of(operands[0]), &names)
             }
-            Expression::Index(op, [a, b]) => {
-                format!("{} {} {}", self.operand(*a), expression::symbol(*op), self.operand(*b))
-            }
+            &Expression::Index(op, [a, b]) => format!("{} {} {}", self.operand(a), symbol(op), self.operand(b)),
             Expression::Estimate(estimate, of) => {
                 let name = if *estimate == Estimate::Reciprocal { "rcp" } else { "rsqrt" };
                 format!("{name}_{}({})", self.kernel.type_of(*of), self.operand(*of))
@@ -138,7 +138,7 @@ impl Printer<'_> {
     fn cells(&self, address: &Address, cells: usize, qualifier: &str) -> (String, String) {
         let (space, ty) = match address.memory {
             Memory::Global(position) => (self.spelling.global, self.kernel.parameters[position].ty),
-            Memory::Shared(position) => (self.spelling.shared, self.kernel.locals[position].0),
+            Memory::Shared(position) => (self.spelling.shared, self.kernel.shared_arrays[position].0),
         };
         let pack = self.spelling.pack(ty, cells);
         let cast = if cells == 1 { String::new() } else { format!("({space}{qualifier}{pack}*)") };
@@ -150,6 +150,10 @@ impl Printer<'_> {
         if values.len() == 1 { components } else { fill(self.spelling.vector, &[pack, &components]) }
     }
 
+    fn define(&mut self, variable: Variable, value: &str) {
+        self.line(format!("const {} = {value};", self.declared(variable)));
+    }
+
     fn load(&mut self, into: &[Variable], from: &Address, when: Operand) {
         let (pack, mut source) = self.cells(from, into.len(), "const ");
         if when != true.into() {
@@ -157,20 +161,18 @@ impl Printer<'_> {
             source = format!("{} ? {source} : {}", self.operand(when), self.packed(&pack, &zeros));
         }
         if let [only] = into {
-            return self.line(format!("const {} = {source};", self.declared(*only)));
+            return self.define(*only, &source);
         }
         let name = format!("w{}", into[0].0);
         self.line(format!("const {pack} {name} = {source};"));
         for (variable, component) in into.iter().zip(["x", "y", "z", "w"]) {
-            self.line(format!("const {} = {name}.{component};", self.declared(*variable)));
+            self.define(*variable, &format!("{name}.{component}"));
         }
     }
 
     fn statement(&mut self, statement: &Statement) {
         match statement {
-            Statement::Define(variable, expression) => {
-                self.line(format!("const {} = {};", self.declared(*variable), self.expression(expression)));
-            }
+            Statement::Define(variable, expression) => self.define(*variable, &self.expression(expression)),
             Statement::Declare(variable, value) => {
                 self.line(format!("{} = {};", self.declared(*variable), self.operand(*value)));
             }
@@ -182,7 +184,7 @@ impl Printer<'_> {
             }
             Statement::Fetch { from, to, cells, when } => {
                 let Memory::Shared(array) = to.memory else { unreachable!("a fetch fills shared memory") };
-                let bytes = cells * self.kernel.locals[array].0.size();
+                let bytes = cells * self.kernel.shared_arrays[array].0.size();
                 let [to, from] = [to, from].map(|address| self.pointer(address));
                 self.line(fill(self.spelling.fetch, &[bytes.to_string(), to, from, self.operand(*when)]));
             }
@@ -194,7 +196,7 @@ impl Printer<'_> {
             Statement::Shuffle(shifts) => {
                 for &LaneShift { into, value, distance } in shifts {
                     let moved = self.spelling.shuffle(self.kernel.variables[into.0], &self.operand(value), distance);
-                    self.line(format!("const {} = {moved};", self.declared(into)));
+                    self.define(into, &moved);
                 }
             }
             Statement::If { condition, then, otherwise } => {

@@ -77,11 +77,11 @@ pub fn run(
         global_barriers: 0,
         registers: vec![0; kernel.variables.len() * threads],
         globals: buffers.iter_mut().map(|bytes| Array::new(std::mem::take(bytes))).collect(),
-        locals: Vec::new(),
+        shared: Vec::new(),
         fetches: Vec::new(),
     };
-    let shared_bytes = |&(ty, length): &(Type, usize)| match kernel.dynamic_shared().map(|position| arguments[position])
-    {
+    let dynamic_shared = kernel.dynamic_shared().map(|position| arguments[position]);
+    let shared_bytes = |&(ty, length): &(Type, usize)| match dynamic_shared {
         Some(Argument::Number(bytes)) => bytes.as_i64() as usize,
         _ => ty.size() * length,
     };
@@ -90,7 +90,7 @@ pub fn run(
         machine.now = Moment { block, ..Moment::default() };
         machine.global_barriers = 0;
         // Not zeros, so that a result that depends on a cell never written shows.
-        machine.locals = kernel.locals.iter().map(|shared| Array::new(vec![0x5a; shared_bytes(shared)])).collect();
+        machine.shared = kernel.shared_arrays.iter().map(|array| Array::new(vec![0x5a; shared_bytes(array)])).collect();
         machine.fetches = vec![VecDeque::from([Vec::new()]); threads];
         match order {
             Order::Statements => machine.statements(&kernel.body, &everyone),
@@ -106,6 +106,8 @@ pub fn run(
 
 /// A cell of shared memory, and the value that is on its way there.
 type Landing = (usize, usize, Value);
+/// The cells of one access; none where it is not made.
+type Pack = [Option<Value>; 4];
 
 struct Machine<'a> {
     kernel: &'a Kernel,
@@ -119,7 +121,7 @@ struct Machine<'a> {
     /// The bits of each variable, thread after thread.
     registers: Vec<u64>,
     globals: Vec<Array>,
-    locals: Vec<Array>,
+    shared: Vec<Array>,
     /// Each thread's batches of fetches. The last is still open.
     fetches: Vec<VecDeque<Vec<Landing>>>,
 }
@@ -163,9 +165,7 @@ impl Machine<'_> {
                 let ty = self.kernel.type_of(operands[0]);
                 exact.filter(|&n| ty.of(n).as_i64() == n).map(|n| ty.of(n)).ok_or(Fault::IndexOverflow)?
             }
-            Expression::Estimate(estimate, of) => {
-                estimate.evaluate(self.value(*of, thread), [-1.0, 0.0, 1.0][thread % 3])
-            }
+            &Expression::Estimate(kind, of) => kind.evaluate(self.value(of, thread), [-1.0, 0.0, 1.0][thread % 3]),
             Expression::Coordinate(coordinate, axis) => Value::I32(match coordinate {
                 Coordinate::Thread => along(thread as u32, self.block_size, *axis),
                 Coordinate::Block => along(self.now.block, self.blocks, *axis),
@@ -179,7 +179,7 @@ impl Machine<'_> {
     fn locate(&mut self, address: &Address, cells: usize, thread: usize) -> Result<(&mut Array, Type, usize), Fault> {
         let first = self.value(address.index, thread).as_i64() + i64::from(address.offset);
         let (array, ty) = match address.memory {
-            Memory::Shared(position) => (&mut self.locals[position], self.kernel.locals[position].0),
+            Memory::Shared(position) => (&mut self.shared[position], self.kernel.shared_arrays[position].0),
             Memory::Global(position) => match self.arguments[position] {
                 Argument::Buffer(buffer) => (&mut self.globals[buffer], self.kernel.parameters[position].ty),
                 Argument::Number(_) => panic!("parameter {position} is a buffer"),
@@ -191,24 +191,14 @@ impl Machine<'_> {
 
     /// The moment of an access by `thread`. Most barriers order shared memory only.
     fn moment(&self, memory: Memory, thread: usize) -> Moment {
+        let now = Moment { thread: thread as u32, ..self.now };
         match memory {
-            Memory::Shared(_) => Moment { thread: thread as u32, ..self.now },
-            Memory::Global(_) => Moment {
-                thread: thread as u32,
-                block: self.now.block,
-                warp_barriers: 0,
-                block_barriers: self.global_barriers,
-            },
+            Memory::Shared(_) => now,
+            Memory::Global(_) => Moment { warp_barriers: 0, block_barriers: self.global_barriers, ..now },
         }
     }
 
-    fn read(
-        &mut self,
-        from: &Address,
-        cells: usize,
-        when: Operand,
-        thread: usize,
-    ) -> Result<[Option<Value>; 4], Fault> {
+    fn read(&mut self, from: &Address, cells: usize, when: Operand, thread: usize) -> Result<Pack, Fault> {
         let mut values = [None; 4];
         if self.value(when, thread).is_true() {
             let moment = self.moment(from.memory, thread);
@@ -264,9 +254,7 @@ impl Machine<'_> {
                     next = regions::next_count(*counter, *step);
                 }
             }
-            Statement::Define(variable, Expression::Apply(op, operands)) => {
-                self.apply(*variable, *op, operands, active)
-            }
+            Statement::Define(into, Expression::Apply(op, operands)) => self.apply(*into, *op, operands, active),
             _ => active.iter().try_for_each(|&thread| self.private_statement(statement, thread))?,
         }
         Ok(())
@@ -329,7 +317,7 @@ impl Machine<'_> {
                 let finished = self.fetches[thread].len().saturating_sub(unfinished + 1);
                 let moment = Moment { thread: thread as u32, ..self.now };
                 for (position, cell, value) in self.fetches[thread].drain(..finished).flatten() {
-                    self.locals[position].land(cell, value, moment);
+                    self.shared[position].land(cell, value, moment);
                 }
             }
             _ => unreachable!("the block carries this statement out together"),

@@ -5,7 +5,7 @@ use crate::gpu::kernel::{Expression, Operand, Statement, Variable};
 use std::ptr;
 use stencil_ir::Op;
 
-/// A block that a thread is in.
+/// A body that a thread is in.
 struct Frame<'k> {
     /// What is left of it.
     rest: &'k [Statement],
@@ -63,19 +63,14 @@ impl<'k> Machine<'k> {
         Ok(None)
     }
 
-    /// The body of a loop that has taken `iterations` iterations, if it takes another.
-    fn next_iteration(
-        &mut self,
-        statement: &'k Statement,
-        iterations: usize,
-        thread: usize,
-    ) -> Result<Option<Frame<'k>>, Fault> {
-        let &Statement::For { counter, from, to, step, ref body, .. } = statement else { unreachable!("it is a loop") };
-        let next = if iterations == 0 { first_count(from) } else { next_count(counter, step) };
+    /// The body of the loop `of`, if it takes another iteration after the `done` ones.
+    fn next_iteration(&mut self, of: &'k Statement, done: usize, thread: usize) -> Result<Option<Frame<'k>>, Fault> {
+        let &Statement::For { counter, from, to, step, ref body, .. } = of else { unreachable!("it is a loop") };
+        let next = if done == 0 { first_count(from) } else { next_count(counter, step) };
         let count = self.evaluate(&next, thread)?;
         self.set(counter, thread, count);
         let goes_on = count.as_i64() < self.value(to, thread).as_i64();
-        Ok(goes_on.then_some(Frame { rest: body, iterations: Some((statement, iterations + 1)) }))
+        Ok(goes_on.then_some(Frame { rest: body, iterations: Some((of, done + 1)) }))
     }
 }
 

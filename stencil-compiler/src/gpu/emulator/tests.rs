@@ -13,7 +13,7 @@ fn outcome(body: Vec<Statement>) -> Result<Vec<u8>, Fault> {
     let find_thread = Statement::Define(Variable(0), Expression::Coordinate(Coordinate::Thread, 0));
     let kernel = Kernel {
         parameters: vec![Parameter { kind: ParameterKind::Write, ty: Type::I32 }],
-        locals: vec![(Type::I32, THREADS as usize + 1)],
+        shared_arrays: vec![(Type::I32, THREADS as usize + 1)],
         variables: vec![Type::I32, Type::I32, Type::Bool],
         block: None,
         body: [find_thread].into_iter().chain(body).collect(),

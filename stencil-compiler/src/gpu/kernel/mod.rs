@@ -61,12 +61,12 @@ pub enum ParameterKind {
 }
 
 /// A kernel.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Kernel {
     /// What it is launched with.
     pub(crate) parameters: Vec<Parameter>,
     /// The type and length of each array in a block's shared memory.
-    pub(crate) locals: Vec<(Type, usize)>,
+    pub(crate) shared_arrays: Vec<(Type, usize)>,
     /// The type of each [`Variable`].
     pub(crate) variables: Vec<Type>,
     /// The size of its blocks, if that is fixed.
@@ -79,7 +79,7 @@ impl Kernel {
     /// The offset in bytes of each shared array, and then their total size.
     pub(crate) fn shared_offsets(&self) -> Vec<usize> {
         let mut offsets = vec![0];
-        for (ty, length) in &self.locals {
+        for (ty, length) in &self.shared_arrays {
             offsets.push((offsets[offsets.len() - 1] + ty.size() * length).next_multiple_of(16));
         }
         offsets
@@ -87,7 +87,7 @@ impl Kernel {
 
     /// The shared memory of a block.
     pub(crate) fn shared_bytes(&self) -> usize {
-        self.shared_offsets()[self.locals.len()]
+        self.shared_offsets()[self.shared_arrays.len()]
     }
 
     /// The position of its [`ParameterKind::SharedMemory`], if it has one.
@@ -102,6 +102,12 @@ impl Kernel {
             Operand::Variable(variable) => self.variables[variable.0],
             Operand::Parameter(position) => self.parameters[position].ty,
         }
+    }
+
+    /// The type of what `op` makes of `operands`.
+    pub(crate) fn result_type(&self, op: Op, operands: &[Operand]) -> Type {
+        let types: Vec<Type> = operands.iter().map(|&operand| self.type_of(operand)).collect();
+        op.result(&types).unwrap_or_else(|| panic!("{op:?} does not take {types:?}"))
     }
 }
 
@@ -237,7 +243,7 @@ pub enum Statement {
 }
 
 impl Statement {
-    /// The lists of statements directly inside this one.
+    /// The bodies directly inside this statement.
     pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Statement>> {
         match self {
             Statement::If { then, otherwise, .. } => vec![then, otherwise],

@@ -1,10 +1,12 @@
 //! Fits a kernel to a dialect, so that the printer has only to print.
+//!
+//! Plain OpenCL has no shuffles, so `y = shuffle(x, 1)` becomes `s[lane] = x; barrier; y = s[lane + 1]; barrier`.
+//! It has no fetches either, so `fetch(s, p); work; await` becomes `v = *p; work; *s = v`.
 
 use super::{
-    Address, Coordinate, Dialect, Expression, Kernel, LANES, LaneShift, Memory, Operand, Parameter, Scope, Statement,
-    Variable,
+    Address, Coordinate, Dialect, Expression, Kernel, LANES, LaneShift, Memory, Operand, Parameter, ParameterKind,
+    Scope, Statement, Variable,
 };
-use crate::gpu::kernel::ParameterKind;
 use std::collections::{BTreeMap, HashMap};
 use stencil_ir::{Op, Type};
 
@@ -20,7 +22,9 @@ impl Kernel {
     pub(crate) fn fit(&mut self, dialect: Dialect) -> Vec<Origin> {
         self.remove_dead_code();
         if dialect == Dialect::OpenCl {
-            self.copy_through_registers();
+            let mut body = std::mem::take(&mut self.body);
+            self.split_fetches(&mut body);
+            self.body = body;
             self.shuffle_through_shared_memory();
             self.close_loops_with_barriers();
         }
@@ -36,8 +40,8 @@ impl Kernel {
         Variable(self.variables.len() - 1)
     }
 
-    fn define(&mut self, out: &mut Vec<Statement>, expression: Expression) -> Operand {
-        let variable = self.variable(Type::I32);
+    pub(super) fn define(&mut self, out: &mut Vec<Statement>, ty: Type, expression: Expression) -> Operand {
+        let variable = self.variable(ty);
         out.push(Statement::Define(variable, expression));
         Operand::Variable(variable)
     }
@@ -57,12 +61,6 @@ impl Kernel {
 
     /// A fetch becomes a load, and a store as late as its body and the waits allow, so that the thread
     /// computes while the cells are on their way.
-    fn copy_through_registers(&mut self) {
-        let mut body = std::mem::take(&mut self.body);
-        self.split_fetches(&mut body);
-        self.body = body;
-    }
-
     fn split_fetches(&mut self, body: &mut Vec<Statement>) {
         // With the number of batches that have been closed since.
         let mut stores: Vec<(usize, Statement)> = Vec::new();
@@ -70,11 +68,9 @@ impl Kernel {
             statement.blocks_mut().into_iter().for_each(|inner| self.split_fetches(inner));
             match statement {
                 Statement::Fetch { from, to: to @ Address { memory: Memory::Shared(array), .. }, cells, when } => {
-                    let into: Vec<Variable> = (0..cells).map(|_| self.variable(self.locals[array].0)).collect();
-                    stores.push((
-                        0,
-                        Statement::Store { values: into.iter().copied().map(Operand::Variable).collect(), to },
-                    ));
+                    let into: Vec<Variable> = (0..cells).map(|_| self.variable(self.shared_arrays[array].0)).collect();
+                    let values = into.iter().copied().map(Operand::Variable).collect();
+                    stores.push((0, Statement::Store { values, to }));
                     body.push(Statement::Load { into, from, when });
                 }
                 Statement::Commit => stores.iter_mut().for_each(|(age, _)| *age += 1),
@@ -97,22 +93,24 @@ impl Kernel {
         let mut arrays: BTreeMap<Type, usize> = BTreeMap::new();
         self.rewrite(|kernel, statement, out| {
             let Statement::Shuffle(shifts) = statement else { return out.push(statement) };
-            let [lane, warp] = [0, 1].map(|axis| kernel.define(out, Expression::Coordinate(Coordinate::Thread, axis)));
-            let row = kernel.define(out, Expression::Index(Op::Mul, [warp, (LANES as i32).into()]));
+            let mut define = |expression| kernel.define(out, Type::I32, expression);
+            let [lane, warp] = [0, 1].map(|axis| define(Expression::Coordinate(Coordinate::Thread, axis)));
+            let row = define(Expression::Index(Op::Mul, [warp, (LANES as i32).into()]));
             for batch in shifts.chunks(BATCH) {
                 let mut loads = Vec::new();
                 for (position, &LaneShift { into, value, distance }) in batch.iter().enumerate() {
                     let ty = kernel.variables[into.0];
                     let array = *arrays.entry(ty).or_insert_with(|| {
-                        kernel.locals.push((ty, 0));
-                        kernel.locals.len() - 1
+                        kernel.shared_arrays.push((ty, 0));
+                        kernel.shared_arrays.len() - 1
                     });
-                    kernel.locals[array].1 = kernel.locals[array].1.max((position + 1) * threads);
+                    let length = &mut kernel.shared_arrays[array].1;
+                    *length = (*length).max((position + 1) * threads);
+                    let mut define = |expression| kernel.define(out, Type::I32, expression);
                     let [to, from] = [0, distance].map(|distance| {
-                        let moved = kernel.define(out, Expression::Index(Op::Add, [lane, distance.into()]));
-                        let lane =
-                            kernel.define(out, Expression::Apply(Op::And, vec![moved, (LANES as i32 - 1).into()]));
-                        let index = kernel.define(out, Expression::Index(Op::Add, [row, lane]));
+                        let moved = define(Expression::Index(Op::Add, [lane, distance.into()]));
+                        let lane = define(Expression::Apply(Op::And, vec![moved, (LANES as i32 - 1).into()]));
+                        let index = define(Expression::Index(Op::Add, [row, lane]));
                         Address { memory: Memory::Shared(array), index, offset: (position * threads) as i32 }
                     });
                     out.push(Statement::Store { values: vec![value], to });

@@ -1,8 +1,11 @@
 //! Spares a kernel the branch that a device takes in each division and square root.
 //!
-//! Each becomes a few multiply-adds, from a reciprocal that the host knows ([`divisor`]) or that the device estimates
-//! ([`estimate`]), and a branch that does the operation after all if those are in doubt. A device's compiler overlaps no
-//! work across a branch, so a few results share one.
+//! ```text
+//! q = a / b;   ->   q = multiply-adds on a and 1 / b;  if q is in doubt { q = a / b; }
+//! ```
+//!
+//! The host knows the reciprocal ([`divisor`]), or the device estimates it ([`estimate`]). A device's compiler overlaps
+//! no work across a branch, so a few results share one.
 
 use super::{Dialect, Expression, Kernel, Operand, Statement, Variable};
 use std::collections::{HashSet, VecDeque};
@@ -12,9 +15,9 @@ use stencil_ir::{Arithmetic, Op, Type, Value, divisor, estimate};
 
 const MOST_FOR_A_BRANCH: usize = 8;
 /// The statements after the first of those that are searched for the others.
-const SLAB: usize = 300;
+const LOOKAHEAD: usize = 300;
 
-/// Writes one block anew.
+/// Writes a kernel's bodies anew, one after another.
 struct Writer<'a> {
     kernel: &'a mut Kernel,
     reciprocals: &'a mut HostReciprocals<'a>,
@@ -32,10 +35,8 @@ impl Arithmetic for Writer<'_> {
     }
 
     fn apply(&mut self, op: Op, operands: &[Operand]) -> Operand {
-        let types: Vec<Type> = operands.iter().map(|&operand| self.type_of(operand)).collect();
-        let variable = self.kernel.variable(op.result(&types).expect("the operands suit it"));
-        self.written.push(Statement::Define(variable, Expression::Apply(op, operands.to_vec())));
-        Operand::Variable(variable)
+        let ty = self.kernel.result_type(op, operands);
+        self.kernel.define(&mut self.written, ty, Expression::Apply(op, operands.to_vec()))
     }
 
     fn type_of(&self, operand: Operand) -> Type {
@@ -50,39 +51,26 @@ impl Kernel {
     pub(crate) fn use_reciprocals(&mut self, dialect: Dialect, reciprocals: &mut HostReciprocals<'_>) {
         self.remove_dead_code();
         let mut body = std::mem::take(&mut self.body);
-        self.replace_quotients(&mut body, dialect.has_estimates(), reciprocals);
+        let (has_estimates, written, unchecked) = (dialect.has_estimates(), Vec::new(), Vec::new());
+        let reciprocals = &mut |kernel: &mut Kernel, divisor| reciprocals(kernel, divisor);
+        Writer { kernel: self, reciprocals, written, has_estimates, unchecked }.rewrite(&mut body);
         self.body = body;
-    }
-
-    fn replace_quotients(
-        &mut self,
-        block: &mut Vec<Statement>,
-        has_estimates: bool,
-        reciprocals: &mut HostReciprocals<'_>,
-    ) {
-        block
-            .iter_mut()
-            .flat_map(Statement::blocks_mut)
-            .for_each(|inner| self.replace_quotients(inner, has_estimates, reciprocals));
-        let mut open = VecDeque::from(std::mem::take(block));
-        let mut writer = Writer {
-            kernel: self,
-            reciprocals: &mut |kernel, divisor| reciprocals(kernel, divisor),
-            written: Vec::new(),
-            has_estimates,
-            unchecked: Vec::new(),
-        };
-        while let Some(statement) = open.pop_front() {
-            if let Some(first) = writer.write(statement) {
-                writer.look_ahead(first, &mut open);
-                writer.check();
-            }
-        }
-        *block = writer.written;
     }
 }
 
 impl Writer<'_> {
+    fn rewrite(&mut self, body: &mut Vec<Statement>) {
+        body.iter_mut().flat_map(Statement::blocks_mut).for_each(|inner| self.rewrite(inner));
+        let mut open = VecDeque::from(std::mem::take(body));
+        while let Some(statement) = open.pop_front() {
+            if let Some(first) = self.write(statement) {
+                self.look_ahead(first, &mut open);
+                self.check();
+            }
+        }
+        *body = std::mem::take(&mut self.written);
+    }
+
     /// Gives the variable, if `statement` has become a result that is still to be checked.
     fn write(&mut self, statement: Statement) -> Option<Variable> {
         if let Statement::Define(variable, exact @ Expression::Apply(op, operands)) = &statement
@@ -122,9 +110,7 @@ impl Writer<'_> {
     }
 
     fn estimate(&mut self, estimate: Estimate, of: Operand) -> Operand {
-        let variable = self.kernel.variable(self.type_of(of));
-        self.written.push(Statement::Define(variable, Expression::Estimate(estimate, of)));
-        Operand::Variable(variable)
+        self.kernel.define(&mut self.written, self.kernel.type_of(of), Expression::Estimate(estimate, of))
     }
 
     /// Takes from `open` what leads to the next quotients and needs none, if there are any nearby.
@@ -132,7 +118,7 @@ impl Writer<'_> {
         let mut unknown = HashSet::from([first]);
         let (mut free, mut waiting) = (Vec::new(), 0);
         let (mut position, mut searched) = (0, 0);
-        while position < open.len() && searched < SLAB && self.unchecked.len() < MOST_FOR_A_BRANCH {
+        while position < open.len() && searched < LOOKAHEAD && self.unchecked.len() < MOST_FOR_A_BRANCH {
             let statement = &mut open[position];
             let is_unknown =
                 |operand: &&mut Operand| matches!(operand, Operand::Variable(variable) if unknown.contains(variable));
@@ -160,9 +146,8 @@ impl Writer<'_> {
         let (mut is_right, mut otherwise) = (None, Vec::new());
         for (quotient, operation, is_this_right) in std::mem::take(&mut self.unchecked) {
             is_right = Some(is_right.map_or(is_this_right, |all| self.apply(Op::And, &[all, is_this_right])));
-            let exact = self.kernel.variable(self.kernel.variables[quotient.0]);
-            otherwise.push(Statement::Define(exact, operation));
-            otherwise.push(Statement::Assign(quotient, Operand::Variable(exact)));
+            let exact = self.kernel.define(&mut otherwise, self.kernel.variables[quotient.0], operation);
+            otherwise.push(Statement::Assign(quotient, exact));
         }
         let condition = self.apply(Op::Not, &[is_right.expect("there is a quotient")]);
         self.written.push(Statement::If { condition, then: otherwise, otherwise: Vec::new() });

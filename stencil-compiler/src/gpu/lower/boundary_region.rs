@@ -24,13 +24,10 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered
     let bounds: Vec<[Operand; 2]> = (0..rank).map(|axis| [bound(axis, 0), bound(axis, 1)]).collect();
     let lengths: Vec<Operand> = bounds.iter().map(|&[start, end]| code.index(Op::Sub, end, start)).collect();
     let count = lengths.iter().fold(1.into(), |count: Operand, &length| code.index(Op::Mul, count, length));
-    let [thread, block, size, blocks] =
-        [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize, Coordinate::BlockCount]
-            .map(|coordinate| code.coordinate(coordinate, 0));
-    let (first, step) = (code.mul_add(block, size, thread), code.index(Op::Mul, blocks, size));
+    let [first, step] = code.launch_stride(Type::I32, 0);
 
-    let number = code.open_loop(Type::I32);
-    let mut rest = code.cast(Type::U32, Operand::Variable(number));
+    let number = code.open_loop(Type::I32, [first, count, step], 1);
+    let mut rest = code.cast(Type::U32, number);
     let mut cell = vec![rest; rank];
     for axis in (0..rank).rev() {
         let length = code.cast(Type::U32, lengths[axis]);
@@ -41,6 +38,6 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered
         cell[axis] = code.cast(Type::I64, index);
     }
     plain::visit(&mut context, position, &cell, &|_, _| {});
-    context.code.close_loop(number, [first, count, step], 1);
+    context.code.close();
     context.code.finish()
 }

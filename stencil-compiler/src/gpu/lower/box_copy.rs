@@ -23,9 +23,9 @@ pub(crate) fn box_copy(ty: Type) -> Lowered {
     let is_inside = code.compare(Op::Eq, rest, 0);
     let source = code.buffer(ArgumentKind::Input(Version::initial(GridId(0))), ty);
     let target = code.buffer(ArgumentKind::Output(Version::initial(GridId(1))), ty);
-    code.open();
+    code.open_if(is_inside);
     let cell = code.load(Address { memory: source, index: places[0], offset: 0 }, 1, true.into());
     code.store(Address { memory: target, index: places[1], offset: 0 }, &cell);
-    code.close_if(is_inside);
+    code.close();
     code.finish()
 }

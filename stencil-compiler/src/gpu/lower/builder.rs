@@ -1,5 +1,6 @@
 //! Writes kernel IR, folding constants and computing nothing twice in a scope.
 
+use crate::gpu::kernel::Coordinate::{BlockCount, BlockSize, Thread};
 use crate::gpu::kernel::{
     Address, Block, Coordinate, Dialect, Expression, Kernel, LaneShift, Memory, Operand, Origin, Statement, Variable,
 };
@@ -14,6 +15,8 @@ pub(crate) struct Slot(Variable);
 
 #[derive(Default)]
 struct Body {
+    /// Its position among the bodies of the branch or the loop that it belongs to.
+    position: usize,
     statements: Vec<Statement>,
     known: HashMap<Expression, Operand>,
     /// No kernel reads a buffer at an address that it has written to, so those loads stay true.
@@ -31,20 +34,11 @@ impl Lowered {
     /// The same, with multiply-adds in place of its divisions and square roots.
     pub fn with_reciprocals(mut self, dialect: Dialect) -> Lowered {
         self.kernel.use_reciprocals(dialect, &mut |kernel, divisor| {
-            let KernelArgument { kind: ArgumentKind::Number(ScalarArgument::Uniform(node)), ty } =
-                self.arguments[divisor]
-            else {
-                return None;
-            };
-            let position = |part| {
-                parameter(
-                    kernel,
-                    &mut self.arguments,
-                    ArgumentKind::Number(ScalarArgument::ReciprocalPart(node, part)),
-                    ty,
-                )
-            };
-            Some(ReciprocalPart::ALL.map(position).map(Operand::Parameter))
+            let KernelArgument { kind, ty } = self.arguments[divisor].clone();
+            let ArgumentKind::Number(ScalarArgument::Uniform(node)) = kind else { return None };
+            let kinds =
+                ReciprocalPart::ALL.map(|part| ArgumentKind::Number(ScalarArgument::ReciprocalPart(node, part)));
+            Some(kinds.map(|kind| Operand::Parameter(parameter(kernel, &mut self.arguments, kind, ty))))
         });
         self
     }
@@ -97,9 +91,8 @@ impl Arithmetic for Builder {
     }
 
     fn apply(&mut self, op: Op, operands: &[Operand]) -> Operand {
-        let types: Vec<Type> = operands.iter().map(|&operand| self.type_of(operand)).collect();
-        let ty = op.result(&types).unwrap_or_else(|| panic!("{op:?} does not take {types:?}"));
-        simplified(op, operands, types[0]).unwrap_or_else(|| self.define(ty, Expression::Apply(op, operands.to_vec())))
+        let (ty, first) = (self.kernel.result_type(op, operands), self.type_of(operands[0]));
+        simplified(op, operands, first).unwrap_or_else(|| self.define(ty, Expression::Apply(op, operands.to_vec())))
     }
 
     fn type_of(&self, operand: Operand) -> Type {
@@ -133,13 +126,11 @@ fn simplified(op: Op, operands: &[Operand], first: Type) -> Option<Operand> {
 
 impl Builder {
     pub fn new(block: Option<Block>) -> Builder {
-        let kernel =
-            Kernel { parameters: Vec::new(), locals: Vec::new(), variables: Vec::new(), block, body: Vec::new() };
-        Builder { kernel, arguments: Vec::new(), open: vec![Body::default()] }
+        Builder { kernel: Kernel { block, ..Kernel::default() }, arguments: Vec::new(), open: vec![Body::default()] }
     }
 
     pub fn finish(mut self) -> Lowered {
-        self.kernel.body = self.close();
+        self.kernel.body = self.open.remove(0).statements;
         Lowered { kernel: self.kernel, arguments: self.arguments }
     }
 
@@ -161,8 +152,8 @@ impl Builder {
 
     /// A new array in shared memory.
     pub fn shared(&mut self, ty: Type, length: usize) -> Memory {
-        self.kernel.locals.push((ty, length));
-        Memory::Shared(self.kernel.locals.len() - 1)
+        self.kernel.shared_arrays.push((ty, length));
+        Memory::Shared(self.kernel.shared_arrays.len() - 1)
     }
 
     fn innermost(&mut self) -> &mut Body {
@@ -190,6 +181,21 @@ impl Builder {
 
     pub fn coordinate(&mut self, coordinate: Coordinate, axis: usize) -> Operand {
         self.define(Type::I32, Expression::Coordinate(coordinate, axis))
+    }
+
+    /// The thread's number among all of a launch along x, an `i64`.
+    pub fn thread_number(&mut self) -> Operand {
+        let [thread, block, size] = [Thread, Coordinate::Block, BlockSize].map(|of| self.coordinate(of, 0));
+        let block = self.cast(Type::I64, block);
+        self.mul_add(block, size, thread)
+    }
+
+    /// A thread's place among all of the launch along x, y or z, and how many there are.
+    pub fn launch_stride(&mut self, ty: Type, direction: usize) -> [Operand; 2] {
+        let [thread, block, size, count] =
+            [Thread, Coordinate::Block, BlockSize, BlockCount].map(|of| self.coordinate(of, direction));
+        let size = self.cast(ty, size);
+        [self.mul_add(block, size, thread), self.index(Op::Mul, count, size)]
     }
 
     pub fn cast(&mut self, ty: Type, operand: Operand) -> Operand {
@@ -226,6 +232,11 @@ impl Builder {
         self.apply(op, &operands)
     }
 
+    pub fn clamp(&mut self, index: Operand, [least, greatest]: [Operand; 2]) -> Operand {
+        let raised = self.compare(Op::Max, index, least);
+        self.compare(Op::Min, raised, greatest)
+    }
+
     /// Whether `start <= index < end`.
     pub fn within(&mut self, index: Operand, [start, end]: [Operand; 2]) -> Operand {
         let tests = [self.compare(Op::Le, start, index), self.compare(Op::Lt, index, end)];
@@ -260,7 +271,7 @@ impl Builder {
     pub fn load(&mut self, from: Address, cells: usize, when: Operand) -> Vec<Operand> {
         let ty = match from.memory {
             Memory::Global(position) => self.kernel.parameters[position].ty,
-            Memory::Shared(position) => self.kernel.locals[position].0,
+            Memory::Shared(position) => self.kernel.shared_arrays[position].0,
         };
         let known = self.open.iter().find_map(|body| body.loaded.get(&(from, cells, when))).cloned();
         let into = known.unwrap_or_else(|| {
@@ -270,6 +281,10 @@ impl Builder {
             into
         });
         into.into_iter().map(Operand::Variable).collect()
+    }
+
+    pub fn load_cell(&mut self, from: Address) -> Operand {
+        self.load(from, 1, true.into())[0]
     }
 
     pub fn store(&mut self, to: Address, values: &[Operand]) {
@@ -293,37 +308,30 @@ impl Builder {
         Operand::Variable(shift.into)
     }
 
-    /// Starts the body of a branch or a loop. What is defined in it is not visible after it.
-    pub fn open(&mut self) {
+    /// Starts the body that runs when `condition` holds.
+    pub fn open_if(&mut self, condition: Operand) {
+        self.push(Statement::If { condition, then: Vec::new(), otherwise: Vec::new() });
         self.open.push(Body::default());
     }
 
-    /// Ends the innermost body.
-    pub fn close(&mut self) -> Vec<Statement> {
-        self.open.pop().expect("a body is open").statements
-    }
-
-    /// Ends the innermost body, which runs when `condition` holds.
-    pub fn close_if(&mut self, condition: Operand) {
-        let then = self.close();
-        self.push(Statement::If { condition, then, otherwise: Vec::new() });
-    }
-
-    /// Ends the innermost body, which runs when `condition` fails, while `then` runs when it holds.
-    pub fn close_else(&mut self, condition: Operand, then: Vec<Statement>) {
-        let otherwise = self.close();
-        self.push(Statement::If { condition, then, otherwise });
+    /// Ends that body, and starts the one that runs otherwise.
+    pub fn open_else(&mut self) {
+        self.close();
+        self.open.push(Body { position: 1, ..Body::default() });
     }
 
     /// Starts the body of a loop, and gives its counter.
-    pub fn open_loop(&mut self, ty: Type) -> Variable {
-        self.open();
-        self.kernel.variable(ty)
+    pub fn open_loop(&mut self, ty: Type, [from, to, step]: [Operand; 3], unroll: u32) -> Operand {
+        let counter = self.kernel.variable(ty);
+        self.push(Statement::For { counter, from, to, step, unroll, body: Vec::new() });
+        self.open.push(Body::default());
+        Operand::Variable(counter)
     }
 
-    /// Ends the body of a loop.
-    pub fn close_loop(&mut self, counter: Variable, [from, to, step]: [Operand; 3], unroll: u32) {
-        let body = self.close();
-        self.push(Statement::For { counter, from, to, step, unroll, body });
+    /// Ends the innermost body. What is defined in it is not visible after it.
+    pub fn close(&mut self) {
+        let body = self.open.pop().expect("a body is open");
+        let owner = self.innermost().statements.last_mut().expect("a branch or a loop opened it");
+        *owner.blocks_mut()[body.position] = body.statements;
     }
 }

@@ -40,11 +40,8 @@ impl<'a> Context<'a> {
 
     /// For a kernel of one stage, whose outputs may be in place.
     pub fn untiled(graph: &'a Frozen, layouts: &'a [Layout], pass: &'a Pass) -> Context<'a> {
-        Context {
-            overwritable: graph.stages[pass.stages.start].changes().map(|(_, previous)| previous).collect(),
-            patched: &pass.patched,
-            ..Context::new(graph, layouts, None)
-        }
+        let overwritable = graph.stages[pass.stages.start].changes().map(|(_, previous)| previous).collect();
+        Context { overwritable, patched: &pass.patched, ..Context::new(graph, layouts, None) }
     }
 
     /// Whether a stage's region is all of a grid of this kernel, whatever the host's numbers are.
@@ -210,7 +207,7 @@ impl<'a> Context<'a> {
         }
         let memory = self.input(read.version);
         let address = self.address(memory, read.version.grid, &indices, offsets);
-        self.code.load(address, 1, true.into())[0]
+        self.code.load_cell(address)
     }
 
     /// The rules that `read` may meet at this `distance` along `axis`. One side alone takes no division.
@@ -241,28 +238,32 @@ impl<'a> Context<'a> {
         let (memory, cell): (_, Vec<Operand>) =
             (self.input(version), folds.iter().map(|folded| folded.index).collect());
         let address = self.address(memory, version.grid, &cell, Offset::ZERO);
-        let found = self.code.load(address, 1, true.into())[0];
+        let found = self.code.load_cell(address);
         self.finish(folds, found)
     }
 
     /// Computes `roots` at `cell`, from memory and nothing else.
     pub fn evaluate(&mut self, roots: &[Element], cell: &[Operand], reads: Reads) -> Vec<Operand> {
-        let nodes = &self.graph.nodes;
         let mut values: HashMap<Element, Operand> = HashMap::new();
-        for element in Order::of_elements(nodes, roots).0 {
-            let operands = || nodes.operands(element).iter().map(|operand| values[operand]).collect::<Vec<Operand>>();
-            let value = match &nodes[element.node] {
-                Node::Index(axis) => {
-                    let index = self.code.add(cell[*axis], element.shift[*axis]);
-                    self.code.cast(Type::I64, index)
-                }
-                Node::Read(read) => self.read(read, cell, element.shift, reads),
-                Node::Gather(gather, _) => self.gather(*gather, &operands()),
-                Node::Apply(op, _) if !nodes.is_uniform(element.node) => self.code.apply(*op, &operands()),
-                _ => self.uniform(element.node),
-            };
-            values.insert(element, value);
+        for element in Order::of_elements(&self.graph.nodes, roots).0 {
+            values.insert(element, self.value(element, &values, cell, reads));
         }
         roots.iter().map(|root| values[root]).collect()
+    }
+
+    /// Computes `of` at `cell`, when its operands are `known`.
+    pub fn value(&mut self, of: Element, known: &HashMap<Element, Operand>, cell: &[Operand], reads: Reads) -> Operand {
+        let nodes = &self.graph.nodes;
+        let operands = || nodes.operands(of).iter().map(|operand| known[operand]).collect::<Vec<Operand>>();
+        match &nodes[of.node] {
+            Node::Index(axis) => {
+                let index = self.code.add(cell[*axis], of.shift[*axis]);
+                self.code.cast(Type::I64, index)
+            }
+            Node::Read(read) => self.read(read, cell, of.shift, reads),
+            Node::Gather(gather, _) => self.gather(*gather, &operands()),
+            Node::Apply(op, _) if !nodes.is_uniform(of.node) => self.code.apply(*op, &operands()),
+            _ => self.uniform(of.node),
+        }
     }
 }

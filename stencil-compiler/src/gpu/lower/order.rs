@@ -1,5 +1,8 @@
 //! Orders the operations of a formula so that few values wait in registers at once.
 //!
+//! `a = u[0]; b = u[1]; c = u[2]; s = a + b; t = s + c` holds three values at once, and
+//! `a = u[0]; b = u[1]; s = a + b; c = u[2]; t = s + c` only two.
+//!
 //! Device compilers move operations only a short way, so on a large formula they spill or not by the
 //! order that they are given.
 
@@ -34,7 +37,7 @@ enum Support {
     Several,
 }
 
-struct ExpressionDag {
+struct ValueGraph {
     /// Their operands have no repeats, and the deepest come first.
     values: Vec<Value>,
     users: Vec<Vec<usize>>,
@@ -46,14 +49,14 @@ struct ExpressionDag {
 impl Order {
     /// The order that computes `roots`, one after another as far as that saves registers.
     pub fn new(values: Vec<Value>, roots: Vec<usize>) -> Order {
-        let dag = ExpressionDag::new(values, roots);
-        let computed = (0..dag.values.len()).filter(|&position| dag.values[position].source.is_none());
+        let graph = ValueGraph::new(values, roots);
+        let computed = (0..graph.values.len()).filter(|&position| graph.values[position].source.is_none());
         let orders = [
-            Progress::new(&dag).finish(&dag.roots, false),
+            Progress::new(&graph).finish(&graph.roots, false),
             // Where many derivatives of one grid are wanted far apart, it pays to take them all together.
-            Progress::new(&dag).finish(&dag.roots, true),
+            Progress::new(&graph).finish(&graph.roots, true),
             // The sums of neighbouring cells share their terms, if they advance side by side.
-            Progress::new(&dag).finish(&computed.chain(dag.roots.clone()).collect::<Vec<_>>(), false),
+            Progress::new(&graph).finish(&computed.chain(graph.roots.clone()).collect::<Vec<_>>(), false),
         ];
         orders.into_iter().min_by_key(|order| order.peak_words).expect("there are three")
     }
@@ -80,8 +83,8 @@ impl Order {
     }
 }
 
-impl ExpressionDag {
-    fn new(mut values: Vec<Value>, roots: Vec<usize>) -> ExpressionDag {
+impl ValueGraph {
+    fn new(mut values: Vec<Value>, roots: Vec<usize>) -> ValueGraph {
         let mut users = vec![Vec::new(); values.len()];
         let (mut depths, mut supports): (Vec<usize>, Vec<Support>) = Default::default();
         for (user, Value { operands, source, .. }) in values.iter_mut().enumerate() {
@@ -104,12 +107,12 @@ impl ExpressionDag {
                 digests[source].push(position);
             }
         }
-        ExpressionDag { values, users, roots, digests }
+        ValueGraph { values, users, roots, digests }
     }
 }
 
 struct Progress<'a> {
-    dag: &'a ExpressionDag,
+    graph: &'a ValueGraph,
     is_done: Vec<bool>,
     users_left: Vec<usize>,
     live_words: usize,
@@ -117,13 +120,13 @@ struct Progress<'a> {
 }
 
 impl<'a> Progress<'a> {
-    fn new(dag: &'a ExpressionDag) -> Progress<'a> {
-        let live_words = dag.values.iter().filter(|value| value.is_at_hand).map(|value| value.words).sum();
+    fn new(graph: &'a ValueGraph) -> Progress<'a> {
+        let live_words = graph.values.iter().filter(|value| value.is_at_hand).map(|value| value.words).sum();
         let uses = |(users, value): (&Vec<usize>, &Value)| users.len() + usize::from(value.is_kept);
         Progress {
-            dag,
-            is_done: dag.values.iter().map(|value| value.is_at_hand).collect(),
-            users_left: dag.users.iter().zip(&dag.values).map(uses).collect(),
+            graph,
+            is_done: graph.values.iter().map(|value| value.is_at_hand).collect(),
+            users_left: graph.users.iter().zip(&graph.values).map(uses).collect(),
             live_words,
             order: Order { positions: Vec::new(), peak_words: live_words },
         }
@@ -131,19 +134,18 @@ impl<'a> Progress<'a> {
 
     /// Computes each root depth first.
     fn finish(mut self, roots: &[usize], digests: bool) -> Order {
-        let dag = self.dag;
-        let mut is_digested = vec![!digests; dag.digests.len()];
+        let graph = self.graph;
+        let mut is_digested = vec![!digests; graph.digests.len()];
         let mut wanted: Vec<usize> = roots.iter().rev().copied().collect();
         while let Some(&position) = wanted.last() {
-            let source = dag.values[position].source;
+            let Value { source, ref operands, .. } = graph.values[position];
             if self.is_done[position] {
                 wanted.pop();
             } else if let Some(source) = source
                 && !std::mem::replace(&mut is_digested[source], true)
             {
-                wanted.extend(dag.digests[source].iter().rev());
-            } else if let Some(&missing) = dag.values[position].operands.iter().find(|&&operand| !self.is_done[operand])
-            {
+                wanted.extend(graph.digests[source].iter().rev());
+            } else if let Some(&missing) = operands.iter().find(|&&operand| !self.is_done[operand]) {
                 wanted.push(missing);
             } else {
                 self.compute(position);
@@ -154,32 +156,32 @@ impl<'a> Progress<'a> {
 
     /// Computes `first`, and then whatever frees as many registers as it takes.
     fn compute(&mut self, first: usize) {
-        let dag = self.dag;
+        let graph = self.graph;
         let mut candidates = vec![first];
         while let Some(position) = candidates.pop() {
-            let operands = &dag.values[position].operands;
+            let operands = &graph.values[position].operands;
             if self.is_done[position] || operands.iter().any(|&operand| !self.is_done[operand]) {
                 continue;
             }
             let last_uses = operands.iter().filter(|&&operand| self.users_left[operand] == 1);
-            let freed: usize = last_uses.map(|&operand| dag.values[operand].words).sum();
-            if position != first && freed < dag.values[position].words {
+            let freed: usize = last_uses.map(|&operand| graph.values[operand].words).sum();
+            if position != first && freed < graph.values[position].words {
                 continue;
             }
             self.is_done[position] = true;
-            self.live_words = self.live_words + dag.values[position].words - freed;
+            self.live_words = self.live_words + graph.values[position].words - freed;
             self.order.peak_words = self.order.peak_words.max(self.live_words);
             self.order.positions.push(position);
             if self.users_left[position] == 0 {
-                self.live_words -= dag.values[position].words;
+                self.live_words -= graph.values[position].words;
             }
             for &operand in operands {
                 self.users_left[operand] -= 1;
                 if self.users_left[operand] == 1 {
-                    candidates.extend(&dag.users[operand]);
+                    candidates.extend(&graph.users[operand]);
                 }
             }
-            candidates.extend(dag.users[position].iter().rev());
+            candidates.extend(graph.users[position].iter().rev());
         }
     }
 }

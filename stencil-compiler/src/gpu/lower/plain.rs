@@ -1,12 +1,13 @@
 //! The baseline kernel: one stage, one cell for each thread, every operand from memory.
 //!
+//! `v = u[i - 1]` becomes `for i in the thread's cells { if i is in the region { v[i] = u[i - 1] } else { copy } }`.
 //! It serves any shapes, any block size and any boundary rule.
 
-use super::builder::{Builder, Lowered};
+use super::builder::Lowered;
 use super::context::{Context, Reads};
-use crate::gpu::kernel::{Coordinate, Operand};
+use crate::gpu::kernel::Operand;
 use crate::gpu::schedule::{Area, Pass, ScalarArgument};
-use stencil_ir::{Element, Frozen, Layout, Offset, Op, Stage, Type};
+use stencil_ir::{Element, Frozen, Layout, Offset, Stage, Type};
 
 pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered {
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
@@ -14,36 +15,22 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered
 
     // The last three axes lie along the launch's z, y and x. Threads stride on where a launch is
     // too small for the slab.
-    let mut loops = Vec::new();
+    let mut cell = Vec::new();
     for axis in 0..stage.rank() {
         let [start, end] = context.bounds(Area::Slab, axis);
         let code = &mut context.code;
         let (first, step) = match stage.rank() - 1 - axis {
             direction @ 0..3 => {
-                let [place, threads] = stride(code, direction);
+                let [place, threads] = code.launch_stride(Type::I64, direction);
                 (code.add(start, place), threads)
             }
             _ => (start, code.cast(Type::I64, 1.into())),
         };
-        loops.push((code.open_loop(Type::I64), [first, end, step]));
+        cell.push(code.open_loop(Type::I64, [first, end, step], 1));
     }
-    let cell: Vec<Operand> = loops.iter().map(|(counter, _)| Operand::Variable(*counter)).collect();
-
     visit(&mut context, position, &cell, &|_, _| {});
-
-    for (counter, range) in loops.into_iter().rev() {
-        context.code.close_loop(counter, range, 1);
-    }
+    cell.iter().for_each(|_| context.code.close());
     context.code.finish()
-}
-
-/// A thread's place among all of the launch along x, y or z, and how many there are, as `i64`s.
-pub(super) fn stride(code: &mut Builder, direction: usize) -> [Operand; 2] {
-    let [thread, block, size, count] =
-        [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize, Coordinate::BlockCount]
-            .map(|coordinate| code.coordinate(coordinate, direction));
-    let size = code.cast(Type::I64, size);
-    [code.mul_add(block, size, thread), code.index(Op::Mul, count, size)]
 }
 
 /// Takes the values of a stage that are not those of its updates.
@@ -59,12 +46,11 @@ pub(super) fn visit(context: &mut Context, position: usize, cell: &[Operand], re
     let tests: Vec<Operand> =
         (0..stage.rank()).map(|axis| context.in_area(Area::Region(position), axis, cell[axis])).collect();
     let in_region = context.code.all(tests);
-    context.code.open();
+    context.code.open_if(in_region);
     update(context, position, cell, rest);
-    let then = context.code.close();
-    context.code.open();
+    context.code.open_else();
     keep(context, stage, cell);
-    context.code.close_else(in_region, then);
+    context.code.close();
 }
 
 fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'_>) {
@@ -96,12 +82,11 @@ fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'
         return compute(context, Reads::Inside);
     }
     let is_inside = context.code.all(tests);
-    context.code.open();
+    context.code.open_if(is_inside);
     compute(context, Reads::Inside);
-    let then = context.code.close();
-    context.code.open();
+    context.code.open_else();
     compute(context, stage.updates().first().map_or(Reads::Anywhere, |update| Reads::Around(update.version.grid)));
-    context.code.close_else(is_inside, then);
+    context.code.close();
 }
 
 /// Copies a cell outside the region to each output that is not made in place.
@@ -111,11 +96,11 @@ fn keep(context: &mut Context, stage: &Stage, cell: &[Operand]) {
         let mut tests = vec![context.code.number(ScalarArgument::Copies(update.version), Type::Bool)];
         tests.extend(cell.iter().enumerate().map(|(axis, &index)| context.in_grid(grid, axis, index)));
         let is_copied = context.code.all(tests);
-        context.code.open();
+        context.code.open_if(is_copied);
         let [from, to] = [context.input(update.previous), context.output(update.version)]
             .map(|memory| context.address(memory, grid, cell, Offset::ZERO));
         let old = context.code.load(from, 1, true.into());
         context.code.store(to, &old);
-        context.code.close_if(is_copied);
+        context.code.close();
     }
 }

@@ -13,24 +13,22 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, scatter: &
     let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
     let [first_point, _] = context.bounds(Area::Region(position), 0);
     let memory = context.code.buffer(ArgumentKind::Additions(position), Type::I64);
-    let number_at =
-        |context: &mut Context, index, offset| context.code.load(Address { memory, index, offset }, 1, true.into())[0];
+    let code = &mut context.code;
 
-    let [zero, one] = [0, 1].map(|number| context.code.cast(Type::I64, number.into()));
-    let first_list = number_at(&mut context, zero, 0);
-    let cells = context.code.index(Op::Sub, first_list, one);
-    let [first_cell, threads] = plain::stride(&mut context.code, 0);
-    let cell = context.code.open_loop(Type::I64);
-    let [start, end] = [0, 1].map(|offset| number_at(&mut context, Operand::Variable(cell), offset));
+    let [zero, one] = [0, 1].map(|number| code.cast(Type::I64, number.into()));
+    let first_list = code.load_cell(Address { memory, index: zero, offset: 0 });
+    let cells = code.index(Op::Sub, first_list, one);
+    let [first_cell, threads] = code.launch_stride(Type::I64, 0);
+    let cell = code.open_loop(Type::I64, [first_cell, cells, threads], 1);
+    let [start, end] = [0, 1].map(|offset| code.load_cell(Address { memory, index: cell, offset }));
 
-    let entry = context.code.open_loop(Type::I64);
-    let (number, corners) = (number_at(&mut context, Operand::Variable(entry), 0), scatter.additions.len() as i32);
-    let [place, corner] = [Op::Div, Op::Rem].map(|op| context.code.index(op, number, corners));
-    let point = context.code.add(first_point, place);
+    let entry = code.open_loop(Type::I64, [start, end, one], 1);
+    let number = code.load_cell(Address { memory, index: entry, offset: 0 });
+    let [place, corner] = [Op::Div, Op::Rem].map(|op| code.index(op, number, scatter.additions.len() as i32));
+    let point = code.add(first_point, place);
     plain::visit(&mut context, position, &[point], &|context, values| add(context, scatter, corner, values));
-    context.code.close_loop(entry, [start, end, one], 1);
-
-    context.code.close_loop(cell, [first_cell, cells, threads], 1);
+    context.code.close();
+    context.code.close();
     context.code.finish()
 }
 
@@ -44,10 +42,10 @@ fn add(context: &mut Context, scatter: &Scatter, corner: Operand, values: &[Oper
     }
     let [when, cell @ .., amount] = &chosen[..] else { unreachable!("an addition has a condition and an amount") };
     let memory = context.output(scatter.version);
-    context.code.open();
+    context.code.open_if(*when);
     let address = context.address(memory, scatter.version.grid, cell, Offset::ZERO);
-    let old = context.code.load(address, 1, true.into())[0];
+    let old = context.code.load_cell(address);
     let new = context.code.apply(Op::Add, &[old, *amount]);
     context.code.store(address, &[new]);
-    context.code.close_if(*when);
+    context.code.close();
 }

@@ -1,6 +1,6 @@
 //! The cells that a block covers.
 
-use super::pipeline::{Homes, Margins, Pipeline, Work};
+use super::pipeline::{Homes, Margins, Pipeline};
 use super::plan::Stream;
 use crate::gpu::kernel::LANES;
 use std::collections::BTreeSet;
@@ -25,9 +25,8 @@ impl Tile {
         let [rows, warps] =
             [plan.rows, plan.warps].map(|count| if pipeline.axes.y.is_some() { count as i32 } else { 1 });
         // Whole accesses, so that each is aligned.
-        let loads = pipeline.steps.iter().filter(|step| matches!(step.work, Work::Load(..)));
-        let moved = loads.chain(pipeline.outputs.iter().map(|&(_, step)| &pipeline.steps[step]));
-        let pack = moved.map(|step| pack_cells(step.ty, plan.cells)).max().unwrap_or(1);
+        let moved = pipeline.loads().chain(pipeline.stores());
+        let pack = moved.map(|step| pack_cells(pipeline.steps[step].ty, plan.cells)).max().unwrap_or(1);
         let whole = |halo: Margins| halo.map(|cells| (cells as usize).next_multiple_of(pack) as i32);
         let (halo_x, halo_y) = (whole(pipeline.halo_around(None)), pipeline.halo_of_rows());
         let mut tile = Tile { cells: plan.cells as i32, rows, warps, halo_x, halo_y, homes: plan.homes };

@@ -1,6 +1,6 @@
 //! A thread's own accesses to the grids.
 
-use super::{Marcher, Visit, source};
+use super::{Marcher, Visit};
 use crate::gpu::kernel::Operand;
 use crate::gpu::schedule::{Area, ScalarArgument, Shift, Use, pack_cells};
 use stencil_ir::{Arithmetic, Offset, Op, Type, Version};
@@ -25,10 +25,8 @@ impl Marcher<'_> {
             let overlaps = self.context.code.within(self.origin[axis], [start, end]);
             is_beside = self.context.code.all([is_beside, overlaps]);
         }
-        self.rows = axes.z.map_or([front, back], |z| self.context.bounds(region, z)).map(|bound| {
-            let bound = self.context.code.compare(Op::Max, bound, front);
-            self.context.code.compare(Op::Min, bound, back)
-        });
+        let bounds = axes.z.map_or([front, back], |z| self.context.bounds(region, z));
+        self.rows = bounds.map(|bound| self.context.code.clamp(bound, [front, back]));
         let [first, last] = self.rows.map(|bound| self.context.code.select(is_beside, bound, back));
         self.when(has_cells, |marcher| [[front, first], [last, back]].into_iter().for_each(|rows| marcher.copy(rows)));
         is_beside
@@ -40,10 +38,10 @@ impl Marcher<'_> {
         {
             let copies = self.context.code.number(ScalarArgument::Copies(update.version), Type::Bool);
             self.when(copies, |marcher| {
-                let counter = marcher.context.code.open_loop(Type::I32);
-                let old = marcher.own_cells(update.previous, Operand::Variable(counter), true.into());
-                marcher.store(update.version, Operand::Variable(counter), &old);
-                marcher.context.code.close_loop(counter, [from, to, 1.into()], 1);
+                let row = marcher.context.code.open_loop(Type::I32, [from, to, 1.into()], 1);
+                let old = marcher.own_cells(update.previous, row, true.into());
+                marcher.store(update.version, row, &old);
+                marcher.context.code.close();
             });
         }
     }
@@ -99,7 +97,7 @@ impl Marcher<'_> {
         };
         let new = at(keep).expect("an iteration computes its outputs");
         let step = self.pipeline.steps[keep].operands[1].step;
-        let previous = source(self.pipeline, step).0;
+        let previous = self.pipeline.source(step).0;
         if shifts.len() == 1 || previous == version || self.context.is_whole(self.stage, self.grid) {
             return new;
         }
@@ -120,7 +118,7 @@ impl Marcher<'_> {
 
     /// Whether what `step` loads can be needed outside its grid along `axis`, from a rule.
     pub(super) fn follows_rule(&self, step: usize, axis: usize) -> bool {
-        let (version, name) = source(self.pipeline, step);
+        let (version, name) = self.pipeline.source(step);
         let is_shorter = self.context.layouts[version.grid.0].shape()[axis] < self.length(axis);
         self.context.has_rule(name, axis) && (is_shorter || self.reach(step).iter().any(|end| end[axis] != 0))
     }
@@ -134,7 +132,7 @@ impl Marcher<'_> {
 
     /// The cell at `place`, taken from as wide an access as its rules allow.
     pub(super) fn load(&mut self, place: Use, visit: &Visit) -> Operand {
-        let ((version, name), axes) = (source(self.pipeline, place.step), self.pipeline.axes);
+        let ((version, name), axes) = (self.pipeline.source(place.step), self.pipeline.axes);
         let (grid, [low, high]) = (version.grid, self.reach(place.step));
         let (mut cell, mut offset) =
             (self.cell_in_row(visit.row), axes.join(place.shift, self.pipeline.steps[place.step].batch));

@@ -1,5 +1,8 @@
 //! One stage, with each grid function buffered as its plan says.
 //!
+//! `v = u[i - 1, j] + u[i + 1, j]` with a queue loads one cell for each row:
+//! `for i in chunk { next = u[i + 1, j]; v[i, j] = last + next; (last, own) = (own, next); }`.
+//!
 //! A thread owns a few cells and walks along axis 0. It finds a grid's neighbours in memory, in a
 //! queue of registers or in planes of shared memory; see [`Strategy`]. Tiles compute no halo.
 
@@ -66,8 +69,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline:
             origin[axis] = context.code.mul_add(thread, size, corner[axis]);
         }
     }
-    let reductions = graph.stages[stage].reductions();
-    let tallies = reductions.iter().map(|reduction| Tally::new(&mut context, reduction)).collect();
+    let tallies = (0..pipeline.terms.len()).map(|position| Tally::new(&mut context, stage, position)).collect();
     let rings = BTreeMap::new();
     let mut marcher =
         Marcher { context, walk: &walk, pipeline, block, stage, grid, corner, origin, rows: chunk, rings, tallies };
@@ -79,9 +81,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline:
     let number = context.code.coordinate(Coordinate::Block, 0);
     let number = context.code.cast(Type::I64, number);
     let thread = context.code.mul_add(number, (block[0] * block[1]) as i32, thread);
-    for (tally, reduction) in tallies.iter().zip(reductions.iter().enumerate()) {
-        tally.leave(&mut context, reduction, thread);
-    }
+    tallies.iter().for_each(|tally| tally.leave(&mut context, thread));
     context.code.finish()
 }
 
@@ -90,18 +90,12 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline:
 fn uncached(graph: &Frozen, stage: usize, walk: &Walk) -> Vec<Version> {
     let route = walk.route;
     let loaded = |wanted: &dyn Fn(usize) -> bool| -> Vec<Version> {
-        route.functions.iter().filter(|&&step| wanted(step)).map(|&step| source(route.pipeline, step).0).collect()
+        route.functions.iter().filter(|&&step| wanted(step)).map(|&step| route.pipeline.source(step).0).collect()
     };
     let spread = loaded(&|step| !route.is_pointwise(step));
     let replaced = graph.stages[stage].updates().iter().map(|update| update.previous);
     let plain = loaded(&|step| walk.strategies[step] == Strategy::Loads);
     replaced.filter(|version| !spread.contains(version)).chain(plain).collect()
-}
-
-/// The version that a step loads, and the name whose rules apply.
-fn source(pipeline: &Pipeline, step: usize) -> (Version, GridId) {
-    let Work::Load(version, name) = pipeline.steps[step].work else { unreachable!("only loads have a source") };
-    (version, name)
 }
 
 impl Marcher<'_> {
@@ -121,9 +115,9 @@ impl Marcher<'_> {
         if condition == true.into() {
             return body(self);
         }
-        self.context.code.open();
+        self.context.code.open_if(condition);
         body(self);
-        self.context.code.close_if(condition);
+        self.context.code.close();
     }
 
     /// Computes the rows in the region, if the thread `is_active`: if it has cells there.
@@ -144,11 +138,10 @@ impl Marcher<'_> {
             marcher.when(computes, |marcher| marcher.fill_queues(&held, &slots));
             marcher.prepare_masks();
 
-            let counter = marcher.context.code.open_loop(Type::I32);
-            let row = Operand::Variable(counter);
+            let row = marcher.context.code.open_loop(Type::I32, [first, last, 1.into()], unroll);
             marcher.advance_planes(row);
             marcher.when(computes, |marcher| marcher.iteration(&iteration, &slots, row));
-            marcher.context.code.close_loop(counter, [first, last, 1.into()], unroll);
+            marcher.context.code.close();
         });
         self.finish_planes();
     }
@@ -157,15 +150,14 @@ impl Marcher<'_> {
     fn fill_queues(&mut self, held: &[Use], slots: &[(Use, Slot)]) {
         let places = self.walk.filling_iteration(held);
         let (iterations, (order, _)) = (self.walk.filling_iterations(&places), self.walk.order(&places, false));
-        let counter = self.context.code.open_loop(Type::I32);
-        let row = self.context.code.add(self.rows[0], Operand::Variable(counter));
-        let mut visit = self.visit(row, Some(Operand::Variable(counter)), slots);
+        // Unrolled, their loads are all on their way at once.
+        let unroll = if iterations as usize * order.len() <= MAX_UNROLLED_FILLING { iterations.max(1) } else { 1 };
+        let early = self.context.code.open_loop(Type::I32, [-iterations, 0, 1].map(Operand::from), unroll as u32);
+        let row = self.context.code.add(self.rows[0], early);
+        let mut visit = self.visit(row, Some(early), slots);
         order.iter().for_each(|&place| _ = self.value(place, &mut visit));
         self.move_queues(slots, &visit);
-        // Unrolled, their loads are all on their way at once.
-        let unroll =
-            if iterations as usize * order.len() <= MAX_UNROLLED_FILLING { iterations.max(1) as u32 } else { 1 };
-        self.context.code.close_loop(counter, [(-iterations).into(), 0.into(), 1.into()], unroll);
+        self.context.code.close();
     }
 
     fn visit(&mut self, row: Operand, early: Option<Operand>, slots: &[(Use, Slot)]) -> Visit {
@@ -212,13 +204,12 @@ impl Marcher<'_> {
     fn in_region(&mut self, shift: Shift) -> Operand {
         let axes = self.pipeline.axes;
         let sides = [(Some(axes.x), shift.x, self.walk.cells), (axes.y, shift.y, self.walk.rows)];
-        let tests: Vec<Operand> = (sides.into_iter())
-            .filter_map(|(axis, distance, size)| Some((axis.filter(|_| size > 1)?, distance)))
-            .map(|(axis, distance)| {
-                let index = self.context.code.add(self.origin[axis], distance);
-                self.context.in_area(Area::Region(self.stage), axis, index)
-            })
-            .collect();
+        let mut tests = Vec::new();
+        for (axis, distance, size) in sides {
+            let Some(axis) = axis.filter(|_| size > 1) else { continue };
+            let index = self.context.code.add(self.origin[axis], distance);
+            tests.push(self.context.in_area(Area::Region(self.stage), axis, index));
+        }
         self.context.code.all(tests)
     }
 
@@ -246,13 +237,11 @@ impl Marcher<'_> {
             return known;
         }
         let step = &self.pipeline.steps[place.step];
-        let operands: Vec<Operand> = (step.interior_operands().iter())
-            .map(|operand| self.value(Use { shift: operand.shift + place.shift, ..*operand }, visit))
-            .collect();
+        let operands = Vec::from_iter(step.operands_at(place.shift).map(|operand| self.value(operand, visit)));
         let value = match step.work {
             Work::Direct(element) => {
-                let element =
-                    self.context.graph.nodes.shifted(element, self.pipeline.axes.join(place.shift, step.batch));
+                let offset = self.pipeline.axes.join(place.shift, step.batch);
+                let element = self.context.graph.nodes.shifted(element, offset);
                 let cell = self.cell_in_row(visit.row);
                 self.context.evaluate(&[element], &cell, Reads::Anywhere)[0]
             }

@@ -3,7 +3,7 @@
 //! A block keeps a ring of them, each the size of its tile and a halo, with the boundary rules applied.
 //! While an iteration computes, the next plane is on its way into the slot that the last iteration left.
 
-use super::{Marcher, NeededOffsets, Visit, Walk, source};
+use super::{Marcher, NeededOffsets, Visit, Walk};
 use crate::gpu::kernel::{Address, Coordinate, Operand, Scope, Statement};
 use crate::gpu::schedule::{Shift, Use, hull, pack_cells};
 use stencil_ir::{Folded, Offset, Op, Rule, Type};
@@ -36,13 +36,8 @@ impl Ring {
         let pack = pack_cells(pipeline.steps[step].ty, pipeline.alignment.min(aligned)) as i32;
         let first = Shift { z: oldest, y: low.y, x: low.x - low.x.rem_euclid(pack) };
         let width = ((across - 1) * walk.cells + high.x - first.x) / pack * pack + pack;
-        Some(Ring {
-            first,
-            planes: newest - oldest + 1,
-            height: (down - 1) * walk.rows + high.y - low.y + 1,
-            width,
-            pack,
-        })
+        let height = (down - 1) * walk.rows + high.y - low.y + 1;
+        Some(Ring { first, planes: newest - oldest + 1, height, width, pack })
     }
 
     pub fn holds(self, shift: Shift) -> bool {
@@ -67,6 +62,9 @@ struct Share {
     is_inside: Operand,
 }
 
+/// The rules that a cell's indices have met so far, and the tests that they need along axes with no rule.
+type Trail = (Vec<Folded<Operand>>, Vec<Operand>);
+
 impl Marcher<'_> {
     /// Makes the rings, and fetches the planes of the first iteration if the block `has_rows`.
     pub(super) fn start_planes(&mut self, places: &NeededOffsets, has_rows: Operand) {
@@ -77,9 +75,9 @@ impl Marcher<'_> {
             // A rule may take a division, which device compilers would repeat on every iteration.
             self.shares(step);
             let planes = self.context.code.select(has_rows, ring.planes.into(), 0.into());
-            let counter = self.context.code.open_loop(Type::I32);
-            self.fetch_plane(step, Operand::Variable(counter));
-            self.context.code.close_loop(counter, [0.into(), planes, 1.into()], 1);
+            let plane = self.context.code.open_loop(Type::I32, [0.into(), planes, 1.into()], 1);
+            self.fetch_plane(step, plane);
+            self.context.code.close();
         }
         if !self.rings.is_empty() {
             self.context.code.push(Statement::Commit);
@@ -128,7 +126,7 @@ impl Marcher<'_> {
 
     /// The cells in each of the thread's copies to a plane, and for each its place and whether it has one.
     fn positions(&mut self, step: usize) -> (i32, Vec<[Operand; 2]>) {
-        let (ring, (version, name), x) = (self.rings[&step].0, source(self.pipeline, step), self.pipeline.axes.x);
+        let (ring, (version, name), x) = (self.rings[&step].0, self.pipeline.source(step), self.pipeline.axes.x);
         // Such a grid may be overwritten in place, and then no thread may read another's cells.
         if self.walk.route.is_pointwise(step) && !self.follows_rule(step, x) {
             let (own, cells) =
@@ -159,25 +157,20 @@ impl Marcher<'_> {
                 let distance = code.index(op, position, ring.width);
                 cell[axis] = code.add(cell[axis], distance);
             }
-            let (mut folds, mut tests) = (Vec::new(), Vec::new());
+            let mut trail = Trail::default();
             for axis in usize::from(axes.z.is_some())..axes.rank() {
                 let index = self.context.code.add(cell[axis], first[axis]);
-                cell[axis] = self.follow((step, axis), index, &mut folds, &mut tests);
+                cell[axis] = self.follow(step, axis, index, &mut trail);
             }
+            let (folds, tests) = trail;
             Share { position, cells, exists, cell, folds, is_inside: self.context.code.all(tests) }
         };
         positions.into_iter().map(share).collect()
     }
 
     /// The index that serves `index`: where a rule leads, or itself if a test finds it inside the grid.
-    fn follow(
-        &mut self,
-        (step, axis): (usize, usize),
-        index: Operand,
-        folds: &mut Vec<Folded<Operand>>,
-        tests: &mut Vec<Operand>,
-    ) -> Operand {
-        let (version, name) = source(self.pipeline, step);
+    fn follow(&mut self, step: usize, axis: usize, index: Operand, (folds, tests): &mut Trail) -> Operand {
+        let (version, name) = self.pipeline.source(step);
         if !self.follows_rule(step, axis) {
             tests.push(self.context.in_grid(version.grid, axis, index));
             return index;
@@ -187,14 +180,13 @@ impl Marcher<'_> {
     }
 
     fn fetch_plane(&mut self, step: usize, plane: Operand) {
-        let ((ring, shared), version) = (self.rings[&step], source(self.pipeline, step).0);
+        let ((ring, shared), version) = (self.rings[&step], self.pipeline.source(step).0);
         let (slot, memory) = (self.slot(ring, plane), self.context.input(version));
         let first = self.context.code.add(self.rows[0], ring.first.z);
         let mut row = self.context.code.add(first, plane);
-        let (mut row_folds, mut tests) = (Vec::new(), vec![self.is_row_needed(step, row)]);
-        if let Some(z) = self.pipeline.axes.z {
-            row = self.follow((step, z), row, &mut row_folds, &mut tests);
-        }
+        let mut trail = (Vec::new(), vec![self.is_row_needed(step, row)]);
+        self.pipeline.axes.z.inspect(|&z| row = self.follow(step, z, row, &mut trail));
+        let (row_folds, tests) = trail;
         let has_row = self.context.code.all(tests);
 
         for Share { position, cells, exists, mut cell, folds, is_inside } in self.shares(step) {

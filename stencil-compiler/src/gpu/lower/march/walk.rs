@@ -1,7 +1,7 @@
 //! Which values a thread needs on one iteration, and where it keeps each.
 
 use crate::gpu::lower::order::{Order, Value};
-use crate::gpu::schedule::{Hull, March, Pipeline, Shift, Strategy, Use, Work, hull};
+use crate::gpu::schedule::{Hull, March, Pipeline, Shift, Strategy, Use, hull};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use stencil_ir::Stage;
 
@@ -45,7 +45,7 @@ impl<'a> Route<'a> {
             let Some(own) = hulls[position] else { continue };
             for &Use { step: operand, shift } in step.interior_operands() {
                 hulls[operand] = hull(hulls[operand].into_iter().flatten().chain(own.map(|end| end + shift)));
-                if matches!(pipeline.steps[operand].work, Work::Load(..)) {
+                if pipeline.steps[operand].is_load() {
                     let rows = rows_by_column[operand].entry(Shift { z: 0, ..shift }).or_default();
                     rows.extend([shift.z, shift.z + own[1].z - own[0].z]);
                 }
@@ -56,8 +56,7 @@ impl<'a> Route<'a> {
             let best = columns.iter().max_by_key(|(column, rows)| (rows.len(), -column.y.abs() - column.x.abs()));
             best.map_or(Shift::default(), |(column, _)| *column)
         };
-        let is_function = |&step: &usize| matches!(pipeline.steps[step].work, Work::Load(..)) && hulls[step].is_some();
-        let functions = (0..pipeline.steps.len()).filter(is_function).collect();
+        let functions = pipeline.loads().filter(|&step| hulls[step].is_some()).collect();
         Route { pipeline, functions, hulls, columns: rows_by_column.iter().map(longest).collect() }
     }
 
@@ -68,7 +67,7 @@ impl<'a> Route<'a> {
 
     /// Whether an output of `stage` may overwrite what `step` loads.
     pub fn is_replaced(&self, stage: &Stage, step: usize) -> bool {
-        let version = super::source(self.pipeline, step).0;
+        let version = self.pipeline.source(step).0;
         self.is_pointwise(step) && stage.updates().iter().any(|update| update.previous == version)
     }
 }
@@ -120,7 +119,7 @@ impl<'a> Walk<'a> {
 
     /// All that an iteration needs: for its results, and to replace each held value.
     pub fn iteration(&self) -> NeededOffsets {
-        self.closure(self.results(), |place| self.is_held(place))
+        self.closure(self.results())
     }
 
     pub fn held(&self, iteration: &NeededOffsets) -> Vec<Use> {
@@ -129,7 +128,7 @@ impl<'a> Walk<'a> {
 
     /// All that an iteration needs which only fills the queues, before the first.
     pub fn filling_iteration(&self, held: &[Use]) -> NeededOffsets {
-        self.closure(held.iter().copied(), |place| self.is_held(place))
+        self.closure(held.iter().copied())
     }
 
     /// How many of those iterations it takes until every held value is right.
@@ -137,10 +136,10 @@ impl<'a> Walk<'a> {
         let mut ages: HashMap<Use, i32> = HashMap::new();
         for (step, shifts) in filling.iter().enumerate() {
             for &shift in shifts.iter().rev() {
-                let operands = self.route.pipeline.steps[step].interior_operands().iter();
+                let operands = self.route.pipeline.steps[step].operands_at(shift);
                 let age = match self.is_held(Use { step, shift }) {
                     true => 1 + ages[&Use { step, shift: one_row_on(shift) }],
-                    false => operands.map(|used| ages[&Use { shift: used.shift + shift, ..*used }]).max().unwrap_or(0),
+                    false => operands.map(|used| ages[&used]).max().unwrap_or(0),
                 };
                 ages.insert(Use { step, shift }, age);
             }
@@ -151,7 +150,6 @@ impl<'a> Walk<'a> {
     /// The places that an iteration computes, in order, and the most words that are live at once. Direct
     /// steps are left to their users.
     pub fn order(&self, places: &NeededOffsets, has_results: bool) -> (Vec<Use>, usize) {
-        let is_held = |place| self.is_held(place);
         let stored: Vec<Use> = self.results().filter(|_| has_results).collect();
         let kept: Vec<Use> =
             self.held(places).into_iter().map(|at| Use { shift: one_row_on(at.shift), ..at }).collect();
@@ -159,16 +157,10 @@ impl<'a> Walk<'a> {
         let places: Vec<Use> = uses(places).filter(|place| !steps[place.step].is_direct()).collect();
         let position = |place: &Use| places.binary_search(place).ok();
         let value = |&place: &Use| {
-            let operands = steps[place.step].interior_operands().iter().filter(|_| !is_held(place));
-            Value {
-                words: steps[place.step].words(),
-                operands: operands
-                    .filter_map(|used| position(&Use { shift: used.shift + place.shift, ..*used }))
-                    .collect(),
-                source: self.route.functions.binary_search(&place.step).ok(),
-                is_at_hand: is_held(place),
-                is_kept: false,
-            }
+            let (step, is_at_hand) = (&steps[place.step], self.is_held(place));
+            let operands = step.operands_at(place.shift).filter(|_| !is_at_hand).filter_map(|used| position(&used));
+            let source = self.route.functions.binary_search(&place.step).ok();
+            Value { words: step.words(), operands: operands.collect(), source, is_at_hand, is_kept: false }
         };
         let mut values: Vec<Value> = places.iter().map(value).collect();
         kept.iter().filter_map(position).for_each(|position| values[position].is_kept = true);
@@ -183,7 +175,7 @@ impl<'a> Walk<'a> {
         (order.positions.into_iter().map(|position| places[position]).collect(), order.peak_words)
     }
 
-    fn closure(&self, roots: impl Iterator<Item = Use>, is_held: impl Fn(Use) -> bool) -> NeededOffsets {
+    fn closure(&self, roots: impl Iterator<Item = Use>) -> NeededOffsets {
         let steps = &self.route.pipeline.steps;
         let mut places: NeededOffsets = vec![Vec::new(); steps.len()];
         roots.for_each(|root| places[root.step].push(root.shift));
@@ -194,7 +186,7 @@ impl<'a> Walk<'a> {
             let asked = own.len();
             for position in 0..asked {
                 let mut shift = own[position];
-                while is_held(Use { step, shift }) {
+                while self.is_held(Use { step, shift }) {
                     shift = one_row_on(shift);
                     own.push(shift);
                 }
@@ -203,8 +195,8 @@ impl<'a> Walk<'a> {
                 own.sort_unstable();
                 own.dedup();
             }
-            for &shift in own.iter().filter(|&&shift| !is_held(Use { step, shift })) {
-                steps[step].interior_operands().iter().for_each(|used| operands[used.step].push(used.shift + shift));
+            for &shift in own.iter().filter(|&&shift| !self.is_held(Use { step, shift })) {
+                steps[step].operands_at(shift).for_each(|used| operands[used.step].push(used.shift));
             }
         }
         places

@@ -44,7 +44,7 @@ impl Streamer<'_> {
                 let bit = code.select(is_beside, bit, 0.into());
                 mask = code.apply(Op::Or, &[mask, bit]);
             }
-            self.masks.insert(stage, mask);
+            self.state.masks.insert(stage, mask);
         }
     }
 
@@ -55,7 +55,7 @@ impl Streamer<'_> {
         let tests: Vec<Operand> = outer.map(|axis| self.region_holds(stage, axis, cell[axis])).collect();
         let (bit, code) = (self.bit(site), &mut self.context.code);
         let has_row = code.all(tests);
-        let mask = code.select(has_row, self.masks[&stage], 0.into());
+        let mask = code.select(has_row, self.state.masks[&stage], 0.into());
         let masked = code.apply(Op::And, &[mask, bit]);
         code.apply(Op::Ne, &[masked, 0.into()])
     }

@@ -1,8 +1,8 @@
 //! What an iteration in the interior asks of the hardware.
 
-use super::exchange::Halos;
+use super::exchange::halo_lengths;
 use super::iteration::{Iteration, Source};
-use crate::gpu::schedule::{Pipeline, Tile, Work};
+use crate::gpu::schedule::{Pipeline, Tile};
 
 /// The work of one thread on one iteration.
 #[derive(Clone, Debug, Default)]
@@ -29,13 +29,13 @@ impl Demand {
         let mut demand = Demand { computed: vec![0.0; pipeline.steps.len()], barriers, ..Demand::default() };
         demand.shares_loads = iteration.shares_loads;
         if tile.warps > 1 {
-            let lengths = Halos::lengths(pipeline, tile, [&iteration, &Iteration::new(pipeline, tile, true)]);
+            let lengths = halo_lengths(pipeline, tile, [&iteration, &Iteration::new(pipeline, tile, true)]);
             demand.halo_bytes = lengths.into_iter().map(|(ty, length)| ty.size() * length as usize).sum();
         }
         for (site, source) in iteration.phases.iter().flatten() {
             let step = &pipeline.steps[site.step];
             match source {
-                Source::Computed(_) if matches!(step.work, Work::Load(..)) && !(0..tile.rows).contains(&site.y) => {
+                Source::Computed(_) if step.is_load() && !(0..tile.rows).contains(&site.y) => {
                     demand.shared_words += step.words() as f64 / 2.0;
                 }
                 Source::Computed(_) => demand.computed[site.step] += 1.0,

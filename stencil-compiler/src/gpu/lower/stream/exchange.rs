@@ -1,19 +1,14 @@
 //! Hands a thread's outer rows to the neighbouring warps, through shared memory.
+//!
+//! Each phase of an iteration has places of its own, so the next phase's barrier protects them until they
+//! are written again. An iteration with one barrier alternates between two sets.
 
 use super::iteration::{Iteration, Site, Source};
 use super::{Streamer, Visit};
-use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
-use crate::gpu::lower::builder::Builder;
+use crate::gpu::kernel::{Address, LANES, Operand, Scope, Statement};
 use crate::gpu::schedule::{Pipeline, Tile, pack_cells};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Op, Type};
-
-/// The shared memory that rows pass through, for each type.
-///
-/// Each phase of an iteration has places of its own, so the next phase's barrier protects them until they
-/// are written again. An iteration with one barrier alternates between two sets.
-#[derive(Default)]
-pub(super) struct Halos(BTreeMap<Type, Memory>);
 
 /// Where each pack of a phase lies for warp 0, by the site of its first cell.
 pub(super) type Addresses = BTreeMap<Site, Address>;
@@ -34,12 +29,11 @@ fn layout(pipeline: &Pipeline, tile: Tile, iteration: &Iteration) -> (Vec<BTreeM
     let mut sizes: BTreeMap<Type, i32> = BTreeMap::new();
     let mut phases = Vec::new();
     for sites in &iteration.phases {
-        let packs: BTreeSet<(Site, usize)> = (sites.iter())
-            .filter_map(|(_, source)| match source {
-                Source::Warp(from, _) => Some(pack_of(pipeline, tile, *from)),
-                _ => None,
-            })
-            .collect();
+        let pack = |(_, source): &(Site, Source)| match source {
+            Source::Warp(from, _) => Some(pack_of(pipeline, tile, *from)),
+            _ => None,
+        };
+        let packs: BTreeSet<(Site, usize)> = sites.iter().filter_map(pack).collect();
         let place = |(site, cells): (Site, usize)| {
             let size = sizes.entry(stored_type(pipeline, site)).or_default();
             (site, std::mem::replace(size, *size + cells as i32 * LANES as i32 * tile.warps))
@@ -53,29 +47,22 @@ fn alternates(iteration: &Iteration) -> bool {
     iteration.phases.len() == 2
 }
 
-impl Halos {
-    pub fn new(code: &mut Builder, pipeline: &Pipeline, tile: Tile, iterations: [&Iteration; 2]) -> Halos {
-        let lengths = Halos::lengths(pipeline, tile, iterations).into_iter();
-        Halos(lengths.map(|(ty, length)| (ty, code.shared(ty, length as usize))).collect())
-    }
-
-    /// The cells of each type that either iteration takes.
-    pub fn lengths(pipeline: &Pipeline, tile: Tile, iterations: [&Iteration; 2]) -> BTreeMap<Type, i32> {
-        let mut lengths: BTreeMap<Type, i32> = BTreeMap::new();
-        for iteration in iterations {
-            for (ty, size) in layout(pipeline, tile, iteration).1 {
-                let length = lengths.entry(ty).or_default();
-                *length = (*length).max(if alternates(iteration) { 2 * size } else { size });
-            }
+/// The cells of shared memory of each type that either iteration takes.
+pub(super) fn halo_lengths(pipeline: &Pipeline, tile: Tile, iterations: [&Iteration; 2]) -> BTreeMap<Type, i32> {
+    let mut lengths: BTreeMap<Type, i32> = BTreeMap::new();
+    for iteration in iterations {
+        for (ty, size) in layout(pipeline, tile, iteration).1 {
+            let length = lengths.entry(ty).or_default();
+            *length = (*length).max(if alternates(iteration) { 2 * size } else { size });
         }
-        lengths
     }
+    lengths
 }
 
 impl Streamer<'_> {
     /// Separates two loops, whose iterations may place their rows differently.
     pub(super) fn settle_halos(&mut self, iteration: &Iteration) {
-        if iteration.shares_loads || !self.halos.0.is_empty() {
+        if iteration.shares_loads || !self.state.halos.is_empty() {
             self.context.code.push(Statement::Barrier(Scope::Block));
         }
     }
@@ -89,7 +76,7 @@ impl Streamer<'_> {
             let code = &mut self.context.code;
             let side = if alternates(iteration) { code.compare(Op::And, visit.z, 1) } else { 0.into() };
             let lane = code.index(Op::Mul, self.lane, cells);
-            let place = Address { memory: self.halos.0[&ty], index: code.mul_add(side, sizes[&ty], lane), offset };
+            let place = Address { memory: self.state.halos[&ty], index: code.mul_add(side, sizes[&ty], lane), offset };
             let value = |x: i32| visit.values.get(&Site { x: first.x + x, ..first }).copied();
             let values: Vec<Operand> =
                 (0..cells).map(|x| code.cast(ty, value(x).unwrap_or(Operand::Constant(ty.of(0))))).collect();

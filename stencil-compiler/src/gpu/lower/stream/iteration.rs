@@ -20,7 +20,7 @@ impl Site {
 
     /// Whether it is a cell of a row that arrives from memory on this iteration.
     fn is_fresh_load(self, pipeline: &Pipeline) -> bool {
-        self.lag == 0 && matches!(pipeline.steps[self.step].work, Work::Load(..))
+        self.lag == 0 && pipeline.steps[self.step].is_load()
     }
 }
 
@@ -62,8 +62,7 @@ impl Iteration {
 
     fn with(pipeline: &Pipeline, tile: Tile, masked: bool, shares_loads: bool) -> Iteration {
         let cheap = [tile.homes.shuffle, tile.homes.shared].map(|limit| pipeline.cheap_steps(limit));
-        let outputs = pipeline.outputs.iter().flat_map(|&(_, step)| own_sites(tile, step));
-        let mut ends: BTreeSet<Site> = outputs.collect();
+        let mut ends: BTreeSet<Site> = pipeline.stores().flat_map(|step| own_sites(tile, step)).collect();
         let mut sources: BTreeMap<Site, Source> = BTreeMap::new();
         let mut open: Vec<Site> = ends.iter().copied().collect();
         while let Some(site) = open.pop() {
@@ -89,10 +88,8 @@ impl Iteration {
         let wait = |source: &Source| usize::from(matches!(source, Source::Warp(..)));
         let mut earliest: BTreeMap<Site, usize> = BTreeMap::new();
         for (site, source) in &sites {
-            earliest.insert(
-                *site,
-                source.operands().iter().map(|operand| earliest[operand] + wait(source)).max().unwrap_or(0),
-            );
+            let ready = source.operands().iter().map(|operand| earliest[operand] + wait(source)).max();
+            earliest.insert(*site, ready.unwrap_or(0));
         }
         let mut phase: BTreeMap<Site, usize> = ends.iter().map(|site| (*site, earliest[site])).collect();
         let mut phases = vec![Vec::new(); earliest.values().max().map_or(0, |last| last + 1)];

@@ -1,5 +1,8 @@
 //! Several stages, and so several time steps, in one pass over memory.
 //!
+//! Two steps of `u = f(u[i - 1], u[i + 1])` become one loop, in which `a` and `b` never leave the registers:
+//! `for i in chunk { a[i] = load(u[i]); b[i - 1] = f(a[i - 2], a[i]); store(f(b[i - 3], b[i - 1])); }`.
+//!
 //! A block owns a [`Tile`] and walks along axis 0. A thread keeps its cells of each unfinished row in
 //! registers; neighbours along x come by shuffle, and along y through shared memory. Rows near a
 //! border take a masked path, and the others test nothing.
@@ -16,7 +19,6 @@ use super::context::{Context, Reads};
 use crate::gpu::kernel::{Block, Coordinate, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::{Area, Pipeline, Stream, Tile, Work};
-use exchange::Halos;
 use iteration::{Iteration, Site, Source};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Type};
@@ -38,11 +40,18 @@ struct Streamer<'a> {
     chunk: [Operand; 2],
     /// The first iteration, and the one after the last.
     iterations: [Operand; 2],
+    state: State,
+}
+
+/// What a block keeps from one iteration to the next.
+#[derive(Default)]
+struct State {
     /// For each load, the rows on their way; for each output of wide threads, the row on its way out.
     staging: HashMap<usize, Memory>,
     /// For each stage, one bit for each of the thread's cells that lies beside its region.
     masks: HashMap<usize, Operand>,
-    halos: Halos,
+    /// For each type, the shared memory through which rows pass between warps.
+    halos: BTreeMap<Type, Memory>,
     slots: BTreeMap<Site, Slot>,
 }
 
@@ -80,51 +89,37 @@ impl<'a> Streamer<'a> {
         }
         let [before, after] = pipeline.extra_iterations();
         let iterations = [code.add(chunk[0], -before), code.add(chunk[1], after)];
-        let (staging, masks, halos, slots) = Default::default();
-        Streamer {
-            context,
-            pipeline,
-            plan,
-            tile,
-            grid,
-            lane,
-            warp,
-            corner,
-            origin,
-            chunk,
-            iterations,
-            staging,
-            masks,
-            halos,
-            slots,
-        }
+        let state = State::default();
+        Streamer { context, pipeline, plan, tile, grid, lane, warp, corner, origin, chunk, iterations, state }
     }
 
     fn walk(&mut self) {
         let [masked, interior] = [true, false].map(|masked| Iteration::new(self.pipeline, self.tile, masked));
-        self.halos = Halos::new(&mut self.context.code, self.pipeline, self.tile, [&masked, &interior]);
+        for (ty, length) in exchange::halo_lengths(self.pipeline, self.tile, [&masked, &interior]) {
+            self.state.halos.insert(ty, self.context.code.shared(ty, length as usize));
+        }
         self.prepare_masks();
         self.start_fetching();
         for site in masked.held() {
             let zero = Operand::Constant(self.pipeline.steps[site.step].ty.of(0));
-            self.slots.insert(site, self.context.code.slot(zero));
+            self.state.slots.insert(site, self.context.code.slot(zero));
         }
 
         // Masked iterations, interior iterations, and masked iterations again, with one copy of each loop.
         let ([start, end], [interior_start, interior_end]) = (self.iterations, self.interior_iterations());
         let code = &mut self.context.code;
-        let half = code.open_loop(Type::I32);
-        let is_first = code.compare(Op::Eq, Operand::Variable(half), 0);
+        let half = code.open_loop(Type::I32, [0, 2, 1].map(Operand::from), 1);
+        let is_first = code.compare(Op::Eq, half, 0);
         let [from, to, until] = [(start, interior_end), (interior_start, end), (interior_end, interior_start)]
             .map(|(a, b)| code.select(is_first, a, b));
         self.iteration_loop(&masked, true, [from, to]);
         self.iteration_loop(&interior, false, [interior_start, until]);
         // What only the border needs has gone stale, and should not take registers in the interior.
         let in_interior: HashSet<Site> = interior.held().collect();
-        for (site, &slot) in self.slots.iter().filter(|(site, _)| !in_interior.contains(site)) {
+        for (site, &slot) in self.state.slots.iter().filter(|(site, _)| !in_interior.contains(site)) {
             self.context.code.set(slot, Operand::Constant(self.pipeline.steps[site.step].ty.of(0)));
         }
-        self.context.code.close_loop(half, [0.into(), 2.into(), 1.into()], 1);
+        self.context.code.close();
     }
 
     /// The iterations in one trip of the interior's loop.
@@ -173,16 +168,16 @@ impl<'a> Streamer<'a> {
         // A loop that the device's compiler unrolls has a remainder. NVIDIA's then doubts that the lanes
         // stay together, and guards each shuffle with copies, which costs a fifth of the speed.
         let (unroll, code) = (if masked { 1 } else { self.unroll() }, &mut self.context.code);
-        let trip = code.open_loop(Type::I32);
-        let within = (unroll > 1).then(|| code.open_loop(Type::I32));
-        let z = code.add(Operand::Variable(trip), within.map_or(0.into(), Operand::Variable));
+        let trip = code.open_loop(Type::I32, [from, to, unroll.into()], 1);
+        let within = (unroll > 1).then(|| code.open_loop(Type::I32, [0, unroll, 1].map(Operand::from), unroll as u32));
+        let z = code.add(trip, within.unwrap_or(0.into()));
         let mut visit = Visit { z, masked, values: HashMap::new() };
         self.advance_fetching(iteration, &visit);
         for (phase, sites) in iteration.phases.iter().enumerate() {
             let places = self.publish(iteration, phase, &visit);
             for (site, source) in sites {
                 let value = match source {
-                    Source::Held => self.context.code.get(self.slots[site]),
+                    Source::Held => self.context.code.get(self.state.slots[site]),
                     Source::Lane(from, lanes) => self.context.code.shuffle(visit.values[from], *lanes),
                     Source::Warp(from, warps) => self.receive(&places, *from, *warps),
                     Source::Computed(operands) => self.compute(*site, operands, &visit),
@@ -191,11 +186,10 @@ impl<'a> Streamer<'a> {
             }
         }
         self.store(&visit);
-        iteration.held().for_each(|site| self.context.code.set(self.slots[&site], visit.values[&site.successor()]));
-        if let Some(within) = within {
-            self.context.code.close_loop(within, [0.into(), unroll.into(), 1.into()], unroll as u32);
-        }
-        self.context.code.close_loop(trip, [from, to, unroll.into()], 1);
+        let code = &mut self.context.code;
+        iteration.held().for_each(|site| code.set(self.state.slots[&site], visit.values[&site.successor()]));
+        within.inspect(|_| code.close());
+        code.close();
         self.settle_halos(iteration);
     }
 
@@ -225,10 +219,9 @@ impl<'a> Streamer<'a> {
 
     fn compute(&mut self, site: Site, operands: &[Site], visit: &Visit) -> Operand {
         let operands: Vec<Operand> = operands.iter().map(|operand| visit.values[operand]).collect();
+        let nodes = &self.context.graph.nodes;
         match self.pipeline.steps[site.step].work {
-            Work::Direct(element) if self.context.graph.nodes.is_uniform(element.node) => {
-                self.context.uniform(element.node)
-            }
+            Work::Direct(element) if nodes.is_uniform(element.node) => self.context.uniform(element.node),
             Work::Direct(element) => {
                 let cell = self.cell(site, visit);
                 self.context.evaluate(&[element], &cell, Reads::Anywhere)[0]

@@ -7,7 +7,7 @@
 use super::iteration::{Iteration, Site};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
-use crate::gpu::schedule::{Area, Work, pack_cells};
+use crate::gpu::schedule::{Area, pack_cells};
 use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
 
 /// One access of each lane to a row of the tile.
@@ -42,14 +42,6 @@ impl Streamer<'_> {
         (0..self.tile.rows).flat_map(row).collect()
     }
 
-    fn loads(&self) -> impl Iterator<Item = usize> + use<'_> {
-        (0..self.pipeline.steps.len()).filter(|&step| matches!(self.pipeline.steps[step].work, Work::Load(..)))
-    }
-
-    fn outputs(&self) -> impl Iterator<Item = usize> + use<'_> {
-        self.pipeline.outputs.iter().map(|&(_, step)| step)
-    }
-
     fn is_wide(&self, step: usize) -> bool {
         self.pack(step) < self.tile.cells
     }
@@ -62,11 +54,8 @@ impl Streamer<'_> {
         let code = &mut self.context.code;
         let in_row = code.index(Op::Mul, self.lane, lane_cells);
         let in_slot = code.mul_add(warp, self.tile.rows * width, in_row);
-        Address {
-            memory: self.staging[&step],
-            index: code.mul_add(slot, width * height, in_slot),
-            offset: y * width + x,
-        }
+        let index = code.mul_add(slot, width * height, in_slot);
+        Address { memory: self.state.staging[&step], index, offset: y * width + x }
     }
 
     /// The slot of the ring that serves the iteration for row `z`.
@@ -82,28 +71,26 @@ impl Streamer<'_> {
     /// Makes the staging memory, and fetches the rows of the first iterations.
     pub(super) fn start_fetching(&mut self) {
         let [width, height] = self.tile.size();
-        let loads: Vec<usize> = self.loads().collect();
-        let wide_outputs: Vec<usize> = self.outputs().filter(|&step| self.is_wide(step)).collect();
+        let loads: Vec<usize> = self.pipeline.loads().collect();
+        let wide_outputs: Vec<usize> = self.pipeline.stores().filter(|&step| self.is_wide(step)).collect();
         for (steps, slots) in [(&loads, self.plan.ahead as i32), (&wide_outputs, 1)] {
             for &step in steps {
                 let memory = self.context.code.shared(self.pipeline.steps[step].ty, (slots * width * height) as usize);
-                self.staging.insert(step, memory);
+                self.state.staging.insert(step, memory);
             }
         }
         self.follow_rules_sideways(&loads);
         let last = self.context.code.add(self.iterations[0], self.plan.ahead as i32 - 1);
-        let z = self.context.code.open_loop(Type::I32);
-        self.fetch(&loads, Operand::Variable(z), true);
-        self.context.code.close_loop(z, [self.iterations[0], last, 1.into()], 1);
+        let z = self.context.code.open_loop(Type::I32, [self.iterations[0], last, 1.into()], 1);
+        self.fetch(&loads, z, true);
+        self.context.code.close();
     }
 
     /// Works out before the loops where the rules lead each access sideways. That may take a
     /// division, which device compilers would repeat on every iteration.
     fn follow_rules_sideways(&mut self, loads: &[usize]) {
         for &step in loads {
-            let Work::Load(version, name) = self.pipeline.steps[step].work else {
-                unreachable!("only loads are fetched")
-            };
+            let (version, name) = self.pipeline.source(step);
             for access in self.accesses(step) {
                 for skipped in 0..access.cells {
                     let cell = self.first_cell(0.into(), Access { x: access.x + skipped, ..access });
@@ -127,10 +114,11 @@ impl Streamer<'_> {
     /// Waits for this iteration's rows, and refills the slot that the last iteration used.
     pub(super) fn advance_fetching(&mut self, iteration: &Iteration, visit: &Visit) {
         let is_used = |step: &usize| iteration.phases.iter().flatten().any(|(site, _)| site.step == *step);
-        let loads: Vec<usize> = self.loads().filter(is_used).collect();
+        let loads: Vec<usize> = self.pipeline.loads().filter(is_used).collect();
         let ahead = self.plan.ahead as usize;
         let later = self.context.code.add(visit.z, ahead as i32 - 1);
-        if iteration.shares_loads || self.loads().chain(self.outputs()).any(|step| self.is_wide(step)) {
+        if iteration.shares_loads || self.pipeline.loads().chain(self.pipeline.stores()).any(|step| self.is_wide(step))
+        {
             self.context.code.push(Statement::Await(ahead - 2));
             self.context.code.push(Statement::Barrier(if iteration.shares_loads { Scope::Block } else { Scope::Warp }));
             self.fetch(&loads, later, visit.masked);
@@ -144,31 +132,21 @@ impl Streamer<'_> {
     fn fetch(&mut self, loads: &[usize], z: Operand, masked: bool) {
         let (slot, rows_needed) = (self.slot(z), self.pipeline.rows_needed());
         for &step in loads {
-            let Work::Load(version, name) = self.pipeline.steps[step].work else {
-                unreachable!("only loads are fetched")
-            };
+            let (version, name) = self.pipeline.source(step);
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, z);
             let end = self.context.code.add(self.chunk[1], rows_needed[step][1]);
             let is_needed = self.context.code.compare(Op::Lt, row, end);
             for access in self.accesses(step) {
                 let to = self.staged(step, slot, (access.cells, access.x), access.y);
                 if masked {
-                    let is_kept = if self.pipeline.is_only_kept(step) {
-                        self.leaves(Area::Interior, row, access)
-                    } else {
-                        true.into()
-                    };
+                    let is_only_kept = self.pipeline.is_only_kept(step);
+                    let is_kept = if is_only_kept { self.leaves(Area::Interior, row, access) } else { true.into() };
                     let is_needed = self.context.code.all([is_needed, is_kept]);
                     self.fetch_by_rules(Request { access, version, name, row, to, is_needed });
                 } else {
                     let memory = self.context.input(version);
-                    let from = self.in_grid(memory, version.grid, row, access);
-                    self.context.code.push(Statement::Fetch {
-                        from,
-                        to,
-                        cells: access.cells as usize,
-                        when: is_needed,
-                    });
+                    let (from, cells) = (self.in_grid(memory, version.grid, row, access), access.cells as usize);
+                    self.context.code.push(Statement::Fetch { from, to, cells, when: is_needed });
                 }
             }
         }
@@ -209,22 +187,20 @@ impl Streamer<'_> {
 
     /// Fetches an access that may lie outside the grid: from the cells that the rules lead to, or not at all.
     fn fetch_by_rules(&mut self, request: Request) {
-        let x = self.pipeline.axes.x;
-        if !self.is_redirected(request.name, x) || self.wraps_whole(request.version.grid, request.name, request.access)
-        {
+        let (Request { access, version, name, row, .. }, x) = (request, self.pipeline.axes.x);
+        if !self.is_redirected(name, x) || self.wraps_whole(version.grid, name, access) {
             return self.fetch_part(request, None);
         }
-        let first = self.first_cell(request.row, request.access)[x];
-        let last = self.context.code.add(first, request.access.cells - 1);
-        let ends = [(request.version.grid, first), (request.version.grid, last), (self.grid, last)];
+        let first = self.first_cell(row, access)[x];
+        let last = self.context.code.add(first, access.cells - 1);
+        let ends = [(version.grid, first), (version.grid, last), (self.grid, last)];
         let tests = ends.map(|(grid, index)| self.context.in_grid(grid, x, index));
         let is_whole = self.context.code.all(tests);
-        self.context.code.open();
+        self.context.code.open_if(is_whole);
         self.fetch_part(request, None);
-        let then = self.context.code.close();
-        self.context.code.open();
-        (0..request.access.cells).for_each(|cell| self.fetch_part(request, Some(cell)));
-        self.context.code.close_else(is_whole, then);
+        self.context.code.open_else();
+        (0..access.cells).for_each(|cell| self.fetch_part(request, Some(cell)));
+        self.context.code.close();
     }
 
     /// Fetches one cell of an access from wherever the rules lead; or all of them together.
@@ -265,9 +241,8 @@ impl Streamer<'_> {
     /// Stores each output's finished row, less the halo.
     pub(super) fn store(&mut self, visit: &Visit) {
         for &(version, step) in &self.pipeline.outputs {
-            let own = |y: i32, x: i32, cells: i32| {
-                (x..x + cells).map(|x| visit.values[&Site { step, lag: 0, y, x }]).collect::<Vec<_>>()
-            };
+            let at = |y: i32, x: i32| visit.values[&Site { step, lag: 0, y, x }];
+            let own = |y: i32, x: i32, cells: i32| Vec::from_iter((x..x + cells).map(|x| at(y, x)));
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.z);
             let is_due = self.context.code.within(row, self.chunk);
             let (pack, memory) = (self.pack(step), self.context.output(version));
@@ -289,16 +264,13 @@ impl Streamer<'_> {
             }
             for (access, values) in self.accesses(step).into_iter().zip(rows) {
                 let is_stored = self.is_stored(row, access, visit.masked);
-                let is_read = if self.pipeline.is_transient(version) {
-                    self.leaves(Area::Overwritten, row, access)
-                } else {
-                    true.into()
-                };
+                let is_transient = self.pipeline.is_transient(version);
+                let is_read = if is_transient { self.leaves(Area::Overwritten, row, access) } else { true.into() };
                 let is_stored = self.context.code.all([is_due, is_stored, is_read]);
                 let to = self.in_grid(memory, version.grid, row, access);
-                self.context.code.open();
+                self.context.code.open_if(is_stored);
                 self.context.code.store(to, &values);
-                self.context.code.close_if(is_stored);
+                self.context.code.close();
             }
         }
     }
@@ -321,11 +293,8 @@ impl Streamer<'_> {
         let mut tests = Vec::new();
         for (direction, (axis, halo)) in [(Some(axes.x), tile.halo_x), (axes.y, tile.halo_y)].into_iter().enumerate() {
             let Some(axis) = axis else { continue };
-            tests.push(
-                self.context
-                    .code
-                    .within(in_tile[direction], [halo[0].into(), (tile.size()[direction] - halo[1]).into()]),
-            );
+            let useful = [halo[0], tile.size()[direction] - halo[1]].map(Operand::from);
+            tests.push(self.context.code.within(in_tile[direction], useful));
             if masked {
                 let extent = self.context.extent(self.grid, axis);
                 tests.push(self.context.code.compare(Op::Lt, cell[axis], extent));

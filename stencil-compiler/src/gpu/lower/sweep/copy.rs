@@ -42,9 +42,9 @@ impl Lowering<'_> {
         let (entries, threads) = (self.size(Number::Entries(list)), self.size(Number::Threads));
         let code = &mut self.context.code;
         let (thread, stride) = (code.coordinate(Coordinate::Thread, 0), code.index(Op::Mul, threads, ENTRIES_AT_ONCE));
-        let first = code.open_loop(Type::I32);
+        let first = code.open_loop(Type::I32, [thread, entries, stride], 1);
         let load = |place: i32| {
-            let number = self.context.code.mul_add(threads, place, Operand::Variable(first));
+            let number = self.context.code.mul_add(threads, place, first);
             let exists = self.context.code.compare(Op::Lt, number, entries);
             self.entry(list, number, exists)
         };
@@ -52,12 +52,12 @@ impl Lowering<'_> {
             let cell = self.unpacked(entry[0]);
             for placed in placed {
                 let is_copied = self.is_copied(placed, &entry);
-                self.context.code.open();
+                self.context.code.open_if(is_copied);
                 self.copy_cell(placed, &cell, list);
-                self.context.code.close_if(is_copied);
+                self.context.code.close();
             }
         }
-        self.context.code.close_loop(first, [thread, entries, stride], 1);
+        self.context.code.close();
     }
 
     /// Each entry stands for a stack of cells along `axis`, which the threads that there are for it share.
@@ -69,20 +69,21 @@ impl Lowering<'_> {
         let (thread, divisor) = (code.coordinate(Coordinate::Thread, 0), code.compare(Op::Max, entries, 1));
         let sharers = code.index(Op::Div, threads, divisor);
         let sharers = code.compare(Op::Max, sharers, 1);
-        let (shares, share) = (code.index(Op::Mul, sharers, entries), code.open_loop(Type::I32));
-        let [place, number] = [Op::Div, Op::Rem].map(|op| code.index(op, Operand::Variable(share), divisor));
+        let shares = code.index(Op::Mul, sharers, entries);
+        let share = code.open_loop(Type::I32, [thread, shares, threads], 1);
+        let [place, number] = [Op::Div, Op::Rem].map(|op| code.index(op, share, divisor));
         let entry = self.entry(list, number, true.into());
         let mut cell = self.unpacked(entry[0]);
         for (placed, [start, end]) in placed.iter().zip(stacks) {
             let (is_copied, code) = (self.is_copied(placed, &entry), &mut self.context.code);
-            code.open();
-            let (first, level) = (code.add(start, place), code.open_loop(Type::I32));
-            cell[axis] = Operand::Variable(level);
+            code.open_if(is_copied);
+            let first = code.add(start, place);
+            cell[axis] = code.open_loop(Type::I32, [first, end, sharers], 1);
             self.copy_cell(placed, &cell, list);
-            self.context.code.close_loop(level, [first, end, sharers], 1);
-            self.context.code.close_if(is_copied);
+            self.context.code.close();
+            self.context.code.close();
         }
-        self.context.code.close_loop(share, [thread, shares, threads], 1);
+        self.context.code.close();
     }
 
     /// The part of the box along the stacking `axis` that is copied of an array.
@@ -126,8 +127,7 @@ impl Lowering<'_> {
             let index = code.add(ends[end], reach[end]);
             let index = grid.map_or(index, |grid| code.compare([Op::Max, Op::Min][end], index, grid[end]));
             let distance = code.index(Op::Sub, index, tile.corner[axis]);
-            let distance = code.compare(Op::Max, distance, 0);
-            let distance = code.compare(Op::Min, distance, longest);
+            let distance = code.clamp(distance, [0.into(), longest.into()]);
             code.cast(Type::I32, distance)
         })
     }

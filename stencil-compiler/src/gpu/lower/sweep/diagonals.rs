@@ -2,21 +2,16 @@
 
 use super::point::{Access, Point};
 use super::{Lowering, wide};
-use crate::gpu::kernel::Coordinate;
 use crate::gpu::lower::builder::Lowered;
 use crate::gpu::lower::context::Reads;
+use stencil_ir::Op;
 use stencil_ir::sweep::{Body, Number};
-use stencil_ir::{Op, Type};
 
 /// The launch has a thread for each line of the region, which runs its point on the diagonal if it has one.
 pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {
     let mut lowering = Lowering::new(body, None);
     let mut rest = lowering.wide(Number::First);
-    let code = &mut lowering.context.code;
-    let [thread, block, size] =
-        [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize].map(|it| code.coordinate(it, 0));
-    let block = code.cast(Type::I64, block);
-    let mut line = code.mul_add(block, size, thread);
+    let mut line = lowering.context.code.thread_number();
 
     let (mut cell, mut tests) = (vec![wide(0); body.rank()], Vec::new());
     let across = body.axes[..body.rank() - 1].iter().rev();
@@ -40,8 +35,8 @@ pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {
     let has_rules =
         reads.any(|(read, _)| (0..read.subscripts.len()).any(|own| lowering.context.has_rule(read.grid, own)));
     let access = Access::Global(if has_rules { Reads::Anywhere } else { Reads::Inside });
-    lowering.context.code.open();
+    lowering.context.code.open_if(exists);
     lowering.visit(&Point { cell, shared: 0.into() }, &[], access);
-    lowering.context.code.close_if(exists);
+    lowering.context.code.close();
     lowering.context.code.finish()
 }

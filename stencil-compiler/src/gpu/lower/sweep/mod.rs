@@ -2,7 +2,7 @@
 //!
 //! A block copies its tile to shared memory, gives each thread a line of it, and copies back what was
 //! written. The copies go along the rows of memory, whichever way the lines run. In a wavefront the
-//! threads take an iteration together, with a barrier after it; columns need none. Columns that lie side by
+//! threads run each iteration together, with a barrier after it; columns need none. Columns that lie side by
 //! side in memory need no copies either.
 
 mod copy;
@@ -28,7 +28,7 @@ struct Lowering<'a> {
     /// The sizes, if they are to be constants.
     constants: Option<&'a Sizes>,
     /// The block's shared memory, as cells of each type.
-    locals: BTreeMap<Type, Memory>,
+    shared_views: BTreeMap<Type, Memory>,
 }
 
 /// A tile that is being run.
@@ -60,14 +60,14 @@ pub(crate) fn kernel(body: &Body, constants: Option<&Sizes>) -> Lowered {
     }
     let (chain, length) = (lowering.wide(Number::Chain), lowering.size(Number::Side(body.rank())));
     let code = &mut lowering.context.code;
-    let link = code.open_loop(Type::I64);
+    let link = code.open_loop(Type::I64, [wide(0), chain, wide(1)], 1);
     let step = code.index(Op::Mul, length, body.direction(body.line_axis()));
     let mut moved = origin.clone();
-    moved[body.rank()] = code.mul_add(Operand::Variable(link), step, origin[body.rank()]);
+    moved[body.rank()] = code.mul_add(link, step, origin[body.rank()]);
     lowering.run_tile(&moved);
     // The next tile reads what this one wrote, and takes its shared memory.
     lowering.if_staging([Statement::Barrier(Scope::Global)]);
-    lowering.context.code.close_loop(link, [wide(0), chain, wide(1)], 1);
+    lowering.context.code.close();
     lowering.context.code.finish()
 }
 
@@ -77,7 +77,7 @@ fn wide(n: i64) -> Operand {
 
 impl<'a> Lowering<'a> {
     fn new(body: &'a Body<'a>, constants: Option<&'a Sizes>) -> Lowering<'a> {
-        Lowering { context: Context::new(body.graph, &[], None), body, constants, locals: BTreeMap::new() }
+        Lowering { context: Context::new(body.graph, &[], None), body, constants, shared_views: BTreeMap::new() }
     }
 
     /// A size of the tiles, an `i32`.
@@ -125,9 +125,7 @@ impl<'a> Lowering<'a> {
             (code.buffer(ArgumentKind::List(List::Tiles), Type::I64), code.coordinate(Coordinate::Block, 0));
         let tile = code.add(first, block);
         let index = code.index(Op::Mul, tile, dimensions);
-        (0..=self.body.rank() as i32)
-            .map(|offset| code.load(Address { memory, index, offset }, 1, true.into())[0])
-            .collect()
+        (0..=self.body.rank() as i32).map(|offset| code.load_cell(Address { memory, index, offset })).collect()
     }
 
     /// `origin` has a number for each dimension.
@@ -143,23 +141,15 @@ impl<'a> Lowering<'a> {
 
         // With more lines than threads, the earlier lines are finished first.
         let (lines, threads) = (self.size(Number::Lines), self.size(Number::Threads));
-        let first = self.context.code.open_loop(Type::I32);
-        let thread = self.context.code.coordinate(Coordinate::Thread, 0);
-        let number = self.context.code.add(Operand::Variable(first), thread);
+        let code = &mut self.context.code;
+        let first = code.open_loop(Type::I32, [0.into(), lines, threads], 1);
+        let thread = code.coordinate(Coordinate::Thread, 0);
+        let number = code.add(first, thread);
         match self.body.kind {
-            Kind::Columns => {
-                let exists = self.context.code.compare(Op::Lt, number, lines);
-                self.context.code.open();
-                let line = self.line(&tile, number);
-                self.walk_column(&tile, &line);
-                self.context.code.close_if(exists);
-            }
-            Kind::Wavefronts => {
-                let line = self.line(&tile, number);
-                self.take_turns(&tile, &line);
-            }
+            Kind::Columns => self.walk_column(&tile, number),
+            Kind::Wavefronts => self.walk_wavefronts(&tile, number),
         }
-        self.context.code.close_loop(first, [0.into(), lines, threads], 1);
+        self.context.code.close();
         self.if_staging([Statement::Barrier(Scope::Global)]);
         self.copy(&tile, List::CopiedOut);
     }
@@ -221,16 +211,14 @@ impl<'a> Lowering<'a> {
     }
 
     /// The iterations of a wavefront's tile. The usual case has a loop of its own, free of the other's addresses.
-    fn take_turns(&mut self, tile: &Tile, line: &Line) {
-        let (iterations, is_staged) = (self.size(Number::Iterations), self.is_staged());
-        let staged_iterations = self.context.code.select(is_staged, iterations, 0.into());
-        for (access, [from, to]) in
-            [(Access::Staged, [0.into(), staged_iterations]), (Access::Inside, [staged_iterations, iterations])]
-        {
-            let iteration = self.context.code.open_loop(Type::I32);
-            self.any_iteration(tile, line, Operand::Variable(iteration), access);
+    fn walk_wavefronts(&mut self, tile: &Tile, number: Operand) {
+        let (line, iterations, is_staged) = (self.line(tile, number), self.size(Number::Iterations), self.is_staged());
+        let staged = self.context.code.select(is_staged, iterations, 0.into());
+        for (access, from, to) in [(Access::Staged, 0.into(), staged), (Access::Inside, staged, iterations)] {
+            let iteration = self.context.code.open_loop(Type::I32, [from, to, 1.into()], 1);
+            self.any_iteration(tile, &line, iteration, access);
             self.context.code.push(Statement::Barrier(Scope::Global));
-            self.context.code.close_loop(iteration, [from, to, 1.into()], 1);
+            self.context.code.close();
         }
     }
 
@@ -245,8 +233,7 @@ impl<'a> Lowering<'a> {
             }
         };
         ends.map(|end| {
-            let end = code.compare(Op::Max, end, iterations[0]);
-            let end = code.compare(Op::Min, end, iterations[1]);
+            let end = code.clamp(end, iterations);
             code.cast(Type::I32, end)
         })
     }
@@ -256,7 +243,7 @@ impl<'a> Lowering<'a> {
         [from, self.context.code.select(holds, to, from)]
     }
 
-    /// Those of the `iterations` in which no read needs a rule. Along an axis with none, the call's checks have shown that.
+    /// Those of the `iterations` in which no read needs a rule. The call's checks cover the axes that have none.
     fn inside(&mut self, start: &Point, iterations: [Operand; 2]) -> [Operand; 2] {
         let (body, mut tests) = (self.body, Vec::new());
         // By the loop's axis, the grid and its own axis: the least and the greatest offset.
@@ -292,9 +279,12 @@ impl<'a> Lowering<'a> {
         self.only_if(iterations, tests)
     }
 
-    /// Takes whole stretches of the line where [`Access::Staged`] holds, and single points before and after those.
-    fn walk_column(&mut self, tile: &Tile, line: &Line) {
-        let is_staged = self.is_staged();
+    /// Takes whole stretches of a line where [`Access::Staged`] holds, and single points before and after those.
+    fn walk_column(&mut self, tile: &Tile, number: Operand) {
+        let lines = self.size(Number::Lines);
+        let exists = self.context.code.compare(Op::Lt, number, lines);
+        self.context.code.open_if(exists);
+        let (line, is_staged) = (&self.line(tile, number), self.is_staged());
         let [start, end] = self.only_if(line.inside, vec![is_staged]);
         let (stretch, code) = (self.stretch(), &mut self.context.code);
         let length = code.index(Op::Sub, end, start);
@@ -302,37 +292,35 @@ impl<'a> Lowering<'a> {
         let end = code.index(Op::Sub, end, rest);
 
         self.walk_singly(tile, line, [line.iterations[0], start]);
-        let iteration = self.context.code.open_loop(Type::I32);
-        let first = self.advanced(&line.start, Operand::Variable(iteration));
+        let iteration = self.context.code.open_loop(Type::I32, [start, end, stretch.into()], 1);
+        let first = self.advanced(&line.start, iteration);
         self.visit_stretch(&first, stretch);
-        self.context.code.close_loop(iteration, [start, end, stretch.into()], 1);
+        self.context.code.close();
         self.walk_singly(tile, line, [end, line.iterations[1]]);
+        self.context.code.close();
     }
 
     fn walk_singly(&mut self, tile: &Tile, line: &Line, [from, to]: [Operand; 2]) {
-        let iteration = self.context.code.open_loop(Type::I32);
-        self.any_iteration(tile, line, Operand::Variable(iteration), Access::Inside);
-        self.context.code.close_loop(iteration, [from, to, 1.into()], 1);
-    }
-
-    fn iteration(&mut self, tile: &Tile, line: &Line, iteration: Operand, access: Access) -> Vec<Statement> {
-        self.context.code.open();
-        let point = self.advanced(&line.start, iteration);
-        self.visit(&point, &tile.corner, access);
-        self.context.code.close()
+        let iteration = self.context.code.open_loop(Type::I32, [from, to, 1.into()], 1);
+        self.any_iteration(tile, line, iteration, Access::Inside);
+        self.context.code.close();
     }
 
     /// Visits the line's point of an iteration, if it has one. `access` holds if it needs no rule.
     fn any_iteration(&mut self, tile: &Tile, line: &Line, iteration: Operand, access: Access) {
-        let is_inside = self.context.code.within(iteration, line.inside);
-        let inside = self.iteration(tile, line, iteration, access);
-        self.context.code.open();
+        let open_and_visit = |lowering: &mut Self, iterations: [Operand; 2], access: Access| {
+            let is_due = lowering.context.code.within(iteration, iterations);
+            lowering.context.code.open_if(is_due);
+            let point = lowering.advanced(&line.start, iteration);
+            lowering.visit(&point, &tile.corner, access);
+        };
+        open_and_visit(self, line.inside, access);
         if line.inside != line.iterations {
-            let condition = self.context.code.within(iteration, line.iterations);
-            let then = self.iteration(tile, line, iteration, Access::Anywhere);
-            self.context.code.push(Statement::If { condition, then, otherwise: Vec::new() });
+            self.context.code.open_else();
+            open_and_visit(self, line.iterations, Access::Anywhere);
+            self.context.code.close();
         }
-        self.context.code.close_else(is_inside, inside);
+        self.context.code.close();
     }
 
     fn advanced(&mut self, start: &Point, iteration: Operand) -> Point {

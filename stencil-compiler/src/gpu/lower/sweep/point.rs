@@ -73,7 +73,7 @@ impl Lowering<'_> {
     pub(super) fn shared_address(&mut self, array: usize, position: Operand, offset: Offset) -> Address {
         let (ty, code) = (self.body.arrays[array].ty, &mut self.context.code);
         code.buffer(ArgumentKind::SharedMemory, Type::I64);
-        let memory = *self.locals.entry(ty).or_insert_with(|| code.shared(ty, 0));
+        let memory = *self.shared_views.entry(ty).or_insert_with(|| code.shared(ty, 0));
         // Cells of one row share all of their address but a constant.
         let (base, inner) = (self.size(Number::Base(array)), self.body.inner_axis());
         let row = self.in_box(&offset.with(inner, 0).0.map(Operand::from)[..self.body.rank()], base);
@@ -90,7 +90,7 @@ impl Lowering<'_> {
     }
 
     fn global_address(&mut self, array: &Array, cell: &[Operand], offset: Offset) -> Address {
-        let own = array.axes().fold(Offset::ZERO, |turned, (axis, own)| turned.with(own, offset[axis]));
+        let own = array.axes().fold(Offset::ZERO, |all, (axis, own)| all.with(own, offset[axis]));
         let (memory, subscripts) = (self.global(array), self.subscripts(array, cell));
         self.context.address(memory, array.version.grid, &subscripts, own)
     }
@@ -112,15 +112,8 @@ impl Lowering<'_> {
     }
 
     /// A cell of a swept grid under its rules. One that a constant replaces is not loaded, as it may be another tile's.
-    fn load_by_rules(
-        &mut self,
-        array: usize,
-        point: &Point,
-        corner: &[Operand],
-        offset: Offset,
-        access: Access,
-    ) -> Operand {
-        let body = self.body;
+    fn load_by_rules(&mut self, place: ArrayOffset, point: &Point, corner: &[Operand], access: Access) -> Operand {
+        let (body, (array, offset)) = (self.body, place);
         let swept = &body.arrays[array];
         let (mut cell, mut folds, mut tests) = (point.cell.clone(), Vec::new(), Vec::new());
         for (axis, own) in swept.axes() {
@@ -151,7 +144,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// What the point at `cell` writes, and where. `read` gives the cell of an array, unless that is left to the context.
+    /// What the point at `cell` writes, and where. `read` gives an array's cell, or leaves it to the context.
     fn compute(
         &mut self,
         cell: &[Operand],
@@ -161,13 +154,8 @@ impl Lowering<'_> {
         let (body, nodes) = (self.body, &self.body.graph.nodes);
         let mut values: HashMap<Element, Operand> = HashMap::new();
         for element in nodes.elements(body.stage.values()) {
-            let operands = || nodes.operands(element).iter().map(|operand| values[operand]).collect::<Vec<Operand>>();
-            let value = match nodes[element.node] {
-                Node::Apply(op, _) if !nodes.is_uniform(element.node) => self.context.code.apply(op, &operands()),
-                Node::Gather(gather, _) => self.context.gather(gather, &operands()),
-                _ => (self.locate(element).and_then(|place| read(self, place)))
-                    .unwrap_or_else(|| self.context.evaluate(&[element], cell, reads)[0]),
-            };
+            let cell_read = self.locate(element).and_then(|place| read(self, place));
+            let value = cell_read.unwrap_or_else(|| self.context.value(element, &values, cell, reads));
             values.insert(element, value);
         }
         let written = |(version, write): (Version, &Write)| {
@@ -187,15 +175,15 @@ impl Lowering<'_> {
                 is_global.push(self.context.in_grid(swept.version.grid, own, index));
             }
         }
-        for (is_there, locally) in [(is_shared, true), (self.context.code.all(is_global), false)] {
+        for (is_there, in_shared) in [(is_shared, true), (self.context.code.all(is_global), false)] {
             if is_there != false.into() {
-                self.context.code.open();
-                let address = match locally {
+                self.context.code.open_if(is_there);
+                let address = match in_shared {
                     true => self.shared_address(array, point.shared, offset),
                     false => self.global_address(&body.arrays[array], &point.cell, offset),
                 };
                 self.context.code.store(address, &[value]);
-                self.context.code.close_if(is_there);
+                self.context.code.close();
             }
         }
     }
@@ -205,7 +193,7 @@ impl Lowering<'_> {
         let read = |lowering: &mut Self, (array, offset): ArrayOffset| match access.reads() {
             Reads::Inside => Some(lowering.load(array, point, offset, access, true.into())),
             _ => (lowering.body.arrays[array].is_swept())
-                .then(|| lowering.load_by_rules(array, point, corner, offset, access)),
+                .then(|| lowering.load_by_rules((array, offset), point, corner, access)),
         };
         for (place, value) in self.compute(&point.cell, access.reads(), read) {
             self.store(place, point, value, access);

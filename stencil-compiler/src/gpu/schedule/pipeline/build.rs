@@ -4,10 +4,11 @@ use super::{Axes, Pipeline, Step, Use, Work};
 use crate::gpu::schedule::fusion;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
-use stencil_ir::{Element, Frozen, GridId, Node, NodeId, Op, Reach, Reduction, Rule, Stage, Type, Version};
+use stencil_ir::{Element, Frozen, GridId, GridInfo, Node, NodeId, Op, Reach, Reduction, Rule, Stage, Type, Version};
 
 /// A node or a version, at an offset along the batch axis.
 type Batched<T> = (T, i32);
+type Needed<T> = BTreeSet<Batched<T>>;
 
 struct Assembly<'a> {
     graph: &'a Frozen,
@@ -23,20 +24,14 @@ struct Assembly<'a> {
 }
 
 impl Pipeline {
-    /// The pipeline that makes `outputs`, from stages with no barrier between them. It is not timed yet.
+    /// The pipeline that makes `outputs`, from stages with no obstacle between them. It is not timed yet.
     /// An edge among them is a whole column.
     pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Pipeline {
         let run = &graph.stages[stages.clone()];
         let axes = Axes::of_rank(run[0].rank());
-        let pipeline = Pipeline {
-            axes,
-            wrapped: fusion::wrapped_axes(graph, run),
-            steps: Vec::new(),
-            outputs: Vec::new(),
-            transient: Vec::new(),
-            terms: Vec::new(),
-            alignment: u32::MAX,
-        };
+        let wrapped = fusion::wrapped_axes(graph, run);
+        let (steps, transient, terms) = Default::default();
+        let pipeline = Pipeline { axes, wrapped, steps, outputs: Vec::new(), transient, terms, alignment: u32::MAX };
         let mut assembly = Assembly::new(graph, pipeline, run);
 
         let (versions, nodes) = assembly.demand(run, outputs);
@@ -95,12 +90,8 @@ impl<'a> Assembly<'a> {
     }
 
     /// The versions that `outputs` need, and for each stage its streamed nodes.
-    fn demand(
-        &self,
-        stages: &[Stage],
-        outputs: &[Version],
-    ) -> (BTreeSet<Batched<Version>>, Vec<BTreeSet<Batched<NodeId>>>) {
-        let mut versions: BTreeSet<Batched<Version>> = outputs.iter().map(|&version| (version, 0)).collect();
+    fn demand(&self, stages: &[Stage], outputs: &[Version]) -> (Needed<Version>, Vec<Needed<NodeId>>) {
+        let mut versions: Needed<Version> = outputs.iter().map(|&version| (version, 0)).collect();
         let mut of_stages = vec![BTreeSet::new(); stages.len()];
         for (stage, nodes) in stages.iter().zip(&mut of_stages).rev() {
             let mut open: Vec<Batched<Element>> =
@@ -170,10 +161,8 @@ impl<'a> Assembly<'a> {
     fn read(&mut self, (version, batch): Batched<Version>, name: Option<GridId>) -> usize {
         let grids = &self.graph.grids;
         let name = name.or(self.usual_name.get(&version).copied()).unwrap_or(version.grid);
-        let name = grids
-            .iter()
-            .position(|grid| grid.rules == grids[name.0].rules && grid.ty == grids[name.0].ty)
-            .map_or(name, GridId);
+        let is_alike = |grid: &GridInfo| grid.rules == grids[name.0].rules && grid.ty == grids[name.0].ty;
+        let name = grids.iter().position(is_alike).map_or(name, GridId);
         if let Some(&step) = self.of_read.get(&((version, batch), name)) {
             return step;
         }

@@ -1,7 +1,7 @@
-//! Carries a border cell's old value in the registers of its running sum.
+//! Saves the register that would hold a border cell's old value.
 //!
-//! Choosing between the new value and the old one at the end would hold the old one for as many rows
-//! as the sum takes. The sum of a border cell is of no use, so its register can hold that instead.
+//! Choosing between the new value and the old one at the end would hold the old one for as many rows as the sum takes.
+//! Border cells are not updated, so their accumulator is free. It carries the old value to the output instead.
 
 use super::{Pipeline, Shift, Step, Use, Work};
 use std::collections::HashMap;

@@ -99,9 +99,8 @@ impl Pipeline {
         let mut places: Vec<BTreeMap<(i32, i32), Shift>> = vec![BTreeMap::new(); self.steps.len()];
         let mut moves = vec![Shift::default(); self.steps.len()];
         for (position, step) in self.steps.iter_mut().enumerate().rev() {
-            if let (Work::Apply(_), Some(&middle)) =
-                (step.work, places[position].values().nth(places[position].len() / 2))
-            {
+            let middle = places[position].values().nth(places[position].len() / 2);
+            if let (Work::Apply(_), Some(&middle)) = (step.work, middle) {
                 moves[position] = match spans[position] {
                     Some([low, high]) if places[position].len() > 1 => {
                         Shift { y: middle.y.clamp(-high.y, -low.y), x: middle.x.clamp(-high.x, -low.x), ..middle }

@@ -1,5 +1,7 @@
 //! The stages of one kernel as a single graph of steps, each timed along the stream.
 //!
+//! In `b = a[i - 1] + a[i + 1]; c = b[i - 1] + b[i + 1]`, the load of `a` has delay 0, `b` has 1 and `c` has 2.
+//!
 //! A kernel walks along axis 0. On the iteration for row `z`, a step with delay `d` computes its row
 //! `z - d`, and what a later iteration needs of it waits in registers. Versions that the kernel makes are
 //! steps like any other, so several time steps are just a longer pipeline.
@@ -34,12 +36,8 @@ pub(crate) struct Axes {
 
 impl Axes {
     pub fn of_rank(rank: usize) -> Axes {
-        Axes {
-            z: (rank > 1).then_some(0),
-            batch: (rank > 3).then_some(1),
-            y: (rank > 2).then(|| rank - 2),
-            x: rank - 1,
-        }
+        let (z, batch) = ((rank > 1).then_some(0), (rank > 3).then_some(1));
+        Axes { z, batch, y: (rank > 2).then(|| rank - 2), x: rank - 1 }
     }
 
     pub fn rank(self) -> usize {
@@ -151,6 +149,15 @@ impl Step {
         matches!(self.work, Work::Direct(_))
     }
 
+    pub fn is_load(&self) -> bool {
+        matches!(self.work, Work::Load(..))
+    }
+
+    /// Its [interior operands](Step::interior_operands), when it is computed at `shift`.
+    pub fn operands_at(&self, shift: Shift) -> impl Iterator<Item = Use> {
+        self.interior_operands().iter().map(move |used| Use { shift: used.shift + shift, ..*used })
+    }
+
     /// The operands that it needs far from every border.
     pub fn interior_operands(&self) -> &[Use] {
         if matches!(self.work, Work::Keep(_) | Work::Column(_)) { &self.operands[..1] } else { &self.operands }
@@ -183,9 +190,25 @@ pub(crate) struct Pipeline {
 pub(crate) type Margins = [i32; 2];
 
 impl Pipeline {
+    /// The steps that load a version from memory.
+    pub fn loads(&self) -> impl Iterator<Item = usize> {
+        (0..self.steps.len()).filter(|&step| self.steps[step].is_load())
+    }
+
+    /// The steps of its outputs.
+    pub fn stores(&self) -> impl Iterator<Item = usize> {
+        self.outputs.iter().map(|&(_, step)| step)
+    }
+
+    /// The version that a step loads, and the name whose rules apply.
+    pub fn source(&self, step: usize) -> (Version, GridId) {
+        let Work::Load(version, name) = self.steps[step].work else { unreachable!("only loads have a source") };
+        (version, name)
+    }
+
     /// The steps that it is there to compute.
     pub fn ends(&self) -> impl Iterator<Item = usize> {
-        self.outputs.iter().map(|&(_, step)| step).chain(self.terms.iter().copied())
+        self.stores().chain(self.terms.iter().copied())
     }
 
     /// The pipeline, with those of `results` that it stores as its transient ones.
@@ -203,10 +226,7 @@ impl Pipeline {
 
     /// The versions that it streams from memory.
     pub fn loaded(&self) -> impl Iterator<Item = Version> {
-        self.steps.iter().filter_map(|step| match step.work {
-            Work::Load(version, _) => Some(version),
-            _ => None,
-        })
+        self.loads().map(|step| self.source(step).0)
     }
 
     pub fn is_transient(&self, output: Version) -> bool {
@@ -223,10 +243,8 @@ impl Pipeline {
 
     /// The indices of its [`Work::Column`]s.
     pub fn columns(&self) -> BTreeSet<i32> {
-        self.steps
-            .iter()
-            .filter_map(|step| if let Work::Column(index) = step.work { Some(index) } else { None })
-            .collect()
+        let index = |step: &Step| if let Work::Column(index) = step.work { Some(index) } else { None };
+        self.steps.iter().filter_map(index).collect()
     }
 
     /// The cells before and after `indices` along the last axis that it takes to get those right.
@@ -240,11 +258,9 @@ impl Pipeline {
             let Some([low, high]) = needed[position] else { continue };
             halo = [halo[0].max(first - low), halo[1].max(high - last)];
             for (number, operand) in step.operands.iter().enumerate() {
-                let ends = match step.work {
-                    Work::Column(index) if number == 1 && indices.is_some() && (low..=high).contains(&index) => {
-                        [index; 2]
-                    }
-                    Work::Column(_) if number == 1 => continue,
+                let ends = match (step.work, number) {
+                    (Work::Column(index), 1) if indices.is_some() && (low..=high).contains(&index) => [index; 2],
+                    (Work::Column(_), 1) => continue,
                     _ => [low, high],
                 };
                 let [low, high] = ends.map(|end| end + operand.shift.x);

@@ -1,5 +1,8 @@
 //! Minimises a weighted sum of differences between times, under bounds on such differences.
 //!
+//! With `b >= a` and `c >= a + 2`, the times `(a, b, c) = (0, 0, 2)` become `(0, 2, 2)` if the wait from `b` to `c`
+//! is charged: `b` is computed when it is needed, and takes no register meanwhile.
+//!
 //! From the earliest times that the bounds allow, it keeps delaying by one the set of events that
 //! gains most, which is a minimum cut. The cost is convex, so that ends at the optimum.
 

@@ -4,7 +4,7 @@
 //! level, and a grid that is needed only at the end is loaded only then.
 
 use super::retime::Retiming;
-use super::{Pipeline, Use, Work};
+use super::{Pipeline, Use};
 use serde::{Deserialize, Serialize};
 
 /// When a step is handed to the neighbouring threads, where either costs the same registers.
@@ -64,16 +64,13 @@ impl Pipeline {
             let mut last_use = |chosen: &dyn Fn(Use, bool) -> bool| {
                 let last = problem.event();
                 problem.order(made, last, 0);
-                for &(user, operand, _) in
-                    uses.iter().filter(|&&(_, operand, in_interior)| chosen(operand, in_interior))
-                {
+                for &(user, operand, _) in uses.iter().filter(|&&(_, operand, inside)| chosen(operand, inside)) {
                     problem.order(user, last, -operand.shift.z);
                 }
                 last
             };
             // A version that only passes through to the border has no running sum to be carried in.
-            let passes_through =
-                matches!(step.work, Work::Load(..)) && uses.iter().all(|&(.., in_interior)| !in_interior);
+            let passes_through = step.is_load() && uses.iter().all(|&(.., in_interior)| !in_interior);
             let in_interior = last_use(&|_, in_interior| in_interior || passes_through);
             let anywhere = last_use(&|_, _| true);
             let sideways = last_use(&|operand, in_interior| in_interior && operand.shift.is_sideways());

@@ -56,7 +56,7 @@ fn roots_taken(written: &Graph, homes: Homes) -> f64 {
 }
 
 #[test]
-fn each_home_temporaries_the_computations_of_its_direction() {
+fn each_home_spares_the_computations_of_its_direction() {
     let fluxes_computed =
         |written: &Graph, [queue, shuffle, shared]: [u32; 3]| roots_taken(written, Homes { queue, shuffle, shared });
     let choices = [[0, 0, 0], [1, 1, 1], [0, 2, 0], [0, 0, 2], [2, 0, 0], [2, 2, 2]];
@@ -78,7 +78,7 @@ fn the_first_time_level_takes_its_neighbours_from_where_they_arrive() {
 }
 
 #[test]
-fn doubled_slabs_need_no_wider_halo_than_they_reach() {
+fn doubled_windows_need_no_wider_halo_than_they_reach() {
     for (rank, radius) in [(1, 20), (2, 5), (2, 9), (3, 4)] {
         let pipeline = pipeline(rank, radius, |_| Some(0), 2).timed_for_exchange(Timing::Prompt);
         assert_eq!(pipeline.halo_around(None), [2 * radius; 2]);
