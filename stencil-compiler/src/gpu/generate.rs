@@ -5,6 +5,8 @@ use super::kernel::{Dialect, Module};
 use super::lower::{self, Lowered};
 use super::schedule::{KernelArgument, Pass, Plain, TimeTile};
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "testing")]
+use stencil_ir::sweep::{Body, Schedule, Variant};
 use stencil_ir::{Frozen, Layout, Sources, Type};
 
 /// A module, and beside it what the host passes to each of its kernels.
@@ -39,20 +41,15 @@ impl Generated {
 
     /// One kernel, in which each thread copies one cell of a box of fewer than 2^31.
     ///
-    /// Grid 0 is the source and grid 1 the target, each with a [`ScalarArgument::Stride`] for four axes. The box has the
-    /// [`ScalarArgument::Extent`]s of grid 0, and the two ends of [`Area::Slab`] are where it begins in each buffer.
+    /// Grid 0 is the source and grid 1 the target, each with a [`ScalarArgument::Stride`] for four axes. The box has
+    /// the [`ScalarArgument::Extent`]s of grid 0, and the two ends of [`Area::Slab`] are its starts in the buffers.
     pub fn box_copy(ty: Type, dialect: Dialect) -> Generated {
         Generated::new([("copying", lower::box_copy(ty))], dialect)
     }
 
     /// The one kernel that the schedule of a sweep needs, unless that is the one that `cargo build` generates.
     #[cfg(feature = "testing")]
-    pub fn of_variant(
-        body: &stencil_ir::sweep::Body,
-        schedule: &stencil_ir::sweep::Schedule,
-        dialect: Dialect,
-    ) -> Option<Generated> {
-        use stencil_ir::sweep::Variant;
+    pub fn of_variant(body: &Body, schedule: &Schedule, dialect: Dialect) -> Option<Generated> {
         let kernel = match schedule.variant {
             Variant::Parametric => return None,
             Variant::Constant => lower::sweep::kernel(body, Some(&schedule.sizes)),

@@ -1,7 +1,7 @@
 //! Sorts the additions of a scatter by the cell that they go to.
 //!
-//! A thread of the kernel takes one cell, and makes its additions in the order of the points. No two threads then write one
-//! cell, so one launch serves however the points crowd, and the sums round as those of a plain loop do.
+//! A thread of the kernel takes one cell, and makes its additions in the order of the points. No two threads then write
+//! one cell, so one launch serves however the points crowd, and the sums round as those of a plain loop do.
 
 use std::ops::Range;
 use stencil_ir::{Graph, Immediate, Rule, Side, Stage, Uniforms, Value};
@@ -50,8 +50,8 @@ impl Placement {
 
     /// The additions to each cell, for points with these `coordinates`, one point's after another's.
     ///
-    /// First comes the position at which each cell's list starts, and the one at which the last ends; then the lists. The
-    /// number of an addition counts the corners of the points from the region's first. Two points at 0.5 and at 1.0
+    /// First comes the position at which each cell's list starts, and the one at which the last ends; then the lists.
+    /// The number of an addition counts the corners of the points from the region's first. Two points at 0.5 and at 1.0
     /// give `[3, 4, 6,  0,  1, 2]`.
     pub fn lists(&self, coordinates: &[f64]) -> Vec<i64> {
         let rank = self.axes.len();

@@ -1,4 +1,7 @@
 //! Which stages can share a streaming kernel, and why the others cannot.
+//!
+//! `b = a[i - 1] + a[i + 1]; c = b[i - 1] + b[i + 1]` becomes one kernel, which stores `b` only if it is read later.
+//! With `c = b[0]` it stays two, since a tile sees only its own part of `b`.
 
 use stencil_ir::{Frozen, Layout, MAX_RANK, Node, Obstacle, Reach, Read, Rule, Stage, Version};
 
@@ -28,11 +31,8 @@ pub(crate) enum ObstacleKind {
 /// The reason, if there is one, why `stages` cannot run as one streaming kernel.
 pub(crate) fn obstacle_kind(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<ObstacleKind> {
     if let Some(reduction) = stages.iter().flat_map(|stage| stage.reductions()).next() {
-        return Some(if graph.flag == Some(reduction.version.grid) {
-            ObstacleKind::Check
-        } else {
-            ObstacleKind::Reduction
-        });
+        let is_check = graph.flag == Some(reduction.version.grid);
+        return Some(if is_check { ObstacleKind::Check } else { ObstacleKind::Reduction });
     }
     obstacle_but_reductions(graph, layouts, stages)
 }

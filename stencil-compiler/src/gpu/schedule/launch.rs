@@ -32,12 +32,18 @@ pub struct Launch<'a> {
     copied: Vec<Version>,
     slab: Cells,
     interior: Cells,
+    numbers: Numbers,
+}
+
+/// What only some kinds of kernel are told.
+#[derive(Clone, Debug, Default)]
+struct Numbers {
     overwritten: Option<Cells>,
     boxes: Vec<Cells>,
     chunk: u32,
     tiles: Vec<usize>,
     /// The level of a reduction.
-    iteration: usize,
+    level: usize,
     /// By [`Level`].
     partials: [Counts; 2],
     is_last: bool,
@@ -73,19 +79,16 @@ impl TimeTile {
     }
 
     fn most_partials(&self, call: &Call, stage: &Stage) -> usize {
-        let at_steps =
-            Uniforms::new(&self.graph, call).at_each_step(stage.region_moves(&self.graph.nodes), |uniforms| {
-                let grids = stage.updates().iter().map(|update| call.layouts[update.version.grid.0].cells());
-                partials::most(
-                    &grids.fold(uniforms.region(stage), |slab, cells| slab.hull(&cells)),
-                    partials::kept_axes(stage),
-                )
-            });
-        at_steps.max().unwrap_or(0)
+        let most = |uniforms: &Uniforms| {
+            let grids = stage.updates().iter().map(|update| call.layouts[update.version.grid.0].cells());
+            let slab = grids.fold(uniforms.region(stage), |slab, cells| slab.hull(&cells));
+            partials::most(&slab, partials::kept_axes(stage))
+        };
+        Uniforms::new(&self.graph, call).at_each_step(stage.region_moves(&self.graph.nodes), most).max().unwrap_or(0)
     }
 
-    /// The launches of each pass, at the step of `uniforms`. A time tile that `is_repeated` at once leaves out what the next
-    /// overwrites. Blocks whose size is given at launch shrink to their kernel's `max_block_size`.
+    /// The launches of each pass, at the step of `uniforms`. A time tile that `is_repeated` at once leaves out what the
+    /// next overwrites. Blocks whose size is given at launch shrink to their kernel's `max_block_size`.
     pub fn launches<'a>(
         &'a self,
         (call, uniforms): (&'a Call, &'a Uniforms<'a>),
@@ -98,7 +101,7 @@ impl TimeTile {
             let mut launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
             if let (Shape::Stream(_, pipeline), true) = (&pass.shape, is_repeated) {
                 let regions = pipeline.transient.iter().map(|&(_, stage)| uniforms.region(&self.graph.stages[stage]));
-                launch.overwritten = regions.reduce(|a, b| a.intersection(&b));
+                launch.numbers.overwritten = regions.reduce(|a, b| a.intersection(&b));
             }
             match slabs.boxes.get(&pass.stages.start) {
                 Some(boxes) => launch.cover_boxes(boxes, max_block_size(kernel), &mut launches),
@@ -121,34 +124,13 @@ impl<'a> Launch<'a> {
         let stage = &time_tile.graph.stages[pass.stages.start];
         let copied: Vec<Version> = match &pass.shape {
             Shape::Stream(_, pipeline) => pipeline.outputs.iter().map(|&(version, _)| version).collect(),
-            _ => {
-                (stage.updates().iter()).filter(|update| storage.copies(update)).map(|update| update.version).collect()
-            }
+            _ => stage.updates().iter().filter(|it| storage.copies(it)).map(|update| update.version).collect(),
         };
         let grids = copied.iter().map(|version| call.layouts[version.grid.0].cells());
         let region = Some(uniforms.region(stage)).filter(|_| !matches!(pass.shape, Shape::Stream(..)));
         let slab = region.into_iter().chain(grids).reduce(|a, b| a.hull(&b)).expect("a streaming kernel has an output");
-        let (blocks, block_size, interior) = ([1; 3], [1; 3], slab.clone());
-        let (overwritten, boxes, chunk, tiles, iteration, partials, is_last) = Default::default();
-        Launch {
-            kernel,
-            blocks,
-            block_size,
-            sweep: None,
-            time_tile,
-            call,
-            uniforms,
-            copied,
-            slab,
-            interior,
-            overwritten,
-            boxes,
-            chunk,
-            tiles,
-            iteration,
-            partials,
-            is_last,
-        }
+        let (blocks, block_size, interior, numbers) = ([1; 3], [1; 3], slab, Numbers::default());
+        Launch { kernel, blocks, block_size, sweep: None, time_tile, call, uniforms, copied, slab, interior, numbers }
     }
 
     /// Appends the launches of `pass`.
@@ -175,23 +157,17 @@ impl<'a> Launch<'a> {
                 self.cover_grid(pipeline, [x, y], march.tile_size(pipeline.axes.rank()), march.chunk);
                 let mut made = vec![1; pipeline.axes.rank()];
                 made[pipeline.axes.x] = self.blocks[0] as usize * (x * y) as usize;
-                self.partials[Level::Made as usize] = made;
+                self.numbers.partials[Level::Made as usize] = made;
             }
             Shape::Stream(stream, pipeline) => {
                 let tile = Tile::new(pipeline, *stream);
-                self.cover_grid(
-                    pipeline,
-                    [LANES, tile.warps as u32],
-                    tile.useful().map(i32::unsigned_abs),
-                    stream.chunk,
-                );
+                let useful = tile.useful().map(i32::unsigned_abs);
+                self.cover_grid(pipeline, [LANES, tile.warps as u32], useful, stream.chunk);
                 let regions = stages.iter().filter(|stage| !stage.is_edge()).map(|stage| self.uniforms.region(stage));
                 let boxes = regions.chain(pipeline.loaded().map(|version| self.call.layouts[version.grid.0].cells()));
-                self.interior = boxes.fold(self.slab.clone(), |interior, cells| interior.intersection(&cells));
-                self.interior = pipeline
-                    .columns()
-                    .into_iter()
-                    .fold(self.interior, |interior, index| beside(&interior, index.into()));
+                let inside = boxes.fold(self.slab, |interior, cells| interior.intersection(&cells));
+                self.interior =
+                    pipeline.columns().into_iter().fold(inside, |cells, index| beside(&cells, index.into()));
             }
         }
         let folds = self.folds(&stages[0], max_block_size);
@@ -206,10 +182,10 @@ impl<'a> Launch<'a> {
         }
         for (kernel, reduction) in (self.kernel + 1..).zip(stage.reductions()) {
             let (kept, mut fold) = (reduction.kept_axes(), Launch { kernel, ..self.clone() });
-            while !fold.is_last {
-                let made = partials::next_level(&fold.partials[Level::Made as usize], kept);
-                fold.is_last = made.iter().zip(kept).all(|(&count, is_kept)| is_kept || count == 1);
-                fold.iteration += 1;
+            while !fold.numbers.is_last {
+                let made = partials::next_level(&fold.numbers.partials[Level::Made as usize], kept);
+                fold.numbers.is_last = made.iter().zip(kept).all(|(&count, is_kept)| is_kept || count == 1);
+                fold.numbers.level += 1;
                 fold.cover_partials(made, max_block_size(kernel));
                 launches.push(fold.clone());
             }
@@ -239,16 +215,17 @@ impl<'a> Launch<'a> {
         for boxes in boxes.within(&self.slab).apart(MAX_BOX_CELLS).chunks(box_count(self.slab.rank())) {
             let most = boxes.iter().map(Cells::count).max().unwrap_or(0);
             let blocks = [most.div_ceil(BOUNDARY_REGION_CELLS * size as usize) as u32, boxes.len() as u32, 1];
-            launches.push(Launch { blocks, block_size: [size, 1, 1], boxes: boxes.to_vec(), ..self.clone() });
+            let numbers = Numbers { boxes: boxes.to_vec(), ..Numbers::default() };
+            launches.push(Launch { blocks, block_size: [size, 1, 1], numbers, ..self.clone() });
         }
     }
 
     fn cover_grid(&mut self, pipeline: &Pipeline, block: [u32; 2], tile: [u32; 2], chunk: u32) {
-        self.tiles = tiles(self.call, pipeline, tile, chunk);
-        self.chunk = chunk;
+        let tiles = tiles(self.call, pipeline, tile, chunk);
         self.blocks[0] =
-            self.tiles.iter().product::<usize>().try_into().expect("a grid in memory has fewer tiles than that");
+            tiles.iter().product::<usize>().try_into().expect("a grid in memory has fewer tiles than that");
         self.block_size = [block[0], block[1], 1];
+        (self.numbers.tiles, self.numbers.chunk) = (tiles, chunk);
     }
 
     /// Gives each partial total that is made a thread.
@@ -257,43 +234,43 @@ impl<'a> Launch<'a> {
         let blocks = made.iter().product::<usize>().div_ceil(size as usize);
         self.blocks[0] = blocks.try_into().expect("a grid in memory has fewer totals than that");
         self.block_size = [size, 1, 1];
-        self.partials = [std::mem::take(&mut self.partials[1]), made];
+        self.numbers.partials = [std::mem::take(&mut self.numbers.partials[1]), made];
     }
 
-    /// Which of the time tile's [`TimeTile::workspace_bytes`] holds these partial totals. Levels take turns in two.
+    /// Which of the time tile's [`TimeTile::workspace_bytes`] holds these partial totals. Levels alternate between two.
     pub fn workspace(&self, level: Level, position: usize) -> usize {
-        2 * position + (self.iteration + level as usize) % 2
+        2 * position + (self.numbers.level + level as usize) % 2
     }
 
     /// The value of a number that the kernel takes as `ty`.
     pub fn number(&self, scalar: ScalarArgument, ty: Type) -> Value {
         let layouts = &self.call.layouts;
-        let bound = |cells: &Cells, axis: usize, end: usize| {
-            if cells.is_empty() { 0 } else { [cells.start[axis], cells.end[axis]][end] }
-        };
         ty.of(match scalar {
             ScalarArgument::Uniform(node) => return self.uniforms.get(node).cast(ty),
             ScalarArgument::ReciprocalPart(node, part) => return part.of(self.uniforms.get(node)),
             ScalarArgument::Extent(grid, axis) => layouts[grid.0].shape()[axis] as i64,
             ScalarArgument::Stride(grid, axis) => layouts[grid.0].stride(axis) as i64,
             ScalarArgument::Copies(version) => self.copied.contains(&version).into(),
-            ScalarArgument::Bound(Area::Region(stage), axis, end) => {
-                bound(&self.uniforms.region(&self.time_tile.graph.stages[stage]), axis, end)
+            ScalarArgument::Bound(area, axis, end) => {
+                let cells = self.cells(area).filter(|cells| !cells.is_empty());
+                cells.map_or(0, |cells| [cells.start[axis], cells.end[axis]][end])
             }
-            ScalarArgument::Bound(Area::Slab, axis, end) => bound(&self.slab, axis, end),
-            ScalarArgument::Bound(Area::Interior, axis, end) => bound(&self.interior, axis, end),
-            ScalarArgument::Bound(Area::Overwritten, axis, end) => {
-                self.overwritten.as_ref().map_or(0, |cells| bound(cells, axis, end))
-            }
-            ScalarArgument::Bound(Area::Box(number), axis, end) => {
-                self.boxes.get(number).map_or(0, |cells| bound(cells, axis, end))
-            }
-            ScalarArgument::Partials(level, axis) => self.partials[level as usize][axis] as i64,
-            ScalarArgument::IsLast => self.is_last.into(),
+            ScalarArgument::Partials(level, axis) => self.numbers.partials[level as usize][axis] as i64,
+            ScalarArgument::IsLast => self.numbers.is_last.into(),
             ScalarArgument::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
-            ScalarArgument::Chunk => self.chunk.into(),
-            ScalarArgument::Tiles(axis) => self.tiles[axis] as i64,
+            ScalarArgument::Chunk => self.numbers.chunk.into(),
+            ScalarArgument::Tiles(axis) => self.numbers.tiles[axis] as i64,
         })
+    }
+
+    fn cells(&self, area: Area) -> Option<Cells> {
+        match area {
+            Area::Region(stage) => Some(self.uniforms.region(&self.time_tile.graph.stages[stage])),
+            Area::Slab => Some(self.slab),
+            Area::Interior => Some(self.interior),
+            Area::Overwritten => self.numbers.overwritten,
+            Area::Box(number) => self.numbers.boxes.get(number).copied(),
+        }
     }
 }
 

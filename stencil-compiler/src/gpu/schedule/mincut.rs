@@ -46,7 +46,7 @@ impl Network {
         }
     }
 
-    /// The edges with room that it takes from the source to each vertex, or from each to the sink.
+    /// The edges with space that it takes from the source to each vertex, or from each to the sink.
     fn distances(&self, start: usize, side: Side) -> Vec<Option<u32>> {
         let mut distances = vec![None; self.edges.len()];
         distances[start] = Some(0);

@@ -90,7 +90,7 @@ pub struct Cut {
 /// One kernel of a plan.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Part {
-    /// The most stages that it covers. Only a streaming kernel covers more than one, up to a barrier.
+    /// The most stages that it covers. Only a streaming kernel covers more than one, up to an obstacle.
     pub stages: u32,
     /// Its kind. Edges, small regions and the like take a plain kernel instead.
     pub mapping: Mapping,
@@ -132,7 +132,7 @@ pub struct March {
     pub unroll: u32,
     /// The rows along axis 0 that a block produces.
     pub chunk: u32,
-    /// Whether a thread loads its own cells an iteration early: for its queues, and of grids that it reads in one plane.
+    /// Whether a thread loads its own cells an iteration early: for its queues, and of grids read in one plane.
     pub prefetch: bool,
     /// The strategy of each grid function. The list is repeated as often as it takes.
     pub buffering: Vec<Strategy>,
@@ -183,7 +183,7 @@ impl Strategy {
     }
 }
 
-/// All stages up to a barrier, in overlapping tiles whose threads exchange their neighbours.
+/// All stages up to an obstacle, in overlapping tiles whose threads exchange their neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stream {
     /// A thread's cells along the last axis: 1, 2, 4, 8 or 16.

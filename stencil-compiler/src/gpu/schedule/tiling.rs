@@ -7,7 +7,7 @@ use stencil_ir::{Call, Frozen, Graph, Layout, Stage, Uniforms, Update, Version};
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-/// Kernels with tiles index each axis with an `i32`, and need room for halos and images.
+/// Kernels with tiles index each axis with an `i32`, and need space for halos and images.
 pub(crate) const MAX_TILED_EXTENT: usize = 1 << 29;
 
 /// A stage that reaches farther has nothing to gain from holding its neighbours.
@@ -66,7 +66,8 @@ impl<'a> Tiling<'a> {
     /// The pipeline of `stages`, which stores what is read after them.
     pub fn pipeline(&self, stages: Range<usize>) -> Pipeline {
         let graph = self.graph;
-        let later: BTreeSet<Version> = versions_read(graph, &graph.stages[stages.end..]).collect();
+        let later: BTreeSet<Version> =
+            graph.stages[stages.end..].iter().flat_map(|stage| stage.versions_read(&graph.nodes)).collect();
         let is_kept = |version: &Version| later.contains(version) || graph.results.contains(version);
         let outputs: Vec<Version> = versions_made(&graph.stages[stages.clone()]).filter(is_kept).collect();
         let transient =
@@ -77,10 +78,6 @@ impl<'a> Tiling<'a> {
 
 pub(crate) fn versions_made(stages: &[Stage]) -> impl Iterator<Item = Version> {
     stages.iter().flat_map(|stage| stage.updates()).map(|update| update.version)
-}
-
-fn versions_read(graph: &Frozen, stages: &[Stage]) -> impl Iterator<Item = Version> {
-    stages.iter().flat_map(|stage| stage.versions_read(&graph.nodes))
 }
 
 /// The values that a kernel with tiles computes for each cell of `stage`.

@@ -125,13 +125,8 @@ impl TimeTile {
     }
 
     fn of(plan: Plan, graph: Frozen, passes: Vec<Pass>) -> TimeTile {
-        TimeTile {
-            footprints: graph.stages.iter().map(|stage| Footprint::of(&graph, stage)).collect(),
-            plan,
-            graph,
-            passes,
-            boundary_region: None,
-        }
+        let footprints = graph.stages.iter().map(|stage| Footprint::of(&graph, stage)).collect();
+        TimeTile { plan, graph, passes, boundary_region: None, footprints }
     }
 
     /// The same, with patches for the regions that are small in `call`.
@@ -160,7 +155,15 @@ impl TimeTile {
         if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_split)
             && let Some((graph, boundary_region)) = BoundaryRegion::new(&tiling)
         {
-            return TimeTile::split(plan, (graph, call), boundary_region, stream);
+            let first = boundary_region.interior_stages;
+            let interior = Pass::of(0..first, Shape::stream(stream, boundary_region.pipeline(&graph, &call.layouts))?);
+            let others = graph.stages.iter().enumerate().skip(first).map(|(at, stage)| {
+                let is_confined = boundary_region.confines(stage);
+                Pass::of(at..at + 1, if is_confined { Shape::BoundaryRegion } else { Shape::Plain(Plain::USUAL) })
+            });
+            let passes = [interior].into_iter().chain(others).collect();
+            let time_tile = TimeTile::of(plan.clone(), graph, passes).with_patches(call);
+            return Ok(TimeTile { boundary_region: Some(boundary_region), ..time_tile });
         }
         let mut passes: Vec<Pass> = Vec::new();
         let mut first = 0;
@@ -172,43 +175,16 @@ impl TimeTile {
         Ok(TimeTile::of(plan.clone(), graph, passes).with_patches(call))
     }
 
-    fn split(
-        plan: &Plan,
-        (graph, call): (Frozen, &Call),
-        boundary_region: BoundaryRegion,
-        stream: Stream,
-    ) -> Result<TimeTile, Unfit> {
-        let interior = Pass::of(
-            0..boundary_region.interior_stages,
-            Shape::stream(stream, boundary_region.pipeline(&graph, &call.layouts))?,
-        );
-        let others = graph.stages.iter().enumerate().skip(boundary_region.interior_stages).map(|(at, stage)| {
-            Pass::of(
-                at..at + 1,
-                if boundary_region.confines(stage) { Shape::BoundaryRegion } else { Shape::Plain(Plain::USUAL) },
-            )
-        });
-        let passes = [interior].into_iter().chain(others).collect();
-        Ok(TimeTile { boundary_region: Some(boundary_region), ..TimeTile::of(plan.clone(), graph, passes) }
-            .with_patches(call))
-    }
-
-    /// Whether it takes less time among others than alone: it then stores less, or the host lays out its boundary region
-    /// while the one before it runs.
+    /// Whether it takes less time among others than alone: it then stores less, or the host lays out its boundary
+    /// region while the one before it runs.
     pub fn is_faster_repeated(&self) -> bool {
-        self.boundary_region.is_some()
-            || self
-                .passes
-                .iter()
-                .any(|pass| matches!(&pass.shape, Shape::Stream(_, pipeline) if !pipeline.transient.is_empty()))
+        let stores_less = |pass: &Pass| matches!(&pass.shape, Shape::Stream(_, it) if !it.transient.is_empty());
+        self.boundary_region.is_some() || self.passes.iter().any(stores_less)
     }
 
     /// The boxes of its boundary region, if it starts at the step of `uniforms`.
     pub fn slabs(&self, call: &Call, uniforms: &Uniforms<'_>) -> Slabs {
-        self.boundary_region
-            .as_ref()
-            .map(|boundary_region| boundary_region.slabs(&self.graph, call, uniforms))
-            .unwrap_or_default()
+        self.boundary_region.as_ref().map_or_else(Slabs::default, |region| region.slabs(&self.graph, call, uniforms))
     }
 
     /// Its passes in runs that can be compiled apart: each alone, but those of a boundary region together.
@@ -248,10 +224,9 @@ impl TimeTile {
                 Shape::Stream(_, pipeline) => pipeline.outputs.iter().any(|output| output.0 == version),
                 _ => true,
             });
+            let region = uniforms.region(&stages[0]);
             let points = match slabs.boxes.get(&pass.stages.start) {
-                Some(boxes) => {
-                    boxes.within(&uniforms.region(&stages[0])).apart(usize::MAX).iter().map(Cells::count).sum()
-                }
+                Some(boxes) => boxes.within(&region).apart(usize::MAX).iter().map(Cells::count).sum(),
                 None => stages.iter().map(|stage| uniforms.region(stage).count()).max().unwrap_or(0),
             };
             // A sweep names what it reads of its own grids by the version that it makes.
@@ -279,11 +254,8 @@ impl TimeTile {
                 Shape::BoundaryRegion => {
                     let mut traffic = footprint.traffic(&self.graph, &stages[0], call, true);
                     for (version, overwritten) in &mut traffic.writes {
-                        let of_the_interior = self
-                            .boundary_region
-                            .as_ref()
-                            .and_then(|boundary_region| boundary_region.finished.get(version))
-                            .copied();
+                        let of_the_interior =
+                            self.boundary_region.as_ref().and_then(|it| it.finished.get(version)).copied();
                         traffic.reads.extend(of_the_interior);
                         *overwritten = of_the_interior.or(*overwritten);
                     }
@@ -295,11 +267,8 @@ impl TimeTile {
                     let made: BTreeSet<Version> = versions_made(stages).collect();
                     let replaced = stages.iter().flat_map(Stage::changes).map(|(_, previous)| previous);
                     let reads = self.versions_read(pass).chain(replaced).filter(|version| !made.contains(version));
-                    BufferUse {
-                        reads: reads.collect(),
-                        writes: pipeline.outputs.iter().map(|&(version, _)| (version, None)).collect(),
-                        ..BufferUse::default()
-                    }
+                    let writes = pipeline.outputs.iter().map(|&(version, _)| (version, None)).collect();
+                    BufferUse { reads: reads.collect(), writes, ..BufferUse::default() }
                 }
             }
         };

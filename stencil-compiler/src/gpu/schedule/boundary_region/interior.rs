@@ -1,4 +1,5 @@
-//! Writes the interior stages.
+//! Copies a time step without its boundary rules. The copy can be fused; its results are wrong only near the border,
+//! which is recomputed.
 
 use super::roles::{Role, Roles, column_read};
 use std::collections::BTreeMap;
@@ -63,12 +64,10 @@ impl<'a> Interior<'a> {
             updates.push(Update { version: self.fresh(update.version), previous: self.twin(update.previous), value });
             self.twins.insert(update.version, updates[updates.len() - 1].version);
         }
-        match *role {
-            Role::Column(index, _) => self.add_column(index, stage.line, updates),
-            _ => {
-                self.graph.stages.push(Stage { kind: StageKind::assigning(updates, stage.is_edge()), ..stage.clone() })
-            }
+        if let Role::Column(index, _) = *role {
+            return self.add_column(index, stage.line, updates);
         }
+        self.graph.stages.push(Stage { kind: StageKind::assigning(updates, stage.is_edge()), ..stage.clone() });
     }
 
     /// What the interior takes for `read`, which is needed within `reach` of a cell.
@@ -82,9 +81,8 @@ impl<'a> Interior<'a> {
         let (length, mut version) = (self.roles.whole.end[x], bare.version);
         let outside = [i64::from(reach.low[x])..0, length..length + i64::from(reach.high[x])];
         let rules = self.graph.grids[name.0].rules[x];
-        for (rule, indices) in
-            rules.into_iter().zip(outside).filter(|(rule, _)| self.roles.has_columns && rule.turns_back())
-        {
+        let sides = rules.into_iter().zip(outside);
+        for (rule, indices) in sides.filter(|(rule, _)| self.roles.has_columns && rule.turns_back()) {
             for index in indices {
                 let numbers = rules.map(|rule| rule.map(|_| Value::I64(0)));
                 let image = stencil_ir::fold(&mut Immediate, numbers, Value::I64(index), Value::I64(length)).index;

@@ -1,4 +1,7 @@
-//! Fuses time steps across obstacles: the interior of the grids at once, and the boundary region around it step by step.
+//! Fuses time steps across obstacles: the grids' interior at once, and the boundary region around it step by step.
+//!
+//! `u = f(u); u[0, j] = 0; u = f(u); u[0, j] = 0` becomes `u = f(f(u))` in one kernel, and then those four stages on
+//! the first few rows alone.
 //!
 //! One streaming kernel runs the *interior stages*: the large stages, without the edges and points between them and
 //! without the rules that it cannot follow. It is right wherever none of those reaches within the time tile. Then every
@@ -22,7 +25,7 @@ use stencil_ir::{Frozen, Layout, MAX_RANK, Stage, Version};
 #[derive(Clone, Debug)]
 pub(crate) struct BoundaryRegion {
     pub interior_stages: usize,
-    /// For each grid's last version that the interior has a twin of, that twin. The boundary region finishes it in the same buffer.
+    /// The interior's twin of each grid's last version. The boundary region finishes it in the same buffer.
     pub finished: BTreeMap<Version, Version>,
     roles: Roles,
     /// What stands for each version in the interior.
@@ -34,7 +37,7 @@ pub(crate) struct BoundaryRegion {
 }
 
 impl BoundaryRegion {
-    /// The graph of `tiling` with interior stages before its own, unless it has none or an obstacle that no boundary region lifts.
+    /// The graph of `tiling` with interior stages before its own, unless it has none or an obstacle remains.
     pub(crate) fn new(tiling: &Tiling) -> Option<(Frozen, BoundaryRegion)> {
         let (written, roles) = (tiling.graph, Roles::of(tiling)?);
         let Interior { mut graph, twins, .. } = Interior::new(written, &roles);
@@ -42,12 +45,12 @@ impl BoundaryRegion {
         let (mut finished, mut confined) = (BTreeMap::new(), BTreeSet::new());
         for (stage, role) in written.stages.iter().zip(&roles.stages) {
             for (version, previous) in stage.changes() {
-                if *role != Role::BoundaryRegion && results.contains(&twins[&version]) {
+                let is_interior = *role != Role::BoundaryRegion;
+                if is_interior && results.contains(&twins[&version]) {
                     finished.insert(version, twins[&version]);
                 }
                 // What is finished is whole, and so is all that replaces it.
-                if *role != Role::BoundaryRegion || (confined.contains(&previous) && !finished.contains_key(&previous))
-                {
+                if is_interior || (confined.contains(&previous) && !finished.contains_key(&previous)) {
                     confined.insert(version);
                 }
             }

@@ -1,7 +1,7 @@
 //! Which stages the interior takes, and which it leaves to the boundary region.
 
 use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling};
-use stencil_ir::{Cells, GridId, NodeId, Read, Rule, Stage, Subscript, Uniforms, Update};
+use stencil_ir::{Cells, GridId, NodeId, Reach, Read, Rule, Stage, Subscript, Uniforms, Update};
 
 /// An edge that reads further from its column is left to the boundary region.
 const MAX_COLUMN_REACH: u64 = 8;
@@ -47,33 +47,27 @@ impl Roles {
         let is_like = |grid: GridId| layouts[grid.0].cells() == whole;
         let assigns_like =
             |stage: &Stage| stage.scatter().is_none() && stage.updates().iter().all(|to| is_like(to.version.grid));
-        let reads =
-            || graph.nodes.reads(graph.stages.iter().filter(|stage| assigns_like(stage)).flat_map(Stage::values));
-        let has_columns = x > 1
-            && reads().filter(|(read, _)| graph.grids[read.grid.0].written && is_like(read.grid)).all(
-                |(read, reach)| {
-                    graph.grids[read.grid.0].rules[x][0] != Rule::Periodic
-                        && i64::from(reach.high[x].max(-reach.low[x])) < whole.end[x]
-                },
-            );
+        let reads = graph.nodes.reads(graph.stages.iter().filter(|stage| assigns_like(stage)).flat_map(Stage::values));
+        let is_changed = |read: &Read| graph.grids[read.grid.0].written;
+        let has_images = |(read, reach): (&Read, Reach)| {
+            graph.grids[read.grid.0].rules[x][0] != Rule::Periodic
+                && i64::from(reach.high[x].max(-reach.low[x])) < whole.end[x]
+        };
+        let has_columns = x > 1 && reads.filter(|(read, _)| is_changed(read) && is_like(read.grid)).all(has_images);
 
         // A tile sees what the time tile has changed only as it streams by.
-        let is_changed = |read: &Read| graph.grids[read.grid.0].written;
         let is_streamed = |read: &Read| read.is_aligned(whole.rank()) && is_like(read.grid);
         let gathers_changed =
             |stage: &Stage| graph.nodes.gathers(stage.values()).any(|(from, _)| graph.grids[from.grid.0].written);
         let column = |stage: &Stage| {
             let (region, span) = (uniforms.region(stage), stage.region[x]);
             let mut positions = vec![span.start, span.end];
-            for (read, _) in
-                graph.nodes.reads(stage.values()).filter(|(read, _)| is_changed(read) && !is_streamed(read))
-            {
+            let reads = graph.nodes.reads(stage.values());
+            for (read, _) in reads.filter(|(read, _)| is_changed(read) && !is_streamed(read)) {
                 let (position, _) = column_read(read, x).filter(|_| is_like(read.grid))?;
                 let index = uniforms.get(position).as_i64();
-                positions.push(
-                    (whole.range(x).contains(&index) && index.abs_diff(region.start[x]) <= MAX_COLUMN_REACH)
-                        .then_some(position)?,
-                );
+                let is_near = whole.range(x).contains(&index) && index.abs_diff(region.start[x]) <= MAX_COLUMN_REACH;
+                positions.push(is_near.then_some(position)?);
             }
             let is_face = region.length(x) == 1
                 && whole.range(x).contains(&region.start[x])

@@ -1,4 +1,4 @@
-//! The cells that a boundary region computes: forwards to those that the interior gets wrong, and back to all that they need.
+//! The cells that a boundary region computes: those that the interior gets wrong, and all that those need.
 
 use super::roles::column_read;
 use super::{BoundaryRegion, Role};
@@ -39,10 +39,8 @@ impl BoundaryRegion {
                 needed.entry(previous).or_default().extend(slab.iter());
             }
             for access in survey.accesses(stage) {
-                needed
-                    .entry(access.version)
-                    .or_default()
-                    .extend(computed.iter().flat_map(|cells| access.cells(uniforms, &cells)));
+                let read = computed.iter().flat_map(|cells| access.cells(uniforms, &cells));
+                needed.entry(access.version).or_default().extend(read);
             }
             boxes.extend(self.confines(stage).then_some((position, slab)));
         }
@@ -63,9 +61,8 @@ impl Survey<'_> {
     /// For each version, the cells in which the interior may have something else in its place.
     fn wrong_in_the_interior(&self) -> BTreeMap<Version, Boxes> {
         let mut wrong: BTreeMap<Version, Boxes> = BTreeMap::new();
-        for (stage, role) in
-            self.graph.stages[self.boundary_region.interior_stages..].iter().zip(&self.boundary_region.roles.stages)
-        {
+        let written = &self.graph.stages[self.boundary_region.interior_stages..];
+        for (stage, role) in written.iter().zip(&self.boundary_region.roles.stages) {
             let changes: Vec<_> = stage.changes().filter(|&(version, _)| self.is_like_the_interior(version)).collect();
             if changes.is_empty() {
                 continue;
@@ -91,22 +88,18 @@ impl Survey<'_> {
             Role::Large => self.misread(stage, wrong).within(&region),
             Role::Column(index, values) => {
                 let column = self.whole.with(self.whole.rank() - 1, *index..index + 1);
-                match values.iter().all(|&(node, value)| self.uniforms.get(node).as_i64() == value) {
-                    true => self
-                        .misread(stage, wrong)
-                        .within(&region)
-                        .iter()
-                        .chain(Boxes::around(&region, &column).iter())
-                        .collect(),
-                    false => [region, column].into_iter().collect(),
+                if values.iter().any(|&(node, value)| self.uniforms.get(node).as_i64() != value) {
+                    return [region, column].into_iter().collect();
                 }
+                let misread = self.misread(stage, wrong).within(&region);
+                misread.iter().chain(Boxes::around(&region, &column).iter()).collect()
             }
         }
     }
 
     /// The cells at which the twin of `stage` reads what is `wrong`, or needs a rule that the interior does not follow.
     fn misread(&self, stage: &Stage, wrong: &BTreeMap<Version, Boxes>) -> Boxes {
-        let (x, mut right, mut misread) = (self.whole.rank() - 1, self.whole.clone(), Boxes::default());
+        let (x, mut right, mut misread) = (self.whole.rank() - 1, *self.whole, Boxes::default());
         for (node, mut reach) in self.graph.nodes.footprint(stage.values()) {
             let read = match &self.graph.nodes[node] {
                 Node::Read(read) => Some(read).filter(|read| self.graph.grids[read.grid.0].written),

@@ -29,14 +29,10 @@ impl ExpressionDag {
         let elements: Vec<Element> =
             nodes.elements(stage.values()).into_iter().filter(|element| !nodes.is_uniform(element.node)).collect();
         let position = |element: Element| elements.binary_search(&element).ok();
-        let operands: Vec<Vec<usize>> = elements
-            .iter()
-            .map(|&element| nodes.operands(element).into_iter().filter_map(position).collect())
-            .collect();
-        let load = |element: &Element| match &nodes[element.node] {
-            Node::Read(read) if read.is_aligned(stage.rank()) => {
-                Some((read.version, nodes.ty(element.node).size() as u64))
-            }
+        let operands_of = |&element: &Element| nodes.operands(element).into_iter().filter_map(position).collect();
+        let operands: Vec<Vec<usize>> = elements.iter().map(operands_of).collect();
+        let load = |&Element { node, .. }: &Element| match &nodes[node] {
+            Node::Read(read) if read.is_aligned(stage.rank()) => Some((read.version, nodes.ty(node).size() as u64)),
             _ => None,
         };
         let loads: Vec<Option<(Version, u64)>> = elements.iter().map(load).collect();
@@ -58,19 +54,11 @@ impl ExpressionDag {
             functions[position] = operands.iter().fold(functions[position], |all, &operand| all | functions[operand]);
         }
 
-        let stored_bytes = elements.iter().map(|element| nodes.ty(element.node)).map(|ty| {
-            stage.updates().iter().any(|update| graph.grids[update.version.grid.0].ty == ty).then_some(ty.size() as u64)
-        });
-        ExpressionDag {
-            stored_bytes: stored_bytes.collect(),
-            roots: stage.values().map(position).collect(),
-            outputs: stage.updates().len(),
-            elements,
-            operands,
-            functions,
-            loads,
-            function_count,
-        }
+        let is_stored = |ty| stage.updates().iter().any(|update| graph.grids[update.version.grid.0].ty == ty);
+        let types = elements.iter().map(|element| nodes.ty(element.node));
+        let stored_bytes = types.map(|ty| is_stored(ty).then_some(ty.size() as u64)).collect();
+        let (roots, outputs) = (stage.values().map(position).collect(), stage.updates().len());
+        ExpressionDag { elements, operands, functions, stored_bytes, loads, roots, outputs, function_count }
     }
 
     pub fn len(&self) -> usize {

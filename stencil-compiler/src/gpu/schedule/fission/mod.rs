@@ -1,5 +1,7 @@
 //! Cuts a stage that is too large for one kernel into several, for the least traffic between them.
 //!
+//! `v = lap(a) * lap(b) + lap(c)` may become `t = lap(a) * lap(b)` and then `v = t + lap(c)`.
+//!
 //! What limits a kernel is the grids that it reads at neighbours: each needs registers, shared memory
 //! or cache. So each piece takes some of those grids and does all that needs their neighbours. What
 //! later pieces need of that is stored for each cell, at the narrowest place, which is a minimum cut;
@@ -25,7 +27,9 @@ pub(crate) fn cut(graph: &Frozen, layouts: &[Layout], cuts: &[Cut]) -> Frozen {
     for (position, stage) in graph.stages.iter().enumerate() {
         match entry(cuts, position).filter(|cut| **cut != Cut::default() && can_cut(stage, layouts)) {
             Some(cut) => {
-                Cutter::new(&mut cut_graph, stage, &mut last_number).cut(&ExpressionDag::new(graph, stage), cut)
+                let left = stage.updates().iter().copied().enumerate().collect();
+                let cutter = Cutter { graph: &mut cut_graph, stage, last_number: &mut last_number, left };
+                cutter.cut(&ExpressionDag::new(graph, stage), cut);
             }
             None => cut_graph.stages.push(stage.clone()),
         }
@@ -48,11 +52,7 @@ struct Cutter<'a> {
     left: Vec<(usize, Update)>,
 }
 
-impl<'a> Cutter<'a> {
-    fn new(graph: &'a mut Graph, stage: &'a Stage, last_number: &'a mut usize) -> Cutter<'a> {
-        Cutter { graph, stage, last_number, left: stage.updates().iter().copied().enumerate().collect() }
-    }
-
+impl Cutter<'_> {
     fn cut(mut self, dag: &ExpressionDag, cut: &Cut) {
         let mut progress = Progress::new(dag);
         // For each element of the expression DAG, the version that an earlier piece has left it in.
@@ -91,9 +91,8 @@ impl<'a> Cutter<'a> {
 
     fn push(&mut self, updates: Vec<Update>) {
         if !updates.is_empty() {
-            self.graph
-                .stages
-                .push(Stage { kind: StageKind::assigning(updates, self.stage.is_edge()), ..self.stage.clone() });
+            let kind = StageKind::assigning(updates, self.stage.is_edge());
+            self.graph.stages.push(Stage { kind, ..self.stage.clone() });
         }
     }
 

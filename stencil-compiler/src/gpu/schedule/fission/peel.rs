@@ -76,14 +76,12 @@ impl<'a> Progress<'a> {
             let follows = dag.operands[element].iter().any(|&operand| is_fresh[operand]);
             is_fresh[element] = dag.functions[element] & self.left == 0 && (is_neighbour || follows);
         }
-        let is_computed = Pieces::new(self, &is_needed, &is_fresh).largest_cheapest_piece();
+        let is_computed = cheapest_piece(self, &is_needed, &is_fresh);
 
         let mut is_wanted = vec![false; dag.len()];
         let later = (0..dag.len()).filter(|&user| is_needed[user] && !is_computed[user]);
-        later
-            .flat_map(|user| self.operands(user).iter().copied())
-            .chain(self.unfinished())
-            .for_each(|e| is_wanted[e] = true);
+        let operands = later.flat_map(|user| self.operands(user).iter().copied());
+        operands.chain(self.unfinished()).for_each(|element| is_wanted[element] = true);
         let is_handed_on =
             |&element: &usize| is_computed[element] && is_wanted[element] && dag.stored_bytes[element].is_some();
         let stored: Vec<usize> = (0..dag.len()).filter(is_handed_on).collect();
@@ -93,91 +91,75 @@ impl<'a> Progress<'a> {
     }
 }
 
-/// A pipeline network whose cuts are the pieces, with their traffic as capacity.
+/// Which fresh elements the next piece computes. Of the cheapest pieces it is the one that leaves least work.
 ///
-/// An element is *fresh* if this piece could compute it and later ones could not start it again. It
-/// has two vertices: one on the source's side if the piece computes it, and one on the sink's if a
-/// later piece needs it. Other elements have only the first.
-struct Pieces {
-    network: Network,
-    /// For each fresh element, its first vertex.
-    computed: Vec<Option<usize>>,
-}
+/// The pieces are the cuts of a flow network, with their traffic as capacity. An element is *fresh* if this piece could
+/// compute it and later ones could not start it again. It has two vertices: one on the source's side if the piece
+/// computes it, and one on the sink's if a later piece needs it. Other elements have only the first.
+fn cheapest_piece(progress: &Progress, is_needed: &[bool], is_fresh: &[bool]) -> Vec<bool> {
+    const SOURCE: usize = 0;
+    const SINK: usize = 1;
+    let dag = progress.dag;
+    let mut users: Vec<Vec<usize>> = vec![Vec::new(); dag.len()];
+    for user in (0..dag.len()).filter(|&user| is_needed[user]) {
+        progress.operands(user).iter().for_each(|&operand| users[operand].push(user));
+    }
+    let mut ends: BTreeMap<usize, bool> = BTreeMap::new();
+    ends.extend(progress.unfinished().map(|root| (root, dag.roots[..dag.outputs].contains(&Some(root)))));
 
-const SOURCE: usize = 0;
-const SINK: usize = 1;
-
-impl Pieces {
-    fn new(progress: &Progress, is_needed: &[bool], is_fresh: &[bool]) -> Pieces {
-        let dag = progress.dag;
-        let mut users: Vec<Vec<usize>> = vec![Vec::new(); dag.len()];
-        for user in (0..dag.len()).filter(|&user| is_needed[user]) {
-            progress.operands(user).iter().for_each(|&operand| users[operand].push(user));
+    let (mut edges, mut count) = (BTreeSet::new(), 2);
+    let mut add = || {
+        count += 1;
+        count - 1
+    };
+    let mut vertices: Vec<Option<usize>> = vec![None; dag.len()];
+    let mut grids = BTreeMap::new();
+    for element in (0..dag.len()).rev() {
+        let takers: BTreeSet<usize> = users[element].iter().filter_map(|&user| vertices[user]).collect();
+        if takers.is_empty() && !is_fresh[element] {
+            continue;
         }
-        let mut ends: BTreeMap<usize, bool> = BTreeMap::new();
-        ends.extend(progress.unfinished().map(|root| (root, dag.roots[..dag.outputs].contains(&Some(root)))));
-
-        let (mut edges, mut count) = (BTreeSet::new(), 2);
-        let mut add = || {
-            count += 1;
-            count - 1
+        // A stencil's running sum is never worth storing: it shares the vertex of its user.
+        let is_link = |user: usize| {
+            is_fresh[user] && dag.stored_bytes[user].is_some() && dag.operands[user].iter().all(|&e| is_fresh[e])
         };
-        let mut vertices: Vec<Option<usize>> = vec![None; dag.len()];
-        let mut grids = BTreeMap::new();
-        for element in (0..dag.len()).rev() {
-            let takers: BTreeSet<usize> = users[element].iter().filter_map(|&user| vertices[user]).collect();
-            if takers.is_empty() && !is_fresh[element] {
-                continue;
-            }
-            // A stencil's running sum is never worth storing: it shares the vertex of its user.
-            let is_link = |user: usize| {
-                is_fresh[user] && dag.stored_bytes[user].is_some() && dag.operands[user].iter().all(|&e| is_fresh[e])
-            };
-            let own = match (&users[element][..], dag.loads[element]) {
-                (&[user], None) if is_fresh[element] && !ends.contains_key(&element) && is_link(user) => vertices[user],
-                _ => None,
-            };
-            if let Some(shared) = own {
-                vertices[element] = Some(shared);
-                continue;
-            }
-            let own = match dag.loads[element] {
-                Some((version, _)) if !is_fresh[element] => *grids.entry(version).or_insert_with(&mut add),
-                _ => add(),
-            };
-            vertices[element] = Some(own);
-            edges.extend(takers.iter().map(|&taker| (taker, own, UNLIMITED)));
-            let bytes = dag.stored_bytes[element];
-            if is_fresh[element] {
-                let later = add();
-                // An output is stored whoever computes it.
-                let trips = match ends.get(&element) {
-                    Some(true) => u64::from(!users[element].is_empty()),
-                    _ => 2,
-                };
-                edges.insert((own, later, bytes.map_or(UNSTORABLE, |bytes| trips * bytes)));
-                let needs =
-                    users[element].iter().map(|&user| vertices[user].filter(|_| is_fresh[user]).unwrap_or(SINK));
-                edges.extend(needs.chain(ends.get(&element).map(|_| SINK)).map(|user| (later, user, UNLIMITED)));
-                if let Some((version, _)) = dag.loads[element] {
-                    edges.extend(
-                        [own, *grids.entry(version).or_insert_with(&mut add)].map(|to| (SOURCE, to, UNLIMITED)),
-                    );
-                }
-            } else if progress.is_stored[element] {
-                edges.insert((own, SINK, bytes.unwrap_or(0)));
-            } else if let Some((_, bytes)) = dag.loads[element] {
-                edges.insert((own, SINK, bytes));
-            }
+        if let (&[user], None) = (&users[element][..], dag.loads[element])
+            && is_fresh[element]
+            && !ends.contains_key(&element)
+            && is_link(user)
+            && vertices[user].is_some()
+        {
+            vertices[element] = vertices[user];
+            continue;
         }
-        let computed =
-            vertices.into_iter().zip(is_fresh).map(|(vertex, &is_fresh)| vertex.filter(|_| is_fresh)).collect();
-        Pieces { network: Network::new(count, edges), computed }
+        let own = match dag.loads[element] {
+            Some((version, _)) if !is_fresh[element] => *grids.entry(version).or_insert_with(&mut add),
+            _ => add(),
+        };
+        vertices[element] = Some(own);
+        edges.extend(takers.iter().map(|&taker| (taker, own, UNLIMITED)));
+        let bytes = dag.stored_bytes[element];
+        if is_fresh[element] {
+            let later = add();
+            // An output is stored whoever computes it.
+            let trips = match ends.get(&element) {
+                Some(true) => u64::from(!users[element].is_empty()),
+                _ => 2,
+            };
+            edges.insert((own, later, bytes.map_or(UNSTORABLE, |bytes| trips * bytes)));
+            let needs = users[element].iter().map(|&user| vertices[user].filter(|_| is_fresh[user]).unwrap_or(SINK));
+            edges.extend(needs.chain(ends.get(&element).map(|_| SINK)).map(|user| (later, user, UNLIMITED)));
+            if let Some((version, _)) = dag.loads[element] {
+                let grid = *grids.entry(version).or_insert_with(&mut add);
+                edges.extend([(SOURCE, own, UNLIMITED), (SOURCE, grid, UNLIMITED)]);
+            }
+        } else if progress.is_stored[element] {
+            edges.insert((own, SINK, bytes.unwrap_or(0)));
+        } else if let Some((_, bytes)) = dag.loads[element] {
+            edges.insert((own, SINK, bytes));
+        }
     }
-
-    /// Which fresh elements the piece computes. Of the cheapest pieces it is the one that leaves least work.
-    fn largest_cheapest_piece(self) -> Vec<bool> {
-        let reaches_sink = self.network.cut([SOURCE, SINK], Side::Sink);
-        self.computed.iter().map(|vertex| vertex.is_some_and(|vertex| !reaches_sink[vertex])).collect()
-    }
+    let reaches_sink = Network::new(count, edges).cut([SOURCE, SINK], Side::Sink);
+    let is_computed = |element: usize| is_fresh[element] && vertices[element].is_some_and(|own| !reaches_sink[own]);
+    (0..dag.len()).map(is_computed).collect()
 }

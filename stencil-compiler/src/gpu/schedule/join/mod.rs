@@ -1,8 +1,10 @@
 //! Makes the two last axes of a graph one, where the last is too short to keep a GPU's lanes busy.
 //!
-//! Short rows have no padding, so a picture of `[h, w, 3]` cells is also a grid of `[h, 3 * w]`, in the same buffer. In
-//! that, `u[i, j + 1, c]` is `u[i, x + 3]`, and `c` is `x % 3`. A region that leaves out some `c` becomes a mask, and a
-//! boundary rule on either axis a choice between shifts. No operation on a cell changes, so neither does any bit.
+//! Short rows have no padding, so a picture of `[h, w, 3]` cells is also a grid of `[h, 3 * w]`, in the same buffer.
+//! In that, `v[i, j, c] = u[i, j + 1, c] * k[c]` becomes `v[i, x] = u[i, x + 3] * k[x % 3]`.
+//!
+//! A region that leaves out some `c` becomes a mask, and a boundary rule on either axis a choice between shifts. No
+//! operation on a cell changes, so neither does any bit.
 
 mod values;
 

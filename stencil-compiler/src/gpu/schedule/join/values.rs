@@ -155,12 +155,8 @@ impl<'a> Rewriter<'a> {
                     Subscript::At(position) => position.into(),
                 };
                 let indices: Vec<Element> = read.subscripts.iter().map(index).collect();
-                Some(
-                    self.gather(
-                        Gather { version: read.version, grid: read.grid, assurance: Assurance::Checked },
-                        &indices,
-                    ),
-                )
+                let gather = Gather { version: read.version, grid: read.grid, assurance: Assurance::Checked };
+                Some(self.gather(gather, &indices))
             }
         }
     }
@@ -190,7 +186,7 @@ impl<'a> Rewriter<'a> {
 
     /// A read that follows both axes, at these `shifts` along them.
     fn shifted(&mut self, read: &Read, shifts: [i32; 2]) -> Option<Element> {
-        let (GridInfo { ty, rules, .. }, (grid, axis)) = (&self.grids[read.grid.0], self.joint?);
+        let (GridInfo { ty, rules, .. }, (_, axis)) = (&self.grids[read.grid.0], self.joint?);
         let (outer, width) = (&rules[..rules.len() - 2], self.width());
         if shifts[0].abs() > MAX_TILED_REACH / width as i32 {
             return None;
@@ -199,11 +195,8 @@ impl<'a> Rewriter<'a> {
         // The rules of the outer axes should act last, and would now act first.
         let changes = |rule: &&Rule<NodeId>| matches!(rule, Rule::Constant(_)) || rule.odd_about().is_some();
         let mut changing = rules.as_flattened().iter().filter(changes);
-        let commute = outer
-            .as_flattened()
-            .iter()
-            .find(changes)
-            .is_none_or(|first| matches!(first, Rule::Constant(_)) && changing.all(|rule| rule == first));
+        let first = outer.as_flattened().iter().find(changes);
+        let commute = first.is_none_or(|first| matches!(first, Rule::Constant(_)) && changing.all(|it| it == first));
         let is_changed = |case: &Case| case.rules.as_ref().is_some_and(|rules| !rules.is_plain());
         if !commute && rows.iter().chain(&columns).any(is_changed) {
             return None;
@@ -216,9 +209,9 @@ impl<'a> Rewriter<'a> {
                 let offset = Some(row.shift * width as i32 + column.shift).filter(|it| it.abs() <= MAX_TILED_REACH)?;
                 let subscripts = [&read.subscripts[..outer.len()], &[Subscript::Along { axis, offset }]].concat();
                 let cell = self.nodes.read(Read { subscripts, ..*read }, *ty);
-                in_row = self.choose((column, 1), grid, cell, in_row);
+                in_row = self.choose(column, 1, cell, in_row);
             }
-            value = self.choose((row, 0), grid, in_row?, value);
+            value = self.choose(row, 0, in_row?, value);
         }
         value
     }
@@ -242,17 +235,12 @@ impl<'a> Rewriter<'a> {
     }
 
     /// What the rules of a case make of `cell` where it applies, and `other` elsewhere.
-    fn choose(
-        &mut self,
-        (case, which): (&Case, usize),
-        grid: GridId,
-        cell: Element,
-        other: Option<Element>,
-    ) -> Option<Element> {
+    fn choose(&mut self, case: &Case, which: usize, cell: Element, other: Option<Element>) -> Option<Element> {
         let (Some(index), Some(rules), Some(other)) = (case.index, &case.rules, other) else { return Some(cell) };
         let mut wanted = self.number(index);
         if index < 0 {
-            let cells = self.nodes.extent(grid, self.joint?.1);
+            let (grid, axis) = self.joint?;
+            let cells = self.nodes.extent(grid, axis);
             let rows = self.nodes.with_constant(Op::Div, cells, self.width());
             wanted = self.nodes.apply(Op::Add, &[rows, wanted]);
         }
