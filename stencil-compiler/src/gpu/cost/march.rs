@@ -2,8 +2,9 @@
 
 use super::Machine;
 use super::profile::{Kind, Operations, Profile, plane_bytes};
+use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
-use crate::gpu::schedule::{March, Shift, Strategy, Use, Work, hull, pack_cells};
+use crate::gpu::schedule::{March, Shift, Strategy, Use, hull, pack_cells};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
 use stencil_ir::{Call, Frozen, Rule, Stage};
@@ -20,7 +21,7 @@ pub(crate) struct Marching<'a> {
     stage: &'a Stage,
     pub route: &'a Route<'a>,
     pub shape: &'a [usize],
-    has_asynchronous_copies: bool,
+    dialect: Dialect,
     operations: Vec<Operations>,
     /// The words that are live beyond those held, by the thread's size and whether it has queues.
     /// Ordering an iteration takes far longer than counting it, and other strategies change this little.
@@ -29,15 +30,9 @@ pub(crate) struct Marching<'a> {
 
 impl<'a> Marching<'a> {
     pub fn new(graph: &'a Frozen, call: &'a Call, stage: &'a Stage, route: &'a Route<'a>, machine: &Machine) -> Self {
-        Marching {
-            graph,
-            stage,
-            route,
-            shape: call.layouts[route.pipeline.outputs[0].0.grid.0].shape(),
-            has_asynchronous_copies: machine.limits.dialect.has_asynchronous_copies(),
-            operations: Operations::of_steps(graph, route.pipeline, machine.limits.dialect),
-            working_words: RefCell::default(),
-        }
+        let (shape, dialect) = (call.layouts[route.pipeline.outputs[0].0.grid.0].shape(), machine.limits.dialect);
+        let operations = Operations::of_steps(graph, route.pipeline, dialect);
+        Marching { graph, stage, route, shape, dialect, operations, working_words: RefCell::default() }
     }
 
     pub fn profile(&self, plan: &March) -> Profile {
@@ -51,7 +46,7 @@ impl<'a> Marching<'a> {
             threads: block[0] * block[1],
             resident: plan.resident,
             unroll: plan.unroll.into(),
-            iteration: self.arithmetic(&places, |place| walk.is_held(place)),
+            iteration: self.arithmetic(&places, &walk),
             peak_words: held_words + self.working_words(&walk, plan) + 4.0 * pipeline.terms.len() as f64,
             ..Profile::default()
         };
@@ -59,7 +54,7 @@ impl<'a> Marching<'a> {
         profile.iteration += Operations::add_term() * (pipeline.terms.len() * walk.own_cells().count()) as f64;
 
         let filling = walk.filling_iteration(&held);
-        profile.filling = self.arithmetic(&filling, |place| walk.is_held(place));
+        profile.filling = self.arithmetic(&filling, &walk);
         profile.filling += Operations::instructions(held_words / 2.0);
         profile.filling_iterations = walk.filling_iterations(&filling).into();
         profile.start = Operations::instructions(START_INSTRUCTIONS);
@@ -67,9 +62,9 @@ impl<'a> Marching<'a> {
         for &step in &self.route.functions {
             let loaded = filling[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
             profile.filling += self.loads(&walk, step, loaded);
-            self.add_function(&mut profile, (&walk, &places), step, (block, size));
+            self.add_function(&mut profile, plan, &walk, &places, step);
         }
-        // An iteration starts with the loads of all that its outputs may overwrite. It waits for them once, or not at all if it is long.
+        // An iteration first loads all that its outputs may overwrite. It waits once for that, or never if it is long.
         let is_awaited = |&&step: &&usize| !walk.is_prefetched[step] && !walk.strategies[step].has_planes();
         let replaced =
             self.route.functions.iter().filter(is_awaited).filter(|&&step| self.route.is_replaced(self.stage, step));
@@ -97,12 +92,12 @@ impl<'a> Marching<'a> {
         profile.tiled(axes, self.shape, plan.tile_size(axes.rank()), chunk)
     }
 
-    fn arithmetic(&self, places: &NeededOffsets, is_held: impl Fn(Use) -> bool) -> Operations {
+    fn arithmetic(&self, places: &NeededOffsets, walk: &Walk) -> Operations {
         let mut all = Operations::default();
         for (step, shifts) in places.iter().enumerate().filter(|&(step, _)| self.operations[step].instructions > 0.0) {
             let count = match self.route.pipeline.steps[step].is_direct() {
                 true => shifts.chunk_by(|a, b| a.z == b.z).count(),
-                false => shifts.iter().filter(|&&shift| !is_held(Use { step, shift })).count(),
+                false => shifts.iter().filter(|&&shift| !walk.is_held(Use { step, shift })).count(),
             };
             all += self.operations[step] * count as f64;
         }
@@ -124,7 +119,7 @@ impl<'a> Marching<'a> {
     /// Whether the grid that `step` loads has a rule along x, along y and along z.
     fn rules(&self, step: usize) -> [bool; 3] {
         let (pipeline, [low, high]) = (self.route.pipeline, self.route.hulls[step].unwrap_or_default());
-        let Work::Load(_, name) = pipeline.steps[step].work else { unreachable!("a function is loaded") };
+        let (_, name) = pipeline.source(step);
         let moves = [low.x != 0 || high.x != 0, low.y != 0 || high.y != 0, low.z != 0 || high.z != 0];
         let has_rule = |axis: usize| self.graph.grids[name.0].rules[axis] != [Rule::None; 2];
         let axes = [Some(pipeline.axes.x), pipeline.axes.y, pipeline.axes.z];
@@ -133,7 +128,7 @@ impl<'a> Marching<'a> {
 
     /// Whether a rule of the grid that `step` loads gives numbers, and not just other cells.
     fn changes_cells(&self, step: usize) -> bool {
-        let Work::Load(_, name) = self.route.pipeline.steps[step].work else { unreachable!("a function is loaded") };
+        let (_, name) = self.route.pipeline.source(step);
         let is_number = |rule: &Rule<_>| matches!(rule, Rule::Constant(_) | Rule::OddReflect(_) | Rule::OddMirror(_));
         self.graph.grids[name.0].rules.iter().flatten().any(is_number)
     }
@@ -143,20 +138,18 @@ impl<'a> Marching<'a> {
         let (ty, rules) = (self.route.pipeline.steps[step].ty, self.rules(step));
         let pack = pack_cells(ty, walk.cells as u32) as i32;
         let is_folded = |place: &Shift| rules[0] && !(0..walk.cells).contains(&place.x);
-        let first = |place: Shift| {
-            if is_folded(&place) { place } else { Shift { x: place.x - place.x.rem_euclid(pack), ..place } }
-        };
-        let mut accesses: Vec<Shift> = places.map(first).collect();
+        let aligned = |place: Shift| Shift { x: place.x - place.x.rem_euclid(pack), ..place };
+        let mut accesses: Vec<Shift> =
+            places.map(|place| if is_folded(&place) { place } else { aligned(place) }).collect();
         accesses.dedup();
         let mut all = Operations::instructions(if accesses.is_empty() { 0.0 } else { 2.0 });
         for access in &accesses {
             // Threads that are wider than an access stride through the cache's lines.
             let mut load = Operations::load(f64::from(walk.cells) * ty.size() as f64, access.x == 0);
             load.loaded_bytes = f64::from(if is_folded(access) { 1 } else { pack }) * ty.size() as f64;
-            let is_redirected = is_folded(access) || (rules[1] && access.y != 0) || (rules[2] && access.z != 0);
-            load.instructions += if is_redirected { 3.0 } else { 0.0 };
+            let folded = [is_folded(access), rules[1] && access.y != 0, rules[2] && access.z != 0];
+            load.instructions += if folded.contains(&true) { 3.0 } else { 0.0 };
             if self.changes_cells(step) {
-                let folded = [is_folded(access), rules[1] && access.y != 0, rules[2] && access.z != 0];
                 load.instructions += 0.4 * load.loaded_bytes * folded.into_iter().map(f64::from).sum::<f64>();
             }
             all += load;
@@ -164,14 +157,9 @@ impl<'a> Marching<'a> {
         all
     }
 
-    fn add_function(
-        &self,
-        profile: &mut Profile,
-        (walk, places): (&Walk, &NeededOffsets),
-        step: usize,
-        (block, size): ([u32; 2], [f64; 2]),
-    ) {
-        let ty = self.route.pipeline.steps[step].ty;
+    fn add_function(&self, profile: &mut Profile, plan: &March, walk: &Walk, places: &NeededOffsets, step: usize) {
+        let (ty, rank) = (self.route.pipeline.steps[step].ty, self.route.pipeline.axes.rank());
+        let (block, size) = (plan.block_size(rank), plan.tile_size(rank).map(f64::from));
         let (cell, ring) = (ty.size() as f64, Ring::new(walk, places, step, block));
         let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
         let is_shared = |shift: &Shift| ring.is_some_and(|ring| ring.holds(*shift));
@@ -218,7 +206,7 @@ impl<'a> Marching<'a> {
             let instructions = 6.0 * copies + 3.0 * f64::from(planes);
             profile.iteration +=
                 Operations { cache_bytes: share, shared_bytes: share, ..Operations::instructions(instructions) };
-            profile.peak_words += copies + if self.has_asynchronous_copies { 0.0 } else { share / 4.0 };
+            profile.peak_words += copies + if self.dialect.has_asynchronous_copies() { 0.0 } else { share / 4.0 };
             profile.shared_bytes += f64::from(ring.cells()) * cell;
             if self.changes_cells(step) && rules.contains(&true) {
                 profile.iteration += Operations { loaded_bytes: share, ..Operations::instructions(8.0 * copies) };

@@ -84,10 +84,8 @@ impl Prediction {
     /// Of kernels that run one after another.
     pub fn total(kernels: &[Prediction]) -> Prediction {
         let slowest = kernels.iter().max_by(|a, b| a.seconds.total_cmp(&b.seconds));
-        Prediction {
-            seconds: kernels.iter().map(|kernel| kernel.seconds).sum(),
-            bound: slowest.map_or(Bound::Launch, |kernel| kernel.bound),
-        }
+        let bound = slowest.map_or(Bound::Launch, |kernel| kernel.bound);
+        Prediction { seconds: kernels.iter().map(|kernel| kernel.seconds).sum(), bound }
     }
 }
 
@@ -118,31 +116,24 @@ impl Machine {
     pub(crate) fn boundary_region_seconds(&self, graph: &Frozen, boundary_region: &BoundaryRegion, call: &Call) -> f64 {
         let uniforms = Uniforms::new(graph, call);
         let slabs = boundary_region.slabs(graph, call, &uniforms);
-        let profiles =
-            graph.stages.iter().enumerate().skip(boundary_region.interior_stages).map(|(position, stage)| match slabs
-                .boxes
-                .get(&position)
-            {
-                Some(boxes) => Profile::boundary(graph, &uniforms, stage, boxes),
-                None => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
-            });
-        profiles.map(|profile| self.time(&profile, None).seconds).sum()
+        let profile = |position: usize| match slabs.boxes.get(&position) {
+            Some(boxes) => Profile::boundary(graph, &uniforms, &graph.stages[position], boxes),
+            None => Profile::plain(graph, &uniforms, &graph.stages[position], Plain::USUAL, false),
+        };
+        (boundary_region.interior_stages..graph.stages.len()).map(|at| self.time(&profile(at), None).seconds).sum()
     }
 
     pub(crate) fn profiles(&self, time_tile: &TimeTile, call: &Call) -> Vec<Profile> {
         let (graph, uniforms) = (&time_tile.graph, Uniforms::new(&time_tile.graph, call));
-        let slabs = time_tile.slabs(call, &uniforms);
+        let (slabs, is_baseline) = (time_tile.slabs(call, &uniforms), time_tile.plan == Plan::baseline());
         let profile = |pass: &Pass| {
             let stage = &graph.stages[pass.stages.start];
             match &pass.shape {
-                Shape::Plain(plain) => {
-                    Profile::plain(graph, &uniforms, stage, *plain, time_tile.plan == Plan::baseline())
-                }
+                Shape::Plain(plain) => Profile::plain(graph, &uniforms, stage, *plain, is_baseline),
                 Shape::Reduce | Shape::Sweep => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
                 Shape::BoundaryRegion => Profile::boundary(graph, &uniforms, stage, &slabs.boxes[&pass.stages.start]),
                 Shape::March(march, pipeline) => {
-                    let route = Route::new(pipeline);
-                    Marching::new(graph, call, stage, &route, self).profile(march)
+                    Marching::new(graph, call, stage, &Route::new(pipeline), self).profile(march)
                 }
                 Shape::Stream(stream, pipeline) => Streaming::new(graph, call, pipeline, self).profile(*stream),
             }
@@ -151,7 +142,7 @@ impl Machine {
     }
 }
 
-/// The rates of a device whose multiprocessors are those of NVIDIA's Hopper, with memory between the H100's and the H200's.
+/// The rates of a device with the multiprocessors of NVIDIA's Hopper, and memory between the H100's and the H200's.
 fn nominal(limits: &Limits) -> Rates {
     let processors = limits.processors;
     let speed = |per_processor: f64, latency: f64| Speed { per_second: per_processor * f64::from(processors), latency };

@@ -16,14 +16,8 @@ const ROW_BYTES: f64 = 200.0;
 const QUEUED_LAUNCH: f64 = 0.6;
 
 impl Profile {
-    /// A kernel that `suits_any_shape` computes the addresses that are constants in others.
-    pub(crate) fn plain(
-        graph: &Frozen,
-        uniforms: &Uniforms,
-        stage: &Stage,
-        plain: Plain,
-        suits_any_shape: bool,
-    ) -> Profile {
+    /// A kernel that `is_baseline` suits any shape, so it computes the addresses that are constants in others.
+    pub(crate) fn plain(graph: &Frozen, uniforms: &Uniforms, stage: &Stage, plain: Plain, is_baseline: bool) -> Self {
         let (nodes, region, axes) = (&graph.nodes, uniforms.region(stage), Axes::of_rank(stage.rank()));
         let mut iteration = Operations::instructions(INSTRUCTIONS_FOR_EACH_AXIS * stage.rank() as f64);
         let mut reads: BTreeMap<Version, BTreeSet<Shift>> = BTreeMap::new();
@@ -50,14 +44,13 @@ impl Profile {
             let cell = cell_bytes(version);
             places.iter().for_each(|place| iteration += Operations::load(cell, place.x == 0));
             let rows: BTreeSet<(i32, i32)> = places.iter().map(|place| (place.z, place.y)).collect();
-            iteration +=
-                Operations::instructions(2.0 + if suits_any_shape { 4.0 + 3.0 * rows.len() as f64 } else { 0.0 });
+            iteration += Operations::instructions(2.0 + if is_baseline { 4.0 + 3.0 * rows.len() as f64 } else { 0.0 });
             // A warp with a cell at the border follows the rules for all of its reads.
             let rules = &graph.grids[version.grid.0].rules;
             if rules[axes.x] != [Rule::None; 2] && places.iter().any(|place| place.x != 0) {
                 rule_words = (places.len() as f64).min(24.0).max(rule_words);
                 let at_border = (2.0 * f64::from(LANES) / region.length(axes.x) as f64).min(1.0);
-                let folds = if suits_any_shape { 40.0 * (places.len() as f64).sqrt() } else { 0.0 };
+                let folds = if is_baseline { 40.0 * (places.len() as f64).sqrt() } else { 0.0 };
                 iteration += Operations::instructions(at_border * (folds + 8.0 * places.len() as f64));
             }
             let depths: BTreeSet<i32> = places.iter().map(|place| place.z).collect();

@@ -135,18 +135,7 @@ impl Profile {
 
 impl AddAssign for Operations {
     fn add_assign(&mut self, other: Operations) {
-        self.instructions += other.instructions;
-        self.doubles += other.doubles;
-        self.f32_divisions += other.f32_divisions;
-        self.f64_divisions += other.f64_divisions;
-        self.branches += other.branches;
-        self.selects += other.selects;
-        self.loaded_bytes += other.loaded_bytes;
-        self.cache_bytes += other.cache_bytes;
-        self.shifted_loads += other.shifted_loads;
-        self.shared_bytes += other.shared_bytes;
-        self.shuffled_words += other.shuffled_words;
-        self.barriers += other.barriers;
+        *self = self.combined(other, |own, other| own + other);
     }
 }
 
@@ -154,54 +143,52 @@ impl Mul<f64> for Operations {
     type Output = Operations;
 
     fn mul(self, times: f64) -> Operations {
-        Operations {
-            instructions: self.instructions * times,
-            doubles: self.doubles * times,
-            f32_divisions: self.f32_divisions * times,
-            f64_divisions: self.f64_divisions * times,
-            branches: self.branches * times,
-            selects: self.selects * times,
-            loaded_bytes: self.loaded_bytes * times,
-            cache_bytes: self.cache_bytes * times,
-            shifted_loads: self.shifted_loads * times,
-            shared_bytes: self.shared_bytes * times,
-            shuffled_words: self.shuffled_words * times,
-            barriers: self.barriers * times,
-        }
+        self.combined(self, |own, _| own * times)
     }
 }
 
 impl Operations {
+    fn combined(self, other: Operations, combine: impl Fn(f64, f64) -> f64) -> Operations {
+        Operations {
+            instructions: combine(self.instructions, other.instructions),
+            doubles: combine(self.doubles, other.doubles),
+            f32_divisions: combine(self.f32_divisions, other.f32_divisions),
+            f64_divisions: combine(self.f64_divisions, other.f64_divisions),
+            branches: combine(self.branches, other.branches),
+            selects: combine(self.selects, other.selects),
+            loaded_bytes: combine(self.loaded_bytes, other.loaded_bytes),
+            cache_bytes: combine(self.cache_bytes, other.cache_bytes),
+            shifted_loads: combine(self.shifted_loads, other.shifted_loads),
+            shared_bytes: combine(self.shared_bytes, other.shared_bytes),
+            shuffled_words: combine(self.shuffled_words, other.shuffled_words),
+            barriers: combine(self.barriers, other.barriers),
+        }
+    }
+
     pub fn instructions(count: f64) -> Operations {
         Operations { instructions: count, ..Operations::default() }
     }
 
     /// An operation whose widest operand or result is of `ty`.
     pub fn of(op: Op, ty: Type) -> Operations {
-        let doubles =
-            |count: f64, others: f64| Operations { doubles: count, ..Operations::instructions(count + others) };
+        let issued = Operations::instructions;
+        let doubles = |count: f64, others: f64| Operations { doubles: count, ..issued(count + others) };
         let (words, branches) = (ty.size().div_ceil(4) as f64, f64::from(op == Op::Div));
         match (op, ty) {
             (Op::Group, _) | (Op::Neg | Op::Abs, Type::F32 | Type::F64) => Operations::default(),
-            (Op::Div | Op::Sqrt, Type::F64) => {
-                Operations { f64_divisions: 1.0, branches, ..Operations::instructions(18.0) }
-            }
-            (Op::Div | Op::Sqrt, Type::F32) => {
-                Operations { f32_divisions: 1.0, branches, ..Operations::instructions(10.0) }
-            }
+            (Op::Div | Op::Sqrt, Type::F64) => Operations { f64_divisions: 1.0, branches, ..issued(18.0) },
+            (Op::Div | Op::Sqrt, Type::F32) => Operations { f32_divisions: 1.0, branches, ..issued(10.0) },
             (Op::Call(_) | Op::Rem | Op::RemEuclid, Type::F64) => doubles(22.0, 25.0),
-            (Op::Call(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => {
-                Operations::instructions(18.0 * words)
-            }
+            (Op::Call(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => issued(18.0 * words),
             (Op::Min | Op::Max, Type::F64) => Operations { selects: 1.0, ..doubles(1.0, 5.0) },
-            (Op::Select, _) => Operations { selects: 1.0, ..Operations::instructions(1.5 * words) },
+            (Op::Select, _) => Operations { selects: 1.0, ..issued(1.5 * words) },
             (Op::Cast(_) | Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::RoundTiesEven, Type::F64) => {
-                Operations { doubles: 4.0, ..Operations::instructions(1.0) }
+                Operations { doubles: 4.0, ..issued(1.0) }
             }
             (Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Eq | Op::Ne | Op::Lt | Op::Le, Type::F64) => doubles(1.0, 0.0),
-            (Op::Add | Op::Sub | Op::Mul | Op::Fma, Type::F32) => Operations::instructions(1.0),
+            (Op::Add | Op::Sub | Op::Mul | Op::Fma, Type::F32) => issued(1.0),
             // Integers, selects and comparisons have half the units that `f32` has.
-            _ => Operations::instructions(1.5 * words),
+            _ => issued(1.5 * words),
         }
     }
 
@@ -221,13 +208,11 @@ impl Operations {
 
     /// What a node takes, beyond its operands. Reads are taken to hit the cache.
     pub fn of_node(graph: &Frozen, node: NodeId) -> Operations {
-        let nodes = &graph.nodes;
+        let (nodes, ty) = (&graph.nodes, graph.nodes.ty(node));
         match &nodes[node] {
             _ if nodes.is_uniform(node) => Operations::default(),
-            Node::Apply(op, operands) => {
-                Operations::of(*op, nodes.ty(operands[operands.len() - 1].node).max(nodes.ty(node)))
-            }
-            Node::Gather(..) => Operations::gather(nodes.ty(node)),
+            Node::Apply(op, operands) => Operations::of(*op, nodes.ty(operands[operands.len() - 1].node).max(ty)),
+            Node::Gather(..) => Operations::gather(ty),
             Node::Read(_) => Operations { instructions: 3.0, ..Operations::load(4.0, true) },
             _ => Operations::instructions(1.0),
         }
@@ -235,7 +220,8 @@ impl Operations {
 
     /// What each step takes for one cell, beyond its operands. Loads are left to the kernel's kind.
     pub fn of_steps(graph: &Frozen, pipeline: &Pipeline, dialect: Dialect) -> Vec<Operations> {
-        let is_uniform = |step: usize| matches!(pipeline.steps[step].work, Work::Direct(value) if graph.nodes.is_uniform(value.node));
+        let (nodes, steps) = (&graph.nodes, &pipeline.steps);
+        let is_uniform = |step: usize| matches!(steps[step].work, Work::Direct(value) if nodes.is_uniform(value.node));
         // So many multiply-adds and comparisons, and a share of the branch on those.
         let corrected = |ty: Type, count: f64| {
             let mut work = Operations::of(Op::Fma, ty) * count;
@@ -247,9 +233,7 @@ impl Operations {
             Work::Apply(Op::Div | Op::Sqrt) if step.ty.is_float() && dialect.has_estimates() => {
                 corrected(step.ty, if step.ty == Type::F32 { 10.0 } else { 12.0 })
             }
-            Work::Apply(op) => {
-                Operations::of(op, pipeline.steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty))
-            }
+            Work::Apply(op) => Operations::of(op, steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty)),
             Work::Gather(_) => Operations::gather(step.ty),
             // What does not change along the stream is computed once, before it.
             Work::Direct(element) if pipeline.axes.z.is_none_or(|z| graph.nodes.varies_along(element.node, z)) => {

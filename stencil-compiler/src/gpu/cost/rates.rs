@@ -20,7 +20,7 @@ pub struct Rates {
     pub l2: Speed,
     /// Reads that hit a multiprocessor's read-only cache.
     pub read_only: Speed,
-    /// Reads of shared (CUDA's shared) memory.
+    /// Reads of shared memory.
     pub shared: Speed,
     /// The most bytes that the whole device can read again and again from its L2 cache.
     pub l2_bytes: u64,

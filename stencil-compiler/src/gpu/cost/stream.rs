@@ -4,7 +4,7 @@ use super::Machine;
 use super::profile::{BlockBytes, Kind, Operations, Profile};
 use crate::gpu::kernel::{Dialect, LANES};
 use crate::gpu::lower::stream::Demand;
-use crate::gpu::schedule::{Pipeline, Step, Stream, Tile, Work};
+use crate::gpu::schedule::{Pipeline, Step, Stream, Tile};
 use stencil_ir::{Call, Frozen};
 
 /// The loop's own instructions, and those that find a thread's place and its masks.
@@ -26,7 +26,7 @@ pub(crate) struct Streaming<'a> {
     held_words: u32,
     /// Whether all that waits between rows has one user, on the next iteration.
     pub holds_only_running_sums: bool,
-    /// The bytes of a cell that it has room for, those that it loads far from the borders, those that it stores, and
+    /// The bytes of a cell that it has space for, those that it loads far from the borders, those that it stores, and
     /// those that it stores at most.
     bytes: [f64; 4],
 }
@@ -35,8 +35,8 @@ impl<'a> Streaming<'a> {
     pub fn new(graph: &Frozen, call: &'a Call, pipeline: &'a Pipeline, machine: &Machine) -> Streaming<'a> {
         let mut users = vec![0; pipeline.steps.len()];
         pipeline.steps.iter().flat_map(Step::interior_operands).for_each(|operand| users[operand.step] += 1);
-        let loads = || pipeline.steps.iter().zip(&users).filter(|(step, _)| matches!(step.work, Work::Load(..)));
-        let holds = pipeline.holds(|step| &step.operands);
+        let bytes = |step: usize| pipeline.steps[step].ty.size() as f64;
+        let holds = pipeline.steps.iter().zip(pipeline.holds(|step| &step.operands));
         let last_time_tiles = (STEPS_OF_A_TIME_TILE / call.step_count().max(1) as f64).min(1.0);
         let share_stored = |output| if pipeline.is_transient(output) { last_time_tiles } else { 1.0 };
         Streaming {
@@ -44,23 +44,14 @@ impl<'a> Streaming<'a> {
             shape: call.layouts[pipeline.outputs[0].0.grid.0].shape(),
             dialect: machine.limits.dialect,
             operations: Operations::of_steps(graph, pipeline, machine.limits.dialect),
-            held_words: pipeline
-                .steps
-                .iter()
-                .zip(holds)
-                .map(|(step, iterations)| step.words() as u32 * iterations as u32)
-                .sum(),
+            held_words: holds.map(|(step, iterations)| step.words() as u32 * iterations as u32).sum(),
             holds_only_running_sums: (pipeline.holds(Step::interior_operands).into_iter().zip(&users))
                 .all(|(iterations, users)| iterations == 0 || iterations * users == 1),
             bytes: [
-                loads().map(|(step, _)| step.ty.size() as f64).sum(),
-                loads().filter(|(_, users)| **users > 0).map(|(step, _)| step.ty.size() as f64).sum(),
-                pipeline
-                    .outputs
-                    .iter()
-                    .map(|&(version, step)| share_stored(version) * pipeline.steps[step].ty.size() as f64)
-                    .sum(),
-                pipeline.outputs.iter().map(|&(_, step)| pipeline.steps[step].ty.size() as f64).sum(),
+                pipeline.loads().map(bytes).sum(),
+                pipeline.loads().filter(|&step| users[step] > 0).map(bytes).sum(),
+                pipeline.outputs.iter().map(|&(version, step)| share_stored(version) * bytes(step)).sum(),
+                pipeline.stores().map(bytes).sum(),
             ],
         }
     }
@@ -72,7 +63,7 @@ impl<'a> Streaming<'a> {
 
     /// The words of its widest output.
     pub fn widest_words(&self) -> u32 {
-        self.pipeline.outputs.iter().map(|&(_, step)| self.pipeline.steps[step].words() as u32).max().unwrap_or(1)
+        self.pipeline.stores().map(|step| self.pipeline.steps[step].words() as u32).max().unwrap_or(1)
     }
 
     /// The most words that a thread of this plan has live.
@@ -139,11 +130,7 @@ impl<'a> Streaming<'a> {
 
     /// `profile` with chunks of another length.
     pub fn in_chunks(&self, profile: &Profile, plan: Stream, chunk: u32) -> Profile {
-        profile.tiled(
-            self.pipeline.axes,
-            self.shape,
-            Tile::new(self.pipeline, plan).useful().map(i32::unsigned_abs),
-            chunk,
-        )
+        let useful = Tile::new(self.pipeline, plan).useful().map(i32::unsigned_abs);
+        profile.tiled(self.pipeline.axes, self.shape, useful, chunk)
     }
 }

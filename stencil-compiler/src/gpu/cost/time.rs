@@ -56,10 +56,8 @@ impl Machine {
 
     /// The seconds in which memory moves each of a kernel's cells once.
     pub(crate) fn least_seconds(&self, profile: &Profile) -> f64 {
-        let bytes = profile.blocks
-            * profile.iterations
-            * profile.traffic.filled
-            * (profile.traffic.own + profile.traffic.stored);
+        let traffic = profile.traffic;
+        let bytes = profile.blocks * profile.iterations * traffic.filled * (traffic.own + traffic.stored);
         self.rates.launch + bytes / self.rates.memory.per_second
     }
 
@@ -70,12 +68,11 @@ impl Machine {
 
     /// The most blocks that a multiprocessor holds if a thread takes so many `registers`.
     pub(crate) fn resident_blocks(&self, profile: &Profile, registers: f64) -> u32 {
-        let threads = profile.threads.next_multiple_of(LANES);
-        let warps = self.limits.processor.registers
-            / (4 * LANES * (registers.ceil() as u32).min(Processor::MAX_REGISTERS).next_multiple_of(8));
-        let by_shared_memory =
-            self.limits.processor.shared_bytes as f64 / (profile.shared_bytes + RESERVED_SHARED_BYTES);
-        ((4 * LANES * warps).min(self.limits.processor.threads) / threads).min(by_shared_memory as u32).min(MAX_BLOCKS)
+        let (processor, threads) = (self.limits.processor, profile.threads.next_multiple_of(LANES));
+        let registers = (registers.ceil() as u32).min(Processor::MAX_REGISTERS).next_multiple_of(8);
+        let warps = processor.registers / (4 * LANES * registers);
+        let by_shared_memory = processor.shared_bytes as f64 / (profile.shared_bytes + RESERVED_SHARED_BYTES);
+        ((4 * LANES * warps).min(processor.threads) / threads).min(by_shared_memory as u32).min(MAX_BLOCKS)
     }
 
     /// Whether the device can run the kernel at all.
@@ -85,9 +82,8 @@ impl Machine {
 
     fn occupancy(&self, profile: &Profile, compiled: Option<Compiled>) -> Occupancy {
         let (needed, limit) = (self.registers_needed(profile), self.register_limit(profile));
-        let registers = compiled
-            .and_then(|kernel| kernel.registers)
-            .map_or((self.calibration.greed * needed).min(limit.into()), f64::from);
+        let estimate = (self.calibration.greed * needed).min(limit.into());
+        let registers = compiled.and_then(|kernel| kernel.registers).map_or(estimate, f64::from);
         let spilled = compiled.map_or(4.0 * (needed - registers), |kernel| kernel.spilled_bytes.into());
         let free = if compiled.is_some() { self.calibration.free_spill[profile.kind as usize] } else { 0.0 };
         let blocks = self.resident_blocks(profile, registers).max(1).into();

@@ -104,9 +104,7 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
             }
             let kernels =
                 stream::choices((tiling.graph, tiling.call), machine, &tiling.pipeline(stages.clone()), &stream::HOMES);
-            let Some(pass) = Choices::new(stages.len(), kernels) else {
-                break;
-            };
+            let Some(pass) = Choices::new(stages.len(), kernels) else { break };
             let other = [&up_to[first][..], &[Way { cut: Cut::default(), passes: vec![pass] }]].concat();
             if seconds(&other) < seconds(&best) {
                 best = other;
@@ -117,7 +115,7 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
     up_to.pop().unwrap_or_default()
 }
 
-/// Adds a candidate for each depth at which all the steps fit one kernel, with a boundary region if they meet a barrier.
+/// Adds a candidate for each depth at which all the steps fit one kernel, with a boundary region around obstacles.
 fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, candidates: &mut Vec<Candidate>) {
     let Some(rank) = tiling.graph.stages.iter().map(Stage::rank).max() else { return };
     let call = tiling.call;
@@ -128,16 +126,14 @@ fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, candidates: &mut V
         let unrolled = tiling.graph.unrolled(depth as usize);
         let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
         let is_split = !fused.streams(stages.clone());
-        let (kernels, boundary_region_seconds) = if is_split {
+        let (kernels, boundary_seconds) = if is_split {
             let Some((graph, boundary_region)) = BoundaryRegion::new(&fused) else { return };
-            let boundary_region_seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
-            if boundary_region_seconds > depth as f64 * one_step {
+            let seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
+            if seconds > depth as f64 * one_step {
                 return;
             }
-            (
-                stream::choices((&graph, call), machine, &boundary_region.pipeline(&graph, &call.layouts), &homes),
-                boundary_region_seconds,
-            )
+            let pipeline = boundary_region.pipeline(&graph, &call.layouts);
+            (stream::choices((&graph, call), machine, &pipeline, &homes), seconds)
         } else {
             (stream::choices((&unrolled, call), machine, &fused.pipeline(stages.clone()), &homes), 0.0)
         };
@@ -146,16 +142,9 @@ fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, candidates: &mut V
         if let Mapping::Stream(best) = pass.kernels[0].mapping {
             homes = vec![best.homes];
         }
-        least.push((pass.kernels[0].seconds + boundary_region_seconds).min(depth as f64 * one_step));
-        let time_tiles = (steps / depth) as f64;
-        let rest = time_tiles * boundary_region_seconds + least[(steps % depth) as usize];
-        candidates.push(Candidate {
-            depth: depth as u32,
-            cuts: Vec::new(),
-            is_split,
-            passes: vec![pass],
-            time_tiles,
-            rest,
-        });
+        least.push((pass.kernels[0].seconds + boundary_seconds).min(depth as f64 * one_step));
+        let (time_tiles, passes) = ((steps / depth) as f64, vec![pass]);
+        let rest = time_tiles * boundary_seconds + least[(steps % depth) as usize];
+        candidates.push(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, time_tiles, rest });
     }
 }

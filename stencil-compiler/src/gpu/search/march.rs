@@ -16,7 +16,8 @@ const BUFFERING_BUDGET: usize = 2_000_000;
 const SHORT_ITERATION: f64 = 60.0;
 /// A spill costs more than a few resident threads gain.
 const SPARE_REGISTERS: f64 = 1.08;
-/// A compiler often makes do with fewer registers than estimated. That is tried where it lets this many times the blocks in.
+/// A compiler often makes do with fewer registers than estimated. That is tried where it lets this many times the
+/// blocks in.
 const SQUEEZE: f64 = 1.1;
 const WORTH_A_SQUEEZE: f64 = 1.3;
 /// A kernel that needs this many times its registers spills far more than predicted, so only a small block is tried.
@@ -74,8 +75,7 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
 /// The sizes of thread and block that are tried.
 pub(super) fn tiles(marching: &Marching) -> Vec<March> {
     let (pipeline, shape) = (marching.route.pipeline, marching.shape);
-    let widest =
-        pipeline.outputs.iter().map(|&(_, step)| pack_cells(pipeline.steps[step].ty, 4)).min().unwrap_or(1) as u32;
+    let widest = pipeline.stores().map(|step| pack_cells(pipeline.steps[step].ty, 4)).min().unwrap_or(1) as u32;
     let has_rows = marching.route.hulls.iter().flatten().any(|[low, high]| low.y != high.y);
     let mut tiles = Vec::new();
     for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest.min(pipeline.alignment)) {
@@ -85,20 +85,10 @@ pub(super) fn tiles(marching: &Marching) -> Vec<March> {
             2 => vec![[128, 1], [LANES, 1]],
             _ => vec![[across, 256 / across], [across, 128 / across], [across, 512 / across]],
         };
-        let rows = [1, 2, 4].into_iter().filter(|&rows| rows == 1 || has_rows);
-        for rows in
-            rows.filter(|&rows| cells * rows == 1 || (cells * rows) as usize * pipeline.steps.len() <= MAX_THREAD_STEPS)
-        {
-            let tile = |&block| March {
-                cells,
-                rows,
-                block,
-                resident: 1,
-                unroll: 1,
-                chunk: 32,
-                prefetch: false,
-                buffering: Vec::new(),
-            };
+        let fits = |rows: u32| cells * rows == 1 || (cells * rows) as usize * pipeline.steps.len() <= MAX_THREAD_STEPS;
+        for rows in [1, 2, 4].into_iter().filter(|&rows| (rows == 1 || has_rows) && fits(rows)) {
+            let (resident, unroll, chunk, prefetch) = (1, 1, 32, false);
+            let tile = |&block| March { cells, rows, block, resident, unroll, chunk, prefetch, buffering: Vec::new() };
             tiles.extend(blocks.iter().map(tile));
         }
     }
@@ -122,11 +112,8 @@ impl<'a> Buffering<'a> {
         let choose = |&step: &usize| {
             let [low, high] = route.hulls[step].unwrap_or_default();
             let mut add = || {
-                options.push(if low.z < high.z {
-                    &Strategy::ALL[1..]
-                } else {
-                    &[Strategy::ReadOnly, Strategy::Planes]
-                });
+                let without_queues = &[Strategy::ReadOnly, Strategy::Planes];
+                options.push(if low.z < high.z { &Strategy::ALL[1..] } else { without_queues });
                 options.len() - 1
             };
             if low == high { *pointwise.get_or_insert_with(add) } else { add() }
@@ -167,14 +154,11 @@ impl<'a> Buffering<'a> {
         let (processor, [x, y]) = (self.machine.limits.processor, tile.block);
         let profile = Profile { threads: x * y, shared_bytes, ..Profile::default() };
         let resident = self.resident(&profile, registers);
-        let shares = [
-            registers * f64::from(x * y) / f64::from(processor.registers),
-            shared_bytes / processor.shared_bytes as f64,
-        ];
+        let register_share = registers * f64::from(x * y) / f64::from(processor.registers);
         Seat {
             blocks: if self.machine.fits(&profile) { resident } else { 0 },
             spilled_registers: (registers - f64::from(processor.register_limit(x * y * resident))).max(0.0),
-            share: shares[0].max(shares[1]),
+            share: register_share.max(shared_bytes / processor.shared_bytes as f64),
         }
     }
 

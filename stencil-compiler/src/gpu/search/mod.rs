@@ -119,8 +119,8 @@ impl Search {
         self.best_with(Standing::Estimated, 1.0)
     }
 
-    /// The best plan after a few compiles, unless the device refused them all. `compile` tells what the device's compiler
-    /// makes of each pass of a plan.
+    /// The best plan after a few compiles, unless the device refused them all. `compile` tells what the device's
+    /// compiler makes of each pass of a plan.
     pub fn settle(&mut self, mut compile: impl FnMut(&Plan) -> Option<Vec<Compiled>>) -> Option<Plan> {
         let mut tried: Vec<Plan> = Vec::new();
         for standing in [Standing::Estimated; MAX_COMPILES].into_iter().chain([Standing::Squeezed]) {
@@ -169,10 +169,8 @@ impl Search {
 
             // What spilled more than expected tells that its like will, at other depths too.
             let growth = machine.underestimate(&kernel.profile, compiled).min(MAX_GROWTH);
-            let alike = self
-                .candidates
-                .iter_mut()
-                .filter(|candidate| candidate.cuts == plan.cuts && candidate.passes.len() == plan.parts.len());
+            let is_alike = |other: &&mut Candidate| other.cuts == plan.cuts && other.passes.len() == plan.parts.len();
+            let alike = self.candidates.iter_mut().filter(is_alike);
             for other in alike.flat_map(|candidate| &mut candidate.passes[position].kernels) {
                 let is_open = other.standing != Standing::Compiled && other.seconds.is_finite();
                 if growth > 1.0 && other.profile.kind == kind && is_open {
@@ -201,12 +199,8 @@ impl Search {
 
     /// The seconds that it should take to compile one of its plans.
     pub fn compile_seconds(&self, plan: &Plan) -> f64 {
-        let passes = self
-            .candidates
-            .iter()
-            .find(|candidate| candidate.is_of(plan))
-            .map_or(&[][..], |candidate| &candidate.passes);
-        let chosen = passes.iter().zip(&plan.parts);
+        let candidate = self.candidates.iter().find(|candidate| candidate.is_of(plan));
+        let chosen = candidate.into_iter().flat_map(|candidate| &candidate.passes).zip(&plan.parts);
         let kernels =
             chosen.filter_map(|(pass, part)| pass.kernels.iter().find(|kernel| kernel.mapping == part.mapping));
         kernels.map(|kernel| kernel.profile.compile_seconds()).sum()

@@ -9,7 +9,8 @@ use stencil_ir::{Call, Frozen};
 /// Longer iterations take seconds to compile, and overflow the instruction cache.
 const MAX_ITERATION_INSTRUCTIONS: f64 = 3000.0;
 const MAX_UNROLLED_INSTRUCTIONS: f64 = 2000.0;
-/// Many lone warps are each at another place in the loop. A longer iteration of theirs gains more from the cache than from unrolling.
+/// Many lone warps are each at another place in the loop. A longer iteration of theirs gains more from the cache than
+/// from unrolling.
 const MAX_CROWDED_ITERATION: f64 = 750.0;
 /// The warps on a multiprocessor that are tried.
 const WARPS: [u32; 3] = [8, 12, 16];
@@ -73,7 +74,7 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
         return None;
     }
     // Running sums pass from register to register for free; other held values are moved, unless
-    // the loop is unrolled so that they can take turns.
+    // the loop is unrolled so that their registers can rotate.
     plan.unroll = if streaming.holds_only_running_sums { 1 } else { streaming.longest_queue().clamp(2, 4) };
     // A lone warp has nothing but its own independent work to hide a shuffle behind.
     if streaming.shape.len() == 2 && plan.unroll > 1 {

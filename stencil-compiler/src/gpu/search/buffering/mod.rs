@@ -1,8 +1,8 @@
 //! Gives each grid function of a marching kernel a strategy, the most efficient change first.
 //!
-//! That alone misses the choices that share out registers and shared memory so that both are just full, since no path of
-//! single savings leads to them. So the remaining predictions go to the choices that a [`Forecast`] hopes most of. Of `b^N`
-//! choices for `N` functions and `b` strategies, it predicts at most `(b - 1) N (N + 1) / 2`.
+//! That alone misses the choices that share out registers and shared memory so that both are just full, since no path
+//! of single savings leads to them. So the remaining predictions go to the choices that a [`Forecast`] hopes most of.
+//! Of `b^N` choices for `N` functions and `b` strategies, it predicts at most `(b - 1) N (N + 1) / 2`.
 
 mod forecast;
 
@@ -101,7 +101,7 @@ impl<P: FnMut(&[Strategy]) -> Cost> Search<'_, P> {
         self.known.iter().min_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds)).map_or(Vec::new(), |best| best.0.clone())
     }
 
-    /// From `start` for all, moves one function after another to a queue, in the order of the `merit` of moving it alone.
+    /// From `start` for all, moves one function after another to a queue, by the `merit` of moving it alone.
     fn give_out_queues(&mut self, start: Strategy, merit: impl Fn(Cost, Cost) -> f64) -> Option<()> {
         let mut strategies = alike(self.options, start);
         let (now, mut changes) = (self.cost(strategies.clone())?, Vec::new());
