@@ -1,7 +1,7 @@
 //! Prints loop IR as Rust. It expects the name `rt` to stand for the runtime's `__private` module.
 //!
-//! The loop along a row stands in an inner function that takes each row that it writes as a `&mut` slice. LLVM then knows
-//! that no store changes what is loaded, and vectorises with no tests for overlap. The inner function is called
+//! The loop along a row stands in an inner function that takes each row that it writes as a `&mut` slice. LLVM then
+//! knows that no store changes what is loaded, and vectorises with no tests for overlap. The inner function is called
 //! through a pointer, because rustc's own inlining would lose that knowledge and LLVM's keeps it.
 
 use super::loops::{Expression, Function, Line, Statement, Variable};
@@ -9,17 +9,16 @@ use super::operation::{literal, operation};
 use super::schedule::Nest;
 use stencil_ir::{MAX_RANK, Type};
 
+/// Prints something for an input or an output, given its number.
+type Print<'a> = &'a dyn Fn(usize, &Line) -> String;
+
 /// The lines of the source of `function`.
 pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
     let statements = |all: &[Statement]| Vec::from_iter(all.iter().map(|it| statement(function, it)));
     let gathers = Vec::from_iter(function.gathers.iter().map(|n| format!("let gather_{n} = at.gather({n});")));
     let (before, body) = ([gathers, statements(&function.before)].concat(), statements(&function.body));
-    let inputs = |print: &dyn Fn(usize, &Line) -> String| {
-        Vec::from_iter((0..).zip(&function.inputs).map(|(n, line)| print(n, line)))
-    };
-    let outputs = |print: &dyn Fn(usize, &Line) -> String| {
-        Vec::from_iter((0..).zip(&function.outputs).map(|(n, line)| print(n, line)))
-    };
+    let inputs = |print: Print| Vec::from_iter((0..).zip(&function.inputs).map(|(n, line)| print(n, line)));
+    let outputs = |print: Print| Vec::from_iter((0..).zip(&function.outputs).map(|(n, line)| print(n, line)));
     match function.nest {
         Nest::Row { lanes, .. } => {
             let opening = outputs(&|n, _| format!("let output_{n} = rt::Line::of(output_{n});"));

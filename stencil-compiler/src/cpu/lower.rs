@@ -22,11 +22,8 @@ pub(super) fn function(nodes: &Nodes, rank: usize, looped: &Loop) -> Function {
     for shift in (0..rows as i32).map(|row| Offset::along(axis, row)) {
         for &output in &looped.outputs {
             waiting.push((waiting.len(), Output { value: nodes.shifted(output.value, shift), ..output }));
-            lowering.function.outputs.push(Line {
-                array: output.place,
-                offset: lowering.row_offset(shift),
-                ty: output.ty,
-            });
+            let line = Line { array: output.place, offset: lowering.row_offset(shift), ty: output.ty };
+            lowering.function.outputs.push(line);
         }
     }
     for &value in &looped.computed {
@@ -71,13 +68,10 @@ impl Lowering<'_> {
         for value in if self.is_per_point(value.node) { [value].into() } else { self.nodes.elements([value]) } {
             if !self.values.contains(&value) {
                 let expression = self.expression(value);
-                let definition = Statement::Define(
-                    Variable(self.values.insert_full(value).0),
-                    self.nodes.ty(value.node),
-                    expression,
-                );
-                if self.is_per_point(value.node) { &mut self.function.body } else { &mut self.function.before }
-                    .push(definition);
+                let variable = Variable(self.values.insert_full(value).0);
+                let is_per_point = self.is_per_point(value.node);
+                let statements = if is_per_point { &mut self.function.body } else { &mut self.function.before };
+                statements.push(Statement::Define(variable, self.nodes.ty(value.node), expression));
             }
         }
         Variable(self.values.len() - 1)
@@ -103,15 +97,11 @@ impl Lowering<'_> {
                 Expression::Uniform(inputs.uniforms.get_index_of(&node).expect("it is scheduled"))
             }
             Node::Read(read) => {
-                let own = outputs
-                    .iter()
-                    .position(|output| output.revised == Some(read.version))
-                    .expect("other reads are loaded");
-                Expression::Previous(shift[*axis] as usize * outputs.len() + own)
+                let own = outputs.iter().position(|output| output.revised == Some(read.version));
+                Expression::Previous(shift[*axis] as usize * outputs.len() + own.expect("other reads are loaded"))
             }
-            &Node::Index(axis) => {
-                Expression::Index(if *nest == Nest::Lines { axis } else { axis + MAX_RANK - self.rank }, shift[axis])
-            }
+            &Node::Index(axis) if *nest == Nest::Lines => Expression::Index(axis, shift[axis]),
+            &Node::Index(axis) => Expression::Index(axis + MAX_RANK - self.rank, shift[axis]),
             &Node::Gather(Gather { version, grid, .. }, _) => {
                 let source = inputs.gathers.get_index_of(&(version, grid)).expect("it is scheduled");
                 self.function.gathers.insert(source);

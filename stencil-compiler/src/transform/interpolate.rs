@@ -5,8 +5,8 @@
 //!                     where below = floor(x[s]), and past = x[s] - below
 //! ```
 //!
-//! Each of those gathers names the interpolation that it came from, so bounds inference still sees the points. This comes
-//! before reuse, which decides how the sum is rounded.
+//! Each of those gathers names the interpolation that it came from, so bounds inference still sees the points. This
+//! comes before reuse, which decides how the sum is rounded.
 
 use stencil_ir::Graph;
 

@@ -50,11 +50,8 @@ fn copy(graph: &mut Graph, version: &mut Version, number: usize, line: u32) -> S
     let nowhere = graph.nodes.constant(Value::I64(0)).node;
     version.number = number;
     let updates = vec![Update { version: *version, previous, value: graph.nodes.constant(grid.ty.of(0)) }];
-    Stage {
-        line,
-        region: vec![Span { start: nowhere, end: nowhere }; grid.rank()],
-        kind: StageKind::assigning(updates, false),
-    }
+    let region = vec![Span { start: nowhere, end: nowhere }; grid.rank()];
+    Stage { line, region, kind: StageKind::assigning(updates, false) }
 }
 
 /// Whether `next` covers the same cells as `stage`, and reads what that makes only at the cell itself.
@@ -63,7 +60,7 @@ fn can_merge(nodes: &Nodes, stage: &Stage, next: &Stage, read: &HashSet<Version>
     let (Some(first), Some(second)) = (stage.forall(), next.forall()) else { return false };
     let is_updated = |version| first.updates.iter().any(|update| update.version == version);
     let is_reduced = |version| first.reductions.iter().any(|reduction| reduction.version == version);
-    // One kernel has one way to share its cells among items.
+    // One kernel has one way to share its cells among threads.
     let reductions = first.reductions.iter().chain(&second.reductions);
     let kept: HashSet<_> = reductions.map(|it| it.kept_axes()).filter(|axes| axes.contains(&true)).collect();
     stage.region == next.region

@@ -5,9 +5,9 @@
 //! v = flux - flux[i - 1];      ->    layer 1, on the subtile:                   v = shared - shared[-1]
 //! ```
 //!
-//! A short stage is one loop. Values that neighbours share, and that cost more to compute again than to store, get loops
-//! of their own (`sharing`), and a long formula is cut into several (`parts`). No loop knows of boundaries, buffers or
-//! threads, nor does it reduce or scatter: it writes the terms out, and the runtime combines them in the cache.
+//! A short stage is one loop. Values that neighbours share, and that cost more to compute again than to store, get
+//! loops of their own (`sharing`), and a long formula is cut into several (`parts`). No loop knows of boundaries,
+//! buffers or threads, nor does it reduce or scatter: it writes the terms out, and the runtime combines them in cache.
 
 mod formula;
 mod parts;
@@ -16,16 +16,16 @@ mod sharing;
 mod tests;
 
 pub(super) use formula::varies_in_row;
-use std::collections::BTreeMap;
-use stencil_ir::{Nodes, Update};
 
 use formula::Formula;
 use indexmap::IndexMap;
 use parts::Parts;
 use sharing::{Sharing, Values};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::cpu::{ForallSchedule, Inputs, Layer, Location, Part, StageSchedule, UnrollAndJam, View};
-use stencil_ir::{Element, Footprint, Frozen, Gather, MAX_RANK, Node, NodeId, Offset, Reach, Stage, Type, Version};
+use stencil_ir::{
+    Element, Footprint, Frozen, Gather, MAX_RANK, Node, NodeId, Nodes, Offset, Reach, Stage, Type, Update, Version,
+};
 
 const CACHE_LINE: usize = 64;
 
@@ -54,7 +54,7 @@ pub(super) struct Loop {
 /// The points that one call of a function visits.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Nest {
-    /// Columns, in blocks of so many `lanes`. If it `spans_rows`, it runs on from one row to the next.
+    /// Columns, in runs of so many `lanes`. If it `spans_rows`, it runs on from one row to the next.
     Row { lanes: usize, spans_rows: bool },
     /// Some iterations along several lines of a sweep at once, whose points in one iteration are independent.
     Lines,
@@ -97,7 +97,8 @@ impl Requests {
         computed: &[Element],
         outputs: &[Output],
     ) -> HashMap<Element, (usize, Offset)> {
-        let (nodes, own, mut loaded) = (formula.nodes, HashSet::<&Element>::from_iter(computed), HashMap::new());
+        let Formula { nodes, spans_rows, .. } = *formula;
+        let (own, mut loaded) = (HashSet::<&Element>::from_iter(computed), HashMap::new());
         let needed =
             computed.iter().flat_map(|&value| nodes.operands(value)).chain(outputs.iter().map(|output| output.value));
         // What is the same throughout a row is computed before it.
@@ -112,17 +113,10 @@ impl Requests {
                 Node::Read(read) if outputs.iter().all(|output| output.revised != Some(read.version)) => {
                     let vicinity =
                         shift.0.map(|shift| shift.saturating_add(VIEW_RADIUS).div_euclid(2 * VIEW_RADIUS + 1));
-                    (
-                        self.place(
-                            Key::View(node, vicinity),
-                            Location::View(View { node, reach: halo.shifted(shift) }),
-                        ),
-                        Offset::ZERO,
-                    )
+                    let view = Location::View(View { node, reach: halo.shifted(shift) });
+                    (self.place(Key::View(node, vicinity), view), Offset::ZERO)
                 }
-                &Node::Index(axis) if formula.spans_rows => {
-                    (self.place(Key::Index(axis), Location::Index(axis)), shift)
-                }
+                &Node::Index(axis) if spans_rows => (self.place(Key::Index(axis), Location::Index(axis)), shift),
                 _ => {
                     note_input(&mut self.inputs, nodes, node);
                     continue;
@@ -151,10 +145,8 @@ pub(super) fn stage(graph: &Frozen, stage: &Stage) -> (StageSchedule, Vec<Loop>)
         return (StageSchedule::Sweep(only.inputs.clone()), vec![only]);
     }
     let (mut schedule, mut loops) = rows(graph, stage, false);
-    if schedule.joinable_axes == 1
-        && stage.rank() > 1
-        && graph.nodes.elements(stage.values()).len() <= MOST_SPANNING_VALUES
-    {
+    let is_short = || graph.nodes.elements(stage.values()).len() <= MOST_SPANNING_VALUES;
+    if schedule.joinable_axes == 1 && stage.rank() > 1 && is_short() {
         let (spanning, more) = rows(graph, stage, true);
         schedule.for_short_rows = Some(spanning.into());
         loops.extend(more);

@@ -43,14 +43,11 @@ impl Parts {
             in_loop.insert(value);
             loops.last_mut().expect("there is always a loop").push(value);
         }
-        let homes: HashMap<Element, usize> = loops
-            .iter()
-            .enumerate()
-            .flat_map(|(number, values)| values.iter().map(move |&value| (value, number)))
-            .collect();
+        let placed = loops.iter().zip(0..).flat_map(|(values, number)| values.iter().map(move |&it| (it, number)));
+        let homes: HashMap<Element, usize> = placed.collect();
         // A root that is only moved takes a load and a store in the last loop.
         let mut size = in_loop.len();
-        let mut make_room = || {
+        let mut make_space = || {
             if size >= MOST_VALUES_IN_A_LOOP {
                 loops.push(Vec::new());
                 size = 0;
@@ -58,7 +55,7 @@ impl Parts {
             size += 2;
             loops.len() - 1
         };
-        let stored_by = roots.iter().map(|root| homes.get(root).copied().unwrap_or_else(&mut make_room)).collect();
+        let stored_by = roots.iter().map(|root| homes.get(root).copied().unwrap_or_else(&mut make_space)).collect();
         let mut parts = Parts { loops, stored_by, carried: HashMap::new(), workspaces: 0 };
         parts.give_workspaces(formula);
         parts

@@ -1,7 +1,7 @@
 //! Chooses which of the overlap graph's shared values are stored.
 //!
-//! In `flux - flux[i - 1]` a cell needs `flux` at two shifts. Stored, it is computed once for each cell of a subtile and
-//! its halo, and loaded twice. A cheap value is computed again instead, or shared in registers by the rows of a jam.
+//! In `flux - flux[i - 1]` a cell needs `flux` at two shifts. Stored, it is computed once for each cell of a subtile
+//! and its halo, and loaded twice. A cheap value is computed again, or shared in registers by the rows of a jam.
 
 use super::formula::{Formula, LOAD, price};
 use std::array::from_fn;
@@ -157,9 +157,8 @@ fn subtile(rank: usize, stored: usize) -> [usize; MAX_RANK] {
     while stored * subtile.iter().product::<usize>() > MOST_STORED_CELLS {
         // Rows are worth keeping longer than the other sides, since they are what vectors run along.
         let slack = |axis: usize| subtile[axis] / if axis == MAX_RANK - 1 { 32 } else { 2 };
-        let Some(longest) = (0..MAX_RANK).filter(|&axis| slack(axis) > 1).max_by_key(|&axis| slack(axis)) else {
-            break;
-        };
+        let halvable = (0..MAX_RANK).filter(|&axis| slack(axis) > 1);
+        let Some(longest) = halvable.max_by_key(|&axis| slack(axis)) else { break };
         subtile[longest] /= 2;
     }
     subtile

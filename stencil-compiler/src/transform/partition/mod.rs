@@ -1,5 +1,7 @@
 //! Lets an engine compute a part of a program's grids as if that part were all of them.
 //!
+//! `v = u[i - 1] + f(i)` becomes `v = u[i - 1] + f(i + origin)`, where `i` counts from the part's first cell.
+//!
 //! Along each [track](Tracks) the engine holds a *window*: one stretch of cells, or two with the gap between them
 //! closed at a *seam*. A window that has cells of both ends thus has them at its own ends, where the boundary rules,
 //! `periodic` too, act as they do on the whole grid. What is read across a cut or the seam is wrong, and the runtime
@@ -7,6 +9,7 @@
 //!
 //! [`Relocatable::new`] changes what is computed at a cell, so row functions must be generated from it.
 //! [`Relocatable::localised`] then changes only uniform nodes, which leaves those functions valid.
+
 mod tracks;
 mod uniforms;
 mod values;

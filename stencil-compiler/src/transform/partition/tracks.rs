@@ -65,11 +65,8 @@ impl Tracks {
             };
             let aligned: Vec<_> = Subscript::aligned(stage.rank()).collect();
             stage.updates().iter().for_each(|update| follow(update.version.grid, &aligned));
-            stage
-                .sweep()
-                .into_iter()
-                .flat_map(Sweep::writes)
-                .for_each(|(made, write)| follow(made.grid, &write.subscripts));
+            let writes = stage.sweep().into_iter().flat_map(Sweep::writes);
+            writes.for_each(|(made, write)| follow(made.grid, &write.subscripts));
             for (read, _) in graph.nodes.reads(stage.values()) {
                 follow(read.grid, &read.subscripts);
                 groups.join(read.grid.0, read.version.grid.0);

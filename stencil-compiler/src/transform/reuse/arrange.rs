@@ -70,7 +70,7 @@ impl Arranger {
         Arranger { nodes, steps, fuses, leads: Vec::new() }
     }
 
-    /// At least one addend, combined by `op`. Only those of a sum have signs, and weights that are the same for all cells.
+    /// At least one addend, combined by `op`. Only those of a sum have signs and weights, which are uniform.
     pub fn arrange(&mut self, op: Op, addends: &[Addend], layout: Layout) -> Addend {
         let mut addends = match layout {
             Layout::Chain => addends.to_vec(),
@@ -149,12 +149,8 @@ impl Arranger {
     /// A plane's addends, less their place along axis 0 and their common sign.
     fn pattern(&self, lead: Option<i32>, addends: &[Addend]) -> Vec<Addend> {
         let back = |element| self.nodes.shifted(element, Offset::along(0, -lead.unwrap_or(0)));
-        let moved = |addend: &Addend| Addend {
-            negative: addend.negative ^ addends[0].negative,
-            weight: addend.weight,
-            value: back(addend.value),
-        };
-        addends.iter().map(moved).collect()
+        let sign = addends[0].negative;
+        addends.iter().map(|it| Addend { negative: it.negative ^ sign, value: back(it.value), ..*it }).collect()
     }
 
     /// Combines each class into one value.

@@ -18,7 +18,7 @@ pub enum Cost {
 const OPERATION: u64 = 8;
 /// The CPU and the baseline kernels compute every element.
 const ELEMENT: u64 = 1;
-/// For each cell of distance between a value's uses. An item has several cells to spread that over.
+/// For each cell of distance between a value's uses. A thread has several cells to spread that over.
 const EXCHANGE: u64 = 4;
 /// An exchange of a computed value stands between two operations, and may take a barrier.
 const WAIT: u64 = 12;
@@ -64,7 +64,7 @@ impl Edge {
     }
 }
 
-/// An item computes each function at the middle one of its places, and is handed the others.
+/// A thread computes each function at the middle one of its places, and is handed the others.
 fn exchanges(graph: &OverlapGraph<'_>, edges: &[Edge]) -> u64 {
     let mut places: BTreeMap<NodeId, BTreeSet<(i32, i32)>> = BTreeMap::new();
     for Edge { user, operand, shift } in edges.iter().rev() {

@@ -1,5 +1,7 @@
 //! Finds the computation that neighbouring cells share, and fixes the rounding.
 //!
+//! `a[-1] + a[0] + a[1] + a[2]` can become `t[-1] + t[1]` with `t = a[0] + a[1]`: two additions for a cell, not three.
+//!
 //! The [`OverlapGraph`] has an element for each subexpression at each offset, and two cells overlap
 //! where they need the same one. Nodes are interned up to translation, so equal subtrees at a shift
 //! overlap already. This pass regroups stencil sums, minima and maxima so that more do: in a
@@ -17,6 +19,7 @@
 //! | `search` | tries them within a budget, and keeps the cheapest |
 //!
 //! It never moves a rounding across [`Op::Group`], and leaves as written what feeds a decision.
+
 mod addend;
 mod arrange;
 mod cost;
@@ -29,12 +32,12 @@ mod terms;
 #[cfg(test)]
 mod tests;
 mod zeros;
+
 pub use cost::Cost;
-use stencil_ir::OverlapGraph;
 
 use search::Searcher;
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::{Element, Frozen, Graph, Node, NodeId, Nodes, Op, Stage};
+use stencil_ir::{Element, Frozen, Graph, Node, NodeId, Nodes, Op, OverlapGraph, Stage};
 use terms::Form;
 
 /// The steps that the search of one graph may take: a few seconds of an unoptimised build.
@@ -59,6 +62,7 @@ pub(crate) fn freeze(written: &Graph) -> Frozen {
 pub fn search(written: &Graph, cost: Cost) -> Outcome {
     search_within(written, cost, STEPS)
 }
+
 fn search_within(written: &Graph, cost: Cost, steps: usize) -> Outcome {
     let written = &if written.is_strict { written.clone() } else { zeros::dropped(written) };
     let overlaps = OverlapGraph::of(written);
@@ -119,10 +123,8 @@ fn transplant(from: &Nodes, roots: &[Element], to: &mut Nodes) -> Vec<Element> {
 /// The nodes whose last bit could change a comparison, a rounding or an integer.
 fn feeding_decisions(written: &OverlapGraph<'_>) -> BTreeSet<NodeId> {
     let decides = |op: Op| match op {
-        Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Signum => true,
-        Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::RoundTiesEven | Op::Copysign | Op::Rem | Op::RemEuclid => {
-            true
-        }
+        Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Signum | Op::Copysign | Op::Rem | Op::RemEuclid => true,
+        Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::RoundTiesEven => true,
         Op::Cast(ty) => !ty.is_float(),
         _ => false,
     };

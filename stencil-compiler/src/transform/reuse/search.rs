@@ -17,7 +17,7 @@ const STEPS_FOR_A_TERM: usize = 3;
 const MAX_FREE_TERMS: usize = 64;
 
 pub(super) struct Searcher {
-    arranger: Arranger,
+    pub arranger: Arranger,
     cost: Cost,
     is_off: bool,
     /// Those of the loop that the current form is in.
@@ -110,11 +110,6 @@ impl Searcher {
         }
     }
 
-    /// At least one addend, added from left to right.
-    pub fn chain(&mut self, addends: impl IntoIterator<Item = Addend>) -> Addend {
-        self.arranger.chain(addends)
-    }
-
     fn integer_sum(&mut self, terms: &[Term], ty: Type) -> Element {
         let zero = self.nodes_mut().constant(ty.of(0));
         let (mut uniform, mut addends) = (Vec::new(), Vec::new());
@@ -125,7 +120,7 @@ impl Searcher {
             }
         }
         if !uniform.is_empty() {
-            addends.insert(0, self.chain(uniform));
+            addends.insert(0, self.arranger.chain(uniform));
         }
         if addends.is_empty() { zero } else { self.cheapest(Op::Add, addends).element(self.nodes_mut()) }
     }

@@ -1,8 +1,8 @@
 //! Builds a sum of floats in the order written, but for the stencil sums in it.
 //!
 //! A *stencil sum* is a run of adjacent terms that are one expression at distinct shifts, each with an optional weight
-//! that is the same for all cells. `x + a[-1] - 2 a[0] + a[1] + 1e-10` has one of three terms: it may be regrouped,
-//! is added to `x`, and the guard comes last.
+//! that is the same for all cells. Only those are regrouped: `x + a[-1] - 2 a[0] + a[1] + 1e-10` may become
+//! `(x + ((a[-1] + a[1]) - 2 a[0])) + 1e-10`, in which `x` still comes first and the guard last.
 
 use super::addend::Addend;
 use super::opposites;
@@ -96,12 +96,8 @@ impl Searcher {
             let run = Run::of(self.nodes_mut(), &summands).unwrap_or_else(|| {
                 let alone = |term: &Term| Increment { negative: false, terms: vec![term.clone()] };
                 let sum = self.float_sum(&terms.iter().map(alone).collect::<Vec<_>>(), true);
-                let summand = Summand {
-                    addend: (*negative, sum).into(),
-                    is_subtracted: *negative,
-                    is_product: false,
-                    may_fuse: false,
-                };
+                let addend = (*negative, sum).into();
+                let summand = Summand { addend, is_subtracted: *negative, is_product: false, may_fuse: false };
                 Run::single(self.nodes_mut(), summand)
             });
             let apart = match runs.last_mut() {
@@ -120,12 +116,8 @@ impl Searcher {
         let is_of_host =
             nodes.is_uniform(addend.value.node) && matches!(nodes[addend.value.node], Node::Apply(Op::Mul, _));
         let addend = Addend { negative: addend.negative ^ negative, ..addend };
-        Summand {
-            addend,
-            is_subtracted: negative ^ term.negative,
-            is_product: term.factors.len() > 1 || is_of_host,
-            may_fuse: true,
-        }
+        let is_product = term.factors.len() > 1 || is_of_host;
+        Summand { addend, is_subtracted: negative ^ term.negative, is_product, may_fuse: true }
     }
 
     /// `sum`, and then each term of `run`.
@@ -133,7 +125,7 @@ impl Searcher {
         let nodes = self.nodes_mut();
         let addend = |summand: &Summand| if summand.may_fuse { summand.addend } else { summand.addend.rounded(nodes) };
         let addends: Vec<Addend> = sum.into_iter().chain(run.summands.iter().map(addend)).collect();
-        self.chain(addends)
+        self.arranger.chain(addends)
     }
 
     /// `sum` and all of `run`, in the cheapest way.
@@ -146,7 +138,7 @@ impl Searcher {
 
         sum.iter().for_each(|sum| self.choose(sum.value));
         let own = self.cheapest(Op::Add, addends);
-        let regrouped = self.chain(sum.into_iter().chain([own]));
+        let regrouped = self.arranger.chain(sum.into_iter().chain([own]));
         // Only the order written fuses each product, the first with what comes before the run. Two terms gain little.
         let may_stay = sum.is_some() || has_products || run.summands.len() == 2;
         if has_opposites || (run.is_nested && sum.is_some()) || !may_stay {

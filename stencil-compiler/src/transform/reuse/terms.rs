@@ -99,7 +99,7 @@ impl Flattener<'_> {
 
     /// The operands of a tree of `ops` that round nothing, each with whether it is negated.
     fn leaves(&self, root: Element, ops: &[Op]) -> Vec<(bool, Element)> {
-        // No order changes a bit, so a group is no barrier. One that is shared already stays.
+        // No order changes a bit, so a group is no obstacle. One that is shared already stays.
         let enters = |op: Op, node| ops.contains(&op) || (op == Op::Group && self.written.is_private(node));
         let mut leaves = Vec::new();
         let mut open = vec![(false, root)];

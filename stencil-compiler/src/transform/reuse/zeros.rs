@@ -1,8 +1,10 @@
 //! Drops the zeros from sums of floats where that changes no finite result.
 //!
-//! A table of directions gives `0.0 + 0.0 * a + 1.0 * b`. That is not always `b`: it is +0 if `b` is -0, and NaN if `a`
-//! is infinite. So a zero goes only if nothing can tell the sign of the sum's zero, and `0.0 * a` only if an infinite
-//! `a` leaves none of the results that depend on it finite in any case.
+//! A table of directions gives `rho + (0.0 + 0.0 * a + 1.0 * b)`, which may become `rho + 1.0 * b`.
+//!
+//! The inner sum is not always `b`: it is +0 if `b` is -0, and NaN if `a` is infinite. So a zero goes only if nothing
+//! can tell the sign of the sum's zero, and `0.0 * a` only if an infinite `a` leaves none of the results that depend on
+//! it finite in any case.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use stencil_ir::{Element, Graph, Node, NodeId, Nodes, Op, OverlapGraph, Stage};
