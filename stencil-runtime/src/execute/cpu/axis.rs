@@ -58,14 +58,14 @@ pub(super) enum Landing {
 
 impl Landing {
     /// Fills `to`; `from` does that for an index inside the axis.
-    pub fn read<T: Bits>(&self, ty: Type, to: &mut [T], from: impl FnOnce(usize, &mut [T])) {
+    pub fn read<T: Pod + Into<u64>>(&self, ty: Type, to: &mut [T], from: impl FnOnce(usize, &mut [T])) {
         match self {
-            Landing::Constant(value) => to.fill(T::of(*value)),
+            Landing::Constant(value) => to.fill(from_bits(value.bits())),
             Landing::Cell { index, changes } => {
                 from(*index, to);
                 if let Some(changes) = changes {
                     for cell in to {
-                        *cell = T::of(changes.finish(&mut Immediate, Value::from_bits(ty, cell.widened())));
+                        *cell = from_bits(changes.finish(&mut Immediate, Value::from_bits(ty, (*cell).into())).bits());
                     }
                 }
             }
@@ -73,27 +73,13 @@ impl Landing {
     }
 }
 
-/// A cell of any type of this size.
-pub(super) trait Bits: Pod + Into<u64> {
-    fn of(value: Value) -> Self;
-
-    fn widened(self) -> u64 {
-        self.into()
-    }
+/// The `T` that has these [`Value::bits`].
+#[inline(always)]
+pub(super) fn from_bits<T: Pod>(bits: u64) -> T {
+    bytemuck::pod_read_unaligned(&bits.to_le_bytes()[..size_of::<T>()])
 }
 
-macro_rules! bits {
-    ($($bits:ty),*) => {$(
-        impl Bits for $bits {
-            fn of(value: Value) -> $bits {
-                value.bits() as $bits
-            }
-        }
-    )*};
-}
-bits!(u8, u16, u32, u64);
-
-/// Evaluates `$work` with `$bits` as the [`Bits`] that are as large as a `$ty`.
+/// Evaluates `$work` with `$bits` as the unsigned integer that is as large as a `$ty`.
 macro_rules! with_bits {
     ($ty:expr, $bits:ident => $work:expr) => {
         match $ty.size() {

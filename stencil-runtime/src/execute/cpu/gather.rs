@@ -1,6 +1,6 @@
 //! Reads at computed subscripts.
 
-use super::axis::{Axis, Bits, with_bits};
+use super::axis::{Axis, from_bits, with_bits};
 use super::pass::{Memory, Setting};
 use crate::execute::host::memory::HostMemory;
 use bytemuck::Pod;
@@ -14,7 +14,7 @@ const USUAL_OVERHANG: i64 = 2;
 /// A version that is gathered from, with the rules of one step.
 #[derive(Clone)]
 pub(super) struct GatherSource {
-    buffer: usize,
+    pub buffer: usize,
     ty: Type,
     axes: Vec<Axis>,
 }
@@ -30,10 +30,6 @@ impl GatherSource {
         };
         let axes = (0..layout.shape().len()).map(axis).collect();
         GatherSource { buffer: setting.storage.buffer(version), ty: layout.ty(), axes }
-    }
-
-    pub fn buffer(&self) -> usize {
-        self.buffer
     }
 
     pub fn extent(&self) -> Cells {
@@ -78,24 +74,24 @@ impl Gather<'_> {
             return unsafe { self.first.cast::<T>().wrapping_add(position).read() };
         }
         let index = from_fn(|axis| index.get(axis).copied().unwrap_or(0));
-        bytemuck::pod_read_unaligned(&self.source.bits_by_rules(self.memory, index).to_le_bytes()[..size_of::<T>()])
+        from_bits(self.source.bits_by_rules(self.memory, index))
     }
 }
 
 impl GatherSource {
     #[cold]
+    #[allow(clippy::useless_conversion, reason = "only the widest cells are a `u64` already")]
     fn bits_by_rules(&self, memory: &HostMemory, index: [i64; MAX_RANK]) -> u64 {
-        with_bits!(self.ty, T => self.follow::<T>(memory, &self.axes, &index, 0).widened())
+        with_bits!(self.ty, T => self.follow::<T>(memory, &self.axes, &index, 0).into())
     }
 
     /// Follows `index` along `axes`, from `position` in the buffer.
-    fn follow<T: Bits>(&self, memory: &HostMemory, axes: &[Axis], index: &[i64], mut position: usize) -> T {
+    fn follow<T: Pod + Into<u64>>(&self, memory: &HostMemory, axes: &[Axis], index: &[i64], mut position: usize) -> T {
         for (number, (axis, &own)) in axes.iter().zip(index).enumerate() {
             if !(0..axis.extent).contains(&own) {
-                let mut cell = T::zeroed();
+                let (mut cell, later) = (T::zeroed(), number + 1);
                 axis.landing(own).read(self.ty, slice::from_mut(&mut cell), |inside, to| {
-                    to[0] =
-                        self.follow(memory, &axes[number + 1..], &index[number + 1..], position + inside * axis.stride);
+                    to[0] = self.follow(memory, &axes[later..], &index[later..], position + inside * axis.stride);
                 });
                 return cell;
             }

@@ -1,8 +1,9 @@
 //! Joins short rows into long ones, so that a row function's vectors are full and its calls are few.
 //!
-//! If all arrays have a row every ten cells, a neighbour is at the same distance in each of them, and a hundred rows are
-//! one of a thousand cells. An array that has other strides is copied to a workspace that has these. The rows may have
-//! *gaps* between them: a border, a halo or padding. The function computes those cells too, and their values are dropped.
+//! If all arrays have a row every ten cells, a neighbour is at the same distance in each of them, and a hundred rows
+//! are one of a thousand cells. An array that has other strides is copied to a workspace that has these. The rows may
+//! have *gaps* between them: a border, a halo or padding. The function computes those too, and their values are
+//! dropped. For `v = u[i, j - 1] + u[i, j + 1]` on the inner cells of three rows of five:
 //!
 //! ```text
 //! read      r r r r r|r r r r r|r r r r r
@@ -43,7 +44,7 @@ pub(super) struct Joint {
     strides: Strides,
     /// The first axis from which on no other thread has a part of the grids, so that gaps may be touched.
     uncut: usize,
-    /// Whether any array is copied for its sake.
+    /// Whether joining makes any array need a copy.
     pub copies: bool,
 }
 
@@ -96,8 +97,8 @@ impl Joint {
         array.restrided(area.start, from_fn(stride))
     }
 
-    /// Zeroes the gaps of an [`array`](Joint::array) whose cells are still to be filled. What an earlier subtile left there
-    /// could be a subnormal float, which is slow to compute with.
+    /// Zeroes the gaps of an [`array`](Joint::array) whose cells are still to be filled. What an earlier subtile left
+    /// there could be a subnormal float, which is slow to compute with.
     ///
     /// # Safety
     /// The array was made for `area` and `size`, and nothing else uses it meanwhile.
@@ -135,7 +136,7 @@ impl Pass<'_> {
             }
             let (inner, halos) = (axis + 1, self.halos(axis + 1));
             dense[axis] = dense[inner] * (area.length(inner) + halos);
-            // Those of a grid spare its copy, if they leave room for the halos.
+            // A grid's own strides save copying it, if they leave room for the halos.
             let has_room = |own: &Strides| {
                 own[ALONG] == 1
                     && (axis..ALONG).all(|at| own[at] >= own[at + 1] * (area.length(at + 1) + self.halos(at + 1)))
@@ -174,9 +175,9 @@ impl Pass<'_> {
         let lanes =
             parts.clone().map(|part| part.lanes).min().filter(|_| schedule.inputs.gathers.is_empty()).unwrap_or(1);
         let width = rows.length(ALONG);
-        let turns = if width < lanes { width } else { width / lanes + 1 };
+        let iterations = if width < lanes { width } else { width / lanes + 1 };
         let call = parts.count() as f64 * CALL + schedule.places.len() as f64 * CALL_FOR_EACH_ARRAY;
-        let computing = (rows.count() / width) as f64 * (call + turns as f64 * schedule.cost);
+        let computing = (rows.count() / width) as f64 * (call + iterations as f64 * schedule.cost);
 
         let views = self.sources.iter().filter(|source| source.in_grid(area, Some(&joint)).is_none());
         let targets = self.targets.iter().filter(|target| self.in_grid(target, area, &joint).is_none());

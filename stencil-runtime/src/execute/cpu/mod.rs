@@ -47,7 +47,7 @@ use steps::Steps;
 use stores::StoreTrials;
 use sweep::Sweep;
 
-/// A grid has this many cells for each in the slots of its patch.
+/// The slots of a patch together take at most one cell for this many of its grid's, unless there is only one.
 const CELLS_PER_SLOT: usize = 32;
 
 /// What `cargo build` generated for one stage, in the order of its schedule.
@@ -91,19 +91,15 @@ impl HostEngine for Cpu {
     fn run(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
         let Artifact { frozen: graph, schedules, .. } = &segment.artifact;
         let functions: &&[Functions] = (segment.code[0] as &dyn Any).downcast_ref().expect("the code is this engine's");
-        assert!(
-            functions.len() == graph.stages.len() && schedules.len() == functions.len(),
-            "the CPU has code for each stage"
-        );
-        let traffic =
-            graph.stages.iter().zip(&segment.footprints).zip(schedules).map(|((stage, footprint), schedule)| {
-                // Shared values are computed on a box, whose corners may read cells that no formula does.
-                let shares = matches!(schedule, StageSchedule::Rows(schedule) if schedule.layers.len() > 1);
-                footprint.traffic(graph, stage, call, !shares).patching(graph, stage, call)
-            });
-        let (mut traffic, mut temporaries) = (Vec::from_iter(traffic), Vec::new());
-        let slots = add_slots(graph, call, &mut traffic);
-        let storage = Storage::assign(graph, &traffic, call, &mut temporaries);
+        assert!([functions.len(), schedules.len()] == [graph.stages.len(); 2], "the CPU has code for each stage");
+        let uses = graph.stages.iter().zip(&segment.footprints).zip(schedules).map(|((stage, footprint), schedule)| {
+            // Shared values are computed on a box, whose corners may read cells that no formula does.
+            let shares = matches!(schedule, StageSchedule::Rows(schedule) if schedule.layers.len() > 1);
+            footprint.traffic(graph, stage, call, !shares).patching(graph, stage, call)
+        });
+        let (mut uses, mut temporaries) = (Vec::from_iter(uses), Vec::new());
+        let slots = add_slots(graph, call, &mut uses);
+        let storage = Storage::assign(graph, &uses, call, &mut temporaries);
         let mut buffers = grids.time_loop(&temporaries)?;
 
         let setting = Setting {
@@ -129,11 +125,8 @@ impl HostEngine for Cpu {
                 }
                 ((StageSchedule::Sweep(inputs), Functions::Sweep(lines)), Some(body)) => {
                     let steering = Steering { plan: self.steering.lock().unwrap().plan, ..Steering::default() };
-                    sweeps.push(Sweep::new(
-                        Inspector::new(body, call, (call.steps.clone(), 1), steering, None),
-                        inputs,
-                        *lines,
-                    ));
+                    let inspector = Inspector::new(body, call, (call.steps.clone(), 1), steering, None);
+                    sweeps.push(Sweep { inspector, inputs, functions: *lines });
                 }
                 _ => unreachable!("the code of a stage is of its kind"),
             }
@@ -153,15 +146,15 @@ impl HostEngine for Cpu {
     }
 }
 
-/// Fused steps keep apart only if each place in a patch stands for one cell, which it does not if the region moves.
-/// This gives such patches room for several steps, where that takes little memory, and tells for how many.
-fn add_slots(graph: &Graph, call: &Call, traffic: &mut [BufferUse]) -> usize {
-    let moving = graph.stages.iter().zip(traffic).filter(|(stage, _)| stage.region_moves(&graph.nodes));
-    let patches: Vec<&mut (Version, usize)> = moving.flat_map(|(_, traffic)| &mut traffic.patches).collect();
-    let workspace = |(version, cells): &(Version, usize)| {
+/// Steps can be fused only if each position in a patch stands for one cell, which is not so if the region moves. This
+/// gives such patches a slot for each of several steps, where that takes little memory, and tells for how many.
+fn add_slots(graph: &Graph, call: &Call, uses: &mut [BufferUse]) -> usize {
+    let moving = graph.stages.iter().zip(uses).filter(|(stage, _)| stage.region_moves(&graph.nodes));
+    let patches: Vec<&mut (Version, usize)> = moving.flat_map(|(_, uses)| &mut uses.patches).collect();
+    let slots_of = |(version, cells): &(Version, usize)| {
         (call.layouts[version.grid.0].cell_count() / CELLS_PER_SLOT / cells.max(&1)).clamp(1, blocking::MOST_STEPS)
     };
-    let slots = patches.iter().map(|patch| workspace(patch)).min().unwrap_or(usize::MAX);
+    let slots = patches.iter().map(|patch| slots_of(patch)).min().unwrap_or(usize::MAX);
     patches.into_iter().for_each(|(_, cells)| *cells *= slots);
     slots
 }

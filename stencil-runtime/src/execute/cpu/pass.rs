@@ -6,7 +6,7 @@ use super::gather::GatherSource;
 use super::reduce::{self, Partial, Reduction};
 use super::row::RowFunctions;
 use super::simd::Simd;
-use super::source::{Site, Source};
+use super::source::Source;
 use super::stores::{StoreTrials, Stores};
 use super::subtile::Sink;
 use super::target::Target;
@@ -17,17 +17,17 @@ use crate::execute::host::memory::HostMemory;
 use crate::execute::host::threads;
 use std::array::from_fn;
 use std::fmt;
-use stencil_ir::cpu::{ForallSchedule, View};
+use stencil_ir::cpu::ForallSchedule;
 use stencil_ir::{Call, Cells, Graph, GridId, MAX_RANK, Node, Stage, Storage, Uniforms};
 
-/// In a CPU schedule's instructions: less work is done sooner than other threads wake, and less is not worth a share.
+/// In a CPU schedule's instructions: the least work that repays waking other threads, and handing out one share.
 pub(super) const LEAST_WORK_FOR_THREADS: f64 = 600_000.0;
 pub(super) const LEAST_WORK_OF_A_SHARE: f64 = 100_000.0;
 
 /// Memory bounds a stage that has fewer instructions.
 const LEAST_COST: f64 = 10.0;
 
-/// Spare shares let a thread that is ahead help one that is behind.
+/// Extra shares let a thread that is ahead help one that is behind.
 pub(super) const SHARES_PER_THREAD: usize = 4;
 
 /// A stage that reduces is shared out as for this many threads, so that its terms are added in the same order however
@@ -103,12 +103,7 @@ pub(super) struct Pass<'a> {
 }
 
 impl<'a> Pass<'a> {
-    pub fn new(
-        setting: &Setting<'_>,
-        stage: &'a Stage,
-        schedule: &'a ForallSchedule,
-        functions: RowFunctions,
-    ) -> Pass<'a> {
+    pub fn new(setting: &Setting<'_>, stage: &'a Stage, schedule: &'a ForallSchedule, functions: RowFunctions) -> Self {
         let region = setting.uniforms.region(stage).padded();
         let (usual, moves) = ((schedule, functions), stage.region_moves(&setting.graph.nodes));
         let (schedule, skipped) = joint::schedule_for(schedule, &region);
@@ -137,7 +132,7 @@ impl<'a> Pass<'a> {
             has_borders: false,
         };
         if !region.is_empty() {
-            pass.sources = schedule.views().map(|view| pass.source(setting, view)).collect();
+            pass.sources = schedule.views().map(|view| Source::new(setting, &pass, view)).collect();
         }
         pass.take_numbers(setting);
         let planes = pass.sources.iter().map(Source::planes).sum::<usize>() + pass.targets.len();
@@ -154,7 +149,7 @@ impl<'a> Pass<'a> {
         pass
     }
 
-    /// The pass that copies its patches to their grids, if it has any. That computes no cell, and keeps all of the patch.
+    /// The pass that copies its patches to their grids, if it has any. That one computes nothing.
     pub fn paste(&self) -> Option<Pass<'a>> {
         let (uniforms, sources, gathers, pasted, reductions, term_sizes) = Default::default();
         let (region, targets) = (Cells::EMPTY, Some(&self.pasted).filter(|all| !all.is_empty())?.clone());
@@ -191,7 +186,7 @@ impl<'a> Pass<'a> {
         for (position, view) in self.schedule.views().enumerate().take(self.sources.len()) {
             let Node::Read(read) = &nodes[view.node] else { unreachable!("a view is of a read") };
             if nodes.uses_counter(view.node) || setting.rules_use_counter(read.grid) {
-                self.sources[position] = self.source(setting, view);
+                self.sources[position] = Source::new(setting, self, view);
             }
         }
         for (source, &gather) in self.gathers.iter_mut().zip(&self.schedule.inputs.gathers) {
@@ -200,20 +195,6 @@ impl<'a> Pass<'a> {
             }
         }
         self.take_numbers(setting);
-    }
-
-    fn source(&self, setting: &Setting<'_>, view: View) -> Source {
-        let Node::Read(read) = &setting.graph.nodes[view.node] else { unreachable!("a view is of a read") };
-        let buffer = setting.storage.buffer(read.version);
-        let is_overwritten = self.targets.iter().any(|target| target.new.buffer == buffer);
-        let site = Site {
-            rank: self.stage.rank(),
-            region: self.region,
-            buffer,
-            is_overwritten,
-            spans_rows: self.schedule.spans_rows,
-        };
-        Source::new(read, view.reach, &setting.call.layouts[read.version.grid.0], &setting.uniforms, site)
     }
 
     /// What is cheap enough to work out at every step.
@@ -226,8 +207,7 @@ impl<'a> Pass<'a> {
         self.uniforms.clear();
         self.uniforms.extend(self.schedule.inputs.uniforms.iter().map(|&node| setting.uniforms.get(node).bits()));
         self.reductions.clear();
-        self.reductions
-            .extend(self.stage.reductions().iter().map(|reduction| Reduction::new(setting, reduction, rank)));
+        self.reductions.extend(self.stage.reductions().iter().map(|it| Reduction::new(setting, it, rank)));
     }
 
     /// In a CPU schedule's instructions.
@@ -252,15 +232,14 @@ impl<'a> Pass<'a> {
     /// writes meanwhile.
     pub unsafe fn run(&self, setting: &Setting<'_>, memory: &Memory<'_>) {
         if let Some(scatter) = self.stage.scatter() {
-            let (grid, layout) =
-                (memory[setting.storage.buffer(scatter.version)], &setting.call.layouts[scatter.version.grid.0]);
+            let grid = memory[setting.storage.buffer(scatter.version)];
+            let layout = &setting.call.layouts[scatter.version.grid.0];
             if !self.region.is_empty() {
                 // SAFETY: this is the only tile, and the stage does not read the buffer that it adds to. The region is
                 // not cut into an interior and a boundary region, so its subtiles come in order.
                 unsafe {
-                    self.compute((self.region, &Cells::EVERYWHERE), memory, Stores::Cached, &mut |subtile, terms| {
-                        scatter::add(grid, layout, subtile.count(), terms)
-                    });
+                    let mut add = |subtile: Cells, terms: &[_]| scatter::add(grid, layout, subtile.count(), terms);
+                    self.compute((self.region, &Cells::EVERYWHERE), memory, Stores::Cached, &mut add);
                 }
             }
             return;
@@ -286,12 +265,8 @@ impl<'a> Pass<'a> {
 
     /// Totals for the terms of `share`, with none yet.
     pub fn begin(&self, share: Cells) -> Totals {
-        self.reductions
-            .iter()
-            .filter(|_| !share.is_empty())
-            .map(|reduction| reduction.begin(share))
-            .enumerate()
-            .collect()
+        let begun = self.reductions.iter().filter(|_| !share.is_empty()).map(|reduction| reduction.begin(share));
+        begun.enumerate().collect()
     }
 
     /// Combines the totals of all shares, in their order, into the targets.
@@ -340,10 +315,9 @@ impl<'a> Pass<'a> {
         // SAFETY: the caller reserves the tile.
         unsafe {
             self.run_area(tile, memory, stores, &mut add);
-            self.targets
-                .iter()
-                .filter(|_| !self.has_borders)
-                .for_each(|target| target.keep(tile, &self.region, memory));
+            if !self.has_borders {
+                self.targets.iter().for_each(|target| target.keep(tile, &self.region, memory));
+            }
         }
     }
 
@@ -361,8 +335,7 @@ impl<'a> Pass<'a> {
                 self.compute((interior, tile), memory, stores, sink);
             }
             if interior != area {
-                area.without(&interior)
-                    .for_each(|boundary_region| self.compute((boundary_region, tile), memory, stores, sink));
+                area.without(&interior).for_each(|part| self.compute((part, tile), memory, stores, sink));
             }
         }
     }
@@ -381,12 +354,10 @@ impl fmt::Display for Pass<'_> {
             f.write_str(", short rows joined")?;
         }
         let in_place = !self.targets.is_empty() && self.targets.iter().all(|target| !target.keeps);
-        f.write_str(if !self.pasted.is_empty() {
-            ", through a patch"
-        } else if in_place {
-            ", in place"
-        } else {
-            ""
-        })
+        match self.pasted.is_empty() {
+            false => f.write_str(", through a patch"),
+            true if in_place => f.write_str(", in place"),
+            true => Ok(()),
+        }
     }
 }

@@ -1,10 +1,11 @@
 //! What a row function sees: one row of cells, and the arrays that it reads and writes around that row.
 //!
-//! The driver checks each array against its buffer, once for a subtile. A row function then stays within the halo that its
-//! CPU schedule gives, with no check of its own. Addresses use wrapping arithmetic, which has no checks in any profile to keep
-//! a loop from being vectorised.
+//! The driver checks each array against its buffer, once for a subtile. A row function then stays within the halo that
+//! its CPU schedule gives, with no check of its own. Addresses use wrapping arithmetic, which has no checks in any
+//! profile to keep a loop from being vectorised.
 
 use super::axes::{ALONG, Strides, position, relative};
+use super::axis::from_bits;
 use super::gather::Gather;
 use super::simd::Simd;
 use crate::execute::host::memory::HostMemory;
@@ -14,7 +15,7 @@ use std::ops::Range;
 use std::slice;
 use stencil_ir::{Cells, MAX_RANK, Point};
 
-/// The functions of one stage, in the order of its CPU schedule. Each must be given the rows and arrays that the CPU schedule says.
+/// The functions of one stage, in the order of its schedule. Each must be given the rows and arrays that this lists.
 pub type RowFunctions = &'static [unsafe fn(&Row<'_>)];
 
 /// Where the cells of a box are in memory.
@@ -88,7 +89,7 @@ impl<'a> Row<'a> {
     /// A number that is the same at every cell.
     #[inline]
     pub fn uniform<T: Pod>(&self, number: usize) -> T {
-        bytemuck::pod_read_unaligned(&self.uniforms[number].to_le_bytes()[..size_of::<T>()])
+        from_bits(self.uniforms[number])
     }
 
     /// A grid that is read at computed subscripts.
@@ -170,8 +171,8 @@ pub struct Columns {
 }
 
 impl Columns {
-    /// Runs of whole blocks of `lanes` cells, for a row of `width` cells from index `first` on. The long one starts on a
-    /// cache line. One block at each end overlaps it, which costs less than a scalar loop there.
+    /// Runs of whole blocks of `lanes` cells, for a row of `width` cells from index `first` on. The long one starts on
+    /// a cache line. One block at each end overlaps it, which costs less than a scalar loop there.
     pub(super) fn covering(first: i64, width: usize, lanes: usize) -> ([Columns; 3], usize) {
         let mut runs = from_fn(|_| Columns { range: 0..width, overlap: None });
         if width < lanes {

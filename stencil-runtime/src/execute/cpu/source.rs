@@ -5,13 +5,15 @@ use super::axes::{ALONG, Halo, Strides, halo};
 use super::axis::{Axis, Landing, with_bits};
 use super::copy::copy;
 use super::joint::Joint;
+use super::pass::{Pass, Setting};
 use super::row::Array;
 use super::workspace::Workspace;
 use crate::execute::host::memory::HostMemory;
 use std::array::from_fn;
 use std::ops::Range;
 use std::slice;
-use stencil_ir::{Cells, Distance, Layout, MAX_RANK, Point, Reach, Read, Subscript, Type, Uniforms, under_rules};
+use stencil_ir::cpu::View;
+use stencil_ir::{Cells, Distance, MAX_RANK, Node, Point, Subscript, Type, under_rules};
 
 /// One read of a stage, with the numbers of one step.
 #[derive(Clone)]
@@ -33,9 +35,13 @@ pub(super) struct Source {
 }
 
 impl Source {
-    pub fn new(read: &Read, reach: Reach, layout: &Layout, uniforms: &Uniforms<'_>, site: Site) -> Source {
-        let Site { rank, region, buffer, is_overwritten, spans_rows } = site;
-        let halo = halo(reach, rank);
+    /// That of one of the views of `pass`, whose region is not empty.
+    pub fn new(setting: &Setting<'_>, pass: &Pass<'_>, view: View) -> Source {
+        let Node::Read(read) = &setting.graph.nodes[view.node] else { unreachable!("a view is of a read") };
+        let (layout, uniforms) = (&setting.call.layouts[read.version.grid.0], &setting.uniforms);
+        let (rank, region, buffer) = (pass.stage.rank(), pass.region, setting.storage.buffer(read.version));
+        let is_overwritten = pass.targets.iter().any(|target| target.new.buffer == buffer);
+        let halo = halo(view.reach, rank);
         let (mut inside, mut varies, mut strides) = (region, [false; MAX_RANK], [0; MAX_RANK]);
         let mut axes = Vec::with_capacity(read.subscripts.len());
         for (own, subscript) in read.subscripts.iter().enumerate() {
@@ -59,7 +65,7 @@ impl Source {
             }
             axes.push(Followed { follows, offset, axis });
         }
-        let is_per_cell = varies[ALONG] || (spans_rows && varies.contains(&true));
+        let is_per_cell = varies[ALONG] || (pass.schedule.spans_rows && varies.contains(&true));
         Source { buffer, inside, is_overwritten, ty: layout.ty(), halo, strides, axes, varies, is_per_cell }
     }
 
@@ -68,7 +74,7 @@ impl Source {
         (self.halo[1][1] - self.halo[0][1]) as usize + 1
     }
 
-    /// The cells of the view for `area`. Along an axis that it does not follow one layer will do, unless that is joined.
+    /// The cells of the view for `area`. It has one layer along an axis that it does not follow, unless that is joined.
     fn cells(&self, area: &Cells, joint: Option<&Joint>) -> Cells {
         let is_joined = |axis: usize| joint.is_some_and(|joint| self.is_per_cell && axis >= joint.axis);
         area.with_halo(self.halo).flattened(from_fn(|axis| self.varies[axis] || is_joined(axis)))
@@ -83,8 +89,8 @@ impl Source {
         }
     }
 
-    /// The view for `area`, which is in `workspaces` if it is a copy.
-    pub fn view(&self, area: &Cells, joint: Option<&Joint>, memory: &HostMemory, workspaces: &mut Workspace) -> Array {
+    /// The view for `area`, which is in `workspace` if it is a copy.
+    pub fn view(&self, area: &Cells, joint: Option<&Joint>, memory: &HostMemory, workspace: &mut Workspace) -> Array {
         let (cells, size) = (self.cells(area, joint), self.ty.size());
         if let Some(strides) = self.in_grid(area, joint) {
             let first = self.axes.iter().map(|own| own.index(&cells.start) as usize * own.axis.stride).sum();
@@ -92,9 +98,9 @@ impl Source {
         }
         let joint = joint.filter(|_| self.is_per_cell);
         let view = match joint {
-            Some(joint) => joint.array(workspaces, &cells, size, self.varies),
+            Some(joint) => joint.array(workspace, &cells, size, self.varies),
             None => {
-                Array::new(workspaces.holding(cells.count() * size), size, 0, &cells, cells.dense_strides(self.varies))
+                Array::new(workspace.holding(cells.count() * size), size, 0, &cells, cells.dense_strides(self.varies))
             }
         };
         // SAFETY: the view has these cells, in a workspace that is borrowed exclusively.
@@ -168,8 +174,9 @@ impl Source {
                         Landing::Cell { index, ref changes } => {
                             self.fill(rest, memory, led_to(index as i64 - side.start), layers, to);
                             for row in layers.rows().take_while(|_| changes.is_some()) {
+                                let (first, count) = (to.address(row), layers.length(ALONG));
                                 with_bits!(self.ty, T => {
-                                    let cells = slice::from_raw_parts_mut(to.address(row).cast::<T>(), layers.length(ALONG));
+                                    let cells = slice::from_raw_parts_mut(first.cast::<T>(), count);
                                     landing.read(self.ty, cells, |_, _| {});
                                 });
                             }
@@ -180,20 +187,6 @@ impl Source {
             }
         }
     }
-}
-
-/// Where a read is made.
-#[derive(Clone, Copy)]
-pub(super) struct Site {
-    /// The loop's rank.
-    pub rank: usize,
-    /// Not empty.
-    pub region: Cells,
-    pub buffer: usize,
-    /// Whether the stage also writes that buffer.
-    pub is_overwritten: bool,
-    /// As in the stage's CPU schedule.
-    pub spans_rows: bool,
 }
 
 /// One axis of the grid that is read, with its subscript.

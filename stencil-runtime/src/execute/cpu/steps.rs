@@ -45,15 +45,16 @@ impl<'a> Steps<'a> {
         let is_large = blocking::is_large(&self.passes);
         let uses_threads = is_large || self.sweeps.iter().any(|sweep| sweep.uses_threads(&self.setting));
         let mut run = || {
-            let (mut counters, call) = (self.setting.call.steps.clone(), self.setting.call);
+            let Setting { graph, call, storage, .. } = self.setting;
+            let mut counters = call.steps.clone();
             // A sweep's inspector tells whether its tiles span the steps.
-            let mut others = self.setting.graph.stages.iter().filter(|stage| stage.sweep().is_none());
-            let exchange = self.setting.storage.exchanges().first().map(|exchange| Obstacle {
-                line: self.setting.graph.stages[exchange.stage].line,
+            let mut others = graph.stages.iter().filter(|stage| stage.sweep().is_none());
+            let exchange = storage.exchanges().first().map(|exchange| Obstacle {
+                line: graph.stages[exchange.stage].line,
                 reason: "a few cells are read after they have been replaced".to_owned(),
             });
-            let may_fuse = exchange.is_none() && self.setting.graph.stages.iter().all(|stage| barrier(stage).is_none());
-            let mut obstacle = others.find_map(barrier).or(exchange).filter(|_| call.step_count() > 1);
+            let may_fuse = exchange.is_none() && graph.stages.iter().all(|stage| obstacle_in(stage).is_none());
+            let mut obstacle = others.find_map(obstacle_in).or(exchange).filter(|_| call.step_count() > 1);
             let mut plan = None;
             if (is_large || forced.is_some()) && may_fuse {
                 // SAFETY: the caller reserves the buffers.
@@ -87,7 +88,7 @@ impl<'a> Steps<'a> {
         is_steady && self.setting.call.step_count() > 1 && self.passes.iter().all(is_alike)
     }
 
-    /// Spares the next step from copying a border to a buffer that has it from an earlier step. `borders` has, for each
+    /// Saves the next step from copying a border to a buffer that has it from an earlier step. `borders` has, for each
     /// buffer, the one whose cells it holds outside the region.
     fn note_borders(&mut self, borders: &mut [usize]) {
         for pass in &mut self.passes {
@@ -116,7 +117,7 @@ impl<'a> Steps<'a> {
     unsafe fn run_step(&mut self, counter: i64) {
         self.go_to(counter);
         let (mut passes, mut sweeps) = (self.passes.chunk_by(|_, next| next.is_paste), self.sweeps.iter_mut());
-        let Setting { graph, call, storage, ref uniforms, .. } = self.setting;
+        let setting @ Setting { graph, call, storage, uniforms, .. } = &self.setting;
         for (position, stage) in graph.stages.iter().enumerate() {
             for exchange in storage.exchanges().iter().filter(|exchange| exchange.stage == position) {
                 let temporary = Target::copying(&call.layouts[exchange.version.grid.0], exchange.buffers);
@@ -129,20 +130,18 @@ impl<'a> Steps<'a> {
             // SAFETY: every step has the same storage.
             unsafe {
                 match stage.sweep() {
-                    None => {
-                        passes.next().expect("it has a pass").iter().for_each(|it| it.run(&self.setting, &self.memory))
-                    }
-                    Some(_) => sweeps.next().expect("it has a sweep").run(&self.setting, counter, &self.memory),
+                    None => passes.next().expect("it has a pass").iter().for_each(|it| it.run(setting, &self.memory)),
+                    Some(_) => sweeps.next().expect("it has a sweep").run(setting, counter, &self.memory),
                 }
             }
         }
         self.setting.storage.renumber(&mut self.memory);
     }
 
-    /// Takes steps off `counters` for as long as they can be fused. Gives the first time tile's plan, or what was in its way.
+    /// Takes steps off `counters` while they can be fused. Gives the first time tile's plan, or what was in its way.
     ///
     /// # Safety
-    /// As for [`Steps::run`]; no stage is a barrier.
+    /// As for [`Steps::run`]; no stage has an obstacle.
     unsafe fn run_time_tiles(
         &mut self,
         counters: &mut Range<i64>,
@@ -163,10 +162,8 @@ impl<'a> Steps<'a> {
             }
             let (storage, mut buffers) = (self.setting.storage, Vec::from_iter(0..self.memory.len()));
             let step = |(number, _)| {
-                let step = Step {
-                    passes: later.get(number).map_or(&self.passes[..], Vec::as_slice),
-                    buffers: buffers.clone(),
-                };
+                let passes = later.get(number).map_or(&self.passes[..], Vec::as_slice);
+                let step = Step { passes, buffers: buffers.clone() };
                 storage.renumber(&mut buffers);
                 step
             };
@@ -194,11 +191,8 @@ impl<'a> Steps<'a> {
     }
 
     fn describe(&mut self) -> String {
-        let mut passes = self
-            .computing()
-            .map(|pass| format!("{}, {pass}", self.describe_rows(pass.schedule)))
-            .collect::<Vec<_>>()
-            .into_iter();
+        let of_pass = |pass: &Pass<'_>| format!("{}, {pass}", self.describe_rows(pass.schedule));
+        let mut passes = Vec::from_iter(self.computing().map(of_pass)).into_iter();
         let mut sweeps = self.sweeps.iter_mut().map(|sweep| sweep.inspector.describe());
         let of_stage = |stage: &Stage| if stage.sweep().is_some() { sweeps.next() } else { passes.next() };
         let plans = self.setting.graph.stages.iter().filter_map(of_stage);
@@ -210,17 +204,13 @@ impl<'a> Steps<'a> {
         let rows = jams.map(|jam| jam.rows).max().map(|rows| format!(", {rows} rows at once"));
         let shared = Some(schedule.shared_values()).filter(|&count| count > 0);
         let shared = shared.map(|count| format!(", shared values stored: {count}"));
-        format!(
-            "row functions in {}{}{}",
-            self.setting.simd.name(),
-            rows.unwrap_or_default(),
-            shared.unwrap_or_default()
-        )
+        let simd = self.setting.simd.name();
+        format!("row functions in {simd}{}{}", rows.unwrap_or_default(), shared.unwrap_or_default())
     }
 }
 
 /// What makes `stage` need all earlier ones to be complete, or keeps it from being cut into any tiles.
-fn barrier(stage: &Stage) -> Option<Obstacle> {
+fn obstacle_in(stage: &Stage) -> Option<Obstacle> {
     let reason = if stage.sweep().is_some() {
         "a sweep is made"
     } else if stage.scatter().is_some() {

@@ -1,7 +1,7 @@
 //! Streaming stores, and whether they pay.
 //!
-//! They save reading the lines that a pass overwrites, which is a gain where the threads saturate the memory. But they go
-//! through a workspace, which is a loss where they do not. So the first large passes of a stage are timed both ways.
+//! They save reading the lines that a pass overwrites, which is a gain where the threads saturate the memory. But they
+//! go through a workspace, which is a loss where they do not. So the first large passes of a stage are timed both ways.
 
 use std::collections::HashMap;
 use std::sync::Mutex;

@@ -40,11 +40,11 @@ impl Pass<'_> {
         let joint = joint.as_ref();
         let streams = stores == Stores::Streaming && joint.is_none();
         let is_copied = || self.sources.iter().any(|source| source.in_grid(&area, None).is_none());
-        let needs_room =
+        let needs_workspace =
             !self.term_sizes.is_empty() || schedule.layers.len() > 1 || joint.map_or_else(is_copied, |it| it.copies);
         let subtiles = match joint {
             None if streams && schedule.layers.len() == 1 => Tiling::like(area, self.streamed_subtile()),
-            _ if !streams && !needs_room => Tiling::whole(area),
+            _ if !streams && !needs_workspace => Tiling::whole(area),
             None => Tiling::like(area, schedule.subtile),
             Some(joint) => Tiling::like(area, joint.subtile(&area, schedule.subtile)),
         };
@@ -55,17 +55,14 @@ impl Pass<'_> {
                 unsafe { self.make_arrays(&subtile, (joint, streams), memory, workspaces) };
                 let mut functions = self.functions;
                 for layer in &schedule.layers {
-                    let own = functions
-                        .split_off(..layer.function_count())
-                        .expect("the CPU schedule is that of the functions");
+                    let own = functions.split_off(..layer.function_count()).expect("each layer has its functions");
                     let area = subtile.with_halo(self.halo_of(layer));
+                    let rows = joint.map_or(area, |it| it.rows(&area));
                     // SAFETY: a view on a buffer that is written is a copy, and is complete by now. The storage shares
                     // a buffer only where a cell reads itself or cells outside the region, so no other thread's copy
                     // takes in this subtile. It shares none that is gathered from. Joined rows have the same strides in
                     // all arrays, so they end where the area does in each.
-                    unsafe {
-                        self.run_layer(layer, own, joint.map_or(area, |it| it.rows(&area)), &gathers, workspaces)
-                    };
+                    unsafe { self.run_layer(layer, own, rows, &gathers, workspaces) };
                 }
                 for (position, array) in workspaces.staged.drain(..) {
                     // SAFETY: the array has the subtile's values, and the caller reserves its cells.
@@ -91,7 +88,7 @@ impl Pass<'_> {
         joint.adopt(target.strides(), area).filter(|_| joint.skips_none_of(area, spared))
     }
 
-    /// One jam of long rows.
+    /// The subtile for streaming stores: as many long rows as one call of a row function computes.
     fn streamed_subtile(&self) -> Shape {
         let mut subtile = [1, 1, 1, STREAMED_ROW];
         if let Some(UnrollAndJam { axis, rows }) = self.schedule.layers[0].parts[0].jam {
@@ -104,7 +101,8 @@ impl Pass<'_> {
         halo(layer.halo, self.stage.rank())
     }
 
-    /// All but those of the carried values. Notes the values that go to a workspace first.
+    /// Makes the arrays of a subtile, but for those of carried values. Lists in `staged` the values that are computed
+    /// in a workspace and copied afterwards.
     ///
     /// # Safety
     /// As for [`Pass::compute`], with a subtile of its area.
@@ -181,7 +179,7 @@ impl Pass<'_> {
         functions: &[unsafe fn(&Row<'_>)],
         area: Cells,
         gathers: &[Gather<'_>],
-        Workspaces { arrays, workspaces, .. }: &mut Workspaces,
+        Workspaces { arrays, carried, .. }: &mut Workspaces,
     ) {
         let strips = match CARRIED_BYTES.checked_div(layer.workspaces * size_of::<f64>()) {
             Some(cells) => Tiling::like(area, [1, 1, 1, cells.max(NARROWEST_STRIP)]),
@@ -189,7 +187,7 @@ impl Pass<'_> {
         };
         for strip in strips.tiles() {
             if layer.workspaces > 0 {
-                let workspaces = at_least(workspaces, layer.workspaces);
+                let workspaces = at_least(carried, layer.workspaces);
                 workspaces.iter_mut().for_each(|workspace| workspace.reserve(&strip));
                 for (array, place) in arrays.iter_mut().zip(&self.schedule.places) {
                     if let Location::Carried { ty, workspace } = *place

@@ -71,7 +71,8 @@ impl Target {
         self.new.strides
     }
 
-    /// Its cells of `area`, which is in the region and not empty. `strides` differ from its own only where that is thin.
+    /// Its cells of `area`, which is in the region and not empty. `strides` may differ from its own only along axes
+    /// on which `area` has one cell.
     pub fn array(&self, area: &Cells, strides: Strides, memory: &Memory<'_>) -> Array {
         self.new.array(area, self.ty, strides, memory)
     }

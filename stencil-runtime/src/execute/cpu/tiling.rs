@@ -7,7 +7,7 @@ use stencil_ir::{Cells, MAX_RANK};
 /// Rows are cut at multiples of this many cells, where vectors are aligned.
 const ALIGNMENT: usize = 16;
 
-/// Shorter subtiles of rows would defeat the prefetcher.
+/// Rows that are cut any shorter would defeat the prefetcher.
 pub(super) const SHORTEST_CUT_ROW: usize = 512;
 
 /// Longer rows would push their neighbours out of the cache before those are read again.
@@ -37,7 +37,7 @@ impl Tiling {
         Tiling { area, shape: area.lengths(), counts: [usize::from(!area.is_empty()); MAX_RANK], order: AXES_IN_ORDER }
     }
 
-    /// Tiles of `shape`, but that a row is cut evenly, into the nearest number of subtiles.
+    /// Tiles of `shape`, except that a row is cut evenly, into the nearest number of parts.
     fn new(area: Cells, shape: Shape) -> Tiling {
         let mut tiling = Tiling::whole(area);
         for axis in (0..MAX_RANK).filter(|&axis| shape[axis] < area.length(axis) && !area.is_empty()) {

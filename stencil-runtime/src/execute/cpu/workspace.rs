@@ -1,4 +1,4 @@
-//! Each thread's room for what lives only as long as a subtile.
+//! Each thread's memory for what lives only as long as a subtile.
 
 use super::axes::ALONG;
 use super::row::Array;
@@ -12,12 +12,12 @@ thread_local! {
 
 #[derive(Default)]
 pub(super) struct Workspaces {
-    /// What the row functions are given, by the CPU schedule's places.
+    /// What the row functions are given, one for each of the schedule's locations.
     pub arrays: Vec<Array>,
     /// For each of those that is a copy of a view or a shared value.
     pub places: Vec<Workspace>,
     /// For the carried values.
-    pub workspaces: Vec<Workspace>,
+    pub carried: Vec<Workspace>,
     /// For the values that are reduced or scattered.
     pub terms: Vec<Workspace>,
     /// The stage's values that are computed in a workspace and then copied to their places, each with its position.

@@ -113,8 +113,8 @@ impl Workload<'_> {
             let unit = if axis == ALONG { SHORTEST_CUT_ROW } else { self.unit[axis] };
             least.clamp(1, lengths[axis]).next_multiple_of(unit).min(lengths[axis])
         });
-        let workspace = caches.near / self.cell_bytes.max(1);
-        let has_room = |tile: &Shape| tile.iter().fold(2_usize, |cells, &side| cells.saturating_mul(side)) <= workspace;
+        let capacity = caches.near / self.cell_bytes.max(1);
+        let has_room = |tile: &Shape| tile.iter().fold(2_usize, |cells, &side| cells.saturating_mul(side)) <= capacity;
         while tile[ALONG] < LONG_ROW.min(lengths[ALONG]) && has_room(&tile) && walk + 1 >= ALONG {
             tile[ALONG] *= 2;
         }

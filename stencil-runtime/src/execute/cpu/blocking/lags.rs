@@ -21,8 +21,7 @@ impl PassAccesses {
         let views = pass.sources.iter().map(|source| (source.buffer, source.distances(&region)));
         let gathers = pass.gathers.iter().filter(|_| !region.is_empty()).map(|gather| {
             let cells = gather.extent();
-            let along = |area: &Cells, axis: usize| area.start[axis]..area.end[axis];
-            (gather.buffer(), from_fn(|axis| Distance::between(along(&region, axis), along(&cells, axis))))
+            (gather.buffer, from_fn(|axis| Distance::between(region.range(axis), cells.range(axis))))
         });
         let replaced = pass.targets.iter().map(|target| (target.previous.buffer, Default::default()));
         let kept = pass.targets.iter().filter(|target| target.keeps);

@@ -4,6 +4,9 @@
 //! *lags* behind those that it depends on, by as many cells as it reads from them or they read from what it overwrites
 //! (`lags`). Tiles that lean by those lags can be taken one after another, and trapezoids that narrow by them can go to
 //! different threads (`trapezoids`). So a pass does on a tile just what it does alone, under any boundary rule.
+//!
+//! In `u = u[i - 1] + u[i + 1]`, each step lags one cell behind the last. With tiles of 100 cells and three steps, the
+//! second tile computes cells 100..200 of step 0, 99..199 of step 1 and 98..198 of step 2.
 
 mod choice;
 mod lags;
@@ -45,31 +48,29 @@ pub(super) fn is_large(passes: &[Pass<'_>]) -> bool {
 }
 
 impl TimeTile {
-    /// A time tile of the first of `steps`, of which `left` are still to run; or what is in the way, if it is the program.
-    pub fn plan(
-        steps: &[Step<'_>],
+    /// A time tile at the start of `steps`, with `left` still to run; or else the obstacle, if a stage is to blame.
+    pub fn plan<'a>(
+        steps: &'a [Step<'_>],
         left: usize,
         cell_sizes: &[usize],
         forced: Option<Blocking>,
     ) -> Result<TimeTile, Option<Obstacle>> {
         let passes = steps[0].passes;
-        let traffic: Vec<PassAccesses> = steps
-            .iter()
-            .flat_map(|step| step.passes.iter().map(|pass| PassAccesses::of(pass, &step.buffers)))
-            .collect();
+        let of_step = |step: &'a Step<'_>| step.passes.iter().map(|pass| PassAccesses::of(pass, &step.buffers));
+        let accesses: Vec<PassAccesses> = steps.iter().flat_map(of_step).collect();
         let blame = |pass: usize, reason: &str| {
             Some(Obstacle { line: passes[pass % passes.len()].stage.line, reason: reason.to_owned() })
         };
-        if let Some(pass) = lags::reads_a_total(&traffic) {
+        if let Some(pass) = lags::reads_a_total(&accesses) {
             return Err(blame(pass, "a grid that is reduced into is also used"));
         }
-        let lags = Lags::of(&traffic, cell_sizes.len());
+        let lags = Lags::of(&accesses, cell_sizes.len());
         if lags.hull.is_empty() {
             return Err(None);
         }
         let reduces = passes.iter().any(|pass| !pass.reductions.is_empty());
         let heaviest = passes.iter().max_by(|a, b| a.work().total_cmp(&b.work())).expect("a step has a pass");
-        let mut used: Vec<usize> = traffic.iter().flat_map(PassAccesses::buffers).collect();
+        let mut used: Vec<usize> = accesses.iter().flat_map(PassAccesses::buffers).collect();
         used.sort_unstable();
         used.dedup();
         let workload = Workload {
@@ -113,8 +114,8 @@ impl TimeTile {
                 let mut totals: Vec<Totals> = levels.iter().map(|(pass, _)| pass.begin(pass.region)).collect();
                 trapezoids.visit(phase[number], &mut |level: usize, tile: &Cells| {
                     let (pass, memory) = levels[level];
-                    // SAFETY: by the lags, all that this tile depends on is done, and no other trapezoid of the phase uses
-                    // a cell that it writes or writes one that it reads.
+                    // SAFETY: by the lags, all that this tile depends on is done, and no other trapezoid of the phase
+                    // uses a cell that it writes or writes one that it reads.
                     unsafe { pass.run_tile(&tile.opened(&self.lags.hull), memory, Stores::Cached, &mut totals[level]) };
                 });
                 totals

@@ -1,14 +1,14 @@
 //! Cuts the cells of a time tile's passes into trapezoids for threads, and each trapezoid into tiles for the cache.
 //!
-//! An axis that is cut is taken as a ring. Between two cuts lies a span that *narrows* on both sides by each pass's lag,
-//! and so depends on nothing outside it. At each cut a span *widens* by as much, and depends on its two neighbours:
+//! An axis that is cut is taken as a ring. Between two cuts lies a span that *narrows* on both sides by each pass's
+//! lag, and so depends on nothing outside it. At each cut a span *widens* by as much, and depends on both neighbours:
 //!
 //! ```text
 //! last pass    ww\nn/wwww\nn/ww
 //! first pass   \nnnnnn/\nnnnnn/
 //! ```
 //!
-//! A trapezoid has one span along each axis. Those with equally many widening spans are independent, and make a *phase*.
+//! A trapezoid has one span along each axis. Those with equally many widening spans are independent: a *phase*.
 
 use super::Blocking;
 use super::lags::Lags;
@@ -66,7 +66,7 @@ impl<'a> Trapezoids<'a> {
         phases
     }
 
-    /// Calls `run` with the number of a pass and a box of cells, for all of `trapezoid`, in an order that the lags allow.
+    /// Calls `run` with a pass's number and a box of cells, for all of `trapezoid`, in an order that the lags allow.
     pub fn visit(&self, trapezoid: Trapezoid, run: &mut dyn FnMut(usize, &Cells)) {
         let hull = self.lags.hull;
         let lines: [Line; MAX_RANK] = from_fn(|axis| self.line(axis, trapezoid[axis]));

@@ -22,21 +22,17 @@ const FEWEST_POINTS_FOR_THREADS: usize = 1 << 14;
 
 pub(super) struct Sweep<'a> {
     pub inspector: Inspector<'a>,
-    inputs: &'a Inputs,
-    functions: SweepFunctions,
+    pub inputs: &'a Inputs,
+    pub functions: SweepFunctions,
 }
 
-impl<'a> Sweep<'a> {
-    pub fn new(inspector: Inspector<'a>, inputs: &'a Inputs, functions: SweepFunctions) -> Sweep<'a> {
-        Sweep { inputs, inspector, functions }
-    }
-
+impl Sweep<'_> {
     pub fn uses_threads(&self, setting: &Setting<'_>) -> bool {
         setting.uniforms.region(self.inspector.body.stage).count() >= FEWEST_POINTS_FOR_THREADS
     }
 
     /// # Safety
-    /// `setting` is at the step with this `counter` and is for this time tile of `memory`, and nothing else
+    /// `setting` is at the step with this `counter`, `memory` has the buffers of that step, and nothing else
     /// uses the buffers that the sweep writes meanwhile.
     pub unsafe fn run(&mut self, setting: &Setting<'_>, counter: i64, memory: &Memory<'_>) {
         let Some(schedule) = self.inspector.at(counter, &setting.uniforms) else { return };
@@ -157,11 +153,10 @@ impl<'a> Tiles<'a> {
     /// For columns that lie side by side: the lanes go along each row of the tile, as its memory does.
     unsafe fn run_rows(&self, origin: &Vector) {
         let (body, along) = (self.body, self.body.axes[self.body.rank() - 2]);
-        let (width, apart) =
-            (self.schedule.number(Number::Side(body.rank() - 1), 0), self.schedule.between_lines(body));
+        let width = self.schedule.number(Number::Side(body.rank() - 1), 0);
+        let apart = self.schedule.between_lines(body);
         let forward = (along, LANES as i64 * i64::from(body.direction(along)));
-        let firsts = self.schedule.lines(body, origin).step_by(width as usize);
-        for (_, mut first) in firsts {
+        for (_, mut first) in self.schedule.lines(body, origin).step_by(width as usize) {
             for _ in 0..self.length {
                 let lanes: [Lane; LANES] = from_fn(|lane| Lane {
                     start: from_fn(|axis| first[axis] + lane as i64 * apart[axis]),
@@ -175,7 +170,7 @@ impl<'a> Tiles<'a> {
     }
 
     /// # Safety
-    /// A point depends only on those of earlier iterations, in its own lane or an earlier one, and on points that are done.
+    /// A point depends only on points that are done, and on earlier iterations of its own lane or of an earlier one.
     unsafe fn run_lanes(&self, lanes: &[Lane], forward: Forward, apart: Point) {
         let inside = lanes.iter().map(|lane| lane.iterations_in(&self.interior, forward));
         let together = inside.reduce(|all, own| all.start.max(own.start)..all.end.min(own.end));

@@ -2,6 +2,7 @@
 //!
 //! What runs in each iteration is inlined into the generated code, so that it is compiled for each SIMD level.
 
+use crate::execute::cpu::axis::from_bits;
 use crate::execute::cpu::gather::Gather;
 use crate::execute::cpu::pass::{Memory, Setting};
 use crate::execute::cpu::simd::Simd;
@@ -64,10 +65,8 @@ impl<'a> Access<'a> {
 
     #[inline(always)]
     fn distance(&self, moved: Point) -> i64 {
-        moved
-            .into_iter()
-            .zip(self.strides)
-            .fold(0, |sum: i64, (cells, stride)| sum.wrapping_add(cells.wrapping_mul(stride)))
+        let along = moved.into_iter().zip(self.strides);
+        along.fold(0, |sum: i64, (cells, stride)| sum.wrapping_add(cells.wrapping_mul(stride)))
     }
 }
 
@@ -78,7 +77,7 @@ pub struct Run<'a> {
     /// From iteration to iteration, and from lane to lane.
     moves: [Point; 2],
     iterations: usize,
-    /// Only a run of one lane may.
+    /// Whether its points may be outside the interior. If so, it has one lane.
     needs_rules: bool,
 }
 
@@ -110,7 +109,7 @@ impl<'a> Run<'a> {
     /// A number that is the same at every point.
     #[inline(always)]
     pub fn uniform<T: Pod>(&self, number: usize) -> T {
-        bytemuck::pod_read_unaligned(&self.operands.uniforms[number].to_le_bytes()[..size_of::<T>()])
+        from_bits(self.operands.uniforms[number])
     }
 
     /// A grid that is read at computed subscripts.
@@ -127,19 +126,21 @@ impl<'a> Run<'a> {
 
     /// The cells of one of the reads.
     #[inline(always)]
-    pub fn read<T: Pod, const LANES: usize>(&self, number: usize) -> Reader<'_, T, LANES> {
-        match LANES == 1 && self.needs_rules {
-            true => Reader::ByRules(self, number),
-            false => Reader::Inside(Stretch::new(self, &self.operands.reads[number])),
-        }
+    pub fn read<T: Pod, const LANES: usize>(&self, number: usize) -> Cursor<'_, T, LANES, false> {
+        self.cursor(&self.operands.reads, number)
     }
 
     /// The cells of one of the writes.
     #[inline(always)]
-    pub fn write<T: Pod, const LANES: usize>(&self, number: usize) -> Writer<'_, T, LANES> {
-        match LANES == 1 && self.needs_rules {
-            true => Writer::IfInside(self, number),
-            false => Writer::Inside(Stretch::new(self, &self.operands.writes[number])),
+    pub fn write<T: Pod, const LANES: usize>(&self, number: usize) -> Cursor<'_, T, LANES, true> {
+        self.cursor(&self.operands.writes, number)
+    }
+
+    #[inline(always)]
+    fn cursor<T: Pod, const N: usize, const W: bool>(&self, all: &[Access<'_>], number: usize) -> Cursor<'_, T, N, W> {
+        match N == 1 && self.needs_rules {
+            true => Cursor::AtBorder(self, number),
+            false => Cursor::Inside(Stretch::new(self, &all[number])),
         }
     }
 
@@ -155,23 +156,18 @@ impl<'a> Run<'a> {
     #[inline(never)]
     fn store_if_inside<T: Pod>(&self, number: usize, iteration: usize, value: T) {
         let write = &self.operands.writes[number];
-        if self
-            .subscripts(write, iteration)
-            .iter()
-            .zip(&write.axes)
-            .all(|(index, &(.., extent))| (0..extent).contains(index))
-        {
+        let index = self.subscripts(write, iteration);
+        if index.iter().zip(&write.axes).all(|(index, &(.., extent))| (0..extent).contains(index)) {
             let point = Run { first: from_fn(|axis| self.index(axis, iteration, 0)), iterations: 1, ..*self };
-            Writer::Inside(Stretch::new(&point, write)).store(0, [value]);
+            Cursor::<T, 1, true>::Inside(Stretch::new(&point, write)).store(0, [value]);
         }
     }
 
     #[inline(never)]
     fn by_rules<T: Pod>(&self, number: usize, iteration: usize) -> T {
-        let (axes, index) =
-            (&self.operands.reads[number].axes, self.subscripts(&self.operands.reads[number], iteration));
+        let read = &self.operands.reads[number];
         // SAFETY: the read has this type and these axes.
-        unsafe { self.operands.by_rules[number].cell(&index[..axes.len()]) }
+        unsafe { self.operands.by_rules[number].cell(&self.subscripts(read, iteration)[..read.axes.len()]) }
     }
 }
 
@@ -206,24 +202,24 @@ impl<'r, T: Pod, const LANES: usize> Stretch<'r, T, LANES> {
     }
 }
 
-/// Gives the cells of a read.
-pub enum Reader<'r, T, const LANES: usize> {
+/// The cells of a read; or those of a write, if it `WRITES`.
+pub enum Cursor<'r, T, const LANES: usize, const WRITES: bool> {
     /// They are inside their grid.
     Inside(Stretch<'r, T, LANES>),
-    /// They may need rules. It has the read's number.
-    ByRules(&'r Run<'r>, usize),
+    /// They may be outside. It has the number of the read or the write.
+    AtBorder(&'r Run<'r>, usize),
 }
 
-impl<T: Pod, const LANES: usize> Reader<'_, T, LANES> {
+impl<T: Pod, const LANES: usize> Cursor<'_, T, LANES, false> {
     /// Each lane's cell in an iteration.
     #[inline(always)]
     pub fn load(&self, iteration: usize) -> [T; LANES] {
         let cells = match self {
-            Reader::Inside(cells) => cells,
-            Reader::ByRules(run, number) => return [run.by_rules(*number, iteration); LANES],
+            Cursor::Inside(cells) => cells,
+            Cursor::AtBorder(run, number) => return [run.by_rules(*number, iteration); LANES],
         };
         let first = cells.at(iteration);
-        // SAFETY: `Stretch::new` found every lane of every iteration to be in the buffer, and no other thread writes them.
+        // SAFETY: `Stretch::new` found each lane of each iteration in the buffer, and no other thread writes them.
         unsafe {
             match cells.lane_stride {
                 1 => first.cast::<[T; LANES]>().read(),
@@ -233,24 +229,16 @@ impl<T: Pod, const LANES: usize> Reader<'_, T, LANES> {
     }
 }
 
-/// Takes the cells of a write.
-pub enum Writer<'r, T, const LANES: usize> {
-    /// They are inside their grid.
-    Inside(Stretch<'r, T, LANES>),
-    /// They may be outside. It has the write's number.
-    IfInside(&'r Run<'r>, usize),
-}
-
-impl<T: Pod, const LANES: usize> Writer<'_, T, LANES> {
+impl<T: Pod, const LANES: usize> Cursor<'_, T, LANES, true> {
     /// Writes each lane's cell in an iteration.
     #[inline(always)]
     pub fn store(&self, iteration: usize, values: [T; LANES]) {
         let cells = match self {
-            Writer::Inside(cells) => cells,
-            Writer::IfInside(run, number) => return run.store_if_inside(*number, iteration, values[0]),
+            Cursor::Inside(cells) => cells,
+            Cursor::AtBorder(run, number) => return run.store_if_inside(*number, iteration, values[0]),
         };
         let first = cells.at(iteration);
-        // SAFETY: `Stretch::new` found every lane of every iteration to be in the buffer, and no other thread uses them.
+        // SAFETY: `Stretch::new` found each lane of each iteration in the buffer, and no other thread uses them.
         unsafe {
             match cells.lane_stride {
                 1 => first.cast::<[T; LANES]>().write(values),
