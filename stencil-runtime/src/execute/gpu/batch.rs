@@ -1,32 +1,29 @@
-//! Launches the time tiles of one program.
+//! Launches the time tiles of one plan.
 
-use super::copier::Copier;
-use super::program::{CompiledPlan, Kernels};
+use super::compiled::{CompiledPlan, Kernels};
+use super::resources::Resources;
 use super::scatter::Scatters;
 use super::sweep::ReadySweep;
-use super::workspace::Workspace;
-use crate::backend;
-use crate::backend::{Argument, Backend};
+use super::workspace::{Workspace, tables};
+use crate::backend::{self, Argument, Backend};
 use crate::error::Failure;
 use crate::execute::boxes::{Addressing, BoxCopy};
-use crate::execute::gpu::resources::Resources;
 use crate::execute::grids::TimeLoop;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use stencil_compiler::gpu::schedule::{ArgumentKind, Launch, Slabs};
+use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, Slabs};
 use stencil_ir::{Call, Cells, Layout, Storage, Uniforms};
 
-/// Consecutive steps of a call that one program runs.
+/// Consecutive steps of a call that one plan runs.
 pub(super) struct LaunchBatch<B: Backend> {
-    pub program: Arc<CompiledPlan<B>>,
+    pub compiled: Arc<CompiledPlan<B>>,
     pub time_tiles: u64,
 }
 
 /// A launch batch with all the memory that it needs, but for the temporary buffers.
 pub(super) struct ReadyBatch<'a, B: Backend> {
     batch: &'a LaunchBatch<B>,
-    backend: &'a B,
-    copier: &'a Copier<B>,
+    resources: &'a Resources<B>,
     call: &'a Call,
     storage: Storage,
     slabs: Slabs,
@@ -35,63 +32,47 @@ pub(super) struct ReadyBatch<'a, B: Backend> {
     scatters: Scatters<'a, B>,
     partials: Workspace<'a, B>,
     tables: Workspace<'a, B>,
-    /// By kernel and parameter: which of `tables` is passed.
-    table_of: BTreeMap<[usize; 2], usize>,
+    /// For each kernel, the position of its first table among those.
+    first_table: Vec<usize>,
 }
 
 impl<B: Backend> LaunchBatch<B> {
     /// Adds the layouts of the temporary buffers that it needs to `temporaries`, and moves `counter` past its steps.
     pub fn ready<'a>(
         &'a self,
-        Resources { sweeps, points, pool, copier, backend }: &'a Resources<B>,
+        resources @ Resources { sweeps, points, pool, backend, .. }: &'a Resources<B>,
         call: &'a Call,
         counter: &mut i64,
         temporaries: &mut Vec<Layout>,
     ) -> Result<ReadyBatch<'a, B>, Failure> {
-        let Kernels { time_tile, arguments, .. } = &*self.program.kernels;
-        let (mut table_of, mut sizes) = (BTreeMap::new(), Vec::new());
-        for (kernel, arguments) in arguments.iter().enumerate() {
-            for (position, parameter) in arguments.iter().enumerate() {
-                if let ArgumentKind::Table(numbers) = &parameter.kind {
-                    table_of.insert([kernel, position], sizes.len());
-                    sizes.push(numbers.len() * parameter.ty.size());
-                }
-            }
+        let Kernels { time_tile, arguments, .. } = &*self.compiled.kernels;
+        let (mut first_table, mut sizes) = (Vec::new(), Vec::new());
+        for entry in arguments {
+            first_table.push(sizes.len());
+            sizes.extend(tables(entry).map(|(ty, numbers)| ty.size() * numbers.len()));
         }
         let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(call), call, temporaries);
         let (partials, tables) = (pool.borrow(backend, time_tile.workspace_bytes(call))?, pool.borrow(backend, sizes)?);
         let steps = *counter..counter.wrapping_add_unsigned(self.time_tiles * u64::from(time_tile.plan.depth));
         *counter = steps.end;
-        let sweeps = sweeps.ready((backend, pool), &self.program, call, steps)?;
+        let sweeps = sweeps.ready((backend, pool), &self.compiled, call, steps)?;
         let scatters = points.ready((backend, pool), &time_tile.graph, call)?;
         let slabs = time_tile.slabs(call, &Uniforms::new(&time_tile.graph, call));
-        Ok(ReadyBatch {
-            batch: self,
-            backend,
-            copier,
-            call,
-            storage,
-            slabs,
-            sweeps,
-            scatters,
-            partials,
-            tables,
-            table_of,
-        })
+        Ok(ReadyBatch { batch: self, resources, call, storage, slabs, sweeps, scatters, partials, tables, first_table })
     }
 }
 
 impl<B: Backend> ReadyBatch<'_, B> {
     /// Queues its time tiles, from the step at `counter`, which it moves on. Gives the bytes that they move.
     pub fn queue(&mut self, buffers: &mut TimeLoop<'_, '_>, counter: &mut i64) -> Result<u64, Failure> {
-        let Kernels { time_tile, compiled, .. } = &*self.batch.program.kernels;
+        let Kernels { time_tile, compiled, .. } = &*self.batch.compiled.kernels;
         let mut uniforms = Uniforms::new(&time_tile.graph, self.call);
         for left in (0..self.batch.time_tiles).rev() {
             uniforms.go_to(*counter);
             if self.slabs.move_with_time {
                 self.slabs = time_tile.slabs(self.call, &uniforms);
             }
-            self.scatters.advance(self.backend, &time_tile.graph, &uniforms)?;
+            self.scatters.advance(&time_tile.graph, &uniforms)?;
             let max_block_size = |kernel: usize| compiled[kernel].1.max_block_size;
             let launches: Vec<Vec<Launch<'_>>> = time_tile
                 .launches((self.call, &uniforms), (&self.storage, &self.slabs), left > 0, max_block_size)
@@ -103,7 +84,6 @@ impl<B: Backend> ReadyBatch<'_, B> {
                         sweep.queue((*counter, &uniforms), &launch, (buffers, &self.storage))?;
                         continue;
                     }
-                    self.refresh_tables(&launch)?;
                     self.launch(&launch, buffers)?;
                 }
                 self.paste(pass.first_stage(), &uniforms, buffers)?;
@@ -111,16 +91,15 @@ impl<B: Backend> ReadyBatch<'_, B> {
             buffers.end_time_tile(&self.storage);
             *counter += i64::from(time_tile.plan.depth);
         }
-        Ok(time_tile
-            .bytes_moved(self.call, &uniforms, (&self.storage, &self.slabs))
-            .saturating_mul(self.batch.time_tiles))
+        let bytes = time_tile.bytes_moved(self.call, &uniforms, (&self.storage, &self.slabs));
+        Ok(bytes.saturating_mul(self.batch.time_tiles))
     }
 
     /// Makes the exchanges that come before the stage at this position.
     fn exchange(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &mut TimeLoop<'_, '_>) -> Result<(), Failure> {
         for exchange in self.storage.exchanges().iter().filter(|exchange| exchange.stage == stage) {
             let layout = &self.call.layouts[exchange.version.grid.0];
-            for cells in exchange.boxes(&self.batch.program.kernels.time_tile.graph, uniforms) {
+            for cells in exchange.boxes(&self.batch.compiled.kernels.time_tile.graph, uniforms) {
                 self.copy((layout, &cells), exchange.buffers, false, buffers)?;
             }
             buffers.exchange(exchange.buffers);
@@ -130,7 +109,7 @@ impl<B: Backend> ReadyBatch<'_, B> {
 
     /// Copies the patches of the stage at this position to their grids.
     fn paste(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
-        let stage = &self.batch.program.kernels.time_tile.graph.stages[stage];
+        let stage = &self.batch.compiled.kernels.time_tile.graph.stages[stage];
         for version in stage.updates().iter().map(|update| update.version) {
             if let Some(patch) = self.storage.patch(version) {
                 let numbers = [patch.buffer, self.storage.buffer(version)];
@@ -152,50 +131,37 @@ impl<B: Backend> ReadyBatch<'_, B> {
             return Ok(());
         }
         let to = Addressing::in_grid(layout);
-        let copy = BoxCopy {
-            size: layout.ty().size(),
-            cells: *cells,
-            from: if is_patch { Addressing::packed(cells, 0) } else { to },
-            to,
-        };
-        self.copier.queue(self.backend, numbers.map(|number| buffers.numbered(number).get()), &copy)
+        let from = if is_patch { Addressing::packed(cells, 0) } else { to };
+        let copy = BoxCopy { size: layout.ty().size(), cells: *cells, from, to };
+        let ends = numbers.map(|number| buffers.numbered(number).get());
+        self.resources.copier.queue(&self.resources.backend, ends, &copy)
     }
 
-    fn refresh_tables(&mut self, launch: &Launch<'_>) -> Result<(), Failure> {
-        for (&[kernel, position], &table) in self.table_of.range([launch.kernel, 0]..[launch.kernel + 1, 0]) {
-            let parameter = &self.batch.program.kernels.arguments[kernel][position];
-            let ArgumentKind::Table(numbers) = &parameter.kind else { unreachable!("only tables are listed") };
-            self.tables.set_table(
-                self.backend,
-                table,
-                numbers.iter().map(|&scalar| launch.number(scalar, parameter.ty)),
-            )?;
+    fn launch(&mut self, launch: &Launch<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
+        let kernels = &self.batch.compiled.kernels;
+        let (entry, mut next_table) = (&kernels.arguments[launch.kernel], self.first_table[launch.kernel]..);
+        for (position, (ty, numbers)) in next_table.clone().zip(tables(entry)) {
+            self.tables.set_table(position, numbers.iter().map(|&scalar| launch.number(scalar, ty)))?;
         }
-        Ok(())
-    }
-
-    fn launch(&self, launch: &Launch<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
-        let kernels = &self.batch.program.kernels;
-        let arguments: Vec<Argument<'_, B::Buffer>> = (kernels.arguments[launch.kernel].iter().enumerate())
-            .map(|(position, parameter)| match parameter.kind {
+        let argument = |parameter: &KernelArgument| {
+            Argument::Buffer(match parameter.kind {
                 ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
-                    Argument::Buffer(buffers.numbered(self.storage.buffer(version)).get())
+                    buffers.numbered(self.storage.buffer(version)).get()
                 }
                 ArgumentKind::Patch(version) => {
-                    Argument::Buffer(buffers.numbered(self.storage.patch(version).expect("it has one").buffer).get())
+                    buffers.numbered(self.storage.patch(version).expect("it has one").buffer).get()
                 }
-                ArgumentKind::Table(_) => Argument::Buffer(self.tables.get(self.table_of[&[launch.kernel, position]])),
-                ArgumentKind::Partials(level, position) => {
-                    Argument::Buffer(self.partials.get(launch.workspace(level, position)))
-                }
-                ArgumentKind::Additions(stage) => Argument::Buffer(self.scatters.buffer(stage)),
+                ArgumentKind::Table(_) => self.tables.get(next_table.next().expect("it has no end")),
+                ArgumentKind::Partials(level, position) => self.partials.get(launch.workspace(level, position)),
+                ArgumentKind::Additions(stage) => self.scatters.buffer(stage),
                 ArgumentKind::List(_) | ArgumentKind::SharedMemory => unreachable!("only a sweep takes these"),
-                ArgumentKind::Number(scalar) => Argument::Number(launch.number(scalar, parameter.ty)),
+                ArgumentKind::Number(scalar) => return Argument::Number(launch.number(scalar, parameter.ty)),
             })
-            .collect();
+        };
+        let arguments: Vec<Argument<'_, B::Buffer>> = entry.iter().map(argument).collect();
         let size = backend::Launch { blocks: launch.blocks, block_size: launch.block_size };
         // SAFETY: the arguments follow the entry's own parameters, the buffers have the layouts that the
         // numbers describe, and the call's checks have shown its regions and reads to be inside them.
-        unsafe { self.backend.launch(&kernels.compiled[launch.kernel].0, size, &arguments) }
+        unsafe { self.resources.backend.launch(&kernels.compiled[launch.kernel].0, size, &arguments) }
     }
 }

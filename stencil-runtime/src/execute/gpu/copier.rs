@@ -1,5 +1,6 @@
 //! Copies boxes of cells with a kernel.
 
+use super::compiled::SingleKernel;
 use crate::backend::{Argument, Backend, Launch};
 use crate::error::Failure;
 use crate::execute::boxes::BoxCopy;
@@ -13,13 +14,7 @@ const MOST_CELLS_IN_A_LAUNCH: usize = 1 << 28;
 const BLOCK_SIZE: u32 = 256;
 
 /// A back end's kernels for that, by the size of a cell.
-pub(super) struct Copier<B: Backend>(Mutex<HashMap<usize, Compiled<B>>>);
-
-struct Compiled<B: Backend> {
-    kernel: B::Kernel,
-    parameters: Vec<KernelArgument>,
-    block_size: u32,
-}
+pub(super) struct Copier<B: Backend>(Mutex<HashMap<usize, SingleKernel<B>>>);
 
 impl<B: Backend> Default for Copier<B> {
     fn default() -> Self {
@@ -30,20 +25,15 @@ impl<B: Backend> Default for Copier<B> {
 impl<B: Backend> Copier<B> {
     pub fn queue(&self, backend: &B, [from, to]: [&B::Buffer; 2], copy: &BoxCopy) -> Result<(), Failure> {
         let mut kernels = self.0.lock().unwrap();
-        let Compiled { kernel, parameters, block_size } = match kernels.entry(copy.size) {
+        let SingleKernel { entry, kernel: (kernel, usage) } = match kernels.entry(copy.size) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 // Integers, so that no device alters a NaN.
                 let bits = [Type::U8, Type::U16, Type::I32, Type::I64][copy.size.ilog2() as usize];
-                let Generated { module, mut arguments } = Generated::box_copy(bits, backend.limits().dialect);
-                let (kernel, usage) = backend.compile(&module)?.remove(0);
-                place.insert(Compiled {
-                    kernel,
-                    parameters: arguments.remove(0),
-                    block_size: BLOCK_SIZE.min(usage.max_block_size),
-                })
+                place.insert(SingleKernel::build(backend, Generated::box_copy(bits, backend.limits().dialect))?)
             }
         };
+        let block_size = BLOCK_SIZE.min(usage.max_block_size);
         copy.cells.chunks(MOST_CELLS_IN_A_LAUNCH).try_for_each(|cells| {
             // The kernel has four axes, and the last is the contiguous one.
             let (places, own) = ([copy.from, copy.to], |axis: usize| (axis + cells.rank()) % MAX_RANK);
@@ -58,10 +48,10 @@ impl<B: Backend> Copier<B> {
                 };
                 Argument::Number(parameter.ty.of(number as i64))
             };
-            let blocks = (cells.count() as u32).div_ceil(*block_size);
-            let size = Launch { blocks: [blocks, 1, 1], block_size: [*block_size, 1, 1] };
+            let blocks = (cells.count() as u32).div_ceil(block_size);
+            let size = Launch { blocks: [blocks, 1, 1], block_size: [block_size, 1, 1] };
             // SAFETY: the arguments follow the kernel's parameters, and the box is inside both buffers.
-            unsafe { backend.launch(kernel, size, &parameters.iter().map(argument).collect::<Vec<_>>()) }
+            unsafe { backend.launch(kernel, size, &entry.iter().map(argument).collect::<Vec<_>>()) }
         })
     }
 }

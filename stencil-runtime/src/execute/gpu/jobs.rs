@@ -1,11 +1,13 @@
-//! Chooses the programs of a call, and keeps them for the next.
+//! Chooses the plans of a call, and keeps them for the next.
 
 use super::batch::LaunchBatch;
-use super::program::{CompiledPlan, Kernels, Task};
+use super::compiled::{CompiledPlan, Kernels, Task, unless_refused};
 use super::tune::{self, Bench};
 use crate::backend::Backend;
 use crate::error::Failure;
 use crate::execute::policy::Policy;
+#[cfg(feature = "testing")]
+use crate::execute::policy::Survey;
 use crate::report::Trial;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
@@ -19,7 +21,7 @@ use stencil_ir::{Layout, Obstacle, Uniforms, Version};
 const EXPECTED_REPEATS: f64 = 200.0;
 /// No specialised kernel compiles faster.
 const LEAST_COMPILE_SECONDS: f64 = 0.2;
-/// A baseline kernel that takes longer may be so large that its pieces compile faster.
+/// A baseline kernel that takes longer may be so large that its parts compile faster.
 const LONG_COMPILE_SECONDS: f64 = 3.0;
 /// A step must save this much of a launch. Less would be hidden behind the host, which sets the pace of tiny jobs.
 const LEAST_SAVED_LAUNCHES: f64 = 0.25;
@@ -57,7 +59,7 @@ pub(super) struct Job<B: Backend> {
     compiled: HashMap<Plan, Arc<CompiledPlan<B>>>,
 }
 
-/// How far the choice of a program has got.
+/// How far the choice of a plan has got.
 enum Choice<B: Backend> {
     /// The job is too short to repay any compile yet.
     Short,
@@ -118,26 +120,30 @@ impl<B: Backend> Jobs<B> {
 
 /// Makes the choices of one call.
 pub(super) struct Chooser<'a, 'g, B: Backend> {
-    pub jobs: &'a Jobs<B>,
-    pub job: &'a mut Job<B>,
-    pub policy: &'a Policy,
-    pub bench: Bench<'a, 'g, B>,
+    jobs: &'a Jobs<B>,
+    job: &'a mut Job<B>,
+    policy: &'a Policy,
+    bench: Bench<'a, 'g, B>,
     /// What the tuner timed.
     pub trials: Vec<Trial>,
     /// The ranking of the search that this call has made, if it is to time plans.
-    pub ranking: Option<Vec<(Plan, f64)>>,
-    /// Whether it has searched, compiled or tuned, and not just looked programs up.
+    ranking: Option<Vec<(Plan, f64)>>,
+    /// Whether it has searched, compiled or tuned, and not just looked plans up.
     pub has_worked: bool,
 }
 
-impl<B: Backend> Chooser<'_, '_, B> {
-    /// The programs that together run all steps of the call.
+impl<'a, 'g, B: Backend> Chooser<'a, 'g, B> {
+    pub fn new(jobs: &'a Jobs<B>, job: &'a mut Job<B>, policy: &'a Policy, bench: Bench<'a, 'g, B>) -> Self {
+        Chooser { jobs, job, policy, bench, trials: Vec::new(), ranking: None, has_worked: false }
+    }
+
+    /// The plans that together run all steps of the call.
     pub fn batches(&mut self) -> Result<Vec<LaunchBatch<B>>, Failure> {
         let steps = self.bench.task.call.step_count();
         let mut batches: Vec<LaunchBatch<B>> = Vec::new();
         let mut left = steps;
         while left > 0 {
-            let program = match self.policy {
+            let compiled = match self.policy {
                 #[cfg(feature = "testing")]
                 Policy::Forced(plan) => {
                     self.compile(&Plan { depth: left.min(plan.depth.into()) as u32, ..plan.clone() })?
@@ -150,8 +156,9 @@ impl<B: Backend> Chooser<'_, '_, B> {
                 Policy::Survey(survey) => self.surveyed(steps.min(MANY_STEPS), survey)?,
                 Policy::Model => self.predicted(steps.min(MANY_STEPS), false)?,
             };
-            batches.push(LaunchBatch { time_tiles: left / program.depth(), program: program.clone() });
-            left %= program.depth();
+            let time_tiles = left / compiled.depth();
+            left %= compiled.depth();
+            batches.push(LaunchBatch { compiled, time_tiles });
         }
         Ok(batches)
     }
@@ -181,13 +188,10 @@ impl<B: Backend> Chooser<'_, '_, B> {
             _ => return self.wait(steps, Choice::Short),
         };
 
-        let best = search.settle(|plan| {
-            let usage = self.compile(plan).map(|program| program.kernels.usage());
-            usage.inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused")).ok()
-        });
+        let best = search.settle(|plan| Some(unless_refused(plan, self.compile(plan))?.kernels.usage()));
         let best = best.and_then(|plan| self.compile(&plan).ok());
-        let program = best.map_or_else(|| self.compile(&Plan::baseline()), Ok)?;
-        Ok(self.keep(steps, Choice::Predicted(program)))
+        let compiled = best.map_or_else(|| self.compile(&Plan::baseline()), Ok)?;
+        Ok(self.keep(steps, Choice::Predicted(compiled)))
     }
 
     /// The seconds of baseline work that repay the compile of the best plan, if so many are `spared` of it.
@@ -204,10 +208,10 @@ impl<B: Backend> Chooser<'_, '_, B> {
     }
 
     fn keep(&mut self, steps: u64, choice: Choice<B>) -> Arc<CompiledPlan<B>> {
-        let (Choice::Predicted(program) | Choice::Tuned(program)) = &choice else { unreachable!("it has been chosen") };
-        let program = program.clone();
+        let (Choice::Predicted(chosen) | Choice::Tuned(chosen)) = &choice else { unreachable!("it has been chosen") };
+        let chosen = chosen.clone();
         self.job.choices.insert(steps, choice);
-        program
+        chosen
     }
 
     /// The plan that the tuner found for this job, in this run or in another.
@@ -216,7 +220,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
             return None;
         }
         let plan = tune::recall(self.bench.task, self.job.magnitude, steps)?;
-        self.compile(&plan).ok().filter(|program| program.depth() <= steps)
+        self.compile(&plan).ok().filter(|compiled| compiled.depth() <= steps)
     }
 
     fn is_tuned(&self, steps: u64) -> bool {
@@ -244,11 +248,7 @@ impl<B: Backend> Chooser<'_, '_, B> {
 
     /// The model's choice, after the plans of `survey` have been timed.
     #[cfg(feature = "testing")]
-    fn surveyed(
-        &mut self,
-        steps: u64,
-        survey: &crate::execute::policy::Survey,
-    ) -> Result<Arc<CompiledPlan<B>>, Failure> {
+    fn surveyed(&mut self, steps: u64, survey: &Survey) -> Result<Arc<CompiledPlan<B>>, Failure> {
         let predicted = self.predicted(steps, true)?;
         if !self.is_tuned(steps) {
             let ranked = self.ranked(steps);
@@ -271,8 +271,8 @@ impl<B: Backend> Chooser<'_, '_, B> {
     fn compile(&mut self, plan: &Plan) -> Result<Arc<CompiledPlan<B>>, Failure> {
         let task = self.bench.task;
         if !plan.sweeps.is_empty() {
-            let program = self.compile(&Plan { sweeps: Default::default(), ..plan.clone() })?;
-            return Ok(Arc::new(program.with_sweeps(plan.sweeps.clone())));
+            let compiled = self.compile(&Plan { sweeps: Default::default(), ..plan.clone() })?;
+            return Ok(Arc::new(compiled.with_sweeps(plan.sweeps.clone())));
         }
         if !self.job.compiled.contains_key(plan) {
             self.has_worked = true;

@@ -1,31 +1,29 @@
 //! Runs segments as kernels, on any back end.
 
 mod batch;
+mod compiled;
 mod copier;
 mod jobs;
 mod probe;
-mod program;
 mod resources;
 mod scatter;
 mod sweep;
 mod tune;
 mod workspace;
 
+use super::boxes::BoxCopy;
 use super::engine::Engine;
+use super::executable::Executable;
 use super::grids::Grids;
-use super::memory::Allocation;
+use super::memory::{Allocation, Buffer};
 use super::policy::Policy;
 use crate::backend::Backend;
 use crate::error::{Error, Failure, Result};
-use crate::execute::boxes::BoxCopy;
-use crate::execute::executable::Executable;
-use crate::execute::gpu::resources::Resources;
-use crate::execute::memory::Buffer;
 use crate::report::Execution;
 use crate::transfer::{Rows, Staging};
-use batch::LaunchBatch;
+use compiled::Task;
 use jobs::{Chooser, Jobs};
-use program::Task;
+use resources::Resources;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
@@ -38,12 +36,15 @@ use tune::Bench;
 /// A job is long enough to measure its device for once its baseline kernels would have taken so many seconds.
 const MEASURED_JOB_SECONDS: f64 = 60.0;
 
+/// The id of a graph, and how the short rows of its grids are joined.
+type JoinedKey = (u64, Joining);
+
 pub(crate) struct Gpu<B: Backend> {
     // Before the back end, so that kernels and buffers are freed while it still exists.
     jobs: Jobs<B>,
     resources: Resources<B>,
-    /// The graphs that compute the same as another on grids whose short rows are joined, by the id of that.
-    joined: Mutex<HashMap<(u64, Joining), Option<Arc<Executable>>>>,
+    /// The graphs that compute the same as another on grids whose short rows are joined.
+    joined: Mutex<HashMap<JoinedKey, Option<Arc<Executable>>>>,
     policy: Mutex<Policy>,
     /// With the rates that an earlier run measured, or nominal ones.
     assumed: OnceLock<Machine>,
@@ -60,28 +61,22 @@ impl<B: Backend> Gpu<B> {
     fn with_long_rows(&self, segment: &Executable, call: &Call) -> Option<(Arc<Executable>, Call)> {
         let Artifact { written, frozen, .. } = &segment.artifact;
         let joining = Joining::of(frozen, call)?;
-        let derive = || {
-            Some(
-                Executable::new(stencil_compiler::derive(written.clone(), joining.graph(frozen)?), segment.code).into(),
-            )
-        };
+        let executable = |graph| Executable::new(stencil_compiler::derive(written.clone(), graph), segment.code);
+        let derive = || joining.graph(frozen).map(executable).map(Arc::new);
         let joined = self.joined.lock().unwrap().entry((segment.id, joining.clone())).or_insert_with(derive).clone()?;
         Some((joined, joining.call(frozen, call)))
     }
 
     /// The device as the model sees it. It is measured only if that `is_due`, and only once.
     fn machine(&self, is_due: bool) -> &Machine {
-        let machine = |rates| Machine::new(self.resources.backend.limits().clone(), rates);
-        let measure = || {
-            probe::measure(&self.resources.backend)
-                .inspect_err(|failure| tracing::debug!(%failure, "no rates were measured"))
-        };
+        let backend = &self.resources.backend;
+        let machine = |rates| Machine::new(backend.limits().clone(), rates);
+        let log = |failure: &Failure| tracing::debug!(%failure, "no rates were measured");
+        let measure = || probe::measure(backend).inspect_err(log).ok();
         match self.measured.get() {
             Some(machine) => machine,
-            None if is_due => {
-                self.measured.get_or_init(|| machine(probe::cached(&self.resources.backend).or_else(|| measure().ok())))
-            }
-            None => self.assumed.get_or_init(|| machine(probe::cached(&self.resources.backend))),
+            None if is_due => self.measured.get_or_init(|| machine(probe::cached(backend).or_else(measure))),
+            None => self.assumed.get_or_init(|| machine(probe::cached(backend))),
         }
     }
 
@@ -96,51 +91,26 @@ impl<B: Backend> Gpu<B> {
             Task { machine: self.machine(is_long || matches!(policy, Policy::Tuned(_)) || policy.surveys()), ..task };
 
         let bench = Bench { task: &task, resources: &self.resources, grids };
-        let mut chooser = Chooser {
-            jobs: &self.jobs,
-            job: &mut job,
-            policy,
-            bench,
-            trials: Vec::new(),
-            ranking: None,
-            has_worked: false,
-        };
+        let mut chooser = Chooser::new(&self.jobs, &mut job, policy, bench);
         let batches = chooser.batches().map_err(|failure| grids.error(failure))?;
         let (trials, compile_time) =
             (chooser.trials, if chooser.has_worked { start.elapsed() } else { Duration::ZERO });
-        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !batches[0].program.plan.is_split);
+        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !batches[0].compiled.plan.is_split);
         drop(job);
 
-        let plans: Vec<String> = batches.iter().map(|batch| batch.program.plan.to_string()).collect();
-        let kernels = batches.iter().flat_map(|batch| batch.program.descriptions.clone()).collect();
+        let plan = Vec::from_iter(batches.iter().map(|batch| batch.compiled.plan.to_string())).join(", then ");
+        let kernels = batches.iter().flat_map(|batch| batch.compiled.descriptions.clone()).collect();
         let predicted: Option<f64> =
-            batches.iter().map(|batch| Some(batch.time_tiles as f64 * batch.program.prediction?.seconds)).sum();
+            batches.iter().map(|batch| Some(batch.time_tiles as f64 * batch.compiled.prediction?.seconds)).sum();
         let predicted_time = predicted.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let mut execution = Execution {
-            plan: plans.join(", then "),
-            kernels,
-            bytes: 0,
-            obstacle,
-            compile_time,
-            predicted_time,
-            trials,
-        };
-        self.travel(&batches, call, grids, &mut execution).map(|()| execution)
-    }
+        let mut execution = Execution { plan, kernels, bytes: 0, obstacle, compile_time, predicted_time, trials };
 
-    /// Takes all the memory that `batches` need, and then runs them. Adds to `execution` how that went.
-    fn travel(
-        &self,
-        batches: &[LaunchBatch<B>],
-        call: &Call,
-        grids: &mut Grids<'_>,
-        execution: &mut Execution,
-    ) -> Result<()> {
+        // All the memory is taken before anything is launched.
         let (mut temporaries, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
         let ready = batches.iter().map(|batch| batch.ready(&self.resources, call, &mut counter, &mut temporaries));
         let mut ready = ready.collect::<Result<Vec<_>, _>>().map_err(|failure| grids.error(failure))?;
         let mut buffers = grids.time_loop(&temporaries)?;
-        sweep::describe(&mut ready[0].sweeps, execution);
+        sweep::describe(&mut ready[0].sweeps, &mut execution);
 
         let mut counter = call.steps.start;
         let queued: Result<u64, Failure> = ready.iter_mut().map(|batch| batch.queue(&mut buffers, &mut counter)).sum();
@@ -148,7 +118,7 @@ impl<B: Backend> Gpu<B> {
         // The work may be half done, so this is no error after which a smaller plan can be tried.
         drop(buffers);
         execution.bytes = finished.and(queued).map_err(|failure| grids.error(Failure::Other(failure.to_string())))?;
-        Ok(())
+        Ok(execution)
     }
 }
 
@@ -229,7 +199,7 @@ impl<B: Backend> Engine for Gpu<B> {
         }
         let policy = self.policy.lock().unwrap().clone();
         match self.attempt(segment, call, grids, &policy) {
-            // Fused stages need a temporary buffer for each grid that they write, and cut ones for each value handed on.
+            // Fused stages need a temporary for each grid that they write, and split ones for each value handed on.
             Err(Error::OutOfMemory(_)) if policy.may_yield() => self.attempt(segment, call, grids, &Policy::Lean),
             outcome => outcome,
         }

@@ -1,4 +1,4 @@
-//! The lists by which kernels spread points. Making them takes longer than using them, so they are kept with the points.
+//! The lists by which kernels spread points. They take longer to make than to use, so they are kept with the points.
 
 use super::workspace::{Pool, Workspace};
 use crate::backend::Backend;
@@ -59,7 +59,7 @@ impl<B: Backend> PointSets<B> {
     /// Takes the memory for the lists of `graph`, and makes those that are the same at every step.
     pub fn ready<'a>(
         &self,
-        (backend, pool): (&B, &'a Pool<B>),
+        (backend, pool): (&'a B, &'a Pool<B>),
         graph: &Graph,
         call: &Call,
     ) -> Result<Scatters<'a, B>, Failure> {
@@ -75,8 +75,9 @@ impl<B: Backend> PointSets<B> {
             let set = set.ok_or_else(|| Failure::Other("the points are not of this device".to_owned()))?;
             let lists = if Placement::moves(graph, stage) {
                 let steps = call.steps.clone().take(if stage.region_moves(&graph.nodes) { usize::MAX } else { 1 });
-                let numbers = steps.map(|counter| placement_at(counter).most_numbers(set.count)).max();
-                Lists::Moving(set, pool.borrow(backend, numbers.map(|numbers| numbers * size_of::<i64>()))?)
+                let sizes = steps.map(|counter| placement_at(counter).most_numbers(set.count) * size_of::<i64>());
+                let workspace = pool.borrow(backend, Vec::from_iter(sizes.max()))?;
+                Lists::Moving(set, workspace)
             } else {
                 Lists::Fixed(set.lists(backend, first)?)
             };
@@ -118,11 +119,11 @@ impl<B: Backend> PointSet<B> {
 impl<B: Backend> Scatters<'_, B> {
     /// Brings the lists to the step of `uniforms`. They are uploaded only if they have changed, which those of a few
     /// moving sources seldom do.
-    pub fn advance(&mut self, backend: &B, graph: &Graph, uniforms: &Uniforms<'_>) -> Result<(), Failure> {
+    pub fn advance(&mut self, graph: &Graph, uniforms: &Uniforms<'_>) -> Result<(), Failure> {
         for (&position, lists) in &mut self.0 {
             if let Lists::Moving(set, workspace) = lists {
                 let placement = Placement::of(graph, &graph.stages[position], uniforms).expect("it is a scatter");
-                workspace.set_table(backend, 0, placement.lists(&set.coordinates).into_iter().map(Value::I64))?;
+                workspace.set_table(0, placement.lists(&set.coordinates).into_iter().map(Value::I64))?;
             }
         }
         Ok(())

@@ -1,9 +1,8 @@
 //! The executor of sweeps: it launches the wavefronts that the inspector lists, one at a time.
 
-use super::program::CompiledPlan;
-use super::workspace::{Pool, Workspace};
-use crate::backend;
-use crate::backend::{Argument, Backend, Usage};
+use super::compiled::{CompiledPlan, SingleKernel};
+use super::workspace::{Pool, Workspace, tables};
+use crate::backend::{self, Argument, Backend, Usage};
 use crate::error::Failure;
 use crate::execute::grids::TimeLoop;
 use crate::report::Execution;
@@ -13,7 +12,7 @@ use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::kernel::Limits;
 use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument};
 use stencil_ir::sweep::{BlockLimits, Body, Findings, Inspector, List, Schedule, Sizes, Steering, Variant};
-use stencil_ir::{Call, Storage, Uniforms, Value};
+use stencil_ir::{Call, Storage, Type, Uniforms, Value};
 
 /// Enough for the sweeps of a multigrid cycle, whose calls come round again.
 const REMEMBERED_SWEEPS: usize = 32;
@@ -23,13 +22,13 @@ pub(super) struct Sweeps<B: Backend> {
     pub steering: Mutex<Steering>,
     /// The kernels that a forced [`Variant`] has asked for.
     #[cfg(feature = "testing")]
-    variants: Mutex<HashMap<VariantKey, (Arc<CompiledPlan<B>>, Arc<Compiled<B>>)>>,
+    variants: Mutex<HashMap<VariantKey, KeptVariant<B>>>,
     /// What the inspectors of the latest calls found, the newest last.
     recent: Mutex<Vec<Inspected<B>>>,
 }
 
 struct Inspected<B: Backend> {
-    program: Arc<CompiledPlan<B>>,
+    compiled: Arc<CompiledPlan<B>>,
     stage: usize,
     findings: Findings,
 }
@@ -45,25 +44,24 @@ impl<B: Backend> Default for Sweeps<B> {
     }
 }
 
-/// A program, and the position of a sweep in its time tile.
+/// A plan, and the position of a sweep in its time tile.
 type Site<'a, B> = (&'a Arc<CompiledPlan<B>>, usize);
 
-/// A [`Site`] with the program's address, and what its kernel is made for. The program is kept, and so is its address.
+/// A [`Site`] with the plan's address, and what its kernel is made for. The plan is kept, so that stays unique.
 #[cfg(feature = "testing")]
 type VariantKey = (usize, usize, Variant, Sizes);
+#[cfg(feature = "testing")]
+type KeptVariant<B> = (Arc<CompiledPlan<B>>, Arc<SingleKernel<B>>);
 
-struct Compiled<B: Backend> {
-    entry: Vec<KernelArgument>,
-    kernel: (B::Kernel, Usage),
-}
+/// A kernel's parameters, and the kernel.
+type Entry<'a, B> = (&'a [KernelArgument], &'a (<B as Backend>::Kernel, Usage));
 
 /// A sweep with all the kernels and the memory that it needs.
 pub(super) struct ReadySweep<'a, B: Backend> {
     inspector: Inspector<'a>,
-    backend: &'a B,
     /// The kernel that `cargo build` generated.
-    parametric: (&'a [KernelArgument], &'a (B::Kernel, Usage)),
-    variants: HashMap<Sizes, Arc<Compiled<B>>>,
+    parametric: Entry<'a, B>,
+    variants: HashMap<Sizes, Arc<SingleKernel<B>>>,
     /// A buffer for each of [`List::ALL`], and then for each of the kernel's tables.
     workspace: Workspace<'a, B>,
     /// The schedule whose lists those hold.
@@ -71,37 +69,27 @@ pub(super) struct ReadySweep<'a, B: Backend> {
 }
 
 impl<B: Backend> Sweeps<B> {
-    /// Prepares the sweeps of `program` for these `steps`, by the position of their stages.
+    /// Prepares the sweeps of `compiled` for these `steps`, by the position of their stages.
     pub fn ready<'a>(
         &self,
         (backend, pool): (&'a B, &'a Pool<B>),
-        program: &'a Arc<CompiledPlan<B>>,
+        compiled: &'a Arc<CompiledPlan<B>>,
         call: &'a Call,
         steps: Range<i64>,
     ) -> Result<BTreeMap<usize, ReadySweep<'a, B>>, Failure> {
         let takes_tiles =
             |entry: &[KernelArgument]| entry.iter().any(|one| one.kind == ArgumentKind::List(List::Tiles));
-        let kernels = program
-            .kernels
-            .arguments
-            .iter()
-            .map(Vec::as_slice)
-            .zip(&program.kernels.compiled)
-            .filter(|(entry, _)| takes_tiles(entry));
+        let entries = compiled.kernels.arguments.iter().map(Vec::as_slice).zip(&compiled.kernels.compiled);
+        let kernels = entries.filter(|(entry, _)| takes_tiles(entry));
         let steering = *self.steering.lock().unwrap();
-        let prepare = |((stage, body), parametric): (_, (_, &'a (_, Usage)))| {
-            let limits =
-                BlockLimits { max_block_size: parametric.1.1.max_block_size, ..block_limits(backend.limits()) };
-            let inspector = Inspector::new(
-                body,
-                call,
-                (steps.clone(), program.plan.depth as usize),
-                Steering { plan: steering.plan.or(program.plan.sweeps.get(&stage).copied()), ..steering },
-                Some(limits),
-            );
-            Ok((stage, self.prepare((backend, pool), (program, stage), inspector, parametric)?))
+        let prepare = |((stage, body), parametric @ (_, (_, usage))): (_, Entry<'a, B>)| {
+            let limits = BlockLimits { max_block_size: usage.max_block_size, ..block_limits(backend.limits()) };
+            let steering = Steering { plan: steering.plan.or(compiled.plan.sweeps.get(&stage).copied()), ..steering };
+            let steps = (steps.clone(), compiled.plan.depth as usize);
+            let inspector = Inspector::new(body, call, steps, steering, Some(limits));
+            Ok((stage, self.prepare((backend, pool), (compiled, stage), inspector, parametric)?))
         };
-        program.kernels.sweeps().zip(kernels).map(prepare).collect()
+        compiled.kernels.sweeps().zip(kernels).map(prepare).collect()
     }
 
     fn prepare<'a>(
@@ -109,30 +97,29 @@ impl<B: Backend> Sweeps<B> {
         (backend, pool): (&'a B, &'a Pool<B>),
         site: Site<'_, B>,
         mut inspector: Inspector<'a>,
-        parametric: (&'a [KernelArgument], &'a (B::Kernel, Usage)),
+        parametric: Entry<'a, B>,
     ) -> Result<ReadySweep<'a, B>, Failure> {
         #[cfg_attr(not(feature = "testing"), expect(unused))]
-        let (body, mut variants) = (inspector.body.clone(), HashMap::<Sizes, Arc<Compiled<B>>>::new());
+        let (body, mut variants) = (inspector.body.clone(), HashMap::<Sizes, Arc<SingleKernel<B>>>::new());
         let mut sizes = Vec::new();
         let is_recalled = |known: &mut Inspected<B>| {
-            Arc::ptr_eq(&known.program, site.0) && known.stage == site.1 && inspector.recall(&known.findings)
+            Arc::ptr_eq(&known.compiled, site.0) && known.stage == site.1 && inspector.recall(&known.findings)
         };
         self.recent.lock().unwrap().extract_if(.., is_recalled).next();
         for schedule in inspector.schedules() {
             #[cfg(feature = "testing")]
-            variants
-                .extend(self.variant(backend, site, &body, &schedule)?.map(|kernel| (schedule.sizes.clone(), kernel)));
-            let entry = variants.get(&schedule.sizes).map_or(parametric.0, |compiled| &compiled.entry);
+            variants.extend(self.variant(backend, site, &body, &schedule)?.map(|it| (schedule.sizes.clone(), it)));
+            let entry = variants.get(&schedule.sizes).map_or(parametric.0, |variant| &variant.entry);
             let lists = List::ALL.map(|list| contents(&schedule, list).len());
-            let wanted = lists.into_iter().chain(tables(entry).map(|(table, numbers)| table.ty.size() * numbers.len()));
+            let wanted = lists.into_iter().chain(tables(entry).map(|(ty, numbers)| ty.size() * numbers.len()));
             for (position, bytes) in wanted.enumerate() {
                 sizes.resize(sizes.len().max(position + 1), 0);
                 sizes[position] = bytes.max(sizes[position]);
             }
         }
-        self.remember(Inspected { program: site.0.clone(), stage: site.1, findings: inspector.findings() });
+        self.remember(Inspected { compiled: site.0.clone(), stage: site.1, findings: inspector.findings() });
         let workspace = pool.borrow(backend, sizes)?;
-        Ok(ReadySweep { inspector, backend, parametric, variants, workspace, listed: None })
+        Ok(ReadySweep { inspector, parametric, variants, workspace, listed: None })
     }
 
     fn remember(&self, inspected: Inspected<B>) {
@@ -147,23 +134,18 @@ impl<B: Backend> Sweeps<B> {
     fn variant(
         &self,
         backend: &B,
-        (program, stage): Site<'_, B>,
+        (compiled, stage): Site<'_, B>,
         body: &Body,
         schedule: &Schedule,
-    ) -> Result<Option<Arc<Compiled<B>>>, Failure> {
-        let (key, mut variants) = (
-            (Arc::as_ptr(program).addr(), stage, schedule.variant, schedule.sizes.clone()),
-            self.variants.lock().unwrap(),
-        );
+    ) -> Result<Option<Arc<SingleKernel<B>>>, Failure> {
+        let key = (Arc::as_ptr(compiled).addr(), stage, schedule.variant, schedule.sizes.clone());
+        let mut variants = self.variants.lock().unwrap();
         if !variants.contains_key(&key)
-            && let Some(mut made) =
-                stencil_compiler::gpu::Generated::of_variant(body, schedule, backend.limits().dialect)
+            && let Some(made) = stencil_compiler::gpu::Generated::of_variant(body, schedule, backend.limits().dialect)
         {
-            let compiled =
-                Compiled { kernel: backend.compile(&made.module)?.remove(0), entry: made.arguments.remove(0) };
-            variants.insert(key.clone(), (program.clone(), compiled.into()));
+            variants.insert(key.clone(), (compiled.clone(), SingleKernel::build(backend, made)?.into()));
         }
-        Ok(variants.get(&key).map(|(_, compiled)| compiled.clone()))
+        Ok(variants.get(&key).map(|(_, kernel)| kernel.clone()))
     }
 }
 
@@ -183,14 +165,6 @@ pub(super) fn describe<B: Backend>(sweeps: &mut BTreeMap<usize, ReadySweep<'_, B
     execution.plan = plans.join("; ");
 }
 
-/// The parameters of `entry` that hold the numbers which did not fit among the others.
-fn tables(entry: &[KernelArgument]) -> impl Iterator<Item = (&KernelArgument, &[ScalarArgument])> {
-    entry.iter().filter_map(|parameter| match &parameter.kind {
-        ArgumentKind::Table(numbers) => Some((parameter, &numbers[..])),
-        _ => None,
-    })
-}
-
 impl<B: Backend> ReadySweep<'_, B> {
     /// Queues what is due at the step with this `counter`. `launch` gives the numbers that are not the inspector's.
     pub fn queue(
@@ -201,28 +175,21 @@ impl<B: Backend> ReadySweep<'_, B> {
     ) -> Result<(), Failure> {
         let Some(schedule) = self.inspector.at(counter, uniforms) else { return Ok(()) };
         if !self.listed.as_ref().is_some_and(|listed| Arc::ptr_eq(listed, &schedule)) {
-            List::ALL
-                .into_iter()
-                .try_for_each(|list| self.workspace.upload(self.backend, list as usize, contents(&schedule, list)))?;
+            List::ALL.iter().try_for_each(|&list| self.workspace.upload(list as usize, contents(&schedule, list)))?;
             self.listed = Some(schedule.clone());
         }
         let variant = self.variants.get(&schedule.sizes).cloned();
-        let (entry, (kernel, _)) =
-            variant.as_ref().map_or(self.parametric, |compiled| (&compiled.entry, &compiled.kernel));
+        let (entry, (kernel, _)) = variant.as_ref().map_or(self.parametric, |it| (&it.entry, &it.kernel));
         let threads = schedule.threads();
         for (first, blocks) in launches(&schedule, &self.inspector.body) {
-            let number = |scalar: ScalarArgument, parameter: &KernelArgument| match scalar {
-                ScalarArgument::Sweep(number) => Value::I64(schedule.number(number, first)).cast(parameter.ty),
-                _ => launch.number(scalar, parameter.ty),
+            let number = |scalar: ScalarArgument, ty: Type| match scalar {
+                ScalarArgument::Sweep(number) => Value::I64(schedule.number(number, first)).cast(ty),
+                _ => launch.number(scalar, ty),
             };
-            for (position, (table, numbers)) in (List::ALL.len()..).zip(tables(entry)) {
-                self.workspace.set_table(
-                    self.backend,
-                    position,
-                    numbers.iter().map(|&scalar| number(scalar, table)),
-                )?;
-            }
             let mut next_table = List::ALL.len()..;
+            for (position, (ty, numbers)) in next_table.clone().zip(tables(entry)) {
+                self.workspace.set_table(position, numbers.iter().map(|&scalar| number(scalar, ty)))?;
+            }
             let argument = |parameter: &KernelArgument| match parameter.kind {
                 ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
                     Argument::Buffer(buffers.numbered(storage.buffer(version)).get())
@@ -232,7 +199,7 @@ impl<B: Backend> ReadySweep<'_, B> {
                     Argument::Buffer(self.workspace.get(next_table.next().expect("it has no end")))
                 }
                 ArgumentKind::SharedMemory => Argument::Shared(schedule.shared_bytes().max(size_of::<u64>())),
-                ArgumentKind::Number(scalar) => Argument::Number(number(scalar, parameter)),
+                ArgumentKind::Number(scalar) => Argument::Number(number(scalar, parameter.ty)),
                 ArgumentKind::Partials(..) | ArgumentKind::Additions(_) | ArgumentKind::Patch(_) => {
                     unreachable!("a sweep only writes in place")
                 }
@@ -241,7 +208,7 @@ impl<B: Backend> ReadySweep<'_, B> {
             let size = backend::Launch { blocks: [blocks, 1, 1], block_size: [threads, 1, 1] };
             // SAFETY: the arguments follow the entry's own parameters. The lists and the shared memory are those of
             // this schedule, and the call's checks have shown the region's reads and writes to be inside the grids.
-            unsafe { self.backend.launch(kernel, size, &arguments) }?;
+            unsafe { self.workspace.backend.launch(kernel, size, &arguments) }?;
         }
         Ok(())
     }

@@ -5,7 +5,8 @@ use crate::error::Failure;
 use crate::transfer::Rows;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
-use stencil_ir::Value;
+use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
+use stencil_ir::{Type, Value};
 
 /// Larger buffers are freed after their call, since they may be wanted for grids.
 const MAX_KEPT_BYTES: usize = 64 << 20;
@@ -21,14 +22,15 @@ impl<B: Backend> Default for Pool<B> {
 
 /// The buffers that one call has borrowed. They may hold anything.
 pub(super) struct Workspace<'a, B: Backend> {
+    pub backend: &'a B,
     pool: &'a Pool<B>,
     buffers: Vec<(usize, B::Buffer)>,
     tables: BTreeMap<usize, Vec<u8>>,
 }
 
 impl<B: Backend> Pool<B> {
-    pub fn borrow(&self, backend: &B, sizes: impl IntoIterator<Item = usize>) -> Result<Workspace<'_, B>, Failure> {
-        let mut workspace = Workspace { pool: self, buffers: Vec::new(), tables: BTreeMap::new() };
+    pub fn borrow<'a>(&'a self, backend: &'a B, sizes: Vec<usize>) -> Result<Workspace<'a, B>, Failure> {
+        let mut workspace = Workspace { backend, pool: self, buffers: Vec::new(), tables: BTreeMap::new() };
         for size in sizes {
             let size =
                 if size > MAX_KEPT_BYTES { size.next_multiple_of(128) } else { size.next_power_of_two().max(128) };
@@ -44,29 +46,32 @@ impl<B: Backend> Workspace<'_, B> {
         &self.buffers[position].1
     }
 
-    pub fn upload(&self, backend: &B, position: usize, bytes: &[u8]) -> Result<(), Failure> {
+    pub fn upload(&self, position: usize, bytes: &[u8]) -> Result<(), Failure> {
         let rows = Rows::first_bytes(bytes.len());
-        if bytes.is_empty() { Ok(()) } else { backend.upload(bytes, self.get(position), rows) }
+        if bytes.is_empty() { Ok(()) } else { self.backend.upload(bytes, self.get(position), rows) }
     }
 
     /// Makes a buffer a table of `numbers`, unless an earlier call of this left those in it.
-    pub fn set_table(
-        &mut self,
-        backend: &B,
-        position: usize,
-        numbers: impl Iterator<Item = Value>,
-    ) -> Result<(), Failure> {
+    pub fn set_table(&mut self, position: usize, numbers: impl Iterator<Item = Value>) -> Result<(), Failure> {
         let mut bytes = Vec::new();
         for (cell, number) in numbers.enumerate() {
             bytes.resize(bytes.len() + number.ty().size(), 0);
             number.store(&mut bytes, cell);
         }
         if self.tables.get(&position) != Some(&bytes) {
-            self.upload(backend, position, &bytes)?;
+            self.upload(position, &bytes)?;
             self.tables.insert(position, bytes);
         }
         Ok(())
     }
+}
+
+/// The tables among a kernel's parameters, which hold the numbers that did not fit among the others.
+pub(super) fn tables(entry: &[KernelArgument]) -> impl Iterator<Item = (Type, &[ScalarArgument])> {
+    entry.iter().filter_map(|parameter| match &parameter.kind {
+        ArgumentKind::Table(numbers) => Some((parameter.ty, &numbers[..])),
+        _ => None,
+    })
 }
 
 impl<B: Backend> Drop for Workspace<'_, B> {

@@ -5,7 +5,7 @@
 
 #define KERNEL(name) ENTRY name(GLOBAL const uint4* RESTRICT from, GLOBAL uint4* RESTRICT to, \
                                 GLOBAL unsigned* RESTRICT sink, unsigned repeats, unsigned n)
-#define REPEAT for (unsigned turn = 0; turn < repeats; turn++)
+#define REPEAT for (unsigned iteration = 0; iteration < repeats; iteration++)
 #define EACH(k, count) _Pragma("unroll") for (int k = 0; k < count; k++)
 #define KEEP(value) if ((value) == n) sink[1] = n
 #define MIX(pack) (pack.x ^ pack.y ^ pack.z ^ pack.w)

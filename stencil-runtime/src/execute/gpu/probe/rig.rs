@@ -87,10 +87,8 @@ impl<'a, B: Backend> Rig<'a, B> {
             latency: self.time(self.alone("chase_shared", 1))?,
         };
         let memory = Speed { latency: self.latency(self.bytes)?, per_second: self.copy_rate()? };
-        let l2 = Speed {
-            per_second: self.read_rate("read_l2", self.crowd_bytes())?,
-            latency: self.latency(BETWEEN_CACHES)?,
-        };
+        let per_second = self.read_rate("read_l2", self.crowd_bytes())?;
+        let l2 = Speed { per_second, latency: self.latency(BETWEEN_CACHES)? };
         let mostly_hits = read_only.latency + (l2.latency - read_only.latency) / 10.0;
 
         Ok(Rates {
@@ -199,16 +197,10 @@ impl<'a, B: Backend> Rig<'a, B> {
 
     fn launch(&self, probe: Probe, [from, to]: [&B::Buffer; 2], repeats: u32) -> Result<(), Failure> {
         let size = Launch { blocks: [probe.blocks as u32, 1, 1], block_size: [probe.threads as u32, 1, 1] };
-        let number = |number| Argument::Number(Value::U32(number));
-        let arguments = [
-            Argument::Buffer(from),
-            Argument::Buffer(to),
-            Argument::Buffer(&self.sink),
-            number(repeats),
-            number(probe.n as u32),
-        ];
+        let [from, to, sink] = [from, to, &self.sink].map(Argument::Buffer);
+        let [repeats, n] = [repeats, probe.n as u32].map(|number| Argument::Number(Value::U32(number)));
         // SAFETY: all kernels have this signature. Each probe in this file covers whole repeats within `bytes`, or in
         // shared memory two of them, and `chase` only follows a ring that `link` has just made.
-        unsafe { self.backend.launch(&self.kernels[probe.kernel], size, &arguments) }
+        unsafe { self.backend.launch(&self.kernels[probe.kernel], size, &[from, to, sink, repeats, n]) }
     }
 }

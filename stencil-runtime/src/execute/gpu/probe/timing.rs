@@ -37,7 +37,7 @@ pub(super) fn seconds_per_repeat(mut run: impl FnMut(u32) -> Result<(), Failure>
     }
 }
 
-/// The largest size that `fits`, to within a twentieth or a `unit`. It is a multiple of that, and less than `too_large`.
+/// The largest size that `fits`, to within a twentieth or a `unit`. It is a multiple of that, below `too_large`.
 pub(super) fn capacity(
     unit: usize,
     too_large: usize,

@@ -1,10 +1,10 @@
-//! Runs programs on copies of a call's grids.
+//! Runs plans on copies of a call's grids.
 
 use crate::backend::Backend;
 use crate::error::{Error, Failure, Result};
 use crate::execute::boxes;
 use crate::execute::gpu::batch::LaunchBatch;
-use crate::execute::gpu::program::{CompiledPlan, Task};
+use crate::execute::gpu::compiled::{CompiledPlan, Task};
 use crate::execute::gpu::resources::Resources;
 use crate::execute::grids::Grids;
 use crate::execute::memory::Buffer;
@@ -16,7 +16,7 @@ use stencil_ir::{Graph, GridId, Layout, Reducer, Type, Version};
 /// A plan is timed for about this long, so many times.
 const TIMING_SECONDS: f64 = 5e-3;
 const TIMINGS: usize = 3;
-/// The most steps of a program with a sweep that are run.
+/// The most steps of a plan with a sweep that are run.
 const SWEPT_STEPS: u64 = 128;
 /// The most time tiles that are run of one that is faster when it is repeated.
 const REPEATED_TIME_TILES: u64 = 8;
@@ -31,17 +31,17 @@ pub(in crate::execute::gpu) struct Bench<'a, 'g, B: Backend> {
 }
 
 impl<B: Backend> Bench<'_, '_, B> {
-    /// Runs the call's first `time_tiles` time tiles on `copies`, again and again for as often as `repeats` says from the
-    /// seconds of each batch so far.
+    /// Runs the call's first `time_tiles` on `copies`, in timed series. `repeats` is given the seconds of one run in
+    /// each series so far, and tells how many runs the next has; zero stops it.
     fn run(
         &self,
-        (program, time_tiles): (&Arc<CompiledPlan<B>>, u64),
+        (compiled, time_tiles): (&Arc<CompiledPlan<B>>, u64),
         copies: &mut [Option<Buffer>],
         mut repeats: impl FnMut(&[f64]) -> u64,
     ) -> Result<Vec<f64>> {
         let Task { backend, call, .. } = *self.task;
-        let (batch, mut grids, mut temporaries) =
-            (LaunchBatch { program: program.clone(), time_tiles }, self.grids.with_copies(copies), Vec::new());
+        let batch = LaunchBatch { compiled: compiled.clone(), time_tiles };
+        let (mut grids, mut temporaries) = (self.grids.with_copies(copies), Vec::new());
         let ready = batch.ready(self.resources, call, &mut call.steps.start.clone(), &mut temporaries);
         let mut ready = ready.map_err(|failure| grids.error(failure))?;
         let mut buffers = grids.time_loop(&temporaries)?;
@@ -56,25 +56,25 @@ impl<B: Backend> Bench<'_, '_, B> {
         Ok(seconds)
     }
 
-    /// The steps that show what `program` does: a time tile; several, if one alone is slower; or several tiles' worth of a sweep.
-    pub fn steps(&self, program: &CompiledPlan<B>) -> u64 {
-        let (all, depth) = (self.task.call.step_count(), program.depth());
-        match program.kernels.time_tile.is_faster_repeated() {
-            _ if program.kernels.has_sweep() => all.min(SWEPT_STEPS),
+    /// The steps to time: one time tile; several, if one alone is slower; or enough to fill the tiles of a sweep.
+    pub fn steps(&self, compiled: &CompiledPlan<B>) -> u64 {
+        let (all, depth) = (self.task.call.step_count(), compiled.depth());
+        match compiled.kernels.time_tile.is_faster_repeated() {
+            _ if compiled.kernels.has_sweep() => all.min(SWEPT_STEPS),
             true => depth * (all / depth).clamp(1, REPEATED_TIME_TILES),
             false => depth,
         }
     }
 
-    /// The median seconds of a time step; `None` if memory is too short for this program.
-    pub fn step_seconds(&self, program: &Arc<CompiledPlan<B>>, copies: &mut [Option<Buffer>]) -> Result<Option<f64>> {
-        let steps = self.steps(program);
+    /// The median seconds of a time step; `None` if memory is too short for this plan.
+    pub fn step_seconds(&self, compiled: &Arc<CompiledPlan<B>>, copies: &mut [Option<Buffer>]) -> Result<Option<f64>> {
+        let steps = self.steps(compiled);
         let repeats = |seconds: &[f64]| match seconds {
             [] => 1,
             [.., last] if seconds.len() <= TIMINGS => (TIMING_SECONDS / last).clamp(1.0, 1000.0) as u64,
             _ => 0,
         };
-        let mut seconds = match self.run((program, steps / program.depth()), copies, repeats) {
+        let mut seconds = match self.run((compiled, steps / compiled.depth()), copies, repeats) {
             Err(Error::OutOfMemory(_)) => return Ok(None),
             outcome => outcome?.split_off(1),
         };
@@ -83,17 +83,16 @@ impl<B: Backend> Bench<'_, '_, B> {
     }
 
     /// A hash of the grids after the call's first `steps`, as far as the language promises their bits.
-    pub fn digest(&self, program: &Arc<CompiledPlan<B>>, steps: u64) -> Result<blake3::Hash> {
+    pub fn digest(&self, compiled: &Arc<CompiledPlan<B>>, steps: u64) -> Result<blake3::Hash> {
         // A temporary buffer of an earlier run would hold the right bits where a kernel writes nothing.
         self.grids.free_temporaries();
         let mut copies = self.grids.copies()?;
-        self.run((program, steps / program.depth()), &mut copies, |seconds| seconds.is_empty().into())?;
+        self.run((compiled, steps / compiled.depth()), &mut copies, |seconds| seconds.is_empty().into())?;
         let inexact = follow_float_sums(&self.task.segment.artifact.frozen.unrolled(steps as usize));
         let mut hasher = blake3::Hasher::new();
-        for (grid, copy) in copies.iter().enumerate().filter(|(grid, _)| !inexact.contains(&GridId(*grid))) {
-            if let Some(copy) = copy {
-                self.hash(copy, &self.task.call.layouts[grid], &mut hasher)
-                    .map_err(|failure| self.grids.error(failure))?;
+        for (grid, (copy, layout)) in copies.iter().zip(&self.task.call.layouts).enumerate() {
+            if let Some(copy) = copy.as_ref().filter(|_| !inexact.contains(&GridId(grid))) {
+                self.hash(copy, layout, &mut hasher).map_err(|failure| self.grids.error(failure))?;
             }
         }
         Ok(hasher.finalize())

@@ -9,13 +9,12 @@ pub(super) use bench::Bench;
 #[cfg(feature = "testing")]
 pub(super) use survey::survey;
 
-use super::program::{CompiledPlan, Task, in_parallel};
+use super::compiled::{CompiledPlan, Task, in_parallel, unless_refused};
 use super::sweep::block_limits;
 use crate::backend::Backend;
 use crate::backend::cache::{Cache, Key};
 use crate::error::{Failure, Result};
 use crate::execute::memory::Buffer;
-
 use crate::report::Trial;
 use clock::Clock;
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -42,8 +41,8 @@ struct Tuner<'a, 'g, B: Backend> {
     timed: Vec<(Arc<CompiledPlan<B>>, f64)>,
 }
 
-/// The fastest program that gives the `baseline`'s bits, unless none could be timed, and all that was timed.
-/// With no `ranked` plans, only the sizes of the sweeps in the `predicted` program are varied.
+/// The fastest plan that gives the `baseline`'s bits, unless none could be timed, and all that was timed.
+/// With no `ranked` plans, only the sizes of the sweeps in the `predicted` plan are varied.
 pub(super) fn tune<B: Backend>(
     bench: &Bench<'_, '_, B>,
     predicted: &Arc<CompiledPlan<B>>,
@@ -61,19 +60,16 @@ pub(super) fn tune<B: Backend>(
         }
         Ok(())
     });
-    (winner, timed.iter().map(|(program, measured)| trial(program, *measured)).collect())
+    (winner, timed.iter().map(|(compiled, measured)| trial(compiled, *measured)).collect())
 }
 
-fn trial<B: Backend>(program: &CompiledPlan<B>, measured: f64) -> Trial {
-    Trial {
-        plan: program.plan.to_string(),
-        predicted: program.prediction.map(|time_tile| time_tile.seconds / program.depth() as f64),
-        measured,
-    }
+fn trial<B: Backend>(compiled: &CompiledPlan<B>, measured: f64) -> Trial {
+    let predicted = compiled.prediction.map(|time_tile| time_tile.seconds / compiled.depth() as f64);
+    Trial { plan: compiled.plan.to_string(), predicted, measured }
 }
 
 impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
-    /// Times the `predicted` program if memory allows, and goes on with `work`. Gives all that was timed, even if
+    /// Times the `predicted` plan if memory allows, and goes on with `work`. Gives all that was timed, even if
     /// that fails.
     fn run(
         bench: &'a Bench<'a, 'g, B>,
@@ -120,11 +116,9 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
             let region = uniforms.region(&graph.stages[*stage]);
             let spent = clock.spent(Duration::ZERO);
             let share = spent + (1.0 - spent) / (bodies.len() - done) as f64;
-            let candidates = if region.is_empty() {
-                Vec::new()
-            } else {
-                SweepPlan::candidates(body, call, &region, &block_limits(backend.limits()))
-            };
+            let limits = block_limits(backend.limits());
+            let candidates =
+                if region.is_empty() { Vec::new() } else { SweepPlan::candidates(body, call, &region, &limits) };
             let (leader, mut copies) = (self.fastest()[0].clone(), self.bench.grids.copies()?);
             for &sizes in candidates.iter().skip(1).take_while(|_| clock.spent(Duration::ZERO) < share) {
                 let mut sweeps = leader.plan.sweeps.clone();
@@ -139,23 +133,20 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
     fn compile_and_time(&mut self, plans: &[Plan]) -> Result<()> {
         self.seen.extend(plans.iter().cloned());
         let task = self.bench.task;
-        let built = in_parallel(plans, |plan| {
-            CompiledPlan::build(task, plan)
-                .inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused"))
-                .ok()
-        });
+        let built = in_parallel(plans, |plan| unless_refused(plan, CompiledPlan::build(task, plan)));
         self.time(built.into_iter().flatten().map(Arc::new))
     }
 
-    fn time(&mut self, programs: impl IntoIterator<Item = Arc<CompiledPlan<B>>>) -> Result<()> {
+    fn time(&mut self, plans: impl IntoIterator<Item = Arc<CompiledPlan<B>>>) -> Result<()> {
         let mut copies = self.bench.grids.copies()?;
-        programs.into_iter().try_for_each(|program| self.time_on(program, &mut copies))
+        plans.into_iter().try_for_each(|compiled| self.time_on(compiled, &mut copies))
     }
 
-    fn time_on(&mut self, program: Arc<CompiledPlan<B>>, copies: &mut [Option<Buffer>]) -> Result<()> {
-        if let Some(measured) = self.bench.step_seconds(&program, copies)? {
-            tracing::info!(plan = %program.plan, predicted = trial(&program, measured).predicted, measured, "timed a plan");
-            self.timed.push((program, measured));
+    fn time_on(&mut self, compiled: Arc<CompiledPlan<B>>, copies: &mut [Option<Buffer>]) -> Result<()> {
+        if let Some(measured) = self.bench.step_seconds(&compiled, copies)? {
+            let predicted = trial(&compiled, measured).predicted;
+            tracing::info!(plan = %compiled.plan, predicted, measured, "timed a plan");
+            self.timed.push((compiled, measured));
         }
         Ok(())
     }
@@ -163,20 +154,21 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
     /// All that was timed, the fastest for the whole call first.
     fn fastest(&self) -> Vec<&Arc<CompiledPlan<B>>> {
         // Steps that are left over are taken to cost as much as a whole time tile.
-        let seconds =
-            |(program, step): &(Arc<CompiledPlan<B>>, f64)| step * self.steps.next_multiple_of(program.depth()) as f64;
+        let seconds = |(compiled, step): &(Arc<CompiledPlan<B>>, f64)| {
+            step * self.steps.next_multiple_of(compiled.depth()) as f64
+        };
         let mut timed: Vec<_> = self.timed.iter().collect();
         timed.sort_by(|a, b| seconds(a).total_cmp(&seconds(b)));
-        timed.into_iter().map(|(program, _)| program).collect()
+        timed.into_iter().map(|(compiled, _)| compiled).collect()
     }
 
     fn winner(&self, baseline: &Arc<CompiledPlan<B>>) -> Result<Arc<CompiledPlan<B>>> {
-        for program in self.fastest() {
-            let steps = self.bench.steps(program);
-            if self.bench.digest(program, steps)? == self.bench.digest(baseline, steps)? {
-                return Ok(program.clone());
+        for compiled in self.fastest() {
+            let steps = self.bench.steps(compiled);
+            if self.bench.digest(compiled, steps)? == self.bench.digest(baseline, steps)? {
+                return Ok(compiled.clone());
             }
-            tracing::error!(plan = %program.plan, "a plan gave other bits than the baseline, and is not used");
+            tracing::error!(plan = %compiled.plan, "a plan gave other bits than the baseline, and is not used");
         }
         Ok(baseline.clone())
     }

@@ -3,14 +3,14 @@
 use super::{Bench, Clock, Tuner, batch_size, promising};
 use crate::backend::Backend;
 use crate::error::Result;
-use crate::execute::gpu::program::{CompiledPlan, Task};
+use crate::execute::gpu::compiled::{CompiledPlan, Task};
 use crate::execute::policy::{Breadth, Survey, Surveyed};
 use std::sync::Arc;
 use std::time::Instant;
 use stencil_compiler::gpu::cost::Sample;
 use stencil_compiler::gpu::schedule::Plan;
 
-/// Times the `predicted` program, and those of the `ranked` plans that `survey` wants.
+/// Times the `predicted` plan, and those of the `ranked` plans that `survey` wants.
 pub(in crate::execute::gpu) fn survey<B: Backend>(
     bench: &Bench<'_, '_, B>,
     predicted: &Arc<CompiledPlan<B>>,
@@ -26,9 +26,9 @@ pub(in crate::execute::gpu) fn survey<B: Backend>(
             tuner.explore(ranked, &Clock::new(bench.task.program(), Instant::now(), budget), 1.0)
         }
     });
-    let surveyed = timed.into_iter().map(|(program, measured)| {
-        let sample = Sample::new(machine, &program.kernels.time_tile, call, program.kernels.usage());
-        Surveyed { plan: program.plan.clone(), sample, measured }
+    let surveyed = timed.into_iter().map(|(compiled, measured)| {
+        let sample = Sample::new(machine, &compiled.kernels.time_tile, call, compiled.kernels.usage());
+        Surveyed { plan: compiled.plan.clone(), sample, measured }
     });
     *survey.found.lock().unwrap() = surveyed.collect();
 }

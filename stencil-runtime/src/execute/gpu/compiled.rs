@@ -4,6 +4,7 @@ use crate::backend::{Backend, Usage};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
 use std::collections::BTreeMap;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use stencil_compiler::gpu::Generated;
 use stencil_compiler::gpu::cost::{Compiled, Machine, Prediction};
@@ -35,6 +36,18 @@ pub(super) struct Kernels<B: Backend> {
     /// By kernel.
     pub arguments: Vec<Vec<KernelArgument>>,
     pub compiled: Vec<(B::Kernel, Usage)>,
+}
+
+/// A kernel that is compiled on its own, with its parameters.
+pub(super) struct SingleKernel<B: Backend> {
+    pub entry: Vec<KernelArgument>,
+    pub kernel: (B::Kernel, Usage),
+}
+
+impl<B: Backend> SingleKernel<B> {
+    pub fn build(backend: &B, Generated { module, mut arguments }: Generated) -> Result<Self, Failure> {
+        Ok(SingleKernel { kernel: backend.compile(&module)?.remove(0), entry: arguments.remove(0) })
+    }
 }
 
 /// Kernels, with what the model says of them for one job.
@@ -124,6 +137,11 @@ impl<B: Backend> CompiledPlan<B> {
     }
 }
 
+/// What was `built` for `plan`. A failure is only logged, since other plans remain.
+pub(super) fn unless_refused<T>(plan: &Plan, built: Result<T, Failure>) -> Option<T> {
+    built.inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused")).ok()
+}
+
 /// `work` on each of `inputs`, on threads of their own. The caller holds locks, so a thread of a shared
 /// pool could take up another of the user's calls while it waits, and wait for those locks.
 pub(super) fn in_parallel<I: Sync, O: Send>(inputs: &[I], work: impl Fn(&I) -> O + Sync) -> Vec<O> {
@@ -132,9 +150,6 @@ pub(super) fn in_parallel<I: Sync, O: Send>(inputs: &[I], work: impl Fn(&I) -> O
     }
     std::thread::scope(|scope| {
         let threads: Vec<_> = inputs.iter().map(|input| scope.spawn(|| work(input))).collect();
-        threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
     })
 }
