@@ -13,21 +13,19 @@ use super::summary::AccessSummary;
 use super::task::Task;
 use super::time_tiles::{Tally, TimeTiles};
 use super::workspace::{Scheduled, Workspace};
-use crate::device::lent::Lent;
-use crate::distribute::Arc;
-
 use crate::device::Device;
-use crate::device::lent::Totals;
+use crate::device::lent::{Lent, Totals};
 use crate::error::{Error, Result};
 use crate::execute::executable::Executable;
 use crate::execute::grids::Loan;
 use crate::report::{self, Execution};
-use stencil_ir::{Call, Layout, Value};
+use std::sync::Arc;
+use stencil_ir::{Call, Layout};
 
 /// The buffers of a call that moves a grid of more cells to other ranks are freed after it.
 const MOST_CELLS_MOVED_AND_KEPT: usize = 1 << 20;
 
-/// Ends the job if it is dropped by a panic, since the other ranks wait for messages and not for an error.
+/// Ends the MPI job if it is dropped by a panic, since the other ranks wait for messages and not for an error.
 struct Protocol<'a>(&'a mut Link);
 
 impl Drop for Protocol<'_> {
@@ -81,18 +79,9 @@ impl Cluster {
                     grid.mark_written();
                 }
             }
-            let mut tally = Tally::default();
             let mut buffers = totals.loans(lent);
-            report::apart(|| {
-                self.run_phases(
-                    (device, link),
-                    &mut scheduled,
-                    calls,
-                    (&mut buffers, &stamps),
-                    call.clone(),
-                    &mut tally,
-                )
-            });
+            let run = || self.run_phases((device, link), &mut scheduled, calls, (&mut buffers, &stamps), call.clone());
+            let tally = report::apart(run);
             *lock(&self.traffic) += tally.traffic;
             // Some cells have been written, which no other kind of error allows.
             let outcome = tally.failure.map_or(Ok(()), |error| Err(Error::Device(error.to_string())));
@@ -125,13 +114,10 @@ impl Cluster {
         for (phase, schedule) in schedules.iter().enumerate() {
             let task = self.task(form, summary, phase);
             let checked = |Placed { subdomain, layouts, .. }: &Placed| {
-                let hosts: Vec<Value> =
-                    form.relocatable.hosts(&whole.hosts, |setting| subdomain.setting(&task, setting));
+                let hosts = form.relocatable.hosts(&whole.hosts, |setting| subdomain.setting(&task, setting));
                 let call = Call { layouts: layouts.clone(), hosts, steps: whole.steps.clone() };
-                form.local
-                    .check(&call)
-                    .map(|()| call)
-                    .map_err(|wrong| Error::Distribution(format!("a bug in stencil!: on a part of the grids, {wrong}")))
+                let bug = |wrong| Error::Distribution(format!("a bug in stencil!: on a part of the grids, {wrong}"));
+                form.local.check(&call).map(|()| call).map_err(bug)
             };
             let calls = schedule.subdomains.iter().map(checked).collect::<Result<Vec<_>>>()?;
             if workspaces.len() == phase {
@@ -139,10 +125,8 @@ impl Cluster {
             }
             all.push(calls);
         }
-        workspaces
-            .iter()
-            .try_for_each(|workspace| workspace.reserve_temporaries(device, &form.graph.program))
-            .map(|()| all)
+        workspaces.iter().try_for_each(|workspace| workspace.reserve_temporaries(device, &form.graph.program))?;
+        Ok(all)
     }
 
     fn run_phases(
@@ -152,9 +136,8 @@ impl Cluster {
         mut calls: Vec<Vec<Call>>,
         (homes, stamps): (&mut [Loan<'_>], &[u64]),
         mut whole: Call,
-        tally: &mut Tally,
-    ) {
-        let (phases, roots) = (schedules.len(), roots(&form.graph));
+    ) -> Tally {
+        let (phases, roots, mut tally) = (schedules.len(), roots(&form.graph), Tally::default());
         let (mut first, end) = (whole.steps.start, whole.steps.end);
         while first < end && !tally.is_stopped {
             whole.steps = first..if phases == 1 { end } else { first + 1 };
@@ -163,11 +146,12 @@ impl Cluster {
                     undo_swaps(homes, &roots);
                 }
                 let (task, schedule) = (self.task(form, summary, phase), &schedules[phase]);
-                TimeTiles::new((device, &self.threads, link), (task, schedule, calls), (homes, workspace), tally)
+                TimeTiles::new((device, &self.threads, link), (task, schedule, calls), (homes, workspace), &mut tally)
                     .run(&whole, stamps);
             }
             first = whole.steps.end;
         }
+        tally
     }
 }
 

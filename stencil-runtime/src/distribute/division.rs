@@ -67,10 +67,8 @@ impl Division {
         };
         for led in (0..tracks.count()).filter(|&led| !stays_whole[led]) {
             let members = (0..homes.len()).rev().filter(|&grid| family(&tracks.of_grid[grid]) == led);
-            let Some(leader) = members.filter(|&grid| homes[grid].partition.is_split()).max_by_key(claim_to_lead)
-            else {
-                continue;
-            };
+            let split = members.filter(|&grid| homes[grid].partition.is_split());
+            let Some(leader) = split.max_by_key(claim_to_lead) else { continue };
             for (axis, (&track, cut)) in tracks.of_grid[leader].iter().zip(&homes[leader].partition.0).enumerate() {
                 if is_computed[track] && cut.parts() > 1 {
                     division[track] = Track::Split { cut: cut.clone(), axis };
@@ -107,11 +105,13 @@ impl Division {
 
     /// Refuses a stage that ties cells together along a split axis at any distance.
     pub fn verify(&self, form: &Form, stage: usize) -> Result<()> {
-        const OTHER_SPLIT: &str =
-            "leave that axis whole with `Distribution::split`, or make the grid on `Device::replicated`";
         let (graph, tracks, reads) = (&form.graph, form.tracks(), &form.reads[stage]);
         let name = |grid: GridId| &graph.grids[grid.0].name;
         let refuse = |problem: String, help| Err(refusal(form, stage, problem, help));
+        let refuse_along = |axis: usize, what: String| {
+            let help = "leave that axis whole with `Distribution::split`, or make the grid on `Device::replicated`";
+            refuse(format!("{what} along axis {axis}, which is split among ranks"), help)
+        };
 
         let plain = || reads.accesses.iter().filter(|access| access.is_plain());
         let changed = graph.stages[stage].changes().map(|(version, _)| version.grid);
@@ -127,10 +127,8 @@ impl Division {
         let own = &tracks.of_stage[stage];
         if (1..own.len()).any(|axis| own[..axis].contains(&own[axis]) && self.cut(own[axis]).is_some()) {
             let grid = plain().map(|read| read.grid).find(|grid| self.splits_any(&tracks.of_grid[grid.0]));
-            let problem = format!(
-                "two indices follow one axis of `{}`, which is split among ranks",
-                grid.map_or("a grid", |grid| name(grid))
-            );
+            let grid = grid.map_or("a grid", |grid| name(grid));
+            let problem = format!("two indices follow one axis of `{grid}`, which is split among ranks");
             return refuse(problem, "read a copy of the grid for one of them");
         }
 
@@ -139,11 +137,7 @@ impl Division {
                 matches!(indices[axis], Indices::Computed(_)) && self.0[tracks.of_grid[grid.0][axis]] != Track::Whole
             };
             if let Some(axis) = (0..indices.len()).find(is_far) {
-                let grid = name(*grid);
-                return refuse(
-                    format!("`{grid}` is read at a computed subscript along axis {axis}, which is split among ranks"),
-                    OTHER_SPLIT,
-                );
+                return refuse_along(axis, format!("`{}` is read at a computed subscript", name(*grid)));
             }
         }
 
@@ -157,16 +151,12 @@ impl Division {
                     && !matches!(indices[axis], Indices::Shifted(_, [0, 0]))
             };
             if let Some(axis) = (0..indices.len()).find(crosses) {
-                return refuse(
-                    format!("the sweep of `{}` reaches along axis {axis}, which is split among ranks", name(grid)),
-                    OTHER_SPLIT,
-                );
+                return refuse_along(axis, format!("the sweep of `{}` reaches", name(grid)));
             }
         }
 
-        if let Some(grid) =
-            self.sampled(form, stage).filter(|_| sweep.is_some() || reads.only_point(&graph.stages[stage]).is_none())
-        {
+        let is_unfit = |_: &GridId| sweep.is_some() || reads.only_point(&graph.stages[stage]).is_none();
+        if let Some(grid) = self.sampled(form, stage).filter(is_unfit) {
             let how = if sweep.is_some() { "in a sweep" } else { "in a loop that takes several points at once" };
             let problem = format!("`{}` is split among ranks, and is interpolated {how}", name(grid));
             return refuse(problem, "interpolate it into a grid first, in a `forall` over one set of points");

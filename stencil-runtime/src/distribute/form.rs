@@ -12,7 +12,7 @@ pub(super) struct Form {
     /// The farthest shift at which it uses an index as a number.
     pub index_reach: i64,
     pub relocatable: Relocatable,
-    /// What engines run on a window. Kernels trust a call to stay inside its buffers, so each window is checked like a grid.
+    /// What engines run on a window. Kernels trust a call to stay inside its buffers, so each is checked like a grid.
     pub local: Executable,
 }
 
@@ -37,6 +37,12 @@ impl Form {
 
     pub fn tracks(&self) -> &Tracks {
         self.relocatable.tracks()
+    }
+
+    /// Whether `grid` is swapped with any other.
+    pub fn is_swapped(&self, grid: usize) -> bool {
+        let group = &self.tracks().group;
+        group.iter().filter(|&&other| other == group[grid]).count() > 1
     }
 
     /// Whether the cells that a stage writes or reads may differ from step to step.

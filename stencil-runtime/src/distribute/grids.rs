@@ -49,10 +49,8 @@ impl Share for Held {
 }
 
 pub(super) fn held(grid: &AnyGrid) -> &Held {
-    grid.share
-        .as_deref()
-        .and_then(|share| (share as &dyn Any).downcast_ref())
-        .expect("a grid on a distributed device has a share")
+    let share = grid.share.as_deref().and_then(|share| (share as &dyn Any).downcast_ref());
+    share.expect("a grid on a distributed device has a share")
 }
 
 impl Cluster {
@@ -76,14 +74,11 @@ impl Cluster {
             };
             (0..count).map(component).collect::<Result<Vec<_>>>()
         };
-        let components = device
-            .agree(("zeros", ty, count, shape, replicates), allocate())
-            .inspect_err(|_| lock(&self.kept).clear(device))?;
+        let task = ("zeros", ty, count, shape, replicates);
+        let components = device.agree(task, allocate()).inspect_err(|_| lock(&self.kept).clear(device))?;
         let (mut known, partition) = (lock(&self.partitions), &held(&components[0]).partition);
-        if partition.is_split()
-            && known.len() < MOST_SHAPES_REMEMBERED
-            && known.iter().all(|(_, other)| other != partition)
-        {
+        let is_new = known.iter().all(|(_, other)| other != partition);
+        if partition.is_split() && known.len() < MOST_SHAPES_REMEMBERED && is_new {
             known.push((shape.to_vec(), partition.clone()));
         }
         Ok(components)
@@ -131,8 +126,8 @@ pub(super) fn scatter(components: &mut [AnyGrid], cells: &Cells, all: &[u8]) -> 
     first.device().agree(("write", cells, first.shape(), first.digest(all)), outcome)
 }
 
-/// Hands `take` each chunk of `wanted` that is in `share`, in the share's own indices; with room for its cells, of `size`
-/// bytes each, and the copy from there to `wanted`.
+/// Hands `take` each chunk of `wanted` that is in `share`, in the share's own indices; with room for its cells, of
+/// `size` bytes each, and the copy from there to `wanted`.
 fn for_each_chunk(
     share: Cells,
     wanted: &Cells,

@@ -2,8 +2,8 @@
 //!
 //! MPI tells the same only to ranks that ask together, and those of another communicator may never ask.
 
-/// The variables with the number of a job's ranks, this one's number on its machine, and how many are there. Slurm's are
-/// last, since an `mpiexec` in a batch job passes on those of its own helpers.
+/// The variables with the number of a job's ranks, this one's number on its machine, and how many are there. Slurm's
+/// are last, since an `mpiexec` in a batch job passes on those of its own helpers.
 const VARIABLES: [[&str; 3]; 5] = [
     ["MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK", "MV2_COMM_WORLD_LOCAL_SIZE"],
     ["OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"],

@@ -92,13 +92,13 @@ impl Link {
         Ok(Arc::new(Mutex::new(link)))
     }
 
-    /// Refuses a job whose processes have not found each other. Each would do all of the work, and save over the others'.
+    /// Refuses a job whose processes have not found each other. Each would do all the work, and overwrite the files.
     pub fn verify_launch(&self) -> Result<()> {
         match Launch::of_this_process() {
             Some(Launch { ranks: ranks @ 2.., .. }) if in_turn(|| SimpleCommunicator::world().size()) == 1 => {
                 Err(Error::Distribution(format!(
-                    "{ranks} processes were launched, but MPI sees only this one\nhelp: use the `mpiexec` of the MPI that \
-                     the program was built with, or give `srun` its `--mpi=pmix` or `--mpi=pmi2`"
+                    "{ranks} processes were launched, but MPI sees only this one\nhelp: use the `mpiexec` of the MPI \
+                     that the program was built with, or give `srun` its `--mpi=pmix` or `--mpi=pmi2`"
                 )))
             }
             _ => Ok(()),

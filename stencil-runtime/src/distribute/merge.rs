@@ -53,7 +53,7 @@ impl TimeTiles<'_> {
         }
     }
 
-    /// The old `cells` with the totals of all ranks. This rank's `own` are followed by their remainders, if they have any.
+    /// The old `cells` with the totals of all ranks. This rank's `own` are followed by their remainders, if any.
     fn combine(&self, (reducer, ty): (Reducer, Type), own: &[u8], mut cells: Vec<u8>) -> Vec<u8> {
         let (nothing, count) = (reducer.start(&mut Immediate, ty), cells.len() / ty.size());
         let (wide, parts) = (nothing.value.ty(), nothing.parts().count());

@@ -1,11 +1,11 @@
 //! Runs a program on many processes, each with an ordinary engine and a share of the grids.
 //!
-//! | file | its job |
+//! | file | what it covers |
 //! |---|---|
 //! | `partition`, `grids` | where cells live, and their way in and out |
 //! | `form`, `division`, `phases`, `summary`, `task` | how a call's work is divided, and what is refused |
-//! | `window`, `needs`, `subdomains`, `schedule` | the halos that the graph needs, the interior and the bands, and the messages |
-//! | `call`, `workspace`, `time_tiles`, `merge` | running it |
+//! | `window`, `needs`, `subdomains`, `schedule` | the halos, the interior and the bands, and the messages |
+//! | `call`, `workspace`, `staging`, `time_tiles`, `merge` | running it |
 //! | `environment`, `link`, `errors`, `shared_file` | MPI: its threads, its messages and its files |
 //! | `launcher`, `choice` | the GPU and the cores of each rank |
 
@@ -122,8 +122,8 @@ impl<'a> Distribution<'a> {
                 kept: Mutex::default(),
                 traffic: Mutex::default(),
             };
-            Device::new(choice::engine(self.device.as_deref(), link.on_machine[0])?, Some(Box::new(cluster)))
-                .with_environment()
+            let engine = choice::engine(self.device.as_deref(), link.on_machine[0])?;
+            Device::new(engine, Some(Box::new(cluster))).with_environment()
         });
         link.agree(("open", &self.splits, self.depth), opened)
     }
@@ -133,9 +133,8 @@ impl<'a> Distribution<'a> {
             (1..=MAX_RANK).contains(&parts.len()) && parts.iter().copied().fold(1, usize::saturating_mul) == ranks
         };
         if let Some(parts) = self.splits.iter().find(|parts| !fits(parts)) {
-            return Err(Error::Argument(format!(
-                "the split {parts:?} does not suit {ranks} ranks\nhelp: give a count for each of 1 to 4 axes, with the product {ranks}"
-            )));
+            let help = format!("give a count for each of 1 to 4 axes, with the product {ranks}");
+            return Err(Error::Argument(format!("the split {parts:?} does not suit {ranks} ranks\nhelp: {help}")));
         }
         match self.depth {
             Some(depth) if !(1..=MAX_DEPTH).contains(&depth) => {

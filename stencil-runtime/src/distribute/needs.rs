@@ -1,4 +1,7 @@
 //! Walks back from the cells that a subdomain is to produce, to all that they are computed from.
+//!
+//! In `u = u[i - 1] + u[i + 1]`, cells 10..20 need cells 9..21 of the step before, and 7..23 in a time tile of three
+//! steps. If `u` is periodic and has 100 cells, then 0..5 need 0..6 and 99..100.
 
 use super::summary::{Reached, Reads, Visit};
 use super::task::{Item, Target, Task};
@@ -58,10 +61,8 @@ impl Task<'_> {
         let mut after_step = BTreeMap::new();
         for (&item, cells) in target {
             if let Item::Result(grid) = item {
-                self.tracks_of(item)
-                    .iter()
-                    .zip(cells.ranges())
-                    .for_each(|(&track, range)| needs.spans[track].extend([range]));
+                let ranges = self.tracks_of(item).iter().zip(cells.ranges());
+                ranges.for_each(|(&track, range)| needs.spans[track].extend([range]));
                 after_step.insert(grid, Need::of(cells));
             }
         }
@@ -87,10 +88,8 @@ impl Task<'_> {
         let mut compute = |along: &[usize], wanted: &[Boxes]| {
             let Some(Visit { region, .. }) = visit else { return };
             let of_axis = |(track, range): (&usize, Range<i64>)| {
-                let axis = along
-                    .iter()
-                    .position(|other| other == track)
-                    .filter(|_| self.summary.division.cut(*track).is_some());
+                let is_split = self.summary.division.cut(*track).is_some();
+                let axis = along.iter().position(|other| other == track).filter(|_| is_split);
                 axis.map_or_else(|| Boxes::of(range.clone()), |axis| wanted[axis].within(&range.clone().into()))
             };
             let more: Vec<Boxes> = own.iter().zip(region.ranges()).map(of_axis).collect();
@@ -104,7 +103,7 @@ impl Task<'_> {
             let Some(mut need) = versions.remove(&version) else { continue };
             compute(&tracks.of_grid[version.grid.0], &need.axes);
             if stage.updates().iter().any(|update| update.version == version) {
-                let holes = need.hole.take().into_iter().chain(visit.and_then(|visit| visit.overwritten.clone()));
+                let holes = need.hole.take().into_iter().chain(visit.and_then(|visit| visit.overwritten));
                 need.hole = holes.max_by_key(Cells::count);
             }
             add(versions, previous, need);
@@ -128,7 +127,7 @@ impl Task<'_> {
         }
     }
 
-    /// Adds to the `wanted` cells of `grid` those of `spread` that lie outside it, and that its rules may fold onto them.
+    /// Adds to the `wanted` cells of `grid` those of `spread` outside it that its rules may fold onto them.
     fn add_folded_points(&self, GridId(grid): GridId, spread: &Cells, wanted: &mut [Boxes]) {
         for (axis, (range, wanted)) in spread.ranges().zip(wanted).enumerate() {
             let (extent, rules) = (self.summary.shape(grid)[axis] as i64, self.form.graph.grids[grid].rules[axis]);
@@ -157,15 +156,14 @@ impl Task<'_> {
             }
             Reached::Affine(affine, settings) => {
                 let regions = Boxes::product(cells);
-                let ranges = settings
-                    .iter()
-                    .flat_map(|values| regions.iter().map(|region| affine.range(|node| values[&node], &region)));
+                let over = |values: &BTreeMap<_, i64>, region| affine.range(|node| values[&node], &region);
+                let ranges = settings.iter().flat_map(|values| regions.iter().map(|region| over(values, region)));
                 ranges.map(|range| range.map_or(ALL, nearer)).collect()
             }
         };
         let mut read = Boxes::default();
         for range in ranges.into_iter().filter(|range| !range.is_empty()) {
-            spans.extend([range.start.min(extent - 1).max(0)..range.end.max(1)]);
+            spans.extend([Cells::from(range.start.min(extent - 1).max(0)..range.end.max(1))]);
             read.extend(under_rules(range, extent, self.form.graph.grids[grid].rules[axis]));
         }
         spans.extend(read.iter());

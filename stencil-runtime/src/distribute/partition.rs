@@ -92,11 +92,8 @@ pub(super) fn least_surface(shape: &[usize], ranks: usize) -> Vec<usize> {
     for _ in 1..shape.len() {
         let extend = |parts: &Vec<usize>| -> Vec<Vec<usize>> {
             let left = ranks / parts.iter().product::<usize>();
-            (1..=left)
-                .rev()
-                .filter(|&count| left.is_multiple_of(count))
-                .map(|count| [parts, &[count][..]].concat())
-                .collect()
+            let divisors = (1..=left).rev().filter(|&count| left.is_multiple_of(count));
+            divisors.map(|count| [parts, &[count][..]].concat()).collect()
         };
         splits = splits.iter().flat_map(extend).collect();
     }

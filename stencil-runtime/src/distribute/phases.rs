@@ -52,8 +52,6 @@ impl Role {
     }
 }
 
-const APART: &str = "end the segment between the two with any host statement, or use another grid";
-
 pub(super) fn of(form: &Form, division: &Division, homes: &[Home], is_live: &[bool]) -> Result<Vec<Phase>> {
     let (graph, group) = (&form.graph, &form.tracks().group);
     let finish = |stages: Range<usize>, uses: &BTreeMap<usize, Role>| {
@@ -90,12 +88,8 @@ pub(super) fn of(form: &Form, division: &Division, homes: &[Home], is_live: &[bo
 
 fn mixed_use(form: &Form, stage: usize, grid: GridId) -> Error {
     let name = &form.graph.grids[grid.0].name;
-    refusal(
-        form,
-        stage,
-        format!("`{name}` is combined from several ranks, and has another use in the same segment"),
-        APART,
-    )
+    let problem = format!("`{name}` is combined from several ranks, and has another use in the same segment");
+    refusal(form, stage, problem, "end the segment between the two with any host statement, or use another grid")
 }
 
 /// The tracks along which the ranks share out the terms or the points of `stage`, if they must.
@@ -111,7 +105,7 @@ fn counted_tracks(form: &Form, division: &Division, position: usize) -> Option<V
 
 /// The written grids that `stage` uses.
 fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) -> Result<Vec<(GridId, Role)>> {
-    let (graph, reads, group) = (&form.graph, &form.reads[position], &form.tracks().group);
+    let (graph, reads) = (&form.graph, &form.reads[position]);
     let (stage, counted) = (&graph.stages[position], counted_tracks(form, division, position));
     let point = division.sampled(form, position).and(reads.only_point(stage));
     let assigned = match point.zip(counted.clone()) {
@@ -126,7 +120,6 @@ fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) ->
             (Some(reduction), Some(_)) => Role::Accumulated(reduction.reducer),
             _ => assigned.clone(),
         };
-        let is_swapped = group.iter().filter(|&&other| other == group[version.grid.0]).count() > 1;
         let ranks = homes.iter().map(|home| home.partition.0.iter().map(|cut| cut.parts()).product()).max();
         // Ranks that hold the same cells must all assign them, but only one may count them.
         let is_counted_twice = reduction.is_some()
@@ -134,7 +127,7 @@ fn uses_of(form: &Form, division: &Division, homes: &[Home], position: usize) ->
             && !assigned.is_merged()
             && !form.relocatable.is_masked(position)
             && counted.as_ref().is_some_and(|tracks| Some(division.parts(tracks)) < ranks);
-        if (role.is_merged() && is_swapped) || is_counted_twice {
+        if (role.is_merged() && form.is_swapped(version.grid.0)) || is_counted_twice {
             return Err(mixed_use(form, position, version.grid));
         }
         uses.push((version.grid, role));
@@ -162,8 +155,6 @@ pub(super) fn roots(graph: &Graph) -> Vec<usize> {
 fn can_cut(graph: &Graph, stage: usize) -> bool {
     let mut held: Vec<Version> = graph.results.iter().map(|&result| ancestor(graph, result, stage)).collect();
     held.extend(graph.stages[stage..].iter().flat_map(|stage| stage.changes()).map(|(made, _)| made));
-    graph.stages[stage..]
-        .iter()
-        .flat_map(|stage| stage.versions_read(&graph.nodes))
-        .all(|version| held.contains(&version))
+    let mut read = graph.stages[stage..].iter().flat_map(|stage| stage.versions_read(&graph.nodes));
+    read.all(|version| held.contains(&version))
 }

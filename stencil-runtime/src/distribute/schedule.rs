@@ -16,14 +16,14 @@ use stencil_ir::{Cells, Layout, MAX_RANK};
 /// The numbers that ask for one box: its trip, its grid, and its two ends along each axis.
 const WISH_LENGTH: usize = 2 + 2 * MAX_RANK;
 
-/// Buffers are numbered: first the grids' own, then the [`Schedule::scratch`].
+/// Buffers are numbered: first the grids' own, then the [`Schedule::workspace`].
 pub(super) struct Schedule {
     /// The steps in a time tile; `None` if no rank needs halos.
     pub depth: Option<u64>,
     /// The first works on the interior.
     pub subdomains: Vec<Placed>,
     /// The grid and the layout of each further buffer.
-    pub scratch: Vec<(usize, Layout)>,
+    pub workspace: Vec<(usize, Layout)>,
     /// By [`Trip`].
     pub routes: [Route; 3],
     /// From the bands to the first subdomain's buffers.
@@ -56,7 +56,6 @@ pub(super) struct End {
     pub grid: usize,
     pub buffer: usize,
     pub place: Addressing,
-
     /// In global indices, which both ends agree on.
     pub cells: Cells,
 }
@@ -79,17 +78,11 @@ impl End {
     fn new(grid: usize, buffer: usize, layout: &Layout, windows: &[Window], cells: &Cells) -> End {
         let first: Vec<usize> =
             windows.iter().zip(cells.start).map(|(window, start)| window.local(start) as usize).collect();
+        let is_inside = (0..cells.rank()).all(|axis| first[axis] + cells.length(axis) <= layout.shape()[axis]);
         // The copy kernel trusts this.
-        assert!(
-            (0..cells.rank()).all(|axis| first[axis] + cells.length(axis) <= layout.shape()[axis]),
-            "a box is outside its buffer"
-        );
-        End {
-            grid,
-            buffer,
-            place: Addressing::new(cells.start, layout.position(&first), Addressing::in_grid(layout).strides),
-            cells: *cells,
-        }
+        assert!(is_inside, "a box is outside its buffer");
+        let place = Addressing::new(cells.start, layout.position(&first), Addressing::in_grid(layout).strides);
+        End { grid, buffer, place, cells: *cells }
     }
 
     /// Its part that lies in `bounds`, if it has one.
@@ -112,7 +105,7 @@ impl Task<'_> {
         trip == Trip::Out || self.phase.roles[grid] == Role::Read
     }
 
-    fn place(&self, subdomain: Subdomain, main: Option<&Placed>, scratch: &mut Vec<(usize, Layout)>) -> Placed {
+    fn place(&self, subdomain: Subdomain, main: Option<&Placed>, workspace: &mut Vec<(usize, Layout)>) -> Placed {
         let (homes, mut buffers, mut layouts) = (&self.summary.homes, Vec::new(), Vec::new());
         let windows: Vec<Vec<Window>> = (0..homes.len()).map(|grid| subdomain.windows(self, grid)).collect();
         for (grid, home) in homes.iter().enumerate() {
@@ -125,8 +118,8 @@ impl Task<'_> {
                 _ => {
                     let layout =
                         Layout::new(home.whole.ty(), &subdomain.shape(self, grid)).expect("it is part of a grid");
-                    scratch.push((grid, layout.clone()));
-                    (homes.len() + scratch.len() - 1, layout)
+                    workspace.push((grid, layout.clone()));
+                    (homes.len() + workspace.len() - 1, layout)
                 }
             };
             buffers.push(buffer);
@@ -139,9 +132,9 @@ impl Task<'_> {
     pub fn schedule(&self, link: &Link, wanted_depth: Option<u64>) -> Schedule {
         let [least] = link.greatest([self.best_depth(wanted_depth).map_or(i64::MIN, |depth| -(depth as i64))]);
         let depth = (least > i64::MIN).then(|| least.unsigned_abs());
-        let (mut subdomains, mut scratch) = (Vec::new(), Vec::new());
+        let (mut subdomains, mut workspace) = (Vec::new(), Vec::new());
         for subdomain in self.subdomains(depth.unwrap_or(1)) {
-            subdomains.push(self.place(subdomain, subdomains.first(), &mut scratch));
+            subdomains.push(self.place(subdomain, subdomains.first(), &mut workspace));
         }
         let (main, bands) = subdomains.split_first().expect("there is a subdomain on the interior");
         let source = |trip, grid, cells: &Cells| {
@@ -151,11 +144,8 @@ impl Task<'_> {
         let (mut routes, mut wishes) = (<[Route; 3]>::default(), vec![Vec::new(); self.ranks]);
         let mut ask = |trip: Trip, grid: usize, cells: &Cells, to: &dyn Fn(&Cells) -> End| {
             let route = &mut routes[trip as usize];
-            let holders = if self.leaves_home(trip, grid) {
-                self.summary.homes[grid].partition.clone()
-            } else {
-                self.partition(grid)
-            };
+            let home = &self.summary.homes[grid];
+            let holders = if self.leaves_home(trip, grid) { home.partition.clone() } else { self.partition(grid) };
             for (holder, chunk) in holders.holders(self.rank, cells) {
                 if holder == self.rank {
                     route.local.push([source(trip, grid, &chunk), to(&chunk)]);
@@ -195,6 +185,6 @@ impl Task<'_> {
                 Item::Counted(_) => None,
             })
         });
-        Schedule { depth, returns: results.collect(), subdomains, scratch, routes }
+        Schedule { depth, returns: results.collect(), subdomains, workspace, routes }
     }
 }

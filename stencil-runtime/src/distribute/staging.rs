@@ -19,8 +19,8 @@ impl StagingBuffer {
         engine.staging(bytes)?.map_or_else(plain, |staging| Ok(StagingBuffer::Staged(staging)))
     }
 
-    /// Replaces the messages to send, in `buffer`, by those received. Each has the other rank and its length. They go even if
-    /// the device fails.
+    /// Replaces the messages to send, in `buffer`, by those received. Each has the other rank and its length. They go
+    /// even if the device fails.
     pub fn carry(
         &mut self,
         engine: &dyn Engine,
@@ -29,14 +29,14 @@ impl StagingBuffer {
         messages: [&[(usize, usize)]; 2],
     ) -> Result<(), Failure> {
         let [sent, received] = messages.map(|list| list.iter().map(|&(_, bytes)| bytes).sum::<usize>());
-        let (fetched, mut rest) = match self {
-            StagingBuffer::Staged(staging) => {
-                (if sent > 0 { staging.download(buffer.allocation(), 0..sent) } else { Ok(()) }, staging.host())
-            }
-            StagingBuffer::Plain(host) if sent > 0 => {
-                (engine.download(buffer, Rows::first_bytes(sent), &mut host[..sent]), &mut host[..])
-            }
-            StagingBuffer::Plain(host) => (Ok(()), &mut host[..]),
+        let fetched = match self {
+            _ if sent == 0 => Ok(()),
+            StagingBuffer::Staged(staging) => staging.download(buffer.allocation(), 0..sent),
+            StagingBuffer::Plain(host) => engine.download(buffer, Rows::first_bytes(sent), &mut host[..sent]),
+        };
+        let mut rest = match self {
+            StagingBuffer::Staged(staging) => staging.host(),
+            StagingBuffer::Plain(host) => &mut host[..],
         };
         let mut next = |&(rank, bytes): &(usize, usize)| (rank, rest.split_off_mut(..bytes).expect("there is room"));
         let sends = messages[0].iter().map(&mut next).map(|(rank, bytes)| (rank, &*bytes)).collect();

@@ -18,7 +18,7 @@ const DEPTHS: [u64; 6] = [2, 4, 8, 12, 16, 24];
 const SHARE_FOR_BANDS: u64 = 10;
 const CELLS_OF_SMALL_BANDS: u64 = 1 << 14;
 
-/// One run of the engine in each time tile.
+/// A box of the rank's share, for which the engine runs once in each time tile.
 pub(super) struct Subdomain {
     pub target: Target,
     pub needs: Needs,
@@ -43,33 +43,24 @@ impl Subdomain {
 
     pub fn setting(&self, task: &Task<'_>, setting: Setting) -> Value {
         let bound = |range: &Range<i64>, end: usize| [range.start, range.end][end];
-        let counted = |stage: usize, axis: usize| match self.target.get(&Item::Counted(stage)) {
-            Some(cells) => cells.range(axis),
-            None => 0..0,
-        };
+        let counted = |stage, axis| self.target.get(&Item::Counted(stage)).map_or(0..0, |cells| cells.range(axis));
+        let clip = |stage, axis| self.needs.stages.get(&stage).map(|cells| cells.range(axis));
         let window = |stage: usize, axis: usize| self.windows[task.form.tracks().of_stage[stage][axis]];
-        let samples = |stage| {
-            task.phase.counted.contains_key(&stage) && task.summary.division.sampled(task.form, stage).is_some()
-        };
-        let reduces = |stage| task.phase.counted.contains_key(&stage) && !samples(stage);
+        let is_counted = |stage| task.phase.counted.contains_key(&stage);
+        let samples = |stage| is_counted(stage) && task.summary.division.sampled(task.form, stage).is_some();
+        let reduces = |stage| is_counted(stage) && !samples(stage);
         Value::I64(match setting {
             Setting::Origin { track, stretch } => self.windows[track].origins[stretch],
             Setting::Seam { track } => self.windows[track].seam,
             Setting::Length { track } => self.windows[track].length,
             Setting::Extent { grid, axis } => task.summary.shape(grid.0)[axis] as i64,
             Setting::Remainder { grid } if task.has_remainders(grid.0) => task.summary.shape(grid.0)[0] as i64,
-            Setting::Clip { stage, axis, end } => {
-                self.needs.stages.get(&stage).map_or(0, |clip| bound(&clip.range(axis), end))
-            }
+            Setting::Clip { stage, axis, end } => clip(stage, axis).map_or(0, |clip| bound(&clip, end)),
             Setting::Counted { stage, axis, end } if reduces(stage) => {
                 window(stage, axis).local(bound(&counted(stage, axis), end))
             }
             Setting::CountedOrigin { stage, axis } if reduces(stage) => {
-                let first = self
-                    .needs
-                    .stages
-                    .get(&stage)
-                    .map_or(0, |clip| overlap(&counted(stage, axis), &clip.range(axis)).start);
+                let first = clip(stage, axis).map_or(0, |clip| overlap(&counted(stage, axis), &clip).start);
                 first - window(stage, axis).local(first)
             }
             Setting::Sampled { stage, axis, end } if samples(stage) => {
@@ -100,10 +91,8 @@ impl Task<'_> {
             false => bands.push(share(&repeated)),
         }
         let bands = bands.into_iter().filter(|target| !target.is_empty());
-        [self.main_subdomain(interior, depth)]
-            .into_iter()
-            .chain(bands.map(|target| self.band_subdomain(target, depth)))
-            .collect()
+        let bands = bands.map(|target| self.band_subdomain(target, depth));
+        [self.main_subdomain(interior, depth)].into_iter().chain(bands).collect()
     }
 
     /// The most steps for which this rank would take halos at once; `None` if it needs none.
@@ -137,9 +126,7 @@ impl Task<'_> {
     /// Whether `target` needs only this rank's part of each of the `chosen` tracks.
     fn stays_inside(&self, target: &Target, depth: u64, chosen: impl Fn(usize) -> bool) -> bool {
         let spans = self.needs(target, depth).spans;
-        spans.iter().enumerate().all(|(track, spans)| {
-            !chosen(track) || spans.iter().all(|cells| Cells::from(self.part(track)).contains(&cells))
-        })
+        spans.iter().enumerate().all(|(track, spans)| !chosen(track) || are_inside(spans, self.part(track)))
     }
 
     /// This rank's part of a track, less a margin of cells at each end.
@@ -152,13 +139,8 @@ impl Task<'_> {
 
     /// This rank's part of the longest grid along a track.
     fn held(&self, track: usize) -> Range<i64> {
-        let axes = self
-            .form
-            .tracks()
-            .of_grid
-            .iter()
-            .enumerate()
-            .flat_map(|(grid, axes)| axes.iter().zip(self.summary.shape(grid)));
+        let of_grids = self.form.tracks().of_grid.iter().enumerate();
+        let axes = of_grids.flat_map(|(grid, axes)| axes.iter().zip(self.summary.shape(grid)));
         let longest = axes.filter(|&(&own, _)| own == track).map(|(_, &length)| length as i64).max().unwrap_or(0);
         let Range { start, end } = self.part(track);
         start.clamp(0, longest)..end.clamp(0, longest)
@@ -171,19 +153,13 @@ impl Task<'_> {
         let mut margins = [[0; 2]; stencil_ir::MAX_RANK];
         for &axis in &axes {
             let is_along = |track: usize| self.split_axis(track) == Some(axis);
-            let widest = tracks()
-                .filter(|&track| is_along(track))
-                .map(|track| self.held(track))
-                .map(|held| held.end - held.start)
-                .max()?
-                + 1;
+            let held = tracks().filter(|&track| is_along(track)).map(|track| self.held(track));
+            let widest = held.map(|held| held.end - held.start).max()? + 1;
             margins[axis] = [0, 1].map(|side| {
                 least(widest, |margin| {
                     let half = if side == 0 { [margin, widest] } else { [widest, margin] };
-                    let target = self.target(items.iter().copied(), |track| {
-                        if is_along(track) { self.inner(track, half) } else { self.part(track) }
-                    });
-                    self.stays_inside(&target, depth, is_along)
+                    let range = |track| if is_along(track) { self.inner(track, half) } else { self.part(track) };
+                    self.stays_inside(&self.target(items.iter().copied(), range), depth, is_along)
                 })
             });
         }
@@ -209,19 +185,11 @@ impl Task<'_> {
         let needs = self.needs(&target, depth);
         let mut windows: Vec<Window> = (0..needs.spans.len()).map(|track| Window::of(&self.part(track))).collect();
         for (home, axes) in self.summary.homes.iter().zip(&self.form.tracks().of_grid) {
-            for (cut, &track) in home
-                .partition
-                .0
-                .iter()
-                .zip(axes)
-                .filter(|&(_, &track)| self.summary.division.0[track] == Track::Fetched)
-            {
+            let cuts = home.partition.0.iter().zip(axes);
+            for (cut, &track) in cuts.filter(|&(_, &track)| self.summary.division.0[track] == Track::Fetched) {
                 let (own, spans) = (cut.of_rank(self.rank), &needs.spans[track]);
-                windows[track] = if spans.iter().all(|cells| Cells::from(own.clone()).contains(&cells)) {
-                    Window::of(&own)
-                } else {
-                    Window::around(spans, 0)
-                };
+                windows[track] =
+                    if are_inside(spans, own.clone()) { Window::of(&own) } else { Window::around(spans, 0) };
             }
         }
         Subdomain { target, needs, windows }
@@ -236,6 +204,10 @@ impl Task<'_> {
         };
         Subdomain { windows: self.summary.division.0.iter().zip(&needs.spans).map(window).collect(), target, needs }
     }
+}
+
+fn are_inside(spans: &Boxes, range: Range<i64>) -> bool {
+    spans.iter().all(|cells| Cells::from(range.clone()).contains(&cells))
 }
 
 /// The least number that `suffices`, or else `most`. Small ones are found first.

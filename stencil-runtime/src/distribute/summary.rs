@@ -72,14 +72,13 @@ impl AccessSummary {
         let moves = Vec::from_iter((0..stages.len()).map(|stage| form.moves(stage)));
         for counter in call.steps.clone().take(if moves.contains(&true) { usize::MAX } else { 1 }) {
             uniforms.go_to(counter);
-            for (stage, known) in
-                stages.iter_mut().enumerate().filter(|(stage, _)| counter == call.steps.start || moves[*stage])
-            {
+            let is_first = counter == call.steps.start;
+            for (stage, known) in stages.iter_mut().enumerate().filter(|(stage, _)| is_first || moves[*stage]) {
                 let step = Step { form, division: &division, uniforms: &uniforms, stage };
                 match (known.as_mut(), step.visit()) {
                     (Some(known), Some(visit)) => known.widen(visit),
                     (Some(known), None) => known.overwritten = None,
-                    (None, visit) if counter == call.steps.start => *known = visit,
+                    (None, visit) if is_first => *known = visit,
                     (None, visit) => *known = visit.map(|visit| Visit { overwritten: None, ..visit }),
                 }
             }
@@ -130,32 +129,25 @@ impl Step<'_> {
         let accesses = Vec::from_iter(reads.accesses.iter().map(|&Access { version, grid, ref indices, .. }| {
             // A sweep reads the version that it makes, which begins as the one that it replaces.
             let version = stage.changes().find(|&(made, _)| made == version).map_or(version, |(_, previous)| previous);
-            let axes = self.form.tracks().of_grid[grid.0].iter().enumerate().map(|(axis, &track)| {
-                if self.division.0[track] == Track::Whole {
-                    Reached::Anywhere
-                } else {
-                    self.reached(&indices[axis], (grid, axis), &region)
-                }
-            });
-            Reads { version, grid, axes: axes.collect() }
+            let reached = |(axis, &track): (usize, &usize)| match self.division.0[track] {
+                Track::Whole => Reached::Anywhere,
+                _ => self.reached(&indices[axis], (grid, axis), &region),
+            };
+            Reads { version, grid, axes: self.form.tracks().of_grid[grid.0].iter().enumerate().map(reached).collect() }
         }));
         let is_affine = |reached: &Reached| matches!(reached, Reached::Affine(..));
         let all_matters = accesses.iter().flat_map(|access| &access.axes).any(is_affine);
         let own = region.ranges().zip(&self.form.tracks().of_stage[self.stage]);
         let matters = |track: usize| all_matters || self.division.cut(track).is_some();
+        let spread = |Scatter { version, site, .. }: &Scatter| {
+            let axes = site.bounds.iter().enumerate();
+            axes.map(|(axis, &bounds)| self.with_overhang((version.grid, axis), bounds)).collect()
+        };
         Some(Visit {
             region: own.map(|(range, &track)| if matters(track) { overlap(&range, &ALL) } else { ALL }).collect(),
             overwritten: (!stage.is_edge() && !stage.updates().is_empty()).then_some(region),
             accesses,
-            spread: stage.scatter().filter(|_| reads.interpolations().next().is_some()).map(
-                |Scatter { version, site, .. }| {
-                    site.bounds
-                        .iter()
-                        .enumerate()
-                        .map(|(axis, &bounds)| self.with_overhang((version.grid, axis), bounds))
-                        .collect()
-                },
-            ),
+            spread: stage.scatter().filter(|_| reads.interpolations().next().is_some()).map(spread),
         })
     }
 
@@ -181,8 +173,8 @@ impl Step<'_> {
         }
     }
 
-    /// The indices of an axis, and those outside it that the points within `bounds` reach. Sets of points that stay inside
-    /// thus share an access summary.
+    /// The indices of an axis, and those outside it that the points within `bounds` reach. Sets of points that stay
+    /// inside thus share an access summary.
     fn with_overhang(&self, (grid, axis): (GridId, usize), bounds: [NodeId; 2]) -> Range<i64> {
         hull(&(0..self.uniforms.extent(grid, axis)), &self.uniforms.cells_around(bounds))
     }

@@ -43,15 +43,12 @@ impl Task<'_> {
     /// How `grid` is divided while the phase runs.
     pub fn partition(&self, grid: usize) -> Partition {
         let axes = &self.form.tracks().of_grid[grid];
-        if self.phase.roles[grid].is_merged() {
-            Partition::replicated(axes.len())
-        } else {
-            self.summary.division.partition(axes)
-        }
+        let is_merged = self.phase.roles[grid].is_merged();
+        if is_merged { Partition::replicated(axes.len()) } else { self.summary.division.partition(axes) }
     }
 
-    /// Whether `grid` takes this rank's part of a sum of floats. Its buffer is then twice as long, for the remainders, since
-    /// the parts may cancel.
+    /// Whether `grid` takes this rank's part of a sum of floats. Its buffer is then twice as long, for the remainders,
+    /// since the parts may cancel.
     pub fn has_remainders(&self, grid: usize) -> bool {
         self.phase.roles[grid] == Role::Accumulated(Reducer::Sum) && self.summary.homes[grid].whole.ty().is_float()
     }

@@ -12,14 +12,13 @@ use super::workspace::{Workspace, message_bytes};
 use crate::device::Device;
 use crate::error::{Error, Failure, Result};
 use crate::execute::boxes::{Addressing, BoxCopy};
-
 use crate::execute::grids::{Grids, Loan};
 use crate::report::Execution;
 use rayon::ThreadPool;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Instant;
-use stencil_ir::{Call, Cells, GridId, Uniforms};
+use stencil_ir::{Call, Cells, GridId, Uniforms, Version};
 
 /// A failure is heard of after the first time tile, in which kernels are compiled, and then after so many.
 const TIME_TILES_BETWEEN_AGREEMENTS: u64 = 64;
@@ -98,19 +97,16 @@ impl<'a> TimeTiles<'a> {
 
             for band in 1..schedule.subdomains.len() {
                 if self.tally.failure.is_none() {
-                    let outcome = self.threads.install(self.subdomain(band));
+                    let (numbers, call) = (&schedule.subdomains[band].buffers, &self.calls[band]);
+                    let run = lend_to_subdomain((self.device, self.task), numbers, call, &mut self.buffers);
+                    let outcome = self.threads.install(run);
                     self.note(outcome, false);
                 }
             }
             let is_wanted =
                 |[end, _]: &&[End; 2]| last == steps.end || roles[end.grid] == Role::Written { is_read: true };
-            self.attempt(|this| {
-                schedule
-                    .returns
-                    .iter()
-                    .filter(is_wanted)
-                    .try_for_each(|ends| this.copy_part(ends, &|end| part(end, &changed)))
-            });
+            let mut returns = schedule.returns.iter().filter(is_wanted);
+            self.attempt(|this| returns.try_for_each(|ends| this.copy_part(ends, &|end| part(end, &changed))));
             first = last;
             if !self.goes_on(last == steps.end && self.task.summary.phases.len() == 1) {
                 return;
@@ -121,25 +117,19 @@ impl<'a> TimeTiles<'a> {
         self.attempt(|this| this.device.engine().finish());
     }
 
-    /// For each grid that is read and written, a box around all that `steps` assign to, if that is less than half of it.
+    /// For each grid that is read and written, a box around all that `steps` assign to, if that is under half of it.
     fn changed(&self, whole: &Call, steps: Range<i64>) -> Vec<Option<Cells>> {
-        let (graph, groups) = (&self.task.form.graph, &self.task.form.tracks().group);
-        let is_tracked = |grid: usize| {
-            self.task.phase.roles[grid] == Role::Written { is_read: true }
-                && groups.iter().filter(|&&group| group == groups[grid]).count() == 1
-        };
+        let (form, roles, graph) = (self.task.form, &self.task.phase.roles, &self.task.form.graph);
+        let is_tracked = |grid: usize| roles[grid] == Role::Written { is_read: true } && !form.is_swapped(grid);
         let nothing = |grid: usize| whole.layouts[grid].shape().iter().map(|_| 0..0).collect();
-        let mut boxes: Vec<Option<Cells>> =
-            (0..groups.len()).map(|grid| is_tracked(grid).then(|| nothing(grid))).collect();
+        let mut boxes: Vec<Option<Cells>> = (0..roles.len()).map(|it| is_tracked(it).then(|| nothing(it))).collect();
         let mut uniforms = Uniforms::new(graph, whole);
         for counter in steps {
             uniforms.go_to(counter);
             for stage in &graph.stages {
-                for (GridId(grid), is_update) in
-                    stage.changes().map(|(made, _)| (made.grid, stage.updates().iter().any(|it| it.version == made)))
-                {
-                    let grown =
-                        boxes[grid].take().filter(|_| is_update).map(|cells| cells.hull(&uniforms.region(stage)));
+                for (made @ Version { grid: GridId(grid), .. }, _) in stage.changes() {
+                    let is_update = stage.updates().iter().any(|it| it.version == made);
+                    let grown = boxes[grid].take().filter(|_| is_update).map(|it| it.hull(&uniforms.region(stage)));
                     boxes[grid] = grown.filter(|cells| cells.count() < whole.layouts[grid].cell_count() / 2);
                 }
             }
@@ -184,24 +174,12 @@ impl<'a> TimeTiles<'a> {
         }
     }
 
-    fn subdomain(&mut self, subdomain: usize) -> impl FnOnce() -> Result<Execution> + Send {
-        lend_to_subdomain(
-            (self.device, self.task),
-            &self.schedule.subdomains[subdomain].buffers,
-            &self.calls[subdomain],
-            &mut self.buffers,
-        )
-    }
-
     fn copy(&mut self, from: &End, to: &End) -> Result<(), Failure> {
         let ty = self.task.summary.homes[from.grid].whole.ty();
         let [source, target] =
             self.buffers.get_disjoint_mut([from.buffer, to.buffer]).expect("a box moves to another buffer");
-        self.device.engine().copy_box(
-            source.get(),
-            target.get_mut(),
-            &BoxCopy { size: ty.size(), cells: from.cells, from: from.place, to: to.place },
-        )
+        let copy = BoxCopy { size: ty.size(), cells: from.cells, from: from.place, to: to.place };
+        self.device.engine().copy_box(source.get(), target.get_mut(), &copy)
     }
 
     fn copy_part(&mut self, [from, to]: &[End; 2], goes: &Selection<'_>) -> Result<(), Failure> {
@@ -251,23 +229,15 @@ impl<'a> TimeTiles<'a> {
             if let Some(subdomain) = interior {
                 scope.spawn(|_| (computed, idle_since) = (Some(subdomain()), Instant::now()));
             }
-            (
-                self.staging.carry(
-                    self.device.engine(),
-                    staging.get_mut(),
-                    self.link,
-                    [&sent.messages, &received.messages],
-                ),
-                Instant::now(),
-            )
+            let messages = [&sent.messages[..], &received.messages];
+            (self.staging.carry(self.device.engine(), staging.get_mut(), self.link, messages), Instant::now())
         });
         let waited = arrival.saturating_duration_since(idle_since);
         self.tally.traffic += Traffic { messages: sent.messages.len() as u64, bytes: sent.bytes as u64, waited };
         computed.into_iter().for_each(|outcome| self.note(outcome, true));
         self.attempt(|this| {
-            carried.and_then(|()| {
-                received.boxes.iter().try_for_each(|(end, byte)| this.copy(&this.packed(end, *byte), end))
-            })
+            carried?;
+            received.boxes.iter().try_for_each(|(end, byte)| this.copy(&this.packed(end, *byte), end))
         });
     }
 }
@@ -286,13 +256,8 @@ fn lend_to_subdomain<'b>(
 ) -> impl FnOnce() -> Result<Execution> + Send + use<'b> {
     let mut all: Vec<Option<Loan<'b>>> = buffers.iter_mut().map(|loan| Some(loan.lend())).collect();
     let loans = numbers.iter().map(|&number| all[number].take().expect("each grid has a buffer of its own")).collect();
-    move || {
-        device.engine().run(
-            &task.form.local,
-            call,
-            &mut Grids::new(device.executor(), &task.form.graph, &call.layouts, loans),
-        )
-    }
+    let mut grids = Grids::new(device.executor(), &task.form.graph, &call.layouts, loans);
+    move || device.engine().run(&task.form.local, call, &mut grids)
 }
 
 impl Loan<'_> {

@@ -5,10 +5,10 @@ use super::schedule::{End, Schedule};
 use super::staging::StagingBuffer;
 use super::summary::AccessSummary;
 use crate::device::Device;
-use crate::distribute::Arc;
 use crate::error::Result;
 use crate::execute::memory::Buffer;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use stencil_ir::{BufferUse, Call, Layout, Storage};
 
 /// Enough for each segment of a multigrid cycle on each of its levels.
@@ -21,7 +21,7 @@ pub(super) fn message_bytes(summary: &AccessSummary, end: &End) -> usize {
 
 /// The buffers of one phase.
 pub(super) struct Workspace {
-    /// Those of [`Schedule::scratch`], and last the one in which messages are packed and unpacked.
+    /// Those of [`Schedule::workspace`], and last the one in which messages are packed and unpacked.
     pub buffers: Vec<Buffer>,
     pub staging: StagingBuffer,
     /// For each grid that is only read, its stamp when the bands last took it.
@@ -44,7 +44,7 @@ impl Workspace {
             let (name, shape) = (&graph.grids[*grid].name, layout.shape());
             device.executor().allocate(layout.bytes(), format_args!("in `{program}`: a part {shape:?} of `{name}`"))
         };
-        let mut buffers = schedule.scratch.iter().map(allocate).collect::<Result<Vec<_>>>()?;
+        let mut buffers = schedule.workspace.iter().map(allocate).collect::<Result<Vec<_>>>()?;
 
         let bytes = |messages: &BTreeMap<usize, Vec<End>>| {
             messages.values().flatten().map(|end| message_bytes(summary, end)).sum::<usize>()
@@ -59,10 +59,9 @@ impl Workspace {
             .map_err(|failure| device.executor().error(format_args!("{purpose} of {on_host} bytes failed"), failure))?;
 
         let temporaries_of = |call: &Call| {
-            let traffic: Vec<BufferUse> =
-                graph.stages.iter().map(|stage| BufferUse::of_stage(graph, stage, call)).collect();
+            let uses = Vec::from_iter(graph.stages.iter().map(|stage| BufferUse::of_stage(graph, stage, call)));
             let mut temporaries = Vec::new();
-            Storage::assign(graph, &traffic, call, &mut temporaries);
+            Storage::assign(graph, &uses, call, &mut temporaries);
             temporaries
         };
         let running = calls.iter().zip(&schedule.subdomains).filter(|(_, placed)| !placed.subdomain.target.is_empty());
@@ -71,8 +70,8 @@ impl Workspace {
         Ok(Workspace { buffers, staging, stamps: vec![None; summary.homes.len()], temporaries })
     }
 
-    /// Puts the fewest temporary buffers that each subdomain can do with in the pool. A rank that is short of memory then finds
-    /// out before any has written.
+    /// Puts the fewest temporary buffers that each subdomain can do with in the pool. A rank that is short of memory
+    /// then finds out before any has written.
     pub fn reserve_temporaries(&self, device: &Device, program: &str) -> Result<()> {
         let mut held: BTreeMap<usize, Vec<Buffer>> = BTreeMap::new();
         for temporaries in &self.temporaries {
@@ -80,11 +79,8 @@ impl Workspace {
                 let (bytes, shape) = (layout.bytes(), layout.shape());
                 let alike = held.entry(bytes).or_default();
                 if alike.len() <= temporaries[..position].iter().filter(|other| other.bytes() == bytes).count() {
-                    alike.push(
-                        device
-                            .executor()
-                            .reuse(bytes, format_args!("in `{program}`: a temporary buffer of shape {shape:?}"))?,
-                    );
+                    let purpose = format_args!("in `{program}`: a temporary buffer of shape {shape:?}");
+                    alike.push(device.executor().reuse(bytes, purpose)?);
                 }
             }
         }
@@ -119,9 +115,8 @@ pub(super) struct Kept(VecDeque<Scheduled>);
 
 impl Kept {
     pub fn take(&mut self, form: &Form, summary: &AccessSummary) -> Option<Scheduled> {
-        let position =
-            self.0.iter().position(|kept| kept.form.local.id == form.local.id && kept.summary == *summary)?;
-        self.0.remove(position)
+        let is_same = |kept: &Scheduled| kept.form.local.id == form.local.id && kept.summary == *summary;
+        self.0.remove(self.0.iter().position(is_same)?)
     }
 
     pub fn keep(&mut self, scheduled: Scheduled, device: &Device) {
