@@ -9,8 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The message names the program, the grid and the numbers involved.
 ///
-/// A segment that fails leaves the grids as it found them, unless the error is [`Error::Device`] or its message says that they
-/// may be partly updated.
+/// A segment that fails leaves the grids as it found them, unless the error is [`Error::Device`] or its message says
+/// that they may be partly updated.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

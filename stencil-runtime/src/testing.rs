@@ -50,7 +50,7 @@ pub fn limits(device: &Device) -> Option<&kernel::Limits> {
     Some(device.engine().planning()?.0)
 }
 
-/// A CPU that uses the vectors of `simd`, and fuses steps by `blocking` wherever that is legal, however small the grids.
+/// A CPU that uses the vectors of `simd`, and fuses steps by `blocking` wherever that is legal, even on small grids.
 pub fn cpu(simd: Simd, blocking: Option<Blocking>) -> Device {
     Device::new(Box::new(crate::execute::cpu::Cpu::steered(simd, blocking)), None)
 }

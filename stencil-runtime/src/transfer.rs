@@ -38,8 +38,8 @@ impl Rows {
     }
 }
 
-/// Memory of the host, and copies between a part of it and the start of one of its device's buffers. They return when they
-/// are done, but need not wait for the device's queued work, so none of that may use the buffer.
+/// Memory of the host, and copies between a part of it and the start of one of its device's buffers. They return when
+/// they are done, but need not wait for the device's queued work, so none of that may use the buffer.
 #[allow(dead_code, reason = "it is offered to layers that a build may leave out")]
 pub(crate) trait Staging: Send {
     fn host(&mut self) -> &mut [u8];

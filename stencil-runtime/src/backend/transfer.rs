@@ -36,10 +36,8 @@ pub(super) fn chunks(
     let rows_per_chunk = (MAX_SPAN / pitch).clamp(1, MAX_ROWS);
     Ok((0..count).step_by(rows_per_chunk).map(move |first| {
         let count = rows_per_chunk.min(count - first);
-        Chunk {
-            rows: Rows { offset: offset + first * pitch, width, pitch, count },
-            host: first * width..(first + count) * width,
-        }
+        let rows = Rows { offset: offset + first * pitch, width, pitch, count };
+        Chunk { rows, host: first * width..(first + count) * width }
     }))
 }
 

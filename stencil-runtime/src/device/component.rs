@@ -18,10 +18,8 @@ pub(crate) struct AnyGrid {
 impl AnyGrid {
     pub fn zeros(device: &Device, ty: Type, shape: &[usize]) -> Result<AnyGrid> {
         let description = format_args!("a grid of {ty} with shape {shape:?}");
-        let layout = device
-            .engine()
-            .layout(ty, shape)
-            .ok_or_else(|| Error::Shape(format!("{description} is too large to address")))?;
+        let too_large = || Error::Shape(format!("{description} is too large to address"));
+        let layout = device.engine().layout(ty, shape).ok_or_else(too_large)?;
         let buffer = device.executor().allocate(layout.bytes(), description)?;
         device.memory().add_grid(layout.bytes());
         Ok(AnyGrid { buffer, layout, share: None, device: device.clone() })

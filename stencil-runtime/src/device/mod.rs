@@ -68,10 +68,8 @@ impl Device {
 
     pub(crate) fn new(engine: Box<dyn Engine>, ranks: Option<Box<dyn Ranks>>) -> Device {
         let (executor, last_report) = (Executor { memory: Memory::default(), engine }, Mutex::default());
-        Device {
-            shared: Arc::new(Shared { ranks, executor, last_report, serials: AtomicI64::new(0) }),
-            replicates: false,
-        }
+        let shared = Arc::new(Shared { ranks, executor, last_report, serials: AtomicI64::new(0) });
+        Device { shared, replicates: false }
     }
 
     /// What the device is, such as `cpu` or a GPU's product name.

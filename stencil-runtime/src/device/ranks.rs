@@ -34,7 +34,7 @@ pub(crate) trait Ranks: Any + Send + Sync {
     /// This rank's shares of so many grids of zeros; or all of each, if it `replicates`.
     fn zeros(&self, device: &Device, cell: (Type, usize), shape: &[usize], replicates: bool) -> Result<Vec<AnyGrid>>;
 
-    /// Like [`part::read`](super::part::read), for a box of the whole grid. Every rank gets it, in the place of its `zeros`.
+    /// Like [`part::read`](super::part::read), for a box of the whole grid. It replaces the `zeros` of every rank.
     fn read(&self, components: &[AnyGrid], cells: &Cells, zeros: Result<&mut [u8]>) -> Result<()>;
 
     /// Like [`part::write`](super::part::write), for a box of the whole grid. Each rank keeps the cells of its share.
@@ -50,8 +50,8 @@ pub(crate) trait Share: Any + Send + Sync {
     fn cells(&self) -> Cells;
     fn is_split(&self) -> bool;
 
-    /// Of `bytes` that are written to it, if several ranks hold all of it. Ranks that were given different ones, such as
-    /// random numbers, would silently compute with different grids.
+    /// Of `bytes` that are written to it, if several ranks hold all of it. Ranks that were given different ones, such
+    /// as random numbers, would silently compute with different grids.
     fn digest(&self, bytes: &[u8]) -> Option<[u8; 32]>;
 
     /// The same share, of a grid with other contents.

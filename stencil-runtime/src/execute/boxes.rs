@@ -21,10 +21,8 @@ impl Addressing {
 
     /// That of a grid's own cells.
     pub fn in_grid(layout: &Layout) -> Addressing {
-        Addressing {
-            origin: 0,
-            strides: std::array::from_fn(|axis| if axis < layout.shape().len() { layout.stride(axis) } else { 0 }),
-        }
+        let stride = |axis: usize| if axis < layout.shape().len() { layout.stride(axis) } else { 0 };
+        Addressing { origin: 0, strides: std::array::from_fn(stride) }
     }
 
     /// That of `cells` in row-major order from position `first` on, with no gaps.
@@ -74,8 +72,8 @@ pub(crate) struct Line {
     pub stride: usize,
 }
 
-/// The positions, from `first` on, of the items of an array with these `lengths` and `strides`: in row-major order, and in
-/// few lines.
+/// The positions, from `first` on, of the items of an array with these `lengths` and `strides`: in row-major order, and
+/// in few lines.
 pub(crate) fn lines(first: usize, lengths: &[usize], strides: &[usize]) -> impl Iterator<Item = Line> + use<> {
     // Length and stride, the fastest axis first.
     let mut axes: Vec<(usize, usize)> = Vec::new();

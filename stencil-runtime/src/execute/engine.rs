@@ -3,9 +3,8 @@
 use super::boxes::BoxCopy;
 use super::executable::Executable;
 use super::grids::Grids;
-use super::memory::{Buffer, Memory};
+use super::memory::{Allocation, Buffer, Memory};
 use crate::error::{Error, Failure, Result};
-use crate::execute::memory::Allocation;
 use crate::report::Execution;
 use crate::transfer::{Rows, Staging};
 use std::fmt::Display;
@@ -97,6 +96,7 @@ impl Executor {
                     "{purpose} needs {bytes} bytes, but {name} is out of memory, with {in_use} bytes in use{limit}"
                 ))
             }
+            #[cfg(feature = "gpu")]
             other => self.error(format_args!("{purpose} could not be allocated"), other),
         })
     }

@@ -24,13 +24,8 @@ impl Executable {
     pub fn new(artifact: Artifact, code: [Code; 2]) -> Executable {
         static MADE: AtomicU64 = AtomicU64::new(0);
         let footprints = artifact.frozen.stages.iter().map(|stage| Footprint::of(&artifact.frozen, stage)).collect();
-        Executable {
-            id: MADE.fetch_add(1, Relaxed),
-            checks: Checks::new(&artifact.written),
-            artifact,
-            code,
-            footprints,
-        }
+        let checks = Checks::new(&artifact.written);
+        Executable { id: MADE.fetch_add(1, Relaxed), artifact, code, footprints, checks }
     }
 
     /// Whether `call` may run.

@@ -2,7 +2,9 @@
 
 use super::engine::Executor;
 use super::memory::Buffer;
-use crate::error::{Error, Failure, Result};
+use crate::error::Result;
+#[cfg(feature = "gpu")]
+use crate::error::{Error, Failure};
 use stencil_ir::{Graph, GridId, Layout, Storage};
 
 /// A borrowed buffer, which may or may not be written.
@@ -58,16 +60,15 @@ impl<'a> Grids<'a> {
     }
 
     /// Takes all the `temporaries` that [`Storage::assign`] listed, whose cells may hold anything. After
-    /// [`Error::OutOfMemory`] nothing has changed, and a smaller plan can be tried.
+    /// running out of memory nothing has changed, and a smaller plan can be tried.
     pub fn time_loop(&mut self, temporaries: &[Layout]) -> Result<TimeLoop<'_, 'a>> {
-        let mut time_tiles =
-            TimeLoop { places: (0..self.buffers.len()).collect(), temporaries: Vec::new(), grids: self };
+        let mut buffers = TimeLoop { places: (0..self.buffers.len()).collect(), temporaries: Vec::new(), grids: self };
         for layout in temporaries {
-            let pooled = time_tiles.grids.device.memory.take_temporary(layout.bytes());
-            time_tiles.temporaries.push(pooled.map_or_else(|| time_tiles.grids.allocate(layout), Ok)?);
-            time_tiles.places.push(time_tiles.places.len());
+            let pooled = buffers.grids.device.memory.take_temporary(layout.bytes());
+            buffers.temporaries.push(pooled.map_or_else(|| buffers.grids.allocate(layout), Ok)?);
+            buffers.places.push(buffers.places.len());
         }
-        Ok(time_tiles)
+        Ok(buffers)
     }
 }
 
@@ -79,16 +80,12 @@ impl Grids<'_> {
 
     /// A copy of each grid that is written.
     pub fn copies(&self) -> Result<Vec<Option<Buffer>>> {
-        let copy = |(grid, layout): (usize, &Layout)| {
-            let mut copy = self.allocate(layout)?;
+        let copy = |grid: usize| {
+            let mut copy = self.allocate(&self.layouts[grid])?;
             self.device.engine.copy(self.buffer(GridId(grid)), &mut copy).map_err(|failure| self.error(failure))?;
             Ok(copy)
         };
-        self.layouts
-            .iter()
-            .enumerate()
-            .map(|grid| self.graph.grids[grid.0].written.then(|| copy(grid)).transpose())
-            .collect()
+        (0..self.layouts.len()).map(|grid| self.graph.grids[grid].written.then(|| copy(grid)).transpose()).collect()
     }
 
     /// These grids, with [`Grids::copies`] in the place of those that are written.

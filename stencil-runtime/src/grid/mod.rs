@@ -110,11 +110,8 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
     pub fn write_part(&mut self, part: [Range<usize>; RANK], values: &[T]) -> Result<()> {
         let cells = inside(&part, &self.shape())?;
         if cells.count() != values.len() {
-            return Err(Error::Shape(format!(
-                "{} values do not fill the {} cells {part:?}",
-                values.len(),
-                cells.count()
-            )));
+            let (given, wanted) = (values.len(), cells.count());
+            return Err(Error::Shape(format!("{given} values do not fill the {wanted} cells {part:?}")));
         }
         match self.device().clone().ranks() {
             Some(ranks) => ranks.write(&mut self.components, &cells, bytemuck::cast_slice(values)),

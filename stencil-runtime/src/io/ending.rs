@@ -5,9 +5,9 @@ use crate::error::Result;
 use std::path::Path;
 
 /// Those of the formats that arrays and pictures are commonly kept in.
-const KNOWN: &str = "avif bmp csv exr fits gif grib gz h5 hdf hdf5 heic jld2 jpeg jpg json mat mp4 nc nc4 nii npy npz parquet \
-                     pdf pgm pickle pkl png ppm pt pvd safetensors segy sgy svg tga tif tiff tsv txt vti vtk vtp vtr vts vtu \
-                     webp xdmf xlsx xml zarr zip";
+const KNOWN: &str = "avif bmp csv exr fits gif grib gz h5 hdf hdf5 heic jld2 jpeg jpg json mat mp4 nc nc4 nii npy npz \
+                     parquet pdf pgm pickle pkl png ppm pt pvd safetensors segy sgy svg tga tif tiff tsv txt vti vtk \
+                     vtp vtr vts vtu webp xdmf xlsx xml zarr zip";
 
 /// Whether `path` has this ending, in either case.
 pub(super) fn is(path: &Path, ending: &str) -> bool {

@@ -15,8 +15,8 @@ thread_local! {
     static OPEN: RefCell<Vec<Report>> = const { RefCell::new(Vec::new()) };
 }
 
-/// Does `work` that waits for rayon. Meanwhile this thread may take up another of the user's jobs, whose runs do not belong
-/// in the reports that are open here.
+/// Does `work` that waits for rayon. Meanwhile this thread may take up another of the user's jobs, whose runs do not
+/// belong in the reports that are open here.
 pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
     /// Opens them again even if `work` panics.
     struct SetAside(Vec<Report>);
@@ -108,8 +108,8 @@ impl Report {
     /// Runs `work`, and reports on the segments that it completes on this thread.
     ///
     /// The runs of one segment on one kind of device are added up, so a long call takes no more room
-    /// than a short one. Calls may nest, and may be made in rayon's jobs. Only if `work` itself waits for rayon can this
-    /// thread take up another job meanwhile, whose segments then count too.
+    /// than a short one. Calls may nest, and may be made in rayon's jobs. Only if `work` itself waits for rayon can
+    /// this thread take up another job meanwhile, whose segments then count too.
     pub fn of<R>(work: impl FnOnce() -> R) -> (R, Report) {
         /// Closes the report even if `work` panics.
         struct Closer<'a>(&'a mut Report);

@@ -68,10 +68,9 @@ pub fn run(segment: &Segment, bindings: &mut [Binding<'_>], hosts: &[Value], ste
     bindings.iter_mut().for_each(|binding| binding.lend(&mut lent));
     own.iter().for_each(|grid| lent.insert(grid.0.min(lent.len()), Lent::Absent));
     if steps.is_empty() {
-        Ok(())
-    } else {
-        Interpreter { steps, since: Instant::now() }.run(program, &mut lent, hosts, false)
+        return Ok(());
     }
+    Interpreter { steps, since: Instant::now() }.run(program, &mut lent, hosts, false)
 }
 
 struct Interpreter {

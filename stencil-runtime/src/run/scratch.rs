@@ -11,8 +11,8 @@ pub(super) fn grids<G>(program: &Program<G>) -> Vec<GridId> {
     own.iter().map(|scratch| scratch.grid).chain(program.parts().iter().flat_map(grids)).collect()
 }
 
-/// Each is on the device of the grid that it is like, or else of the largest, or else on the `host`. That decides how ranks
-/// divide it.
+/// Each is on the device of the grid that it is like, or else of the largest, or else on the `host`. That decides how
+/// ranks divide it.
 pub(super) fn make(
     graph: &Graph,
     wanted: &[Scratch],

@@ -4,11 +4,9 @@ mod driver;
 mod nvrtc;
 mod staging;
 
-use crate::transfer::Staging;
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
-use stencil_compiler::gpu::kernel::ParameterKind;
 
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
@@ -16,13 +14,13 @@ use cust::function::FunctionAttribute;
 use cust::memory::DeviceBuffer;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::{self, CUmemorytype};
-use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module, Processor};
+use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module, ParameterKind, Processor};
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
 use super::{Argument, Backend, Launch, Usage};
 use crate::error::Failure;
-use crate::transfer::Rows;
+use crate::transfer::{Rows, Staging};
 use driver::{InContext, check};
 #[cfg(feature = "testing")]
 pub use nvrtc::CudaBuild;
@@ -306,26 +304,16 @@ impl Backend for Cuda {
         let stream = self.enter()?;
         let mut words: Vec<u64> = arguments.iter().map(word).collect();
         let mut pointers: Vec<*mut c_void> = words.iter_mut().map(|word| ptr::from_mut(word).cast()).collect();
-        let Launch { blocks, block_size } = size;
+        let Launch { blocks: [x, y, z], block_size: [width, height, depth] } = size;
         let dynamic_bytes = arguments.iter().find_map(|argument| match *argument {
             Argument::Shared(bytes) => Some(bytes as u32),
             _ => None,
         });
+        let shared_bytes = dynamic_bytes.unwrap_or(kernel.shared_bytes);
+        let (pointers, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         let result = unsafe {
-            sys::cuLaunchKernel(
-                kernel.function,
-                blocks[0],
-                blocks[1],
-                blocks[2],
-                block_size[0],
-                block_size[1],
-                block_size[2],
-                dynamic_bytes.unwrap_or(kernel.shared_bytes),
-                stream,
-                pointers.as_mut_ptr(),
-                ptr::null_mut(),
-            )
+            sys::cuLaunchKernel(kernel.function, x, y, z, width, height, depth, shared_bytes, stream, pointers, extra)
         };
         check("cuLaunchKernel", result)
     }

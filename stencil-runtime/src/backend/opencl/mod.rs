@@ -4,7 +4,6 @@ pub(crate) mod discover;
 mod nvidia;
 mod staging;
 
-use crate::transfer::Staging;
 use std::ffi::CString;
 use std::sync::{Mutex, PoisonError};
 
@@ -19,7 +18,7 @@ use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
 use super::{Argument, Backend, Launch, Usage};
 use crate::error::Failure;
-use crate::transfer::Rows;
+use crate::transfer::{Rows, Staging};
 use discover::Found;
 
 const NO_WAIT_LIST: Option<&Event> = None;
@@ -160,27 +159,13 @@ fn c_string(text: &str) -> core::Result<CString> {
 
 /// Copies one chunk with ocl's linear or rectangular call, whose arguments are alike in both directions.
 macro_rules! copy_chunk {
-    ($linear:path, $rectangular:path, $queue:expr, $memory:expr, $rows:expr, $host:expr) => {{
+    ($linear:path, $rect:path, $queue:expr, $memory:expr, $rows:expr, $host:expr) => {{
         let Rows { offset, width, pitch, count } = $rows;
         if count == 1 {
             $linear($queue, $memory, BLOCKING, offset, $host, NO_WAIT_LIST, NO_EVENT)
         } else {
             let (origin, region) = ([offset % pitch, offset / pitch, 0], [width, count, 1]);
-            $rectangular(
-                $queue,
-                $memory,
-                BLOCKING,
-                origin,
-                [0; 3],
-                region,
-                pitch,
-                0,
-                width,
-                0,
-                $host,
-                NO_WAIT_LIST,
-                NO_EVENT,
-            )
+            $rect($queue, $memory, BLOCKING, origin, [0; 3], region, pitch, 0, width, 0, $host, NO_WAIT_LIST, NO_EVENT)
         }
     }};
 }

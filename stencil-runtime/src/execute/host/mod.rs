@@ -3,13 +3,12 @@
 pub(super) mod memory;
 pub(super) mod threads;
 
+use super::boxes::BoxCopy;
 use super::engine::Engine;
+use super::executable::Executable;
 use super::grids::Grids;
-use super::memory::Allocation;
+use super::memory::{Allocation, Buffer};
 use crate::error::{Failure, Result};
-use crate::execute::boxes::BoxCopy;
-use crate::execute::executable::Executable;
-use crate::execute::memory::Buffer;
 use crate::report::{self, Execution};
 use crate::transfer::Rows;
 use memory::HostMemory;
@@ -97,13 +96,6 @@ pub(crate) fn least_bytes(segment: &Executable, call: &Call, uniforms: &Uniforms
             read.into_iter().chain(stage.changes().map(|(version, _)| version)).map(|it| &call.layouts[it.grid.0]);
         layouts.map(|layout| (points.min(layout.cell_count()) * layout.ty().size()) as u64).sum::<u64>()
     };
-    segment
-        .artifact
-        .frozen
-        .stages
-        .iter()
-        .zip(&segment.footprints)
-        .map(of_stage)
-        .sum::<u64>()
-        .saturating_mul(call.step_count())
+    let of_step: u64 = segment.artifact.frozen.stages.iter().zip(&segment.footprints).map(of_stage).sum();
+    of_step.saturating_mul(call.step_count())
 }

@@ -96,11 +96,8 @@ impl World<'_> {
             stride: layout.stride(axis),
             rules: self.uniforms.rules(name, axis),
         };
-        Source {
-            ty: layout.ty(),
-            cells: (self.cells)(version),
-            axes: layout.shape().iter().enumerate().map(axis).collect(),
-        }
+        let axes = layout.shape().iter().enumerate().map(axis).collect();
+        Source { ty: layout.ty(), cells: (self.cells)(version), axes }
     }
 }
 

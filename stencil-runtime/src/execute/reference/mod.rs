@@ -216,7 +216,7 @@ impl State<'_, '_> {
     }
 }
 
-/// The rows of `region`, in row-major order; a long one in several pieces.
+/// The rows of `region`, in row-major order; a long one in several chunks.
 fn rows(region: &Cells) -> impl Iterator<Item = Row> {
     let axis = region.rank() - 1;
     region.chunks(LONGEST_ROW).flat_map(move |chunk| {

@@ -264,8 +264,8 @@ fn runs(part: &Part, shape: &[usize], size: usize) -> impl Iterator<Item = (u64,
     let strides = packed_strides(shape);
     let first = part.iter().zip(&strides).map(|(range, stride)| range.start * stride).sum();
     let stretches = lines(first, &lengths(part), &strides).flat_map(|Line { start, count, stride }| {
-        let (pieces, length) = if stride == 1 { (1, count) } else { (count, 1) };
-        (0..pieces).map(move |piece| (start + piece * stride, length))
+        let (runs, length) = if stride == 1 { (1, count) } else { (count, 1) };
+        (0..runs).map(move |run| (start + run * stride, length))
     });
     let bytes =
         move |(number, (start, length))| ((start * size) as u64, number * length * size..(number + 1) * length * size);
