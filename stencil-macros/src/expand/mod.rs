@@ -16,6 +16,7 @@ use crate::parse::forms::Bounds;
 use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use stencil_ir::{Embedded, Graph, Program, Type};
+use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Ident, Item, ItemFn, parse_quote};
 
@@ -242,7 +243,7 @@ pub fn host_loop(runtime: &TokenTree, line: u32, looped: &syn::Expr) -> syn::Exp
 
 /// The name of the static that holds a segment of a program, which may have `#[kernels(name)]`.
 pub fn segment_name(kernels: Option<&Ident>, position: usize) -> Ident {
-    let prefix = kernels.map_or("SEGMENT".to_owned(), Ident::to_string);
+    let prefix = kernels.map_or("SEGMENT".to_owned(), |name| name.unraw().to_string());
     format_ident!("__STENCIL_{prefix}_{position}", span = Span::call_site())
 }
 

@@ -244,7 +244,7 @@ pub enum Statement {
 
 impl Statement {
     /// The bodies directly inside this statement.
-    pub fn blocks_mut(&mut self) -> Vec<&mut Vec<Statement>> {
+    pub fn bodies_mut(&mut self) -> Vec<&mut Vec<Statement>> {
         match self {
             Statement::If { then, otherwise, .. } => vec![then, otherwise],
             Statement::For { body, .. } => vec![body],

@@ -50,7 +50,7 @@ impl Kernel {
     fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Kernel, Statement, &mut Vec<Statement>)) {
         fn visit(body: &mut Vec<Statement>, rewrite: &mut dyn FnMut(Statement, &mut Vec<Statement>)) {
             for mut statement in std::mem::take(body) {
-                statement.blocks_mut().into_iter().for_each(|inner| visit(inner, rewrite));
+                statement.bodies_mut().into_iter().for_each(|inner| visit(inner, rewrite));
                 rewrite(statement, body);
             }
         }
@@ -65,7 +65,7 @@ impl Kernel {
         // With the number of batches that have been closed since.
         let mut stores: Vec<(usize, Statement)> = Vec::new();
         for mut statement in std::mem::take(body) {
-            statement.blocks_mut().into_iter().for_each(|inner| self.split_fetches(inner));
+            statement.bodies_mut().into_iter().for_each(|inner| self.split_fetches(inner));
             match statement {
                 Statement::Fetch { from, to: to @ Address { memory: Memory::Shared(array), .. }, cells, when } => {
                     let into: Vec<Variable> = (0..cells).map(|_| self.variable(self.shared_arrays[array].0)).collect();
@@ -194,7 +194,7 @@ impl Kernel {
 fn remove_unused(body: &mut Vec<Statement>, used: &mut [bool]) {
     let mut kept = Vec::new();
     for mut statement in std::mem::take(body).into_iter().rev() {
-        statement.blocks_mut().into_iter().for_each(|inner| remove_unused(inner, used));
+        statement.bodies_mut().into_iter().for_each(|inner| remove_unused(inner, used));
         let is_needed = match &mut statement {
             Statement::Define(variable, _) => used[variable.0],
             Statement::Load { into, .. } => into.iter().any(|variable| used[variable.0]),
@@ -202,7 +202,7 @@ fn remove_unused(body: &mut Vec<Statement>, used: &mut [bool]) {
                 shifts.retain(|shift| used[shift.into.0]);
                 !shifts.is_empty()
             }
-            other => other.blocks_mut().is_empty() || other.blocks_mut().iter().any(|inner| !inner.is_empty()),
+            other => other.bodies_mut().is_empty() || other.bodies_mut().iter().any(|inner| !inner.is_empty()),
         };
         if is_needed {
             for operand in statement.operands_mut() {

@@ -60,7 +60,7 @@ impl Kernel {
 
 impl Writer<'_> {
     fn rewrite(&mut self, body: &mut Vec<Statement>) {
-        body.iter_mut().flat_map(Statement::blocks_mut).for_each(|inner| self.rewrite(inner));
+        body.iter_mut().flat_map(Statement::bodies_mut).for_each(|inner| self.rewrite(inner));
         let mut open = VecDeque::from(std::mem::take(body));
         while let Some(statement) = open.pop_front() {
             if let Some(first) = self.write(statement) {

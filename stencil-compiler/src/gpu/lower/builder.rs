@@ -332,6 +332,6 @@ impl Builder {
     pub fn close(&mut self) {
         let body = self.open.pop().expect("a body is open");
         let owner = self.innermost().statements.last_mut().expect("a branch or a loop opened it");
-        *owner.blocks_mut()[body.position] = body.statements;
+        *owner.bodies_mut()[body.position] = body.statements;
     }
 }

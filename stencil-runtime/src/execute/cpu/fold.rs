@@ -1,4 +1,4 @@
-//! [`Reducer`] on Rust's own numbers. Everything here is inlined with a known reducer and type, so loops over it vectorise.
+//! [`Reducer`] on Rust's own numbers. All of it is inlined with a known reducer and type, so loops over it vectorise.
 
 use bytemuck::Pod;
 use num_traits::{AsPrimitive, One, Zero};
@@ -18,7 +18,9 @@ pub(super) trait Number: Pod + Send + PartialOrd + Zero + One {
 }
 
 macro_rules! number {
-    ($($number:ident: $variant:ident),* => |$a:ident, $b:ident| $arms:tt) => { $(number!($number $variant $a $b $arms);)* };
+    ($($number:ident: $variant:ident),* => |$a:ident, $b:ident| $arms:tt) => {
+        $(number!($number $variant $a $b $arms);)*
+    };
     ($number:ident $variant:ident $a:ident $b:ident { $($op:pat => $result:expr,)* }) => {
         impl Number for $number {
             const TYPE: Type = Type::$variant;

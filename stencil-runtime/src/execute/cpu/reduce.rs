@@ -68,7 +68,9 @@ impl Reduction {
             ($($ty:ident: $term:ty $(as $total:ty, $errors:literal)?;)*) => {
                 match (self.reducer, self.ty) {
                     $(
-                        (Reducer::Sum, Type::$ty) => Totals::<Folding<0, $term $(, $total, $errors)?>>::boxed(*self, share),
+                        (Reducer::Sum, Type::$ty) => {
+                            Totals::<Folding<0, $term $(, $total, $errors)?>>::boxed(*self, share)
+                        }
                         (Reducer::Min, Type::$ty) => Totals::<Folding<1, $term>>::boxed(*self, share),
                         (Reducer::Max, Type::$ty) => Totals::<Folding<2, $term>>::boxed(*self, share),
                     )*

@@ -152,3 +152,19 @@ fn the_expansion_is_hygienic() {
         Ok(())
     });
 }
+
+stencil! {
+    #[kernels(r#RAW)]
+    fn r#loop(u: &mut Grid<i32, 1>) -> Result<()> {
+        forall i in u { u += 1; }
+        Ok(())
+    }
+}
+
+#[test]
+fn a_program_and_its_kernels_may_have_raw_names() -> Result<()> {
+    let mut u = Grid::zeros(&stencil_runtime::Device::open("cpu")?, [2])?;
+    r#loop(&mut u)?;
+    assert_eq!((u.to_vec()?, r#RAW.operations().written), (vec![1, 1], 1));
+    Ok(())
+}

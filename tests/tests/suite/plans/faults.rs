@@ -9,7 +9,7 @@ use stencil_tests::random::programs;
 fn noticed(dialect: Dialect, plant: fn(&mut Vec<Statement>)) -> String {
     fn visit(block: &mut Vec<Statement>, plant: fn(&mut Vec<Statement>)) {
         plant(block);
-        block.iter_mut().flat_map(Statement::blocks_mut).for_each(|inner| visit(inner, plant));
+        block.iter_mut().flat_map(Statement::bodies_mut).for_each(|inner| visit(inner, plant));
     }
     let device =
         emulator(dialect, move |module| module.kernels.iter_mut().for_each(|kernel| visit(&mut kernel.body, plant)));
