@@ -105,6 +105,11 @@ fn the_model_is_fitted_to_timings_that_are_collected_or_kept() {
     assert!(error("fitted") < error("present") && lines[1]["fitted"]["plans"].as_u64() > Some(0), "{lines:?}");
     assert!(lines[2]["launch"].is_f64());
     assert_eq!(measurements(&format!("fit --json {file}"))[0]["present"]["plans"], lines[0]["present"]["plans"]);
+    let kept = concat!(env!("CARGO_MANIFEST_DIR"), "/timings/h100.jsonl.gz");
+    let mut timings = stencil_bench::fit::Timings::default();
+    timings.load(kept.as_ref()).unwrap();
+    let accuracy = timings.accuracy(&stencil_runtime::testing::cost::Calibration::FITTED, true);
+    assert!(accuracy.plans > 300 && accuracy.mean_absolute_error < 0.12, "{accuracy:?}");
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The optimiser and code generator behind `stencil!`. [`compile`] runs its passes in order.
+//! The optimiser and code generator behind `stencil!`. [`compile()`] runs its passes in order.
 //!
 //! The macro and the runtime share this library; it has no stable interface of its own.
 

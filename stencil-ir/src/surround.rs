@@ -19,7 +19,7 @@ pub struct Side<N> {
     pub counts: N,
 }
 
-/// The cells below and above `position`, an `f64` within the [`limits`], on an axis of `extent` cells.
+/// The cells below and above `position`, an `f64` within the `limits`, on an axis of `extent` cells.
 pub fn sides<A: Arithmetic>(
     a: &mut A,
     rules: [Rule<A::Number>; 2],

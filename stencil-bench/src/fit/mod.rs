@@ -57,7 +57,8 @@ impl Timings {
     }
 }
 
-/// The unknowns are the logarithms of the factors by which the constants change.
+/// The unknowns are the logarithms of the factors by which the constants change. Each plan has three residuals: of its
+/// time, of its rank and of its registers.
 struct Fit<'a> {
     programs: Vec<&'a Program>,
     start: Value,
@@ -97,10 +98,13 @@ impl MPFitter for Fit<'_> {
                 [softened(error), RANKING_WEIGHT * weight.sqrt() * softened(error - errors / weights)]
             })
         };
+        let plans = self.programs.iter().flat_map(|program| &program.plans);
+        let registers = plans.map(|plan| softened(plan.sample.register_ratio(&calibration).ln()));
         let all = self
             .programs
             .iter()
             .flat_map(of_program)
+            .chain(registers)
             .chain(logarithms.iter().map(|logarithm| PRIOR_WEIGHT * logarithm));
         residuals.iter_mut().zip(all).for_each(|(residual, value)| *residual = value);
         Ok(())
@@ -108,6 +112,6 @@ impl MPFitter for Fit<'_> {
 
     fn number_of_points(&self) -> usize {
         numbers(&mut self.start.clone()).count()
-            + 2 * self.programs.iter().map(|program| program.plans.len()).sum::<usize>()
+            + 3 * self.programs.iter().map(|program| program.plans.len()).sum::<usize>()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufReader, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -89,9 +89,8 @@ impl Timings {
     /// Replaces a file whole, or not at all.
     pub fn save(&self, path: &Path) -> Result<()> {
         let write = || -> Result<()> {
-            let draft = tempfile::NamedTempFile::new_in(
-                std::path::absolute(path)?.parent().map_or(PathBuf::new(), Path::to_owned),
-            )?;
+            let folder = std::path::absolute(path)?.with_file_name("");
+            let draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
             let mut file = GzEncoder::new(draft, Compression::best());
             for program in &self.0 {
                 writeln!(file, "{}", serde_json::to_string(program)?)?;

@@ -41,8 +41,8 @@ impl Generated {
 
     /// One kernel, in which each thread copies one cell of a box of fewer than 2^31.
     ///
-    /// Grid 0 is the source and grid 1 the target, each with a [`ScalarArgument::Stride`] for four axes. The box has
-    /// the [`ScalarArgument::Extent`]s of grid 0, and the two ends of [`Area::Slab`] are its starts in the buffers.
+    /// Grid 0 is the source and grid 1 the target, each with a `ScalarArgument::Stride` for four axes. The box has
+    /// the `ScalarArgument::Extent`s of grid 0, and the two ends of `Area::Slab` are its starts in the buffers.
     pub fn box_copy(ty: Type, dialect: Dialect) -> Generated {
         Generated::new([("copying", lower::box_copy(ty))], dialect)
     }

@@ -51,7 +51,7 @@ pub struct Write {
 }
 
 impl Sweep {
-    /// Its writes, each with the version that it goes to, in the order of [`Stage::values`].
+    /// Its writes, each with the version that it goes to, in the order of [`Stage::values`](super::Stage::values).
     pub fn writes(&self) -> impl Iterator<Item = (Version, &Write)> {
         self.grids.iter().flat_map(|grid| grid.writes.iter().map(|write| (grid.version, write)))
     }
@@ -100,7 +100,7 @@ impl Builder {
         self.sweep.take()
     }
 
-    /// Adds a sweep whose reads and writes are as [`Swept`] says.
+    /// Adds a sweep whose reads and writes are as `Swept` says.
     ///
     /// The terms of a reduction are written to a grid of their own, and reduced after the sweep.
     pub fn push_sweep(&mut self, body: OpenSweep, region: &[Span], reversed: [bool; MAX_RANK]) {

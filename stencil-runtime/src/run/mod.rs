@@ -36,7 +36,7 @@ struct Leaf {
 }
 
 impl Segment {
-    /// The segment with these bytes of an [`Embedded`], and the [`Executable::code`] of each of its graphs.
+    /// The segment with these bytes of an [`Embedded`], and the generated functions of each of its graphs.
     pub const fn new(bytes: &'static [u8], code: &'static [[&'static [Functions]; 2]]) -> Segment {
         Segment { bytes, code, decoded: OnceLock::new() }
     }

@@ -22,11 +22,22 @@ impl Sample {
         Sample { limits: machine.limits.clone(), rates: machine.rates.clone(), depth: time_tile.plan.depth, kernels }
     }
 
-    /// The predicted seconds of a time step.
+    fn machine(&self, calibration: &Calibration) -> Machine {
+        Machine { limits: self.limits.clone(), rates: self.rates.clone(), calibration: calibration.clone() }
+    }
+
+    /// The predicted seconds of a time step, given the registers and spills that the compiler reported.
     pub fn seconds(&self, calibration: &Calibration) -> f64 {
-        let machine =
-            Machine { limits: self.limits.clone(), rates: self.rates.clone(), calibration: calibration.clone() };
-        self.kernels.iter().map(|(profile, compiled)| machine.time(profile, Some(*compiled)).seconds).sum::<f64>()
-            / f64::from(self.depth)
+        let machine = self.machine(calibration);
+        let kernels = self.kernels.iter().map(|(profile, compiled)| machine.time(profile, Some(*compiled)).seconds);
+        kernels.sum::<f64>() / f64::from(self.depth)
+    }
+
+    /// The registers and spills that are predicted before the compile, over those reported, for the largest kernel.
+    pub fn register_ratio(&self, calibration: &Calibration) -> f64 {
+        let machine = self.machine(calibration);
+        let largest = self.kernels.iter().max_by_key(|(_, compiled)| (compiled.spilled_bytes, compiled.registers));
+        largest
+            .map_or(1.0, |(profile, compiled)| machine.words(profile, None) / machine.words(profile, Some(*compiled)))
     }
 }

@@ -80,6 +80,13 @@ impl Machine {
         profile.threads <= self.limits.max_block_size && profile.shared_bytes <= self.limits.shared_bytes as f64
     }
 
+    /// The registers that a thread takes, with those that it spills.
+    #[cfg(feature = "testing")]
+    pub(super) fn words(&self, profile: &Profile, compiled: Option<Compiled>) -> f64 {
+        let Occupancy { registers, spilled_at_borders, .. } = self.occupancy(profile, compiled);
+        registers + spilled_at_borders.max(0.0) / 4.0
+    }
+
     fn occupancy(&self, profile: &Profile, compiled: Option<Compiled>) -> Occupancy {
         let (needed, limit) = (self.registers_needed(profile), self.register_limit(profile));
         let estimate = (self.calibration.greed * needed).min(limit.into());

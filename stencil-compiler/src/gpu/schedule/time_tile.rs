@@ -139,7 +139,7 @@ impl TimeTile {
         self
     }
 
-    /// Whether any of its kernels writes to a patch, which those of [`TimeTile::plain`] never do.
+    /// Whether any of its kernels writes to a patch, which those of `TimeTile::plain` never do.
     pub fn has_patches(&self) -> bool {
         self.passes.iter().any(|pass| !pass.patched.is_empty())
     }
