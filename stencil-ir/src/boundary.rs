@@ -52,7 +52,15 @@ impl<N: Copy> Rule<N> {
         !matches!(self, Rule::None | Rule::Constant(_))
     }
 
-    /// Whether that cell is on the same side.
+    /// Whether a read there gives anything but the value of a cell.
+    pub fn changes_value(self) -> bool {
+        match self {
+            Rule::None | Rule::Periodic | Rule::Clamp | Rule::Reflect | Rule::Mirror => false,
+            Rule::Constant(_) | Rule::OddReflect(_) | Rule::OddMirror(_) => true,
+        }
+    }
+
+    /// Whether a read there is served by a cell on the same side.
     pub fn turns_back(self) -> bool {
         self.redirects() && !matches!(self, Rule::Periodic)
     }
@@ -63,7 +71,7 @@ impl<N: Copy> Rule<N> {
     }
 
     /// The value about which it turns the sign of a cell, if it does.
-    pub fn odd_about(self) -> Option<N> {
+    pub(crate) fn odd_about(self) -> Option<N> {
         match self {
             Rule::OddReflect(x) | Rule::OddMirror(x) => Some(x),
             _ => None,

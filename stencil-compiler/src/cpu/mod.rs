@@ -1,4 +1,4 @@
-//! The back end for the CPU: `schedule` decides on loops, `lower` makes `loops` of them, and `emit` prints Rust.
+//! The code generator for the CPU: `schedule` decides on loops, `lower` makes `loops` of them, and `emit` prints Rust.
 
 mod emit;
 mod loops;

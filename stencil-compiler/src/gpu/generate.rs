@@ -34,8 +34,12 @@ impl Generated {
     /// The baseline kernels that `cargo build` has embedded.
     pub fn baseline(sources: &Sources, dialect: Dialect) -> Generated {
         let both: [Generated; 2] = postcard::from_bytes(&sources.signatures).expect("the compiler is of one version");
-        let mut baseline = both[usize::from(dialect != Dialect::Cuda)].clone();
-        baseline.module.source.clone_from(&sources.kernels[usize::from(dialect != Dialect::Cuda)]);
+        let language = match dialect {
+            Dialect::Cuda => 0,
+            Dialect::OpenCl | Dialect::OpenClPtx => 1,
+        };
+        let mut baseline = both[language].clone();
+        baseline.module.source.clone_from(&sources.kernels[language]);
         baseline
     }
 

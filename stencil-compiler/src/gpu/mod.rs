@@ -1,4 +1,4 @@
-//! The back end for GPUs. Each folder uses only those above it.
+//! The code generator for GPUs. Each folder uses only those above it.
 //!
 //! | folder | its job |
 //! |---|---|

@@ -1,4 +1,4 @@
-//! Passes from one program or graph to another, which know of no device.
+//! Passes from one program or graph to another, which are the same for all devices.
 
 pub(crate) mod hoist;
 pub(crate) mod interpolate;

@@ -74,7 +74,7 @@ pub(crate) trait Backend: Send + Sync + 'static {
         Ok(None)
     }
 
-    /// The kernels of `module`, in order.
+    /// The kernels of `module`, in order. The same bits need IEEE division, roots and subnormals, and no contraction.
     fn compile(&self, module: &Module) -> Result<Vec<(Self::Kernel, Usage)>, Failure>;
 
     /// Queues a kernel.

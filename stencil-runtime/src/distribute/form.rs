@@ -1,4 +1,4 @@
-//! What distributing a segment takes that is the same in all its calls.
+//! A segment's graph as it is rewritten for distribution, once for all its calls.
 
 use crate::execute::executable::Executable;
 use stencil_compiler::transform::partition::{Relocatable, Tracks};

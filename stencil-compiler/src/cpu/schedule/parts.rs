@@ -1,4 +1,4 @@
-//! Cuts a layer into loops that LLVM vectorises.
+//! Cuts a *layer*, the values that are computed together over a subtile, into loops that LLVM vectorises.
 //!
 //! A formula that is too long for one loop takes several. Gathers keep a loop scalar, so they get one of their own.
 

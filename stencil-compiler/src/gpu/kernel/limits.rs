@@ -17,17 +17,17 @@ pub enum Dialect {
 impl Dialect {
     /// Whether lanes hand each other values without shared memory.
     pub(crate) fn has_shuffles(self) -> bool {
-        self != Dialect::OpenCl
+        matches!(self, Dialect::Cuda | Dialect::OpenClPtx)
     }
 
     /// Whether a copy to shared memory goes on while its thread computes.
     pub(crate) fn has_asynchronous_copies(self) -> bool {
-        self != Dialect::OpenCl
+        matches!(self, Dialect::Cuda | Dialect::OpenClPtx)
     }
 
     /// Whether it has estimates of a known accuracy.
     pub(crate) fn has_estimates(self) -> bool {
-        self != Dialect::OpenCl
+        matches!(self, Dialect::Cuda | Dialect::OpenClPtx)
     }
 
     /// How many parameters of 8 bytes a kernel may have on every device, less a few for tables.

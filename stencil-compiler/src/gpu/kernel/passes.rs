@@ -21,7 +21,7 @@ impl Kernel {
     /// Removes dead code, and the operations that `dialect` lacks. Tells where each parameter comes from.
     pub(crate) fn fit(&mut self, dialect: Dialect) -> Vec<Origin> {
         self.remove_dead_code();
-        if dialect == Dialect::OpenCl {
+        if !(dialect.has_shuffles() && dialect.has_asynchronous_copies()) {
             let mut body = std::mem::take(&mut self.body);
             self.split_fetches(&mut body);
             self.body = body;

@@ -1,4 +1,6 @@
-//! The axes of grids and of stages that an engine indexes alike.
+//! A *track* is a set of axes, of grids and of loops, that must be split together.
+//!
+//! `forall (i, j) in u { u += v[j]; }` has two: `i` with axis 0 of `u`, and `j` with axis 1 of `u` and axis 0 of `v`.
 
 use stencil_ir::{Graph, GridId, Subscript, Sweep};
 

@@ -1,4 +1,4 @@
-//! Splits a table of weights whose rows are multiples of each other into passes.
+//! Splits a table of weights whose rows are multiples of each other into outer products.
 //!
 //! With `r = a[j - 1] + 2 a[j] + a[j + 1]`, the table `[1 2 1; 3 6 3; 5 10 5]` is
 //! `r[i - 1] + 3 r[i] + 5 r[i + 1]`. A row is divided only by what all its weights contain exactly:
@@ -22,15 +22,15 @@ struct Monomial {
 }
 
 /// Rows or planes of a table that are multiples of one pattern.
-pub(super) struct Pass {
+pub(super) struct OuterProduct {
     /// The pattern's terms.
     pub pattern: Vec<Addend>,
     /// Each row's sign and factor, and where it has the pattern.
     pub rows: Vec<(bool, Option<Element>, Offset)>,
 }
 
-/// Splits `addends` into passes along the axes from `axis` on, and the terms that fit none.
-pub(super) fn split(nodes: &mut Nodes, addends: &[Addend], axis: usize) -> (Vec<Pass>, Vec<Addend>) {
+/// Splits `addends` into outer products along the axes from `axis` on, and the terms that fit none.
+pub(super) fn split(nodes: &mut Nodes, addends: &[Addend], axis: usize) -> (Vec<OuterProduct>, Vec<Addend>) {
     let (mut rows, mut rest) = (BTreeMap::<(NodeId, Offset), Vec<Addend>>::new(), Vec::new());
     for &addend in addends {
         let place = (axis..MAX_RANK).fold(addend.value.shift, |shift, axis| shift.with(axis, 0));
@@ -44,17 +44,17 @@ pub(super) fn split(nodes: &mut Nodes, addends: &[Addend], axis: usize) -> (Vec<
             None => rest.extend(row),
         }
     }
-    let mut passes = Vec::new();
+    let mut products = Vec::new();
     for (pattern, rows) in alike {
         // Two rows that differ at most in sign are mirror planes, which need no division.
         if rows.len() > 2 || rows.iter().any(|(factor, _)| *factor != rows[0].0) {
             let rows = rows.iter().map(|(factor, row)| (row[0].negative, *factor, row[0].value.shift)).collect();
-            passes.push(Pass { pattern, rows });
+            products.push(OuterProduct { pattern, rows });
         } else {
             rest.extend(rows.into_iter().flat_map(|(_, row)| row));
         }
     }
-    (passes, rest)
+    (products, rest)
 }
 
 /// The common factor of a row's weights, and the row without that, its first sign and its place.

@@ -145,7 +145,7 @@ impl Searcher {
         let mut lists = vec![addends];
         if op == Op::Add {
             for axis in (1..self.axes.rank()).rev() {
-                let split = self.in_passes(&lists[lists.len() - 1], axis);
+                let split = self.in_products(&lists[lists.len() - 1], axis);
                 lists.extend(split);
             }
         }
@@ -173,16 +173,16 @@ impl Searcher {
         self.cost.of(&graph, self.axes)
     }
 
-    /// `addends` with each pass along the axes from `axis` on as one function, if there is any.
-    fn in_passes(&mut self, addends: &[Addend], axis: usize) -> Option<Vec<Addend>> {
-        let (passes, mut rest) = rank_one::split(&mut self.arranger.nodes, addends, axis);
-        if passes.is_empty() {
+    /// `addends` with each outer product along the axes from `axis` on as one function, if there is any.
+    fn in_products(&mut self, addends: &[Addend], axis: usize) -> Option<Vec<Addend>> {
+        let (products, mut rest) = rank_one::split(&mut self.arranger.nodes, addends, axis);
+        if products.is_empty() {
             return None;
         }
-        for pass in passes {
-            let sum = self.cheapest(Op::Add, pass.pattern).element(self.nodes_mut());
+        for product in products {
+            let sum = self.cheapest(Op::Add, product.pattern).element(self.nodes_mut());
             let row = |(negative, weight, shift)| Addend { negative, weight, value: self.nodes().shifted(sum, shift) };
-            rest.extend(pass.rows.into_iter().map(row));
+            rest.extend(product.rows.into_iter().map(row));
         }
         Some(rest)
     }

@@ -87,9 +87,13 @@ impl<'a> Interior<'a> {
                 let numbers = rules.map(|rule| rule.map(|_| Value::I64(0)));
                 let image = stencil_ir::fold(&mut Immediate, numbers, Value::I64(index), Value::I64(length)).index;
                 let mut value = self.beside(bare.clone(), image.as_i64() - index);
-                if let Some(number) = rule.odd_about() {
-                    let twice = self.graph.nodes.apply(Op::Add, &[number.into(); 2]);
-                    value = self.graph.nodes.apply(Op::Sub, &[twice, value]);
+                match rule {
+                    Rule::OddReflect(number) | Rule::OddMirror(number) => {
+                        let twice = self.graph.nodes.apply(Op::Add, &[number.into(); 2]);
+                        value = self.graph.nodes.apply(Op::Sub, &[twice, value]);
+                    }
+                    // No wildcard: a new rule that changes the value must say here how.
+                    Rule::Clamp | Rule::Reflect | Rule::Mirror | Rule::None | Rule::Periodic | Rule::Constant(_) => {}
                 }
                 let update = Update { version: self.fresh(version), previous: version, value };
                 self.add_column(index, line, vec![update]);

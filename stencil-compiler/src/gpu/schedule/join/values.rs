@@ -193,7 +193,7 @@ impl<'a> Rewriter<'a> {
         }
         let [rows, columns] = [0, 1].map(|which| self.cases(rules[outer.len() + which], which, shifts[which]));
         // The rules of the outer axes should act last, and would now act first.
-        let changes = |rule: &&Rule<NodeId>| matches!(rule, Rule::Constant(_)) || rule.odd_about().is_some();
+        let changes = |rule: &&Rule<NodeId>| rule.changes_value();
         let mut changing = rules.as_flattened().iter().filter(changes);
         let first = outer.as_flattened().iter().find(changes);
         let commute = first.is_none_or(|first| matches!(first, Rule::Constant(_)) && changing.all(|it| it == first));

@@ -1,4 +1,4 @@
-//! The stages of one kernel as a single graph of steps, each timed along the stream.
+//! The stages of one kernel as a software pipeline along axis 0. A [`Step`] here is one operation, with its delay.
 //!
 //! In `b = a[i - 1] + a[i + 1]; c = b[i - 1] + b[i + 1]`, the load of `a` has delay 0, `b` has 1 and `c` has 2.
 //!
