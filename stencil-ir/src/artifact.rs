@@ -42,6 +42,8 @@ pub struct Sources {
 
 impl Embedded {
     /// The bytes to embed.
+    // Only the macro calls it, so no other build generates the serialisers.
+    #[inline]
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("a segment is plain data")
     }

@@ -4,7 +4,7 @@ use bytemuck::Pod;
 use num_traits::{AsPrimitive, One, Zero};
 use std::cell::Cell;
 use std::marker::PhantomData;
-use stencil_ir::exact::Extremes;
+
 use stencil_ir::{Arithmetic, Op, Reducer, Total, Type, Value};
 
 /// A type of terms, or of totals.
@@ -53,8 +53,9 @@ number!(f32: F32, f64: F64 => |a, b| {
     Op::Sub => a - b,
     Op::Neg => -a,
     Op::Abs => a.abs(),
-    Op::Min => a.least(b),
-    Op::Max => a.greatest(b),
+    // Both orders agree but for the sign of a zero. A reducer sees to NaNs itself.
+    Op::Min => Self::from_bits(if a < b { a } else { b }.to_bits() | if b < a { b } else { a }.to_bits()),
+    Op::Max => Self::from_bits(if a > b { a } else { b }.to_bits() & if b > a { b } else { a }.to_bits()),
     Op::Cast(Type::F32) => AsPrimitive::<f32>::as_(a).as_(),
     Op::Cast(_) => a,
 });
@@ -78,7 +79,7 @@ impl<W: Number> Arithmetic for Native<W> {
             Op::Ne => truth(a != b),
             Op::Lt => truth(a < b),
             Op::And => truth(!a.is_zero() & !b.is_zero()),
-            Op::Select => operands[if a.is_zero() { 2 } else { 1 }],
+            Op::Select => (if a.is_zero() { b } else { operands[1].0 }, operands[1].1),
             Op::Cast(to) => (W::apply(op, a, b), to),
             _ => (W::apply(op, a, b), ty),
         }

@@ -44,7 +44,7 @@ fn vtk_files_are_those_that_vtk_has_read_back() -> Result<()> {
 
 #[cfg(unix)]
 #[test]
-fn saving_keeps_links_and_permissions_and_temporaries_what_is_protected() -> Result<()> {
+fn saving_keeps_links_and_permissions_and_spares_what_is_protected() -> Result<()> {
     use std::os::unix::fs::{PermissionsExt, symlink};
 
     let (device, folder) = (Device::open("cpu")?, tempfile::tempdir().unwrap());
