@@ -1,6 +1,7 @@
 //! Small graphs for this crate's tests.
 
-use stencil_ir::{Builder, Element, Graph, GridId, Offset, Op, Rule, Span, Subscript, Target, Type, Value};
+use crate::builder::Builder;
+use stencil_ir::{Element, Graph, GridId, Offset, Op, Rule, Span, Subscript, Target, Type, Value};
 
 /// One update of a grid `u` on its interior, with the value that `body` builds from a reader of `u`.
 pub fn update(ty: Type, rank: usize, width: i64, body: impl FnOnce(&mut Cell) -> Element) -> Graph {

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod builder;
 mod check;
 mod compile;
 mod cpu;
@@ -12,4 +13,5 @@ mod fixtures;
 pub mod gpu;
 pub mod transform;
 
+pub use builder::{Builder, OpenSweep, PointSet};
 pub use compile::{compile, derive};

@@ -43,7 +43,7 @@ impl<N: Copy> Rule<N> {
     }
 
     /// Whether a read there turns back into the grid.
-    pub(crate) fn bounces(self) -> bool {
+    pub fn bounces(self) -> bool {
         self.is_mirror() || matches!(self, Rule::Reflect | Rule::OddReflect(_))
     }
 
@@ -66,7 +66,7 @@ impl<N: Copy> Rule<N> {
     }
 
     /// Whether the image leaves out the last cell.
-    pub(crate) fn is_mirror(self) -> bool {
+    pub fn is_mirror(self) -> bool {
         matches!(self, Rule::Mirror | Rule::OddMirror(_))
     }
 

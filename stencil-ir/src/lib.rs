@@ -27,9 +27,9 @@ pub use call::{Call, Layout, Uniforms};
 pub use cells::{Boxes, Cells, Point};
 pub use check::{Checks, Mistake, Violation, verdict};
 pub use graph::{
-    Assurance, Builder, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, MAX_FAULTS,
-    MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, PointSet, Reach, Read, Reduction, Requirement,
-    SAME_AXES, Scatter, Scratch, Span, Stage, StageKind, Subscript, Sweep, Target, Update, Version, Write,
+    Addition, Assurance, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, Interpolation,
+    MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction, Requirement,
+    SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept, Target, Update, Version, Write,
 };
 pub use number::{
     Arithmetic, Function, Immediate, Interval, Numbers, Op, Reducer, Total, Type, Value, divisor, estimate, exact,
@@ -37,5 +37,5 @@ pub use number::{
 pub use overlap::{OverlapGraph, operations};
 pub use program::Program;
 pub use storage::{BufferUse, Storage, transient_results};
-pub use surround::{Side, sides};
+pub use surround::{Side, limits, sides};
 pub use validate::{Invalid, Phase};

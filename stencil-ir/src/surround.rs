@@ -14,7 +14,7 @@ pub struct Side<N> {
     /// The cell that is read.
     pub cell: Folded<N>,
     /// An `f64`.
-    pub(crate) weight: N,
+    pub weight: N,
     /// False for the upper cell of a position that lies on the lower one.
     pub counts: N,
 }

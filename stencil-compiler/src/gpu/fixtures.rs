@@ -2,8 +2,9 @@
 
 use super::cost::Machine;
 use super::kernel::{Dialect, Limits, Processor};
+use crate::builder::Builder;
 use crate::transform::reuse;
-use stencil_ir::{Builder, Call, Element, Frozen, GridId, Layout, Op, Rule, Span, Subscript, Target, Type, Value};
+use stencil_ir::{Call, Element, Frozen, GridId, Layout, Op, Rule, Span, Subscript, Target, Type, Value};
 
 const SIDE: usize = 256;
 

@@ -8,11 +8,12 @@
 //! Each of those gathers names the interpolation that it came from, so bounds inference still sees the points. This
 //! comes before reuse, which decides how the sum is rounded.
 
+use crate::builder::weighted_corners;
 use stencil_ir::Graph;
 
 pub(crate) fn expand(mut graph: Graph) -> Graph {
     for stage in &mut graph.stages {
-        stage.substitute(&mut graph.nodes, |nodes, leaf| nodes.weighted_corners(&graph.grids, leaf));
+        stage.substitute(&mut graph.nodes, |nodes, leaf| weighted_corners(nodes, &graph.grids, leaf));
     }
     graph
 }

@@ -3,27 +3,22 @@
 //! A *value* ([`Node`]) is defined everywhere, and shifting it applies no rule. A [`Version`] of a
 //! grid has an extent, and a read of it carries the rules of the name that it was read by.
 
-mod builder;
 mod faults;
 mod frozen;
 mod guards;
 mod nodes;
 mod offset;
-mod points;
 mod stage;
 mod sweep;
-mod targets;
 mod walk;
 
-pub use builder::Builder;
 pub use faults::{Cause, Fault, MAX_FAULTS, NO_FAULT};
 pub use frozen::Frozen;
 pub use guards::Face;
-pub use nodes::{Assurance, Element, Gather, Interpolation, Node, NodeId, Nodes, Read, Subscript};
+pub use nodes::{Assurance, Element, Gather, Interpolation, Node, NodeId, Nodes, Read, Site, Subscript};
 pub use offset::{MAX_RANK, Offset, Reach};
-pub use points::{PointSet, Site};
 pub use stage::{Addition, Forall, Reduction, Scatter, Stage, StageKind, Target, Update};
-pub use sweep::{OpenSweep, Sweep, Write};
+pub use sweep::{Sweep, Swept, Write};
 pub use walk::SAME_AXES;
 
 use crate::boundary::Rule;

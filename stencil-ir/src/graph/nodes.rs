@@ -3,7 +3,7 @@
 //! `a[i] * b[i + 1]` and `a[i + 3] * b[i + 4]` are one node, referred to at two shifts. So equal
 //! subtrees at a shift are shared from the moment that they are built.
 
-use super::{GridId, MAX_RANK, Offset, Reach, Site, Version};
+use super::{GridId, MAX_RANK, Offset, Reach, Version};
 use crate::number::{Arithmetic, Op, Type, Value};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -113,15 +113,26 @@ pub enum Assurance {
     Derived,
 }
 
+/// A set of points, moved by a shift that is the same for all its points.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Site {
+    /// The serial number of the set, a uniform `i64`.
+    pub set: NodeId,
+    /// What is added to the coordinates: a uniform `f64` for each axis.
+    pub shift: Vec<NodeId>,
+    /// The least and the greatest position along each axis, as uniform `f64`s.
+    pub bounds: Vec<[NodeId; 2]>,
+}
+
 /// A grid of floats between its cells, with multilinear weights. Its adjoint is a [`Scatter`](super::Scatter).
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Interpolation {
     /// The cells that are read.
-    pub(crate) version: Version,
+    pub version: Version,
     /// The name that they are read by, whose boundary rules apply.
-    pub(crate) grid: GridId,
+    pub grid: GridId,
     /// Where the points are.
-    pub(crate) site: Site,
+    pub site: Site,
 }
 
 /// A function of the cell.
@@ -208,7 +219,7 @@ impl Nodes {
     }
 
     /// The `i64` that a subscript stands for.
-    pub(crate) fn subscript(&mut self, subscript: Subscript) -> Element {
+    pub fn subscript(&mut self, subscript: Subscript) -> Element {
         match subscript {
             Subscript::Along { axis, offset } => Element { shift: Offset::along(axis, offset), ..self.index(axis) },
             Subscript::At(position) => position.into(),
@@ -234,7 +245,7 @@ impl Nodes {
     }
 
     /// The same as a node of its own, which is no shift of a read at other offsets.
-    pub(super) fn pinned_read(&mut self, read: Read, ty: Type) -> Element {
+    pub fn pinned_read(&mut self, read: Read, ty: Type) -> Element {
         let shared = self.read(read.clone(), ty).node;
         self.intern(Node::Read(read), ty, self.dependence(shared)).into()
     }
@@ -283,7 +294,7 @@ impl Nodes {
     }
 
     /// A grid of `ty`, at the point with these coordinates.
-    pub(crate) fn interpolate(&mut self, interpolation: Interpolation, coordinates: &[Element], ty: Type) -> Element {
+    pub fn interpolate(&mut self, interpolation: Interpolation, coordinates: &[Element], ty: Type) -> Element {
         let mut coordinates = coordinates.to_vec();
         let (mut dependence, shift) = self.normalise(&mut coordinates);
         dependence.counter |= interpolation.site.shift.iter().any(|&part| self.uses_counter(part));

@@ -94,7 +94,7 @@ pub struct Addition {
     /// An `i64` for each of the grid's axes.
     pub cell: Vec<Element>,
     /// Of the grid's type.
-    pub(crate) amount: Element,
+    pub amount: Element,
 }
 
 /// One visit to each point of a region.

@@ -7,7 +7,8 @@ use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::quote;
-use stencil_ir::{Element, GridId, NodeId, PointSet, Rule, Type};
+use stencil_compiler::PointSet;
+use stencil_ir::{Element, GridId, NodeId, Rule, Type};
 
 /// One binding, which stands for consecutive grids of the graph.
 pub enum Loan<'a> {

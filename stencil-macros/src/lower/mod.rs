@@ -36,7 +36,8 @@ use branches::Made;
 use indexmap::IndexMap;
 use regions::Loop;
 use std::collections::{HashMap, HashSet};
-use stencil_ir::{Builder, Element, Fault, Graph, NodeId, Nodes, Op, Scratch, Type, Value};
+use stencil_compiler::Builder;
+use stencil_ir::{Element, Fault, Graph, NodeId, Nodes, Op, Scratch, Type, Value};
 use sweeps::Uses;
 
 /// The point functions of a block, by position.

@@ -6,7 +6,8 @@ use super::{Lowerer, Values};
 use crate::check::ir::{Cell, Position};
 use crate::error::{Fallible, all, line};
 use std::rc::Rc;
-use stencil_ir::{Builder, Element, GridId, NodeId, Op, Span, Subscript, Type, Value};
+use stencil_compiler::Builder;
+use stencil_ir::{Element, GridId, NodeId, Op, Span, Subscript, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn interpolate(&mut self, cell: &'a Cell<'a>, position: &'a Position<'a>) -> Fallible<Values> {

@@ -168,7 +168,8 @@ fn execute(device: &Device, segment: &Executable, lent: &mut [Lent<'_>], call: &
 mod tests {
     use super::*;
     use crate::Grid;
-    use stencil_ir::{Builder, Rule, Span, Target};
+    use stencil_compiler::Builder;
+    use stencil_ir::{Rule, Span, Target};
 
     /// `forall i in u { u = x; }`, for an `f64` grid and number.
     fn fill() -> Vec<u8> {

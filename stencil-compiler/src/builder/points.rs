@@ -3,15 +3,12 @@
 //! A read takes each cell around a position through the grid's boundary rules. Spreading is its transpose: a cell gets
 //! the share of the amount with which it would count in that read.
 
+use super::Builder;
 use super::sweep::AsWritten;
-use super::{
-    Addition, Assurance, Builder, Element, Gather, GridId, GridInfo, Interpolation, Node, NodeId, Nodes, Requirement,
-    Scatter, Span, StageKind, Subscript,
+use stencil_ir::{
+    Addition, Arithmetic, Assurance, Element, Folded, Gather, GridId, GridInfo, Interpolation, Node, NodeId, Nodes, Op,
+    Requirement, Rule, Scatter, Side, Site, Span, StageKind, Subscript, Type, Value,
 };
-use crate::boundary::{Folded, Rule};
-use crate::number::{Arithmetic, Op, Type, Value};
-use crate::surround::{self, Side};
-use serde::{Deserialize, Serialize};
 
 /// A set of positions, as a segment sees it.
 #[derive(Clone, Debug)]
@@ -23,17 +20,6 @@ pub struct PointSet {
     serial: NodeId,
     /// The least and the greatest coordinate along each axis.
     bounds: Vec<[Element; 2]>,
-}
-
-/// A [`PointSet`], moved by a shift that is the same for all its points.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Site {
-    /// The serial number of the set, a uniform `i64`.
-    pub set: NodeId,
-    /// What is added to the coordinates: a uniform `f64` for each axis.
-    pub shift: Vec<NodeId>,
-    /// The least and the greatest position along each axis, as uniform `f64`s.
-    pub bounds: Vec<[NodeId; 2]>,
 }
 
 /// One of the cells around a position.
@@ -127,7 +113,7 @@ impl Builder {
             let extent = self.nodes().extent(grid, axis);
             let a = &mut AsWritten(self.nodes());
             let [least, greatest] = points.bounds[axis].map(|bound| a.apply(Op::Add, &[bound, shift.into()]));
-            let [low, high] = surround::limits(a, rules, extent);
+            let [low, high] = stencil_ir::limits(a, rules, extent);
             let tests = [a.apply(Op::Le, &[low, least]), a.apply(Op::Le, &[greatest, high])];
             let (condition, bounds) = (a.apply(Op::And, &tests).node, [least.node, greatest.node]);
             self.require(Requirement::PointsInside { condition, name: points.name.clone(), grid, axis, bounds });
@@ -137,22 +123,20 @@ impl Builder {
     }
 }
 
-impl Nodes {
-    /// If `node` is an interpolation in one of `grids`: the sum of the cells around its point, each with its weight.
-    pub fn weighted_corners(&mut self, grids: &[GridInfo], node: NodeId) -> Option<Element> {
-        let Node::Interpolate(Interpolation { version, grid, site }, coordinates) = self[node].clone() else {
-            return None;
-        };
-        let (gather, ty, mut sum) = (Gather { version, grid, assurance: Assurance::Corner(node) }, self.ty(node), None);
-        for corner in corners(self, (grid, &grids[grid.0]), (&site, &coordinates), Element::from) {
-            let found = self.gather(gather, &corner.cell(), ty);
-            let choice = [corner.counts, corner.finish(&mut AsWritten(self), found), self.constant(ty.of(0))];
-            let factors = [corner.weight, self.apply(Op::Select, &choice)];
-            let term = self.apply(Op::Mul, &factors);
-            sum = Some(sum.map_or(term, |sum| self.apply(Op::Add, &[sum, term])));
-        }
-        Some(self.apply(Op::Group, &[sum?]))
+/// If `node` is an interpolation in one of `grids`: the sum of the cells around its point, each with its weight.
+pub(crate) fn weighted_corners(nodes: &mut Nodes, grids: &[GridInfo], node: NodeId) -> Option<Element> {
+    let Node::Interpolate(Interpolation { version, grid, site }, coordinates) = nodes[node].clone() else {
+        return None;
+    };
+    let (gather, ty, mut sum) = (Gather { version, grid, assurance: Assurance::Corner(node) }, nodes.ty(node), None);
+    for corner in corners(nodes, (grid, &grids[grid.0]), (&site, &coordinates), Element::from) {
+        let found = nodes.gather(gather, &corner.cell(), ty);
+        let choice = [corner.counts, corner.finish(&mut AsWritten(nodes), found), nodes.constant(ty.of(0))];
+        let factors = [corner.weight, nodes.apply(Op::Select, &choice)];
+        let term = nodes.apply(Op::Mul, &factors);
+        sum = Some(sum.map_or(term, |sum| nodes.apply(Op::Add, &[sum, term])));
     }
+    Some(nodes.apply(Op::Group, &[sum?]))
 }
 
 /// The cells of a grid around the point of a site that has these coordinates, in row-major order. `number` gives each
@@ -170,7 +154,7 @@ fn corners(
         let a = &mut AsWritten(nodes);
         let shift = a.apply(Op::Group, &[shift.into()]);
         let position = a.apply(Op::Add, &[coordinate, shift]);
-        let sides = surround::sides(a, rules, position, extent);
+        let sides = stencil_ir::sides(a, rules, position, extent);
         let pairs = corners.iter().flat_map(|corner| sides.iter().map(move |side| (corner, side)));
         let extended = pairs.map(|(corner, Side { cell, weight, counts })| Corner {
             folds: corner.folds.iter().chain([cell]).cloned().collect(),

@@ -1,19 +1,28 @@
 //! Turns statements, given in program order, into versions.
 
-use super::{
-    Assurance, Element, Forall, Gather, Graph, GridId, GridInfo, NodeId, Nodes, OpenSweep, Read, Reduction,
-    Requirement, Scratch, Span, Stage, StageKind, Subscript, Target, Update, Version, Write,
+mod faults;
+mod guards;
+mod points;
+mod sweep;
+mod targets;
+
+pub use points::PointSet;
+pub(crate) use points::weighted_corners;
+pub use sweep::OpenSweep;
+
+use stencil_ir::{
+    Assurance, Element, Forall, Gather, Graph, GridId, GridInfo, NodeId, Nodes, Read, Reducer, Reduction, Requirement,
+    Rule, Scratch, Span, Stage, StageKind, Subscript, Target, Type, Update, Version, Write,
 };
-use crate::boundary::Rule;
-use crate::number::{Reducer, Type};
+
 use std::collections::HashSet;
 
 /// Builds a [`Graph`] from checked statements.
 #[derive(Clone, Debug)]
 pub struct Builder {
-    pub(super) graph: Graph,
-    pub(super) line: u32,
-    pub(super) sweep: Option<OpenSweep>,
+    graph: Graph,
+    line: u32,
+    sweep: Option<OpenSweep>,
     scratch: Vec<Scratch>,
 }
 
@@ -58,7 +67,7 @@ impl Builder {
     }
 
     /// The version that a read of `grid` names after the statements so far.
-    pub(super) fn version(&self, grid: GridId) -> Version {
+    fn version(&self, grid: GridId) -> Version {
         self.sweep.as_ref().map_or(self.graph.results[grid.0], |sweep| sweep.version(grid))
     }
 
@@ -107,7 +116,7 @@ impl Builder {
     }
 
     /// Gives `grid` the version that the next stage makes; returns that, and the one that it had.
-    pub(super) fn next_version(&mut self, grid: GridId) -> (Version, Version) {
+    fn next_version(&mut self, grid: GridId) -> (Version, Version) {
         let version = Version { grid, number: self.graph.stages.len() + 1 };
         self.graph.grids[grid.0].written = true;
         (version, self.restore(grid, version))
@@ -118,7 +127,7 @@ impl Builder {
         std::mem::replace(&mut self.graph.results[grid.0], version)
     }
 
-    pub(super) fn push(&mut self, region: Vec<Span>, kind: StageKind) {
+    fn push(&mut self, region: Vec<Span>, kind: StageKind) {
         self.graph.stages.push(Stage { line: self.line, region, kind });
     }
 

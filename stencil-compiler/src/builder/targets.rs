@@ -3,11 +3,12 @@
 //! Whatever subscripts stand on the left, an engine then sees a box of cells and a value for each.
 //! So `forall i in 0..n { v[i + 1] = u[i]; }` becomes `forall i in 1..n + 1 { v[i] = u[i - 1]; }`.
 
-use super::{
-    Assurance, Builder, Element, Gather, GridId, Node, NodeId, Nodes, Offset, Read, Requirement, SAME_AXES, Span,
-    Subscript, Target,
+use super::Builder;
+use stencil_ir::{
+    Assurance, Element, Gather, GridId, Node, NodeId, Nodes, Offset, Op, Read, Requirement, SAME_AXES, Span, Subscript,
+    Target, Value,
 };
-use crate::number::{Op, Value};
+
 use std::collections::HashMap;
 
 /// Scaled bounds up to this size cannot overflow.
