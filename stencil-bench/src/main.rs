@@ -178,7 +178,7 @@ fn print_model(subjects: &[Subject], budget: Duration, options: &Options) -> Res
                 false => writeln!(out, "{case:<22}{predicted:>11.7}{measured:>11.7} {mark}{plan}")?,
             }
         }
-        programs.push(timings);
+        programs.push(timings.iter().map(|timing| [timing.predicted, timing.measured]).collect());
     }
     let summary @ Summary { plans, mean_absolute_error: error, default_share: share, .. } = Summary::of(&programs);
     match options.json {

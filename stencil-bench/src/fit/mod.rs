@@ -9,6 +9,7 @@ use rmpfit::{MPFitter, MPResult};
 use serde_json::Value;
 use stencil_runtime::testing::cost::Calibration;
 
+use crate::model::Summary;
 use timings::Program;
 
 /// Errors of the logarithm beyond this count linearly, so that a few odd plans do not decide.
@@ -30,7 +31,8 @@ pub struct Accuracy {
 }
 
 impl Timings {
-    /// The constants that suit the training programs best, found by Levenberg-Marquardt from the present ones. A constant keeps its sign, and zero stays zero.
+    /// The constants that suit the training programs best, found by Levenberg-Marquardt from the present ones.
+    /// A constant keeps its sign, and zero stays zero.
     pub fn fit(&self) -> Result<Calibration> {
         let mut fit =
             Fit { programs: self.programs(false).collect(), start: serde_json::to_value(Calibration::FITTED)? };
@@ -43,17 +45,15 @@ impl Timings {
 
     /// That on the training programs, or on those that are held out.
     pub fn accuracy(&self, calibration: &Calibration, held_out: bool) -> Accuracy {
-        let (mut errors, mut shares) = (Vec::new(), Vec::new());
-        for program in self.programs(held_out) {
-            let plans =
-                Vec::from_iter(program.plans.iter().map(|plan| (plan.sample.seconds(calibration), plan.measured)));
-            errors.extend(plans.iter().map(|(predicted, measured)| (predicted / measured - 1.0).abs()));
-            shares.extend(
-                plans.iter().min_by(|a, b| a.0.total_cmp(&b.0)).map(|chosen| (program.fastest() / chosen.1).ln()),
-            );
-        }
-        let mean = |all: &[f64]| all.iter().sum::<f64>() / all.len() as f64;
-        Accuracy { plans: errors.len(), mean_absolute_error: mean(&errors), chosen_share: mean(&shares).exp() }
+        let by_prediction = |program: &Program| {
+            let mut plans =
+                Vec::from_iter(program.plans.iter().map(|plan| [plan.sample.seconds(calibration), plan.measured]));
+            plans.sort_by(|a, b| a[0].total_cmp(&b[0]));
+            plans
+        };
+        let Summary { plans, mean_absolute_error, default_share, .. } =
+            Summary::of(&Vec::from_iter(self.programs(held_out).map(by_prediction)));
+        Accuracy { plans, mean_absolute_error, chosen_share: default_share }
     }
 }
 

@@ -204,18 +204,20 @@ fn last_axis(plan: &Plan) -> u8 {
 }
 
 impl Summary {
-    /// From the timings of each program.
-    pub fn of(programs: &[Vec<Timing>]) -> Summary {
-        let errors: Vec<f64> =
-            programs.iter().flatten().map(|plan| (plan.predicted / plan.measured - 1.0).abs()).collect();
-        let share = |plans: &Vec<Timing>| {
-            plans.iter().map(|plan| plan.measured).fold(f64::INFINITY, f64::min) / plans[0].measured
+    /// From the predicted and the measured seconds of each program's plans, the chosen one first.
+    pub fn of(programs: &[Vec<[f64; 2]>]) -> Summary {
+        let mean = |all: &[f64]| all.iter().sum::<f64>() / all.len() as f64;
+        let errors =
+            Vec::from_iter(programs.iter().flatten().map(|[predicted, measured]| (predicted / measured - 1.0).abs()));
+        let share = |plans: &Vec<[f64; 2]>| {
+            plans.iter().map(|[_, measured]| *measured).fold(f64::INFINITY, f64::min) / plans[0][1]
         };
+        let logarithms = Vec::from_iter(programs.iter().map(|plans| share(plans).ln()));
         Summary {
             programs: programs.len(),
             plans: errors.len(),
-            mean_absolute_error: errors.iter().sum::<f64>() / errors.len() as f64,
-            default_share: programs.iter().map(share).product::<f64>().powf(1.0 / programs.len() as f64),
+            mean_absolute_error: mean(&errors),
+            default_share: mean(&logarithms).exp(),
         }
     }
 }
