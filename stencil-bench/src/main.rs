@@ -69,10 +69,13 @@ fn main() -> Result<()> {
         (None, Some(suite)) => print_suite(suite, &options),
         (Some(Other::Model { budget }), _) => print_model(&subjects()?, Duration::from_secs(*budget), &options),
         (Some(Other::Fit { timings: files, collect: file, budget }), _) => {
-            let mut timings = file
-                .as_ref()
-                .map_or(Ok(Timings::default()), |file| collect(file, Duration::from_secs(*budget), &options))?;
+            // First, so that a wrong name shows before minutes of timing, and a file is read before it is replaced.
+            let mut timings = Timings::default();
             files.iter().try_for_each(|file| timings.load(file))?;
+            if let Some(file) = file {
+                collect(file, Duration::from_secs(*budget), &options)?;
+                timings.load(file)?;
+            }
             print_fit(&timings, &options)
         }
         (Some(Other::Space), _) => print_space(&subjects()?, &options),
@@ -191,7 +194,7 @@ fn print_model(subjects: &[Subject], budget: Duration, options: &Options) -> Res
 }
 
 /// The training programs are those of the suites that the model covers. Those of `model` are held out.
-fn collect(file: &Path, budget: Duration, options: &Options) -> Result<Timings> {
+fn collect(file: &Path, budget: Duration, options: &Options) -> Result<()> {
     enum Program {
         Training(Case),
         HeldOut(Subject),
@@ -214,7 +217,7 @@ fn collect(file: &Path, budget: Duration, options: &Options) -> Result<Timings> 
         // What has been timed outlasts a later failure.
         timings.save(file)?;
     }
-    Ok(timings)
+    Ok(())
 }
 
 fn print_fit(timings: &Timings, options: &Options) -> Result<()> {
