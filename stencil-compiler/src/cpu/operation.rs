@@ -22,6 +22,8 @@ pub(super) fn operation(op: Op, ty: Type, operands: &[String]) -> String {
     match (op, ty.is_integer()) {
         (Op::Group, _) => a.to_owned(),
         (Op::Cast(to), _) => format!("{a} as {to}"),
+        (Op::BitCast(to), true) => format!("{to}::from_bits({a}.cast_unsigned())"),
+        (Op::BitCast(_), false) => format!("{a}.to_bits().cast_signed()"),
         (Op::Select, _) => format!("if {a} {{ {} }} else {{ {} }}", operands[1], operands[2]),
         (Op::Not, _) => format!("!{a}"),
         (Op::And, _) => infix("&"),

@@ -19,6 +19,7 @@ impl Op {
         match (self, first) {
             (Op::Group, _) => first,
             (Op::Cast(ty), _) => first.cast(ty),
+            (Op::BitCast(ty), _) => Value::from_bits(ty, first.bits()),
             (Op::Select, _) => operands[if first.is_true() { 1 } else { 2 }],
             (_, Value::Bool(a)) => Value::Bool(on_bool(self, a, operands)),
             (_, Value::U8(a)) => on_u8(self, a, operands),

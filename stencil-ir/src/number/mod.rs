@@ -64,6 +64,18 @@ impl Type {
         Value::I64(n).cast(self)
     }
 
+    /// The type that [`Op::BitCast`] makes of this one: the signed integer as wide as a float, or the reverse.
+    #[inline]
+    pub fn bit_twin(self) -> Option<Type> {
+        match self {
+            Type::F32 => Some(Type::I32),
+            Type::F64 => Some(Type::I64),
+            Type::I32 => Some(Type::F32),
+            Type::I64 => Some(Type::F64),
+            _ => None,
+        }
+    }
+
     /// The least positive number of a float type that is not subnormal.
     pub(crate) fn least_normal(self) -> f64 {
         if self == Type::F32 { f32::MIN_POSITIVE.into() } else { f64::MIN_POSITIVE }

@@ -10,6 +10,8 @@ pub enum Op {
     /// Parentheses or a `let`: the identity, which nothing may be regrouped across.
     Group,
     Cast(Type),
+    /// The number of this type that has the same bits: between `f32` and `i32`, or `f64` and `i64`.
+    BitCast(Type),
     Neg,
     Not,
     Abs,
@@ -127,6 +129,7 @@ impl Op {
         let (ty, allowed) = match (self, operands) {
             (Group, &[a]) => (a, true),
             (Cast(to), &[a]) => (to, to.is_integer() || a == to || (a != Type::Bool && to.is_float())),
+            (BitCast(to), &[a]) => (to, a.bit_twin() == Some(to)),
             (Neg | Abs | Signum, &[a]) => (a, a.is_signed()),
             (DivEuclid, &[a, b]) => (a, a == b && a.is_integer()),
             (Copysign, &[a, b]) => (a, a == b && a.is_float()),

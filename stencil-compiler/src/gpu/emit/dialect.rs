@@ -32,6 +32,8 @@ pub(super) struct Spelling {
     pub f32_suffix: &'static str,
     /// From bits: to `f32`, and to `f64`.
     pub from_bits: [&'static str; 2],
+    /// To bits: from `f32`, and from `f64`.
+    pub to_bits: [&'static str; 2],
     /// From a float that is no NaN, saturating: to `u32`, to `i32` and to `i64`.
     pub to_integer: [&'static str; 3],
     /// The least and the greatest of two floats; `$f` is the suffix of their type.
@@ -112,6 +114,7 @@ template <int Unfinished> __device__ inline void await() {
     vector: "make_$0($1)",
     f32_suffix: "f",
     from_bits: ["__int_as_float($0)", "__longlong_as_double($0)"],
+    to_bits: ["__float_as_int($0)", "__double_as_longlong($0)"],
     to_integer: ["__$t2uint_rz($0)", "__$t2int_rz($0)", "__$t2ll_rz($0)"],
     // PTX defines these for a NaN and for zeros just as the language does.
     extremes: ["fmin$f($0, $1)", "fmax$f($0, $1)"],
@@ -142,6 +145,7 @@ const OPENCL: Spelling = Spelling {
     vector: "($0)($1)",
     f32_suffix: "",
     from_bits: ["as_float($0)", "as_double($0)"],
+    to_bits: ["as_int($0)", "as_long($0)"],
     to_integer: ["convert_uint_sat($0)", "convert_int_sat($0)", "convert_long_sat($0)"],
     extremes: [
         "($0 < $1) | ($1 != $1) | (($0 == $1) & (signbit($0) != 0)) ? $0 : $1",

@@ -34,6 +34,8 @@ impl Spelling {
                 }
             }
             Op::Cast(to) => format!("({})$0", self.scalar(to)),
+            Op::BitCast(to) if to.is_float() => self.from_bits[to.size() / 8].to_owned(),
+            Op::BitCast(to) => self.to_bits[to.size() / 8].to_owned(),
             Op::Select => "$0 ? $1 : $2".to_owned(),
             Op::Not if ty == Type::Bool => "!$0".to_owned(),
             Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::And | Op::Or | Op::Xor => format!("$0 {} $1", symbol(op)),
