@@ -32,7 +32,7 @@ pub enum Error {
     /// The grids of one segment are on different devices.
     #[error("{0}")]
     MixedDevices(String),
-    /// The device or the host has too little memory, or the device's limit would be passed.
+    /// The device or the host has too little memory, or a limit on all buffers or on one would be passed.
     #[error("{0}")]
     OutOfMemory(String),
     /// The device that was asked for is missing.
@@ -91,6 +91,10 @@ impl Error {
 pub(crate) enum Failure {
     #[error("out of memory")]
     OutOfMemory,
+    /// The device has the memory, but gives one buffer at most so many bytes.
+    #[error("the driver allows at most {0} bytes in one buffer (CL_DEVICE_MAX_MEM_ALLOC_SIZE)")]
+    #[cfg(feature = "opencl")]
+    BufferTooLarge(u64),
     /// The driver's or the compiler's own words.
     #[error("{0}")]
     #[cfg(feature = "gpu")]

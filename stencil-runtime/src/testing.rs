@@ -1,7 +1,7 @@
 //! Control over plans and kernels, for this project's tests. It is no stable interface.
 
 #[cfg(feature = "cuda")]
-pub use crate::backend::cuda::{CudaBuild, compile_cuda};
+pub use crate::backend::cuda::{CudaBuild, compile_cuda, cuda_target};
 pub use crate::execute::cpu::{Blocking, Simd};
 use crate::execute::policy::Survey;
 pub use crate::execute::policy::{Breadth, Surveyed};
@@ -58,6 +58,18 @@ pub fn cpu(simd: Simd, blocking: Option<Blocking>) -> Device {
 /// A device that runs kernel IR on the host, after `inspect` has seen or changed each module.
 pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static) -> Device {
     on(Emulator::new(dialect).inspected_by(inspect))
+}
+
+/// An emulator of a device that takes the kernels of `target`, which `inspect` sees.
+pub fn emulator_of(target: kernel::Target, inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static) -> Device {
+    on(Emulator::new(target.dialect).with_parameter_bytes(target.parameter_bytes).inspected_by(inspect))
+}
+
+/// The first NVIDIA GPU, given the PTX of an older `architecture`, such as 75.
+#[cfg(feature = "cuda")]
+pub fn cuda_as(architecture: u32) -> Result<Device, String> {
+    let backend = crate::backend::cuda::Cuda::open_as(architecture).map_err(|failure| failure.to_string())?;
+    Ok(Device::new(Box::new(Gpu::new(backend)), None))
 }
 
 /// An emulator that runs one thread at a time from barrier to barrier, and not one statement at a time for all threads.

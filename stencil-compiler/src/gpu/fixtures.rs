@@ -15,6 +15,7 @@ pub fn gpu() -> Machine {
         processors: 132,
         max_block_size: 1024,
         shared_bytes: 227 << 10,
+        parameter_bytes: 32_764,
         processor: Processor { registers: 65_536, threads: 2048, shared_bytes: 228 << 10 },
         exact_f32: true,
         exact_f64: true,

@@ -1,7 +1,7 @@
 //! From a schedule to source code: lowers its kernels, fits them to a dialect and prints them.
 
 use super::emit;
-use super::kernel::{Dialect, Module};
+use super::kernel::{Dialect, Module, Target};
 use super::lower::{self, Lowered};
 use super::schedule::{KernelArgument, Pass, Plain, TimeTile};
 use serde::{Deserialize, Serialize};
@@ -19,23 +19,28 @@ pub struct Generated {
 }
 
 impl Generated {
-    fn new(named: impl IntoIterator<Item = (&'static str, Lowered)>, dialect: Dialect) -> Generated {
-        let fitted = named.into_iter().map(|(kind, lowered)| (kind, lowered.fitted(dialect)));
+    fn new(named: impl IntoIterator<Item = (&'static str, Lowered)>, target: Target) -> Generated {
+        let fitted = named.into_iter().map(|(kind, lowered)| (kind, lowered.fitted(target)));
         let (kernels, arguments) =
             fitted.map(|(kind, Lowered { kernel, arguments })| ((kind, kernel), arguments)).unzip();
-        Generated { module: emit::module(kernels, dialect), arguments }
+        Generated { module: emit::module(kernels, target.dialect), arguments }
     }
 
     /// The kernels of some `passes` of `graph`, for grids of these layouts. Plain kernels that are given none suit any.
-    pub fn of_passes(graph: &Frozen, passes: &[Pass], layouts: &[Layout], dialect: Dialect) -> Generated {
-        Generated::new(passes.iter().flat_map(|pass| lower::pass(graph, layouts, pass, dialect)), dialect)
+    pub fn of_passes(graph: &Frozen, passes: &[Pass], layouts: &[Layout], target: Target) -> Generated {
+        Generated::new(passes.iter().flat_map(|pass| lower::pass(graph, layouts, pass, target.dialect)), target)
     }
 
-    /// The baseline kernels that `cargo build` has embedded.
+    /// The most parameters of any of its kernels.
+    pub fn most_parameters(&self) -> usize {
+        self.arguments.iter().map(Vec::len).max().unwrap_or(0)
+    }
+
+    /// The baseline kernels that `cargo build` has embedded. They may have too many parameters for a device.
     pub fn baseline(sources: &Sources, dialect: Dialect) -> Generated {
         let both: [Generated; 2] = postcard::from_bytes(&sources.signatures).expect("the compiler is of one version");
         let language = match dialect {
-            Dialect::Cuda => 0,
+            Dialect::Cuda | Dialect::CudaBeforeAmpere => 0,
             Dialect::OpenCl | Dialect::OpenClPtx => 1,
         };
         let mut baseline = both[language].clone();
@@ -48,7 +53,7 @@ impl Generated {
     /// Grid 0 is the source and grid 1 the target, each with a `ScalarArgument::Stride` for four axes. The box has
     /// the `ScalarArgument::Extent`s of grid 0, and the two ends of `Area::Slab` are its starts in the buffers.
     pub fn box_copy(ty: Type, dialect: Dialect) -> Generated {
-        Generated::new([("copying", lower::box_copy(ty))], dialect)
+        Generated::new([("copying", lower::box_copy(ty))], Target::unbounded(dialect))
     }
 
     /// The one kernel that the schedule of a sweep needs, unless that is the one that `cargo build` generates.
@@ -59,14 +64,15 @@ impl Generated {
             Variant::Constant => lower::sweep::kernel(body, Some(&schedule.sizes)),
             Variant::Diagonals => lower::sweep::diagonal_kernel(body),
         };
-        Some(Generated::new([("sweeping", kernel)], dialect))
+        Some(Generated::new([("sweeping", kernel)], Target::unbounded(dialect)))
     }
 }
 
 /// The plain kernels of `graph`, which suit every call, beside its `rust`.
 pub(crate) fn sources(graph: &Frozen, rust: String) -> Sources {
     let passes = TimeTile::plain(graph, Plain::USUAL).passes;
-    let mut both = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| Generated::of_passes(graph, &passes, &[], dialect));
+    let targets = [Dialect::Cuda, Dialect::OpenCl].map(Target::unbounded);
+    let mut both = targets.map(|target| Generated::of_passes(graph, &passes, &[], target));
     let kernels = both.each_mut().map(|baseline| std::mem::take(&mut baseline.module.source));
     Sources { rust, kernels, signatures: postcard::to_stdvec(&both).expect("signatures are plain data") }
 }

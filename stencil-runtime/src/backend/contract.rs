@@ -34,7 +34,7 @@ const ONE_THREAD: Launch = Launch { blocks: [1; 3], block_size: [1; 3] };
 /// Compiles a kernel, given from its parameter list on.
 fn compile<B: Backend>(backend: &B, text: &str, shared_bytes: usize) -> Result<B::Kernel, Failure> {
     let spellings = match backend.limits().dialect {
-        Dialect::Cuda => CUDA_SPELLINGS,
+        Dialect::Cuda | Dialect::CudaBeforeAmpere => CUDA_SPELLINGS,
         Dialect::OpenCl | Dialect::OpenClPtx => OPENCL_SPELLINGS,
     };
     let entries = vec![Entry { name: "work".into(), shared_bytes, parameters: Vec::new() }];
@@ -68,7 +68,7 @@ fn strided_copies_touch_only_their_rows<B: Backend>(backend: B) {
         let (buffer, twin) = (backend.allocate(bytes).unwrap(), backend.allocate(bytes).unwrap());
         let sent = pattern(width * count);
         backend.upload(&sent, &buffer, rows).unwrap();
-        backend.copy(&buffer, &twin).unwrap();
+        backend.copy((&buffer, 0), (&twin, 0), bytes).unwrap();
 
         let mut expected = vec![0; bytes];
         for (row, values) in sent.chunks(width).enumerate() {
@@ -79,6 +79,13 @@ fn strided_copies_touch_only_their_rows<B: Backend>(backend: B) {
         backend.download(&twin, rows, &mut received).unwrap();
         assert!(received == sent, "{rows:?}");
     }
+}
+
+fn a_copy_between_buffers_touches_only_its_bytes<B: Backend>(backend: B) {
+    let (from, to) = (backend.allocate(384).unwrap(), backend.allocate(512).unwrap());
+    backend.upload(&pattern(384), &from, Rows::first_bytes(384)).unwrap();
+    backend.copy((&from, 128), (&to, 256), 128).unwrap();
+    assert_eq!(read::<B, u8>(&backend, &to, 512), [&[0; 256], &pattern(384)[128..256], &[0; 128]].concat());
 }
 
 fn arguments_of_every_type_arrive<B: Backend>(backend: B) {
@@ -167,7 +174,8 @@ macro_rules! contract {
     ($backend:ty $(, #[$attribute:meta])?) => {
         contract!(@each $backend, [$(#[$attribute])?], strided_copies_touch_only_their_rows
             arguments_of_every_type_arrive a_launch_covers_three_axes nearly_all_shared_memory_can_be_used
-            arithmetic_rounds_as_in_rust threads_share_a_kernel failures_say_why_and_leave_the_device_usable);
+            arithmetic_rounds_as_in_rust threads_share_a_kernel
+            a_copy_between_buffers_touches_only_its_bytes failures_say_why_and_leave_the_device_usable);
 
         #[test]
         $(#[$attribute])?

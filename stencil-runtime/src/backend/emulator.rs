@@ -28,6 +28,7 @@ impl Emulator {
             processors,
             max_block_size,
             shared_bytes,
+            parameter_bytes: 32_764,
             processor,
             exact_f32: true,
             exact_f64: true,
@@ -43,6 +44,11 @@ impl Emulator {
     /// Tells `count` of each launch, with the number of its accesses to global memory.
     pub fn counted_by(self, count: impl Fn(u64) + Send + Sync + 'static) -> Emulator {
         Emulator { count: Box::new(count), ..self }
+    }
+
+    pub fn with_parameter_bytes(mut self, bytes: usize) -> Emulator {
+        self.limits.parameter_bytes = bytes;
+        self
     }
 
     pub fn by_regions(self) -> Emulator {
@@ -88,8 +94,8 @@ impl Backend for Emulator {
         Ok(())
     }
 
-    fn copy(&self, from: &Self::Buffer, to: &Self::Buffer) -> Result<(), Failure> {
-        to.lock().unwrap().copy_from_slice(&from.lock().unwrap());
+    fn copy(&self, from: (&Self::Buffer, usize), to: (&Self::Buffer, usize), bytes: usize) -> Result<(), Failure> {
+        to.0.lock().unwrap()[to.1..][..bytes].copy_from_slice(&from.0.lock().unwrap()[from.1..][..bytes]);
         Ok(())
     }
 

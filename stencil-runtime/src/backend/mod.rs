@@ -66,8 +66,8 @@ pub(crate) trait Backend: Send + Sync + 'static {
 
     fn download(&self, from: &Self::Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure>;
 
-    /// Copies all of a buffer to another of its size.
-    fn copy(&self, from: &Self::Buffer, to: &Self::Buffer) -> Result<(), Failure>;
+    /// Queues a copy of `bytes` from one buffer to another, each with an offset. They are inside both.
+    fn copy(&self, from: (&Self::Buffer, usize), to: (&Self::Buffer, usize), bytes: usize) -> Result<(), Failure>;
 
     /// A staging buffer of so many bytes, if its copies are any better than the ordinary ones.
     fn staging(&self, _bytes: usize) -> Result<Option<Box<dyn Staging>>, Failure> {

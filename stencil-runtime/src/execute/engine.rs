@@ -97,7 +97,7 @@ impl Executor {
                 ))
             }
             #[cfg(feature = "gpu")]
-            other => self.error(format_args!("{purpose} could not be allocated"), other),
+            other => self.error(format_args!("{purpose} could not get its {bytes} bytes"), other),
         })
     }
 
@@ -111,6 +111,8 @@ impl Executor {
         let message = format!("{task} on {}: {failure}", self.engine.name());
         match failure {
             Failure::OutOfMemory => Error::OutOfMemory(message),
+            #[cfg(feature = "opencl")]
+            Failure::BufferTooLarge(_) => Error::OutOfMemory(message),
             #[cfg(feature = "gpu")]
             Failure::Other(_) => Error::Device(message),
         }

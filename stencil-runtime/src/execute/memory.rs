@@ -22,6 +22,11 @@ impl Buffer {
         self.allocation().downcast_ref().expect("a buffer goes only to the engine that made it")
     }
 
+    #[cfg(feature = "gpu")]
+    pub fn size(&self) -> usize {
+        self.lease.bytes
+    }
+
     pub fn allocation(&self) -> &dyn Any {
         &*self.allocation
     }

@@ -91,7 +91,7 @@ mod tests {
             let architecture =
                 10 * gpu.get_attribute(ComputeCapabilityMajor)? + gpu.get_attribute(ComputeCapabilityMinor)?;
             let module =
-                Module::from_cubin(crate::backend::cuda::compile_cuda(SOURCE, architecture as u32)?.cubin, &[])?;
+                Module::from_cubin(crate::backend::cuda::compile_cuda(SOURCE, architecture as u32)?.image, &[])?;
             let stream = Stream::new(StreamFlags::DEFAULT, None)?;
 
             let mut grid = Grid::from_fn(&Device::open("cuda")?, [2, 3], |[i, j]| [10 * i as i32, j as i32])?;

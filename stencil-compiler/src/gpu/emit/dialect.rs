@@ -203,7 +203,7 @@ pub(super) fn fill(template: &str, arguments: &[impl AsRef<str>]) -> String {
 impl Spelling {
     pub fn of(dialect: Dialect) -> &'static Spelling {
         match dialect {
-            Dialect::Cuda => &CUDA,
+            Dialect::Cuda | Dialect::CudaBeforeAmpere => &CUDA,
             Dialect::OpenCl => &OPENCL,
             Dialect::OpenClPtx => &OPENCL_PTX,
         }

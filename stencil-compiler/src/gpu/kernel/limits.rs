@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 pub enum Dialect {
     /// CUDA C, with shuffles and asynchronous copies.
     Cuda,
+    /// CUDA C for cards below compute capability 8, which have shuffles only.
+    CudaBeforeAmpere,
     /// OpenCL C 1.2, which has neither.
     OpenCl,
     /// OpenCL C that has both as inline PTX, which NVIDIA's driver takes from compute capability 8 on.
@@ -17,7 +19,7 @@ pub enum Dialect {
 impl Dialect {
     /// Whether lanes hand each other values without shared memory.
     pub(crate) fn has_shuffles(self) -> bool {
-        matches!(self, Dialect::Cuda | Dialect::OpenClPtx)
+        matches!(self, Dialect::Cuda | Dialect::CudaBeforeAmpere | Dialect::OpenClPtx)
     }
 
     /// Whether a copy to shared memory goes on while its thread computes.
@@ -27,15 +29,41 @@ impl Dialect {
 
     /// Whether it has estimates of a known accuracy.
     pub(crate) fn has_estimates(self) -> bool {
-        matches!(self, Dialect::Cuda | Dialect::OpenClPtx)
+        matches!(self, Dialect::Cuda | Dialect::CudaBeforeAmpere | Dialect::OpenClPtx)
+    }
+}
+
+/// What kernels are generated for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    /// Their language.
+    pub dialect: Dialect,
+    /// The most bytes of a kernel's parameters.
+    pub parameter_bytes: usize,
+}
+
+impl Target {
+    /// A device that takes any number of buffers.
+    pub(crate) fn unbounded(dialect: Dialect) -> Target {
+        Target { dialect, parameter_bytes: usize::MAX }
     }
 
-    /// How many parameters of 8 bytes a kernel may have on every device, less a few for tables.
-    pub(super) fn max_parameters(self) -> usize {
-        match self {
-            Dialect::Cuda => 500,
+    /// How many parameters a kernel may have. None takes more than 8 bytes.
+    pub fn max_parameters(self) -> usize {
+        self.parameter_bytes / size_of::<u64>()
+    }
+
+    /// The same, less one table for each type that numbers are passed as.
+    pub(crate) fn max_buffers(self) -> usize {
+        self.max_parameters().saturating_sub(4)
+    }
+
+    /// The parameters past which numbers go to tables. Few enough for the usual devices, so that they share their code.
+    pub(super) fn max_direct_parameters(self) -> usize {
+        self.max_buffers().min(match self.dialect {
+            Dialect::Cuda | Dialect::CudaBeforeAmpere => 500,
             Dialect::OpenCl | Dialect::OpenClPtx => 120,
-        }
+        })
     }
 }
 
@@ -82,10 +110,20 @@ pub struct Limits {
     pub max_block_size: u32,
     /// The most shared memory that a block can have.
     pub shared_bytes: usize,
+    /// The most bytes of a kernel's parameters. The model does not ask, so timings are kept without it.
+    #[cfg_attr(feature = "testing", serde(skip))]
+    pub parameter_bytes: usize,
     /// What the blocks on one multiprocessor share.
     pub processor: Processor,
     /// Whether `f32` has IEEE division, square root and subnormals.
     pub exact_f32: bool,
     /// The same for `f64`.
     pub exact_f64: bool,
+}
+
+impl Limits {
+    /// What its kernels are generated for.
+    pub fn target(&self) -> Target {
+        Target { dialect: self.dialect, parameter_bytes: self.parameter_bytes }
+    }
 }

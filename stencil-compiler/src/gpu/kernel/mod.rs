@@ -1,10 +1,11 @@
 //! The kernel IR: what one thread of a GPU kernel does, with nothing of stencils left in it.
 mod limits;
+mod parameters;
 mod passes;
 mod quotients;
 
-pub use limits::{Dialect, Limits, Processor};
-pub(super) use passes::Origin;
+pub use limits::{Dialect, Limits, Processor, Target};
+pub(super) use parameters::Origin;
 
 use serde::{Deserialize, Serialize};
 use stencil_ir::estimate::Estimate;
@@ -249,6 +250,16 @@ impl Statement {
             Statement::If { then, otherwise, .. } => vec![then, otherwise],
             Statement::For { body, .. } => vec![body],
             _ => Vec::new(),
+        }
+    }
+
+    /// Where this statement reads or writes a buffer, if it does.
+    fn global_address_mut(&mut self) -> Option<&mut Address> {
+        match self {
+            Statement::Load { from: at, .. } | Statement::Fetch { from: at, .. } | Statement::Store { to: at, .. } => {
+                matches!(at.memory, Memory::Global(_)).then_some(at)
+            }
+            _ => None,
         }
     }
 

@@ -1,34 +1,29 @@
 //! Fits a kernel to a dialect, so that the printer has only to print.
 //!
 //! Plain OpenCL has no shuffles, so `y = shuffle(x, 1)` becomes `s[lane] = x; barrier; y = s[lane + 1]; barrier`.
-//! It has no fetches either, so `fetch(s, p); work; await` becomes `v = *p; work; *s = v`.
+//! It has no fetches, nor have older cards, so `fetch(s, p); work; await` becomes `v = *p; work; *s = v`.
 
 use super::{
-    Address, Coordinate, Dialect, Expression, Kernel, LANES, LaneShift, Memory, Operand, Parameter, ParameterKind,
-    Scope, Statement, Variable,
+    Address, Coordinate, Expression, Kernel, LANES, LaneShift, Memory, Operand, Origin, Scope, Statement, Target,
+    Variable,
 };
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use stencil_ir::{Op, Type};
 
-/// The positions that a parameter of a fitted kernel had before.
-pub(crate) enum Origin {
-    Kept(usize),
-    /// It is a buffer of the numbers that did not fit.
-    Table(Vec<usize>),
-}
-
 impl Kernel {
-    /// Removes dead code, and the operations that `dialect` lacks. Tells where each parameter comes from.
-    pub(crate) fn fit(&mut self, dialect: Dialect) -> Vec<Origin> {
+    /// Removes dead code, and the operations that `target` lacks. Tells where each parameter comes from.
+    pub(crate) fn fit(&mut self, target: Target) -> Vec<Origin> {
         self.remove_dead_code();
-        if !(dialect.has_shuffles() && dialect.has_asynchronous_copies()) {
+        if !target.dialect.has_asynchronous_copies() {
             let mut body = std::mem::take(&mut self.body);
             self.split_fetches(&mut body);
             self.body = body;
+        }
+        if !target.dialect.has_shuffles() {
             self.shuffle_through_shared_memory();
             self.close_loops_with_barriers();
         }
-        self.limit_parameters(dialect.max_parameters())
+        self.limit_parameters(target.max_direct_parameters())
     }
 
     pub(super) fn remove_dead_code(&mut self) {
@@ -47,7 +42,7 @@ impl Kernel {
     }
 
     /// Replaces each statement, at any depth, with what `rewrite` appends for it.
-    fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Kernel, Statement, &mut Vec<Statement>)) {
+    pub(super) fn rewrite(&mut self, mut rewrite: impl FnMut(&mut Kernel, Statement, &mut Vec<Statement>)) {
         fn visit(body: &mut Vec<Statement>, rewrite: &mut dyn FnMut(Statement, &mut Vec<Statement>)) {
             for mut statement in std::mem::take(body) {
                 statement.bodies_mut().into_iter().for_each(|inner| visit(inner, rewrite));
@@ -136,57 +131,6 @@ impl Kernel {
             }
             out.push(statement);
         });
-    }
-
-    /// Moves the numbers past the first `limit` parameters into one buffer for each type.
-    fn limit_parameters(&mut self, limit: usize) -> Vec<Origin> {
-        let all = std::mem::take(&mut self.parameters);
-        let mut numbers = (0..all.len()).filter(|&old| all[old].kind == ParameterKind::Number);
-        let buffers = all.len() - numbers.clone().count();
-        let first_moved = numbers.nth(limit.saturating_sub(buffers)).unwrap_or(all.len());
-        let (mut origins, mut positions, mut tables) =
-            (Vec::new(), HashMap::new(), BTreeMap::<Type, Vec<usize>>::new());
-        for (old, parameter) in all.into_iter().enumerate() {
-            if parameter.kind == ParameterKind::Number && old >= first_moved {
-                tables.entry(parameter.ty).or_default().push(old);
-                continue;
-            }
-            positions.insert(old, origins.len());
-            origins.push(Origin::Kept(old));
-            self.parameters.push(parameter);
-        }
-        if tables.is_empty() {
-            return origins;
-        }
-        let mut places: HashMap<usize, (Type, Address)> = HashMap::new();
-        for (ty, table) in tables {
-            let place = |offset| (ty, Address { memory: Memory::Global(origins.len()), index: 0.into(), offset });
-            places.extend(table.iter().copied().zip((0..).map(place)));
-            origins.push(Origin::Table(table));
-            self.parameters.push(Parameter { kind: ParameterKind::Constant, ty });
-        }
-        self.rewrite(|kernel, mut statement, out| {
-            if let Statement::Load { from: address, .. }
-            | Statement::Fetch { from: address, .. }
-            | Statement::Store { to: address, .. } = &mut statement
-                && let Memory::Global(position) = &mut address.memory
-            {
-                *position = positions[position];
-            }
-            for operand in statement.operands_mut() {
-                let Operand::Parameter(old) = *operand else { continue };
-                *operand = match places.get(&old) {
-                    Some(&(ty, from)) => {
-                        let variable = kernel.variable(ty);
-                        out.push(Statement::Load { into: vec![variable], from, when: true.into() });
-                        Operand::Variable(variable)
-                    }
-                    None => Operand::Parameter(positions[&old]),
-                };
-            }
-            out.push(statement);
-        });
-        origins
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::gpu::kernel::Coordinate::{BlockCount, BlockSize, Thread};
 use crate::gpu::kernel::{
-    Address, Block, Coordinate, Dialect, Expression, Kernel, LaneShift, Memory, Operand, Origin, Statement, Variable,
+    Address, Block, Coordinate, Dialect, Expression, Kernel, LaneShift, Memory, Operand, Origin, Statement, Target,
+    Variable,
 };
 use crate::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
 use std::collections::HashMap;
@@ -43,13 +44,14 @@ impl Lowered {
         self
     }
 
-    /// The same, with only what `dialect` has.
-    pub fn fitted(mut self, dialect: Dialect) -> Lowered {
+    /// The same, with only what `target` has.
+    pub fn fitted(mut self, target: Target) -> Lowered {
+        self.limit_buffers(target.max_buffers());
         let number = |&old: &usize| match self.arguments[old].kind {
             ArgumentKind::Number(scalar) => scalar,
             _ => unreachable!("only numbers go to tables"),
         };
-        let arguments = self.kernel.fit(dialect).into_iter().map(|origin| match origin {
+        let arguments = self.kernel.fit(target).into_iter().map(|origin| match origin {
             Origin::Kept(old) => self.arguments[old].clone(),
             Origin::Table(old) => KernelArgument {
                 kind: ArgumentKind::Table(old.iter().map(number).collect()),

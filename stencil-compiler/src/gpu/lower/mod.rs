@@ -6,6 +6,7 @@ mod builder;
 mod context;
 pub(super) mod march;
 pub(super) mod order;
+mod packs;
 mod plain;
 mod reduce;
 mod scatter;

@@ -23,6 +23,8 @@ impl KernelArgument {
             }
             ArgumentKind::Overwritable(_) => ParameterKind::Read,
             ArgumentKind::Output(_) | ArgumentKind::Patch(_) | ArgumentKind::Partials(..) => ParameterKind::Write,
+            ArgumentKind::Pack { is_written: true, .. } => ParameterKind::Write,
+            ArgumentKind::Pack { is_written: false, .. } => ParameterKind::Constant,
             ArgumentKind::SharedMemory => ParameterKind::SharedMemory,
             ArgumentKind::Number(_) => ParameterKind::Number,
         };
@@ -43,6 +45,13 @@ pub enum ArgumentKind {
     Patch(Version),
     /// A buffer of the numbers that did not fit among the parameters.
     Table(Vec<ScalarArgument>),
+    /// A buffer that holds a copy of others, which did not fit among the parameters.
+    Pack {
+        /// Those, in order.
+        members: Vec<ArgumentKind>,
+        /// Whether they must be copied back after the launch.
+        is_written: bool,
+    },
     /// A buffer of partial totals, by its position among those of the pass.
     Partials(Level, usize),
     /// A buffer that the inspector of a sweep has filled.
@@ -86,6 +95,8 @@ pub enum ScalarArgument {
     Partials(Level, usize),
     /// One if the totals that are made are the finished ones.
     IsLast,
+    /// The first cell of a buffer in its pack, by its position among the members of all the kernel's packs.
+    Start(usize),
     /// A number that the inspector of a sweep gives.
     Sweep(sweep::Number),
 }

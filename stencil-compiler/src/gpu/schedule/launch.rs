@@ -258,6 +258,7 @@ impl<'a> Launch<'a> {
             ScalarArgument::Partials(level, axis) => self.numbers.partials[level as usize][axis] as i64,
             ScalarArgument::IsLast => self.numbers.is_last.into(),
             ScalarArgument::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
+            ScalarArgument::Start(_) => unreachable!("whoever fills a pack gives these"),
             ScalarArgument::Chunk => self.numbers.chunk.into(),
             ScalarArgument::Tiles(axis) => self.numbers.tiles[axis] as i64,
         })

@@ -1,5 +1,6 @@
 //! NVIDIA GPUs, through the CUDA driver. All work but the copies of staging buffers goes on one stream.
 
+mod compiler;
 mod driver;
 mod nvrtc;
 mod staging;
@@ -14,19 +15,22 @@ use cust::function::FunctionAttribute;
 use cust::memory::DeviceBuffer;
 use cust::stream::{Stream, StreamFlags};
 use cust::sys::{self, CUmemorytype};
-use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module, ParameterKind, Processor};
+use stencil_compiler::gpu::kernel::{Entry, Limits, Module, ParameterKind, Processor, Target};
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
 use super::{Argument, Backend, Launch, Usage};
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
+#[cfg(any(test, feature = "testing"))]
+pub use compiler::compile_cuda;
+#[cfg(feature = "testing")]
+pub use compiler::cuda_target;
+use compiler::{Card, Compiler};
 use driver::{InContext, check};
 #[cfg(feature = "testing")]
 pub use nvrtc::CudaBuild;
-use nvrtc::Nvrtc;
-#[cfg(any(test, feature = "testing"))]
-pub use nvrtc::compile_cuda;
+use nvrtc::Version;
 
 /// A kernel that wants more shared memory than this must ask for it.
 const DEFAULT_SHARED_BYTES: usize = 48 << 10;
@@ -36,11 +40,7 @@ pub(crate) struct Cuda {
     context: Arc<Context>,
     name: String,
     limits: Limits,
-    /// The compute capability, as in `sm_90`.
-    architecture: u32,
-    /// The newest CUDA that the driver supports, as in 13000.
-    driver_version: i32,
-    nvrtc: Nvrtc,
+    compiler: Compiler,
     cache: Cache,
 }
 
@@ -68,23 +68,38 @@ unsafe impl Send for Kernel {}
 unsafe impl Sync for Kernel {}
 
 impl Cuda {
-    /// Opens a GPU, or says why it is missing.
+    /// Opens a GPU, or says why it is missing or why nothing can be compiled for it.
     pub fn open(ordinal: usize) -> Result<Cuda, Failure> {
+        Cuda::open_with(ordinal, Compiler::choose)
+    }
+
+    /// Opens the first GPU with the PTX and the limits of an older `architecture`.
+    #[cfg(feature = "testing")]
+    pub fn open_as(architecture: u32) -> Result<Cuda, Failure> {
+        let output = nvrtc::Output::Ptx(architecture);
+        Cuda::open_with(0, |card| Ok(Compiler { output, ..Compiler::choose(Card { architecture, ..card })? }))
+    }
+
+    fn open_with(ordinal: usize, choose: impl FnOnce(Card) -> Result<Compiler, String>) -> Result<Cuda, Failure> {
         let device = find_device(ordinal)?;
-        let nvrtc = Nvrtc::load().map_err(Failure::Other)?;
+        let attribute = |attribute| device.get_attribute(attribute).map(i32::cast_unsigned);
+        let architecture = 10 * attribute(DeviceAttribute::ComputeCapabilityMajor)?
+            + attribute(DeviceAttribute::ComputeCapabilityMinor)?;
+        let compiler = choose(Card { architecture, driver: driver_version()? }).map_err(Failure::Other)?;
+        let Target { dialect, parameter_bytes } = compiler.target();
         let context = Arc::new(Context::new(device)?);
         CurrentContext::set_current(&*context)?;
-        let attribute = |attribute| device.get_attribute(attribute).map(i32::cast_unsigned);
         Ok(Cuda {
             stream: InContext::new(Stream::new(StreamFlags::DEFAULT, None)?, &context),
             context,
             name: device.name()?,
             limits: Limits {
-                dialect: Dialect::Cuda,
+                dialect,
                 is_gpu: true,
                 processors: attribute(DeviceAttribute::MultiprocessorCount)?,
                 max_block_size: attribute(DeviceAttribute::MaxThreadsPerBlock)?,
                 shared_bytes: max_shared_bytes(device)?,
+                parameter_bytes,
                 processor: Processor {
                     registers: attribute(DeviceAttribute::MaxRegistersPerMultiprocessor)?,
                     threads: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?,
@@ -93,10 +108,7 @@ impl Cuda {
                 exact_f32: true,
                 exact_f64: true,
             },
-            architecture: 10 * attribute(DeviceAttribute::ComputeCapabilityMajor)?
-                + attribute(DeviceAttribute::ComputeCapabilityMinor)?,
-            driver_version: driver_version()?,
-            nvrtc,
+            compiler,
             cache: Cache::of_user(),
         })
     }
@@ -108,20 +120,20 @@ impl Cuda {
     }
 
     fn load_module(&self, source: &str) -> Result<cust::module::Module, Failure> {
-        let options = self.nvrtc.options(self.architecture).join(" ");
-        let key = Key::new(&[source, &options, &self.identity()]);
-        let load = |cubin: &[u8]| Ok(cust::module::Module::from_cubin(cubin, &[])?);
+        let Compiler { nvrtc, output, .. } = self.compiler;
+        let key = Key::new(&[source, &nvrtc.options(output).join(" "), &self.identity()]);
+        // The driver tells PTX from machine code itself.
+        let load = |image: &[u8]| Ok(cust::module::Module::from_cubin(image, &[])?);
         self.cache.load_or_build(key, load, || {
-            let nvrtc::CudaBuild { cubin, .. } =
-                self.nvrtc.compile(source, self.architecture).map_err(Failure::Other)?;
-            let module = load(&cubin).map_err(|failure| match failure {
-                Failure::Other(reason) => {
-                    let (major, minor) = self.nvrtc.version;
-                    Failure::Other(format!("the driver cannot load code from NVRTC {major}.{minor}: {reason}"))
-                }
+            let image = self.compiler.build(source).map_err(Failure::Other)?.image;
+            let module = load(&image).map_err(|failure| match failure {
+                Failure::Other(reason) => Failure::Other(format!(
+                    "the driver cannot load code for {output} from NVRTC {}: {reason}",
+                    nvrtc.version
+                )),
                 out_of_memory => out_of_memory,
             })?;
-            Ok((module, cubin))
+            Ok((module, image))
         })
     }
 
@@ -173,10 +185,11 @@ fn find_device(ordinal: usize) -> Result<Device, Failure> {
     }
 }
 
-fn driver_version() -> Result<i32, Failure> {
+fn driver_version() -> Result<Version, Failure> {
     let mut version = 0;
     // SAFETY: the pointer is to a live integer.
-    check("cuDriverGetVersion", unsafe { sys::cuDriverGetVersion(&mut version) }).map(|()| version)
+    check("cuDriverGetVersion", unsafe { sys::cuDriverGetVersion(&mut version) })?;
+    Ok(Version(version / 1000, version % 1000 / 10))
 }
 
 fn max_shared_bytes(device: Device) -> Result<usize, Failure> {
@@ -227,8 +240,8 @@ impl Backend for Cuda {
     }
 
     fn identity(&self) -> String {
-        let Cuda { name, limits, driver_version, nvrtc, .. } = self;
-        format!("{name}, {} multiprocessors, CUDA {driver_version}, {nvrtc:?}", limits.processors)
+        let Cuda { name, limits: Limits { processors, .. }, compiler: Compiler { nvrtc, output, card }, .. } = self;
+        format!("{name}, {processors} multiprocessors, CUDA {}, NVRTC {} for {output}", card.driver, nvrtc.version)
     }
 
     fn limits(&self) -> &Limits {
@@ -282,11 +295,16 @@ impl Backend for Cuda {
         })
     }
 
-    fn copy(&self, from: &Buffer, to: &Buffer) -> Result<(), Failure> {
-        assert_eq!(from.0.len(), to.0.len(), "a copy is between buffers of one size");
+    fn copy(
+        &self,
+        (from, start): (&Buffer, usize),
+        (to, place): (&Buffer, usize),
+        bytes: usize,
+    ) -> Result<(), Failure> {
+        assert!(start + bytes <= from.0.len() && place + bytes <= to.0.len(), "a copy is inside its buffers");
         let stream = self.enter()?;
-        // SAFETY: both buffers have that many bytes.
-        let result = unsafe { sys::cuMemcpyDtoDAsync_v2(to.address(0), from.address(0), from.0.len(), stream) };
+        // SAFETY: both buffers have those bytes.
+        let result = unsafe { sys::cuMemcpyDtoDAsync_v2(to.address(place), from.address(start), bytes, stream) };
         check("cuMemcpyDtoDAsync", result)
     }
 

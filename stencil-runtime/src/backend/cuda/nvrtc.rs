@@ -1,104 +1,161 @@
-//! CUDA C to machine code, through NVRTC. Needs no GPU.
+//! NVRTC, which turns CUDA C into machine code or PTX. It needs no GPU.
+//!
+//! It is loaded here and not by a crate of bindings. Those choose the version and the way of linking by cargo features,
+//! which would hold for every other crate in the user's build.
 
-use std::ffi::{CStr, CString};
-use std::sync::LazyLock;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::sync::OnceLock;
+use std::{fmt, ptr};
 
-use cudarc::nvrtc::result::{self, NvrtcError};
-use cudarc::nvrtc::sys;
+use libloading::Library;
+
+/// The files that it may be. All releases of one major version share a name.
+pub(super) const NAMES: &[&str] = match cfg!(windows) {
+    true => &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
+    false => &["libnvrtc.so", "libnvrtc.so.13", "libnvrtc.so.12"],
+};
+
+/// A release of CUDA: its major and its minor number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Version(pub i32, pub i32);
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+/// What is compiled, for an architecture such as 90.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Output {
+    MachineCode(u32),
+    /// The driver compiles this further, for that architecture or any later one.
+    Ptx(u32),
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Output::MachineCode(architecture) => write!(f, "sm_{architecture}"),
+            Output::Ptx(architecture) => write!(f, "compute_{architecture}"),
+        }
+    }
+}
 
 /// What NVRTC makes of a source.
 #[derive(Clone, Debug)]
 pub struct CudaBuild {
-    /// Machine code for one architecture.
-    pub cubin: Vec<u8>,
-    /// Warnings, and each kernel's registers and spills in the words of `ptxas`.
+    /// Machine code or PTX.
+    pub image: Vec<u8>,
+    /// Warnings, and for machine code each kernel's registers and spills in the words of `ptxas`.
     #[cfg_attr(not(any(test, feature = "testing")), expect(dead_code, reason = "only tests count registers"))]
     pub log: String,
 }
 
-/// Compiles `source` for an architecture such as 90 (`sm_90`). The error holds the compiler's messages.
-#[cfg(any(test, feature = "testing"))]
-pub fn compile_cuda(source: &str, architecture: u32) -> Result<CudaBuild, String> {
-    Nvrtc::load()?.compile(source, architecture)
-}
+/// `nvrtcProgram`.
+type Program = *mut c_void;
+type Strings = *const *const c_char;
+/// A function that tells the size of one of a program's results, and one that copies it out.
+type Getters = (unsafe extern "C" fn(Program, *mut usize) -> c_int, unsafe extern "C" fn(Program, *mut u8) -> c_int);
 
-/// Proof that the library is there: without it, cudarc panics.
-#[derive(Clone, Copy, Debug)]
 pub(super) struct Nvrtc {
-    pub version: (i32, i32),
+    pub version: Version,
+    /// Those that it compiles for, such as 90.
+    pub architectures: Vec<u32>,
+    create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int,
+    compile: unsafe extern "C" fn(Program, c_int, Strings) -> c_int,
+    destroy: unsafe extern "C" fn(*mut Program) -> c_int,
+    describe: unsafe extern "C" fn(c_int) -> *const c_char,
+    log: Getters,
+    cubin: Getters,
+    ptx: Getters,
+    _library: Library,
 }
 
 impl Nvrtc {
-    pub fn load() -> Result<Nvrtc, String> {
-        static LOADED: LazyLock<Result<Nvrtc, String>> = LazyLock::new(|| {
-            // SAFETY: this loads NVIDIA's library, whose initialisers ask nothing of us.
-            if !unsafe { sys::is_culib_present() } {
-                return Err("NVRTC (libnvrtc, part of the CUDA toolkit) is not on the library path".into());
-            }
-            let (mut major, mut minor) = (0, 0);
-            // SAFETY: both pointers are to live integers.
-            unsafe { sys::nvrtcVersion(&mut major, &mut minor) }.result().map_err(describe)?;
-            if major < 12 {
-                return Err(format!("NVRTC {major}.{minor} is too old: 12.0 or later is needed"));
-            }
-            Ok(Nvrtc { version: (major, minor) })
-        });
-        LOADED.clone()
+    /// Those on the library path. Each is loaded when it is first reached.
+    pub fn installed() -> impl Iterator<Item = &'static Nvrtc> {
+        static LOADED: [OnceLock<Option<Nvrtc>>; NAMES.len()] = [const { OnceLock::new() }; NAMES.len()];
+        let load = |name: &str| Nvrtc::load(name).inspect_err(|error| tracing::trace!(name, ?error, "no NVRTC")).ok();
+        NAMES.iter().zip(&LOADED).filter_map(move |(name, loaded)| loaded.get_or_init(|| load(name)).as_ref())
     }
 
-    pub fn options(self, architecture: u32) -> Vec<String> {
+    fn load(name: &str) -> Result<Nvrtc, libloading::Error> {
+        type Ask = unsafe extern "C" fn(*mut c_int) -> c_int;
+        // SAFETY: this is NVIDIA's library, whose initialisers ask nothing of us. The signatures are those of `nvrtc.h`,
+        // and the library is kept with its functions. The three that are called fail only on null pointers.
+        unsafe {
+            let library = Library::new(name)?;
+            let (mut version, mut count) = (Version(0, 0), 0);
+            let tell = library.get::<unsafe extern "C" fn(*mut c_int, *mut c_int) -> c_int>("nvrtcVersion")?;
+            tell(&mut version.0, &mut version.1);
+            library.get::<Ask>("nvrtcGetNumSupportedArchs")?(&mut count);
+            let mut architectures = vec![0_u32; count as usize];
+            library.get::<Ask>("nvrtcGetSupportedArchs")?(architectures.as_mut_ptr().cast());
+            Ok(Nvrtc {
+                version,
+                architectures,
+                create: *library.get("nvrtcCreateProgram")?,
+                compile: *library.get("nvrtcCompileProgram")?,
+                destroy: *library.get("nvrtcDestroyProgram")?,
+                describe: *library.get("nvrtcGetErrorString")?,
+                log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
+                cubin: (*library.get("nvrtcGetCUBINSize")?, *library.get("nvrtcGetCUBIN")?),
+                ptx: (*library.get("nvrtcGetPTXSize")?, *library.get("nvrtcGetPTX")?),
+                _library: library,
+            })
+        }
+    }
+
+    pub fn options(&self, output: Output) -> Vec<String> {
         let mut options =
-            vec![format!("--gpu-architecture=sm_{architecture}"), "--fmad=false".into(), "--ptxas-options=-v".into()];
-        if self.version >= (12, 9) {
+            vec![format!("--gpu-architecture={output}"), "--fmad=false".into(), "--ptxas-options=-v".into()];
+        if self.version >= Version(12, 9) {
             // A hit in the driver's cache would skip `ptxas`, and so its log.
             options.push("--no-cache".into());
         }
         options
     }
 
-    pub fn compile(self, source: &str, architecture: u32) -> Result<CudaBuild, String> {
-        let source = CString::new(source).map_err(|error| error.to_string())?;
-        let program = Program(result::create_program(&source, Some(c"stencil.cu")).map_err(describe)?);
-        // SAFETY: the program is live, and so is its source.
-        let outcome = unsafe { result::compile_program(program.0, &self.options(architecture)) };
-        let log = program.log().map_err(describe)?;
-        let (major, minor) = self.version;
-        outcome
-            .map_err(|error| format!("NVRTC {major}.{minor} failed for sm_{architecture} ({:?}):\n{log}", error.0))?;
-        Ok(CudaBuild { cubin: program.cubin().map_err(describe)?, log })
-    }
-}
-
-fn describe(error: NvrtcError) -> String {
-    format!("NVRTC failed: {:?}", error.0)
-}
-
-struct Program(sys::nvrtcProgram);
-
-impl Program {
-    fn log(&self) -> Result<String, NvrtcError> {
-        // SAFETY: the program is live.
-        let log = unsafe { result::get_program_log(self.0) }?;
-        let text = CStr::from_bytes_until_nul(bytemuck::cast_slice(&log)).unwrap_or_default();
-        Ok(text.to_string_lossy().into_owned())
+    /// The error holds the compiler's messages.
+    pub fn build(&self, source: &str, output: Output) -> Result<CudaBuild, String> {
+        let c_string = |text: &str| CString::new(text).map_err(|error| error.to_string());
+        let options = self.options(output).iter().map(|option| c_string(option)).collect::<Result<Vec<_>, _>>()?;
+        let options = Vec::from_iter(options.iter().map(|option| option.as_ptr()));
+        let (source, name, mut program) = (c_string(source)?, c"stencil.cu", ptr::null_mut());
+        // SAFETY: the strings end in zeros and outlive the program, which is used only from its creation to its end.
+        let (status, log, image) = unsafe {
+            self.check((self.create)(&mut program, source.as_ptr(), name.as_ptr(), 0, ptr::null(), ptr::null()))?;
+            let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
+            let log = self.result(program, self.log);
+            let image = self.result(program, if let Output::Ptx(_) = output { self.ptx } else { self.cubin });
+            (self.destroy)(&mut program);
+            (status, log, image)
+        };
+        let log = CStr::from_bytes_until_nul(&log?).unwrap_or_default().to_string_lossy().into_owned();
+        self.check(status).map_err(|error| format!("{error} for {output}:\n{log}"))?;
+        Ok(CudaBuild { image: image?, log })
     }
 
-    fn cubin(&self) -> Result<Vec<u8>, NvrtcError> {
-        let mut size = 0;
-        // SAFETY: the program is live, and the vector has the size that NVRTC asked for.
+    /// # Safety
+    /// The program is live.
+    unsafe fn result(&self, program: Program, (size, copy): Getters) -> Result<Vec<u8>, String> {
+        let mut length = 0;
+        // SAFETY: the vector has the size that NVRTC asked for.
         unsafe {
-            sys::nvrtcGetCUBINSize(self.0, &mut size).result()?;
-            let mut cubin = vec![0_u8; size];
-            sys::nvrtcGetCUBIN(self.0, cubin.as_mut_ptr().cast()).result()?;
-            Ok(cubin)
+            self.check(size(program, &mut length))?;
+            let mut bytes = vec![0; length];
+            if length > 0 {
+                self.check(copy(program, bytes.as_mut_ptr()))?;
+            }
+            Ok(bytes)
         }
     }
-}
 
-impl Drop for Program {
-    fn drop(&mut self) {
-        // SAFETY: the program is live, and never used again.
-        let _ = unsafe { result::destroy_program(self.0) };
+    fn check(&self, status: c_int) -> Result<(), String> {
+        // SAFETY: it gives a static C string for any number.
+        let words = || unsafe { CStr::from_ptr((self.describe)(status)) }.to_string_lossy();
+        if status == 0 { Ok(()) } else { Err(format!("NVRTC {} failed ({})", self.version, words())) }
     }
 }
 
@@ -106,14 +163,15 @@ impl Drop for Program {
 mod tests {
     use super::*;
 
-    fn kernel_of(value: &str) -> String {
-        format!(r#"extern "C" __global__ void update(float* x) {{ x[0] = {value}; }}"#)
+    fn build(value: &str, output: Output) -> Result<CudaBuild, String> {
+        let source = format!(r#"extern "C" __global__ void update(float* x) {{ x[0] = {value}; }}"#);
+        Nvrtc::installed().next().expect("NVRTC is installed").build(&source, output)
     }
 
     #[test]
     fn a_build_has_machine_code_and_counts_registers_and_spills() {
-        let CudaBuild { cubin, log } = compile_cuda(&kernel_of("x[1]"), 90).unwrap();
-        assert!(cubin.starts_with(b"\x7fELF"));
+        let CudaBuild { image, log } = build("x[1]", Output::MachineCode(90)).unwrap();
+        assert!(image.starts_with(b"\x7fELF"));
         for expected in ["'update' for 'sm_90'", "registers", "0 bytes spill stores"] {
             assert!(log.contains(expected), "{log}");
         }
@@ -121,15 +179,25 @@ mod tests {
 
     #[test]
     fn multiply_adds_are_not_contracted() {
-        let cubin = |value| compile_cuda(&kernel_of(value), 90).unwrap().cubin;
-        assert!(cubin("x[1] * x[2] + x[3]") != cubin("fmaf(x[1], x[2], x[3])"));
+        let image = |value| build(value, Output::MachineCode(90)).unwrap().image;
+        assert!(image("x[1] * x[2] + x[3]") != image("fmaf(x[1], x[2], x[3])"));
+    }
+
+    /// The driver may contract only the operations that name no rounding.
+    #[test]
+    fn ptx_leaves_the_driver_no_choice_of_rounding() {
+        let ptx = build("sqrtf(x[1] * x[2] + x[3]) / x[4]", Output::Ptx(80)).unwrap().image;
+        let ptx = CStr::from_bytes_with_nul(&ptx).unwrap().to_str().unwrap();
+        for expected in [".target sm_80", "mul.rn.f32", "add.rn.f32", "sqrt.rn.f32", "div.rn.f32"] {
+            assert!(ptx.contains(expected), "{ptx}");
+        }
     }
 
     #[test]
     fn errors_quote_the_compiler() {
-        let error = compile_cuda(&kernel_of("undeclared"), 90).unwrap_err();
+        let error = build("undeclared", Output::MachineCode(90)).unwrap_err();
         assert!(error.contains("\"undeclared\" is undefined"), "{error}");
-        let error = compile_cuda(&kernel_of("x[1]"), 7).unwrap_err();
+        let error = build("x[1]", Output::MachineCode(7)).unwrap_err();
         assert!(error.contains("sm_7"), "{error}");
     }
 }

@@ -17,6 +17,7 @@ pub(crate) struct Found {
     /// The versions of its platform and driver, which stand for its compiler's.
     pub compiler: String,
     pub limits: Limits,
+    pub memory_bytes: u64,
     pub max_buffer_bytes: u64,
     /// Whether it takes `-cl-fp32-correctly-rounded-divide-sqrt`.
     pub can_round_f32: bool,
@@ -84,6 +85,7 @@ fn describe(platform: PlatformId, id: DeviceId) -> Result<Found, Failure> {
         processors: info!(MaxComputeUnits)?,
         max_block_size: info!(MaxWorkGroupSize)? as u32,
         shared_bytes,
+        parameter_bytes: info!(MaxParameterSize)?,
         processor: processor.unwrap_or(Processor::assumed(shared_bytes)),
         exact_f32: (single.contains(ieee) && can_round_f32) || is_oclgrind,
         // OpenCL demands correct rounding of `double` wherever it exists.
@@ -91,5 +93,6 @@ fn describe(platform: PlatformId, id: DeviceId) -> Result<Found, Failure> {
     };
     let compiler = format!("{} {}", core::get_platform_info(platform, PlatformInfo::Version)?, info!(DriverVersion)?);
     let (max_buffer_bytes, tells_registers) = (info!(MaxMemAllocSize)?, has("cl_nv_compiler_options"));
-    Ok(Found { platform, id, name, compiler, limits, max_buffer_bytes, can_round_f32, tells_registers })
+    let memory_bytes = info!(GlobalMemSize)?;
+    Ok(Found { platform, id, name, compiler, limits, memory_bytes, max_buffer_bytes, can_round_f32, tells_registers })
 }

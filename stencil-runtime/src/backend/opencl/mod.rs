@@ -93,8 +93,13 @@ impl OpenCl {
             core::build_program(&program, Some(&devices), &c_string(&options)?, None, None)?;
             Ok::<_, Failure>(program)
         };
+        let compile = |source: &str| {
+            let program = build(core::create_program_with_source(&self.context, &[c_string(source)?])?)?;
+            let log = core::get_program_build_info(&program, self.device.id, ProgramBuildInfo::BuildLog);
+            Ok::<_, Failure>((program, log.map(|log| log.to_string().replace('\0', "")).unwrap_or_default()))
+        };
         self.cache.load_or_build::<_, Failure>(
-            Key::new(&[source, &options, &self.identity()]),
+            Key::new(&["log and binary", source, &options, &self.identity()]),
             |stored| {
                 let mut parts = stored.splitn(2, |&byte| byte == 0);
                 let (log, binary) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
@@ -102,14 +107,15 @@ impl OpenCl {
                 Ok((program, String::from_utf8_lossy(log).into_owned()))
             },
             || {
-                let program = build(core::create_program_with_source(&self.context, &[c_string(source)?])?)?;
+                let (program, log) = match self.device.tells_registers {
+                    true => nvidia::build_with_log(source, compile)?,
+                    false => compile(source)?,
+                };
                 let binary = match core::get_program_info(&program, ProgramInfo::Binaries) {
                     Ok(ProgramInfoResult::Binaries(binaries)) => binaries.concat(),
                     // An empty binary never loads, so the source is compiled again.
                     _ => Vec::new(),
                 };
-                let log = core::get_program_build_info(&program, self.device.id, ProgramBuildInfo::BuildLog);
-                let log = log.map(|log| log.to_string().replace('\0', "")).unwrap_or_default();
                 let stored = [log.as_bytes(), &[0], &binary].concat();
                 Ok(((program, log), stored))
             },
@@ -188,8 +194,11 @@ impl Backend for OpenCl {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Buffer, Failure> {
-        if bytes as u64 > self.device.max_buffer_bytes {
+        if bytes as u64 > self.device.memory_bytes {
             return Err(Failure::OutOfMemory);
+        }
+        if bytes as u64 > self.device.max_buffer_bytes {
+            return Err(Failure::BufferTooLarge(self.device.max_buffer_bytes));
         }
         // So that a failure of earlier work is not taken for a lack of memory.
         self.finish()?;
@@ -218,10 +227,14 @@ impl Backend for OpenCl {
         Ok(())
     }
 
-    fn copy(&self, from: &Buffer, to: &Buffer) -> Result<(), Failure> {
-        assert_eq!(from.bytes, to.bytes, "a copy is between buffers of one size");
-        let (queue, bytes) = (&self.queue, from.bytes);
-        core::enqueue_copy_buffer::<u8, _, _, _>(queue, &from.memory, &to.memory, 0, 0, bytes, NO_WAIT_LIST, NO_EVENT)?;
+    fn copy(
+        &self,
+        (from, start): (&Buffer, usize),
+        (to, place): (&Buffer, usize),
+        bytes: usize,
+    ) -> Result<(), Failure> {
+        let (queue, from, to) = (&self.queue, &from.memory, &to.memory);
+        core::enqueue_copy_buffer::<u8, _, _, _>(queue, from, to, start, place, bytes, NO_WAIT_LIST, NO_EVENT)?;
         Ok(())
     }
 

@@ -1,6 +1,7 @@
 //! What NVIDIA's driver tells beyond the standard.
 
 use ocl::core::{self, DeviceId};
+use std::hash::{BuildHasher, RandomState};
 use stencil_compiler::gpu::kernel::{Kernel, Module, Processor};
 
 /// The option that puts each kernel's registers and spills in the build log.
@@ -29,14 +30,29 @@ pub(super) fn register_limit(module: &Module, processor: Processor) -> String {
 /// A multiprocessor of this compute capability, if it is known here.
 pub(super) fn processor(capability: (u32, u32)) -> Option<Processor> {
     let (threads, kibibytes) = match capability {
+        (6, 0) => (2048, 64),
         (6, 1) | (7, 0) => (2048, 96),
         (7, 5) => (1024, 64),
         (8, 0) => (2048, 164),
-        (8, 6 | 9) | (12, 0) => (1536, 100),
-        (9 | 10, 0) => (2048, 228),
+        (8, 6 | 9) | (12, _) => (1536, 100),
+        (9, 0) | (10, 0 | 3) => (2048, 228),
         _ => return None,
     };
     Some(Processor { registers: 65_536, threads, shared_bytes: kibibytes << 10 })
+}
+
+/// What `build` makes of `source`, with a log that counts registers.
+///
+/// The driver logs nothing when it finds a program in a cache of its own. It is then given one that it has never seen.
+/// That has another kernel, since a comment would leave the same PTX.
+pub(super) fn build_with_log<P, E>(
+    source: &str,
+    mut build: impl FnMut(&str) -> Result<(P, String), E>,
+) -> Result<(P, String), E> {
+    match build(source)? {
+        (program, log) if log.contains(" registers") => Ok((program, log)),
+        _ => build(&format!("{source}\n__kernel void unseen{}() {{}}\n", RandomState::new().hash_one(source))),
+    }
 }
 
 /// What a build log says of one kernel.
@@ -58,6 +74,27 @@ impl Told {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn registers_are_counted_though_the_driver_has_a_program_in_its_cache() {
+        const SOURCE: &str = "__kernel void work() {}";
+        let (mut cache, mut builds) = (std::collections::HashSet::new(), 0);
+        let mut driver = |source: &str| {
+            builds += 1;
+            let log = if cache.insert(source.to_owned()) {
+                "Compiling entry function 'work' Used 12 registers"
+            } else {
+                "\n"
+            };
+            Ok::<_, ()>((source.to_owned(), log.to_owned()))
+        };
+        for _ in 0..3 {
+            let (program, log) = build_with_log(SOURCE, &mut driver).unwrap();
+            assert!(program.starts_with(SOURCE));
+            assert_eq!(Told::in_log(&log, "work").registers, Some(12));
+        }
+        assert_eq!(builds, 1 + 2 + 2);
+    }
 
     #[test]
     fn each_kernel_is_found_in_a_log() {

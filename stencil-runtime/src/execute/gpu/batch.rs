@@ -1,6 +1,7 @@
 //! Launches the time tiles of one plan.
 
 use super::compiled::{CompiledPlan, Kernels};
+use super::packs::Packs;
 use super::resources::Resources;
 use super::scatter::Scatters;
 use super::sweep::ReadySweep;
@@ -11,7 +12,7 @@ use crate::execute::boxes::{Addressing, BoxCopy};
 use crate::execute::grids::TimeLoop;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, Slabs};
+use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument, Slabs};
 use stencil_ir::{Call, Cells, Layout, Storage, Uniforms};
 
 /// Consecutive steps of a call that one plan runs.
@@ -31,6 +32,7 @@ pub(super) struct ReadyBatch<'a, B: Backend> {
     pub sweeps: BTreeMap<usize, ReadySweep<'a, B>>,
     scatters: Scatters<'a, B>,
     partials: Workspace<'a, B>,
+    packs: Packs<'a, B>,
     tables: Workspace<'a, B>,
     /// For each kernel, the position of its first table among those.
     first_table: Vec<usize>,
@@ -53,12 +55,29 @@ impl<B: Backend> LaunchBatch<B> {
         }
         let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(call), call, temporaries);
         let (partials, tables) = (pool.borrow(backend, time_tile.workspace_bytes(call))?, pool.borrow(backend, sizes)?);
+        let most_bytes = |kind: &ArgumentKind| match kind {
+            ArgumentKind::Partials(..) => partials.most_bytes(),
+            cells => place(cells, &storage, call).1,
+        };
+        let packs = Packs::borrow((backend, pool), arguments, most_bytes)?;
         let steps = *counter..counter.wrapping_add_unsigned(self.time_tiles * u64::from(time_tile.plan.depth));
         *counter = steps.end;
         let sweeps = sweeps.ready((backend, pool), &self.compiled, call, steps)?;
         let scatters = points.ready((backend, pool), &time_tile.graph, call)?;
         let slabs = time_tile.slabs(call, &Uniforms::new(&time_tile.graph, call));
-        Ok(ReadyBatch { batch: self, resources, call, storage, slabs, sweeps, scatters, partials, tables, first_table })
+        Ok(ReadyBatch {
+            batch: self,
+            resources,
+            call,
+            storage,
+            slabs,
+            sweeps,
+            scatters,
+            partials,
+            packs,
+            tables,
+            first_table,
+        })
     }
 }
 
@@ -81,7 +100,10 @@ impl<B: Backend> ReadyBatch<'_, B> {
                 self.exchange(pass.first_stage(), &uniforms, buffers)?;
                 for launch in launches {
                     if let Some(sweep) = launch.sweep.and_then(|stage| self.sweeps.get_mut(&stage)) {
-                        sweep.queue((*counter, &uniforms), &launch, (buffers, &self.storage))?;
+                        sweep.queue((*counter, &uniforms), &launch, &self.packs, |kind| {
+                            let (number, bytes) = place(kind, &self.storage, self.call);
+                            (buffers.numbered(number).get(), bytes)
+                        })?;
                         continue;
                     }
                     self.launch(&launch, buffers)?;
@@ -140,28 +162,52 @@ impl<B: Backend> ReadyBatch<'_, B> {
     fn launch(&mut self, launch: &Launch<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
         let kernels = &self.batch.compiled.kernels;
         let (entry, mut next_table) = (&kernels.arguments[launch.kernel], self.first_table[launch.kernel]..);
+        let member = |kind: &ArgumentKind| match *kind {
+            ArgumentKind::Partials(level, position) => {
+                let position = launch.workspace(level, position);
+                (self.partials.get(position), self.partials.bytes(position))
+            }
+            _ => {
+                let (number, bytes) = place(kind, &self.storage, self.call);
+                (buffers.numbered(number).get(), bytes)
+            }
+        };
+        let (packs, mut next_pack) = (self.packs.fill(entry, member)?, 0..);
+        let number = |scalar: ScalarArgument, ty| match scalar {
+            ScalarArgument::Start(member) => packs.start(member),
+            _ => launch.number(scalar, ty),
+        };
         for (position, (ty, numbers)) in next_table.clone().zip(tables(entry)) {
-            self.tables.set_table(position, numbers.iter().map(|&scalar| launch.number(scalar, ty)))?;
+            self.tables.set_table(position, numbers.iter().map(|&scalar| number(scalar, ty)))?;
         }
         let argument = |parameter: &KernelArgument| {
             Argument::Buffer(match parameter.kind {
-                ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
-                    buffers.numbered(self.storage.buffer(version)).get()
-                }
-                ArgumentKind::Patch(version) => {
-                    buffers.numbered(self.storage.patch(version).expect("it has one").buffer).get()
-                }
                 ArgumentKind::Table(_) => self.tables.get(next_table.next().expect("it has no end")),
-                ArgumentKind::Partials(level, position) => self.partials.get(launch.workspace(level, position)),
+                ArgumentKind::Pack { .. } => packs.get(next_pack.next().expect("it has no end")),
                 ArgumentKind::Additions(stage) => self.scatters.buffer(stage),
-                ArgumentKind::List(_) | ArgumentKind::SharedMemory => unreachable!("only a sweep takes these"),
-                ArgumentKind::Number(scalar) => return Argument::Number(launch.number(scalar, parameter.ty)),
+                ArgumentKind::Number(scalar) => return Argument::Number(number(scalar, parameter.ty)),
+                ref other => member(other).0,
             })
         };
         let arguments: Vec<Argument<'_, B::Buffer>> = entry.iter().map(argument).collect();
         let size = backend::Launch { blocks: launch.blocks, block_size: launch.block_size };
         // SAFETY: the arguments follow the entry's own parameters, the buffers have the layouts that the
         // numbers describe, and the call's checks have shown its regions and reads to be inside them.
-        unsafe { self.resources.backend.launch(&kernels.compiled[launch.kernel].0, size, &arguments) }
+        unsafe { self.resources.backend.launch(&kernels.compiled[launch.kernel].0, size, &arguments) }?;
+        packs.copy_back()
+    }
+}
+
+/// The number of the buffer for an argument that is cells of a grid, and the bytes of it that those take.
+fn place(kind: &ArgumentKind, storage: &Storage, call: &Call) -> (usize, usize) {
+    match *kind {
+        ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
+            (storage.buffer(version), call.layouts[version.grid.0].bytes())
+        }
+        ArgumentKind::Patch(version) => {
+            let patch = storage.patch(version).expect("it has one");
+            (patch.buffer, (patch.cells * call.layouts[version.grid.0].ty().size()).next_multiple_of(128))
+        }
+        _ => unreachable!("{kind:?} holds no cells of a grid"),
     }
 }

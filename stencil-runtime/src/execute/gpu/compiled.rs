@@ -62,19 +62,26 @@ pub(super) struct CompiledPlan<B: Backend> {
 
 impl<B: Backend> Kernels<B> {
     pub fn build(Task { backend, segment, call, .. }: &Task<'_, B>, plan: &Plan) -> Result<Kernels<B>, Failure> {
-        let (artifact, limits) = (&segment.artifact, backend.limits());
+        let (artifact, limits, target) = (&segment.artifact, backend.limits(), backend.limits().target());
         let unfit =
             |reason: &dyn std::fmt::Display| Failure::Other(format!("the plan `{plan}` does not fit: {reason}"));
         let time_tile = TimeTile::new(&artifact.frozen, call, plan).map_err(|reason| unfit(&reason))?;
-        let generate = |passes, layouts| Generated::of_passes(&time_tile.graph, passes, layouts, limits.dialect);
+        let generate = |passes, layouts| Generated::of_passes(&time_tile.graph, passes, layouts, target);
+        let fits = |generated: &Generated| generated.most_parameters() <= target.max_parameters();
         let generated = match *plan == Plan::baseline() {
             true if B::RUNS_IR || time_tile.has_patches() => vec![generate(&time_tile.passes, &[])],
-            true => vec![Generated::baseline(&artifact.sources, limits.dialect)],
+            true => {
+                let embedded = Some(Generated::baseline(&artifact.sources, limits.dialect)).filter(fits);
+                vec![embedded.unwrap_or_else(|| generate(&time_tile.passes, &[]))]
+            }
             false if artifact.frozen.nodes.ids().len() > MAX_NODES_IN_ONE_MODULE => {
                 time_tile.modules().map(|passes| generate(passes, &call.layouts)).collect()
             }
             false => vec![generate(&time_tile.passes, &call.layouts)],
         };
+        if !generated.iter().all(fits) {
+            return Err(unfit(&format_args!("the device takes only {} bytes of parameters", limits.parameter_bytes)));
+        }
         let (modules, arguments): (Vec<Module>, Vec<_>) =
             generated.into_iter().map(|it| (it.module, it.arguments)).unzip();
         if modules.iter().flat_map(|module| &module.entries).any(|entry| entry.shared_bytes > limits.shared_bytes) {

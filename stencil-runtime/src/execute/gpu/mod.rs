@@ -4,6 +4,7 @@ mod batch;
 mod compiled;
 mod copier;
 mod jobs;
+mod packs;
 mod probe;
 mod resources;
 mod scatter;
@@ -150,7 +151,7 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure> {
-        self.resources.backend.copy(from.get(), to.get())?;
+        self.resources.backend.copy((from.get(), 0), (to.get(), 0), from.size())?;
         self.resources.backend.finish()
     }
 

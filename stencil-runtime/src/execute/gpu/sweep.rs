@@ -1,10 +1,11 @@
 //! The executor of sweeps: it launches the wavefronts that the inspector lists, one at a time.
 
 use super::compiled::{CompiledPlan, SingleKernel};
+use super::packs::{Member, Packs};
 use super::workspace::{Pool, Workspace, tables};
 use crate::backend::{self, Argument, Backend, Usage};
 use crate::error::Failure;
-use crate::execute::grids::TimeLoop;
+
 use crate::report::Execution;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -12,7 +13,7 @@ use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::kernel::Limits;
 use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument};
 use stencil_ir::sweep::{BlockLimits, Body, Findings, Inspector, List, Schedule, Sizes, Steering, Variant};
-use stencil_ir::{Call, Storage, Type, Uniforms, Value};
+use stencil_ir::{Call, Type, Uniforms, Value};
 
 /// Enough for the sweeps of a multigrid cycle, whose calls come round again.
 const REMEMBERED_SWEEPS: usize = 32;
@@ -167,11 +168,12 @@ pub(super) fn describe<B: Backend>(sweeps: &mut BTreeMap<usize, ReadySweep<'_, B
 
 impl<B: Backend> ReadySweep<'_, B> {
     /// Queues what is due at the step with this `counter`. `launch` gives the numbers that are not the inspector's.
-    pub fn queue(
+    pub fn queue<'b>(
         &mut self,
         (counter, uniforms): (i64, &Uniforms<'_>),
         launch: &Launch<'_>,
-        (buffers, storage): (&TimeLoop<'_, '_>, &Storage),
+        packs: &'b Packs<'b, B>,
+        cells: impl Fn(&ArgumentKind) -> Member<'b, B>,
     ) -> Result<(), Failure> {
         let Some(schedule) = self.inspector.at(counter, uniforms) else { return Ok(()) };
         if !self.listed.as_ref().is_some_and(|listed| Arc::ptr_eq(listed, &schedule)) {
@@ -180,20 +182,22 @@ impl<B: Backend> ReadySweep<'_, B> {
         }
         let variant = self.variants.get(&schedule.sizes).cloned();
         let (entry, (kernel, _)) = variant.as_ref().map_or(self.parametric, |it| (&it.entry, &it.kernel));
-        let threads = schedule.threads();
+        let (threads, packs) = (schedule.threads(), packs.fill(entry, &cells)?);
         for (first, blocks) in launches(&schedule, &self.inspector.body) {
             let number = |scalar: ScalarArgument, ty: Type| match scalar {
                 ScalarArgument::Sweep(number) => Value::I64(schedule.number(number, first)).cast(ty),
+                ScalarArgument::Start(member) => packs.start(member),
                 _ => launch.number(scalar, ty),
             };
-            let mut next_table = List::ALL.len()..;
+            let (mut next_table, mut next_pack) = (List::ALL.len().., 0..);
             for (position, (ty, numbers)) in next_table.clone().zip(tables(entry)) {
                 self.workspace.set_table(position, numbers.iter().map(|&scalar| number(scalar, ty)))?;
             }
             let argument = |parameter: &KernelArgument| match parameter.kind {
-                ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
-                    Argument::Buffer(buffers.numbered(storage.buffer(version)).get())
+                ArgumentKind::Input(_) | ArgumentKind::Overwritable(_) | ArgumentKind::Output(_) => {
+                    Argument::Buffer(cells(&parameter.kind).0)
                 }
+                ArgumentKind::Pack { .. } => Argument::Buffer(packs.get(next_pack.next().expect("it has no end"))),
                 ArgumentKind::List(list) => Argument::Buffer(self.workspace.get(list as usize)),
                 ArgumentKind::Table(_) => {
                     Argument::Buffer(self.workspace.get(next_table.next().expect("it has no end")))
@@ -210,7 +214,7 @@ impl<B: Backend> ReadySweep<'_, B> {
             // this schedule, and the call's checks have shown the region's reads and writes to be inside the grids.
             unsafe { self.workspace.backend.launch(kernel, size, &arguments) }?;
         }
-        Ok(())
+        packs.copy_back()
     }
 }
 

@@ -46,6 +46,15 @@ impl<B: Backend> Workspace<'_, B> {
         &self.buffers[position].1
     }
 
+    pub fn bytes(&self, position: usize) -> usize {
+        self.buffers[position].0
+    }
+
+    /// Those of its largest buffer.
+    pub fn most_bytes(&self) -> usize {
+        self.buffers.iter().map(|buffer| buffer.0).max().unwrap_or(0)
+    }
+
     pub fn upload(&self, position: usize, bytes: &[u8]) -> Result<(), Failure> {
         let rows = Rows::first_bytes(bytes.len());
         if bytes.is_empty() { Ok(()) } else { self.backend.upload(bytes, self.get(position), rows) }

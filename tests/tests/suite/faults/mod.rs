@@ -4,6 +4,7 @@
 mod cache;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod drivers;
+mod parameters;
 
 use crate::child;
 use std::thread;

@@ -106,6 +106,14 @@ fn without_shuffles_and_asynchronous_copies() {
 }
 
 #[test]
+fn with_shuffles_but_no_asynchronous_copies() {
+    let device = emulator(Dialect::CudaBeforeAmpere, |module| {
+        assert!(!module.source.contains("  fetch<"), "{}", module.source);
+    });
+    assert_same(compare(&device, programs().iter().step_by(3), 1, 500));
+}
+
+#[test]
 fn with_threads_serialised_by_regions() {
     for (first, dialect) in [(0, Dialect::Cuda), (3, Dialect::OpenCl)] {
         let device = stencil_runtime::testing::emulator_by_regions(dialect);
@@ -118,7 +126,7 @@ fn with_threads_serialised_by_regions() {
 fn their_cuda_compiles() {
     let compile = |source: &str, architecture| {
         let build = stencil_runtime::testing::compile_cuda(source, architecture);
-        assert!(!build.unwrap_or_else(|log| panic!("{log}\n{source}")).cubin.is_empty());
+        assert!(!build.unwrap_or_else(|log| panic!("{log}\n{source}")).image.is_empty());
     };
     // Turing has no asynchronous copies.
     for (architecture, every) in [(90, 2), (75, 9)] {

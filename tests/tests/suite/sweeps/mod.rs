@@ -94,7 +94,7 @@ fn so_do_the_kernels_that_tiles_are_measured_against() {
 fn their_cuda_compiles() {
     let device = emulator(Dialect::Cuda, |module| {
         let build = stencil_runtime::testing::compile_cuda(&module.source, 90);
-        assert!(!build.unwrap_or_else(|log| panic!("{log}\n{}", module.source)).cubin.is_empty());
+        assert!(!build.unwrap_or_else(|log| panic!("{log}\n{}", module.source)).image.is_empty());
     });
     compare(&device, sweeps().iter().step_by(5), &[Tiles::Small], Variant::Parametric);
 }

@@ -99,7 +99,7 @@ pub(super) fn module(limits: &Limits) -> Module {
     ];
     let numbers = numbers.map(|(name, number)| format!("#define {name} {number}\n")).concat();
     let words = match limits.dialect {
-        Dialect::Cuda => [CUDA, ""],
+        Dialect::Cuda | Dialect::CudaBeforeAmpere => [CUDA, ""],
         Dialect::OpenCl => [OPENCL, ""],
         Dialect::OpenClPtx => [OPENCL, PTX_SHUFFLES],
     };
