@@ -25,6 +25,8 @@ pub enum Suite {
     Reuse,
     /// Updates whose points depend on earlier ones, against kernels with no tiles or against a copy.
     Sweeps,
+    /// Kernels that are bound by `exp`, `ln` or `sin`, against the same with the device's own function.
+    Math,
     /// The cases on which other compilers for the CPU are timed, at their sizes.
     Cpu,
 }
@@ -82,6 +84,7 @@ impl Suite {
             Suite::Apps => crate::apps::cases(),
             Suite::Cpu => crate::cpu::cases(),
             Suite::Large => crate::large::cases(),
+            Suite::Math => crate::math::cases(),
             Suite::Real => crate::real::cases(),
             Suite::Reuse => crate::reuse::cases(),
             Suite::Sweeps => crate::sweeps::cases(),

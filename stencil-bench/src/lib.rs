@@ -20,6 +20,7 @@ mod cpu;
 mod field;
 pub mod fit;
 pub mod large;
+mod math;
 mod measure;
 pub mod model;
 mod problem;
@@ -32,6 +33,7 @@ mod timer;
 mod weights;
 
 pub use cases::{Case, Suite};
+pub use math::OverLibrary;
 pub use measure::{Bench, Measurement};
 pub use real::OverBaseline;
 pub use sweeps::Comparison;

@@ -99,6 +99,7 @@ fn figures(suite: Suite) -> Vec<Column> {
             ("gain", |case| Some(case.ceilings.as_ref()?.baselines.as_ref()?.gain)),
             fraction,
         ],
+        Suite::Math => vec![("gain", |case| Some(case.over_library?.gain))],
         Suite::Reuse => vec![("gain", |case| Some(case.gain.as_ref()?.gain))],
         Suite::Sweeps => vec![
             ("gain", |case| Some(case.comparison?.gain)),

@@ -1,5 +1,6 @@
 //! Checks a case, then times it. A suite whose cases are no [`Problem`]s does so in its own module, with what is here.
 
+use crate::math::OverLibrary;
 use std::collections::HashMap;
 use stencil_runtime::testing::{Breadth, Surveyed};
 
@@ -54,6 +55,9 @@ pub struct Measurement {
     /// In the suite `real`, how it compares with the baseline plan.
     #[serde(flatten)]
     pub over_baseline: Option<OverBaseline>,
+    /// In the suite `math`, how it compares with the device's own function.
+    #[serde(flatten)]
+    pub over_library: Option<OverLibrary>,
     /// For a sweep in wavefronts on a device that runs kernels, how it compares with other kernels.
     #[serde(flatten)]
     pub comparison: Option<Comparison>,

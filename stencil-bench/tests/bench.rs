@@ -58,6 +58,16 @@ fn reuse_is_checked_and_compared_with_none() {
 }
 
 #[test]
+fn elementary_functions_are_compared_with_the_library() {
+    let lines = measurements("math --json --size 9");
+    assert_eq!(lines.len(), 6);
+    for line in lines {
+        let [gain, own, library] = ["gain", "gcells", "library_gcells"].map(|key| line[key].as_f64().unwrap());
+        assert!((gain * library / own - 1.0).abs() < 1e-9, "{line}");
+    }
+}
+
+#[test]
 fn programs_as_users_write_them_reach_the_published_counts() {
     let written = [9, 65, 17, 161, 13, 49, 53, 249, 393, 1249, 360, 359, 21, 8, 24, 120, 255];
     let most = [4, 33, 9, 57, 6, 25, 16, 48, 131, 361, 12, 13, 12, 4, 6, 10, 8];

@@ -32,7 +32,8 @@ pub use graph::{
     SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept, Target, Update, Version, Write,
 };
 pub use number::{
-    Arithmetic, Function, Immediate, Interval, Numbers, Op, Reducer, Total, Type, Value, divisor, estimate, exact,
+    Arithmetic, Definition, Function, Immediate, Interval, Library, Numbers, Op, Reducer, Routine, Total, Type, Value,
+    divisor, estimate, exact,
 };
 pub use overlap::{OverlapGraph, operations};
 pub use program::Program;

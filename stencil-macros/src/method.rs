@@ -20,7 +20,7 @@ pub enum Method {
     IsNegative,
     IsSignPositive,
     IsSignNegative,
-    Log,
+    SinCos,
     DivEuclid,
     AbsDiff,
     SaturatingAdd,
@@ -64,7 +64,8 @@ impl Method {
             "round" => (Plain(Op::Round), Receiver::Float, 0),
             "round_ties_even" => (Plain(Op::RoundTiesEven), Receiver::Float, 0),
             "copysign" => (Plain(Op::Copysign), Receiver::Float, 1),
-            "log" => (Log, Receiver::Float, 1),
+
+            "sin_cos" => (SinCos, Receiver::Float, 0),
             "trunc" => (Plain(Op::Trunc), Receiver::Float, 0),
             "mul_add" => (Plain(Op::Fma), Receiver::Float, 2),
             "powi" => (Power, Receiver::Float, 1),
@@ -90,6 +91,12 @@ impl Method {
             "wrapping_mul" => (Plain(Op::Mul), Receiver::Integer, 1),
             "wrapping_shl" => (Plain(Op::Shl), Receiver::Integer, 1),
             "wrapping_shr" => (Plain(Op::Shr), Receiver::Integer, 1),
+            #[cfg(feature = "testing")]
+            "library_exp" => (Plain(Op::Library(stencil_ir::Library::Exp)), Receiver::Float, 0),
+            #[cfg(feature = "testing")]
+            "library_ln" => (Plain(Op::Library(stencil_ir::Library::Ln)), Receiver::Float, 0),
+            #[cfg(feature = "testing")]
+            "library_sin" => (Plain(Op::Library(stencil_ir::Library::Sin)), Receiver::Float, 0),
             _ => {
                 let function = Function::ALL.iter().copied().find(|function| function.method() == name)?;
                 (Plain(Op::Call(function)), Receiver::Float, function.arity() - 1)

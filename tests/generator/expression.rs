@@ -5,7 +5,7 @@ use super::loops::Local;
 use super::plain::{Place, either, shifted};
 use super::term::{Binding::*, INDICES, Offset, Term, plus};
 use super::types::Type;
-use super::{Generator, list};
+use super::{Arithmetic, Generator, list};
 
 impl Generator {
     pub(super) fn expression(&mut self, ty: Type, depth: u32) -> Term {
@@ -35,6 +35,10 @@ impl Generator {
         let y = self.small_term(ty);
         if !self.is_smooth() && self.chance(0.45) {
             return self.rough_operation(ty, x, &y);
+        }
+        // The plain loops know a function only to within its error, and a strict program must match them exactly.
+        if self.arithmetic != Arithmetic::Strict && self.chance(0.15) {
+            return self.elementary(x, &y);
         }
         // Growth under an odd rule must not be squared at every step.
         let may_grow = self.grids.iter().any(Grid::extrapolates);

@@ -8,6 +8,7 @@
 //! count adds programs and changes none.
 
 mod delicate;
+mod elementary;
 mod expression;
 mod fields;
 mod grids;

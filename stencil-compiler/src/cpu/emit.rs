@@ -14,9 +14,17 @@ type Print<'a> = &'a dyn Fn(usize, &Line) -> String;
 
 /// The lines of the source of `function`.
 pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
+    let has_shortcuts = function.has_shortcuts();
+    let with_shortcuts = |line: String| Vec::from_iter(has_shortcuts.then_some(line));
+    let (name, coldness) = if function.is_general {
+        (format!("{name}_general"), "#[cold] #[inline(never)] ")
+    } else {
+        (name.to_owned(), "")
+    };
     let statements = |all: &[Statement]| Vec::from_iter(all.iter().map(|it| statement(function, it)));
     let gathers = Vec::from_iter(function.gathers.iter().map(|n| format!("let gather_{n} = at.gather({n});")));
-    let (before, body) = ([gathers, statements(&function.before)].concat(), statements(&function.body));
+    let flag = with_shortcuts("let mut is_right = true;".to_owned());
+    let (before, body) = ([flag, gathers, statements(&function.before)].concat(), statements(&function.body));
     let inputs = |print: Print| Vec::from_iter((0..).zip(&function.inputs).map(|(n, line)| print(n, line)));
     let outputs = |print: Print| Vec::from_iter((0..).zip(&function.outputs).map(|(n, line)| print(n, line)));
     match function.nest {
@@ -31,19 +39,25 @@ pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
                     outputs(&|n, Line { ty, .. }| format!("let saved_{n} = run.save::<{ty}, {lanes}>(output_{n});"));
                 run = [saves, run, outputs(&|n, _| format!("run.restore(output_{n}, saved_{n});"))].concat();
             }
-            let inner =
-                nested("unsafe {", [opening, lines, before, nested("for run in at.runs() {", run, "}")].concat(), "}");
+            let (runs, verdict) = (nested("for run in at.runs() {", run, "}"), with_shortcuts("is_right".to_owned()));
+            let inner = nested("unsafe {", [opening, lines, before, runs, verdict].concat(), "}");
+            let result = if has_shortcuts { " -> bool" } else { "" };
             let parameters = outputs(&|n, Line { ty, .. }| format!(", output_{n}: &mut [{ty}]")).concat();
             let types = outputs(&|_, Line { ty, .. }| format!(", &mut [{ty}]")).concat();
             let arguments =
                 outputs(&|_, Line { array, offset, .. }| format!(", at.output({array}, {offset:?})")).concat();
-            let call = format!("(cells as unsafe fn(&rt::Row<'_>{types}))(at{arguments})");
+            let call = format!("(cells as unsafe fn(&rt::Row<'_>{types}){result})(at{arguments})");
+            let call = if has_shortcuts { format!("if !{call} {{ {name}_general(at) }}") } else { call };
             let outer = [
                 vec!["#[allow(clippy::too_many_arguments)]".to_owned()],
-                nested(&format!("#[inline(always)] unsafe fn cells(at: &rt::Row<'_>{parameters}) {{"), inner, "}"),
+                nested(
+                    &format!("#[inline(always)] unsafe fn cells(at: &rt::Row<'_>{parameters}){result} {{"),
+                    inner,
+                    "}",
+                ),
                 vec![format!("at.with_simd(#[inline(always)] || unsafe {{ {call} }});")],
             ];
-            nested(&format!("unsafe fn {name}(at: &rt::Row<'_>) {{"), outer.concat(), "}")
+            nested(&format!("{coldness}unsafe fn {name}(at: &rt::Row<'_>) {{"), outer.concat(), "}")
         }
         Nest::Lines => {
             let reads = inputs(&|n, Line { array, ty, .. }| format!("let read_{n} = at.read::<{ty}, LANES>({array});"));
@@ -53,11 +67,14 @@ pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
                 inputs(&|n, _| format!("let input_{n} = read_{n}.load(iteration);")),
                 outputs(&|n, Line { ty, .. }| format!("let mut output_{n} = [0_{ty}; LANES];")),
                 nested("for lane in 0..LANES {", body, "}"),
+                with_shortcuts(format!("if !is_right {{ return {name}_general::<LANES>(at, iteration); }}")),
                 outputs(&|n, _| format!("write_{n}.store(iteration, output_{n});")),
             ];
-            let all = [reads, writes, before, nested("for iteration in 0..at.iterations() {", iteration.concat(), "}")];
+            let (first, parameter) = if function.is_general { ("first", ", first: usize") } else { ("0", "") };
+            let iterations = nested(&format!("for iteration in {first}..at.iterations() {{"), iteration.concat(), "}");
+            let all = [reads, writes, before, iterations];
             let work = nested("at.with_simd(#[inline(always)] || {", all.concat(), "});");
-            nested(&format!("fn {name}<const LANES: usize>(at: &rt::Run<'_>) {{"), work, "}")
+            nested(&format!("{coldness}fn {name}<const LANES: usize>(at: &rt::Run<'_>{parameter}) {{"), work, "}")
         }
     }
 }
@@ -76,6 +93,7 @@ fn statement(function: &Function, statement: &Statement) -> String {
         (Statement::Define(variable, ty, value), nest) => {
             format!("let {}: {ty} = {};", name(variable), expression(nest, value, *ty))
         }
+        (Statement::Expect(condition), _) => format!("is_right &= {};", name(condition)),
         (Statement::Store(n, value, _), Nest::Lines) => format!("output_{n}[lane] = {};", name(value)),
         (&Statement::Store(n, ref value, ty), _) if ty != function.outputs[n].ty => {
             format!("output_{n}.set(column, {} as {});", name(value), function.outputs[n].ty)

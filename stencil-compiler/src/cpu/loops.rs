@@ -5,6 +5,7 @@ use indexmap::IndexSet;
 use stencil_ir::{MAX_RANK, Op, Type, Value};
 
 /// One loop nest.
+#[derive(Clone)]
 pub(super) struct Function {
     pub nest: Nest,
     /// The rows that it reads, and those that it writes.
@@ -12,11 +13,20 @@ pub(super) struct Function {
     pub outputs: Vec<Line>,
     /// Whether it reads cells of its outputs, which it must then not compute twice.
     pub revises: bool,
+    /// Whether it takes over where a [`Statement::Expect`] fails: for the whole row, or from that iteration of a sweep.
+    pub is_general: bool,
     /// The numbers of the grids that it gathers from.
     pub gathers: IndexSet<usize>,
     /// What it does once, and what it does at each point.
     pub before: Vec<Statement>,
     pub body: Vec<Statement>,
+}
+
+impl Function {
+    /// Whether it has a [`Statement::Expect`].
+    pub fn has_shortcuts(&self) -> bool {
+        self.before.iter().chain(&self.body).any(|statement| matches!(statement, Statement::Expect(_)))
+    }
 }
 
 /// A row of one of the arrays that the runtime has made ready.
@@ -32,12 +42,16 @@ pub(super) struct Line {
 #[derive(Clone, Copy)]
 pub(super) struct Variable(pub usize);
 
+#[derive(Clone)]
 pub(super) enum Statement {
     Define(Variable, Type, Expression),
     /// Writes the point's cell of an output, from a variable of this type. It is converted if the output has another.
     Store(usize, Variable, Type),
+    /// Unless this `bool` holds, a more general function has to do the point again.
+    Expect(Variable),
 }
 
+#[derive(Clone)]
 pub(super) enum Expression {
     Constant(Value),
     /// The runtime's number at this position.

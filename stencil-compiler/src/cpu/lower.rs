@@ -15,7 +15,7 @@ pub(super) fn function(nodes: &Nodes, rank: usize, looped: &Loop) -> Function {
     let UnrollAndJam { axis, rows } = looped.jam;
     let revises = looped.outputs.iter().any(|output| output.revised.is_some());
     let (inputs, outputs, gathers, before, body) = Default::default();
-    let function = Function { nest: looped.nest, inputs, outputs, revises, gathers, before, body };
+    let function = Function { nest: looped.nest, inputs, outputs, revises, is_general: false, gathers, before, body };
     let mut lowering = Lowering { nodes, rank, looped, values: IndexSet::new(), function };
 
     let mut waiting: Vec<(usize, Output)> = Vec::new();

@@ -1,5 +1,6 @@
 //! The code generator for the CPU: `schedule` decides on loops, `lower` makes `loops` of them, and `emit` prints Rust.
 
+mod calls;
 mod emit;
 mod loops;
 mod lower;
@@ -16,7 +17,8 @@ pub(crate) fn generate(graph: &Frozen) -> (Vec<StageSchedule>, String) {
         let (schedule, loops) = schedule::stage(graph, stage);
         let names = Vec::from_iter((0..loops.len()).map(|position| format!("stage_{number}_loop_{position}")));
         for (name, looped) in names.iter().zip(&loops) {
-            lines.extend(emit::function(name, &lower::function(&graph.nodes, stage.rank(), looped)));
+            let function = lower::function(&graph.nodes, stage.rank(), looped);
+            lines.extend(calls::expanded(&function).flat_map(|function| emit::function(name, &function)));
         }
         lists.push(match schedule {
             StageSchedule::Rows(_) => format!("rt::Functions::Rows(&[{}])", names.join(", ")),

@@ -45,7 +45,8 @@ pub(super) fn operation(op: Op, ty: Type, operands: &[String]) -> String {
         (Op::Copysign, _) => method("copysign"),
         (Op::DivEuclid, _) => exact("Division::whole_quotient"),
         (Op::Fma, _) => method("mul_add"),
-        (Op::Call(function), _) => method(function.method()),
+        (Op::Call(_), _) => unreachable!("calls have been expanded"),
+        (Op::Library(function), _) => method(&format!("{function:?}").to_lowercase()),
 
         (Op::Neg, true) => method("wrapping_neg"),
         (Op::Abs, true) => method("wrapping_abs"),

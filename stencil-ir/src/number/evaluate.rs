@@ -1,7 +1,7 @@
 //! Carries out an operation on numbers.
 
 use super::exact::{Division, Extremes};
-use super::{Op, Value};
+use super::{Immediate, Library, Op, Value};
 
 impl Op {
     /// The result of the operation.
@@ -20,6 +20,7 @@ impl Op {
             (Op::Group, _) => first,
             (Op::Cast(ty), _) => first.cast(ty),
             (Op::BitCast(ty), _) => Value::from_bits(ty, first.bits()),
+            (Op::Call(function), _) => function.definition(first.ty()).evaluate(&mut Immediate, operands),
             (Op::Select, _) => operands[if first.is_true() { 1 } else { 2 }],
             (_, Value::Bool(a)) => Value::Bool(on_bool(self, a, operands)),
             (_, Value::U8(a)) => on_u8(self, a, operands),
@@ -115,7 +116,9 @@ macro_rules! on_float {
                 Op::Fma => a.mul_add(b(), operand(2)),
                 Op::RoundTiesEven => a.round_ties_even(),
                 Op::Copysign => a.copysign(b()),
-                Op::Call(function) => function.$name(a, b),
+                Op::Library(Library::Exp) => a.exp(),
+                Op::Library(Library::Ln) => a.ln(),
+                Op::Library(Library::Sin) => a.sin(),
                 _ => return Value::Bool(compare(op, a, b())),
             })
         }

@@ -1,6 +1,7 @@
 //! Numbers and the operations on them: the one definition of the language's arithmetic.
 
 pub mod divisor;
+mod elementary;
 pub mod estimate;
 mod evaluate;
 pub mod exact;
@@ -9,9 +10,10 @@ mod numbers;
 mod op;
 mod reducer;
 
+pub use elementary::{Definition, Routine};
 pub use interval::Interval;
 pub use numbers::Numbers;
-pub use op::{Function, Op};
+pub use op::{Function, Library, Op};
 pub use reducer::{Reducer, Total};
 
 use serde::{Deserialize, Serialize};

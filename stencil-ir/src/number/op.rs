@@ -50,12 +50,15 @@ pub enum Op {
     Select,
     /// `a * b + c`, rounded once.
     Fma,
+    /// Our own, with the same bits everywhere.
     Call(Function),
+    /// The device's own, which only the benchmark can name, to time ours against it.
+    Library(Library),
 }
 
 macro_rules! functions {
-    ($($function:ident: $method:ident($($other:ident)?) = $c_name:literal,)*) => {
-        /// A transcendental function. Its last bits follow the device's library.
+    ($($function:ident: $method:ident($($other:ident)?),)*) => {
+        /// An elementary function.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         #[allow(missing_docs)]
         pub enum Function {
@@ -66,60 +69,33 @@ macro_rules! functions {
             /// Every function.
             pub const ALL: &[Function] = &[$(Function::$function),*];
 
-            /// The name of the method in Rust.
+            /// The name of the method.
             pub fn method(self) -> &'static str {
                 [$(stringify!($method)),*][self as usize]
-            }
-
-            /// The name of the function on `double` in C.
-            pub fn c_name(self) -> &'static str {
-                [$($c_name),*][self as usize]
             }
 
             /// The number of operands, the receiver included.
             pub fn arity(self) -> usize {
                 [$(["self", $(stringify!($other))?].len()),*][self as usize]
             }
-
-            pub(super) fn on_f32(self, x: f32, second: impl Fn() -> f32) -> f32 {
-                match self {
-                    $(Function::$function => x.$method($({ let $other = second(); $other })?),)*
-                }
-            }
-
-            pub(super) fn on_f64(self, x: f64, second: impl Fn() -> f64) -> f64 {
-                match self {
-                    $(Function::$function => x.$method($({ let $other = second(); $other })?),)*
-                }
-            }
         }
     };
 }
 
 functions! {
-    Exp: exp() = "exp",
-    Exp2: exp2() = "exp2",
-    ExpM1: exp_m1() = "expm1",
-    Ln: ln() = "log",
-    Ln1p: ln_1p() = "log1p",
-    Log2: log2() = "log2",
-    Log10: log10() = "log10",
-    Cbrt: cbrt() = "cbrt",
-    Sin: sin() = "sin",
-    Cos: cos() = "cos",
-    Tan: tan() = "tan",
-    Asin: asin() = "asin",
-    Acos: acos() = "acos",
-    Atan: atan() = "atan",
-    Sinh: sinh() = "sinh",
-    Cosh: cosh() = "cosh",
-    Tanh: tanh() = "tanh",
-    Asinh: asinh() = "asinh",
-    Acosh: acosh() = "acosh",
-    Atanh: atanh() = "atanh",
-    Powf: powf(exponent) = "pow",
-    Atan2: atan2(x) = "atan2",
-    Hypot: hypot(y) = "hypot",
+    Exp: exp(), Exp2: exp2(), ExpM1: exp_m1(), Sinh: sinh(), Cosh: cosh(), Tanh: tanh(),
+    Ln: ln(), Ln1p: ln_1p(), Log2: log2(), Log10: log10(), Log: log(base), Asinh: asinh(), Acosh: acosh(), Atanh: atanh(),
+    Sin: sin(), Cos: cos(), Tan: tan(), Asin: asin(), Acos: acos(), Atan: atan(), Atan2: atan2(x),
+    Powf: powf(exponent), Cbrt: cbrt(), Hypot: hypot(y), Erf: erf(), Erfc: erfc(),
+}
+
+/// A function of a device's library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub enum Library {
+    Exp,
+    Ln,
+    Sin,
 }
 
 impl Op {
@@ -134,7 +110,7 @@ impl Op {
             (DivEuclid, &[a, b]) => (a, a == b && a.is_integer()),
             (Copysign, &[a, b]) => (a, a == b && a.is_float()),
             (Not, &[a]) => (a, !a.is_float()),
-            (Sqrt | Floor | Ceil | Round | Trunc | RoundTiesEven, &[a]) => (a, a.is_float()),
+            (Sqrt | Floor | Ceil | Round | Trunc | RoundTiesEven | Library(_), &[a]) => (a, a.is_float()),
             (Add | Sub | Mul | Div | Rem | RemEuclid | Min | Max, &[a, b]) => (a, a == b && a != Type::Bool),
             (And | Or | Xor, &[a, b]) => (a, a == b && !a.is_float()),
             (Shl | Shr, &[a, b]) => (a, a.is_integer() && b.is_integer()),

@@ -201,7 +201,11 @@ impl<'a> Checker<'a, '_> {
             self.wrap(&ty, &call.method);
         }
         let computed = ty.number().ok_or(Reported)?;
-        let result = if signature.method.is_test() { self.types.number(Class::BOOL) } else { ty };
+        let result = match signature.method {
+            Method::SinCos => Ty::Tuple([ty.clone(), ty].into()),
+            method if method.is_test() => self.types.number(Class::BOOL),
+            _ => ty,
+        };
         Ok((Kind::Method(signature.method, computed, operands), result))
     }
 

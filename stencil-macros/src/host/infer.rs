@@ -107,6 +107,7 @@ impl Scope {
             (HostType::Grid(grid), "shape", _) => HostType::Array(Rc::new(SIZE), Some(grid.rank)),
             (_, "len", _) => SIZE,
             (HostType::Number(_), _, Some(signature)) if signature.method.is_test() => BOOL,
+            (number @ HostType::Number(_), "sin_cos", _) => HostType::Tuple([number.clone(), number.clone()].into()),
             (number @ HostType::Number(_), _, Some(_)) => number.clone(),
             _ => HostType::Unknown,
         }

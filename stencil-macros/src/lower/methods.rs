@@ -4,7 +4,7 @@ use super::Lowerer;
 use crate::check::{Var, ir::Expr};
 use crate::error::{Fallible, Source, all};
 use crate::method::Method;
-use stencil_ir::{Element, Function, Op, Reducer, Requirement, Type, Value};
+use stencil_ir::{Element, Op, Reducer, Requirement, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn method(&mut self, method: Method, var: Var, exprs: &'a [Expr<'a>], at: Source) -> Fallible<Element> {
@@ -34,12 +34,13 @@ impl<'a> Lowerer<'a, '_> {
             Method::SaturatingAdd => return self.saturating(Op::Add, x, operands[1], at),
             Method::SaturatingSub => return self.saturating(Op::Sub, x, operands[1], at),
             Method::AbsDiff => (Op::Sub, [Op::Max, Op::Min].map(|op| self.nodes().apply(op, &operands))),
-            Method::Log => (Op::Div, [x, operands[1]].map(|x| self.nodes().apply(Op::Call(Function::Ln), &[x]))),
+
             Method::IsSignPositive | Method::IsSignNegative => {
                 let one = constant(1.0);
                 let sign = self.apply(Op::Copysign, &[one, x], at)?;
                 (if method == Method::IsSignPositive { Op::Eq } else { Op::Ne }, [sign, one])
             }
+            Method::SinCos => unreachable!("it gives two numbers"),
             Method::Recip => (Op::Div, [constant(1.0), x]),
             // In either type, these are the factors of Rust's own methods.
             Method::ToRadians if ty == Type::F32 => (Op::Mul, [x, constant(1f32.to_radians().into())]),

@@ -4,7 +4,9 @@ use super::{Lowerer, Values};
 use crate::check::ir::{Expr, Kind};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::limits;
+use crate::method::Method;
 use crate::tree::Tree;
+use stencil_ir::Function;
 use stencil_ir::{Element, Offset, Op, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
@@ -88,6 +90,11 @@ impl<'a> Lowerer<'a, '_> {
             }
             Kind::Axes(axes) => self.value(axes)?.try_map(&mut |&index| self.axis_of(index, at).map(|_| index)),
             Kind::Chain(first, rest) => self.chain(first, rest),
+            Kind::Method(Method::SinCos, _, operands) => {
+                let angle = self.number(&operands[0])?;
+                let both = [Function::Sin, Function::Cos].map(|function| self.apply(Op::Call(function), &[angle], at));
+                all(both.into_iter().map(|value| value.map(Tree::Leaf))).map(Tree::list)
+            }
             Kind::Method(method, ty, operands) => self.method(*method, *ty, operands, at).map(Tree::Leaf),
             Kind::List(items) => all(items.iter().map(|item| self.value(item))).map(Tree::list),
             Kind::Repeat(item, length) => {

@@ -9,6 +9,7 @@
 
 mod differences;
 mod draws;
+mod elementary;
 mod float;
 mod grid;
 mod number;

@@ -8,6 +8,7 @@ mod cpu;
 #[cfg(feature = "mpi")]
 mod distributed;
 mod edge_cases;
+mod elementary;
 mod errors;
 mod faults;
 mod files;

@@ -102,7 +102,10 @@ impl Formula<'_> {
                 let jam = UnrollAndJam { axis, rows };
                 let values = self.values(self.repeated(roots, jam));
                 let doubled = self.cost(&values, rows * roots.len()) / rows as f64;
-                let fits = values.len() <= MOST_VALUES_IN_A_LOOP && self.lines(&values) <= MOST_LINES_READ;
+                let computed = values
+                    .iter()
+                    .map(|value| if self.is_loaded(value.node) { 1 } else { length(self.nodes, value.node) });
+                let fits = computed.sum::<usize>() <= MOST_VALUES_IN_A_LOOP && self.lines(&values) <= MOST_LINES_READ;
                 if !fits || doubled > (1.0 - LEAST_GAIN_OF_DOUBLING) * cost {
                     break;
                 }
@@ -116,7 +119,7 @@ impl Formula<'_> {
     }
 
     fn cost(&self, values: &IndexSet<Element>, stores: usize) -> f64 {
-        let of_value = |value: &Element| if self.is_loaded(value.node) { LOAD } else { price(&self.nodes[value.node]) };
+        let of_value = |value: &Element| if self.is_loaded(value.node) { LOAD } else { price(self.nodes, value.node) };
         values.iter().map(of_value).sum::<f64>() + LINE * self.lines(values) as f64 + STORE * stores as f64
     }
 
@@ -126,14 +129,29 @@ impl Formula<'_> {
     }
 }
 
+/// The values that a node adds to a loop.
+pub(super) fn length(nodes: &Nodes, node: NodeId) -> usize {
+    let Node::Apply(Op::Call(function), _) = nodes[node] else { return 1 };
+    match function.definition(nodes.ty(node)) {
+        definition if definition.has_long_detour() => definition.usual_operations().len(),
+        definition => definition.general.operations().count(),
+    }
+}
+
+/// Whether a loop that computes a node may have to be run again, and so must not overwrite what it reads.
+pub(super) fn may_be_repeated(nodes: &Nodes, node: NodeId) -> bool {
+    let Node::Apply(Op::Call(function), _) = nodes[node] else { return false };
+    !nodes.is_uniform(node) && function.definition(nodes.ty(node)).has_long_detour()
+}
+
 /// About how many simple instructions take as long as a node's own operation.
-pub(super) fn price(node: &Node) -> f64 {
-    match node {
+pub(super) fn price(nodes: &Nodes, node: NodeId) -> f64 {
+    match nodes[node] {
         Node::Apply(Op::Group, _) => 0.0,
         Node::Apply(Op::Min | Op::Max, _) => 4.0,
         Node::Apply(Op::Div | Op::Sqrt, _) => 8.0,
         Node::Gather(..) | Node::Apply(Op::Rem | Op::RemEuclid | Op::DivEuclid, _) => 16.0,
-        Node::Apply(Op::Call(_), _) => 100.0,
+        Node::Apply(Op::Call(_), _) => length(nodes, node) as f64,
         _ => 1.0,
     }
 }

@@ -17,7 +17,7 @@ mod tests;
 
 pub(super) use formula::varies_in_row;
 
-use formula::Formula;
+use formula::{Formula, may_be_repeated};
 use indexmap::IndexMap;
 use parts::Parts;
 use sharing::{Sharing, Values};
@@ -183,6 +183,7 @@ fn rows(graph: &Frozen, stage: &Stage, spans_rows: bool) -> (ForallSchedule, Vec
         Sharing::choose(&graph.nodes, stage, !graph.is_reuse_off, spans_rows);
     let (mut requests, mut layers, mut all, mut revises) = (Requests::default(), Vec::new(), Vec::new(), Vec::new());
     let footprint = Footprint::of(graph, stage);
+    let runs_once = graph.nodes.footprint(stage.values()).into_keys().all(|node| !may_be_repeated(&graph.nodes, node));
     let reads_own_cell = |update: &Update| {
         let mut own = footprint.accesses.iter().filter(|access| access.version == update.previous).peekable();
         own.peek().is_some() && own.all(|access| access.is_own_cell(stage.rank()))
@@ -190,7 +191,8 @@ fn rows(graph: &Frozen, stage: &Stage, spans_rows: bool) -> (ForallSchedule, Vec
     for (layer, Values { formula, roots, halo, jam }) in all_values.iter().enumerate() {
         let Parts { loops, stored_by, carried, workspaces } = Parts::of(formula, roots);
         let (is_last, is_whole, mut parts) = (layer + 1 == all_values.len(), loops.len() == 1, Vec::new());
-        revises = stage.updates().iter().map(|update| is_last && is_whole && reads_own_cell(update)).collect();
+        revises =
+            stage.updates().iter().map(|update| is_last && is_whole && runs_once && reads_own_cell(update)).collect();
         for (number, computed) in loops.into_iter().enumerate() {
             let mut outputs = Vec::new();
             for (position, &value) in roots.iter().enumerate().filter(|&(position, _)| stored_by[position] == number) {

@@ -2,7 +2,7 @@
 //!
 //! A formula that is too long for one loop takes several. Gathers keep a loop scalar, so they get one of their own.
 
-use super::formula::{Formula, MOST_VALUES_IN_A_LOOP};
+use super::formula::{Formula, MOST_VALUES_IN_A_LOOP, length};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::{Element, Node};
 
@@ -33,14 +33,18 @@ impl Parts {
         let mut loops = vec![Vec::new()];
         let mut in_loop: HashSet<Element> = HashSet::new();
         let mut is_scalar = has_vector_loop;
+        // What the elementary functions of the loop add to it.
+        let mut inlined = 0;
         for (position, &value) in values.iter().enumerate().filter(|(_, value)| formula.is_computed(value.node)) {
-            if in_loop.len() >= MOST_VALUES_IN_A_LOOP || (is_scalar && position >= scalar) {
+            if in_loop.len() + inlined >= MOST_VALUES_IN_A_LOOP || (is_scalar && position >= scalar) {
                 loops.push(Vec::new());
                 in_loop.clear();
+                inlined = 0;
                 is_scalar &= position < scalar;
             }
             in_loop.extend(nodes.operands(value).into_iter().filter(|operand| formula.is_per_cell(operand.node)));
             in_loop.insert(value);
+            inlined += length(nodes, value.node) - 1;
             loops.last_mut().expect("there is always a loop").push(value);
         }
         let placed = loops.iter().zip(0..).flat_map(|(values, number)| values.iter().map(move |&it| (it, number)));

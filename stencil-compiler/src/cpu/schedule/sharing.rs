@@ -139,7 +139,7 @@ fn dearer_than(
     let mut uses: BTreeMap<NodeId, (f64, usize)> = BTreeMap::new();
     for node in operands_first.filter(|&node| whole.is_per_cell(node)) {
         let operands = whole.nodes[node].operands().iter().filter_map(|operand| uses.get(&operand.node));
-        let own = (price(&whole.nodes[node]), 0);
+        let own = (price(whole.nodes, node), 0);
         let (cost, layer) = operands.fold(own, |(cost, layer), operand| (cost + operand.0, layer.max(operand.1)));
         match shared.get(&node).filter(|_| cost > threshold) {
             Some(&anchor) => {

@@ -175,11 +175,20 @@ impl Operations {
         let doubles = |count: f64, others: f64| Operations { doubles: count, ..issued(count + others) };
         let (words, branches) = (ty.size().div_ceil(4) as f64, f64::from(op == Op::Div));
         match (op, ty) {
-            (Op::Group, _) | (Op::Neg | Op::Abs, Type::F32 | Type::F64) => Operations::default(),
+            (Op::Group | Op::BitCast(_), _) | (Op::Neg | Op::Abs, Type::F32 | Type::F64) => Operations::default(),
             (Op::Div | Op::Sqrt, Type::F64) => Operations { f64_divisions: 1.0, branches, ..issued(18.0) },
             (Op::Div | Op::Sqrt, Type::F32) => Operations { f32_divisions: 1.0, branches, ..issued(10.0) },
-            (Op::Call(_) | Op::Rem | Op::RemEuclid, Type::F64) => doubles(22.0, 25.0),
-            (Op::Call(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => issued(18.0 * words),
+            (Op::Call(function), _) => {
+                let mut work = Operations::default();
+                function
+                    .definition(ty)
+                    .usual_operations()
+                    .into_iter()
+                    .for_each(|(op, ty)| work += Operations::of(op, ty));
+                work
+            }
+            (Op::Library(_) | Op::Rem | Op::RemEuclid, Type::F64) => doubles(22.0, 25.0),
+            (Op::Library(_) | Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, _) => issued(18.0 * words),
             (Op::Min | Op::Max, Type::F64) => Operations { selects: 1.0, ..doubles(1.0, 5.0) },
             (Op::Select, _) => Operations { selects: 1.0, ..issued(1.5 * words) },
             (Op::Cast(_) | Op::Floor | Op::Ceil | Op::Round | Op::Trunc | Op::RoundTiesEven, Type::F64) => {

@@ -11,6 +11,8 @@ pub(super) struct Spelling {
     /// Defines a function for each estimate and float type, where there are any.
     pub estimates: &'static str,
     pub entry: &'static str,
+    /// What makes a function one that kernels call, and that is not inlined.
+    pub subroutine: &'static str,
     /// From the threads along x and y, and the blocks that should be resident.
     pub fixed_block: &'static str,
     pub global: &'static str,
@@ -101,6 +103,7 @@ template <int Unfinished> __device__ inline void await() {
     f64_prelude: "",
     estimates: estimates!("__device__ inline"),
     entry: "extern \"C\" __global__ void",
+    subroutine: "__device__ __noinline__",
     fixed_block: " __launch_bounds__($0 * $1, $2)",
     global: "",
     shared: "",
@@ -132,6 +135,7 @@ const OPENCL: Spelling = Spelling {
     f64_prelude: "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
     estimates: "",
     entry: "__kernel void",
+    subroutine: "__attribute__((noinline))",
     fixed_block: " __attribute__((reqd_work_group_size($0, $1, 1)))",
     global: "__global ",
     shared: "__local ",

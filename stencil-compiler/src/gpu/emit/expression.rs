@@ -1,6 +1,7 @@
 //! Numbers and operations in C, with the meaning that Rust gives them.
 
 use super::dialect::{Spelling, fill};
+use stencil_ir::Library;
 use stencil_ir::{Op, Type, Value};
 
 impl Spelling {
@@ -65,8 +66,10 @@ impl Spelling {
             Op::Fma => "fma$f($0, $1, $2)".to_owned(),
             Op::RoundTiesEven => unary("rint"),
             Op::Copysign => "copysign$f($0, $1)".to_owned(),
-            Op::Call(function) if function.arity() == 2 => format!("{}$f($0, $1)", function.c_name()),
-            Op::Call(function) => unary(function.c_name()),
+            Op::Call(function) => format!("{}_$t({})", function.method(), ["$0", "$1"][..function.arity()].join(", ")),
+            Op::Library(Library::Exp) => unary("exp"),
+            Op::Library(Library::Ln) => unary("log"),
+            Op::Library(Library::Sin) => unary("sin"),
             _ => format!("$0 {} $1", symbol(op)),
         }
     }

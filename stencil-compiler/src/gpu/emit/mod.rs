@@ -7,11 +7,11 @@ mod expression;
 
 use crate::gpu::kernel::{
     Address, Dialect, Entry, Expression, Kernel, LaneShift, Memory, Module, Operand, ParameterKind, Scope, Statement,
-    Variable,
+    Subroutine, Variable,
 };
 use dialect::{Spelling, fill};
 use expression::symbol;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use stencil_ir::Type;
 use stencil_ir::estimate::Estimate;
 
@@ -24,6 +24,10 @@ pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
     let spelling = Spelling::of(dialect);
     let mut functions = String::new();
     let mut entries = Vec::new();
+    let subroutines = kernels.iter().flat_map(|kernel| &kernel.subroutines).map(|it| ((it.function, it.ty), it));
+    for subroutine in BTreeMap::from_iter(subroutines).into_values() {
+        Printer { spelling, kernel: &subroutine.code, out: &mut functions, depth: 0 }.subroutine(subroutine);
+    }
     // Kernels that differ only in what they are given, as those of two time steps do, are one function.
     let mut names: HashMap<String, String> = HashMap::new();
     for (position, kernel) in kernels.iter().enumerate() {
@@ -88,6 +92,19 @@ impl Printer<'_> {
         }
         self.statements(&kernel.body);
         self.line("}");
+    }
+
+    fn subroutine(&mut self, Subroutine { function, ty, code, result }: &Subroutine) {
+        let ty = self.spelling.scalar(*ty);
+        let parameters = Vec::from_iter((0..code.parameters.len()).map(|position| format!("const {ty} p{position}")));
+        self.line(format!(
+            "\n{} {ty} {}_{ty}({}) {{",
+            self.spelling.subroutine,
+            function.method(),
+            parameters.join(", ")
+        ));
+        self.statements(&code.body);
+        self.line(format!("  return {};\n}}", self.operand(*result)));
     }
 
     fn statements(&mut self, statements: &[Statement]) {

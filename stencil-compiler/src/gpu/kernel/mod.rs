@@ -1,4 +1,6 @@
 //! The kernel IR: what one thread of a GPU kernel does, with nothing of stencils left in it.
+mod calls;
+mod guesses;
 mod limits;
 mod parameters;
 mod passes;
@@ -6,6 +8,8 @@ mod quotients;
 
 pub use limits::{Dialect, Limits, Processor, Target};
 pub(super) use parameters::Origin;
+
+pub(super) use calls::Subroutine;
 
 use serde::{Deserialize, Serialize};
 use stencil_ir::estimate::Estimate;
@@ -74,6 +78,8 @@ pub struct Kernel {
     pub block: Option<Block>,
     /// What each thread does.
     pub body: Vec<Statement>,
+    /// The functions that it still calls.
+    pub(crate) subroutines: Vec<Subroutine>,
 }
 
 impl Kernel {

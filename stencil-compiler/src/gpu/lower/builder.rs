@@ -133,6 +133,7 @@ impl Builder {
 
     pub fn finish(mut self) -> Lowered {
         self.kernel.body = self.open.remove(0).statements;
+        self.kernel.expand_calls();
         Lowered { kernel: self.kernel, arguments: self.arguments }
     }
 

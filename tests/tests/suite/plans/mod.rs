@@ -5,7 +5,7 @@ mod conditions;
 mod corners;
 mod draw;
 mod faults;
-mod pieces;
+pub mod pieces;
 mod quotients;
 
 pub use draw::Trial;

@@ -26,7 +26,7 @@ fn coupled(device: &Device) -> Result<[Vec<f64>; 2]> {
     Ok([u.to_vec()?, v.to_vec()?])
 }
 
-pub(super) fn marching(strategy: Strategy) -> March {
+pub fn marching(strategy: Strategy) -> March {
     let buffering = vec![strategy];
     March { cells: 2, rows: 2, block: [4, 2], resident: 1, unroll: 1, chunk: 4, prefetch: false, buffering }
 }
