@@ -1,6 +1,6 @@
 //! The operations and their types.
 
-use super::Type;
+use super::value::Type;
 use serde::{Deserialize, Serialize};
 
 /// An operation on numbers. Each means what it does in Rust, and integers wrap.

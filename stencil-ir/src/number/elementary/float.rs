@@ -1,7 +1,7 @@
 //! Takes floats apart and puts them together.
 
 use super::term::Term;
-use crate::number::Type;
+use crate::number::value::Type;
 
 /// A whole number, in both forms.
 #[derive(Clone, Copy)]

@@ -18,7 +18,9 @@ mod term;
 
 pub use routine::Routine;
 
-use super::{Arithmetic, Function, Op, Type, Value};
+use crate::number::arithmetic::Arithmetic;
+use crate::number::op::{Function, Op};
+use crate::number::value::{Type, Value};
 use routine::Step;
 use std::sync::OnceLock;
 use term::{Recorder, Term};

@@ -5,7 +5,7 @@ use super::pair::Pair;
 use super::tables::CBRT;
 use super::term::Term;
 use super::{exponential, logarithm};
-use crate::number::Op;
+use crate::number::op::Op;
 
 /// `exp(y ln(|x|))`, with the special cases of IEEE 754.
 pub(super) fn powf<'r>(x: Term<'r>, y: Term<'r>) -> Term<'r> {

@@ -4,7 +4,7 @@ use super::float::two_to;
 use super::pair::Pair;
 use super::tables::{HALF_PI, TWO_OVER_PI};
 use super::term::Term;
-use crate::number::{Type, Value};
+use crate::number::value::{Type, Value};
 
 const DIGIT_BITS: i64 = 24;
 const DIGIT: i64 = (1 << DIGIT_BITS) - 1;

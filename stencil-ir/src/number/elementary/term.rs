@@ -1,7 +1,8 @@
 //! Numbers whose operators record a [`Routine`](super::Routine), so that a function reads as its formula.
 
 use super::routine::Step;
-use crate::number::{Op, Type, Value};
+use crate::number::op::Op;
+use crate::number::value::{Type, Value};
 use std::cell::{Cell, RefCell};
 
 /// The operations so far.

@@ -38,7 +38,7 @@ fn every_order_format_and_narrower_type_gives_the_same_grid() -> Result<()> {
     assert_eq!(load::<f32, 3>("u1.npy")?, each(|n| f32::from(11 * n)));
     assert_eq!(load::<u8, 3>("bool.npy")?, each(|n| n % 2));
     assert_eq!(load::<f32, 1>("f2_extremes.npy")?, [65504.0, 1.0 / 16_777_216.0, 0.333_251_95, f32::NEG_INFINITY]);
-    assert_eq!(load::<f64, 2>("empty.npy")?, []);
+    assert!(load::<f64, 2>("empty.npy")?.is_empty());
     Ok(())
 }
 
