@@ -1,6 +1,7 @@
 # Finds or installs what the features cuda, opencl and mpi need, for scripts to source.
 #
-# Exports the library paths, and sets has_opencl, has_oclgrind, has_cuda, has_mpi and has_gpu to true or false.
+# Exports the library paths, and sets has_opencl, has_oclgrind, has_cuda, has_both_nvrtcs, has_mpi and has_gpu to true
+# or false.
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/stencil-tools
 
@@ -62,7 +63,20 @@ find_or_install_cuda() {
         use_cuda_libraries "$own"
 }
 
-has_gpu=false has_opencl=false has_oclgrind=false has_cuda=false has_mpi=false
+# Puts an NVRTC of the major version of release $1 on the library path. It comes last, so another that is there is used first.
+find_or_install_nvrtc() {
+    local name=libnvrtc.so.${1%.*} own=$tools/nvrtc-$1/targets/x86_64-linux/lib folder folders
+    IFS=: read -ra folders <<<"$LD_LIBRARY_PATH"
+    for folder in "${folders[@]}"; do [[ ! -e $folder/$name ]] || return 0; done
+    if [[ ! -e $own/$name ]]; then
+        has micromamba || return
+        echo "Installing NVRTC $1 in $tools"
+        micromamba create -q -y -p "$tools/nvrtc-$1" -c conda-forge cuda-nvrtc "cuda-version=$1" || return
+    fi
+    LD_LIBRARY_PATH+=:$own
+}
+
+has_gpu=false has_opencl=false has_oclgrind=false has_cuda=false has_both_nvrtcs=false has_mpi=false
 if has nvidia-smi && [[ $(nvidia-smi -L) == GPU* ]]; then has_gpu=true; fi
 
 missing=()
@@ -74,3 +88,5 @@ if opencl_is_installed; then has_opencl=true; fi
 if $has_opencl && has oclgrind; then has_oclgrind=true; fi
 if $has_opencl && $has_gpu; then announce_nvidia_opencl; fi
 if find_or_install_cuda; then has_cuda=true; fi
+# Only 12 compiles for cards before sm_75. Its first release is the oldest that is supported, and has no sm_100.
+if $has_cuda && find_or_install_nvrtc 12.0 && find_or_install_nvrtc 13.0; then has_both_nvrtcs=true; fi

@@ -3,15 +3,18 @@
 #[cfg(feature = "cuda")]
 pub use crate::backend::cuda::{CudaBuild, compile_cuda, cuda_target};
 pub use crate::execute::cpu::{Blocking, Simd};
+pub use crate::execute::gpu::probe::Measurement;
 use crate::execute::policy::Survey;
 pub use crate::execute::policy::{Breadth, Surveyed};
 use std::sync::Arc;
 pub use stencil_compiler::gpu::{cost, kernel, schedule as plan};
 pub use stencil_ir::sweep;
 
+use crate::backend::cache::Cache;
 use crate::backend::emulator::Emulator;
 use crate::device::Device;
 use crate::execute::gpu::Gpu;
+use crate::execute::gpu::probe::Gauge;
 use crate::execute::policy::Policy;
 
 fn set_policy(device: &Device, policy: Policy) {
@@ -65,7 +68,19 @@ pub fn emulator_of(target: kernel::Target, inspect: impl Fn(&mut kernel::Module)
     on(Emulator::new(target.dialect).with_parameter_bytes(target.parameter_bytes).inspected_by(inspect))
 }
 
-/// The first NVIDIA GPU, given the PTX of an older `architecture`, such as 75.
+/// An emulator whose kernels do nothing. Its microbenchmarks find what `measure` gives, at the time of `clock`, and
+/// their results are kept in `folder`.
+pub fn idle_emulator(
+    folder: &std::path::Path,
+    clock: impl Fn() -> std::time::Duration + Send + Sync + 'static,
+    measure: impl Fn() -> Measurement + Send + Sync + 'static,
+) -> Device {
+    let idle = |module: &mut kernel::Module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear());
+    let gauge = Gauge::new(Cache::in_folder(folder), clock, move |_| Ok(measure()));
+    Device::new(Box::new(Gpu::with_gauge(Emulator::default().inspected_by(idle), gauge)), None)
+}
+
+/// The first NVIDIA GPU, given the PTX of an older `architecture`, such as 75, and 4,096 bytes of parameters.
 #[cfg(feature = "cuda")]
 pub fn cuda_as(architecture: u32) -> Result<Device, String> {
     let backend = crate::backend::cuda::Cuda::open_as(architecture).map_err(|failure| failure.to_string())?;

@@ -40,7 +40,7 @@ impl Cache {
     }
 
     /// A cache of its own for a test.
-    #[cfg(test)]
+    #[cfg(any(test, feature = "testing"))]
     pub fn in_folder(folder: &Path) -> Cache {
         Cache { folder: Some(folder.into()) }
     }

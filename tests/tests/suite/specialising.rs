@@ -55,6 +55,16 @@ fn a_short_job_runs_the_baseline_and_a_long_one_fuses_in_one_temporary_buffer() 
 }
 
 #[test]
+fn rows_are_loaded_far_ahead_only_with_asynchronous_copies() -> Result<()> {
+    for (dialect, ahead) in [(Dialect::Cuda, "ahead=4"), (Dialect::CudaBeforeAmpere, "ahead=2")] {
+        let device = emulator(dialect, |module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear()));
+        heat(&mut Grid::zeros(&device, SHAPE)?, 2520)?;
+        assert!(plan(&device).contains(ahead), "{}", plan(&device));
+    }
+    Ok(())
+}
+
+#[test]
 fn short_calls_are_specialised_once_they_add_up() -> Result<()> {
     let device = idle_gpu();
     let mut u = Grid::zeros(&device, SHAPE)?;

@@ -95,6 +95,14 @@ impl Machine {
         Machine { rates: rates.unwrap_or_else(|| nominal(&limits)), limits, calibration: Calibration::FITTED }
     }
 
+    /// The same device, for choosing plans that nothing will time. A rate that is near the nominal one is taken for it.
+    ///
+    /// The planner's rules were settled at those rates. A difference within the model's own error would only tip
+    /// plans that nearly tie, and as often the wrong way.
+    pub fn rounded(&self) -> Machine {
+        Machine { rates: self.rates.rounded_to(nominal(&self.limits)), ..self.clone() }
+    }
+
     /// The time of each pass of `time_tile`. `compiled` tells of as many of them as have been compiled.
     /// The model knows nothing of wavefronts, and takes a sweep for a plain kernel.
     pub fn predict(&self, time_tile: &TimeTile, call: &Call, compiled: &[Compiled]) -> Vec<Prediction> {

@@ -12,7 +12,7 @@ pub struct Speed {
 }
 
 /// The constants of the performance model.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Rates {
     /// Device memory, in a copy: bytes read plus bytes written.
     pub memory: Speed,
@@ -42,4 +42,40 @@ pub struct Rates {
     pub barrier: f64,
     /// The seconds that each of a queue of empty kernels takes.
     pub launch: f64,
+}
+
+/// Whether neither number is more than `factor` times the other.
+fn is_within(factor: f64, [a, b]: [f64; 2]) -> bool {
+    a <= factor * b && b <= factor * a
+}
+
+impl Rates {
+    fn speeds(&mut self) -> [&mut Speed; 10] {
+        let Rates { memory, l2, read_only, shared, f32, f64, integer, f32_division, f64_division, shuffle, .. } = self;
+        [memory, l2, read_only, shared, f32, f64, integer, f32_division, f64_division, shuffle]
+    }
+
+    /// Whether the two are as alike as measurements of one idle device are.
+    pub fn agree(mut self, mut other: Rates) -> bool {
+        self.speeds().into_iter().zip(other.speeds()).all(|(a, b)| is_within(1.1, [a.per_second, b.per_second]))
+    }
+
+    /// These rates, with that of `usual` for each that is near it.
+    pub(super) fn rounded_to(mut self, mut usual: Rates) -> Rates {
+        const NEAR: f64 = 1.2;
+        // The time of a launch depends on what else the host does.
+        const NEAR_FOR_A_LAUNCH: f64 = 2.0;
+        let round = |factor, own, usual| if is_within(factor, [own, usual]) { usual } else { own };
+        for (own, usual) in self.speeds().into_iter().zip(usual.speeds()) {
+            own.per_second = round(NEAR, own.per_second, usual.per_second);
+            own.latency = round(NEAR, own.latency, usual.latency);
+        }
+        Rates {
+            l2_bytes: round(NEAR, self.l2_bytes as f64, usual.l2_bytes as f64) as u64,
+            read_only_bytes: round(NEAR, self.read_only_bytes as f64, usual.read_only_bytes as f64) as u64,
+            barrier: round(NEAR, self.barrier, usual.barrier),
+            launch: round(NEAR_FOR_A_LAUNCH, self.launch, usual.launch),
+            ..self
+        }
+    }
 }

@@ -19,11 +19,11 @@ impl Sample {
     /// That of `time_tile`, whose passes have been `compiled`.
     pub fn new(machine: &Machine, time_tile: &TimeTile, call: &Call, compiled: Vec<Compiled>) -> Sample {
         let kernels = machine.profiles(time_tile, call).into_iter().zip(compiled).collect();
-        Sample { limits: machine.limits.clone(), rates: machine.rates.clone(), depth: time_tile.plan.depth, kernels }
+        Sample { limits: machine.limits.clone(), rates: machine.rates, depth: time_tile.plan.depth, kernels }
     }
 
     fn machine(&self, calibration: &Calibration) -> Machine {
-        Machine { limits: self.limits.clone(), rates: self.rates.clone(), calibration: calibration.clone() }
+        Machine { limits: self.limits.clone(), rates: self.rates, calibration: calibration.clone() }
     }
 
     /// The predicted seconds of a time step, given the registers and spills that the compiler reported.

@@ -3,7 +3,8 @@
 use super::nvrtc::{CudaBuild, NAMES, Nvrtc, Output, Version};
 use stencil_compiler::gpu::kernel::{Dialect, Target};
 
-const OLDEST_NVRTC: Version = Version(12, 0);
+/// Of NVRTC, and of the driver.
+pub(super) const OLDEST_CUDA: Version = Version(12, 0);
 /// The oldest architecture that it knows.
 const MAXWELL: u32 = 50;
 const VOLTA: u32 = 70;
@@ -58,15 +59,13 @@ impl Card {
     fn output(self, nvrtc: Version, architectures: &[u32]) -> Result<Output, String> {
         let Card { architecture, driver } = self;
         if architecture < MAXWELL {
-            return Err(format!("sm_{architecture} is too old for NVRTC {OLDEST_NVRTC} or later: use OpenCL"));
+            return Err(format!("sm_{architecture} is too old for NVRTC {OLDEST_CUDA} or later: use OpenCL"));
         }
-        if driver < OLDEST_NVRTC {
-            return Err(format!(
-                "the driver supports only CUDA {driver}: update it to one for {OLDEST_NVRTC} or later"
-            ));
+        if driver < OLDEST_CUDA {
+            return Err(format!("the driver supports only CUDA {driver}: update it to one for {OLDEST_CUDA} or later"));
         }
-        if nvrtc < OLDEST_NVRTC {
-            return Err(format!("NVRTC {nvrtc} is too old: install {OLDEST_NVRTC} or later"));
+        if nvrtc < OLDEST_CUDA {
+            return Err(format!("NVRTC {nvrtc} is too old: install {OLDEST_CUDA} or later"));
         }
         // The first of a generation, since others may be of another line of products, as sm_101 is to sm_103.
         let earlier = architectures.iter().filter(|&&known| known < architecture && known.is_multiple_of(10)).max();
@@ -75,7 +74,7 @@ impl Card {
             _ if architectures.contains(&architecture) => (Output::MachineCode(architecture), Version(nvrtc.0, 0)),
             Some(&earlier) => (Output::Ptx(earlier), nvrtc),
             None => {
-                let major = OLDEST_NVRTC.0;
+                let major = OLDEST_CUDA.0;
                 return Err(format!("NVRTC {nvrtc} no longer compiles for sm_{architecture}: install NVRTC {major}"));
             }
         };

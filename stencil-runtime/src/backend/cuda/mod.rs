@@ -73,11 +73,14 @@ impl Cuda {
         Cuda::open_with(ordinal, Compiler::choose)
     }
 
-    /// Opens the first GPU with the PTX and the limits of an older `architecture`.
+    /// Opens the first GPU with the PTX of an older `architecture`, and its limits under the oldest driver.
     #[cfg(feature = "testing")]
     pub fn open_as(architecture: u32) -> Result<Cuda, Failure> {
         let output = nvrtc::Output::Ptx(architecture);
-        Cuda::open_with(0, |card| Ok(Compiler { output, ..Compiler::choose(Card { architecture, ..card })? }))
+        Cuda::open_with(0, |card| {
+            let nvrtc = Compiler::choose(Card { architecture, ..card })?.nvrtc;
+            Ok(Compiler { nvrtc, output, card: Card { architecture, driver: compiler::OLDEST_CUDA } })
+        })
     }
 
     fn open_with(ordinal: usize, choose: impl FnOnce(Card) -> Result<Compiler, String>) -> Result<Cuda, Failure> {

@@ -12,6 +12,7 @@ use crate::report::Trial;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use stencil_compiler::gpu::cost::Rates;
 use stencil_compiler::gpu::schedule::{Plan, obstacle};
 use stencil_compiler::gpu::search::Search;
 use stencil_ir::{Layout, Obstacle, Uniforms, Version};
@@ -47,9 +48,12 @@ type BaselineKey = (u64, Vec<Version>);
 pub(super) struct Job<B: Backend> {
     baseline: BaselineKey,
     magnitude: u32,
-    /// The seconds of a step under the baseline plan, and of all its steps so far.
-    pub step_seconds: f64,
-    pub seconds: f64,
+    /// Its time steps so far.
+    pub steps: f64,
+    /// What its predictions and its choices rest on.
+    rates: Rates,
+    /// The seconds of a step under the baseline plan.
+    step_seconds: f64,
     /// What compiling the baseline takes, which a job that specialises at once is spared.
     baseline_compile_seconds: f64,
     /// What kept the steps of its first call from being fused.
@@ -57,6 +61,30 @@ pub(super) struct Job<B: Backend> {
     /// By the number of steps; zero stands for the plans that take the fewest buffers.
     choices: HashMap<u64, Choice<B>>,
     compiled: HashMap<Plan, Arc<CompiledPlan<B>>>,
+}
+
+impl<B: Backend> Job<B> {
+    /// Predicts and chooses again if the device's rates have changed. Its kernels stay, and so do plans that were timed.
+    pub fn follow_rates(&mut self, task: &Task<'_, B>) {
+        if self.rates == task.machine.rates {
+            return;
+        }
+        self.rates = task.machine.rates;
+        [self.step_seconds, self.baseline_compile_seconds] = baseline_seconds(task);
+        self.choices.retain(|_, choice| matches!(choice, Choice::Tuned(_)));
+        for compiled in self.compiled.values_mut() {
+            *compiled = Arc::new(CompiledPlan::new(task, compiled.kernels.clone()));
+        }
+    }
+
+    /// The seconds of baseline work that a compile is expected to serve.
+    fn expected_seconds(&self) -> f64 {
+        EXPECTED_REPEATS * self.steps * self.step_seconds
+    }
+}
+
+fn baseline_seconds<B>(task: &Task<'_, B>) -> [f64; 2] {
+    task.machine.rounded().baseline_seconds(&task.segment.artifact.frozen, task.call)
 }
 
 /// How far the choice of a plan has got.
@@ -95,19 +123,31 @@ impl<B: Backend> Jobs<B> {
             jobs.clear();
         }
         let job = jobs.entry(key).or_insert_with_key(|key| {
-            let [step_seconds, baseline_compile_seconds] = task.machine.baseline_seconds(graph, call);
+            let [step_seconds, baseline_compile_seconds] = baseline_seconds(task);
             Arc::new(Mutex::new(Job {
                 baseline: (key.segment, key.patched.clone()),
                 magnitude,
                 step_seconds,
                 baseline_compile_seconds,
-                seconds: 0.0,
+                steps: 0.0,
+                rates: task.machine.rates,
                 obstacle: obstacle(graph, &call.layouts),
                 choices: HashMap::new(),
                 compiled: HashMap::new(),
             }))
         });
         job.clone()
+    }
+
+    /// The seconds of compiling that `job` is spared if it specialises now.
+    fn spared_seconds(&self, job: &Job<B>) -> f64 {
+        if self.baselines.lock().unwrap().contains_key(&job.baseline) { 0.0 } else { job.baseline_compile_seconds }
+    }
+
+    /// Whether `job` is long enough for some plan to repay its compile.
+    pub fn could_repay(&self, job: &Job<B>, backend: &B) -> bool {
+        let gain = job.expected_seconds().max(self.spared_seconds(job) - LONG_COMPILE_SECONDS);
+        backend.limits().is_gpu && gain >= LEAST_COMPILE_SECONDS
     }
 
     fn baseline(&self, task: &Task<'_, B>, key: &BaselineKey) -> Result<Arc<Kernels<B>>, Failure> {
@@ -165,22 +205,18 @@ impl<'a, 'g, B: Backend> Chooser<'a, 'g, B> {
 
     /// The model's choice; the baseline, unless specialising repays its compile or `is_wanted`.
     fn predicted(&mut self, steps: u64, is_wanted: bool) -> Result<Arc<CompiledPlan<B>>, Failure> {
-        let backend = self.bench.task.backend;
-        let expected = if is_wanted { f64::INFINITY } else { EXPECTED_REPEATS * self.job.seconds };
-        let has_baseline = self.jobs.baselines.lock().unwrap().contains_key(&self.job.baseline);
-        let spared = if has_baseline { 0.0 } else { self.job.baseline_compile_seconds };
+        let expected = if is_wanted { f64::INFINITY } else { self.job.expected_seconds() };
         let choice = self.job.choices.remove(&steps).or_else(|| self.remembered(steps).map(Choice::Tuned));
-        let could_repay =
-            backend.limits().is_gpu && expected.max(spared - LONG_COMPILE_SECONDS) >= LEAST_COMPILE_SECONDS;
+
         let mut search = match choice {
             Some(choice @ (Choice::Predicted(_) | Choice::Tuned(_))) => return Ok(self.keep(steps, choice)),
             Some(Choice::Waiting(search, due)) if expected >= due => search,
             Some(waiting @ Choice::Waiting(..)) => return self.wait(steps, waiting),
-            _ if is_wanted || could_repay => {
+            _ if is_wanted || self.jobs.could_repay(self.job, self.bench.task.backend) => {
                 self.has_worked = true;
-                let search = Box::new(self.search(steps));
+                let search = Box::new(self.search(steps, is_wanted));
                 self.ranking = is_wanted.then(|| search.ranked());
-                match self.repaying_seconds(&search, steps, spared) {
+                match self.repaying_seconds(&search, steps, self.jobs.spared_seconds(self.job)) {
                     due if expected >= due => search,
                     due => return self.wait(steps, Choice::Waiting(search, due)),
                 }
@@ -197,7 +233,7 @@ impl<'a, 'g, B: Backend> Chooser<'a, 'g, B> {
     /// The seconds of baseline work that repay the compile of the best plan, if so many are `spared` of it.
     fn repaying_seconds(&self, search: &Search, steps: u64, spared: f64) -> f64 {
         let Some((plan, seconds)) = search.best() else { return f64::INFINITY };
-        let unseen = LEAST_SAVED_LAUNCHES * self.bench.task.machine.rates.launch;
+        let unseen = LEAST_SAVED_LAUNCHES * self.bench.task.machine.rounded().rates.launch;
         let saved_share = 1.0 - (seconds / steps.max(1) as f64 + unseen) / self.job.step_seconds;
         if saved_share > 0.0 { (search.compile_seconds(&plan) - spared) / saved_share } else { f64::INFINITY }
     }
@@ -258,14 +294,15 @@ impl<'a, 'g, B: Backend> Chooser<'a, 'g, B> {
         Ok(predicted)
     }
 
-    fn search(&self, steps: u64) -> Search {
+    /// Plans that `are_timed` are ranked by the rates as they were measured.
+    fn search(&self, steps: u64, are_timed: bool) -> Search {
         let Task { machine, segment, call, .. } = *self.bench.task;
-        Search::new(&segment.artifact.frozen, call, machine, steps)
+        Search::new(&segment.artifact.frozen, call, &if are_timed { machine.clone() } else { machine.rounded() }, steps)
     }
 
     /// The model's ranking, before any compile has changed it.
     fn ranked(&mut self, steps: u64) -> Vec<(Plan, f64)> {
-        self.ranking.take().unwrap_or_else(|| self.search(steps).ranked())
+        self.ranking.take().unwrap_or_else(|| self.search(steps, true).ranked())
     }
 
     fn compile(&mut self, plan: &Plan) -> Result<Arc<CompiledPlan<B>>, Failure> {

@@ -5,7 +5,7 @@ mod compiled;
 mod copier;
 mod jobs;
 mod packs;
-mod probe;
+pub(crate) mod probe;
 mod resources;
 mod scatter;
 mod sweep;
@@ -24,18 +24,16 @@ use crate::report::Execution;
 use crate::transfer::{Rows, Staging};
 use compiled::Task;
 use jobs::{Chooser, Jobs};
+use probe::Gauge;
 use resources::Resources;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-use stencil_compiler::gpu::cost::Machine;
+
 use stencil_compiler::gpu::kernel::Limits;
 use stencil_compiler::gpu::schedule::Joining;
 use stencil_ir::{Artifact, Call, Graph, Layout, Type};
 use tune::Bench;
-
-/// A job is long enough to measure its device for once its baseline kernels would have taken so many seconds.
-const MEASURED_JOB_SECONDS: f64 = 60.0;
 
 /// The id of a graph, and how the short rows of its grids are joined.
 type JoinedKey = (u64, Joining);
@@ -47,15 +45,17 @@ pub(crate) struct Gpu<B: Backend> {
     /// The graphs that compute the same as another on grids whose short rows are joined.
     joined: Mutex<HashMap<JoinedKey, Option<Arc<Executable>>>>,
     policy: Mutex<Policy>,
-    /// With the rates that an earlier run measured, or nominal ones.
-    assumed: OnceLock<Machine>,
-    measured: OnceLock<Machine>,
+    gauge: Gauge<B>,
 }
 
 impl<B: Backend> Gpu<B> {
     pub fn new(backend: B) -> Gpu<B> {
-        let (jobs, sweeps, points, pool, copier, joined, policy, assumed, measured) = Default::default();
-        Gpu { jobs, resources: Resources { sweeps, points, pool, copier, backend }, joined, policy, assumed, measured }
+        Gpu::with_gauge(backend, Gauge::default())
+    }
+
+    pub fn with_gauge(backend: B, gauge: Gauge<B>) -> Gpu<B> {
+        let (jobs, sweeps, points, pool, copier, joined, policy) = Default::default();
+        Gpu { jobs, resources: Resources { sweeps, points, pool, copier, backend }, joined, policy, gauge }
     }
 
     /// The graph and the call to run instead, if the grids have short rows that can be joined.
@@ -68,34 +68,23 @@ impl<B: Backend> Gpu<B> {
         Some((joined, joining.call(frozen, call)))
     }
 
-    /// The device as the model sees it. It is measured only if that `is_due`, and only once.
-    fn machine(&self, is_due: bool) -> &Machine {
-        let backend = &self.resources.backend;
-        let machine = |rates| Machine::new(backend.limits().clone(), rates);
-        let log = |failure: &Failure| tracing::debug!(%failure, "no rates were measured");
-        let measure = || probe::measure(backend).inspect_err(log).ok();
-        match self.measured.get() {
-            Some(machine) => machine,
-            None if is_due => self.measured.get_or_init(|| machine(probe::cached(backend).or_else(measure))),
-            None => self.assumed.get_or_init(|| machine(probe::cached(backend))),
-        }
-    }
-
     fn attempt(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>, policy: &Policy) -> Result<Execution> {
-        let start = Instant::now();
-        let task = Task { backend: &self.resources.backend, machine: self.machine(false), segment, call };
+        let (start, backend) = (Instant::now(), &self.resources.backend);
+        let task = Task { backend, machine: &self.gauge.known(backend), segment, call };
         let job = self.jobs.find(&task);
         let mut job = job.lock().unwrap();
-        job.seconds += job.step_seconds * call.step_count() as f64;
-        let is_long = job.seconds > MEASURED_JOB_SECONDS && self.resources.backend.limits().is_gpu;
-        let task =
-            Task { machine: self.machine(is_long || matches!(policy, Policy::Tuned(_)) || policy.surveys()), ..task };
+        job.steps += call.step_count() as f64;
+        // A job that is too short for any plan but the baseline does not wait for the microbenchmarks.
+        let is_planned = matches!(policy, Policy::Tuned(_)) || policy.surveys() || self.jobs.could_repay(&job, backend);
+        let has_measured = is_planned && self.gauge.refresh(backend);
+        let task = Task { machine: &self.gauge.known(backend), ..task };
+        job.follow_rates(&task);
 
         let bench = Bench { task: &task, resources: &self.resources, grids };
         let mut chooser = Chooser::new(&self.jobs, &mut job, policy, bench);
         let batches = chooser.batches().map_err(|failure| grids.error(failure))?;
         let (trials, compile_time) =
-            (chooser.trials, if chooser.has_worked { start.elapsed() } else { Duration::ZERO });
+            (chooser.trials, if chooser.has_worked || has_measured { start.elapsed() } else { Duration::ZERO });
         let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !batches[0].compiled.plan.is_split);
         drop(job);
 

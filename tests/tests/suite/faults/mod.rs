@@ -1,10 +1,13 @@
 //! When the machine lets a program down, it gives the right result or a clear error.
 
+#[cfg(feature = "cuda")]
+mod architectures;
 #[cfg(feature = "opencl")]
 mod cache;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod drivers;
 mod parameters;
+mod rates;
 
 use crate::child;
 use std::thread;

@@ -57,6 +57,15 @@ fn cramped(dialect: Dialect) -> Device {
     strict_emulator(Target { dialect, parameter_bytes: 128 })
 }
 
+/// One for each kind of kernel.
+pub fn plans() -> [Plan; 3] {
+    let buffering = vec![Strategy::Queue, Strategy::Planes, Strategy::Loads];
+    let march = March { cells: 4, rows: 1, block: [4, 1], resident: 1, unroll: 1, chunk: 4, prefetch: true, buffering };
+    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
+    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
+    [Plan::baseline(), Plan::uniform(1, Mapping::March(march)), Plan::uniform(2, Mapping::Stream(stream))]
+}
+
 fn field(device: &Device) -> Result<Grid<[f32; FEW], 2>> {
     Grid::from_fn(device, [9, 37], |[i, j]| std::array::from_fn(|q| ((3 * i + 5 * j + 7 * q) % 11) as f32))
 }
@@ -84,14 +93,9 @@ fn cells_of_hundreds_of_components_run_everywhere() -> Result<()> {
 
 #[test]
 fn plain_marching_and_streaming_kernels_fit_into_few_parameters() -> Result<()> {
-    let buffering = vec![Strategy::Queue, Strategy::Planes, Strategy::Loads];
-    let march = March { cells: 4, rows: 1, block: [4, 1], resident: 1, unroll: 1, chunk: 4, prefetch: true, buffering };
-    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
-    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
-    let plans = [Plan::baseline(), Plan::uniform(1, Mapping::March(march)), Plan::uniform(2, Mapping::Stream(stream))];
     let expected = mixed(&Device::open("reference")?)?;
     for device in [Dialect::Cuda, Dialect::OpenCl].map(cramped) {
-        for (plan, kind) in plans.iter().zip(["plain", "marching", "streaming"]) {
+        for (plan, kind) in plans().iter().zip(["plain", "marching", "streaming"]) {
             force_plan(&device, Some(plan.clone()));
             assert!(mixed(&device)? == expected, "{plan}");
             assert!(device.last_report().unwrap().kernels()[0].starts_with(kind));

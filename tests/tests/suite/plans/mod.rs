@@ -130,7 +130,8 @@ fn their_cuda_compiles() {
     };
     // Turing has no asynchronous copies.
     for (architecture, every) in [(90, 2), (75, 9)] {
-        let device = emulator(Dialect::Cuda, move |module| compile(&module.source, architecture));
+        let target = stencil_runtime::testing::cuda_target(architecture).unwrap();
+        let device = stencil_runtime::testing::emulator_of(target, move |module| compile(&module.source, architecture));
         assert_same(compare(&device, programs().iter().step_by(every), 1, 200));
     }
 }

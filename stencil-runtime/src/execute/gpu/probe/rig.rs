@@ -3,17 +3,20 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use stencil_compiler::gpu::cost::{Rates, Speed};
+use stencil_compiler::gpu::cost::{Machine, Rates, Speed};
 use stencil_compiler::gpu::kernel::{LANES, Module};
 use stencil_ir::Value;
 
+use super::Measurement;
 use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, block_threads, quick_steps};
-use super::timing::{capacity, seconds_per_repeat};
+use super::timing::{Stopwatch, capacity};
 use crate::backend::{Argument, Backend, Launch};
 use crate::error::Failure;
 
-/// The sizes to try for each of the two buffers. A CPU takes only the last, as it is slow to fill them.
-const BUFFER_BYTES: [usize; 3] = [256 << 20, 128 << 20, 64 << 20];
+/// The sizes to try for each of the two buffers. A CPU starts at the third, as it is slow to fill them.
+const BUFFER_BYTES: [usize; 4] = [256 << 20, 128 << 20, 64 << 20, FOR_THE_CHIP];
+/// Enough for all but the memory and the size of the L2 cache.
+const FOR_THE_CHIP: usize = 8 << 20;
 
 /// More than any read-only cache holds, and less than any L2 cache.
 const BETWEEN_CACHES: usize = 1 << 20;
@@ -35,6 +38,7 @@ pub(super) struct Rig<'a, B: Backend> {
     threads: usize,
     /// The threads that keep the device busy, and are all resident at once.
     crowd: usize,
+    stopwatch: Stopwatch,
 }
 
 /// A launch, but for its repeats.
@@ -58,15 +62,26 @@ impl<'a, B: Backend> Rig<'a, B> {
         let sizes = if limits.is_gpu { &BUFFER_BYTES } else { &BUFFER_BYTES[2..] };
         for &bytes in sizes.iter().filter(|&&bytes| bytes >= crowd * PACKS * PACK_BYTES) {
             match backend.allocate(bytes).and_then(|first| Ok([first, backend.allocate(bytes)?])) {
-                Ok(buffers) => return Ok(Rig { backend, kernels, buffers, bytes, sink, threads, crowd }),
-                Err(Failure::OutOfMemory) => {}
-                Err(other) => return Err(other),
+                Ok(buffers) => {
+                    return Ok(Rig {
+                        backend,
+                        kernels,
+                        buffers,
+                        bytes,
+                        sink,
+                        threads,
+                        crowd,
+                        stopwatch: Stopwatch::default(),
+                    });
+                }
+                Err(failure @ Failure::Other(_)) => return Err(failure),
+                Err(_) => {}
             }
         }
         Err(Failure::OutOfMemory)
     }
 
-    pub fn measure(&self) -> Result<Rates, Failure> {
+    pub fn measure(&self) -> Result<Measurement, Failure> {
         let start = Instant::now();
         while start.elapsed() < WARM_UP {
             self.time(self.crowded("multiply_add_f32", 0))?;
@@ -86,17 +101,20 @@ impl<'a, B: Backend> Rig<'a, B> {
             per_second: self.read_rate("read_shared", two_repeats)?,
             latency: self.time(self.alone("chase_shared", 1))?,
         };
-        let memory = Speed { latency: self.latency(self.bytes)?, per_second: self.copy_rate()? };
+
         let per_second = self.read_rate("read_l2", self.crowd_bytes())?;
         let l2 = Speed { per_second, latency: self.latency(BETWEEN_CACHES)? };
         let mostly_hits = read_only.latency + (l2.latency - read_only.latency) / 10.0;
 
-        Ok(Rates {
+        let assumed = Machine::new(self.backend.limits().clone(), None).rates;
+        let beyond_the_chip = self.memory_and_l2_bytes(l2.per_second)?;
+        let (memory, l2_bytes) = beyond_the_chip.unwrap_or((assumed.memory, assumed.l2_bytes));
+        let rates = Rates {
             memory,
             l2,
             read_only,
             shared,
-            l2_bytes: self.l2_bytes(l2.per_second)? as u64,
+            l2_bytes,
             read_only_bytes: capacity(FEW_BYTES, BETWEEN_CACHES, |bytes| Ok(self.latency(bytes)? < mostly_hits))?
                 as u64,
             f32,
@@ -107,7 +125,8 @@ impl<'a, B: Backend> Rig<'a, B> {
             shuffle: self.shuffle()?,
             barrier: self.time(self.alone("wait", 0))?,
             launch: self.time_launches(self.alone("empty", 0))?,
-        })
+        };
+        Ok(Measurement { rates, is_sound: beyond_the_chip.is_some() && !self.stopwatch.was_disturbed() })
     }
 
     fn arithmetic(&self, kernel: &'static str, steps: usize) -> Result<Speed, Failure> {
@@ -137,14 +156,19 @@ impl<'a, B: Backend> Rig<'a, B> {
         Ok(self.crowd_bytes() as f64 / self.time(self.crowded(kernel, bytes / PACK_BYTES))?)
     }
 
-    /// Where the rate of reads has fallen half of the way from that of the cache to that of memory.
-    fn l2_bytes(&self, hit_rate: f64) -> Result<usize, Failure> {
+    /// The speed of memory, and the size at which the rate of reads has fallen half of the way to that from the L2
+    /// cache's. None, if the buffers are too small to tell.
+    fn memory_and_l2_bytes(&self, hit_rate: f64) -> Result<Option<(Speed, u64)>, Failure> {
+        if self.bytes == FOR_THE_CHIP {
+            return Ok(None);
+        }
+        let memory = Speed { latency: self.latency(self.bytes)?, per_second: self.copy_rate()? };
         let unit = self.crowd_bytes();
         let half_way = hit_rate.midpoint(self.read_rate("read_l2", self.bytes / unit * unit)?);
         let bytes = capacity(unit, self.bytes, |bytes| Ok(self.read_rate("read_l2", bytes)? > half_way))?;
         // Buffers that were cut down so far say little about the memory behind the cache.
         let is_cramped = self.backend.limits().is_gpu && self.bytes < BUFFER_BYTES[0] && 3 * bytes > self.bytes;
-        if is_cramped { Err(Failure::OutOfMemory) } else { Ok(bytes) }
+        Ok((!is_cramped).then_some((memory, bytes as u64)))
     }
 
     /// The seconds of each load in a ring of this many bytes.
@@ -181,17 +205,20 @@ impl<'a, B: Backend> Rig<'a, B> {
 
     /// The seconds of a repeat of the kernel's loop.
     fn time(&self, probe: Probe) -> Result<f64, Failure> {
-        seconds_per_repeat(|repeats| {
-            self.launch(probe, self.buffers.each_ref(), repeats)?;
-            self.backend.finish()
-        })
+        self.time_queued(|repeats| self.launch(probe, self.buffers.each_ref(), repeats))
     }
 
     /// The seconds of each launch in a queue of them.
     fn time_launches(&self, probe: Probe) -> Result<f64, Failure> {
-        seconds_per_repeat(|launches| {
-            (0..launches).try_for_each(|_| self.launch(probe, self.buffers.each_ref(), 0))?;
-            self.backend.finish()
+        self.time_queued(|launches| (0..launches).try_for_each(|_| self.launch(probe, self.buffers.each_ref(), 0)))
+    }
+
+    /// The seconds of one repeat of the work that `queue` starts.
+    fn time_queued(&self, queue: impl Fn(u32) -> Result<(), Failure>) -> Result<f64, Failure> {
+        self.stopwatch.seconds_per_repeat(|repeats| {
+            let start = Instant::now();
+            queue(repeats)?;
+            self.backend.finish().map(|()| start.elapsed())
         })
     }
 
