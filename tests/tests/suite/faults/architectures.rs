@@ -86,8 +86,9 @@ mod cuda_device {
     #[ignore = "needs an NVIDIA GPU"]
     fn the_ptx_of_an_older_card_gives_the_same_bits() -> Result<()> {
         let device = cuda_as(75).unwrap();
-        assert!(run_every_kind(&device)? == run_every_kind(&Device::open("cuda")?)?);
+        assert!(run_every_kind(&device)? == run_every_kind(&Device::open("reference")?)?);
         compare(&device, programs().iter().take(6), 1, 600).unwrap();
-        assert_wide_cells_shift(&cuda_as(75).unwrap())
+        force_plan(&device, None);
+        assert_wide_cells_shift(&device)
     }
 }
