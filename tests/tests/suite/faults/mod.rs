@@ -4,6 +4,7 @@
 mod architectures;
 #[cfg(feature = "opencl")]
 mod cache;
+mod dependencies;
 #[cfg(any(feature = "cuda", feature = "opencl"))]
 mod drivers;
 mod parameters;
