@@ -63,8 +63,8 @@ impl Rates {
     /// These rates, with that of `usual` for each that is near it.
     pub(super) fn rounded_to(mut self, mut usual: Rates) -> Rates {
         const NEAR: f64 = 1.2;
-        // The time of a launch depends on what else the host does.
-        const NEAR_FOR_A_LAUNCH: f64 = 2.0;
+        // The time of a launch depends on the driver, and on what else the host does.
+        const NEAR_FOR_A_LAUNCH: f64 = 2.5;
         let round = |factor, own, usual| if is_within(factor, [own, usual]) { usual } else { own };
         for (own, usual) in self.speeds().into_iter().zip(usual.speeds()) {
             own.per_second = round(NEAR, own.per_second, usual.per_second);

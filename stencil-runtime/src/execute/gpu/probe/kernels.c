@@ -1,7 +1,11 @@
 // The microbenchmarks. `source.rs` defines the words in capitals for each dialect.
 //
 // Every kernel takes the same arguments. What it computes goes to `sink` only if it happens to be `n`, which no
-// compiler can rule out.
+// compiler can rule out. The bits of PARTS choose among the kernels, so that those can be compiled in parallel.
+
+#ifndef PARTS
+#define PARTS (~0)
+#endif
 
 #define KERNEL(name) ENTRY name(GLOBAL const uint4* RESTRICT from, GLOBAL uint4* RESTRICT to, \
                                 GLOBAL unsigned* RESTRICT sink, unsigned repeats, unsigned n)
@@ -10,6 +14,7 @@
 #define KEEP(value) if ((value) == n) sink[1] = n
 #define MIX(pack) (pack.x ^ pack.y ^ pack.z ^ pack.w)
 
+#if PARTS & 1
 KERNEL(empty) {}
 
 // Each block moves PACKS packs of 16 bytes for each thread.
@@ -70,6 +75,24 @@ KERNEL(chase_shared) {
   }
 }
 
+// A block is one warp, as in the generated kernels that have to do without shuffles.
+#define SHUFFLES(name, count) KERNEL(name) { \
+  SHARED unsigned transit[count * LANES]; \
+  unsigned words[count], mixed = 0; \
+  EACH(k, count) words[k] = THREAD * n + k; \
+  REPEAT { TO_NEXT_LANE(words, count, transit) } \
+  EACH(k, count) mixed += words[k]; \
+  KEEP(mixed); \
+}
+
+SHUFFLES(shuffle_batch, BATCH)
+SHUFFLES(shuffle_one, 1)
+
+KERNEL(wait) {
+  REPEAT { BARRIER; }
+}
+#endif
+
 // A chain is two numbers, each made from the other in turn: `steps` times in a repeat.
 #define CHAINS_OF(count, T, STEP, steps) { \
   T x[count], y[count], sum = 0; \
@@ -92,27 +115,14 @@ KERNEL(chase_shared) {
 #define ADD(to, from) to += from
 #define DIVIDE(to, from) to = b / from
 
+#if PARTS & 2
 ARITHMETIC(multiply_add_f32, float, MULTIPLY_ADD, QUICK_STEPS)
-ARITHMETIC(add, unsigned, ADD, QUICK_STEPS)
 ARITHMETIC(divide_f32, float, DIVIDE, SLOW_STEPS)
-#if HAS_F64
+#endif
+#if PARTS & 4
+ARITHMETIC(add, unsigned, ADD, QUICK_STEPS)
+#endif
+#if PARTS & 8 && HAS_F64
 ARITHMETIC(multiply_add_f64, double, MULTIPLY_ADD, QUICK_STEPS)
 ARITHMETIC(divide_f64, double, DIVIDE, SLOW_STEPS)
 #endif
-
-// A block is one warp, as in the generated kernels that have to do without shuffles.
-#define SHUFFLES(name, count) KERNEL(name) { \
-  SHARED unsigned transit[count * LANES]; \
-  unsigned words[count], mixed = 0; \
-  EACH(k, count) words[k] = THREAD * n + k; \
-  REPEAT { TO_NEXT_LANE(words, count, transit) } \
-  EACH(k, count) mixed += words[k]; \
-  KEEP(mixed); \
-}
-
-SHUFFLES(shuffle_batch, BATCH)
-SHUFFLES(shuffle_one, 1)
-
-KERNEL(wait) {
-  REPEAT { BARRIER; }
-}

@@ -28,5 +28,5 @@ fn measure<B: Backend>(backend: &B) -> Result<Measurement, Failure> {
     if B::RUNS_IR {
         return Err(Failure::Other("an emulator has no rates of its own".into()));
     }
-    rig::Rig::new(backend, &source::module(backend.limits()))?.measure()
+    rig::Rig::new(backend, &source::parts(backend.limits()))?.measure()
 }

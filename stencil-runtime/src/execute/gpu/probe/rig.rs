@@ -12,6 +12,7 @@ use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, bl
 use super::timing::{Stopwatch, capacity};
 use crate::backend::{Argument, Backend, Launch};
 use crate::error::Failure;
+use crate::execute::gpu::compiled::in_parallel;
 
 /// The sizes to try for each of the two buffers. A CPU starts at the third, as it is slow to fill them.
 const BUFFER_BYTES: [usize; 4] = [256 << 20, 128 << 20, 64 << 20, FOR_THE_CHIP];
@@ -51,10 +52,12 @@ struct Probe {
 }
 
 impl<'a, B: Backend> Rig<'a, B> {
-    pub fn new(backend: &'a B, module: &'a Module) -> Result<Self, Failure> {
+    pub fn new(backend: &'a B, modules: &'a [Module]) -> Result<Self, Failure> {
         let limits = backend.limits();
-        let names = module.entries.iter().map(|entry| entry.name.as_str());
-        let kernels = names.zip(backend.compile(module)?).map(|(name, (kernel, _))| (name, kernel)).collect();
+        let names = modules.iter().flat_map(|module| &module.entries).map(|entry| entry.name.as_str());
+        let compiled =
+            in_parallel(modules, |module| backend.compile(module)).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let kernels = names.zip(compiled.into_iter().flatten()).map(|(name, (kernel, _))| (name, kernel)).collect();
         let threads = block_threads(limits);
         let crowd = limits.processors as usize * threads * if limits.is_gpu { 4 } else { 1 };
         let sink = backend.allocate(LINE_BYTES)?;
@@ -208,9 +211,9 @@ impl<'a, B: Backend> Rig<'a, B> {
         self.time_queued(|repeats| self.launch(probe, self.buffers.each_ref(), repeats))
     }
 
-    /// The seconds of each launch in a queue of them.
+    /// The seconds of each launch in a queue of them. One more comes first, so that a wait for the device is left out.
     fn time_launches(&self, probe: Probe) -> Result<f64, Failure> {
-        self.time_queued(|launches| (0..launches).try_for_each(|_| self.launch(probe, self.buffers.each_ref(), 0)))
+        self.time_queued(|launches| (0..=launches).try_for_each(|_| self.launch(probe, self.buffers.each_ref(), 0)))
     }
 
     /// The seconds of one repeat of the work that `queue` starts.

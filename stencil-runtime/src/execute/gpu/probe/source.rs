@@ -110,3 +110,19 @@ pub(super) fn module(limits: &Limits) -> Module {
         kernels: Vec::new(),
     }
 }
+
+/// The same kernels in modules that take about as long to compile as each other.
+pub(super) fn parts(limits: &Limits) -> Vec<Module> {
+    let whole = module(limits);
+    let part = |bit: u32| {
+        let is_in = |entry: &&Entry| match entry.name.as_str() {
+            name if name.ends_with("_f64") => bit == 8,
+            "add" => bit == 4,
+            name if name.ends_with("_f32") => bit == 2,
+            _ => bit == 1,
+        };
+        let entries = whole.entries.iter().filter(is_in).cloned().collect();
+        Module { source: format!("#define PARTS {bit}\n{}", whole.source), entries, kernels: Vec::new() }
+    };
+    [1, 2, 4, 8].map(part).into_iter().filter(|part| !part.entries.is_empty()).collect()
+}

@@ -45,9 +45,11 @@ fn the_emulator_is_not_measured() {
 #[cfg(feature = "cuda")]
 #[test]
 fn the_cuda_kernels_compile_and_do_not_spill() {
-    let module = source::module(Emulator::new(Dialect::Cuda).limits());
-    let log = crate::backend::cuda::compile_cuda(&module.source, 90).unwrap().log;
-    assert_eq!(log.matches(" 0 bytes stack frame, 0 bytes spill stores").count(), module.entries.len(), "{log}");
+    for module in source::parts(Emulator::new(Dialect::Cuda).limits()) {
+        let log = crate::backend::cuda::compile_cuda(&module.source, 90).unwrap().log;
+        assert_eq!(log.matches(" 0 bytes stack frame, 0 bytes spill stores").count(), module.entries.len(), "{log}");
+        assert!(module.entries.iter().all(|entry| log.contains(&format!("'{}'", entry.name))), "{log}");
+    }
 }
 
 #[cfg(feature = "cuda")]
