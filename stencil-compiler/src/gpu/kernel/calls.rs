@@ -1,10 +1,10 @@
 //! Replaces each elementary function by its operations.
 //!
 //! ```text
-//! y = exp(x);   ->   y = the shortcut;  if x is unusual { y = the general routine; }
+//! y = exp(x);   ->   y = the shortcut;  if x is unusual { y = exp(x); }
 //! ```
 //!
-//! A general routine that is very long stays a call, of a [`Subroutine`], so that it is compiled once.
+//! The call that stays is of a [`Subroutine`], which is compiled once and takes no registers from the loop.
 
 use super::guesses::Appender;
 use super::{Expression, Kernel, Operand, Parameter, ParameterKind, Statement};
@@ -40,7 +40,7 @@ impl Kernel {
         self.rewrite(|kernel, mut statement, body| {
             if let Statement::Define(variable, Expression::Apply(Op::Call(function), operands)) = &statement {
                 let (variable, function, ty) = (*variable, *function, kernel.variables[variable.0]);
-                if !function.definition(ty).has_long_detour() {
+                if function.definition(ty).shortcut.is_none() {
                     let result = function.definition(ty).general.run(&mut Appender { kernel, body }, operands);
                     statement = Statement::Define(variable, Expression::Apply(Op::Group, result.into()));
                 } else if kernel.subroutines.iter().all(|known| (known.function, known.ty) != (function, ty)) {
