@@ -7,11 +7,11 @@ use super::term::{Table, Term};
 
 /// The sine and the cosine of an angle within `pi / 4` of zero. The cosine's high part is already the rounded one.
 fn near_zero(Pair { high: r, low }: Pair<'_>) -> [Pair<'_>; 2] {
-    let square = r.fma(r, r * (low + low));
+    let square = r * r;
     let sine = Pair { high: r, low: (r * square).fma(square.polynomial(&SIN), low) };
-    let slope = square.polynomial(&COS);
-    let cosine = square.fma(slope, 1.0);
-    [sine, Pair { high: cosine, low: square.fma(slope, r.like(1.0) - cosine) }]
+    let slope = r.fma(square.polynomial(&COS), -low);
+    let cosine = r.fma(slope, 1.0);
+    [sine, Pair { high: cosine, low: r.fma(slope, r.like(1.0) - cosine) }]
 }
 
 fn is_odd(integer: Term<'_>) -> Term<'_> {

@@ -25,6 +25,12 @@ impl<'r> Term<'r> {
         self.by_type(127, 1023)
     }
 
+    /// Whether it lies between two numbers that are not negative. A GPU has more units for integers than for `f64`.
+    pub fn is_between(self, low: f64, high: f64) -> Term<'r> {
+        let (bits, [low, high]) = (self.bit_cast(), [low, high].map(|end| self.like(end).bit_cast()));
+        !bits.lt(low) & bits.lt(high)
+    }
+
     /// The whole number nearest to `self * factor`, which must be far below 2^`fraction_bits`. Adding a number whose
     /// last bit is worth one rounds it, and leaves it in the low bits.
     pub fn nearest_to_product(self, factor: f64) -> Whole<'r> {

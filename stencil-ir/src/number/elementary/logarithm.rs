@@ -8,7 +8,7 @@ use super::term::Term;
 /// What a logarithm gives for `x`, from what `of_parts` makes of `f` and `e`.
 fn logarithm<'r>(x: Term<'r>, of_parts: impl Fn(Term<'r>, Term<'r>) -> Term<'r>) -> Term<'r> {
     let [any, usual] = [x.split(), x.split_normal()].map(|(mantissa, e)| of_parts(mantissa - 1.0, e));
-    at_the_ends(x, any).or_if_usual(x.gt(x.ty.least_normal()) & x.lt(f64::INFINITY), usual)
+    at_the_ends(x, any).or_if_usual(x.is_between(x.ty.least_normal(), f64::INFINITY), usual)
 }
 
 /// The logarithm of any `x`, from `finite`, which is right for a positive and finite one.
