@@ -1,6 +1,6 @@
 //! The suite `math`: kernels that are bound by one elementary function, against the same with the device's own.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use stencil_runtime::{Grid, stencil};
 
 use crate::cases::Case;
@@ -71,17 +71,22 @@ where
     let device = &bench.device;
     let (x, mut sum) = (noise::<T, 2>(device, [side; 2], 1, 1.0)?, Grid::zeros(device, [side; 2])?);
     let [ours, theirs] = programs.map(|program| {
+        let check = || {
+            let mut sum = Grid::zeros(device, [side; 2])?;
+            program(&mut sum, &x, T::nearest(PHASE))?;
+            let plan = device.last_report().context("the program left no report")?.plan().to_owned();
+            for cell in (0..64).map(|n| [n * (side - 1) / 63, n * 7919 % side]) {
+                let (x, got): (f64, f64) = (x.get(cell)?.into(), sum.get(cell)?.into());
+                let terms = (1..=TERMS).map(|n| function(T::nearest(x.mul_add(0.375 * n as f64, PHASE)).into()));
+                let (wanted, size) = terms.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()));
+                let is_near = (got - wanted).abs() <= TERMS as f64 * T::EPSILON * size;
+                ensure!(is_near, "the cell {cell:?} is {got}, but plain loops give {wanted}");
+            }
+            Ok(plan)
+        };
         let mut timer = Timer::new(device);
-        timer.run(&mut || program(&mut sum, &x, T::nearest(PHASE)))?;
-        let time = timer.median(&mut || program(&mut sum, &x, T::nearest(PHASE)))?;
-        for cell in (0..64).map(|n| [n * (side - 1) / 63, n * 7919 % side]) {
-            let (x, got): (f64, f64) = (x.get(cell)?.into(), sum.get(cell)?.into());
-            let terms = (1..=TERMS).map(|n| function(T::nearest(x.mul_add(0.375 * n as f64, PHASE)).into()));
-            let (wanted, size) = terms.fold((0.0, 0.0), |(sum, size), term| (sum + term, size + term.abs()));
-            let is_near = (got - wanted).abs() <= TERMS as f64 * T::EPSILON * size;
-            ensure!(is_near, "the cell {cell:?} is {got}, but plain loops give {wanted}");
-        }
-        Ok(timer.measurement(name, billions / time, 1))
+        let time = timer.checked_median(|| program(&mut sum, &x, T::nearest(PHASE)), check)?;
+        anyhow::Ok(timer.measurement(name, billions / time, 1))
     });
     let (ours, library_gcells) = (ours?, theirs?.gcells);
     let over_library = Some(OverLibrary { gain: ours.gcells / library_gcells, library_gcells });
