@@ -9,19 +9,19 @@ SERIES = [("CUDA", "stencil!", "#2a6fbb"), ("hand-written", "our best hand-writt
 WIDTH, LEFT, TOP, BAR, GAP = 760, 150, 62, 12, 9
 
 
-def cases():
+def cases() -> list[tuple[str, list[float]]]:
     lines = (DOCS / "performance.md").read_text(encoding="utf-8").splitlines()
     table = takewhile(lambda line: line.startswith("|"), dropwhile(lambda line: not line.startswith("| case"), lines))
-    head, _, *rows = ([cell.strip(" *") for cell in line.strip("|").split("|")] for line in table)
-    rows = [dict(zip(head, row)) for row in rows]
+    head, _, *cells = ([cell.strip(" *") for cell in line.strip("|").split("|")] for line in table)
+    rows = [dict(zip(head, row)) for row in cells]
     return [(row["case"], [float(row[column]) for column, _, _ in SERIES]) for row in rows if row["CUDA"]]
 
 
-def text(x, y, words, attributes=""):
+def text(x: float, y: float, words: object, attributes: str = "") -> str:
     return f'<text x="{x:.0f}" y="{y}" {attributes}>{words}</text>'
 
 
-def bar(x, y, length, colour):
+def bar(x: float, y: float, length: float, colour: str) -> str:
     return f'<rect x="{x}" y="{y}" width="{length:.1f}" height="{BAR - 1}" fill="{colour}"/>'
 
 

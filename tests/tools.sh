@@ -1,7 +1,7 @@
-# Finds or installs what the features cuda, opencl and mpi need, for scripts to source.
+# Finds or installs what the features cuda, opencl, mpi and mpfr need, for scripts to source.
 #
-# Exports the library paths, and sets has_opencl, has_oclgrind, has_cuda, has_both_nvrtcs, has_mpi and has_gpu to true
-# or false.
+# Exports the library paths, and sets has_opencl, has_oclgrind, has_cuda, has_both_nvrtcs, has_mpi, has_mpfr and has_gpu
+# to true or false.
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/stencil-tools
 
@@ -16,6 +16,8 @@ opencl_is_installed() {
 
 # The launcher, the headers, and the libclang with which the `mpi` crate reads those.
 mpi_is_installed() { has mpiexec && has mpicc && [[ $(PATH=$PATH:/sbin ldconfig -p) == *libclang[-.][0-9s]* ]]; }
+
+mpfr_is_installed() { [[ $(cc -print-file-name=libmpfr.so) == /* ]]; }
 
 install_packages() {
     has apt-get || return
@@ -76,14 +78,16 @@ find_or_install_nvrtc() {
     LD_LIBRARY_PATH+=:$own
 }
 
-has_gpu=false has_opencl=false has_oclgrind=false has_cuda=false has_both_nvrtcs=false has_mpi=false
+has_gpu=false has_opencl=false has_oclgrind=false has_cuda=false has_both_nvrtcs=false has_mpi=false has_mpfr=false
 if has nvidia-smi && [[ $(nvidia-smi -L) == GPU* ]]; then has_gpu=true; fi
 
 missing=()
 { opencl_is_installed && has oclgrind; } || missing+=(pocl-opencl-icd ocl-icd-opencl-dev oclgrind)
 mpi_is_installed || missing+=(mpich libmpich-dev libclang-dev)
+mpfr_is_installed || missing+=(libmpfr-dev)
 ((${#missing[@]} == 0)) || install_packages "${missing[@]}" || echo "${missing[*]} could not be installed" >&2
 if mpi_is_installed; then has_mpi=true; fi
+if mpfr_is_installed; then has_mpfr=true; fi
 if opencl_is_installed; then has_opencl=true; fi
 if $has_opencl && has oclgrind; then has_oclgrind=true; fi
 if $has_opencl && $has_gpu; then announce_nvidia_opencl; fi

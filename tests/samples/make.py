@@ -1,6 +1,6 @@
 """Writes the sample files beside it with NumPy, Pillow and PyPNG, and reads back the two that `save_vtk` wrote.
 
-    pip install numpy pillow pypng vtk && python tests/samples/make.py
+pip install numpy pillow pypng vtk && python tests/samples/make.py
 """
 
 import os
@@ -15,7 +15,7 @@ from vtkmodules.vtkIOXML import vtkXMLImageDataReader
 os.chdir(os.path.dirname(os.path.abspath(__file__)))
 
 
-def write_arrays():
+def write_arrays() -> None:
     count = np.arange(24).reshape(2, 3, 4)
     values = count - 5.0
     arrays = {name: values.astype(name) for name in ["f8", "f4", "f2", "i1", "i4"]} | {
@@ -38,7 +38,7 @@ def write_arrays():
     np.savez("archive", np.zeros(1))
 
 
-def write_pictures():
+def write_pictures() -> None:
     n = np.arange(45).reshape(5, 9)
     rgba = np.stack([5 * n, 255 - n, n % 2 * 200, 3 * n], axis=-1)
     for name, channels in {"grey": 0, "grey_alpha": [0, 3], "rgb": [0, 1, 2], "rgba": [0, 1, 2, 3]}.items():
@@ -56,7 +56,7 @@ def write_pictures():
             png.Writer(9, 5, **options).write(file, samples.reshape(5, -1).tolist())
 
 
-def check_images():
+def check_images() -> None:
     for name, reader in [("image.vti", vtkXMLImageDataReader()), ("image.vtk", vtkStructuredPointsReader())]:
         reader.SetFileName(name)
         reader.Update()
