@@ -2,18 +2,15 @@
 
 use super::exponential;
 use super::pair::Pair;
-use super::tables::{ERF, ERFC};
+use super::tables::{ERF, ERFC, LN_ERFC};
 use super::term::Term;
 
-/// Below this magnitude `erf` has its own polynomial, and from it up `erfc` has.
-const SMALL: f64 = 0.5;
-
-/// `erf(x) / x - 1`, for a small `x`.
+/// `erf(x) / x - 1`, for an `x` below 0.875.
 fn near_zero(x: Term<'_>) -> Term<'_> {
     (x * x).polynomial(&ERF)
 }
 
-/// `erfc(|x|)`, for an `x` that is not small. What is left without `exp(-x^2) / (1 + 2 x)` is nearly constant, as
+/// `erfc(|x|)`, from 0.5 on. What is left without `exp(-x^2) / (1 + 2 x)` is nearly constant, as
 /// Shepherd and Laframboise found (Mathematics of Computation, 1981).
 fn tail(x: Term<'_>) -> Term<'_> {
     let a = x.abs().at_most(x.by_type(10.5, 27.5));
@@ -24,10 +21,12 @@ fn tail(x: Term<'_>) -> Term<'_> {
 }
 
 pub(super) fn erf(x: Term<'_>) -> Term<'_> {
-    (x.like(1.0) - tail(x)).copysign(x).unless(x.abs().lt(SMALL), x.fma(near_zero(x), x))
+    let (a, end) = (x.abs(), x.by_type(4.0, 6.0));
+    let large = x.like(1.0) - exponential::in_range(a.at_most(end).polynomial(&LN_ERFC));
+    large.copysign(x).unless(!a.gt(0.875), x.fma(near_zero(x), x))
 }
 
 pub(super) fn erfc(x: Term<'_>) -> Term<'_> {
     let (tail, Pair { high, low }) = (tail(x), x.like(1.0).plus_smaller(-x));
-    tail.unless(x.lt(0.0), x.like(2.0) - tail).unless(x.abs().lt(SMALL), high + (-x).fma(near_zero(x), low))
+    tail.unless(x.lt(0.0), x.like(2.0) - tail).unless(x.abs().lt(0.5), high + (-x).fma(near_zero(x), low))
 }

@@ -2,7 +2,7 @@
 
 use super::float::Whole;
 use super::pair::Pair;
-use super::tables::{COSH, EXP, EXP_M1, EXP2, LN_2, SINH};
+use super::tables::{COSH, EXP, EXP_M1, EXP2, LN_2, SINH, TANH};
 use super::term::Term;
 use std::f64::consts;
 
@@ -16,20 +16,32 @@ pub(super) fn greatest_argument(x: Term<'_>) -> f64 {
     greatest_exponent(x) * consts::LN_2
 }
 
+/// Whether a power that doubles where `x` grows by `doubling` is surely normal.
+pub(super) fn gives_normal(x: Term<'_>, doubling: f64) -> Term<'_> {
+    x.abs().lt(((x.bias() - 2) as f64 * doubling).floor())
+}
+
 /// `m * 2^k`, for the `(m, k)` that `reduce` makes of `x`, which doubles the result by growing by `doubling`.
 fn power<'r>(x: Term<'r>, doubling: f64, reduce: impl Fn(Term<'r>) -> (Term<'r>, Whole<'r>)) -> Term<'r> {
     let limit = greatest_exponent(x) * doubling;
     let ((mantissa, k), (usual_mantissa, usual_k)) = (reduce(x.at_least(-limit).at_most(limit)), reduce(x));
-    let is_normal = x.abs().lt(((x.bias() - 2) as f64 * doubling).floor());
-    mantissa.scaled(k.integer).or_if_usual(is_normal, usual_mantissa.scaled_in_range(usual_k.integer))
+    mantissa.scaled(k.integer).or_if_usual(gives_normal(x, doubling), usual_mantissa.scaled_in_range(usual_k.integer))
+}
+
+fn mantissa_and_exponent(x: Term<'_>) -> (Term<'_>, Whole<'_>) {
+    let (k, ln_2) = (x.nearest_to_product(consts::LOG2_E), x.pair(&LN_2));
+    let r = k.float.fma(-ln_2.low, k.float.fma(-ln_2.high, x));
+    (r.polynomial(&EXP).fma(r, 1.0).fma(r, 1.0), k)
 }
 
 pub(super) fn exp(x: Term<'_>) -> Term<'_> {
-    power(x, consts::LN_2, |x| {
-        let (k, ln_2) = (x.nearest_to_product(consts::LOG2_E), x.pair(&LN_2));
-        let r = k.float.fma(-ln_2.low, k.float.fma(-ln_2.high, x));
-        (r.polynomial(&EXP).fma(r, 1.0).fma(r, 1.0), k)
-    })
+    power(x, consts::LN_2, mantissa_and_exponent)
+}
+
+/// `exp(x)`, where that is known to be normal.
+pub(super) fn in_range(x: Term<'_>) -> Term<'_> {
+    let (mantissa, k) = mantissa_and_exponent(x);
+    mantissa.scaled_in_range(k.integer)
 }
 
 pub(super) fn exp2(x: Term<'_>) -> Term<'_> {
@@ -54,20 +66,14 @@ pub(super) fn precisely<'r>(x: Term<'r>, small: Option<Term<'r>>) -> (Pair<'r>, 
     (sum + (r * r).fma(r.polynomial(&EXP_M1), low * sum.high), k)
 }
 
-/// `(m, k)` with `exp(x) - 1 = m * 2^k`.
-fn less_one(x: Term<'_>) -> (Pair<'_>, Whole<'_>) {
-    let (mantissa, k) = precisely(x, None);
-    (mantissa.high.plus(-reciprocal_power(k.float, 1.0)) + mantissa.low, k)
-}
-
 /// `2^(-k * times)`, or some other negligible number.
 fn reciprocal_power(k: Term<'_>, times: f64) -> Term<'_> {
     k.at_most(60.0 / times).nearest_to_product(-times).integer.power_of_two()
 }
 
 pub(super) fn exp_m1(x: Term<'_>) -> Term<'_> {
-    let (mantissa, k) = less_one(x.at_least(-40.0).at_most(greatest_argument(x)));
-    mantissa.rounded().scaled(k.integer).copysign(x)
+    let (mantissa, k) = precisely(x.at_least(-40.0).at_most(greatest_argument(x)), None);
+    (mantissa.high.plus(-reciprocal_power(k.float, 1.0)) + mantissa.low).rounded().scaled(k.integer).copysign(x)
 }
 
 /// `(exp(x) + sign * exp(-x)) / 2` for a positive `x`, with no division: from `cosh(r)` and `sinh(r)`.
@@ -88,10 +94,9 @@ pub(super) fn cosh(x: Term<'_>) -> Term<'_> {
     half_sum(x.abs(), 1.0)
 }
 
-/// `t / (t + 2)` with `t = exp(2 x) - 1`.
+/// `1 - 2 / (exp(2 x) + 1)`, or a polynomial where that would cancel.
 pub(super) fn tanh(x: Term<'_>) -> Term<'_> {
-    let (mantissa, k) = less_one(x.abs().at_most(20.0) * 2.0);
-    let scale = k.integer.power_of_two();
-    let t = mantissa.normalised().map(|part| part * scale);
-    t.over(t.high.plus(2.0) + t.low).rounded().odd_in(x)
+    let (a, square) = (x.abs(), x * x);
+    let large = (x.like(1.0) / (in_range(a.at_most(20.0) * 2.0) + 1.0)).fma(-2.0, 1.0).unless(!a.eq(a), a);
+    large.unless(a.lt(0.625), (a * square).fma(square.polynomial(&TANH), a)).copysign(x)
 }

@@ -25,10 +25,10 @@ impl<'r> Term<'r> {
         self.by_type(127, 1023)
     }
 
-    /// Whether it lies between two numbers that are not negative. A GPU has more units for integers than for `f64`.
-    pub fn is_between(self, low: f64, high: f64) -> Term<'r> {
-        let (bits, [low, high]) = (self.bit_cast(), [low, high].map(|end| self.like(end).bit_cast()));
-        !bits.lt(low) & bits.lt(high)
+    /// By its bits, since a GPU has more units for integers than for `f64`.
+    pub fn is_positive_and_normal(self) -> Term<'r> {
+        let [least, infinity] = [self.ty.least_normal(), f64::INFINITY].map(|end| self.like(end).bit_cast());
+        !self.bit_cast().lt(least) & self.bit_cast().lt(infinity)
     }
 
     /// The whole number nearest to `self * factor`, which must be far below 2^`fraction_bits`. Adding a number whose

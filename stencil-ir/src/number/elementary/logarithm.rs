@@ -8,7 +8,7 @@ use super::term::Term;
 /// What a logarithm gives for `x`, from what `of_parts` makes of `f` and `e`.
 fn logarithm<'r>(x: Term<'r>, of_parts: impl Fn(Term<'r>, Term<'r>) -> Term<'r>) -> Term<'r> {
     let [any, usual] = [x.split(), x.split_normal()].map(|(mantissa, e)| of_parts(mantissa - 1.0, e));
-    at_the_ends(x, any).or_if_usual(x.is_between(x.ty.least_normal(), f64::INFINITY), usual)
+    at_the_ends(x, any).or_if_usual(x.is_positive_and_normal(), usual)
 }
 
 /// The logarithm of any `x`, from `finite`, which is right for a positive and finite one.
@@ -86,18 +86,22 @@ pub(super) fn atanh(x: Term<'_>) -> Term<'_> {
         .odd_in(x)
 }
 
-/// The logarithm, normalised, to ten more bits than a float has. It is `2 atanh(f / (2 + f))`.
+/// The logarithm, normalised, to ten more bits than a float has.
 pub(super) fn precisely(x: Term<'_>) -> Pair<'_> {
-    let (mantissa, e) = x.split();
+    let Pair { high, low } = precisely_of_parts(x.split());
+    Pair { high: at_the_ends(x, high), low }
+}
+
+/// The same for `mantissa * 2^e`. That of `1 + f` is `2 atanh(f / (2 + f))`.
+pub(super) fn precisely_of_parts<'r>((mantissa, e): (Term<'r>, Term<'r>)) -> Pair<'r> {
     let f = mantissa - 1.0;
-    let reciprocal = x.like(1.0) / (mantissa + 1.0);
+    let reciprocal = f.like(1.0) / (mantissa + 1.0);
     let s = f * reciprocal;
     let s = Pair { high: s, low: (-s).fma(f, s.fma(-2.0, f)) * reciprocal };
-    let (square, two_thirds) = (s * s, x.pair(&TWO_THIRDS));
+    let (square, two_thirds) = (s * s, f.pair(&TWO_THIRDS));
     let series = two_thirds.high.plus_smaller(square.high.fma(square.high.polynomial(&ATANH), two_thirds.low));
-    let (tail, whole) = (square * s * series, x.pair(&LN_2) * e);
+    let (tail, whole) = (square * s * series, f.pair(&LN_2) * e);
     let first = whole.high.plus_smaller(s.high + s.high);
     let sum = first.high.plus_smaller(tail.high) + s.low.fma(2.0, first.low + whole.low + tail.low);
-    let Pair { high, low } = sum.normalised();
-    Pair { high: at_the_ends(x, high), low }
+    sum.normalised()
 }

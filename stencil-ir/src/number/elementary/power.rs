@@ -7,8 +7,16 @@ use super::term::Term;
 use super::{exponential, logarithm};
 use crate::number::op::Op;
 
-/// `exp(y ln(|x|))`, with the special cases of IEEE 754.
+/// `exp(y ln(x))`.
 pub(super) fn powf<'r>(x: Term<'r>, y: Term<'r>) -> Term<'r> {
+    let Pair { high, low } = logarithm::precisely_of_parts(x.split_normal()) * y;
+    let (mantissa, k) = exponential::precisely(high, Some(low));
+    let is_usual = x.is_positive_and_normal() & exponential::gives_normal(high, std::f64::consts::LN_2);
+    any_power(x, y).or_if_usual(is_usual, mantissa.rounded().scaled_in_range(k.integer))
+}
+
+/// The same, with the special cases of IEEE 754.
+fn any_power<'r>(x: Term<'r>, y: Term<'r>) -> Term<'r> {
     let (Pair { high, low }, limit) = (logarithm::precisely(x.abs()) * y, exponential::greatest_argument(x));
     let small = low.unless(high.abs().gt(limit), 0.0);
     let (mantissa, k) = exponential::precisely(high.at_least(-limit).at_most(limit), Some(small));

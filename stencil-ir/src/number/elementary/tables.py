@@ -14,6 +14,7 @@ from mpmath import mp, mpf
 mp.prec = 400
 
 Curve = Callable[[mpf], mpf]
+Ends = tuple[mpf, mpf]
 PRECISIONS = {"f32": 24, "f64": 53}
 NODES, ROUNDS = 96, 8
 DIGIT_BITS, DIGITS = 24, 52
@@ -34,15 +35,15 @@ def parts(x: mpf, count: int, precision: int) -> list[mpf]:
 class Fit:
     name: str
     meaning: str
-    # The number of coefficients, and the ends of the interval, for each type.
+    # The number of coefficients, for each type; and the ends of the interval, for both or for each.
     lengths: tuple[int, int]
-    ends: tuple[mpf, mpf] | tuple[mpf, mpf, mpf]
+    ends: Ends | tuple[Ends, Ends]
     curve: Curve
     # What an error in the polynomial is multiplied by, to become a relative error of the function that uses it.
     weight: Curve
 
     def nodes(self, kind: int, count: int) -> list[mpf]:
-        low, high = self.ends[kind if len(self.ends) == 3 else 0], self.ends[-1]
+        low, high = self.ends[kind] if isinstance(self.ends[0], tuple) else self.ends
         return [low + (high - low) * (1 - mp.cospi((n + mpf(0.5)) / count)) / 2 for n in range(count)]
 
     def coefficients(self, kind: int, precision: int) -> list[mpf]:
@@ -121,6 +122,7 @@ FITS = [
         of_root(lambda r: (mp.cosh(r) - 1) / r**2),
         lambda z: z,
     ),
+    Fit("TANH", "`tanh(x) = x + x^3 p(x^2)`", (5, 11), (mpf(0), mpf(0.625) ** 2), *odd_tail(mp.tanh)),
     Fit(
         "LN",
         "`ln(1 + f) = f + f^2 p(f)`",
@@ -152,16 +154,24 @@ FITS = [
     Fit(
         "ERF",
         "`erf(x) = x + x p(x^2)`",
-        (5, 9),
-        (mpf(0), mpf(0.25)),
+        (6, 12),
+        (mpf(0), mpf(0.875) ** 2),
         of_root(lambda x: mp.erf(x) / x - 1),
         of_root(lambda x: x / mp.erf(x)),
+    ),
+    Fit(
+        "LN_ERFC",
+        "`erf(x) = 1 - exp(p(x))`",
+        (7, 19),
+        ((mpf(0.875), mpf(4)), (mpf(0.875), mpf(6))),
+        lambda x: mp.ln(mp.erfc(x)),
+        lambda x: mp.erfc(x) / mp.erf(x),
     ),
     Fit(
         "ERFC",
         "`(1 + 2 x) exp(x^2) erfc(x) = 1 + p(6 / (x + 3) - 1)`",
         (11, 22),
-        (6 / mpf(13.5) - 1, 6 / mpf(30.5) - 1, 6 / mpf(3.5) - 1),
+        ((6 / mpf(13.5) - 1, mpf(5) / 7), (6 / mpf(30.5) - 1, mpf(5) / 7)),
         scaled_erfc,
         lambda t: 1 / (1 + scaled_erfc(t)),
     ),
