@@ -32,8 +32,8 @@ pub use graph::{
     SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept, Target, Update, Version, Write,
 };
 pub use number::{
-    Arithmetic, Definition, Function, Immediate, Interval, Library, Numbers, Op, Reducer, Routine, Total, Type, Value,
-    divisor, estimate, exact,
+    Accumulator, Arithmetic, Definition, Function, Immediate, Interval, Library, Numbers, Op, Reducer, Routine, Type,
+    Value, divisor, estimate, exact, sum,
 };
 pub use overlap::{OverlapGraph, operations};
 pub use program::Program;

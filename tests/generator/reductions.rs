@@ -1,4 +1,4 @@
-//! Reductions whose results no plan may change: extremes, sums of integers, and sums of small whole floats.
+//! Reductions: extremes and sums.
 
 use super::plain::{Place, either};
 use super::term::INDICES;
@@ -28,13 +28,16 @@ impl Generator {
         let value = self.expression(ty, 1);
         let value = match (ty.is_float(), method) {
             (false, _) => value,
-            // An `f32` holds the sum of eight million of these exactly.
-            (true, "sum") => value.scaled_to(8.0).method("clamp(-2.0, 2.0).round()"),
+            // A high power spreads the terms over many sizes.
+            (true, "sum") if self.chance(0.4) => value.scaled_to(1.0).method("powi(11)"),
             (true, _) => value.scaled_to(1.0),
         };
         self.scope.require(value.margins);
         let target = if self.chance(0.5) { self.total(ty, method) } else { self.marginal(ty) };
         let statement = vec![match method {
+            "sum" if ty.is_float() => {
+                self.assignment(&target, &either("+=", "="), &either(&value.text, format!("summed(*cell, {value})")))
+            }
             "sum" => self.assignment(&target, "+=", &either(&value.text, format!("closed({value})"))),
             _ => self.assignment(&target, "=", &format!("{}.{method}({value})", either(target.text(), "(*cell)"))),
         }];

@@ -37,7 +37,6 @@ impl App for Dot {
     const SIDE: usize = 16384;
     const BYTES: usize = 2 * size_of::<f64>();
     const STEPS: usize = 1;
-    const SUM_TOLERANCE: f64 = 2.0 * f64::EPSILON;
 
     fn start(device: &Device, side: usize) -> anyhow::Result<Dot> {
         let [x, y] = PERIODS.map(|period| {

@@ -118,7 +118,6 @@ impl App for Himeno {
     const SIDE: usize = 512;
     const BORDER: usize = 1;
     const BYTES: usize = 14 * size_of::<f32>();
-    const SUM_TOLERANCE: f64 = 2.0 * f32::EPSILON as f64;
 
     fn start(device: &Device, side: usize) -> anyhow::Result<Himeno> {
         let shape = [side; 3];

@@ -29,8 +29,6 @@ pub(crate) trait App: Sized {
     const BYTES: usize;
     /// The time steps in a timed call.
     const STEPS: usize = 24;
-    /// By what share two plans' sums may differ.
-    const SUM_TOLERANCE: f64 = 0.0;
 
     /// The same state every time, and on every device.
     fn start(device: &Device, side: usize) -> Result<Self>;
@@ -114,10 +112,7 @@ fn check_large<A: App>(device: &Device, side: usize) -> Result<String> {
 
 fn compare_sums<A: App>(tested: &A, trusted: &A, whose: &str) -> Result<()> {
     for (position, (got, wanted)) in tested.sums()?.into_iter().zip(trusted.sums()?).enumerate() {
-        ensure!(
-            (got - wanted).abs() <= A::SUM_TOLERANCE * wanted.abs(),
-            "sum {position} is {got}, but {whose} {wanted}"
-        );
+        ensure!(got.to_bits() == wanted.to_bits(), "sum {position} is {got}, but {whose} {wanted}");
     }
     Ok(())
 }
@@ -133,7 +128,6 @@ mod tests {
         const SIDE: usize = A::SIDE;
         const BYTES: usize = A::BYTES;
         const STEPS: usize = if A::STEPS > 1 { 3 } else { 1 };
-        const SUM_TOLERANCE: f64 = A::SUM_TOLERANCE;
 
         fn start(device: &Device, side: usize) -> Result<Self> {
             A::start(device, side).map(Hasty)

@@ -110,8 +110,7 @@ impl Builder {
             return sweep.reduce(grid, target, reducer, value);
         }
         let (version, previous) = self.next_version(grid);
-        let reductions =
-            vec![Reduction { version, previous, target: target.to_vec(), reducer, value, remainder: None }];
+        let reductions = vec![Reduction { version, previous, target: target.to_vec(), reducer, value, ledger: None }];
         self.push(region.to_vec(), StageKind::Forall(Forall { reductions, ..Forall::default() }));
     }
 

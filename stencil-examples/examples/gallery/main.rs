@@ -7,6 +7,8 @@ mod gray_scott;
 mod heat;
 mod life;
 mod poisson;
+#[cfg(test)]
+mod same_bits;
 mod seismic;
 mod shallow_water;
 mod weno;
@@ -44,20 +46,26 @@ enum Example {
     Life(life::Options),
 }
 
+impl Example {
+    fn run(self, device: &Device) -> Result<()> {
+        match self {
+            Example::Heat(options) => heat::run(device, options),
+            Example::Seismic(options) => seismic::run(device, options),
+            Example::Cylinder(options) => cylinder::run(device, options),
+            Example::Cavity(options) => cavity::run(device, options),
+            Example::GrayScott(options) => gray_scott::run(device, options),
+            Example::Poisson(options) => poisson::run(device, options),
+            Example::ShallowWater(options) => shallow_water::run(device, options),
+            Example::Edges(options) => edges::run(device, options),
+            Example::Life(options) => life::run(device, options),
+        }
+    }
+}
+
 fn main() -> Result<()> {
     let (example, device) = (Example::parse(), &Device::auto()?);
     println!("on {}", device.name());
-    match example {
-        Example::Heat(options) => heat::run(device, options),
-        Example::Seismic(options) => seismic::run(device, options),
-        Example::Cylinder(options) => cylinder::run(device, options),
-        Example::Cavity(options) => cavity::run(device, options),
-        Example::GrayScott(options) => gray_scott::run(device, options),
-        Example::Poisson(options) => poisson::run(device, options),
-        Example::ShallowWater(options) => shallow_water::run(device, options),
-        Example::Edges(options) => edges::run(device, options),
-        Example::Life(options) => life::run(device, options),
-    }
+    example.run(device)
 }
 
 /// Takes `steps` in a few long runs, so that steps can still be fused, under a progress bar.

@@ -136,6 +136,17 @@ pub fn run(device: &Device, Options { size, output }: Options) -> anyhow::Result
     output.save(&solve("multigrid", multigrid)?)
 }
 
+/// The iterations that each solver takes on a small problem, and its solution.
+#[cfg(test)]
+pub fn solved(device: &Device) -> Result<Vec<(Option<usize>, Vec<f64>)>> {
+    let [_, f] = problem(device, 16)?;
+    let solve = |solver: fn(&mut _, &_) -> Result<_>| {
+        let mut u = Grid::zeros(device, f.shape())?;
+        Ok((solver(&mut u, &f)?, u.to_vec()?))
+    };
+    [conjugate_gradients, multigrid].into_iter().map(solve).collect()
+}
+
 #[test]
 fn both_solvers_approach_the_analytic_solution_at_second_order() -> Result<()> {
     let device = crate::test_device();

@@ -6,7 +6,7 @@ pub use layout::Layout;
 
 use crate::boundary::Rule;
 use crate::cells::Cells;
-use crate::graph::{Element, Graph, GridId, Node, NodeId, Nodes, Reduction, Span, Stage};
+use crate::graph::{Element, Graph, GridId, MAX_RANK, Node, NodeId, Nodes, Reduction, Span, Stage};
 use crate::number::{Interval, Value};
 use std::ops::Range;
 
@@ -107,10 +107,20 @@ impl<'a> Uniforms<'a> {
         first..last + 1
     }
 
-    /// How far the [`Reduction::remainder`]s lie from their totals in the buffer, if there are any.
-    pub fn remainder_distance(&self, reduction: &Reduction) -> Option<usize> {
-        let cells = self.get(reduction.remainder?).as_i64() as usize;
-        (cells > 0).then(|| cells * self.call.layouts[reduction.version.grid.0].stride(0))
+    /// Where the totals of `reduction` go in its target's buffer, counted in cells or words: the position for the
+    /// subscripts zero, and the stride of each. The position is not zero just if they go to the [`Reduction::ledger`].
+    pub fn destination(&self, reduction: &Reduction) -> (usize, [usize; MAX_RANK]) {
+        let (layout, mut strides) = (&self.call.layouts[reduction.version.grid.0], [0; MAX_RANK]);
+        let entry = reduction.ledger.map_or(0, |node| self.get(node).as_i64() as usize);
+        if entry == 0 {
+            (0..reduction.target.len()).for_each(|axis| strides[axis] = layout.stride(axis));
+        } else {
+            let mut words = reduction.accumulator(&self.graph.nodes).words();
+            for axis in reduction.ledger_axes().rev() {
+                (strides[axis], words) = (words, words * layout.shape()[axis]);
+            }
+        }
+        (entry, strides)
     }
 
     /// The rules of `grid` along `axis`.

@@ -13,6 +13,8 @@ use crate::bounds::{Access, Footprint, Indices};
 use crate::call::{Call, Uniforms};
 use crate::cells::Cells;
 use crate::graph::{Face, Graph, GridId, NodeId, Nodes, Reduction, Requirement, Span, Stage, Sweep, Target};
+use crate::number::Accumulator;
+use crate::number::sum::FloatSum;
 use narrow::Guarded;
 use std::fmt::Display;
 use std::ops::Range;
@@ -268,7 +270,12 @@ impl Step<'_> {
                 return Err((Mistake::OutOfBounds, self.outside(grid, "written", index, own)));
             }
         }
-        Ok(())
+        match reduction.accumulator(&self.graph.nodes) {
+            Accumulator::Binned(_) if region.count() as u64 > FloatSum::MOST_TERMS => {
+                Err((Mistake::Argument, format!("the region {region:?} is too large for a sum of floats")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// For each axis, `ranges` has the indices that are read, or why they may be any.

@@ -1,7 +1,7 @@
 //! What one visit to each cell of a region does.
 
 use super::{Element, MAX_RANK, NodeId, Nodes, Read, SAME_AXES, Site, Span, Subscript, Sweep, Version};
-use crate::number::{Op, Reducer};
+use crate::number::{Accumulator, Op, Reducer};
 use serde::{Deserialize, Serialize};
 use std::iter::once;
 
@@ -53,12 +53,22 @@ pub struct Reduction {
     pub reducer: Reducer,
     /// The term of each point, of the grid's type.
     pub value: Element,
-    /// For one rank's part of a sum of floats: a uniform `i64`. Unless it is zero, the cell that much further along
-    /// axis 0 holds the rounding error of the target's cell.
-    pub remainder: Option<NodeId>,
+    /// For one rank's part of a sum of floats: a uniform `i64`. Unless it is zero, the target's cells stay as they are,
+    /// and their totals are merged unrounded into an entry of the *ledger*, which starts at this word of their buffer.
+    pub ledger: Option<NodeId>,
 }
 
 impl Reduction {
+    /// How its totals are held.
+    pub fn accumulator(&self, nodes: &Nodes) -> Accumulator {
+        self.reducer.accumulator(nodes.ty(self.value.node))
+    }
+
+    /// The target's axes that an entry of the ledger has. It has a total for each index along those, in row-major order.
+    pub fn ledger_axes(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.target.len()).filter(|&axis| matches!(self.target[axis], Target::Along { .. }))
+    }
+
     /// The loop's axes that tell the target's cells apart.
     pub fn kept_axes(&self) -> [bool; MAX_RANK] {
         std::array::from_fn(|kept| {
@@ -276,8 +286,10 @@ impl Stage {
     pub(crate) fn uniforms_mut(&mut self) -> impl Iterator<Item = &mut NodeId> {
         let written: Vec<&mut NodeId> = match &mut self.kind {
             StageKind::Forall(forall) => {
-                let targets = forall.reductions.iter_mut().flat_map(|reduction| &mut reduction.target);
-                targets.map(|(Target::Along { offset: node, .. } | Target::At(node))| node).collect()
+                let of_reductions = forall.reductions.iter_mut().flat_map(|Reduction { target, ledger, .. }| {
+                    target.iter_mut().map(|(Target::Along { offset: node, .. } | Target::At(node))| node).chain(ledger)
+                });
+                of_reductions.collect()
             }
             StageKind::Sweep(sweep) => {
                 let writes = sweep.grids.iter_mut().flat_map(|grid| &mut grid.writes);

@@ -10,6 +10,7 @@ mod interval;
 mod numbers;
 mod op;
 mod reducer;
+pub mod sum;
 mod value;
 
 pub use arithmetic::{Arithmetic, Immediate};
@@ -17,5 +18,5 @@ pub use elementary::{Definition, Routine};
 pub use interval::Interval;
 pub use numbers::Numbers;
 pub use op::{Function, Library, Op};
-pub use reducer::{Reducer, Total};
+pub use reducer::{Accumulator, Reducer};
 pub use value::{Type, Value};

@@ -1,6 +1,6 @@
 //! Many numbers of one type, for an interpreter that carries out each operation on all of them at once.
 
-use super::{Immediate, Op, Reducer, Total, Type, Value};
+use super::{Op, Type, Value};
 
 /// Numbers of one type.
 #[derive(Clone, Debug)]
@@ -75,10 +75,5 @@ impl Numbers {
                 Numbers::of(ty, (0..operands[0].bits.len()).map(|place| op.evaluate(&at(place)[..operands.len()])))
             }
         }
-    }
-
-    /// `total`, with the numbers at these places as its next terms.
-    pub fn add_to(&self, reducer: Reducer, total: Total<Value>, places: std::ops::Range<usize>) -> Total<Value> {
-        places.fold(total, |total, place| reducer.add(&mut Immediate, total, self.get(place)))
     }
 }

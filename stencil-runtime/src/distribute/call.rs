@@ -114,7 +114,9 @@ impl Cluster {
         for (phase, schedule) in schedules.iter().enumerate() {
             let task = self.task(form, summary, phase);
             let checked = |Placed { subdomain, layouts, .. }: &Placed| {
-                let hosts = form.relocatable.hosts(&whole.hosts, |setting| subdomain.setting(&task, setting));
+                let hosts = form.relocatable.hosts(&whole.hosts, |setting| {
+                    subdomain.setting(&task, (whole.steps.start, schedule.depth), setting)
+                });
                 let call = Call { layouts: layouts.clone(), hosts, steps: whole.steps.clone() };
                 let bug = |wrong| Error::Distribution(format!("a bug in stencil!: on a part of the grids, {wrong}"));
                 form.local.check(&call).map(|()| call).map_err(bug)

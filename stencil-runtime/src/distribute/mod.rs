@@ -5,7 +5,7 @@
 //! | `partition`, `grids` | where cells live, and their way in and out |
 //! | `form`, `division`, `phases`, `summary`, `task` | how a call's work is divided, and what is refused |
 //! | `window`, `needs`, `subdomains`, `schedule` | the halos, the interior and the bands, and the messages |
-//! | `call`, `workspace`, `staging`, `time_tiles`, `merge` | running it |
+//! | `call`, `workspace`, `staging`, `time_tiles`, `ledger`, `merge` | running it |
 //! | `environment`, `link`, `errors`, `shared_file` | MPI: its threads, its messages and its files |
 //! | `launcher`, `choice` | the GPU and the cores of each rank |
 
@@ -17,6 +17,7 @@ mod errors;
 mod form;
 mod grids;
 mod launcher;
+mod ledger;
 mod link;
 mod merge;
 mod needs;

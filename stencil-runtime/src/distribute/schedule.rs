@@ -116,8 +116,9 @@ impl Task<'_> {
                 (Role::Read, _) if holds_share => (grid, home.local.clone()),
                 (role, None) if *role != Role::Read && self.is_at_home(grid) => (grid, home.local.clone()),
                 _ => {
-                    let layout =
-                        Layout::new(home.whole.ty(), &subdomain.shape(self, grid)).expect("it is part of a grid");
+                    let mut shape = subdomain.shape(self, grid);
+                    shape[0] += self.ledger_layers(grid);
+                    let layout = Layout::new(home.whole.ty(), &shape).expect("it is part of a grid");
                     workspace.push((grid, layout.clone()));
                     (homes.len() + workspace.len() - 1, layout)
                 }

@@ -36,12 +36,11 @@ impl Subdomain {
 
     pub fn shape(&self, task: &Task<'_>, grid: usize) -> Vec<usize> {
         let axes = self.windows(task, grid).into_iter().zip(task.summary.shape(grid));
-        let mut shape: Vec<usize> = axes.map(|(window, &whole)| window.extent(whole)).collect();
-        shape[0] *= 1 + usize::from(task.has_remainders(grid));
-        shape
+        axes.map(|(window, &whole)| window.extent(whole)).collect()
     }
 
-    pub fn setting(&self, task: &Task<'_>, setting: Setting) -> Value {
+    /// For a call from the step `first` on, in time tiles of this `depth`.
+    pub fn setting(&self, task: &Task<'_>, (first, depth): (i64, Option<u64>), setting: Setting) -> Value {
         let bound = |range: &Range<i64>, end: usize| [range.start, range.end][end];
         let counted = |stage, axis| self.target.get(&Item::Counted(stage)).map_or(0..0, |cells| cells.range(axis));
         let clip = |stage, axis| self.needs.stages.get(&stage).map(|cells| cells.range(axis));
@@ -54,7 +53,13 @@ impl Subdomain {
             Setting::Seam { track } => self.windows[track].seam,
             Setting::Length { track } => self.windows[track].length,
             Setting::Extent { grid, axis } => task.summary.shape(grid.0)[axis] as i64,
-            Setting::Remainder { grid } if task.has_remainders(grid.0) => task.summary.shape(grid.0)[0] as i64,
+            Setting::Entry { stage, reduction } => {
+                let ledger = task.ledger(task.form.graph.stages[stage].reductions()[reduction].version.grid.0);
+                ledger.and_then(|ledger| ledger.first_word(stage, reduction)).unwrap_or(0) as i64
+            }
+            Setting::Page { grid } => task.ledger(grid.0).map_or(0, |ledger| ledger.page) as i64,
+            Setting::FirstStep => first,
+            Setting::Period => task.period(depth).unwrap_or(1) as i64,
             Setting::Clip { stage, axis, end } => clip(stage, axis).map_or(0, |clip| bound(&clip, end)),
             Setting::Counted { stage, axis, end } if reduces(stage) => {
                 window(stage, axis).local(bound(&counted(stage, axis), end))
@@ -70,7 +75,7 @@ impl Subdomain {
             }
             Setting::Counted { end, .. } => [-FAR, FAR][end],
             Setting::Sampled { end, .. } => return Value::F64([f64::NEG_INFINITY, f64::INFINITY][end]),
-            Setting::CountedOrigin { .. } | Setting::Remainder { .. } => 0,
+            Setting::CountedOrigin { .. } => 0,
         })
     }
 }
@@ -119,8 +124,9 @@ impl Task<'_> {
         }
         let budget = (share / SHARE_FOR_BANDS).max(CELLS_OF_SMALL_BANDS.min(share / 2));
         let is_thin = |&depth: &u64| self.subdomains(depth)[1..].iter().map(cells).sum::<u64>() <= budget;
+        let most = self.pages().unwrap_or(self.summary.steps);
         let tried = DEPTHS.into_iter().filter(|&depth| depth < 2 * self.summary.steps);
-        Some(wanted.unwrap_or_else(|| tried.take_while(is_thin).last().unwrap_or(1)).min(self.summary.steps))
+        Some(wanted.unwrap_or_else(|| tried.take_while(is_thin).last().unwrap_or(1)).min(most))
     }
 
     /// Whether `target` needs only this rank's part of each of the `chosen` tracks.

@@ -8,7 +8,7 @@ use super::summary::AccessSummary;
 use super::window::ALL;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::{Cells, Reducer};
+use stencil_ir::Cells;
 
 /// One phase of a call, as one rank sees it.
 #[derive(Clone, Copy)]
@@ -47,14 +47,8 @@ impl Task<'_> {
         if is_merged { Partition::replicated(axes.len()) } else { self.summary.division.partition(axes) }
     }
 
-    /// Whether `grid` takes this rank's part of a sum of floats. Its buffer is then twice as long, for the remainders,
-    /// since the parts may cancel.
-    pub fn has_remainders(&self, grid: usize) -> bool {
-        self.phase.roles[grid] == Role::Accumulated(Reducer::Sum) && self.summary.homes[grid].whole.ty().is_float()
-    }
-
     pub fn is_at_home(&self, grid: usize) -> bool {
-        self.partition(grid) == self.summary.homes[grid].partition && !self.has_remainders(grid)
+        self.partition(grid) == self.summary.homes[grid].partition && self.ledger(grid).is_none()
     }
 
     /// This rank's part of a track, which may reach beyond the grids' ends.

@@ -79,10 +79,14 @@ impl<'a> TimeTiles<'a> {
         }
         let (schedule, roles, steps) = (self.schedule, &self.task.phase.roles, &whole.steps);
         self.travel(Trip::Out, &|end| Some(*end));
-        let before = self.begin_merges(whole);
+        let mut before = self.begin_merges(whole);
+        let (period, mut settled) = (self.task.period(schedule.depth), steps.start);
         let (mut first, mut changed) = (steps.start, vec![None; roles.len()]);
         while first < steps.end {
-            let last = schedule.depth.map_or(steps.end, |depth| steps.end.min(first.saturating_add_unsigned(depth)));
+            let last = schedule
+                .depth
+                .or(period)
+                .map_or(steps.end, |depth| steps.end.min(first.saturating_add_unsigned(depth)));
             self.calls.iter_mut().for_each(|call| call.steps = first..last);
             let is_stale = |grid: usize| match roles[grid] {
                 Role::Read => self.stamps[grid] != Some(stamps[grid]),
@@ -110,6 +114,9 @@ impl<'a> TimeTiles<'a> {
             first = last;
             if !self.goes_on(last == steps.end && self.task.summary.phases.len() == 1) {
                 return;
+            }
+            if last == steps.end || period == Some(last.abs_diff(settled)) {
+                self.settle(&mut before, whole, std::mem::replace(&mut settled, last)..last);
             }
         }
         self.finish_merges(before);

@@ -1,6 +1,6 @@
 //! Rust's floats, each with a running bound on how far `stencil!` may be from it.
 //!
-//! Only `sums` makes a bound out of nothing. All else passes on those of its operands.
+//! Only `sums` and [`summed`] make a bound out of nothing. All else passes on those of its operands.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -75,6 +75,13 @@ pub fn hashed(operation: u64, operands: &[u64]) -> u64 {
 /// The value of an `if`.
 pub fn chosen<T: Number>(number: T) -> T {
     number.named(OPAQUE)
+}
+
+/// The target of a reduction, with one more term. This rounds each time, and `stencil!` only after the last.
+pub fn summed<F: Real>(total: Float<F>, term: Float<F>) -> Float<F> {
+    let (value, error) = (total.value + term.value, total.error + term.error);
+    let rounding = if total.size() == 0.0 || term.size() == 0.0 { 0.0 } else { F::EPSILON * value.into().abs() };
+    Float::rounded(value, error + rounding, b'+', &[]).named(OPAQUE)
 }
 
 impl<F> Float<F> {

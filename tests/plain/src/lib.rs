@@ -2,7 +2,7 @@
 //!
 //! This crate depends on no part of the compiler. rustc resolves the programs' names, `cfg`s and types, and does their
 //! arithmetic; it is built without overflow checks, so integers wrap. Each float also carries a bound on how far the
-//! rules of arithmetic let `stencil!` be from it, which is zero unless a stencil sum or a multiply-add led to it.
+//! rules of arithmetic let `stencil!` be from it, which is zero unless a stencil sum, a multiply-add or a sum over a region led to it.
 
 // Few programs, or those of another seed, may leave some of this unused.
 #![allow(dead_code, unused_imports)]
@@ -23,7 +23,7 @@ pub use draws::{Draws, Kind, POINTS, Terrain};
 mod prelude {
     pub(crate) use crate::differences::Difference;
     pub(crate) use crate::draws::{Draws, POINTS};
-    pub(crate) use crate::float::{Float, chosen};
+    pub(crate) use crate::float::{Float, chosen, summed};
     pub(crate) use crate::grid::{Grid, Rule::*, region};
     pub(crate) use crate::number::{cast, closed};
     pub(crate) use crate::points::moved;

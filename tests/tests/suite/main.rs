@@ -27,5 +27,6 @@ mod report;
 mod reuse;
 mod snapshots;
 mod specialising;
+mod sums;
 mod sweeps;
 mod tuning;

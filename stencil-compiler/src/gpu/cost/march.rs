@@ -2,8 +2,10 @@
 
 use super::Machine;
 use super::profile::{Kind, Operations, Profile, plane_bytes};
+use super::reducing::Reducing;
 use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
+use crate::gpu::schedule::partials::MARCHING_SLOTS;
 use crate::gpu::schedule::{March, Shift, Strategy, Use, hull, pack_cells};
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
@@ -40,24 +42,27 @@ impl<'a> Marching<'a> {
         let (places, block) = (walk.iteration(), plan.block_size(pipeline.axes.rank()));
         let held = walk.held(&places);
         let held_words: f64 = held.iter().map(|place| pipeline.steps[place.step].words() as f64).sum();
+        let cells = walk.own_cells().count();
+        let reducing = Reducing::new(&self.graph.nodes, self.stage, || cells);
         let mut profile = Profile {
             kind: Kind::March,
-            launches: 1.0 + Profile::folds(self.stage),
+            launches: 1.0 + reducing.launches,
             threads: block[0] * block[1],
             resident: plan.resident,
             unroll: plan.unroll.into(),
             iteration: self.arithmetic(&places, &walk),
-            peak_words: held_words + self.working_words(&walk, plan) + 4.0 * pipeline.terms.len() as f64,
+            peak_words: held_words + self.working_words(&walk, plan) + reducing.words,
             ..Profile::default()
         };
         profile.iteration += Operations::instructions(ITERATION_INSTRUCTIONS + held_words / f64::from(2 * plan.unroll));
-        profile.iteration += Operations::add_term() * (pipeline.terms.len() * walk.own_cells().count()) as f64;
+        profile.iteration += reducing.terms * cells as f64;
 
         let filling = walk.filling_iteration(&held);
         profile.filling = self.arithmetic(&filling, &walk);
         profile.filling += Operations::instructions(held_words / 2.0);
         profile.filling_iterations = walk.filling_iterations(&filling).into();
         profile.start = Operations::instructions(START_INSTRUCTIONS);
+        profile.start += reducing.merges;
         let size = plan.tile_size(pipeline.axes.rank()).map(f64::from);
         for &step in &self.route.functions {
             let loaded = filling[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
@@ -83,6 +88,7 @@ impl<'a> Marching<'a> {
             profile.iteration.barriers = 1.0;
             profile.lead = 1.0;
         }
+        profile.shared_bytes += reducing.slot_bytes * MARCHING_SLOTS as f64;
         self.in_chunks(&profile, plan, plan.chunk)
     }
 

@@ -8,6 +8,7 @@ mod march;
 mod plain;
 mod profile;
 mod rates;
+mod reducing;
 #[cfg(feature = "testing")]
 mod sample;
 mod stream;
@@ -138,7 +139,7 @@ impl Machine {
             let stage = &graph.stages[pass.stages.start];
             match &pass.shape {
                 Shape::Plain(plain) => Profile::plain(graph, &uniforms, stage, *plain, is_baseline),
-                Shape::Reduce | Shape::Sweep => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
+                Shape::Reduce { .. } | Shape::Sweep => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
                 Shape::BoundaryRegion => Profile::boundary(graph, &uniforms, stage, &slabs.boxes[&pass.stages.start]),
                 Shape::March(march, pipeline) => {
                     Marching::new(graph, call, stage, &Route::new(pipeline), self).profile(march)

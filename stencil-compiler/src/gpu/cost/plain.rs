@@ -1,8 +1,10 @@
 //! The profile of a kernel with one cell for each thread.
 
 use super::profile::{BlockBytes, Kind, Operations, Profile, plane_bytes};
+use super::reducing::Reducing;
 use crate::gpu::kernel::LANES;
 use crate::gpu::lower::order::Order;
+use crate::gpu::schedule::partials::{self, Teams};
 use crate::gpu::schedule::{Axes, Plain, Shift, box_count};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Boxes, Cells, Frozen, Node, Rule, Stage, Uniforms, Version};
@@ -68,17 +70,19 @@ impl Profile {
             traffic.stored += f64::from(threads) * cell_bytes(update.version);
             planes += cell_bytes(update.version);
         }
-        stage.reductions().iter().for_each(|_| iteration += Operations::add_term());
+        let reducing = Reducing::new(&graph.nodes, stage, || partials::batch(&graph.nodes, stage));
+        iteration += reducing.terms;
         traffic.cached = traffic.own + traffic.halo + traffic.ends;
         traffic.ends_distance = planes * (1..stage.rank()).map(|axis| region.length(axis) as f64).product::<f64>();
 
         // A thread of a reduction strides over many cells.
         let cells = region.count() as f64;
-        let iterations = if stage.reductions().is_empty() { 1.0 } else { (cells / f64::from(1 << 20)).max(8.0) };
+        let iterations =
+            if stage.reductions().is_empty() { 1.0 } else { (cells / Teams::threads(region.count()) as f64).max(1.0) };
         traffic.ends *= iterations;
         Profile {
             kind: Kind::Plain,
-            launches: 1.0 + Profile::folds(stage),
+            launches: 1.0 + reducing.launches,
             blocks: (cells / f64::from(threads) / iterations).ceil(),
             threads,
             resident: 1,
@@ -88,7 +92,8 @@ impl Profile {
             awaited_grids: reads.len() as f64,
             iterations,
             iteration,
-            peak_words: peak_words as f64,
+            start: reducing.merges,
+            peak_words: peak_words as f64 + reducing.words,
             traffic,
             ..Profile::default()
         }
@@ -103,17 +108,5 @@ impl Profile {
             boxes.iter().map(|cells| cells.count() as f64 + rows(cells) * ROW_BYTES / profile.access_bytes).sum();
         let launches = QUEUED_LAUNCH * boxes.len().div_ceil(box_count(stage.rank())) as f64;
         Profile { launches, blocks: (cells / f64::from(profile.threads)).ceil(), ..profile }
-    }
-
-    /// The launches that finish the reductions of `stage`.
-    pub(super) fn folds(stage: &Stage) -> f64 {
-        4.0 * stage.reductions().len() as f64
-    }
-}
-
-impl Operations {
-    /// Adds a term to a total of twice the precision.
-    pub(super) fn add_term() -> Operations {
-        Operations { doubles: 5.0, ..Operations::instructions(7.0) }
     }
 }

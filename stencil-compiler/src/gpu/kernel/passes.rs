@@ -125,7 +125,7 @@ impl Kernel {
         self.rewrite(|_, mut statement, out| {
             if let Statement::For { body, .. } = &mut statement
                 && body.iter().any(is_barrier)
-                && !matches!(body.last(), Some(Statement::Barrier(Scope::Global)))
+                && !matches!(body.last(), Some(Statement::Barrier(Scope::Block | Scope::Global)))
             {
                 body.push(Statement::Barrier(Scope::Block));
             }

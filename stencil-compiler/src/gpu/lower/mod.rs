@@ -12,6 +12,7 @@ mod reduce;
 mod scatter;
 pub(super) mod stream;
 pub(super) mod sweep;
+mod tally;
 
 pub(super) use box_copy::box_copy;
 pub(super) use builder::Lowered;
@@ -31,7 +32,7 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, dialect: Dia
         },
         Shape::BoundaryRegion => boundary_region::kernel(graph, layouts, pass),
         Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
-        Shape::Reduce => reduce::kernel(graph, layouts, pass),
+        &Shape::Reduce { batch } => reduce::kernel(graph, layouts, pass, batch),
         Shape::March(plan, pipeline) => march::kernel(graph, layouts, stage, pipeline, plan).with_reciprocals(dialect),
         Shape::Stream(plan, pipeline) => stream::kernel(graph, layouts, pipeline, *plan).with_reciprocals(dialect),
     };

@@ -1,5 +1,6 @@
 //! The table of a kernel's arguments: what the host passes for each of its parameters.
 
+use super::Count;
 use crate::gpu::kernel::{Parameter, ParameterKind};
 use serde::{Deserialize, Serialize};
 use stencil_ir::divisor::ReciprocalPart;
@@ -52,7 +53,7 @@ pub enum ArgumentKind {
         /// Whether they must be copied back after the launch.
         is_written: bool,
     },
-    /// A buffer of partial totals, by its position among those of the pass.
+    /// A buffer of the parts of totals, by the position of their reduction among those of the stage.
     Partials(Level, usize),
     /// A buffer that the inspector of a sweep has filled.
     List(sweep::List),
@@ -64,7 +65,7 @@ pub enum ArgumentKind {
     Number(ScalarArgument),
 }
 
-/// The partial totals of a reduction that a launch takes, or those that it makes.
+/// The parts of totals that a launch takes, or those that it makes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Level {
@@ -91,12 +92,10 @@ pub enum ScalarArgument {
     Chunk,
     /// How many tiles there are along an axis.
     Tiles(usize),
-    /// How many partial totals there are along an axis.
-    Partials(Level, usize),
-    /// One if the totals that are made are the finished ones.
-    IsLast,
     /// The first cell of a buffer in its pack, by its position among the members of all the kernel's packs.
     Start(usize),
+    /// How the threads share out the terms of reductions.
+    Reducing(Count),
     /// A number that the inspector of a sweep gives.
     Sweep(sweep::Number),
 }

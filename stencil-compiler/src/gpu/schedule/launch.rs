@@ -1,12 +1,12 @@
 //! The sizes and the numbers of a time tile's launches.
 
-use super::partials::{self, Counts};
+use super::partials::{self, Teams};
 use super::pipeline::Pipeline;
 use super::tile::Tile;
 use super::time_tile::Shape;
 use super::{Area, Level, Pass, ScalarArgument, Slabs, TimeTile};
 use crate::gpu::kernel::LANES;
-use stencil_ir::{Boxes, Call, Cells, Immediate, MAX_RANK, Stage, Storage, Type, Uniforms, Value, Version};
+use stencil_ir::{Boxes, Call, Cells, Stage, Storage, Type, Uniforms, Value, Version};
 
 /// The most blocks along y and z that every device takes.
 const MAX_BLOCKS: usize = 65_535;
@@ -42,49 +42,35 @@ struct Numbers {
     boxes: Vec<Cells>,
     chunk: u32,
     tiles: Vec<usize>,
-    /// The level of a reduction.
-    level: usize,
-    /// By [`Level`].
-    partials: [Counts; 2],
-    is_last: bool,
+    teams: Teams,
+    /// For a launch that folds: the position of its reduction, and how many launches have folded for that with it.
+    fold: Option<[usize; 2]>,
 }
 
 impl TimeTile {
-    /// The sizes of the buffers that its reductions keep their partial totals in.
-    pub fn workspace_bytes(&self, call: &Call) -> Vec<usize> {
-        let mut sizes: Vec<usize> = Vec::new();
-        for pass in &self.passes {
+    /// The sizes of the buffers that its reductions keep the parts of their totals in.
+    pub fn workspace_bytes(&self, call: &Call, storage: &Storage, max_block_size: impl Fn(usize) -> u32) -> Vec<usize> {
+        let (nodes, mut sizes) = (&self.graph.nodes, Vec::new());
+        for (pass, kernel) in self.passes.iter().zip(self.main_kernels()) {
             let stage = &self.graph.stages[pass.stages.start];
-            // The first level goes to the second buffer.
-            let totals = match &pass.shape {
-                _ if stage.reductions().is_empty() => continue,
-                Shape::March(march, pipeline) => {
-                    let [x, y] = march.block_size(pipeline.axes.rank());
-                    let blocks = tiles(call, pipeline, march.tile_size(pipeline.axes.rank()), march.chunk);
-                    let threads = blocks.iter().product::<usize>() * (x * y) as usize;
-                    [partials::next_level(&vec![threads], [false; MAX_RANK])[0], threads]
-                }
-                _ => [self.most_partials(call, stage); 2],
-            };
-            for (position, reduction) in stage.reductions().iter().enumerate() {
-                let parts =
-                    reduction.reducer.start(&mut Immediate, self.graph.nodes.ty(reduction.value.node)).parts().count();
-                sizes.resize(sizes.len().max(4 * position + 2 * parts), 0);
-                for (size, totals) in sizes[4 * position..][..2 * parts].iter_mut().zip(totals.iter().cycle()) {
-                    *size = (*size).max(*totals * Type::F64.size());
-                }
+            if stage.reductions().is_empty() {
+                continue;
             }
+            sizes.resize(sizes.len().max(2 * stage.reductions().len()), 0);
+            let grow = |uniforms: &Uniforms| {
+                let (launch, mut launches) = (Launch::new(self, (call, uniforms), pass, storage, kernel), Vec::new());
+                launch.expand(pass, &max_block_size, &mut launches);
+                for (launch, position) in
+                    launches.iter().flat_map(|it| (0..stage.reductions().len()).map(move |at| (it, at)))
+                {
+                    let bytes = stage.reductions()[position].accumulator(nodes).bytes();
+                    let size = &mut sizes[launch.workspace(Level::Made, position)];
+                    *size = launch.teams_that_leave_parts(stage, position).map_or(0, |it| it.made() * bytes).max(*size);
+                }
+            };
+            Uniforms::new(&self.graph, call).at_each_step(stage.region_moves(nodes), grow).for_each(drop);
         }
         sizes
-    }
-
-    fn most_partials(&self, call: &Call, stage: &Stage) -> usize {
-        let most = |uniforms: &Uniforms| {
-            let grids = stage.updates().iter().map(|update| call.layouts[update.version.grid.0].cells());
-            let slab = grids.fold(uniforms.region(stage), |slab, cells| slab.hull(&cells));
-            partials::most(&slab, partials::kept_axes(stage))
-        };
-        Uniforms::new(&self.graph, call).at_each_step(stage.region_moves(&self.graph.nodes), most).max().unwrap_or(0)
     }
 
     /// The launches of each pass, at the step of `uniforms`. A time tile that `is_repeated` at once leaves out what the
@@ -105,7 +91,6 @@ impl TimeTile {
             }
             match slabs.boxes.get(&pass.stages.start) {
                 Some(boxes) => launch.cover_boxes(boxes, max_block_size(kernel), &mut launches),
-                None if launch.slab.is_empty() => {}
                 None => launch.expand(pass, &max_block_size, &mut launches),
             }
             launches
@@ -135,6 +120,9 @@ impl<'a> Launch<'a> {
 
     /// Appends the launches of `pass`.
     fn expand(mut self, pass: &Pass, max_block_size: &impl Fn(usize) -> u32, launches: &mut Vec<Launch<'a>>) {
+        if self.slab.is_empty() {
+            return;
+        }
         let stages = &self.time_tile.graph.stages[pass.stages.clone()];
         match &pass.shape {
             Shape::Plain(plain) => {
@@ -148,16 +136,14 @@ impl<'a> Launch<'a> {
             }
             Shape::BoundaryRegion => unreachable!("a boundary region's stage has boxes"),
             Shape::Sweep => self.sweep = Some(pass.stages.start),
-            Shape::Reduce => {
-                let made = partials::first_level(&self.slab, partials::kept_axes(&stages[0]));
-                self.cover_partials(made, max_block_size(self.kernel));
+            &Shape::Reduce { batch } => {
+                let kept = partials::kept_axes(&stages[0]);
+                self.cover_teams(Teams::of_terms(&self.slab, kept, batch, max_block_size(self.kernel)));
             }
             Shape::March(march, pipeline) => {
                 let [x, y] = march.block_size(pipeline.axes.rank());
                 self.cover_grid(pipeline, [x, y], march.tile_size(pipeline.axes.rank()), march.chunk);
-                let mut made = vec![1; pipeline.axes.rank()];
-                made[pipeline.axes.x] = self.blocks[0] as usize * (x * y) as usize;
-                self.numbers.partials[Level::Made as usize] = made;
+                self.numbers.teams = Teams::of_blocks(self.blocks[0] as usize);
             }
             Shape::Stream(stream, pipeline) => {
                 let tile = Tile::new(pipeline, *stream);
@@ -174,23 +160,32 @@ impl<'a> Launch<'a> {
         launches.extend([self].into_iter().chain(folds));
     }
 
-    /// The launches that finish the reductions whose first partial totals this one leaves.
+    /// The launches that finish the reductions of which this one leaves parts.
     fn folds(&self, stage: &Stage, max_block_size: &impl Fn(usize) -> u32) -> Vec<Launch<'a>> {
         let mut launches = Vec::new();
         if stage.reductions().is_empty() || self.uniforms.region(stage).is_empty() {
             return launches;
         }
-        for (kernel, reduction) in (self.kernel + 1..).zip(stage.reductions()) {
-            let (kept, mut fold) = (reduction.kept_axes(), Launch { kernel, ..self.clone() });
-            while !fold.numbers.is_last {
-                let made = partials::next_level(&fold.numbers.partials[Level::Made as usize], kept);
-                fold.numbers.is_last = made.iter().zip(kept).all(|(&count, is_kept)| is_kept || count == 1);
-                fold.numbers.level += 1;
-                fold.cover_partials(made, max_block_size(kernel));
+        for (position, kernel) in (0..stage.reductions().len()).zip(self.kernel + 1..) {
+            let (mut fold, mut level) = (Launch { kernel, ..self.clone() }, 0);
+            while let Some(teams) = fold.teams_that_leave_parts(stage, position) {
+                level += 1;
+                fold.numbers.fold = Some([position, level]);
+                fold.cover_teams(teams.folding(max_block_size(kernel)));
                 launches.push(fold.clone());
             }
         }
         launches
+    }
+
+    /// Its threads as they work for the reduction at `position`, unless they finish that or have no part in it.
+    fn teams_that_leave_parts(&self, stage: &Stage, position: usize) -> Option<Teams> {
+        let teams = self.numbers.teams;
+        match self.numbers.fold {
+            Some([own, _]) => (own == position && !teams.are_last()).then_some(teams),
+            None if !stage.reductions()[position].kept_axes().contains(&true) => Some(teams.whole()),
+            None => (!(teams.are_last() && partials::may_finish_early(stage, position))).then_some(teams),
+        }
     }
 
     fn cover_slab(&mut self, [x, y]: [u32; 2], max_block_size: u32) {
@@ -228,18 +223,14 @@ impl<'a> Launch<'a> {
         (self.numbers.tiles, self.numbers.chunk) = (tiles, chunk);
     }
 
-    /// Gives each partial total that is made a thread.
-    fn cover_partials(&mut self, made: Counts, max_block_size: u32) {
-        let size = max_block_size.min(256);
-        let blocks = made.iter().product::<usize>().div_ceil(size as usize);
-        self.blocks[0] = blocks.try_into().expect("a grid in memory has fewer totals than that");
-        self.block_size = [size, 1, 1];
-        self.numbers.partials = [std::mem::take(&mut self.numbers.partials[1]), made];
+    fn cover_teams(&mut self, teams: Teams) {
+        self.blocks[0] = teams.blocks().try_into().expect("a grid in memory has fewer totals than that");
+        (self.block_size, self.numbers.teams) = ([teams.block_size() as u32, 1, 1], teams);
     }
 
-    /// Which of the time tile's [`TimeTile::workspace_bytes`] holds these partial totals. Levels alternate between two.
+    /// Which of the time tile's [`TimeTile::workspace_bytes`] holds these parts. Launches alternate between two.
     pub fn workspace(&self, level: Level, position: usize) -> usize {
-        2 * position + (self.numbers.level + level as usize) % 2
+        2 * position + (self.numbers.fold.map_or(0, |[_, level]| level) + level as usize) % 2
     }
 
     /// The value of a number that the kernel takes as `ty`.
@@ -255,8 +246,7 @@ impl<'a> Launch<'a> {
                 let cells = self.cells(area).filter(|cells| !cells.is_empty());
                 cells.map_or(0, |cells| [cells.start[axis], cells.end[axis]][end])
             }
-            ScalarArgument::Partials(level, axis) => self.numbers.partials[level as usize][axis] as i64,
-            ScalarArgument::IsLast => self.numbers.is_last.into(),
+            ScalarArgument::Reducing(count) => self.numbers.teams.count(count) as i64,
             ScalarArgument::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
             ScalarArgument::Start(_) => unreachable!("whoever fills a pack gives these"),
             ScalarArgument::Chunk => self.numbers.chunk.into(),

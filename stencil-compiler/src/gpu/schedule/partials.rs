@@ -1,59 +1,183 @@
-//! How many partial totals a reduction has, level by level.
+//! How the threads of a launch share out the terms of a stage's reductions.
+//!
+//! The points with the same indices along the axes that are kept have one *total*. Several *workers* stride through
+//! them. Those that are in one block are the *members* of a *team*, and merge what they have through shared memory. If a
+//! total has several teams, each leaves a *part*, and a later launch folds the parts in the same way.
 
-use stencil_ir::{Cells, MAX_RANK, Stage};
+use crate::gpu::kernel::LANES;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use stencil_ir::{Cells, MAX_RANK, Nodes, Stage, Type};
 
-/// Enough threads to fill any GPU several times over.
-const MAX_THREADS: usize = 1 << 20;
-/// A thread should have this many terms, or its partial total costs more than they do.
-const MIN_TERMS: usize = 8;
-/// Neighbouring threads along the last axis read one sector of memory together.
-const MIN_NEIGHBOURS: usize = 8;
-/// The partial totals that one thread folds into one.
-const FOLDED: usize = 48;
+/// Enough threads to fill any GPU once, and several times over.
+const THREADS: [usize; 2] = [1 << 16, 1 << 20];
+/// Up to each of those, a thread should have this many terms, or merging its total costs more than they do.
+const TERMS: [usize; 2] = [8, 256];
+/// Neighbouring threads along the last axis read one sector of memory together, if they get so many terms each.
+const NEIGHBOURS: usize = 8;
+const TERMS_OF_A_NEIGHBOUR: usize = 32;
+/// The most parts that one thread folds.
+const FOLDED: usize = 4;
+const BLOCK_SIZE: usize = 256;
 
-/// The partial totals along each axis.
-pub(super) type Counts = Vec<usize>;
+/// The totals that pass through shared memory at once. A marching kernel needs that for its planes too.
+pub(crate) const SLOTS: usize = BLOCK_SIZE / 2;
+pub(crate) const MARCHING_SLOTS: usize = 64;
 
-pub(super) fn kept_axes(stage: &Stage) -> [bool; MAX_RANK] {
+/// A number of [`Teams`] that a kernel is given.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Count {
+    /// The totals.
+    Totals,
+    /// The workers of a total along an axis that is not kept.
+    Workers(usize),
+    /// The threads of a team.
+    Members,
+    /// The teams of a block.
+    Teams,
+    /// The blocks that have a team for each total between them.
+    Groups,
+    /// The parts of each total that are made.
+    Parts,
+    /// The parts of each total that are folded.
+    Taken,
+    /// The [`rounds`] in which each team merges its totals.
+    TeamRounds,
+    /// Those in which a whole block does.
+    BlockRounds,
+}
+
+/// The threads of one launch.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Teams {
+    totals: usize,
+    workers: [usize; MAX_RANK],
+    members: usize,
+    teams: usize,
+    parts: usize,
+    taken: usize,
+}
+
+impl Teams {
+    /// Those of a stage's own kernel, on a slab that is not empty.
+    pub fn of_terms(slab: &Cells, kept: [bool; MAX_RANK], batch: usize, max_block_size: u32) -> Teams {
+        let (last, mut workers) = (slab.rank() - 1, [1; MAX_RANK]);
+        let totals: usize = (0..=last).filter(|&axis| kept[axis]).map(|axis| slab.length(axis)).product();
+        let mut space = (Teams::threads(slab.count()) / totals).max(1).next_power_of_two();
+        if !kept[last] {
+            space = space.max((slab.length(last) / TERMS_OF_A_NEIGHBOUR).next_power_of_two().min(NEIGHBOURS));
+        }
+        for (number, axis) in (0..=last).rev().filter(|&axis| !kept[axis]).enumerate() {
+            // As many as share the axis evenly. Each warp along a long row starts on a new line of the cache.
+            let visits = slab.length(axis).div_ceil(if number == 0 { batch } else { 1 });
+            let even = visits.div_ceil(visits.div_ceil(space));
+            workers[axis] =
+                if axis == last && even > 4 * LANES as usize { even.next_multiple_of(LANES as usize) } else { even };
+            space = (space / workers[axis]).max(1);
+        }
+        Teams::new(totals, workers, if kept[last] { LANES as usize } else { 1 }, max_block_size)
+    }
+
+    /// About how many threads take so many terms.
+    pub fn threads(terms: usize) -> usize {
+        [0, 1].map(|end| (terms / TERMS[end]).clamp(1, THREADS[end])).into_iter().fold(1, usize::max)
+    }
+
+    /// Those of a marching kernel, each of whose blocks leaves a part of one total.
+    pub(super) fn of_blocks(blocks: usize) -> Teams {
+        Teams { totals: 1, workers: [1; MAX_RANK], members: 1, teams: 1, parts: blocks, taken: 0 }
+    }
+
+    /// A block has teams for so many `neighbours` among the totals, if there are that many.
+    fn new(totals: usize, workers: [usize; MAX_RANK], neighbours: usize, max_block_size: u32) -> Teams {
+        let (size, all) = (BLOCK_SIZE.min(1 << max_block_size.ilog2()), workers.iter().product::<usize>());
+        let members = all.next_power_of_two().min(size / neighbours.min(totals.next_power_of_two()).min(size));
+        let teams = (size / members).min(totals.next_power_of_two());
+        Teams { totals, workers, members, teams, parts: all.div_ceil(members), taken: 0 }
+    }
+
+    /// The same threads, for a reduction that keeps no axis: each block is one team.
+    pub(super) fn whole(self) -> Teams {
+        Teams::of_blocks(self.blocks())
+    }
+
+    /// Those that fold the parts that these make. They are along axis 0.
+    pub(super) fn folding(self, max_block_size: u32) -> Teams {
+        let (mut workers, spare) = ([1; MAX_RANK], (THREADS[0] / self.totals).min(max_block_size as usize));
+        workers[0] = self.parts.min(1 << spare.clamp(1, BLOCK_SIZE).ilog2()).max(self.parts.div_ceil(FOLDED));
+        let teams = Teams::new(self.totals, workers, 1, max_block_size);
+        Teams { taken: self.parts, ..teams }
+    }
+
+    pub(super) fn are_last(self) -> bool {
+        self.parts == 1
+    }
+
+    /// The parts that they make of all totals.
+    pub(super) fn made(self) -> usize {
+        self.totals * self.parts
+    }
+
+    pub(super) fn blocks(self) -> usize {
+        self.count(Count::Groups) * self.parts
+    }
+
+    pub(super) fn block_size(self) -> usize {
+        self.members * self.teams
+    }
+
+    pub(super) fn count(self, count: Count) -> usize {
+        match count {
+            Count::Totals => self.totals,
+            Count::Workers(axis) => self.workers[axis],
+            Count::Members => self.members,
+            Count::Teams => self.teams,
+            Count::Groups => self.totals.div_ceil(self.teams),
+            Count::Parts => self.parts,
+            Count::Taken => self.taken,
+            Count::TeamRounds => rounds(self.block_size(), self.teams, SLOTS),
+            Count::BlockRounds => rounds(self.block_size(), 1, SLOTS),
+        }
+    }
+}
+
+/// How often so many `threads` hand on half of their totals, or as many as there are `slots`, until `left` have all.
+pub(crate) fn rounds(threads: usize, left: usize, slots: usize) -> usize {
+    let counts = std::iter::successors(Some(threads), |&count| Some(count - slots.min(count / 2)));
+    counts.take_while(|&count| count > left).count()
+}
+
+pub(crate) fn kept_axes(stage: &Stage) -> [bool; MAX_RANK] {
     std::array::from_fn(|axis| stage.reductions().iter().any(|reduction| reduction.kept_axes()[axis]))
 }
 
-fn kept_cells(slab: &Cells, kept: [bool; MAX_RANK]) -> usize {
-    (0..slab.rank()).filter(|&axis| kept[axis]).map(|axis| slab.length(axis)).product()
-}
-
-/// The threads of neighbouring rows then share their sectors.
-fn has_short_rows(slab: &Cells) -> bool {
-    slab.length(slab.rank() - 1) < 2 * MIN_NEIGHBOURS
-}
-
-/// Those that the stage's own kernel leaves for a slab that is not empty.
-pub(super) fn first_level(slab: &Cells, kept: [bool; MAX_RANK]) -> Counts {
-    let mut space = ((slab.count() / MIN_TERMS).min(MAX_THREADS) / kept_cells(slab, kept)).max(1);
-    let mut counts: Counts = (0..slab.rank()).map(|axis| slab.length(axis)).collect();
-    for (axis, count) in counts.iter_mut().enumerate().rev().filter(|&(axis, _)| !kept[axis]) {
-        let most = if axis + 1 == slab.rank() && !has_short_rows(slab) { space.max(MIN_NEIGHBOURS) } else { space };
-        // As many as share the axis evenly; a long axis starts each stride on a new line of the cache.
-        let even = count.div_ceil(count.div_ceil(most));
-        *count = if even < *count && even > 1024 { even / 32 * 32 } else { even };
-        space = (space / *count).max(1);
+/// How many points a worker visits before it adds their terms. They lie along the last axis that is not kept.
+pub(crate) fn batch(nodes: &Nodes, stage: &Stage) -> usize {
+    // A longer one spreads its fixed cost over more terms, but takes more code and registers.
+    match nodes.elements(stage.values()).len() + stage.reductions().len() {
+        ..4 => 16,
+        4..14 => 8,
+        14..26 => 4,
+        26..50 => 2,
+        _ => 1,
     }
-    counts
 }
 
-/// No slab within `slab` has more.
-pub(super) fn most(slab: &Cells, kept: [bool; MAX_RANK]) -> usize {
-    let neighbours = if has_short_rows(slab) { 1 } else { MIN_NEIGHBOURS };
-    slab.count().min(MAX_THREADS.max(kept_cells(slab, kept).saturating_mul(neighbours)))
+/// Whether the stage's own kernel finishes the reduction at `position` if a total has one team, and so needs no memory
+/// for parts. It cannot if another thread, or a later launch, has to finish an earlier one in the same cells.
+pub(crate) fn may_finish_early(stage: &Stage, position: usize) -> bool {
+    let (all, own) = (stage.reductions(), &stage.reductions()[position]);
+    let earlier = all.iter().position(|other| other.version == own.previous);
+    own.kept_axes().contains(&true)
+        && earlier.is_none_or(|earlier| all[earlier].target == own.target && may_finish_early(stage, earlier))
 }
 
-/// Those that one launch folds `counts` into.
-pub(super) fn next_level(counts: &Counts, kept: [bool; MAX_RANK]) -> Counts {
-    let mut left = FOLDED;
-    let fold = |(axis, &count): (usize, &usize)| {
-        let factor = if kept[axis] { 1 } else { count.clamp(1, left) };
-        left /= factor;
-        count.div_ceil(factor)
-    };
-    counts.iter().enumerate().map(fold).collect()
+/// The words of each type that a slot in shared memory has. The stage's reductions take turns in it.
+pub(crate) fn slot_words(nodes: &Nodes, stage: &Stage) -> BTreeMap<Type, usize> {
+    let mut words = BTreeMap::new();
+    for accumulator in stage.reductions().iter().map(|reduction| reduction.accumulator(nodes)) {
+        let most = words.entry(accumulator.word_type()).or_default();
+        *most = accumulator.words().max(*most);
+    }
+    words
 }

@@ -5,7 +5,7 @@ use super::pipeline::Pipeline;
 use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
 use super::tile::Tile;
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
-use super::{Slabs, fission};
+use super::{Slabs, fission, partials};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use stencil_ir::{BufferUse, Call, Cells, Footprint, Frozen, Stage, StageKind, Storage, Uniforms, Version};
@@ -24,7 +24,7 @@ pub enum Unfit {
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Plain(Plain),
-    Reduce,
+    Reduce { batch: usize },
     Sweep,
     BoundaryRegion,
     March(March, Pipeline),
@@ -33,10 +33,12 @@ pub(crate) enum Shape {
 
 impl Shape {
     /// The shape that needs no tiles.
-    fn plain(stage: &Stage, plain: Plain) -> Shape {
+    fn plain(graph: &Frozen, stage: &Stage, plain: Plain) -> Shape {
         match &stage.kind {
             StageKind::Sweep(_) => Shape::Sweep,
-            StageKind::Forall(forall) if !forall.reductions.is_empty() => Shape::Reduce,
+            StageKind::Forall(forall) if !forall.reductions.is_empty() => {
+                Shape::Reduce { batch: partials::batch(&graph.nodes, stage) }
+            }
             _ => Shape::Plain(plain),
         }
     }
@@ -72,7 +74,7 @@ impl Pass {
         match self.shape {
             Shape::Plain(_) if graph.stages[self.stages.start].scatter().is_some() => "scattering",
             Shape::Plain(_) => "plain",
-            Shape::Reduce => "reducing",
+            Shape::Reduce { .. } => "reducing",
             Shape::Sweep => "sweeping",
             Shape::BoundaryRegion => "boundary",
             Shape::March(..) => "marching",
@@ -84,7 +86,7 @@ impl Pass {
     fn new(tiling: &Tiling, first: usize, part: &Part) -> Result<Pass, Unfit> {
         let (stage, mut stages) = (&tiling.graph.stages[first], first..first + 1);
         let shape = match &part.mapping {
-            Mapping::Plain(plain) => Shape::plain(stage, *plain),
+            Mapping::Plain(plain) => Shape::plain(tiling.graph, stage, *plain),
             Mapping::March(march) if tiling.marches(first) => {
                 let pipeline = tiling.pipeline(stages.clone()).timed_for_reloading();
                 // A thread's cells must not run on into the next row.
@@ -96,7 +98,7 @@ impl Pass {
                 }
                 Shape::stream(stream, tiling.pipeline(stages.clone()))?
             }
-            _ => Shape::plain(stage, Plain::USUAL),
+            _ => Shape::plain(tiling.graph, stage, Plain::USUAL),
         };
         Ok(Pass::of(stages, shape))
     }
@@ -120,7 +122,7 @@ impl TimeTile {
     /// The time tile of one step in plain kernels, which suits every call.
     pub(crate) fn plain(graph: &Frozen, plain: Plain) -> TimeTile {
         let passes =
-            graph.stages.iter().enumerate().map(|(at, stage)| Pass::of(at..at + 1, Shape::plain(stage, plain)));
+            graph.stages.iter().enumerate().map(|(at, stage)| Pass::of(at..at + 1, Shape::plain(graph, stage, plain)));
         TimeTile::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect())
     }
 
@@ -132,7 +134,7 @@ impl TimeTile {
     /// The same, with patches for the regions that are small in `call`.
     fn with_patches(mut self, call: &Call) -> TimeTile {
         let first = Uniforms::new(&self.graph, call);
-        for pass in self.passes.iter_mut().filter(|pass| matches!(pass.shape, Shape::Plain(_) | Shape::Reduce)) {
+        for pass in self.passes.iter_mut().filter(|pass| matches!(pass.shape, Shape::Plain(_) | Shape::Reduce { .. })) {
             let (stage, footprint) = (&self.graph.stages[pass.stages.start], &self.footprints[pass.stages.start]);
             pass.patched = footprint.patched(&self.graph, stage, call, &first);
         }
@@ -247,7 +249,7 @@ impl TimeTile {
         let of_pass = |pass: &Pass| {
             let (stages, footprint) = (&self.graph.stages[pass.stages.clone()], &self.footprints[pass.stages.start]);
             match &pass.shape {
-                Shape::Plain(_) | Shape::Reduce | Shape::Sweep => {
+                Shape::Plain(_) | Shape::Reduce { .. } | Shape::Sweep => {
                     let traffic = footprint.traffic(&self.graph, &stages[0], call, true);
                     traffic.within_region(&self.graph, &stages[0], call, &pass.patched)
                 }

@@ -184,7 +184,9 @@ impl<'a> Buffering<'a> {
             return None;
         }
         // The loads of a short iteration are too few to keep memory busy.
-        if marching.shape.len() == 2 && profile.shared_bytes == 0.0 && profile.iteration.instructions < SHORT_ITERATION
+        if marching.shape.len() == 2
+            && profile.iteration.barriers == 0.0
+            && profile.iteration.instructions < SHORT_ITERATION
         {
             (plan, profile) = self.kernel(&March { unroll: 4, ..plan }, strategies);
         }

@@ -26,23 +26,58 @@ pub const FAR: i64 = 1 << 62;
 #[allow(missing_docs)]
 pub enum Setting {
     /// A global index less the local one, in the window's first or second stretch.
-    Origin { track: usize, stretch: usize },
+    Origin {
+        track: usize,
+        stretch: usize,
+    },
     /// The local index at which the second stretch begins.
-    Seam { track: usize },
+    Seam {
+        track: usize,
+    },
     /// The cells in the window.
-    Length { track: usize },
+    Length {
+        track: usize,
+    },
     /// The length of a whole grid.
-    Extent { grid: GridId, axis: usize },
+    Extent {
+        grid: GridId,
+        axis: usize,
+    },
     /// The global box to which a stage's region is clipped.
-    Clip { stage: usize, axis: usize, end: usize },
+    Clip {
+        stage: usize,
+        axis: usize,
+        end: usize,
+    },
     /// The local box whose terms count in a stage's reductions.
-    Counted { stage: usize, axis: usize, end: usize },
+    Counted {
+        stage: usize,
+        axis: usize,
+        end: usize,
+    },
     /// The origin of the stretch that holds that box.
-    CountedOrigin { stage: usize, axis: usize },
-    /// The [`remainder`](stencil_ir::Reduction::remainder) of the sums into a grid.
-    Remainder { grid: GridId },
+    CountedOrigin {
+        stage: usize,
+        axis: usize,
+    },
+    /// The word at which a sum of floats has its entry in the [ledger](stencil_ir::Reduction::ledger), in the first step.
+    Entry {
+        stage: usize,
+        reduction: usize,
+    },
+    /// The words from the entries of one step to those of the next, in the ledger of a grid.
+    Page {
+        grid: GridId,
+    },
+    /// The counter of the first step, and after how many steps the ledgers are used again.
+    FirstStep,
+    Period,
     /// The box, in `f64`, of the scattered points at which a stage interpolates.
-    Sampled { stage: usize, axis: usize, end: usize },
+    Sampled {
+        stage: usize,
+        axis: usize,
+        end: usize,
+    },
 }
 
 impl Setting {

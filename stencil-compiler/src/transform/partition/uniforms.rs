@@ -1,7 +1,7 @@
 //! Moves regions, fixed subscripts and the targets of reductions into a window.
 
 use super::{Editor, Relocatable, Setting};
-use stencil_ir::{Element, Node, NodeId, Op, Reducer, Span, Stage, StageKind, Subscript, Target, Value};
+use stencil_ir::{Accumulator, Element, GridId, Node, NodeId, Op, Span, Stage, StageKind, Subscript, Target, Value};
 
 impl Relocatable {
     /// The graph for grids that hold only a window. Every node that a row function uses keeps its number.
@@ -25,10 +25,10 @@ impl Relocatable {
         }
         for (position, stage) in stages.iter_mut().enumerate() {
             editor.move_region(position, &tracks.of_stage[position], stage);
-            for reduction in stage.forall_mut().into_iter().flat_map(|forall| &mut forall.reductions) {
-                let is_rounded = reduction.reducer == Reducer::Sum && editor.nodes.ty(reduction.value.node).is_float();
-                reduction.remainder =
-                    is_rounded.then(|| editor.setting(Setting::Remainder { grid: reduction.version.grid }).node);
+            for (number, reduction) in stage.forall_mut().into_iter().flat_map(|it| &mut it.reductions).enumerate() {
+                if let Accumulator::Binned(_) = reduction.accumulator(editor.nodes) {
+                    reduction.ledger = Some(editor.entry(position, number, reduction.version.grid).node);
+                }
             }
             if let StageKind::Sweep(sweep) = &mut stage.kind {
                 for swept in &mut sweep.grids {
@@ -50,6 +50,21 @@ impl Editor<'_> {
                 *position = self.local(track, (*position).into()).node;
             }
         }
+    }
+
+    /// Where the ledger of `grid` has the entry of a reduction, at the counter's step.
+    fn entry(&mut self, stage: usize, reduction: usize, grid: GridId) -> Element {
+        let counter = self.nodes.counter();
+        let steps = [
+            (Op::Sub, Setting::FirstStep),
+            (Op::Rem, Setting::Period),
+            (Op::Mul, Setting::Page { grid }),
+            (Op::Add, Setting::Entry { stage, reduction }),
+        ];
+        steps.into_iter().fold(counter, |number, (op, setting)| {
+            let other = self.setting(setting);
+            self.apply(op, [number, other])
+        })
     }
 
     fn clamp(&mut self, number: Element, [least, greatest]: [Element; 2]) -> Element {

@@ -10,7 +10,6 @@ mod axis;
 mod blocking;
 mod caches;
 mod copy;
-mod fold;
 mod gather;
 mod joint;
 mod pass;
@@ -28,6 +27,8 @@ mod tiling;
 mod workspace;
 
 pub use blocking::Blocking;
+#[allow(unused_imports, reason = "it is offered to layers that a build may leave out")]
+pub(crate) use reduce::entries::Entries;
 pub use row::{Line, Row, RowFunctions};
 pub use simd::Simd;
 pub use sweep::{Run, SweepFunctions};

@@ -30,10 +30,8 @@ const LEAST_COST: f64 = 10.0;
 /// Extra shares let a thread that is ahead help one that is behind.
 pub(super) const SHARES_PER_THREAD: usize = 4;
 
-/// A stage that reduces is shared out as for this many threads, so that its terms are added in the same order however
-/// many there are.
-pub(super) const THREADS_FOR_REDUCTIONS: usize = 128;
-
+/// The totals of a share should stay in the second-level cache.
+const BYTES_OF_TOTALS: usize = 256 << 10;
 /// Shorter rows are copied whole, which costs less than three subtiles.
 const NARROWEST_INTERIOR: usize = 256;
 
@@ -206,8 +204,9 @@ impl<'a> Pass<'a> {
         }
         self.uniforms.clear();
         self.uniforms.extend(self.schedule.inputs.uniforms.iter().map(|&node| setting.uniforms.get(node).bits()));
+        let step = (setting.graph, setting.storage, &setting.uniforms);
         self.reductions.clear();
-        self.reductions.extend(self.stage.reductions().iter().map(|it| Reduction::new(setting, it, rank)));
+        self.reductions.extend(self.stage.reductions().iter().map(|it| Reduction::new(step, it, rank, setting.simd)));
     }
 
     /// In a CPU schedule's instructions.
@@ -221,8 +220,10 @@ impl<'a> Pass<'a> {
     }
 
     fn share_out(&self) -> Tiling {
-        let threads = if self.reductions.is_empty() { rayon::current_num_threads() } else { THREADS_FOR_REDUCTIONS };
-        let count = (SHARES_PER_THREAD * threads).min((self.work() / LEAST_WORK_OF_A_SHARE) as usize);
+        let bytes = |it: &Reduction| self.region.flattened(it.kept).count() * it.accumulator.bytes();
+        let for_totals = self.reductions.iter().map(bytes).sum::<usize>() / BYTES_OF_TOTALS;
+        let wanted = for_totals.max(SHARES_PER_THREAD * rayon::current_num_threads());
+        let count = wanted.min((self.work() / LEAST_WORK_OF_A_SHARE) as usize);
         let kept = from_fn(|axis| self.reductions.iter().any(|reduction| reduction.kept[axis]));
         Tiling::shares(self.region, count, self.unit(), kept)
     }
@@ -269,7 +270,7 @@ impl<'a> Pass<'a> {
         begun.enumerate().collect()
     }
 
-    /// Combines the totals of all shares, in their order, into the targets.
+    /// Combines the totals of all shares into the targets.
     ///
     /// # Safety
     /// Nothing else uses the targets meanwhile.
@@ -293,8 +294,8 @@ impl<'a> Pass<'a> {
         }
         let is_complete = |(number, _): &mut (usize, _)| {
             let reduction = &self.reductions[*number];
-            let is_alone = self.reductions.iter().filter(|other| other.buffer == reduction.buffer).count() == 1;
-            is_alone && reduction.has_all_terms(share, self.region)
+            self.reductions.iter().all(|other| reduction.keeps_clear_of(other))
+                && reduction.has_all_terms(share, self.region)
         };
         for (number, total) in totals.extract_if(.., is_complete) {
             // SAFETY: no other share has a term for these cells, and the stage does not read their buffer.

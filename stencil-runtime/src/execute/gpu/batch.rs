@@ -47,14 +47,15 @@ impl<B: Backend> LaunchBatch<B> {
         counter: &mut i64,
         temporaries: &mut Vec<Layout>,
     ) -> Result<ReadyBatch<'a, B>, Failure> {
-        let Kernels { time_tile, arguments, .. } = &*self.compiled.kernels;
+        let Kernels { time_tile, arguments, compiled, .. } = &*self.compiled.kernels;
         let (mut first_table, mut sizes) = (Vec::new(), Vec::new());
         for entry in arguments {
             first_table.push(sizes.len());
             sizes.extend(tables(entry).map(|(ty, numbers)| ty.size() * numbers.len()));
         }
         let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(call), call, temporaries);
-        let (partials, tables) = (pool.borrow(backend, time_tile.workspace_bytes(call))?, pool.borrow(backend, sizes)?);
+        let parts = time_tile.workspace_bytes(call, &storage, |kernel| compiled[kernel].1.max_block_size);
+        let (partials, tables) = (pool.borrow(backend, parts)?, pool.borrow(backend, sizes)?);
         let most_bytes = |kind: &ArgumentKind| match kind {
             ArgumentKind::Partials(..) => partials.most_bytes(),
             cells => place(cells, &storage, call).1,

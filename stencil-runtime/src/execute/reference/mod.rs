@@ -16,7 +16,7 @@ use rayon::prelude::*;
 use std::collections::HashMap;
 use stencil_ir::{
     Call, Cells, Graph, GridId, Immediate, Layout, Numbers, Op, Point, Reduction, Scatter, Stage, Subscript, Sweep,
-    Target, Total, Uniforms, Value, Version,
+    Target, Uniforms, Value, Version,
 };
 
 /// These keep the values in the cache, and small stages on one thread.
@@ -102,7 +102,7 @@ impl State<'_, '_> {
     fn run_stage(&mut self, stage: &Stage, formula: &Formula) -> Result<()> {
         let mut made =
             stage.updates().iter().map(|update| self.copy_of(update.previous)).collect::<Result<Vec<_>>>()?;
-        let mut totals: Vec<HashMap<usize, Total<Value>>> = vec![HashMap::new(); stage.reductions().len()];
+        let mut totals: Vec<HashMap<usize, Vec<Value>>> = vec![HashMap::new(); stage.reductions().len()];
         let mut scattered = Vec::new();
         self.for_each_row(stage, formula, |row, values| {
             for ((update, array), values) in stage.updates().iter().zip(&mut made).zip(values) {
@@ -119,15 +119,17 @@ impl State<'_, '_> {
         self.arrays.extend(stage.updates().iter().map(|update| update.version).zip(made));
         for (reduction, totals) in stage.reductions().iter().zip(totals) {
             let mut array = self.copy_of(reduction.previous)?;
-            for (position, total) in totals {
-                let old = |position| Value::load(self.layout(reduction.version).ty(), array.bytes(), position);
-                let Some(distance) = self.uniforms.remainder_distance(reduction) else {
-                    reduction.reducer.finish(&mut Immediate, total, old(position)).store(array.bytes_mut(), position);
-                    continue;
-                };
-                let positions = [position, position + distance];
-                let new = reduction.reducer.finish_with_remainder(&mut Immediate, total, positions.map(old));
-                new.into_iter().zip(positions).for_each(|(new, position)| new.store(array.bytes_mut(), position));
+            let (accumulator, ty) = (reduction.accumulator(&self.graph.nodes), self.layout(reduction.version).ty());
+            let (has_ledger, bytes) = (self.uniforms.destination(reduction).0 != 0, array.bytes_mut());
+            for (position, mut total) in totals {
+                if has_ledger {
+                    let words = position..position + total.len();
+                    let earlier = Vec::from_iter(words.map(|word| Value::load(accumulator.word_type(), bytes, word)));
+                    accumulator.merge(&mut Immediate, &mut total, &earlier);
+                    total.into_iter().zip(position..).for_each(|(word, position)| word.store(bytes, position));
+                } else {
+                    accumulator.finish(&mut Immediate, &total, Value::load(ty, bytes, position)).store(bytes, position);
+                }
             }
             self.arrays.insert(reduction.version, array);
         }
@@ -184,16 +186,16 @@ impl State<'_, '_> {
     }
 
     /// `totals` has those of the target's cells so far, by position.
-    fn add_terms(&self, reduction: &Reduction, row: Row, terms: &Numbers, totals: &mut HashMap<usize, Total<Value>>) {
-        let (reducer, run) = (reduction.reducer, if reduction.kept_axes()[row.axis] { 1 } else { row.length });
-        for place in (0..row.length).step_by(run) {
-            let start = || reducer.start(&mut Immediate, terms.get(0).ty());
-            let total = totals.entry(self.target(reduction, &row.point(place))).or_insert_with(start);
-            *total = terms.add_to(reducer, *total, place..place + run);
+    fn add_terms(&self, reduction: &Reduction, row: Row, terms: &Numbers, totals: &mut HashMap<usize, Vec<Value>>) {
+        let accumulator = reduction.accumulator(&self.graph.nodes);
+        let run = if reduction.kept_axes()[row.axis] { 1 } else { row.length };
+        for first in (0..row.length).step_by(run) {
+            let total = totals.entry(self.target(reduction, &row.point(first))).or_insert_with(|| accumulator.start());
+            (first..first + run).for_each(|place| accumulator.add(&mut Immediate, total, terms.get(place)));
         }
     }
 
-    /// The position of the cell that takes the term of `point`.
+    /// The position of the cell that takes the term of `point`, or of its total in the ledger.
     fn target(&self, reduction: &Reduction, point: &Point) -> usize {
         let index = |target: &Target| match *target {
             Target::Along { axis, scale, offset } => {
@@ -201,7 +203,8 @@ impl State<'_, '_> {
             }
             Target::At(position) => self.uniforms.get(position).as_i64() as usize,
         };
-        self.layout(reduction.version).position(&reduction.target.iter().map(index).collect::<Vec<_>>())
+        let (first, strides) = self.uniforms.destination(reduction);
+        first + reduction.target.iter().zip(strides).map(|(target, stride)| index(target) * stride).sum::<usize>()
     }
 
     /// `points` has the [`Stage::values`] of each point.

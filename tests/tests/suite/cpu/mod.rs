@@ -270,21 +270,6 @@ fn points_that_share_cells() {
 }
 
 #[test]
-fn a_threaded_sum_is_compensated_and_repeats_exactly() -> Result<()> {
-    let device = Device::open("cpu")?;
-    // The large terms cancel, and a plain sum would lose the small ones among them.
-    let term = |[i, j]: [usize; 2]| [1e16, 0.1 * j as f64, -1e16][(i + j) % 3];
-    let u = Grid::from_fn(&device, [300, 301], term)?;
-    let [sum, least] = total_and_least(&u)?;
-    assert!(device.last_report().unwrap().plan().contains("tiles"));
-    assert!((sum - 451_500.0).abs() < 1e-6 && least == -1e16, "{sum}, {least}");
-    for _ in 0..20 {
-        assert_eq!(total_and_least(&u)?[0].to_bits(), sum.to_bits());
-    }
-    Ok(())
-}
-
-#[test]
 fn one_term_that_is_not_finite_decides_a_threaded_reduction() -> Result<()> {
     let device = Device::open("cpu")?;
     for at in [[0, 0], [150, 17], [299, 300]] {

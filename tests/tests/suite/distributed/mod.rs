@@ -12,13 +12,13 @@ use crate::memory::heat;
 use stencil_runtime::{Device, Distribution, Grid, Result};
 
 /// The numbers of ranks that results are compared on.
-const RANK_COUNTS: [usize; 5] = [1, 2, 3, 4, 6];
+const RANK_COUNTS: [usize; 6] = [1, 2, 3, 4, 5, 6];
 
 fn on_cpu<'a>() -> Distribution<'a> {
     Distribution::new().device("cpu")
 }
 
-/// Small whole numbers with no pattern, so that sums of them are exact.
+/// Small whole numbers with no pattern.
 fn rough<const RANK: usize>(device: &Device, shape: [usize; RANK]) -> Result<Grid<f64, RANK>> {
     Grid::from_fn(device, shape, |index| (index.iter().fold(7, |mixed, i| (mixed * 31 + i * i + i) % 1009) % 17) as f64)
 }

@@ -2,6 +2,7 @@
 
 use super::RANK_COUNTS;
 use super::job::{self, on_ranks};
+use crate::sums::wide_sums;
 use fastrand::Rng;
 use std::{env, fs};
 use stencil_runtime::{Device, Distribution, Error, Result};
@@ -106,6 +107,29 @@ fn the_example_writes_the_same_bytes_on_any_ranks_and_engine() {
             .iter()
             .for_each(|&ranks| assert!(files(&engine, ranks) == expected, "on {ranks} ranks of {engine}"));
     }
+}
+
+#[test]
+fn sums_of_terms_of_all_sizes() {
+    on_ranks(&RANK_COUNTS, || {
+        let ranks = super::on_cpu().open()?.rank_count();
+        let names = device_names().into_iter().filter(|name| name == "cpu" || name == "cuda" || ranks == 2);
+        for (engine, depth) in names.zip([2, 1].into_iter().cycle()) {
+            let device = Distribution::new().device(&engine).depth(depth + ranks % 2).open()?;
+            super::assert_as_serial(&device, |device| wide_sums::<f32>(device, [4, 5, 18], 5))?;
+            super::assert_as_serial(&device, |device| wide_sums::<f64>(device, [7, 2, 5], 4))?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn sums_of_more_steps_and_cells_than_the_ranks_keep_at_once() {
+    on_ranks(&[2], || {
+        let device = super::on_cpu().depth(3).open()?;
+        super::assert_as_serial(&device, |device| wide_sums::<f32>(device, [4, 4, 4], 1030))?;
+        super::assert_as_serial(&device, |device| wide_sums::<f64>(device, [9000, 1, 2], 2))
+    });
 }
 
 #[test]

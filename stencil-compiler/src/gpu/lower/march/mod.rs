@@ -14,9 +14,10 @@ pub(crate) use planes::Ring;
 pub(crate) use walk::{NeededOffsets, Route, Walk};
 
 use super::context::{Context, Reads};
-use super::reduce::Tally;
+use super::tally::{Merging, Tally};
 use crate::gpu::kernel::{Block, Coordinate, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
+use crate::gpu::schedule::partials::{self, MARCHING_SLOTS};
 use crate::gpu::schedule::{Area, March, Pipeline, Shift, Strategy, Use, Work};
 use std::collections::{BTreeMap, HashMap};
 use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Type, Version};
@@ -69,7 +70,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline:
             origin[axis] = context.code.mul_add(thread, size, corner[axis]);
         }
     }
-    let tallies = (0..pipeline.terms.len()).map(|position| Tally::new(&mut context, stage, position)).collect();
+    let tallies = Tally::all(&mut context, stage, 0..pipeline.terms.len(), MARCHING_SLOTS);
     let rings = BTreeMap::new();
     let mut marcher =
         Marcher { context, walk: &walk, pipeline, block, stage, grid, corner, origin, rows: chunk, rings, tallies };
@@ -78,10 +79,12 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline:
 
     let thread = marcher.thread();
     let Marcher { mut context, tallies, .. } = marcher;
-    let number = context.code.coordinate(Coordinate::Block, 0);
-    let number = context.code.cast(Type::I64, number);
-    let thread = context.code.mul_add(number, (block[0] * block[1]) as i32, thread);
-    tallies.iter().for_each(|tally| tally.leave(&mut context, thread));
+    let threads = (block[0] * block[1]) as usize;
+    let [threads, rounds] = [threads, partials::rounds(threads, 1, MARCHING_SLOTS)].map(|count| (count as i32).into());
+    for tally in tallies {
+        tally.end_terms(&mut context.code);
+        tally.leave_for_block(&mut context.code, Merging { place: thread, threads, teams: 1.into(), rounds });
+    }
     context.code.finish()
 }
 
@@ -222,12 +225,12 @@ impl Marcher<'_> {
     fn add_terms(&mut self, visit: &Visit) {
         let reductions = self.context.graph.stages[self.stage].reductions();
         for (position, (reduction, &step)) in reductions.iter().zip(&self.pipeline.terms).enumerate() {
-            for shift in self.walk.own_cells() {
+            let nothing = Operand::Constant(reduction.reducer.identity(self.pipeline.steps[step].ty));
+            let terms = Vec::from_iter(self.walk.own_cells().map(|shift| {
                 let counts = self.in_region(shift);
-                let nothing = Operand::Constant(reduction.reducer.identity(self.pipeline.steps[step].ty));
-                let term = self.context.code.select(counts, visit.values[&Use { step, shift }], nothing);
-                self.tallies[position].add(&mut self.context, term);
-            }
+                self.context.code.select(counts, visit.values[&Use { step, shift }], nothing)
+            }));
+            self.tallies[position].add(&mut self.context.code, &terms);
         }
     }
 

@@ -17,7 +17,7 @@ mod trapezoids;
 pub use choice::Blocking;
 
 use super::caches::Caches;
-use super::pass::{LEAST_WORK_FOR_THREADS, Memory, Pass, THREADS_FOR_REDUCTIONS, Totals};
+use super::pass::{LEAST_WORK_FOR_THREADS, Memory, Pass, Totals};
 use super::stores::Stores;
 use crate::execute::host::threads;
 use choice::Workload;
@@ -68,7 +68,6 @@ impl TimeTile {
         if lags.hull.is_empty() {
             return Err(None);
         }
-        let reduces = passes.iter().any(|pass| !pass.reductions.is_empty());
         let heaviest = passes.iter().max_by(|a, b| a.work().total_cmp(&b.work())).expect("a step has a pass");
         let mut used: Vec<usize> = accesses.iter().flat_map(PassAccesses::buffers).collect();
         used.sort_unstable();
@@ -84,10 +83,9 @@ impl TimeTile {
         let blocking = match forced {
             Some(forced) => workload.legal(forced),
             None => {
-                let threads = if reduces { THREADS_FOR_REDUCTIONS } else { rayon::current_num_threads() };
                 let too_far =
                     || blame(lags.farthest_pass(), "cells that were just assigned are read from too far away");
-                workload.choose(threads, Caches::of_this_machine()).ok_or_else(too_far)?
+                workload.choose(rayon::current_num_threads(), Caches::of_this_machine()).ok_or_else(too_far)?
             }
         };
         Ok(TimeTile { blocking, lags, rank: passes.iter().map(|pass| pass.stage.rank()).max().unwrap_or(1) })

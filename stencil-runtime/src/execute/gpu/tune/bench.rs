@@ -8,10 +8,9 @@ use crate::execute::gpu::compiled::{CompiledPlan, Task};
 use crate::execute::gpu::resources::Resources;
 use crate::execute::grids::Grids;
 use crate::execute::memory::Buffer;
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Instant;
-use stencil_ir::{Graph, GridId, Layout, Reducer, Type, Version};
+use stencil_ir::{Layout, Type};
 
 /// A plan is timed for about this long, so many times.
 const TIMING_SECONDS: f64 = 5e-3;
@@ -82,16 +81,15 @@ impl<B: Backend> Bench<'_, '_, B> {
         Ok(Some(seconds[TIMINGS / 2] / steps as f64))
     }
 
-    /// A hash of the grids after the call's first `steps`, as far as the language promises their bits.
+    /// A hash of the grids after the call's first `steps`, with all NaNs alike.
     pub fn digest(&self, compiled: &Arc<CompiledPlan<B>>, steps: u64) -> Result<blake3::Hash> {
         // A temporary buffer of an earlier run would hold the right bits where a kernel writes nothing.
         self.grids.free_temporaries();
         let mut copies = self.grids.copies()?;
         self.run((compiled, steps / compiled.depth()), &mut copies, |seconds| seconds.is_empty().into())?;
-        let inexact = follow_float_sums(&self.task.segment.artifact.frozen.unrolled(steps as usize));
         let mut hasher = blake3::Hasher::new();
-        for (grid, (copy, layout)) in copies.iter().zip(&self.task.call.layouts).enumerate() {
-            if let Some(copy) = copy.as_ref().filter(|_| !inexact.contains(&GridId(grid))) {
+        for (copy, layout) in copies.iter().zip(&self.task.call.layouts) {
+            if let Some(copy) = copy {
                 self.hash(copy, layout, &mut hasher).map_err(|failure| self.grids.error(failure))?;
             }
         }
@@ -119,18 +117,4 @@ impl<B: Backend> Bench<'_, '_, B> {
 
 fn unify_nans<T: bytemuck::Pod + num_traits::Float>(words: &mut [u64]) {
     bytemuck::cast_slice_mut::<u64, T>(words).iter_mut().filter(|cell| cell.is_nan()).for_each(|cell| *cell = T::nan());
-}
-
-/// The grids whose results depend on a sum of floats over a region, whose order is the plan's to choose.
-fn follow_float_sums(graph: &Graph) -> HashSet<GridId> {
-    let mut inexact: HashSet<Version> = HashSet::new();
-    for stage in &graph.stages {
-        let reads_one = graph.nodes.versions(stage.values()).any(|version| inexact.contains(&version));
-        let follows = stage.changes().filter(|(_, previous)| reads_one || inexact.contains(previous));
-        let follows: Vec<Version> = follows.map(|(version, _)| version).collect();
-        let sums = (stage.reductions().iter())
-            .filter(|reduction| reduction.reducer == Reducer::Sum && graph.nodes.ty(reduction.value.node).is_float());
-        inexact.extend(sums.map(|sum| sum.version).chain(follows));
-    }
-    (0..graph.grids.len()).filter(|&grid| inexact.contains(&graph.results[grid])).map(GridId).collect()
 }

@@ -1,0 +1,46 @@
+//! What the reductions of a stage add to the profile of its kernel.
+
+use super::profile::Operations;
+use crate::gpu::schedule::partials;
+use stencil_ir::{Accumulator, Nodes, Stage, Type};
+
+/// The instructions of a sum of `f32` for each term, for each batch, and for a thread's share of its block's merges. One
+/// of `f64` has half as many more, besides these on its own units for each term.
+const INSTRUCTIONS: [f64; 3] = [18.0, 45.0, 350.0];
+const DOUBLES: f64 = 11.0;
+/// The same for any other reduction.
+const PLAIN_INSTRUCTIONS: [f64; 3] = [3.0, 0.0, 100.0];
+
+#[derive(Default)]
+pub(super) struct Reducing {
+    /// Those for the terms of one point.
+    pub terms: Operations,
+    /// Those at the end of a thread.
+    pub merges: Operations,
+    /// The registers of the totals.
+    pub words: f64,
+    /// The bytes of a slot in shared memory.
+    pub slot_bytes: f64,
+    /// The launches that fold.
+    pub launches: f64,
+}
+
+impl Reducing {
+    /// For threads that take the terms of so many points in a `batch`.
+    pub fn new(nodes: &Nodes, stage: &Stage, batch: impl Fn() -> usize) -> Reducing {
+        let slot_bytes = partials::slot_words(nodes, stage).iter().map(|(ty, words)| ty.size() * words).sum::<usize>();
+        let mut all = Reducing { slot_bytes: slot_bytes as f64, ..Reducing::default() };
+        for accumulator in stage.reductions().iter().map(|reduction| reduction.accumulator(nodes)) {
+            let ([term, of_batch, merges], doubles) = match accumulator {
+                Accumulator::Plain(..) => (PLAIN_INSTRUCTIONS, 0.0),
+                _ if accumulator.word_type() == Type::I32 => (INSTRUCTIONS, 0.0),
+                _ => (INSTRUCTIONS.map(|count| 1.5 * count), DOUBLES),
+            };
+            all.terms += Operations { doubles, ..Operations::instructions(term + of_batch / batch() as f64) };
+            all.merges += Operations::instructions(merges);
+            all.words += (1 + accumulator.bytes().div_ceil(4)) as f64;
+            all.launches += 1.0;
+        }
+        all
+    }
+}

@@ -1,0 +1,191 @@
+//! A thread's total of one reduction: how it takes terms, and how it is merged with those of other threads.
+
+use super::builder::{Builder, Slot};
+use super::context::Context;
+use crate::gpu::kernel::{Address, Coordinate, Memory, Operand, Scope, Statement};
+use crate::gpu::schedule::{ArgumentKind, Level, partials};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use stencil_ir::sum::FloatSum;
+use stencil_ir::{Accumulator, Arithmetic, Op, Type};
+
+/// A total in variables.
+pub(super) struct Tally {
+    pub accumulator: Accumulator,
+    /// The position of its reduction among those of the stage.
+    pub position: usize,
+    words: Vec<Slot>,
+    /// The terms that a sum of floats has taken since its last carry.
+    uncarried: Option<Slot>,
+    /// Shared memory, and how many totals that holds.
+    slots: (Memory, usize),
+}
+
+/// The threads of a block, as they merge their totals.
+#[derive(Clone, Copy)]
+pub(super) struct Merging {
+    /// The thread's number. Those of a team are as far apart as there are teams, and the first gets its total.
+    pub place: Operand,
+    pub threads: Operand,
+    pub teams: Operand,
+    pub rounds: Operand,
+}
+
+fn get_all(code: &mut Builder, slots: &[Slot]) -> Vec<Operand> {
+    slots.iter().map(|&slot| code.get(slot)).collect()
+}
+
+/// Has `change` work on the numbers in `slots`.
+fn update<T>(code: &mut Builder, slots: &[Slot], change: impl FnOnce(&mut Builder, &mut [Operand]) -> T) -> T {
+    let old = get_all(code, slots);
+    let mut new = old.clone();
+    let result = change(code, &mut new);
+    for ((&slot, new), _) in slots.iter().zip(new).zip(old).filter(|((_, new), old)| new != old) {
+        code.set(slot, new);
+    }
+    result
+}
+
+impl Tally {
+    /// One for each of the `chosen` reductions of `stage`, which can merge through so many `slots`.
+    pub fn all(context: &mut Context, stage: usize, chosen: Range<usize>, slots: usize) -> Vec<Tally> {
+        let (nodes, stage, code) = (&context.graph.nodes, &context.graph.stages[stage], &mut context.code);
+        let (words, mut arrays) = (partials::slot_words(nodes, stage), BTreeMap::new());
+        let tally = |position: usize| {
+            let accumulator = stage.reductions()[position].accumulator(nodes);
+            let ty = accumulator.word_type();
+            let memory = *arrays.entry(ty).or_insert_with(|| code.shared(ty, words[&ty] * slots));
+            let words = accumulator.start().into_iter().map(|word| code.slot(Operand::Constant(word))).collect();
+            let uncarried = matches!(accumulator, Accumulator::Binned(_)).then(|| code.slot(0.into()));
+            Tally { accumulator, position, words, uncarried, slots: (memory, slots) }
+        };
+        chosen.map(tally).collect()
+    }
+
+    pub fn get(&self, code: &mut Builder) -> Vec<Operand> {
+        get_all(code, &self.words)
+    }
+
+    /// Adds a batch of terms. [`Tally::end_terms`] must follow the last.
+    pub fn add(&self, code: &mut Builder, terms: &[Operand]) {
+        let Accumulator::Binned(sum) = self.accumulator else {
+            let add_all =
+                |code: &mut _, total: &mut _| terms.iter().for_each(|&it| self.accumulator.add(code, total, it));
+            return update(code, &self.words, add_all);
+        };
+        for batch in terms.chunks(sum.terms_between_carries() / 2) {
+            if let [term] = *batch {
+                self.add_highest(code, sum, &mut [term]);
+                continue;
+            }
+            // No third bin can count.
+            let (terms, goes_on) = (Vec::from_iter(batch.iter().map(|&term| code.slot(term))), code.slot(true.into()));
+            code.open_loop(Type::I32, [0, 2, 1].map(Operand::from), 1);
+            let is_needed = code.get(goes_on);
+            code.open_if(is_needed);
+            let mut lower = get_all(code, &terms);
+            let needs_lower = self.add_highest(code, sum, &mut lower);
+            code.set(goes_on, needs_lower);
+            code.open_if(needs_lower);
+            terms.iter().zip(lower).for_each(|(&slot, term)| code.set(slot, term));
+            (0..3).for_each(|_| code.close());
+        }
+    }
+
+    /// Takes the terms of the highest bin out of `terms`, and tells whether the others may count.
+    fn add_highest(&self, code: &mut Builder, sum: FloatSum, terms: &mut [Operand]) -> Operand {
+        let first = sum.peaks(code, terms[0]);
+        let peaks = terms[1..].iter().fold(first, |peaks, &term| sum.raise(code, peaks, term));
+        let (bin, mut digits) = (sum.bin(code, peaks), sum.digits(code, terms.len()));
+        terms.iter_mut().for_each(|term| *term = sum.split(code, &bin, &mut digits, *term));
+
+        // Most batches bring no new bin, and fit in the limbs as they are.
+        let uncarried = self.uncarried.expect("a sum of floats counts its terms");
+        let (header, count) = (code.get(self.words[0]), code.get(uncarried));
+        let (joined, count) = (code.apply(Op::Or, &[header, bin.header]), code.add(count, terms.len() as i32));
+        code.set(uncarried, count);
+        let tests =
+            [code.apply(Op::Ne, &[joined, header]), code.compare(Op::Lt, sum.terms_between_carries() as i32, count)];
+        let needs_room = code.apply(Op::Or, &tests);
+        code.open_if(needs_room);
+        update(code, &self.words, |code, total| {
+            sum.admit(code, total, bin.header);
+            sum.carry(code, total);
+        });
+        code.set(uncarried, (terms.len() as i32).into());
+        code.close();
+
+        update(code, &self.words, |code, total| {
+            sum.deposit(code, total, &bin, &digits);
+            sum.needs_lower(code, total, &bin, &digits)
+        })
+    }
+
+    /// Makes it ready to be merged or finished.
+    pub fn end_terms(&self, code: &mut Builder) {
+        if let Accumulator::Binned(sum) = self.accumulator {
+            update(code, &self.words, |code, total| sum.carry(code, total));
+        }
+    }
+
+    /// Merges the total whose words lie so far apart from `first` on into this one.
+    pub fn merge(&self, code: &mut Builder, first: Address, stride: usize) {
+        let other = Vec::from_iter(self.places(first, stride).map(|place| code.load_cell(place)));
+        update(code, &self.words, |code, total| self.accumulator.merge(code, total, &other));
+    }
+
+    pub fn store(&self, code: &mut Builder, first: Address, stride: usize) {
+        self.places(first, stride).zip(self.get(code)).for_each(|(place, word)| code.store(place, &[word]));
+    }
+
+    fn places(&self, first: Address, stride: usize) -> impl Iterator<Item = Address> {
+        (0..self.words.len()).map(move |word| Address { offset: first.offset + (word * stride) as i32, ..first })
+    }
+
+    /// Where the part with this number lies.
+    pub fn part(&self, code: &mut Builder, level: Level, number: Operand) -> Address {
+        let memory = code.buffer(ArgumentKind::Partials(level, self.position), self.accumulator.word_type());
+        let number = code.cast(Type::I64, number);
+        Address { memory, index: code.index(Op::Mul, number, self.words.len() as i32), offset: 0 }
+    }
+
+    /// Gives the first thread of each team the total of all. In each round the last threads hand theirs to the first.
+    /// Every thread of the block must come here.
+    pub fn merge_teams(&self, code: &mut Builder, Merging { place, threads, teams, rounds }: Merging) {
+        let ((memory, slots), holders) = (self.slots, code.slot(threads));
+        // PoCL copies all that follows a barrier which may be skipped, so there is always a round.
+        let rounds = code.compare(Op::Max, rounds, 1);
+        code.open_loop(Type::I32, [0.into(), rounds, 1.into()], 1);
+        let before = code.get(holders);
+        let half = code.index(Op::Div, before, 2);
+        let (most, spare) = (code.compare(Op::Min, half, slots as i32), code.index(Op::Sub, before, teams));
+        let moved = code.compare(Op::Min, most, spare);
+        let after = code.index(Op::Sub, before, moved);
+        code.set(holders, after);
+
+        let gives = code.within(place, [after, before]);
+        code.open_if(gives);
+        let index = code.index(Op::Sub, place, after);
+        self.store(code, Address { memory, index, offset: 0 }, slots);
+        code.close();
+        code.push(Statement::Barrier(Scope::Block));
+
+        let takes = code.compare(Op::Lt, place, moved);
+        code.open_if(takes);
+        self.merge(code, Address { memory, index: place, offset: 0 }, slots);
+        code.close();
+        code.push(Statement::Barrier(Scope::Block));
+        code.close();
+    }
+
+    /// Merges the totals of a whole block, and leaves that as the part with the block's number.
+    pub fn leave_for_block(&self, code: &mut Builder, merging: Merging) {
+        self.merge_teams(code, merging);
+        let is_first = code.compare(Op::Eq, merging.place, 0);
+        code.open_if(is_first);
+        let block = code.coordinate(Coordinate::Block, 0);
+        let part = self.part(code, Level::Made, block);
+        self.store(code, part, 1);
+        code.close();
+    }
+}
