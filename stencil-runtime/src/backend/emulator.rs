@@ -1,6 +1,6 @@
 //! A device that runs kernel IR on the host, for tests.
 
-use super::{Argument, Backend, Launch, Usage};
+use super::{Argument, At, Backend, Launch, Usage};
 use crate::error::Failure;
 use crate::transfer::Rows;
 use std::sync::Mutex;
@@ -94,7 +94,7 @@ impl Backend for Emulator {
         Ok(())
     }
 
-    fn copy(&self, from: (&Self::Buffer, usize), to: (&Self::Buffer, usize), bytes: usize) -> Result<(), Failure> {
+    fn copy(&self, from: At<'_, Self::Buffer>, to: At<'_, Self::Buffer>, bytes: usize) -> Result<(), Failure> {
         to.0.lock().unwrap()[to.1..][..bytes].copy_from_slice(&from.0.lock().unwrap()[from.1..][..bytes]);
         Ok(())
     }

@@ -36,6 +36,9 @@ pub(crate) enum Argument<'a, B> {
     Shared(usize),
 }
 
+/// A buffer, and the offset of a byte in it.
+pub(crate) type At<'a, B> = (&'a B, usize);
+
 /// The size of a launch, along x, y and z. Nothing is zero.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Launch {
@@ -66,8 +69,8 @@ pub(crate) trait Backend: Send + Sync + 'static {
 
     fn download(&self, from: &Self::Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure>;
 
-    /// Queues a copy of `bytes` from one buffer to another, each with an offset. They are inside both.
-    fn copy(&self, from: (&Self::Buffer, usize), to: (&Self::Buffer, usize), bytes: usize) -> Result<(), Failure>;
+    /// Queues a copy of `bytes` from one buffer to another. They are inside both.
+    fn copy(&self, from: At<'_, Self::Buffer>, to: At<'_, Self::Buffer>, bytes: usize) -> Result<(), Failure>;
 
     /// A staging buffer of so many bytes, if its copies are any better than the ordinary ones.
     fn staging(&self, _bytes: usize) -> Result<Option<Box<dyn Staging>>, Failure> {

@@ -19,7 +19,7 @@ use stencil_compiler::gpu::kernel::{Entry, Limits, Module, ParameterKind, Proces
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
-use super::{Argument, Backend, Launch, Usage};
+use super::{Argument, At, Backend, Launch, Usage};
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
 #[cfg(any(test, feature = "testing"))]
@@ -298,12 +298,7 @@ impl Backend for Cuda {
         })
     }
 
-    fn copy(
-        &self,
-        (from, start): (&Buffer, usize),
-        (to, place): (&Buffer, usize),
-        bytes: usize,
-    ) -> Result<(), Failure> {
+    fn copy(&self, (from, start): At<Buffer>, (to, place): At<Buffer>, bytes: usize) -> Result<(), Failure> {
         assert!(start + bytes <= from.0.len() && place + bytes <= to.0.len(), "a copy is inside its buffers");
         let stream = self.enter()?;
         // SAFETY: both buffers have those bytes.

@@ -16,7 +16,7 @@ use stencil_ir::Value;
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
-use super::{Argument, Backend, Launch, Usage};
+use super::{Argument, At, Backend, Launch, Usage};
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
 use discover::Found;
@@ -227,12 +227,7 @@ impl Backend for OpenCl {
         Ok(())
     }
 
-    fn copy(
-        &self,
-        (from, start): (&Buffer, usize),
-        (to, place): (&Buffer, usize),
-        bytes: usize,
-    ) -> Result<(), Failure> {
+    fn copy(&self, (from, start): At<Buffer>, (to, place): At<Buffer>, bytes: usize) -> Result<(), Failure> {
         let (queue, from, to) = (&self.queue, &from.memory, &to.memory);
         core::enqueue_copy_buffer::<u8, _, _, _>(queue, from, to, start, place, bytes, NO_WAIT_LIST, NO_EVENT)?;
         Ok(())

@@ -1,7 +1,7 @@
 //! Copies the buffers that do not fit among a kernel's parameters into packs before it runs, and back afterwards.
 
 use super::workspace::{Pool, Workspace};
-use crate::backend::Backend;
+use crate::backend::{At, Backend};
 use crate::error::Failure;
 use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument};
 use stencil_ir::Value;
@@ -17,8 +17,8 @@ pub(super) struct Filled<'a, B: Backend> {
     workspace: &'a Workspace<'a, B>,
     /// The first cell of each member.
     starts: Vec<usize>,
-    /// The members that may change, each with its pack and its first byte in that.
-    written: Vec<(Member<'a, B>, (&'a B::Buffer, usize))>,
+    /// The members that may change, each with its place in a pack.
+    written: Vec<(Member<'a, B>, At<'a, B::Buffer>)>,
 }
 
 /// The packs among a kernel's parameters: their members, the bytes of a cell, and whether they are written.

@@ -22,9 +22,8 @@ fn work_that_was_optimised_away_is_an_error() {
 #[test]
 fn other_work_on_the_device_is_noticed() {
     // What a run waits for, by its number: nothing, a rare hiccup, another's time slices, and bursts.
-    let waits: [(fn(u32) -> u32, bool); 4] =
-        [(|_| 0, false), (|run| u32::from(run % 50 == 0), false), (|_| 2, true), (|run| run % 2, true)];
-    for (milliseconds, is_disturbed) in waits {
+    let waits: [fn(u32) -> u32; 4] = [|_| 0, |run| u32::from(run % 50 == 0), |_| 2, |run| run % 2];
+    for (milliseconds, is_disturbed) in waits.into_iter().zip([false, false, true, true]) {
         let (stopwatch, mut runs) = (timing::Stopwatch::default(), 0);
         for _ in 0..40 {
             let run = |repeats: u32| {
