@@ -7,7 +7,8 @@
 use crate::gpu::kernel::LANES;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use stencil_ir::{Cells, MAX_RANK, Nodes, Stage, Type};
+use stencil_ir::sum::FloatSum;
+use stencil_ir::{Accumulator, Cells, MAX_RANK, Nodes, Reduction, Stage, Type};
 
 /// Enough threads to fill any GPU once, and several times over.
 const THREADS: [usize; 2] = [1 << 16, 1 << 20];
@@ -18,10 +19,15 @@ const NEIGHBOURS: usize = 8;
 const TERMS_OF_A_NEIGHBOUR: usize = 32;
 /// The most parts that one thread folds.
 const FOLDED: usize = 4;
-const BLOCK_SIZE: usize = 256;
+/// Small blocks leave fewer registers of a multiprocessor unused, and a large one folds more parts in one launch.
+const BLOCK_SIZE: u32 = 128;
+const FOLDING_BLOCK_SIZE: u32 = 256;
+/// The points of a batch, for stages of up to so many operations. A longer one spreads its fixed cost over more terms,
+/// but takes more code and registers.
+const BATCHES: [(usize, usize); 4] = [(3, 16), (13, 8), (25, 4), (49, 2)];
 
 /// The totals that pass through shared memory at once. A marching kernel needs that for its planes too.
-pub(crate) const SLOTS: usize = BLOCK_SIZE / 2;
+pub(crate) const SLOTS: usize = FOLDING_BLOCK_SIZE as usize / 2;
 pub(crate) const MARCHING_SLOTS: usize = 64;
 
 /// A number of [`Teams`] that a kernel is given.
@@ -75,7 +81,7 @@ impl Teams {
                 if axis == last && even > 4 * LANES as usize { even.next_multiple_of(LANES as usize) } else { even };
             space = (space / workers[axis]).max(1);
         }
-        Teams::new(totals, workers, if kept[last] { LANES as usize } else { 1 }, max_block_size)
+        Teams::new(totals, workers, if kept[last] { LANES as usize } else { 1 }, max_block_size.min(BLOCK_SIZE))
     }
 
     /// About how many threads take so many terms.
@@ -90,7 +96,7 @@ impl Teams {
 
     /// A block has teams for so many `neighbours` among the totals, if there are that many.
     fn new(totals: usize, workers: [usize; MAX_RANK], neighbours: usize, max_block_size: u32) -> Teams {
-        let (size, all) = (BLOCK_SIZE.min(1 << max_block_size.ilog2()), workers.iter().product::<usize>());
+        let (size, all) = (1_usize << max_block_size.ilog2(), workers.iter().product::<usize>());
         let members = all.next_power_of_two().min(size / neighbours.min(totals.next_power_of_two()).min(size));
         let teams = (size / members).min(totals.next_power_of_two());
         Teams { totals, workers, members, teams, parts: all.div_ceil(members), taken: 0 }
@@ -103,9 +109,10 @@ impl Teams {
 
     /// Those that fold the parts that these make. They are along axis 0.
     pub(super) fn folding(self, max_block_size: u32) -> Teams {
-        let (mut workers, spare) = ([1; MAX_RANK], (THREADS[0] / self.totals).min(max_block_size as usize));
-        workers[0] = self.parts.min(1 << spare.clamp(1, BLOCK_SIZE).ilog2()).max(self.parts.div_ceil(FOLDED));
-        let teams = Teams::new(self.totals, workers, 1, max_block_size);
+        let (mut workers, size) = ([1; MAX_RANK], max_block_size.min(FOLDING_BLOCK_SIZE));
+        let spare = (THREADS[0] / self.totals).clamp(1, size as usize);
+        workers[0] = self.parts.min(1 << spare.ilog2()).max(self.parts.div_ceil(FOLDED));
+        let teams = Teams::new(self.totals, workers, 1, size);
         Teams { taken: self.parts, ..teams }
     }
 
@@ -153,14 +160,10 @@ pub(crate) fn kept_axes(stage: &Stage) -> [bool; MAX_RANK] {
 
 /// How many points a worker visits before it adds their terms. They lie along the last axis that is not kept.
 pub(crate) fn batch(nodes: &Nodes, stage: &Stage) -> usize {
-    // A longer one spreads its fixed cost over more terms, but takes more code and registers.
-    match nodes.elements(stage.values()).len() + stage.reductions().len() {
-        ..4 => 16,
-        4..14 => 8,
-        14..26 => 4,
-        26..50 => 2,
-        _ => 1,
-    }
+    let is_wide = |it: &Reduction| it.accumulator(nodes) == Accumulator::Binned(FloatSum::F64);
+    let size = nodes.elements(stage.values()).len() + stage.reductions().len();
+    let longest = if stage.reductions().iter().any(is_wide) { 8 } else { 16 };
+    BATCHES.into_iter().find(|&(most, _)| size <= most).map_or(1, |(_, batch)| batch.min(longest))
 }
 
 /// Whether the stage's own kernel finishes the reduction at `position` if a total has one team, and so needs no memory
