@@ -26,7 +26,7 @@ mod tests {
 
     /// `forall i in u { u = u[i]; }`, twice.
     fn valid() -> Graph {
-        let mut builder = Builder::new("copy");
+        let mut builder = Builder::new("copy", Default::default());
         let u = builder.grid("u", Type::F64, vec![[Rule::None; 2]]);
         let (start, end) = (builder.nodes().constant(Type::I64.of(0)).node, builder.nodes().extent(u, 0).node);
         for _ in 0..2 {

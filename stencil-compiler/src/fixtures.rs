@@ -5,7 +5,7 @@ use stencil_ir::{Element, Graph, GridId, Offset, Op, Rule, Span, Subscript, Targ
 
 /// One update of a grid `u` on its interior, with the value that `body` builds from a reader of `u`.
 pub fn update(ty: Type, rank: usize, width: i64, body: impl FnOnce(&mut Cell) -> Element) -> Graph {
-    let mut builder = Builder::new("fixture");
+    let mut builder = Builder::new("fixture", Default::default());
     let grid = builder.grid("u", ty, vec![[Rule::None; 2]; rank]);
     let width = builder.nodes().constant(Value::I64(width));
     let span = |axis| {

@@ -32,8 +32,8 @@ pub use graph::{
     SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept, Target, Update, Version, Write,
 };
 pub use number::{
-    Accumulator, Arithmetic, Definition, Function, Immediate, Interval, Library, Numbers, Op, Reducer, Routine, Type,
-    Value, divisor, estimate, exact, sum,
+    Accumulator, Arithmetic, Definition, Function, Immediate, Interval, Library, Numbers, Op, Reducer, Routine,
+    Subnormals, Type, Value, divisor, estimate, exact, flush, substitute, sum,
 };
 pub use overlap::{OverlapGraph, operations};
 pub use program::Program;

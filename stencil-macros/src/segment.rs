@@ -14,7 +14,7 @@ use crate::{check, limits};
 use proc_macro2::TokenTree;
 use quote::quote;
 use std::collections::HashSet;
-use stencil_ir::{Obstacle, Type};
+use stencil_ir::{Obstacle, Subnormals, Type};
 use syn::{Block, Expr, ExprForLoop, Stmt};
 
 /// What surrounds a segment.
@@ -23,6 +23,7 @@ pub struct Context<'a> {
     pub program: &'a str,
     pub is_strict: bool,
     pub is_reuse_off: bool,
+    pub subnormals: Subnormals,
     pub scope: &'a Scope,
     pub functions: &'a PointFunctions<'a>,
 }
@@ -87,7 +88,7 @@ impl Context<'_> {
     }
 
     fn setting(&self, copies: u64) -> Setting<'_> {
-        Setting { program: self.program, functions: self.functions, copies }
+        Setting { program: self.program, subnormals: self.subnormals, functions: self.functions, copies }
     }
 
     fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps, source: Source) -> Compiled {

@@ -65,7 +65,20 @@ pub fn emulator(dialect: kernel::Dialect, inspect: impl Fn(&mut kernel::Module) 
 
 /// An emulator of a device that takes the kernels of `target`, which `inspect` sees.
 pub fn emulator_of(target: kernel::Target, inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static) -> Device {
-    on(Emulator::new(target.dialect).with_parameter_bytes(target.parameter_bytes).inspected_by(inspect))
+    on(Emulator::of(target).inspected_by(inspect))
+}
+
+/// The first OpenCL device, with no more than these `capabilities`.
+#[cfg(feature = "opencl")]
+pub fn opencl_with_only(capabilities: kernel::Capabilities) -> Result<Device, String> {
+    let backend = crate::backend::opencl::OpenCl::open(0).map_err(|failure| failure.to_string())?;
+    Ok(Device::new(Box::new(Gpu::new(backend.with_only(capabilities))), None))
+}
+
+/// The names of those that `Device::auto` may take, if these were the OpenCL devices, each with its product's name.
+#[cfg(feature = "opencl")]
+pub fn chosen_among(devices: &[(&str, &kernel::Limits)]) -> Vec<String> {
+    crate::execute::choice::alike(devices, true)
 }
 
 /// An emulator whose kernels do nothing. Its microbenchmarks find what `measure` gives, at the time of `clock`, and

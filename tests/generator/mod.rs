@@ -46,6 +46,9 @@ const ARITHMETIC: [Arithmetic; 7] = {
     [Smooth, Mixed, Mixed, Integer, Smooth, Strict, Mixed]
 };
 const GENERIC_EVERY: u64 = 9;
+const FLUSHING: [bool; 13] = [false, true, false, false, true, true, false, false, false, true, false, false, false];
+/// What a program that flushes begins with.
+const FLUSH: &str = "#[subnormals(flush)]";
 
 /// Writes one form of the programs and the sweeps, for a build script.
 pub fn write(form: fn(Drawn) -> String) -> Result<(), Box<dyn Error>> {
@@ -74,11 +77,12 @@ pub struct Drawn {
 impl Drawn {
     /// The items of one program, from the statements of its plain form.
     fn of(source: String, statements: &str, is_strict: bool) -> Drawn {
+        let flushes = source.contains(FLUSH);
         let plain = format!(
             "use crate::prelude::*;\n\
-             pub const PROGRAM: Plain = Plain {{ is_strict: {is_strict}, run }};\n\
+             pub const PROGRAM: Plain = Plain {{ is_strict: {is_strict}, flushes: {flushes}, run }};\n\
              fn run(shape: &[usize], steps: usize, seed: u64) -> Vec<Vec<Expected>> {{\n\
-             let mut inputs = Draws::new(seed);\n{statements}\n}}\n"
+             let mut inputs = Draws::new(seed, {flushes});\n{statements}\n}}\n"
         );
         Drawn { source, plain }
     }
@@ -213,6 +217,10 @@ impl Generator {
         }
         body.extend(self.totals.iter().map(Total::declaration));
         [body, before, time_loop, after].concat()
+    }
+
+    fn flushes(&self) -> bool {
+        self.arithmetic != Arithmetic::Delicate && FLUSHING[self.number as usize % FLUSHING.len()]
     }
 
     fn is_smooth(&self) -> bool {

@@ -4,7 +4,7 @@ use super::grids::Grid;
 use super::plain::{either, plain, source};
 use super::reductions::Total;
 use super::types::Type;
-use super::{Arithmetic, Drawn, Generator, Parameter, block, list};
+use super::{Arithmetic, Drawn, FLUSH, Generator, Parameter, block, list};
 
 /// The modules of `count` programs and of a quarter as many delicate ones, and their lists.
 pub fn programs(seed: u64, count: u64) -> Drawn {
@@ -44,6 +44,7 @@ pub const PROGRAM: RandomProgram =
         if self.arithmetic == Arithmetic::Strict {
             lines.push("#[strict]".into());
         }
+        lines.extend(self.flushes().then(|| FLUSH.into()));
         lines.push(format!("fn program{}(", self.types[0].generics()));
         lines.extend(self.grids.iter().map(|grid| format!("    {},", grid.declaration())));
         lines.extend(self.parameters.iter().map(|Parameter { name, ty, .. }| format!("    {name}: {ty},")));
@@ -71,7 +72,8 @@ pub const PROGRAM: RandomProgram =
 
     /// The function that a `RandomProgram` points to.
     fn run(&self) -> Vec<String> {
-        let mut body = [vec!["let mut inputs = Inputs::new(device, seed);".to_owned()], self.constructions()].concat();
+        let inputs = format!("let mut inputs = Inputs::new(device, seed, {});", self.flushes());
+        let mut body = [vec![inputs], self.constructions()].concat();
         let others = self.parameters.iter().map(|parameter| parameter.argument.clone());
         let arguments = list(self.grids.iter().map(Grid::argument).chain(others));
         let instance = if self.is_generic() { "::<T>" } else { "" };

@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 
-use super::Drawn;
 use super::grids::plain_rule;
 use super::module::drawing;
 use super::plain::{Place, either, plain, source};
+use super::{Drawn, FLUSH};
 
 const INDICES: [&str; 3] = ["i", "j", "k"];
 const RULES: [&str; 6] = ["clamp", "reflect", "mirror", "constant", "odd_reflect", "odd_mirror"];
@@ -155,8 +155,11 @@ impl Sweep {
             let rules: String = grid.sides().map(|sides| format!("({}), ", sides.join(", "))).collect();
             format!("#[boundary({rules})] {}: &mut Grid<{}, {rank}>,\n", grid.name, grid.ty)
         });
+        // Half of those that may have floats.
+        let flushes = number % 4 == 2;
+        let attribute = if flushes { FLUSH } else { "" };
         let program = source(&format!(
-            "stencil! {{ fn program({parameters}shape: &[usize], steps: i64) -> Result<i64> {{\n\
+            "stencil! {{ {attribute} fn program({parameters}shape: &[usize], steps: i64) -> Result<i64> {{\n\
              {lengths}let mut total: i64 = 0;\nfor t in 0..steps {{\n{step}\n}}\nOk(total)\n}} }}"
         ));
         let made = each(&|Grid { name, ty, axes, .. }| {
@@ -170,7 +173,7 @@ impl Sweep {
         let items = format!(
             "use super::super::*;\nuse stencil_runtime::{{Grid, Result, stencil}};\n{program}\n\
              pub const PROGRAM: RandomSweep = RandomSweep {{\nname: \"sweep {number} of seed {seed}\", source: {program:?}, rank: {rank},\n\
-             run: |device, shape, steps, seed| {{\nlet mut inputs = Inputs::new(device, seed);\n{made}\
+             run: |device, shape, steps, seed| {{\nlet mut inputs = Inputs::new(device, seed, {flushes});\n{made}\
              let total = program({lent}shape, steps as i64)?;\nOk(vec![{results}numbers([total])])\n}},\n}};\n"
         );
         let rules = each(&|grid| {

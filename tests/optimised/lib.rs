@@ -2,7 +2,7 @@
 //!
 //! A program's CPU code is compiled with the crate that holds it, so these have one that is always optimised.
 
-use stencil_runtime::{Grid, Result, stencil};
+use stencil_runtime::{Grid, Real, Result, stencil};
 
 stencil! {
     /// For the test that shares a point function between crates.
@@ -60,6 +60,24 @@ stencil! {
                 v[0, 0] += change;
                 u += change;
             }
+        }
+        Ok(())
+    }
+}
+
+stencil! {
+    /// Each operation, also on the constants that an optimiser would take out or fold.
+    #[strict]
+    #[subnormals(flush)]
+    pub fn flushing<T: Real>(out: &mut Grid<[T; 24], 2>, operands: &Grid<[T; 3], 2>, host: T) -> Result<()> {
+        forall (i, j) in out {
+            let [a, b, c] = operands;
+            out = [
+                a + b, a - b, a * b, a / b, a.mul_add(b, c), a.mul_add(b, -c), a.sqrt(), -a, a.abs(), a.min(b), a.max(b),
+                a.floor(), a.copysign(b), a.ceil(), a, if c < 0.0 { a } else { b },
+                (a < b) as i32 as T * c, a * 1.0, a + -0.0, a / 3.0, a / 4.0, a * host, a / host,
+                if a == b { 1e-30 } else { 3e-30 } * 1e-10,
+            ];
         }
         Ok(())
     }

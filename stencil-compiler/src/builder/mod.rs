@@ -12,7 +12,7 @@ pub use sweep::OpenSweep;
 
 use stencil_ir::{
     Assurance, Element, Forall, Gather, Graph, GridId, GridInfo, NodeId, Nodes, Read, Reducer, Reduction, Requirement,
-    Rule, Scratch, Span, Stage, StageKind, Subscript, Target, Type, Update, Version, Write,
+    Rule, Scratch, Span, Stage, StageKind, Subnormals, Subscript, Target, Type, Update, Version, Write,
 };
 
 use std::collections::HashSet;
@@ -28,8 +28,8 @@ pub struct Builder {
 
 impl Builder {
     /// An empty segment of the program with this name.
-    pub fn new(program: &str) -> Builder {
-        let graph = Graph { program: program.to_owned(), ..Graph::default() };
+    pub fn new(program: &str, subnormals: Subnormals) -> Builder {
+        let graph = Graph { program: program.to_owned(), nodes: Nodes::new(subnormals), ..Graph::default() };
         Builder { graph, line: 0, sweep: None, scratch: Vec::new() }
     }
 
@@ -51,7 +51,8 @@ impl Builder {
     /// Adds a grid, with one pair of rules for each axis.
     pub fn grid(&mut self, name: &str, ty: Type, rules: Vec<[Rule<NodeId>; 2]>) -> GridId {
         let grid = GridId(self.graph.grids.len());
-        self.graph.grids.push(GridInfo { name: name.to_owned(), ty, first_component: grid, rules, written: false });
+        let (name, first_component) = (name.to_owned(), grid);
+        self.graph.grids.push(GridInfo { name, ty, first_component, rules, written: false, holds_coordinates: false });
         self.graph.results.push(Version::initial(grid));
         grid
     }
@@ -106,6 +107,7 @@ impl Builder {
     /// out are reduced along. A host variable is a grid of one cell here. Where a condition masks a
     /// term, `value` is [`Reducer::identity`].
     pub fn reduce(&mut self, region: &[Span], grid: GridId, target: &[Target], reducer: Reducer, value: Element) {
+        let value = self.nodes().computed(value);
         if let Some(sweep) = &mut self.sweep {
             return sweep.reduce(grid, target, reducer, value);
         }

@@ -49,7 +49,8 @@ impl Builder {
     /// They take a grid for each axis's coordinates. From `first_host` on they take `2 * rank + 1` host values: each
     /// axis's least and greatest coordinate as `f64`, then their serial number as `i64`.
     pub fn points(&mut self, name: &str, rank: usize, first_host: usize) -> PointSet {
-        let coordinates = (0..rank).map(|_| self.grid(name, Type::F64, vec![[Rule::None; 2]])).collect();
+        let coordinates = Vec::from_iter((0..rank).map(|_| self.grid(name, Type::F64, vec![[Rule::None; 2]])));
+        coordinates.iter().for_each(|line| self.graph.grids[line.0].holds_coordinates = true);
         let bounds =
             (0..rank).map(|axis| [0, 1].map(|end| self.nodes().host(first_host + 2 * axis + end, Type::F64))).collect();
         let serial = self.nodes().host(first_host + 2 * rank, Type::I64).node;

@@ -12,15 +12,32 @@ use stencil_ir::{MAX_RANK, Type};
 /// Prints something for an input or an output, given its number.
 type Print<'a> = &'a dyn Fn(usize, &Line) -> String;
 
-/// The lines of the source of `function`.
-pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
+/// The lines of the source of a function that has one form, or the two of one that flushes.
+pub(super) fn function(name: &str, forms: &[Function]) -> Vec<String> {
+    let inner = forms.iter().zip(["cells", "cells_without_mode"]).map(|(function, inner)| form(function, name, inner));
+    let (items, works): (Vec<_>, Vec<_>) = inner.unzip();
+    let call = match &works[..] {
+        [only] => enclosed("at.with_simd(", only.clone(), ");"),
+        both => {
+            nested("at.with_flushing_simd(", both.iter().flat_map(|it| enclosed("", it.clone(), ",")).collect(), ");")
+        }
+    };
+    let (coldness, suffix, first) = match forms[0].is_general {
+        true => ("#[cold] #[inline(never)] ", "_general", ", first: usize"),
+        false => ("", "", ""),
+    };
+    let signature = match forms[0].nest {
+        Nest::Row { .. } => format!("{coldness}unsafe fn {name}{suffix}(at: &rt::Row<'_>) {{"),
+        Nest::Lines => format!("{coldness}fn {name}{suffix}<const LANES: usize>(at: &rt::Run<'_>{first}) {{"),
+    };
+    nested(&signature, [items.concat(), call].concat(), "}")
+}
+
+/// The function called `cells` that it needs, if any, and the closure that does its work.
+fn form(function: &Function, name: &str, cells: &str) -> (Vec<String>, Vec<String>) {
     let has_shortcuts = function.has_shortcuts();
     let with_shortcuts = |line: String| Vec::from_iter(has_shortcuts.then_some(line));
-    let (name, coldness) = if function.is_general {
-        (format!("{name}_general"), "#[cold] #[inline(never)] ")
-    } else {
-        (name.to_owned(), "")
-    };
+
     let statements = |all: &[Statement]| Vec::from_iter(all.iter().map(|it| statement(function, it)));
     let gathers = Vec::from_iter(function.gathers.iter().map(|n| format!("let gather_{n} = at.gather({n});")));
     let flag = with_shortcuts("let mut is_right = true;".to_owned());
@@ -46,18 +63,17 @@ pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
             let types = outputs(&|_, Line { ty, .. }| format!(", &mut [{ty}]")).concat();
             let arguments =
                 outputs(&|_, Line { array, offset, .. }| format!(", at.output({array}, {offset:?})")).concat();
-            let call = format!("(cells as unsafe fn(&rt::Row<'_>{types}){result})(at{arguments})");
+            let call = format!("({cells} as unsafe fn(&rt::Row<'_>{types}){result})(at{arguments})");
             let call = if has_shortcuts { format!("if !{call} {{ {name}_general(at) }}") } else { call };
             let outer = [
                 vec!["#[allow(clippy::too_many_arguments)]".to_owned()],
                 nested(
-                    &format!("#[inline(always)] unsafe fn cells(at: &rt::Row<'_>{parameters}){result} {{"),
+                    &format!("#[inline(always)] unsafe fn {cells}(at: &rt::Row<'_>{parameters}){result} {{"),
                     inner,
                     "}",
                 ),
-                vec![format!("at.with_simd(#[inline(always)] || unsafe {{ {call} }});")],
             ];
-            nested(&format!("{coldness}unsafe fn {name}(at: &rt::Row<'_>) {{"), outer.concat(), "}")
+            (outer.concat(), vec![format!("#[inline(always)] || unsafe {{ {call} }}")])
         }
         Nest::Lines => {
             let reads = inputs(&|n, Line { array, ty, .. }| format!("let read_{n} = at.read::<{ty}, LANES>({array});"));
@@ -70,11 +86,10 @@ pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
                 with_shortcuts(format!("if !is_right {{ return {name}_general::<LANES>(at, iteration); }}")),
                 outputs(&|n, _| format!("write_{n}.store(iteration, output_{n});")),
             ];
-            let (first, parameter) = if function.is_general { ("first", ", first: usize") } else { ("0", "") };
+            let first = if function.is_general { "first" } else { "0" };
             let iterations = nested(&format!("for iteration in {first}..at.iterations() {{"), iteration.concat(), "}");
             let all = [reads, writes, before, iterations];
-            let work = nested("at.with_simd(#[inline(always)] || {", all.concat(), "});");
-            nested(&format!("{coldness}fn {name}<const LANES: usize>(at: &rt::Run<'_>{parameter}) {{"), work, "}")
+            (Vec::new(), nested("#[inline(always)] || {", all.concat(), "}"))
         }
     }
 }
@@ -82,6 +97,13 @@ pub(super) fn function(name: &str, function: &Function) -> Vec<String> {
 pub(super) fn nested(opening: &str, lines: Vec<String>, closing: &str) -> Vec<String> {
     let indented = lines.into_iter().map(|line| format!("    {line}"));
     [opening.to_owned()].into_iter().chain(indented).chain([closing.to_owned()]).collect()
+}
+
+/// `lines`, with text before the first and after the last.
+fn enclosed(before: &str, mut lines: Vec<String>, after: &str) -> Vec<String> {
+    lines[0].insert_str(0, before);
+    lines.last_mut().expect("there is a first").push_str(after);
+    lines
 }
 
 fn name(variable: &Variable) -> String {
@@ -106,6 +128,9 @@ fn expression(nest: Nest, expression: &Expression, ty: Type) -> String {
     let names = |variables: &[Variable]| Vec::from_iter(variables.iter().map(name));
     match (expression, nest) {
         (Expression::Constant(value), _) => literal(*value),
+        (Expression::Opaque(value), _) => {
+            format!("{ty}::from_bits(rt::opaque({:#x}) as _) /* {value:?} */", value.bits())
+        }
         (Expression::Uniform(n), _) if ty == Type::Bool => format!("at.uniform::<u8>({n}) != 0"),
         (Expression::Uniform(n), _) => format!("at.uniform({n})"),
         (Expression::Apply(op, first, operands), _) => operation(*op, *first, &names(operands)),

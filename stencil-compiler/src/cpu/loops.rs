@@ -39,7 +39,7 @@ pub(super) struct Line {
 }
 
 /// A number that is defined once.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Variable(pub usize);
 
 #[derive(Clone)]
@@ -54,6 +54,8 @@ pub(super) enum Statement {
 #[derive(Clone)]
 pub(super) enum Expression {
     Constant(Value),
+    /// A float whose value LLVM does not know.
+    Opaque(Value),
     /// The runtime's number at this position.
     Uniform(usize),
     /// The point's index along an axis as the runtime counts them, plus a shift.

@@ -2,13 +2,14 @@
 
 mod calls;
 mod emit;
+mod flush;
 mod loops;
 mod lower;
 mod operation;
 mod schedule;
 
-use stencil_ir::Frozen;
 use stencil_ir::cpu::{LANES, StageSchedule};
+use stencil_ir::{Frozen, Subnormals};
 
 /// The schedule of each stage, and its functions as a Rust expression of type `&'static [rt::Functions]`.
 pub(crate) fn generate(graph: &Frozen) -> (Vec<StageSchedule>, String) {
@@ -18,7 +19,12 @@ pub(crate) fn generate(graph: &Frozen) -> (Vec<StageSchedule>, String) {
         let names = Vec::from_iter((0..loops.len()).map(|position| format!("stage_{number}_loop_{position}")));
         for (name, looped) in names.iter().zip(&loops) {
             let function = lower::function(&graph.nodes, stage.rank(), looped);
-            lines.extend(calls::expanded(&function).flat_map(|function| emit::function(name, &function)));
+            for function in calls::expanded(&function) {
+                lines.extend(match graph.nodes.subnormals() {
+                    Subnormals::Keep => emit::function(name, &[function]),
+                    Subnormals::Flush => emit::function(name, &flush::forms(&function)),
+                });
+            }
         }
         lists.push(match schedule {
             StageSchedule::Rows(_) => format!("rt::Functions::Rows(&[{}])", names.join(", ")),

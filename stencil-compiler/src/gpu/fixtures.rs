@@ -1,7 +1,7 @@
 //! Stages over several grids, and a device to plan them for.
 
 use super::cost::Machine;
-use super::kernel::{Dialect, Limits, Processor};
+use super::kernel::{Capabilities, Dialect, Limits, Processor};
 use crate::builder::Builder;
 use crate::transform::reuse;
 use stencil_ir::{Call, Element, Frozen, GridId, Layout, Op, Rule, Span, Subscript, Target, Type, Value};
@@ -17,8 +17,7 @@ pub fn gpu() -> Machine {
         shared_bytes: 227 << 10,
         parameter_bytes: 32_764,
         processor: Processor { registers: 65_536, threads: 2048, shared_bytes: 228 << 10 },
-        exact_f32: true,
-        exact_f64: true,
+        capabilities: Capabilities::ALL,
     };
     Machine::new(limits, None)
 }
@@ -32,7 +31,7 @@ pub struct Formula {
 
 impl Formula {
     pub fn new(inputs: usize) -> Formula {
-        let mut builder = Builder::new("fixture");
+        let mut builder = Builder::new("fixture", Default::default());
         let inputs = (0..inputs).map(|_| builder.grid("u", Type::F64, vec![[Rule::None; 2]; 3])).collect();
         Formula { builder, inputs, weights: 0 }
     }

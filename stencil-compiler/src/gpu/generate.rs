@@ -28,7 +28,7 @@ impl Generated {
 
     /// The kernels of some `passes` of `graph`, for grids of these layouts. Plain kernels that are given none suit any.
     pub fn of_passes(graph: &Frozen, passes: &[Pass], layouts: &[Layout], target: Target) -> Generated {
-        Generated::new(passes.iter().flat_map(|pass| lower::pass(graph, layouts, pass, target.dialect)), target)
+        Generated::new(passes.iter().flat_map(|pass| lower::pass(graph, layouts, pass, target)), target)
     }
 
     /// The most parameters of any of its kernels.
@@ -36,7 +36,8 @@ impl Generated {
         self.arguments.iter().map(Vec::len).max().unwrap_or(0)
     }
 
-    /// The baseline kernels that `cargo build` has embedded. They may have too many parameters for a device.
+    /// The baseline kernels that `cargo build` has embedded. They are for a device with all of IEEE arithmetic, and
+    /// may have too many parameters for it.
     pub fn baseline(sources: &Sources, dialect: Dialect) -> Generated {
         let both: [Generated; 2] = postcard::from_bytes(&sources.signatures).expect("the compiler is of one version");
         let language = match dialect {
@@ -58,13 +59,13 @@ impl Generated {
 
     /// The one kernel that the schedule of a sweep needs, unless that is the one that `cargo build` generates.
     #[cfg(feature = "testing")]
-    pub fn of_variant(body: &Body, schedule: &Schedule, dialect: Dialect) -> Option<Generated> {
+    pub fn of_variant(body: &Body, schedule: &Schedule, target: Target) -> Option<Generated> {
         let kernel = match schedule.variant {
             Variant::Parametric => return None,
             Variant::Constant => lower::sweep::kernel(body, Some(&schedule.sizes)),
             Variant::Diagonals => lower::sweep::diagonal_kernel(body),
         };
-        Some(Generated::new([("sweeping", kernel)], Target::unbounded(dialect)))
+        Some(Generated::new([("sweeping", kernel)], target))
     }
 }
 

@@ -7,7 +7,7 @@ pub use layout::Layout;
 use crate::boundary::Rule;
 use crate::cells::Cells;
 use crate::graph::{Element, Graph, GridId, MAX_RANK, Node, NodeId, Nodes, Reduction, Span, Stage};
-use crate::number::{Interval, Value};
+use crate::number::{Interval, Subnormals, Value};
 use std::ops::Range;
 
 /// What the host passes to a segment, besides the grids' cells.
@@ -63,12 +63,12 @@ impl<'a> Uniforms<'a> {
     fn compute(&mut self, node: NodeId, counter: i64) {
         self.values[node.0] = match &self.graph.nodes[node] {
             Node::Const(value) => *value,
-            Node::Host(position) => self.call.hosts[*position],
+            Node::Host(position) => self.subnormals().admit(self.call.hosts[*position]),
             Node::Counter => Value::I64(counter),
             Node::Extent(grid, axis) => Value::I64(self.extent(*grid, *axis)),
-            Node::Apply(op, operands) => {
-                op.evaluate(&operands.iter().map(|operand| self.get(operand.node)).collect::<Vec<_>>())
-            }
+            Node::Apply(op, operands) => self
+                .subnormals()
+                .evaluate(*op, &operands.iter().map(|operand| self.get(operand.node)).collect::<Vec<_>>()),
             _ => unreachable!("only uniform nodes are computed"),
         };
     }
@@ -83,7 +83,8 @@ impl<'a> Uniforms<'a> {
         self.values.get(node.0).copied().unwrap_or_else(|| match &nodes[node] {
             Node::Const(value) => *value,
             Node::Apply(op, operands) => {
-                op.evaluate(&operands.iter().map(|operand| self.of_extended(nodes, operand.node)).collect::<Vec<_>>())
+                let values = operands.iter().map(|operand| self.of_extended(nodes, operand.node));
+                self.subnormals().evaluate(*op, &values.collect::<Vec<_>>())
             }
             _ => unreachable!("only operations and constants are added"),
         })
@@ -128,6 +129,11 @@ impl<'a> Uniforms<'a> {
         self.graph.grids[grid.0].rules[axis].map(|rule| rule.map(|number| self.get(number)))
     }
 
+    /// What the graph's operations do with subnormal numbers.
+    pub fn subnormals(&self) -> Subnormals {
+        self.graph.nodes.subnormals()
+    }
+
     /// The graph's nodes.
     pub(crate) fn nodes(&self) -> &'a Nodes {
         &self.graph.nodes
@@ -153,7 +159,9 @@ impl<'a> Uniforms<'a> {
                 let ends = [cells.start[axis], cells.end[axis] - 1];
                 Interval::between(ty, ends.map(|end| i128::from(end) + i128::from(shift[axis])))
             }
-            Node::Apply(op, _) => operands().map_or(Interval::all(ty), |operands| Interval::apply(op, ty, &operands)),
+            Node::Apply(op, _) => {
+                operands().map_or(Interval::all(ty), |operands| Interval::apply(self.subnormals(), op, ty, &operands))
+            }
             _ => Interval::all(ty),
         }
     }

@@ -42,6 +42,8 @@ pub struct GridInfo {
     pub rules: Vec<[Rule<NodeId>; 2]>,
     /// Whether the segment assigns to it or swaps it.
     pub written: bool,
+    /// Whether its cells are those of scattered points along one axis, which no program reads as numbers.
+    pub holds_coordinates: bool,
 }
 
 impl GridInfo {

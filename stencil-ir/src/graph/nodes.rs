@@ -4,7 +4,7 @@
 //! subtrees at a shift are shared from the moment that they are built.
 
 use super::{GridId, MAX_RANK, Offset, Reach, Version};
-use crate::number::{Arithmetic, Op, Type, Value};
+use crate::number::{Arithmetic, Op, Subnormals, Type, Value};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use std::ops::Index;
@@ -180,6 +180,7 @@ struct Dependence {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Nodes {
     interned: IndexMap<Node, (Type, Dependence)>,
+    subnormals: Subnormals,
 }
 
 impl Index<NodeId> for Nodes {
@@ -191,9 +192,19 @@ impl Index<NodeId> for Nodes {
 }
 
 impl Nodes {
+    /// No nodes yet, for operations that treat subnormal numbers so.
+    pub fn new(subnormals: Subnormals) -> Nodes {
+        Nodes { subnormals, ..Nodes::default() }
+    }
+
+    /// What its operations do with subnormal numbers.
+    pub fn subnormals(&self) -> Subnormals {
+        self.subnormals
+    }
+
     /// A number known at compile time.
     pub fn constant(&mut self, value: Value) -> Element {
-        self.intern(Node::Const(value), value.ty(), Dependence::default()).into()
+        self.intern(Node::Const(self.subnormals.admit(value)), value.ty(), Dependence::default()).into()
     }
 
     /// The host's number at `position`.
@@ -275,6 +286,14 @@ impl Nodes {
         self.apply(op, &[a, b])
     }
 
+    /// `value`, as the result of an operation that changes no normal number. Only a copy may be subnormal in a program
+    /// that flushes, so there `1.0 * u` is not `u`.
+    pub fn computed(&mut self, value: Element) -> Element {
+        let is_copy = !matches!(self[value.node], Node::Apply(op, _) if op != Op::Group && op != Op::Select);
+        let flushes = self.subnormals.affects(Op::Mul, self.ty(value.node));
+        if flushes && is_copy && !self.is_uniform(value.node) { self.with_constant(Op::Mul, value, 1) } else { value }
+    }
+
     /// Minus `value`, which wraps if its type has no sign.
     pub fn negated(&mut self, value: Element) -> Element {
         let ty = self.ty(value.node);
@@ -332,7 +351,7 @@ impl Nodes {
     fn fold(&mut self, op: Op, operands: &[Element]) -> Option<Element> {
         let constants: Option<Vec<Value>> = operands.iter().map(|operand| self.as_constant(operand.node)).collect();
         if let Some(constants) = constants {
-            return Some(self.constant(op.evaluate(&constants)));
+            return Some(self.constant(self.subnormals.evaluate(op, &constants)));
         }
         let first = operands[0];
         match (op, &self[first.node]) {

@@ -1,6 +1,6 @@
 //! The values that an operation can give, from those that its operands can have.
 
-use super::{Op, Reducer, Type, Value};
+use super::{Op, Reducer, Subnormals, Type, Value};
 
 /// Holds every value that a number can have, and perhaps more.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -52,10 +52,10 @@ impl Interval {
     }
 
     /// What `op` gives, which is of type `ty`.
-    pub fn apply(op: Op, ty: Type, operands: &[Interval]) -> Interval {
+    pub fn apply(subnormals: Subnormals, op: Op, ty: Type, operands: &[Interval]) -> Interval {
         let only = |operand: &Interval| if let Interval::Only(value) = *operand { Some(value) } else { None };
         if let Some(values) = operands.iter().map(only).collect::<Option<Vec<Value>>>() {
-            return Interval::Only(op.evaluate(&values));
+            return Interval::Only(subnormals.evaluate(op, &values));
         }
         let (op, operands) = match (op, operands) {
             (Op::Group, &[inner]) => return inner,
@@ -68,7 +68,9 @@ impl Interval {
         let bounded = match integers {
             Some(ends) if ty.is_float() => Some(Interval::Floats(ends[0].map(|end| ty.of(end as i64).as_f64()))),
             Some(ends) => on_integers(op, ty, &ends).map(|ends| Interval::between(ty, ends)),
-            None if ty.is_float() => floats().and_then(|ends| on_floats(op, ty, &ends)).map(Interval::Floats),
+            None if ty.is_float() => {
+                floats().and_then(|ends| on_floats(subnormals, op, ty, &ends)).map(Interval::Floats)
+            }
             None => floats().and_then(|ends| compared(op, &ends)).map(|ends| Interval::between(ty, ends)),
         };
         bounded.unwrap_or(Interval::all(ty))
@@ -118,18 +120,18 @@ fn on_integers(op: Op, ty: Type, operands: &[[i128; 2]]) -> Option<[i128; 2]> {
     })
 }
 
-/// Rounding keeps the order of results, so the ends are rounded as any other.
-fn on_floats(op: Op, ty: Type, operands: &[[f64; 2]]) -> Option<[f64; 2]> {
+/// Rounding and flushing keep the order of results, so the ends are rounded as any other.
+fn on_floats(subnormals: Subnormals, op: Op, ty: Type, operands: &[[f64; 2]]) -> Option<[f64; 2]> {
     let number = |x: f64| Value::F64(x).cast(ty);
     let ends = match (op, operands) {
-        (Op::Cast(_), [a]) => a.map(|end| number(end).as_f64()),
+        (Op::Cast(_), [a]) => a.map(|end| subnormals.evaluate(op, &[Value::F64(end)]).as_f64()),
         (Op::Neg, [a]) => [-a[1], -a[0]],
         (Op::Abs, [a]) => [a[0].max(-a[1]).max(0.0), a[1].max(-a[0])],
         (Op::Sqrt, [a]) if a[0] >= 0.0 => a.map(|end| op.evaluate(&[number(end)]).as_f64()),
         (Op::Select, [a, b]) => [a[0].min(b[0]), a[1].max(b[1])],
         (Op::Div, [_, b]) if b[0] <= 0.0 && b[1] >= 0.0 => return None,
         (Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Min | Op::Max, &[a, b]) => {
-            at_corners(a, b, |a, b| op.evaluate(&[number(a), number(b)]).as_f64())
+            at_corners(a, b, |a, b| subnormals.evaluate(op, &[number(a), number(b)]).as_f64())
         }
         _ => return None,
     };
@@ -166,7 +168,7 @@ mod tests {
                 (drawn[1], interval)
             };
             let (values, intervals): (Vec<_>, Vec<_>) = (0..count).map(|_| operand()).unzip();
-            let (value, interval) = (op.evaluate(&values), Interval::apply(op, result, &intervals));
+            let (value, interval) = (op.evaluate(&values), Interval::apply(Subnormals::Keep, op, result, &intervals));
             let holds = match interval {
                 Interval::Only(only) => only == value,
                 Interval::Integers([low, high]) => (low..=high).contains(&value.as_i64().into()),

@@ -6,15 +6,18 @@ mod elementary;
 pub mod estimate;
 mod evaluate;
 pub mod exact;
+pub mod flush;
 mod interval;
 mod numbers;
 mod op;
 mod reducer;
+pub mod substitute;
 pub mod sum;
 mod value;
 
 pub use arithmetic::{Arithmetic, Immediate};
 pub use elementary::{Definition, Routine};
+pub use flush::Subnormals;
 pub use interval::Interval;
 pub use numbers::Numbers;
 pub use op::{Function, Library, Op};

@@ -1,6 +1,6 @@
 //! Many numbers of one type, for an interpreter that carries out each operation on all of them at once.
 
-use super::{Op, Type, Value};
+use super::{Op, Subnormals, Type, Value};
 
 /// Numbers of one type.
 #[derive(Clone, Debug)]
@@ -58,21 +58,25 @@ impl Numbers {
         Value::from_bits(self.ty, self.bits[place])
     }
 
-    /// [`Op::evaluate`] at each place.
-    pub fn apply(op: Op, operands: &[&Numbers]) -> Numbers {
+    /// [`Subnormals::evaluate`] at each place.
+    pub fn apply(subnormals: Subnormals, op: Op, operands: &[&Numbers]) -> Numbers {
         let types: Vec<Type> = operands.iter().map(|operand| operand.ty).collect();
         let ty = op.result(&types).unwrap_or_else(|| panic!("{op:?} does not take {types:?}"));
+        let is_plain = !subnormals.affects(op, types[0]);
         match *operands {
-            [a] => with_type!(a.ty, TY => {
+            [a] if is_plain => with_type!(a.ty, TY => {
                 Numbers::of(ty, a.bits.iter().map(|&a| op.evaluate_inline(&[Value::from_bits(TY, a)])))
             }),
-            [a, b] if a.ty == b.ty => with_type!(a.ty, TY => {
+            [a, b] if is_plain && a.ty == b.ty => with_type!(a.ty, TY => {
                 let pairs = a.bits.iter().zip(&b.bits);
                 Numbers::of(ty, pairs.map(|(&a, &b)| op.evaluate_inline(&[Value::from_bits(TY, a), Value::from_bits(TY, b)])))
             }),
             _ => {
-                let at = |place: usize| [0, 1, operands.len() - 1].map(|operand| operands[operand].get(place));
-                Numbers::of(ty, (0..operands[0].bits.len()).map(|place| op.evaluate(&at(place)[..operands.len()])))
+                let at = |place: usize| [0, 1, 2].map(|operand| operands[operand.min(operands.len() - 1)].get(place));
+                Numbers::of(
+                    ty,
+                    (0..operands[0].bits.len()).map(|place| subnormals.evaluate(op, &at(place)[..operands.len()])),
+                )
             }
         }
     }

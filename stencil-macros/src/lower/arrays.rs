@@ -83,7 +83,7 @@ fn interval(nodes: &Nodes, node: NodeId, depth: usize) -> Interval {
         Node::Const(value) => Interval::Only(*value),
         Node::Apply(op, operands) if depth > 0 && nodes.ty(node).is_integer() => {
             let operands: Vec<_> = operands.iter().map(|operand| interval(nodes, operand.node, depth - 1)).collect();
-            Interval::apply(*op, nodes.ty(node), &operands)
+            Interval::apply(nodes.subnormals(), *op, nodes.ty(node), &operands)
         }
         _ => Interval::all(nodes.ty(node)),
     }

@@ -83,7 +83,7 @@ impl<'a> Lowerer<'a, '_> {
             }
         }
         let one = self.nodes().constant(ty.of(1));
-        let product = product.unwrap_or(one);
+        let product = if exponent == 1 { self.nodes().computed(base) } else { product.unwrap_or(one) };
         if exponent < 0 { self.apply_alone(Op::Div, [one, product], at) } else { Ok(product) }
     }
 

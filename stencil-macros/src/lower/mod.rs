@@ -37,7 +37,7 @@ use indexmap::IndexMap;
 use regions::Loop;
 use std::collections::{HashMap, HashSet};
 use stencil_compiler::Builder;
-use stencil_ir::{Element, Fault, Graph, NodeId, Nodes, Op, Scratch, Type, Value};
+use stencil_ir::{Element, Fault, Graph, NodeId, Nodes, Op, Scratch, Subnormals, Type, Value};
 use sweeps::Uses;
 
 /// The point functions of a block, by position.
@@ -53,6 +53,7 @@ type Values = Tree<Element>;
 #[derive(Clone, Copy)]
 pub struct Setting<'a> {
     pub program: &'a str,
+    pub subnormals: Subnormals,
     pub functions: &'a PointFunctions<'a>,
     /// How many copies of a grid statement unrolling may make.
     pub copies: u64,
@@ -114,7 +115,7 @@ pub fn segment<'a>(
 /// The value of a body, if all of it is known at compile time. Every `T: Real` stands for `real`.
 pub fn constant(body: &Body, real: Type) -> Option<Tree<Value>> {
     let mut errors = Errors::default();
-    let setting = Setting { program: "", functions: &[], copies: 1 };
+    let setting = Setting { program: "", subnormals: Subnormals::Keep, functions: &[], copies: 1 };
     let mut lowerer = Lowerer::new(setting, [Some(real); limits::GENERICS], body, &mut errors);
     let value = lowerer.block(&body.block).ok()?;
     value.try_map(&mut |element| lowerer.nodes().as_constant(element.node).ok_or(())).ok()
@@ -198,7 +199,7 @@ struct Lowerer<'a, 'e> {
 impl<'a, 'e> Lowerer<'a, 'e> {
     fn new(setting: Setting<'a>, reals: Reals, body: &'a Body, errors: &'e mut Errors) -> Self {
         Lowerer {
-            builder: Builder::new(setting.program),
+            builder: Builder::new(setting.program, setting.subnormals),
             functions: setting.functions,
             reals,
             guessed: None,

@@ -5,7 +5,7 @@ use crate::error::{Errors, Fallible, all};
 use darling::FromMeta;
 use darling::util::{Flag, PathList};
 use quote::ToTokens;
-use stencil_ir::Rule;
+use stencil_ir::{Rule, Subnormals};
 use syn::punctuated::Punctuated;
 use syn::{Attribute, Expr, Ident, Token};
 
@@ -45,6 +45,16 @@ pub fn take_reuse_off(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> b
         errors.advise(&attribute, "expected `#[reuse(off)]`", "reuse is on without the attribute");
     }
     true
+}
+
+/// Removes `#[subnormals(flush)]`, and gives the mode with or without it.
+pub fn take_subnormals(attributes: &mut Vec<Attribute>, errors: &mut Errors) -> Subnormals {
+    let Some(attribute) = take(attributes, "subnormals", errors) else { return Subnormals::Keep };
+    if !attribute.parse_args::<Ident>().is_ok_and(|setting| setting == "flush") {
+        let help = "without the attribute, subnormal numbers are kept as IEEE 754 says";
+        errors.advise(&attribute, "expected `#[subnormals(flush)]`", help);
+    }
+    Subnormals::Flush
 }
 
 /// Removes `#[kernels(NAME)]`, and gives the name.

@@ -9,7 +9,7 @@ use crate::parse::{attributes, forms};
 use crate::segment::{Context, obstacle};
 use crate::shared;
 use proc_macro2::TokenTree;
-use stencil_ir::{Graph, Obstacle, Program};
+use stencil_ir::{Graph, Obstacle, Program, Subnormals};
 use syn::ext::IdentExt;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, FnArg, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
@@ -32,6 +32,7 @@ struct Function {
     name: String,
     is_strict: bool,
     is_reuse_off: bool,
+    subnormals: Subnormals,
     /// Those so far of the innermost loop that Rust runs, or else of the body.
     parts: Vec<Program<Graph>>,
     segment_count: usize,
@@ -78,6 +79,7 @@ impl<'a> Walker<'a> {
             name: signature.ident.unraw().to_string(),
             is_strict: attributes::take_flag(attrs, "strict", self.errors),
             is_reuse_off: attributes::take_reuse_off(attrs, self.errors),
+            subnormals: attributes::take_subnormals(attrs, self.errors),
             returns_value: matches!(signature.output, ReturnType::Type(..)),
             is_plain: signature.constness.is_none() && signature.asyncness.is_none(),
             kernels,
@@ -165,9 +167,9 @@ impl<'a> Walker<'a> {
     }
 
     fn context(&mut self) -> (Context<'_>, &mut Errors) {
-        let Function { name: ref program, is_strict, is_reuse_off, .. } = self.function;
+        let Function { name: ref program, is_strict, is_reuse_off, subnormals, .. } = self.function;
         let (runtime, scope, functions) = (self.runtime, &self.scope, self.functions);
-        (Context { runtime, program, is_strict, is_reuse_off, scope, functions }, self.errors)
+        (Context { runtime, program, is_strict, is_reuse_off, subnormals, scope, functions }, self.errors)
     }
 
     /// What stands in a segment's place.

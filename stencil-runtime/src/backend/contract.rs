@@ -3,7 +3,7 @@
 use std::thread;
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use stencil_compiler::gpu::kernel::{Dialect, Entry, Module};
+use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Entry, Module};
 use stencil_ir::Value;
 
 use super::{Argument, Backend, Launch};
@@ -89,23 +89,27 @@ fn a_copy_between_buffers_touches_only_its_bytes<B: Backend>(backend: B) {
 }
 
 fn arguments_of_every_type_arrive<B: Backend>(backend: B) {
-    let text = "(int a, GLOBAL double* out, float b, i64 c, double d, GLOBAL double* again) {
-        out[0] = a; out[1] = b; again[2] = c; again[3] = d;
-    }";
+    let (widest, tenth) =
+        if backend.limits().capabilities.has_f64 { ("double", Value::F64(0.1)) } else { ("float", Value::F32(0.1)) };
+    let text = format!(
+        "(int a, GLOBAL float* out, float b, i64 c, {widest} d, GLOBAL float* again) {{
+            out[0] = a; out[1] = b; again[2] = c; again[3] = d;
+        }}"
+    );
     let buffer = backend.allocate(128).unwrap();
     let arguments = [
         Argument::Number(Value::I32(-7)),
         Argument::Buffer(&buffer),
         Argument::Number(Value::F32(1.5)),
         Argument::Number(Value::I64(-1 << 40)),
-        Argument::Number(Value::F64(0.1)),
+        Argument::Number(tenth),
         Argument::Buffer(&buffer),
     ];
     // The second compilation comes from the cache.
     for _ in 0..2 {
         backend.upload(&[0; 128], &buffer, Rows::first_bytes(128)).unwrap();
-        run(&backend, &compile(&backend, text, 0).unwrap(), ONE_THREAD, &arguments);
-        assert_eq!(read::<B, f64>(&backend, &buffer, 4), [-7.0, 1.5, -(2.0_f64.powi(40)), 0.1]);
+        run(&backend, &compile(&backend, &text, 0).unwrap(), ONE_THREAD, &arguments);
+        assert_eq!(read::<B, f32>(&backend, &buffer, 4), [-7.0, 1.5, -(2.0_f32.powi(40)), 0.1]);
     }
 }
 
@@ -133,18 +137,25 @@ fn nearly_all_shared_memory_can_be_used<B: Backend>(backend: B) {
     assert_eq!(read::<B, i32>(&backend, &buffer, 32), Vec::from_iter((0..words as i32).rev().take(32)));
 }
 
-fn arithmetic_rounds_as_in_rust<B: Backend>(backend: B) {
-    assert!(backend.limits().exact_f32 && backend.limits().exact_f64);
-    let text = "(GLOBAL float* x) {
-        float a = x[THREAD(0, x)];
-        x[THREAD(0, x)] = (sqrt(a) / (a * a + 0.3f) * 1e-38f) * 1e38f;
-    }";
+fn arithmetic_rounds_as_is_claimed<B: Backend>(backend: B) {
+    let Capabilities { has_subnormals, rounds_division, .. } = backend.limits().capabilities;
+    let text = format!(
+        "(GLOBAL float* x) {{
+            float a = x[THREAD(0, x)], b = a * a + 0.3f;
+            if ({rounds_division}) b = sqrt(a) / b;
+            if ({has_subnormals}) b = b * 1e-38f * 1e38f;
+            x[THREAD(0, x)] = b;
+        }}"
+    );
     let values: Vec<f32> = (0..1024).map(|n| 0.01 + n as f32 * 0.003).collect();
     let buffer = backend.allocate(4096).unwrap();
     backend.upload(cast_slice(&values), &buffer, Rows::first_bytes(4096)).unwrap();
     let size = Launch { blocks: [32, 1, 1], block_size: [32, 1, 1] };
-    run(&backend, &compile(&backend, text, 0).unwrap(), size, &[Argument::Buffer(&buffer)]);
-    let expected = Vec::from_iter(values.iter().map(|a| (a.sqrt() / (a * a + 0.3) * 1e-38) * 1e38));
+    run(&backend, &compile(&backend, &text, 0).unwrap(), size, &[Argument::Buffer(&buffer)]);
+    let expected = Vec::from_iter(values.iter().map(|a| {
+        let b = if rounds_division { a.sqrt() / (a * a + 0.3) } else { a * a + 0.3 };
+        if has_subnormals { b * 1e-38 * 1e38 } else { b }
+    }));
     assert_eq!(read::<B, f32>(&backend, &buffer, 1024), expected);
 }
 
@@ -174,7 +185,7 @@ macro_rules! contract {
     ($backend:ty $(, #[$attribute:meta])?) => {
         contract!(@each $backend, [$(#[$attribute])?], strided_copies_touch_only_their_rows
             arguments_of_every_type_arrive a_launch_covers_three_axes nearly_all_shared_memory_can_be_used
-            arithmetic_rounds_as_in_rust threads_share_a_kernel
+            arithmetic_rounds_as_is_claimed threads_share_a_kernel
             a_copy_between_buffers_touches_only_its_bytes failures_say_why_and_leave_the_device_usable);
 
         #[test]

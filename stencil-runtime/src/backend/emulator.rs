@@ -5,7 +5,7 @@ use crate::error::Failure;
 use crate::transfer::Rows;
 use std::sync::Mutex;
 use stencil_compiler::gpu::emulator;
-use stencil_compiler::gpu::kernel::{Dialect, Kernel, Limits, Module, Processor};
+use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Kernel, Limits, Module, Processor, Target};
 use stencil_ir::Value;
 
 type Hook = Box<dyn Fn(&mut Module) + Send + Sync>;
@@ -30,8 +30,7 @@ impl Emulator {
             shared_bytes,
             parameter_bytes: 32_764,
             processor,
-            exact_f32: true,
-            exact_f64: true,
+            capabilities: Capabilities::ALL,
         };
         Emulator { limits, inspect: Box::new(|_| {}), order: emulator::Order::Statements, count: Box::new(|_| {}) }
     }
@@ -46,9 +45,10 @@ impl Emulator {
         Emulator { count: Box::new(count), ..self }
     }
 
-    pub fn with_parameter_bytes(mut self, bytes: usize) -> Emulator {
-        self.limits.parameter_bytes = bytes;
-        self
+    /// It takes only the kernels of `target`, and does the worst with what that lacks.
+    pub fn of(Target { dialect, parameter_bytes, capabilities }: Target) -> Emulator {
+        let usual = Emulator::new(dialect);
+        Emulator { limits: Limits { parameter_bytes, capabilities, ..usual.limits }, ..usual }
     }
 
     pub fn by_regions(self) -> Emulator {
@@ -128,9 +128,15 @@ impl Backend for Emulator {
             .collect();
         // Copies, because another thread may be reading the same grids.
         let mut contents: Vec<Vec<u8>> = buffers.iter().map(|buffer| buffer.lock().unwrap().clone()).collect();
-        emulator::run(kernel, [size.blocks, size.block_size], &arguments, &mut contents, self.order)
-            .map(&self.count)
-            .map_err(|fault| Failure::Other(fault.to_string()))?;
+        emulator::run(
+            kernel,
+            [size.blocks, size.block_size],
+            &arguments,
+            &mut contents,
+            (self.order, self.limits.capabilities),
+        )
+        .map(&self.count)
+        .map_err(|fault| Failure::Other(fault.to_string()))?;
         buffers.into_iter().zip(contents).for_each(|(buffer, bytes)| *buffer.lock().unwrap() = bytes);
         Ok(())
     }

@@ -39,11 +39,12 @@ struct Shared {
 
 impl Device {
     /// The device that the environment variable `STENCIL_DEVICE` names, or else the best one
-    /// present: CUDA, an OpenCL GPU or the CPU, among the back ends compiled in.
+    /// present: CUDA, an OpenCL GPU or the CPU, among the back ends compiled in. It passes over a GPU that would
+    /// refuse some programs, such as one without `f64`, and tells `tracing` why at the level `INFO`.
     pub fn auto() -> Result<Device> {
         match std::env::var_os("STENCIL_DEVICE").filter(|name| !name.is_empty()) {
             Some(name) => Device::open(&name.to_string_lossy()),
-            None => Device::new(execute::best(), None).with_environment(),
+            None => Device::new(execute::best(0), None).with_environment(),
         }
     }
 

@@ -3,6 +3,7 @@
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::execute::engine::Engine;
+use crate::execute::{self, choice};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::num::NonZero;
 use std::{env, thread};
@@ -10,40 +11,15 @@ use std::{env, thread};
 /// The engine of this `name`, or else that of [`Device::auto`], for the rank with this number on its machine.
 pub(super) fn engine(name: Option<&str>, turn: usize) -> Result<Box<dyn Engine>> {
     let named = env::var_os("STENCIL_DEVICE").filter(|name| !name.is_empty());
-    let in_turn =
-        |kind: &str, ordinals: Vec<usize>| Some(format!("{kind}:{}", ordinals[turn.checked_rem(ordinals.len())?]));
-    let name = match name.or(named.as_deref().map(|name| name.to_str().unwrap_or("?"))) {
-        Some("cuda") => in_turn("cuda", cuda_gpus()).unwrap_or("cuda".into()),
-        Some("opencl") => in_turn("opencl", opencl_devices(false)).unwrap_or("opencl".into()),
-        Some(name) => name.into(),
-        None => {
-            let cuda = in_turn("cuda", cuda_gpus()).and_then(|name| Device::engine_named(&name).ok());
-            let gpu = cuda.or_else(|| Device::engine_named(&in_turn("opencl", opencl_devices(true))?).ok());
-            return gpu.map_or_else(|| Device::engine_named("cpu"), Ok);
-        }
+    let Some(name) = name.or(named.as_deref().map(|name| name.to_str().unwrap_or("?"))) else {
+        return Ok(execute::best(turn));
     };
-    Device::engine_named(&name)
-}
-
-fn cuda_gpus() -> Vec<usize> {
-    #[cfg(feature = "cuda")]
-    if let Ok(count) = cust::init(cust::CudaFlags::empty()).and_then(|()| cust::device::Device::num_devices()) {
-        return (0..count as usize).collect();
-    }
-    Vec::new()
-}
-
-/// Those of the same kind as the first, or as the first GPU.
-#[cfg(feature = "opencl")]
-fn opencl_devices(must_be_gpu: bool) -> Vec<usize> {
-    let all = crate::backend::opencl::discover::devices().unwrap_or_default();
-    let first = all.iter().find(|device| device.limits.is_gpu || !must_be_gpu);
-    (0..all.len()).filter(|&ordinal| first.is_some_and(|first| first.name == all[ordinal].name)).collect()
-}
-
-#[cfg(not(feature = "opencl"))]
-fn opencl_devices(_must_be_gpu: bool) -> Vec<usize> {
-    Vec::new()
+    let alike = match name {
+        "cuda" => choice::cuda_gpus(),
+        "opencl" => choice::opencl_devices(false),
+        _ => Vec::new(),
+    };
+    Device::engine_named(choice::in_turn(alike, turn).as_deref().unwrap_or(name))
 }
 
 /// An equal part of the machine's cores, or fewer if the launcher has bound this rank to fewer.

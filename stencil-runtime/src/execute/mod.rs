@@ -1,6 +1,7 @@
 //! The engines, which hold cells and run compiled graphs on them.
 
 pub(crate) mod boxes;
+pub(crate) mod choice;
 pub(crate) mod cpu;
 pub(crate) mod engine;
 pub(crate) mod executable;
@@ -44,17 +45,13 @@ pub(crate) fn open(name: &str) -> Result<Box<dyn Engine>, String> {
     }
 }
 
-/// The fastest engine that is present.
-pub(crate) fn best() -> Box<dyn Engine> {
-    #[cfg(feature = "cuda")]
-    if let Ok(engine) = on(Cuda::open(0)) {
-        return engine;
-    }
-    #[cfg(feature = "opencl")]
-    if let Ok(engine) = on(OpenCl::open_gpu()) {
-        return engine;
-    }
-    Box::new(Cpu::default())
+/// The fastest engine that is present and runs every program. Of several GPUs, processes take one each in `turn`.
+pub(crate) fn best(turn: usize) -> Box<dyn Engine> {
+    let opened = [choice::cuda_gpus, || choice::opencl_devices(true)].into_iter().find_map(|list| {
+        let name = choice::in_turn(list(), turn)?;
+        open(&name).inspect_err(|reason| choice::pass_over(&name, reason)).ok()
+    });
+    opened.unwrap_or_else(|| Box::new(Cpu::default()))
 }
 
 #[cfg(any(feature = "cuda", feature = "opencl"))]

@@ -173,7 +173,7 @@ mod tests {
 
     /// `forall i in u { u = x; }`, for an `f64` grid and number.
     fn fill() -> Vec<u8> {
-        let mut builder = Builder::new("fill");
+        let mut builder = Builder::new("fill", Default::default());
         let u = builder.grid("u", Type::F64, vec![[Rule::None; 2]]);
         let nodes = builder.nodes();
         let all = Span { start: nodes.constant(Value::I64(0)).node, end: nodes.extent(u, 0).node };

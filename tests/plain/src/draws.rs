@@ -43,14 +43,16 @@ pub enum Kind {
 pub struct Draws {
     random: Rng,
     terrain: Terrain,
+    has_subnormals: bool,
     grids: u64,
 }
 
 impl Draws {
-    /// The source with this seed.
-    pub fn new(seed: u64) -> Draws {
+    /// The source with this seed. If it `has_subnormals`, most rough floats lie about the least normal number of a type.
+    pub fn new(seed: u64, has_subnormals: bool) -> Draws {
         let special = [Terrain::Flat, Terrain::Offset].into_iter().find(|terrain| terrain.seed(true) == seed | 1);
-        Draws { random: Rng::with_seed(seed), terrain: special.unwrap_or(Terrain::Rough), grids: 0 }
+        let terrain = special.unwrap_or(Terrain::Rough);
+        Draws { random: Rng::with_seed(seed), terrain, has_subnormals, grids: 0 }
     }
 
     /// The next `count` numbers.
@@ -72,6 +74,12 @@ impl Draws {
             (Kind::Cells, Terrain::Offset, Some(&level)) if is_float => {
                 let scale = [0.9, 0.9, 1e-8][random.usize(..3)];
                 numbers.iter_mut().for_each(|number| *number = scale * (level + 1e-5 * *number));
+            }
+            (Kind::Cells, Terrain::Rough, _) if is_float && self.has_subnormals => {
+                let scales = [f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE];
+                for (stretch, least) in numbers.chunks_mut((count * 2).div_ceil(5).max(1)).zip(scales) {
+                    stretch.iter_mut().for_each(|number| *number *= least * [2.0, 8.0, 32.0][random.usize(..3)]);
+                }
             }
             _ => {}
         }

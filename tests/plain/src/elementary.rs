@@ -12,7 +12,7 @@ impl<F: Real> Float<F> {
         let corners = [-1.0, 1.0].map(|a| [-1.0, 1.0].map(|b| (a * self.error, b * other.error)));
         let moves = corners.as_flattened().iter().map(|(a, b)| function(self.wide() + a, other.wide() + b) - value);
         let moved = if self.error + other.error < 0.1 { moves.map(f64::abs).sum::<f64>() / 2.0 } else { f64::INFINITY };
-        let error = moved + ULPS * (F::EPSILON * value.abs() + F::TINY);
+        let error = moved + ULPS * (F::EPSILON * value.abs() + F::tiny());
         let operation = name.bytes().fold(0, |hash: u8, byte| hash.wrapping_mul(31).wrapping_add(byte));
         Float::rounded(F::nearest(value), error, operation, &[self, other])
     }

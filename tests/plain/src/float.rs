@@ -12,6 +12,9 @@ use crate::sums::Open;
 thread_local! {
     /// Whether a rounding may have changed a `bool` or an integer since the last cell was written.
     pub static IS_IN_DOUBT: Cell<bool> = const { Cell::new(false) };
+    /// Whether the program flushes subnormal numbers. Here Rust's result is flushed, which differs from the language's
+    /// rule for one in millions of those that underflow.
+    pub static FLUSHES: Cell<bool> = const { Cell::new(false) };
 }
 
 /// The expression of what is the same for all cells.
@@ -21,12 +24,13 @@ const OPAQUE: u64 = 1;
 
 /// `f32` or `f64`.
 pub trait Real:
-    Copy + Into<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
+    Copy + 'static + Into<f64> + Add<Output = Self> + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self>
 {
     const EPSILON: f64;
-    /// The least that is not zero.
-    const TINY: f64;
 
+    /// The least result that is not zero.
+    fn tiny() -> f64;
+    fn flushed(self) -> Self;
     fn nearest(x: f64) -> Self;
     fn of_integer(n: i64) -> Self;
     fn mul_add(self, a: Self, b: Self) -> Self;
@@ -39,7 +43,14 @@ macro_rules! reals {
     ($($real:ident),*) => {$(
         impl Real for $real {
             const EPSILON: f64 = $real::EPSILON as f64;
-            const TINY: f64 = $real::from_bits(1) as f64;
+
+            fn tiny() -> f64 {
+                if FLUSHES.get() { $real::MIN_POSITIVE } else { $real::from_bits(1) }.into()
+            }
+
+            fn flushed(self) -> Self {
+                if self.is_subnormal() && FLUSHES.get() { $real::copysign(0.0, self) } else { self }
+            }
 
             fn nearest(x: f64) -> Self { x as $real }
             fn of_integer(n: i64) -> Self { n as $real }
@@ -79,9 +90,10 @@ pub fn chosen<T: Number>(number: T) -> T {
 
 /// The target of a reduction, with one more term. This rounds each time, and `stencil!` only after the last.
 pub fn summed<F: Real>(total: Float<F>, term: Float<F>) -> Float<F> {
-    let (value, error) = (total.value + term.value, total.error + term.error);
-    let rounding = if total.size() == 0.0 || term.size() == 0.0 { 0.0 } else { F::EPSILON * value.into().abs() };
-    Float::rounded(value, error + rounding, b'+', &[]).named(OPAQUE)
+    let (value, error) = (total.value + term.taken(), total.error + term.error);
+    let is_exact = total.value.into() == 0.0 || term.size() == 0.0;
+    let rounding = if is_exact { 0.0 } else { F::EPSILON * value.into().abs() };
+    Float { value, ..Float::rounded(value, error + rounding, b'+', &[]) }.named(OPAQUE)
 }
 
 impl<F> Float<F> {
@@ -92,8 +104,13 @@ impl<F> Float<F> {
 }
 
 impl<F: Real> Float<F> {
+    /// What an operation takes it for.
+    pub fn taken(self) -> F {
+        self.value.flushed()
+    }
+
     pub fn wide(self) -> f64 {
-        self.value.into()
+        self.taken().into()
     }
 
     pub fn size(self) -> f64 {
@@ -103,8 +120,8 @@ impl<F: Real> Float<F> {
     /// The result of an operation that rounds. Before that, it was off by at most `error`.
     pub fn rounded(value: F, error: f64, operation: u8, operands: &[Self]) -> Self {
         let is_exact = error == 0.0 && operands.iter().all(|operand| operand.error == 0.0);
-        let error = if is_exact { 0.0 } else { error + F::EPSILON * (value.into().abs() + error) + F::TINY };
-        Float::unrounded(value, error, operation, operands)
+        let error = if is_exact { 0.0 } else { error + F::EPSILON * (value.into().abs() + error) + F::tiny() };
+        Float::unrounded(value.flushed(), error, operation, operands)
     }
 
     fn unrounded(value: F, error: f64, operation: u8, operands: &[Self]) -> Self {
@@ -169,29 +186,35 @@ impl<F: Real> Float<F> {
     /// Rust leaves open which of two zeros it gives.
     fn extreme(self, other: Self, wanted: Ordering) -> Self {
         let is_own = other.wide().is_nan() || (!self.wide().is_nan() && self.wide().total_cmp(&other.wide()) == wanted);
-        Float::unrounded(if is_own { self } else { other }.value, self.error.max(other.error), b'<', &[self, other])
+        Float::unrounded(if is_own { self } else { other }.taken(), self.error.max(other.error), b'<', &[self, other])
     }
 
     pub fn clamp(self, low: Self, high: Self) -> Self {
-        Float::unrounded(F::nearest(self.wide().clamp(low.wide(), high.wide())), self.error, b'<', &[self])
+        let clamped = self.wide().clamp(low.wide(), high.wide());
+        Float::unrounded(
+            if clamped == self.wide() { self.value } else { F::nearest(clamped) },
+            self.error,
+            b'<',
+            &[self],
+        )
     }
 
     pub fn sqrt(self) -> Self {
         let error = if self.error == 0.0 { 0.0 } else { self.error / (self.wide() - self.error).sqrt() };
-        Float::rounded(self.value.sqrt(), error, b'r', &[self])
+        Float::rounded(self.taken().sqrt(), error, b'r', &[self])
     }
 
     pub fn mul_add(self, a: Self, b: Self) -> Self {
         let error = self.error_times(a) + a.error_times(self) + b.error;
-        Float::rounded(self.value.mul_add(a.value, b.value), error, b'f', &[self, a, b])
+        Float::rounded(self.taken().mul_add(a.taken(), b.taken()), error, b'f', &[self, a, b])
     }
 
     pub fn powi(self, n: i32) -> Self {
-        Float { value: self.value.powi(n), ..(1..n).fold(self, |power, _| power * self).closed() }
+        Float { value: self.taken().powi(n).flushed(), ..(1..n).fold(self, |power, _| power * self).closed() }
     }
 
     pub fn rem_euclid(self, divisor: Self) -> Self {
-        self.remainder(self.value.rem_euclid(divisor.value), divisor)
+        self.remainder(self.taken().rem_euclid(divisor.taken()), divisor)
     }
 
     fn remainder(self, value: F, divisor: Self) -> Self {
@@ -202,16 +225,22 @@ impl<F: Real> Float<F> {
 
 impl<F: Real> Number for Float<F> {
     fn source(self) -> Source {
-        Source::Float(Float { value: self.wide(), error: self.error, expression: self.expression, open: Open::No })
+        let value = self.value.into();
+        Source::Float(Float { value, error: self.error, expression: self.expression, open: Open::No })
     }
 
     fn cast_from(source: Source) -> Self {
         match source {
             Source::Float(Float { value, error, expression, .. }) => {
-                Float::rounded(F::nearest(value), error, b'a', &[]).named(expression)
+                let value = F::nearest(value);
+                Float { value, ..Float::rounded(value, error, b'a', &[]) }.named(expression)
             }
             Source::Integer(n) => Float::of(F::of_integer(n)).named(OPAQUE),
         }
+    }
+
+    fn converted(self) -> Self {
+        Float { value: self.taken(), ..self }
     }
 
     fn closed(self) -> Self {
@@ -228,7 +257,7 @@ impl<F: Real> Mul for Float<F> {
 
     fn mul(self, other: Self) -> Self {
         let error = self.error_times(other) + other.error_times(self);
-        let product = Float::rounded(self.value * other.value, error, b'*', &[self, other]);
+        let product = Float::rounded(self.taken() * other.taken(), error, b'*', &[self, other]);
         let all_vary = self.all_factors_vary() && other.all_factors_vary();
         let open =
             Open::Product { all_vary, rounds: self.size() != 0.0 && other.size() != 0.0 || product.error != 0.0 };
@@ -254,7 +283,7 @@ impl<F: Real> Div for Float<F> {
     type Output = Self;
 
     fn div(self, other: Self) -> Self {
-        let value = self.value / other.value;
+        let value = self.taken() / other.taken();
         let error = match self.error + other.error == 0.0 {
             true => 0.0,
             false => (self.error + other.error * value.into().abs()) / (other.size() - other.error).max(0.0),

@@ -62,6 +62,7 @@ impl Expected {
 #[derive(Clone, Copy)]
 pub struct Plain {
     is_strict: bool,
+    flushes: bool,
     run: fn(shape: &[usize], steps: usize, seed: u64) -> Vec<Vec<Expected>>,
 }
 
@@ -69,6 +70,7 @@ impl Plain {
     /// Makes grids and host values from a seed, takes some steps, and gives each grid and reduced variable.
     pub fn run(self, shape: &[usize], steps: usize, seed: u64) -> Vec<Vec<Expected>> {
         sums::IS_STRICT.set(self.is_strict);
+        float::FLUSHES.set(self.flushes);
         (self.run)(shape, steps, seed)
     }
 

@@ -1,5 +1,6 @@
 //! Numbers and cells of every type, and casts.
 
+use std::any::{Any, TypeId};
 use std::array;
 use std::ops::{Add, Sub};
 
@@ -12,10 +13,15 @@ pub enum Source {
     Integer(i64),
 }
 
-pub trait Number: Copy + Add<Output = Self> + Sub<Output = Self> {
+pub trait Number: Copy + 'static + Add<Output = Self> + Sub<Output = Self> {
     fn source(self) -> Source;
 
     fn cast_from(source: Source) -> Self;
+
+    /// As a cast to or from another type takes or gives it.
+    fn converted(self) -> Self {
+        self
+    }
 
     /// In parentheses, or named by a `let`.
     fn closed(self) -> Self {
@@ -39,7 +45,10 @@ pub trait Number: Copy + Add<Output = Self> + Sub<Output = Self> {
 
 /// `number as T`.
 pub fn cast<T: Number>(number: impl Number) -> T {
-    T::cast_from(number.source())
+    if Any::type_id(&number) == TypeId::of::<T>() {
+        return T::cast_from(number.source());
+    }
+    T::cast_from(number.converted().source()).converted()
 }
 
 pub fn closed<T: Number>(number: T) -> T {

@@ -69,8 +69,8 @@ impl<F: Real> Float<F> {
         let error = match (run.terms, run.follows, fused) {
             _ if IS_STRICT.get() => self.error + other.error,
             (1, _, None) | (2, false, None) => self.error + other.error,
-            (1, _, Some(products)) => self.error + other.error + F::EPSILON * products + F::TINY,
-            (terms, ..) => run.error + f64::from(terms + 3) * (F::EPSILON * (run.size + run.error) + F::TINY),
+            (1, _, Some(products)) => self.error + other.error + F::EPSILON * products + F::tiny(),
+            (terms, ..) => run.error + f64::from(terms + 3) * (F::EPSILON * (run.size + run.error) + F::tiny()),
         };
         Float { open: Open::Sum(run), ..Float::rounded(value, error, b'+', &sides) }
     }
@@ -80,7 +80,7 @@ impl<F: Real> Add for Float<F> {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        self.sum(other, self.value + other.value, false)
+        self.sum(other, self.taken() + other.taken(), false)
     }
 }
 
@@ -88,7 +88,7 @@ impl<F: Real> Sub for Float<F> {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        self.sum(other, self.value - other.value, true)
+        self.sum(other, self.taken() - other.taken(), true)
     }
 }
 

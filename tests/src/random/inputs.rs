@@ -12,8 +12,8 @@ pub(super) struct Inputs<'a> {
 }
 
 impl Inputs<'_> {
-    pub fn new(device: &Device, seed: u64) -> Inputs<'_> {
-        Inputs { device, draws: Draws::new(seed) }
+    pub fn new(device: &Device, seed: u64, has_subnormals: bool) -> Inputs<'_> {
+        Inputs { device, draws: Draws::new(seed, has_subnormals) }
     }
 
     pub fn grid<T: Cell, const RANK: usize>(&mut self, shape: [usize; RANK]) -> Result<Grid<T, RANK>> {

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod capabilities;
 mod child;
 mod costs;
 mod cpu;
@@ -27,6 +28,7 @@ mod report;
 mod reuse;
 mod snapshots;
 mod specialising;
+mod subnormals;
 mod sums;
 mod sweeps;
 mod tuning;

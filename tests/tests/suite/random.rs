@@ -40,7 +40,8 @@ fn the_programs_draw_every_construct() {
         ["fine", " / 2,", " % 5", "- 2 * "],
         ["let mut total", "marginal", "trace", "wavelet"],
     ];
-    for mark in cells.iter().map(String::as_str).chain(constructs.into_iter().flatten()) {
+    for mark in cells.iter().map(String::as_str).chain(constructs.into_iter().flatten()).chain(["#[subnormals(flush)]"])
+    {
         assert!(programs().iter().any(|program| program.source.contains(mark)), "no program has `{mark}`");
     }
     assert!(2 * programs().iter().filter(|program| program.fusable).count() >= programs().len());

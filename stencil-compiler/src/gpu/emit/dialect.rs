@@ -10,6 +10,10 @@ pub(super) struct Spelling {
     pub f64_prelude: &'static str,
     /// Defines a function for each estimate and float type, where there are any.
     pub estimates: &'static str,
+    /// From the operand and its type: the estimates of its reciprocal, and of that of its root.
+    pub estimate: [&'static str; 2],
+    /// Added to the prelude of a module that has flushing instructions. It defines a function for each.
+    pub flushing: &'static str,
     pub entry: &'static str,
     /// What makes a function one that kernels call, and that is not inlined.
     pub subroutine: &'static str,
@@ -71,6 +75,28 @@ ESTIMATE(rsqrt, f64, double, "+d")
     };
 }
 
+/// The same.
+macro_rules! flushing {
+    ($qualifiers:literal) => {
+        concat!(
+            "\n#define FLUSHING(op) ",
+            $qualifiers,
+            r#" float op##_ftz(float a, float b) { \
+  asm(#op ".rn.ftz.f32 %0, %0, %1;" : "+f"(a) : "f"(b)); \
+  return a; \
+}
+FLUSHING(add) FLUSHING(sub) FLUSHING(mul)
+"#,
+            $qualifiers,
+            r#" float fma_ftz(float a, float b, float c) {
+  asm("fma.rn.ftz.f32 %0, %0, %1, %2;" : "+f"(a) : "f"(b), "f"(c));
+  return a;
+}
+"#
+        )
+    };
+}
+
 /// A wide fetch brings its whole line into the L2 cache, so that memory does not serve a halo and its tile apart.
 const CUDA: Spelling = Spelling {
     prelude: r#"extern __shared__ __align__(16) char shared_memory[];
@@ -102,6 +128,8 @@ template <int Unfinished> __device__ inline void await() {
 "#,
     f64_prelude: "",
     estimates: estimates!("__device__ inline"),
+    estimate: ["rcp_$1($0)", "rsqrt_$1($0)"],
+    flushing: flushing!("__device__ inline"),
     entry: "extern \"C\" __global__ void",
     subroutine: "__device__ __noinline__",
     fixed_block: " __launch_bounds__($0 * $1, $2)",
@@ -134,6 +162,12 @@ const OPENCL: Spelling = Spelling {
     prelude: "#pragma OPENCL FP_CONTRACT OFF\n",
     f64_prelude: "#pragma OPENCL EXTENSION cl_khr_fp64 : enable\n",
     estimates: "",
+    // Only for `f32`. A subnormal operand or result would have too few digits.
+    estimate: [
+        "fabs($0) < FLT_MIN || fabs($0) > 0x1p126f ? copysign(fabs($0) < 1 ? INFINITY : 0.0f, $0) : 1.0f / $0",
+        "rsqrt($0)",
+    ],
+    flushing: "",
     entry: "__kernel void",
     subroutine: "__attribute__((noinline))",
     fixed_block: " __attribute__((reqd_work_group_size($0, $1, 1)))",
@@ -189,6 +223,8 @@ SHUFFLES(up, 0)
 SHUFFLES(down, 31)
 "#,
     estimates: estimates!("__attribute__((always_inline)) static"),
+    estimate: CUDA.estimate,
+    flushing: flushing!("__attribute__((always_inline)) static"),
     warp_barrier: r#"asm volatile("bar.warp.sync -1;" ::: "memory");"#,
     fetch: "fetch$0($1, $2, $3);",
     wait: r#"asm volatile("cp.async.wait_group $0;" ::: "memory");"#,

@@ -12,11 +12,11 @@ use crate::gpu::kernel::{
 use dialect::{Spelling, fill};
 use expression::symbol;
 use std::collections::{BTreeMap, HashMap};
-use stencil_ir::Type;
-use stencil_ir::estimate::Estimate;
 
 /// Stands for a function's name until it has one.
 const UNNAMED: &str = "@";
+/// Ends the name of a function of [`Spelling::flushing`].
+const FLUSHING: &str = "_ftz";
 
 /// The source of kernels that are fitted to `dialect`, each with a word for its kind.
 pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
@@ -41,11 +41,14 @@ pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
         let name = name.clone();
         entries.push(Entry { name, shared_bytes: kernel.shared_bytes(), parameters: kernel.parameters.clone() });
     }
-    let uses_f64 = |kernel: &Kernel| {
-        kernel.variables.contains(&Type::F64) || kernel.parameters.iter().any(|parameter| parameter.ty == Type::F64)
-    };
-    let extension = if kernels.iter().any(uses_f64) { spelling.f64_prelude } else { "" };
-    Module { source: [spelling.prelude, extension, spelling.estimates, &functions].concat(), entries, kernels }
+
+    let extension = if kernels.iter().any(Kernel::has_f64) { spelling.f64_prelude } else { "" };
+    let flushing = if functions.contains(FLUSHING) { spelling.flushing } else { "" };
+    Module {
+        source: [spelling.prelude, extension, spelling.estimates, flushing, &functions].concat(),
+        entries,
+        kernels,
+    }
 }
 
 struct Printer<'a> {
@@ -132,9 +135,14 @@ impl Printer<'_> {
                 self.spelling.operation(*op, self.kernel.type_of(operands[0]), &names)
             }
             &Expression::Index(op, [a, b]) => format!("{} {} {}", self.operand(a), symbol(op), self.operand(b)),
-            Expression::Estimate(estimate, of) => {
-                let name = if *estimate == Estimate::Reciprocal { "rcp" } else { "rsqrt" };
-                format!("{name}_{}({})", self.kernel.type_of(*of), self.operand(*of))
+            Expression::Estimate(estimate, of) => fill(
+                self.spelling.estimate[*estimate as usize],
+                &[self.operand(*of), self.kernel.type_of(*of).to_string()],
+            ),
+            Expression::Keeping(..) => unreachable!("the kernel has been fitted"),
+            Expression::Flushing(op, operands) => {
+                let names: Vec<String> = operands.iter().map(|&operand| self.operand(operand)).collect();
+                format!("{}{FLUSHING}({})", format!("{op:?}").to_lowercase(), names.join(", "))
             }
             Expression::Coordinate(coordinate, axis) => self.spelling.place(*coordinate, *axis),
         }

@@ -3,15 +3,18 @@
 //! A block's threads are serialised in either of two [`Order`]s. Any one order hides races, so
 //! the memory records who touched each cell since the last barrier. Fetches land only when awaited.
 
+mod floats;
 mod memory;
 mod regions;
 #[cfg(test)]
 mod tests;
 
-use super::kernel::{Address, Coordinate, Expression, Kernel, LANES, Memory, Operand, Scope, Statement, Variable};
+use super::kernel::{
+    Address, Capabilities, Coordinate, Expression, Kernel, LANES, Memory, Operand, Scope, Statement, Variable,
+};
 use memory::{Array, Moment};
 use std::collections::VecDeque;
-use stencil_ir::{Op, Type, Value};
+use stencil_ir::{Op, Subnormals, Type, Value};
 
 /// What a kernel did wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,6 +34,8 @@ pub enum Fault {
     IndexOverflow,
     #[error("a buffer that is promised not to change is also an output")]
     Aliasing,
+    #[error("a kernel has an `f64`, which the device lacks")]
+    NoF64,
 }
 
 /// How the threads of a block take turns. A correct kernel gives the same results in both.
@@ -57,7 +62,7 @@ pub fn run(
     [blocks, block_size]: [[u32; 3]; 2],
     arguments: &[Argument],
     buffers: &mut [Vec<u8>],
-    order: Order,
+    (order, capabilities): (Order, Capabilities),
 ) -> Result<u64, Fault> {
     use crate::gpu::kernel::ParameterKind::{Constant, Write};
     let passed = || kernel.parameters.iter().map(|parameter| parameter.kind).zip(arguments);
@@ -66,9 +71,13 @@ pub fn run(
         return Err(Fault::Aliasing);
     }
 
+    if !capabilities.has_f64 && kernel.has_f64() {
+        return Err(Fault::NoF64);
+    }
     let threads = block_size.iter().product::<u32>() as usize;
     let mut machine = Machine {
         kernel,
+        capabilities,
         arguments,
         blocks,
         block_size,
@@ -111,6 +120,7 @@ type Pack = [Option<Value>; 4];
 
 struct Machine<'a> {
     kernel: &'a Kernel,
+    capabilities: Capabilities,
     arguments: &'a [Argument],
     blocks: [u32; 3],
     block_size: [u32; 3],
@@ -138,7 +148,7 @@ impl Machine<'_> {
                 Value::from_bits(self.kernel.variables[v], self.registers[v * self.threads + thread])
             }
             Operand::Parameter(position) => match self.arguments[position] {
-                Argument::Number(value) => value,
+                Argument::Number(value) => Value::from_bits(self.kernel.parameters[position].ty, value.bits()),
                 Argument::Buffer(_) => panic!("parameter {position} is a number"),
             },
         }
@@ -149,10 +159,11 @@ impl Machine<'_> {
     }
 
     fn evaluate(&self, expression: &Expression, thread: usize) -> Result<Value, Fault> {
+        let values = |operands: &[Operand]| Vec::from_iter(operands.iter().map(|&operand| self.value(operand, thread)));
         Ok(match expression {
-            Expression::Apply(op, operands) => {
-                op.evaluate(&operands.iter().map(|&operand| self.value(operand, thread)).collect::<Vec<_>>())
-            }
+            Expression::Apply(op, operands) => self.compute(*op, &values(operands)),
+            Expression::Keeping(..) => unreachable!("the kernel has been fitted"),
+            Expression::Flushing(op, operands) => Subnormals::Flush.evaluate(*op, &values(operands)),
             Expression::Index(op, operands) => {
                 let [a, b] = operands.map(|operand| self.value(operand, thread).as_i64());
                 let exact = match op {
@@ -272,14 +283,14 @@ impl Machine<'_> {
                     bits.iter().any(|&other| other != bits[0]).then_some((v * self.threads, values[position].ty()));
             }
         }
-        let mut result = op.evaluate(&values[..operands.len()]);
+        let mut result = self.compute(op, &values[..operands.len()]);
         for &thread in active {
             if varying != [None; 3] {
                 for (value, (first, ty)) in values.iter_mut().zip(varying).filter_map(|(value, at)| Some((value, at?)))
                 {
                     *value = Value::from_bits(ty, self.registers[first + thread]);
                 }
-                result = op.evaluate(&values[..operands.len()]);
+                result = self.compute(op, &values[..operands.len()]);
             }
             self.set(variable, thread, result);
         }

@@ -16,11 +16,19 @@ fn outcome(body: Vec<Statement>) -> Result<Vec<u8>, Fault> {
         shared_arrays: vec![(Type::I32, THREADS as usize + 1)],
         variables: vec![Type::I32, Type::I32, Type::Bool],
         block: None,
+        subroutines: Vec::new(),
+        subnormals: stencil_ir::Subnormals::Keep,
         body: [find_thread].into_iter().chain(body).collect(),
     };
     let [by_statements, by_regions] = [Order::Statements, Order::Regions].map(|order| {
         let mut buffers = [vec![0; 4 * THREADS as usize]];
-        run(&kernel, [[1; 3], [THREADS as u32, 1, 1]], &[Argument::Buffer(0)], &mut buffers, order)?;
+        run(
+            &kernel,
+            [[1; 3], [THREADS as u32, 1, 1]],
+            &[Argument::Buffer(0)],
+            &mut buffers,
+            (order, Capabilities::ALL),
+        )?;
         Ok(buffers[0].iter().copied().step_by(4).collect())
     });
     assert_eq!(by_statements, by_regions);

@@ -8,7 +8,7 @@
 
 use super::guesses::Appender;
 use super::{Expression, Kernel, Operand, Parameter, ParameterKind, Statement};
-use stencil_ir::{Arithmetic, Function, Op, Type};
+use stencil_ir::{Arithmetic, Function, Op, Subnormals, Type};
 
 /// What a kernel's [`Op::Call`] of `function` on numbers of type `ty` does.
 #[derive(Clone, Debug)]
@@ -21,10 +21,10 @@ pub(crate) struct Subroutine {
 }
 
 impl Subroutine {
-    fn new(function: Function, ty: Type) -> Subroutine {
+    fn new(function: Function, ty: Type, subnormals: Subnormals) -> Subroutine {
         let parameters = vec![Parameter { kind: ParameterKind::Number, ty }; function.arity()];
         let operands = Vec::from_iter((0..parameters.len()).map(Operand::Parameter));
-        let (mut code, mut body) = (Kernel { parameters, ..Kernel::default() }, Vec::new());
+        let (mut code, mut body) = (Kernel { parameters, subnormals, ..Kernel::default() }, Vec::new());
         let [result] =
             function.definition(ty).general.run(&mut Appender { kernel: &mut code, body: &mut body }, &operands);
         Subroutine { function, ty, code: Kernel { body, ..code }, result }
@@ -44,7 +44,7 @@ impl Kernel {
                     let result = function.definition(ty).general.run(&mut Appender { kernel, body }, operands);
                     statement = Statement::Define(variable, Expression::Apply(Op::Group, result.into()));
                 } else if kernel.subroutines.iter().all(|known| (known.function, known.ty) != (function, ty)) {
-                    kernel.subroutines.push(Subroutine::new(function, ty));
+                    kernel.subroutines.push(Subroutine::new(function, ty, kernel.subnormals));
                 }
             }
             body.push(statement);

@@ -20,6 +20,13 @@ pub(super) struct Appender<'a> {
     pub body: &'a mut Vec<Statement>,
 }
 
+impl Appender<'_> {
+    /// Defines `variable` as a copy of `value`.
+    pub fn name(&mut self, variable: Variable, value: Operand) {
+        self.body.push(Statement::Define(variable, Expression::Apply(Op::Group, vec![value])));
+    }
+}
+
 impl Arithmetic for Appender<'_> {
     type Number = Operand;
 

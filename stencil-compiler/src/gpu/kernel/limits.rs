@@ -1,7 +1,8 @@
 //! What a device offers to kernels.
 
-use super::LANES;
+use super::{Capabilities, LANES};
 use serde::{Deserialize, Serialize};
+use stencil_ir::Type;
 
 /// The language that a device compiles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -27,6 +28,11 @@ impl Dialect {
         matches!(self, Dialect::Cuda | Dialect::OpenClPtx)
     }
 
+    /// Whether it has instructions for the sums and products of `f32`s that flush as the language does.
+    pub(crate) fn has_flushing_instructions(self) -> bool {
+        matches!(self, Dialect::Cuda | Dialect::CudaBeforeAmpere | Dialect::OpenClPtx)
+    }
+
     /// Whether it has estimates of a known accuracy.
     pub(crate) fn has_estimates(self) -> bool {
         matches!(self, Dialect::Cuda | Dialect::CudaBeforeAmpere | Dialect::OpenClPtx)
@@ -40,12 +46,20 @@ pub struct Target {
     pub dialect: Dialect,
     /// The most bytes of a kernel's parameters.
     pub parameter_bytes: usize,
+    /// What they may rely on of IEEE arithmetic.
+    pub capabilities: Capabilities,
 }
 
 impl Target {
-    /// A device that takes any number of buffers.
+    /// A device that takes any number of buffers, and has all of IEEE arithmetic.
     pub(crate) fn unbounded(dialect: Dialect) -> Target {
-        Target { dialect, parameter_bytes: usize::MAX }
+        Target { dialect, parameter_bytes: usize::MAX, capabilities: Capabilities::ALL }
+    }
+
+    /// Whether quotients and roots of `ty` are best made from estimates. A device's own are such if it rounds them
+    /// wrongly.
+    pub(super) fn has_estimates(self, ty: Type) -> bool {
+        self.dialect.has_estimates() || ty == Type::F32 && !self.capabilities.rounds_division
     }
 
     /// How many parameters a kernel may have. None takes more than 8 bytes.
@@ -115,15 +129,14 @@ pub struct Limits {
     pub parameter_bytes: usize,
     /// What the blocks on one multiprocessor share.
     pub processor: Processor,
-    /// Whether `f32` has IEEE division, square root and subnormals.
-    pub exact_f32: bool,
-    /// The same for `f64`.
-    pub exact_f64: bool,
+    /// What it has of IEEE arithmetic. Timings are kept without this too.
+    #[cfg_attr(feature = "testing", serde(skip))]
+    pub capabilities: Capabilities,
 }
 
 impl Limits {
     /// What its kernels are generated for.
     pub fn target(&self) -> Target {
-        Target { dialect: self.dialect, parameter_bytes: self.parameter_bytes }
+        Target { dialect: self.dialect, parameter_bytes: self.parameter_bytes, capabilities: self.capabilities }
     }
 }

@@ -1,11 +1,15 @@
 //! The kernel IR: what one thread of a GPU kernel does, with nothing of stencils left in it.
 mod calls;
+mod capabilities;
+mod flush;
 mod guesses;
 mod limits;
 mod parameters;
 mod passes;
 mod quotients;
+mod substitutes;
 
+pub use capabilities::Capabilities;
 pub use limits::{Dialect, Limits, Processor, Target};
 pub(super) use parameters::Origin;
 
@@ -13,7 +17,7 @@ pub(super) use calls::Subroutine;
 
 use serde::{Deserialize, Serialize};
 use stencil_ir::estimate::Estimate;
-use stencil_ir::{Op, Type, Value};
+use stencil_ir::{Op, Subnormals, Type, Value};
 
 /// The threads that exchange values by [`Statement::Shuffle`]: one row of a block.
 pub const LANES: u32 = 32;
@@ -80,6 +84,8 @@ pub struct Kernel {
     pub body: Vec<Statement>,
     /// The functions that it still calls.
     pub(crate) subroutines: Vec<Subroutine>,
+    /// What its [`Expression::Apply`]s do with subnormal numbers. Once it is fitted to a device, they keep them.
+    pub(crate) subnormals: Subnormals,
 }
 
 impl Kernel {
@@ -100,6 +106,11 @@ impl Kernel {
     /// The position of its [`ParameterKind::SharedMemory`], if it has one.
     pub(crate) fn dynamic_shared(&self) -> Option<usize> {
         self.parameters.iter().position(|parameter| parameter.kind == ParameterKind::SharedMemory)
+    }
+
+    /// Whether any of its numbers is an `f64`.
+    pub(crate) fn has_f64(&self) -> bool {
+        self.variables.contains(&Type::F64) || self.parameters.iter().any(|parameter| parameter.ty == Type::F64)
     }
 
     /// The type of an operand.
@@ -146,9 +157,13 @@ pub enum Operand {
 pub enum Expression {
     /// An operation of the language.
     Apply(Op, Vec<Operand>),
+    /// One that keeps subnormal numbers in a kernel that flushes. Only a product, a minimum or a maximum may meet any.
+    Keeping(Op, Vec<Operand>),
+    /// A sum or a product of `f32`s that flushes subnormal numbers. Only some dialects have it.
+    Flushing(Op, Vec<Operand>),
     /// Arithmetic on indices: it never overflows or divides by zero, and compilers may rely on that.
     Index(Op, [Operand; 2]),
-    /// An estimate, whose last bits are the device's to choose. Only some dialects have it.
+    /// An estimate, whose last bits are the device's to choose. Only some devices have it.
     Estimate(Estimate, Operand),
     /// The thread's place in the launch along x, y or z, an `i32`.
     Coordinate(Coordinate, usize),
@@ -269,10 +284,23 @@ impl Statement {
         }
     }
 
+    /// The variables that it gives a value which never changes.
+    fn defined(&self) -> Vec<Variable> {
+        match self {
+            Statement::Define(variable, _) => vec![*variable],
+            Statement::Load { into, .. } => into.clone(),
+            Statement::Shuffle(shifts) => shifts.iter().map(|shift| shift.into).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// The operands of this statement, but not of those inside it.
     fn operands_mut(&mut self) -> Vec<&mut Operand> {
         match self {
-            Statement::Define(_, Expression::Apply(_, operands)) => operands.iter_mut().collect(),
+            Statement::Define(
+                _,
+                Expression::Apply(_, operands) | Expression::Keeping(_, operands) | Expression::Flushing(_, operands),
+            ) => operands.iter_mut().collect(),
             Statement::Define(_, Expression::Index(_, operands)) => operands.iter_mut().collect(),
             Statement::Define(_, Expression::Estimate(_, value))
             | Statement::Declare(_, value)

@@ -13,6 +13,7 @@ use stencil_ir::{Op, Type};
 impl Kernel {
     /// Removes dead code, and the operations that `target` lacks. Tells where each parameter comes from.
     pub(crate) fn fit(&mut self, target: Target) -> Vec<Origin> {
+        self.flush(target);
         self.remove_dead_code();
         if !target.dialect.has_asynchronous_copies() {
             let mut body = std::mem::take(&mut self.body);
@@ -23,7 +24,10 @@ impl Kernel {
             self.shuffle_through_shared_memory();
             self.close_loops_with_barriers();
         }
-        self.limit_parameters(target.max_direct_parameters())
+        let origins = self.limit_parameters(target.max_direct_parameters());
+        // Last, so that the numbers in a table are still of one type to the host.
+        self.substitute(target.capabilities);
+        origins
     }
 
     pub(super) fn remove_dead_code(&mut self) {

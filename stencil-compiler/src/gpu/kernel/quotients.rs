@@ -7,7 +7,7 @@
 //! The host knows the reciprocal ([`divisor`]), or the device estimates it ([`estimate`]).
 
 use super::guesses::Appender;
-use super::{Dialect, Expression, Kernel, Operand};
+use super::{Expression, Kernel, Operand, Target};
 use stencil_ir::divisor::ReciprocalPart;
 use stencil_ir::estimate::Estimate;
 use stencil_ir::{Arithmetic, Op, Value, divisor, estimate};
@@ -16,18 +16,23 @@ use stencil_ir::{Arithmetic, Op, Value, divisor, estimate};
 type HostReciprocals<'a> = dyn FnMut(&mut Kernel, usize) -> Option<[Operand; 3]> + 'a;
 
 impl Kernel {
-    pub(crate) fn use_reciprocals(&mut self, dialect: Dialect, of_host: &mut HostReciprocals<'_>) {
+    pub(crate) fn use_reciprocals(&mut self, target: Target, of_host: &mut HostReciprocals<'_>) {
+        // The residuals may be subnormal, so they must not be flushed.
+        self.flush(target);
+        if !target.capabilities.has_subnormals {
+            return;
+        }
         let is_power_of_two = |value: Value| value.as_f64().to_bits().trailing_zeros() + 1 >= f64::MANTISSA_DIGITS;
-        let has_estimates = dialect.has_estimates();
+        let has_estimates = |code: &Appender<'_>, of: Operand| target.has_estimates(code.type_of(of));
         self.use_guesses(|op| matches!(op, Op::Div | Op::Sqrt), &mut |code, _, operands| match *operands {
             _ if !code.type_of(operands[0]).is_float() => None,
             // Compilers themselves multiply by its reciprocal.
             [_, Operand::Constant(divisor)] if is_power_of_two(divisor) => None,
             [dividend, divisor] => match reciprocals(code.kernel, divisor, of_host) {
                 Some(reciprocals) => Some(divisor::quotient(code, [dividend, divisor], reciprocals)),
-                None => has_estimates.then(|| estimate::quotient(code, [dividend, divisor], estimated)),
+                None => has_estimates(code, divisor).then(|| estimate::quotient(code, [dividend, divisor], estimated)),
             },
-            _ => has_estimates.then(|| estimate::root(code, operands[0], estimated)),
+            _ => has_estimates(code, operands[0]).then(|| estimate::root(code, operands[0], estimated)),
         });
     }
 }

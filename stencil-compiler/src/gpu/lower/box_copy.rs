@@ -3,10 +3,10 @@
 use super::builder::{Builder, Lowered};
 use crate::gpu::kernel::{Address, Coordinate};
 use crate::gpu::schedule::{Area, ArgumentKind, ScalarArgument};
-use stencil_ir::{GridId, MAX_RANK, Op, Type, Version};
+use stencil_ir::{GridId, MAX_RANK, Op, Subnormals, Type, Version};
 
 pub(crate) fn box_copy(ty: Type) -> Lowered {
-    let mut code = Builder::new(None);
+    let mut code = Builder::new(None, Subnormals::Keep);
     let [block, size, thread] =
         [Coordinate::Block, Coordinate::BlockSize, Coordinate::Thread].map(|of| code.coordinate(of, 0));
     let mut rest = code.mul_add(block, size, thread);

@@ -2,13 +2,12 @@
 
 use crate::gpu::kernel::Coordinate::{BlockCount, BlockSize, Thread};
 use crate::gpu::kernel::{
-    Address, Block, Coordinate, Dialect, Expression, Kernel, LaneShift, Memory, Operand, Origin, Statement, Target,
-    Variable,
+    Address, Block, Coordinate, Expression, Kernel, LaneShift, Memory, Operand, Origin, Statement, Target, Variable,
 };
 use crate::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
 use std::collections::HashMap;
 use stencil_ir::divisor::ReciprocalPart;
-use stencil_ir::{Arithmetic, Op, Type, Value};
+use stencil_ir::{Arithmetic, Op, Subnormals, Type, Value};
 
 /// A variable that changes. [`Builder::get`] takes a copy of it that does not.
 #[derive(Clone, Copy, Debug)]
@@ -33,8 +32,8 @@ pub(crate) struct Lowered {
 
 impl Lowered {
     /// The same, with multiply-adds in place of its divisions and square roots.
-    pub fn with_reciprocals(mut self, dialect: Dialect) -> Lowered {
-        self.kernel.use_reciprocals(dialect, &mut |kernel, divisor| {
+    pub fn with_reciprocals(mut self, target: Target) -> Lowered {
+        self.kernel.use_reciprocals(target, &mut |kernel, divisor| {
             let KernelArgument { kind, ty } = self.arguments[divisor].clone();
             let ArgumentKind::Number(ScalarArgument::Uniform(node)) = kind else { return None };
             let kinds =
@@ -77,6 +76,8 @@ pub(crate) struct Builder {
     arguments: Vec<KernelArgument>,
     /// The bodies that are being written, outermost first.
     open: Vec<Body>,
+    /// What the operations that are being written do with subnormal numbers.
+    subnormals: Subnormals,
 }
 
 impl Operand {
@@ -94,7 +95,10 @@ impl Arithmetic for Builder {
 
     fn apply(&mut self, op: Op, operands: &[Operand]) -> Operand {
         let (ty, first) = (self.kernel.result_type(op, operands), self.type_of(operands[0]));
-        simplified(op, operands, first).unwrap_or_else(|| self.define(ty, Expression::Apply(op, operands.to_vec())))
+        let is_exempt = self.subnormals != self.kernel.subnormals && self.kernel.subnormals.affects(op, first);
+        let expression = if is_exempt { Expression::Keeping } else { Expression::Apply };
+        simplified(self.subnormals, op, operands, first)
+            .unwrap_or_else(|| self.define(ty, expression(op, operands.to_vec())))
     }
 
     fn type_of(&self, operand: Operand) -> Type {
@@ -102,13 +106,13 @@ impl Arithmetic for Builder {
     }
 }
 
-fn simplified(op: Op, operands: &[Operand], first: Type) -> Option<Operand> {
+fn simplified(subnormals: Subnormals, op: Op, operands: &[Operand], first: Type) -> Option<Operand> {
     let constant = |operand: &Operand| match operand {
         Operand::Constant(value) => Some(*value),
         _ => None,
     };
     if let Some(values) = operands.iter().map(constant).collect::<Option<Vec<Value>>>() {
-        return Some(Operand::Constant(op.evaluate(&values)));
+        return Some(Operand::Constant(subnormals.evaluate(op, &values)));
     }
     let logical = first == Type::Bool;
     match (op, operands) {
@@ -127,14 +131,23 @@ fn simplified(op: Op, operands: &[Operand], first: Type) -> Option<Operand> {
 }
 
 impl Builder {
-    pub fn new(block: Option<Block>) -> Builder {
-        Builder { kernel: Kernel { block, ..Kernel::default() }, arguments: Vec::new(), open: vec![Body::default()] }
+    pub fn new(block: Option<Block>, subnormals: Subnormals) -> Builder {
+        let kernel = Kernel { block, subnormals, ..Kernel::default() };
+        Builder { kernel, arguments: Vec::new(), open: vec![Body::default()], subnormals }
     }
 
     pub fn finish(mut self) -> Lowered {
         self.kernel.body = self.open.remove(0).statements;
         self.kernel.expand_calls();
         Lowered { kernel: self.kernel, arguments: self.arguments }
+    }
+
+    /// Has `write` add operations that no program flushes, as those of a reduction are.
+    pub fn keeping_subnormals<T>(&mut self, write: impl FnOnce(&mut Builder) -> T) -> T {
+        let outer = std::mem::take(&mut self.subnormals);
+        let result = write(self);
+        self.subnormals = outer;
+        result
     }
 
     /// A number that the host passes.
@@ -216,7 +229,8 @@ impl Builder {
     pub fn index(&mut self, op: Op, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
         let operands = self.alike(a, b);
         let ty = self.type_of(operands[0]);
-        simplified(op, &operands, ty).unwrap_or_else(|| self.define(ty, Expression::Index(op, operands)))
+        simplified(Subnormals::Keep, op, &operands, ty)
+            .unwrap_or_else(|| self.define(ty, Expression::Index(op, operands)))
     }
 
     pub fn add(&mut self, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {

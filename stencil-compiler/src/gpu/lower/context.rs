@@ -35,7 +35,8 @@ pub(super) struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(graph: &'a Frozen, layouts: &'a [Layout], block: Option<Block>) -> Context<'a> {
         let index_type = if block.is_some() { Type::I32 } else { Type::I64 };
-        Context { code: Builder::new(block), graph, layouts, index_type, overwritable: Vec::new(), patched: &[] }
+        let code = Builder::new(block, graph.nodes.subnormals());
+        Context { code, graph, layouts, index_type, overwritable: Vec::new(), patched: &[] }
     }
 
     /// For a kernel of one stage, whose outputs may be in place.

@@ -17,13 +17,13 @@ mod tally;
 pub(super) use box_copy::box_copy;
 pub(super) use builder::Lowered;
 
-use super::kernel::Dialect;
+use super::kernel::Target;
 use super::schedule::{Pass, Shape};
 use stencil_ir::sweep::Body;
 use stencil_ir::{Frozen, Layout};
 
 /// The kernels of `pass`, each with a word for its kind. A plain pass needs no `layouts`.
-pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, dialect: Dialect) -> Vec<(&'static str, Lowered)> {
+pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, target: Target) -> Vec<(&'static str, Lowered)> {
     let stage = pass.stages.start;
     let kernel = match &pass.shape {
         Shape::Plain(_) => match graph.stages[stage].scatter() {
@@ -33,8 +33,8 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, dialect: Dia
         Shape::BoundaryRegion => boundary_region::kernel(graph, layouts, pass),
         Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
         &Shape::Reduce { batch } => reduce::kernel(graph, layouts, pass, batch),
-        Shape::March(plan, pipeline) => march::kernel(graph, layouts, stage, pipeline, plan).with_reciprocals(dialect),
-        Shape::Stream(plan, pipeline) => stream::kernel(graph, layouts, pipeline, *plan).with_reciprocals(dialect),
+        Shape::March(plan, pipeline) => march::kernel(graph, layouts, stage, pipeline, plan).with_reciprocals(target),
+        Shape::Stream(plan, pipeline) => stream::kernel(graph, layouts, pipeline, *plan).with_reciprocals(target),
     };
     [(pass.kind(graph), kernel)].into_iter().chain(reduce::folds(graph, stage).map(|fold| ("folding", fold))).collect()
 }

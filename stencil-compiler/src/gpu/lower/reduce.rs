@@ -144,9 +144,11 @@ impl Worker {
         let recast =
             |code: &mut Builder, to, number| if ty == word { number } else { code.apply(Op::BitCast(to), &[number]) };
         let (old, total) = (code.load_cell(address), tally.get(code));
-        let old = recast(code, ty, old);
-        let new = tally.accumulator.finish(code, &total, old);
-        let new = recast(code, word, new);
+        let new = code.keeping_subnormals(|code| {
+            let old = recast(code, ty, old);
+            let new = tally.accumulator.finish(code, &total, old);
+            recast(code, word, new)
+        });
         code.store(address, &[new]);
         (0..1 + usize::from(reduction.ledger.is_some())).for_each(|_| code.close());
     }

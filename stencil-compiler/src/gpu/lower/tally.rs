@@ -68,6 +68,10 @@ impl Tally {
 
     /// Adds a batch of terms. [`Tally::end_terms`] must follow the last.
     pub fn add(&self, code: &mut Builder, terms: &[Operand]) {
+        code.keeping_subnormals(|code| self.add_terms(code, terms));
+    }
+
+    fn add_terms(&self, code: &mut Builder, terms: &[Operand]) {
         let Accumulator::Binned(sum) = self.accumulator else {
             let add_all =
                 |code: &mut _, total: &mut _| terms.iter().for_each(|&it| self.accumulator.add(code, total, it));

@@ -4,7 +4,7 @@
 //! one cell, so one launch serves however the points crowd, and the sums round as those of a plain loop do.
 
 use std::ops::Range;
-use stencil_ir::{Graph, Immediate, Rule, Side, Stage, Uniforms, Value};
+use stencil_ir::{Graph, Op, Rule, Side, Stage, Subnormals, Uniforms, Value};
 
 /// All that decides which cells the points of a scatter add to, besides their positions.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub struct Placement {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Axis {
+    subnormals: Subnormals,
     shift: Value,
     extent: i64,
     /// With zeros for their numbers.
@@ -29,6 +30,7 @@ impl Placement {
         let scatter = stage.scatter()?;
         let rules = &graph.grids[scatter.version.grid.0].rules;
         let axes = scatter.site.shift.iter().zip(&scatter.extents).zip(rules).map(|((&shift, &extent), rules)| Axis {
+            subnormals: uniforms.subnormals(),
             shift: uniforms.get(shift),
             extent: uniforms.get(extent).as_i64(),
             rules: rules.map(|rule| rule.map(|_| Value::F64(0.0))),
@@ -83,15 +85,16 @@ impl Placement {
 impl Axis {
     /// The cells below and above a coordinate, where they are added to.
     fn cells(&self, coordinate: f64) -> [Option<i64>; 2] {
-        let position = coordinate + self.shift.as_f64();
+        let mut arithmetic = self.subnormals;
+        let position = arithmetic.evaluate(Op::Add, &[Value::F64(coordinate), self.shift]).as_f64();
         // Most points meet no rule, and need none of its many steps.
         if (0.0..(self.extent - 1) as f64).contains(&position) {
             let below = position as i64;
             return [Some(below), (below as f64 != position).then_some(below + 1)];
         }
-        let sides = stencil_ir::sides(&mut Immediate, self.rules, Value::F64(position), Value::I64(self.extent));
+        let sides = stencil_ir::sides(&mut arithmetic, self.rules, Value::F64(position), Value::I64(self.extent));
         sides.map(|Side { cell, counts, .. }| {
-            let is_kept = cell.finish(&mut Immediate, Value::F64(1.0)).as_f64() != 0.0;
+            let is_kept = cell.finish(&mut arithmetic, Value::F64(1.0)).as_f64() != 0.0;
             (counts.is_true() && is_kept).then(|| cell.index.as_i64())
         })
     }
@@ -104,7 +107,7 @@ mod tests {
     #[test]
     fn each_cell_lists_its_additions_in_the_order_of_the_points() {
         let lists = |rule, coordinates: &[f64]| {
-            let axes = vec![Axis { shift: Value::F64(0.0), extent: 4, rules: [rule; 2] }];
+            let axes = vec![Axis { shift: Value::F64(0.0), extent: 4, rules: [rule; 2], subnormals: Subnormals::Keep }];
             Placement { set: 0, points: 0..coordinates.len() as i64, axes }.lists(coordinates)
         };
         assert_eq!(lists(Rule::None, &[0.5, 1.0]), [3, 4, 6, 0, 1, 2]);

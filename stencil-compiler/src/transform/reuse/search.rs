@@ -68,6 +68,10 @@ impl Searcher {
             Form::AsWritten(Op::Group, operands) => self.built(operands[0]),
             Form::AsWritten(op, operands) => {
                 let mut operands = self.all_built(operands);
+                if let Op::Call(_) = op {
+                    // Its routine may hand an argument on as it is.
+                    operands.iter_mut().for_each(|operand| *operand = self.nodes_mut().computed(*operand));
+                }
                 applied(self.nodes_mut(), *op, &mut operands)
             }
             Form::Gather(subscripts) => {
@@ -86,6 +90,9 @@ impl Searcher {
                 self.cheapest(*op, values.into_iter().map(|value| (false, value).into()).collect()).value
             }
         };
+        // All that is left of `1.0 * u` or `u.min(u)` is a copy.
+        let computes = !matches!(form, Form::Same | Form::Gather(_) | Form::AsWritten(Op::Group | Op::Select, _));
+        let new = if computes { self.nodes_mut().computed(new) } else { new };
         self.built.insert(node, new);
         self.choose(new);
     }

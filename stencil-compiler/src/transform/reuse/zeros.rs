@@ -33,8 +33,8 @@ pub(super) fn dropped(written: &Graph) -> Graph {
             Node::Apply(op @ (Op::Add | Op::Sub), _) if nodes.ty(node).is_float() => match (goes(0), goes(1)) {
                 (true, true) => Some(graph.nodes.constant(nodes.ty(node).of(0))),
                 (true, false) if op == Op::Sub => Some(graph.nodes.negated(operands[1])),
-                (true, false) => Some(operands[1]),
-                (false, true) => Some(operands[0]),
+                (true, false) => Some(graph.nodes.computed(operands[1])),
+                (false, true) => Some(graph.nodes.computed(operands[0])),
                 (false, false) => None,
             },
             _ => None,

@@ -5,7 +5,7 @@ use crate::number::value::Type;
 
 /// A whole number, in both forms.
 #[derive(Clone, Copy)]
-pub(super) struct Whole<'r> {
+pub(in crate::number) struct Whole<'r> {
     pub float: Term<'r>,
     /// As wide as the float.
     pub integer: Term<'r>,

@@ -17,13 +17,14 @@ mod tables;
 mod term;
 
 pub use routine::Routine;
+pub(super) use term::Term;
 
 use crate::number::arithmetic::Arithmetic;
 use crate::number::op::{Function, Op};
 use crate::number::value::{Type, Value};
 use routine::Step;
 use std::sync::OnceLock;
-use term::{Recorder, Term};
+use term::Recorder;
 
 /// The ways to compute a [`Function`] in one type.
 #[derive(Debug)]

@@ -5,7 +5,7 @@ use std::ops::{Add, Mul, Neg};
 
 /// The sum of two floats, of which the second is much the smaller.
 #[derive(Clone, Copy)]
-pub(super) struct Pair<'r> {
+pub(in crate::number) struct Pair<'r> {
     pub high: Term<'r>,
     pub low: Term<'r>,
 }

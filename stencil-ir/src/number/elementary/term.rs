@@ -1,6 +1,6 @@
-//! Numbers whose operators record a [`Routine`](super::Routine), so that a function reads as its formula.
+//! Numbers whose operators record a [`Routine`], so that a function reads as its formula.
 
-use super::routine::Step;
+use super::routine::{Routine, Step};
 use crate::number::op::Op;
 use crate::number::value::{Type, Value};
 use std::cell::{Cell, RefCell};
@@ -23,22 +23,35 @@ impl Recorder {
     }
 }
 
+impl<const N: usize> Routine<N> {
+    /// What `formula` does with arguments of these `types`.
+    pub(in crate::number) fn record(
+        types: &[Type],
+        formula: impl for<'r> FnOnce(&[Term<'r>]) -> [Term<'r>; N],
+    ) -> Self {
+        let recorder = Recorder::default();
+        let arguments = types.iter().enumerate().map(|(position, &ty)| recorder.push(Step::Argument(position), ty));
+        let results = formula(&Vec::from_iter(arguments)).map(|result| result.step);
+        Routine::new(recorder.steps.into_inner(), results)
+    }
+}
+
 /// Numbers for each type of floats.
-pub(super) struct Table {
+pub(in crate::number) struct Table {
     pub f32: &'static [f32],
     pub f64: &'static [f64],
 }
 
 /// A number of a routine.
 #[derive(Clone, Copy)]
-pub(super) struct Term<'r> {
+pub(in crate::number) struct Term<'r> {
     recorder: &'r Recorder,
     pub step: usize,
     pub ty: Type,
 }
 
 /// A [`Term`], or a constant that takes the type of the one that it meets.
-pub(super) trait Operand<'r>: Copy {
+pub(in crate::number) trait Operand<'r>: Copy {
     fn beside(self, other: Term<'r>) -> Term<'r>;
 }
 
@@ -139,6 +152,14 @@ impl<'r> Term<'r> {
 
     pub fn sqrt(self) -> Term<'r> {
         self.apply(Op::Sqrt, &[])
+    }
+
+    pub fn min(self, other: impl Operand<'r>) -> Term<'r> {
+        self.apply(Op::Min, &[other.beside(self)])
+    }
+
+    pub fn max(self, other: impl Operand<'r>) -> Term<'r> {
+        self.apply(Op::Max, &[other.beside(self)])
     }
 
     pub fn copysign(self, sign: Term<'r>) -> Term<'r> {

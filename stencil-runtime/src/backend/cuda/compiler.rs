@@ -1,7 +1,7 @@
 //! Chooses the NVRTC for a card and its driver, and what it is to compile for.
 
 use super::nvrtc::{CudaBuild, NAMES, Nvrtc, Output, Version};
-use stencil_compiler::gpu::kernel::{Dialect, Target};
+use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Target};
 
 /// Of NVRTC, and of the driver.
 pub(super) const OLDEST_CUDA: Version = Version(12, 0);
@@ -92,6 +92,7 @@ impl Card {
         let (Output::MachineCode(architecture) | Output::Ptx(architecture)) = output;
         let has_large_parameters = architecture >= VOLTA && nvrtc.min(self.driver) >= Version(12, 1);
         Target {
+            capabilities: Capabilities::ALL,
             dialect: if architecture >= AMPERE { Dialect::Cuda } else { Dialect::CudaBeforeAmpere },
             parameter_bytes: if has_large_parameters { 32_764 } else { 4096 },
         }
@@ -175,7 +176,10 @@ mod tests {
             (Output::MachineCode(80), new, old, Dialect::Cuda, 4096),
             (Output::Ptx(90), new, new, Dialect::Cuda, 32_764),
         ] {
-            assert_eq!(Card { architecture: 120, driver }.target(nvrtc, output), Target { dialect, parameter_bytes });
+            assert_eq!(
+                Card { architecture: 120, driver }.target(nvrtc, output),
+                Target { dialect, parameter_bytes, capabilities: Capabilities::ALL }
+            );
         }
     }
 }

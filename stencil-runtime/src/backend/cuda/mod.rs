@@ -89,7 +89,7 @@ impl Cuda {
         let architecture = 10 * attribute(DeviceAttribute::ComputeCapabilityMajor)?
             + attribute(DeviceAttribute::ComputeCapabilityMinor)?;
         let compiler = choose(Card { architecture, driver: driver_version()? }).map_err(Failure::Other)?;
-        let Target { dialect, parameter_bytes } = compiler.target();
+        let Target { dialect, parameter_bytes, capabilities } = compiler.target();
         let context = Arc::new(Context::new(device)?);
         CurrentContext::set_current(&*context)?;
         Ok(Cuda {
@@ -108,8 +108,7 @@ impl Cuda {
                     threads: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?,
                     shared_bytes: attribute(DeviceAttribute::MaxSharedMemoryPerMultiprocessor)? as usize,
                 },
-                exact_f32: true,
-                exact_f64: true,
+                capabilities,
             },
             compiler,
             cache: Cache::of_user(),

@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::LazyLock;
 
 use ocl::core::{self, DeviceFpConfig, DeviceId, DeviceInfo, DeviceInfoResult, DeviceType, PlatformId, PlatformInfo};
-use stencil_compiler::gpu::kernel::{Dialect, Limits, Processor};
+use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Limits, Processor};
 
 use super::nvidia;
 use crate::error::Failure;
@@ -65,7 +65,7 @@ fn describe(platform: PlatformId, id: DeviceId) -> Result<Found, Failure> {
     let kind = info!(Type)?;
     let single = info!(SingleFpConfig)?;
     let double = info!(DoubleFpConfig).unwrap_or(DeviceFpConfig::empty());
-    let ieee = DeviceFpConfig::DENORM | DeviceFpConfig::INF_NAN | DeviceFpConfig::ROUND_TO_NEAREST;
+    let basics = DeviceFpConfig::INF_NAN | DeviceFpConfig::ROUND_TO_NEAREST;
     let can_round_f32 = single.contains(DeviceFpConfig::CORRECTLY_ROUNDED_DIVIDE_SQRT);
     // Oclgrind computes with the host's IEEE arithmetic, but does not advertise it.
     let is_oclgrind = name == "Oclgrind Simulator";
@@ -87,9 +87,13 @@ fn describe(platform: PlatformId, id: DeviceId) -> Result<Found, Failure> {
         shared_bytes,
         parameter_bytes: info!(MaxParameterSize)?,
         processor: processor.unwrap_or(Processor::assumed(shared_bytes)),
-        exact_f32: (single.contains(ieee) && can_round_f32) || is_oclgrind,
-        // OpenCL demands correct rounding of `double` wherever it exists.
-        exact_f64: double.contains(ieee),
+        capabilities: Capabilities {
+            has_f32: single.contains(basics),
+            has_subnormals: single.contains(DeviceFpConfig::DENORM) || is_oclgrind,
+            rounds_division: can_round_f32 || is_oclgrind,
+            // OpenCL demands correct rounding of `double` wherever it exists.
+            has_f64: double.contains(basics | DeviceFpConfig::DENORM),
+        },
     };
     let compiler = format!("{} {}", core::get_platform_info(platform, PlatformInfo::Version)?, info!(DriverVersion)?);
     let (max_buffer_bytes, tells_registers) = (info!(MaxMemAllocSize)?, has("cl_nv_compiler_options"));

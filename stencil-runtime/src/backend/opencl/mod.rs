@@ -11,7 +11,7 @@ use ocl::core::{
     self, ArgVal, CommandQueue, Context, ContextProperties, Event, KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem,
     MemFlags, Program, ProgramBuildInfo, ProgramInfo, ProgramInfoResult, Status,
 };
-use stencil_compiler::gpu::kernel::{Dialect, Entry, Limits, Module};
+use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Entry, Limits, Module};
 use stencil_ir::Value;
 
 use super::cache::{Cache, Key};
@@ -72,22 +72,35 @@ impl OpenCl {
         self
     }
 
-    /// Opens the first GPU.
-    pub fn open_gpu() -> Result<OpenCl, Failure> {
-        let gpu = discover::devices()?.iter().position(|device| device.limits.is_gpu);
-        OpenCl::open(gpu.ok_or_else(|| Failure::Other("no OpenCL device is a GPU".into()))?)
+    /// The same, with no more than these `capabilities`. Its compiler is told to do without the others.
+    #[cfg(feature = "testing")]
+    pub fn with_only(mut self, capabilities: Capabilities) -> OpenCl {
+        let own = &mut self.limits.capabilities;
+        own.has_f32 &= capabilities.has_f32;
+        own.has_subnormals &= capabilities.has_subnormals;
+        own.rounds_division &= capabilities.rounds_division;
+        own.has_f64 &= capabilities.has_f64;
+        self.portable()
+    }
+
+    /// The options that choose the compiler's arithmetic.
+    fn arithmetic(&self) -> String {
+        let Capabilities { has_subnormals, rounds_division, has_f64, .. } = self.limits.capabilities;
+        let rounds = rounds_division && self.device.can_round_f32;
+        let rounding = if rounds { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
+        // So that a device which stands in for one without subnormals really flushes. It would do that to `f64`s too.
+        [rounding, if has_subnormals || has_f64 { "" } else { " -cl-denorms-are-zero" }].concat()
     }
 
     /// The program, and what its compiler said. That is cached too, since a driver says it only once.
     fn load_program(&self, module: &Module) -> Result<(Program, String), Failure> {
         let source = &module.source;
-        let rounding = if self.device.can_round_f32 { " -cl-fp32-correctly-rounded-divide-sqrt" } else { "" };
         let vendors = match self.device.tells_registers {
             true => format!("{} {}", nvidia::VERBOSE, nvidia::register_limit(module, self.limits.processor)),
             false => String::new(),
         };
         // Without `-w`, some compilers print a count of warnings to the user's terminal.
-        let options = format!("-cl-std=CL1.2 -w{rounding} {vendors}");
+        let options = format!("-cl-std=CL1.2 -w{} {vendors}", self.arithmetic());
         let devices = [self.device.id];
         let build = |program: Program| {
             core::build_program(&program, Some(&devices), &c_string(&options)?, None, None)?;

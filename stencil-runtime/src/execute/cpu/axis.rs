@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 use std::borrow::Cow;
-use stencil_ir::{Folded, Immediate, Layout, Rule, Type, Value, fold};
+use stencil_ir::{Folded, Layout, Rule, Subnormals, Type, Value, fold};
 
 /// The most indices past each side of an axis that have their landing worked out in advance.
 const NEAR: i64 = 16;
@@ -13,13 +13,20 @@ pub(super) struct Axis {
     pub extent: i64,
     pub stride: usize,
     pub rules: [Rule<Value>; 2],
+    subnormals: Subnormals,
     /// For each side, the landings of the first indices past it.
     near: [Vec<Landing>; 2],
 }
 
 impl Axis {
-    pub fn new(layout: &Layout, axis: usize, rules: [Rule<Value>; 2]) -> Axis {
-        Axis { extent: layout.shape()[axis] as i64, stride: layout.stride(axis), rules, near: Default::default() }
+    pub fn new(layout: &Layout, axis: usize, rules: [Rule<Value>; 2], subnormals: Subnormals) -> Axis {
+        Axis {
+            extent: layout.shape()[axis] as i64,
+            stride: layout.stride(axis),
+            rules,
+            subnormals,
+            near: Default::default(),
+        }
     }
 
     pub fn is_periodic(&self) -> bool {
@@ -44,8 +51,10 @@ impl Axis {
         if let Rule::Constant(value) = self.rules[usize::from(index >= 0)] {
             return Landing::Constant(value);
         }
-        let folded = fold(&mut Immediate, self.rules, Value::I64(index), Value::I64(self.extent));
-        Landing::Cell { index: folded.index.as_i64() as usize, changes: Some(folded).filter(|all| !all.is_plain()) }
+        let mut subnormals = self.subnormals;
+        let folded = fold(&mut subnormals, self.rules, Value::I64(index), Value::I64(self.extent));
+        let index = folded.index.as_i64() as usize;
+        Landing::Cell { index, changes: (!folded.is_plain()).then_some((folded, subnormals)) }
     }
 }
 
@@ -53,7 +62,7 @@ impl Axis {
 #[derive(Clone)]
 pub(super) enum Landing {
     Constant(Value),
-    Cell { index: usize, changes: Option<Folded<Value>> },
+    Cell { index: usize, changes: Option<(Folded<Value>, Subnormals)> },
 }
 
 impl Landing {
@@ -63,9 +72,9 @@ impl Landing {
             Landing::Constant(value) => to.fill(from_bits(value.bits())),
             Landing::Cell { index, changes } => {
                 from(*index, to);
-                if let Some(changes) = changes {
+                if let &Some((ref changes, mut subnormals)) = changes {
                     for cell in to {
-                        *cell = from_bits(changes.finish(&mut Immediate, Value::from_bits(ty, (*cell).into())).bits());
+                        *cell = from_bits(changes.finish(&mut subnormals, Value::from_bits(ty, (*cell).into())).bits());
                     }
                 }
             }

@@ -1,12 +1,13 @@
 //! Reads at computed subscripts.
 
 use super::axis::{Axis, from_bits, with_bits};
+use super::flush_mode;
 use super::pass::{Memory, Setting};
 use crate::execute::host::memory::HostMemory;
 use bytemuck::Pod;
 use std::array::from_fn;
 use std::slice;
-use stencil_ir::{Cells, GridId, MAX_RANK, Type, Version};
+use stencil_ir::{Cells, GridId, MAX_RANK, Subnormals, Type, Version};
 
 /// How far past a side the transfers of multigrid reach. Farther cells take longer.
 const USUAL_OVERHANG: i64 = 2;
@@ -16,20 +17,21 @@ const USUAL_OVERHANG: i64 = 2;
 pub(super) struct GatherSource {
     pub buffer: usize,
     ty: Type,
+    subnormals: Subnormals,
     axes: Vec<Axis>,
 }
 
 impl GatherSource {
     pub fn new(setting: &Setting<'_>, (version, grid): (Version, GridId)) -> GatherSource {
-        let layout = &setting.call.layouts[version.grid.0];
+        let (layout, subnormals) = (&setting.call.layouts[version.grid.0], setting.uniforms.subnormals());
         let axis = |number: usize| {
             let rules = setting.uniforms.rules(grid, number);
-            let mut axis = Axis::new(layout, number, rules);
+            let mut axis = Axis::new(layout, number, rules, subnormals);
             axis.prepare(rules.map(|rule| if rule.redirects() { USUAL_OVERHANG } else { 0 }));
             axis
         };
         let axes = (0..layout.shape().len()).map(axis).collect();
-        GatherSource { buffer: setting.storage.buffer(version), ty: layout.ty(), axes }
+        GatherSource { buffer: setting.storage.buffer(version), ty: layout.ty(), subnormals, axes }
     }
 
     pub fn extent(&self) -> Cells {
@@ -82,7 +84,12 @@ impl GatherSource {
     #[cold]
     #[allow(clippy::useless_conversion, reason = "only the widest cells are a `u64` already")]
     fn bits_by_rules(&self, memory: &HostMemory, index: [i64; MAX_RANK]) -> u64 {
-        with_bits!(self.ty, T => self.follow::<T>(memory, &self.axes, &index, 0).into())
+        let follow = || with_bits!(self.ty, T => self.follow::<T>(memory, &self.axes, &index, 0).into());
+        match self.subnormals {
+            Subnormals::Keep => follow(),
+            // SAFETY: this turns the mode off, since the rules are ordinary Rust, and may allocate.
+            Subnormals::Flush => unsafe { flush_mode::with(false, follow) },
+        }
     }
 
     /// Follows `index` along `axes`, from `position` in the buffer.

@@ -10,6 +10,7 @@ mod axis;
 mod blocking;
 mod caches;
 mod copy;
+mod flush_mode;
 mod gather;
 mod joint;
 mod pass;
@@ -27,6 +28,7 @@ mod tiling;
 mod workspace;
 
 pub use blocking::Blocking;
+pub use flush_mode::opaque;
 #[allow(unused_imports, reason = "it is offered to layers that a build may leave out")]
 pub(crate) use reduce::entries::Entries;
 pub use row::{Line, Row, RowFunctions};

@@ -18,7 +18,7 @@ use crate::execute::host::threads;
 use std::array::from_fn;
 use std::fmt;
 use stencil_ir::cpu::ForallSchedule;
-use stencil_ir::{Call, Cells, Graph, GridId, MAX_RANK, Node, Stage, Storage, Uniforms};
+use stencil_ir::{Call, Cells, Graph, GridId, MAX_RANK, Node, Stage, Storage, Subnormals, Uniforms};
 
 /// In a CPU schedule's instructions: the least work that repays waking other threads, and handing out one share.
 pub(super) const LEAST_WORK_FOR_THREADS: f64 = 600_000.0;
@@ -76,6 +76,7 @@ pub(super) struct Pass<'a> {
     /// The stage's own, from which those two were chosen.
     usual: (&'a ForallSchedule, RowFunctions),
     pub simd: Simd,
+    pub subnormals: Subnormals,
     pub region: Cells,
     pub uniforms: Vec<u64>,
     /// One for each view.
@@ -114,6 +115,7 @@ impl<'a> Pass<'a> {
             functions: &functions[skipped..],
             usual,
             simd: setting.simd,
+            subnormals: setting.uniforms.subnormals(),
             region,
             uniforms: Vec::new(),
             sources: Vec::new(),
@@ -239,7 +241,9 @@ impl<'a> Pass<'a> {
                 // SAFETY: this is the only tile, and the stage does not read the buffer that it adds to. The region is
                 // not cut into an interior and a boundary region, so its subtiles come in order.
                 unsafe {
-                    let mut add = |subtile: Cells, terms: &[_]| scatter::add(grid, layout, subtile.count(), terms);
+                    let mut add = |subtile: Cells, terms: &[_]| {
+                        scatter::add(self.subnormals, (grid, layout), subtile.count(), terms)
+                    };
                     self.compute((self.region, &Cells::EVERYWHERE), memory, Stores::Cached, &mut add);
                 }
             }

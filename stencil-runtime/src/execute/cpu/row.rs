@@ -86,6 +86,12 @@ impl<'a> Row<'a> {
         self.simd.run(work);
     }
 
+    /// The same for a program that flushes: with the form for the processor's mode, and the one that needs none.
+    #[inline]
+    pub fn with_flushing_simd(&self, in_mode: impl FnOnce(), without_mode: impl FnOnce()) {
+        self.simd.run_either(in_mode, without_mode);
+    }
+
     /// A number that is the same at every cell.
     #[inline]
     pub fn uniform<T: Pod>(&self, number: usize) -> T {

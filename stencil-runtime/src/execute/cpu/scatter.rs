@@ -1,21 +1,29 @@
 //! Additions to computed cells, which one thread makes in the order of the points.
 
+use super::axis::from_bits;
 use super::workspace::Workspace;
 use crate::execute::host::memory::HostMemory;
 use bytemuck::Pod;
-use std::ops::Add;
-use stencil_ir::{Layout, Type};
+use stencil_ir::{Layout, Op, Subnormals, Type, Value};
 
 /// Makes the additions of `count` points to `grid`, from the stage's `values`.
 ///
 /// # Safety
 /// Nothing else uses `grid` meanwhile.
-pub(super) unsafe fn add(grid: &HostMemory, layout: &Layout, count: usize, values: &[Workspace]) {
+pub(super) unsafe fn add(
+    subnormals: Subnormals,
+    (grid, layout): (&HostMemory, &Layout),
+    count: usize,
+    values: &[Workspace],
+) {
+    let flushing = |terms: [Value; 2]| subnormals.evaluate(Op::Add, &terms).bits();
     // SAFETY: the caller reserves the grid.
     unsafe {
-        match layout.ty() {
-            Type::F32 => add_as::<f32>(grid, layout, count, values),
-            Type::F64 => add_as::<f64>(grid, layout, count, values),
+        match (layout.ty(), subnormals) {
+            (Type::F32, Subnormals::Keep) => add_by(grid, layout, count, values, |[a, b]: [f32; 2]| a + b),
+            (Type::F64, Subnormals::Keep) => add_by(grid, layout, count, values, |[a, b]: [f64; 2]| a + b),
+            (Type::F32, _) => add_by(grid, layout, count, values, |terms| from_bits(flushing(terms.map(Value::F32)))),
+            (Type::F64, _) => add_by(grid, layout, count, values, |terms| from_bits(flushing(terms.map(Value::F64)))),
             _ => unreachable!("points are spread onto floats"),
         }
     }
@@ -23,7 +31,13 @@ pub(super) unsafe fn add(grid: &HostMemory, layout: &Layout, count: usize, value
 
 /// # Safety
 /// As for [`add`].
-unsafe fn add_as<T: Pod + Add<Output = T>>(grid: &HostMemory, layout: &Layout, count: usize, values: &[Workspace]) {
+unsafe fn add_by<T: Pod>(
+    grid: &HostMemory,
+    layout: &Layout,
+    count: usize,
+    values: &[Workspace],
+    sum: impl Fn([T; 2]) -> T,
+) {
     for point in 0..count {
         for addition in values.chunks(layout.shape().len() + 2) {
             let [when, cell @ .., amount] = addition else { unreachable!("an addition has these values") };
@@ -32,7 +46,7 @@ unsafe fn add_as<T: Pod + Add<Output = T>>(grid: &HostMemory, layout: &Layout, c
                 let position = index.enumerate().map(|(axis, index)| index * layout.stride(axis)).sum();
                 // SAFETY: the caller reserves the grid.
                 let cell = unsafe { &grid.cells_to_write::<T>(position, 1)[0] };
-                cell.set(cell.get() + amount.0.cells::<T>(point, 1)[0]);
+                cell.set(sum([cell.get(), amount.0.cells::<T>(point, 1)[0]]));
             }
         }
     }

@@ -1,5 +1,8 @@
 //! Compiles a closure for each width of vectors, and runs one of the versions.
 
+use super::flush_mode;
+use stencil_ir::Subnormals;
+
 /// Vector instructions that this processor has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Simd(Level);
@@ -46,11 +49,36 @@ impl Simd {
         }
     }
 
+    /// Runs `work`, in the mode that the functions of a program with these `subnormals` expect at this level.
+    ///
+    /// # Safety
+    /// As for [`flush_mode::with`].
+    #[inline(always)]
+    pub(super) unsafe fn in_mode(self, subnormals: Subnormals, work: impl FnOnce()) {
+        // The baseline of x86 calls libraries for some operations, and the mode of ARM flushes other results.
+        if subnormals == Subnormals::Keep || self.0 == Level::Baseline {
+            return work();
+        }
+        // SAFETY: the caller's promise.
+        unsafe { flush_mode::with(true, work) }
+    }
+
     /// Only what is inlined into `work` gets these instructions.
     #[inline(always)]
     pub(super) fn run(self, work: impl FnOnce()) {
         match self.0 {
             Level::Baseline => with_baseline(work),
+            #[cfg(target_arch = "x86_64")]
+            _ => self.run_either(work, || {}),
+        }
+    }
+
+    /// The same, with other work for the baseline.
+    #[inline(always)]
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
+    pub(super) fn run_either(self, work: impl FnOnce(), at_baseline: impl FnOnce()) {
+        match self.0 {
+            Level::Baseline => with_baseline(at_baseline),
             // SAFETY: a level is made only where its features were detected.
             #[cfg(target_arch = "x86_64")]
             Level::Avx2 => unsafe { with_avx2(work) },

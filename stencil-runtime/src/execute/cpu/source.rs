@@ -49,7 +49,7 @@ impl Source {
                 Subscript::Along { axis, offset } => (Some(axis + MAX_RANK - rank), i64::from(offset)),
                 Subscript::At(position) => (None, uniforms.get(position).as_i64()),
             };
-            let mut axis = Axis::new(layout, own, uniforms.rules(read.grid, own));
+            let mut axis = Axis::new(layout, own, uniforms.rules(read.grid, own), uniforms.subnormals());
             let extent = axis.extent;
             match follows {
                 Some(along) => {

@@ -197,32 +197,47 @@ impl Pass<'_> {
                     }
                 }
             }
-            let mut functions = functions.iter();
-            for &Part { lanes, jam } in &layer.parts {
-                let width = strip.length(ALONG);
-                let (runs, count) = Columns::covering(strip.start[ALONG], width, lanes);
-                let (uniforms, simd) = (&self.uniforms, self.simd);
-                let mut row = Row { start: strip.start, width, runs: &runs[..count], arrays, uniforms, gathers, simd };
-                let (alone, mut rest) = (functions.next().expect("each part has a function"), strip);
-                if let Some(UnrollAndJam { axis, rows }) = jam {
-                    let together = functions.next().expect("each jam has a function");
-                    let axis = axis + MAX_RANK - self.stage.rank();
-                    // The first rows of the jams, counted as if they were neighbours.
-                    let mut firsts = strip;
-                    firsts.end[axis] = strip.start[axis] + (strip.length(axis) / rows) as i64;
-                    for start in firsts.rows() {
-                        row.start = start;
-                        row.start[axis] += (start[axis] - strip.start[axis]) * (rows as i64 - 1);
-                        // SAFETY: all rows of the jam are in the strip.
-                        unsafe { together(&row) };
-                    }
-                    rest.start[axis] += (firsts.length(axis) * rows) as i64;
-                }
-                for start in rest.rows() {
+            // SAFETY: the strip is in the area. Only row functions are called, which are written for that mode.
+            unsafe { self.simd.in_mode(self.subnormals, || self.run_strip(layer, functions, strip, gathers, arrays)) };
+        }
+    }
+
+    /// # Safety
+    /// As for [`Pass::run_layer`], with the arrays of the carried values too.
+    #[inline(always)]
+    unsafe fn run_strip(
+        &self,
+        layer: &Layer,
+        functions: &[unsafe fn(&Row<'_>)],
+        strip: Cells,
+        gathers: &[Gather<'_>],
+        arrays: &[Array],
+    ) {
+        let mut functions = functions.iter();
+        for &Part { lanes, jam } in &layer.parts {
+            let width = strip.length(ALONG);
+            let (runs, count) = Columns::covering(strip.start[ALONG], width, lanes);
+            let (uniforms, simd) = (&self.uniforms, self.simd);
+            let mut row = Row { start: strip.start, width, runs: &runs[..count], arrays, uniforms, gathers, simd };
+            let (alone, mut rest) = (functions.next().expect("each part has a function"), strip);
+            if let Some(UnrollAndJam { axis, rows }) = jam {
+                let together = functions.next().expect("each jam has a function");
+                let axis = axis + MAX_RANK - self.stage.rank();
+                // The first rows of the jams, counted as if they were neighbours.
+                let mut firsts = strip;
+                firsts.end[axis] = strip.start[axis] + (strip.length(axis) / rows) as i64;
+                for start in firsts.rows() {
                     row.start = start;
-                    // SAFETY: the row is in the strip.
-                    unsafe { alone(&row) };
+                    row.start[axis] += (start[axis] - strip.start[axis]) * (rows as i64 - 1);
+                    // SAFETY: all rows of the jam are in the strip.
+                    unsafe { together(&row) };
                 }
+                rest.start[axis] += (firsts.length(axis) * rows) as i64;
+            }
+            for start in rest.rows() {
+                row.start = start;
+                // SAFETY: the row is in the strip.
+                unsafe { alone(&row) };
             }
         }
     }

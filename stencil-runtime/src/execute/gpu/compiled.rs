@@ -1,5 +1,6 @@
 //! A plan's kernels, compiled.
 
+use super::refusal;
 use crate::backend::{Backend, Usage};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
@@ -8,7 +9,7 @@ use std::panic::resume_unwind;
 use std::sync::Arc;
 use stencil_compiler::gpu::Generated;
 use stencil_compiler::gpu::cost::{Compiled, Machine, Prediction};
-use stencil_compiler::gpu::kernel::Module;
+use stencil_compiler::gpu::kernel::{Capabilities, Module};
 use stencil_compiler::gpu::schedule::{KernelArgument, Plan, TimeTile};
 use stencil_ir::Call;
 use stencil_ir::sweep::{Body, SweepPlan};
@@ -63,13 +64,18 @@ pub(super) struct CompiledPlan<B: Backend> {
 impl<B: Backend> Kernels<B> {
     pub fn build(Task { backend, segment, call, .. }: &Task<'_, B>, plan: &Plan) -> Result<Kernels<B>, Failure> {
         let (artifact, limits, target) = (&segment.artifact, backend.limits(), backend.limits().target());
+        if let Some(reason) = refusal::reason(&artifact.frozen, limits.capabilities) {
+            return Err(Failure::Other(reason.to_owned()));
+        }
         let unfit =
             |reason: &dyn std::fmt::Display| Failure::Other(format!("the plan `{plan}` does not fit: {reason}"));
         let time_tile = TimeTile::new(&artifact.frozen, call, plan).map_err(|reason| unfit(&reason))?;
         let generate = |passes, layouts| Generated::of_passes(&time_tile.graph, passes, layouts, target);
         let fits = |generated: &Generated| generated.most_parameters() <= target.max_parameters();
         let generated = match *plan == Plan::baseline() {
-            true if B::RUNS_IR || time_tile.has_patches() => vec![generate(&time_tile.passes, &[])],
+            true if B::RUNS_IR || time_tile.has_patches() || limits.capabilities != Capabilities::ALL => {
+                vec![generate(&time_tile.passes, &[])]
+            }
             true => {
                 let embedded = Some(Generated::baseline(&artifact.sources, limits.dialect)).filter(fits);
                 vec![embedded.unwrap_or_else(|| generate(&time_tile.passes, &[]))]

@@ -6,6 +6,7 @@ mod copier;
 mod jobs;
 mod packs;
 pub(crate) mod probe;
+mod refusal;
 mod resources;
 mod scatter;
 mod sweep;
@@ -29,10 +30,8 @@ use resources::Resources;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-
-use stencil_compiler::gpu::kernel::Limits;
 use stencil_compiler::gpu::schedule::Joining;
-use stencil_ir::{Artifact, Call, Graph, Layout, Type};
+use stencil_ir::{Artifact, Call, Layout};
 use tune::Bench;
 
 /// The id of a graph, and how the short rows of its grids are joined.
@@ -112,16 +111,6 @@ impl<B: Backend> Gpu<B> {
     }
 }
 
-/// A float type that `graph` has the device compute with, and that the device gets wrong.
-fn inexact_type(graph: &Graph, limits: &Limits) -> Option<Type> {
-    let refused =
-        [(Type::F32, limits.exact_f32), (Type::F64, limits.exact_f64)].into_iter().filter(|(_, exact)| !exact);
-    refused.map(|(ty, _)| ty).find(|&ty| {
-        let computed = graph.nodes.footprint(graph.stages.iter().flat_map(|stage| stage.values()));
-        computed.into_keys().any(|node| graph.nodes.ty(node) == ty)
-    })
-}
-
 impl<B: Backend> Engine for Gpu<B> {
     fn name(&self) -> &str {
         self.resources.backend.name()
@@ -161,7 +150,7 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     #[cfg(feature = "testing")]
-    fn planning(&self) -> Option<(&Limits, &Mutex<Policy>)> {
+    fn planning(&self) -> Option<(&stencil_compiler::gpu::kernel::Limits, &Mutex<Policy>)> {
         Some((self.resources.backend.limits(), &self.policy))
     }
 
@@ -179,10 +168,6 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     fn run(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
-        if let Some(ty) = inexact_type(&segment.artifact.frozen, self.resources.backend.limits()) {
-            let reason = format!("the device lacks IEEE division, square root or subnormals for `{ty}`");
-            return Err(grids.error(Failure::Other(reason)));
-        }
         if let Some((joined, call)) = self.with_long_rows(segment, call) {
             let execution = self.run(&joined, &call, grids)?;
             return Ok(Execution { plan: format!("{}, short rows joined", execution.plan), ..execution });

@@ -142,7 +142,7 @@ impl<B: Backend> Sweeps<B> {
         let key = (Arc::as_ptr(compiled).addr(), stage, schedule.variant, schedule.sizes.clone());
         let mut variants = self.variants.lock().unwrap();
         if !variants.contains_key(&key)
-            && let Some(made) = stencil_compiler::gpu::Generated::of_variant(body, schedule, backend.limits().dialect)
+            && let Some(made) = stencil_compiler::gpu::Generated::of_variant(body, schedule, backend.limits().target())
         {
             variants.insert(key.clone(), (compiled.clone(), SingleKernel::build(backend, made)?.into()));
         }

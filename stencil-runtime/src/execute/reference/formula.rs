@@ -1,7 +1,7 @@
 //! Computes a stage's values along a row of points, one operation after another.
 
 use stencil_ir::{
-    Call, Element, Graph, GridId, Immediate, Node, Numbers, Point, Rule, Stage, Subscript, Type, Uniforms, Value,
+    Call, Element, Graph, GridId, Node, Numbers, Point, Rule, Stage, Subnormals, Subscript, Type, Uniforms, Value,
     Version, fold,
 };
 
@@ -84,7 +84,7 @@ impl World<'_> {
             Node::Gather(gather, _) => self
                 .source(gather.version, gather.grid)
                 .read_each(row.length, |place, own| operands[own].get(place).as_i64()),
-            Node::Apply(op, _) if !operands.is_empty() => Numbers::apply(*op, operands),
+            Node::Apply(op, _) if !operands.is_empty() => Numbers::apply(self.uniforms.subnormals(), *op, operands),
             _ => Numbers::filled(self.uniforms.get(node), row.length),
         }
     }
@@ -97,13 +97,14 @@ impl World<'_> {
             rules: self.uniforms.rules(name, axis),
         };
         let axes = layout.shape().iter().enumerate().map(axis).collect();
-        Source { ty: layout.ty(), cells: (self.cells)(version), axes }
+        Source { ty: layout.ty(), subnormals: self.uniforms.subnormals(), cells: (self.cells)(version), axes }
     }
 }
 
 /// A version, under the rules of the name that it is read by.
 struct Source<'a> {
     ty: Type,
+    subnormals: Subnormals,
     cells: &'a [u8],
     axes: Vec<Axis>,
 }
@@ -137,7 +138,8 @@ impl Source<'_> {
         if (0..*extent).contains(&own) {
             return cell_at(own);
         }
-        let folded = fold(&mut Immediate, *rules, Value::I64(own), Value::I64(*extent));
-        folded.finish(&mut Immediate, cell_at(folded.index.as_i64()))
+        let mut arithmetic = self.subnormals;
+        let folded = fold(&mut arithmetic, *rules, Value::I64(own), Value::I64(*extent));
+        folded.finish(&mut arithmetic, cell_at(folded.index.as_i64()))
     }
 }

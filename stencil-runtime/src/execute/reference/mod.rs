@@ -213,7 +213,8 @@ impl State<'_, '_> {
         for addition in points.iter().flat_map(|values| values.chunks(layout.shape().len() + 2)) {
             if let [Value::Bool(true), cell @ .., amount] = addition {
                 let position = layout.position(&cell.iter().map(|i| i.as_i64() as usize).collect::<Vec<_>>());
-                Op::Add.evaluate(&[Value::load(layout.ty(), cells, position), *amount]).store(cells, position);
+                let terms = [Value::load(layout.ty(), cells, position), *amount];
+                self.uniforms.subnormals().evaluate(Op::Add, &terms).store(cells, position);
             }
         }
     }

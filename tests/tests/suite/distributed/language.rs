@@ -28,6 +28,13 @@ fn points_obey_the_rules_and_keep_their_order() {
 }
 
 #[test]
+fn ranks_flush_subnormal_numbers_as_one_device_does() {
+    // Those that are skipped reach along their only axis.
+    let mut command = job::tests(2, &["subnormals::language::", "--skip=a_sweep", "--skip=boundary_rules"]);
+    job::assert_passes(2, command.env("STENCIL_TEST_DEVICES", "distributed cpu"));
+}
+
+#[test]
 fn the_tests_of_the_language_pass_on_four_ranks() {
     let modules =
         ["boundaries", "cells", "differences", "reductions", "regions", "scattered", "subscripts", "time_loops"];

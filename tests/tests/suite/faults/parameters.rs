@@ -1,6 +1,6 @@
 //! Kernels with more buffers than their device has parameters for.
 
-use stencil_runtime::testing::kernel::{Dialect, Target};
+use stencil_runtime::testing::kernel::{Capabilities, Dialect, Target};
 use stencil_runtime::testing::plan::{Homes, Mapping, March, Plan, Strategy, Stream, Timing};
 use stencil_runtime::testing::{emulator_of, force_plan};
 use stencil_runtime::{Device, Error, Grid, Points, Result, stencil};
@@ -46,7 +46,8 @@ stencil! {
 }
 
 /// Fails if a kernel has more parameters than `target` takes.
-fn strict_emulator(target: Target) -> Device {
+fn strict_emulator(dialect: Dialect, parameter_bytes: usize) -> Device {
+    let target = Target { dialect, parameter_bytes, capabilities: Capabilities::ALL };
     emulator_of(target, move |module| {
         assert!(module.entries.iter().all(|entry| 8 * entry.parameters.len() <= target.parameter_bytes));
     })
@@ -54,7 +55,7 @@ fn strict_emulator(target: Target) -> Device {
 
 /// It has room for the kernel that copies boxes, and for no more.
 fn cramped(dialect: Dialect) -> Device {
-    strict_emulator(Target { dialect, parameter_bytes: 128 })
+    strict_emulator(dialect, 128)
 }
 
 /// One for each kind of kernel.
@@ -87,7 +88,7 @@ pub fn assert_wide_cells_shift(device: &Device) -> Result<()> {
 #[test]
 fn cells_of_hundreds_of_components_run_everywhere() -> Result<()> {
     let least = [(Dialect::CudaBeforeAmpere, 4096), (Dialect::OpenCl, 1024)];
-    let least = least.map(|(dialect, parameter_bytes)| strict_emulator(Target { dialect, parameter_bytes }));
+    let least = least.map(|(dialect, parameter_bytes)| strict_emulator(dialect, parameter_bytes));
     devices().iter().chain(&least).try_for_each(assert_wide_cells_shift)
 }
 
@@ -117,6 +118,6 @@ fn patches_sweeps_scatters_and_reductions_fit_into_few_parameters() -> Result<()
 
 #[test]
 fn a_kernel_that_cannot_fit_is_refused() {
-    let error = mixed(&strict_emulator(Target { dialect: Dialect::OpenCl, parameter_bytes: 16 })).unwrap_err();
+    let error = mixed(&strict_emulator(Dialect::OpenCl, 16)).unwrap_err();
     assert!(matches!(&error, Error::Device(text) if text.contains("only 16 bytes of parameters")), "{error}");
 }

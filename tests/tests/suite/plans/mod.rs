@@ -9,6 +9,7 @@ pub mod pieces;
 mod quotients;
 
 pub use draw::Trial;
+pub use quotients::tiled_plans;
 
 use fastrand::Rng;
 use std::time::Duration;

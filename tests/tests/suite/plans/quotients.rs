@@ -20,6 +20,17 @@ stencil! {
     }
 }
 
+/// Each stage in a streaming kernel, and each in a marching one.
+pub fn tiled_plans() -> [Plan; 2] {
+    let (timing, homes) = (Timing::Prompt, Homes::USUAL);
+    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 64, timing, homes };
+    [Mapping::Stream(stream), Mapping::March(marching(Strategy::ReadOnly))].map(|mapping| {
+        let mut plan = Plan::uniform(1, mapping);
+        plan.parts[0].stages = 1;
+        plan
+    })
+}
+
 /// A row has numbers of one magnitude, so that it is doubtful as a whole or not at all.
 fn rows<T: Real>(device: &Device, numbers: &[T], spread: f64) -> Result<Grid<T, 2>> {
     Grid::from_fn(device, [numbers.len(), 8], |[i, j]| numbers[i] / T::of(1.0 + spread * (j % 7) as f64))
@@ -42,8 +53,6 @@ fn results<T: Real>(device: &Device, magnitudes: &[T]) -> Result<Vec<Vec<u64>>> 
 
 #[test]
 fn they_are_exact_at_the_ends_of_the_range() -> Result<()> {
-    let (timing, homes) = (Timing::Prompt, Homes::USUAL);
-    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 64, timing, homes };
     macro_rules! ends {
         ($float:ident) => {{
             let (least, step) = ($float::MIN_POSITIVE, $float::EPSILON);
@@ -54,9 +63,7 @@ fn they_are_exact_at_the_ends_of_the_range() -> Result<()> {
     let all = |device: &Device| Ok([results(device, &ends!(f32))?, results(device, &ends!(f64))?].concat());
     let wanted: Vec<Vec<u64>> = Device::open("reference").and_then(|interpreter| all(&interpreter))?;
     on_every_device(|device| {
-        for mapping in [Mapping::Stream(stream), Mapping::March(marching(Strategy::ReadOnly))] {
-            let mut plan = Plan::uniform(1, mapping);
-            plan.parts[0].stages = 1;
+        for plan in tiled_plans() {
             force_plan(device, Some(plan));
             all(device)?.iter().zip(&wanted).for_each(|(got, wanted)| assert_eq!(got, wanted));
         }

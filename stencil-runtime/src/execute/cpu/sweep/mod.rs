@@ -15,7 +15,7 @@ use std::array::from_fn;
 use std::ops::Range;
 use stencil_ir::cpu::{Inputs, LANES};
 use stencil_ir::sweep::{Body, Inspector, Kind, Number, Schedule, Vector};
-use stencil_ir::{Cells, MAX_RANK, Node, Point};
+use stencil_ir::{Cells, MAX_RANK, Node, Point, Subnormals};
 
 /// A sweep with fewer points is done sooner than other threads wake.
 const FEWEST_POINTS_FOR_THREADS: usize = 1 << 14;
@@ -69,6 +69,7 @@ struct Tiles<'a> {
     schedule: &'a Schedule,
     operands: Operands<'a>,
     functions: SweepFunctions,
+    subnormals: Subnormals,
     region: Cells,
     /// The points of the region whose reads need no rule.
     interior: Cells,
@@ -114,7 +115,17 @@ impl<'a> Tiles<'a> {
         operands.reads.iter().for_each(|read| read.keep_inside(&mut interior));
         let [length, lag] =
             [Number::Side(body.rank()), Number::Lag(body.rank() - 1)].map(|size| schedule.number(size, 0));
-        Tiles { body, schedule, operands, functions, region, interior, length, lag }
+        Tiles {
+            body,
+            schedule,
+            operands,
+            functions,
+            subnormals: body.graph.nodes.subnormals(),
+            region,
+            interior,
+            length,
+            lag,
+        }
     }
 
     /// Runs the tile at `origin`, and those that follow it along a column.
@@ -195,10 +206,14 @@ impl<'a> Tiles<'a> {
             run(&lane, interior.clone(), None, false);
             run(&lane, interior.end..lane.iterations.end, None, true);
         };
-        lanes.iter().for_each(|lane| alone(lane, 0..together.start));
-        if !together.is_empty() {
-            run(&lanes[0], together.clone(), Some(apart), false);
-            lanes.iter().for_each(|lane| alone(lane, together.end..i64::MAX));
-        }
+        let all = || {
+            lanes.iter().for_each(|lane| alone(lane, 0..together.start));
+            if !together.is_empty() {
+                run(&lanes[0], together.clone(), Some(apart), false);
+                lanes.iter().for_each(|lane| alone(lane, together.end..i64::MAX));
+            }
+        };
+        // SAFETY: only the sweep's functions are called, which are written for that mode.
+        unsafe { self.operands.simd.in_mode(self.subnormals, all) };
     }
 }

@@ -100,6 +100,12 @@ impl<'a> Run<'a> {
         self.operands.simd.run(work);
     }
 
+    /// The same for a program that flushes: with the form for the processor's mode, and the one that needs none.
+    #[inline(always)]
+    pub fn with_flushing_simd(&self, in_mode: impl FnOnce(), without_mode: impl FnOnce()) {
+        self.operands.simd.run_either(in_mode, without_mode);
+    }
+
     /// How many iterations there are; not zero.
     #[inline(always)]
     pub fn iterations(&self) -> usize {

@@ -92,7 +92,7 @@ impl<'a, B: Backend> Rig<'a, B> {
         let quick = quick_steps(self.backend.limits());
         let (f32, f32_division) =
             (self.arithmetic("multiply_add_f32", quick)?, self.arithmetic("divide_f32", SLOW_STEPS)?);
-        let (f64, f64_division) = match self.backend.limits().exact_f64 {
+        let (f64, f64_division) = match self.backend.limits().capabilities.has_f64 {
             true => (self.arithmetic("multiply_add_f64", quick)?, self.arithmetic("divide_f64", SLOW_STEPS)?),
             false => (f32, f32_division),
         };

@@ -95,7 +95,7 @@ pub(super) fn module(limits: &Limits) -> Module {
         ("QUICK_STEPS", quick_steps(limits)),
         ("SLOW_STEPS", SLOW_STEPS),
         ("BATCH", BATCH),
-        ("HAS_F64", limits.exact_f64.into()),
+        ("HAS_F64", limits.capabilities.has_f64.into()),
     ];
     let numbers = numbers.map(|(name, number)| format!("#define {name} {number}\n")).concat();
     let words = match limits.dialect {
@@ -103,7 +103,7 @@ pub(super) fn module(limits: &Limits) -> Module {
         Dialect::OpenCl => [OPENCL, ""],
         Dialect::OpenClPtx => [OPENCL, PTX_SHUFFLES],
     };
-    let names = KERNELS.into_iter().chain(F64_KERNELS.into_iter().filter(|_| limits.exact_f64));
+    let names = KERNELS.into_iter().chain(F64_KERNELS.into_iter().filter(|_| limits.capabilities.has_f64));
     Module {
         source: [&numbers, words[0], words[1], include_str!("kernels.c")].concat(),
         entries: names.map(|name| Entry { name: name.into(), shared_bytes: 0, parameters: Vec::new() }).collect(),
