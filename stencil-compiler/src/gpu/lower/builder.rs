@@ -199,13 +199,6 @@ impl Builder {
         self.define(Type::I32, Expression::Coordinate(coordinate, axis))
     }
 
-    /// The thread's number among all of a launch along x, an `i64`.
-    pub fn thread_number(&mut self) -> Operand {
-        let [thread, block, size] = [Thread, Coordinate::Block, BlockSize].map(|of| self.coordinate(of, 0));
-        let block = self.cast(Type::I64, block);
-        self.mul_add(block, size, thread)
-    }
-
     /// A thread's place among all of the launch along x, y or z, and how many there are.
     pub fn launch_stride(&mut self, ty: Type, direction: usize) -> [Operand; 2] {
         let [thread, block, size, count] =

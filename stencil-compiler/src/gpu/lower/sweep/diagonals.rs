@@ -11,7 +11,7 @@ use stencil_ir::sweep::{Body, Number};
 pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {
     let mut lowering = Lowering::new(body, None);
     let mut rest = lowering.wide(Number::First);
-    let mut line = lowering.context.code.thread_number();
+    let [mut line, _] = lowering.context.code.launch_stride(stencil_ir::Type::I64, 0);
 
     let (mut cell, mut tests) = (vec![wide(0); body.rank()], Vec::new());
     let across = body.axes[..body.rank() - 1].iter().rev();
