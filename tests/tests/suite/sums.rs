@@ -118,6 +118,8 @@ fn small_terms_outlast_huge_ones_that_cancel() {
         assert_eq!(total_of(device, 0.0, &[1.0, 1e100, 1.0, -1e100])?, float_bits(2.0));
         assert_eq!(total_of(device, 1e300, &[1e-300, -1e300])?, float_bits(1e-300));
         assert_eq!(total_of(device, 0.1_f32, &[1e30, -1e30])?, float_bits(0.1_f32));
+        // A third bin is left out, even where plain loops would keep it.
+        assert_eq!(total_of(device, 1e100, &[-1e100, 1e50, -1e50, 1.0])?, float_bits(0.0));
         // The last term decides a tie.
         assert_eq!(total_of(device, 1.0, &[f64::EPSILON / 2.0, 0.0])?, float_bits(1.0));
         assert_eq!(total_of(device, 1.0, &[f64::EPSILON / 2.0, 1e-200])?, float_bits(1.0 + f64::EPSILON));

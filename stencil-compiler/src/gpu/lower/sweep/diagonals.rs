@@ -4,14 +4,14 @@ use super::point::{Access, Point};
 use super::{Lowering, wide};
 use crate::gpu::lower::builder::Lowered;
 use crate::gpu::lower::context::Reads;
-use stencil_ir::Op;
 use stencil_ir::sweep::{Body, Number};
+use stencil_ir::{Op, Type};
 
 /// The launch has a thread for each line of the region, which runs its point on the diagonal if it has one.
 pub(crate) fn diagonal_kernel(body: &Body) -> Lowered {
     let mut lowering = Lowering::new(body, None);
     let mut rest = lowering.wide(Number::First);
-    let [mut line, _] = lowering.context.code.launch_stride(stencil_ir::Type::I64, 0);
+    let [mut line, _] = lowering.context.code.launch_stride(Type::I64, 0);
 
     let (mut cell, mut tests) = (vec![wide(0); body.rank()], Vec::new());
     let across = body.axes[..body.rank() - 1].iter().rev();
