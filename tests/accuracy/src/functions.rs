@@ -23,6 +23,11 @@ macro_rules! functions {
             /// Every one.
             pub const ALL: &[Function] = &[$(Function::$function),*];
 
+            /// That of its method.
+            pub fn name(self) -> &'static str {
+                [$(stringify!($program)),*][self as usize]
+            }
+
             /// The error that the manual allows it, in units of the last place.
             pub fn bound(self) -> f64 {
                 [$($ulps),*][self as usize]

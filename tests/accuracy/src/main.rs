@@ -1,19 +1,37 @@
-//! Prints each function's greatest error, on the best device or the one that `STENCIL_DEVICE` names.
-//!
-//! `accuracy N` draws `N` million arguments of each type. With no `N`, the functions of one `f32` get all 2^32.
+//! Prints each function's greatest error, against MPFR.
 
+use clap::Parser;
 use rayon::prelude::*;
 use std::error::Error;
+use std::num::NonZeroU64;
 use stencil_accuracy::{Float, Function, Worst, arguments};
 use stencil_runtime::{Device, Result};
 
 const BATCH: u32 = 1 << 18;
 
+/// Prints the greatest errors of elementary functions.
+#[derive(Parser)]
+struct Options {
+    /// Such as `exp_m1` [default: all].
+    functions: Vec<String>,
+    /// Draw so many million arguments of each type [default: every `f32`, for the functions of one argument].
+    #[arg(long)]
+    millions: Option<NonZeroU64>,
+}
+
 fn main() -> Result<(), Box<dyn Error>> {
-    let millions: Option<u64> = std::env::args().nth(1).map(|count| count.parse()).transpose()?;
+    let Options { functions, millions } = Options::parse();
+    let named = |name: &String| {
+        Function::ALL.iter().copied().find(|it| it.name() == name).ok_or(format!("there is no `{name}`"))
+    };
+    let functions = if functions.is_empty() {
+        Function::ALL.to_vec()
+    } else {
+        functions.iter().map(named).collect::<Result<_, _>>()?
+    };
     let (device, mut are_within) = (Device::auto()?, true);
     println!("{}: the greatest errors, in units of the last place", device.name());
-    for &function in Function::ALL {
+    for function in functions {
         match millions {
             Some(millions) => {
                 are_within &= report(function, sampled::<f32>(function, &device, millions)?);
@@ -28,22 +46,16 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 fn report<T: Float>(function: Function, Worst { ulps, arguments, result }: Worst<T>) -> bool {
     let (ty, arguments) = (std::any::type_name::<T>(), &arguments[..1 + usize::from(function.is_binary())]);
-    println!("{:<6} {ty} {ulps:>6.3}  {arguments:?} -> {result:?}", format!("{function:?}"));
+    println!("{:<6} {ty} {ulps:>6.3}  {arguments:?} -> {result:?}", function.name());
     ulps <= function.bound()
 }
 
-fn sampled<T: Float>(function: Function, device: &Device, millions: u64) -> Result<Worst<T>> {
-    let batches = (0..16 * millions).into_par_iter().map(|seed| {
+fn sampled<T: Float>(function: Function, device: &Device, millions: NonZeroU64) -> Result<Worst<T>> {
+    let batches = (0..16 * millions.get()).into_par_iter().map(|seed| {
         let arguments = arguments(function, 1_000_000 / 16, seed);
         Ok(Worst::of(function, &arguments, &function.of(device, &arguments)?))
     });
-    batches.try_reduce_with(|a, b| Ok(a.max(b))).unwrap_or_else(|| of_none(function, device))
-}
-
-/// Of the special arguments alone.
-fn of_none<T: Float>(function: Function, device: &Device) -> Result<Worst<T>> {
-    let arguments = arguments(function, 0, 0);
-    Ok(Worst::of(function, &arguments, &function.of(device, &arguments)?))
+    batches.try_reduce_with(|a, b| Ok(a.max(b))).expect("there are batches")
 }
 
 /// MPFR would take days. A library in `f64`, with 29 more bits, finds the worst of each batch, and MPFR measures that.

@@ -46,8 +46,8 @@ fn by_digits(x: Term<'_>) -> (Pair<'_>, Term<'_>) {
             .zip(&factors[position..])
             .fold(carry, |sum, (&digit, factor)| digit * factor.cast(Type::I64) + sum)
     };
-    // Digits of either sign keep a small remainder small, and round `k` to the nearest.
-    let (mut carry, mut turns) = (mantissa.like(0), Pair { high: x.like(0.0), low: x - x });
+    // Digits of either sign keep a small remainder small, and round `k` to the nearest. An infinity gives NaN.
+    let (mut carry, mut turns) = (mantissa.like(0), Pair { high: x.like(0.0), low: x * 0.0 });
     for position in (1..columns).rev() {
         let sum = column(position, carry);
         carry = (sum + (DIGIT + 1) / 2) >> DIGIT_BITS;
