@@ -77,8 +77,11 @@ impl Profile {
 
         // A thread of a reduction strides over many cells.
         let cells = region.count() as f64;
-        let iterations =
-            if stage.reductions().is_empty() { 1.0 } else { (cells / Teams::threads(region.count()) as f64).max(1.0) };
+        let iterations = if stage.reductions().is_empty() {
+            1.0
+        } else {
+            (cells / Teams::threads(region.count(), partials::batch(&graph.nodes, stage)) as f64).max(1.0)
+        };
         traffic.ends *= iterations;
         Profile {
             kind: Kind::Plain,

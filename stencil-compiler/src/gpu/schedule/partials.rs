@@ -13,7 +13,9 @@ use stencil_ir::{Accumulator, Cells, MAX_RANK, Nodes, Reduction, Stage, Type};
 /// Enough threads to fill any GPU once, and several times over.
 const THREADS: [usize; 2] = [1 << 16, 1 << 20];
 /// Up to each of those, a thread should have this many terms, or merging its total costs more than they do.
-const TERMS: [usize; 2] = [8, 256];
+const TERMS: [usize; 2] = [8, 32];
+/// Past the first, it should have this many batches too, since terms that come in long ones are cheap.
+const BATCHES_OF_A_THREAD: usize = 16;
 /// Neighbouring threads along the last axis read one sector of memory together, if they get so many terms each.
 const NEIGHBOURS: usize = 8;
 const TERMS_OF_A_NEIGHBOUR: usize = 32;
@@ -69,7 +71,7 @@ impl Teams {
     pub fn of_terms(slab: &Cells, kept: [bool; MAX_RANK], batch: usize, max_block_size: u32) -> Teams {
         let (last, mut workers) = (slab.rank() - 1, [1; MAX_RANK]);
         let totals: usize = (0..=last).filter(|&axis| kept[axis]).map(|axis| slab.length(axis)).product();
-        let mut space = (Teams::threads(slab.count()) / totals).max(1).next_power_of_two();
+        let mut space = (Teams::threads(slab.count(), batch) / totals).max(1).next_power_of_two();
         if !kept[last] {
             space = space.max((slab.length(last) / TERMS_OF_A_NEIGHBOUR).next_power_of_two().min(NEIGHBOURS));
         }
@@ -84,9 +86,10 @@ impl Teams {
         Teams::new(totals, workers, if kept[last] { LANES as usize } else { 1 }, max_block_size.min(BLOCK_SIZE))
     }
 
-    /// About how many threads take so many terms.
-    pub fn threads(terms: usize) -> usize {
-        [0, 1].map(|end| (terms / TERMS[end]).clamp(1, THREADS[end])).into_iter().fold(1, usize::max)
+    /// About how many threads take so many terms, in batches of this length.
+    pub fn threads(terms: usize, batch: usize) -> usize {
+        let least = [TERMS[0], TERMS[1].max(BATCHES_OF_A_THREAD * batch)];
+        [0, 1].map(|end| (terms / least[end]).clamp(1, THREADS[end])).into_iter().fold(1, usize::max)
     }
 
     /// Those of a marching kernel, each of whose blocks leaves a part of one total.
