@@ -50,7 +50,7 @@ impl Type {
         Value::I64(n).cast(self)
     }
 
-    /// The type that [`Op::BitCast`] makes of this one: the signed integer as wide as a float, or the reverse.
+    /// The type that a bit cast makes of this one: the signed integer as wide as a float, or the reverse.
     #[inline]
     pub fn bit_twin(self) -> Option<Type> {
         match self {
