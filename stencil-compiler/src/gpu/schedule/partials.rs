@@ -32,7 +32,7 @@ const BATCHES: [(usize, usize); 4] = [(3, 16), (13, 8), (25, 4), (49, 2)];
 pub(crate) const SLOTS: usize = FOLDING_BLOCK_SIZE as usize / 2;
 pub(crate) const MARCHING_SLOTS: usize = 64;
 
-/// A number of [`Teams`] that a kernel is given.
+/// A number of `Teams` that a kernel is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Count {
     /// The totals.
@@ -49,7 +49,7 @@ pub enum Count {
     Parts,
     /// The parts of each total that are folded.
     Taken,
-    /// The [`rounds`] in which each team merges its totals.
+    /// The rounds in which each team merges its totals.
     TeamRounds,
     /// Those in which a whole block does.
     BlockRounds,
