@@ -35,15 +35,17 @@ def parts(x: mpf, count: int, precision: int) -> list[mpf]:
 class Fit:
     name: str
     meaning: str
-    # The number of coefficients, for each type; and the ends of the interval, for both or for each.
+    # The number of coefficients, for each type; and the ends of the interval.
     lengths: tuple[int, int]
-    ends: Ends | tuple[Ends, Ends]
+    ends: Ends
     curve: Curve
     # What an error in the polynomial is multiplied by, to become a relative error of the function that uses it.
     weight: Curve
+    # Those for `f64`, if they differ.
+    wider_ends: Ends | None = None
 
     def nodes(self, kind: int, count: int) -> list[mpf]:
-        low, high = self.ends[kind] if isinstance(self.ends[0], tuple) else self.ends
+        low, high = (self.ends, self.wider_ends or self.ends)[kind]
         return [low + (high - low) * (1 - mp.cospi((n + mpf(0.5)) / count)) / 2 for n in range(count)]
 
     def coefficients(self, kind: int, precision: int) -> list[mpf]:
@@ -163,17 +165,19 @@ FITS = [
         "LN_ERFC",
         "`erf(x) = 1 - exp(p(x))`",
         (7, 19),
-        ((mpf(0.875), mpf(4)), (mpf(0.875), mpf(6))),
+        (mpf(0.875), mpf(4)),
         lambda x: mp.ln(mp.erfc(x)),
         lambda x: mp.erfc(x) / mp.erf(x),
+        wider_ends=(mpf(0.875), mpf(6)),
     ),
     Fit(
         "ERFC",
         "`(1 + 2 x) exp(x^2) erfc(x) = 1 + p(6 / (x + 3) - 1)`",
         (11, 22),
-        ((6 / mpf(13.5) - 1, mpf(5) / 7), (6 / mpf(30.5) - 1, mpf(5) / 7)),
+        (6 / mpf(13.5) - 1, mpf(5) / 7),
         scaled_erfc,
         lambda t: 1 / (1 + scaled_erfc(t)),
+        wider_ends=(6 / mpf(30.5) - 1, mpf(5) / 7),
     ),
 ]
 
