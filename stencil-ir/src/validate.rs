@@ -69,7 +69,28 @@ impl Graph {
                 }
             }
         }
-        ensure(self.results.iter().all(|result| live.remove(result)), "a result has no buffer of its own")
+        ensure(self.results.iter().all(|result| live.remove(result)), "a result has no buffer of its own")?;
+        self.validate_scalars()
+    }
+
+    fn validate_scalars(&self) -> Result<(), Invalid> {
+        let is_scalar = |version: &Version| self.scalars.contains(&version.grid);
+        let is_flag = |stop| self.scalars.contains(&stop) && self.grids[stop.0].ty == Type::I64;
+        ensure(self.stop.is_none_or(is_flag), "the stop is no scalar `i64`")?;
+        let mut latest: HashSet<Version> = self.scalars.iter().copied().map(Version::initial).collect();
+        for stage in &self.stages {
+            let mut read = self.nodes.versions(stage.values()).filter(is_scalar);
+            ensure(read.all(|version| latest.contains(&version)), "a scalar is read that has been replaced")?;
+            for (version, previous) in stage.changes().filter(|(version, _)| is_scalar(version)) {
+                ensure(latest.remove(&previous) && latest.insert(version), "a scalar is replaced twice")?;
+            }
+            let is_at = |node, index| self.nodes.as_constant(node) == Some(Type::I64.of(index));
+            let has_one_point = matches!(stage.region[..], [span] if is_at(span.start, 0) && is_at(span.end, 1));
+            let is_plain = stage.reductions().is_empty() && stage.versions_read(&self.nodes).all(|it| is_scalar(&it));
+            ensure(!self.is_scalar(stage) || has_one_point && is_plain, "a stage has scalars and more")?;
+        }
+        let stays = |last: &Version| self.results[last.grid.0] == *last;
+        ensure(latest.iter().all(stays), "a scalar leaves its buffer")
     }
 
     fn validate_values(&self, stage: &Stage, phase: Phase) -> Result<(), Invalid> {

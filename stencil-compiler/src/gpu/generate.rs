@@ -7,7 +7,7 @@ use super::schedule::{KernelArgument, Pass, Plain, TimeTile};
 use serde::{Deserialize, Serialize};
 #[cfg(feature = "testing")]
 use stencil_ir::sweep::{Body, Schedule, Variant};
-use stencil_ir::{Frozen, Layout, Sources, Type};
+use stencil_ir::{Frozen, GridId, Layout, Sources, Type};
 
 /// A module, and beside it what the host passes to each of its kernels.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,8 +53,10 @@ impl Generated {
     ///
     /// Grid 0 is the source and grid 1 the target, each with a `ScalarArgument::Stride` for four axes. The box has
     /// the `ScalarArgument::Extent`s of grid 0, and the two ends of `Area::Slab` are its starts in the buffers.
-    pub fn box_copy(ty: Type, dialect: Dialect) -> Generated {
-        Generated::new([("copying", lower::box_copy(ty))], Target::unbounded(dialect))
+    /// One that `may_stop` takes the stop as grid 2.
+    pub fn box_copy(ty: Type, may_stop: bool, dialect: Dialect) -> Generated {
+        let kernel = lower::box_copy(ty).unless_stopped(may_stop.then_some(GridId(2)));
+        Generated::new([("copying", kernel)], Target::unbounded(dialect))
     }
 
     /// The one kernel that the schedule of a sweep needs, unless that is the one that `cargo build` generates.
@@ -65,7 +67,7 @@ impl Generated {
             Variant::Constant => lower::sweep::kernel(body, Some(&schedule.sizes)),
             Variant::Diagonals => lower::sweep::diagonal_kernel(body),
         };
-        Some(Generated::new([("sweeping", kernel)], target))
+        Some(Generated::new([("sweeping", kernel.unless_stopped(body.graph.stop))], target))
     }
 }
 

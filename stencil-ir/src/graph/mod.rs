@@ -24,6 +24,7 @@ pub use walk::SAME_AXES;
 use crate::boundary::Rule;
 use crate::number::Type;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// A grid's position among those of its segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -182,9 +183,23 @@ pub struct Graph {
     pub faults: Vec<Fault>,
     /// The grid of one `i64` that tells which of those it found first.
     pub flag: Option<GridId>,
+    /// The grids of one axis and one cell that hold a program's numbers on the device. Each stays in its buffer.
+    pub scalars: BTreeSet<GridId>,
+    /// One of those, an `i64`. A stage that begins while it is not zero changes no cell of any buffer.
+    pub stop: Option<GridId>,
 }
 
 impl Graph {
+    /// Whether `stage` assigns to [`Graph::scalars`]. It then has one point, and reads and writes no other grids.
+    pub fn is_scalar(&self, stage: &Stage) -> bool {
+        stage.updates().iter().any(|update| self.scalars.contains(&update.version.grid))
+    }
+
+    /// Whether `stage` assigns to the [`Graph::stop`].
+    pub fn may_stop(&self, stage: &Stage) -> bool {
+        stage.updates().iter().any(|update| self.stop == Some(update.version.grid))
+    }
+
     /// The greatest number of any version.
     pub fn last_version(&self) -> usize {
         self.stages.iter().flat_map(Stage::changes).map(|(version, _)| version.number).max().unwrap_or(0)

@@ -24,6 +24,10 @@ use std::collections::{BTreeSet, HashMap};
 /// The results of the stages from `first` on that the next time tile assigns to before it reads them, each with a stage
 /// in whose region it does so.
 pub fn transient_results(graph: &Frozen, first: usize) -> Vec<(Version, usize)> {
+    // There may be no next one.
+    if graph.stages.iter().any(|stage| graph.may_stop(stage)) {
+        return Vec::new();
+    }
     let stages = || graph.stages.iter().enumerate().skip(first);
     let read: BTreeSet<Version> = graph.nodes.versions(stages().flat_map(|(_, stage)| stage.values())).collect();
     let overwriter = |grid: GridId| {

@@ -62,7 +62,12 @@ impl Lowered {
 }
 
 /// The position of the parameter for an argument, at which both are added if they are new.
-fn parameter(kernel: &mut Kernel, arguments: &mut Vec<KernelArgument>, kind: ArgumentKind, ty: Type) -> usize {
+pub(super) fn parameter(
+    kernel: &mut Kernel,
+    arguments: &mut Vec<KernelArgument>,
+    kind: ArgumentKind,
+    ty: Type,
+) -> usize {
     let argument = KernelArgument { kind, ty };
     arguments.iter().position(|known| *known == argument).unwrap_or_else(|| {
         kernel.parameters.push(argument.parameter());

@@ -10,6 +10,7 @@ mod packs;
 mod plain;
 mod reduce;
 mod scatter;
+mod stop;
 pub(super) mod stream;
 pub(super) mod sweep;
 mod tally;
@@ -36,5 +37,6 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, target: Targ
         Shape::March(plan, pipeline) => march::kernel(graph, layouts, stage, pipeline, plan).with_reciprocals(target),
         Shape::Stream(plan, pipeline) => stream::kernel(graph, layouts, pipeline, *plan).with_reciprocals(target),
     };
-    [(pass.kind(graph), kernel)].into_iter().chain(reduce::folds(graph, stage).map(|fold| ("folding", fold))).collect()
+    let all = [(pass.kind(graph), kernel)].into_iter().chain(reduce::folds(graph, stage).map(|fold| ("folding", fold)));
+    all.map(|(kind, kernel)| (kind, kernel.unless_stopped(graph.stop))).collect()
 }

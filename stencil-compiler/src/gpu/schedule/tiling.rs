@@ -28,7 +28,7 @@ impl<'a> Tiling<'a> {
         let uniforms = Uniforms::new(graph, call);
         let fits = call.layouts.iter().flat_map(Layout::shape).all(|&extent| extent <= MAX_TILED_EXTENT);
         let suits = |stage: &Stage| {
-            let Some(update) = stage.updates().first() else { return false };
+            let Some(update) = stage.updates().first().filter(|_| !graph.is_scalar(stage)) else { return false };
             let cells = call.layouts[update.version.grid.0].cell_count();
             let is_patch = cells > 1 << 16 && uniforms.region(stage).count() < cells / 4;
             let footprint = graph.nodes.footprint(stage.values());

@@ -157,7 +157,8 @@ impl<B: Backend> ReadyBatch<'_, B> {
         let from = if is_patch { Addressing::packed(cells, 0) } else { to };
         let copy = BoxCopy { size: layout.ty().size(), cells: *cells, from, to };
         let ends = numbers.map(|number| buffers.numbered(number).get());
-        self.resources.copier.queue(&self.resources.backend, ends, &copy)
+        let stop = self.batch.compiled.kernels.time_tile.graph.stop.map(|grid| buffers.numbered(grid.0).get());
+        self.resources.copier.queue(&self.resources.backend, ends, stop, &copy)
     }
 
     fn launch(&mut self, launch: &Launch<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {

@@ -13,8 +13,8 @@ use stencil_ir::{GridId, MAX_RANK, Type};
 const MOST_CELLS_IN_A_LAUNCH: usize = 1 << 28;
 const BLOCK_SIZE: u32 = 256;
 
-/// A back end's kernels for that, by the size of a cell.
-pub(super) struct Copier<B: Backend>(Mutex<HashMap<usize, SingleKernel<B>>>);
+/// A back end's kernels for that, by the size of a cell and by whether they look at a stop.
+pub(super) struct Copier<B: Backend>(Mutex<HashMap<(usize, bool), SingleKernel<B>>>);
 
 impl<B: Backend> Default for Copier<B> {
     fn default() -> Self {
@@ -23,14 +23,24 @@ impl<B: Backend> Default for Copier<B> {
 }
 
 impl<B: Backend> Copier<B> {
-    pub fn queue(&self, backend: &B, [from, to]: [&B::Buffer; 2], copy: &BoxCopy) -> Result<(), Failure> {
+    /// Nothing is copied if there is a `stop` whose first `i64` is then not zero.
+    pub fn queue(
+        &self,
+        backend: &B,
+        [from, to]: [&B::Buffer; 2],
+        stop: Option<&B::Buffer>,
+        copy: &BoxCopy,
+    ) -> Result<(), Failure> {
         let mut kernels = self.0.lock().unwrap();
-        let SingleKernel { entry, kernel: (kernel, usage) } = match kernels.entry(copy.size) {
+        let SingleKernel { entry, kernel: (kernel, usage) } = match kernels.entry((copy.size, stop.is_some())) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(place) => {
                 // Integers, so that no device alters a NaN.
                 let bits = [Type::U8, Type::U16, Type::I32, Type::I64][copy.size.ilog2() as usize];
-                place.insert(SingleKernel::build(backend, Generated::box_copy(bits, backend.limits().dialect))?)
+                place.insert(SingleKernel::build(
+                    backend,
+                    Generated::box_copy(bits, stop.is_some(), backend.limits().dialect),
+                )?)
             }
         };
         let block_size = BLOCK_SIZE.min(usage.max_block_size);
@@ -41,6 +51,9 @@ impl<B: Backend> Copier<B> {
                 let number = match parameter.kind {
                     ArgumentKind::Input(_) => return Argument::Buffer(from),
                     ArgumentKind::Output(_) => return Argument::Buffer(to),
+                    ArgumentKind::Overwritable(_) => {
+                        return Argument::Buffer(stop.expect("the kernel was made for one"));
+                    }
                     ArgumentKind::Number(ScalarArgument::Extent(_, axis)) => cells.length(own(axis)),
                     ArgumentKind::Number(ScalarArgument::Stride(GridId(side), axis)) => places[side].strides[own(axis)],
                     ArgumentKind::Number(ScalarArgument::Bound(_, _, side)) => places[side].position(cells.start),

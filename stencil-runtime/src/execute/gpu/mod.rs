@@ -10,6 +10,8 @@ mod refusal;
 mod resources;
 mod scatter;
 mod sweep;
+#[cfg(all(test, feature = "testing"))]
+mod tests;
 mod tune;
 mod workspace;
 
@@ -134,7 +136,7 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &BoxCopy) -> Result<(), Failure> {
-        self.resources.copier.queue(&self.resources.backend, [from.get(), to.get()], copy)
+        self.resources.copier.queue(&self.resources.backend, [from.get(), to.get()], None, copy)
     }
 
     fn finish(&self) -> Result<(), Failure> {

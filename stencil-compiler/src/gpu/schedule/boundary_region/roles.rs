@@ -32,6 +32,7 @@ impl Roles {
         let (graph, layouts, uniforms) = (tiling.graph, &tiling.call.layouts, Uniforms::new(tiling.graph, tiling.call));
         let needs_all = |stage: &Stage| {
             !stage.reductions().is_empty()
+                || graph.is_scalar(stage)
                 || stage.sweep().is_some()
                 || stage.updates().iter().any(Update::is_intermediate)
         };

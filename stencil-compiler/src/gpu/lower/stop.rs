@@ -1,0 +1,28 @@
+//! Makes a kernel do nothing once its program has stopped; see [`Graph::stop`](stencil_ir::Graph::stop).
+//!
+//! `x = load; store` becomes `s = stop[0]; x = load; if s == 0 { store }`. The first loads do not wait for the stop.
+
+use super::builder::{Lowered, parameter};
+use crate::gpu::kernel::{Address, Expression, Memory, Operand, Statement};
+use crate::gpu::schedule::ArgumentKind;
+use stencil_ir::{GridId, Op, Type, Value, Version};
+
+impl Lowered {
+    pub fn unless_stopped(mut self, stop: Option<GridId>) -> Lowered {
+        let Some(stop) = stop else { return self };
+        // All versions of a scalar are in one buffer.
+        let (kernel, kind) = (&mut self.kernel, ArgumentKind::Overwritable(Version::initial(stop)));
+        let memory = Memory::Global(parameter(kernel, &mut self.arguments, kind, Type::I64));
+        let (cell, goes_on) = (kernel.variable(Type::I64), kernel.variable(Type::Bool));
+        let from = Address { memory, index: 0.into(), offset: 0 };
+        kernel.body.insert(0, Statement::Load { into: vec![cell], from, when: true.into() });
+
+        let is_harmless =
+            |it: &&Statement| matches!(it, Statement::Define(..) | Statement::Declare(..) | Statement::Load { .. });
+        let then = kernel.body.split_off(kernel.body.iter().take_while(is_harmless).count());
+        let is_zero = Expression::Apply(Op::Eq, vec![Operand::Variable(cell), Operand::Constant(Value::I64(0))]);
+        let guard = Statement::If { condition: Operand::Variable(goes_on), then, otherwise: Vec::new() };
+        kernel.body.extend([Statement::Define(goes_on, is_zero), guard]);
+        self
+    }
+}
