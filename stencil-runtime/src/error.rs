@@ -100,3 +100,13 @@ pub(crate) enum Failure {
     #[cfg(feature = "gpu")]
     Other(String),
 }
+
+impl Failure {
+    /// The same, of work that may be half done. It is then no lack of memory, after which the grids are as they were.
+    pub fn late(self) -> Failure {
+        #[cfg(feature = "gpu")]
+        return Failure::Other(self.to_string());
+        #[cfg(not(feature = "gpu"))]
+        self
+    }
+}

@@ -75,6 +75,7 @@ macro_rules! stencil {
 /// What the expansion of `stencil!` calls. It is no stable interface.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::device::outermost::{ProgramCall, never};
     pub use crate::execute::cpu::{Functions, Line, Row, Run, opaque};
     pub use crate::grid::points::point_value;
     pub use crate::grid::real::{is_f32, real};

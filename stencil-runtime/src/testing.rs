@@ -48,6 +48,11 @@ pub fn steer_sweeps(device: &Device, steering: sweep::Steering) {
     device.engine().steering().inspect(|own| *own.lock().unwrap() = steering);
 }
 
+/// How often the host has waited for a device that runs kernels: for its queued work, or for a transfer.
+pub fn waits(device: &Device) -> u64 {
+    device.engine().waits()
+}
+
 /// What the kernels of a device may use, if it runs any.
 pub fn limits(device: &Device) -> Option<&kernel::Limits> {
     Some(device.engine().planning()?.0)

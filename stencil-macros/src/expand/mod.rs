@@ -4,8 +4,10 @@
 //! `run(&SEGMENT, &mut [Binding::write(&mut *u)], &[Value::F64(a)], 0..n)?`.
 
 mod constants;
+mod outermost;
 
 pub use constants::{beliefs, constant};
+pub use outermost::within_call;
 
 use crate::check::ir::{Points, Segment};
 use crate::error::text;

@@ -105,6 +105,8 @@ impl<'a> Walker<'a> {
         if walked.has_mistakes || self.errors.count() > errors_before {
             // The uses in the segments that failed are gone.
             attrs.insert(0, parse_quote!(#[allow(unused)]));
+        } else if walked.has_segments && walked.is_plain {
+            expand::within_call(self.runtime, body);
         }
         let program = Program::Host { obstacle: None, parts: walked.parts };
         let statics = expand::segments(self.runtime, walked.kernels.as_ref(), program);

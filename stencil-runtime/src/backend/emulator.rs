@@ -1,6 +1,6 @@
 //! A device that runs kernel IR on the host, for tests.
 
-use super::{Argument, At, Backend, Launch, Usage};
+use super::{Argument, At, Backend, Launch, Usage, Waits};
 use crate::error::Failure;
 use crate::transfer::Rows;
 use std::sync::Mutex;
@@ -12,6 +12,7 @@ type Hook = Box<dyn Fn(&mut Module) + Send + Sync>;
 
 pub(crate) struct Emulator {
     limits: Limits,
+    waits: Waits,
     inspect: Hook,
     order: emulator::Order,
     count: Box<dyn Fn(u64) + Send + Sync>,
@@ -32,7 +33,13 @@ impl Emulator {
             processor,
             capabilities: Capabilities::ALL,
         };
-        Emulator { limits, inspect: Box::new(|_| {}), order: emulator::Order::Statements, count: Box::new(|_| {}) }
+        Emulator {
+            limits,
+            waits: Waits::default(),
+            inspect: Box::new(|_| {}),
+            order: emulator::Order::Statements,
+            count: Box::new(|_| {}),
+        }
     }
 
     /// Has `inspect` see, and perhaps change, each module before it runs.
@@ -80,16 +87,22 @@ impl Backend for Emulator {
         &self.limits
     }
 
+    fn waits(&self) -> &Waits {
+        &self.waits
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Failure> {
         bytemuck::try_zeroed_vec(bytes).map(Mutex::new).map_err(|()| Failure::OutOfMemory)
     }
 
     fn upload(&self, from: &[u8], to: &Self::Buffer, rows: Rows) -> Result<(), Failure> {
+        self.waits.add();
         rows.scatter(from, &mut to.lock().unwrap());
         Ok(())
     }
 
     fn download(&self, from: &Self::Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
+        self.waits.add();
         rows.gather(&from.lock().unwrap(), to);
         Ok(())
     }
@@ -142,6 +155,7 @@ impl Backend for Emulator {
     }
 
     fn finish(&self) -> Result<(), Failure> {
+        self.waits.add();
         Ok(())
     }
 }

@@ -14,6 +14,8 @@ mod transfer;
 
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use stencil_compiler::gpu::kernel::{Limits, Module};
 use stencil_ir::Value;
 
@@ -46,6 +48,21 @@ pub(crate) struct Launch {
     pub block_size: [u32; 3],
 }
 
+/// How often the host has waited for a device: for its queued work, or for a transfer.
+#[derive(Default)]
+pub(crate) struct Waits(AtomicU64);
+
+impl Waits {
+    fn add(&self) {
+        self.0.fetch_add(1, Relaxed);
+    }
+
+    #[cfg(feature = "testing")]
+    pub fn count(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}
+
 /// One device. Its work happens in the order in which it is asked for, from whichever thread.
 pub(crate) trait Backend: Send + Sync + 'static {
     type Buffer: Send + Sync + 'static;
@@ -61,6 +78,9 @@ pub(crate) trait Backend: Send + Sync + 'static {
     fn identity(&self) -> String;
 
     fn limits(&self) -> &Limits;
+
+    #[cfg(feature = "testing")]
+    fn waits(&self) -> &Waits;
 
     /// A buffer of zeros, really backed by memory; `bytes` is a positive multiple of 128.
     fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Failure>;

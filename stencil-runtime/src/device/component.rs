@@ -1,5 +1,6 @@
 //! A grid whose type and rank are known only at run time.
 
+use super::outermost::{self, ProgramCall};
 use super::{Device, Share};
 use crate::error::{Error, Result};
 use crate::execute::memory::Buffer;
@@ -65,8 +66,10 @@ impl AnyGrid {
     pub fn try_clone(&self) -> Result<AnyGrid> {
         let mut copy = AnyGrid::zeros(&self.device, self.layout.ty(), self.layout.shape())?;
         copy.share = self.share.as_ref().map(|share| share.renewed());
-        let outcome = self.device.engine().copy(&self.buffer, &mut copy.buffer);
-        outcome.map(|()| copy).map_err(|failure| self.device.executor().error("a grid could not be copied", failure))
+        let (call, executor) = (ProgramCall::enter(), self.device.executor());
+        outermost::uses(&self.device, None);
+        let outcome = executor.engine.copy(&self.buffer, &mut copy.buffer);
+        call.leave(outcome.map(|()| copy).map_err(|failure| executor.error("a grid could not be copied", failure)))
     }
 
     pub fn upload(&mut self, from: &[u8], rows: Rows) -> Result<()> {

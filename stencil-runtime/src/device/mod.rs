@@ -2,6 +2,7 @@
 
 mod component;
 pub(crate) mod lent;
+pub(crate) mod outermost;
 pub(crate) mod part;
 mod ranks;
 

@@ -234,7 +234,11 @@ impl<'a> TimeTiles<'a> {
         // Most MPIs move a long message only while they are being called, so this thread does nothing else.
         let (carried, arrival) = self.threads.in_place_scope(|scope| {
             if let Some(subdomain) = interior {
-                scope.spawn(|_| (computed, idle_since) = (Some(subdomain()), Instant::now()));
+                // It waits, to know for how long the device is idle.
+                let (executor, program) = (self.device.executor(), &self.task.form.graph.program);
+                let finished = || executor.engine.finish().map_err(|failure| executor.error_in(program, failure));
+                let run = move || subdomain().and_then(|execution| finished().map(|()| execution));
+                scope.spawn(|_| (computed, idle_since) = (Some(run()), Instant::now()));
             }
             let messages = [&sent.messages[..], &received.messages];
             (self.staging.carry(self.device.engine(), staging.get_mut(), self.link, messages), Instant::now())

@@ -11,9 +11,21 @@ use std::fmt::Display;
 use std::time::Duration;
 use stencil_ir::{Call, Layout, Type};
 
-/// Holds cells and runs segments on them. Every method but `copy_box` returns when its work is done.
+/// Holds cells and runs segments on them. Its work happens in order. If it [queues](Engine::queues), only transfers and
+/// `finish` wait for that.
 pub(crate) trait Engine: Send + Sync {
     fn name(&self) -> &str;
+
+    /// Whether work may still be under way when the method that asks for it has returned.
+    fn queues(&self) -> bool {
+        false
+    }
+
+    /// How often the host has waited for it.
+    #[cfg(feature = "testing")]
+    fn waits(&self) -> u64 {
+        0
+    }
 
     /// That of its grids with this shape, or `None` if their size overflows.
     fn layout(&self, ty: Type, shape: &[usize]) -> Option<Layout> {
@@ -27,15 +39,14 @@ pub(crate) trait Engine: Send + Sync {
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure>;
 
-    /// Copies all of a buffer to another of its size.
+    /// Queues the copy of all of a buffer to another of its size.
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure>;
 
-    /// Queues the copy of a box. Later work waits for it.
+    /// Queues the copy of a box.
     #[allow(dead_code, reason = "it is offered to layers that a build may leave out")]
     fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &BoxCopy) -> Result<(), Failure>;
 
-    /// Waits for the copies of boxes.
-    #[allow(dead_code, reason = "likewise")]
+    /// Waits for all queued work.
     fn finish(&self) -> Result<(), Failure> {
         Ok(())
     }
@@ -67,7 +78,7 @@ pub(crate) trait Engine: Send + Sync {
     /// Frees what it has kept for a set of points.
     fn forget_points(&self, _serial: i64) {}
 
-    /// Runs a call that has passed its checks and has at least one step. Takes the memory and the
+    /// Queues a call that has passed its checks and has at least one step. Takes the memory and the
     /// kernels that it needs before it writes to a grid.
     fn run(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>) -> Result<Execution>;
 }

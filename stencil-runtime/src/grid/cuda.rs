@@ -39,7 +39,8 @@ impl<'a> CudaCells<'a> {
             components.iter().map(|grid| grid.buffer.allocation().downcast_ref()).collect();
         let buffers = buffers
             .ok_or_else(|| Error::Argument(format!("the grid is on {}, which is not a CUDA device", device.name())))?;
-        buffers[0].settle().map_err(|failure| device.executor().error("a grid could not be lent", failure))?;
+        let settled = device.engine().finish().and_then(|()| buffers[0].settle());
+        settled.map_err(|failure| device.executor().error("a grid could not be lent", failure))?;
         Ok(CudaCells { buffers, pitch })
     }
 

@@ -31,6 +31,18 @@ pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+/// Adds the time that a call waited at its end to the segment that it queued last on the `device`, in the open reports
+/// and in the device's `latest`.
+pub(crate) fn add_wait(origin: &Arc<Origin>, device: &str, time: Duration, latest: Option<&mut SegmentReport>) {
+    let add = |known: &mut SegmentReport| {
+        if Arc::ptr_eq(&known.origin, origin) && known.device == device {
+            known.time += time;
+        }
+    };
+    latest.into_iter().for_each(add);
+    OPEN.with_borrow_mut(|open| open.iter_mut().flat_map(|report| &mut report.segments).for_each(add));
+}
+
 /// What an engine tells of one run of a segment.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Execution {
@@ -243,7 +255,8 @@ impl SegmentReport {
         &self.execution.kernels
     }
 
-    /// The time from its checks to its last result, without [`SegmentReport::compile_time`].
+    /// The time that the host spent on it, without [`SegmentReport::compile_time`]. A GPU's work is queued, and a wait
+    /// for it counts towards the segment that needs a result, or else the last of the outermost call.
     pub fn time(&self) -> Duration {
         self.time
     }

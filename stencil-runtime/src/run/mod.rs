@@ -2,24 +2,21 @@
 
 mod binding;
 pub(crate) mod integers;
+mod interpreter;
+mod leaf;
 mod scratch;
 
 pub use binding::Binding;
 
-use crate::device::Device;
-use crate::device::lent::{Lent, Totals};
-use crate::error::{Error, Result};
-use crate::execute::cpu::{Cpu, Functions};
-use crate::execute::executable::Executable;
-use crate::execute::grids::Grids;
-use crate::report::{Execution, Origin, SegmentReport};
+use crate::device::lent::Lent;
+use crate::device::outermost::ProgramCall;
+use crate::error::Result;
+use crate::execute::cpu::Functions;
+use interpreter::Interpreter;
+use leaf::Leaf;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, OnceLock};
-use std::time::Instant;
-use stencil_ir::{Artifact, Call, Embedded, Graph, GridId, NO_FAULT, Program, Type, Value, verdict};
-
-/// Runs the segments that have no grid, but only reduce into host variables.
-static HOST: LazyLock<Device> = LazyLock::new(|| Device::new(Box::new(Cpu::default()), None));
+use std::sync::OnceLock;
+use stencil_ir::{Artifact, Embedded, GridId, Program, Value};
 
 /// Grid statements that host code starts as a whole.
 pub struct Segment {
@@ -29,12 +26,6 @@ pub struct Segment {
     decoded: OnceLock<(Program<Leaf>, Vec<GridId>)>,
 }
 
-struct Leaf {
-    executable: Executable,
-    origin: Arc<Origin>,
-    hosts: Vec<(usize, Type)>,
-}
-
 impl Segment {
     /// The segment with these bytes of an [`Embedded`], and the generated functions of each of its graphs.
     pub const fn new(bytes: &'static [u8], code: &'static [[&'static [Functions]; 2]]) -> Segment {
@@ -42,7 +33,7 @@ impl Segment {
     }
 
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
-        self.decoded().0.graphs().into_iter().map(|leaf| &leaf.executable.artifact)
+        self.decoded().0.graphs().into_iter().map(Leaf::artifact)
     }
 
     fn decoded(&self) -> &(Program<Leaf>, Vec<GridId>) {
@@ -51,12 +42,7 @@ impl Segment {
             let mut own = scratch::grids(&program);
             own.extend(program.graphs()[0].written.flag);
             own.sort();
-            let mut leaf = |artifact: Artifact| {
-                let (graph, [whole, part]) = (&artifact.written, code.next().expect("each graph has code"));
-                let line = graph.stages.first().map(|stage| stage.line);
-                let origin = Arc::new(Origin { program: graph.program.clone(), line, host_loop: host_loop.clone() });
-                Leaf { origin, hosts: graph.hosts().collect(), executable: Executable::new(artifact, [whole, part]) }
-            };
+            let mut leaf = |artifact| Leaf::new(artifact, code.next().expect("each graph has code"), host_loop.clone());
             (program.map(&mut leaf), own)
         })
     }
@@ -70,106 +56,16 @@ pub fn run(segment: &Segment, bindings: &mut [Binding<'_>], hosts: &[Value], ste
     if steps.is_empty() {
         return Ok(());
     }
-    Interpreter { steps, since: Instant::now() }.run(program, &mut lent, hosts, false)
-}
-
-struct Interpreter {
-    steps: Range<i64>,
-    /// The start of the time that no report has yet.
-    since: Instant,
-}
-
-impl Interpreter {
-    fn run(&mut self, program: &Program<Leaf>, lent: &mut [Lent<'_>], hosts: &[Value], is_in_loop: bool) -> Result<()> {
-        match program {
-            Program::Stages(leaf) => {
-                let (graph, first) = (&leaf.executable.artifact.written, self.steps.start);
-                let steps = if is_in_loop { self.steps.clone() } else { first..first + 1 };
-                let Some(grid) = graph.flag else { return self.run_graph(leaf, lent, hosts, steps) };
-                let (mut flag, mut all) = (NO_FAULT, Vec::from_iter(lent.iter_mut().map(Lent::reborrow)));
-                all[grid.0] = Lent::Total(Type::I64, bytemuck::bytes_of_mut(&mut flag));
-                self.run_graph(leaf, &mut all, hosts, steps)?;
-                verdict(graph, flag, |grid| lent[grid.0].grid().map_or(&[1], |grid| grid.shape()))
-                    .map_err(Error::refusal)
-            }
-            Program::Sequence(parts) => parts.iter().try_for_each(|part| self.run(part, lent, hosts, is_in_loop)),
-            Program::For { body, first_step: None } => self.run(body, lent, hosts, true),
-            Program::For { body, first_step: Some(position) } => {
-                self.run(body, lent, &[&hosts[..*position], &[Value::I64(self.steps.start)]].concat(), true)
-            }
-            Program::Scratch(wanted, body) => {
-                let mut made =
-                    scratch::make(&body.graphs()[0].executable.artifact.written, wanted, lent, hosts, &HOST)?;
-                let mut all = Vec::from_iter(lent.iter_mut().map(Lent::reborrow));
-                wanted.iter().zip(&mut made).for_each(|(scratch, grid)| all[scratch.grid.0] = Lent::Write(grid));
-                self.run(body, &mut all, hosts, is_in_loop)
-            }
-            Program::Host { .. } => unreachable!("a segment has no host code"),
-        }
-    }
-
-    fn run_graph(&mut self, leaf: &Leaf, lent: &mut [Lent<'_>], hosts: &[Value], steps: Range<i64>) -> Result<()> {
-        let call = Call { layouts: lent.iter().map_while(Lent::layout).collect(), hosts: hosts.to_vec(), steps };
-        leaf.verify_signature(lent, &call)?;
-        if !lent.is_empty() {
-            let device = the_one_device(&leaf.executable.artifact.written, lent)?;
-            let execution = execute(&device, &leaf.executable, lent, &call)?;
-            let elapsed = std::mem::replace(&mut self.since, Instant::now()).elapsed();
-            let report = SegmentReport::new(leaf.origin.clone(), device.name(), call.step_count(), elapsed, execution);
-            report.publish();
-            device.set_report(report);
-        }
-        Ok(())
-    }
-}
-
-impl Leaf {
-    /// Kernels trust the graph about every type and rank, so memory safety rests on this.
-    fn verify_signature(&self, lent: &[Lent<'_>], Call { layouts, hosts, .. }: &Call) -> Result<()> {
-        let graph = &self.executable.artifact.written;
-        let grids_match = [lent.len(), layouts.len()] == [graph.grids.len(); 2]
-            && lent.iter().zip(layouts).zip(&graph.grids).all(|((lent, layout), info)| {
-                (layout.ty(), layout.shape().len()) == (info.ty, info.rank())
-                    && !(info.written && matches!(lent, Lent::Read(_)))
-            });
-        if grids_match && self.hosts.iter().all(|&(position, ty)| hosts.get(position).is_some_and(|x| x.ty() == ty)) {
-            return Ok(());
-        }
-        let what = if grids_match { "host values" } else { "grids" };
-        Err(Error::Argument(format!("in `{}`: the {what} are not of the types it was compiled for", graph.program)))
-    }
-}
-
-fn the_one_device(graph: &Graph, lent: &[Lent<'_>]) -> Result<Device> {
-    let mut placed = lent.iter().zip(&graph.grids).filter_map(|(lent, info)| Some((&info.name, lent.grid()?.device())));
-    let Some((first, device)) = placed.next() else { return Ok(HOST.clone()) };
-    let Some((stray, other)) = placed.find(|(_, other)| *other != device) else { return Ok(device.clone()) };
-    let [here, there] = [device, other].map(Device::name);
-    let hint = if here == there { " that was opened separately; make both from one `Device`" } else { "" };
-    let program = &graph.program;
-    Err(Error::MixedDevices(format!(
-        "in `{program}`: `{first}` is on {here}, but `{stray}` is on another device, {there}{hint}"
-    )))
-}
-
-fn execute(device: &Device, segment: &Executable, lent: &mut [Lent<'_>], call: &Call) -> Result<Execution> {
-    if let Some(ranks) = device.ranks() {
-        return ranks.run(device, segment, lent, call);
-    }
-    segment.check(call)?;
-    let (executor, graph) = (device.executor(), &segment.artifact.written);
-    let mut totals = Totals::upload(executor, graph, lent)?;
-    let execution =
-        executor.engine.run(segment, call, &mut Grids::new(executor, graph, &call.layouts, totals.loans(lent)))?;
-    totals.download(lent).map(|()| execution)
+    // An `async` program, or a closure that outlives its program, has no call around it.
+    ProgramCall::enter().leave(Interpreter { steps }.run(program, &mut lent, hosts, false))
 }
 
 #[cfg(all(test, feature = "kernels"))]
 mod tests {
     use super::*;
-    use crate::Grid;
+    use crate::{Device, Error, Grid};
     use stencil_compiler::Builder;
-    use stencil_ir::{Rule, Span, Target};
+    use stencil_ir::{Rule, Span, Target, Type};
 
     /// `forall i in u { u = x; }`, for an `f64` grid and number.
     fn fill() -> Vec<u8> {

@@ -1,7 +1,8 @@
 //! Makes the grids that a segment needs for one call, and that its program has no name for.
 
+use super::leaf::HOST;
+use crate::device::AnyGrid;
 use crate::device::lent::Lent;
-use crate::device::{AnyGrid, Device};
 use crate::error::Result;
 use stencil_ir::{Call, Graph, GridId, GridInfo, Layout, Program, Scratch, Uniforms, Value};
 
@@ -11,15 +12,9 @@ pub(super) fn grids<G>(program: &Program<G>) -> Vec<GridId> {
     own.iter().map(|scratch| scratch.grid).chain(program.parts().iter().flat_map(grids)).collect()
 }
 
-/// Each is on the device of the grid that it is like, or else of the largest, or else on the `host`. That decides how
+/// Each is on the device of the grid that it is like, or else of the largest, or else on the host. That decides how
 /// ranks divide it.
-pub(super) fn make(
-    graph: &Graph,
-    wanted: &[Scratch],
-    lent: &[Lent<'_>],
-    hosts: &[Value],
-    host: &Device,
-) -> Result<Vec<AnyGrid>> {
+pub(super) fn make(graph: &Graph, wanted: &[Scratch], lent: &[Lent<'_>], hosts: &[Value]) -> Result<Vec<AnyGrid>> {
     let whole = |(info, lent): (&GridInfo, &Lent<'_>)| {
         Layout::new(info.ty, lent.grid().map_or(&vec![1; info.rank()], |grid| grid.shape()))
     };
@@ -29,7 +24,7 @@ pub(super) fn make(
     let largest = lent.iter().filter_map(Lent::grid).max_by_key(|grid| grid.shape().iter().product::<usize>());
     let made = wanted.iter().map(|Scratch { grid, shape, like }| {
         let shape: Vec<usize> = shape.iter().map(|&length| uniforms.get(length).as_i64().max(0) as usize).collect();
-        let device = like.and_then(|like| lent[like.0].grid()).or(largest).map_or(host, AnyGrid::device);
+        let device = like.and_then(|like| lent[like.0].grid()).or(largest).map_or(&*HOST, AnyGrid::device);
         Ok(AnyGrid::components(device, (graph.grids[grid.0].ty, 1), &shape)?.remove(0))
     });
     made.collect()

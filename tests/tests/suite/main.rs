@@ -22,6 +22,7 @@ mod oclgrind;
 mod oracle;
 mod plans;
 mod points;
+mod queue;
 mod random;
 mod reference;
 mod report;

@@ -19,7 +19,7 @@ use stencil_compiler::gpu::kernel::{Entry, Limits, Module, ParameterKind, Proces
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
-use super::{Argument, At, Backend, Launch, Usage};
+use super::{Argument, At, Backend, Launch, Usage, Waits};
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
 #[cfg(any(test, feature = "testing"))]
@@ -40,6 +40,7 @@ pub(crate) struct Cuda {
     context: Arc<Context>,
     name: String,
     limits: Limits,
+    waits: Waits,
     compiler: Compiler,
     cache: Cache,
 }
@@ -111,6 +112,7 @@ impl Cuda {
                 capabilities,
             },
             compiler,
+            waits: Waits::default(),
             cache: Cache::of_user(),
         })
     }
@@ -250,6 +252,11 @@ impl Backend for Cuda {
         &self.limits
     }
 
+    #[cfg(feature = "testing")]
+    fn waits(&self) -> &Waits {
+        &self.waits
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Buffer, Failure> {
         let stream = self.enter()?;
         // SAFETY: it is cleared below, ahead of any other work on the stream.
@@ -334,6 +341,7 @@ impl Backend for Cuda {
     }
 
     fn finish(&self) -> Result<(), Failure> {
+        self.waits.add();
         let stream = self.enter()?;
         // SAFETY: the stream is live.
         check("the GPU's queued work", unsafe { sys::cuStreamSynchronize(stream) })

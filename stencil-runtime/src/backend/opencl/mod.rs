@@ -16,7 +16,7 @@ use stencil_ir::Value;
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
-use super::{Argument, At, Backend, Launch, Usage};
+use super::{Argument, At, Backend, Launch, Usage, Waits};
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
 use discover::Found;
@@ -28,6 +28,7 @@ const BLOCKING: bool = true;
 pub(crate) struct OpenCl {
     device: &'static Found,
     limits: Limits,
+    waits: Waits,
     queue: CommandQueue,
     context: Context,
     cache: Cache,
@@ -63,7 +64,14 @@ impl OpenCl {
         let properties = ContextProperties::new().platform(device.platform);
         let context = core::create_context(Some(&properties), &[device.id], None, None)?;
         let queue = core::create_command_queue(&context, device.id, None)?;
-        Ok(OpenCl { device, limits: device.limits.clone(), queue, context, cache: Cache::of_user() })
+        Ok(OpenCl {
+            device,
+            limits: device.limits.clone(),
+            waits: Waits::default(),
+            queue,
+            context,
+            cache: Cache::of_user(),
+        })
     }
 
     /// The device with standard OpenCL C only, as other vendors' have.
@@ -206,6 +214,11 @@ impl Backend for OpenCl {
         &self.limits
     }
 
+    #[cfg(feature = "testing")]
+    fn waits(&self) -> &Waits {
+        &self.waits
+    }
+
     fn allocate(&self, bytes: usize) -> Result<Buffer, Failure> {
         if bytes as u64 > self.device.memory_bytes {
             return Err(Failure::OutOfMemory);
@@ -223,6 +236,7 @@ impl Backend for OpenCl {
     }
 
     fn upload(&self, from: &[u8], to: &Buffer, rows: Rows) -> Result<(), Failure> {
+        self.waits.add();
         use core::{enqueue_write_buffer as linear, enqueue_write_buffer_rect as rectangular};
         for Chunk { rows, host } in chunks(rows, to.bytes, from.len())? {
             // SAFETY: `chunks` checked both sides' bounds, and the call blocks.
@@ -232,6 +246,7 @@ impl Backend for OpenCl {
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
+        self.waits.add();
         use core::{enqueue_read_buffer as linear, enqueue_read_buffer_rect as rectangular};
         for Chunk { rows, host } in chunks(rows, from.bytes, to.len())? {
             // SAFETY: `chunks` checked both sides' bounds, and the call blocks.
@@ -281,6 +296,7 @@ impl Backend for OpenCl {
     }
 
     fn finish(&self) -> Result<(), Failure> {
+        self.waits.add();
         Ok(core::finish(&self.queue)?)
     }
 }

@@ -105,10 +105,9 @@ impl<B: Backend> Gpu<B> {
 
         let mut counter = call.steps.start;
         let queued: Result<u64, Failure> = ready.iter_mut().map(|batch| batch.queue(&mut buffers, &mut counter)).sum();
-        let finished = self.resources.backend.finish();
         // The work may be half done, so this is no error after which a smaller plan can be tried.
         drop(buffers);
-        execution.bytes = finished.and(queued).map_err(|failure| grids.error(Failure::Other(failure.to_string())))?;
+        execution.bytes = queued.map_err(|failure| grids.error(failure.late()))?;
         Ok(execution)
     }
 }
@@ -116,6 +115,15 @@ impl<B: Backend> Gpu<B> {
 impl<B: Backend> Engine for Gpu<B> {
     fn name(&self) -> &str {
         self.resources.backend.name()
+    }
+
+    fn queues(&self) -> bool {
+        true
+    }
+
+    #[cfg(feature = "testing")]
+    fn waits(&self) -> u64 {
+        self.resources.backend.waits().count()
     }
 
     fn allocate(&self, bytes: usize) -> Result<Allocation, Failure> {
@@ -131,8 +139,7 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure> {
-        self.resources.backend.copy((from.get(), 0), (to.get(), 0), from.size())?;
-        self.resources.backend.finish()
+        self.resources.backend.copy((from.get(), 0), (to.get(), 0), from.size())
     }
 
     fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &BoxCopy) -> Result<(), Failure> {

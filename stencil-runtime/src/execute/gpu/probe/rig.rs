@@ -85,6 +85,8 @@ impl<'a, B: Backend> Rig<'a, B> {
     }
 
     pub fn measure(&self) -> Result<Measurement, Failure> {
+        // The caller's queued work would be timed too.
+        self.backend.finish()?;
         let start = Instant::now();
         while start.elapsed() < WARM_UP {
             self.time(self.crowded("multiply_add_f32", 0))?;
