@@ -1,15 +1,15 @@
 //! Checks a case, then times it. A suite whose cases are no [`Problem`]s does so in its own module, with what is here.
 
-use crate::math::OverLibrary;
 use std::collections::HashMap;
-use stencil_runtime::testing::{Breadth, Surveyed};
 
 use anyhow::{Context, Result, ensure};
+use stencil_runtime::testing::{Breadth, Surveyed};
 use stencil_runtime::{Device, Grid};
 
 use crate::cases::{Case, Suite};
 use crate::field::{Field, Real};
 use crate::large::Ceilings;
+use crate::math::OverLibrary;
 use crate::problem::Problem;
 use crate::real::OverBaseline;
 use crate::reuse::Gain;

@@ -64,7 +64,6 @@ impl Method {
             "round" => (Plain(Op::Round), Receiver::Float, 0),
             "round_ties_even" => (Plain(Op::RoundTiesEven), Receiver::Float, 0),
             "copysign" => (Plain(Op::Copysign), Receiver::Float, 1),
-
             "sin_cos" => (SinCos, Receiver::Float, 0),
             "trunc" => (Plain(Op::Trunc), Receiver::Float, 0),
             "mul_add" => (Plain(Op::Fma), Receiver::Float, 2),

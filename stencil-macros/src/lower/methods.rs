@@ -34,7 +34,6 @@ impl<'a> Lowerer<'a, '_> {
             Method::SaturatingAdd => return self.saturating(Op::Add, x, operands[1], at),
             Method::SaturatingSub => return self.saturating(Op::Sub, x, operands[1], at),
             Method::AbsDiff => (Op::Sub, [Op::Max, Op::Min].map(|op| self.nodes().apply(op, &operands))),
-
             Method::IsSignPositive | Method::IsSignNegative => {
                 let one = constant(1.0);
                 let sign = self.apply(Op::Copysign, &[one, x], at)?;

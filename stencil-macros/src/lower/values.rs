@@ -6,8 +6,7 @@ use crate::error::{Fallible, Reported, Source, all};
 use crate::limits;
 use crate::method::Method;
 use crate::tree::Tree;
-use stencil_ir::Function;
-use stencil_ir::{Element, Offset, Op, Type, Value};
+use stencil_ir::{Element, Function, Offset, Op, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Values> {

@@ -1,8 +1,7 @@
 //! Numbers and operations in C, with the meaning that Rust gives them.
 
 use super::dialect::{Spelling, fill};
-use stencil_ir::Library;
-use stencil_ir::{Op, Type, Value};
+use stencil_ir::{Library, Op, Type, Value};
 
 impl Spelling {
     pub(super) fn literal(&self, value: Value) -> String {
