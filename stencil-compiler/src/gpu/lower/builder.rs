@@ -241,6 +241,21 @@ impl Builder {
         self.add(product, c)
     }
 
+    /// The place along each axis of the cell with this `number` in row-major order. The first needs no `length`.
+    pub fn unravelled(
+        &mut self,
+        number: Operand,
+        rank: usize,
+        length: impl Fn(&mut Builder, usize) -> Operand,
+    ) -> Vec<Operand> {
+        let mut places = vec![number; rank];
+        for axis in (1..rank).rev() {
+            let length = length(self, axis);
+            [places[axis], places[axis - 1]] = [Op::Rem, Op::Div].map(|op| self.index(op, places[axis], length));
+        }
+        places
+    }
+
     /// A comparison, the least or the greatest of two integers of any types.
     pub fn compare(&mut self, op: Op, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
         let operands = self.alike(a, b);

@@ -91,15 +91,8 @@ impl<'a> Context<'a> {
 
     /// The block's tile along each axis; the last axis counts fastest.
     pub fn tile(&mut self, rank: usize) -> Vec<Operand> {
-        let mut rest = self.code.coordinate(Coordinate::Block, 0);
-        let mut tile = vec![rest; rank];
-        for axis in (1..rank).rev() {
-            let count = self.code.number(ScalarArgument::Tiles(axis), Type::I32);
-            tile[axis] = self.code.index(Op::Rem, rest, count);
-            rest = self.code.index(Op::Div, rest, count);
-        }
-        tile[0] = rest;
-        tile
+        let block = self.code.coordinate(Coordinate::Block, 0);
+        self.code.unravelled(block, rank, |code, axis| code.number(ScalarArgument::Tiles(axis), Type::I32))
     }
 
     /// The rows along axis 0 that a tile of `grid` produces.

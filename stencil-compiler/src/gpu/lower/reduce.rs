@@ -43,15 +43,6 @@ fn divided(code: &mut Builder, number: Operand, divisor: Operand) -> [Operand; 2
     [Op::Div, Op::Rem].map(|op| code.index(op, number, divisor))
 }
 
-/// The place along each axis, of these lengths, of the cell with this number in row-major order.
-fn unravelled(code: &mut Builder, number: Operand, lengths: &[Operand]) -> Vec<Operand> {
-    let mut places = vec![number; lengths.len()];
-    for axis in (1..lengths.len()).rev() {
-        [places[axis - 1], places[axis]] = divided(code, places[axis], lengths[axis]);
-    }
-    places
-}
-
 impl Worker {
     /// Neighbouring threads read neighbouring cells, which belong to one total or else to consecutive ones.
     fn new(code: &mut Builder, neighbours_share: bool) -> Worker {
@@ -80,7 +71,7 @@ impl Worker {
         let (axes, code) = (Vec::from_iter((0..rank).filter(|&axis| kept[axis])), &mut context.code);
         let lengths = Vec::from_iter(axes.iter().map(|&axis| code.index(Op::Sub, slab[axis][1], slab[axis][0])));
         let mut point = Vec::from_iter(slab.iter().map(|&[start, _]| start));
-        for (&axis, place) in axes.iter().zip(unravelled(code, self.total, &lengths)) {
+        for (&axis, place) in axes.iter().zip(code.unravelled(self.total, axes.len(), |_, axis| lengths[axis])) {
             point[axis] = code.add(point[axis], place);
         }
         point
@@ -164,7 +155,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, batch: usi
 
     let axes = Vec::from_iter((0..rank).filter(|&axis| !kept[axis]));
     let steps = Vec::from_iter(axes.iter().map(|&axis| count(&mut context.code, Count::Workers(axis))));
-    let places = unravelled(&mut context.code, worker.number, &steps);
+    let places = context.code.unravelled(worker.number, axes.len(), |_, axis| steps[axis]);
     let has_place = context.code.compare(Op::Lt, places[0], steps[0]);
     let has_terms = context.code.all([worker.has_total, has_place]);
     context.code.open_if(has_terms);
