@@ -37,6 +37,11 @@ impl ReciprocalPart {
     }
 }
 
+/// Whether a float has no fraction as an `f64`: it is plus or minus a power of two, or else zero or infinite.
+pub fn is_power_of_two(divisor: Value) -> bool {
+    divisor.as_f64().to_bits().trailing_zeros() + 1 >= f64::MANTISSA_DIGITS
+}
+
 /// From here up no residual or correction underflows, though each has twice the digits of a dividend or a quotient.
 pub(super) fn least_with_exact_residual(ty: Type) -> f64 {
     ty.least_normal() * (8_u64 << if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) as f64

@@ -10,7 +10,7 @@ use super::guesses::Appender;
 use super::{Expression, Kernel, Operand, Target};
 use stencil_ir::divisor::ReciprocalPart;
 use stencil_ir::estimate::Estimate;
-use stencil_ir::{Arithmetic, Op, Value, divisor, estimate};
+use stencil_ir::{Arithmetic, Op, divisor, estimate};
 
 /// Given a parameter that is a divisor, adds those for its [`ReciprocalPart::ALL`] if the host can work them out.
 type HostReciprocals<'a> = dyn FnMut(&mut Kernel, usize) -> Option<[Operand; 3]> + 'a;
@@ -22,12 +22,11 @@ impl Kernel {
         if !target.capabilities.has_subnormals {
             return;
         }
-        let is_power_of_two = |value: Value| value.as_f64().to_bits().trailing_zeros() + 1 >= f64::MANTISSA_DIGITS;
         let has_estimates = |code: &Appender<'_>, of: Operand| target.has_estimates(code.type_of(of));
         self.use_guesses(|op| matches!(op, Op::Div | Op::Sqrt), &mut |code, _, operands| match *operands {
             _ if !code.type_of(operands[0]).is_float() => None,
             // Compilers themselves multiply by its reciprocal.
-            [_, Operand::Constant(divisor)] if is_power_of_two(divisor) => None,
+            [_, Operand::Constant(divisor)] if divisor::is_power_of_two(divisor) => None,
             [dividend, divisor] => match reciprocals(code.kernel, divisor, of_host) {
                 Some(reciprocals) => Some(divisor::quotient(code, [dividend, divisor], reciprocals)),
                 None => has_estimates(code, divisor).then(|| estimate::quotient(code, [dividend, divisor], estimated)),

@@ -5,6 +5,7 @@
 
 use super::guesses::Appender;
 use super::{Capabilities, Expression, Kernel, Operand, Statement};
+use stencil_ir::divisor::is_power_of_two;
 use stencil_ir::substitute::{self, Remainder};
 use stencil_ir::{Arithmetic, Op, Type, Value};
 
@@ -72,7 +73,7 @@ impl Kernel {
 }
 
 fn has_exact_reciprocal(divisor: f32) -> bool {
-    divisor.to_bits().trailing_zeros() + 1 >= f32::MANTISSA_DIGITS && divisor.recip().is_normal()
+    divisor.is_normal() && is_power_of_two(Value::F32(divisor)) && divisor.recip().is_normal()
 }
 
 impl Appender<'_> {
