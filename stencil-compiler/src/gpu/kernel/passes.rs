@@ -30,7 +30,7 @@ impl Kernel {
         origins
     }
 
-    pub(super) fn remove_dead_code(&mut self) {
+    pub(crate) fn remove_dead_code(&mut self) {
         remove_unused(&mut self.body, &mut vec![false; self.variables.len()]);
     }
 

@@ -83,6 +83,8 @@ pub(crate) struct Builder {
     open: Vec<Body>,
     /// What the operations that are being written do with subnormal numbers.
     subnormals: Subnormals,
+    /// Whether an elementary function has been applied.
+    has_calls: bool,
 }
 
 impl Operand {
@@ -100,6 +102,7 @@ impl Arithmetic for Builder {
 
     fn apply(&mut self, op: Op, operands: &[Operand]) -> Operand {
         let (ty, first) = (self.kernel.result_type(op, operands), self.type_of(operands[0]));
+        self.has_calls |= matches!(op, Op::Call(_));
         let is_exempt = self.subnormals != self.kernel.subnormals && self.kernel.subnormals.affects(op, first);
         let expression = if is_exempt { Expression::Keeping } else { Expression::Apply };
         simplified(self.subnormals, op, operands, first)
@@ -138,12 +141,15 @@ fn simplified(subnormals: Subnormals, op: Op, operands: &[Operand], first: Type)
 impl Builder {
     pub fn new(block: Option<Block>, subnormals: Subnormals) -> Builder {
         let kernel = Kernel { block, subnormals, ..Kernel::default() };
-        Builder { kernel, arguments: Vec::new(), open: vec![Body::default()], subnormals }
+        Builder { kernel, arguments: Vec::new(), open: vec![Body::default()], subnormals, has_calls: false }
     }
 
     pub fn finish(mut self) -> Lowered {
         self.kernel.body = self.open.remove(0).statements;
-        self.kernel.expand_calls();
+        self.kernel.remove_dead_code();
+        if self.has_calls {
+            self.kernel.expand_calls();
+        }
         Lowered { kernel: self.kernel, arguments: self.arguments }
     }
 
