@@ -70,7 +70,8 @@ impl Profile {
             traffic.stored += f64::from(threads) * cell_bytes(update.version);
             planes += cell_bytes(update.version);
         }
-        let reducing = Reducing::new(&graph.nodes, stage, || partials::batch(&graph.nodes, stage));
+        let batch = if stage.reductions().is_empty() { 1 } else { partials::batch(&graph.nodes, stage) };
+        let reducing = Reducing::new(&graph.nodes, stage, batch);
         iteration += reducing.terms;
         traffic.cached = traffic.own + traffic.halo + traffic.ends;
         traffic.ends_distance = planes * (1..stage.rank()).map(|axis| region.length(axis) as f64).product::<f64>();
@@ -80,7 +81,7 @@ impl Profile {
         let iterations = if stage.reductions().is_empty() {
             1.0
         } else {
-            (cells / Teams::threads(region.count(), partials::batch(&graph.nodes, stage)) as f64).max(1.0)
+            (cells / Teams::threads(region.count(), batch) as f64).max(1.0)
         };
         traffic.ends *= iterations;
         Profile {

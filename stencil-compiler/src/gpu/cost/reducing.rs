@@ -27,7 +27,7 @@ pub(super) struct Reducing {
 
 impl Reducing {
     /// For threads that take the terms of so many points in a `batch`.
-    pub fn new(nodes: &Nodes, stage: &Stage, batch: impl Fn() -> usize) -> Reducing {
+    pub fn new(nodes: &Nodes, stage: &Stage, batch: usize) -> Reducing {
         let slot_bytes = partials::slot_words(nodes, stage).iter().map(|(ty, words)| ty.size() * words).sum::<usize>();
         let mut all = Reducing { slot_bytes: slot_bytes as f64, ..Reducing::default() };
         for accumulator in stage.reductions().iter().map(|reduction| reduction.accumulator(nodes)) {
@@ -36,7 +36,7 @@ impl Reducing {
                 _ if accumulator.word_type() == Type::I32 => (INSTRUCTIONS, 0.0),
                 _ => (INSTRUCTIONS.map(|count| 1.5 * count), DOUBLES),
             };
-            all.terms += Operations { doubles, ..Operations::instructions(term + of_batch / batch() as f64) };
+            all.terms += Operations { doubles, ..Operations::instructions(term + of_batch / batch as f64) };
             all.merges += Operations::instructions(merges);
             all.words += (1 + accumulator.bytes().div_ceil(4)) as f64;
             all.launches += 1.0;
