@@ -7,6 +7,7 @@
 //! v = (u * 1.0).min(w)   ->   one = opaque(1.0);  v = (u * one).min(w * one)
 //! ```
 
+use super::appender::Appender;
 use super::loops::{Expression, Function, Statement, Variable};
 use std::collections::{HashMap, HashSet};
 use stencil_ir::flush::{self, Underflow};
@@ -15,8 +16,7 @@ use stencil_ir::{Arithmetic, Op, Subnormals, Type, Value};
 /// `function` for the flush mode, and for IEEE arithmetic.
 pub(super) fn forms(function: &Function) -> [Function; 2] {
     [true, false].map(|is_in_mode| {
-        let empty = Function { before: Vec::new(), body: Vec::new(), ..function.clone() };
-        let plain = Plain { function: empty, types: Vec::new(), is_in_body: false, constants: HashMap::new() };
+        let plain = Appender::renumbering(function);
         let (values, normal, flushed, unflushed, divisors) = Default::default();
         let mut writer = Writer { plain, is_in_mode, values, normal, flushed, unflushed, divisors };
         function.before.iter().for_each(|statement| writer.copy(statement));
@@ -26,60 +26,9 @@ pub(super) fn forms(function: &Function) -> [Function; 2] {
     })
 }
 
-/// Writes operations as they are.
-struct Plain {
-    function: Function,
-    /// By variable.
-    types: Vec<Type>,
-    is_in_body: bool,
-    /// By whether they are opaque.
-    constants: HashMap<(Value, bool), Variable>,
-}
-
-impl Plain {
-    fn push(&mut self, statement: Statement) {
-        let is_constant = matches!(statement, Statement::Define(_, _, Expression::Constant(_) | Expression::Opaque(_)));
-        if self.is_in_body && !is_constant { &mut self.function.body } else { &mut self.function.before }
-            .push(statement);
-    }
-
-    fn define(&mut self, ty: Type, expression: Expression) -> Variable {
-        self.push(Statement::Define(Variable(self.types.len()), ty, expression));
-        self.types.push(ty);
-        Variable(self.types.len() - 1)
-    }
-
-    fn literal(&mut self, value: Value, is_opaque: bool) -> Variable {
-        if let Some(&known) = self.constants.get(&(value, is_opaque)) {
-            return known;
-        }
-        let variable =
-            self.define(value.ty(), if is_opaque { Expression::Opaque(value) } else { Expression::Constant(value) });
-        self.constants.insert((value, is_opaque), variable);
-        variable
-    }
-}
-
-impl Arithmetic for Plain {
-    type Number = Variable;
-
-    fn constant(&mut self, value: Value) -> Variable {
-        self.literal(value, false)
-    }
-
-    fn apply(&mut self, op: Op, operands: &[Variable]) -> Variable {
-        let types: Vec<Type> = operands.iter().map(|&operand| self.type_of(operand)).collect();
-        self.define(op.result(&types).expect("the graph is valid"), Expression::Apply(op, types[0], operands.to_vec()))
-    }
-
-    fn type_of(&self, variable: Variable) -> Type {
-        self.types[variable.0]
-    }
-}
-
 /// Writes operations that flush.
 struct Writer {
-    plain: Plain,
+    plain: Appender,
     is_in_mode: bool,
     /// What stands for each variable of the original.
     values: HashMap<Variable, Variable>,

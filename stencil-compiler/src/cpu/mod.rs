@@ -1,5 +1,6 @@
 //! The code generator for the CPU: `schedule` decides on loops, `lower` makes `loops` of them, and `emit` prints Rust.
 
+mod appender;
 mod calls;
 mod emit;
 mod flush;
