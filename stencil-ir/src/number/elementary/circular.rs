@@ -3,7 +3,7 @@
 use super::pair::Pair;
 use super::quadrant::reduced;
 use super::tables::{ASIN, ATAN, COS, HALF_PI, SIN};
-use super::term::{Table, Term};
+use crate::number::term::{Table, Term};
 
 /// The sine and the cosine of an angle within `pi / 4` of zero. The cosine's high part is already the rounded one.
 fn near_zero(Pair { high: r, low }: Pair<'_>) -> [Pair<'_>; 2] {

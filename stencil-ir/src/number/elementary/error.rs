@@ -3,7 +3,7 @@
 use super::exponential;
 use super::pair::Pair;
 use super::tables::{ERF, ERFC, LN_ERFC};
-use super::term::Term;
+use crate::number::term::Term;
 
 /// `erf(x) / x - 1`, for an `x` below 0.875.
 fn near_zero(x: Term<'_>) -> Term<'_> {

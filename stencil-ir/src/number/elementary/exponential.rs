@@ -3,7 +3,7 @@
 use super::float::Whole;
 use super::pair::Pair;
 use super::tables::{COSH, EXP, EXP_M1, EXP2, LN_2, SINH, TANH};
-use super::term::Term;
+use crate::number::term::Term;
 use std::f64::consts;
 
 /// Past this magnitude, a power of two overflows or is zero whatever multiplies it here.

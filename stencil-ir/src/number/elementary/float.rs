@@ -1,6 +1,6 @@
 //! Takes floats apart and puts them together.
 
-use super::term::Term;
+use crate::number::term::Term;
 use crate::number::value::Type;
 
 /// A whole number, in both forms.

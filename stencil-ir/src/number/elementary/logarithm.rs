@@ -3,7 +3,7 @@
 use super::float::two_to;
 use super::pair::Pair;
 use super::tables::{ATANH, LN, LN_2, LOG2_E, LOG10_2, LOG10_E, TWO_THIRDS};
-use super::term::Term;
+use crate::number::term::Term;
 
 /// What a logarithm gives for `x`, from what `of_parts` makes of `f` and `e`.
 fn logarithm<'r>(x: Term<'r>, of_parts: impl Fn(Term<'r>, Term<'r>) -> Term<'r>) -> Term<'r> {

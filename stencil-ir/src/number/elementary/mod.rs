@@ -11,20 +11,15 @@ mod logarithm;
 mod pair;
 mod power;
 mod quadrant;
-mod routine;
 #[rustfmt::skip]
 mod tables;
-mod term;
-
-pub use routine::Routine;
-pub(super) use term::Term;
 
 use crate::number::arithmetic::Arithmetic;
 use crate::number::op::{Function, Op};
+use crate::number::routine::{Routine, Step};
+use crate::number::term::{Recorder, Term};
 use crate::number::value::{Type, Value};
-use routine::Step;
 use std::sync::OnceLock;
-use term::Recorder;
 
 /// The ways to compute a [`Function`] in one type.
 #[derive(Debug)]

@@ -1,6 +1,6 @@
 //! Numbers of twice the precision, for the steps of a function at which one rounding would cost too much.
 
-use super::term::{Operand, Table, Term};
+use crate::number::term::{Operand, Table, Term};
 use std::ops::{Add, Mul, Neg};
 
 /// The sum of two floats, of which the second is much the smaller.

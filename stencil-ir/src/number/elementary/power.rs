@@ -3,9 +3,9 @@
 use super::float::two_to;
 use super::pair::Pair;
 use super::tables::CBRT;
-use super::term::Term;
 use super::{exponential, logarithm};
 use crate::number::op::Op;
+use crate::number::term::Term;
 
 /// `exp(y ln(x))`.
 pub(super) fn powf<'r>(x: Term<'r>, y: Term<'r>) -> Term<'r> {

@@ -3,7 +3,7 @@
 use super::float::two_to;
 use super::pair::Pair;
 use super::tables::{HALF_PI, TWO_OVER_PI};
-use super::term::Term;
+use crate::number::term::Term;
 use crate::number::value::{Type, Value};
 
 const DIGIT_BITS: i64 = 24;

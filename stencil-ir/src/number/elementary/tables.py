@@ -208,7 +208,7 @@ def print_rows(items: list[str], width: int, indent: str) -> None:
 def main() -> None:
     print("//! Made by `tables.py`. A constant is the sum of its parts, and a polynomial starts at its lowest degree.")
     print("//!\n//! The errors are relative ones of the function, in units of 2^-24 for `f32` and of 2^-53 for `f64`.")
-    print("\n#![allow(clippy::approx_constant, clippy::excessive_precision)]\n\nuse super::term::Table;")
+    print("\n#![allow(clippy::approx_constant, clippy::excessive_precision)]\n\nuse crate::number::term::Table;")
     for name, meaning, value, count in CONSTANTS:
         print_table(name, f"`{meaning}`.", [parts(value, count, precision) for precision in PRECISIONS.values()])
     for fit in FITS:

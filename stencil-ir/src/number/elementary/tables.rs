@@ -4,7 +4,7 @@
 
 #![allow(clippy::approx_constant, clippy::excessive_precision)]
 
-use super::term::Table;
+use crate::number::term::Table;
 
 /// `ln(2)`.
 pub(super) const LN_2: Table = Table {

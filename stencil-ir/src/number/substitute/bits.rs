@@ -1,7 +1,7 @@
 //! A float as the integer that has its bits.
 
 use crate::number::Op;
-use crate::number::elementary::Term;
+use crate::number::term::Term;
 
 impl<'r> Term<'r> {
     pub(super) fn infinity(self) -> i64 {

@@ -1,6 +1,7 @@
 //! Arithmetic on `f64`s that are held as the `i64`s with their bits: as much as the positions of scattered points need.
 
-use crate::number::elementary::{Routine, Term};
+use crate::number::routine::Routine;
+use crate::number::term::Term;
 use crate::number::{Op, Type};
 
 const FRACTION: i64 = (1 << 52) - 1;

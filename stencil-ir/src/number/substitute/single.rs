@@ -4,7 +4,8 @@
 //! quotient or a root faithful. Its own residual is then exact, and tells on which side of a halfway point the true
 //! result lies.
 
-use crate::number::elementary::{Routine, Term};
+use crate::number::routine::Routine;
+use crate::number::term::Term;
 use crate::number::{Op, Type};
 
 const ULP: f64 = f32::EPSILON as f64;

@@ -1,8 +1,8 @@
 //! Numbers whose operators record a [`Routine`], so that a function reads as its formula.
 
+use super::op::Op;
 use super::routine::{Routine, Step};
-use crate::number::op::Op;
-use crate::number::value::{Type, Value};
+use super::value::{Type, Value};
 use std::cell::{Cell, RefCell};
 
 /// The operations so far.
@@ -25,10 +25,7 @@ impl Recorder {
 
 impl<const N: usize> Routine<N> {
     /// What `formula` does with arguments of these `types`.
-    pub(in crate::number) fn record(
-        types: &[Type],
-        formula: impl for<'r> FnOnce(&[Term<'r>]) -> [Term<'r>; N],
-    ) -> Self {
+    pub(super) fn record(types: &[Type], formula: impl for<'r> FnOnce(&[Term<'r>]) -> [Term<'r>; N]) -> Self {
         let recorder = Recorder::default();
         let arguments = types.iter().enumerate().map(|(position, &ty)| recorder.push(Step::Argument(position), ty));
         let results = formula(&Vec::from_iter(arguments)).map(|result| result.step);
@@ -37,21 +34,21 @@ impl<const N: usize> Routine<N> {
 }
 
 /// Numbers for each type of floats.
-pub(in crate::number) struct Table {
+pub(super) struct Table {
     pub f32: &'static [f32],
     pub f64: &'static [f64],
 }
 
 /// A number of a routine.
 #[derive(Clone, Copy)]
-pub(in crate::number) struct Term<'r> {
+pub(super) struct Term<'r> {
     recorder: &'r Recorder,
     pub step: usize,
     pub ty: Type,
 }
 
 /// A [`Term`], or a constant that takes the type of the one that it meets.
-pub(in crate::number) trait Operand<'r>: Copy {
+pub(super) trait Operand<'r>: Copy {
     fn beside(self, other: Term<'r>) -> Term<'r>;
 }
 

@@ -1,8 +1,8 @@
 //! A function as a list of plain operations, which any [`Arithmetic`] can compute or emit.
 
-use crate::number::arithmetic::Arithmetic;
-use crate::number::op::Op;
-use crate::number::value::{Type, Value};
+use super::arithmetic::Arithmetic;
+use super::op::Op;
+use super::value::{Type, Value};
 
 /// One number of a [`Routine`].
 #[derive(Clone, Debug)]
