@@ -76,11 +76,12 @@ pub struct Drawn {
 
 impl Drawn {
     /// The items of one program, from the statements of its plain form.
-    fn of(source: String, statements: &str, is_strict: bool) -> Drawn {
-        let flushes = source.contains(FLUSH);
+    fn of(source: String, statements: &str, is_strict: bool, sums_floats: bool) -> Drawn {
+        let (flushes, is_exact) = (source.contains(FLUSH), is_strict && !sums_floats);
         let plain = format!(
             "use crate::prelude::*;\n\
-             pub const PROGRAM: Plain = Plain {{ is_strict: {is_strict}, flushes: {flushes}, run }};\n\
+             pub const PROGRAM: Plain =\n\
+             Plain {{ is_strict: {is_strict}, is_exact: {is_exact}, flushes: {flushes}, run }};\n\
              fn run(shape: &[usize], steps: usize, seed: u64) -> Vec<Vec<Expected>> {{\n\
              let mut inputs = Draws::new(seed, {flushes});\n{statements}\n}}\n"
         );
@@ -130,6 +131,8 @@ struct Generator {
     /// The parameters that are results, as the variables that are lent for them.
     outputs: Vec<Parameter>,
     totals: Vec<Total>,
+    /// Whether a reduction sums floats.
+    sums_floats: bool,
     /// Constants and point functions.
     items: BTreeSet<String>,
     /// Whether a statement of the time loop is an error on an empty grid.
@@ -176,6 +179,7 @@ impl Generator {
             parameters: Vec::new(),
             outputs: Vec::new(),
             totals: Vec::new(),
+            sums_floats: false,
             items: BTreeSet::new(),
             needs_cells: false,
             in_time_loop: false,

@@ -35,7 +35,7 @@ pub const PROGRAM: RandomProgram =
         );
         let is_strict = self.arithmetic == Arithmetic::Strict;
         let plain = plain(&self.plain_run(body).join("\n"));
-        (format!("{kind}_{number}"), Drawn::of(source, &plain, is_strict))
+        (format!("{kind}_{number}"), Drawn::of(source, &plain, is_strict, self.sums_floats))
     }
 
     /// The call of `stencil!`.

@@ -36,6 +36,7 @@ impl Generator {
         let target = if self.chance(0.5) { self.total(ty, method) } else { self.marginal(ty) };
         let statement = vec![match method {
             "sum" if ty.is_float() => {
+                self.sums_floats = true;
                 self.assignment(&target, &either("+=", "="), &either(&value.text, format!("summed(*cell, {value})")))
             }
             "sum" => self.assignment(&target, "+=", &either(&value.text, format!("closed({value})"))),

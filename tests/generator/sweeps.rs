@@ -185,7 +185,7 @@ impl Sweep {
              vec![{}total.expected()]",
             each(&|grid| format!("{}.expected(), ", grid.name))
         );
-        Drawn::of(source(&items), &plain(&statements), false)
+        Drawn::of(source(&items), &plain(&statements), false, false)
     }
 }
 

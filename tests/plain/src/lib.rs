@@ -61,6 +61,8 @@ impl Expected {
 /// A program or a sweep.
 #[derive(Clone, Copy)]
 pub struct Plain {
+    /// Whether no result may have a bound: it was drawn `#[strict]`, and sums no floats over a region.
+    pub is_exact: bool,
     is_strict: bool,
     flushes: bool,
     run: fn(shape: &[usize], steps: usize, seed: u64) -> Vec<Vec<Expected>>,

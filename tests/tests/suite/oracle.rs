@@ -61,9 +61,7 @@ impl Pair {
         let Pair { name, source, .. } = self;
         let expected = self.plain.run(shape, steps, seed);
         let is_exact = expected.iter().flatten().all(|number| number.error == 0.0);
-        let is_sum = |line: &str| line.contains(" += ") && ["total", "marginal"].iter().any(|it| line.contains(it));
-        let may_differ = !source.contains("#[strict]") || source.lines().any(is_sum);
-        assert!(is_exact || may_differ, "{name} is strict, and has a bound");
+        assert!(is_exact || !self.plain.is_exact, "{name} is strict, and has a bound");
         expected.iter().flatten().for_each(|&number| tally.count(number));
         devices.iter().find_map(|device| {
             let case = format!("{name} on {device:?} at {shape:?}, for {steps} steps from seed {seed}");
