@@ -23,3 +23,6 @@ pub mod search;
 
 pub use generate::Generated;
 pub use search::Search;
+
+/// A hash of the sources in this folder. What a plan means, and which one is chosen, changes only with it.
+pub const DIGEST: &str = env!("STENCIL_GPU_DIGEST");

@@ -7,8 +7,8 @@ use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
 use crate::gpu::schedule::partials::MARCHING_SLOTS;
 use crate::gpu::schedule::{March, Shift, Strategy, Use, hull, pack_cells};
-use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
 use stencil_ir::{Call, Frozen, Rule, Stage};
 
 /// The loop's own instructions, and those that find a thread's place.
@@ -27,14 +27,14 @@ pub(crate) struct Marching<'a> {
     operations: Vec<Operations>,
     /// The words that are live beyond those held, by the thread's size and whether it has queues.
     /// Ordering an iteration takes far longer than counting it, and other strategies change this little.
-    working_words: RefCell<HashMap<(i32, i32, bool), f64>>,
+    working_words: Mutex<HashMap<(i32, i32, bool), f64>>,
 }
 
 impl<'a> Marching<'a> {
     pub fn new(graph: &'a Frozen, call: &'a Call, stage: &'a Stage, route: &'a Route<'a>, machine: &Machine) -> Self {
         let (shape, dialect) = (call.layouts[route.pipeline.outputs[0].0.grid.0].shape(), machine.limits.dialect);
         let operations = Operations::of_steps(graph, route.pipeline, dialect);
-        Marching { graph, stage, route, shape, dialect, operations, working_words: RefCell::default() }
+        Marching { graph, stage, route, shape, dialect, operations, working_words: Mutex::default() }
     }
 
     pub fn profile(&self, plan: &March) -> Profile {
@@ -112,7 +112,7 @@ impl<'a> Marching<'a> {
 
     fn working_words(&self, walk: &Walk, plan: &March) -> f64 {
         let has_queues = plan.buffering.iter().any(|strategy| strategy.has_queue());
-        *self.working_words.borrow_mut().entry((walk.cells, walk.rows, has_queues)).or_insert_with(|| {
+        *self.working_words.lock().unwrap().entry((walk.cells, walk.rows, has_queues)).or_insert_with(|| {
             let strategy = if has_queues { Strategy::Queue } else { Strategy::ReadOnly };
             let uniform = Walk::new(self.route, &March { buffering: vec![strategy], prefetch: false, ..plan.clone() });
             let places = uniform.iteration();

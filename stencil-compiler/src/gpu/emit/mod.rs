@@ -4,6 +4,7 @@
 
 mod dialect;
 mod expression;
+mod parts;
 
 use crate::gpu::kernel::{
     Address, Dialect, Entry, Expression, Kernel, LaneShift, Memory, Module, Operand, ParameterKind, Scope, Statement,

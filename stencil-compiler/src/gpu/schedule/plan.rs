@@ -55,16 +55,6 @@ impl Plan {
         changed.into_iter().filter(|plan| plan != self).collect()
     }
 
-    /// Its bytes, which only this version of the library is sure to read.
-    pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("a plan is plain data")
-    }
-
-    /// The plan with these bytes, if they are one's.
-    pub fn from_bytes(bytes: &[u8]) -> Option<Plan> {
-        postcard::from_bytes(bytes).ok()
-    }
-
     /// The plan that cuts no stage, and has one kind of kernel.
     pub fn uniform(depth: u32, mapping: Mapping) -> Plan {
         let parts = vec![Part { stages: u32::MAX, mapping }];

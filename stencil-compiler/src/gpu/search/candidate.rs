@@ -1,12 +1,15 @@
 //! Maps a segment to passes: stages that are cut, stages that are fused, and steps that are.
 
-use super::{Candidate, Choice, Choices, least_seconds, march, stream};
+use super::{Candidate, Choice, Choices, least_seconds, march, parallel, stream};
 use crate::gpu::cost::{Machine, Profile};
-use crate::gpu::schedule::{BoundaryRegion, Cut, Mapping, Plain, Tiling, fission};
+use crate::gpu::schedule::{BoundaryRegion, Cut, Homes, Mapping, Plain, Tiling, fission};
+use std::ops::Range;
 use stencil_ir::{Call, Frozen, Stage, Uniforms};
 
 /// The deepest fusion that is tried, by rank.
 const MAX_DEPTH: [u32; 4] = [24, 12, 5, 2];
+/// The depths between two of these are tried at the same time, although one that fails spares all deeper ones.
+const DEPTHS_TOGETHER: [u64; 5] = [2, 3, 6, 13, 25];
 /// The most stages of one step that are tried in one kernel.
 const MAX_FUSED_STAGES: usize = 12;
 /// A stage is cut only if it takes this many times as long as its least bytes would.
@@ -20,9 +23,11 @@ struct Way {
     passes: Vec<Choices>,
 }
 
-pub(super) fn candidates(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Vec<Candidate> {
+/// Those of depth one. Unless they `may_take_buffers`, they take no more than the baseline.
+pub(super) fn of_one_step(graph: &Frozen, call: &Call, machine: &Machine, may_take_buffers: bool) -> Vec<Candidate> {
     let tiling = Tiling::new(graph, call);
-    let ways: Vec<Vec<Way>> = (0..graph.stages.len()).map(|stage| ways(&tiling, machine, stage, steps > 0)).collect();
+    let stages = Vec::from_iter(0..graph.stages.len());
+    let ways = parallel::map(&stages, |&stage| ways(&tiling, machine, stage, may_take_buffers));
     let candidate = |chosen: Vec<Way>| {
         let mut cuts: Vec<Cut> = Vec::new();
         for way in &chosen {
@@ -32,19 +37,18 @@ pub(super) fn candidates(graph: &Frozen, call: &Call, machine: &Machine, steps: 
             cuts.clear();
         }
         let passes = chosen.into_iter().flat_map(|way| way.passes).collect();
-        Candidate { depth: 1, cuts, is_split: false, passes, time_tiles: steps.max(1) as f64, rest: 0.0 }
+        Candidate { depth: 1, cuts, is_split: false, passes, boundary_seconds: 0.0 }
     };
     let ranked = |rank: usize| ways.iter().map(|ways| ways[rank.min(ways.len() - 1)].clone()).collect();
     let mut candidates: Vec<Candidate> =
         (0..ways.iter().map(Vec::len).max().unwrap_or(1)).map(ranked).map(candidate).collect();
-    if steps == 0 {
+    if !may_take_buffers {
         return candidates;
     }
     let fused = fuse_stages(&tiling, machine, ranked(0));
     if fused.len() < graph.stages.len() {
         candidates.push(candidate(fused));
     }
-    fuse_steps(&tiling, machine, steps, &mut candidates);
     candidates
 }
 
@@ -56,14 +60,14 @@ fn ways(tiling: &Tiling, machine: &Machine, stage: usize, may_take_buffers: bool
         cuts[stage] = cut.clone();
         let cut_graph = fission::cut(graph, &call.layouts, &cuts);
         let (tiling, count) = (Tiling::new(&cut_graph, call), cut_graph.stages.len() + 1 - graph.stages.len());
-        let pieces = (stage..stage + count).map(|piece| alone(&tiling, machine, piece, buffers, may_take_buffers));
-        pieces.collect::<Vec<Choices>>()
+        let pieces = Vec::from_iter(stage..stage + count);
+        parallel::map(&pieces, |&piece| alone(&tiling, machine, piece, buffers, may_take_buffers))
     };
     let mut ways = vec![Way { cut: Cut::default(), passes: passes(&Cut::default(), false) }];
     let floor = machine.least_seconds(&ways[0].passes[0].kernels[0].profile);
     if may_take_buffers && least_seconds(&ways[0].passes) > WORTH_CUTTING * floor {
         let cuts = fission::cuts(graph, &call.layouts, &graph.stages[stage]);
-        ways.extend(cuts.into_iter().map(|cut| Way { passes: passes(&cut, false), cut }));
+        ways.extend(parallel::map(&cuts, |cut| Way { passes: passes(cut, false), cut: cut.clone() }));
     }
     ways.sort_by(|a, b| least_seconds(&a.passes).total_cmp(&least_seconds(&b.passes)));
     // Only the best repays a strategy for each function.
@@ -94,17 +98,20 @@ fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may
 /// versions on the chip.
 fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way> {
     let seconds = |ways: &[Way]| ways.iter().map(|way| least_seconds(&way.passes)).sum::<f64>();
+    // For each stage, the kernels that end with it, the shortest first.
+    let runs = parallel::map(&Vec::from_iter(1..=single.len()), |&end| {
+        let runs = (end.saturating_sub(MAX_FUSED_STAGES)..end - 1).rev().map(|first| first..end);
+        let pass = |stages: Range<usize>| {
+            let pipeline = tiling.streams(stages.clone()).then(|| tiling.pipeline(stages.clone()))?;
+            Choices::new(stages.len(), stream::choices((tiling.graph, tiling.call), machine, &pipeline, &stream::HOMES))
+        };
+        runs.map_while(pass).collect::<Vec<_>>()
+    });
     let mut up_to: Vec<Vec<Way>> = vec![Vec::new()];
-    for (last, way) in single.into_iter().enumerate() {
+    for (last, (way, runs)) in single.into_iter().zip(runs).enumerate() {
         let mut best = [&up_to[last][..], &[way]].concat();
-        for first in (last.saturating_sub(MAX_FUSED_STAGES - 1)..last).rev() {
-            let stages = first..last + 1;
-            if !tiling.streams(stages.clone()) {
-                break;
-            }
-            let kernels =
-                stream::choices((tiling.graph, tiling.call), machine, &tiling.pipeline(stages.clone()), &stream::HOMES);
-            let Some(pass) = Choices::new(stages.len(), kernels) else { break };
+        for pass in runs {
+            let first = last + 1 - pass.stages as usize;
             let other = [&up_to[first][..], &[Way { cut: Cut::default(), passes: vec![pass] }]].concat();
             if seconds(&other) < seconds(&best) {
                 best = other;
@@ -115,36 +122,52 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
     up_to.pop().unwrap_or_default()
 }
 
-/// Adds a candidate for each depth at which all the steps fit one kernel, with a boundary region around obstacles.
-fn fuse_steps(tiling: &Tiling, machine: &Machine, steps: u64, candidates: &mut Vec<Candidate>) {
-    let Some(rank) = tiling.graph.stages.iter().map(Stage::rank).max() else { return };
-    let call = tiling.call;
-    // By the number of steps.
-    let one_step = candidates.iter().map(|candidate| least_seconds(&candidate.passes)).fold(f64::INFINITY, f64::min);
-    let (mut least, mut homes) = (vec![0.0, one_step], stream::HOMES.to_vec());
-    for depth in 2..=u64::from(MAX_DEPTH[rank - 1]).min(steps) {
-        let unrolled = tiling.graph.unrolled(depth as usize);
-        let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
-        let is_split = !fused.streams(stages.clone());
-        let (kernels, boundary_seconds) = if is_split {
-            let Some((graph, boundary_region)) = BoundaryRegion::new(&fused) else { return };
-            let seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
-            if seconds > depth as f64 * one_step {
-                return;
+/// A candidate for each depth from two on at which all the steps fit one kernel, with a boundary region around
+/// obstacles. `one_step` is the seconds of a step without that.
+pub(super) fn of_fused_steps(
+    graph: &Frozen,
+    call: &Call,
+    machine: &Machine,
+    steps: u64,
+    one_step: f64,
+) -> Vec<Candidate> {
+    let Some(rank) = graph.stages.iter().map(Stage::rank).max() else { return Vec::new() };
+    let (mut candidates, mut homes) = (Vec::<Candidate>::new(), stream::HOMES.to_vec());
+    for &[first, end] in DEPTHS_TOGETHER.array_windows() {
+        let depths = Vec::from_iter(first..end.min(u64::from(MAX_DEPTH[rank - 1]).min(steps) + 1));
+        for candidate in parallel::map(&depths, |&depth| of_depth((graph, call), machine, depth, &homes, one_step)) {
+            let Some(candidate) = candidate else { return candidates };
+            // The homes that are best for two steps are kept for more.
+            if let Mapping::Stream(best) = candidate.passes[0].kernels[0].mapping {
+                homes = vec![best.homes];
             }
-            let pipeline = boundary_region.pipeline(&graph, &call.layouts);
-            (stream::choices((&graph, call), machine, &pipeline, &homes), seconds)
-        } else {
-            (stream::choices((&unrolled, call), machine, &fused.pipeline(stages.clone()), &homes), 0.0)
-        };
-        let Some(pass) = Choices::new(stages.len(), kernels) else { return };
-        // The homes that are best for two steps are kept for more.
-        if let Mapping::Stream(best) = pass.kernels[0].mapping {
-            homes = vec![best.homes];
+            candidates.push(candidate);
         }
-        least.push((pass.kernels[0].seconds + boundary_seconds).min(depth as f64 * one_step));
-        let (time_tiles, passes) = ((steps / depth) as f64, vec![pass]);
-        let rest = time_tiles * boundary_seconds + least[(steps % depth) as usize];
-        candidates.push(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, time_tiles, rest });
     }
+    candidates
+}
+
+fn of_depth(
+    (graph, call): (&Frozen, &Call),
+    machine: &Machine,
+    depth: u64,
+    homes: &[Homes],
+    one_step: f64,
+) -> Option<Candidate> {
+    let unrolled = graph.unrolled(depth as usize);
+    let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
+    let is_split = !fused.streams(stages.clone());
+    let (kernels, boundary_seconds) = if is_split {
+        let (graph, boundary_region) = BoundaryRegion::new(&fused)?;
+        let seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
+        if seconds > depth as f64 * one_step {
+            return None;
+        }
+        let pipeline = boundary_region.pipeline(&graph, &call.layouts);
+        (stream::choices((&graph, call), machine, &pipeline, homes), seconds)
+    } else {
+        (stream::choices((&unrolled, call), machine, &fused.pipeline(stages.clone()), homes), 0.0)
+    };
+    let passes = vec![Choices::new(stages.len(), kernels)?];
+    Some(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, boundary_seconds })
 }

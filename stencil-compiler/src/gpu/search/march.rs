@@ -1,7 +1,7 @@
 //! The marching kernels that are tried for a stage.
 
 use super::buffering::{Cost, Needs, Seat};
-use super::{Choice, best_chunk, buffering};
+use super::{Choice, best_chunk, buffering, parallel};
 use crate::gpu::cost::{Machine, Marching, Profile};
 use crate::gpu::kernel::{LANES, Processor};
 use crate::gpu::lower::march::Route;
@@ -31,12 +31,14 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
     let marching = Marching::new(tiling.graph, tiling.call, &tiling.graph.stages[stage], &route, machine);
     let buffering = Buffering::new(&marching, machine);
 
-    let mut best: Vec<(March, Choice)> = Vec::new();
+    let mut tried: Vec<(March, Vec<Strategy>)> = Vec::new();
     for (tile, all) in tiles(&marching).iter().flat_map(|tile| buffering.uniform().map(move |all| (tile, all))) {
         let can_prefetch = pipeline.axes.z.is_some() && all.iter().any(|strategy| strategy.has_queue());
         let variants = [false, true].into_iter().filter(|&prefetch| can_prefetch || !prefetch);
-        best.extend(variants.filter_map(|prefetch| buffering.complete(&March { prefetch, ..tile.clone() }, &all)));
+        tried.extend(variants.map(|prefetch| (March { prefetch, ..tile.clone() }, all.clone())));
     }
+    let completed = parallel::map(&tried, |(tile, all)| buffering.complete(tile, all));
+    let mut best: Vec<(March, Choice)> = completed.into_iter().flatten().collect();
     best.sort_by(|a, b| a.1.seconds.total_cmp(&b.1.seconds));
     let count = buffering.options.len();
     if buffers && 2 * count * (count + 1) * pipeline.steps.len() <= BUFFERING_BUDGET {
@@ -46,9 +48,9 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
                 !tiles.iter().any(|tile| (tile.cells, tile.rows, tile.block) == (plan.cells, plan.rows, plan.block));
             tiles.extend((is_new && tiles.len() < BUFFERED_TILES).then(|| plan.clone()));
         }
-        let chosen: Vec<_> =
-            tiles.iter().filter_map(|tile| buffering.complete(tile, &buffering.choose(tile))).collect();
-        let new: Vec<_> = chosen.into_iter().filter(|(plan, _)| best.iter().all(|(known, _)| known != plan)).collect();
+        let chosen = parallel::map(&tiles, |tile| buffering.complete(tile, &buffering.choose(tile)));
+        let new: Vec<_> =
+            chosen.into_iter().flatten().filter(|(plan, _)| best.iter().all(|(known, _)| known != plan)).collect();
         best.extend(new);
     }
 

@@ -4,6 +4,7 @@ mod buffering;
 
 mod candidate;
 mod march;
+mod parallel;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -23,9 +24,14 @@ const DOUBT_OF_A_SPILL: f64 = 1.1;
 const MAX_GROWTH: f64 = 1.3;
 
 /// The promising plans for a call. It improves its ranking as it is told what compilers make of them.
+#[derive(Clone)]
 pub struct Search {
     machine: Machine,
     candidates: Vec<Candidate>,
+    /// Those that plans are ranked for.
+    steps: u64,
+    /// The least seconds of a time tile, by its depth.
+    least: Vec<f64>,
 }
 
 /// Plans that have the same passes.
@@ -35,9 +41,8 @@ struct Candidate {
     cuts: Vec<Cut>,
     is_split: bool,
     passes: Vec<Choices>,
-    /// The time tiles of the call, and the seconds of their boundary regions and of the steps that they leave over.
-    time_tiles: f64,
-    rest: f64,
+    /// The seconds of a time tile's boundary region.
+    boundary_seconds: f64,
 }
 
 /// The kernels that one pass could have, the fastest first and the squeezed ones last.
@@ -90,12 +95,12 @@ fn least_seconds(passes: &[Choices]) -> f64 {
 }
 
 impl Candidate {
-    /// The plan of these kernels, and the seconds of the whole call if each takes its `seconds`.
+    /// The plan of these kernels, and the seconds of a time tile if each takes its `seconds`.
     fn plan<'a>(&self, kernels: impl Iterator<Item = (&'a Mapping, f64)>) -> (Plan, f64) {
-        let (mut parts, mut seconds) = (Vec::new(), self.rest);
+        let (mut parts, mut seconds) = (Vec::new(), self.boundary_seconds);
         for (pass, (mapping, own)) in self.passes.iter().zip(kernels) {
             parts.push(Part { stages: pass.stages, mapping: mapping.clone() });
-            seconds += self.time_tiles * own;
+            seconds += own;
         }
         let Candidate { depth, is_split, .. } = *self;
         (Plan { depth, cuts: self.cuts.clone(), is_split, parts, sweeps: Default::default() }, seconds)
@@ -111,7 +116,37 @@ impl Candidate {
 impl Search {
     /// The plans for `steps` steps of `call`. With no steps, those that take no more buffers than the baseline.
     pub fn new(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Search {
-        Search { candidates: candidate::candidates(graph, call, machine, steps), machine: machine.clone() }
+        Search::unfused(graph, call, machine, steps).with_fused_steps(graph, call)
+    }
+
+    /// Only those that take one step at a time, which are found much sooner.
+    pub fn unfused(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Search {
+        let candidates = candidate::of_one_step(graph, call, machine, steps > 0);
+        let one_step = candidates.iter().map(|it| least_seconds(&it.passes)).fold(f64::INFINITY, f64::min);
+        Search { machine: machine.clone(), candidates, steps: steps.max(1), least: vec![0.0, one_step] }
+    }
+
+    /// Adds the others to a search that is [`Search::unfused`].
+    pub fn with_fused_steps(mut self, graph: &Frozen, call: &Call) -> Search {
+        let one_step = self.least[1];
+        for fused in candidate::of_fused_steps(graph, call, &self.machine, self.steps, one_step) {
+            let seconds = least_seconds(&fused.passes) + fused.boundary_seconds;
+            self.least.push(seconds.min(f64::from(fused.depth) * one_step));
+            self.candidates.push(fused);
+        }
+        self
+    }
+
+    /// Ranks its plans for fewer `steps`, such as those that a time tile leaves over.
+    pub fn shorten(&mut self, steps: u64) {
+        self.candidates.retain(|candidate| u64::from(candidate.depth) <= steps);
+        self.steps = steps;
+    }
+
+    /// A plan with the seconds of the whole call, from those of its time tile.
+    fn of_call(&self, (plan, time_tile): (Plan, f64)) -> (Plan, f64) {
+        let depth = u64::from(plan.depth);
+        (plan, (self.steps / depth) as f64 * time_tile + self.least[(self.steps % depth) as usize])
     }
 
     /// The most promising plan, and the seconds that it should take for the call.
@@ -145,7 +180,10 @@ impl Search {
                 pass.kernels.iter().map(|kernel| (&kernel.mapping, doubted(kernel))).min_by(|a, b| a.1.total_cmp(&b.1))
             }))
         });
-        plans.filter(|(_, seconds)| seconds.is_finite()).min_by(|a, b| a.1.total_cmp(&b.1))
+        plans
+            .map(|plan| self.of_call(plan))
+            .filter(|(_, seconds)| seconds.is_finite())
+            .min_by(|a, b| a.1.total_cmp(&b.1))
     }
 
     /// Takes in what the compiler made of each pass of one of its plans; `None` if the device refused it.
@@ -189,21 +227,12 @@ impl Search {
             let count = candidate.passes.iter().map(|pass| pass.kernels.len()).max().unwrap_or(0);
             plans.extend((0..count).map(|rank| {
                 let kernels = candidate.passes.iter().map(|pass| &pass.kernels[rank.min(pass.kernels.len() - 1)]);
-                candidate.plan(kernels.map(|kernel| (&kernel.mapping, kernel.seconds)))
+                self.of_call(candidate.plan(kernels.map(|kernel| (&kernel.mapping, kernel.seconds))))
             }));
         }
         plans.retain(|(_, seconds)| seconds.is_finite());
         plans.sort_by(|a, b| a.1.total_cmp(&b.1));
         plans
-    }
-
-    /// The seconds that it should take to compile one of its plans.
-    pub fn compile_seconds(&self, plan: &Plan) -> f64 {
-        let candidate = self.candidates.iter().find(|candidate| candidate.is_of(plan));
-        let chosen = candidate.into_iter().flat_map(|candidate| &candidate.passes).zip(&plan.parts);
-        let kernels =
-            chosen.filter_map(|(pass, part)| pass.kernels.iter().find(|kernel| kernel.mapping == part.mapping));
-        kernels.map(|kernel| kernel.profile.compile_seconds()).sum()
     }
 }
 

@@ -1,6 +1,6 @@
 //! The streaming kernels that are tried for a run of stages.
 
-use super::{Choice, best_chunk};
+use super::{Choice, best_chunk, parallel};
 use crate::gpu::cost::{Machine, Streaming};
 use crate::gpu::kernel::LANES;
 use crate::gpu::schedule::{Homes, Mapping, Pipeline, Stream, Tile, Timing};
@@ -30,17 +30,19 @@ pub(super) fn choices(
     pipeline: &Pipeline,
     homes: &[Homes],
 ) -> Vec<Choice> {
-    let mut choices: Vec<Choice> = Vec::new();
-    for &homes in homes.iter().filter(|_| pipeline.steps.len() < MAX_ITERATION_INSTRUCTIONS as usize) {
+    let homes = if pipeline.steps.len() < MAX_ITERATION_INSTRUCTIONS as usize { homes } else { &[] };
+    let all = parallel::map(homes, |&homes| {
         let pipeline = pipeline.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
         let streaming = Streaming::new(graph, call, &pipeline, machine);
-        for new in shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)) {
-            // Homes that no value takes give the same kernel again. A lower limit on registers does not: it helps
-            // where the compiler would take a few more than the estimate, and so seat fewer warps.
-            let kernel = |choice: &Choice| (choice.seconds, machine.register_limit(&choice.profile));
-            if choices.iter().all(|known| kernel(known) != kernel(&new)) {
-                choices.push(new);
-            }
+        shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)).collect::<Vec<_>>()
+    });
+    let mut choices: Vec<Choice> = Vec::new();
+    for new in all.into_iter().flatten() {
+        // Homes that no value takes give the same kernel again. A lower limit on registers does not: it helps
+        // where the compiler would take a few more than the estimate, and so seat fewer warps.
+        let kernel = |choice: &Choice| (choice.seconds, machine.register_limit(&choice.profile));
+        if choices.iter().all(|known| kernel(known) != kernel(&new)) {
+            choices.push(new);
         }
     }
     choices
