@@ -74,6 +74,7 @@ pub struct Measurement {
 impl Bench {
     /// Grids will have `side` cells along each axis; by default, enough for gigabytes.
     pub fn new(device: Device, side: Option<usize>) -> Bench {
+        device.set_waiting_for_plans(true);
         Bench { device, side, breadth: None, copy_times: HashMap::new(), kept_border_gcells: HashMap::new() }
     }
 

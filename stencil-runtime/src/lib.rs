@@ -8,6 +8,9 @@ mod error;
 mod transfer;
 
 #[cfg(feature = "gpu")]
+mod background;
+
+#[cfg(feature = "gpu")]
 mod backend;
 mod report;
 

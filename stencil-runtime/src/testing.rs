@@ -15,10 +15,10 @@ use crate::backend::emulator::Emulator;
 use crate::device::Device;
 use crate::execute::gpu::Gpu;
 use crate::execute::gpu::probe::Gauge;
-use crate::execute::policy::Policy;
+use crate::execute::policy::{Forced, Policy};
 
 fn set_policy(device: &Device, policy: Policy) {
-    device.engine().planning().inspect(|(_, own)| *own.lock().unwrap() = policy);
+    device.engine().set_policy(policy);
 }
 
 fn on(emulator: Emulator) -> Device {
@@ -27,7 +27,12 @@ fn on(emulator: Emulator) -> Device {
 
 /// Makes a device that runs kernels follow `plan` from now on; with `None`, choose its own again.
 pub fn force_plan(device: &Device, plan: Option<plan::Plan>) {
-    set_policy(device, plan.map_or(Policy::Model, Policy::Forced));
+    set_policy(device, plan.map_or(Policy::Model, |plan| Forced::policy(vec![(plan, u64::MAX)])));
+}
+
+/// Makes it change from each of `plans` to the next after so many steps, and at the end of a run, round and round.
+pub fn force_changes(device: &Device, plans: Vec<(plan::Plan, u64)>) {
+    set_policy(device, Forced::policy(plans));
 }
 
 /// Times plans of the last segment that `call` runs, the model's choice first. None, unless the device runs kernels.
@@ -55,7 +60,7 @@ pub fn waits(device: &Device) -> u64 {
 
 /// What the kernels of a device may use, if it runs any.
 pub fn limits(device: &Device) -> Option<&kernel::Limits> {
-    Some(device.engine().planning()?.0)
+    device.engine().limits()
 }
 
 /// A CPU that uses the vectors of `simd`, and fuses steps by `blocking` wherever that is legal, even on small grids.
@@ -80,6 +85,13 @@ pub fn opencl_with_only(capabilities: kernel::Capabilities) -> Result<Device, St
     Ok(Device::new(Box::new(Gpu::new(backend.with_only(capabilities))), None))
 }
 
+/// The first OpenCL device, planned for and compiled for in the background as a GPU is.
+#[cfg(feature = "opencl")]
+pub fn opencl_as_gpu() -> Result<Device, String> {
+    let backend = crate::backend::opencl::OpenCl::open(0).map_err(|failure| failure.to_string())?;
+    Ok(Device::new(Box::new(Gpu::new(backend.taken_for_a_gpu())), None))
+}
+
 /// The names of those that `Device::auto` may take, if these were the OpenCL devices, each with its product's name.
 #[cfg(feature = "opencl")]
 pub fn chosen_among(devices: &[(&str, &kernel::Limits)]) -> Vec<String> {
@@ -87,15 +99,25 @@ pub fn chosen_among(devices: &[(&str, &kernel::Limits)]) -> Vec<String> {
 }
 
 /// An emulator whose kernels do nothing. Its microbenchmarks find what `measure` gives, at the time of `clock`, and
-/// their results are kept in `folder`.
+/// their results and its plans are kept in `folder`.
 pub fn idle_emulator(
     folder: &std::path::Path,
     clock: impl Fn() -> std::time::Duration + Send + Sync + 'static,
     measure: impl Fn() -> Measurement + Send + Sync + 'static,
 ) -> Device {
     let idle = |module: &mut kernel::Module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear());
-    let gauge = Gauge::new(Cache::in_folder(folder), clock, move |_| Ok(measure()));
-    Device::new(Box::new(Gpu::with_gauge(Emulator::default().inspected_by(idle), gauge)), None)
+    let gauge = Gauge::new(Cache::in_folder(folder), clock, move |_, _| Ok(measure()));
+    Device::new(Box::new(Gpu::with(Emulator::default().inspected_by(idle), gauge, Cache::in_folder(folder))), None)
+}
+
+/// An emulator that keeps its plans in `folder`, shows each module to `inspect`, and tells `count` of each launch.
+pub fn observed_emulator(
+    folder: &std::path::Path,
+    inspect: impl Fn(&mut kernel::Module) + Send + Sync + 'static,
+    count: impl Fn(u64) + Send + Sync + 'static,
+) -> Device {
+    let emulator = Emulator::default().inspected_by(inspect).counted_by(count);
+    Device::new(Box::new(Gpu::with(emulator, Gauge::default(), Cache::in_folder(folder))), None)
 }
 
 /// The first NVIDIA GPU, given the PTX of an older `architecture`, such as 75, and 4,096 bytes of parameters.

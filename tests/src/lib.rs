@@ -16,7 +16,9 @@ pub fn device_names() -> Vec<String> {
 /// # Panics
 /// If one of them is missing.
 pub fn devices() -> Vec<Device> {
-    device_names().iter().map(|name| open(name).unwrap_or_else(|error| panic!("{error}"))).collect()
+    let opened = device_names().into_iter().map(|name| open(&name).unwrap_or_else(|error| panic!("{error}")));
+    // So that a test has the same plans each time.
+    opened.inspect(|device| device.set_waiting_for_plans(true)).collect()
 }
 
 /// Under `mpiexec`, a name such as `distributed cpu` splits the grids among the ranks.

@@ -54,7 +54,7 @@ pub(crate) struct Waits(AtomicU64);
 
 impl Waits {
     fn add(&self) {
-        self.0.fetch_add(1, Relaxed);
+        self.0.fetch_add(u64::from(!crate::background::is_this_thread()), Relaxed);
     }
 
     #[cfg(feature = "testing")]

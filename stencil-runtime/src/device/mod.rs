@@ -60,6 +60,8 @@ impl Device {
     }
 
     pub(crate) fn with_environment(self) -> Result<Device> {
+        #[cfg(feature = "gpu")]
+        crate::backend::cache::Cache::size_of_user().map_err(Error::Argument)?;
         if let Some(text) = std::env::var_os("STENCIL_TUNE").filter(|text| !text.is_empty()) {
             let seconds = text.to_str().and_then(|text| Duration::try_from_secs_f64(text.parse().ok()?).ok());
             let refusal = || Error::Argument(format!("STENCIL_TUNE is {text:?}, but must be a number of seconds"));
@@ -103,6 +105,15 @@ impl Device {
     /// `STENCIL_TUNE` gives a number of seconds. The CPU has no plans to tune.
     pub fn set_tuning(&self, budget: Option<Duration>) {
         self.engine().set_tuning(budget);
+    }
+
+    /// With `true`, a call on a GPU waits until its job has its final kernels, as a benchmark or a test wants.
+    ///
+    /// By default it starts at once, on kernels that suit any shape, and changes to faster ones between two steps when
+    /// other threads have compiled them. The results are the same. A job that has had less than about a millisecond of
+    /// work is not planned either way.
+    pub fn set_waiting_for_plans(&self, waits: bool) {
+        self.engine().set_waiting_for_plans(waits);
     }
 
     /// How the latest segment on this device was run, by whichever thread. [`Report::of`](crate::Report::of)

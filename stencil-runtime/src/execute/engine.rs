@@ -60,11 +60,21 @@ pub(crate) trait Engine: Send + Sync {
     /// Has new jobs timed under many plans for about so long, if the engine runs kernels.
     fn set_tuning(&self, _budget: Option<Duration>) {}
 
-    /// What its kernels may use, and how it chooses their plans, if it runs any.
+    /// Has calls wait until their plans are settled, if it runs kernels.
+    fn set_waiting_for_plans(&self, _waits: bool) {}
+
+    /// Starts to compile what the first runs of `graphs` will need, and returns at once.
+    #[allow(dead_code, reason = "it is offered to the interpreter")]
+    fn prepare(&self, _graphs: &[&Executable]) {}
+
+    /// What its kernels may use, if it runs any.
     #[cfg(feature = "testing")]
-    fn planning(&self) -> Option<(&stencil_compiler::gpu::kernel::Limits, &std::sync::Mutex<super::policy::Policy>)> {
+    fn limits(&self) -> Option<&stencil_compiler::gpu::kernel::Limits> {
         None
     }
+
+    #[cfg(feature = "testing")]
+    fn set_policy(&self, _policy: super::policy::Policy) {}
 
     /// What its sweeps follow, if it cuts them into tiles.
     #[cfg(feature = "testing")]

@@ -14,7 +14,33 @@ pub(crate) enum Policy {
     #[cfg(feature = "testing")]
     Survey(std::sync::Arc<Survey>),
     #[cfg(feature = "testing")]
-    Forced(stencil_compiler::gpu::schedule::Plan),
+    Forced(std::sync::Arc<Forced>),
+}
+
+/// Plans that take turns, within a call and from one to the next.
+#[cfg(feature = "testing")]
+#[derive(Debug)]
+pub(crate) struct Forced {
+    /// Each with the most steps of its turn.
+    plans: Vec<(stencil_compiler::gpu::schedule::Plan, u64)>,
+    turns: std::sync::atomic::AtomicUsize,
+}
+
+#[cfg(feature = "testing")]
+impl Forced {
+    pub fn policy(plans: Vec<(stencil_compiler::gpu::schedule::Plan, u64)>) -> Policy {
+        assert!(!plans.is_empty() && plans.iter().all(|(_, steps)| *steps > 0), "each plan runs some steps");
+        Policy::Forced(Forced { plans, turns: Default::default() }.into())
+    }
+
+    pub fn next(&self) -> &(stencil_compiler::gpu::schedule::Plan, u64) {
+        &self.plans[self.turns.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % self.plans.len()]
+    }
+
+    /// Whether one plan runs every call as a whole.
+    pub fn is_steady(&self) -> bool {
+        matches!(self.plans[..], [(_, u64::MAX)])
+    }
 }
 
 /// What a benchmark wants timed. No plan is written to the kernel cache, or taken from it.
@@ -69,6 +95,6 @@ impl Policy {
         if let Policy::Forced(_) = self {
             return false;
         }
-        true
+        !matches!(self, Policy::Lean)
     }
 }

@@ -9,6 +9,8 @@ use std::{fmt, ptr};
 
 use libloading::Library;
 
+use crate::background;
+
 /// The files that it may be. All releases of one major version share a name.
 pub(super) const NAMES: &[&str] = match cfg!(windows) {
     true => &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"],
@@ -58,12 +60,21 @@ type Strings = *const *const c_char;
 /// A function that tells the size of one of a program's results, and one that copies it out.
 type Getters = (unsafe extern "C" fn(Program, *mut usize) -> c_int, unsafe extern "C" fn(Program, *mut u8) -> c_int);
 
+/// Is asked between the phases of a compile, and ends it by giving 1.
+type Callback = extern "C" fn(*mut c_void, *mut c_void) -> c_int;
+
+extern "C" fn is_cancelled(_: *mut c_void, _: *mut c_void) -> c_int {
+    background::is_cancelled().into()
+}
+
 pub(super) struct Nvrtc {
     pub version: Version,
     /// Those that it compiles for, such as 90.
     pub architectures: Vec<u32>,
     create: unsafe extern "C" fn(*mut Program, *const c_char, *const c_char, c_int, Strings, Strings) -> c_int,
     compile: unsafe extern "C" fn(Program, c_int, Strings) -> c_int,
+    /// From version 12.8 on.
+    set_callback: Option<unsafe extern "C" fn(Program, Callback, *mut c_void) -> c_int>,
     destroy: unsafe extern "C" fn(*mut Program) -> c_int,
     describe: unsafe extern "C" fn(c_int) -> *const c_char,
     log: Getters,
@@ -97,6 +108,7 @@ impl Nvrtc {
                 architectures,
                 create: *library.get("nvrtcCreateProgram")?,
                 compile: *library.get("nvrtcCompileProgram")?,
+                set_callback: library.get("nvrtcSetFlowCallback").ok().map(|function| *function),
                 destroy: *library.get("nvrtcDestroyProgram")?,
                 describe: *library.get("nvrtcGetErrorString")?,
                 log: (*library.get("nvrtcGetProgramLogSize")?, *library.get("nvrtcGetProgramLog")?),
@@ -126,6 +138,9 @@ impl Nvrtc {
         // SAFETY: the strings end in zeros and outlive the program, which is used only from its creation to its end.
         let (status, log, image) = unsafe {
             self.check((self.create)(&mut program, source.as_ptr(), name.as_ptr(), 0, ptr::null(), ptr::null()))?;
+            if let Some(set_callback) = self.set_callback {
+                set_callback(program, is_cancelled, ptr::null_mut());
+            }
             let status = (self.compile)(program, options.len() as c_int, options.as_ptr());
             let log = self.result(program, self.log);
             let image = self.result(program, if let Output::Ptx(_) = output { self.ptx } else { self.cubin });

@@ -91,6 +91,12 @@ impl OpenCl {
         self.portable()
     }
 
+    #[cfg(feature = "testing")]
+    pub fn taken_for_a_gpu(mut self) -> OpenCl {
+        self.limits.is_gpu = true;
+        self
+    }
+
     /// The options that choose the compiler's arithmetic.
     fn arithmetic(&self) -> String {
         let Capabilities { has_subnormals, rounds_division, has_f64, .. } = self.limits.capabilities;

@@ -2,33 +2,37 @@
 
 use super::refusal;
 use crate::backend::{Backend, Usage};
+use crate::background::{in_parallel, is_cancelled, without_drivers};
 use crate::error::Failure;
-use crate::execute::executable::Executable;
+
 use std::collections::BTreeMap;
-use std::panic::resume_unwind;
+
 use std::sync::Arc;
 use stencil_compiler::gpu::Generated;
-use stencil_compiler::gpu::cost::{Compiled, Machine, Prediction};
-use stencil_compiler::gpu::kernel::{Capabilities, Module};
+use stencil_compiler::gpu::cost::{Compiled, Machine, Prediction, Rates};
+use stencil_compiler::gpu::kernel::{Capabilities, Limits, Module};
 use stencil_compiler::gpu::schedule::{KernelArgument, Plan, TimeTile};
-use stencil_ir::Call;
 use stencil_ir::sweep::{Body, SweepPlan};
+use stencil_ir::{Artifact, Call};
 
-/// The kernels of a graph with more nodes are compiled apart: in parallel, and each once for all plans.
+/// The kernels of a graph with more nodes are generated apart: in parallel, and each the same for all plans.
 const MAX_NODES_IN_ONE_MODULE: usize = 1000;
+
+/// A compile has a fixed cost, of about half of what a module of this many bytes adds.
+const LEAST_PART_BYTES: usize = 16 << 10;
 
 /// A call of a segment on a device.
 pub(super) struct Task<'a, B> {
     pub backend: &'a B,
     pub machine: &'a Machine,
-    pub segment: &'a Executable,
+    pub artifact: &'a Artifact,
     pub call: &'a Call,
 }
 
 impl<B> Task<'_, B> {
     /// The name of the user's program.
     pub fn program(&self) -> &str {
-        &self.segment.artifact.frozen.program
+        &self.artifact.frozen.program
     }
 }
 
@@ -59,29 +63,32 @@ pub(super) struct CompiledPlan<B: Backend> {
     pub descriptions: Vec<String>,
     /// Of a time tile, unless it has a sweep.
     pub prediction: Option<Prediction>,
+    /// What that rests on.
+    pub rates: Rates,
+    /// Of a step, if each sweep took as long as a plain kernel.
+    pub step_seconds: f64,
 }
 
 impl<B: Backend> Kernels<B> {
-    pub fn build(Task { backend, segment, call, .. }: &Task<'_, B>, plan: &Plan) -> Result<Kernels<B>, Failure> {
-        let (artifact, limits, target) = (&segment.artifact, backend.limits(), backend.limits().target());
+    pub fn build(Task { backend, artifact, call, .. }: &Task<'_, B>, plan: &Plan) -> Result<Kernels<B>, Failure> {
+        let (limits, target) = (backend.limits(), backend.limits().target());
         if let Some(reason) = refusal::reason(&artifact.frozen, limits.capabilities) {
             return Err(Failure::Other(reason.to_owned()));
         }
         let unfit =
             |reason: &dyn std::fmt::Display| Failure::Other(format!("the plan `{plan}` does not fit: {reason}"));
-        let time_tile = TimeTile::new(&artifact.frozen, call, plan).map_err(|reason| unfit(&reason))?;
-        let generate = |passes, layouts| Generated::of_passes(&time_tile.graph, passes, layouts, target);
+        let time_tile =
+            without_drivers(|| TimeTile::new(&artifact.frozen, call, plan)).map_err(|reason| unfit(&reason))?;
+        let generate =
+            |passes, layouts| without_drivers(|| Generated::of_passes(&time_tile.graph, passes, layouts, target));
         let fits = |generated: &Generated| generated.most_parameters() <= target.max_parameters();
         let generated = match *plan == Plan::baseline() {
-            true if B::RUNS_IR || time_tile.has_patches() || limits.capabilities != Capabilities::ALL => {
-                vec![generate(&time_tile.passes, &[])]
-            }
             true => {
-                let embedded = Some(Generated::baseline(&artifact.sources, limits.dialect)).filter(fits);
-                vec![embedded.unwrap_or_else(|| generate(&time_tile.passes, &[]))]
+                let embedded = (!B::RUNS_IR && !time_tile.has_patches()).then(|| embedded_baseline(artifact, limits));
+                vec![embedded.flatten().unwrap_or_else(|| generate(&time_tile.passes, &[]))]
             }
             false if artifact.frozen.nodes.ids().len() > MAX_NODES_IN_ONE_MODULE => {
-                time_tile.modules().map(|passes| generate(passes, &call.layouts)).collect()
+                in_parallel(&Vec::from_iter(time_tile.modules()), |passes| generate(passes, &call.layouts))
             }
             false => vec![generate(&time_tile.passes, &call.layouts)],
         };
@@ -93,14 +100,10 @@ impl<B: Backend> Kernels<B> {
         if modules.iter().flat_map(|module| &module.entries).any(|entry| entry.shared_bytes > limits.shared_bytes) {
             return Err(unfit(&"it needs too much shared memory"));
         }
-        let compile =
-            |module: &Module| if module.entries.is_empty() { Ok(Vec::new()) } else { backend.compile(module) };
-        let compiled = in_parallel(&modules, compile).into_iter().collect::<Result<Vec<_>, _>>()?;
-        let compiled: Vec<(B::Kernel, Usage)> = compiled.into_iter().flatten().collect();
-
         let blocks = modules.iter().flat_map(|module| &module.kernels).map(|kernel| kernel.block);
-        let threads = blocks.map(|block| block.map_or(1, |block| block.size[0] * block.size[1]));
-        if threads.zip(&compiled).any(|(threads, (_, usage))| threads > usage.max_block_size) {
+        let threads = Vec::from_iter(blocks.map(|block| block.map_or(1, |block| block.size[0] * block.size[1])));
+        let compiled = compile(*backend, modules)?;
+        if threads.into_iter().zip(&compiled).any(|(threads, (_, usage))| threads > usage.max_block_size) {
             return Err(unfit(&"its blocks are too large"));
         }
         Ok(Kernels { time_tile, arguments: arguments.concat(), compiled })
@@ -132,13 +135,15 @@ impl<B: Backend> CompiledPlan<B> {
             descriptions[kernel] += &format!(", bound by {}", pass.bound);
         }
         let prediction = (!has_sweep).then(|| Prediction::total(&passes));
-        CompiledPlan { plan: time_tile.plan.clone(), kernels, descriptions, prediction }
+        let (rates, step_seconds) =
+            (task.machine.rates, Prediction::total(&passes).seconds / f64::from(time_tile.plan.depth));
+        CompiledPlan { plan: time_tile.plan.clone(), kernels, descriptions, prediction, rates, step_seconds }
     }
 
     /// The same kernels, with other sizes for the sweeps.
     pub fn with_sweeps(&self, sweeps: BTreeMap<usize, SweepPlan>) -> CompiledPlan<B> {
         let (kernels, descriptions) = (self.kernels.clone(), self.descriptions.clone());
-        CompiledPlan { kernels, descriptions, plan: Plan { sweeps, ..self.plan.clone() }, prediction: self.prediction }
+        CompiledPlan { kernels, descriptions, plan: Plan { sweeps, ..self.plan.clone() }, ..*self }
     }
 
     pub fn build(task: &Task<'_, B>, plan: &Plan) -> Result<CompiledPlan<B>, Failure> {
@@ -155,14 +160,41 @@ pub(super) fn unless_refused<T>(plan: &Plan, built: Result<T, Failure>) -> Optio
     built.inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused")).ok()
 }
 
-/// `work` on each of `inputs`, on threads of their own. The caller holds locks, so a thread of a shared
-/// pool could take up another of the user's calls while it waits, and wait for those locks.
-pub(super) fn in_parallel<I: Sync, O: Send>(inputs: &[I], work: impl Fn(&I) -> O + Sync) -> Vec<O> {
-    if let [only] = inputs {
-        return vec![work(only)];
+/// The baseline kernels that `cargo build` generated, if they suit a device with these `limits`.
+pub(super) fn embedded_baseline(artifact: &Artifact, limits: &Limits) -> Option<Generated> {
+    let embedded =
+        (limits.capabilities == Capabilities::ALL).then(|| Generated::baseline(&artifact.sources, limits.dialect));
+    embedded.filter(|embedded| embedded.most_parameters() <= limits.target().max_parameters())
+}
+
+/// What is compiled of `module` at the same time, each with the positions of its entries. A CPU's compiler has too high a
+/// fixed cost to gain.
+pub(super) fn parts<B: Backend>(module: Module, limits: &Limits) -> Vec<(Module, Vec<usize>)> {
+    match module.entries.len() {
+        count @ 1.. if B::RUNS_IR || !limits.is_gpu => vec![(module, (0..count).collect())],
+        _ => module.parts(LEAST_PART_BYTES),
     }
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = inputs.iter().map(|input| scope.spawn(|| work(input))).collect();
-        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
-    })
+}
+
+/// The kernels of `modules`, in order.
+fn compile<B: Backend>(backend: &B, modules: Vec<Module>) -> Result<Vec<(B::Kernel, Usage)>, Failure> {
+    let mut all = Vec::new();
+    for (number, module) in modules.into_iter().enumerate() {
+        all.extend(parts::<B>(module, backend.limits()).into_iter().map(|(part, entries)| (number, part, entries)));
+    }
+    // The longest first, so that the threads end together.
+    all.sort_by_key(|(_, part, _)| std::cmp::Reverse(part.source.len()));
+    let compiled = in_parallel(&all, |(_, part, _)| compile_unless_cancelled(backend, part));
+    let mut kernels = BTreeMap::new();
+    for ((number, _, entries), compiled) in all.into_iter().zip(compiled) {
+        kernels.extend(entries.into_iter().map(|entry| (number, entry)).zip(compiled?));
+    }
+    Ok(kernels.into_values().collect())
+}
+
+pub(super) fn compile_unless_cancelled<B: Backend>(
+    backend: &B,
+    module: &Module,
+) -> Result<Vec<(B::Kernel, Usage)>, Failure> {
+    if is_cancelled() { Err(Failure::Other("the compile was cancelled".into())) } else { backend.compile(module) }
 }

@@ -3,12 +3,13 @@
 mod batch;
 mod compiled;
 mod copier;
-mod jobs;
 mod packs;
+mod planner;
 pub(crate) mod probe;
 mod refusal;
 mod resources;
 mod scatter;
+mod stretches;
 mod sweep;
 #[cfg(all(test, feature = "testing"))]
 mod tests;
@@ -22,41 +23,50 @@ use super::grids::Grids;
 use super::memory::{Allocation, Buffer};
 use super::policy::Policy;
 use crate::backend::Backend;
+use crate::backend::cache::Cache;
 use crate::error::{Error, Failure, Result};
 use crate::report::Execution;
 use crate::transfer::{Rows, Staging};
-use compiled::Task;
-use jobs::{Chooser, Jobs};
+use batch::LaunchBatch;
+use planner::Planner;
 use probe::Gauge;
 use resources::Resources;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use stencil_compiler::gpu::schedule::Joining;
 use stencil_ir::{Artifact, Call, Layout};
-use tune::Bench;
+use stretches::Stretches;
 
 /// The id of a graph, and how the short rows of its grids are joined.
 type JoinedKey = (u64, Joining);
 
 pub(crate) struct Gpu<B: Backend> {
-    // Before the back end, so that kernels and buffers are freed while it still exists.
-    jobs: Jobs<B>,
-    resources: Resources<B>,
+    planner: Arc<Planner<B>>,
+    /// Work in the background keeps them until it has been given up.
+    resources: Arc<Resources<B>>,
     /// The graphs that compute the same as another on grids whose short rows are joined.
     joined: Mutex<HashMap<JoinedKey, Option<Arc<Executable>>>>,
-    policy: Mutex<Policy>,
-    gauge: Gauge<B>,
+}
+
+impl<B: Backend> Drop for Gpu<B> {
+    fn drop(&mut self) {
+        self.planner.cancel();
+        // A driver's threads must not still be at work when the process exits.
+        let _ = self.resources.backend.finish();
+    }
 }
 
 impl<B: Backend> Gpu<B> {
     pub fn new(backend: B) -> Gpu<B> {
-        Gpu::with_gauge(backend, Gauge::default())
+        Gpu::with(backend, Gauge::default(), if B::RUNS_IR { Cache::none() } else { Cache::of_user() })
     }
 
-    pub fn with_gauge(backend: B, gauge: Gauge<B>) -> Gpu<B> {
-        let (jobs, sweeps, points, pool, copier, joined, policy) = Default::default();
-        Gpu { jobs, resources: Resources { sweeps, points, pool, copier, backend }, joined, policy, gauge }
+    /// The model's choices are kept in `plans`.
+    pub fn with(backend: B, gauge: Gauge<B>, plans: Cache) -> Gpu<B> {
+        let (sweeps, points, pool, copier, joined) = Default::default();
+        let resources = Arc::new(Resources { sweeps, points, pool, copier, backend });
+        Gpu { planner: Arc::new(Planner::new(resources.clone(), gauge, plans)), resources, joined }
     }
 
     /// The graph and the call to run instead, if the grids have short rows that can be joined.
@@ -69,32 +79,57 @@ impl<B: Backend> Gpu<B> {
         Some((joined, joining.call(frozen, call)))
     }
 
-    fn attempt(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>, policy: &Policy) -> Result<Execution> {
-        let (start, backend) = (Instant::now(), &self.resources.backend);
-        let task = Task { backend, machine: &self.gauge.known(backend), segment, call };
-        let job = self.jobs.find(&task);
-        let mut job = job.lock().unwrap();
-        job.steps += call.step_count() as f64;
-        // A job that is too short for any plan but the baseline does not wait for the microbenchmarks.
-        let is_planned = matches!(policy, Policy::Tuned(_)) || policy.surveys() || self.jobs.could_repay(&job, backend);
-        let has_measured = is_planned && self.gauge.refresh(backend);
-        let task = Task { machine: &self.gauge.known(backend), ..task };
-        job.follow_rates(&task);
+    /// Runs a call in stretches, between which its plans may change.
+    fn run_stretches(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
+        let (job, mut policy) = (self.planner.job(segment, call), self.planner.policy());
+        let (mut part, mut all) = (call.clone(), Stretches::default());
+        while part.steps.start < call.steps.end {
+            let left = call.steps.end.abs_diff(part.steps.start);
+            let stretch = self.planner.next((&job, &segment.artifact, call), left, grids, &policy);
+            let outcome = stretch.map_err(|failure| grids.error(failure)).and_then(|stretch| {
+                part.steps.end = part.steps.start.wrapping_add_unsigned(stretch.steps());
+                let obstacle = job
+                    .obstacle
+                    .clone()
+                    .filter(|_| call.step_count() > 1 && !stretch.batches[0].compiled.plan.is_split);
+                let execution = Execution {
+                    obstacle,
+                    compile_time: stretch.compile_time,
+                    trials: stretch.trials,
+                    ..Execution::default()
+                };
+                let _turn = self.planner.turn();
+                self.queue(&stretch.batches, &part, grids, execution)
+            });
+            match outcome {
+                Ok(execution) => {
+                    all.add(execution);
+                    part.steps.start = part.steps.end;
+                }
+                // Fused stages need a temporary for each grid that they write, and split ones for each value handed on.
+                Err(Error::OutOfMemory(_)) if policy.may_yield() => policy = Policy::Lean,
+                // Some cells have been written, which no other kind of error allows.
+                Err(error) if left < call.step_count() => return Err(Error::Device(error.to_string())),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(all.execution())
+    }
 
-        let bench = Bench { task: &task, resources: &self.resources, grids };
-        let mut chooser = Chooser::new(&self.jobs, &mut job, policy, bench);
-        let batches = chooser.batches().map_err(|failure| grids.error(failure))?;
-        let (trials, compile_time) =
-            (chooser.trials, if chooser.has_worked || has_measured { start.elapsed() } else { Duration::ZERO });
-        let obstacle = job.obstacle.clone().filter(|_| call.step_count() > 1 && !batches[0].compiled.plan.is_split);
-        drop(job);
-
+    /// Queues `batches`, which together have the steps of `call`, and completes the report on them.
+    fn queue(
+        &self,
+        batches: &[LaunchBatch<B>],
+        call: &Call,
+        grids: &mut Grids<'_>,
+        execution: Execution,
+    ) -> Result<Execution> {
         let plan = Vec::from_iter(batches.iter().map(|batch| batch.compiled.plan.to_string())).join(", then ");
         let kernels = batches.iter().flat_map(|batch| batch.compiled.descriptions.clone()).collect();
         let predicted: Option<f64> =
             batches.iter().map(|batch| Some(batch.time_tiles as f64 * batch.compiled.prediction?.seconds)).sum();
         let predicted_time = predicted.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let mut execution = Execution { plan, kernels, bytes: 0, obstacle, compile_time, predicted_time, trials };
+        let mut execution = Execution { plan, kernels, predicted_time, ..execution };
 
         // All the memory is taken before anything is launched.
         let (mut temporaries, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
@@ -127,22 +162,27 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Allocation, Failure> {
+        let _turn = self.planner.turn();
         Ok(Box::new(self.resources.backend.allocate(bytes)?))
     }
 
     fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure> {
+        let _turn = self.planner.turn();
         self.resources.backend.upload(from, to.get(), rows)
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
+        let _turn = self.planner.turn();
         self.resources.backend.download(from.get(), rows, to)
     }
 
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure> {
+        let _turn = self.planner.turn();
         self.resources.backend.copy((from.get(), 0), (to.get(), 0), from.size())
     }
 
     fn copy_box(&self, from: &Buffer, to: &mut Buffer, copy: &BoxCopy) -> Result<(), Failure> {
+        let _turn = self.planner.turn();
         self.resources.copier.queue(&self.resources.backend, [from.get(), to.get()], None, copy)
     }
 
@@ -155,12 +195,25 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     fn set_tuning(&self, budget: Option<Duration>) {
-        *self.policy.lock().unwrap() = budget.map_or(Policy::Model, Policy::Tuned);
+        self.planner.set_policy(budget.map_or(Policy::Model, Policy::Tuned));
+    }
+
+    fn set_waiting_for_plans(&self, waits: bool) {
+        self.planner.set_waiting(waits);
+    }
+
+    fn prepare(&self, graphs: &[&Executable]) {
+        self.planner.prepare(graphs);
     }
 
     #[cfg(feature = "testing")]
-    fn planning(&self) -> Option<(&stencil_compiler::gpu::kernel::Limits, &Mutex<Policy>)> {
-        Some((self.resources.backend.limits(), &self.policy))
+    fn limits(&self) -> Option<&stencil_compiler::gpu::kernel::Limits> {
+        Some(self.resources.backend.limits())
+    }
+
+    #[cfg(feature = "testing")]
+    fn set_policy(&self, policy: Policy) {
+        self.planner.set_policy(policy);
     }
 
     #[cfg(feature = "testing")]
@@ -181,11 +234,6 @@ impl<B: Backend> Engine for Gpu<B> {
             let execution = self.run(&joined, &call, grids)?;
             return Ok(Execution { plan: format!("{}, short rows joined", execution.plan), ..execution });
         }
-        let policy = self.policy.lock().unwrap().clone();
-        match self.attempt(segment, call, grids, &policy) {
-            // Fused stages need a temporary for each grid that they write, and split ones for each value handed on.
-            Err(Error::OutOfMemory(_)) if policy.may_yield() => self.attempt(segment, call, grids, &Policy::Lean),
-            outcome => outcome,
-        }
+        self.run_stretches(segment, call, grids)
     }
 }

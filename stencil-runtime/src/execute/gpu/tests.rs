@@ -6,7 +6,7 @@ use crate::execute::engine::{Engine, Executor};
 use crate::execute::executable::Executable;
 use crate::execute::grids::{Grids, Loan};
 use crate::execute::memory::Buffer;
-use crate::execute::policy::Policy;
+use crate::execute::policy::Forced;
 use crate::execute::reference::Reference;
 use crate::transfer::Rows;
 use stencil_compiler::Builder;
@@ -166,7 +166,7 @@ fn engines() -> impl Iterator<Item = Box<dyn Engine>> {
     plans().into_iter().flat_map(move |plan| {
         targets.map(|(dialect, parameter_bytes)| -> Box<dyn Engine> {
             let gpu = Gpu::new(Emulator::of(Device { dialect, parameter_bytes, capabilities: Capabilities::ALL }));
-            *gpu.policy.lock().unwrap() = Policy::Forced(plan.clone());
+            gpu.set_policy(Forced::policy(vec![(plan.clone(), u64::MAX)]));
             Box::new(gpu)
         })
     })

@@ -21,7 +21,8 @@ fn with_programs(test: impl FnOnce(&Path, &dyn Fn(&Path) -> Command)) {
 
 #[track_caller]
 fn only_entry(cache: &Path) -> PathBuf {
-    let entries: Vec<PathBuf> = fs::read_dir(cache).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let files = fs::read_dir(cache).unwrap().map(|entry| entry.unwrap().path());
+    let entries: Vec<PathBuf> = files.filter(|path| !path.ends_with(".stencil-tally")).collect();
     assert_eq!(entries.len(), 1, "{entries:?}");
     entries[0].clone()
 }

@@ -86,7 +86,7 @@ fn plan_for(rates: Rates) -> String {
 }
 
 #[test]
-fn the_first_plan_is_for_the_card_at_hand_and_only_it_waits_for_a_measurement() {
+fn the_first_plan_is_for_the_card_at_hand_and_a_short_job_has_nothing_measured() {
     let host = Host::new(consumer(), true);
     let device = host.open();
     assert!(plan(&device, 3).starts_with("plain"));
@@ -137,10 +137,8 @@ fn rates_are_measured_ever_more_seldom_but_never_for_the_last_time() {
         [(true, 24 * HOUR, [0, 1, 2, 5, 27, 57]), (false, 2 * MINUTE, [0, 1, 2, 4, 8, 16])]
     {
         let (host, mut ticks) = (Host::new(nominal(), is_sound), Vec::new());
-        let device = host.open();
-        long_plan(&device);
         for number in 0..=expected[5] {
-            plan(&device, 1);
+            long_plan(&host.open());
             ticks.resize(host.measurements(), number);
             host.later(tick, nominal(), is_sound);
         }

@@ -8,16 +8,17 @@ use std::time::{Duration, SystemTime};
 
 use stencil_compiler::gpu::cost::{Machine, Rates};
 
-use super::{Measurement, source};
+use super::{Measurement, Turns, source};
 use crate::backend::Backend;
 use crate::backend::cache::{Cache, Key};
+use crate::background::without_drivers;
 use crate::error::Failure;
 
 const MINUTE: Duration = Duration::from_mins(1);
 const HOUR: Duration = Duration::from_hours(1);
 const MONTH: Duration = Duration::from_hours(30 * 24);
 
-type Measure<B> = Box<dyn Fn(&B) -> Result<Measurement, Failure> + Send + Sync>;
+type Measure<B> = Box<dyn Fn(&B, &Turns) -> Result<Measurement, Failure> + Send + Sync>;
 
 pub(crate) struct Gauge<B> {
     measure: Measure<B>,
@@ -25,7 +26,22 @@ pub(crate) struct Gauge<B> {
     clock: Box<dyn Fn() -> Duration + Send + Sync>,
     cache: Cache,
     /// None until the first call.
-    current: Mutex<Option<(Arc<Machine>, Term)>>,
+    current: Mutex<Option<Reading>>,
+    pub turns: Turns,
+}
+
+#[derive(Clone)]
+struct Reading {
+    machine: Arc<Machine>,
+    term: Term,
+    is_measured: bool,
+}
+
+impl Reading {
+    fn of(backend: &impl Backend, record: Option<Record>) -> Reading {
+        let machine = Arc::new(Machine::new(backend.limits().clone(), record.map(|Record(kept, _)| kept.rates)));
+        Reading { machine, term: record.map(|Record(_, term)| term).unwrap_or_default(), is_measured: record.is_some() }
+    }
 }
 
 /// The time for which rates are trusted.
@@ -84,45 +100,62 @@ impl<B: Backend> Gauge<B> {
     pub fn new(
         cache: Cache,
         clock: impl Fn() -> Duration + Send + Sync + 'static,
-        measure: impl Fn(&B) -> Result<Measurement, Failure> + Send + Sync + 'static,
+        measure: impl Fn(&B, &Turns) -> Result<Measurement, Failure> + Send + Sync + 'static,
     ) -> Self {
-        Gauge { measure: Box::new(measure), clock: Box::new(clock), cache, current: Mutex::default() }
+        Gauge {
+            measure: Box::new(measure),
+            clock: Box::new(clock),
+            cache,
+            current: Mutex::default(),
+            turns: Turns::default(),
+        }
     }
 
     /// The device with the rates at hand, however old they are; with nominal ones if it has never been measured.
     pub fn known(&self, backend: &B) -> Arc<Machine> {
-        let load = || {
-            let record = self.load(backend);
-            (machine(backend, record), record.map(|Record(_, term)| term).unwrap_or_default())
-        };
-        self.current.lock().unwrap().get_or_insert_with(load).0.clone()
+        self.reading(backend).machine
     }
 
-    /// Brings its rates up to date. Tells whether that took any work.
+    fn reading(&self, backend: &B) -> Reading {
+        self.current.lock().unwrap().get_or_insert_with(|| Reading::of(backend, self.load(backend))).clone()
+    }
+
+    /// Whether the [`Gauge::known`] rates are the device's own.
+    pub fn is_measured(&self) -> bool {
+        self.current.lock().unwrap().as_ref().is_some_and(|reading| reading.is_measured)
+    }
+
+    pub fn is_stale(&self) -> bool {
+        !self.current.lock().unwrap().as_ref().is_some_and(|reading| reading.term.covers((self.clock)()))
+    }
+
+    /// Brings its rates up to date, or waits for the thread that does. Tells whether that took any time.
     pub fn refresh(&self, backend: &B) -> bool {
         /// Two `Device`s may be one card, and would disturb each other.
         static MEASURING: Mutex<()> = Mutex::new(());
 
-        let mut current = self.current.lock().unwrap();
-        if current.as_ref().is_some_and(|(_, term)| term.covers((self.clock)())) {
+        if !self.is_stale() {
             return false;
         }
-        let _turn = MEASURING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = without_drivers(|| MEASURING.lock().unwrap_or_else(PoisonError::into_inner));
+        if !self.is_stale() {
+            return true;
+        }
         let (stored, now) = (self.load(backend), (self.clock)());
         let fresh = stored.filter(|Record(_, term)| term.covers(now));
-        *current = Some(match fresh.map_or_else(|| self.renew(backend, stored, now), Ok) {
-            Ok(record @ Record(_, term)) => (machine(backend, Some(record)), term),
+        let reading = match fresh.map_or_else(|| self.renew(backend, stored, now), Ok) {
+            Ok(record) => Reading::of(backend, Some(record)),
             Err(failure) => {
                 tracing::debug!(%failure, "no rates were measured");
-                let kept = current.take().map_or_else(|| machine(backend, stored), |(machine, _)| machine);
-                (kept, Term { start: now, length: MINUTE })
+                Reading { term: Term { start: now, length: MINUTE }, ..self.reading(backend) }
             }
-        });
+        };
+        *self.current.lock().unwrap() = Some(reading);
         true
     }
 
     fn renew(&self, backend: &B, old: Option<Record>, now: Duration) -> Result<Record, Failure> {
-        let new @ Measurement { rates, is_sound } = (self.measure)(backend)?;
+        let new @ Measurement { rates, is_sound } = (self.measure)(backend, &self.turns)?;
         tracing::debug!(?rates, is_sound, "measured the device");
         let record = Record::after(old, new, now);
         self.cache.put(key(backend), &record.to_bytes());
@@ -132,10 +165,6 @@ impl<B: Backend> Gauge<B> {
     fn load(&self, backend: &B) -> Option<Record> {
         Record::from_bytes(&self.cache.get(key(backend))?)
     }
-}
-
-fn machine(backend: &impl Backend, record: Option<Record>) -> Arc<Machine> {
-    Arc::new(Machine::new(backend.limits().clone(), record.map(|Record(kept, _)| kept.rates)))
 }
 
 fn key(backend: &impl Backend) -> Key {

@@ -4,15 +4,15 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use stencil_compiler::gpu::cost::{Machine, Rates, Speed};
-use stencil_compiler::gpu::kernel::{LANES, Module};
+use stencil_compiler::gpu::kernel::LANES;
 use stencil_ir::Value;
 
 use super::Measurement;
 use super::source::{BATCH, CHAINS, LINE_BYTES, PACK_BYTES, PACKS, SLOW_STEPS, block_threads, quick_steps};
 use super::timing::{Stopwatch, capacity};
 use crate::backend::{Argument, Backend, Launch};
+use crate::background;
 use crate::error::Failure;
-use crate::execute::gpu::compiled::in_parallel;
 
 /// The sizes to try for each of the two buffers. A CPU starts at the third, as it is slow to fill them.
 const BUFFER_BYTES: [usize; 4] = [256 << 20, 128 << 20, 64 << 20, FOR_THE_CHIP];
@@ -30,7 +30,7 @@ const WARM_UP: Duration = Duration::from_millis(50);
 
 pub(super) struct Rig<'a, B: Backend> {
     backend: &'a B,
-    kernels: HashMap<&'a str, B::Kernel>,
+    kernels: &'a HashMap<&'a str, B::Kernel>,
     /// What is read, and what is written.
     buffers: [B::Buffer; 2],
     bytes: usize,
@@ -52,12 +52,8 @@ struct Probe {
 }
 
 impl<'a, B: Backend> Rig<'a, B> {
-    pub fn new(backend: &'a B, modules: &'a [Module]) -> Result<Self, Failure> {
+    pub fn new(backend: &'a B, kernels: &'a HashMap<&'a str, B::Kernel>) -> Result<Self, Failure> {
         let limits = backend.limits();
-        let names = modules.iter().flat_map(|module| &module.entries).map(|entry| entry.name.as_str());
-        let compiled =
-            in_parallel(modules, |module| backend.compile(module)).into_iter().collect::<Result<Vec<_>, _>>()?;
-        let kernels = names.zip(compiled.into_iter().flatten()).map(|(name, (kernel, _))| (name, kernel)).collect();
         let threads = block_threads(limits);
         let crowd = limits.processors as usize * threads * if limits.is_gpu { 4 } else { 1 };
         let sink = backend.allocate(LINE_BYTES)?;
@@ -84,11 +80,10 @@ impl<'a, B: Backend> Rig<'a, B> {
         Err(Failure::OutOfMemory)
     }
 
-    pub fn measure(&self) -> Result<Measurement, Failure> {
-        // The caller's queued work would be timed too.
-        self.backend.finish()?;
+    /// A device that somebody is waiting for has been at work, and needs no warming up.
+    pub fn measure(&self, is_awaited: impl Fn() -> bool) -> Result<Measurement, Failure> {
         let start = Instant::now();
-        while start.elapsed() < WARM_UP {
+        while start.elapsed() < WARM_UP && !is_awaited() {
             self.time(self.crowded("multiply_add_f32", 0))?;
         }
         let quick = quick_steps(self.backend.limits());
@@ -220,6 +215,9 @@ impl<'a, B: Backend> Rig<'a, B> {
 
     /// The seconds of one repeat of the work that `queue` starts.
     fn time_queued(&self, queue: impl Fn(u32) -> Result<(), Failure>) -> Result<f64, Failure> {
+        if background::is_cancelled() {
+            return Err(Failure::Other("the measurement was cancelled".into()));
+        }
         self.stopwatch.seconds_per_repeat(|repeats| {
             let start = Instant::now();
             queue(repeats)?;

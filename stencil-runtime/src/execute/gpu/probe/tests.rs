@@ -38,7 +38,7 @@ fn other_work_on_the_device_is_noticed() {
 
 #[test]
 fn the_emulator_is_not_measured() {
-    assert!(measure(&Emulator::new(Dialect::Cuda)).is_err());
+    assert!(measure(&Emulator::new(Dialect::Cuda), &Turns::default()).is_err());
 }
 
 #[cfg(feature = "cuda")]
@@ -88,8 +88,7 @@ fn rates_are_plausible_and_are_kept(backend: impl Backend) {
 
     assert_eq!(gauge().known(&backend).rates, rates);
 
-    let file = std::fs::read_dir(folder.path()).unwrap().next().unwrap().unwrap().path();
-    std::fs::write(file, [7; 300]).unwrap();
+    std::fs::read_dir(folder.path()).unwrap().for_each(|file| std::fs::write(file.unwrap().path(), [7; 300]).unwrap());
     assert_eq!(gauge().known(&backend).rates, nominal);
 }
 

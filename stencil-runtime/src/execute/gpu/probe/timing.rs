@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use crate::error::Failure;
 
-/// Long enough for the host's clock, and short enough for a first call to wait for forty measurements.
-const SHORTEST_RUN: Duration = Duration::from_millis(1);
+/// Long enough for the host's clock, and short enough for a call to make way for forty measurements.
+const SHORTEST_RUN: Duration = Duration::from_micros(250);
 /// A disturbance only ever makes a run longer, so the best of these counts.
 const RUNS: usize = 3;
 /// An idle device starts and ends a kernel far sooner. One that is shared first finishes another's time slice.
 const LONGEST_START: Duration = Duration::from_micros(500);
-/// Runs on an idle device differ by far less than this factor.
+/// Runs on an idle device differ by far less than this factor, and the delays of a busy host on top.
 const WIDEST_SPREAD: f64 = 1.2;
+const JITTER: Duration = Duration::from_micros(150);
 
 /// Times loops, and notes the signs of other work.
 #[derive(Default)]
@@ -41,7 +42,7 @@ impl Stopwatch {
         loop {
             let (time, worst) = extremes(repeats, enough)?;
             if time >= enough {
-                let is_disturbed = overhead > LONGEST_START || worst > time.mul_f64(WIDEST_SPREAD);
+                let is_disturbed = overhead > LONGEST_START || worst > time.mul_f64(WIDEST_SPREAD) + JITTER;
                 self.timings.update(|count| count + 1);
                 self.disturbed.update(|count| count + u32::from(is_disturbed));
                 return Ok((time - overhead).as_secs_f64() / f64::from(repeats));

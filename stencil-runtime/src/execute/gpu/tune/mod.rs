@@ -9,10 +9,10 @@ pub(super) use bench::Bench;
 #[cfg(feature = "testing")]
 pub(super) use survey::survey;
 
-use super::compiled::{CompiledPlan, Task, in_parallel, unless_refused};
+use super::compiled::{CompiledPlan, Task, unless_refused};
 use super::sweep::block_limits;
 use crate::backend::Backend;
-use crate::backend::cache::{Cache, Key};
+use crate::background::{CORES, in_parallel};
 use crate::error::{Failure, Result};
 use crate::execute::memory::Buffer;
 use crate::report::Trial;
@@ -175,7 +175,7 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
 }
 
 fn batch_size() -> usize {
-    std::thread::available_parallelism().map_or(2, usize::from).clamp(2, MAX_BATCH)
+    (*CORES).clamp(2, MAX_BATCH)
 }
 
 fn promising(ranked: &[(Plan, f64)]) -> &[(Plan, f64)] {
@@ -192,17 +192,4 @@ fn diversified(mut ranked: Vec<(Plan, f64)>) -> VecDeque<Plan> {
     }
     ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
     ranked.into_iter().map(|(plan, _)| plan).collect()
-}
-
-fn key<B: Backend>(task: &Task<'_, B>, magnitude: u32, steps: u64) -> Key {
-    let job = format!("{:?} {magnitude} {steps}", task.call.layouts);
-    Key::new(&["plan", env!("CARGO_PKG_VERSION"), &task.backend.identity(), &task.segment.digest(), &job])
-}
-
-pub(super) fn remember<B: Backend>(task: &Task<'_, B>, magnitude: u32, steps: u64, plan: &Plan) {
-    Cache::of_user().put(key(task, magnitude, steps), &plan.to_bytes());
-}
-
-pub(super) fn recall<B: Backend>(task: &Task<'_, B>, magnitude: u32, steps: u64) -> Option<Plan> {
-    Plan::from_bytes(&Cache::of_user().get(key(task, magnitude, steps))?)
 }

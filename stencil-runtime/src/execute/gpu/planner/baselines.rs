@@ -1,0 +1,110 @@
+//! The baseline kernels, which a call cannot start without unless it has better ones.
+
+use super::job::Job;
+use super::{Order, Planner};
+use crate::backend::Backend;
+use crate::background::{Urgency, in_parallel};
+use crate::error::Failure;
+use crate::execute::executable::Executable;
+use crate::execute::gpu::compiled::{Kernels, Task, compile_unless_cancelled, embedded_baseline, parts};
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, Mutex};
+use stencil_compiler::gpu::schedule::Plan;
+use stencil_ir::Version;
+
+/// A longer source takes seconds to compile, and its jobs may well have other kernels sooner.
+const MOST_BYTES_AHEAD: usize = 512 << 10;
+
+/// The calls of one graph share their baseline kernels if they compute the same versions in patches.
+type BaselineKey = (u64, Vec<Version>);
+
+pub(super) enum Baseline<B: Backend> {
+    UnderWay,
+    Ready(Arc<Kernels<B>>),
+    /// A call that needs it tries again, and so hears why.
+    Failed,
+}
+
+pub(super) struct Baselines<B: Backend> {
+    known: Mutex<HashMap<BaselineKey, Baseline<B>>>,
+    /// The graphs that were compiled ahead.
+    prepared: Mutex<HashSet<u64>>,
+}
+
+impl<B: Backend> Default for Baselines<B> {
+    fn default() -> Self {
+        Baselines { known: Mutex::default(), prepared: Mutex::default() }
+    }
+}
+
+fn key<B: Backend>(job: &Job<B>) -> BaselineKey {
+    (job.key.segment, job.key.patched.clone())
+}
+
+/// Ends a build, even one that panics.
+struct Building<B: Backend>(Arc<Planner<B>>, BaselineKey, Option<Arc<Kernels<B>>>);
+
+impl<B: Backend> Drop for Building<B> {
+    fn drop(&mut self) {
+        let Building(planner, key, kernels) = self;
+        let outcome = kernels.take().map_or(Baseline::Failed, Baseline::Ready);
+        planner.baselines.known.lock().unwrap().insert(key.clone(), outcome);
+        planner.news.announce();
+    }
+}
+
+impl<B: Backend> Planner<B> {
+    /// The baseline kernels of `job`, which this thread compiles if it must. The cache lets only one do that at a time.
+    pub(super) fn baseline(&self, task: &Task<'_, B>, job: &Job<B>) -> Result<Arc<Kernels<B>>, Failure> {
+        if let Some(Baseline::Ready(kernels)) = self.baselines.known.lock().unwrap().get(&key(job)) {
+            return Ok(kernels.clone());
+        }
+        let kernels = Arc::new(Kernels::build(task, &Plan::baseline())?);
+        self.baselines.known.lock().unwrap().insert(key(job), Baseline::Ready(kernels.clone()));
+        Ok(kernels)
+    }
+
+    pub(super) fn has_baseline(&self, job: &Job<B>) -> bool {
+        matches!(self.baselines.known.lock().unwrap().get(&key(job)), Some(Baseline::Ready(_)))
+    }
+
+    /// Whether they are still to be compiled in the background. That starts here, if it `may` and has never been tried.
+    pub(super) fn awaits_baseline(self: &Arc<Self>, task: &Task<'_, B>, job: &Job<B>, may: bool) -> bool {
+        let mut known = self.baselines.known.lock().unwrap();
+        match known.get(&key(job)) {
+            None if may => drop(known.insert(key(job), Baseline::UnderWay)),
+            other => return matches!(other, None | Some(Baseline::UnderWay)),
+        }
+        drop(known);
+        let (mut building, order) = (Building(self.clone(), key(job), None), Order::of(task));
+        self.owner.spawn(Urgency::Needed, move || {
+            let (planner, machine) = (building.0.clone(), building.0.machine());
+            building.finish(Kernels::build(&order.task(&planner, &machine), &Plan::baseline()).ok());
+        })
+    }
+
+    /// Starts to compile the baseline kernels of `graphs` into the cache, where their first runs find them or wait for them.
+    pub fn prepare(self: &Arc<Self>, graphs: &[&Executable]) {
+        let limits = self.resources.backend.limits();
+        if B::RUNS_IR || !limits.is_gpu {
+            return;
+        }
+        let mut prepared = self.baselines.prepared.lock().unwrap();
+        let new = graphs.iter().filter(|graph| prepared.insert(graph.id));
+        let modules = new.filter_map(|graph| embedded_baseline(&graph.artifact, limits)).map(|it| it.module);
+        let modules = modules.filter(|module| module.source.len() <= MOST_BYTES_AHEAD);
+        let parts = Vec::from_iter(modules.flat_map(|module| parts::<B>(module, limits)).map(|(part, _)| part));
+        if !parts.is_empty() {
+            let resources = self.resources.clone();
+            self.owner.spawn(Urgency::Needed, move || {
+                drop(in_parallel(&parts, |part| compile_unless_cancelled(&resources.backend, part)))
+            });
+        }
+    }
+}
+
+impl<B: Backend> Building<B> {
+    fn finish(&mut self, kernels: Option<Kernels<B>>) {
+        self.2 = kernels.map(Arc::new);
+    }
+}

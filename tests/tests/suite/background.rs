@@ -1,0 +1,174 @@
+//! Calls do not wait for planning or compiling, and neither does an exit.
+
+use crate::child;
+use crate::memory::heat;
+use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock, mpsc};
+use std::{process, thread};
+use stencil_runtime::testing::kernel::Module;
+use stencil_runtime::testing::{observed_emulator, waits};
+use stencil_runtime::{Device, Grid, Result, stencil};
+
+stencil! {
+    /// Each step leaves its mark, however many follow.
+    fn spread(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+        for t in 0..steps {
+            forall (i, j) in u.interior(1) { u += 1e-4 * laplace::<2>(u) + t as f64; }
+        }
+        Ok(())
+    }
+}
+
+/// Enough for several stretches of a tiny job.
+const STEPS: usize = 12_001;
+
+fn is_tiled(module: &Module) -> bool {
+    module.kernels.iter().any(|kernel| kernel.block.is_some())
+}
+
+/// An emulator that does not wait for its plans, and whose kernels do nothing. `compile` sees the tiled ones.
+fn idle_gpu(cache: &Path, compile: impl Fn(&Module) + Send + Sync + 'static) -> Device {
+    let inspect = move |module: &mut Module| {
+        if is_tiled(module) {
+            compile(module);
+        }
+        module.kernels.iter_mut().for_each(|kernel| kernel.body.clear());
+    };
+    let device = observed_emulator(cache, inspect, |_| {});
+    device.set_waiting_for_plans(false);
+    device
+}
+
+fn plan(device: &Device) -> String {
+    device.last_report().unwrap().plan().to_owned()
+}
+
+#[test]
+fn a_call_starts_before_its_plan_is_compiled_and_changes_to_it() -> Result<()> {
+    static LAUNCHED: OnceLock<()> = OnceLock::new();
+    static DEVICE: OnceLock<Device> = OnceLock::new();
+    let compile = |module: &mut Module| _ = is_tiled(module).then(|| LAUNCHED.wait());
+    // So the second stretch has the new plan, however long that takes.
+    let launch = |_| _ = LAUNCHED.get_or_init(|| DEVICE.wait().set_waiting_for_plans(true));
+    let cache = tempfile::tempdir().unwrap();
+    let device = DEVICE.get_or_init(|| observed_emulator(cache.path(), compile, launch));
+    device.set_waiting_for_plans(false);
+
+    let cells = |device| {
+        let mut u = Grid::from_fn(device, [3, 40], |[i, j]| if i == 1 { (j * j) as f64 } else { 1e-3 })?;
+        spread(&mut u, 6001).and_then(|()| u.to_vec())
+    };
+    assert_eq!(cells(device)?, cells(&Device::open("cpu")?)?);
+    assert!(plan(device).starts_with("plain depth=1") && plan(device).contains(", then stream"), "{}", plan(device));
+    Ok(())
+}
+
+#[test]
+fn the_host_runs_ahead_of_the_device_only_a_little_until_plans_are_settled() -> Result<()> {
+    static RELEASED: OnceLock<()> = OnceLock::new();
+    let cache = tempfile::tempdir().unwrap();
+    let device = idle_gpu(cache.path(), |_| *RELEASED.wait());
+    let mut u = Grid::zeros(&device, [8, 8])?;
+    let mut waits_in_a_call = || {
+        let before = waits(&device);
+        heat(&mut u, 4 * STEPS).map(|()| waits(&device) - before)
+    };
+    assert!((5..30).contains(&waits_in_a_call()?));
+
+    RELEASED.set(()).unwrap();
+    device.set_waiting_for_plans(true);
+    waits_in_a_call()?;
+    device.set_waiting_for_plans(false);
+    assert_eq!(waits_in_a_call()?, 1);
+    let report = device.last_report().unwrap();
+    assert!(report.plan().starts_with("stream") && report.compile_time().is_zero(), "{report}");
+    Ok(())
+}
+
+#[test]
+fn a_later_process_compiles_only_the_chosen_plan_and_has_it_from_its_first_step() -> Result<()> {
+    let cache = tempfile::tempdir().unwrap();
+    let run = |shape| {
+        let compiles = Arc::new(AtomicUsize::new(0));
+        let counter = compiles.clone();
+        let device = idle_gpu(cache.path(), move |_| _ = counter.fetch_add(1, SeqCst));
+        device.set_waiting_for_plans(true);
+        let mut u = Grid::zeros(&device, shape)?;
+        heat(&mut u, 24)?;
+        let first = plan(&device);
+        (0..20).try_for_each(|_| heat(&mut u, 24)).map(|()| (first, plan(&device), compiles.load(SeqCst)))
+    };
+    let (first, chosen, _) = run([64, 64])?;
+    assert!(first.starts_with("plain") && chosen.starts_with("stream"), "{first}; {chosen}");
+    assert_eq!(run([64, 64])?, (chosen.clone(), chosen.clone(), chosen.split(", then ").count()));
+    assert_eq!(run([64, 65])?.0, first, "other shapes have plans of their own");
+    Ok(())
+}
+
+#[test]
+fn a_device_is_dropped_during_a_compile_and_its_work_ends() -> Result<()> {
+    static DROPPED: OnceLock<()> = OnceLock::new();
+    let (cache, (tell, told)) = (tempfile::tempdir().unwrap(), mpsc::channel());
+    let device = idle_gpu(cache.path(), move |_| (tell.send(()), *DROPPED.wait()).1);
+    heat(&mut Grid::zeros(&device, [8, 8])?, STEPS)?;
+    told.recv().unwrap();
+    drop(device);
+    DROPPED.set(()).unwrap();
+    // This ends when the back end has been freed. One more compile may have been under way beside the first.
+    assert!(told.iter().count() <= 1);
+    assert_eq!(cache.path().read_dir().unwrap().count(), 0, "a choice that was cut short is not remembered");
+    Ok(())
+}
+
+/// Runs `work` in processes that exit as soon as it returns, from its thread or from the main one.
+fn assert_exits_cleanly(work: impl FnOnce(&Path)) {
+    if child::is_this_process() {
+        work(Path::new(&std::env::var_os("STENCIL_CACHE_DIR").unwrap()));
+        return std::env::var_os("EXIT").into_iter().for_each(|_| process::exit(7));
+    }
+    let caches = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [mut returns, mut exits] = caches.each_ref().map(|cache| {
+        let mut command = child::this_test();
+        command.env("STENCIL_CACHE_DIR", cache.path()).env("POCL_CACHE_DIR", cache.path());
+        command
+    });
+    child::run(&mut returns);
+    let output = exits.env("EXIT", "1").output().unwrap();
+    assert_eq!((output.status.code(), String::from_utf8_lossy(&output.stderr)), (Some(7), "".into()));
+}
+
+/// Returns while `compile` is at work on a plan.
+fn leave_compiling(cache: &Path, compile: fn(&Module)) {
+    let (tell, told) = mpsc::channel();
+    let device = idle_gpu(cache, move |module| (tell.send(()), compile(module)).1);
+    heat(&mut Grid::zeros(&device, [8, 8]).unwrap(), 500).unwrap();
+    told.recv().unwrap();
+    std::mem::forget(device);
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[test]
+fn an_exit_does_not_wait_for_a_compile_that_never_ends() {
+    assert_exits_cleanly(|cache| leave_compiling(cache, |_| std::iter::repeat_with(thread::park).for_each(drop)));
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+fn an_exit_cancels_nvrtc() {
+    assert_exits_cleanly(|cache| {
+        leave_compiling(cache, |module| while stencil_runtime::testing::compile_cuda(&module.source, 90).is_ok() {});
+        thread::sleep(std::time::Duration::from_millis(100));
+    });
+}
+
+#[cfg(feature = "opencl")]
+#[test]
+fn an_exit_leaves_an_opencl_compiler_at_work() {
+    assert_exits_cleanly(|_| {
+        let device = stencil_runtime::testing::opencl_as_gpu().unwrap();
+        heat(&mut Grid::zeros(&device, [64, 64]).unwrap(), 500).unwrap();
+        assert!(plan(&device).starts_with("plain"));
+    });
+}
