@@ -28,7 +28,7 @@ pub(crate) struct Owner(Arc<AtomicBool>);
 pub(crate) enum Urgency {
     /// A call may be waiting for it.
     Needed,
-    /// It only makes later steps faster, so it yields the cores to all else.
+    /// It only makes later steps faster, so it gets less of a busy core.
     Optional,
 }
 
@@ -56,12 +56,13 @@ fn builder() -> thread::Builder {
     thread::Builder::new().name("stencil-compile".into()).stack_size(STACK_BYTES)
 }
 
-/// Of this thread, and of those that it starts. Only Linux gives each thread its own.
+/// Of this thread, and of those that it starts. Only Linux gives each thread its own. It falls to less than half
+/// and no further, since the thread may hold a driver's lock that a call waits for.
 fn lower_priority() {
     #[cfg(target_os = "linux")]
     // SAFETY: it has no preconditions.
     unsafe {
-        libc::nice(10);
+        libc::nice(4);
     }
 }
 

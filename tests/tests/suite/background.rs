@@ -1,7 +1,6 @@
 //! Calls do not wait for planning or compiling, and neither does an exit.
 
 use crate::child;
-use crate::memory::heat;
 use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -73,7 +72,7 @@ fn the_host_runs_ahead_of_the_device_only_a_little_until_plans_are_settled() -> 
     let mut u = Grid::zeros(&device, [8, 8])?;
     let mut waits_in_a_call = || {
         let before = waits(&device);
-        heat(&mut u, 4 * STEPS).map(|()| waits(&device) - before)
+        spread(&mut u, 4 * STEPS).map(|()| waits(&device) - before)
     };
     assert!((5..30).contains(&waits_in_a_call()?));
 
@@ -96,9 +95,9 @@ fn a_later_process_compiles_only_the_chosen_plan_and_has_it_from_its_first_step(
         let device = idle_gpu(cache.path(), move |_| _ = counter.fetch_add(1, SeqCst));
         device.set_waiting_for_plans(true);
         let mut u = Grid::zeros(&device, shape)?;
-        heat(&mut u, 24)?;
+        spread(&mut u, 24)?;
         let first = plan(&device);
-        (0..20).try_for_each(|_| heat(&mut u, 24)).map(|()| (first, plan(&device), compiles.load(SeqCst)))
+        (0..20).try_for_each(|_| spread(&mut u, 24)).map(|()| (first, plan(&device), compiles.load(SeqCst)))
     };
     let (first, chosen, _) = run([64, 64])?;
     assert!(first.starts_with("plain") && chosen.starts_with("stream"), "{first}; {chosen}");
@@ -112,7 +111,7 @@ fn a_device_is_dropped_during_a_compile_and_its_work_ends() -> Result<()> {
     static DROPPED: OnceLock<()> = OnceLock::new();
     let (cache, (tell, told)) = (tempfile::tempdir().unwrap(), mpsc::channel());
     let device = idle_gpu(cache.path(), move |_| (tell.send(()), *DROPPED.wait()).1);
-    heat(&mut Grid::zeros(&device, [8, 8])?, STEPS)?;
+    spread(&mut Grid::zeros(&device, [8, 8])?, STEPS)?;
     told.recv().unwrap();
     drop(device);
     DROPPED.set(()).unwrap();
@@ -143,7 +142,7 @@ fn assert_exits_cleanly(work: impl FnOnce(&Path)) {
 fn leave_compiling(cache: &Path, compile: fn(&Module)) {
     let (tell, told) = mpsc::channel();
     let device = idle_gpu(cache, move |module| (tell.send(()), compile(module)).1);
-    heat(&mut Grid::zeros(&device, [8, 8]).unwrap(), 500).unwrap();
+    spread(&mut Grid::zeros(&device, [8, 8]).unwrap(), 500).unwrap();
     told.recv().unwrap();
     std::mem::forget(device);
 }
@@ -166,9 +165,12 @@ fn an_exit_cancels_nvrtc() {
 #[cfg(feature = "opencl")]
 #[test]
 fn an_exit_leaves_an_opencl_compiler_at_work() {
-    assert_exits_cleanly(|_| {
-        let device = stencil_runtime::testing::opencl_as_gpu().unwrap();
-        heat(&mut Grid::zeros(&device, [64, 64]).unwrap(), 500).unwrap();
-        assert!(plan(&device).starts_with("plain"));
+    assert_exits_cleanly(|cache| {
+        let device = Device::open("opencl").unwrap();
+        leave_compiling(cache, |_| {
+            drop(spread(&mut Grid::zeros(&Device::open("opencl").unwrap(), [8, 8]).unwrap(), 1))
+        });
+        thread::sleep(std::time::Duration::from_millis(100));
+        drop(device);
     });
 }

@@ -12,9 +12,9 @@ stencil! {
         Ok(())
     }
 
-    fn insulated(#[boundary(clamp)] u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+    fn transposed(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
         for _ in 0..steps {
-            forall (i, j) in u { u = 0.25 * (u[i - 1, j] + u[i + 1, j] + u[i, j - 1] + u[i, j + 1]); }
+            forall (i, j) in u { u = 0.5 * (u[i, j] + u[j, i]); }
         }
         Ok(())
     }
@@ -90,9 +90,9 @@ fn tiny_single_steps_are_never_specialised() -> Result<()> {
 }
 
 #[test]
-fn a_barrier_leaves_one_step_to_a_kernel() -> Result<()> {
+fn an_obstacle_leaves_one_step_to_a_kernel() -> Result<()> {
     let device = idle_gpu();
-    insulated(&mut Grid::zeros(&device, SHAPE)?, 4000)?;
+    transposed(&mut Grid::zeros(&device, SHAPE)?, 4000)?;
     assert!(plan(&device).contains("depth=1 ") && !plan(&device).contains("then"), "{}", plan(&device));
     Ok(())
 }
