@@ -23,7 +23,7 @@ mod validate;
 pub use artifact::{Artifact, Embedded, Sources};
 pub use boundary::{Folded, Rule, fold};
 pub use bounds::{Access, Affine, Distance, Footprint, Indices, served, under_rules};
-pub use call::{Call, Layout, Uniforms};
+pub use call::{Call, Inputs, Layout, Uniforms};
 pub use cells::{Boxes, Cells, Point};
 pub use check::{Checks, Mistake, Violation, verdict};
 pub use graph::{
@@ -37,6 +37,6 @@ pub use number::{
 };
 pub use overlap::{OverlapGraph, operations};
 pub use program::Program;
-pub use storage::{BufferUse, Storage, transient_results};
+pub use storage::{BufferUse, Overwritten, Storage, transient_results};
 pub use surround::{Side, limits, sides};
 pub use validate::{Invalid, Phase};

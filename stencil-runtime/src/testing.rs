@@ -58,6 +58,11 @@ pub fn waits(device: &Device) -> u64 {
     device.engine().waits()
 }
 
+/// How many buffers of grids and temporaries a device's driver has been asked for.
+pub fn allocations(device: &Device) -> usize {
+    device.memory().allocations.load(std::sync::atomic::Ordering::Relaxed)
+}
+
 /// What the kernels of a device may use, if it runs any.
 pub fn limits(device: &Device) -> Option<&kernel::Limits> {
     device.engine().limits()

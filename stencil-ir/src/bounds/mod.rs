@@ -175,13 +175,16 @@ pub fn served(uniforms: &Uniforms<'_>, grid: GridId, aimed: &Cells) -> Boxes {
 impl Indices {
     /// Whether they may depend on the counter.
     pub fn moves(&self, nodes: &Nodes) -> bool {
+        self.nodes().into_iter().any(|node| nodes.uses_counter(node))
+    }
+
+    /// The values that they depend on.
+    pub fn nodes(&self) -> Vec<NodeId> {
         match *self {
-            Indices::Shifted(..) => false,
-            Indices::Affine(ref affine) => affine.uniforms().any(|node| nodes.uses_counter(node)),
-            Indices::Around { coordinate, shift, .. } => {
-                nodes.uses_counter(coordinate.node) || nodes.uses_counter(shift)
-            }
-            Indices::Fixed(node) | Indices::Computed(Element { node, .. }) => nodes.uses_counter(node),
+            Indices::Shifted(..) => Vec::new(),
+            Indices::Affine(ref affine) => affine.uniforms().collect(),
+            Indices::Around { coordinate, shift, bounds } => vec![coordinate.node, shift, bounds[0], bounds[1]],
+            Indices::Fixed(node) | Indices::Computed(Element { node, .. }) => vec![node],
         }
     }
 

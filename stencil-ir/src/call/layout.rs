@@ -24,7 +24,9 @@ const MOST_STAGGER: usize = 24 << 10;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     ty: Type,
-    shape: Vec<usize>,
+    rank: usize,
+    /// Zeros past the rank. It is no `Vec`, since each run of a graph copies the layouts of its grids.
+    lengths: [usize; MAX_RANK],
     pitch: usize,
     /// The cells that are left out after each index along each axis, besides the padding of rows.
     gaps: [usize; MAX_RANK],
@@ -32,7 +34,7 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// The layout of a grid of at least one axis, or `None` if its size overflows.
+    /// The layout of a grid of 1 to [`MAX_RANK`] axes, or `None` if its size overflows.
     pub fn new(ty: Type, shape: &[usize]) -> Option<Layout> {
         let (&width, outer) = shape.split_last()?;
         let line = ROW_ALIGNMENT / ty.size();
@@ -42,7 +44,7 @@ impl Layout {
             outer.iter().try_fold(pitch.max(1).checked_mul(ty.size())?, |bytes, &n| bytes.checked_mul(n.max(1)))?;
         isize::try_from(bound.checked_next_multiple_of(ROW_ALIGNMENT)?).ok()?;
         let bytes = if shape.contains(&0) { pitch.max(1) * ty.size() } else { bound }.next_multiple_of(ROW_ALIGNMENT);
-        Some(Layout { ty, shape: shape.to_vec(), pitch, gaps: [0; MAX_RANK], bytes })
+        Some(Layout { ty, rank: shape.len(), lengths: lengths(shape), pitch, gaps: [0; MAX_RANK], bytes })
     }
 
     /// The same, with gaps after rows and planes whose neighbours would otherwise evict each other from a CPU's caches.
@@ -64,16 +66,16 @@ impl Layout {
 
     /// Whether it has rows, and they are so short that they have no padding.
     pub fn has_short_rows(&self) -> bool {
-        matches!(self.shape[..], [.., _, width] if width < SHORT_ROW)
+        matches!(*self.shape(), [.., _, width] if width < SHORT_ROW)
     }
 
     /// The same buffer, with the last two axes as one. It has short rows, and no gaps.
     pub fn joined(&self) -> Layout {
         assert!(self.has_short_rows() && self.gaps == [0; MAX_RANK]);
-        let (outer, both) = self.shape.split_at(self.shape.len() - 2);
+        let (outer, both) = self.shape().split_at(self.rank - 2);
         let width = both[0] * both[1];
         let pitch = if outer.is_empty() { self.bytes / self.ty.size() } else { width };
-        Layout { shape: [outer, &[width]].concat(), pitch, ..*self }
+        Layout { rank: self.rank - 1, lengths: lengths(&[outer, &[width]].concat()), pitch, ..*self }
     }
 
     /// The type of the cells.
@@ -83,22 +85,22 @@ impl Layout {
 
     /// The length of each axis.
     pub fn shape(&self) -> &[usize] {
-        &self.shape
+        &self.lengths[..self.rank]
     }
 
     /// The number of cells.
     pub fn cell_count(&self) -> usize {
-        self.shape.iter().product()
+        self.shape().iter().product()
     }
 
     /// The box of all cells.
     pub fn cells(&self) -> Cells {
-        Cells::whole(&self.shape)
+        Cells::whole(self.shape())
     }
 
     /// Cells from the start of one row to the start of the next.
     pub fn pitch(&self) -> usize {
-        self.pitch + self.shape.len().checked_sub(2).map_or(0, |rows| self.gaps[rows])
+        self.pitch + self.rank.checked_sub(2).map_or(0, |rows| self.gaps[rows])
     }
 
     /// Every row starts at a multiple of this many cells, a power of two up to 16.
@@ -109,11 +111,11 @@ impl Layout {
     /// Cells between neighbours along `axis`. In an empty grid every stride but the last is zero,
     /// so that an index clamped along each axis stays inside the buffer.
     pub fn stride(&self, axis: usize) -> usize {
-        match self.shape.len() - 1 {
+        match self.rank - 1 {
             last if axis == last => 1,
-            _ if self.shape.contains(&0) => 0,
+            _ if self.shape().contains(&0) => 0,
             last if axis + 1 == last => self.pitch(),
-            _ => self.stride(axis + 1) * self.shape[axis + 1] + self.gaps[axis],
+            _ => self.stride(axis + 1) * self.lengths[axis + 1] + self.gaps[axis],
         }
     }
 
@@ -126,6 +128,12 @@ impl Layout {
     pub fn bytes(&self) -> usize {
         self.bytes
     }
+}
+
+fn lengths(shape: &[usize]) -> [usize; MAX_RANK] {
+    let mut lengths = [0; MAX_RANK];
+    lengths[..shape.len()].copy_from_slice(shape);
+    lengths
 }
 
 /// `width`, rounded up to a multiple of the greatest power of two, up to `line`, that wastes little.

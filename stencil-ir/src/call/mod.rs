@@ -1,7 +1,9 @@
 //! A segment together with the shapes and numbers of one call.
 
+mod inputs;
 mod layout;
 
+pub use inputs::Inputs;
 pub use layout::Layout;
 
 use crate::boundary::Rule;
@@ -66,9 +68,10 @@ impl<'a> Uniforms<'a> {
             Node::Host(position) => self.subnormals().admit(self.call.hosts[*position]),
             Node::Counter => Value::I64(counter),
             Node::Extent(grid, axis) => Value::I64(self.extent(*grid, *axis)),
-            Node::Apply(op, operands) => self
-                .subnormals()
-                .evaluate(*op, &operands.iter().map(|operand| self.get(operand.node)).collect::<Vec<_>>()),
+            Node::Apply(op, operands) => {
+                let values = [0, 1, 2].map(|position| self.get(operands[position.min(operands.len() - 1)].node));
+                self.subnormals().evaluate(*op, &values[..operands.len()])
+            }
             _ => unreachable!("only uniform nodes are computed"),
         };
     }

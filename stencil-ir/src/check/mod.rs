@@ -10,7 +10,7 @@ pub use verdict::verdict;
 
 use crate::boundary::Rule;
 use crate::bounds::{Access, Footprint, Indices};
-use crate::call::{Call, Uniforms};
+use crate::call::{Call, Inputs, Uniforms};
 use crate::cells::Cells;
 use crate::graph::{Face, Graph, GridId, NodeId, Nodes, Reduction, Requirement, Span, Stage, Sweep, Target};
 use crate::number::Accumulator;
@@ -54,6 +54,7 @@ pub struct Checks {
     all: Vec<Check>,
     /// The positions of those that depend on the counter.
     timed: Vec<usize>,
+    inputs: Inputs,
 }
 
 #[derive(Clone, Debug)]
@@ -83,8 +84,18 @@ impl Checks {
             _ => Check::Requirement(requirement.clone()),
         });
         let all: Vec<Check> = requirements.chain(stages).collect();
-        let is_timed = |check: &Check| check.is_timed(graph);
-        Checks { timed: (0..all.len()).filter(|&position| is_timed(&all[position])).collect(), all }
+        let nodes = Vec::from_iter(all.iter().map(|check| check.nodes(graph)));
+        let is_timed = |position: &usize| nodes[*position].iter().any(|&node| graph.nodes.uses_counter(node));
+        Checks {
+            timed: (0..all.len()).filter(is_timed).collect(),
+            all,
+            inputs: Inputs::of(&graph.nodes, nodes.concat()),
+        }
+    }
+
+    /// Calls that are equal in these pass or fail alike.
+    pub fn inputs(&self) -> &Inputs {
+        &self.inputs
     }
 
     /// Whether `call` may run. `graph` is the one that the checks were gathered from.
@@ -113,28 +124,26 @@ impl Checks {
 }
 
 impl Check {
-    /// Whether the outcome may depend on the counter.
-    fn is_timed(&self, graph: &Graph) -> bool {
-        let moves = |node: NodeId| graph.nodes.uses_counter(node);
+    /// The values that the outcome may depend on, besides the shapes.
+    fn nodes(&self, graph: &Graph) -> Vec<NodeId> {
         match self {
-            Check::Requirement(Requirement::SameShape { .. } | Requirement::WrittenInside { .. }) => false,
+            Check::Requirement(Requirement::SameShape { .. } | Requirement::WrittenInside { .. }) => Vec::new(),
             Check::Write { region, write } => {
-                region.iter().flat_map(|span| [span.start, span.end]).chain(write.nodes()).any(moves)
+                region.iter().flat_map(|span| [span.start, span.end]).chain(write.nodes()).collect()
             }
             Check::Requirement(
                 Requirement::NonZero { value: node, .. }
                 | Requirement::Within { index: node, .. }
                 | Requirement::PointsInside { condition: node, .. }
                 | Requirement::Holds { condition: node, .. },
-            ) => moves(*node),
+            ) => vec![*node],
             Check::Stage { stage, accesses, .. } => {
                 let may_narrow = !graph.guarded_faces.is_empty() || !accesses.iter().all(Access::is_plain);
                 let nodes = may_narrow.then(|| graph.nodes.footprint(stage.values()).into_keys());
                 let guards = nodes.into_iter().flatten().filter_map(|node| graph.nodes.guard_of(node, 1));
-                let moves_checked =
-                    |indices: &Indices| !matches!(indices, Indices::Computed(_)) && indices.moves(&graph.nodes);
-                stage.uniforms().chain(guards).any(moves)
-                    || accesses.iter().flat_map(|access| &access.indices).any(moves_checked)
+                let indices = accesses.iter().flat_map(|access| &access.indices);
+                let checked = indices.filter(|indices| !matches!(indices, Indices::Computed(_)));
+                stage.uniforms().chain(guards).chain(checked.flat_map(Indices::nodes)).collect()
             }
         }
     }

@@ -12,9 +12,11 @@
 //! - If a later stage reads the old version, only the cells still to be read go to the temporary: an [`Exchange`].
 
 mod exchange;
+mod overwritten;
 mod traffic;
 
 pub use exchange::Exchange;
+pub use overwritten::Overwritten;
 pub use traffic::BufferUse;
 
 use crate::call::{Call, Layout, Uniforms};

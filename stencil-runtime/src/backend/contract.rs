@@ -86,6 +86,8 @@ fn a_copy_between_buffers_touches_only_its_bytes<B: Backend>(backend: B) {
     backend.upload(&pattern(384), &from, Rows::first_bytes(384)).unwrap();
     backend.copy((&from, 128), (&to, 256), 128).unwrap();
     assert_eq!(read::<B, u8>(&backend, &to, 512), [&[0; 256], &pattern(384)[128..256], &[0; 128]].concat());
+    backend.clear(&from).unwrap();
+    assert_eq!(read::<B, u8>(&backend, &from, 384), [0; 384]);
 }
 
 fn arguments_of_every_type_arrive<B: Backend>(backend: B) {
@@ -174,6 +176,39 @@ fn threads_share_a_kernel<B: Backend>(backend: B) {
     });
 }
 
+/// Each launch depends on the one before, and on its size and arguments, which a graph must have patched.
+fn launches_that_are_held_back_keep_their_order<B: Backend>(backend: B) {
+    let body = |factor: u32| {
+        format!("(GLOBAL unsigned* x, unsigned a) {{ x[THREAD(0, x)] = {factor} * x[THREAD(0, x)] + a; }}")
+    };
+    let kernels = [3, 5].map(|factor| (factor, compile(&backend, &body(factor), 0).unwrap()));
+    let (buffers, mut expected) = ([(); 2].map(|()| backend.allocate(128).unwrap()), [[0_u32; 4]; 2]);
+    for step in 0..3000_u32 {
+        let ((factor, kernel), side) = (&kernels[usize::from(step % 3 == 0)], usize::from(step % 7 < 3));
+        let size = Launch { blocks: [1 + step / 5 % 4, 1, 1], ..ONE_THREAD };
+        let arguments = [Argument::Buffer(&buffers[side]), Argument::Number(Value::U32(step / 100))];
+        // SAFETY: they are the kernel's, and the buffer has a cell for each thread.
+        unsafe { backend.launch_soon(kernel, size, arguments.into_iter()) }.unwrap();
+        let cells = expected[side].iter_mut().take(size.blocks[0] as usize);
+        cells.for_each(|cell| *cell = cell.wrapping_mul(*factor).wrapping_add(step / 100));
+        if step % 500 == 250 {
+            backend.send(&step.to_le_bytes(), &buffers[side]).unwrap();
+            expected[side][0] = step;
+            let brief = backend.allocate(128).unwrap();
+            // SAFETY: likewise. It is freed while the launch may be held back.
+            unsafe {
+                backend.launch_soon(
+                    kernel,
+                    size,
+                    [Argument::Buffer(&brief), Argument::Number(Value::U32(1))].into_iter(),
+                )
+            }
+            .unwrap();
+        }
+    }
+    assert_eq!(buffers.each_ref().map(|buffer| read::<B, u32>(&backend, buffer, 4)), expected);
+}
+
 fn failures_say_why_and_leave_the_device_usable<B: Backend>(backend: B) {
     assert!(matches!(backend.allocate(1 << 42), Err(Failure::OutOfMemory)));
     let error = compile(&backend, "(GLOBAL int* out) { out[0] = misspelt; }", 0).err().unwrap().to_string();
@@ -185,7 +220,7 @@ macro_rules! contract {
     ($backend:ty $(, #[$attribute:meta])?) => {
         contract!(@each $backend, [$(#[$attribute])?], strided_copies_touch_only_their_rows
             arguments_of_every_type_arrive a_launch_covers_three_axes nearly_all_shared_memory_can_be_used
-            arithmetic_rounds_as_is_claimed threads_share_a_kernel
+            arithmetic_rounds_as_is_claimed threads_share_a_kernel launches_that_are_held_back_keep_their_order
             a_copy_between_buffers_touches_only_its_bytes failures_say_why_and_leave_the_device_usable);
 
         #[test]

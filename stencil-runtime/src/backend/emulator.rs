@@ -95,9 +95,19 @@ impl Backend for Emulator {
         bytemuck::try_zeroed_vec(bytes).map(Mutex::new).map_err(|()| Failure::OutOfMemory)
     }
 
+    fn clear(&self, buffer: &Self::Buffer) -> Result<(), Failure> {
+        buffer.lock().unwrap().fill(0);
+        Ok(())
+    }
+
     fn upload(&self, from: &[u8], to: &Self::Buffer, rows: Rows) -> Result<(), Failure> {
         self.waits.add();
         rows.scatter(from, &mut to.lock().unwrap());
+        Ok(())
+    }
+
+    fn send(&self, from: &[u8], to: &Self::Buffer) -> Result<(), Failure> {
+        to.lock().unwrap()[..from.len()].copy_from_slice(from);
         Ok(())
     }
 

@@ -42,7 +42,7 @@ pub(crate) enum Argument<'a, B> {
 pub(crate) type At<'a, B> = (&'a B, usize);
 
 /// The size of a launch, along x, y and z. Nothing is zero.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Launch {
     pub blocks: [u32; 3],
     pub block_size: [u32; 3],
@@ -85,7 +85,13 @@ pub(crate) trait Backend: Send + Sync + 'static {
     /// A buffer of zeros, really backed by memory; `bytes` is a positive multiple of 128.
     fn allocate(&self, bytes: usize) -> Result<Self::Buffer, Failure>;
 
+    /// Queues the setting of all of a buffer to zero.
+    fn clear(&self, buffer: &Self::Buffer) -> Result<(), Failure>;
+
     fn upload(&self, from: &[u8], to: &Self::Buffer, rows: Rows) -> Result<(), Failure>;
+
+    /// Queues the upload of some bytes to the start of a buffer, and does not wait for it.
+    fn send(&self, from: &[u8], to: &Self::Buffer) -> Result<(), Failure>;
 
     fn download(&self, from: &Self::Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure>;
 
@@ -110,6 +116,25 @@ pub(crate) trait Backend: Send + Sync + 'static {
         size: Launch,
         arguments: &[Argument<'_, Self::Buffer>],
     ) -> Result<(), Failure>;
+
+    /// The same, but it may be held back until [`Backend::submit`] or any other work, to go to the device with others.
+    ///
+    /// # Safety
+    /// As for [`Backend::launch`].
+    unsafe fn launch_soon<'a>(
+        &self,
+        kernel: &Self::Kernel,
+        size: Launch,
+        arguments: impl Iterator<Item = Argument<'a, Self::Buffer>>,
+    ) -> Result<(), Failure> {
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.launch(kernel, size, &Vec::from_iter(arguments)) }
+    }
+
+    /// Has the device begin all queued work.
+    fn submit(&self) -> Result<(), Failure> {
+        Ok(())
+    }
 
     /// Waits for all queued work.
     fn finish(&self) -> Result<(), Failure>;

@@ -59,19 +59,19 @@ impl<'a> Totals<'a> {
             let Lent::Total(_, bytes) = lent else { continue };
             let size = lent.layout().expect("one cell can be addressed").bytes();
             let mut buffer = executor.reuse(size, format_args!("in `{program}`: `{}`", info.name))?;
-            let outcome = executor.engine.upload(bytes, &mut buffer, Rows::first_bytes(bytes.len()));
+            let outcome = executor.engine.send(bytes, &mut buffer);
             outcome.map_err(|failure| executor.error_in(program, failure))?;
             buffers.push(buffer);
         }
         Ok(Totals { executor, program, buffers })
     }
 
-    /// The buffer of each of the graph's grids.
+    /// The buffer of each of the graph's grids, of which none is blank.
     pub fn loans<'b>(&'b mut self, lent: &'b mut [Lent<'_>]) -> Vec<Loan<'b>> {
         let mut totals = self.buffers.iter_mut();
         let loans = lent.iter_mut().map(|lent| match lent {
-            Lent::Read(grid) => Loan::Read(&grid.buffer),
-            Lent::Write(grid) => Loan::Write(&mut grid.buffer),
+            Lent::Read(grid) => Loan::Read(grid.buffer().expect("it is not blank")),
+            Lent::Write(grid) => Loan::Write(grid.buffer_mut(false).expect("it is not blank")),
             _ => Loan::Write(totals.next().expect("each total has a buffer")),
         });
         loans.collect()

@@ -1,6 +1,8 @@
 //! Where grids live and programs run.
 
 mod component;
+#[cfg_attr(not(test), allow(dead_code, reason = "no loop runs ahead of the device yet"))]
+pub(crate) mod held;
 pub(crate) mod lent;
 pub(crate) mod outermost;
 pub(crate) mod part;
@@ -34,6 +36,7 @@ struct Shared {
     // Before the executor, since it may hold buffers.
     ranks: Option<Box<dyn Ranks>>,
     executor: Executor,
+    name: Arc<str>,
     last_report: Mutex<Option<SegmentReport>>,
     serials: AtomicI64,
 }
@@ -72,17 +75,27 @@ impl Device {
 
     pub(crate) fn new(engine: Box<dyn Engine>, ranks: Option<Box<dyn Ranks>>) -> Device {
         let (executor, last_report) = (Executor { memory: Memory::default(), engine }, Mutex::default());
-        let shared = Arc::new(Shared { ranks, executor, last_report, serials: AtomicI64::new(0) });
+        let shared = Arc::new(Shared {
+            name: executor.engine.name().into(),
+            ranks,
+            executor,
+            last_report,
+            serials: AtomicI64::new(0),
+        });
         Device { shared, replicates: false }
     }
 
     /// What the device is, such as `cpu` or a GPU's product name.
     pub fn name(&self) -> &str {
-        self.engine().name()
+        &self.shared.name
+    }
+
+    pub(crate) fn shared_name(&self) -> Arc<str> {
+        self.shared.name.clone()
     }
 
     /// Refuses, from now on, any buffer that would take [`Device::memory_in_use`] past `bytes`.
-    /// Frees the temporary buffers.
+    /// Frees the temporary buffers and the reserve.
     pub fn set_memory_limit(&self, bytes: usize) {
         self.memory().set_limit(bytes);
     }
@@ -90,6 +103,12 @@ impl Device {
     /// The bytes held by grids, and by the temporary buffers that are kept for their next call.
     pub fn memory_in_use(&self) -> usize {
         self.memory().in_use()
+    }
+
+    /// The bytes that grids which programs made have left, for the grids of later calls. They are freed when memory
+    /// runs short or reaches the limit, and with the device's last grid.
+    pub fn memory_in_reserve(&self) -> usize {
+        self.memory().in_reserve()
     }
 
     /// The most that [`Device::memory_in_use`] has been.

@@ -57,6 +57,10 @@ pub fn never<T>() -> T {
     unreachable!("the branch is never taken")
 }
 
+pub(super) fn is_in_call() -> bool {
+    IS_IN_CALL.get()
+}
+
 /// Has the outermost call wait for `device`, on which the graph from `origin` is about to be queued.
 pub(crate) fn uses(device: &Device, origin: Option<&Arc<Origin>>) {
     if device.engine().queues() {

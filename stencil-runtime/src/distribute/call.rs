@@ -91,7 +91,7 @@ impl Cluster {
 
         let Scheduled { summary, schedules, .. } = &scheduled;
         let outcome = outcome
-            .map(|execution| Execution { plan: describe(schedules, self.ranks, execution.plan.as_str()), ..execution });
+            .map(|execution| Execution { plan: describe(schedules, self.ranks, &execution.plan).into(), ..execution });
         let is_bulky = |(phase, grid): (usize, usize)| {
             summary.homes[grid].whole.cell_count() > MOST_CELLS_MOVED_AND_KEPT
                 && !self.task(form, summary, phase).is_at_home(grid)

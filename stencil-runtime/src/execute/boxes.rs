@@ -5,7 +5,7 @@ use std::ops::Range;
 use stencil_ir::{Cells, Layout, MAX_RANK, Point};
 
 /// Where the cells of a box lie in a buffer. Its rows are unbroken.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Addressing {
     /// The position of point zero, which may wrap.
     origin: usize,
@@ -37,7 +37,7 @@ impl Addressing {
 }
 
 /// A box that lies inside both buffers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct BoxCopy {
     /// The bytes of a cell.
     pub size: usize,

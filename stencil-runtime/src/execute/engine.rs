@@ -35,7 +35,15 @@ pub(crate) trait Engine: Send + Sync {
     /// Zeros; `bytes` is a positive multiple of 128.
     fn allocate(&self, bytes: usize) -> Result<Allocation, Failure>;
 
+    /// Queues the setting of all of a buffer to zero.
+    fn clear(&self, buffer: &mut Buffer) -> Result<(), Failure>;
+
     fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure>;
+
+    /// Queues the upload of a few bytes to the start of a buffer.
+    fn send(&self, from: &[u8], to: &mut Buffer) -> Result<(), Failure> {
+        self.upload(from, to, Rows::first_bytes(from.len()))
+    }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure>;
 

@@ -35,11 +35,24 @@ pub(crate) struct Grids<'a> {
     graph: &'a Graph,
     layouts: &'a [Layout],
     buffers: Vec<Loan<'a>>,
+    /// The caller's own pool of temporaries, which comes before the device's.
+    held: Option<&'a mut Vec<Buffer>>,
 }
 
 impl<'a> Grids<'a> {
     pub fn new(device: &'a Executor, graph: &'a Graph, layouts: &'a [Layout], buffers: Vec<Loan<'a>>) -> Self {
-        Grids { device, graph, layouts, buffers }
+        Grids { device, graph, layouts, buffers, held: None }
+    }
+
+    /// The same, but the temporaries that a time loop releases go to `held`, where no other thread gets them.
+    pub fn holding(self, held: Option<&'a mut Vec<Buffer>>) -> Self {
+        Grids { held, ..self }
+    }
+
+    fn take_temporary(&mut self, bytes: usize) -> Option<Buffer> {
+        let own =
+            self.held.as_mut().and_then(|held| Some(held.remove(held.iter().rposition(|it| it.size() == bytes)?)));
+        own.or_else(|| self.device.memory.take_temporary(bytes))
     }
 
     pub fn buffer(&self, grid: GridId) -> &Buffer {
@@ -64,7 +77,7 @@ impl<'a> Grids<'a> {
     pub fn time_loop(&mut self, temporaries: &[Layout]) -> Result<TimeLoop<'_, 'a>> {
         let mut buffers = TimeLoop { places: (0..self.buffers.len()).collect(), temporaries: Vec::new(), grids: self };
         for layout in temporaries {
-            let pooled = buffers.grids.device.memory.take_temporary(layout.bytes());
+            let pooled = buffers.grids.take_temporary(layout.bytes());
             buffers.temporaries.push(pooled.map_or_else(|| buffers.grids.allocate(layout), Ok)?);
             buffers.places.push(buffers.places.len());
         }
@@ -92,11 +105,15 @@ impl Grids<'_> {
     pub fn with_copies<'c>(&'c self, copies: &'c mut [Option<Buffer>]) -> Grids<'c> {
         let loans = copies.iter_mut().zip(&self.buffers);
         let buffers = loans.map(|(copy, own)| copy.as_mut().map_or(Loan::Read(own.get()), Loan::Write)).collect();
-        Grids { device: self.device, graph: self.graph, layouts: self.layouts, buffers }
+        Grids::new(self.device, self.graph, self.layouts, buffers)
     }
 
     /// The error, naming the program, for a failure of the device.
     pub fn error(&self, failure: Failure) -> Error {
+        // A back end's own buffers were refused. The next attempt may then fit.
+        if matches!(failure, Failure::OutOfMemory) {
+            self.device.memory.free_reserve();
+        }
         self.device.error_in(&self.graph.program, failure)
     }
 }
@@ -150,6 +167,9 @@ impl Drop for TimeLoop<'_, '_> {
             let displaced = self.places.iter().position(|&other| other == grid).expect("places are a permutation");
             self.places.swap(grid, displaced);
         }
-        self.temporaries.drain(..).for_each(|temporary| self.grids.device.memory.keep_temporary(temporary));
+        match &mut self.grids.held {
+            Some(held) => held.append(&mut self.temporaries),
+            None => self.temporaries.drain(..).for_each(|temporary| self.grids.device.memory.keep_temporary(temporary)),
+        }
     }
 }

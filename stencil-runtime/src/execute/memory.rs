@@ -1,11 +1,15 @@
-//! A device's buffers: their accounting, the limit, and the pool of temporaries.
+//! A device's buffers: their accounting, the limit, the pool of temporaries, and the reserve.
 
+use super::reserve::Reserve;
 use crate::error::{Failure, Result};
 use std::any::Any;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
+
+/// The reserve may take a device this far past the most memory that has been in use on it.
+const MOST_PAST_THE_PEAK: usize = 256 << 20;
 
 /// Memory of whichever type an engine likes. It gets that type back from [`Buffer::get`].
 pub(crate) type Allocation = Box<dyn Any + Send + Sync>;
@@ -22,7 +26,11 @@ impl Buffer {
         self.allocation().downcast_ref().expect("a buffer goes only to the engine that made it")
     }
 
-    #[cfg(feature = "gpu")]
+    /// Tells it from all others that exist.
+    pub fn identity(&self) -> usize {
+        std::ptr::from_ref(self.allocation()).addr()
+    }
+
     pub fn size(&self) -> usize {
         self.lease.bytes
     }
@@ -59,10 +67,15 @@ pub(crate) struct Memory {
     in_use: Arc<AtomicUsize>,
     peak: AtomicUsize,
     limit: AtomicUsize,
-    pool: Mutex<HashMap<usize, SizeClass>>,
+    pool: Mutex<BTreeMap<usize, SizeClass>>,
     /// Buffers of no grid's size: patches, and the cells of the host variables that segments reduce into.
     /// Their sizes are powers of two, so there are few.
     others: Mutex<Vec<Buffer>>,
+    /// It is not in use, but counts towards the limit.
+    reserve: Mutex<Reserve<Allocation>>,
+    /// How many buffers the engine has been asked for.
+    #[cfg(feature = "testing")]
+    pub allocations: AtomicUsize,
 }
 
 impl Default for Memory {
@@ -73,6 +86,9 @@ impl Default for Memory {
             limit: usize::MAX.into(),
             pool: Mutex::default(),
             others: Mutex::default(),
+            reserve: Mutex::default(),
+            #[cfg(feature = "testing")]
+            allocations: 0.into(),
         }
     }
 }
@@ -80,6 +96,10 @@ impl Default for Memory {
 impl Memory {
     pub fn in_use(&self) -> usize {
         self.in_use.load(Relaxed)
+    }
+
+    pub fn in_reserve(&self) -> usize {
+        self.reserve.lock().unwrap().bytes()
     }
 
     pub fn peak(&self) -> usize {
@@ -97,21 +117,49 @@ impl Memory {
     }
 
     pub fn remove_grid(&self, bytes: usize) {
+        self.remove_from_class(bytes, drop);
+    }
+
+    /// The same, for a grid that a program has made. Its `buffer`, and the temporaries that were kept for it alone, go
+    /// to the reserve.
+    pub fn retire_grid(&self, buffer: Buffer) {
+        let retire = |Buffer { allocation, lease }| self.reserve.lock().unwrap().put(lease.bytes, allocation);
+        let bytes = buffer.size();
+        retire(buffer);
+        self.remove_from_class(bytes, retire);
+    }
+
+    fn remove_from_class(&self, bytes: usize, release: impl Fn(Buffer)) {
         let mut pool = self.pool.lock().unwrap();
         let class = pool.get_mut(&bytes).expect("the grid was added");
         class.grids -= 1;
         if class.grids == 0 {
-            pool.remove(&bytes);
+            pool.remove(&bytes).into_iter().flat_map(|class| class.temporaries).for_each(release);
         }
         if pool.is_empty() {
             self.others.lock().unwrap().clear();
+            self.free_reserve();
         }
+    }
+
+    /// A buffer from the reserve. It holds whatever its last grid did.
+    pub fn take_reserved(&self, bytes: usize) -> Option<Buffer> {
+        let allocation = self.reserve.lock().unwrap().take(bytes)?;
+        self.counted(bytes, |_| Ok(allocation)).ok()
+    }
+
+    pub fn free_reserve(&self) {
+        self.reserve.lock().unwrap().shrink_to(0);
     }
 
     /// A buffer that an earlier call left. It holds whatever that call put there.
     pub fn take_temporary(&self, bytes: usize) -> Option<Buffer> {
         let pooled = self.pool.lock().unwrap().get_mut(&bytes).and_then(|class| class.temporaries.pop());
-        pooled.or_else(|| self.others.lock().unwrap().extract_if(.., |other| other.lease.bytes == bytes).next())
+        let other = || {
+            let mut others = self.others.lock().unwrap();
+            others.iter().rposition(|other| other.size() == bytes).map(|position| others.remove(position))
+        };
+        pooled.or_else(other).or_else(|| self.take_reserved(bytes))
     }
 
     /// It is kept for as long as the device has a grid of its size; or if it has none now, any grid.
@@ -123,7 +171,9 @@ impl Memory {
         }
     }
 
+    /// Frees the reserve too.
     pub fn free_temporaries(&self) {
+        self.free_reserve();
         self.others.lock().unwrap().clear();
         self.pool.lock().unwrap().values_mut().for_each(|class| class.temporaries.clear());
     }
@@ -134,10 +184,25 @@ impl Memory {
         bytes: usize,
         allocate: impl FnOnce() -> Result<Allocation, Failure>,
     ) -> Result<Buffer, Failure> {
+        self.counted(bytes, |in_use| {
+            let most = self.peak().max(in_use).saturating_add(MOST_PAST_THE_PEAK).min(self.limit());
+            self.reserve.lock().unwrap().shrink_to(most.saturating_sub(in_use));
+            #[cfg(feature = "testing")]
+            self.allocations.fetch_add(1, Relaxed);
+            allocate()
+        })
+    }
+
+    /// `obtain` is told the bytes that are in use with these.
+    fn counted(
+        &self,
+        bytes: usize,
+        obtain: impl FnOnce(usize) -> Result<Allocation, Failure>,
+    ) -> Result<Buffer, Failure> {
         let within_limit = |used: usize| used.checked_add(bytes).filter(|&total| total <= self.limit());
         let before = self.in_use.fetch_update(Relaxed, Relaxed, within_limit).map_err(|_| Failure::OutOfMemory)?;
         let lease = Lease { bytes, in_use: self.in_use.clone() };
-        let allocation = allocate()?;
+        let allocation = obtain(before + bytes)?;
         self.peak.fetch_max(before + bytes, Relaxed);
         Ok(Buffer { allocation, lease })
     }

@@ -13,6 +13,7 @@ pub(crate) mod memory;
 #[cfg(feature = "gpu")]
 pub(crate) mod policy;
 mod reference;
+mod reserve;
 
 #[cfg(feature = "cuda")]
 use crate::backend::cuda::Cuda;

@@ -36,7 +36,7 @@ impl<'a> CudaCells<'a> {
     fn of(components: &'a [AnyGrid]) -> Result<CudaCells<'a>> {
         let (device, pitch) = (components[0].device(), components[0].layout().pitch());
         let buffers: Option<Vec<&Buffer>> =
-            components.iter().map(|grid| grid.buffer.allocation().downcast_ref()).collect();
+            components.iter().map(|grid| Ok(grid.buffer()?.allocation().downcast_ref())).collect::<Result<_>>()?;
         let buffers = buffers
             .ok_or_else(|| Error::Argument(format!("the grid is on {}, which is not a CUDA device", device.name())))?;
         let settled = device.engine().finish().and_then(|()| buffers[0].settle());

@@ -6,7 +6,7 @@ pub use host_loop::HostLoop;
 
 use std::cell::RefCell;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 use stencil_ir::Obstacle;
 
@@ -35,7 +35,7 @@ pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
 /// and in the device's `latest`.
 pub(crate) fn add_wait(origin: &Arc<Origin>, device: &str, time: Duration, latest: Option<&mut SegmentReport>) {
     let add = |known: &mut SegmentReport| {
-        if Arc::ptr_eq(&known.origin, origin) && known.device == device {
+        if Arc::ptr_eq(&known.origin, origin) && *known.device == *device {
             known.time += time;
         }
     };
@@ -43,17 +43,17 @@ pub(crate) fn add_wait(origin: &Arc<Origin>, device: &str, time: Duration, lates
     OPEN.with_borrow_mut(|open| open.iter_mut().flat_map(|report| &mut report.segments).for_each(add));
 }
 
-/// What an engine tells of one run of a segment.
+/// What an engine tells of one run of a segment. Runs that repeat share the words.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Execution {
-    pub plan: String,
+    pub plan: Arc<str>,
     /// A line for each kernel.
-    pub kernels: Vec<String>,
+    pub kernels: Arc<[String]>,
     /// What the kernels of all steps read from the device's memory and write to it.
     pub bytes: u64,
     pub compile_time: Duration,
     /// What kept the engine from fusing the steps. [`Origin::host_loop`] stands in for `None`.
-    pub obstacle: Option<Obstacle>,
+    pub obstacle: Option<Arc<Obstacle>>,
     pub predicted_time: Option<Duration>,
     pub trials: Vec<Trial>,
 }
@@ -65,6 +65,20 @@ pub(crate) struct Origin {
     pub line: Option<u32>,
     /// Why the loop around it, if there is one, is run by the host.
     pub host_loop: Option<Obstacle>,
+    called_stepwise: OnceLock<Option<Arc<Obstacle>>>,
+}
+
+impl Origin {
+    pub fn new(program: String, line: Option<u32>, host_loop: Option<Obstacle>) -> Origin {
+        Origin { program, line, host_loop, called_stepwise: OnceLock::new() }
+    }
+
+    /// The obstacle of a loop outside every `stencil!` block, whose own line is not known.
+    fn called_stepwise(&self) -> Option<Arc<Obstacle>> {
+        let reason = "the host calls this once for each step, and steps are not fused across calls";
+        let obstacle = || self.line.map(|line| Arc::new(Obstacle { line, reason: reason.to_owned() }));
+        self.called_stepwise.get_or_init(obstacle).clone()
+    }
 }
 
 /// A plan that the tuner timed.
@@ -149,21 +163,17 @@ impl Report {
         let is_same =
             |known: &&mut SegmentReport| Arc::ptr_eq(&known.origin, &run.origin) && known.device == run.device;
         let Some(known) = self.segments.iter_mut().find(is_same) else { return self.segments.push(run.clone()) };
-        let mut sum = run.clone();
-        sum.runs += known.runs;
-        sum.steps = sum.steps.saturating_add(known.steps);
-        sum.time += known.time;
-        sum.execution.bytes = sum.bytes().saturating_add(known.bytes());
-        sum.execution.compile_time += known.compile_time();
-        sum.execution.predicted_time =
-            sum.predicted_time().zip(known.predicted_time()).map(|(a, b)| a.saturating_add(b));
-        sum.execution.trials.splice(..0, std::mem::take(&mut known.execution.trials));
-        if sum.obstacle().is_none() && sum.steps == sum.runs {
-            // The loop is outside every `stencil!` block, so its line is not known.
-            let reason = "the host calls this once for each step, and steps are not fused across calls".to_owned();
-            sum.execution.obstacle = sum.line().map(|line| Obstacle { line, reason });
-        }
-        *known = sum;
+        known.runs += run.runs;
+        known.steps = known.steps.saturating_add(run.steps);
+        known.time += run.time;
+        let (sum, latest) = (&mut known.execution, &run.execution);
+        sum.bytes = sum.bytes.saturating_add(latest.bytes);
+        sum.compile_time += latest.compile_time;
+        sum.predicted_time = sum.predicted_time.zip(latest.predicted_time).map(|(a, b)| a.saturating_add(b));
+        sum.trials.extend_from_slice(&latest.trials);
+        (sum.plan, sum.kernels) = (latest.plan.clone(), latest.kernels.clone());
+        let is_called_stepwise = run.obstacle().is_none() && known.steps == known.runs;
+        sum.obstacle = if is_called_stepwise { run.origin.called_stepwise() } else { latest.obstacle.clone() };
     }
 }
 
@@ -180,7 +190,7 @@ impl fmt::Display for Report {
 #[derive(Clone)]
 pub struct SegmentReport {
     origin: Arc<Origin>,
-    device: String,
+    device: Arc<str>,
     runs: u64,
     steps: u64,
     time: Duration,
@@ -190,14 +200,14 @@ pub struct SegmentReport {
 impl SegmentReport {
     pub(crate) fn new(
         origin: Arc<Origin>,
-        device: &str,
+        device: Arc<str>,
         steps: u64,
         elapsed: Duration,
         mut execution: Execution,
     ) -> Self {
         execution.obstacle = execution.obstacle.or_else(|| origin.host_loop.is_none().then(HostLoop::obstacle)?);
         let time = elapsed.saturating_sub(execution.compile_time);
-        SegmentReport { origin, device: device.to_owned(), runs: 1, steps, time, execution }
+        SegmentReport { origin, device, runs: 1, steps, time, execution }
     }
 
     /// Hands one run to the log and to this thread's open reports.
@@ -289,7 +299,7 @@ impl SegmentReport {
 
     /// The line that kept its time steps from being fused, if one did.
     pub fn obstacle(&self) -> Option<&Obstacle> {
-        self.execution.obstacle.as_ref().or(self.origin.host_loop.as_ref())
+        self.execution.obstacle.as_deref().or(self.origin.host_loop.as_ref())
     }
 }
 

@@ -27,6 +27,7 @@ mod queue;
 mod random;
 mod reference;
 mod report;
+mod reserve;
 mod reuse;
 mod snapshots;
 mod specialising;

@@ -68,6 +68,18 @@ stencil! {
     }
 }
 
+stencil! {
+    /// Its region, a row that it reads and writes, and a factor all come from the host.
+    fn mix(u: &mut Grid<f64, 2>, weights: &Grid<f64, 1>, rows: usize, row: usize, factor: f64, first: usize) -> Result<f64> {
+        let mut sum = 0.0;
+        for t in first..first + 2 {
+            forall (i, j) in (0..rows, 0..3) { u += factor * u[row, j] / factor + weights[t] + t as f64; }
+            forall (i, j) in u { sum += u; }
+        }
+        Ok(sum)
+    }
+}
+
 fn devices_that_queue() -> impl Iterator<Item = Device> {
     devices().into_iter().filter(|device| limits(device).is_some())
 }
@@ -127,4 +139,31 @@ fn a_program_returns_what_any_function_may() {
         assert_eq!(u.to_vec()?, [4.0; 3]);
         Ok(())
     });
+}
+
+#[test]
+fn a_call_that_is_nearly_like_an_earlier_one_has_its_own_results_and_errors() {
+    let run = |device: &Device| -> Result<Vec<Result<u64, String>>> {
+        let (mut random, weights) = (fastrand::Rng::with_seed(1), Line::from_fn(device, [4], |[t]| t as f64)?);
+        let mut grids = [Grid::zeros(device, [8, 3])?, Grid::zeros(device, [9, 3])?];
+        let call = |_| {
+            let (rows, row) = ([1, 8, 9][random.usize(..3)], [0, 7, 8][random.usize(..3)]);
+            let (u, first) = (&mut grids[random.usize(..2)], random.usize(..4));
+            let outcome = mix(u, &weights, rows, row, 1.0 + random.f64(), first);
+            assert_eq!(outcome.is_ok(), rows.max(row + 1) <= u.shape()[0] && first < 3, "{outcome:?}");
+            outcome.map(f64::to_bits).map_err(|error| error.to_string())
+        };
+        Ok((0..100).map(call).collect())
+    };
+    let expected = run(&Device::open("reference").unwrap()).unwrap();
+    on_every_device(|device| run(device).map(|found| assert_eq!(found, expected)));
+}
+
+#[test]
+fn a_total_costs_one_wait() -> Result<()> {
+    for device in devices_that_queue() {
+        let (mut u, weights) = (Grid::zeros(&device, [8, 3])?, Line::zeros(&device, [2])?);
+        assert_eq!(waits_of(&device, || _ = mix(&mut u, &weights, 8, 0, 1.0, 0).unwrap()), 2, "and the call another");
+    }
+    Ok(())
 }

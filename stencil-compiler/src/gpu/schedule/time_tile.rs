@@ -114,8 +114,8 @@ pub struct TimeTile {
     /// The kernels, in order.
     pub passes: Vec<Pass>,
     pub(crate) boundary_region: Option<BoundaryRegion>,
-    /// By stage.
-    footprints: Vec<Footprint>,
+    /// What each stage reads.
+    pub footprints: Vec<Footprint>,
 }
 
 impl TimeTile {

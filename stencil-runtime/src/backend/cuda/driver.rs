@@ -56,9 +56,14 @@ impl<T> InContext<T> {
         InContext { resource, context: Arc::clone(context) }
     }
 
-    /// Makes the context current on this thread, and waits for the work of all its streams.
+    /// Makes the context current on this thread.
+    pub fn make_current(&self) -> Result<(), Failure> {
+        Ok(CurrentContext::set_current(&*self.context)?)
+    }
+
+    /// The same, and waits for the work of all its streams.
     pub fn settle(&self) -> Result<(), Failure> {
-        CurrentContext::set_current(&*self.context)?;
+        self.make_current()?;
         Ok(CurrentContext::synchronize()?)
     }
 }

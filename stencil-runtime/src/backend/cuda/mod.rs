@@ -3,9 +3,10 @@
 mod compiler;
 mod driver;
 mod nvrtc;
+mod queue;
+mod replay;
 mod staging;
 
-use std::ffi::c_void;
 use std::ptr;
 use std::sync::Arc;
 
@@ -13,7 +14,6 @@ use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
 use cust::function::FunctionAttribute;
 use cust::memory::DeviceBuffer;
-use cust::stream::{Stream, StreamFlags};
 use cust::sys::{self, CUmemorytype};
 use stencil_compiler::gpu::kernel::{Entry, Limits, Module, ParameterKind, Processor, Target};
 
@@ -31,12 +31,13 @@ use driver::{InContext, check};
 #[cfg(feature = "testing")]
 pub use nvrtc::CudaBuild;
 use nvrtc::Version;
+use queue::{Function, Queue, Word};
 
 /// A kernel that wants more shared memory than this must ask for it.
 const DEFAULT_SHARED_BYTES: usize = 48 << 10;
 
 pub(crate) struct Cuda {
-    stream: InContext<Stream>,
+    queue: Arc<Queue>,
     context: Arc<Context>,
     name: String,
     limits: Limits,
@@ -45,7 +46,7 @@ pub(crate) struct Cuda {
     cache: Cache,
 }
 
-pub(crate) struct Buffer(InContext<DeviceBuffer<u8>>);
+pub(crate) struct Buffer(InContext<DeviceBuffer<u8>>, Arc<Queue>);
 
 impl Buffer {
     pub fn settle(&self) -> Result<(), Failure> {
@@ -57,16 +58,14 @@ impl Buffer {
     }
 }
 
-pub(crate) struct Kernel {
-    function: sys::CUfunction,
-    shared_bytes: u32,
-    _module: Arc<InContext<cust::module::Module>>,
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // A launch that is held back may use it. Freeing it then waits for the stream.
+        let _ = self.1.enter();
+    }
 }
 
-// SAFETY: a function's handle is valid on any thread while its module is loaded, and the driver is thread-safe.
-unsafe impl Send for Kernel {}
-// SAFETY: as for `Send`; a launch does not change the function.
-unsafe impl Sync for Kernel {}
+type Kernel = Arc<Function>;
 
 impl Cuda {
     /// Opens a GPU, or says why it is missing or why nothing can be compiled for it.
@@ -94,7 +93,7 @@ impl Cuda {
         let context = Arc::new(Context::new(device)?);
         CurrentContext::set_current(&*context)?;
         Ok(Cuda {
-            stream: InContext::new(Stream::new(StreamFlags::DEFAULT, None)?, &context),
+            queue: Arc::new(Queue::new(&context)?),
             context,
             name: device.name()?,
             limits: Limits {
@@ -115,12 +114,6 @@ impl Cuda {
             waits: Waits::default(),
             cache: Cache::of_user(),
         })
-    }
-
-    /// The stream, with the context made current on this thread.
-    fn enter(&self) -> Result<sys::CUstream, Failure> {
-        CurrentContext::set_current(&*self.context)?;
-        Ok(self.stream.as_inner())
     }
 
     fn load_module(&self, source: &str) -> Result<cust::module::Module, Failure> {
@@ -162,8 +155,7 @@ impl Cuda {
             spilled_bytes: attribute(FunctionAttribute::LocalSizeBytes)?,
             max_block_size: attribute(FunctionAttribute::MaxThreadsPerBlock)?,
         };
-        let shared_bytes = *shared_bytes as u32;
-        Ok((Kernel { function: function.to_raw(), shared_bytes, _module: Arc::clone(module) }, usage))
+        Ok((Arc::new(Function::new(module, function.to_raw(), *shared_bytes as u32)), usage))
     }
 
     /// Runs `queue` on each chunk of a copy, and waits: even after a failure, the driver must be done with the
@@ -173,7 +165,7 @@ impl Cuda {
         mut chunks: impl Iterator<Item = Chunk>,
         mut queue: impl FnMut(Chunk, sys::CUstream) -> sys::CUresult,
     ) -> Result<(), Failure> {
-        let stream = self.enter()?;
+        let stream = self.queue.enter()?;
         let queued = chunks.try_for_each(|chunk| check("a copy between host and GPU", queue(chunk, stream)));
         queued.and(self.finish())
     }
@@ -226,12 +218,11 @@ fn packed_copy(rows: Rows) -> sys::CUDA_MEMCPY2D {
     }
 }
 
-/// An argument in the low bytes of a word, which come first on every host that CUDA runs on.
-fn word(argument: &Argument<'_, Buffer>) -> u64 {
+fn word(argument: &Argument<'_, Buffer>) -> Word {
     match *argument {
-        Argument::Buffer(buffer) => buffer.address(0),
-        Argument::Number(value) => value.bits(),
-        Argument::Shared(bytes) => bytes as u64,
+        Argument::Buffer(buffer) => Word::Plain(buffer.address(0)),
+        Argument::Number(value) => Word::Plain(value.bits()),
+        Argument::Shared(bytes) => Word::SharedBytes(bytes as u32),
     }
 }
 
@@ -258,12 +249,17 @@ impl Backend for Cuda {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Buffer, Failure> {
-        let stream = self.enter()?;
+        self.queue.enter()?;
         // SAFETY: it is cleared below, ahead of any other work on the stream.
-        let buffer = Buffer(InContext::new(unsafe { DeviceBuffer::uninitialized(bytes) }?, &self.context));
+        let memory = unsafe { DeviceBuffer::uninitialized(bytes) }?;
+        let buffer = Buffer(InContext::new(memory, &self.context), self.queue.clone());
+        self.clear(&buffer).map(|()| buffer)
+    }
+
+    fn clear(&self, buffer: &Buffer) -> Result<(), Failure> {
+        let stream = self.queue.enter()?;
         // SAFETY: the buffer has that many bytes.
-        check("cuMemsetD8Async", unsafe { sys::cuMemsetD8Async(buffer.address(0), 0, bytes, stream) })?;
-        Ok(buffer)
+        check("cuMemsetD8Async", unsafe { sys::cuMemsetD8Async(buffer.address(0), 0, buffer.0.len(), stream) })
     }
 
     fn upload(&self, from: &[u8], to: &Buffer, rows: Rows) -> Result<(), Failure> {
@@ -283,6 +279,15 @@ impl Backend for Cuda {
                 }
             }
         })
+    }
+
+    fn send(&self, from: &[u8], to: &Buffer) -> Result<(), Failure> {
+        assert!(from.len() <= to.0.len(), "a copy is inside its buffer");
+        // The caller's bytes might be in page-locked memory, which the driver would read only later.
+        let (stream, pageable) = (self.queue.enter()?, from.to_vec());
+        // SAFETY: the buffer has those bytes, and the driver has taken pageable ones when it returns.
+        let result = unsafe { sys::cuMemcpyHtoDAsync_v2(to.address(0), pageable.as_ptr().cast(), from.len(), stream) };
+        check("a copy between host and GPU", result)
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
@@ -306,7 +311,7 @@ impl Backend for Cuda {
 
     fn copy(&self, (from, start): At<Buffer>, (to, place): At<Buffer>, bytes: usize) -> Result<(), Failure> {
         assert!(start + bytes <= from.0.len() && place + bytes <= to.0.len(), "a copy is inside its buffers");
-        let stream = self.enter()?;
+        let stream = self.queue.enter()?;
         // SAFETY: both buffers have those bytes.
         let result = unsafe { sys::cuMemcpyDtoDAsync_v2(to.address(place), from.address(start), bytes, stream) };
         check("cuMemcpyDtoDAsync", result)
@@ -317,32 +322,33 @@ impl Backend for Cuda {
     }
 
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {
-        self.enter()?;
+        CurrentContext::set_current(&*self.context)?;
         let loaded = Arc::new(InContext::new(self.load_module(&module.source)?, &self.context));
         module.entries.iter().map(|entry| self.kernel(&loaded, entry)).collect()
     }
 
     unsafe fn launch(&self, kernel: &Kernel, size: Launch, arguments: &[Argument<'_, Buffer>]) -> Result<(), Failure> {
-        let stream = self.enter()?;
-        let mut words: Vec<u64> = arguments.iter().map(word).collect();
-        let mut pointers: Vec<*mut c_void> = words.iter_mut().map(|word| ptr::from_mut(word).cast()).collect();
-        let Launch { blocks: [x, y, z], block_size: [width, height, depth] } = size;
-        let dynamic_bytes = arguments.iter().find_map(|argument| match *argument {
-            Argument::Shared(bytes) => Some(bytes as u32),
-            _ => None,
-        });
-        let shared_bytes = dynamic_bytes.unwrap_or(kernel.shared_bytes);
-        let (pointers, extra) = (pointers.as_mut_ptr(), ptr::null_mut());
-        // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
-        let result = unsafe {
-            sys::cuLaunchKernel(kernel.function, x, y, z, width, height, depth, shared_bytes, stream, pointers, extra)
-        };
-        check("cuLaunchKernel", result)
+        // SAFETY: the caller vouches for the arguments.
+        unsafe { self.queue.launch((kernel, size), arguments.iter().map(word), false) }
+    }
+
+    unsafe fn launch_soon<'a>(
+        &self,
+        kernel: &Kernel,
+        size: Launch,
+        arguments: impl Iterator<Item = Argument<'a, Buffer>>,
+    ) -> Result<(), Failure> {
+        // SAFETY: the caller vouches for the arguments, and a buffer enters the queue when it is dropped.
+        unsafe { self.queue.launch((kernel, size), arguments.map(|argument| word(&argument)), true) }
+    }
+
+    fn submit(&self) -> Result<(), Failure> {
+        self.queue.enter().map(drop)
     }
 
     fn finish(&self) -> Result<(), Failure> {
         self.waits.add();
-        let stream = self.enter()?;
+        let stream = self.queue.enter()?;
         // SAFETY: the stream is live.
         check("the GPU's queued work", unsafe { sys::cuStreamSynchronize(stream) })
     }

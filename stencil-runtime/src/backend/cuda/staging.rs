@@ -20,7 +20,7 @@ pub(super) struct CudaStaging {
 
 impl CudaStaging {
     pub fn new(cuda: &Cuda, bytes: usize) -> Result<CudaStaging, Failure> {
-        cuda.enter()?;
+        cuda.queue.enter()?;
         let stream = InContext::new(Stream::new(StreamFlags::DEFAULT, None)?, &cuda.context);
         Ok(CudaStaging { host: LockedBuffer::new(&0, bytes)?, stream, context: cuda.context.clone() })
     }

@@ -5,6 +5,9 @@ mod nvidia;
 mod staging;
 
 use std::ffi::CString;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 
 use ocl::core::{
@@ -24,6 +27,8 @@ use discover::Found;
 const NO_WAIT_LIST: Option<&Event> = None;
 const NO_EVENT: Option<&mut Event> = None;
 const BLOCKING: bool = true;
+/// Once queued uploads hold so much of the host's memory, the next waits for them. Each counts as at least a page.
+const MOST_SENT_BYTES: usize = 32 << 20;
 
 pub(crate) struct OpenCl {
     device: &'static Found,
@@ -32,15 +37,25 @@ pub(crate) struct OpenCl {
     queue: CommandQueue,
     context: Context,
     cache: Cache,
+    /// The bytes of the uploads that may still be queued.
+    sent: Mutex<Sent>,
+}
+
+#[derive(Default)]
+struct Sent {
+    parts: Vec<Box<[u8]>>,
+    bytes: usize,
 }
 
 pub(crate) struct Buffer {
+    /// Tells it from all others. A driver may give the handle of one that is gone to another.
+    serial: u64,
     memory: Mem,
     bytes: usize,
 }
 
-/// Locked because arguments are state of the kernel, from when they are set until it is queued.
-pub(crate) struct Kernel(Mutex<core::Kernel>);
+/// Locked because arguments are state of the kernel. Beside it are the bits of each one that has been set.
+pub(crate) struct Kernel(Mutex<(core::Kernel, Vec<Option<u64>>)>);
 
 impl From<core::Error> for Failure {
     fn from(error: core::Error) -> Failure {
@@ -70,6 +85,7 @@ impl OpenCl {
             waits: Waits::default(),
             queue,
             context,
+            sent: Mutex::default(),
             cache: Cache::of_user(),
         })
     }
@@ -168,21 +184,29 @@ impl OpenCl {
         let by_registers = (128..=largest).step_by(128).filter(has_room).max().filter(|_| told.registers.is_some());
         let max_block_size = max_block_size.max(by_registers.unwrap_or(0));
         let spilled_bytes = told.stack_bytes.unwrap_or(spilled_bytes);
-        Ok((Kernel(Mutex::new(kernel)), Usage { registers: told.registers, spilled_bytes, max_block_size }))
+        Ok((
+            Kernel(Mutex::new((kernel, Vec::new()))),
+            Usage { registers: told.registers, spilled_bytes, max_block_size },
+        ))
     }
 
     /// Drivers allocate lazily, so a lack of memory shows only once a buffer has been written.
     fn allocate_and_clear(&self, bytes: usize) -> core::Result<Mem> {
-        const WORDS_PER_FILL: usize = 1 << 28;
         let words = bytes / size_of::<u32>();
         // SAFETY: no host memory is involved, and the buffer is cleared before anything reads it.
         let memory = unsafe { core::create_buffer::<_, u32>(&self.context, MemFlags::READ_WRITE, words, None) }?;
-        for first in (0..words).step_by(WORDS_PER_FILL) {
-            let count = WORDS_PER_FILL.min(words - first);
-            core::enqueue_fill_buffer(&self.queue, &memory, 0_u32, first, count, NO_WAIT_LIST, NO_EVENT, None)?;
-        }
+        self.fill(&memory, bytes)?;
         core::finish(&self.queue)?;
         Ok(memory)
+    }
+
+    fn fill(&self, memory: &Mem, bytes: usize) -> core::Result<()> {
+        const WORDS_PER_FILL: usize = 1 << 28;
+        let words = bytes / size_of::<u32>();
+        (0..words).step_by(WORDS_PER_FILL).try_for_each(|first| {
+            let count = WORDS_PER_FILL.min(words - first);
+            core::enqueue_fill_buffer(&self.queue, memory, 0_u32, first, count, NO_WAIT_LIST, NO_EVENT, None)
+        })
     }
 }
 
@@ -226,6 +250,7 @@ impl Backend for OpenCl {
     }
 
     fn allocate(&self, bytes: usize) -> Result<Buffer, Failure> {
+        static MADE: AtomicU64 = AtomicU64::new(0);
         if bytes as u64 > self.device.memory_bytes {
             return Err(Failure::OutOfMemory);
         }
@@ -235,10 +260,14 @@ impl Backend for OpenCl {
         // So that a failure of earlier work is not taken for a lack of memory.
         self.finish()?;
         match self.allocate_and_clear(bytes) {
-            Ok(memory) => Ok(Buffer { memory, bytes }),
+            Ok(memory) => Ok(Buffer { serial: MADE.fetch_add(1, Relaxed), memory, bytes }),
             Err(error) if error.api_status() == Some(Status::CL_OUT_OF_RESOURCES) => Err(Failure::OutOfMemory),
             Err(error) => Err(error.into()),
         }
+    }
+
+    fn clear(&self, buffer: &Buffer) -> Result<(), Failure> {
+        Ok(self.fill(&buffer.memory, buffer.bytes)?)
     }
 
     fn upload(&self, from: &[u8], to: &Buffer, rows: Rows) -> Result<(), Failure> {
@@ -249,6 +278,17 @@ impl Backend for OpenCl {
             unsafe { copy_chunk!(linear, rectangular, &self.queue, &to.memory, rows, &from[host]) }?;
         }
         Ok(())
+    }
+
+    fn send(&self, from: &[u8], to: &Buffer) -> Result<(), Failure> {
+        if self.sent.lock().unwrap().bytes > MOST_SENT_BYTES {
+            self.finish()?;
+        }
+        let mut sent = self.sent.lock().unwrap();
+        sent.bytes += from.len().max(4096);
+        let part = sent.parts.push_mut(from.into());
+        // SAFETY: the driver checks the buffer's bounds, and the bytes are kept until the queue has finished.
+        Ok(unsafe { core::enqueue_write_buffer(&self.queue, &to.memory, !BLOCKING, 0, part, NO_WAIT_LIST, NO_EVENT) }?)
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
@@ -277,9 +317,19 @@ impl Backend for OpenCl {
     }
 
     unsafe fn launch(&self, kernel: &Kernel, size: Launch, arguments: &[Argument<'_, Buffer>]) -> Result<(), Failure> {
-        // Every argument is set anew, so a panic in an earlier launch leaves nothing behind.
-        let kernel = kernel.0.lock().unwrap_or_else(PoisonError::into_inner);
-        for (index, argument) in (0..).zip(arguments) {
+        // An argument is noted only once it has been set, so a panic in an earlier launch leaves nothing wrong.
+        let (kernel, known) = &mut *kernel.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.resize(arguments.len(), None);
+        for ((index, argument), known) in (0..).zip(arguments).zip(known) {
+            let bits = match *argument {
+                Argument::Buffer(buffer) => buffer.serial,
+                Argument::Number(value) => value.bits(),
+                Argument::Shared(bytes) => bytes as u64,
+            };
+            if *known == Some(bits) {
+                continue;
+            }
+            *known = None;
             let value = match argument {
                 Argument::Buffer(buffer) => ArgVal::mem(&buffer.memory),
                 Argument::Shared(bytes) => ArgVal::local::<u8>(bytes),
@@ -292,18 +342,27 @@ impl Backend for OpenCl {
                 Argument::Number(Value::F64(value)) => ArgVal::scalar(value),
                 Argument::Number(Value::Bool(_)) => unreachable!("OpenCL kernels take no `bool`"),
             };
-            core::set_kernel_arg(&kernel, index, value)?;
+            core::set_kernel_arg(kernel, index, value)?;
+            *known = Some(bits);
         }
         let block = size.block_size.map(|threads| threads as usize);
         let threads = std::array::from_fn(|axis| size.blocks[axis] as usize * block[axis]);
         // SAFETY: the caller vouches for the arguments.
-        unsafe { core::enqueue_kernel(&self.queue, &kernel, 3, None, &threads, Some(block), NO_WAIT_LIST, NO_EVENT) }?;
+        unsafe { core::enqueue_kernel(&self.queue, kernel, 3, None, &threads, Some(block), NO_WAIT_LIST, NO_EVENT) }?;
         Ok(())
+    }
+
+    fn submit(&self) -> Result<(), Failure> {
+        Ok(core::flush(&self.queue)?)
     }
 
     fn finish(&self) -> Result<(), Failure> {
         self.waits.add();
-        Ok(core::finish(&self.queue)?)
+        // After a failure the driver may still read them, so they are never freed.
+        let sent = ManuallyDrop::new(std::mem::take(&mut *self.sent.lock().unwrap()));
+        core::finish(&self.queue)?;
+        drop(ManuallyDrop::into_inner(sent));
+        Ok(())
     }
 }
 

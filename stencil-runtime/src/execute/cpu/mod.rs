@@ -145,7 +145,7 @@ impl HostEngine for Cpu {
             buffers.end_time_tile(&storage);
         }
         let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
-        Ok(Execution { plan, kernels, bytes, obstacle, ..Execution::default() })
+        Ok(Execution { plan: plan.into(), kernels, bytes, obstacle: obstacle.map(Into::into), ..Execution::default() })
     }
 }
 

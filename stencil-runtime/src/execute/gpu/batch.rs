@@ -1,19 +1,20 @@
 //! Launches the time tiles of one plan.
 
 use super::compiled::{CompiledPlan, Kernels};
-use super::packs::Packs;
+use super::packs::{self, Packs};
 use super::resources::Resources;
 use super::scatter::Scatters;
 use super::sweep::ReadySweep;
-use super::workspace::{Workspace, tables};
-use crate::backend::{self, Argument, Backend};
+use super::tape::{Command, Place, Recorded, Recorder, Scalar, Source, Tape, cells};
+use super::workspace::{Workspace, granted, tables};
+use crate::backend::{Argument, Backend};
 use crate::error::Failure;
-use crate::execute::boxes::{Addressing, BoxCopy};
 use crate::execute::grids::TimeLoop;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument, Slabs};
-use stencil_ir::{Call, Cells, Layout, Storage, Uniforms};
+use stencil_compiler::gpu::schedule::{ArgumentKind, Launch, Slabs, TimeTile};
+use stencil_ir::{Call, Indices, Inputs, Layout, NodeId, Storage, Uniforms, Value};
 
 /// Consecutive steps of a call that one plan runs.
 pub(super) struct LaunchBatch<B: Backend> {
@@ -21,32 +22,53 @@ pub(super) struct LaunchBatch<B: Backend> {
     pub time_tiles: u64,
 }
 
+/// A launch batch with its buffers assigned. It serves all calls that are equal in its `inputs`.
+pub(super) struct AssignedBatch<B: Backend> {
+    pub batch: LaunchBatch<B>,
+    pub inputs: Inputs,
+    assignment: Assignment,
+    kept: Kept,
+}
+
+struct Assignment {
+    storage: Storage,
+    /// The sizes of the buffers that the batch borrows.
+    partials: Vec<usize>,
+    packs: Vec<usize>,
+    tables: Vec<usize>,
+    /// For each kernel, the position of its first table among those.
+    first_table: Vec<usize>,
+    /// Whether the launches of one step differ from those of another in more than their numbers.
+    moves: bool,
+}
+
+/// What the latest time tiles leave for the next.
+struct Kept {
+    slabs: Slabs,
+    /// That of a batch's last time tile, and that of the others.
+    tapes: [Option<Tape>; 2],
+    /// What a time tile moves.
+    bytes: Option<u64>,
+}
+
 /// A launch batch with all the memory that it needs, but for the temporary buffers.
 pub(super) struct ReadyBatch<'a, B: Backend> {
     batch: &'a LaunchBatch<B>,
+    assignment: &'a Assignment,
+    kept: &'a mut Kept,
     resources: &'a Resources<B>,
     call: &'a Call,
-    storage: Storage,
-    slabs: Slabs,
     /// By the position of their stages.
     pub sweeps: BTreeMap<usize, ReadySweep<'a, B>>,
     scatters: Scatters<'a, B>,
     partials: Workspace<'a, B>,
     packs: Packs<'a, B>,
     tables: Workspace<'a, B>,
-    /// For each kernel, the position of its first table among those.
-    first_table: Vec<usize>,
 }
 
 impl<B: Backend> LaunchBatch<B> {
-    /// Adds the layouts of the temporary buffers that it needs to `temporaries`, and moves `counter` past its steps.
-    pub fn ready<'a>(
-        &'a self,
-        resources @ Resources { sweeps, points, pool, backend, .. }: &'a Resources<B>,
-        call: &'a Call,
-        counter: &mut i64,
-        temporaries: &mut Vec<Layout>,
-    ) -> Result<ReadyBatch<'a, B>, Failure> {
+    /// Adds the layouts of the temporary buffers that it needs to `temporaries`.
+    pub fn assign(self, call: &Call, temporaries: &mut Vec<Layout>) -> AssignedBatch<B> {
         let Kernels { time_tile, arguments, compiled, .. } = &*self.compiled.kernels;
         let (mut first_table, mut sizes) = (Vec::new(), Vec::new());
         for entry in arguments {
@@ -54,162 +76,184 @@ impl<B: Backend> LaunchBatch<B> {
             sizes.extend(tables(entry).map(|(ty, numbers)| ty.size() * numbers.len()));
         }
         let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(call), call, temporaries);
-        let parts = time_tile.workspace_bytes(call, &storage, |kernel| compiled[kernel].1.max_block_size);
-        let (partials, tables) = (pool.borrow(backend, parts)?, pool.borrow(backend, sizes)?);
-        let most_bytes = |kind: &ArgumentKind| match kind {
-            ArgumentKind::Partials(..) => partials.most_bytes(),
-            cells => place(cells, &storage, call).1,
-        };
-        let packs = Packs::borrow((backend, pool), arguments, most_bytes)?;
-        let steps = *counter..counter.wrapping_add_unsigned(self.time_tiles * u64::from(time_tile.plan.depth));
-        *counter = steps.end;
-        let sweeps = sweeps.ready((backend, pool), &self.compiled, call, steps)?;
-        let scatters = points.ready((backend, pool), &time_tile.graph, call)?;
+        let partials = time_tile.workspace_bytes(call, &storage, |kernel| compiled[kernel].1.max_block_size);
+        let packs = packs::sizes(arguments, |kind| match kind {
+            ArgumentKind::Partials(..) => partials.iter().copied().map(granted).max().unwrap_or(0),
+            _ => cells(kind, &storage, call).1,
+        });
         let slabs = time_tile.slabs(call, &Uniforms::new(&time_tile.graph, call));
-        Ok(ReadyBatch {
-            batch: self,
-            resources,
-            call,
-            storage,
-            slabs,
-            sweeps,
-            scatters,
-            partials,
-            packs,
-            tables,
-            first_table,
-        })
+
+        let nodes = &time_tile.graph.nodes;
+        let mut inputs = Inputs::of(nodes, deciding_nodes(time_tile, false));
+        let moves = inputs.has_counter || slabs.move_with_time;
+        if !slabs.is_empty() {
+            inputs = Inputs::of(nodes, deciding_nodes(time_tile, true));
+            inputs.has_counter = moves;
+        }
+        let assignment = Assignment { storage, partials, packs, tables: sizes, first_table, moves };
+        AssignedBatch { batch: self, inputs, assignment, kept: Kept { slabs, tapes: [None, None], bytes: None } }
     }
 }
 
-impl<B: Backend> ReadyBatch<'_, B> {
+/// The values that decide which buffers and launches a time tile takes: its regions, and where it reads what it writes.
+/// The slabs of a boundary region follow from `all_reads`.
+fn deciding_nodes(time_tile: &TimeTile, all_reads: bool) -> impl Iterator<Item = NodeId> {
+    let graph = &time_tile.graph;
+    let bounds = graph.stages.iter().flat_map(|stage| &stage.region).flat_map(|span| [span.start, span.end]);
+    let accesses = time_tile.footprints.iter().flat_map(|footprint| &footprint.accesses);
+    let accesses = accesses.filter(move |access| all_reads || graph.grids[access.version.grid.0].written);
+    bounds.chain(accesses.flat_map(|access| &access.indices).flat_map(Indices::nodes))
+}
+
+impl<B: Backend> AssignedBatch<B> {
+    /// Borrows its memory, and moves `counter` past its steps.
+    pub fn ready<'a>(
+        &'a mut self,
+        resources @ Resources { sweeps, points, pool, backend, .. }: &'a Resources<B>,
+        call: &'a Call,
+        counter: &mut i64,
+    ) -> Result<ReadyBatch<'a, B>, Failure> {
+        let AssignedBatch { batch, assignment, kept, .. } = self;
+        let steps = *counter..counter.wrapping_add_unsigned(batch.time_tiles * batch.compiled.depth());
+        *counter = steps.end;
+        // In the reverse of the order in which they are given back.
+        let tables = pool.borrow(backend, &assignment.tables)?;
+        let packs = Packs::borrow((backend, pool), &assignment.packs)?;
+        let partials = pool.borrow(backend, &assignment.partials)?;
+        let scatters = points.ready((backend, pool), &batch.compiled.kernels.time_tile.graph, call)?;
+        let sweeps = match batch.compiled.kernels.has_sweep() {
+            true => sweeps.ready((backend, pool), &batch.compiled, call, steps)?,
+            false => BTreeMap::new(),
+        };
+        Ok(ReadyBatch { batch, assignment, kept, resources, call, sweeps, scatters, partials, packs, tables })
+    }
+}
+
+impl<'a, B: Backend> ReadyBatch<'a, B> {
     /// Queues its time tiles, from the step at `counter`, which it moves on. Gives the bytes that they move.
     pub fn queue(&mut self, buffers: &mut TimeLoop<'_, '_>, counter: &mut i64) -> Result<u64, Failure> {
-        let Kernels { time_tile, compiled, .. } = &*self.batch.compiled.kernels;
-        let mut uniforms = Uniforms::new(&time_tile.graph, self.call);
+        let (time_tile, call) = (&self.batch.compiled.kernels.time_tile, self.call);
+        // A run that repeats the one before needs none.
+        let mut uniforms = LazyCell::new(|| Uniforms::new(&time_tile.graph, call));
         for left in (0..self.batch.time_tiles).rev() {
-            uniforms.go_to(*counter);
-            if self.slabs.move_with_time {
-                self.slabs = time_tile.slabs(self.call, &uniforms);
-            }
-            self.scatters.advance(&time_tile.graph, &uniforms)?;
-            let max_block_size = |kernel: usize| compiled[kernel].1.max_block_size;
-            let launches: Vec<Vec<Launch<'_>>> = time_tile
-                .launches((self.call, &uniforms), (&self.storage, &self.slabs), left > 0, max_block_size)
-                .collect();
-            for (pass, launches) in time_tile.passes.iter().zip(launches) {
-                self.exchange(pass.first_stage(), &uniforms, buffers)?;
-                for launch in launches {
-                    if let Some(sweep) = launch.sweep.and_then(|stage| self.sweeps.get_mut(&stage)) {
-                        sweep.queue((*counter, &uniforms), &launch, &self.packs, |kind| {
-                            let (number, bytes) = place(kind, &self.storage, self.call);
-                            (buffers.numbered(number).get(), bytes)
-                        })?;
-                        continue;
+            let is_repeated = left > 0;
+            let tape = match self.kept.tapes[usize::from(is_repeated)].take().filter(|_| !self.assignment.moves) {
+                Some(mut tape) => {
+                    if !tape.is_current(&call.hosts, *counter) {
+                        tape.update(&call.hosts, *counter, at(&mut uniforms, *counter));
                     }
-                    self.launch(&launch, buffers)?;
+                    #[cfg(all(feature = "testing", debug_assertions))]
+                    self.assert_is_right(&tape, at(&mut uniforms, *counter), *counter, is_repeated);
+                    tape
                 }
-                self.paste(pass.first_stage(), &uniforms, buffers)?;
+                None => self.record(at(&mut uniforms, *counter), *counter, is_repeated),
+            };
+            if self.scatters.move_with_time() {
+                self.scatters.advance(&time_tile.graph, at(&mut uniforms, *counter))?;
             }
-            buffers.end_time_tile(&self.storage);
+            let of_sweeps = (!self.sweeps.is_empty()).then(|| (*counter, at(&mut uniforms, *counter)));
+            self.play(&tape, of_sweeps, buffers)?;
+            self.kept.tapes[usize::from(is_repeated)] = Some(tape);
+            buffers.end_time_tile(&self.assignment.storage);
             *counter += i64::from(time_tile.plan.depth);
         }
-        let bytes = time_tile.bytes_moved(self.call, &uniforms, (&self.storage, &self.slabs));
+        let Kept { slabs, bytes, .. } = self.kept;
+        let bytes =
+            bytes.get_or_insert_with(|| time_tile.bytes_moved(call, &uniforms, (&self.assignment.storage, slabs)));
         Ok(bytes.saturating_mul(self.batch.time_tiles))
     }
 
-    /// Makes the exchanges that come before the stage at this position.
-    fn exchange(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &mut TimeLoop<'_, '_>) -> Result<(), Failure> {
-        for exchange in self.storage.exchanges().iter().filter(|exchange| exchange.stage == stage) {
-            let layout = &self.call.layouts[exchange.version.grid.0];
-            for cells in exchange.boxes(&self.batch.compiled.kernels.time_tile.graph, uniforms) {
-                self.copy((layout, &cells), exchange.buffers, false, buffers)?;
-            }
-            buffers.exchange(exchange.buffers);
-        }
-        Ok(())
+    fn launches<'u>(&self, uniforms: &'u Uniforms<'u>, is_repeated: bool) -> impl Iterator<Item = Vec<Launch<'u>>>
+    where
+        'a: 'u,
+    {
+        let Kernels { time_tile, compiled, .. } = &*self.batch.compiled.kernels;
+        let max_block_size = |kernel: usize| compiled[kernel].1.max_block_size;
+        time_tile.launches(
+            (self.call, uniforms),
+            (&self.assignment.storage, &self.kept.slabs),
+            is_repeated,
+            max_block_size,
+        )
     }
 
-    /// Copies the patches of the stage at this position to their grids.
-    fn paste(&self, stage: usize, uniforms: &Uniforms<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
-        let stage = &self.batch.compiled.kernels.time_tile.graph.stages[stage];
-        for version in stage.updates().iter().map(|update| update.version) {
-            if let Some(patch) = self.storage.patch(version) {
-                let numbers = [patch.buffer, self.storage.buffer(version)];
-                self.copy((&self.call.layouts[version.grid.0], &uniforms.region(stage)), numbers, true, buffers)?;
-            }
+    fn record(&mut self, uniforms: &Uniforms<'_>, counter: i64, is_repeated: bool) -> Tape {
+        let (Kernels { time_tile, arguments: entries, .. }, call) = (&*self.batch.compiled.kernels, self.call);
+        if self.kept.slabs.move_with_time {
+            self.kept.slabs = time_tile.slabs(call, uniforms);
         }
-        Ok(())
+        let recorder = Recorder { time_tile, entries, storage: &self.assignment.storage, call, uniforms, counter };
+        recorder.record(self.launches(uniforms, is_repeated))
     }
 
-    /// Copies cells of a grid between the buffers with these `numbers`. One that `is_patch` holds nothing else.
-    fn copy(
-        &self,
-        (layout, cells): (&Layout, &Cells),
-        numbers: [usize; 2],
-        is_patch: bool,
-        buffers: &TimeLoop<'_, '_>,
+    /// So that every test shows whether [`deciding_nodes`] leaves anything out.
+    #[cfg(all(feature = "testing", debug_assertions))]
+    fn assert_is_right(&mut self, tape: &Tape, uniforms: &Uniforms<'_>, counter: i64, is_repeated: bool) {
+        self.kept.slabs = self.batch.compiled.kernels.time_tile.slabs(self.call, uniforms);
+        let fresh = self.record(uniforms, counter, is_repeated);
+        assert!(tape.commands == fresh.commands && tape.numbers == fresh.numbers, "a tape is out of date");
+    }
+
+    /// Queues a time tile. If it has sweeps, they need the `step`: its counter and its uniforms.
+    fn play(
+        &mut self,
+        tape: &Tape,
+        step: Option<(i64, &Uniforms<'_>)>,
+        buffers: &mut TimeLoop<'_, '_>,
     ) -> Result<(), Failure> {
-        if cells.is_empty() {
-            return Ok(());
+        let launches = step.map_or(Vec::new(), |(_, uniforms)| self.launches(uniforms, false).flatten().collect());
+        let (Resources { copier, backend, .. }, graph) = (self.resources, &self.batch.compiled.kernels.time_tile.graph);
+        for command in &tape.commands {
+            match *command {
+                Command::Launch(ref launch) => self.launch(launch, &tape.numbers, buffers)?,
+                Command::Copy(numbers, ref copy) => {
+                    let buffer = |number: usize| buffers.numbered(number).get();
+                    copier.queue(backend, numbers.map(buffer), graph.stop.map(|grid| buffer(grid.0)), copy)?;
+                }
+                Command::Exchange(numbers) => buffers.exchange(numbers),
+                Command::Sweep(stage) => {
+                    let launch = launches.iter().find(|launch| launch.sweep == Some(stage));
+                    let ((step, launch), sweep) =
+                        step.zip(launch).zip(self.sweeps.get_mut(&stage)).expect("it is ready");
+                    sweep.queue(step, launch, &self.packs, |kind| {
+                        let (number, bytes) = cells(kind, &self.assignment.storage, self.call);
+                        (buffers.numbered(number).get(), bytes)
+                    })?;
+                }
+            }
         }
-        let to = Addressing::in_grid(layout);
-        let from = if is_patch { Addressing::packed(cells, 0) } else { to };
-        let copy = BoxCopy { size: layout.ty().size(), cells: *cells, from, to };
-        let ends = numbers.map(|number| buffers.numbered(number).get());
-        let stop = self.batch.compiled.kernels.time_tile.graph.stop.map(|grid| buffers.numbered(grid.0).get());
-        self.resources.copier.queue(&self.resources.backend, ends, stop, &copy)
+        Ok(())
     }
 
-    fn launch(&mut self, launch: &Launch<'_>, buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
-        let kernels = &self.batch.compiled.kernels;
-        let (entry, mut next_table) = (&kernels.arguments[launch.kernel], self.first_table[launch.kernel]..);
-        let member = |kind: &ArgumentKind| match *kind {
-            ArgumentKind::Partials(level, position) => {
-                let position = launch.workspace(level, position);
-                (self.partials.get(position), self.partials.bytes(position))
-            }
-            _ => {
-                let (number, bytes) = place(kind, &self.storage, self.call);
-                (buffers.numbered(number).get(), bytes)
-            }
+    fn launch(&mut self, launch: &Recorded, numbers: &[Value], buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {
+        let (kernels, first_table) = (&self.batch.compiled.kernels, self.assignment.first_table[launch.kernel]);
+        let member = |place: &Place| match *place {
+            Place::Cells(number, bytes) => (buffers.numbered(number).get(), bytes),
+            Place::Partials(position) => (self.partials.get(position), self.partials.bytes(position)),
         };
-        let (packs, mut next_pack) = (self.packs.fill(entry, member)?, 0..);
-        let number = |scalar: ScalarArgument, ty| match scalar {
-            ScalarArgument::Start(member) => packs.start(member),
-            _ => launch.number(scalar, ty),
+        let packs = self.packs.fill(&kernels.arguments[launch.kernel], launch.members.iter().map(member))?;
+        let number = |scalar: &Scalar| match *scalar {
+            Scalar::Number(position) => numbers[position],
+            Scalar::Start(member) => packs.start(member),
         };
-        for (position, (ty, numbers)) in next_table.clone().zip(tables(entry)) {
-            self.tables.set_table(position, numbers.iter().map(|&scalar| number(scalar, ty)))?;
+        for (position, table) in (first_table..).zip(&launch.tables) {
+            self.tables.set_table(position, table.iter().map(number))?;
         }
-        let argument = |parameter: &KernelArgument| {
-            Argument::Buffer(match parameter.kind {
-                ArgumentKind::Table(_) => self.tables.get(next_table.next().expect("it has no end")),
-                ArgumentKind::Pack { .. } => packs.get(next_pack.next().expect("it has no end")),
-                ArgumentKind::Additions(stage) => self.scatters.buffer(stage),
-                ArgumentKind::Number(scalar) => return Argument::Number(number(scalar, parameter.ty)),
-                ref other => member(other).0,
-            })
-        };
-        let arguments: Vec<Argument<'_, B::Buffer>> = entry.iter().map(argument).collect();
-        let size = backend::Launch { blocks: launch.blocks, block_size: launch.block_size };
+        let arguments = launch.arguments.iter().map(|source| match source {
+            Source::Scalar(scalar) => Argument::Number(number(scalar)),
+            Source::Place(place) => Argument::Buffer(member(place).0),
+            Source::Table(position) => Argument::Buffer(self.tables.get(first_table + position)),
+            Source::Pack(position) => Argument::Buffer(packs.get(*position)),
+            Source::Additions(stage) => Argument::Buffer(self.scatters.buffer(*stage)),
+        });
         // SAFETY: the arguments follow the entry's own parameters, the buffers have the layouts that the
         // numbers describe, and the call's checks have shown its regions and reads to be inside them.
-        unsafe { self.resources.backend.launch(&kernels.compiled[launch.kernel].0, size, &arguments) }?;
+        unsafe { self.resources.backend.launch_soon(&kernels.compiled[launch.kernel].0, launch.size, arguments) }?;
         packs.copy_back()
     }
 }
 
-/// The number of the buffer for an argument that is cells of a grid, and the bytes of it that those take.
-fn place(kind: &ArgumentKind, storage: &Storage, call: &Call) -> (usize, usize) {
-    match *kind {
-        ArgumentKind::Input(version) | ArgumentKind::Overwritable(version) | ArgumentKind::Output(version) => {
-            (storage.buffer(version), call.layouts[version.grid.0].bytes())
-        }
-        ArgumentKind::Patch(version) => {
-            let patch = storage.patch(version).expect("it has one");
-            (patch.buffer, (patch.cells * call.layouts[version.grid.0].ty().size()).next_multiple_of(128))
-        }
-        _ => unreachable!("{kind:?} holds no cells of a grid"),
-    }
+fn at<'u, 'a>(uniforms: &'u mut Uniforms<'a>, counter: i64) -> &'u Uniforms<'a> {
+    uniforms.go_to(counter);
+    uniforms
 }

@@ -64,7 +64,7 @@ impl<B: Backend> Copier<B> {
             let blocks = (cells.count() as u32).div_ceil(block_size);
             let size = Launch { blocks: [blocks, 1, 1], block_size: [block_size, 1, 1] };
             // SAFETY: the arguments follow the kernel's parameters, and the box is inside both buffers.
-            unsafe { backend.launch(kernel, size, &entry.iter().map(argument).collect::<Vec<_>>()) }
+            unsafe { backend.launch_soon(kernel, size, entry.iter().map(argument)) }
         })
     }
 }

@@ -6,11 +6,13 @@ mod copier;
 mod packs;
 mod planner;
 pub(crate) mod probe;
+mod recording;
 mod refusal;
 mod resources;
 mod scatter;
 mod stretches;
 mod sweep;
+mod tape;
 #[cfg(all(test, feature = "testing"))]
 mod tests;
 mod tune;
@@ -27,21 +29,22 @@ use crate::backend::cache::Cache;
 use crate::error::{Error, Failure, Result};
 use crate::report::Execution;
 use crate::transfer::{Rows, Staging};
-use batch::LaunchBatch;
-use planner::Planner;
+use planner::{Planner, Stamp, Stretch};
 use probe::Gauge;
+use recording::{Recording, Recordings};
 use resources::Resources;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use stencil_compiler::gpu::schedule::Joining;
-use stencil_ir::{Artifact, Call, Layout};
+use stencil_ir::{Artifact, Call};
 use stretches::Stretches;
 
 /// The id of a graph, and how the short rows of its grids are joined.
 type JoinedKey = (u64, Joining);
 
 pub(crate) struct Gpu<B: Backend> {
+    recordings: Recordings<B>,
     planner: Arc<Planner<B>>,
     /// Work in the background keeps them until it has been given up.
     resources: Arc<Resources<B>>,
@@ -64,9 +67,9 @@ impl<B: Backend> Gpu<B> {
 
     /// The model's choices are kept in `plans`.
     pub fn with(backend: B, gauge: Gauge<B>, plans: Cache) -> Gpu<B> {
-        let (sweeps, points, pool, copier, joined) = Default::default();
+        let (sweeps, points, pool, copier, joined, recordings) = Default::default();
         let resources = Arc::new(Resources { sweeps, points, pool, copier, backend });
-        Gpu { planner: Arc::new(Planner::new(resources.clone(), gauge, plans)), resources, joined }
+        Gpu { recordings, planner: Arc::new(Planner::new(resources.clone(), gauge, plans)), resources, joined }
     }
 
     /// The graph and the call to run instead, if the grids have short rows that can be joined.
@@ -88,18 +91,14 @@ impl<B: Backend> Gpu<B> {
             let stretch = self.planner.next((&job, &segment.artifact, call), left, grids, &policy);
             let outcome = stretch.map_err(|failure| grids.error(failure)).and_then(|stretch| {
                 part.steps.end = part.steps.start.wrapping_add_unsigned(stretch.steps());
-                let obstacle = job
-                    .obstacle
-                    .clone()
-                    .filter(|_| call.step_count() > 1 && !stretch.batches[0].compiled.plan.is_split);
-                let execution = Execution {
-                    obstacle,
-                    compile_time: stretch.compile_time,
-                    trials: stretch.trials,
-                    ..Execution::default()
-                };
-                let _turn = self.planner.turn();
-                self.queue(&stretch.batches, &part, grids, execution)
+                let is_blamed = call.step_count() > 1 && !stretch.batches[0].compiled.plan.is_split;
+                let Stretch { batches, stamp, compile_time, trials } = stretch;
+                let known = self.recordings.take(segment, &part).filter(|known| known.follows(&batches));
+                let obstacle = || job.obstacle.clone().filter(|_| is_blamed);
+                let mut recording = known.unwrap_or_else(|| Recording::new(segment, &part, batches, obstacle()));
+                // Memory may not be so short the next time.
+                recording.stamp = stamp.filter(|_| !matches!(policy, Policy::Lean));
+                Ok(Execution { compile_time, trials, ..self.queue(recording, &part, grids)? })
             });
             match outcome {
                 Ok(execution) => {
@@ -116,34 +115,9 @@ impl<B: Backend> Gpu<B> {
         Ok(all.execution())
     }
 
-    /// Queues `batches`, which together have the steps of `call`, and completes the report on them.
-    fn queue(
-        &self,
-        batches: &[LaunchBatch<B>],
-        call: &Call,
-        grids: &mut Grids<'_>,
-        execution: Execution,
-    ) -> Result<Execution> {
-        let plan = Vec::from_iter(batches.iter().map(|batch| batch.compiled.plan.to_string())).join(", then ");
-        let kernels = batches.iter().flat_map(|batch| batch.compiled.descriptions.clone()).collect();
-        let predicted: Option<f64> =
-            batches.iter().map(|batch| Some(batch.time_tiles as f64 * batch.compiled.prediction?.seconds)).sum();
-        let predicted_time = predicted.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let mut execution = Execution { plan, kernels, predicted_time, ..execution };
-
-        // All the memory is taken before anything is launched.
-        let (mut temporaries, mut counter): (Vec<Layout>, _) = (Vec::new(), call.steps.start);
-        let ready = batches.iter().map(|batch| batch.ready(&self.resources, call, &mut counter, &mut temporaries));
-        let mut ready = ready.collect::<Result<Vec<_>, _>>().map_err(|failure| grids.error(failure))?;
-        let mut buffers = grids.time_loop(&temporaries)?;
-        sweep::describe(&mut ready[0].sweeps, &mut execution);
-
-        let mut counter = call.steps.start;
-        let queued: Result<u64, Failure> = ready.iter_mut().map(|batch| batch.queue(&mut buffers, &mut counter)).sum();
-        // The work may be half done, so this is no error after which a smaller plan can be tried.
-        drop(buffers);
-        execution.bytes = queued.map_err(|failure| grids.error(failure.late()))?;
-        Ok(execution)
+    fn queue(&self, mut recording: Box<Recording<B>>, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
+        let _turn = self.planner.turn();
+        recording.queue(&self.resources, call, grids).inspect(|_| self.recordings.keep(recording))
     }
 }
 
@@ -166,9 +140,19 @@ impl<B: Backend> Engine for Gpu<B> {
         Ok(Box::new(self.resources.backend.allocate(bytes)?))
     }
 
+    fn clear(&self, buffer: &mut Buffer) -> Result<(), Failure> {
+        let _turn = self.planner.turn();
+        self.resources.backend.clear(buffer.get())
+    }
+
     fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure> {
         let _turn = self.planner.turn();
         self.resources.backend.upload(from, to.get(), rows)
+    }
+
+    fn send(&self, from: &[u8], to: &mut Buffer) -> Result<(), Failure> {
+        let _turn = self.planner.turn();
+        self.resources.backend.send(from, to.get())
     }
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
@@ -232,7 +216,15 @@ impl<B: Backend> Engine for Gpu<B> {
     fn run(&self, segment: &Executable, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
         if let Some((joined, call)) = self.with_long_rows(segment, call) {
             let execution = self.run(&joined, &call, grids)?;
-            return Ok(Execution { plan: format!("{}, short rows joined", execution.plan), ..execution });
+            return Ok(Execution { plan: format!("{}, short rows joined", execution.plan).into(), ..execution });
+        }
+        match self.recordings.take(segment, call) {
+            Some(known) if known.stamp.as_ref().is_some_and(Stamp::repeat) => match self.queue(known, call, grids) {
+                // Nothing has been written, and another plan may fit.
+                Err(Error::OutOfMemory(_)) => {}
+                outcome => return outcome,
+            },
+            known => known.into_iter().for_each(|known| self.recordings.keep(known)),
         }
         self.run_stretches(segment, call, grids)
     }

@@ -29,31 +29,38 @@ fn packs(entry: &[KernelArgument]) -> impl Iterator<Item = (&[ArgumentKind], usi
     })
 }
 
+/// The sizes of the packs of the kernels with these `entries`. No member has more than its `most_bytes`.
+pub(super) fn sizes(entries: &[Vec<KernelArgument>], most_bytes: impl Fn(&ArgumentKind) -> usize) -> Vec<usize> {
+    let mut sizes = Vec::new();
+    for (position, (members, ..)) in entries.iter().flat_map(|entry| packs(entry).enumerate()) {
+        sizes.resize(sizes.len().max(position + 1), 0);
+        sizes[position] = members.iter().map(&most_bytes).sum::<usize>().max(sizes[position]);
+    }
+    sizes
+}
+
+/// What all packs of a kernel hold, in order.
+pub(super) fn members(entry: &[KernelArgument]) -> impl Iterator<Item = &ArgumentKind> {
+    packs(entry).flat_map(|(members, ..)| members)
+}
+
 impl<'a, B: Backend> Packs<'a, B> {
-    /// For the kernels with these `entries`. No member has more than its `most_bytes`.
-    pub fn borrow(
-        (backend, pool): (&'a B, &'a Pool<B>),
-        entries: &[Vec<KernelArgument>],
-        most_bytes: impl Fn(&ArgumentKind) -> usize,
-    ) -> Result<Self, Failure> {
-        let mut sizes = Vec::new();
-        for (position, (members, ..)) in entries.iter().flat_map(|entry| packs(entry).enumerate()) {
-            sizes.resize(sizes.len().max(position + 1), 0);
-            sizes[position] = members.iter().map(&most_bytes).sum::<usize>().max(sizes[position]);
-        }
+    /// Those of these `sizes`.
+    pub fn borrow((backend, pool): (&'a B, &'a Pool<B>), sizes: &[usize]) -> Result<Self, Failure> {
         pool.borrow(backend, sizes).map(Packs)
     }
 
-    /// Queues the copies into the packs of `entry`. An output is copied too, since a kernel may write only some of it.
+    /// Queues the copies into the packs of `entry`, which has these [`members`]. An output is copied too, since a kernel
+    /// may write only some of it.
     pub fn fill<'f>(
         &'f self,
         entry: &[KernelArgument],
-        member: impl Fn(&ArgumentKind) -> Member<'f, B>,
+        mut members: impl Iterator<Item = Member<'f, B>>,
     ) -> Result<Filled<'f, B>, Failure> {
         let mut filled = Filled { workspace: &self.0, starts: Vec::new(), written: Vec::new() };
-        for (position, (members, cell_bytes, is_written)) in packs(entry).enumerate() {
+        for (position, (own, cell_bytes, is_written)) in packs(entry).enumerate() {
             let (pack, mut offset) = (self.0.get(position), 0);
-            for (buffer, bytes) in members.iter().map(&member) {
+            for (buffer, bytes) in members.by_ref().take(own.len()) {
                 self.0.backend.copy((buffer, 0), (pack, offset), bytes)?;
                 filled.starts.push(offset / cell_bytes);
                 filled.written.extend(is_written.then_some(((buffer, bytes), (pack, offset))));

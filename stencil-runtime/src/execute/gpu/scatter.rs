@@ -3,7 +3,6 @@
 use super::workspace::{Pool, Workspace};
 use crate::backend::Backend;
 use crate::error::Failure;
-use crate::transfer::Rows;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::schedule::Placement;
@@ -76,7 +75,7 @@ impl<B: Backend> PointSets<B> {
             let lists = if Placement::moves(graph, stage) {
                 let steps = call.steps.clone().take(if stage.region_moves(&graph.nodes) { usize::MAX } else { 1 });
                 let sizes = steps.map(|counter| placement_at(counter).most_numbers(set.count) * size_of::<i64>());
-                let workspace = pool.borrow(backend, Vec::from_iter(sizes.max()))?;
+                let workspace = pool.borrow(backend, sizes.max().as_slice())?;
                 Lists::Moving(set, workspace)
             } else {
                 Lists::Fixed(set.lists(backend, first)?)
@@ -104,7 +103,7 @@ impl<B: Backend> PointSet<B> {
                     kept.clear();
                     allocate()
                 })?;
-                backend.upload(bytes, &buffer, Rows::first_bytes(bytes.len()))?;
+                backend.send(bytes, &buffer)?;
                 Arc::new(buffer)
             }
         };
@@ -117,6 +116,11 @@ impl<B: Backend> PointSet<B> {
 }
 
 impl<B: Backend> Scatters<'_, B> {
+    /// Whether any lists follow the counter.
+    pub fn move_with_time(&self) -> bool {
+        self.0.values().any(|lists| matches!(lists, Lists::Moving(..)))
+    }
+
     /// Brings the lists to the step of `uniforms`. They are uploaded only if they have changed, which those of a few
     /// moving sources seldom do.
     pub fn advance(&mut self, graph: &Graph, uniforms: &Uniforms<'_>) -> Result<(), Failure> {

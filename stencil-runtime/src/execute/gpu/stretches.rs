@@ -1,12 +1,13 @@
 //! Adds up the reports on the stretches of a call.
 
 use crate::report::Execution;
+use std::sync::Arc;
 
 #[derive(Default)]
 pub(super) struct Stretches {
     sum: Option<Execution>,
     /// A plan that runs several stretches is named once.
-    plans: Vec<String>,
+    plans: Vec<Arc<str>>,
 }
 
 impl Stretches {
@@ -15,7 +16,7 @@ impl Stretches {
         self.plans.extend(is_new.then(|| std::mem::take(&mut next.plan)));
         let Some(sum) = &mut self.sum else { return self.sum = Some(next) };
         if is_new {
-            sum.kernels.append(&mut next.kernels);
+            sum.kernels = [&*sum.kernels, &next.kernels].concat().into();
             sum.obstacle = next.obstacle;
         }
         sum.bytes = sum.bytes.saturating_add(next.bytes);
@@ -25,6 +26,6 @@ impl Stretches {
     }
 
     pub fn execution(self) -> Execution {
-        Execution { plan: self.plans.join(", then "), ..self.sum.unwrap_or_default() }
+        Execution { plan: self.plans.join(", then ").into(), ..self.sum.unwrap_or_default() }
     }
 }

@@ -1,7 +1,7 @@
 //! The executor of sweeps: it launches the wavefronts that the inspector lists, one at a time.
 
 use super::compiled::{CompiledPlan, SingleKernel};
-use super::packs::{Member, Packs};
+use super::packs::{Member, Packs, members};
 use super::workspace::{Pool, Workspace, tables};
 use crate::backend::{self, Argument, Backend, Usage};
 use crate::error::Failure;
@@ -119,7 +119,7 @@ impl<B: Backend> Sweeps<B> {
             }
         }
         self.remember(Inspected { compiled: site.0.clone(), stage: site.1, findings: inspector.findings() });
-        let workspace = pool.borrow(backend, sizes)?;
+        let workspace = pool.borrow(backend, &sizes)?;
         Ok(ReadySweep { inspector, parametric, variants, workspace, listed: None })
     }
 
@@ -159,11 +159,11 @@ pub(super) fn describe<B: Backend>(sweeps: &mut BTreeMap<usize, ReadySweep<'_, B
     let Some(first) = sweeps.values().next().map(|sweep| &sweep.inspector) else { return };
     let mut plans = Vec::new();
     match first.body.graph.stages.len() == sweeps.len() {
-        true => execution.obstacle = first.obstacle(),
-        false => plans.push(std::mem::take(&mut execution.plan)),
+        true => execution.obstacle = first.obstacle().map(Arc::new),
+        false => plans.push(execution.plan.to_string()),
     }
     plans.extend(sweeps.values_mut().map(|sweep| sweep.inspector.describe()));
-    execution.plan = plans.join("; ");
+    execution.plan = plans.join("; ").into();
 }
 
 impl<B: Backend> ReadySweep<'_, B> {
@@ -182,7 +182,7 @@ impl<B: Backend> ReadySweep<'_, B> {
         }
         let variant = self.variants.get(&schedule.sizes).cloned();
         let (entry, (kernel, _)) = variant.as_ref().map_or(self.parametric, |it| (&it.entry, &it.kernel));
-        let (threads, packs) = (schedule.threads(), packs.fill(entry, &cells)?);
+        let (threads, packs) = (schedule.threads(), packs.fill(entry, members(entry).map(&cells))?);
         for (first, blocks) in launches(&schedule, &self.inspector.body) {
             let number = |scalar: ScalarArgument, ty: Type| match scalar {
                 ScalarArgument::Sweep(number) => Value::I64(schedule.number(number, first)).cast(ty),
@@ -208,11 +208,10 @@ impl<B: Backend> ReadySweep<'_, B> {
                     unreachable!("a sweep only writes in place")
                 }
             };
-            let arguments: Vec<Argument<'_, B::Buffer>> = entry.iter().map(argument).collect();
             let size = backend::Launch { blocks: [blocks, 1, 1], block_size: [threads, 1, 1] };
             // SAFETY: the arguments follow the entry's own parameters. The lists and the shared memory are those of
             // this schedule, and the call's checks have shown the region's reads and writes to be inside the grids.
-            unsafe { self.workspace.backend.launch(kernel, size, &arguments) }?;
+            unsafe { self.workspace.backend.launch_soon(kernel, size, entry.iter().map(argument)) }?;
         }
         packs.copy_back()
     }

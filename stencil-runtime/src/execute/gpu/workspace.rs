@@ -2,7 +2,6 @@
 
 use crate::backend::Backend;
 use crate::error::Failure;
-use crate::transfer::Rows;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
@@ -29,16 +28,22 @@ pub(super) struct Workspace<'a, B: Backend> {
 }
 
 impl<B: Backend> Pool<B> {
-    pub fn borrow<'a>(&'a self, backend: &'a B, sizes: Vec<usize>) -> Result<Workspace<'a, B>, Failure> {
+    /// A run that repeats gets the same buffers, so its launches have the same arguments.
+    pub fn borrow<'a>(&'a self, backend: &'a B, sizes: &[usize]) -> Result<Workspace<'a, B>, Failure> {
         let mut workspace = Workspace { backend, pool: self, buffers: Vec::new(), tables: BTreeMap::new() };
-        for size in sizes {
-            let size =
-                if size > MAX_KEPT_BYTES { size.next_multiple_of(128) } else { size.next_power_of_two().max(128) };
-            let kept = self.0.lock().unwrap().extract_if(.., |kept| kept.0 == size).next();
-            workspace.buffers.push(kept.map_or_else(|| backend.allocate(size).map(|buffer| (size, buffer)), Ok)?);
+        for size in sizes.iter().copied().map(granted) {
+            let mut kept = self.0.lock().unwrap();
+            let latest = kept.iter().rposition(|kept| kept.0 == size).map(|position| kept.remove(position));
+            drop(kept);
+            workspace.buffers.push(latest.map_or_else(|| backend.allocate(size).map(|buffer| (size, buffer)), Ok)?);
         }
         Ok(workspace)
     }
+}
+
+/// The size of the buffer that is lent for so many bytes.
+pub(super) fn granted(bytes: usize) -> usize {
+    if bytes > MAX_KEPT_BYTES { bytes.next_multiple_of(128) } else { bytes.next_power_of_two().max(128) }
 }
 
 impl<B: Backend> Workspace<'_, B> {
@@ -50,14 +55,8 @@ impl<B: Backend> Workspace<'_, B> {
         self.buffers[position].0
     }
 
-    /// Those of its largest buffer.
-    pub fn most_bytes(&self) -> usize {
-        self.buffers.iter().map(|buffer| buffer.0).max().unwrap_or(0)
-    }
-
     pub fn upload(&self, position: usize, bytes: &[u8]) -> Result<(), Failure> {
-        let rows = Rows::first_bytes(bytes.len());
-        if bytes.is_empty() { Ok(()) } else { self.backend.upload(bytes, self.get(position), rows) }
+        if bytes.is_empty() { Ok(()) } else { self.backend.send(bytes, self.get(position)) }
     }
 
     /// Makes a buffer a table of `numbers`, unless an earlier call of this left those in it.
@@ -85,6 +84,8 @@ pub(super) fn tables(entry: &[KernelArgument]) -> impl Iterator<Item = (Type, &[
 
 impl<B: Backend> Drop for Workspace<'_, B> {
     fn drop(&mut self) {
-        self.pool.0.lock().unwrap().extend(self.buffers.drain(..).filter(|buffer| buffer.0 <= MAX_KEPT_BYTES));
+        for buffer in self.buffers.drain(..).rev().filter(|buffer| buffer.0 <= MAX_KEPT_BYTES) {
+            self.pool.0.lock().unwrap().push(buffer);
+        }
     }
 }

@@ -71,6 +71,14 @@ impl HostMemory {
         self.is_placed = true;
     }
 
+    pub fn clear(&mut self) {
+        threads::share_out(self.size.div_ceil(HUGE_PAGE), |share| {
+            let count = HUGE_PAGE.min(self.size - share * HUGE_PAGE);
+            // SAFETY: the buffer is borrowed exclusively, and the shares are apart.
+            unsafe { self.address::<u8>(share * HUGE_PAGE, count).write_bytes(0, count) };
+        });
+    }
+
     pub fn size(&self) -> usize {
         self.size
     }

@@ -56,6 +56,11 @@ impl<H: HostEngine> Engine for H {
         Ok(Box::new(HostMemory::zeros(size).ok_or(Failure::OutOfMemory)?))
     }
 
+    fn clear(&self, buffer: &mut Buffer) -> Result<(), Failure> {
+        buffer.get_mut::<HostMemory>().clear();
+        Ok(())
+    }
+
     fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure> {
         to.get_mut::<HostMemory>().prepare_for(from.len());
         rows.scatter(from, to.bytes_mut());

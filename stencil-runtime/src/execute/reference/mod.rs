@@ -68,7 +68,7 @@ impl HostEngine for Reference {
         for (version, array) in state.arrays {
             grids.replace(version.grid, array);
         }
-        Ok(Execution { plan: "interpreted".to_owned(), bytes, ..Execution::default() })
+        Ok(Execution { plan: "interpreted".into(), bytes, ..Execution::default() })
     }
 }
 

@@ -118,6 +118,8 @@ fn a_plan_ends_with_the_rates_of_a_busy_card() {
         let device = host.open();
         assert_eq!(long_plan(&device), plan_for(busy));
         host.later(term, idle, true);
+        // Calls that repeat look at their plans after each second of work, or when a setting has been made.
+        device.set_tuning(None);
         assert_eq!([long_plan(&device), long_plan(&host.open())], [&*plan_for(idle); 2]);
         assert_eq!(host.measurements(), 2);
     }

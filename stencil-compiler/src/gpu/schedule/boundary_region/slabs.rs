@@ -16,6 +16,13 @@ pub struct Slabs {
     pub move_with_time: bool,
 }
 
+impl Slabs {
+    /// Whether no stage has any.
+    pub fn is_empty(&self) -> bool {
+        self.boxes.is_empty()
+    }
+}
+
 struct Survey<'a> {
     boundary_region: &'a BoundaryRegion,
     graph: &'a Frozen,

@@ -89,7 +89,6 @@ pub(in crate::execute::gpu) struct Stamp {
 
 impl Stamp {
     /// Counts one more call, unless its plans must be asked for.
-    #[allow(dead_code, reason = "it is offered to a cache of launches")]
     pub fn repeat(&self) -> bool {
         let steps = self.meter.steps.load(Relaxed).saturating_add(self.call_steps);
         let holds = steps < self.due && self.seen == [self.meter.changes.load(Relaxed), self.epoch.load(Relaxed)];

@@ -75,7 +75,6 @@ pub(super) struct Planner<B: Backend> {
 pub(super) struct Stretch<B: Backend> {
     pub batches: Vec<LaunchBatch<B>>,
     /// If they are the whole call.
-    #[allow(dead_code, reason = "it is offered to a cache of launches")]
     pub stamp: Option<Stamp>,
     /// How long the call has waited for kernels.
     pub compile_time: Duration,

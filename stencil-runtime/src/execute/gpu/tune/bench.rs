@@ -41,7 +41,8 @@ impl<B: Backend> Bench<'_, '_, B> {
         let Task { backend, call, .. } = *self.task;
         let batch = LaunchBatch { compiled: compiled.clone(), time_tiles };
         let (mut grids, mut temporaries) = (self.grids.with_copies(copies), Vec::new());
-        let ready = batch.ready(self.resources, call, &mut call.steps.start.clone(), &mut temporaries);
+        let mut batch = batch.assign(call, &mut temporaries);
+        let ready = batch.ready(self.resources, call, &mut call.steps.start.clone());
         let mut ready = ready.map_err(|failure| grids.error(failure))?;
         let mut buffers = grids.time_loop(&temporaries)?;
         let mut seconds = Vec::new();
