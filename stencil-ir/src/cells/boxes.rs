@@ -1,6 +1,7 @@
 //! Sets of cells, as boxes.
 
 use super::Cells;
+use crate::graph::MAX_RANK;
 use std::ops::Range;
 
 /// Boxes that may overlap, though no two make one box together. The faces of a grid thus stay whole, and few.
@@ -37,10 +38,17 @@ impl IntoIterator for Boxes {
     }
 }
 
+/// Neither is empty. This is most of the work of laying out a boundary region, so it makes one pass over the axes.
 fn make_one_box(a: &Cells, b: &Cells) -> bool {
-    let mut unlike = (0..a.rank()).filter(|&axis| a.range(axis) != b.range(axis));
-    let touch = |axis: usize| a.start[axis] <= b.end[axis] && b.start[axis] <= a.end[axis];
-    a.contains(b) || b.contains(a) || (unlike.next().is_some_and(touch) && unlike.next().is_none())
+    let (mut holds, mut is_held, mut unlike) = (true, true, 0);
+    for axis in 0..MAX_RANK {
+        let ([a_start, a_end], [b_start, b_end]) = ([a.start[axis], a.end[axis]], [b.start[axis], b.end[axis]]);
+        holds &= (a_start <= b_start) & (b_end <= a_end);
+        is_held &= (b_start <= a_start) & (a_end <= b_end);
+        unlike += u8::from((a_start != b_start) | (a_end != b_end)) + u8::from((a_start > b_end) | (b_start > a_end));
+    }
+    // They differ along one axis, and have no gap there.
+    holds || is_held || unlike == 1
 }
 
 impl Boxes {

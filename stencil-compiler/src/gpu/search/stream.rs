@@ -34,10 +34,10 @@ pub(super) fn choices(
     let all = parallel::map(homes, |&homes| {
         let pipeline = pipeline.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
         let streaming = Streaming::new(graph, call, &pipeline, machine);
-        shapes(&streaming, homes).filter_map(|shape| choice(&streaming, machine, shape)).collect::<Vec<_>>()
+        parallel::map(&Vec::from_iter(shapes(&streaming, homes)), |&shape| choice(&streaming, machine, shape))
     });
     let mut choices: Vec<Choice> = Vec::new();
-    for new in all.into_iter().flatten() {
+    for new in all.into_iter().flatten().flatten() {
         // Homes that no value takes give the same kernel again. A lower limit on registers does not: it helps
         // where the compiler would take a few more than the estimate, and so seat fewer warps.
         let kernel = |choice: &Choice| (choice.seconds, machine.register_limit(&choice.profile));

@@ -1,15 +1,27 @@
 //! What a thread computes on one iteration, where each value comes from, and in which order.
 
 use crate::gpu::schedule::{Pipeline, Tile, Work};
-use std::collections::{BTreeMap, BTreeSet};
+use indexmap::IndexSet;
+use std::hash::{Hash, Hasher};
 
 /// A step as it was `lag` iterations ago, at a cell relative to the thread's first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Site {
     pub step: usize,
     pub lag: i32,
     pub y: i32,
     pub x: i32,
+}
+
+/// As one word: a search hashes millions.
+impl Hash for Site {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        hasher.write_u32(
+            [self.lag, self.y, self.x]
+                .iter()
+                .fold(self.step as u32, |all, &own| all.wrapping_mul(61).wrapping_add_signed(own)),
+        );
+    }
 }
 
 impl Site {
@@ -62,44 +74,37 @@ impl Iteration {
 
     fn with(pipeline: &Pipeline, tile: Tile, masked: bool, shares_loads: bool) -> Iteration {
         let cheap = [tile.homes.shuffle, tile.homes.shared].map(|limit| pipeline.cheap_steps(limit));
-        let mut ends: BTreeSet<Site> = pipeline.stores().flat_map(|step| own_sites(tile, step)).collect();
-        let mut sources: BTreeMap<Site, Source> = BTreeMap::new();
-        let mut open: Vec<Site> = ends.iter().copied().collect();
-        while let Some(site) = open.pop() {
-            sources.entry(site).or_insert_with(|| {
-                let [shuffle, shared] = cheap.each_ref().map(|cheap| cheap[site.step]);
-                let is_at_hand = shared || (shares_loads && site.is_fresh_load(pipeline));
-                let source = source(pipeline, tile, site, masked, [shuffle, is_at_hand]);
-                open.extend(source.operands());
-                if matches!(source, Source::Held) {
-                    open.push(site.successor());
-                    ends.insert(site.successor());
-                }
-                source
-            });
+        // Sites are numbered as they are found.
+        let mut sites: IndexSet<Site> = pipeline.stores().flat_map(|step| own_sites(tile, step)).collect();
+        let (mut ends, mut sources) = (Vec::from_iter(0..sites.len()), Vec::new());
+        let (mut operands, mut first_operands) = (Vec::new(), vec![0]);
+        while let Some(&site) = sites.get_index(sources.len()) {
+            let [shuffle, shared] = cheap.each_ref().map(|cheap| cheap[site.step]);
+            let is_at_hand = shared || (shares_loads && site.is_fresh_load(pipeline));
+            let source = source(pipeline, tile, site, masked, [shuffle, is_at_hand]);
+            operands.extend(source.operands().iter().map(|&operand| sites.insert_full(operand).0));
+            first_operands.push(operands.len());
+            ends.extend(matches!(source, Source::Held).then(|| sites.insert_full(site.successor()).0));
+            sources.push(source);
         }
-        let mut sites: Vec<(Site, Source)> = sources.into_iter().collect();
-        sites.sort_by_key(|(site, source)| {
-            (site.step, matches!(source, Source::Lane(..)), matches!(source, Source::Warp(..)))
-        });
+        let operands = |number: usize| &operands[first_operands[number]..first_operands[number + 1]];
+        let waits = Vec::from_iter(sources.iter().map(|source| usize::from(matches!(source, Source::Warp(..)))));
+        let key = |at: usize| (sites[at].step, matches!(sources[at], Source::Lane(..)), waits[at], sites[at], at);
+        let mut order = Vec::from_iter((0..sites.len()).map(key));
+        order.sort_unstable();
 
         // What the iteration leaves behind comes as early as the barriers allow, and all else as late as
         // its users do, so that few values wait across a barrier.
-        let wait = |source: &Source| usize::from(matches!(source, Source::Warp(..)));
-        let mut earliest: BTreeMap<Site, usize> = BTreeMap::new();
-        for (site, source) in &sites {
-            let ready = source.operands().iter().map(|operand| earliest[operand] + wait(source)).max();
-            earliest.insert(*site, ready.unwrap_or(0));
+        let (mut earliest, mut phase) = (vec![0; sites.len()], vec![usize::MAX; sites.len()]);
+        for &(.., at) in &order {
+            earliest[at] = operands(at).iter().map(|&operand| earliest[operand] + waits[at]).max().unwrap_or(0);
         }
-        let mut phase: BTreeMap<Site, usize> = ends.iter().map(|site| (*site, earliest[site])).collect();
-        let mut phases = vec![Vec::new(); earliest.values().max().map_or(0, |last| last + 1)];
-        for (site, source) in sites.into_iter().rev() {
-            let own = if wait(&source) == 1 { earliest[&site] } else { phase[&site] };
-            for operand in source.operands() {
-                let latest = own - wait(&source);
-                phase.entry(*operand).and_modify(|known| *known = latest.min(*known)).or_insert(latest);
-            }
-            phases[own].push((site, source));
+        ends.into_iter().for_each(|end| phase[end] = earliest[end]);
+        let mut phases = vec![Vec::new(); earliest.iter().max().map_or(0, |last| last + 1)];
+        for (.., site, at) in order.into_iter().rev() {
+            let own = if waits[at] == 1 { earliest[at] } else { phase[at] };
+            operands(at).iter().for_each(|&operand| phase[operand] = phase[operand].min(own - waits[at]));
+            phases[own].push((site, std::mem::replace(&mut sources[at], Source::Held)));
         }
         phases.iter_mut().for_each(|sites| sites.reverse());
         Iteration { phases, shares_loads }
