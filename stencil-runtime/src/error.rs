@@ -9,8 +9,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a call failed. The message names the program, the grid and the numbers involved.
 ///
-/// A segment that fails leaves the grids as it found them, unless the error is [`Error::Device`] or its message says
-/// that they may be partly updated.
+/// A segment that fails leaves the grids as it found them, unless the error is [`Error::Device`] or [`Error::Stopped`],
+/// or its message says that they may be partly updated.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -49,6 +49,15 @@ pub enum Error {
     /// A program cannot be divided among the ranks of a distributed device, or they are not making the same call.
     #[error("{0}")]
     Distribution(String),
+    /// A time loop was stopped by the callback of [`Progress::watch`](crate::Progress::watch). Its grids are as these
+    /// `steps` left them, and nothing after it has run.
+    #[error("`{program}` was stopped after {steps} steps")]
+    Stopped {
+        /// The name of the program that the loop is in.
+        program: String,
+        /// Those that this run of the loop had made.
+        steps: u64,
+    },
     /// A file could not be read, or does not hold what was asked for.
     #[error("cannot read `{}`: {cause}", path.display())]
     Read {

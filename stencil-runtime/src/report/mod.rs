@@ -1,8 +1,11 @@
 //! How segments were run.
 
 mod host_loop;
+mod progress;
 
 pub use host_loop::HostLoop;
+pub use progress::Progress;
+pub(crate) use progress::Taken;
 
 use std::cell::RefCell;
 use std::fmt;

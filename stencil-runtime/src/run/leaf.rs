@@ -1,5 +1,6 @@
 //! Runs one graph of a segment.
 
+use super::pace::with_pauses;
 use crate::device::held::Held;
 use crate::device::lent::{Lent, Totals};
 use crate::device::{AnyGrid, Device, outermost};
@@ -44,10 +45,12 @@ impl Leaf {
     /// Queues these `steps`, within a [`ProgramCall`](outermost::ProgramCall). It waits for the device only if the graph
     /// has a flag, or is lent a total.
     pub fn run(&self, lent: &mut [Lent<'_>], hosts: &[Value], steps: Range<i64>) -> Result<()> {
-        self.run_holding(lent, hosts, steps, None)
+        with_pauses((&self.executable, &HOST), (lent, hosts), steps, |lent, steps| {
+            self.run_holding(lent, hosts, steps, None)
+        })
     }
 
-    /// The same, with the temporaries of the grids' device that are `held`.
+    /// The same without pauses, with the temporaries of the grids' device that are `held`.
     pub fn run_holding(
         &self,
         lent: &mut [Lent<'_>],

@@ -4,6 +4,7 @@ mod binding;
 pub(crate) mod integers;
 mod interpreter;
 mod leaf;
+mod pace;
 mod scratch;
 
 pub use binding::Binding;

@@ -23,6 +23,7 @@ mod oclgrind;
 mod oracle;
 mod plans;
 mod points;
+mod progress;
 mod queue;
 mod random;
 mod reference;

@@ -5,6 +5,7 @@ mod failures;
 mod files;
 mod job;
 mod language;
+mod progress;
 mod results;
 mod traffic;
 

@@ -81,6 +81,17 @@ fn random_programs_and_sweeps_give_the_serial_bits_or_are_refused_by_name() {
 }
 
 #[test]
+fn ranks_that_change_plans_each_in_their_own_way_give_the_serial_bits() {
+    on_ranks(&[2, 3], || {
+        let ranks = super::on_cpu().open()?.rank_count();
+        let device = Distribution::new().device("emulator").depth(1 + ranks).open()?;
+        let [agreed, refused] = crate::plans::compare_changing(&device, 3 + ranks, ranks as u64);
+        assert!(agreed > refused, "only {agreed} programs ran, and {refused} were refused");
+        Ok(())
+    });
+}
+
+#[test]
 fn the_example_writes_the_same_bytes_on_any_ranks_and_engine() {
     let example = env::current_exe().unwrap().parent().unwrap().with_file_name("examples").join("distributed");
     assert!(example.exists(), "{} is built only when the whole workspace is tested", example.display());

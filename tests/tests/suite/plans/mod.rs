@@ -1,6 +1,7 @@
 //! No plan changes a bit: random programs, sizes, step counts and plans against the interpreter.
 
 mod boundary_regions;
+mod changes;
 mod conditions;
 mod corners;
 mod draw;
@@ -8,6 +9,8 @@ mod faults;
 pub mod pieces;
 mod quotients;
 
+#[cfg(feature = "mpi")]
+pub use changes::compare_changing;
 pub use draw::Trial;
 pub use quotients::tiled_plans;
 
