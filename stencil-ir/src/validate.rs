@@ -84,6 +84,8 @@ impl Graph {
             for (version, previous) in stage.changes().filter(|(version, _)| is_scalar(version)) {
                 ensure(latest.remove(&previous) && latest.insert(version), "a scalar is replaced twice")?;
             }
+            let mut totals = stage.reductions().iter().filter(|it| is_scalar(&it.version));
+            ensure(totals.all(|it| !it.kept_axes().contains(&true)), "a reduction to a scalar keeps an axis")?;
             let is_at = |node, index| self.nodes.as_constant(node) == Some(Type::I64.of(index));
             let has_one_point = matches!(stage.region[..], [span] if is_at(span.start, 0) && is_at(span.end, 1));
             let is_plain = stage.reductions().is_empty() && stage.versions_read(&self.nodes).all(|it| is_scalar(&it));

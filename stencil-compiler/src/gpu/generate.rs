@@ -28,7 +28,7 @@ impl Generated {
 
     /// The kernels of some `passes` of `graph`, for grids of these layouts. Plain kernels that are given none suit any.
     pub fn of_passes(graph: &Frozen, passes: &[Pass], layouts: &[Layout], target: Target) -> Generated {
-        Generated::new(passes.iter().flat_map(|pass| lower::pass(graph, layouts, pass, target)), target)
+        Generated::new(passes.iter().filter_map(|pass| lower::pass(graph, layouts, pass, target)), target)
     }
 
     /// The most parameters of any of its kernels.

@@ -200,6 +200,12 @@ impl Graph {
         stage.updates().iter().any(|update| self.stop == Some(update.version.grid))
     }
 
+    /// Whether the program may stop between the start of the step and the stage at `position`. Whoever waits for the
+    /// stop cannot tell whether that stage has run, so it must work in place if it can.
+    pub fn follows_stop(&self, position: usize) -> bool {
+        self.stop.is_some() && self.stages[..position].iter().any(|stage| self.may_stop(stage))
+    }
+
     /// The greatest number of any version.
     pub fn last_version(&self) -> usize {
         self.stages.iter().flat_map(Stage::changes).map(|(version, _)| version.number).max().unwrap_or(0)

@@ -5,7 +5,7 @@ use super::profile::{Kind, Operations, Profile, plane_bytes};
 use super::reducing::Reducing;
 use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
-use crate::gpu::schedule::partials::MARCHING_SLOTS;
+use crate::gpu::schedule::partials::SLOTS;
 use crate::gpu::schedule::{March, Shift, Strategy, Use, hull, pack_cells};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
@@ -46,7 +46,7 @@ impl<'a> Marching<'a> {
         let reducing = Reducing::new(&self.graph.nodes, self.stage, cells);
         let mut profile = Profile {
             kind: Kind::March,
-            launches: 1.0 + reducing.launches,
+            launches: 1.0,
             threads: block[0] * block[1],
             resident: plan.resident,
             unroll: plan.unroll.into(),
@@ -88,8 +88,9 @@ impl<'a> Marching<'a> {
             profile.iteration.barriers = 1.0;
             profile.lead = 1.0;
         }
-        profile.shared_bytes += reducing.slot_bytes * MARCHING_SLOTS as f64;
-        self.in_chunks(&profile, plan, plan.chunk)
+        profile.shared_bytes += reducing.slot_bytes * SLOTS as f64;
+        let profile = self.in_chunks(&profile, plan, plan.chunk);
+        if plan.is_at_once() { profile.at_once() } else { profile }
     }
 
     /// `profile` with chunks of another length.

@@ -16,6 +16,7 @@ mod time;
 
 pub(crate) use march::Marching;
 pub(crate) use profile::{Kind, Profile};
+pub(crate) use reducing::scalar_trips;
 pub(crate) use stream::Streaming;
 
 use crate::gpu::kernel::Limits;
@@ -111,11 +112,11 @@ impl Machine {
         profiles.map(|(pass, profile)| self.time(&profile, compiled.get(pass).copied())).collect()
     }
 
-    /// The seconds of one step under [`Plan::baseline`], and those of its compile. Sweeps are left out:
-    /// their kernels take their sizes as arguments, and gain nothing from being specialised.
+    /// The seconds of one step under [`Plan::baseline`], and those of its compile. Sweeps and scalar stages are
+    /// left out: they gain nothing from being specialised.
     pub fn baseline_seconds(&self, graph: &Frozen, call: &Call) -> [f64; 2] {
         let uniforms = Uniforms::new(graph, call);
-        let stages = graph.stages.iter().filter(|stage| stage.sweep().is_none());
+        let stages = graph.stages.iter().filter(|stage| stage.sweep().is_none() && !graph.is_scalar(stage));
         let profiles = stages.map(|stage| Profile::plain(graph, &uniforms, stage, Plain::USUAL, true));
         let seconds = profiles.map(|profile| [self.time(&profile, None).seconds, profile.compile_seconds()]);
         seconds.fold([0.0; 2], |all, own| [all[0] + own[0], all[1] + own[1]])
@@ -139,7 +140,10 @@ impl Machine {
             let stage = &graph.stages[pass.stages.start];
             match &pass.shape {
                 Shape::Plain(plain) => Profile::plain(graph, &uniforms, stage, *plain, is_baseline),
-                Shape::Reduce { .. } | Shape::Sweep => Profile::plain(graph, &uniforms, stage, Plain::USUAL, false),
+                Shape::Carried => Profile::default(),
+                Shape::Reduce { .. } | Shape::Sweep | Shape::Scalars => {
+                    Profile::plain(graph, &uniforms, stage, Plain::USUAL, false)
+                }
                 Shape::BoundaryRegion => Profile::boundary(graph, &uniforms, stage, &slabs.boxes[&pass.stages.start]),
                 Shape::March(march, pipeline) => {
                     Marching::new(graph, call, stage, &Route::new(pipeline), self).profile(march)
@@ -147,7 +151,12 @@ impl Machine {
                 Shape::Stream(stream, pipeline) => Streaming::new(graph, call, pipeline, self).profile(*stream),
             }
         };
-        time_tile.passes.iter().map(profile).collect()
+        let with_scalars = |pass: &Pass| match &pass.shape {
+            Shape::Carried => profile(pass),
+            Shape::March(march, _) if march.is_at_once() => profile(pass),
+            _ => Profile { trips: scalar_trips(graph, pass.stages.start, self.limits.dialect), ..profile(pass) },
+        };
+        time_tile.passes.iter().map(with_scalars).collect()
     }
 }
 

@@ -86,7 +86,8 @@ impl Profile {
         traffic.ends *= iterations;
         Profile {
             kind: Kind::Plain,
-            launches: 1.0 + reducing.launches,
+            // Mostly another kernel carries a scalar stage.
+            launches: f64::from(!graph.is_scalar(stage)),
             blocks: (cells / f64::from(threads) / iterations).ceil(),
             threads,
             resident: 1,

@@ -26,6 +26,9 @@ pub(crate) enum Kind {
 pub(crate) struct Profile {
     pub kind: Kind,
     pub launches: f64,
+    /// The trips to the L2 cache, one after another, that it spends on scalars; see [`scalar_trips`](super::scalar_trips).
+    #[cfg_attr(feature = "testing", serde(default))]
+    pub trips: f64,
     pub blocks: f64,
     /// In a block.
     pub threads: u32,
@@ -119,6 +122,21 @@ pub(crate) struct BlockBytes {
 }
 
 impl Profile {
+    /// The same work in one iteration, whose loads are all on their way together.
+    pub fn at_once(self) -> Profile {
+        let (rows, BlockBytes { own, halo, stored, cached, .. }) = (self.iterations, self.traffic);
+        let [own, halo, stored] = [own, halo, stored].map(|bytes| rows * bytes);
+        Profile {
+            iterations: 1.0,
+            unroll: 1.0,
+            iteration: self.iteration * rows,
+            peak_words: self.peak_words + (rows - 1.0) * self.iteration.loaded_bytes / 4.0,
+            awaited_grids: 1.0,
+            traffic: BlockBytes { own, halo, stored, cached, again: 0.0, ..self.traffic },
+            ..self
+        }
+    }
+
     /// The profile of a tile, with the blocks that cover `shape` in tiles of `size` and chunks of this length.
     pub fn tiled(&self, axes: Axes, shape: &[usize], size: [u32; 2], chunk: u32) -> Profile {
         let counts = axes.tiles(shape, size, chunk);
@@ -222,6 +240,7 @@ impl Operations {
             _ if nodes.is_uniform(node) => Operations::default(),
             Node::Apply(op, operands) => Operations::of(*op, nodes.ty(operands[operands.len() - 1].node).max(ty)),
             Node::Gather(..) => Operations::gather(ty),
+            Node::Read(read) if graph.scalars.contains(&read.version.grid) => Operations::default(),
             Node::Read(_) => Operations { instructions: 3.0, ..Operations::load(4.0, true) },
             _ => Operations::instructions(1.0),
         }

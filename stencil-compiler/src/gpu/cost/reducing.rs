@@ -1,8 +1,9 @@
 //! What the reductions of a stage add to the profile of its kernel.
 
 use super::profile::Operations;
-use crate::gpu::schedule::partials;
-use stencil_ir::{Accumulator, Nodes, Stage, Type};
+use crate::gpu::kernel::Dialect;
+use crate::gpu::schedule::{may_bequeath, partials};
+use stencil_ir::{Accumulator, Graph, Nodes, Stage, Type};
 
 /// The instructions of a sum of `f32` for each term, for each batch, and for a thread's share of its block's merges. One
 /// of `f64` has half as many more, besides these on its own units for each term.
@@ -10,6 +11,18 @@ const INSTRUCTIONS: [f64; 3] = [18.0, 45.0, 350.0];
 const DOUBLES: f64 = 11.0;
 /// The same for any other reduction.
 const PLAIN_INSTRUCTIONS: [f64; 3] = [3.0, 0.0, 100.0];
+
+/// In trips to the L2 cache: a wait for the stop before the first loads, and a last thread's work on sums.
+const STOP_TRIPS: f64 = 2.0;
+const FINISHING_TRIPS: f64 = 8.0;
+
+/// What a kernel for the stage at `position` loses on scalars, unless it loads all its cells at once. It then looks at
+/// the stop meanwhile, and finishes the sums of the kernel before it too.
+pub(crate) fn scalar_trips(graph: &Graph, position: usize, dialect: Dialect) -> f64 {
+    let earlier = graph.stages[..position].iter().rfind(|stage| !graph.is_scalar(stage));
+    let could_inherit = dialect.has_fences() && earlier.is_some_and(|stage| may_bequeath(graph, stage));
+    STOP_TRIPS * f64::from(graph.stop.is_some()) + FINISHING_TRIPS * f64::from(could_inherit)
+}
 
 #[derive(Default)]
 pub(super) struct Reducing {
@@ -21,8 +34,6 @@ pub(super) struct Reducing {
     pub words: f64,
     /// The bytes of a slot in shared memory.
     pub slot_bytes: f64,
-    /// The launches that fold.
-    pub launches: f64,
 }
 
 impl Reducing {
@@ -39,7 +50,6 @@ impl Reducing {
             all.terms += Operations { doubles, ..Operations::instructions(term + of_batch / batch as f64) };
             all.merges += Operations::instructions(merges);
             all.words += (1 + accumulator.bytes().div_ceil(4)) as f64;
-            all.launches += 1.0;
         }
         all
     }

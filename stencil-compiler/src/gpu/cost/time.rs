@@ -99,7 +99,7 @@ impl Machine {
 
     pub(crate) fn time(&self, profile: &Profile, compiled: Option<Compiled>) -> Prediction {
         let (fit, kind) = (&self.calibration, profile.kind as usize);
-        let launching = fit.launch * profile.launches * self.rates.launch;
+        let launching = fit.launch * profile.launches * self.rates.launch + profile.trips * self.rates.l2.latency;
         if profile.blocks * profile.iterations <= 0.0 {
             return Prediction { seconds: launching, bound: Bound::Launch };
         }

@@ -50,6 +50,10 @@ pub(super) struct Spelling {
     /// From the bytes, the two pointers and the condition; and from the batches that may stay unfinished.
     pub fetch: &'static str,
     pub wait: &'static str,
+    /// From the pointer and the value: an atomic `Add` and `Or` on an `i32` in shared memory, and on an `i64` in a buffer.
+    pub atomics: [[&'static str; 2]; 2],
+    /// Added to the prelude of a module that has arrivals. It defines their function.
+    pub arrival: &'static str,
     /// For values of under 4, of 4 and of 8 bytes: from `up` or `down`, the value, the lanes and the type.
     pub shuffles: [&'static str; 3],
     /// By [`Coordinate`], from the axis as a letter and as a number.
@@ -154,6 +158,23 @@ template <int Unfinished> __device__ inline void await() {
     global_barrier: "__syncthreads();",
     fetch: "fetch<$0>($1, $2, $3);",
     wait: "await<$0>();",
+    atomics: [
+        ["atomicAdd($0, $1);", "atomicOr($0, $1);"],
+        ["atomicAdd((unsigned long long*)($0), $1);", "atomicOr((unsigned long long*)($0), $1);"],
+    ],
+    arrival: r#"
+__device__ inline int arrive(int* counter) {
+  int earlier;
+#if __CUDA_ARCH__ >= 700
+  asm volatile("atom.acq_rel.gpu.add.s32 %0, [%1], 1;" : "=r"(earlier) : "l"(counter) : "memory");
+#else
+  __threadfence();
+  earlier = atomicAdd(counter, 1);
+  __threadfence();
+#endif
+  return earlier;
+}
+"#,
     shuffles: ["__shfl_$0_sync(~0u, $1, $2)"; 3],
     places: ["threadIdx.$0", "blockIdx.$0", "blockDim.$0", "gridDim.$0"],
 };
@@ -196,6 +217,9 @@ const OPENCL: Spelling = Spelling {
     fetch: "",
     wait: "",
     shuffles: [""; 3],
+    // Only a dialect with fences is given these.
+    atomics: [[""; 2]; 2],
+    arrival: "",
     places: ["get_local_id($1)", "get_group_id($1)", "get_local_size($1)", "get_num_groups($1)"],
 };
 
@@ -229,6 +253,20 @@ SHUFFLES(down, 31)
     fetch: "fetch$0($1, $2, $3);",
     wait: r#"asm volatile("cp.async.wait_group $0;" ::: "memory");"#,
     shuffles: ["$032($1, $2)", "as_$3($032(as_uint($1), $2))", "as_$3($064(as_uint2($1), $2))"],
+    atomics: [
+        ["atomic_add($0, $1);", "atomic_or($0, $1);"],
+        [
+            r#"asm volatile("red.global.add.u64 [%0], %1;" ::"l"((ulong)($0)), "l"($1) : "memory");"#,
+            r#"asm volatile("red.global.or.b64 [%0], %1;" ::"l"((ulong)($0)), "l"($1) : "memory");"#,
+        ],
+    ],
+    arrival: r#"
+__attribute__((always_inline)) static int arrive(__global int* counter) {
+  int earlier;
+  asm volatile("atom.acq_rel.gpu.global.add.s32 %0, [%1], 1;" : "=r"(earlier) : "l"((ulong)counter) : "memory");
+  return earlier;
+}
+"#,
     ..OPENCL
 };
 

@@ -13,11 +13,14 @@ use crate::gpu::kernel::{
 use dialect::{Spelling, fill};
 use expression::symbol;
 use std::collections::{BTreeMap, HashMap};
+use stencil_ir::Op;
 
 /// Stands for a function's name until it has one.
 const UNNAMED: &str = "@";
 /// Ends the name of a function of [`Spelling::flushing`].
 const FLUSHING: &str = "_ftz";
+/// The function of [`Spelling::arrival`].
+const ARRIVE: &str = "arrive";
 
 /// The source of kernels that are fitted to `dialect`, each with a word for its kind.
 pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
@@ -45,8 +48,9 @@ pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
 
     let extension = if kernels.iter().any(Kernel::has_f64) { spelling.f64_prelude } else { "" };
     let flushing = if functions.contains(FLUSHING) { spelling.flushing } else { "" };
+    let arrival = if functions.contains(ARRIVE) { spelling.arrival } else { "" };
     Module {
-        source: [spelling.prelude, extension, spelling.estimates, flushing, &functions].concat(),
+        source: [spelling.prelude, extension, spelling.estimates, flushing, arrival, &functions].concat(),
         entries,
         kernels,
     }
@@ -214,6 +218,11 @@ impl Printer<'_> {
                 let [to, from] = [to, from].map(|address| self.pointer(address));
                 self.line(fill(self.spelling.fetch, &[bytes.to_string(), to, from, self.operand(*when)]));
             }
+            Statement::Atomic { op, value, to } => {
+                let templates = self.spelling.atomics[usize::from(matches!(to.memory, Memory::Global(_)))];
+                self.line(fill(templates[usize::from(*op == Op::Or)], &[self.pointer(to), self.operand(*value)]));
+            }
+            Statement::Arrive(earlier, at) => self.define(*earlier, &format!("{ARRIVE}({})", self.pointer(at))),
             Statement::Commit => self.line("commit();"),
             Statement::Await(unfinished) => self.line(fill(self.spelling.wait, &[unfinished.to_string()])),
             Statement::Barrier(Scope::Warp) => self.line(self.spelling.warp_barrier),

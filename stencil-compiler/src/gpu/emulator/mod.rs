@@ -2,6 +2,7 @@
 //!
 //! A block's threads are serialised in either of two [`Order`]s. Any one order hides races, so
 //! the memory records who touched each cell since the last barrier. Fetches land only when awaited.
+//! Blocks run one after another, but only their arrivals at a counter order what they do.
 
 mod floats;
 mod memory;
@@ -12,7 +13,7 @@ mod tests;
 use super::kernel::{
     Address, Capabilities, Coordinate, Expression, Kernel, LANES, Memory, Operand, Scope, Statement, Variable,
 };
-use memory::{Array, Moment};
+use memory::{Array, Arrivals, Moment, Turn};
 use std::collections::VecDeque;
 use stencil_ir::{Op, Subnormals, Type, Value};
 
@@ -43,7 +44,7 @@ pub enum Fault {
 pub enum Order {
     /// A statement at a time for all threads, under masks. This is the faster, since it does uniform work once.
     Statements,
-    /// A thread at a time, through each region between barriers and shuffles.
+    /// A thread at a time, through each region between barriers and shuffles. The last block goes first.
     Regions,
 }
 
@@ -84,6 +85,7 @@ pub fn run(
         threads,
         now: Moment::default(),
         global_barriers: 0,
+        arrivals: Arrivals::default(),
         registers: vec![0; kernel.variables.len() * threads],
         globals: buffers.iter_mut().map(|bytes| Array::new(std::mem::take(bytes))).collect(),
         shared: Vec::new(),
@@ -95,7 +97,9 @@ pub fn run(
         _ => ty.size() * length,
     };
     let everyone: Vec<usize> = (0..threads).collect();
-    let outcome = (0..blocks.iter().product()).try_for_each(|block| {
+    let count = blocks.iter().product();
+    let outcome = (0..count).try_for_each(|turn| {
+        let block = if matches!(order, Order::Regions) { count - 1 - turn } else { turn };
         machine.now = Moment { block, ..Moment::default() };
         machine.global_barriers = 0;
         // Not zeros, so that a result that depends on a cell never written shows.
@@ -128,6 +132,7 @@ struct Machine<'a> {
     now: Moment,
     /// The block's barriers so far that order global memory.
     global_barriers: u32,
+    arrivals: Arrivals,
     /// The bits of each variable, thread after thread.
     registers: Vec<u64>,
     globals: Vec<Array>,
@@ -186,8 +191,14 @@ impl Machine<'_> {
         })
     }
 
-    /// The array, the type and the first cell of an access to `cells` cells.
-    fn locate(&mut self, address: &Address, cells: usize, thread: usize) -> Result<(&mut Array, Type, usize), Fault> {
+    /// The array, the type, the first cell and the turn of an access to `cells` cells.
+    fn locate(
+        &mut self,
+        address: &Address,
+        cells: usize,
+        thread: usize,
+    ) -> Result<(&mut Array, Type, usize, Turn<'_>), Fault> {
+        let turn = (self.moment(address.memory, thread), &self.arrivals);
         let first = self.value(address.index, thread).as_i64() + i64::from(address.offset);
         let (array, ty) = match address.memory {
             Memory::Shared(position) => (&mut self.shared[position], self.kernel.shared_arrays[position].0),
@@ -197,7 +208,7 @@ impl Machine<'_> {
             },
         };
         let first = array.check(ty, first, cells)?;
-        Ok((array, ty, first))
+        Ok((array, ty, first, turn))
     }
 
     /// The moment of an access by `thread`. Most barriers order shared memory only.
@@ -212,10 +223,9 @@ impl Machine<'_> {
     fn read(&mut self, from: &Address, cells: usize, when: Operand, thread: usize) -> Result<Pack, Fault> {
         let mut values = [None; 4];
         if self.value(when, thread).is_true() {
-            let moment = self.moment(from.memory, thread);
-            let (array, ty, first) = self.locate(from, cells, thread)?;
+            let (array, ty, first, turn) = self.locate(from, cells, thread)?;
             for (cell, value) in (first..first + cells).zip(&mut values) {
-                *value = Some(array.read(ty, cell, moment)?);
+                *value = Some(array.read(ty, cell, turn)?);
             }
         }
         Ok(values)
@@ -309,16 +319,27 @@ impl Machine<'_> {
                 }
             }
             Statement::Store { values, to } => {
-                let moment = self.moment(to.memory, thread);
                 let values: Vec<Value> = values.iter().map(|&value| self.value(value, thread)).collect();
-                let (array, _, first) = self.locate(to, values.len(), thread)?;
-                (first..).zip(values).try_for_each(|(cell, value)| array.write(cell, value, moment))?;
+                let (array, _, first, turn) = self.locate(to, values.len(), thread)?;
+                (first..).zip(values).try_for_each(|(cell, value)| array.write(cell, value, turn))?;
+            }
+            Statement::Atomic { op, value, to } => {
+                let value = self.value(*value, thread);
+                let (array, _, cell, turn) = self.locate(to, 1, thread)?;
+                array.combine(*op, cell, value, turn)?;
+            }
+            Statement::Arrive(variable, at) => {
+                let Memory::Global(position) = at.memory else { panic!("a counter is in a buffer") };
+                let (array, _, cell, turn @ (now, _)) = self.locate(at, 1, thread)?;
+                let earlier = array.combine(Op::Add, cell, Value::I32(1), turn)?;
+                self.arrivals.add((position, cell), now);
+                self.set(*variable, thread, earlier);
             }
             Statement::Fetch { from, to, cells, when } => {
                 let Memory::Shared(position) = to.memory else { panic!("a fetch fills shared memory") };
-                let (values, moment) = (self.read(from, *cells, *when, thread)?, self.moment(to.memory, thread));
-                let (array, ty, first) = self.locate(to, *cells, thread)?;
-                (first..first + cells).try_for_each(|cell| array.reserve(ty, cell, moment))?;
+                let values = self.read(from, *cells, *when, thread)?;
+                let (array, ty, first, turn) = self.locate(to, *cells, thread)?;
+                (first..first + cells).try_for_each(|cell| array.reserve(ty, cell, turn))?;
                 let landings =
                     (first..first + cells).zip(values).map(|(cell, value)| (position, cell, value.unwrap_or(ty.of(0))));
                 self.fetches[thread].back_mut().expect("a batch is open").extend(landings);

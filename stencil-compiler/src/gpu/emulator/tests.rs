@@ -10,11 +10,15 @@ fn number(value: i32) -> Operand {
 
 /// What `body` leaves in a buffer with a cell for each thread, which must be the same in both orders.
 fn outcome(body: Vec<Statement>) -> Result<Vec<u8>, Fault> {
+    outcome_of_blocks(1, body)
+}
+
+fn outcome_of_blocks(blocks: u32, body: Vec<Statement>) -> Result<Vec<u8>, Fault> {
     let find_thread = Statement::Define(Variable(0), Expression::Coordinate(Coordinate::Thread, 0));
     let kernel = Kernel {
         parameters: vec![Parameter { kind: ParameterKind::Write, ty: Type::I32 }],
         shared_arrays: vec![(Type::I32, THREADS as usize + 1)],
-        variables: vec![Type::I32, Type::I32, Type::Bool],
+        variables: vec![Type::I32, Type::I32, Type::Bool, Type::I32, Type::Bool],
         block: None,
         subroutines: Vec::new(),
         subnormals: stencil_ir::Subnormals::Keep,
@@ -24,7 +28,7 @@ fn outcome(body: Vec<Statement>) -> Result<Vec<u8>, Fault> {
         let mut buffers = [vec![0; 4 * THREADS as usize]];
         run(
             &kernel,
-            [[1; 3], [THREADS as u32, 1, 1]],
+            [[blocks, 1, 1], [THREADS as u32, 1, 1]],
             &[Argument::Buffer(0)],
             &mut buffers,
             (order, Capabilities::ALL),
@@ -77,4 +81,33 @@ fn all_threads_must_reach_a_barrier_in_the_same_iteration() {
     let each_in_its_turn =
         Statement::For { counter, from: number(0), to: number(THREADS), step: number(1), unroll: 1, body };
     assert_eq!(outcome(vec![each_in_its_turn]), Err(Fault::Divergence));
+}
+
+/// All threads of three blocks add to cell 0. The first of each arrives at cell 1, and the last to do so copies the sum
+/// to cell 2. Without a `barrier` it knows nothing of the other threads, and without `Arrive` nothing of other blocks.
+fn sum_by_the_last(barrier: Scope, arrives: bool) -> Result<Vec<u8>, Fault> {
+    let cell = |offset| Address { memory: Memory::Global(0), index: number(0), offset };
+    let (earlier, sum) = (Variable(1), Variable(3));
+    let if_equal = |test: usize, operands: [Operand; 2], then| {
+        let branch = Statement::If { condition: Operand::Variable(Variable(test)), then, otherwise: Vec::new() };
+        [Statement::Define(Variable(test), Expression::Apply(Op::Eq, operands.into())), branch]
+    };
+    let copy = vec![
+        Statement::Load { into: vec![sum], from: cell(0), when: true.into() },
+        Statement::Store { values: vec![Operand::Variable(sum)], to: cell(2) },
+    ];
+    let arrival = match arrives {
+        true => Statement::Arrive(earlier, cell(1)),
+        false => Statement::Define(earlier, Expression::Coordinate(Coordinate::Block, 0)),
+    };
+    let of_the_first = [arrival].into_iter().chain(if_equal(4, [Operand::Variable(earlier), number(2)], copy));
+    let body = [Statement::Atomic { op: Op::Add, value: THREAD, to: cell(0) }, Statement::Barrier(barrier)];
+    outcome_of_blocks(3, body.into_iter().chain(if_equal(2, [THREAD, number(0)], of_the_first.collect())).collect())
+}
+
+#[test]
+fn the_last_block_to_arrive_sees_what_the_others_did_before() {
+    assert_eq!(sum_by_the_last(Scope::Global, true), Ok(vec![18, 3, 18, 0]));
+    assert_eq!(sum_by_the_last(Scope::Block, true), Err(Fault::Race));
+    assert_eq!(sum_by_the_last(Scope::Global, false), Err(Fault::Race));
 }

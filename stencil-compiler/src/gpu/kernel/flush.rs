@@ -6,7 +6,7 @@
 //! x = load; y = x + 1.0   ->   x = load; taken = |x| < least ? 0 : x;  y = taken + 1.0, flushed likewise
 //! ```
 //!
-//! Only what comes from memory can be subnormal, so other operands are taken as they are.
+//! Only what comes from memory or from a reduction can be subnormal, so other operands are taken as they are.
 
 use super::guesses::Appender;
 use super::{Expression, Kernel, Operand, Statement, Target, Variable};
@@ -83,7 +83,7 @@ impl Kernel {
         Subnormals::Flush.affects(*op, self.type_of(operands[0])).then_some((*variable, *op, operands))
     }
 
-    /// The floats that may be copies of cells.
+    /// The floats that may be copies of cells, or of totals.
     fn loaded_floats(&mut self) -> HashSet<Variable> {
         let (mut open, mut copies) = (Vec::<Variable>::new(), HashMap::<Operand, Vec<Variable>>::new());
         self.rewrite(|_, statement, out| {
@@ -95,6 +95,7 @@ impl Kernel {
                 &(Statement::Declare(to, from) | Statement::Assign(to, from)) => copied(from, to),
                 Statement::Shuffle(shifts) => shifts.iter().for_each(|shift| copied(shift.value, shift.into)),
                 Statement::Load { into, .. } => open.extend(into),
+                Statement::Define(total, Expression::Keeping(..)) => open.push(*total),
                 _ => {}
             }
             out.push(statement);

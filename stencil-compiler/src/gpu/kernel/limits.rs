@@ -33,6 +33,11 @@ impl Dialect {
         matches!(self, Dialect::Cuda | Dialect::CudaBeforeAmpere | Dialect::OpenClPtx)
     }
 
+    /// Whether a block can be sure to see what another of its launch has written, and has atomics on `i64`s.
+    pub(crate) fn has_fences(self) -> bool {
+        matches!(self, Dialect::Cuda | Dialect::CudaBeforeAmpere | Dialect::OpenClPtx)
+    }
+
     /// Whether it has estimates of a known accuracy.
     pub(crate) fn has_estimates(self) -> bool {
         matches!(self, Dialect::Cuda | Dialect::CudaBeforeAmpere | Dialect::OpenClPtx)

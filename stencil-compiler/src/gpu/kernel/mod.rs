@@ -235,6 +235,15 @@ pub enum Statement {
         values: Vec<Operand>,
         to: Address,
     },
+    /// Combines an integer into a cell, by `Add` or `Or`. Other threads may do so at the same time.
+    Atomic {
+        op: Op,
+        value: Operand,
+        to: Address,
+    },
+    /// Adds one to a counter in a buffer, and defines an `i32` as what that held. The thread then sees all that the
+    /// earlier arrivals there had done or seen, in whichever block. Only a dialect with fences has it.
+    Arrive(Variable, Address),
     /// Starts to copy `cells` cells from global to shared memory; zeros, unless `when` holds.
     Fetch {
         from: Address,
@@ -277,9 +286,11 @@ impl Statement {
     /// Where this statement reads or writes a buffer, if it does.
     fn global_address_mut(&mut self) -> Option<&mut Address> {
         match self {
-            Statement::Load { from: at, .. } | Statement::Fetch { from: at, .. } | Statement::Store { to: at, .. } => {
-                matches!(at.memory, Memory::Global(_)).then_some(at)
-            }
+            Statement::Load { from: at, .. }
+            | Statement::Fetch { from: at, .. }
+            | Statement::Store { to: at, .. }
+            | Statement::Atomic { to: at, .. }
+            | Statement::Arrive(_, at) => matches!(at.memory, Memory::Global(_)).then_some(at),
             _ => None,
         }
     }
@@ -287,7 +298,7 @@ impl Statement {
     /// The variables that it gives a value which never changes.
     fn defined(&self) -> Vec<Variable> {
         match self {
-            Statement::Define(variable, _) => vec![*variable],
+            Statement::Define(variable, _) | Statement::Arrive(variable, _) => vec![*variable],
             Statement::Load { into, .. } => into.clone(),
             Statement::Shuffle(shifts) => shifts.iter().map(|shift| shift.into).collect(),
             _ => Vec::new(),
@@ -307,6 +318,8 @@ impl Statement {
             | Statement::Assign(_, value) => vec![value],
             Statement::Load { from, when, .. } => vec![&mut from.index, when],
             Statement::Store { values, to } => values.iter_mut().chain([&mut to.index]).collect(),
+            Statement::Atomic { value, to, .. } => vec![value, &mut to.index],
+            Statement::Arrive(_, at) => vec![&mut at.index],
             Statement::Fetch { from, to, when, .. } => vec![&mut from.index, &mut to.index, when],
             Statement::Shuffle(shifts) => shifts.iter_mut().map(|shift| &mut shift.value).collect(),
             Statement::If { condition, .. } => vec![condition],

@@ -188,7 +188,10 @@ impl Builder {
     }
 
     pub fn push(&mut self, statement: Statement) {
-        if matches!(statement, Statement::Barrier(_) | Statement::Await(_) | Statement::Store { .. }) {
+        if matches!(
+            statement,
+            Statement::Barrier(_) | Statement::Await(_) | Statement::Store { .. } | Statement::Atomic { .. }
+        ) {
             for body in &mut self.open {
                 body.loaded.retain(|(address, ..), _| matches!(address.memory, Memory::Global(_)));
             }
@@ -325,6 +328,13 @@ impl Builder {
 
     pub fn store(&mut self, to: Address, values: &[Operand]) {
         self.push(Statement::Store { values: values.to_vec(), to });
+    }
+
+    /// Arrives at a counter, and gives the number of those who did before.
+    pub fn arrive(&mut self, counter: Address) -> Operand {
+        let earlier = self.kernel.variable(Type::I32);
+        self.push(Statement::Arrive(earlier, counter));
+        Operand::Variable(earlier)
     }
 
     /// `value` in the lane `distance` further on.

@@ -30,19 +30,23 @@ pub(super) struct Context<'a> {
     pub overwritable: Vec<Version>,
     /// The outputs whose region goes to a patch.
     pub patched: &'a [Version],
+    /// What the scalars that have been loaded hold now.
+    pub scalars: HashMap<GridId, Operand>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(graph: &'a Frozen, layouts: &'a [Layout], block: Option<Block>) -> Context<'a> {
         let index_type = if block.is_some() { Type::I32 } else { Type::I64 };
         let code = Builder::new(block, graph.nodes.subnormals());
-        Context { code, graph, layouts, index_type, overwritable: Vec::new(), patched: &[] }
+        Context { code, graph, layouts, index_type, overwritable: Vec::new(), patched: &[], scalars: HashMap::new() }
     }
 
     /// For a kernel of one stage, whose outputs may be in place.
     pub fn untiled(graph: &'a Frozen, layouts: &'a [Layout], pass: &'a Pass) -> Context<'a> {
         let overwritable = graph.stages[pass.stages.start].changes().map(|(_, previous)| previous).collect();
-        Context { overwritable, patched: &pass.patched, ..Context::new(graph, layouts, None) }
+        let mut context = Context { overwritable, patched: &pass.patched, ..Context::new(graph, layouts, None) };
+        context.start_scalars(&graph.stages[pass.stages.clone()]);
+        context
     }
 
     /// Whether a stage's region is all of a grid of this kernel, whatever the host's numbers are.
@@ -190,6 +194,9 @@ impl<'a> Context<'a> {
     }
 
     fn read(&mut self, read: &Read, cell: &[Operand], shift: Offset, reads: Reads) -> Operand {
+        if self.graph.scalars.contains(&read.version.grid) {
+            return self.scalars[&read.version.grid];
+        }
         let (indices, offsets) = self.subscripts(read, cell, shift);
         if reads != Reads::Inside {
             let mut folds = Vec::new();

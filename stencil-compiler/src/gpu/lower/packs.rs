@@ -5,7 +5,7 @@
 
 use super::builder::Lowered;
 use crate::gpu::kernel::ParameterKind;
-use crate::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument};
+use crate::gpu::schedule::{ArgumentKind, KernelArgument, ScalarArgument, Store};
 use stencil_ir::Type;
 
 /// A device may refuse one buffer of over a quarter of its memory, so a pack has no more members unless it must.
@@ -51,6 +51,7 @@ impl Lowered {
 
 /// A copy will do for these, since a kernel never reads through one parameter what it has written through another.
 fn may_pack(kind: &ArgumentKind) -> bool {
-    use ArgumentKind::{Input, Output, Overwritable, Partials, Patch};
-    matches!(kind, Input(_) | Overwritable(_) | Output(_) | Patch(_) | Partials(..))
+    use ArgumentKind::{Input, Output, Overwritable, Patch};
+    let is_store = matches!(kind, ArgumentKind::Store(Store::Parts(_) | Store::Table(..)));
+    is_store || matches!(kind, Input(_) | Overwritable(_) | Output(_) | Patch(_))
 }

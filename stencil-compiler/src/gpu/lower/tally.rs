@@ -2,10 +2,8 @@
 
 use super::builder::{Builder, Slot};
 use super::context::Context;
-use crate::gpu::kernel::{Address, Coordinate, Memory, Operand, Scope, Statement};
-use crate::gpu::schedule::{ArgumentKind, Level, partials};
-use std::collections::BTreeMap;
-use std::ops::Range;
+use crate::gpu::kernel::{Address, Memory, Operand, Scope, Statement};
+use crate::gpu::schedule::partials::SLOTS;
 use stencil_ir::sum::FloatSum;
 use stencil_ir::{Accumulator, Arithmetic, Op, Type};
 
@@ -17,8 +15,6 @@ pub(super) struct Tally {
     words: Vec<Slot>,
     /// The terms that a sum of floats has taken since its last carry.
     uncarried: Option<Slot>,
-    /// Shared memory, and how many totals that holds.
-    slots: (Memory, usize),
 }
 
 /// The threads of a block, as they merge their totals.
@@ -47,19 +43,24 @@ fn update<T>(code: &mut Builder, slots: &[Slot], change: impl FnOnce(&mut Builde
 }
 
 impl Tally {
-    /// One for each of the `chosen` reductions of `stage`, which can merge through so many `slots`.
-    pub fn all(context: &mut Context, stage: usize, chosen: Range<usize>, slots: usize) -> Vec<Tally> {
+    /// One for each reduction of `stage`.
+    pub fn all(context: &mut Context, stage: usize) -> Vec<Tally> {
         let (nodes, stage, code) = (&context.graph.nodes, &context.graph.stages[stage], &mut context.code);
-        let (words, mut arrays) = (partials::slot_words(nodes, stage), BTreeMap::new());
         let tally = |position: usize| {
             let accumulator = stage.reductions()[position].accumulator(nodes);
-            let ty = accumulator.word_type();
-            let memory = *arrays.entry(ty).or_insert_with(|| code.shared(ty, words[&ty] * slots));
             let words = accumulator.start().into_iter().map(|word| code.slot(Operand::Constant(word))).collect();
             let uncarried = matches!(accumulator, Accumulator::Binned(_)).then(|| code.slot(0.into()));
-            Tally { accumulator, position, words, uncarried, slots: (memory, slots) }
+            Tally { accumulator, position, words, uncarried }
         };
-        chosen.map(tally).collect()
+        (0..stage.reductions().len()).map(tally).collect()
+    }
+
+    pub fn word_type(&self) -> Type {
+        self.accumulator.word_type()
+    }
+
+    pub fn set(&self, code: &mut Builder, words: impl IntoIterator<Item = Operand>) {
+        self.words.iter().zip(words).for_each(|(&slot, word)| code.set(slot, word));
     }
 
     pub fn get(&self, code: &mut Builder) -> Vec<Operand> {
@@ -69,6 +70,22 @@ impl Tally {
     /// Adds a batch of terms. [`Tally::end_terms`] must follow the last.
     pub fn add(&self, code: &mut Builder, terms: &[Operand]) {
         code.keeping_subnormals(|code| self.add_terms(code, terms));
+    }
+
+    /// Adds all the terms that it gets. The first of two copies of the code knows that the total is empty.
+    pub fn add_all(&self, code: &mut Builder, terms: &[Operand]) {
+        match self.accumulator {
+            Accumulator::Binned(sum) if terms.len() <= sum.terms_between_carries() / 2 => {
+                code.keeping_subnormals(|code| {
+                    let mut lower = terms.to_vec();
+                    let needs_lower = self.add_highest(code, sum, &mut lower);
+                    code.open_if(needs_lower);
+                    self.add_highest(code, sum, &mut lower);
+                    code.close();
+                })
+            }
+            _ => self.add(code, terms),
+        }
     }
 
     fn add_terms(&self, code: &mut Builder, terms: &[Operand]) {
@@ -146,23 +163,36 @@ impl Tally {
         (0..self.words.len()).map(move |word| Address { offset: first.offset + (word * stride) as i32, ..first })
     }
 
-    /// Where the part with this number lies.
-    pub fn part(&self, code: &mut Builder, level: Level, number: Operand) -> Address {
-        let memory = code.buffer(ArgumentKind::Partials(level, self.position), self.accumulator.word_type());
-        let number = code.cast(Type::I64, number);
-        Address { memory, index: code.index(Op::Mul, number, self.words.len() as i32), offset: 0 }
+    /// What a cell that holds `old` becomes. A thread that `is_alone` in its warp takes a shortcut where it can.
+    pub fn finish(&self, code: &mut Builder, old: Operand, is_alone: bool) -> Operand {
+        let mut total = self.get(code);
+        code.keeping_subnormals(|code| {
+            let (Accumulator::Binned(sum), true) = (self.accumulator, is_alone) else {
+                return self.accumulator.finish(code, &total, old);
+            };
+            sum.add_without_carry(code, &mut total, old);
+            let (new, is_short) = (code.slot(old), sum.is_in_one_bin(code, &total));
+            code.open_if(is_short);
+            let rounded = sum.rounded_from_one_bin(code, &total);
+            code.set(new, rounded);
+            code.open_else();
+            let rounded = sum.rounded(code, &total);
+            code.set(new, rounded);
+            code.close();
+            code.get(new)
+        })
     }
 
     /// Gives the first thread of each team the total of all. In each round the last threads hand theirs to the first.
-    /// Every thread of the block must come here.
-    pub fn merge_teams(&self, code: &mut Builder, Merging { place, threads, teams, rounds }: Merging) {
-        let ((memory, slots), holders) = (self.slots, code.slot(threads));
+    /// Every thread of the block must come here. `memory` has [`SLOTS`] totals.
+    pub fn merge_teams(&self, code: &mut Builder, memory: Memory, Merging { place, threads, teams, rounds }: Merging) {
+        let holders = code.slot(threads);
         // PoCL copies all that follows a barrier which may be skipped, so there is always a round.
         let rounds = code.compare(Op::Max, rounds, 1);
         code.open_loop(Type::I32, [0.into(), rounds, 1.into()], 1);
         let before = code.get(holders);
         let half = code.index(Op::Div, before, 2);
-        let (most, spare) = (code.compare(Op::Min, half, slots as i32), code.index(Op::Sub, before, teams));
+        let (most, spare) = (code.compare(Op::Min, half, SLOTS as i32), code.index(Op::Sub, before, teams));
         let moved = code.compare(Op::Min, most, spare);
         let after = code.index(Op::Sub, before, moved);
         code.set(holders, after);
@@ -170,26 +200,15 @@ impl Tally {
         let gives = code.within(place, [after, before]);
         code.open_if(gives);
         let index = code.index(Op::Sub, place, after);
-        self.store(code, Address { memory, index, offset: 0 }, slots);
+        self.store(code, Address { memory, index, offset: 0 }, SLOTS);
         code.close();
         code.push(Statement::Barrier(Scope::Block));
 
         let takes = code.compare(Op::Lt, place, moved);
         code.open_if(takes);
-        self.merge(code, Address { memory, index: place, offset: 0 }, slots);
+        self.merge(code, Address { memory, index: place, offset: 0 }, SLOTS);
         code.close();
         code.push(Statement::Barrier(Scope::Block));
-        code.close();
-    }
-
-    /// Merges the totals of a whole block, and leaves that as the part with the block's number.
-    pub fn leave_for_block(&self, code: &mut Builder, merging: Merging) {
-        self.merge_teams(code, merging);
-        let is_first = code.compare(Op::Eq, merging.place, 0);
-        code.open_if(is_first);
-        let block = code.coordinate(Coordinate::Block, 0);
-        let part = self.part(code, Level::Made, block);
-        self.store(code, part, 1);
         code.close();
     }
 }

@@ -1,6 +1,6 @@
 //! The table of a kernel's arguments: what the host passes for each of its parameters.
 
-use super::Count;
+use super::{Count, Level};
 use crate::gpu::kernel::{Parameter, ParameterKind};
 use serde::{Deserialize, Serialize};
 use stencil_ir::divisor::ReciprocalPart;
@@ -23,7 +23,7 @@ impl KernelArgument {
                 ParameterKind::Constant
             }
             ArgumentKind::Overwritable(_) => ParameterKind::Read,
-            ArgumentKind::Output(_) | ArgumentKind::Patch(_) | ArgumentKind::Partials(..) => ParameterKind::Write,
+            ArgumentKind::Output(_) | ArgumentKind::Patch(_) | ArgumentKind::Store(_) => ParameterKind::Write,
             ArgumentKind::Pack { is_written: true, .. } => ParameterKind::Write,
             ArgumentKind::Pack { is_written: false, .. } => ParameterKind::Constant,
             ArgumentKind::SharedMemory => ParameterKind::SharedMemory,
@@ -53,8 +53,8 @@ pub enum ArgumentKind {
         /// Whether they must be copied back after the launch.
         is_written: bool,
     },
-    /// A buffer of the parts of totals, by the position of their reduction among those of the stage.
-    Partials(Level, usize),
+    /// A buffer through which blocks merge their totals.
+    Store(Store),
     /// A buffer that the inspector of a sweep has filled.
     List(sweep::List),
     /// A buffer that lists, cell by cell, the additions of the scatter at this position in the graph.
@@ -65,12 +65,32 @@ pub enum ArgumentKind {
     Number(ScalarArgument),
 }
 
-/// The parts of totals that a launch takes, or those that it makes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[allow(missing_docs)]
-pub enum Level {
-    Taken,
-    Made,
+impl ArgumentKind {
+    /// The buffers of reductions that it is, or has copies of.
+    pub fn stores(&self) -> impl Iterator<Item = Store> {
+        let all = if let ArgumentKind::Pack { members, .. } = self { members } else { std::slice::from_ref(self) };
+        all.iter().filter_map(|kind| if let ArgumentKind::Store(store) = kind { Some(*store) } else { None })
+    }
+}
+
+/// A buffer through which blocks merge their totals. Reductions are told by their position among those of the stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Store {
+    /// The parts of a reduction's totals, level after level.
+    Parts(usize),
+    /// For each node of the tree with this number, how many of its blocks have arrived.
+    Counters(usize),
+    /// The table of a sum of floats, by the position of its stage and its own.
+    Table(usize, usize),
+    /// How many blocks have read the tables that the kernel before has left.
+    Readers,
+}
+
+impl Store {
+    /// Whether kernels must find zeros in it. They leave it so, too.
+    pub fn holds_zeros(self) -> bool {
+        !matches!(self, Store::Parts(_))
+    }
 }
 
 /// A number that the host computes for a launch.
@@ -96,6 +116,8 @@ pub enum ScalarArgument {
     Start(usize),
     /// How the threads share out the terms of reductions.
     Reducing(Count),
+    /// Where a launch starts in the tree with this number.
+    Folding(usize, Level),
     /// A number that the inspector of a sweep gives.
     Sweep(sweep::Number),
 }

@@ -4,9 +4,10 @@ use super::partials::{self, Teams};
 use super::pipeline::Pipeline;
 use super::tile::Tile;
 use super::time_tile::Shape;
-use super::{Area, Level, Pass, ScalarArgument, Slabs, TimeTile};
+use super::{Area, Count, KernelArgument, Level, Pass, ScalarArgument, Slabs, Store, TimeTile, trees};
 use crate::gpu::kernel::LANES;
-use stencil_ir::{Boxes, Call, Cells, Stage, Storage, Type, Uniforms, Value, Version};
+use std::collections::BTreeMap;
+use stencil_ir::{Accumulator, Boxes, Call, Cells, Stage, Storage, Type, Uniforms, Value, Version};
 
 /// The most blocks along y and z that every device takes.
 const MAX_BLOCKS: usize = 65_535;
@@ -43,29 +44,39 @@ struct Numbers {
     chunk: u32,
     tiles: Vec<usize>,
     teams: Teams,
-    /// For a launch that folds: the position of its reduction, and how many launches have folded for that with it.
-    fold: Option<[usize; 2]>,
+    /// Where it starts in each tree.
+    levels: Vec<trees::Numbers>,
 }
 
 impl TimeTile {
-    /// The sizes of the buffers that its reductions keep the parts of their totals in.
-    pub fn workspace_bytes(&self, call: &Call, storage: &Storage, max_block_size: impl Fn(usize) -> u32) -> Vec<usize> {
-        let (nodes, mut sizes) = (&self.graph.nodes, Vec::new());
-        for (pass, kernel) in self.passes.iter().zip(self.main_kernels()) {
+    /// The bytes of each buffer that its reductions may need.
+    pub fn store_bytes(
+        &self,
+        call: &Call,
+        storage: &Storage,
+        max_block_size: impl Fn(usize) -> u32,
+    ) -> BTreeMap<Store, usize> {
+        let (nodes, mut sizes) = (&self.graph.nodes, BTreeMap::new());
+        let mut ask = |store: Store, bytes: usize| _ = sizes.insert(store, bytes.max(*sizes.get(&store).unwrap_or(&0)));
+        ask(Store::Readers, size_of::<i32>());
+        for (pass, kernel) in self.passes.iter().zip(self.kernels()) {
             let stage = &self.graph.stages[pass.stages.start];
-            if stage.reductions().is_empty() {
-                continue;
-            }
-            sizes.resize(sizes.len().max(2 * stage.reductions().len()), 0);
+            let Some(kernel) = kernel.filter(|_| !stage.reductions().is_empty()) else { continue };
             let grow = |uniforms: &Uniforms| {
                 let (launch, mut launches) = (Launch::new(self, (call, uniforms), pass, storage, kernel), Vec::new());
                 launch.expand(pass, &max_block_size, &mut launches);
-                for (launch, position) in
-                    launches.iter().flat_map(|it| (0..stage.reductions().len()).map(move |at| (it, at)))
-                {
-                    let bytes = stage.reductions()[position].accumulator(nodes).bytes();
-                    let size = &mut sizes[launch.workspace(Level::Made, position)];
-                    *size = launch.teams_that_leave_parts(stage, position).map_or(0, |it| it.made() * bytes).max(*size);
+                let teams = launches.first().map_or(Teams::of_blocks(1, 1), |launch| launch.numbers.teams);
+                for (number, tree) in trees::of(stage).into_iter().enumerate() {
+                    let parts = tree.levels(teams).last().map_or(0, |root| root[Level::Below as usize]);
+                    let [totals, groups] = [Count::Totals, Count::Groups].map(|count| tree.teams(teams).count(count));
+                    ask(Store::Counters(number), parts.max(1) * groups * size_of::<i32>());
+                    for position in tree.reductions {
+                        let accumulator = stage.reductions()[position].accumulator(nodes);
+                        ask(Store::Parts(position), parts * totals * accumulator.bytes());
+                        if let Accumulator::Binned(sum) = accumulator {
+                            ask(Store::Table(pass.stages.start, position), sum.table_length() * size_of::<i64>());
+                        }
+                    }
                 }
             };
             Uniforms::new(&self.graph, call).at_each_step(stage.region_moves(nodes), grow).for_each(drop);
@@ -82,8 +93,9 @@ impl TimeTile {
         is_repeated: bool,
         max_block_size: impl Fn(usize) -> u32,
     ) -> impl Iterator<Item = Vec<Launch<'a>>> {
-        self.passes.iter().zip(self.main_kernels()).map(move |(pass, kernel)| {
+        self.passes.iter().zip(self.kernels()).map(move |(pass, kernel)| {
             let mut launches = Vec::new();
+            let Some(kernel) = kernel else { return launches };
             let mut launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
             if let (Shape::Stream(_, pipeline), true) = (&pass.shape, is_repeated) {
                 let regions = pipeline.transient.iter().map(|&(_, stage)| uniforms.region(&self.graph.stages[stage]));
@@ -120,7 +132,8 @@ impl<'a> Launch<'a> {
 
     /// Appends the launches of `pass`.
     fn expand(mut self, pass: &Pass, max_block_size: &impl Fn(usize) -> u32, launches: &mut Vec<Launch<'a>>) {
-        if self.slab.is_empty() {
+        // Scalar stages run even so.
+        if self.slab.is_empty() && pass.span == pass.stages && pass.inherits.is_none() {
             return;
         }
         let stages = &self.time_tile.graph.stages[pass.stages.clone()];
@@ -135,6 +148,7 @@ impl<'a> Launch<'a> {
                 self.cover_slab(plain.block, max_block_size(self.kernel));
             }
             Shape::BoundaryRegion => unreachable!("a boundary region's stage has boxes"),
+            Shape::Scalars | Shape::Carried => {}
             Shape::Sweep => self.sweep = Some(pass.stages.start),
             &Shape::Reduce { batch } => {
                 let kept = partials::kept_axes(&stages[0]);
@@ -143,7 +157,7 @@ impl<'a> Launch<'a> {
             Shape::March(march, pipeline) => {
                 let [x, y] = march.block_size(pipeline.axes.rank());
                 self.cover_grid(pipeline, [x, y], march.tile_size(pipeline.axes.rank()), march.chunk);
-                self.numbers.teams = Teams::of_blocks(self.blocks[0] as usize);
+                self.numbers.teams = Teams::of_blocks(self.blocks[0] as usize, (x * y) as usize);
             }
             Shape::Stream(stream, pipeline) => {
                 let tile = Tile::new(pipeline, *stream);
@@ -156,36 +170,31 @@ impl<'a> Launch<'a> {
                     pipeline.columns().into_iter().fold(inside, |cells, index| beside(&cells, index.into()));
             }
         }
-        let folds = self.folds(&stages[0], max_block_size);
-        launches.extend([self].into_iter().chain(folds));
+        self.fold(&stages[0], launches);
     }
 
-    /// The launches that finish the reductions of which this one leaves parts.
-    fn folds(&self, stage: &Stage, max_block_size: &impl Fn(usize) -> u32) -> Vec<Launch<'a>> {
-        let mut launches = Vec::new();
-        if stage.reductions().is_empty() || self.uniforms.region(stage).is_empty() {
-            return launches;
-        }
-        for (position, kernel) in (0..stage.reductions().len()).zip(self.kernel + 1..) {
-            let (mut fold, mut level) = (Launch { kernel, ..self.clone() }, 0);
-            while let Some(teams) = fold.teams_that_leave_parts(stage, position) {
-                level += 1;
-                fold.numbers.fold = Some([position, level]);
-                fold.cover_teams(teams.folding(max_block_size(kernel)));
-                launches.push(fold.clone());
+    /// Appends this launch, and then those that fold the parts of its totals if its kernel cannot.
+    fn fold(mut self, stage: &Stage, launches: &mut Vec<Launch<'a>>) {
+        let (trees, teams, first) = (trees::of(stage), self.numbers.teams, launches.len());
+        let levels = Vec::from_iter(trees.iter().map(|tree| tree.levels(teams)));
+        self.numbers.levels = levels.iter().map(|levels| levels[0]).collect();
+        launches.push(self);
+        for (number, (tree, levels)) in trees.iter().zip(levels).enumerate() {
+            for &level in &levels[1..] {
+                let mut fold = launches[first].clone();
+                fold.blocks[0] = (level[Level::Made as usize] * tree.teams(teams).count(Count::Groups)) as u32;
+                (fold.numbers.teams.visits, fold.numbers.chunk) = (false, 0);
+                fold.numbers.levels.fill(Default::default());
+                fold.numbers.levels[number] = level;
+                launches.push(fold);
             }
         }
-        launches
     }
 
-    /// Its threads as they work for the reduction at `position`, unless they finish that or have no part in it.
-    fn teams_that_leave_parts(&self, stage: &Stage, position: usize) -> Option<Teams> {
-        let teams = self.numbers.teams;
-        match self.numbers.fold {
-            Some([own, _]) => (own == position && !teams.are_last()).then_some(teams),
-            None if !stage.reductions()[position].kept_axes().contains(&true) => Some(teams.whole()),
-            None => (!(teams.are_last() && partials::may_finish_early(stage, position))).then_some(teams),
-        }
+    /// Whether a kernel that takes these `arguments` needs it. One with fences, and so with counters or tables, takes one launch.
+    pub fn is_needed(&self, arguments: &[KernelArgument]) -> bool {
+        let counts = |argument: &KernelArgument| argument.kind.stores().any(Store::holds_zeros);
+        self.numbers.levels.is_empty() || self.numbers.teams.visits || !arguments.iter().any(counts)
     }
 
     fn cover_slab(&mut self, [x, y]: [u32; 2], max_block_size: u32) {
@@ -216,7 +225,10 @@ impl<'a> Launch<'a> {
     }
 
     fn cover_grid(&mut self, pipeline: &Pipeline, block: [u32; 2], tile: [u32; 2], chunk: u32) {
-        let tiles = tiles(self.call, pipeline, tile, chunk);
+        let (tiles, chunk) = match self.slab.is_empty() {
+            true => (vec![1; self.slab.rank()], 0),
+            false => (tiles(self.call, pipeline, tile, chunk), chunk),
+        };
         self.blocks[0] =
             tiles.iter().product::<usize>().try_into().expect("a grid in memory has fewer tiles than that");
         self.block_size = [block[0], block[1], 1];
@@ -226,11 +238,6 @@ impl<'a> Launch<'a> {
     fn cover_teams(&mut self, teams: Teams) {
         self.blocks[0] = teams.blocks().try_into().expect("a grid in memory has fewer totals than that");
         (self.block_size, self.numbers.teams) = ([teams.block_size() as u32, 1, 1], teams);
-    }
-
-    /// Which of the time tile's [`TimeTile::workspace_bytes`] holds these parts. Launches alternate between two.
-    pub fn workspace(&self, level: Level, position: usize) -> usize {
-        2 * position + (self.numbers.fold.map_or(0, |[_, level]| level) + level as usize) % 2
     }
 
     /// The value of a number that the kernel takes as `ty`.
@@ -247,6 +254,7 @@ impl<'a> Launch<'a> {
                 cells.map_or(0, |cells| [cells.start[axis], cells.end[axis]][end])
             }
             ScalarArgument::Reducing(count) => self.numbers.teams.count(count) as i64,
+            ScalarArgument::Folding(tree, level) => self.numbers.levels[tree][level as usize] as i64,
             ScalarArgument::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
             ScalarArgument::Start(_) => unreachable!("whoever fills a pack gives these"),
             ScalarArgument::Chunk => self.numbers.chunk.into(),

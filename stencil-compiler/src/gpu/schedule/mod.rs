@@ -3,6 +3,7 @@
 mod additions;
 mod arguments;
 mod boundary_region;
+mod carrying;
 pub(super) mod fission;
 mod fusion;
 mod join;
@@ -14,11 +15,13 @@ mod plan;
 mod tile;
 mod tiling;
 mod time_tile;
+pub(super) mod trees;
 
 pub use additions::Placement;
-pub use arguments::{Area, ArgumentKind, KernelArgument, Level, ScalarArgument};
+pub use arguments::{Area, ArgumentKind, KernelArgument, ScalarArgument, Store};
 pub(crate) use boundary_region::BoundaryRegion;
 pub use boundary_region::Slabs;
+pub(crate) use carrying::{has_last_thread, may_bequeath};
 pub use fusion::obstacle;
 pub use join::Joining;
 pub use launch::Launch;
@@ -31,3 +34,4 @@ pub(crate) use tile::{Tile, pack_cells};
 pub(crate) use tiling::Tiling;
 pub(crate) use time_tile::Shape;
 pub use time_tile::{Pass, TimeTile, Unfit};
+pub use trees::Level;

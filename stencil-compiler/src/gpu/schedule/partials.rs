@@ -2,7 +2,7 @@
 //!
 //! The points with the same indices along the axes that are kept have one *total*. Several *workers* stride through
 //! them. Those that are in one block are the *members* of a *team*, and merge what they have through shared memory. If a
-//! total has several teams, each leaves a *part*, and a later launch folds the parts in the same way.
+//! total has several teams, each leaves a *part*, and the parts are folded in a [tree](super::trees).
 
 use crate::gpu::kernel::LANES;
 use serde::{Deserialize, Serialize};
@@ -19,18 +19,14 @@ const BATCHES_OF_A_THREAD: usize = 16;
 /// Neighbouring threads along the last axis read one sector of memory together, if they get so many terms each.
 const NEIGHBOURS: usize = 8;
 const TERMS_OF_A_NEIGHBOUR: usize = 32;
-/// The most parts that one thread folds.
-const FOLDED: usize = 4;
-/// Small blocks leave fewer registers of a multiprocessor unused, and a large one folds more parts in one launch.
+/// Small blocks leave fewer registers of a multiprocessor unused.
 const BLOCK_SIZE: u32 = 128;
-const FOLDING_BLOCK_SIZE: u32 = 256;
 /// The points of a batch, for stages of up to so many operations. A longer one spreads its fixed cost over more terms,
 /// but takes more code and registers.
 const BATCHES: [(usize, usize); 4] = [(3, 16), (13, 8), (25, 4), (49, 2)];
 
-/// The totals that pass through shared memory at once. A marching kernel needs that for its planes too.
-pub(crate) const SLOTS: usize = FOLDING_BLOCK_SIZE as usize / 2;
-pub(crate) const MARCHING_SLOTS: usize = 64;
+/// The totals that pass through shared memory at once.
+pub(crate) const SLOTS: usize = BLOCK_SIZE as usize / 2;
 
 /// A number of `Teams` that a kernel is given.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -45,10 +41,8 @@ pub enum Count {
     Teams,
     /// The blocks that have a team for each total between them.
     Groups,
-    /// The parts of each total that are made.
-    Parts,
-    /// The parts of each total that are folded.
-    Taken,
+    /// One, unless the launch only folds parts.
+    Visits,
     /// The rounds in which each team merges its totals.
     TeamRounds,
     /// Those in which a whole block does.
@@ -62,13 +56,16 @@ pub(crate) struct Teams {
     workers: [usize; MAX_RANK],
     members: usize,
     teams: usize,
-    parts: usize,
-    taken: usize,
+    pub(super) parts: usize,
+    pub(super) visits: bool,
 }
 
 impl Teams {
-    /// Those of a stage's own kernel, on a slab that is not empty.
+    /// Those of a kernel without tiles.
     pub fn of_terms(slab: &Cells, kept: [bool; MAX_RANK], batch: usize, max_block_size: u32) -> Teams {
+        if slab.is_empty() {
+            return Teams::of_blocks(1, 1);
+        }
         let (last, mut workers) = (slab.rank() - 1, [1; MAX_RANK]);
         let totals: usize = (0..=last).filter(|&axis| kept[axis]).map(|axis| slab.length(axis)).product();
         let mut space = (Teams::threads(slab.count(), batch) / totals).max(1).next_power_of_two();
@@ -92,9 +89,9 @@ impl Teams {
         [0, 1].map(|end| (terms / least[end]).clamp(1, THREADS[end])).into_iter().fold(1, usize::max)
     }
 
-    /// Those of a marching kernel, each of whose blocks leaves a part of one total.
-    pub(super) fn of_blocks(blocks: usize) -> Teams {
-        Teams { totals: 1, workers: [1; MAX_RANK], members: 1, teams: 1, parts: blocks, taken: 0 }
+    /// Those of so many blocks, each of which is one team of the only total.
+    pub(super) fn of_blocks(blocks: usize, members: usize) -> Teams {
+        Teams { totals: 1, workers: [1; MAX_RANK], members, teams: 1, parts: blocks, visits: true }
     }
 
     /// A block has teams for so many `neighbours` among the totals, if there are that many.
@@ -102,30 +99,12 @@ impl Teams {
         let (size, all) = (1_usize << max_block_size.ilog2(), workers.iter().product::<usize>());
         let members = all.next_power_of_two().min(size / neighbours.min(totals.next_power_of_two()).min(size));
         let teams = (size / members).min(totals.next_power_of_two());
-        Teams { totals, workers, members, teams, parts: all.div_ceil(members), taken: 0 }
+        Teams { totals, workers, members, teams, parts: all.div_ceil(members), visits: true }
     }
 
     /// The same threads, for a reduction that keeps no axis: each block is one team.
     pub(super) fn whole(self) -> Teams {
-        Teams::of_blocks(self.blocks())
-    }
-
-    /// Those that fold the parts that these make. They are along axis 0.
-    pub(super) fn folding(self, max_block_size: u32) -> Teams {
-        let (mut workers, size) = ([1; MAX_RANK], max_block_size.min(FOLDING_BLOCK_SIZE));
-        let spare = (THREADS[0] / self.totals).clamp(1, size as usize);
-        workers[0] = self.parts.min(1 << spare.ilog2()).max(self.parts.div_ceil(FOLDED));
-        let teams = Teams::new(self.totals, workers, 1, size);
-        Teams { taken: self.parts, ..teams }
-    }
-
-    pub(super) fn are_last(self) -> bool {
-        self.parts == 1
-    }
-
-    /// The parts that they make of all totals.
-    pub(super) fn made(self) -> usize {
-        self.totals * self.parts
+        Teams::of_blocks(self.blocks(), self.block_size())
     }
 
     pub(super) fn blocks(self) -> usize {
@@ -143,17 +122,16 @@ impl Teams {
             Count::Members => self.members,
             Count::Teams => self.teams,
             Count::Groups => self.totals.div_ceil(self.teams),
-            Count::Parts => self.parts,
-            Count::Taken => self.taken,
-            Count::TeamRounds => rounds(self.block_size(), self.teams, SLOTS),
-            Count::BlockRounds => rounds(self.block_size(), 1, SLOTS),
+            Count::Visits => self.visits.into(),
+            Count::TeamRounds => rounds(self.block_size(), self.teams),
+            Count::BlockRounds => rounds(self.block_size(), 1),
         }
     }
 }
 
-/// How often so many `threads` hand on half of their totals, or as many as there are `slots`, until `left` have all.
-pub(crate) fn rounds(threads: usize, left: usize, slots: usize) -> usize {
-    let counts = std::iter::successors(Some(threads), |&count| Some(count - slots.min(count / 2)));
+/// How often so many `threads` hand on half of their totals, or as many as there are [`SLOTS`], until `left` have all.
+pub(crate) fn rounds(threads: usize, left: usize) -> usize {
+    let counts = std::iter::successors(Some(threads), |&count| Some(count - SLOTS.min(count / 2)));
     counts.take_while(|&count| count > left).count()
 }
 
@@ -167,15 +145,6 @@ pub(crate) fn batch(nodes: &Nodes, stage: &Stage) -> usize {
     let size = nodes.elements(stage.values()).len() + stage.reductions().len();
     let longest = if stage.reductions().iter().any(is_wide) { 8 } else { 16 };
     BATCHES.into_iter().find(|&(most, _)| size <= most).map_or(1, |(_, batch)| batch.min(longest))
-}
-
-/// Whether the stage's own kernel finishes the reduction at `position` if a total has one team, and so needs no memory
-/// for parts. It cannot if another thread, or a later launch, has to finish an earlier one in the same cells.
-pub(crate) fn may_finish_early(stage: &Stage, position: usize) -> bool {
-    let (all, own) = (stage.reductions(), &stage.reductions()[position]);
-    let earlier = all.iter().position(|other| other.version == own.previous);
-    own.kept_axes().contains(&true)
-        && earlier.is_none_or(|earlier| all[earlier].target == own.target && may_finish_early(stage, earlier))
 }
 
 /// The words of each type that a slot in shared memory has. The stage's reductions take turns in it.

@@ -118,7 +118,7 @@ pub struct March {
     pub block: [u32; 2],
     /// The blocks that should fit on a multiprocessor.
     pub resident: u32,
-    /// The rows in one iteration of the compiled loop.
+    /// The rows in one iteration of the compiled loop. With more than a chunk has, there may be no loop.
     pub unroll: u32,
     /// The rows along axis 0 that a block produces.
     pub chunk: u32,
@@ -129,6 +129,15 @@ pub struct March {
 }
 
 impl March {
+    /// The most rows that a thread takes without a loop.
+    pub(crate) const MOST_AT_ONCE: u32 = 8;
+
+    /// Whether a thread first loads all that its chunk needs, and so waits for memory only once.
+    pub(crate) fn is_at_once(&self) -> bool {
+        let is_buffered = self.prefetch || self.buffering.iter().any(|it| it.has_queue() || it.has_planes());
+        self.chunk < self.unroll && self.chunk <= March::MOST_AT_ONCE && !is_buffered
+    }
+
     pub(crate) fn block_size(&self, rank: usize) -> [u32; 2] {
         if rank > 2 { self.block } else { [self.block[0] * self.block[1], 1] }
     }

@@ -58,7 +58,8 @@ impl<'a> Tiling<'a> {
     /// Whether one streaming kernel can compute `stages`.
     pub fn streams(&self, stages: Range<usize>) -> bool {
         let Some(run) = self.graph.stages.get(stages.clone()) else { return false };
-        self.suits[stages].iter().all(|&suits| suits)
+        !self.graph.follows_stop(stages.start)
+            && self.suits[stages].iter().all(|&suits| suits)
             && !run.iter().flat_map(|stage| stage.updates()).any(Update::is_intermediate)
             && fusion::obstacle_kind(self.graph, &self.call.layouts, run).is_none()
     }

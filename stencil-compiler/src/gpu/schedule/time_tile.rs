@@ -5,7 +5,7 @@ use super::pipeline::Pipeline;
 use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
 use super::tile::Tile;
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
-use super::{Slabs, fission, partials};
+use super::{Slabs, carrying, fission, partials};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use stencil_ir::{BufferUse, Call, Cells, Footprint, Frozen, Stage, StageKind, Storage, Uniforms, Version};
@@ -24,8 +24,14 @@ pub enum Unfit {
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
     Plain(Plain),
-    Reduce { batch: usize },
+    Reduce {
+        batch: usize,
+    },
     Sweep,
+    /// One thread, for scalar stages.
+    Scalars,
+    /// None, since that of another pass runs this scalar stage.
+    Carried,
     BoundaryRegion,
     March(March, Pipeline),
     Stream(Stream, Pipeline),
@@ -50,10 +56,16 @@ impl Shape {
     }
 }
 
-/// Stages that run as one kernel, and as those that finish its reductions.
+/// Stages that run as one kernel.
 #[derive(Clone, Debug)]
 pub struct Pass {
     pub(crate) stages: Range<usize>,
+    /// Those, with the scalar stages around them that it carries.
+    pub(crate) span: Range<usize>,
+    /// With fences: whether it leaves its sums, and those scalar stages, to the next kernel.
+    pub(crate) bequeaths: bool,
+    /// For that kernel: the position of the stage with the sums, and the span of its pass.
+    pub(crate) inherits: Option<(usize, Range<usize>)>,
     pub(crate) shape: Shape,
     /// The versions whose regions it computes in patches.
     pub(crate) patched: Vec<Version>,
@@ -61,12 +73,17 @@ pub struct Pass {
 
 impl Pass {
     fn of(stages: Range<usize>, shape: Shape) -> Pass {
-        Pass { stages, shape, patched: Vec::new() }
+        Pass { span: stages.clone(), stages, bequeaths: false, inherits: None, shape, patched: Vec::new() }
     }
 
     /// The position of its first stage in the time tile's graph.
     pub fn first_stage(&self) -> usize {
         self.stages.start
+    }
+
+    /// Whether it has a kernel of its own.
+    pub(crate) fn has_kernel(&self) -> bool {
+        !matches!(self.shape, Shape::Carried)
     }
 
     /// The word by which reports and profilers know its kernel.
@@ -76,6 +93,7 @@ impl Pass {
             Shape::Plain(_) => "plain",
             Shape::Reduce { .. } => "reducing",
             Shape::Sweep => "sweeping",
+            Shape::Scalars | Shape::Carried => "scalar",
             Shape::BoundaryRegion => "boundary",
             Shape::March(..) => "marching",
             Shape::Stream(..) => "streaming",
@@ -123,7 +141,7 @@ impl TimeTile {
     pub(crate) fn plain(graph: &Frozen, plain: Plain) -> TimeTile {
         let passes =
             graph.stages.iter().enumerate().map(|(at, stage)| Pass::of(at..at + 1, Shape::plain(graph, stage, plain)));
-        TimeTile::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect())
+        TimeTile::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect()).carrying_scalars()
     }
 
     fn of(plan: Plan, graph: Frozen, passes: Vec<Pass>) -> TimeTile {
@@ -138,6 +156,11 @@ impl TimeTile {
             let (stage, footprint) = (&self.graph.stages[pass.stages.start], &self.footprints[pass.stages.start]);
             pass.patched = footprint.patched(&self.graph, stage, call, &first);
         }
+        self
+    }
+
+    fn carrying_scalars(mut self) -> TimeTile {
+        carrying::assign(&self.graph, &mut self.passes);
         self
     }
 
@@ -174,7 +197,7 @@ impl TimeTile {
             passes.push(Pass::new(&tiling, first, part)?);
             first = passes[passes.len() - 1].stages.end;
         }
-        Ok(TimeTile::of(plan.clone(), graph, passes).with_patches(call))
+        Ok(TimeTile::of(plan.clone(), graph, passes).with_patches(call).carrying_scalars())
     }
 
     /// Whether it takes less time among others than alone: it then stores less, or the host lays out its boundary
@@ -200,16 +223,15 @@ impl TimeTile {
             let stages = &self.graph.stages[pass.stages.clone()];
             let lines: BTreeSet<u32> = stages.iter().map(|stage| stage.line).collect();
             let lines = lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
-            let folds = stages[0].reductions().iter().map(|_| "folding").collect::<Vec<_>>();
-            [pass.kind(&self.graph)].into_iter().chain(folds).map(move |kind| format!("{kind} kernel for line {lines}"))
+            format!("{} kernel for line {lines}", pass.kind(&self.graph))
         };
-        self.passes.iter().flat_map(of_pass).collect()
+        self.passes.iter().filter(|pass| pass.has_kernel()).map(of_pass).collect()
     }
 
-    /// The position of each pass's own kernel among those of its module.
-    pub fn main_kernels(&self) -> impl Iterator<Item = usize> {
-        let counts = self.passes.iter().map(|pass| 1 + self.graph.stages[pass.stages.start].reductions().len());
-        counts.scan(0, |next, count| Some(std::mem::replace(next, *next + count)))
+    /// The position of each pass's kernel among those of its module, if it has one.
+    pub fn kernels(&self) -> impl Iterator<Item = Option<usize>> {
+        let mut positions = 0..;
+        self.passes.iter().map(move |pass| pass.has_kernel().then(|| positions.next())?)
     }
 
     fn versions_read(&self, pass: &Pass) -> impl Iterator<Item = Version> {
@@ -249,7 +271,7 @@ impl TimeTile {
         let of_pass = |pass: &Pass| {
             let (stages, footprint) = (&self.graph.stages[pass.stages.clone()], &self.footprints[pass.stages.start]);
             match &pass.shape {
-                Shape::Plain(_) | Shape::Reduce { .. } | Shape::Sweep => {
+                Shape::Plain(_) | Shape::Reduce { .. } | Shape::Sweep | Shape::Scalars | Shape::Carried => {
                     let traffic = footprint.traffic(&self.graph, &stages[0], call, true);
                     traffic.within_region(&self.graph, &stages[0], call, &pass.patched)
                 }

@@ -1,7 +1,7 @@
 //! Maps a segment to passes: stages that are cut, stages that are fused, and steps that are.
 
 use super::{Candidate, Choice, Choices, least_seconds, march, parallel, stream};
-use crate::gpu::cost::{Machine, Profile};
+use crate::gpu::cost::{Machine, Profile, scalar_trips};
 use crate::gpu::schedule::{BoundaryRegion, Cut, Homes, Mapping, Plain, Tiling, fission};
 use std::ops::Range;
 use stencil_ir::{Call, Frozen, Stage, Uniforms};
@@ -90,6 +90,15 @@ fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may
     if may_stream && tiling.streams(position..position + 1) {
         let pipeline = tiling.pipeline(position..position + 1);
         kernels.extend(stream::choices((tiling.graph, tiling.call), machine, &pipeline, &stream::HOMES));
+    }
+    if !tiling.graph.scalars.is_empty() {
+        let trips = scalar_trips(tiling.graph, position, machine.limits.dialect);
+        for kernel in kernels.iter_mut().filter(|_| !tiling.graph.is_scalar(stage)) {
+            kernel.profile.trips = trips;
+            kernel.seconds += trips * machine.rates.l2.latency;
+        }
+        kernels
+            .extend(tiling.marches(position).then(|| march::at_once(tiling, machine, position)).into_iter().flatten());
     }
     Choices::new(1, kernels).expect("a plain kernel suits every stage")
 }

@@ -74,6 +74,38 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
     choices
 }
 
+/// The kernels without a loop whose blocks are all resident together, for a stage with scalars around it.
+pub(super) fn at_once(tiling: &Tiling, machine: &Machine, stage: usize) -> Vec<Choice> {
+    let pipeline = tiling.pipeline(stage..stage + 1).timed_for_reloading();
+    let route = Route::new(&pipeline);
+    let marching = Marching::new(tiling.graph, tiling.call, &tiling.graph.stages[stage], &route, machine);
+    let sizes = tiles(&marching).into_iter().filter(|tile| tile.rows == 1).map(|tile| match marching.shape {
+        // Each block may have sums to round, so there should be few.
+        &[.., width] if marching.shape.len() < 3 && tile.block[0] > LANES => March {
+            block: [width.div_ceil(tile.cells as usize).next_power_of_two().clamp(LANES as usize, 256) as u32, 1],
+            ..tile
+        },
+        _ => tile,
+    });
+    let mut choices = Vec::new();
+    for (tile, chunk) in sizes.flat_map(|tile| [1, 2, 4].map(|chunk| (tile.clone(), chunk))) {
+        let plan = March { chunk, unroll: 2 * chunk, buffering: vec![Strategy::ReadOnly], ..tile };
+        let profile = marching.profile(&plan);
+        let resident = (profile.blocks / f64::from(machine.limits.processors)).ceil() as u32;
+        let registers = (SPARE_REGISTERS * machine.registers_needed(&profile)).max(LEAST_REGISTERS);
+        let has_rows = chunk == 1 || pipeline.axes.z.is_some();
+        if has_rows && machine.fits(&profile) && (1..=machine.resident_blocks(&profile, registers)).contains(&resident)
+        {
+            choices.push(Choice::new(
+                machine,
+                Mapping::March(March { resident, ..plan }),
+                Profile { resident, ..profile },
+            ));
+        }
+    }
+    choices
+}
+
 /// The sizes of thread and block that are tried.
 pub(super) fn tiles(marching: &Marching) -> Vec<March> {
     let (pipeline, shape) = (marching.route.pipeline, marching.shape);

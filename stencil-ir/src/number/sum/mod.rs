@@ -30,6 +30,7 @@ macro_rules! op {
 }
 
 mod round;
+mod table;
 #[cfg(test)]
 mod tests;
 
@@ -281,8 +282,9 @@ impl FloatSum {
         self.rounded(a, &total)
     }
 
+    /// Gives `total` its last term, after which it can only be rounded.
     #[inline(always)]
-    fn add_without_carry<A: Arithmetic>(self, a: &mut A, total: &mut [A::Number], term: A::Number) {
+    pub fn add_without_carry<A: Arithmetic>(self, a: &mut A, total: &mut [A::Number], term: A::Number) {
         let peaks = self.peaks(a, term);
         let (bin, mut digits) = (self.bin(a, peaks), self.digits(a, 1));
         self.split(a, &bin, &mut digits, term);

@@ -10,30 +10,47 @@ use crate::number::op::Op;
 /// A second bin that lies farther below the first is put here. Either it only breaks a tie, or the first is zero.
 const WIDEST_GAP: usize = 3;
 const LIMBS_OF_A_GAP: usize = DIGITS - 1;
-/// The limbs of the long integer below those of the first bin.
-const BELOW: usize = WIDEST_GAP * LIMBS_OF_A_GAP;
 /// A fraction takes two limbs there, and the highest limb's spare bits one.
 const MORE_LIMBS: usize = 2;
-const MOST_LIMBS: usize = BELOW + FloatSum::F32.limbs + MORE_LIMBS;
+const MOST_LIMBS: usize = WIDEST_GAP * LIMBS_OF_A_GAP + FloatSum::F32.limbs + MORE_LIMBS;
 
 impl FloatSum {
     /// The float nearest to a total that has a term.
     #[inline(always)]
-    pub(super) fn rounded<A: Arithmetic>(self, a: &mut A, total: &[A::Number]) -> A::Number {
+    pub fn rounded<A: Arithmetic>(self, a: &mut A, total: &[A::Number]) -> A::Number {
+        self.rounded_with::<A, WIDEST_GAP>(a, total)
+    }
+
+    /// Whether the sum of its second bin is zero, as it mostly is.
+    pub fn is_in_one_bin<A: Arithmetic>(self, a: &mut A, total: &[A::Number]) -> A::Number {
+        let zero = self.word(a, 0);
+        let any = total[1 + self.limbs..self.words()].iter().fold(zero, |any, &limb| op!(a, Or, any, limb));
+        op!(a, Eq, any, zero)
+    }
+
+    /// The same as [`FloatSum::rounded`] for such a total, in under half the operations.
+    pub fn rounded_from_one_bin<A: Arithmetic>(self, a: &mut A, total: &[A::Number]) -> A::Number {
+        self.rounded_with::<A, 0>(a, total)
+    }
+
+    /// The long integer has space for so many bins below the first.
+    #[inline(always)]
+    fn rounded_with<A: Arithmetic, const GAP: usize>(self, a: &mut A, total: &[A::Number]) -> A::Number {
+        let below = GAP * LIMBS_OF_A_GAP;
         let (zero, kept) = (self.word(a, 0), kept_bins(a, total[0]));
         let from_top = [self.bit_number(a, kept[0]), self.bit_number(a, kept[1])];
         let gap = op!(a, Sub, from_top[1], from_top[0]);
-        let narrowed = op!(a, Min, gap, self.word(a, WIDEST_GAP as i64));
-        let (limbs, sign) = self.joined(a, total, narrowed);
-        let (position, leading) = self.leading(a, &limbs, sign);
+        let narrowed = op!(a, Min, gap, self.word(a, GAP as i64));
+        let (limbs, sign) = self.joined::<A, GAP>(a, total, narrowed);
+        let (position, leading) = self.leading(a, &limbs[..below + self.limbs + MORE_LIMBS], sign);
         let near = self.added(a, leading);
 
         // The exponent of its unit, which is half that of the third leading limb.
-        let is_far = op!(a, Lt, position, self.word(a, BELOW as i64));
+        let is_far = op!(a, Lt, position, self.word(a, below as i64));
         let bins = op!(a, Add, from_top[0], op!(a, Select, is_far, op!(a, Sub, gap, narrowed), zero));
         let limbs = op!(a, Sub, position, op!(a, Mul, bins, self.word(a, LIMBS_OF_A_GAP as i64)));
         let top = self.highest_bin() * self.width() - self.offset - self.bias;
-        let first = self.word(a, top - (BELOW as i64 + 4) * self.digit - 1);
+        let first = self.word(a, top - (below as i64 + 4) * self.digit - 1);
         let exponent = op!(a, Add, first, op!(a, Mul, limbs, self.word(a, self.digit)));
         // Only the second factor can overflow, or give a subnormal number. Such a sum is exact.
         let half = op!(a, Shr, exponent, self.word(a, 1));
@@ -57,24 +74,24 @@ impl FloatSum {
 
     /// The sum of both bins in two's complement, in limbs of one width; and its sign, which is 0 or -1.
     #[inline(always)]
-    fn joined<A: Arithmetic>(
+    fn joined<A: Arithmetic, const GAP: usize>(
         self,
         a: &mut A,
         total: &[A::Number],
         gap: A::Number,
     ) -> ([A::Number; MOST_LIMBS], A::Number) {
-        let zero = self.word(a, 0);
+        let (zero, below) = (self.word(a, 0), GAP * LIMBS_OF_A_GAP);
         let mut limbs = [zero; MOST_LIMBS];
         let (first, second) = (self.evened(a, &total[1..]), self.evened(a, &total[1 + self.limbs..]));
-        limbs[BELOW..=BELOW + self.limbs].copy_from_slice(&first[..=self.limbs]);
-        for bins in 1..WIDEST_GAP + 1 {
-            let (is_there, lowest) = (op!(a, Eq, gap, self.word(a, bins as i64)), BELOW - bins * LIMBS_OF_A_GAP);
+        limbs[below..=below + self.limbs].copy_from_slice(&first[..=self.limbs]);
+        for bins in 1..GAP + 1 {
+            let (is_there, lowest) = (op!(a, Eq, gap, self.word(a, bins as i64)), below - bins * LIMBS_OF_A_GAP);
             for own in 0..self.limbs + 1 {
                 limbs[lowest + own] = op!(a, Add, limbs[lowest + own], op!(a, Select, is_there, second[own], zero));
             }
         }
         let mut carry = zero;
-        for limb in &mut limbs[..BELOW + self.limbs + MORE_LIMBS] {
+        for limb in &mut limbs[..below + self.limbs + MORE_LIMBS] {
             let sum = op!(a, Add, *limb, carry);
             [carry, *limb] = self.cut(a, sum, self.digit);
         }
@@ -97,7 +114,7 @@ impl FloatSum {
     fn leading<A: Arithmetic>(self, a: &mut A, limbs: &[A::Number], sign: A::Number) -> (A::Number, [A::Number; 3]) {
         let (zero, fill) = (self.word(a, 0), self.cut(a, sign, self.digit)[1]);
         let (mut position, mut window, mut found) = (self.word(a, -1), [zero; 4], [zero; 4]);
-        for (own, &limb) in limbs[..BELOW + self.limbs + MORE_LIMBS].iter().enumerate() {
+        for (own, &limb) in limbs.iter().enumerate() {
             window = [limb, window[0], window[1], op!(a, Or, window[2], window[3])];
             let counts = op!(a, Ne, limb, fill);
             position = op!(a, Select, counts, self.word(a, own as i64), position);
@@ -132,7 +149,7 @@ impl FloatSum {
 
     /// The logarithm of a power of two.
     #[inline(always)]
-    fn bit_number<A: Arithmetic>(self, a: &mut A, bit: A::Number) -> A::Number {
+    pub(super) fn bit_number<A: Arithmetic>(self, a: &mut A, bit: A::Number) -> A::Number {
         let bits = op!(a, BitCast(self.word_type()), self.scaled(a, bit, 0));
         op!(a, Sub, op!(a, Shr, bits, self.word(a, self.fraction)), self.word(a, self.bias))
     }

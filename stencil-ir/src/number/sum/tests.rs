@@ -51,9 +51,30 @@ fn summed(random: &mut Rng, sum: FloatSum, terms: &[Value]) -> Value {
             }
         }
     }
+    if random.bool() {
+        let mut total = through_a_table(sum, &totals);
+        sum.add_without_carry(a, &mut total, old);
+        let is_short = sum.is_in_one_bin(a, &total).is_true();
+        return if is_short { sum.rounded_from_one_bin(a, &total) } else { sum.rounded(a, &total) };
+    }
     let mut total = totals.pop().unwrap();
     totals.iter().for_each(|other| sum.merge(a, &mut total, other));
     sum.finish(a, &total, old)
+}
+
+fn through_a_table(sum: FloatSum, totals: &[Vec<Value>]) -> Vec<Value> {
+    let (a, mut rows) = (&mut Immediate, vec![vec![Value::I64(0); sum.row_length()]; sum.bins() + 2]);
+    let mut header = sum.word_type().of(0);
+    for total in totals {
+        header = Op::Or.evaluate(&[header, total[0]]);
+        for (bin, row) in sum.rows(a, total[0]).into_iter().enumerate() {
+            for (own, piece) in rows[row.as_i64() as usize].iter_mut().zip(sum.pieces(a, total, bin)) {
+                *own = Value::I64(own.as_i64() + piece.as_i64());
+            }
+        }
+    }
+    let limbs = sum.rows(a, header).map(|row| sum.limbs_of(a, &rows[row.as_i64() as usize]));
+    [vec![header], limbs.concat()].concat()
 }
 
 /// A few hard numbers, with their negatives, their neighbours and what lies half their last bit away.

@@ -4,6 +4,7 @@ use super::compiled::{CompiledPlan, Kernels};
 use super::packs::{self, Packs};
 use super::resources::Resources;
 use super::scatter::Scatters;
+use super::stores::{StoreSizes, Stores};
 use super::sweep::ReadySweep;
 use super::tape::{Command, Place, Recorded, Recorder, Scalar, Source, Tape, cells};
 use super::workspace::{Workspace, granted, tables};
@@ -33,7 +34,7 @@ pub(super) struct AssignedBatch<B: Backend> {
 struct Assignment {
     storage: Storage,
     /// The sizes of the buffers that the batch borrows.
-    partials: Vec<usize>,
+    stores: StoreSizes,
     packs: Vec<usize>,
     tables: Vec<usize>,
     /// For each kernel, the position of its first table among those.
@@ -61,7 +62,7 @@ pub(super) struct ReadyBatch<'a, B: Backend> {
     /// By the position of their stages.
     pub sweeps: BTreeMap<usize, ReadySweep<'a, B>>,
     scatters: Scatters<'a, B>,
-    partials: Workspace<'a, B>,
+    stores: Stores<'a, B>,
     packs: Packs<'a, B>,
     tables: Workspace<'a, B>,
 }
@@ -76,9 +77,10 @@ impl<B: Backend> LaunchBatch<B> {
             sizes.extend(tables(entry).map(|(ty, numbers)| ty.size() * numbers.len()));
         }
         let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(call), call, temporaries);
-        let partials = time_tile.workspace_bytes(call, &storage, |kernel| compiled[kernel].1.max_block_size);
+        let stores = time_tile.store_bytes(call, &storage, |kernel| compiled[kernel].1.max_block_size);
+        let stores = StoreSizes::new(stores, arguments);
         let packs = packs::sizes(arguments, |kind| match kind {
-            ArgumentKind::Partials(..) => partials.iter().copied().map(granted).max().unwrap_or(0),
+            &ArgumentKind::Store(store) => granted(stores.bytes(store)),
             _ => cells(kind, &storage, call).1,
         });
         let slabs = time_tile.slabs(call, &Uniforms::new(&time_tile.graph, call));
@@ -90,7 +92,7 @@ impl<B: Backend> LaunchBatch<B> {
             inputs = Inputs::of(nodes, deciding_nodes(time_tile, true));
             inputs.has_counter = moves;
         }
-        let assignment = Assignment { storage, partials, packs, tables: sizes, first_table, moves };
+        let assignment = Assignment { storage, stores, packs, tables: sizes, first_table, moves };
         AssignedBatch { batch: self, inputs, assignment, kept: Kept { slabs, tapes: [None, None], bytes: None } }
     }
 }
@@ -119,13 +121,13 @@ impl<B: Backend> AssignedBatch<B> {
         // In the reverse of the order in which they are given back.
         let tables = pool.borrow(backend, &assignment.tables)?;
         let packs = Packs::borrow((backend, pool), &assignment.packs)?;
-        let partials = pool.borrow(backend, &assignment.partials)?;
+        let stores = assignment.stores.borrow(resources)?;
         let scatters = points.ready((backend, pool), &batch.compiled.kernels.time_tile.graph, call)?;
         let sweeps = match batch.compiled.kernels.has_sweep() {
             true => sweeps.ready((backend, pool), &batch.compiled, call, steps)?,
             false => BTreeMap::new(),
         };
-        Ok(ReadyBatch { batch, assignment, kept, resources, call, sweeps, scatters, partials, packs, tables })
+        Ok(ReadyBatch { batch, assignment, kept, resources, call, sweeps, scatters, stores, packs, tables })
     }
 }
 
@@ -152,7 +154,7 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
                 self.scatters.advance(&time_tile.graph, at(&mut uniforms, *counter))?;
             }
             let of_sweeps = (!self.sweeps.is_empty()).then(|| (*counter, at(&mut uniforms, *counter)));
-            self.play(&tape, of_sweeps, buffers)?;
+            self.play(&tape, of_sweeps, buffers).inspect_err(|_| self.stores.discard())?;
             self.kept.tapes[usize::from(is_repeated)] = Some(tape);
             buffers.end_time_tile(&self.assignment.storage);
             *counter += i64::from(time_tile.plan.depth);
@@ -229,7 +231,7 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
         let (kernels, first_table) = (&self.batch.compiled.kernels, self.assignment.first_table[launch.kernel]);
         let member = |place: &Place| match *place {
             Place::Cells(number, bytes) => (buffers.numbered(number).get(), bytes),
-            Place::Partials(position) => (self.partials.get(position), self.partials.bytes(position)),
+            Place::Store(store) => self.stores.get(store),
         };
         let packs = self.packs.fill(&kernels.arguments[launch.kernel], launch.members.iter().map(member))?;
         let number = |scalar: &Scalar| match *scalar {

@@ -119,10 +119,13 @@ impl<B: Backend> Kernels<B> {
         (0..graph.stages.len()).filter_map(|stage| Some((stage, Body::of(graph, stage)?)))
     }
 
-    /// What the compiler made of the main kernel of each pass.
+    /// What the compiler made of the kernel of each pass.
     pub fn usage(&self) -> Vec<Compiled> {
-        let usages = self.time_tile.main_kernels().map(|kernel| self.compiled[kernel].1);
-        usages.map(|Usage { registers, spilled_bytes, .. }| Compiled { registers, spilled_bytes }).collect()
+        let usage = |kernel: usize| {
+            let Usage { registers, spilled_bytes, .. } = self.compiled[kernel].1;
+            Compiled { registers, spilled_bytes }
+        };
+        self.time_tile.kernels().map(|kernel| kernel.map(usage).unwrap_or_default()).collect()
     }
 }
 
@@ -131,7 +134,9 @@ impl<B: Backend> CompiledPlan<B> {
         let passes = task.machine.predict(&kernels.time_tile, task.call, &kernels.usage());
         let (time_tile, mut descriptions) = (&kernels.time_tile, kernels.time_tile.describe());
         let has_sweep = kernels.has_sweep();
-        for (kernel, pass) in time_tile.main_kernels().zip(&passes).filter(|_| !has_sweep) {
+        for (kernel, pass) in
+            time_tile.kernels().zip(&passes).filter_map(|(kernel, pass)| Some((kernel.filter(|_| !has_sweep)?, pass)))
+        {
             descriptions[kernel] += &format!(", bound by {}", pass.bound);
         }
         let prediction = (!has_sweep).then(|| Prediction::total(&passes));

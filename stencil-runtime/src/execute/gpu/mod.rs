@@ -10,6 +10,7 @@ mod recording;
 mod refusal;
 mod resources;
 mod scatter;
+mod stores;
 mod stretches;
 mod sweep;
 mod tape;
@@ -67,8 +68,8 @@ impl<B: Backend> Gpu<B> {
 
     /// The model's choices are kept in `plans`.
     pub fn with(backend: B, gauge: Gauge<B>, plans: Cache) -> Gpu<B> {
-        let (sweeps, points, pool, copier, joined, recordings) = Default::default();
-        let resources = Arc::new(Resources { sweeps, points, pool, copier, backend });
+        let (sweeps, points, pool, zeros, copier, joined, recordings) = Default::default();
+        let resources = Arc::new(Resources { sweeps, points, pool, zeros, copier, backend });
         Gpu { recordings, planner: Arc::new(Planner::new(resources.clone(), gauge, plans)), resources, joined }
     }
 

@@ -11,6 +11,8 @@ pub(super) struct Resources<B: Backend> {
     pub sweeps: Sweeps<B>,
     pub points: PointSets<B>,
     pub pool: Pool<B>,
+    /// Buffers that hold zeros whenever a time tile has run, since its kernels clear what they have used.
+    pub zeros: Pool<B>,
     pub copier: Copier<B>,
     pub backend: B,
 }

@@ -204,7 +204,7 @@ impl<B: Backend> ReadySweep<'_, B> {
                 }
                 ArgumentKind::SharedMemory => Argument::Shared(schedule.shared_bytes().max(size_of::<u64>())),
                 ArgumentKind::Number(scalar) => Argument::Number(number(scalar, parameter.ty)),
-                ArgumentKind::Partials(..) | ArgumentKind::Additions(_) | ArgumentKind::Patch(_) => {
+                ArgumentKind::Store(_) | ArgumentKind::Additions(_) | ArgumentKind::Patch(_) => {
                     unreachable!("a sweep only writes in place")
                 }
             };

@@ -4,7 +4,7 @@ use super::packs;
 use super::workspace::tables;
 use crate::backend;
 use crate::execute::boxes::{Addressing, BoxCopy};
-use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument, TimeTile};
+use stencil_compiler::gpu::schedule::{ArgumentKind, KernelArgument, Launch, ScalarArgument, Store, TimeTile};
 use stencil_ir::{Call, Cells, Inputs, Layout, NodeId, Storage, Type, Uniforms, Value};
 
 #[derive(PartialEq)]
@@ -45,8 +45,7 @@ pub(super) enum Source {
 pub(super) enum Place {
     /// The number of a buffer, and the bytes of it that are used.
     Cells(usize, usize),
-    /// By its position in the workspace.
-    Partials(usize),
+    Store(Store),
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -87,7 +86,7 @@ impl Recorder<'_> {
             Tape { commands, numbers, computed, inputs, hosts: self.call.hosts.clone(), counter: self.counter };
         for (pass, launches) in self.time_tile.passes.iter().zip(launches) {
             self.exchanges(pass.first_stage(), &mut tape.commands);
-            for launch in launches {
+            for launch in launches.into_iter().filter(|launch| launch.is_needed(&self.entries[launch.kernel])) {
                 let command =
                     launch.sweep.map_or_else(|| Command::Launch(self.launch(&launch, &mut tape)), Command::Sweep);
                 tape.commands.push(command);
@@ -121,7 +120,7 @@ impl Recorder<'_> {
 
     fn launch(&self, launch: &Launch<'_>, tape: &mut Tape) -> Recorded {
         let place = |kind: &ArgumentKind| match *kind {
-            ArgumentKind::Partials(level, position) => Place::Partials(launch.workspace(level, position)),
+            ArgumentKind::Store(store) => Place::Store(store),
             _ => {
                 let (number, bytes) = cells(kind, self.storage, self.call);
                 Place::Cells(number, bytes)

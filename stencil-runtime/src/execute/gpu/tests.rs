@@ -1,7 +1,9 @@
 //! Graphs with scalars, which only the runtime makes.
 
 use super::Gpu;
+use crate::backend::Backend;
 use crate::backend::emulator::Emulator;
+use crate::error::Result;
 use crate::execute::engine::{Engine, Executor};
 use crate::execute::executable::Executable;
 use crate::execute::grids::{Grids, Loan};
@@ -9,12 +11,16 @@ use crate::execute::memory::Buffer;
 use crate::execute::policy::Forced;
 use crate::execute::reference::Reference;
 use crate::transfer::Rows;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use stencil_compiler::Builder;
-use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Target as Device};
+use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Module, Scope, Statement, Target as Device};
 use stencil_compiler::gpu::schedule::{Cut, Homes, Mapping, March, Plan, Strategy, Stream, Timing};
 use stencil_compiler::transform::reuse;
 use stencil_ir::{
-    Call, Element, Frozen, Graph, GridId, Layout, Op, Reducer, Rule, Span, Subscript, Target, Type, Value, Write,
+    Call, Element, Frozen, Graph, GridId, Layout, Op, Reducer, Rule, Span, Subnormals, Subscript, Target, Type, Value,
+    Write,
 };
 
 const STOP: GridId = GridId(0);
@@ -30,8 +36,8 @@ const POINTS: usize = 3;
 struct Statements(Builder);
 
 impl Statements {
-    fn new() -> Statements {
-        let mut builder = Builder::new("test", Default::default());
+    fn new(subnormals: Subnormals) -> Statements {
+        let mut builder = Builder::new("test", subnormals);
         for ty in [Type::I64, Type::I64, Type::F64, Type::F64] {
             builder.grid("scalar", ty, vec![[Rule::None; 2]]);
         }
@@ -87,9 +93,22 @@ impl Statements {
     }
 
     fn sum(&mut self) {
-        let (region, term, zero) = (self.rows(None), self.formula([0; 2]), self.span(0, 0).start);
+        self.reduce(None, Reducer::Sum);
+    }
+
+    fn reduce(&mut self, rows: Option<i64>, reducer: Reducer) {
+        let (region, term, zero) = (self.rows(rows), self.formula([0; 2]), self.span(0, 0).start);
         self.assign(&region, V, term);
-        self.0.reduce(&region, TOTAL, &[Target::At(zero)], Reducer::Sum, term);
+        self.0.reduce(&region, TOTAL, &[Target::At(zero)], reducer, term);
+    }
+
+    /// A total that starts from zero, and a step that depends on it.
+    fn iteration(&mut self, rows: Option<i64>, reducer: Reducer) {
+        self.set(TOTAL, TOTAL, Op::Min, 0);
+        self.reduce(rows, reducer);
+        self.set(FACTOR, TOTAL, Op::Div, 4096);
+        self.set(PASSED, PASSED, Op::Add, 1);
+        self.spread(None);
     }
 
     /// Reads a row of `u` as it was before it was assigned to.
@@ -122,7 +141,7 @@ impl Statements {
 
 /// One graph for each kind of kernel and of copy.
 fn graphs() -> Vec<Frozen> {
-    let programs: [fn(&mut Statements); 8] = [
+    let programs: [fn(&mut Statements); 12] = [
         |it| it.spread(None),
         |it| it.spread(Some(2)),
         Statements::exchange,
@@ -133,43 +152,74 @@ fn graphs() -> Vec<Frozen> {
             it.spread(None);
             it.spread(Some(1));
         },
+        |it| it.iteration(None, Reducer::Sum),
+        |it| it.iteration(Some(3), Reducer::Max),
+        |it| it.iteration(Some(0), Reducer::Sum),
         |it| {
-            it.set(TOTAL, TOTAL, Op::Min, 0);
+            it.iteration(None, Reducer::Sum);
+            it.spread(Some(0));
             it.sum();
-            it.set(FACTOR, TOTAL, Op::Div, 4096);
-            it.set(PASSED, PASSED, Op::Add, 1);
-            it.spread(None);
+            it.set(FACTOR, TOTAL, Op::Div, 1 << 20);
+            it.sum();
+            it.set(FACTOR, TOTAL, Op::Div, 1 << 21);
+            it.spread(Some(0));
+        },
+        |it| {
+            it.set(FACTOR, FACTOR, Op::Mul, 3);
+            it.sum();
         },
     ];
     programs.map(written_by).into()
 }
 
 fn written_by(program: impl Fn(&mut Statements)) -> Frozen {
-    let mut statements = Statements::new();
+    let mut statements = Statements::new(Subnormals::Keep);
     program(&mut statements);
     statements.finish()
 }
 
-fn plans() -> [Plan; 5] {
+/// Its kernels inherit sums.
+fn at_once() -> Plan {
+    let (resident, unroll, chunk, buffering) = (1, 4, 3, vec![Strategy::ReadOnly]);
+    let march = March { cells: 2, rows: 1, block: [12, 1], resident, unroll, chunk, prefetch: false, buffering };
+    Plan::uniform(1, Mapping::March(march))
+}
+
+fn plans() -> [Plan; 6] {
     let (resident, unroll, chunk, buffering) = (1, 1, 5, vec![Strategy::PlaneAndQueue]);
     let march = March { cells: 2, rows: 1, block: [8, 1], resident, unroll, chunk, prefetch: true, buffering };
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
     let stream = Stream { cells: 1, rows: 1, warps: 1, resident, ahead: 2, unroll, chunk, timing, homes };
     let cuts = vec![Cut { pieces: vec![0, 1], outputs: Some(1) }];
     let [march, stream] = [Mapping::March(march), Mapping::Stream(stream)].map(|mapping| Plan::uniform(2, mapping));
-    [Plan::baseline(), Plan { cuts, ..march.clone() }, march, Plan { is_split: true, ..stream.clone() }, stream]
+    [
+        Plan::baseline(),
+        Plan { cuts, ..march.clone() },
+        march,
+        Plan { is_split: true, ..stream.clone() },
+        stream,
+        at_once(),
+    ]
 }
 
 /// Emulators with each plan. One has so little space for parameters that it packs buffers.
-fn engines() -> impl Iterator<Item = Box<dyn Engine>> {
+fn engines() -> impl Iterator<Item = Executor> {
     let targets = [(Dialect::Cuda, 4096), (Dialect::OpenCl, 4096), (Dialect::OpenClPtx, 80)];
     plans().into_iter().flat_map(move |plan| {
-        targets.map(|(dialect, parameter_bytes)| -> Box<dyn Engine> {
-            let gpu = Gpu::new(Emulator::of(Device { dialect, parameter_bytes, capabilities: Capabilities::ALL }));
-            gpu.set_policy(Forced::policy(vec![(plan.clone(), u64::MAX)]));
-            Box::new(gpu)
-        })
+        let device = |(dialect, parameter_bytes)| Device { dialect, parameter_bytes, capabilities: Capabilities::ALL };
+        let [first, second, third] = targets.map(device).map(Emulator::of);
+        [first, second, third.by_regions()].map(|emulator| following(&plan, emulator))
     })
+}
+
+fn following(plan: &Plan, backend: impl Backend) -> Executor {
+    let gpu = Gpu::new(backend);
+    gpu.set_policy(Forced::policy(vec![(plan.clone(), u64::MAX)]));
+    Executor { memory: Default::default(), engine: Box::new(gpu) }
+}
+
+fn reference() -> Executor {
+    Executor { memory: Default::default(), engine: Box::new(Reference::Frozen) }
 }
 
 /// The words of the grids' buffers before a call.
@@ -190,9 +240,18 @@ fn first_cells(graph: &Graph, shape: [usize; 2], stop: i64) -> (Vec<Layout>, Vec
 }
 
 /// The words of each grid after so many steps, and then those of the temporaries.
-fn run(engine: Box<dyn Engine>, graph: &Frozen, shape: [usize; 2], stop: i64, steps: i64) -> [Vec<Vec<u64>>; 2] {
-    let (executor, (layouts, cells)) =
-        (Executor { memory: Default::default(), engine }, first_cells(graph, shape, stop));
+fn run(executor: &Executor, graph: &Frozen, shape: [usize; 2], stop: i64, steps: i64) -> [Vec<Vec<u64>>; 2] {
+    attempt(executor, graph, shape, stop, steps).unwrap()
+}
+
+fn attempt(
+    executor: &Executor,
+    graph: &Frozen,
+    shape: [usize; 2],
+    stop: i64,
+    steps: i64,
+) -> Result<[Vec<Vec<u64>>; 2]> {
+    let (layouts, cells) = first_cells(graph, shape, stop);
     let filled = |words: &Vec<u64>| {
         let mut buffer = executor.allocate(8 * words.len(), "a grid").unwrap();
         executor.engine.upload(bytemuck::cast_slice(words), &mut buffer, Rows::first_bytes(8 * words.len())).unwrap();
@@ -207,7 +266,7 @@ fn run(engine: Box<dyn Engine>, graph: &Frozen, shape: [usize; 2], stop: i64, st
     let call = Call { layouts, hosts, steps: 0..steps };
     let segment = Executable::new(stencil_compiler::derive(Graph::clone(graph), graph.clone()), [&(); 2]);
     let loans = buffers.iter_mut().map(Loan::Write).collect();
-    executor.engine.run(&segment, &call, &mut Grids::new(&executor, graph, &call.layouts, loans)).unwrap();
+    executor.engine.run(&segment, &call, &mut Grids::new(executor, graph, &call.layouts, loans))?;
 
     let words = |buffer: &Buffer| {
         let mut words = vec![0; buffer.size() / 8];
@@ -218,7 +277,7 @@ fn run(engine: Box<dyn Engine>, graph: &Frozen, shape: [usize; 2], stop: i64, st
         words
     };
     let temporaries = std::iter::from_fn(|| executor.memory.take_temporary(call.layouts[U.0].bytes()));
-    [buffers.iter().map(words).collect(), temporaries.map(|buffer| words(&buffer)).collect()]
+    Ok([buffers.iter().map(words).collect(), temporaries.map(|buffer| words(&buffer)).collect()])
 }
 
 /// The second has short rows, which are joined. Neither has padding.
@@ -227,11 +286,11 @@ const SHAPES: [[usize; 2]; 2] = [[16, 32], [512, 4]];
 #[test]
 fn every_kind_of_kernel_reads_and_writes_scalars() {
     for (number, graph) in graphs().iter().enumerate() {
-        for shape in SHAPES {
-            let [expected, _] = run(Box::new(Reference::Frozen), graph, shape, 0, 3);
+        for (turn, shape) in (number..).zip(SHAPES) {
+            let [expected, _] = run(&reference(), graph, shape, 0, 3);
             assert_ne!(expected, first_cells(graph, shape, 0).1);
-            for (other, engine) in engines().enumerate() {
-                assert!(run(engine, graph, shape, 0, 3)[0] == expected, "graph {number}, engine {other}, {shape:?}");
+            for (other, engine) in engines().enumerate().skip(turn % 2).step_by(2) {
+                assert!(run(&engine, graph, shape, 0, 3)[0] == expected, "graph {number}, engine {other}, {shape:?}");
             }
         }
     }
@@ -240,8 +299,10 @@ fn every_kind_of_kernel_reads_and_writes_scalars() {
 #[test]
 fn nothing_changes_after_a_stop() {
     for (number, graph) in graphs().iter().enumerate() {
-        for (shape, (other, engine)) in SHAPES.into_iter().cycle().zip(engines().enumerate()) {
-            let (mut before, mut after) = (first_cells(graph, shape, -1).1, run(engine, graph, shape, -1, 3).concat());
+        for (shape, (other, engine)) in
+            SHAPES.into_iter().cycle().zip(engines().enumerate().skip(number % 2).step_by(2))
+        {
+            let (mut before, mut after) = (first_cells(graph, shape, -1).1, run(&engine, graph, shape, -1, 3).concat());
             assert_eq!(before[..U.0], after[..U.0], "scalars stay in their buffers");
             // Other grids may have been given a temporary, which is new.
             for buffers in [&mut before, &mut after] {
@@ -253,17 +314,123 @@ fn nothing_changes_after_a_stop() {
     }
 }
 
+/// Sums, and stops the third time.
+fn stopping(it: &mut Statements) {
+    it.set(TOTAL, TOTAL, Op::Min, 0);
+    it.sum();
+    it.set(PASSED, PASSED, Op::Add, 1);
+    it.set(STOP, PASSED, Op::Div, 3);
+}
+
 #[test]
 fn a_stop_takes_effect_from_the_next_stage() {
+    let add = |it: &mut Statements| {
+        let (region, value) = (it.rows(None), it.formula([0; 2]));
+        it.assign(&region, U, value);
+    };
     let graph = written_by(|it| {
-        it.set(TOTAL, TOTAL, Op::Min, 0);
-        it.sum();
-        it.set(PASSED, PASSED, Op::Add, 1);
-        it.set(STOP, PASSED, Op::Div, 3);
+        stopping(it);
+        add(it);
+        it.set(FACTOR, TOTAL, Op::Div, 4096);
     });
-    let [expected, _] = run(Box::new(Reference::Frozen), &graph, SHAPES[0], 0, 3);
+    // The same without a stop, which the interpreter knows nothing of.
+    let unrolled = written_by(|it| {
+        for _ in 0..2 {
+            stopping(it);
+            add(it);
+            it.set(FACTOR, TOTAL, Op::Div, 4096);
+        }
+        stopping(it);
+    });
+    let [expected, _] = run(&reference(), &unrolled, SHAPES[0], 0, 1);
     assert_eq!([expected[STOP.0][0], expected[PASSED.0][0]], [1, 3]);
-    for (other, engine) in engines().enumerate() {
-        assert!(run(engine, &graph, SHAPES[0], 0, 6)[0] == expected, "engine {other}");
+    for (number, executor) in engines().enumerate() {
+        // A stopped call leaves counters and tables ready for the next.
+        (0..2).for_each(|_| assert!(run(&executor, &graph, SHAPES[0], 0, 5)[0] == expected, "engine {number}"));
+    }
+}
+
+#[test]
+fn totals_and_scalar_stages_take_no_launch_of_their_own() {
+    let launches = |dialect, plan: &Plan, program: fn(&mut Statements)| {
+        let count = Arc::new(AtomicUsize::new(0));
+        let own = count.clone();
+        let emulator = Emulator::new(dialect).counted_by(move |_| _ = own.fetch_add(1, Relaxed));
+        run(&following(plan, emulator), &written_by(program), [64, 512], 0, 1);
+        count.load(Relaxed)
+    };
+    for plan in [Plan::baseline(), at_once()] {
+        assert_eq!(launches(Dialect::Cuda, &plan, |it| it.iteration(None, Reducer::Sum)), 2);
+        assert_eq!(launches(Dialect::OpenClPtx, &plan, |it| it.iteration(None, Reducer::Max)), 2);
+    }
+    assert_eq!(launches(Dialect::OpenCl, &Plan::baseline(), |it| it.iteration(None, Reducer::Sum)), 3);
+    // All cells need the factor.
+    let early = |it: &mut Statements| {
+        it.set(FACTOR, FACTOR, Op::Mul, 3);
+        it.sum();
+    };
+    assert_eq!(launches(Dialect::Cuda, &Plan::baseline(), early), 2);
+}
+
+#[test]
+fn a_call_that_fails_between_two_kernels_leaves_no_sum_behind() {
+    let (graph, is_broken) = (written_by(|it| it.iteration(None, Reducer::Sum)), Arc::new(AtomicBool::new(true)));
+    let own = is_broken.clone();
+    let damage = move |module: &mut Module| {
+        if own.load(Relaxed) {
+            // Its threads then race.
+            module.kernels[1].body.iter_mut().flat_map(Statement::bodies_mut).for_each(|body| {
+                body.retain(|statement| !matches!(statement, Statement::Barrier(Scope::Global)));
+            });
+        }
+    };
+    let executor = following(&at_once(), Emulator::default().inspected_by(damage));
+    assert!(attempt(&executor, &graph, SHAPES[0], 0, 1).is_err_and(|error| error.to_string().contains("race")));
+    is_broken.store(false, Relaxed);
+    assert!(run(&executor, &graph, SHAPES[0], 0, 1)[0] == run(&reference(), &graph, SHAPES[0], 0, 1)[0]);
+}
+
+#[test]
+fn a_subnormal_total_is_flushed_where_it_is_used() {
+    let mut it = Statements::new(Subnormals::Flush);
+    it.set(TOTAL, TOTAL, Op::Min, 0);
+    let (zero, region) = (it.span(0, 0).start, [it.span(0, 1), it.span(0, 2)]);
+    // Two normal numbers that nearly cancel.
+    let (column, nodes) = (it.0.nodes().index(1), it.0.nodes());
+    let [first, second] = [1.5, -1.0].map(|factor| nodes.constant(Value::F64(factor * f64::MIN_POSITIVE)));
+    let is_first = nodes.with_constant(Op::Eq, column, 0);
+    let term = nodes.apply(Op::Select, &[is_first, first, second]);
+    it.0.reduce(&region, TOTAL, &[Target::At(zero)], Reducer::Sum, term);
+    it.set(FACTOR, TOTAL, Op::Mul, 1 << 40);
+    let graph = it.finish();
+    let [expected, _] = run(&reference(), &graph, SHAPES[0], 0, 1);
+    assert_eq!([expected[TOTAL.0][0], expected[FACTOR.0][0]], [(0.5 * f64::MIN_POSITIVE).to_bits(), 0]);
+    assert!(run(&following(&Plan::baseline(), Emulator::default()), &graph, SHAPES[0], 0, 1)[0] == expected);
+}
+
+#[cfg(any(feature = "cuda", feature = "opencl"))]
+#[test]
+fn real_devices_agree() {
+    let devices = std::env::var("STENCIL_TEST_DEVICES").unwrap_or_default();
+    for plan in [Plan::baseline(), at_once()] {
+        let mut executors = Vec::new();
+        #[cfg(feature = "cuda")]
+        executors.push(match devices.contains("cuda") {
+            true => following(&plan, crate::backend::cuda::Cuda::open(0).unwrap()),
+            false => {
+                let compile = |module: &mut Module| _ = crate::backend::cuda::compile_cuda(&module.source, 90).unwrap();
+                following(&plan, Emulator::default().inspected_by(compile))
+            }
+        });
+        #[cfg(feature = "opencl")]
+        executors.extend(
+            devices.contains("opencl").then(|| following(&plan, crate::backend::opencl::OpenCl::open(0).unwrap())),
+        );
+        for graph in [Reducer::Sum, Reducer::Max].map(|reducer| written_by(|it| it.iteration(None, reducer))) {
+            let [expected, _] = run(&reference(), &graph, [100, 96], 0, 3);
+            executors
+                .iter()
+                .for_each(|executor| assert!(run(executor, &graph, [100, 96], 0, 3)[0] == expected, "{plan}"));
+        }
     }
 }

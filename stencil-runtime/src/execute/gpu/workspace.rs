@@ -55,6 +55,11 @@ impl<B: Backend> Workspace<'_, B> {
         self.buffers[position].0
     }
 
+    /// Frees its buffers, which would otherwise go back to the pool.
+    pub fn discard(&mut self) {
+        self.buffers.clear();
+    }
+
     pub fn upload(&self, position: usize, bytes: &[u8]) -> Result<(), Failure> {
         if bytes.is_empty() { Ok(()) } else { self.backend.send(bytes, self.get(position)) }
     }

@@ -62,7 +62,7 @@ mod both_nvrtcs {
             let seen = kinds.clone();
             let note = move |name: &str| _ = seen.lock().unwrap().insert(name.replace(char::is_numeric, ""));
             assert!(run_every_kind(&compiling_for(architecture, note)).unwrap() == expected, "sm_{architecture}");
-            for kind in "plain marching streaming boundary reducing folding scattering sweeping copying".split(' ') {
+            for kind in "plain marching streaming boundary reducing scattering sweeping copying".split(' ') {
                 assert!(kinds.lock().unwrap().contains(kind), "{kind} is not among {kinds:?}");
             }
         });

@@ -188,8 +188,7 @@ fn reductions_to_one_target_share_their_pass() {
         assert_eq!(total?, (5 + sum).min(1_000_001) + 2 * n * n);
         let row = |i: i32| n * (i + 1) * i32::from(i < n) - n * i32::from(i > 0);
         assert_eq!(rows.to_vec()?, (0..=n).map(row).collect::<Vec<_>>());
-        let passes = report.segments()[0].kernels().iter().filter(|kernel| !kernel.starts_with("folding"));
-        assert_eq!(passes.count(), usize::from(device.name() != "reference"), "{report}");
+        assert_eq!(report.segments()[0].kernels().len(), usize::from(device.name() != "reference"), "{report}");
 
         let (mut u, mut total) = (line(device, &[1, 2])?, line(device, &[0])?);
         read_between_totals(&mut u, &mut total)?;

@@ -47,6 +47,16 @@ fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2
             let (block, rows) = ([random.u32(1..=9), random.u32(1..=4)], pick(random, &[1, 1, 2, 3]).min(most));
             let buffering = (0..random.usize(1..=4)).map(|_| pick(random, &Strategy::ALL)).collect();
             let march = March { cells, rows, block, resident: 1, unroll, chunk, prefetch: random.bool(), buffering };
+            let march = match random.u32(0..4) {
+                0 => March {
+                    unroll: 4,
+                    chunk: random.u32(1..=3).min(most),
+                    prefetch: false,
+                    buffering: vec![Strategy::ReadOnly],
+                    ..march
+                },
+                _ => march,
+            };
             (random.u32(1..=2), Mapping::March(march), [cells * block[0], rows * block[1]])
         }
         _ => {

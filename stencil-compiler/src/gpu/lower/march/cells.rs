@@ -5,10 +5,12 @@ use crate::gpu::kernel::Operand;
 use crate::gpu::schedule::{Area, ScalarArgument, Shift, Use, pack_cells};
 use stencil_ir::{Arithmetic, Offset, Op, Type, Version};
 
+/// Whether a thread has cells, and the two runs of rows in which it has none of the region.
+pub(super) type Outside = (Operand, [[Operand; 2]; 2]);
+
 impl Marcher<'_> {
-    /// Copies the thread's cells of the rows of `chunk` in which it has none of the region, narrows the
-    /// block's rows to the region, and tells whether the thread has cells of the region in those.
-    pub(super) fn copy_outside_region(&mut self, [front, back]: [Operand; 2]) -> Operand {
+    /// Narrows the block's rows from `chunk` to the region, and tells whether the thread has cells of the region in those.
+    pub(super) fn narrow_to_region(&mut self, [front, back]: [Operand; 2]) -> (Operand, Option<Outside>) {
         let (axes, region) = (self.pipeline.axes, Area::Region(self.stage));
         let sideways = [(Some(axes.x), self.walk.cells), (axes.y, self.walk.rows), (axes.batch, 1)];
         let sideways: Vec<(usize, i32)> = sideways.into_iter().filter_map(|(axis, size)| Some((axis?, size))).collect();
@@ -16,7 +18,7 @@ impl Marcher<'_> {
             sideways.iter().map(|&(axis, _)| self.context.in_grid(self.grid, axis, self.origin[axis])).collect();
         let has_cells = self.context.code.all(tests);
         if self.context.is_whole(self.stage, self.grid) {
-            return has_cells;
+            return (has_cells, None);
         }
         let mut is_beside = has_cells;
         for (axis, size) in sideways {
@@ -28,8 +30,13 @@ impl Marcher<'_> {
         let bounds = axes.z.map_or([front, back], |z| self.context.bounds(region, z));
         self.rows = bounds.map(|bound| self.context.code.clamp(bound, [front, back]));
         let [first, last] = self.rows.map(|bound| self.context.code.select(is_beside, bound, back));
-        self.when(has_cells, |marcher| [[front, first], [last, back]].into_iter().for_each(|rows| marcher.copy(rows)));
-        is_beside
+        (is_beside, Some((has_cells, [[front, first], [last, back]])))
+    }
+
+    pub(super) fn copy_outside_region(&mut self, outside: Option<Outside>) {
+        if let Some((has_cells, runs)) = outside {
+            self.when(has_cells, |marcher| runs.into_iter().for_each(|rows| marcher.copy(rows)));
+        }
     }
 
     /// Copies rows to each output that is not made in place.
@@ -138,7 +145,7 @@ impl Marcher<'_> {
             (self.cell_in_row(visit.row), axes.join(place.shift, self.pipeline.steps[place.step].batch));
         let sizes = axes.join(Shift { z: 1, y: self.walk.rows, x: self.walk.cells }, 1);
 
-        let (mut folds, mut tests, mut pack, mut lane) = (Vec::new(), Vec::new(), 1, 0);
+        let (mut folds, mut tests, mut pack, mut lane) = (Vec::new(), vec![self.loads_when], 1, 0);
         if let (Some(iteration), Some(z)) = (visit.early, axes.z) {
             tests.push(self.context.code.compare(Op::Le, low[z] - offset[z], iteration));
         }

@@ -6,6 +6,7 @@
 //! A thread owns a few cells and walks along axis 0. It finds a grid's neighbours in memory, in a
 //! queue of registers or in planes of shared memory; see [`Strategy`]. Tiles compute no halo.
 
+mod at_once;
 mod cells;
 mod planes;
 mod walk;
@@ -14,13 +15,15 @@ pub(crate) use planes::Ring;
 pub(crate) use walk::{NeededOffsets, Route, Walk};
 
 use super::context::{Context, Reads};
-use super::tally::{Merging, Tally};
-use crate::gpu::kernel::{Block, Coordinate, Memory, Operand};
+use super::fold::{self, Team};
+use super::inheritance::Inheritance;
+use super::tally::Tally;
+use crate::gpu::kernel::{Block, Coordinate, Dialect, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::partials::{self, MARCHING_SLOTS};
-use crate::gpu::schedule::{Area, March, Pipeline, Shift, Strategy, Use, Work};
+use crate::gpu::schedule::partials;
+use crate::gpu::schedule::{Area, March, Pass, Pipeline, Shift, Strategy, Use, Work};
 use std::collections::{BTreeMap, HashMap};
-use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Type, Version};
+use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Reduction, Type, Version};
 use walk::one_row_on;
 
 /// The most operations, over all the iterations that fill the queues, for which those are unrolled.
@@ -43,6 +46,8 @@ struct Marcher<'a> {
     rows: [Operand; 2],
     rings: BTreeMap<usize, (Ring, Memory)>,
     tallies: Vec<Tally>,
+    /// What holds wherever it loads cells.
+    loads_when: Operand,
 }
 
 /// One iteration while its code is written.
@@ -53,11 +58,22 @@ struct Visit {
     values: HashMap<Use, Operand>,
 }
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline: &Pipeline, plan: &March) -> Lowered {
+pub(super) fn kernel(
+    graph: &Frozen,
+    layouts: &[Layout],
+    pass: &Pass,
+    pipeline: &Pipeline,
+    plan: &March,
+    dialect: Dialect,
+) -> Lowered {
+    let stage = pass.stages.start;
     let (axes, route) = (pipeline.axes, Route::new(pipeline));
     let (walk, block) = (Walk::new(&route, plan), plan.block_size(axes.rank()));
     let mut context = Context::new(graph, layouts, Some(Block { size: block, resident: plan.resident }));
     context.overwritable = uncached(graph, stage, &walk);
+    // Nothing should stand before the loads of a kernel without a loop, and its scalars may be about to change.
+    let load_scalars = if plan.is_at_once() { Context::load_operands } else { Context::start_scalars };
+    load_scalars(&mut context, &graph.stages[pass.stages.clone()]);
     let grid = pipeline.outputs[0].0.grid;
 
     let mut corner = context.tile(axes.rank());
@@ -70,21 +86,44 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], stage: usize, pipeline:
             origin[axis] = context.code.mul_add(thread, size, corner[axis]);
         }
     }
-    let tallies = Tally::all(&mut context, stage, 0..pipeline.terms.len(), MARCHING_SLOTS);
+    let tallies = Tally::all(&mut context, stage);
     let rings = BTreeMap::new();
-    let mut marcher =
-        Marcher { context, walk: &walk, pipeline, block, stage, grid, corner, origin, rows: chunk, rings, tallies };
-    let is_active = marcher.copy_outside_region(chunk);
-    marcher.march(is_active, plan.unroll);
+    let mut marcher = Marcher {
+        context,
+        walk: &walk,
+        pipeline,
+        block,
+        stage,
+        grid,
+        corner,
+        origin,
+        rows: chunk,
+        rings,
+        tallies,
+        loads_when: true.into(),
+    };
+    let (is_active, outside) = marcher.narrow_to_region(chunk);
+    let threads = (block[0] * block[1]) as usize;
+    let inherits = pass.inherits.clone().filter(|_| dialect.has_fences());
+    let inheritance = inherits.map(|it| {
+        let thread = marcher.thread();
+        Inheritance::load(&mut marcher.context, it, thread, threads as i32)
+    });
+    let loaded = plan.is_at_once().then(|| marcher.load_chunk(is_active, plan.chunk));
+    let goes_on = inheritance.map(|inheritance| inheritance.settle(&mut marcher.context));
+    goes_on.inspect(|&goes_on| marcher.context.code.open_if(goes_on));
+    marcher.copy_outside_region(outside);
+    match loaded {
+        Some(loaded) => marcher.compute_chunk(loaded, plan.chunk),
+        None => marcher.march(is_active, plan.unroll),
+    }
 
     let thread = marcher.thread();
     let Marcher { mut context, tallies, .. } = marcher;
-    let threads = (block[0] * block[1]) as usize;
-    let [threads, rounds] = [threads, partials::rounds(threads, 1, MARCHING_SLOTS)].map(|count| (count as i32).into());
-    for tally in tallies {
-        tally.end_terms(&mut context.code);
-        tally.leave_for_block(&mut context.code, Merging { place: thread, threads, teams: 1.into(), rounds });
-    }
+    let [threads, rounds] = [threads, partials::rounds(threads, 1)].map(|count| (count as i32).into());
+    let team = Team::of_block(&mut context.code, thread, threads, rounds);
+    fold::conclude(&mut context, pass, &tallies, dialect, team, None);
+    goes_on.inspect(|_| context.code.close());
     context.code.finish()
 }
 
@@ -195,12 +234,18 @@ impl Marcher<'_> {
             }
         }
         if !stores_at_once {
-            let outputs: Vec<_> =
-                self.pipeline.outputs.iter().map(|&output| (output.0, self.new_cells(output, &visit))).collect();
-            outputs.iter().for_each(|(version, cells)| self.store(*version, row, cells));
+            self.store_row(&visit);
         }
-        self.add_terms(&visit);
+        for (position, terms) in self.terms(&visit, true.into()).into_iter().enumerate() {
+            self.tallies[position].add(&mut self.context.code, &terms);
+        }
         self.move_queues(slots, &visit);
+    }
+
+    fn store_row(&mut self, visit: &Visit) {
+        let outputs =
+            Vec::from_iter(self.pipeline.outputs.iter().map(|&output| (output.0, self.new_cells(output, visit))));
+        outputs.iter().for_each(|(version, cells)| self.store(*version, visit.row, cells));
     }
 
     /// Whether the thread's cell at `shift` lies in the region, in a row where any does.
@@ -221,17 +266,18 @@ impl Marcher<'_> {
         self.walk.own_cells().for_each(|shift| _ = self.in_region(shift));
     }
 
-    /// Adds the terms of the thread's cells that lie in the region.
-    fn add_terms(&mut self, visit: &Visit) {
-        let reductions = self.context.graph.stages[self.stage].reductions();
-        for (position, (reduction, &step)) in reductions.iter().zip(&self.pipeline.terms).enumerate() {
-            let nothing = Operand::Constant(reduction.reducer.identity(self.pipeline.steps[step].ty));
-            let terms = Vec::from_iter(self.walk.own_cells().map(|shift| {
-                let counts = self.in_region(shift);
+    /// For each reduction, the terms of the thread's cells. Only those in the region count, and only if it `has_row`.
+    fn terms(&mut self, visit: &Visit, has_row: Operand) -> Vec<Vec<Operand>> {
+        let (reductions, pipeline) = (self.context.graph.stages[self.stage].reductions(), self.pipeline);
+        let of_reduction = |(reduction, &step): (&Reduction, &usize)| {
+            let nothing = Operand::Constant(reduction.reducer.identity(pipeline.steps[step].ty));
+            Vec::from_iter(self.walk.own_cells().map(|shift| {
+                let in_region = self.in_region(shift);
+                let counts = self.context.code.all([has_row, in_region]);
                 self.context.code.select(counts, visit.values[&Use { step, shift }], nothing)
-            }));
-            self.tallies[position].add(&mut self.context.code, &terms);
-        }
+            }))
+        };
+        reductions.iter().zip(&pipeline.terms).map(of_reduction).collect()
     }
 
     /// The value at `place`. Its operands are direct, or have been computed.

@@ -18,7 +18,7 @@ pub(crate) use demand::Demand;
 use super::context::{Context, Reads};
 use crate::gpu::kernel::{Block, Coordinate, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::{Area, Pipeline, Stream, Tile, Work};
+use crate::gpu::schedule::{Area, Pass, Pipeline, Stream, Tile, Work};
 use iteration::{Iteration, Site, Source};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Type};
@@ -62,10 +62,12 @@ struct Visit {
     values: HashMap<Site, Operand>,
 }
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pipeline: &Pipeline, plan: Stream) -> Lowered {
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, pipeline: &Pipeline, plan: Stream) -> Lowered {
     let tile = Tile::new(pipeline, plan);
     let block = Block { size: [LANES, tile.warps as u32], resident: plan.resident };
-    let mut streamer = Streamer::new(Context::new(graph, layouts, Some(block)), pipeline, plan, tile);
+    let mut context = Context::new(graph, layouts, Some(block));
+    context.start_scalars(&graph.stages[pass.stages.clone()]);
+    let mut streamer = Streamer::new(context, pipeline, plan, tile);
     streamer.walk();
     streamer.context.code.finish()
 }

@@ -77,7 +77,9 @@ fn wide(n: i64) -> Operand {
 
 impl<'a> Lowering<'a> {
     fn new(body: &'a Body<'a>, constants: Option<&'a Sizes>) -> Lowering<'a> {
-        Lowering { context: Context::new(body.graph, &[], None), body, constants, shared_views: BTreeMap::new() }
+        let mut context = Context::new(body.graph, &[], None);
+        context.start_scalars(std::slice::from_ref(body.stage));
+        Lowering { context, body, constants, shared_views: BTreeMap::new() }
     }
 
     /// A size of the tiles, an `i32`.

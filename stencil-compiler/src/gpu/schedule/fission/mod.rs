@@ -25,9 +25,8 @@ pub(crate) fn cut(graph: &Frozen, layouts: &[Layout], cuts: &[Cut]) -> Frozen {
     let mut cut_graph = Graph { stages: Vec::new(), ..Graph::clone(graph) };
     let mut last_number = graph.last_version();
     for (position, stage) in graph.stages.iter().enumerate() {
-        match entry(cuts, position)
-            .filter(|cut| **cut != Cut::default() && !graph.is_scalar(stage) && can_cut(stage, layouts))
-        {
+        let stays_whole = graph.is_scalar(stage) || graph.follows_stop(position);
+        match entry(cuts, position).filter(|cut| **cut != Cut::default() && !stays_whole && can_cut(stage, layouts)) {
             Some(cut) => {
                 let left = stage.updates().iter().copied().enumerate().collect();
                 let cutter = Cutter { graph: &mut cut_graph, stage, last_number: &mut last_number, left };
