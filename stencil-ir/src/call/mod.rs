@@ -142,6 +142,11 @@ impl<'a> Uniforms<'a> {
         &self.graph.nodes
     }
 
+    /// The layouts of the call's grids.
+    pub fn layouts(&self) -> &'a [Layout] {
+        &self.call.layouts
+    }
+
     /// The length of `grid` along `axis`.
     pub fn extent(&self, grid: GridId, axis: usize) -> i64 {
         self.call.layouts[grid.0].shape()[axis] as i64

@@ -26,7 +26,7 @@ impl Interval {
     }
 
     /// The integers of type `ty` between two ends. A result that may wrap can be anything.
-    pub(crate) fn between(ty: Type, [low, high]: [i128; 2]) -> Interval {
+    pub fn between(ty: Type, [low, high]: [i128; 2]) -> Interval {
         match Interval::all(ty).integers() {
             Some([least, greatest]) if low < least || high > greatest => Interval::all(ty),
             _ if low == high => Interval::Only(ty.of(low as i64)),

@@ -6,10 +6,10 @@ use super::reducing::Reducing;
 use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
 use crate::gpu::schedule::partials::SLOTS;
-use crate::gpu::schedule::{March, Shift, Strategy, Use, hull, pack_cells};
+use crate::gpu::schedule::{March, Ranges, Shift, Strategy, Use, Work, hull, pack_cells};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
-use stencil_ir::{Call, Frozen, Rule, Stage};
+use stencil_ir::{Call, Element, Frozen, Rule, Stage};
 
 /// The loop's own instructions, and those that find a thread's place.
 const ITERATION_INSTRUCTIONS: f64 = 8.0;
@@ -25,6 +25,8 @@ pub(crate) struct Marching<'a> {
     pub shape: &'a [usize],
     dialect: Dialect,
     operations: Vec<Operations>,
+    /// The direct steps that each cell computes for itself, since they gather.
+    gathering: Vec<usize>,
     /// The words that are live beyond those held, by the thread's size and whether it has queues.
     /// Ordering an iteration takes far longer than counting it, and other strategies change this little.
     working_words: Mutex<HashMap<(i32, i32, bool), f64>>,
@@ -33,8 +35,24 @@ pub(crate) struct Marching<'a> {
 impl<'a> Marching<'a> {
     pub fn new(graph: &'a Frozen, call: &'a Call, stage: &'a Stage, route: &'a Route<'a>, machine: &Machine) -> Self {
         let (shape, dialect) = (call.layouts[route.pipeline.outputs[0].0.grid.0].shape(), machine.limits.dialect);
-        let operations = Operations::of_steps(graph, route.pipeline, dialect);
-        Marching { graph, stage, route, shape, dialect, operations, working_words: Mutex::default() }
+        let mut operations = Operations::of_steps(graph, route.pipeline, dialect);
+        let (ranges, mut gathering) = (Ranges::of(graph, &call.layouts, stage), Vec::new());
+        for (position, step) in route.pipeline.steps.iter().enumerate() {
+            if let (Work::Direct(element), Some(ranges)) = (step.work, ranges)
+                && route.is_pointwise(position)
+                && ranges.serves(element)
+            {
+                // What does not change along the stream is computed once, before it.
+                let varies =
+                    |part: &Element| route.pipeline.axes.z.is_none_or(|z| graph.nodes.varies_along(part.node, z));
+                operations[position] = Operations::default();
+                for part in graph.nodes.elements([element]).into_iter().filter(varies) {
+                    operations[position] += Operations::of_element(graph, part, Some(ranges));
+                }
+                gathering.push(position);
+            }
+        }
+        Marching { graph, stage, route, shape, dialect, operations, gathering, working_words: Mutex::default() }
     }
 
     pub fn profile(&self, plan: &March) -> Profile {
@@ -102,7 +120,7 @@ impl<'a> Marching<'a> {
     fn arithmetic(&self, places: &NeededOffsets, walk: &Walk) -> Operations {
         let mut all = Operations::default();
         for (step, shifts) in places.iter().enumerate().filter(|&(step, _)| self.operations[step].instructions > 0.0) {
-            let count = match self.route.pipeline.steps[step].is_direct() {
+            let count = match self.route.pipeline.steps[step].is_direct() && !self.gathering.contains(&step) {
                 true => shifts.chunk_by(|a, b| a.z == b.z).count(),
                 false => shifts.iter().filter(|&&shift| !walk.is_held(Use { step, shift })).count(),
             };

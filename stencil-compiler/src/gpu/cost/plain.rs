@@ -5,7 +5,7 @@ use super::reducing::Reducing;
 use crate::gpu::kernel::LANES;
 use crate::gpu::lower::order::Order;
 use crate::gpu::schedule::partials::{self, Teams};
-use crate::gpu::schedule::{Axes, Plain, Shift, box_count};
+use crate::gpu::schedule::{Axes, Plain, Ranges, Shift, box_count};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Boxes, Cells, Frozen, Node, Rule, Stage, Uniforms, Version};
 
@@ -24,6 +24,7 @@ impl Profile {
         let mut iteration = Operations::instructions(INSTRUCTIONS_FOR_EACH_AXIS * stage.rank() as f64);
         let mut reads: BTreeMap<Version, BTreeSet<Shift>> = BTreeMap::new();
         let (elements, peak_words) = Order::of_elements(nodes, &stage.values().collect::<Vec<_>>());
+        let ranges = Ranges::of(graph, uniforms.layouts(), stage).filter(|_| !is_baseline);
         for element in elements {
             match &nodes[element.node] {
                 Node::Read(read) if read.is_aligned(stage.rank()) => {
@@ -32,7 +33,7 @@ impl Profile {
                     let shift = Shift { z: along(3) + 64 * along(4), y: along(2), x: element.shift[axes.x] };
                     reads.entry(read.version).or_default().insert(shift);
                 }
-                _ => iteration += Operations::of_node(graph, element.node),
+                _ => iteration += Operations::of_element(graph, element, ranges),
             }
         }
 

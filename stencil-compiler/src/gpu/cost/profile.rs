@@ -1,9 +1,9 @@
 //! What a kernel asks of a device.
 
 use crate::gpu::kernel::Dialect;
-use crate::gpu::schedule::{Axes, Pipeline, Shift, Step, Work, hull};
+use crate::gpu::schedule::{Axes, Pipeline, Ranges, Shift, Step, Work, hull};
 use std::ops::{AddAssign, Mul};
-use stencil_ir::{Frozen, Node, NodeId, Op, Type};
+use stencil_ir::{Element, Frozen, Node, NodeId, Op, Type};
 
 /// Caches move this many bytes at a time.
 const SECTOR: f64 = 32.0;
@@ -243,6 +243,16 @@ impl Operations {
             Node::Read(read) if graph.scalars.contains(&read.version.grid) => Operations::default(),
             Node::Read(_) => Operations { instructions: 3.0, ..Operations::load(4.0, true) },
             _ => Operations::instructions(1.0),
+        }
+    }
+
+    /// The same at a cell of a region with these `ranges`.
+    pub fn of_element(graph: &Frozen, element: Element, ranges: Option<Ranges>) -> Operations {
+        let own = Operations::of_node(graph, element.node);
+        if ranges.is_some_and(|ranges| ranges.is_inside(element)) {
+            Operations { instructions: 2.0, ..own }
+        } else {
+            own
         }
     }
 

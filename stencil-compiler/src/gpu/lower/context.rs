@@ -3,7 +3,7 @@
 use super::builder::Builder;
 use super::order::Order;
 use crate::gpu::kernel::{Address, Block, Coordinate, Memory, Operand};
-use crate::gpu::schedule::{Area, ArgumentKind, Pass, ScalarArgument};
+use crate::gpu::schedule::{Area, ArgumentKind, Pass, Ranges, ScalarArgument};
 use std::collections::HashMap;
 use stencil_ir::{
     Arithmetic, Element, Folded, Frozen, Gather, GridId, Layout, Node, NodeId, Offset, Op, Read, Rule, Subscript, Type,
@@ -14,7 +14,7 @@ use stencil_ir::{
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Reads {
     Inside,
-    /// From a cell that lies in this grid.
+    /// From a cell of the region, which lies in this grid.
     Around(GridId),
     Anywhere,
 }
@@ -32,19 +32,31 @@ pub(super) struct Context<'a> {
     pub patched: &'a [Version],
     /// What the scalars that have been loaded hold now.
     pub scalars: HashMap<GridId, Operand>,
+    /// Those of the stage, in a kernel for one.
+    pub ranges: Option<Ranges<'a>>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(graph: &'a Frozen, layouts: &'a [Layout], block: Option<Block>) -> Context<'a> {
         let index_type = if block.is_some() { Type::I32 } else { Type::I64 };
         let code = Builder::new(block, graph.nodes.subnormals());
-        Context { code, graph, layouts, index_type, overwritable: Vec::new(), patched: &[], scalars: HashMap::new() }
+        Context {
+            code,
+            graph,
+            layouts,
+            index_type,
+            overwritable: Vec::new(),
+            patched: &[],
+            scalars: HashMap::new(),
+            ranges: None,
+        }
     }
 
     /// For a kernel of one stage, whose outputs may be in place.
     pub fn untiled(graph: &'a Frozen, layouts: &'a [Layout], pass: &'a Pass) -> Context<'a> {
         let overwritable = graph.stages[pass.stages.start].changes().map(|(_, previous)| previous).collect();
         let mut context = Context { overwritable, patched: &pass.patched, ..Context::new(graph, layouts, None) };
+        context.ranges = Ranges::of(graph, layouts, &graph.stages[pass.stages.start]);
         context.start_scalars(&graph.stages[pass.stages.clone()]);
         context
     }
@@ -262,6 +274,11 @@ impl<'a> Context<'a> {
                 self.code.cast(Type::I64, index)
             }
             Node::Read(read) => self.read(read, cell, of.shift, reads),
+            Node::Gather(gather, _) if reads != Reads::Anywhere && self.ranges.is_some_and(|it| it.is_inside(of)) => {
+                let memory = self.input(gather.version);
+                let address = self.address(memory, gather.version.grid, &operands(), Offset::ZERO);
+                self.code.load_cell(address)
+            }
             Node::Gather(gather, _) => self.gather(*gather, &operands()),
             Node::Apply(op, _) if !nodes.is_uniform(of.node) => self.code.apply(*op, &operands()),
             _ => self.uniform(of.node),

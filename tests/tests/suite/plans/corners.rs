@@ -2,7 +2,7 @@
 
 use super::pieces::marching;
 use stencil_runtime::testing::kernel::Dialect;
-use stencil_runtime::testing::plan::{Mapping, March, Plan, Strategy};
+use stencil_runtime::testing::plan::{Mapping, March, Plain, Plan, Strategy};
 use stencil_runtime::testing::{emulator, force_plan};
 use stencil_runtime::{Device, Grid, Result, stencil};
 use stencil_tests::on_every_device;
@@ -13,6 +13,14 @@ stencil! {
         forall (i, j) in (2..n - 2, 1..m - 1) {
             (u, v) = (0.7 * u[i - 1, j] + 0.3 * v[i + 1, j], 0.7 * v[i + 2, j] + 0.3 * u[i - 2, j] * u[i - 1, j]);
         }
+        Ok(())
+    }
+
+    fn restrict_and_prolong(fine: &mut Grid<f32, 2>, coarse: &mut Grid<f32, 2>, #[boundary(clamp)] other: &Grid<f32, 2>) -> Result<()> {
+        forall (i, j) in coarse.interior(1) {
+            coarse = fine[2 * i - 1, 2 * j + 1] + fine[2 * i + 1, 2 * j - 1] * other[3 * i, 2 * j];
+        }
+        forall (i, j) in fine.interior(1) { fine += coarse[i / 2, (j + 1) / 2] - coarse[(i + 1) / 2, j / 2]; }
         Ok(())
     }
 
@@ -59,4 +67,23 @@ fn numbers_past_the_limit_of_parameters_come_from_a_table() -> Result<()> {
         assert_eq!(weighed(&device)?, weighed(&Device::open("reference")?)?);
     }
     Ok(())
+}
+
+/// Scaled reads are not kept inside their grid where the shapes show them to be, but only the region's cells may count.
+#[test]
+fn a_thread_with_cells_beside_the_region_gathers_inside_the_grid() {
+    let cycled = |device: &Device| -> Result<Vec<f32>> {
+        let grid = |shape| Grid::from_fn(device, shape, |[i, j]| (1 + 3 * i + j * j) as f32);
+        let (mut fine, mut coarse) = (grid([13, 17])?, grid([7, 9])?);
+        restrict_and_prolong(&mut fine, &mut coarse, &grid([13, 17])?).and_then(|()| fine.to_vec())
+    };
+    let looping = marching(Strategy::ReadOnly);
+    let mappings = [March { unroll: 8, ..looping.clone() }, looping].map(Mapping::March);
+    on_every_device(|device| {
+        for mapping in mappings.iter().cloned().chain([Mapping::Plain(Plain { block: [4, 2] })]) {
+            force_plan(device, Some(Plan::uniform(1, mapping.clone())));
+            assert_eq!(cycled(device)?, cycled(&Device::open("reference")?)?, "{mapping:?}");
+        }
+        Ok(())
+    });
 }

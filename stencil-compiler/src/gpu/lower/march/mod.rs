@@ -21,9 +21,9 @@ use super::tally::Tally;
 use crate::gpu::kernel::{Block, Coordinate, Dialect, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::partials;
-use crate::gpu::schedule::{Area, March, Pass, Pipeline, Shift, Strategy, Use, Work};
+use crate::gpu::schedule::{Area, March, Pass, Pipeline, Ranges, Shift, Strategy, Use, Work};
 use std::collections::{BTreeMap, HashMap};
-use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Reduction, Type, Version};
+use stencil_ir::{Arithmetic, Element, Frozen, GridId, Layout, Op, Reduction, Type, Version};
 use walk::one_row_on;
 
 /// The most operations, over all the iterations that fill the queues, for which those are unrolled.
@@ -71,6 +71,7 @@ pub(super) fn kernel(
     let (walk, block) = (Walk::new(&route, plan), plan.block_size(axes.rank()));
     let mut context = Context::new(graph, layouts, Some(Block { size: block, resident: plan.resident }));
     context.overwritable = uncached(graph, stage, &walk);
+    context.ranges = Ranges::of(graph, layouts, &graph.stages[stage]);
     // Nothing should stand before the loads of a kernel without a loop, and its scalars may be about to change.
     let load_scalars = if plan.is_at_once() { Context::load_operands } else { Context::start_scalars };
     load_scalars(&mut context, &graph.stages[pass.stages.clone()]);
@@ -280,6 +281,22 @@ impl Marcher<'_> {
         reductions.iter().zip(&pipeline.terms).map(of_reduction).collect()
     }
 
+    /// The value at `place` of an `element` that needs no streamed grid.
+    fn direct(&mut self, element: Element, place: Use, visit: &Visit) -> Operand {
+        let offset = self.pipeline.axes.join(place.shift, self.pipeline.steps[place.step].batch);
+        let (mut cell, context) = (self.cell_in_row(visit.row), &mut self.context);
+        let is_own = self.walk.route.is_pointwise(place.step) && self.pipeline.steps[place.step].batch == 0;
+        let Some(Ranges { region, .. }) = context.ranges.filter(|ranges| is_own && ranges.serves(element)) else {
+            return context.evaluate(&[context.graph.nodes.shifted(element, offset)], &cell, Reads::Anywhere)[0];
+        };
+        // A cell outside the region has no use for its value, so it takes that of one inside.
+        for (axis, index) in cell.iter_mut().enumerate() {
+            let (moved, ends) = (context.code.add(*index, offset[axis]), [region.start[axis], region.end[axis] - 1]);
+            *index = context.code.clamp(moved, ends.map(|end| (end as i32).into()));
+        }
+        context.evaluate(&[element], &cell, Reads::Around(self.grid))[0]
+    }
+
     /// The value at `place`. Its operands are direct, or have been computed.
     fn value(&mut self, place: Use, visit: &mut Visit) -> Operand {
         if let Some(&known) = visit.values.get(&place) {
@@ -288,12 +305,7 @@ impl Marcher<'_> {
         let step = &self.pipeline.steps[place.step];
         let operands = Vec::from_iter(step.operands_at(place.shift).map(|operand| self.value(operand, visit)));
         let value = match step.work {
-            Work::Direct(element) => {
-                let offset = self.pipeline.axes.join(place.shift, step.batch);
-                let element = self.context.graph.nodes.shifted(element, offset);
-                let cell = self.cell_in_row(visit.row);
-                self.context.evaluate(&[element], &cell, Reads::Anywhere)[0]
-            }
+            Work::Direct(element) => self.direct(element, place, visit),
             Work::Load(..) => self.read_plane(place, visit).unwrap_or_else(|| self.load(place, visit)),
             Work::Gather(gather) => self.context.gather(gather, &operands),
             Work::Apply(op) => self.context.code.apply(op, &operands),
