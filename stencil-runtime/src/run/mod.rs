@@ -91,7 +91,14 @@ mod tests {
         let keyword = broken.windows(8).position(|word| word == b"__kernel").expect("there is an OpenCL kernel");
         broken[keyword..][..8].copy_from_slice(b"misspelt");
         let (mut u, x) = (Grid::from_vec(&Device::open("opencl")?, [2], vec![7.0_f64; 2])?, [Value::F64(2.0)]);
-        let error = run(&segment(broken), &mut [Binding::write(&mut u)], &x, 0..1).unwrap_err();
+        let outcome = run(&segment(broken), &mut [Binding::write(&mut u)], &x, 0..1);
+        let capabilities = crate::backend::opencl::discover::devices().unwrap()[0].limits.capabilities;
+        if capabilities != stencil_compiler::gpu::kernel::Capabilities::ALL {
+            // The embedded source needs all of IEEE arithmetic, so this device must get one of its own.
+            assert_eq!(outcome.and_then(|()| u.to_vec())?, [2.0; 2]);
+            return Ok(());
+        }
+        let error = outcome.unwrap_err();
         assert!(
             matches!(&error, Error::Device(text) if text.contains("`fill`") && text.contains("misspelt")),
             "{error}"
