@@ -60,7 +60,9 @@ fn two_programs_of_one_name_share_a_cache_folder() {
     let folder = tempfile::tempdir().unwrap();
     let files = ["narrow", "wide", "narrow", "wide"].map(|which| {
         child::run(child::this_test().env(PROGRAM, which).env("STENCIL_CACHE_DIR", folder.path()));
-        fs::read_dir(folder.path()).unwrap().count()
+        // The cache's own records are hidden files.
+        let names = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name());
+        names.filter(|name| !name.as_encoded_bytes().starts_with(b".")).count()
     });
     let compiles = device_names().iter().any(|name| name.starts_with("cuda") || name.starts_with("opencl"));
     assert_eq!(files[0] > 0, compiles, "only a device that compiles fills the cache");
