@@ -1,7 +1,8 @@
 //! Runs the validator after a pass, in the builds that tests use.
 
 use std::borrow::Borrow;
-use stencil_ir::{Frozen, Graph, Invalid, Phase, Program};
+use stencil_ir::script::Script;
+use stencil_ir::{Frozen, Graph, Invalid, Phase};
 
 fn after(pass: &str, validate: impl FnOnce() -> Result<(), Invalid>) {
     if cfg!(all(debug_assertions, any(test, feature = "testing"))) {
@@ -9,9 +10,9 @@ fn after(pass: &str, validate: impl FnOnce() -> Result<(), Invalid>) {
     }
 }
 
-pub(crate) fn program<G: Borrow<Graph>>(pass: &str, phase: Phase, program: Program<G>) -> Program<G> {
-    after(pass, || program.validate(phase));
-    program
+pub(crate) fn script<G: Borrow<Graph>>(pass: &str, phase: Phase, script: Script<G>) -> Script<G> {
+    after(pass, || script.validate(phase));
+    script
 }
 
 pub(crate) fn graph(pass: &str, graph: &Frozen) {

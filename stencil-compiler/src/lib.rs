@@ -14,4 +14,4 @@ pub mod gpu;
 pub mod transform;
 
 pub use builder::{Builder, OpenSweep, PointSet};
-pub use compile::{compile, derive};
+pub use compile::{compile, derive, on_device};

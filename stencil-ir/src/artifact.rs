@@ -1,18 +1,9 @@
-//! What `cargo build` makes of a segment, and embeds for the runtime.
+//! What `cargo build` makes of a script, and embeds for the runtime.
 
 use crate::cpu::StageSchedule;
-use crate::graph::{Frozen, Graph, Obstacle};
-use crate::program::Program;
+use crate::graph::{Frozen, Graph};
+use crate::script::Script;
 use serde::{Deserialize, Serialize};
-
-/// A compiled segment.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Embedded {
-    /// What it does.
-    pub program: Program<Artifact>,
-    /// Why the loop around it, if there is one, is run by the host.
-    pub host_loop: Option<Obstacle>,
-}
 
 /// A compiled graph.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -40,16 +31,16 @@ pub struct Sources {
     pub signatures: Vec<u8>,
 }
 
-impl Embedded {
+impl Script<Artifact> {
     /// The bytes to embed.
     // Only the macro calls it, so no other build generates the serialisers.
     #[inline]
     pub fn to_bytes(&self) -> Vec<u8> {
-        postcard::to_stdvec(self).expect("a segment is plain data")
+        postcard::to_stdvec(self).expect("a script is plain data")
     }
 
-    /// The segment that [`Embedded::to_bytes`] of this same version encoded.
-    pub fn from_bytes(bytes: &[u8]) -> Embedded {
+    /// The script that [`Script::to_bytes`] of this same version encoded.
+    pub fn from_bytes(bytes: &[u8]) -> Script<Artifact> {
         postcard::from_bytes(bytes).expect("the macro and the runtime are of one version")
     }
 }

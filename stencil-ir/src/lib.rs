@@ -14,13 +14,14 @@ pub mod cpu;
 mod graph;
 mod number;
 mod overlap;
-mod program;
+
+pub mod script;
 mod storage;
 mod surround;
 pub mod sweep;
 mod validate;
 
-pub use artifact::{Artifact, Embedded, Sources};
+pub use artifact::{Artifact, Sources};
 pub use boundary::{Folded, Rule, fold};
 pub use bounds::{Access, Affine, Distance, Footprint, Indices, served, under_rules};
 pub use call::{Call, Inputs, Layout, Uniforms};
@@ -28,15 +29,15 @@ pub use cells::{Boxes, Cells, Point};
 pub use check::{Checks, Mistake, Violation, verdict};
 pub use graph::{
     Addition, Assurance, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, Interpolation,
-    MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction, Requirement,
-    SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept, Target, Update, Version, Write,
+    MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction, Renaming,
+    Requirement, RulesDiffer, SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept,
+    Target, Update, Version, Write,
 };
 pub use number::{
     Accumulator, Arithmetic, Definition, Function, Immediate, Interval, Library, Numbers, Op, Reducer, Routine,
     Subnormals, Type, Value, divisor, estimate, exact, flush, substitute, sum,
 };
 pub use overlap::{OverlapGraph, operations};
-pub use program::Program;
 pub use storage::{BufferUse, Overwritten, Storage, transient_results};
 pub use surround::{Side, limits, sides};
 pub use validate::{Invalid, Phase};

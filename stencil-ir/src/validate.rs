@@ -2,7 +2,7 @@
 
 use crate::graph::{Assurance, Gather, Graph, GridId, Interpolation, Node, Read, Stage, Version};
 use crate::number::Type;
-use crate::program::Program;
+use crate::script::{Place, Script, Segment, Statement};
 use std::borrow::Borrow;
 use std::collections::HashSet;
 
@@ -24,28 +24,31 @@ fn ensure(holds: bool, otherwise: Invalid) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(otherwise) }
 }
 
-impl<G: Borrow<Graph>> Program<G> {
-    /// Whether it has a shape that the runtime can run, and graphs that keep the promises of `phase`.
+impl<G: Borrow<Graph>> Script<G> {
+    /// Whether its statements suit its variables and segments, and its graphs keep the promises of `phase`.
     pub fn validate(&self, phase: Phase) -> Result<(), Invalid> {
-        let graphs: Vec<&Graph> = self.graphs().into_iter().map(G::borrow).collect();
-        match self {
-            Program::Stages(graph) => graph.borrow().validate(phase)?,
-            Program::Host { .. } => return self.parts().iter().try_for_each(|part| part.validate(phase)),
-            Program::For { body, .. } => {
-                ensure(matches!(**body, Program::Stages(_)), "a time loop has more than stages")?
+        let (ty, mut seen) = (|node| self.nodes.ty(node), HashSet::new());
+        Statement::all(&self.body).into_iter().try_for_each(|statement| match statement {
+            Statement::Run(run) => {
+                let Segment { graph, scratch, .. } = &self.segments[run.segment];
+                let graph: &Graph = graph.borrow();
+                ensure(seen.insert(run.segment), "a segment has two runs")?;
+                ensure(run.steps.map(ty) == [Type::I64; 2], "a step is no `i64`")?;
+                let is_given =
+                    |(position, wanted): (usize, Type)| run.hosts.get(position).copied().map(ty) == Some(wanted);
+                ensure(graph.hosts().all(is_given), "a host value does not suit its segment")?;
+                let is_own = |grid| graph.flag == Some(grid) || scratch.iter().any(|it| it.grid == grid);
+                let own = (0..graph.grids.len()).map(|grid| is_own(GridId(grid)));
+                ensure(own.eq(run.grids.iter().map(|&place| place == Place::Own)), "a grid has no place")?;
+                graph.validate(phase)
             }
-            Program::Sequence(_) => {}
-            Program::Scratch(grids, _) => {
-                let fits = |graph: &&Graph| {
-                    grids.iter().all(|it| graph.grids.get(it.grid.0).is_some_and(|grid| grid.rank() == it.shape.len()))
-                };
-                ensure(graphs.iter().all(fits), "a scratch grid is not one of the segment's")?;
-            }
-        }
-        let have_same_grids = graphs.windows(2).all(|pair| pair[0].grids.len() == pair[1].grids.len());
-        ensure(have_same_grids, "the grids of a segment differ")?;
-        ensure(!self.parts().iter().any(|part| matches!(part, Program::Host { .. })), "a segment waits for the host")?;
-        self.parts().iter().try_for_each(|part| part.validate(phase))
+            Statement::Assign(all) => ensure(
+                all.iter().all(|&(to, value)| self.variables[to.0] == ty(value)),
+                "a value does not suit its variable",
+            ),
+            Statement::If(it) => ensure(it.condition.is_none_or(|it| ty(it) == Type::Bool), "a condition is no `bool`"),
+            _ => Ok(()),
+        })
     }
 }
 

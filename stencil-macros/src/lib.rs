@@ -2,16 +2,18 @@
 //!
 //! ```text
 //! tokens -> parse -> program -+-> host code, as it was written
-//!                             +-> segment -> check -> lower -> Graph -> expand
+//!                             +-> script -> segment -> check -> lower -> Script -> expand
 //! ```
 //!
 //! `program` walks the host code and keeps a `host` scope of the names that bodies may use.
 
 #![forbid(unsafe_code)]
 
+mod boundaries;
 mod check;
 mod difference;
 mod error;
+mod evaluate;
 mod expand;
 mod host;
 mod limits;
@@ -22,6 +24,7 @@ mod names;
 mod parse;
 mod program;
 mod scopes;
+mod script;
 mod segment;
 mod shared;
 #[cfg(test)]

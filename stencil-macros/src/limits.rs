@@ -32,3 +32,12 @@ pub const ORDER: usize = 64;
 
 /// Parameters `T: Real` in scope. Each that a segment uses doubles its code.
 pub const GENERICS: usize = 4;
+
+/// Segments in a row that are tried as one script.
+pub const JOINED_SEGMENTS: usize = 32;
+
+/// Segments that inlining may put into one script. Each is compiled again there.
+pub const INLINED_SEGMENTS: usize = 64;
+
+/// Numbers in a variable of a script.
+pub const SCRIPT_COMPONENTS: usize = 1024;

@@ -13,3 +13,8 @@ pub fn hidden(name: &str) -> Ident {
 pub fn saved_number(serial: usize) -> Ident {
     hidden(&format!("boundary_{serial}"))
 }
+
+/// The host values that give a time loop's counter: its first value, and what each step adds.
+pub fn progression() -> [Ident; 2] {
+    ["first", "stride"].map(hidden)
+}

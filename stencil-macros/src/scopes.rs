@@ -61,6 +61,7 @@ pub fn names_among(tokens: TokenStream) -> Vec<Ident> {
 }
 
 /// What each name stands for. A later declaration shadows an earlier one until its scope is left.
+#[derive(Clone)]
 pub struct Scopes<T> {
     /// An item has no hygiene: every token sees it.
     meanings: HashMap<String, Vec<(Option<Hygiene>, T)>>,

@@ -1,32 +1,64 @@
-//! Decides which statements form a segment, and compiles each.
+//! Decides which statements form a segment, and lowers each.
 //!
-//! `for _ in 0..n { forall .. forall .. }` is one segment. With a `println!` between the two, Rust runs the loop, and
-//! each `forall` is a segment.
+//! `for _ in 0..n { forall .. forall .. }` is one segment. With a `println!` between the two, each `forall` is one.
 
 use crate::check::ir::Segment;
 use crate::error::{Errors, Fallible, Reported, Source, line};
-use crate::expand::{self, Compiled, Expander, Steps};
-use crate::host::{Number, Scope, constants};
+use crate::host::{HostType, Number, Scalar, Scope, constants};
 use crate::lower::{self, Failure, Lowered, PointFunctions, Setting};
 use crate::parse::{attributes, forms};
 use crate::scopes::Key;
-use crate::{check, limits};
-use proc_macro2::TokenTree;
+use crate::{check, expand, limits};
+use proc_macro2::TokenStream;
 use quote::quote;
 use std::collections::HashSet;
 use stencil_ir::{Obstacle, Subnormals, Type};
-use syn::{Block, Expr, ExprForLoop, Stmt};
+use syn::ext::IdentExt;
+use syn::{Attribute, Block, Expr, ExprForLoop, Ident, Stmt};
+
+/// A program's name, and what its attributes say of its arithmetic.
+#[derive(Clone, Default)]
+pub struct Modes {
+    pub program: String,
+    is_strict: bool,
+    is_reuse_off: bool,
+    subnormals: Subnormals,
+}
+
+impl Modes {
+    /// Takes those attributes off a function.
+    pub fn take(name: &Ident, attrs: &mut Vec<Attribute>, errors: &mut Errors) -> Modes {
+        Modes {
+            program: name.unraw().to_string(),
+            is_strict: attributes::take_flag(attrs, "strict", errors),
+            is_reuse_off: attributes::take_reuse_off(attrs, errors),
+            subnormals: attributes::take_subnormals(attrs, errors),
+        }
+    }
+}
 
 /// What surrounds a segment.
 pub struct Context<'a> {
-    pub runtime: &'a TokenTree,
-    pub program: &'a str,
-    pub is_strict: bool,
-    pub is_reuse_off: bool,
-    pub subnormals: Subnormals,
+    pub modes: &'a Modes,
     pub scope: &'a Scope,
     pub functions: &'a PointFunctions<'a>,
 }
+
+/// A segment, in the names of its program.
+pub struct Leaf {
+    /// One for each choice of the parameters `T: Real` that it uses.
+    pub variants: Vec<Lowered>,
+    /// The type of the counter, if it is a time loop.
+    pub counter: Option<Scalar>,
+    /// Statements that let Rust see its uses of names, and verify what they mean.
+    pub mentions: TokenStream,
+}
+
+/// Why a loop that has more than grid statements is no time loop.
+pub const OTHER_STATEMENT: &str = "other statements come between the steps";
+
+/// Why a `while` or a `loop` is none.
+pub const CONDITION: &str = "the loop may end after any step";
 
 pub fn obstacle(at: Source, reason: impl Into<String>) -> Obstacle {
     Obstacle { line: line(at), reason: reason.into() }
@@ -77,37 +109,36 @@ impl Context<'_> {
         joined
     }
 
-    pub fn statements(&self, statements: &[&Expr], errors: &mut Errors) -> Fallible<Compiled> {
+    pub fn statements(&self, statements: &[&Expr], errors: &mut Errors) -> Fallible<Leaf> {
         self.unrolled(statements, limits::COPIES_IN_A_SEGMENT, errors)
     }
 
-    fn unrolled(&self, statements: &[&Expr], copies: u64, errors: &mut Errors) -> Fallible<Compiled> {
+    fn unrolled(&self, statements: &[&Expr], copies: u64, errors: &mut Errors) -> Fallible<Leaf> {
         let checked = check::statements(self.scope, statements, errors)?;
         let variants = lower::segment(self.setting(copies), &checked, errors).map_err(|_| Reported)?;
-        Ok(self.expand(variants, &checked, Steps::Once, &quote!(#(#statements)*)))
+        Ok(self.leaf(variants, &checked, &quote!(#(#statements)*)))
     }
 
     fn setting(&self, copies: u64) -> Setting<'_> {
-        Setting { program: self.program, subnormals: self.subnormals, functions: self.functions, copies }
+        Setting { program: &self.modes.program, subnormals: self.modes.subnormals, functions: self.functions, copies }
     }
 
-    fn expand(&self, mut variants: Vec<Lowered>, checked: &Segment, steps: Steps, source: Source) -> Compiled {
+    fn leaf(&self, mut variants: Vec<Lowered>, checked: &Segment, source: Source) -> Leaf {
         for Lowered { graph, .. } in &mut variants {
-            graph.is_strict = self.is_strict;
-            graph.is_reuse_off = self.is_reuse_off;
+            (graph.is_strict, graph.is_reuse_off) = (self.modes.is_strict, self.modes.is_reuse_off);
         }
-        let expander = Expander { runtime: self.runtime, program: self.program, generics: &self.scope.generics };
-        expander.segment(variants, checked, steps, expand::beliefs(self.scope, source))
+        let (beliefs, names) = (expand::beliefs(self.scope, source), &checked.mentions);
+        Leaf { variants, counter: checked.counter, mentions: quote!(#beliefs #(let _ = &#names;)*) }
     }
 
-    /// The loop `whole` as one segment, or why it stays a Rust loop. Its statements are then
+    /// The loop `whole` as one segment, or why it is none. Its statements are then
     /// compiled on their own, which also reports their mistakes.
     pub fn whole_loop(
         &self,
         whole: &Expr,
         looped: &ExprForLoop,
         errors: &mut Errors,
-    ) -> Result<Fallible<Compiled>, Obstacle> {
+    ) -> Result<Fallible<Leaf>, Obstacle> {
         let mut mistakes = Errors::default();
         let checked = self.time_step(looped, &mut mistakes)?;
         match lower::segment(self.setting(limits::COPIES_IN_A_STEP), &checked, &mut mistakes) {
@@ -118,9 +149,10 @@ impl Context<'_> {
                 {
                     return Ok(Ok(unrolled));
                 }
-                let (bounds, counter) =
-                    forms::bounds(&looped.expr).zip(checked.counter).ok_or_else(|| no_range(looped))?;
-                Ok(Ok(self.expand(variants, &checked, Steps::Range(bounds, counter), whole)))
+                let range = forms::adapted(&looped.expr).0;
+                let is_range =
+                    forms::bounds(range).is_some() || matches!(self.scope.type_of(range), HostType::Range { .. });
+                if is_range { Ok(Ok(self.leaf(variants, &checked, whole))) } else { Err(no_range(looped)) }
             }
             Err(Failure::CounterIsNotConstant) if self.has_constant_range(looped) => {
                 Ok(self.statements(&[whole], errors))
@@ -134,7 +166,7 @@ impl Context<'_> {
             return Err(obstacle(attribute, "the loop has an attribute"));
         }
         if self.count_grid_statements(&looped.body)? == 0 {
-            return Err(obstacle(&looped.for_token, "the loop's own statements are the host's"));
+            return Err(obstacle(&looped.for_token, OTHER_STATEMENT));
         }
         let checked = check::time_loop(self.scope, looped, mistakes).map_err(|_| first_mistake(mistakes, looped))?;
         if let Some(call) = checked.host_call {
@@ -147,13 +179,13 @@ impl Context<'_> {
         }
     }
 
-    /// How many grid statements a loop's body has, if it has nothing that only the host can run.
+    /// How many grid statements a loop's body has, if it has nothing that a time loop cannot hold.
     fn count_grid_statements(&self, body: &Block) -> Result<usize, Obstacle> {
         let counts = body.stmts.iter().map(|statement| match statement {
             Stmt::Local(_) => Ok(0),
             Stmt::Expr(expr, _) if self.is_grid_statement(expr) => Ok(1),
             Stmt::Expr(Expr::ForLoop(inner), _) => self.count_grid_statements(&inner.body),
-            _ => Err(obstacle(statement, "only the host can run this statement")),
+            _ => Err(obstacle(statement, OTHER_STATEMENT)),
         });
         counts.sum()
     }
@@ -171,7 +203,7 @@ impl Context<'_> {
 }
 
 fn no_range(looped: &ExprForLoop) -> Obstacle {
-    obstacle(&looped.expr, "the loop is not over `a..b` or `a..=b`")
+    obstacle(&looped.expr, "the loop is not over a range with two ends")
 }
 
 /// What kept a loop's body from being compiled as one step.

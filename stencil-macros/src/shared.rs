@@ -1,4 +1,4 @@
-//! Point functions and constants that one block takes from another, with `#[shared] use`.
+//! Programs, point functions and constants that one block takes from another, with `#[shared] use`.
 //!
 //! A macro sees only its own tokens. So beside each public definition stands a `macro_rules!` macro of the same
 //! name, which holds the definition's tokens and those of all that it uses. A block that lacks a definition
@@ -6,6 +6,7 @@
 //! and Rust does the resolving, the privacy and the rebuilds.
 
 use crate::error::Errors;
+use crate::host::error_spelling;
 use crate::parse::attributes;
 use indexmap::IndexSet;
 use proc_macro2::{Span, TokenStream, TokenTree};
@@ -13,7 +14,7 @@ use quote::{ToTokens, format_ident, quote};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Ident, Item, ItemUse, UseTree, Visibility, braced, parse_quote};
+use syn::{Ident, Item, ItemFn, ItemUse, UseTree, Visibility, braced, parse_quote};
 
 /// A definition from another block.
 pub struct Import {
@@ -94,7 +95,11 @@ fn list(tree: &UseTree, prefix: TokenStream, requests: &mut Vec<Request>, errors
         if syn::parse2::<Ident>(original.to_token_stream()).and(syn::parse2::<Ident>(name.to_token_stream())).is_ok() {
             return requests.push(Request { name: name.clone(), path: quote!(#prefix #original) });
         }
-        errors.advise(tree, "expected the name of a point function or a constant", "import this with a plain `use`");
+        errors.advise(
+            tree,
+            "expected the name of a program, a point function or a constant",
+            "import this with a plain `use`",
+        );
     };
     match tree {
         UseTree::Name(leaf) => request(&leaf.ident, &leaf.ident),
@@ -107,19 +112,64 @@ fn list(tree: &UseTree, prefix: TokenStream, requests: &mut Vec<Request>, errors
     }
 }
 
-/// The name and visibility of a constant, a type alias or a point function.
+/// The name and visibility of a constant, a type alias or a function.
 fn declaration(item: &Item) -> Option<(&Ident, &Visibility)> {
     match item {
         Item::Const(item) if item.ident != "_" => Some((&item.ident, &item.vis)),
-        Item::Fn(item) if attributes::has(&item.attrs, "point") => Some((&item.sig.ident, &item.vis)),
+        Item::Fn(item) => Some((&item.sig.ident, &item.vis)),
         Item::Type(item) => Some((&item.ident, &Visibility::Inherited)),
         _ => None,
     }
 }
 
+/// The functions among `items` that have grid statements, or name a program that has; but for point functions.
+pub fn programs<'i>(items: &'i [Item], imports: &[Import]) -> Vec<&'i ItemFn> {
+    let functions = items.iter().filter_map(|item| if let Item::Fn(function) = item { Some(function) } else { None });
+    let functions = functions.filter(|it| !attributes::has(&it.attrs, "point") && error_spelling(&it.sig).is_some());
+    let mut open = Vec::from_iter(functions.map(|function| (function, names_in(function.block.to_token_stream()))));
+    let imported =
+        imports.iter().filter(|it| programs(&it.items, &it.imports).iter().any(|own| own.sig.ident == it.original));
+    let marks = ["forall", "sweep", "subscripts"].map(|mark| format_ident!("{mark}"));
+    let (mut signs, mut found) = (Vec::from_iter(imported.map(|import| import.name.unraw()).chain(marks)), Vec::new());
+    while let Some(sign) = signs.pop() {
+        for (function, _) in open.extract_if(.., |(_, names)| names.contains(&sign)) {
+            signs.push(function.sig.ident.unraw());
+            found.push(function);
+        }
+    }
+    found
+}
+
 /// The items of a block that a definition may need.
-pub fn definitions(items: &[Item]) -> Vec<Item> {
-    items.iter().filter(|item| declaration(item).is_some()).cloned().collect()
+pub fn definitions(items: &[Item], imports: &[Import]) -> Vec<Item> {
+    let is_plain = |item: &&Item| {
+        declaration(item).is_some() && !matches!(item, Item::Fn(it) if !attributes::has(&it.attrs, "point"))
+    };
+    // A macro of such a name would hide the standard one.
+    let is_free = |it: &&ItemFn| !STANDARD_MACROS.contains(&it.sig.ident.to_string().as_str());
+    let programs = programs(items, imports).into_iter().filter(is_free).map(|function| {
+        let mut function = function.clone();
+        // Such a body cannot be inlined, nor stand in the macro that offers it.
+        if function.block.to_token_stream().to_string().contains('$') {
+            function.block = parse_quote!({ forall!() });
+        }
+        Item::Fn(function)
+    });
+    items.iter().filter(is_plain).cloned().chain(programs).collect()
+}
+
+const STANDARD_MACROS: [&str; 16] = [
+    "assert", "cfg", "column", "concat", "dbg", "env", "file", "format", "include", "line", "matches", "panic",
+    "print", "todo", "vec", "write",
+];
+
+fn names_in(tokens: TokenStream) -> IndexSet<Ident> {
+    let of_token = |token| match token {
+        TokenTree::Ident(name) => IndexSet::from([name.unraw()]),
+        TokenTree::Group(group) => names_in(group.stream()),
+        _ => IndexSet::new(),
+    };
+    tokens.into_iter().flat_map(of_token).collect()
 }
 
 /// The macros for the public ones among `definitions`. If they are not `sound`, the macros say only that.
@@ -139,19 +189,10 @@ pub fn offers(definitions: &[Item], imports: &[Import], sound: bool) -> Vec<Item
 
 /// Every name that stands in the definition of `root`, or in a definition that is named there, and so on.
 fn needed_by(root: &Ident, definitions: &[Item]) -> IndexSet<Ident> {
-    fn add_names(tokens: TokenStream, names: &mut IndexSet<Ident>) {
-        for token in tokens {
-            match token {
-                TokenTree::Ident(name) => _ = names.insert(name.unraw()),
-                TokenTree::Group(group) => add_names(group.stream(), names),
-                _ => {}
-            }
-        }
-    }
     let (mut names, mut done) = (IndexSet::from([root.unraw()]), 0);
     while let Some(name) = names.get_index(done).cloned() {
         let named = definitions.iter().filter(|item| declaration(item).is_some_and(|(own, _)| own.unraw() == name));
-        named.for_each(|item| add_names(item.to_token_stream(), &mut names));
+        named.for_each(|item| names.extend(names_in(item.to_token_stream())));
         done += 1;
     }
     names

@@ -8,7 +8,7 @@ fn expansion(source: &str) -> String {
 
 fn compiles(source: &str) -> bool {
     let expanded = expansion(source);
-    expanded.contains("Segment :: new") && !expanded.contains("compile_error")
+    expanded.contains("Embedded :: new") && !expanded.contains("compile_error")
 }
 
 fn program(body: &str) -> String {

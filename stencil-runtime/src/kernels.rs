@@ -1,13 +1,13 @@
 //! The code that `cargo build` generated.
 
-use crate::run::Segment;
+use crate::run::Embedded;
 use std::fmt;
 use stencil_ir::{Artifact, OverlapGraph};
 
 /// What `cargo build` generated for a program, segment by segment.
 #[derive(Clone, Copy)]
 pub struct Kernels {
-    segments: &'static [&'static Segment],
+    scripts: &'static [&'static Embedded],
 }
 
 /// The operations that one cell of an endless grid takes, summed over a program's segments.
@@ -21,9 +21,9 @@ pub struct Operations {
     pub compiled: usize,
 }
 
-/// The generated code of the program that has these segments.
-pub const fn kernels(segments: &'static [&'static Segment]) -> Kernels {
-    Kernels { segments }
+/// The generated code of the program that has these scripts.
+pub const fn kernels(scripts: &'static [&'static Embedded]) -> Kernels {
+    Kernels { scripts }
 }
 
 impl Kernels {
@@ -81,7 +81,7 @@ impl Kernels {
     }
 
     fn artifacts(&self) -> impl Iterator<Item = &'static Artifact> {
-        self.segments.iter().flat_map(|compiled| compiled.artifacts())
+        self.scripts.iter().flat_map(|compiled| compiled.artifacts())
     }
 
     fn total(&self, count: impl Fn(&Artifact) -> usize) -> usize {
@@ -98,6 +98,6 @@ impl Kernels {
 
 impl fmt::Debug for Kernels {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Kernels").field("segments", &self.segments.len()).finish()
+        f.debug_struct("Kernels").field("segments", &self.artifacts().count()).finish()
     }
 }

@@ -81,11 +81,11 @@ pub mod __private {
     pub use crate::device::outermost::{ProgramCall, never};
     pub use crate::execute::cpu::{Functions, Line, Row, Run, opaque};
     pub use crate::grid::points::point_value;
-    pub use crate::grid::real::{is_f32, real};
+    pub use crate::grid::real::{is_f32, of_real, real};
     pub use crate::kernels::kernels;
     pub use crate::report::HostLoop;
-    pub use crate::run::integers::{biased, index, unbiased, unsigned};
-    pub use crate::run::{Binding, Segment, run};
+    pub use crate::run::numbers::{Number, Operand, assign, ends, index, limit, number, testify, unsigned, witness};
+    pub use crate::run::{Binding, Cursor, Embedded, Exit};
     pub use stencil_ir::Value;
     pub use stencil_ir::exact::{Division, Extremes};
     pub use stencil_macros::compile;

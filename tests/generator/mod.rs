@@ -3,7 +3,7 @@
 //! Every expression knows how far it reads without a boundary rule, and a loop's region is chosen last, to fit. Every
 //! float expression also knows a bound on its size, and is scaled so that grids stay between -1 and 1.
 //!
-//! The same text also holds the program as [`plain`] Rust. `STENCIL_TEST_PROGRAMS` and `STENCIL_TEST_SWEEPS` say how
+//! The same text also holds the program as [`plain`] Rust. `STENCIL_TEST_PROGRAMS`, `_SWEEPS` and `_SCRIPTS` say how
 //! many are drawn, and `STENCIL_TEST_SEED` which. A program depends only on the seed and its own number, so a larger
 //! count adds programs and changes none.
 
@@ -17,6 +17,7 @@ mod module;
 mod plain;
 mod points;
 mod reductions;
+mod scripts;
 mod statements;
 mod subscripts;
 mod sums;
@@ -50,11 +51,12 @@ const FLUSHING: [bool; 13] = [false, true, false, false, true, true, false, fals
 /// What a program that flushes begins with.
 const FLUSH: &str = "#[subnormals(flush)]";
 
-/// Writes one form of the programs and the sweeps, for a build script.
+/// Writes one form of the programs, the sweeps and the scripts, for a build script.
 pub fn write(form: fn(Drawn) -> String) -> Result<(), Box<dyn Error>> {
     let (folder, seed) = (PathBuf::from(env::var("OUT_DIR")?), setting("STENCIL_TEST_SEED", 1)?);
     fs::write(folder.join("programs.rs"), form(module::programs(seed, setting("STENCIL_TEST_PROGRAMS", 48)?)))?;
     fs::write(folder.join("sweeps.rs"), form(sweeps::sweeps(seed, setting("STENCIL_TEST_SWEEPS", 24)?)))?;
+    fs::write(folder.join("scripts.rs"), form(scripts::scripts(seed, setting("STENCIL_TEST_SCRIPTS", 16)?)))?;
     Ok(())
 }
 
@@ -88,14 +90,14 @@ impl Drawn {
         Drawn { source, plain }
     }
 
-    /// Named modules that each define a `PROGRAM` of type `ty`, and a list of those.
-    fn listed(name: &str, ty: &str, modules: Vec<(String, Drawn)>) -> Drawn {
+    /// Named modules that each define a `PROGRAM`, of one type in each form, and a list of those.
+    fn listed(name: &str, [ty, plain]: [&str; 2], modules: Vec<(String, Drawn)>) -> Drawn {
         let programs = list(modules.iter().map(|(module, _)| format!("{module}::PROGRAM")));
         let items = |ty: &str, form: fn(&Drawn) -> &String| {
             let modules = modules.iter().map(|(module, items)| format!("mod {module} {{\n{}}}\n", form(items)));
             format!("{}pub static {name}: &[super::{ty}] = &[{programs}];\n", String::from_iter(modules))
         };
-        Drawn { source: items(ty, |items| &items.source), plain: items("Plain", |items| &items.plain) }
+        Drawn { source: items(ty, |items| &items.source), plain: items(plain, |items| &items.plain) }
     }
 }
 

@@ -11,8 +11,8 @@ pub fn programs(seed: u64, count: u64) -> Drawn {
     let usual = (0..count).map(|number| Generator::new(seed, number).module(seed, "program"));
     let delicate = (0..count.div_ceil(4)).map(|number| Generator::delicate(seed, number).module(seed, "delicate"));
     let [usual, delicate] = [
-        Drawn::listed("PROGRAMS", "RandomProgram", usual.collect()),
-        Drawn::listed("DELICATE", "RandomProgram", delicate.collect()),
+        Drawn::listed("PROGRAMS", ["RandomProgram", "Plain"], usual.collect()),
+        Drawn::listed("DELICATE", ["RandomProgram", "Plain"], delicate.collect()),
     ];
     Drawn { source: usual.source + &delicate.source, plain: usual.plain + &delicate.plain }
 }

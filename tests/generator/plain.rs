@@ -28,6 +28,11 @@ pub fn source(text: &str) -> String {
     side(text, 0).lines().filter(|line| !line.trim().is_empty()).flat_map(|line| [line, "\n"]).collect()
 }
 
+/// The plain form, with Rust's own floats.
+pub fn as_written(text: &str) -> String {
+    side(text, 1)
+}
+
 /// Each literal of a float becomes a `Float`, with its sign, since a constant cannot negate one.
 pub fn plain(text: &str) -> String {
     let (text, mut wrapped) = (side(text, 1), String::new());

@@ -15,7 +15,7 @@ const REACH: i32 = 2;
 /// The modules of `count` sweeps, and their list.
 pub fn sweeps(seed: u64, count: u64) -> Drawn {
     let module = |number| (format!("sweep_{number}"), Sweep::draw(seed, number).module(seed, number));
-    Drawn::listed("SWEEPS", "RandomSweep", (0..count).map(module).collect())
+    Drawn::listed("SWEEPS", ["RandomSweep", "Plain"], (0..count).map(module).collect())
 }
 
 struct Grid {

@@ -84,6 +84,11 @@ impl Builder {
         self.graph.nodes.gather(gather, subscripts, self.graph.grids[grid.0].ty)
     }
 
+    /// Says what the user's loop counts, if that is not the number of the step.
+    pub fn set_counter(&mut self, counter: NodeId) {
+        self.graph.counter = Some(counter);
+    }
+
     /// Says which line of the user's source the next statements are on.
     pub fn set_line(&mut self, line: u32) {
         self.line = line;
@@ -147,6 +152,11 @@ impl Builder {
         if !self.graph.requirements.contains(&requirement) {
             self.graph.requirements.push(requirement);
         }
+    }
+
+    /// Removes the checks so far, and gives them.
+    pub fn take_requirements(&mut self) -> Vec<Requirement> {
+        std::mem::take(&mut self.graph.requirements)
     }
 
     /// The finished graph, and the grids that must be made for it.

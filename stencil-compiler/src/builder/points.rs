@@ -22,6 +22,13 @@ pub struct PointSet {
     bounds: Vec<[Element; 2]>,
 }
 
+impl PointSet {
+    /// For each axis, a line of `f64`.
+    pub fn coordinates(&self) -> &[GridId] {
+        &self.coordinates
+    }
+}
+
 /// One of the cells around a position.
 #[derive(Clone)]
 struct Corner {

@@ -8,19 +8,36 @@
 //!
 //! The checks that stay get their step into their codes, so that the flag tells of the earliest failure.
 
-use stencil_ir::{Graph, GridId, Program, Reduction, Stage, Version};
+use stencil_ir::script::{Run, Script, Segment, Statement};
+use stencil_ir::{Graph, GridId, Op, Reduction, Stage, Version};
 
-pub(crate) fn checks(program: Program<Graph>) -> Program<Graph> {
-    program.rewrite(&|mut part| {
-        let Program::For { body, first_step } = &mut part else { return part };
-        let Program::Stages(step @ Graph { flag: Some(_), .. }) = &mut **body else { return part };
-        let steady = take_steady_checks(step);
-        step.count_steps_in_codes(*first_step.insert(step.host_count()));
-        match steady {
-            Some(steady) => Program::Sequence(vec![Program::Stages(steady), part]),
-            None => part,
+pub(crate) fn checks(mut script: Script<Graph>) -> Script<Graph> {
+    let mut body = std::mem::take(&mut script.body);
+    in_block(&mut script, &mut body);
+    Script { body, ..script }
+}
+
+fn in_block(script: &mut Script<Graph>, block: &mut Vec<Statement>) {
+    for mut statement in std::mem::take(block) {
+        statement.blocks_mut().into_iter().for_each(|inner| in_block(script, inner));
+        if let Statement::Run(run @ Run { repeats: true, .. }) = &mut statement {
+            block.extend(before(script, run).map(Statement::Run));
         }
-    })
+        block.push(statement);
+    }
+}
+
+/// The run of the checks that it takes out of a time loop.
+fn before(script: &mut Script<Graph>, run: &mut Run) -> Option<Run> {
+    let (step, [first, end]) = (&mut script.segments[run.segment], run.steps);
+    step.graph.flag?;
+    let steady = take_steady_checks(&mut step.graph);
+    step.graph.count_steps_in_codes(run.hosts.len());
+    run.hosts.push(first);
+    let steady = Segment { graph: steady?, scratch: step.scratch.clone(), obstacle: None };
+    let second = script.nodes.with_constant(Op::Add, first.into(), 1);
+    let steps = [first, script.nodes.apply(Op::Min, &[second, end.into()]).node];
+    Some(Run { steps, repeats: true, ..script.once(steady, run.grids.clone(), run.hosts.clone()) })
 }
 
 fn take_steady_checks(step: &mut Graph) -> Option<Graph> {

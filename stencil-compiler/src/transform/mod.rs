@@ -1,7 +1,11 @@
-//! Passes from one program or graph to another, which are the same for all devices.
+//! Passes from one script or graph to another.
 
+pub(crate) mod chain;
+pub(crate) mod fuse;
 pub(crate) mod hoist;
 pub(crate) mod interpolate;
 mod merge;
 pub mod partition;
+pub(crate) mod resident;
 pub mod reuse;
+mod variables;

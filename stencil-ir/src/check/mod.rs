@@ -16,6 +16,7 @@ use crate::graph::{Face, Graph, GridId, NodeId, Nodes, Reduction, Requirement, S
 use crate::number::Accumulator;
 use crate::number::sum::FloatSum;
 use narrow::Guarded;
+use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -24,7 +25,7 @@ use std::sync::OnceLock;
 const MAX_REGION: u64 = 1 << 62;
 
 /// Why a call is refused.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Violation {
     /// The kind of mistake.
     pub mistake: Mistake,
@@ -33,7 +34,7 @@ pub struct Violation {
 }
 
 /// The kinds of [`Violation`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Mistake {
     /// Two grids that must have one shape do not.
     Shape,
@@ -105,6 +106,7 @@ impl Checks {
         let Some(first) = counters.next() else { return Ok(()) };
         let verify = |step: &Step, position: usize, counter: i64| {
             step.verify(&self.all[position]).map_err(|(mistake, problem)| {
+                let counter = graph.counter.map_or(counter, |own| step.uniforms.get(own).as_i64());
                 let when = match self.timed.contains(&position) {
                     true => format!(", when the loop's counter is {counter}"),
                     false => String::new(),

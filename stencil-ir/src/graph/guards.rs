@@ -144,7 +144,7 @@ impl Graph {
 }
 
 /// For each face of a grid: the index or the position that an access starts from, and how far it goes toward that face.
-fn approaches(grid: GridId, subscripts: &[Subscript], reach: Reach) -> Vec<((Face, Subscript), i32)> {
+pub(super) fn approaches(grid: GridId, subscripts: &[Subscript], reach: Reach) -> Vec<((Face, Subscript), i32)> {
     let of_axis = |(own, &subscript): (usize, &Subscript)| {
         let (from, cells) = match subscript {
             Subscript::Along { axis, offset } => {

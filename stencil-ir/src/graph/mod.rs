@@ -3,6 +3,7 @@
 //! A *value* ([`Node`]) is defined everywhere, and shifting it applies no rule. A [`Version`] of a
 //! grid has an extent, and a read of it carries the rules of the name that it was read by.
 
+mod append;
 mod faults;
 mod frozen;
 mod guards;
@@ -12,6 +13,7 @@ mod stage;
 mod sweep;
 mod walk;
 
+pub use append::{Renaming, RulesDiffer};
 pub use faults::{Cause, Fault, MAX_FAULTS, NO_FAULT};
 pub use frozen::Frozen;
 pub use guards::Face;
@@ -183,6 +185,8 @@ pub struct Graph {
     pub faults: Vec<Fault>,
     /// The grid of one `i64` that tells which of those it found first.
     pub flag: Option<GridId>,
+    /// What the user's loop counts, if that is not the [`Node::Counter`]: a uniform `i64`, for errors.
+    pub counter: Option<NodeId>,
     /// The grids of one axis and one cell that hold a program's numbers on the device. Each stays in its buffer.
     pub scalars: BTreeSet<GridId>,
     /// One of those, an `i64`. A stage that begins while it is not zero changes no cell of any buffer.

@@ -320,6 +320,20 @@ impl Nodes {
         Element { node: self.intern(Node::Interpolate(interpolation, coordinates), ty, dependence), shift }
     }
 
+    /// Takes a node of another graph just as it is, once its parts have been renamed.
+    pub(super) fn adopt(&mut self, node: Node, ty: Type) -> NodeId {
+        let mut dependence = self.normalise(&mut node.operands().to_vec()).0;
+        match &node {
+            Node::Counter => dependence.counter = true,
+            Node::Index(axis) => dependence.axes[*axis] = true,
+            Node::Read(read) => return self.pinned_read(read.clone(), ty).node,
+            Node::Gather(..) => dependence.grids = true,
+            Node::Interpolate(it, _) => dependence.counter |= it.site.shift.iter().any(|&part| self.uses_counter(part)),
+            _ => {}
+        }
+        self.intern(node, ty, dependence)
+    }
+
     /// A node like `node`, on other operands.
     pub fn rebuild(&mut self, node: NodeId, operands: &[Element]) -> Element {
         match self[node] {

@@ -29,6 +29,11 @@ impl Type {
         }
     }
 
+    /// The type of the cell that holds such a number.
+    pub fn in_cells(self) -> Type {
+        if self == Type::Bool { Type::I32 } else { self }
+    }
+
     /// Whether this is `f32` or `f64`.
     #[inline]
     pub fn is_float(self) -> bool {

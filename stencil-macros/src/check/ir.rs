@@ -5,6 +5,7 @@ use crate::difference::Difference;
 use crate::error::Source;
 use crate::host::{GridType, Rules, Scalar};
 use crate::method::Method;
+use crate::parse::forms::Adapter;
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
@@ -217,15 +218,10 @@ pub struct Range<'a> {
 pub struct For<'a> {
     pub counter: Pattern,
     pub range: Range<'a>,
-    pub adapters: Vec<Adapter<'a>>,
+    pub adapters: Vec<Adapter<Expr<'a>>>,
     pub iterated: Source<'a>,
     pub body: Block<'a>,
     pub repeats_grid_statements: bool,
-}
-
-pub enum Adapter<'a> {
-    Rev,
-    StepBy(Expr<'a>),
 }
 
 pub struct Forall<'a> {
@@ -250,6 +246,8 @@ pub struct Segment<'a> {
     pub body: Body<'a>,
     /// The type of the counter, if the body is that of a time loop.
     pub counter: Option<Scalar>,
+    /// Whether that counter has another value than the number of its step.
+    pub is_adapted: bool,
     /// The host's names in the body. The expansion mentions each, so that Rust sees it used.
     pub mentions: Vec<TokenStream>,
     /// The first call of host code in a region or a subscript. It may depend on earlier statements.

@@ -1,11 +1,12 @@
 //! `forall` and `sweep` with their regions, and the `for` that is unrolled.
 
 use super::Checker;
-use super::ir::{Adapter, For, Forall, Kind, Pattern, Range, Region};
+use super::ir::{self, For, Forall, Kind, Pattern, Range, Region};
 use super::types::{Class, Ty};
 use crate::error::{Fallible, Reported, all, counted};
 use crate::host::Number;
 use crate::parse::forms;
+use crate::parse::forms::Adapter;
 use crate::tree::Tree;
 use std::rc::Rc;
 use stencil_ir::{MAX_RANK, Type};
@@ -131,23 +132,17 @@ impl<'a> Checker<'a, '_> {
         Ok(Kind::For(Box::new(For { counter: counter?, range, adapters, iterated, body, repeats_grid_statements })))
     }
 
-    fn counted(&mut self, iterated: &'a Expr, ty: &Ty) -> Fallible<(Range<'a>, Vec<Adapter<'a>>)> {
-        if let Some(bounds) = forms::bounds(iterated) {
-            let (start, end) = (self.expr_of(bounds.start, ty), self.expr_of(bounds.end, ty));
-            return Ok((Range { start: start?, end: end?, inclusive: bounds.inclusive }, Vec::new()));
-        }
-        let (inner, adapter) = match forms::unwrapped(iterated) {
-            Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => (&call.receiver, Adapter::Rev),
-            Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
-                (&call.receiver, Adapter::StepBy(self.expr_in(&call.args[0], Class::INDEX)?))
-            }
-            _ => {
-                let help = "write `for q in 0..9`, and index the array with `q`";
-                return self.errors.refuse(iterated, "a `for` in a body goes over a constant range", help);
-            }
+    fn counted(&mut self, iterated: &'a Expr, ty: &Ty) -> Fallible<(Range<'a>, Vec<Adapter<ir::Expr<'a>>>)> {
+        let (range, adapters) = forms::adapted(iterated);
+        let Some(bounds) = forms::bounds(range) else {
+            let help = "write `for q in 0..9`, and index the array with `q`";
+            return self.errors.refuse(range, "a `for` in a body goes over a constant range", help);
         };
-        let (range, mut adapters) = self.counted(inner, ty)?;
-        adapters.push(adapter);
-        Ok((range, adapters))
+        let (start, end) = (self.expr_of(bounds.start, ty), self.expr_of(bounds.end, ty));
+        let adapters = all(adapters.into_iter().map(|adapter| match adapter {
+            Adapter::Rev => Ok(Adapter::Rev),
+            Adapter::StepBy(stride) => self.expr_in(stride, Class::INDEX).map(Adapter::StepBy),
+        }));
+        Ok((Range { start: start?, end: end?, inclusive: bounds.inclusive }, adapters?))
     }
 }

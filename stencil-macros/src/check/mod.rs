@@ -21,6 +21,7 @@ pub use types::{Class, Solution, Var};
 use crate::error::{Errors, Fallible, Reported, Source, all, each};
 use crate::host::{HostType, PointSignature, Scope};
 use crate::limits;
+use crate::parse::forms;
 use crate::scopes::{Key, Scopes};
 use crate::tree::Tree;
 use indexmap::IndexMap;
@@ -47,7 +48,26 @@ pub fn time_loop<'a>(scope: &Scope, looped: &'a ExprForLoop, errors: &mut Errors
     let pattern = checker.bind(&looped.pat, Ok(Ty::Number(counter)))?;
     checker.counter = Some(counter);
     let block = checker.unit_block(&looped.body)?;
-    checker.finish_segment(vec![pattern], block)
+    let is_adapted = !forms::adapted(&looped.expr).1.is_empty();
+    Ok(Segment { is_adapted, ..checker.finish_segment(vec![pattern], block)? })
+}
+
+/// Checks expressions of host code together, as the statements of a body. Gives with it the type of a number in each.
+///
+/// It fails unless they decide the type of each variable that is no integer, since Rust may know better.
+pub fn formulas<'a>(scope: &Scope, exprs: &[&'a syn::Expr]) -> Fallible<(Body<'a>, Vec<Option<Var>>)> {
+    let mut errors = Errors::default();
+    let mut checker = Checker::new(scope, &mut errors);
+    let (exprs, types): (Vec<_>, Vec<_>) = all(exprs.iter().map(|expr| checker.expr(expr)))?.into_iter().unzip();
+    let variables = Vec::from_iter(checker.captures.values().filter_map(|(_, ty)| ty.number()));
+    for variable in variables {
+        if !checker.types.is_within(variable, Class::INTEGER) {
+            checker.types.name(variable).ok_or(Reported)?;
+        }
+        checker.types.widen(variable);
+    }
+    let block = Block { statements: exprs.into_iter().map(Statement::Expr).collect(), value: None };
+    Ok((checker.finish(Vec::new(), block)?, types.iter().map(Ty::number).collect()))
 }
 
 /// Checks the types that a point function takes and returns.
@@ -182,7 +202,7 @@ impl<'a, 's> Checker<'a, 's> {
         let body = self.finish(parameters, block)?;
         let counter = self.counter.map(|counter| body.types.of(counter));
         let (mentions, host_call) = (self.mentions.into_values().collect(), self.host_calls.first().copied());
-        Ok(Segment { body, counter, mentions, host_call, reads: self.reads, reduces: self.reduces })
+        Ok(Segment { body, counter, is_adapted: false, mentions, host_call, reads: self.reads, reduces: self.reduces })
     }
 
     fn expr_of(&mut self, expr: &'a syn::Expr, expected: &Ty) -> Fallible<ir::Expr<'a>> {

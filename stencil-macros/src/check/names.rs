@@ -9,7 +9,7 @@ use crate::parse::forms;
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
-use quote::{ToTokens, quote};
+use quote::ToTokens;
 use syn::{Expr, ExprPath, Ident};
 
 const KNOWN_LENGTH: &str =
@@ -87,7 +87,7 @@ impl<'a> Checker<'a, '_> {
         }
         let ty = self.types.import(host).ok_or_else(|| self.refuse_host(name, host))?;
         let ty = self.bounded(ty, name)?;
-        let captured = (numbers_in(name.to_token_stream(), host, &ty), ty);
+        let captured = (numbers_in(&host.places(&name.to_token_stream()).ok_or(Reported)?, &ty), ty);
         self.mention(name);
         // Each use of a `usize` has a type of its own, so that one which wraps takes the sign from no other.
         if !matches!(host.referent().innermost(), HostType::Number(Number::Size)) {
@@ -141,7 +141,7 @@ impl<'a> Checker<'a, '_> {
         match host.referent() {
             HostType::Grid(ty) => {
                 self.mention(name);
-                Ok(Grid { name, ty: ty.clone(), rules, indirections: references(&host).count() })
+                Ok(Grid { name, ty: ty.clone(), rules, indirections: host.references().count() })
             }
             HostType::Number(_) | HostType::Array(..) | HostType::Tuple(_) | HostType::Points(_) => {
                 let help = "name a `Grid` here; a region may also be a range, such as `0..n`";
@@ -157,11 +157,11 @@ impl<'a> Checker<'a, '_> {
         let host = self.scope.type_of_name(name);
         let &HostType::Points(rank) = host.referent() else { return None };
         self.mention(name);
-        Some(Points { name, rank, indirections: references(&host).count() })
+        Some(Points { name, rank, indirections: host.references().count() })
     }
 
     pub(super) fn require_writable(&mut self, name: &Ident) -> Fallible<()> {
-        if references(&self.scope.type_of_name(name)).all(|mutable| mutable) {
+        if self.scope.type_of_name(name).references().all(|mutable| mutable) {
             return Ok(());
         }
         let message = format!("cannot write to `{name}`, which is behind a `&` reference");
@@ -169,34 +169,16 @@ impl<'a> Checker<'a, '_> {
     }
 }
 
-/// Whether each reference around a type is mutable.
-fn references(mut ty: &HostType) -> impl Iterator<Item = bool> {
-    std::iter::from_fn(move || {
-        let HostType::Reference { mutable, to } = ty else { return None };
-        ty = to;
-        Some(*mutable)
-    })
-}
-
-/// The expression of each number in the host's value at `place`.
-fn numbers_in(place: TokenStream, host: &HostType, ty: &Ty) -> Tree<HostNumber> {
-    let part = |position: usize, place: TokenStream, ty: &Ty| numbers_in(place, &host.component(position), ty);
-    match ty {
-        Ty::Number(ty) => {
-            let tokens = references(host).fold(place, |place, _| quote!(*#place));
-            let is_converted = matches!(host.referent(), HostType::Number(number) if number.is_converted());
-            Tree::Leaf(HostNumber { key: Key::of(&tokens), tokens, ty: *ty, is_converted })
-        }
-        Ty::Array(element, length) => {
-            let positions = (0..*length).map(syn::Index::from);
-            Tree::list(positions.map(|position| part(0, quote!(#place[#position]), element)).collect())
-        }
-        Ty::Tuple(members) => {
-            let member = |(position, ty)| {
-                let field = syn::Index::from(position);
-                part(position, quote!(#place.#field), ty)
-            };
-            Tree::list(members.iter().enumerate().map(member).collect())
-        }
+/// The numbers at these `places`, which have the type `ty` in a body.
+fn numbers_in(places: &Tree<(TokenStream, Number)>, ty: &Ty) -> Tree<HostNumber> {
+    let part = |(position, item)| numbers_in(item, ty.component(position));
+    match (places, ty) {
+        (Tree::Leaf((tokens, number)), &Ty::Number(ty)) => Tree::Leaf(HostNumber {
+            key: Key::of(tokens),
+            tokens: tokens.clone(),
+            ty,
+            is_converted: number.is_converted(),
+        }),
+        _ => Tree::list(places.items().iter().enumerate().map(part).collect()),
     }
 }

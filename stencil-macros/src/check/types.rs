@@ -127,6 +127,7 @@ impl From<Number> for Class {
             Number::Integer => Class { is_hosts: true, ..Class::WIDE_INTEGER },
             Number::Counter => Class::WIDE_INTEGER,
             Number::Float => Class::FLOAT,
+            Number::Any => Class { is_hosts: true, is_wide: false, ..Class::ANY },
         }
     }
 }
@@ -187,6 +188,15 @@ impl Ty {
             Ty::Number(_) => 1,
             Ty::Array(element, length) => element.size().saturating_mul(*length.max(&1)).saturating_add(1),
             Ty::Tuple(members) => members.iter().map(Ty::size).fold(1, usize::saturating_add),
+        }
+    }
+
+    /// The type of the item or the member at `position`.
+    pub fn component(&self, position: usize) -> &Ty {
+        match self {
+            Ty::Number(_) => self,
+            Ty::Array(item, _) => item,
+            Ty::Tuple(members) => &members[position],
         }
     }
 
@@ -282,6 +292,11 @@ impl Inference {
 
     pub fn wrap(&mut self, var: Var) {
         self.table.unify_var_value(var, Class { wraps: true, ..Class::ANY }).expect("every number is of this class");
+    }
+
+    /// Makes a number an `i64` if it is an integer that nothing decides.
+    pub fn widen(&mut self, var: Var) {
+        self.table.unify_var_value(var, Class { is_wide: true, ..Class::ANY }).expect("every number is of this class");
     }
 
     pub fn describe(&mut self, ty: &Ty) -> String {

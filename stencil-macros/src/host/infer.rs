@@ -3,6 +3,7 @@
 use super::{HostType, Number, Scope, constants};
 use crate::method::Method;
 use crate::parse::forms;
+use crate::parse::forms::Bounds;
 use std::rc::Rc;
 use stencil_ir::Type;
 use syn::{BinOp, Block, Expr, ExprMethodCall, Lit, Member, Stmt, UnOp};
@@ -48,6 +49,12 @@ impl Scope {
             Expr::Block(block) => self.block_type(&block.block),
             Expr::MethodCall(call) => self.method_type(call),
             Expr::Call(call) => self.converted_type(call).unwrap_or(HostType::Unknown),
+            Expr::Range(_) => match (forms::bounds(expr), self.item_type(expr)) {
+                (Some(Bounds { inclusive, .. }), HostType::Number(item)) if item.is_integer() => {
+                    HostType::Range { item, inclusive }
+                }
+                _ => HostType::Unknown,
+            },
             Expr::Try(attempt) => self.success_type(&attempt.expr),
             _ => HostType::Unknown,
         }
@@ -55,13 +62,16 @@ impl Scope {
 
     /// The type of the counter of a `for` over `iterated`.
     pub fn item_type(&self, iterated: &Expr) -> HostType {
-        if let Some(bounds) = forms::bounds(iterated) {
-            let [start, end] = [bounds.start, bounds.end].map(|bound| match self.type_of(bound) {
+        if let Expr::Range(syn::ExprRange { start: Some(start), end, .. }) = forms::unwrapped(iterated) {
+            let [start, end] = [start, end.as_ref().unwrap_or(start)].map(|bound| match self.type_of(bound) {
                 HostType::Number(Number::Integer) => HostType::Number(Number::Counter),
                 number @ HostType::Number(_) => number,
                 _ => HostType::Number(Number::AnyInteger),
             });
             return start.or(end);
+        }
+        if let HostType::Range { item, .. } = self.type_of(iterated) {
+            return HostType::Number(item);
         }
         match forms::unwrapped(iterated) {
             Expr::MethodCall(call) => match call.method.to_string().as_str() {
@@ -106,6 +116,7 @@ impl Scope {
         match (self.type_of(&call.receiver).referent(), name.as_str(), Method::named(&name)) {
             (HostType::Grid(grid), "shape", _) => HostType::Array(Rc::new(SIZE), Some(grid.rank)),
             (_, "len", _) => SIZE,
+            (range @ HostType::Range { .. }, "clone", _) => range.clone(),
             (HostType::Number(_), _, Some(signature)) if signature.method.is_test() => BOOL,
             (number @ HostType::Number(_), "sin_cos", _) => HostType::Tuple([number.clone(), number.clone()].into()),
             (number @ HostType::Number(_), _, Some(_)) => number.clone(),
@@ -126,7 +137,7 @@ impl Scope {
                 let Expr::Path(callee) = forms::unwrapped(&call.func) else { return HostType::Unknown };
                 let owner =
                     callee.path.segments.iter().nth_back(1).filter(|it| it.ident == "Grid" || it.ident == "Points");
-                owner.map_or(HostType::Unknown, |owner| self.named_type(owner))
+                owner.map(|owner| self.named_type(owner)).or_else(|| self.result_of(call)).unwrap_or(HostType::Unknown)
             }
             _ => HostType::Unknown,
         }

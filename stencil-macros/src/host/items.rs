@@ -33,7 +33,7 @@ impl Scope {
     }
 
     fn shadow_value(&mut self, name: &Ident) {
-        if name == "swap" || self.values.get(name).is_some() {
+        if name == "swap" || self.values.get(name).is_some() || self.programs.get(name).is_some() {
             self.values.declare_item(name, Binding::Foreign);
         }
     }

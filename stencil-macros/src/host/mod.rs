@@ -7,8 +7,10 @@ pub mod constants;
 mod generics;
 mod infer;
 mod items;
+mod programs;
 mod types;
 
+pub use programs::{ProgramSignature, error_spelling};
 pub use types::{GridType, HostType, Number, Scalar};
 
 use crate::parse::forms;
@@ -61,11 +63,16 @@ pub struct PointSignature {
 /// The value of an expression of some type, if the macro can compute it. A `T: Real` stands for the last argument.
 type Evaluate = fn(&Scope, &Expr, &HostType, Type) -> Option<Tree<Value>>;
 
+#[derive(Clone)]
 pub struct Scope {
     /// Checks and lowers a constant. It is passed in, as those phases import this module.
     pub evaluate: Evaluate,
     pub values: Scopes<Binding>,
     pub aliases: Scopes<HostType>,
+    /// The programs of the block, and those that it imports. Any of the `values` shadows one.
+    pub programs: Scopes<Rc<ProgramSignature>>,
+    /// Whether a variable was declared without a value.
+    pub unset: Scopes<bool>,
     /// The parameters `T: Real`, outermost first.
     pub generics: Vec<Ident>,
     /// Only there do `Field` and `Axis` name the language's types, and not the user's.
@@ -82,6 +89,7 @@ pub struct Scope {
 pub struct Marks {
     values: Mark,
     aliases: Mark,
+    unset: Mark,
     generics: usize,
     is_in_function: bool,
     may_be_shadowed: bool,
@@ -93,6 +101,8 @@ impl Scope {
             evaluate,
             values: Scopes::default(),
             aliases: Scopes::default(),
+            programs: Scopes::default(),
+            unset: Scopes::default(),
             generics: Vec::new(),
             is_in_point_function: false,
             is_imported: false,
@@ -103,12 +113,20 @@ impl Scope {
 
     pub fn enter(&self) -> Marks {
         let (values, aliases, generics) = (self.values.enter(), self.aliases.enter(), self.generics.len());
-        Marks { values, aliases, generics, is_in_function: self.is_in_function, may_be_shadowed: self.may_be_shadowed }
+        Marks {
+            values,
+            aliases,
+            unset: self.unset.enter(),
+            generics,
+            is_in_function: self.is_in_function,
+            may_be_shadowed: self.may_be_shadowed,
+        }
     }
 
     pub fn leave(&mut self, marks: Marks) {
         self.values.leave(marks.values);
         self.aliases.leave(marks.aliases);
+        self.unset.leave(marks.unset);
         self.generics.truncate(marks.generics);
         (self.is_in_function, self.may_be_shadowed) = (marks.is_in_function, marks.may_be_shadowed);
     }
@@ -168,6 +186,7 @@ impl Scope {
         // In a pattern, a constant's name is compared with, and binds nothing.
         if !matches!(self.values.get(name), Some(Binding::Constant(..))) {
             self.values.declare_variable(name, Binding::Variable(ty));
+            self.unset.declare_variable(name, false);
         }
     }
 }

@@ -4,6 +4,9 @@ use super::{Scope, constants};
 use crate::error::text;
 use crate::limits;
 use crate::parse::forms;
+use crate::tree::Tree;
+use proc_macro2::TokenStream;
+use quote::quote;
 use std::rc::Rc;
 use stencil_ir::{MAX_RANK, Type};
 use syn::{GenericArgument, PathSegment};
@@ -17,6 +20,11 @@ pub enum HostType {
     Reference {
         mutable: bool,
         to: Rc<HostType>,
+    },
+    /// A `Range` or a `RangeInclusive` of these.
+    Range {
+        item: Number,
+        inclusive: bool,
     },
     Grid(GridType),
     /// Scattered points with this many coordinates.
@@ -64,12 +72,21 @@ pub enum Number {
     Counter,
     /// A float literal's type, likewise.
     Float,
+    /// The type of a field or of an outside constant, which only its uses can tell.
+    Any,
 }
 
 impl Number {
     /// Whether its uses decide it.
     pub fn is_open(self) -> bool {
-        matches!(self, Number::Integer | Number::Counter | Number::Float)
+        matches!(self, Number::Integer | Number::Counter | Number::Float | Number::Any)
+    }
+
+    pub fn is_integer(self) -> bool {
+        match self {
+            Number::Exact(ty) => ty.is_integer(),
+            _ => !matches!(self, Number::Generic(_) | Number::Float | Number::Any),
+        }
     }
 
     /// Whether a body holds it as an `i64`, though to Rust it is another integer.
@@ -195,6 +212,39 @@ impl HostType {
         }
     }
 
+    /// The expression and the type of each number in a value of this type at `place`, if it has only numbers.
+    pub fn places(&self, place: &TokenStream) -> Option<Tree<(TokenStream, Number)>> {
+        let index = syn::Index::from;
+        match self.referent() {
+            &HostType::Number(number) => {
+                Some(Tree::Leaf((self.references().fold(place.clone(), |it, _| quote!(*#it)), number)))
+            }
+            HostType::Array(item, Some(length @ ..=limits::COMPONENTS)) => (0..*length)
+                .map(index)
+                .map(|at| item.places(&quote!(#place[#at])))
+                .collect::<Option<_>>()
+                .map(Tree::list),
+            HostType::Tuple(members) => {
+                let members = members.iter().zip((0..).map(index));
+                members.map(|(ty, at)| ty.places(&quote!(#place.#at))).collect::<Option<_>>().map(Tree::list)
+            }
+            &HostType::Range { item, inclusive: false } => {
+                Some(Tree::list([quote!(#place.start), quote!(#place.end)].map(|end| Tree::Leaf((end, item))).into()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether each reference around it is mutable.
+    pub fn references(&self) -> impl Iterator<Item = bool> {
+        let mut ty = self;
+        std::iter::from_fn(move || {
+            let HostType::Reference { mutable, to } = ty else { return None };
+            ty = to;
+            Some(*mutable)
+        })
+    }
+
     /// The more telling of two descriptions of one type.
     pub fn or(self, other: HostType) -> HostType {
         match (&self, &other) {
@@ -231,6 +281,10 @@ impl Scope {
         match (segment.ident.to_string().as_str(), &arguments[..]) {
             ("Grid", [GenericArgument::Type(element), rank]) => self.grid_type(element, rank),
             ("Vec", [GenericArgument::Type(element)]) => HostType::Array(Rc::new(self.read_type(element)), None),
+            (name @ ("Range" | "RangeInclusive"), [GenericArgument::Type(item)]) => match self.read_type(item) {
+                HostType::Number(item) if item.is_integer() => HostType::Range { item, inclusive: name != "Range" },
+                _ => HostType::Unknown,
+            },
             ("Points", [rank]) => self.rank(rank).map_or_else(HostType::Unsupported, HostType::Points),
             // Every value is a function of the point.
             ("Field", [GenericArgument::Type(value)]) if self.is_in_point_function => self.read_type(value),

@@ -2,21 +2,30 @@
 
 use super::Lowerer;
 use crate::check::ir::{Grid, HostNumber, Points};
-use crate::host::{RuleNumber, Scalar};
+use crate::host::{GridType, RuleNumber, Scalar};
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use quote::quote;
 use stencil_compiler::PointSet;
 use stencil_ir::{Element, GridId, NodeId, Rule, Type};
+use syn::Ident;
 
-/// One binding, which stands for consecutive grids of the graph.
-pub enum Loan<'a> {
+/// What stands for consecutive grids of the graph.
+pub enum Loan {
     /// Each component of a cell is a grid of the graph.
-    Grid(Grid<'a>, Tree<GridId>),
+    Grid(Named, GridType, Tree<GridId>),
     /// A number that is reduced to, which is a grid of one cell.
     Total(HostNumber, Passed, GridId),
-    Points(Points<'a>, PointSet),
+    Points(Named, PointSet),
+}
+
+/// A grid or a set of points.
+#[derive(Clone)]
+pub struct Named {
+    pub name: Ident,
+    /// How many references lie between the name and it.
+    pub indirections: usize,
 }
 
 /// How the graph holds a number of the host.
@@ -27,16 +36,16 @@ pub enum Passed {
     Unsigned,
 }
 
-pub enum HostValue<'a> {
-    Number(TokenStream, Passed),
+pub enum HostValue {
+    Number(Key, TokenStream, Passed),
     /// The number at this position among those that describe the points.
-    OfPoints(Points<'a>, usize),
+    OfPoints(Named, usize),
 }
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn components(&mut self, grid: &Grid<'a>) -> Tree<GridId> {
         let name = Key::of(grid.name);
-        if let Some(Loan::Grid(_, components)) = self.loans.get(&name) {
+        if let Some(Loan::Grid(.., components)) = self.loans.get(&name) {
             return components.clone();
         }
         let ty = self.resolve(grid.ty.scalar);
@@ -51,7 +60,8 @@ impl<'a> Lowerer<'a, '_> {
         });
         let leaves = components.leaves();
         leaves.iter().for_each(|&&component| self.builder.set_first_component(component, *leaves[0]));
-        self.loans.insert(name, Loan::Grid(grid.clone(), components.clone()));
+        let named = Named { name: grid.name.clone(), indirections: grid.indirections };
+        self.loans.insert(name, Loan::Grid(named, grid.ty.clone(), components.clone()));
         components
     }
 
@@ -84,8 +94,8 @@ impl<'a> Lowerer<'a, '_> {
         if is_unsigned { Passed::Unsigned } else { Passed::As(self.frame.scalar(number.ty)) }
     }
 
-    fn host(&mut self, key: Key, tokens: TokenStream, passed: Passed) -> Element {
-        let position = self.hosts.insert_full((key, passed), HostValue::Number(tokens, passed)).0;
+    pub(super) fn host(&mut self, key: Key, tokens: TokenStream, passed: Passed) -> Element {
+        let position = self.hosts.insert_full((key.clone(), passed), HostValue::Number(key, tokens, passed)).0;
         let ty = match passed {
             Passed::As(scalar) => self.resolve(scalar),
             Passed::Unsigned => Type::I64,
@@ -111,11 +121,12 @@ impl<'a> Lowerer<'a, '_> {
             return set.clone();
         }
         let set = self.builder.points(&name.to_string(), points.rank, self.hosts.len());
+        let named = Named { name: points.name.clone(), indirections: points.indirections };
         for position in 0..=2 * points.rank {
             let key = (Key::made_up(format!("#{}", self.hosts.len())), Passed::Unsigned);
-            self.hosts.insert(key, HostValue::OfPoints(points, position));
+            self.hosts.insert(key, HostValue::OfPoints(named.clone(), position));
         }
-        self.loans.insert(name, Loan::Points(points, set.clone()));
+        self.loans.insert(name, Loan::Points(named, set.clone()));
         set
     }
 }

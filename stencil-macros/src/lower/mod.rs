@@ -9,6 +9,7 @@ mod bounds;
 mod branches;
 mod checks;
 mod control;
+mod formulas;
 mod loans;
 mod methods;
 mod regions;
@@ -23,7 +24,8 @@ mod unsigned;
 mod values;
 mod writes;
 
-pub use loans::{HostValue, Loan, Passed};
+pub use formulas::{Formulas, formulas};
+pub use loans::{HostValue, Loan, Named, Passed};
 
 use crate::check::ir::{Body, Pattern, Segment};
 use crate::check::{Solution, Var};
@@ -60,15 +62,15 @@ pub struct Setting<'a> {
 }
 
 /// A segment's graph, and what the host must pass to it.
-pub struct Lowered<'a> {
+pub struct Lowered {
     pub graph: Graph,
     /// The grids of the graph that the runtime makes.
     pub scratch: Vec<Scratch>,
     pub reals: Reals,
     /// In the order of the graph's grids.
-    pub loans: Vec<Loan<'a>>,
+    pub loans: Vec<Loan>,
     /// By position.
-    pub hosts: Vec<HostValue<'a>>,
+    pub hosts: Vec<HostValue>,
     /// Whether some subscript would be a plain offset if the time loop's counter were a constant.
     pub gains_by_unrolling: bool,
 }
@@ -84,13 +86,13 @@ pub fn segment<'a>(
     setting: Setting<'a>,
     segment: &'a Segment<'a>,
     errors: &mut Errors,
-) -> Result<Vec<Lowered<'a>>, Failure> {
+) -> Result<Vec<Lowered>, Failure> {
     let (mut open, mut variants) = (vec![Reals::default()], Vec::new());
     while let Some(reals) = open.pop() {
         let mut lowerer = Lowerer::new(setting, reals, &segment.body, errors);
         if let Some(ty) = segment.counter {
             lowerer.is_time_step = true;
-            let (counter, ty) = (lowerer.nodes().counter(), lowerer.resolve(ty));
+            let (counter, ty) = (lowerer.counter(segment.is_adapted), lowerer.resolve(ty));
             let counter = lowerer.nodes().apply(Op::Cast(ty), &[counter]);
             lowerer.bind(&segment.body.parameters[0], Tree::Leaf(counter));
         }
@@ -182,8 +184,8 @@ struct Lowerer<'a, 'e> {
     extended: HashSet<NodeId>,
     /// In a sweep, the grids that the expression being lowered depends on.
     uses: Uses,
-    loans: IndexMap<Key, Loan<'a>>,
-    hosts: IndexMap<(Key, Passed), HostValue<'a>>,
+    loans: IndexMap<Key, Loan>,
+    hosts: IndexMap<(Key, Passed), HostValue>,
     /// The nodes of constant and host tables, by the address of their items.
     tables: HashMap<usize, Values>,
     expressions_left: Fallible<usize>,
@@ -229,6 +231,21 @@ impl<'a, 'e> Lowerer<'a, 'e> {
 
     fn nodes(&mut self) -> &mut Nodes {
         self.builder.nodes()
+    }
+
+    /// The time loop's counter, as an `i64`.
+    fn counter(&mut self, is_adapted: bool) -> Element {
+        let step = self.nodes().counter();
+        if !is_adapted {
+            return step;
+        }
+        let host =
+            |name: syn::Ident| self.host(Key::of(&name), quote::quote!(#name), Passed::As(Scalar::Exact(Type::I64)));
+        let [first, stride] = crate::names::progression().map(host);
+        let distance = self.nodes().apply(Op::Mul, &[stride, step]);
+        let counter = self.nodes().apply(Op::Add, &[first, distance]);
+        self.builder.set_counter(counter.node);
+        counter
     }
 
     fn resolve(&mut self, scalar: Scalar) -> Type {

@@ -3,9 +3,10 @@
 //! `for q in 0..3 { s += u[i + q]; }` becomes `s += u[i]; s += u[i + 1]; s += u[i + 2];`.
 
 use super::Lowerer;
-use crate::check::ir::{Adapter, For};
+use crate::check::ir::For;
 use crate::error::Fallible;
 use crate::limits;
+use crate::parse::forms::Adapter;
 use crate::tree::Tree;
 use stencil_ir::Element;
 

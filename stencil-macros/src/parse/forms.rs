@@ -3,7 +3,7 @@
 use syn::visit::Visit;
 use syn::{
     Attribute, BinOp, Expr, ExprCall, ExprForLoop, ExprIndex, GenericArgument, Ident, Pat, PathArguments, PathSegment,
-    RangeLimits,
+    RangeLimits, Stmt,
 };
 
 fn marker<'a>(attributes: &'a [Attribute], name: &str) -> Option<&'a Ident> {
@@ -153,4 +153,34 @@ pub fn statement_attributes(expr: &Expr) -> &[Attribute] {
         | Expr::Path(syn::ExprPath { attrs, .. }) => attrs,
         _ => &[],
     }
+}
+
+/// What is done to a range before a loop goes over it.
+#[derive(Clone, Copy)]
+pub enum Adapter<E> {
+    Rev,
+    StepBy(E),
+}
+
+/// `iterated` without the calls of `rev` and `step_by` on it, and those in order.
+pub fn adapted(iterated: &Expr) -> (&Expr, Vec<Adapter<&Expr>>) {
+    let (inner, adapter) = match unwrapped(iterated) {
+        Expr::MethodCall(call) if call.method == "rev" && call.args.is_empty() => (&call.receiver, Adapter::Rev),
+        Expr::MethodCall(call) if call.method == "step_by" && call.args.len() == 1 => {
+            (&call.receiver, Adapter::StepBy(&call.args[0]))
+        }
+        _ => return (iterated, Vec::new()),
+    };
+    let (range, mut adapters) = adapted(inner);
+    adapters.push(adapter);
+    (range, adapters)
+}
+
+/// Whether a statement is a macro that might declare items. Those that print or assert do not.
+pub fn may_declare(statement: &Stmt) -> bool {
+    const HARMLESS: [&str; 9] =
+        ["print", "eprint", "write", "assert", "debug_assert", "dbg", "panic", "unreachable", "todo"];
+    let Stmt::Macro(call) = statement else { return false };
+    let name = call.mac.path.get_ident().map(Ident::to_string).unwrap_or_default();
+    !HARMLESS.contains(&["ln", "_eq", "_ne"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(&name))
 }

@@ -1,19 +1,12 @@
-//! Evaluates constants, by the same steps that compile a body.
+//! Declares the constants of a block.
 
-use crate::error::{Errors, text};
+use crate::error::text;
 use crate::host::{Binding, HostType, Scope};
 use crate::tree::Tree;
-use crate::{check, expand, lower};
+use crate::{evaluate, expand};
 use stencil_ir::{Type, Value};
 use syn::visit::Visit;
 use syn::{Attribute, Expr, Item, ItemConst, parse_quote};
-
-/// The value of `expr` as a `ty`, if the macro can compute it. A `T: Real` stands for `real`.
-pub(super) fn evaluate(scope: &Scope, expr: &Expr, ty: &HostType, real: Type) -> Option<Tree<Value>> {
-    // What the macro cannot evaluate is left to Rust, which also reports its mistakes.
-    let body = check::constant(scope, expr, ty, &mut Errors::default()).ok()?;
-    lower::constant(&body, real)
-}
 
 /// Declares the constants, statics and type aliases among the items of one block.
 pub fn declare(scope: &mut Scope, mut items: Vec<&mut Item>) {
@@ -47,7 +40,7 @@ fn declare_constant(scope: &mut Scope, constant: &mut ItemConst) {
     // A `usize` past `i64::MAX` is passed like a variable, so that it is an error where it does not fit.
     let is_usize = text(&constant.ty).contains("usize");
     let fits = |value: &Tree<Value>| !is_usize || value.try_map(&mut |leaf| u64::try_from(leaf.as_i64())).is_ok();
-    let value = evaluate(scope, &constant.expr, &ty, Type::F64).filter(fits);
+    let value = evaluate::constant(scope, &constant.expr, &ty, Type::F64).filter(fits);
     let Some(value) = value else { return scope.values.declare_item(&constant.ident, Binding::Variable(ty)) };
 
     let mut calls = CallsMethod(false);

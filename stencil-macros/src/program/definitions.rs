@@ -1,4 +1,4 @@
-//! Declares and checks the constants and point functions of a block, and those that it imports.
+//! Declares and checks the constants, point functions and programs of a block, and those that it imports.
 
 use super::constants;
 use crate::check;
@@ -6,13 +6,22 @@ use crate::check::ir::Body;
 use crate::error::{Errors, Fallible, Reported};
 use crate::host::{Binding, Scope};
 use crate::parse::{self, attributes};
-use crate::shared::Import;
+use crate::script::Callee;
+use crate::shared::{self, Import};
 use std::rc::Rc;
 use syn::{Ident, Item, ItemFn};
 
-/// The point functions and the imports of a block.
+/// What the bodies and the programs of a block can call, by position.
+#[derive(Default)]
+pub struct Declared<'a> {
+    pub points: Vec<Fallible<Body<'a>>>,
+    pub programs: Vec<Callee>,
+}
+
+/// The point functions, the programs and the imports of a block.
 pub struct Definitions {
     functions: Vec<ItemFn>,
+    programs: Vec<ItemFn>,
     imports: Vec<Imported>,
 }
 
@@ -27,7 +36,7 @@ struct Imported {
 impl Definitions {
     /// Takes the point functions out of `items`.
     pub fn take(items: &mut Vec<Item>, imports: &[Import], errors: &mut Errors) -> Definitions {
-        let mut functions = Vec::new();
+        let (mut functions, programs) = (Vec::new(), shared::programs(items, imports).into_iter().cloned().collect());
         items.retain_mut(|item| {
             let Item::Fn(function) = item else { return true };
             let is_point = attributes::take_flag(&mut function.attrs, "point", errors);
@@ -39,29 +48,31 @@ impl Definitions {
             let block = Definitions::take(&mut constants, imports, errors);
             Imported { name: name.clone(), original: original.clone(), constants, block }
         });
-        Definitions { imports: imports.collect(), functions }
+        Definitions { imports: imports.collect(), functions, programs }
     }
 
-    /// Declares them, and the constants among `items`. Appends the point functions' bodies to `points`.
-    pub fn declare<'a>(
-        &'a self,
-        scope: &mut Scope,
-        items: &mut [Item],
-        points: &mut Vec<Fallible<Body<'a>>>,
-        errors: &mut Errors,
-    ) {
+    /// Declares them, and the constants among `items`. Appends what can be called to `all`.
+    pub fn declare<'a>(&'a self, scope: &mut Scope, items: &mut [Item], all: &mut Declared<'a>, errors: &mut Errors) {
         scope.shadow(items.iter());
         for import in &self.imports {
-            scope.values.declare_item(&import.name, import.binding(points, errors));
+            import.declare(scope, all, errors);
         }
         constants::declare(scope, items.iter_mut().collect());
-        let declared = self.declare_points(scope, points.len(), errors);
-        points.extend(self.functions.iter().zip(declared).map(|(function, is_declared)| {
+        let declared = self.declare_points(scope, all.points.len(), errors);
+        all.points.extend(self.functions.iter().zip(declared).map(|(function, is_declared)| {
             if !is_declared || parse::is_placeholder(&function.block) {
                 return Err(Reported);
             }
             within(scope, function, |scope| check::point_function(scope, function, errors))
         }));
+        for (position, function) in (all.programs.len()..).zip(&self.programs) {
+            if let Some(signature) = scope.program(&function.sig, position) {
+                scope.programs.declare_item(&function.sig.ident, signature);
+            }
+        }
+        let scope = Rc::new(scope.clone());
+        all.programs
+            .extend(self.programs.iter().map(|function| Callee { function: function.clone(), scope: scope.clone() }));
     }
 
     /// Declares each point function, from position `first` on, and says whether its signature is sound.
@@ -85,14 +96,18 @@ impl Definitions {
 
 impl Imported {
     /// It has a scope of its own, so its names mean what they did in its block.
-    fn binding<'a>(&'a self, points: &mut Vec<Fallible<Body<'a>>>, errors: &mut Errors) -> Binding {
-        let mut scope = Scope { is_imported: true, ..Scope::new(constants::evaluate) };
-        self.block.declare(&mut scope, &mut self.constants.clone(), points, errors);
-        scope.values.get(&self.original).cloned().unwrap_or_else(|| {
+    fn declare<'a>(&'a self, outer: &mut Scope, all: &mut Declared<'a>, errors: &mut Errors) {
+        let mut scope = Scope { is_imported: true, ..Scope::new(crate::evaluate::constant) };
+        self.block.declare(&mut scope, &mut self.constants.clone(), all, errors);
+        if let Some(program) = scope.programs.get(&self.original) {
+            return outer.programs.declare_item(&self.name, program.clone());
+        }
+        let binding = scope.values.get(&self.original).cloned().unwrap_or_else(|| {
             let message = format!("the block that defines `{}` has a mistake", self.original);
             errors.advise(&self.name, message, "mend that first");
             Binding::Broken
-        })
+        });
+        outer.values.declare_item(&self.name, binding);
     }
 }
 

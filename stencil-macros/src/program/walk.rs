@@ -1,54 +1,56 @@
-//! Walks host code, following its scopes, and replaces each segment by a call of the runtime.
+//! Walks host code, following its scopes, and replaces what can be a script by its driver.
 
 use super::constants;
+use crate::boundaries::{Declarer, Saved};
 use crate::error::{Errors, Fallible, line};
-use crate::expand::{self, Compiled};
-use crate::host::{Binding, HostType, Scope};
-use crate::lower::PointFunctions;
+use crate::host::{Binding, HostType, Scope, error_spelling};
 use crate::parse::{attributes, forms};
-use crate::segment::{Context, obstacle};
-use crate::shared;
+use crate::scopes::names_among;
+use crate::script::Library;
+use crate::segment::Modes;
+use crate::{expand, shared};
 use proc_macro2::TokenTree;
-use stencil_ir::{Graph, Obstacle, Program, Subnormals};
-use syn::ext::IdentExt;
+use quote::ToTokens;
+use stencil_ir::Obstacle;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Block, Expr, FnArg, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
+use syn::{Attribute, Block, Expr, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
 
 pub struct Walker<'a> {
-    runtime: &'a TokenTree,
-    pub scope: Scope,
-    functions: &'a PointFunctions<'a>,
-    pub errors: &'a mut Errors,
-    /// How many numbers of boundary rules have been saved.
-    pub saved_so_far: usize,
-    /// The `let`s of those that are not yet in the host code.
-    pub saved_numbers: Vec<Stmt>,
-    function: Function,
+    pub(super) runtime: &'a TokenTree,
+    pub(super) scope: Scope,
+    pub(super) library: Library<'a>,
+    pub(super) errors: &'a mut Errors,
+    saved: Saved,
+    pub(super) function: Function,
 }
 
 /// The function that is being walked.
 #[derive(Default)]
-struct Function {
-    name: String,
-    is_strict: bool,
-    is_reuse_off: bool,
-    subnormals: Subnormals,
-    /// Those so far of the innermost loop that Rust runs, or else of the body.
-    parts: Vec<Program<Graph>>,
-    segment_count: usize,
-    returns_value: bool,
+pub(super) struct Function {
+    pub modes: Modes,
+    /// How it spells its `Result`.
+    pub error: Option<String>,
+    /// Why the innermost loop that Rust runs is no time loop.
+    pub obstacle: Option<Obstacle>,
+    pub is_in_closure: bool,
+    /// Whether it has items, or generic parameters that are constants.
+    pub has_items: bool,
+    /// Those of its scripts so far.
+    pub statics: Vec<Item>,
+    pub returns_value: bool,
     /// Neither `const` nor `async`.
     is_plain: bool,
-    has_segments: bool,
-    has_mistakes: bool,
+    pub has_segments: bool,
+    /// Whether it calls a program whose errors are its own.
+    calls_program: bool,
+    pub has_mistakes: bool,
     /// The name in `#[kernels]`.
-    kernels: Option<Ident>,
+    pub kernels: Option<Ident>,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(runtime: &'a TokenTree, scope: Scope, functions: &'a PointFunctions, errors: &'a mut Errors) -> Self {
-        let function = Function::default();
-        Walker { runtime, scope, functions, errors, saved_so_far: 0, saved_numbers: Vec::new(), function }
+    pub fn new(runtime: &'a TokenTree, scope: Scope, library: Library<'a>, errors: &'a mut Errors) -> Self {
+        Walker { runtime, scope, library, errors, saved: Saved::default(), function: Function::default() }
     }
 
     /// An item of the block, and the statics that it defines.
@@ -65,7 +67,7 @@ impl<'a> Walker<'a> {
         items
     }
 
-    /// The statics of its segments go into its body, unless it has `kernels`; then they are returned.
+    /// The statics of its scripts go into its body, unless it has `kernels`; then they are returned.
     fn function(
         &mut self,
         attrs: &mut Vec<Attribute>,
@@ -76,10 +78,9 @@ impl<'a> Walker<'a> {
         let errors_before = self.errors.count();
         self.refuse_attributes(attrs);
         let inner = Function {
-            name: signature.ident.unraw().to_string(),
-            is_strict: attributes::take_flag(attrs, "strict", self.errors),
-            is_reuse_off: attributes::take_reuse_off(attrs, self.errors),
-            subnormals: attributes::take_subnormals(attrs, self.errors),
+            modes: Modes::take(&signature.ident, attrs, self.errors),
+            error: error_spelling(signature),
+            has_items: self.function.has_items || signature.generics.const_params().next().is_some(),
             returns_value: matches!(signature.output, ReturnType::Type(..)),
             is_plain: signature.constness.is_none() && signature.asyncness.is_none(),
             kernels,
@@ -89,7 +90,8 @@ impl<'a> Walker<'a> {
         self.scoped(|walker| {
             walker.scope.is_in_function = true;
             walker.scope.declare_generics(&signature.generics);
-            let saved = walker.declare_parameters(signature);
+            walker.declarer().parameters(signature);
+            let saved = std::mem::take(&mut walker.saved.statements);
             walker.visit_block_mut(body);
             if !saved.is_empty() {
                 // Outside the body, whose items would shadow the names in the rules.
@@ -105,15 +107,13 @@ impl<'a> Walker<'a> {
         if walked.has_mistakes || self.errors.count() > errors_before {
             // The uses in the segments that failed are gone.
             attrs.insert(0, parse_quote!(#[allow(unused)]));
-        } else if walked.has_segments && walked.is_plain {
+        } else if (walked.has_segments || walked.calls_program) && walked.is_plain {
             expand::within_call(self.runtime, body);
         }
-        let program = Program::Host { obstacle: None, parts: walked.parts };
-        let statics = expand::segments(self.runtime, walked.kernels.as_ref(), program);
         if walked.kernels.is_some() {
-            return statics;
+            return walked.statics;
         }
-        body.stmts.splice(..0, statics.into_iter().map(Stmt::Item));
+        body.stmts.splice(..0, walked.statics.into_iter().map(Stmt::Item));
         Vec::new()
     }
 
@@ -136,88 +136,50 @@ impl<'a> Walker<'a> {
         self.scope.leave(marks);
     }
 
+    fn declarer(&mut self) -> Declarer<'_> {
+        Declarer { scope: &mut self.scope, saved: &mut self.saved, errors: self.errors }
+    }
+
     /// Walks a loop that Rust runs.
     fn host_loop(&mut self, obstacle: Obstacle, looped: &mut Expr) {
         let call = forms::first_tried_call(looped).filter(|_| self.function.is_plain).map(|call| line(call));
-        let outer = std::mem::take(&mut self.function.parts);
+        let outer = self.function.obstacle.replace(obstacle);
         visit_mut::visit_expr_mut(self, looped);
-        let parts = std::mem::replace(&mut self.function.parts, outer);
-        self.function.parts.push(Program::Host { obstacle: Some(obstacle), parts });
+        self.function.obstacle = outer;
         if let Some(line) = call {
             *looped = expand::host_loop(self.runtime, line, looped);
         }
     }
 
-    /// Gives the statements that save the numbers of the parameters' rules.
-    fn declare_parameters(&mut self, signature: &mut Signature) -> Vec<Stmt> {
-        let typed = signature.inputs.iter_mut().filter_map(|input| match input {
-            FnArg::Typed(typed) => Some(typed),
-            FnArg::Receiver(_) => None,
-        });
-        let mut typed: Vec<_> = typed.collect();
-        for parameter in &typed {
-            self.scope.declare(&parameter.pat, self.scope.read_type(&parameter.ty));
-        }
-        // A rule may use a parameter that comes after its grid.
-        for parameter in &mut typed {
-            let ty = self.scope.read_type(&parameter.ty);
-            if let Some((name, binding)) = self.bounded(&mut parameter.attrs, &parameter.pat, ty) {
-                self.scope.values.declare_variable(&name, binding);
-            }
-        }
-        std::mem::take(&mut self.saved_numbers)
+    /// Walks a closure or an `async` block.
+    fn apart(&mut self, walk: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.function.is_in_closure, true);
+        self.scoped(walk);
+        self.function.is_in_closure = outer;
     }
 
-    fn context(&mut self) -> (Context<'_>, &mut Errors) {
-        let Function { name: ref program, is_strict, is_reuse_off, subnormals, .. } = self.function;
-        let (runtime, scope, functions) = (self.runtime, &self.scope, self.functions);
-        (Context { runtime, program, is_strict, is_reuse_off, subnormals, scope, functions }, self.errors)
-    }
-
-    /// What stands in a segment's place.
-    fn call(&mut self, compiled: Fallible<Compiled>) -> Expr {
-        if compiled.is_err() && self.errors.count() == 0 {
-            let help = "please report it, with this program";
-            self.errors.advise(&self.function.name, "a bug in stencil!: a segment failed, and nothing says why", help);
-        }
-        let function = &mut self.function;
-        function.has_segments = true;
-        match compiled {
-            Ok(compiled) if function.returns_value => compiled.call(|program| {
-                function.parts.push(program);
-                function.segment_count += 1;
-                expand::segment_name(function.kernels.as_ref(), function.segment_count - 1)
-            }),
-            _ => {
-                function.has_mistakes = true;
-                parse_quote!({})
-            }
-        }
-    }
-
-    fn statements(&mut self, mut statements: Vec<Stmt>) -> Vec<Stmt> {
-        self.scope.may_be_shadowed |= statements.iter().any(|statement| matches!(statement, Stmt::Macro(_)));
+    pub(super) fn statements(&mut self, mut statements: Vec<Stmt>) -> Vec<Stmt> {
+        self.scope.may_be_shadowed |= statements.iter().any(forms::may_declare);
         let items = statements.iter_mut().filter_map(|statement| match statement {
             Stmt::Item(item) => Some(item),
             _ => None,
         });
         let items: Vec<&mut Item> = items.collect();
+        self.function.has_items |= !items.is_empty();
         self.scope.shadow(items.iter().map(|item| &**item));
         constants::declare(&mut self.scope, items);
+
         let mut walked = Vec::new();
         let mut rest = statements.into_iter();
         loop {
-            let (context, errors) = self.context();
-            let segment = context.leading(rest.as_slice());
-            if let Some(last) = segment.len().checked_sub(1) {
-                let compiled = context.statements(&segment, errors);
-                rest.nth(last);
-                walked.push(Stmt::Expr(self.call(compiled), Some(Default::default())));
+            if let Some((statement, count)) = self.leading_script(rest.as_slice()) {
+                rest.nth(count - 1);
+                walked.push(statement);
                 continue;
             }
             let Some(mut statement) = rest.next() else { return walked };
             self.visit_stmt_mut(&mut statement);
-            walked.append(&mut self.saved_numbers);
+            walked.append(&mut self.saved.statements);
             walked.push(statement);
         }
     }
@@ -291,26 +253,31 @@ impl VisitMut for Walker<'_> {
         if let Pat::Type(typed) = &local.pat {
             ty = self.scope.read_type(&typed.ty).or(ty);
         }
-        match self.bounded(&mut local.attrs, &local.pat, ty.clone()) {
+        match self.declarer().bounded(&mut local.attrs, &local.pat, ty.clone()) {
             Some((name, binding)) => self.scope.values.declare_variable(&name, binding),
             None => self.scope.declare(&local.pat, ty),
         }
+        let unset = local.init.is_none().then(|| names_among(forms::untyped(&local.pat).to_token_stream()));
+        unset.iter().flatten().for_each(|name| self.scope.unset.declare_variable(name, true));
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        let (context, errors) = self.context();
-        let segment = match &*expr {
-            _ if context.is_grid_statement(expr) => Ok(context.statements(&[expr], errors)),
-            Expr::ForLoop(looped) => context.whole_loop(expr, looped, errors),
-            Expr::While(looped) => Err(obstacle(&looped.while_token, "the host tests the condition of a `while`")),
-            Expr::Loop(looped) => Err(obstacle(&looped.loop_token, "the host decides when a `loop` ends")),
-            _ if self.refuse_body_syntax(expr).is_err() => return *expr = parse_quote!(::core::unreachable!()),
-            _ => return visit_mut::visit_expr_mut(self, expr),
-        };
-        match segment {
-            Ok(compiled) => *expr = self.call(compiled),
-            Err(obstacle) => self.host_loop(obstacle, expr),
+        match self.script_of(expr) {
+            Some(Ok(driver)) => *expr = driver,
+            Some(Err(obstacle)) => self.host_loop(obstacle, expr),
+            None if self.refuse_body_syntax(expr).is_err() => *expr = parse_quote!(::core::unreachable!()),
+            None => visit_mut::visit_expr_mut(self, expr),
         }
+    }
+
+    fn visit_expr_call_mut(&mut self, call: &mut syn::ExprCall) {
+        let error = self.scope.called(call).map(|program| &program.error);
+        self.function.calls_program |= error.is_some() && error == self.function.error.as_ref();
+        visit_mut::visit_expr_call_mut(self, call);
+    }
+
+    fn visit_expr_async_mut(&mut self, block: &mut syn::ExprAsync) {
+        self.apart(|walker| walker.visit_block_mut(&mut block.block));
     }
 
     fn visit_expr_for_loop_mut(&mut self, looped: &mut syn::ExprForLoop) {
@@ -350,7 +317,7 @@ impl VisitMut for Walker<'_> {
     }
 
     fn visit_expr_closure_mut(&mut self, closure: &mut syn::ExprClosure) {
-        self.scoped(|walker| {
+        self.apart(|walker| {
             closure.inputs.iter().for_each(|input| walker.scope.declare(input, HostType::Unknown));
             walker.visit_expr_mut(&mut closure.body);
         });

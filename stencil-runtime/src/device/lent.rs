@@ -17,7 +17,18 @@ pub(crate) enum Lent<'a> {
     Absent,
 }
 
-impl Lent<'_> {
+impl<'a> Lent<'a> {
+    /// The same, for a graph that has the only use of it if it `is_written`. Any number may read it otherwise.
+    pub fn pass_on(&mut self, is_written: bool) -> Lent<'a> {
+        let grid: &AnyGrid = match std::mem::replace(self, Lent::Absent) {
+            Lent::Read(grid) => grid,
+            Lent::Write(grid) if !is_written => grid,
+            whole => return whole,
+        };
+        *self = Lent::Read(grid);
+        Lent::Read(grid)
+    }
+
     /// The same, for a shorter time.
     pub fn reborrow(&mut self) -> Lent<'_> {
         match self {

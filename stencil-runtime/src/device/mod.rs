@@ -1,7 +1,6 @@
 //! Where grids live and programs run.
 
 mod component;
-#[cfg_attr(not(test), allow(dead_code, reason = "no loop runs ahead of the device yet"))]
 pub(crate) mod held;
 pub(crate) mod lent;
 pub(crate) mod outermost;

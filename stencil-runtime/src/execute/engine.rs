@@ -21,6 +21,12 @@ pub(crate) trait Engine: Send + Sync {
         false
     }
 
+    /// Whether a script's totals should stay with it, where the host would have to wait for them.
+    #[cfg(feature = "gpu")]
+    fn keeps_scalars(&self) -> bool {
+        false
+    }
+
     /// How often the host has waited for it.
     #[cfg(feature = "testing")]
     fn waits(&self) -> u64 {
@@ -72,7 +78,6 @@ pub(crate) trait Engine: Send + Sync {
     fn set_waiting_for_plans(&self, _waits: bool) {}
 
     /// Starts to compile what the first runs of `graphs` will need, and returns at once.
-    #[allow(dead_code, reason = "it is offered to the interpreter")]
     fn prepare(&self, _graphs: &[&Executable]) {}
 
     /// What its kernels may use, if it runs any.

@@ -44,3 +44,8 @@ pub fn is_f32<T: Real>() -> bool {
 pub fn real<T: Real>(x: T) -> Value {
     Value::load(T::TYPE, bytemuck::bytes_of(&x), 0)
 }
+
+/// The reverse.
+pub fn of_real<T: Real>(_witness: std::marker::PhantomData<T>, value: Value) -> T {
+    T::of(value.as_f64())
+}

@@ -38,20 +38,30 @@ impl Leaf {
         }
     }
 
+    pub fn executable(&self) -> &Executable {
+        &self.executable
+    }
+
     pub fn artifact(&self) -> &Artifact {
         &self.executable.artifact
     }
 
     /// Queues these `steps`, within a [`ProgramCall`](outermost::ProgramCall). It waits for the device only if the graph
     /// has a flag, or is lent a total.
-    pub fn run(&self, lent: &mut [Lent<'_>], hosts: &[Value], steps: Range<i64>) -> Result<()> {
+    /// Its temporaries are `held`, if the caller may have to take the run back.
+    pub fn run(
+        &self,
+        lent: &mut [Lent<'_>],
+        hosts: &[Value],
+        steps: Range<i64>,
+        mut held: Option<&mut Held>,
+    ) -> Result<()> {
         with_pauses((&self.executable, &HOST), (lent, hosts), steps, |lent, steps| {
-            self.run_holding(lent, hosts, steps, None)
+            self.run_and_check(lent, hosts, steps, held.as_deref_mut())
         })
     }
 
-    /// The same without pauses, with the temporaries of the grids' device that are `held`.
-    pub fn run_holding(
+    fn run_and_check(
         &self,
         lent: &mut [Lent<'_>],
         hosts: &[Value],

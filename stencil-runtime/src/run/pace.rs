@@ -30,6 +30,13 @@ pub(super) struct Pace<'a> {
     since: Option<(u64, Instant)>,
 }
 
+/// How far a [`Pace`] has got.
+#[derive(Clone, Copy)]
+pub(super) struct Bookmark {
+    stride: u64,
+    since: Option<(u64, Instant)>,
+}
+
 impl<'a> Pace<'a> {
     /// That of a loop of `program` that has a `total` of steps.
     #[inline]
@@ -37,6 +44,19 @@ impl<'a> Pace<'a> {
         let mut watcher = Taken::new();
         let since = watcher.with(|_| (0, Instant::now()));
         Pace { watcher, program, total, key: None, stride: 1, since }
+    }
+
+    /// Goes on with a loop that was left while Rust ran a part of it.
+    pub fn resume(&mut self, Bookmark { stride, since }: Bookmark) {
+        (self.stride, self.since) = (stride, self.since.and(since).or(self.since));
+    }
+
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark { stride: self.stride, since: self.since }
+    }
+
+    pub fn set_total(&mut self, total: Option<u64>) {
+        self.total = total;
     }
 
     /// The steps done at the next pause; `u64::MAX` if there is none.

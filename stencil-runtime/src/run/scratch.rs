@@ -4,13 +4,7 @@ use super::leaf::HOST;
 use crate::device::AnyGrid;
 use crate::device::lent::Lent;
 use crate::error::Result;
-use stencil_ir::{Call, Graph, GridId, GridInfo, Layout, Program, Scratch, Uniforms, Value};
-
-/// All that `program` makes.
-pub(super) fn grids<G>(program: &Program<G>) -> Vec<GridId> {
-    let own = if let Program::Scratch(own, _) = program { &own[..] } else { &[] };
-    own.iter().map(|scratch| scratch.grid).chain(program.parts().iter().flat_map(grids)).collect()
-}
+use stencil_ir::{Call, Graph, GridInfo, Layout, Scratch, Uniforms, Value};
 
 /// Each is on the device of the grid that it is like, or else of the largest, or else on the host. That decides how
 /// ranks divide it.

@@ -13,10 +13,12 @@ mod elementary;
 mod float;
 mod grid;
 mod number;
+mod planes;
 mod points;
 mod sums;
 
 pub use draws::{Draws, Kind, POINTS, Terrain};
+pub use planes::Plane;
 
 /// What the generated code uses.
 #[allow(non_camel_case_types)]
@@ -38,6 +40,7 @@ mod prelude {
 mod generated {
     include!(concat!(env!("OUT_DIR"), "/programs.rs"));
     include!(concat!(env!("OUT_DIR"), "/sweeps.rs"));
+    include!(concat!(env!("OUT_DIR"), "/scripts.rs"));
 }
 
 /// One number of a result.
@@ -88,3 +91,9 @@ pub static PROGRAMS: &[Plain] = generated::PROGRAMS;
 pub static DELICATE: &[Plain] = generated::DELICATE;
 /// Its sweeps.
 pub static SWEEPS: &[Plain] = generated::SWEEPS;
+
+/// Takes two grids, a number of iterations and a log, and gives its variables.
+pub type PlainScript = fn(&mut Plane, &mut Plane, usize, &mut Vec<f64>) -> planes::Result<[f64; 4]>;
+
+/// Its scripts.
+pub static SCRIPTS: &[PlainScript] = generated::SCRIPTS;

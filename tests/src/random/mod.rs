@@ -2,6 +2,7 @@
 
 mod cells;
 mod inputs;
+pub mod scripts;
 pub mod sweeps;
 
 use stencil_plain::POINTS;

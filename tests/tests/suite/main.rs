@@ -30,6 +30,7 @@ mod reference;
 mod report;
 mod reserve;
 mod reuse;
+mod scripts;
 mod snapshots;
 mod specialising;
 mod subnormals;

@@ -157,6 +157,6 @@ fn grids_of_ever_new_sizes_leave_a_bounded_reserve() -> Result<()> {
         soil(&u, 16 * size)?;
     }
     assert!(device.memory_in_reserve() <= 256 * 400 * 128 && device.memory_in_reserve() > 0);
-    assert!(device.memory_in_reserve() < (1..=400).map(|size| 2 * 128 * size).sum());
+    assert!(device.memory_in_reserve() < (1..=400).map(|size| 2 * 128 * size).sum::<usize>());
     Ok(())
 }

@@ -37,6 +37,7 @@ use resources::Resources;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
+use stencil_compiler::gpu::kernel::Capabilities;
 use stencil_compiler::gpu::schedule::Joining;
 use stencil_ir::{Artifact, Call};
 use stretches::Stretches;
@@ -125,6 +126,11 @@ impl<B: Backend> Gpu<B> {
 impl<B: Backend> Engine for Gpu<B> {
     fn name(&self) -> &str {
         self.resources.backend.name()
+    }
+
+    /// The host's arithmetic may need any capability.
+    fn keeps_scalars(&self) -> bool {
+        self.resources.backend.limits().capabilities == Capabilities::ALL
     }
 
     fn queues(&self) -> bool {

@@ -173,3 +173,20 @@ fn short_rows_split_along_each_axis() {
         Ok(())
     });
 }
+
+#[test]
+fn random_scripts_equal_their_plain_rust() {
+    on_ranks(&[2, 3], || {
+        let ranks = super::on_cpu().open()?.rank_count();
+        let mut random = Rng::with_seed(ranks as u64);
+        for (engine, thinning) in engines() {
+            for number in (0..stencil_tests::random::scripts::scripts().len()).skip(ranks % thinning).step_by(thinning)
+            {
+                // Their sweeps run along rows, which must be whole.
+                let device = Distribution::new().device(&engine).split(&[ranks, 1]).open()?;
+                crate::scripts::random::compare(number, &device, [random.usize(6..12), 5], 7, random.u64(..))?;
+            }
+        }
+        Ok(())
+    });
+}

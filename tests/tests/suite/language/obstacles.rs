@@ -13,7 +13,7 @@ stencil! {
         while u.get([0])? < 4 {
             forall i in u { u += 1; }
         }
-        for t in (0..2).rev() {
+        for t in [1, 0] {
             u[0] += t;
         }
         let mut total = 0;
@@ -38,9 +38,9 @@ fn a_report_names_the_line_that_keeps_a_loop_on_the_host() -> Result<()> {
         (segment.line().map(|line| line - FIRST_LINE), obstacle)
     });
     let expected = [
-        (Some(4), Some((5, "only the host can run this statement"))),
-        (Some(8), Some((7, "the host tests the condition of a `while`"))),
-        (Some(11), Some((10, "the loop is not over `a..b` or `a..=b`"))),
+        (Some(4), Some((5, "other statements come between the steps"))),
+        (Some(8), Some((7, "the loop may end after any step"))),
+        (Some(11), Some((10, "the loop is not over a range with two ends"))),
         (Some(15), Some((15, "the loop uses `total`, which it reduces to"))),
         (Some(19), None),
     ];
@@ -63,16 +63,16 @@ stencil! {
     fn calls(u: &mut Grid<i32, 1>) -> Result<()> {
         for _ in 0..3 {
             add(u)?;
-            double(u)?;
+            std::hint::black_box(double)(u)?;
         }
         Ok(())
     }
 
     fn long_inner_loop(u: &mut Grid<i32, 1>, steps: usize) -> Result<()> {
         for _ in 0..steps {
-            for _ in 0..50 {
-                forall i in u { u += 1; }
-            }
+            for _ in 0..50 { forall i in u { u += 1; } }
+            forall i in u { u *= 2; }
+
         }
         Ok(())
     }
@@ -98,5 +98,5 @@ fn a_loop_that_calls_programs_is_their_obstacle() {
 #[test]
 fn a_long_inner_loop_is_named_for_its_length() {
     let reason = "inner loops repeat a grid statement more than 32 times in a step".to_owned();
-    assert_eq!(obstacles(|u| long_inner_loop(u, 2)), [Some((22, reason))]);
+    assert_eq!(obstacles(|u| long_inner_loop(u, 2)), [Some((22, reason.clone())), Some((22, reason))]);
 }

@@ -124,13 +124,11 @@ fn conditions_mask_the_terms_of_any_variable() {
 }
 
 #[test]
-fn the_first_use_of_a_total_begins_a_segment() {
+fn later_statements_use_a_total() {
     on_every_device(|device| {
         let mut u = line(device, &[0.0, 2.0])?;
-        let (outcome, report) = Report::of(|| normalise(&mut u));
-        outcome?;
+        normalise(&mut u)?;
         assert_eq!(u.to_vec()?, [0.25, 0.75]);
-        assert_eq!(report.segments().len(), 2);
 
         let mut u = line(device, &[0, 1, 0, 1])?;
         count_then_fill(&mut u)?;

@@ -6,7 +6,7 @@ mod zeros;
 use super::{Cost, freeze, search, search_within};
 use crate::fixtures::{Cell, box_offsets, filter, mirrored, update};
 use fastrand::Rng;
-use stencil_ir::{Element, Frozen, Graph, Node, Offset, Op, OverlapGraph, Program, Type, Value};
+use stencil_ir::{Element, Frozen, Graph, Node, Offset, Op, OverlapGraph, Type, Value};
 
 /// What the search makes of `written`, proved equal to it.
 #[track_caller]
@@ -136,10 +136,7 @@ fn a_search_that_runs_out_of_steps_says_so_and_is_still_right() {
 fn every_search_of_a_graph_gives_the_same_bytes() {
     // Each hash table has its own seed, also within a process.
     for written in [filter(Type::F32, 2, 4, mirrored), filter(Type::I32, 3, 2, |_| Some(0))] {
-        let [first, second] = [(); 2].map(|()| {
-            stencil_ir::Embedded { program: crate::compile(Program::Stages(written.clone()), true), host_loop: None }
-                .to_bytes()
-        });
+        let [first, second] = [(); 2].map(|()| postcard::to_stdvec(&freeze(&written)).unwrap());
         assert!(first == second);
     }
 }

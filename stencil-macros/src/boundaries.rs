@@ -2,16 +2,49 @@
 //!
 //! Their numbers are saved where the grid is declared, so that later shadowing or assignment does not change them.
 
-use super::walk::Walker;
-use crate::error::{Fallible, all, counted};
+use crate::error::{Errors, Fallible, all, counted};
 use crate::expand;
-use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, constants};
+use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope, constants};
 use crate::parse::{attributes, forms};
-use quote::quote;
-use stencil_ir::Type;
-use syn::{Attribute, Expr, Ident, Pat, Stmt};
 
-impl Walker<'_> {
+use stencil_ir::Type;
+use syn::{Attribute, Expr, FnArg, Ident, Pat, Signature, Stmt, parse_quote};
+
+/// Declares grids in a scope.
+pub struct Declarer<'a> {
+    pub scope: &'a mut Scope,
+    pub saved: &'a mut Saved,
+    pub errors: &'a mut Errors,
+}
+
+/// The numbers of boundary rules.
+#[derive(Default)]
+pub struct Saved {
+    count: usize,
+    /// The `let`s of those that are not yet in the host code.
+    pub statements: Vec<Stmt>,
+}
+
+impl Declarer<'_> {
+    /// Declares the parameters of a function, and takes their rules off them.
+    pub fn parameters(&mut self, signature: &mut Signature) {
+        let typed = signature.inputs.iter_mut().filter_map(|input| match input {
+            FnArg::Typed(typed) => Some(typed),
+            FnArg::Receiver(_) => None,
+        });
+        let mut typed: Vec<_> = typed.collect();
+        for parameter in &typed {
+            self.scope.declare(&parameter.pat, self.scope.read_type(&parameter.ty));
+        }
+        // A rule may use a parameter that comes after its grid.
+        for parameter in &mut typed {
+            let ty = self.scope.read_type(&parameter.ty);
+            if let Some((name, binding)) = self.bounded(&mut parameter.attrs, &parameter.pat, ty) {
+                self.scope.values.declare_variable(&name, binding);
+            }
+        }
+    }
+
     /// Takes a `#[boundary]` off `attrs`, and gives the grid that `pattern` declares with type `ty`, under those rules.
     pub fn bounded(&mut self, attrs: &mut Vec<Attribute>, pattern: &Pat, ty: HostType) -> Option<(Ident, Binding)> {
         let attribute = &attributes::take(attrs, "boundary", self.errors)?;
@@ -51,20 +84,20 @@ impl Walker<'_> {
     }
 
     fn number(&mut self, expr: &Expr, grid: &GridType) -> RuleNumber {
-        let scope = &self.scope;
+        let scope = &*self.scope;
         let constant = |real| constants::generic_number(scope, expr, grid.scalar.into(), real);
         if let Some(values) = constant(Type::F32).zip(constant(Type::F64)) {
             let checks = Some(expand::beliefs(scope, expr)).filter(|checks| !checks.is_empty());
-            self.saved_numbers.extend(checks.map(|checks| Stmt::Expr(Expr::Verbatim(checks), None)));
+            self.saved.statements.extend(checks.map(|checks| Stmt::Expr(Expr::Verbatim(checks), None)));
             return RuleNumber::Constant(values.into());
         }
-        self.saved_so_far += 1;
+        self.saved.count += 1;
         let (number, ty) = match scope.type_of(expr) {
-            HostType::Array(..) => (RuleNumber::SavedCell(self.saved_so_far), expand::cell(grid, &scope.generics)),
-            _ => (RuleNumber::Saved(self.saved_so_far), expand::scalar(grid.scalar, &scope.generics)),
+            HostType::Array(..) => (RuleNumber::SavedCell(self.saved.count), expand::cell(grid, &scope.generics)),
+            _ => (RuleNumber::Saved(self.saved.count), expand::scalar(grid.scalar, &scope.generics)),
         };
-        let variable = crate::names::saved_number(self.saved_so_far);
-        self.saved_numbers.push(Stmt::Expr(Expr::Verbatim(quote!(let #variable: #ty = #expr;)), None));
+        let variable = crate::names::saved_number(self.saved.count);
+        self.saved.statements.push(parse_quote!(let #variable: #ty = #expr;));
         number
     }
 }
