@@ -190,6 +190,14 @@ impl TimeTile {
             let time_tile = TimeTile::of(plan.clone(), graph, passes).with_patches(call);
             return Ok(TimeTile { boundary_region: Some(boundary_region), ..time_tile });
         }
+        if let Some(&Part { mapping: Mapping::Stream(stream), stages }) = plan.parts.first().filter(|_| plan.depth > 1)
+            && stages as usize >= graph.stages.len()
+            && let Some(graph) = super::with_selects(&tiling)
+        {
+            let all = 0..graph.stages.len();
+            let pass = Pass::of(all.clone(), Shape::stream(stream, Tiling::new(&graph, call).pipeline(all))?);
+            return Ok(TimeTile::of(plan.clone(), graph, vec![pass]));
+        }
         let mut passes: Vec<Pass> = Vec::new();
         let mut first = 0;
         while first < graph.stages.len() {

@@ -2,7 +2,7 @@
 
 use super::{Candidate, Choice, Choices, least_seconds, march, parallel, stream};
 use crate::gpu::cost::{Machine, Profile, scalar_trips};
-use crate::gpu::schedule::{BoundaryRegion, Cut, Homes, Mapping, Plain, Tiling, fission};
+use crate::gpu::schedule::{BoundaryRegion, Cut, Homes, Mapping, Pipeline, Plain, Tiling, fission, with_selects};
 use std::ops::Range;
 use stencil_ir::{Call, Frozen, Stage, Uniforms};
 
@@ -14,6 +14,9 @@ const DEPTHS_TOGETHER: [u64; 5] = [2, 3, 6, 13, 25];
 const MAX_FUSED_STAGES: usize = 12;
 /// A stage is cut only if it takes this many times as long as its least bytes would.
 const WORTH_CUTTING: f64 = 1.5;
+/// Rules are tried as selects only if a boundary region takes this share of a time tile.
+const WORTH_SELECTS: f64 = 0.25;
+
 const PLAIN_BLOCKS: [[u32; 2]; 3] = [[128, 2], [64, 4], [32, 8]];
 
 /// One way to compute a stage.
@@ -165,18 +168,21 @@ fn of_depth(
 ) -> Option<Candidate> {
     let unrolled = graph.unrolled(depth as usize);
     let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
-    let is_split = !fused.streams(stages.clone());
-    let (kernels, boundary_seconds) = if is_split {
-        let (graph, boundary_region) = BoundaryRegion::new(&fused)?;
-        let seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
-        if seconds > depth as f64 * one_step {
-            return None;
-        }
-        let pipeline = boundary_region.pipeline(&graph, &call.layouts);
-        (stream::choices((&graph, call), machine, &pipeline, homes), seconds)
-    } else {
-        (stream::choices((&unrolled, call), machine, &fused.pipeline(stages.clone()), homes), 0.0)
+    let candidate = |(graph, pipeline): (&Frozen, &Pipeline), is_split: bool, boundary_seconds: f64| {
+        let passes = vec![Choices::new(stages.len(), stream::choices((graph, call), machine, pipeline, homes))?];
+        Some(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, boundary_seconds })
     };
-    let passes = vec![Choices::new(stages.len(), kernels)?];
-    Some(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, boundary_seconds })
+    let whole = |tiling: &Tiling| candidate((tiling.graph, &tiling.pipeline(stages.clone())), false, 0.0);
+    if fused.streams(stages.clone()) {
+        return whole(&fused);
+    }
+    let (graph, boundary_region) = BoundaryRegion::new(&fused)?;
+    let boundary_seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
+    let split = (boundary_seconds <= depth as f64 * one_step)
+        .then(|| candidate((&graph, &boundary_region.pipeline(&graph, &call.layouts)), true, boundary_seconds))
+        .flatten();
+    let seconds = |candidate: &Candidate| least_seconds(&candidate.passes) + candidate.boundary_seconds;
+    let is_dear = boundary_seconds > WORTH_SELECTS * split.as_ref().map_or(depth as f64 * one_step, seconds);
+    let selecting = is_dear.then(|| whole(&Tiling::new(&with_selects(&fused)?, call))).flatten();
+    split.into_iter().chain(selecting).min_by(|a, b| seconds(a).total_cmp(&seconds(b)))
 }

@@ -93,7 +93,9 @@ impl<B: Backend> Gpu<B> {
             let stretch = self.planner.next((&job, &segment.artifact, call), left, grids, &policy);
             let outcome = stretch.map_err(|failure| grids.error(failure)).and_then(|stretch| {
                 part.steps.end = part.steps.start.wrapping_add_unsigned(stretch.steps());
-                let is_blamed = call.step_count() > 1 && !stretch.batches[0].compiled.plan.is_split;
+                let first = &stretch.batches[0].compiled.kernels.time_tile;
+                let is_fused = first.plan.is_split || (first.plan.depth > 1 && first.passes.len() == 1);
+                let is_blamed = call.step_count() > 1 && !is_fused;
                 let Stretch { batches, stamp, compile_time, trials } = stretch;
                 let known = self.recordings.take(segment, &part).filter(|known| known.follows(&batches));
                 let obstacle = || job.obstacle.clone().filter(|_| is_blamed);

@@ -3,6 +3,7 @@
 use super::draw::Trial;
 use super::{MOST_DRAWS, compiles_slowly};
 use fastrand::Rng;
+use stencil_runtime::testing::plan::Plan;
 use stencil_runtime::testing::{force_plan, limits};
 use stencil_runtime::{Device, Error, Grid, Points, Result, stencil};
 use stencil_tests::{devices, effort};
@@ -20,6 +21,19 @@ stencil! {
     ) -> Result<()> {
         for _ in 0..steps {
             forall (i, j, k) in u { v = 0.3 * u[i - 1, j, k + 1] + 0.2 * u[i + 1, j - 1, k - 2] + 0.4 * v[i, j, k - 1] + 0.1 * v[i, j, k + 1]; }
+            swap(u, v);
+        }
+        Ok(())
+    }
+
+    /// The same without a constant, which does not go with odd images in one kernel.
+    fn only_images(
+        #[boundary((mirror, odd_reflect(2.0)), (odd_mirror(0.3), clamp))] u: &mut Grid<f64, 2>,
+        #[boundary((constant(0.5), clamp), reflect)] v: &mut Grid<f64, 2>,
+        steps: usize,
+    ) -> Result<()> {
+        for _ in 0..steps {
+            forall (i, j) in u { v = 0.3 * u[i - 2, j + 2] + 0.2 * u[i + 1, j - 2] + 0.4 * v[i - 1, j - 1] + 0.1 * v[i + 2, j + 2]; }
             swap(u, v);
         }
         Ok(())
@@ -101,8 +115,13 @@ fn noise<const RANK: usize>(device: &Device, trial: &Trial, seed: u64) -> Result
     Grid::from_vec(device, trial.shape[..].try_into().unwrap(), cells)
 }
 
-/// Runs random split plans of `rank` axes, on grids of `least` cells or more along each.
-fn compare([rank, least]: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
+fn compare(sizes: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
+    compare_fused(sizes, true, run);
+}
+
+/// Runs random plans of `rank` axes, on grids of `least` cells or more along each. Those that are not split must be one
+/// kernel.
+fn compare_fused([rank, least]: [usize; 2], is_split: bool, run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
     let (interpreter, mut random) = (Device::open("reference").unwrap(), Rng::with_seed(rank as u64));
     let bits = |grids: Vec<Vec<f64>>| Vec::from_iter(grids.into_iter().flatten().map(f64::to_bits));
     for device in devices().iter().filter(|device| limits(device).is_some()) {
@@ -112,6 +131,10 @@ fn compare([rank, least]: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Ve
             assert!(draws.next().is_some(), "too few plans fit");
             let mut trial = Trial::split(&mut random, rank, compiles_slowly(device));
             trial.shape.iter_mut().for_each(|cells| *cells = least.max(*cells));
+            if !is_split {
+                trial.plan = Plan::uniform(trial.plan.depth.max(2), trial.plan.parts[0].mapping.clone());
+                trial.steps = 2 * trial.plan.depth as usize;
+            }
             force_plan(device, Some(trial.plan.clone()));
             let outcome = run(device, &trial);
             if matches!(&outcome, Err(Error::Device(message)) if message.contains("does not fit")) {
@@ -123,7 +146,11 @@ fn compare([rank, least]: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Ve
                 device.name()
             );
             let report = device.last_report().unwrap();
-            assert!(report.kernels().iter().any(|kernel| kernel.starts_with("boundary")), "{report}");
+            let has_boundary = report.kernels().iter().any(|kernel| kernel.starts_with("boundary"));
+            assert!(
+                if is_split { has_boundary } else { report.kernels().len() == 1 && report.obstacle().is_none() },
+                "{report}"
+            );
             left -= 1;
         }
     }
@@ -134,6 +161,15 @@ fn clamps_and_images() {
     compare([3, 1], |device, trial| {
         let [mut u, mut v]: [Solid; 2] = [noise(device, trial, 1)?, noise(device, trial, 2)?];
         images(&mut u, &mut v, trial.steps)?;
+        Ok(vec![u.to_vec()?, v.to_vec()?])
+    });
+}
+
+#[test]
+fn clamps_and_images_as_selects() {
+    compare_fused([2, 3], false, |device, trial| {
+        let [mut u, mut v]: [Plane; 2] = [noise(device, trial, 1)?, noise(device, trial, 2)?];
+        only_images(&mut u, &mut v, trial.steps)?;
         Ok(vec![u.to_vec()?, v.to_vec()?])
     });
 }
