@@ -238,6 +238,13 @@ impl Operations {
         let (nodes, ty) = (&graph.nodes, graph.nodes.ty(node));
         match &nodes[node] {
             _ if nodes.is_uniform(node) => Operations::default(),
+            // Compilers shift or multiply instead.
+            Node::Apply(Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, operands)
+                if let Some(divisor) = nodes.as_constant(operands[1].node).filter(|_| !ty.is_float()) =>
+            {
+                let is_shift = divisor.as_i64().unsigned_abs().is_power_of_two();
+                Operations::of(Op::Add, ty) * if is_shift { 1.0 } else { 4.0 }
+            }
             Node::Apply(op, operands) => Operations::of(*op, nodes.ty(operands[operands.len() - 1].node).max(ty)),
             Node::Gather(..) => Operations::gather(ty),
             Node::Read(read) if graph.scalars.contains(&read.version.grid) => Operations::default(),
