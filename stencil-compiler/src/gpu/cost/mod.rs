@@ -19,7 +19,7 @@ pub(crate) use profile::{Kind, Profile};
 pub(crate) use reducing::scalar_trips;
 pub(crate) use stream::Streaming;
 
-use crate::gpu::kernel::Limits;
+use crate::gpu::kernel::{Dialect, Limits};
 use crate::gpu::lower::march::Route;
 use crate::gpu::schedule::{BoundaryRegion, Pass, Plain, Plan, Shape, TimeTile};
 pub use calibration::Calibration;
@@ -178,6 +178,7 @@ fn nominal(limits: &Limits) -> Rates {
         f64_division: speed(8.1e9, 64e-9),
         shuffle: if limits.dialect.has_shuffles() { speed(63e9, 12e-9) } else { speed(15e9, 20e-9) },
         barrier: 15e-9,
-        launch: 4e-6,
+        // CUDA's launches go as graphs.
+        launch: if matches!(limits.dialect, Dialect::Cuda | Dialect::CudaBeforeAmpere) { 1.1e-6 } else { 4e-6 },
     }
 }

@@ -229,8 +229,15 @@ impl<'a, B: Backend> Rig<'a, B> {
         let size = Launch { blocks: [probe.blocks as u32, 1, 1], block_size: [probe.threads as u32, 1, 1] };
         let [from, to, sink] = [from, to, &self.sink].map(Argument::Buffer);
         let [repeats, n] = [repeats, probe.n as u32].map(|number| Argument::Number(Value::U32(number)));
+        let (kernel, arguments) = (&self.kernels[probe.kernel], [from, to, sink, repeats, n]);
         // SAFETY: all kernels have this signature. Each probe in this file covers whole repeats within `bytes`, or in
         // shared memory two of them, and `chase` only follows a ring that `link` has just made.
-        unsafe { self.backend.launch(&self.kernels[probe.kernel], size, &[from, to, sink, repeats, n]) }
+        unsafe {
+            match probe.kernel {
+                // What is timed is a launch as a job makes it.
+                "empty" => self.backend.launch_soon(kernel, size, arguments.into_iter()),
+                _ => self.backend.launch(kernel, size, &arguments),
+            }
+        }
     }
 }
