@@ -52,7 +52,15 @@ impl Builder {
     pub fn grid(&mut self, name: &str, ty: Type, rules: Vec<[Rule<NodeId>; 2]>) -> GridId {
         let grid = GridId(self.graph.grids.len());
         let (name, first_component) = (name.to_owned(), grid);
-        self.graph.grids.push(GridInfo { name, ty, first_component, rules, written: false, holds_coordinates: false });
+        self.graph.grids.push(GridInfo {
+            name,
+            ty,
+            first_component,
+            rules,
+            written: false,
+            holds_coordinates: false,
+            is_scratch: false,
+        });
         self.graph.results.push(Version::initial(grid));
         grid
     }
@@ -62,8 +70,9 @@ impl Builder {
         self.graph.grids[grid.0].first_component = first;
     }
 
-    /// Has the runtime make one of the grids.
+    /// Has the runtime make one of the grids, which each step assigns to before it reads it.
     pub fn make_scratch(&mut self, scratch: Scratch) {
+        self.graph.grids[scratch.grid.0].is_scratch = true;
         self.scratch.push(scratch);
     }
 

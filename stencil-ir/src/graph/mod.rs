@@ -47,6 +47,8 @@ pub struct GridInfo {
     pub written: bool,
     /// Whether its cells are those of scattered points along one axis, which no program reads as numbers.
     pub holds_coordinates: bool,
+    /// Whether only the step that assigns to it reads it, so that its result need not be stored.
+    pub is_scratch: bool,
 }
 
 impl GridInfo {

@@ -1,7 +1,11 @@
 //! The grids that programs make come from a reserve, and are cleared only if their zeros can be seen.
 
 use crate::costs::devices_that_plan_storage;
-use stencil_runtime::testing::{allocations, waits};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use stencil_runtime::testing::plan::{Homes, Mapping, Plan, Stream, Timing};
+use stencil_runtime::testing::{allocations, counting_emulator, force_plan, waits};
 use stencil_runtime::{Device, Error, Grid, Result, stencil};
 use stencil_tests::on_every_device;
 
@@ -36,6 +40,21 @@ stencil! {
             let twice = 2.0 * old;
             u = twice[i - 1] + wide[i];
         }
+        Ok(())
+    }
+
+    fn through_a_let(u: &mut Grid<f64, 1>) -> Result<()> {
+        forall i in u {
+            #[boundary(constant(0.0))]
+            let twice = 2.0 * u;
+            u = twice[i - 1] + twice[i + 1];
+        }
+        Ok(())
+    }
+
+    fn through_a_grid(u: &mut Grid<f64, 1>, #[boundary(constant(0.0))] twice: &mut Grid<f64, 1>) -> Result<()> {
+        forall i in u { twice = 2.0 * u; }
+        forall i in u { u = twice[i - 1] + twice[i + 1]; }
         Ok(())
     }
 
@@ -158,5 +177,22 @@ fn grids_of_ever_new_sizes_leave_a_bounded_reserve() -> Result<()> {
     }
     assert!(device.memory_in_reserve() <= 256 * 400 * 128 && device.memory_in_reserve() > 0);
     assert!(device.memory_in_reserve() < (1..=400).map(|size| 2 * 128 * size).sum::<usize>());
+    Ok(())
+}
+
+#[test]
+fn a_fused_let_with_a_rule_is_not_stored() -> Result<()> {
+    let accesses = Arc::new(AtomicU64::new(0));
+    let counted = accesses.clone();
+    let device = counting_emulator(move |count| _ = counted.fetch_add(count, Relaxed));
+    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 12 });
+    let stream = Stream { cells: 1, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 1, timing, homes };
+    force_plan(&device, Some(Plan::uniform(1, Mapping::Stream(stream))));
+    let ramp = || Line::from_fn(&device, [CELLS], |[i]| i as f64);
+    let (mut u, mut v) = (ramp()?, ramp()?);
+    through_a_let(&mut u)?;
+    let (unstored, bytes) = (accesses.swap(0, Relaxed), device.last_report().unwrap().bytes());
+    through_a_grid(&mut v, &mut ramp()?)?;
+    assert_eq!((u.to_vec()?, unstored + CELLS as u64, bytes), (v.to_vec()?, accesses.load(Relaxed), 2 * BYTES as u64));
     Ok(())
 }

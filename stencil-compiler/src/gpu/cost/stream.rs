@@ -38,6 +38,7 @@ impl<'a> Streaming<'a> {
         let bytes = |step: usize| pipeline.steps[step].ty.size() as f64;
         let holds = pipeline.steps.iter().zip(pipeline.holds(|step| &step.operands));
         let last_time_tiles = (STEPS_OF_A_TIME_TILE / call.step_count().max(1) as f64).min(1.0);
+        let last_time_tiles = if pipeline.has_only_scratch_transients(graph) { 0.0 } else { last_time_tiles };
         let share_stored = |output| if pipeline.is_transient(output) { last_time_tiles } else { 1.0 };
         Streaming {
             pipeline,

@@ -97,7 +97,9 @@ impl TimeTile {
             let mut launches = Vec::new();
             let Some(kernel) = kernel else { return launches };
             let mut launch = Launch::new(self, (call, uniforms), pass, storage, kernel);
-            if let (Shape::Stream(_, pipeline), true) = (&pass.shape, is_repeated) {
+            if let Shape::Stream(_, pipeline) = &pass.shape
+                && (is_repeated || pipeline.has_only_scratch_transients(&self.graph))
+            {
                 let regions = pipeline.transient.iter().map(|&(_, stage)| uniforms.region(&self.graph.stages[stage]));
                 launch.numbers.overwritten = regions.reduce(|a, b| a.intersection(&b));
             }

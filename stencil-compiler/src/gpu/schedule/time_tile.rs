@@ -253,7 +253,10 @@ impl TimeTile {
             let made: BTreeSet<Version> = stages.iter().flat_map(Stage::changes).map(|(version, _)| version).collect();
             let read: BTreeSet<Version> = self.versions_read(pass).collect();
             let stored = made.iter().filter(|&&version| match &pass.shape {
-                Shape::Stream(_, pipeline) => pipeline.outputs.iter().any(|output| output.0 == version),
+                Shape::Stream(_, pipeline) => {
+                    let is_unread = pipeline.is_transient(version) && pipeline.has_only_scratch_transients(&self.graph);
+                    !is_unread && pipeline.outputs.iter().any(|output| output.0 == version)
+                }
                 _ => true,
             });
             let region = uniforms.region(&stages[0]);

@@ -100,8 +100,11 @@ pub struct Relocatable {
 impl Relocatable {
     /// `frozen`, with its indices global and its computed subscripts local.
     pub fn new(frozen: &Frozen) -> Relocatable {
+        let mut graph = Graph::clone(frozen);
+        // Ranks may run a step in phases, of which a later one reads what an earlier one has stored.
+        graph.grids.iter_mut().for_each(|grid| grid.is_scratch = false);
         let mut relocatable = Relocatable {
-            graph: Graph::clone(frozen),
+            graph,
             tracks: Tracks::of(frozen),
             masked: values::stages_to_mask(frozen),
             first_setting: frozen.host_count(),

@@ -19,7 +19,7 @@ pub use schedule::Timing;
 
 use std::collections::BTreeSet;
 use std::ops::{Add, Range, Sub};
-use stencil_ir::{Element, Gather, GridId, Layout, MAX_RANK, Offset, Op, Type, Version};
+use stencil_ir::{Element, Gather, Graph, GridId, Layout, MAX_RANK, Offset, Op, Type, Version};
 
 /// The part that each axis of a grid plays in a kernel.
 #[derive(Clone, Copy, Debug)]
@@ -215,6 +215,11 @@ impl Pipeline {
     pub fn with_transient(self, results: impl Iterator<Item = (Version, usize)>) -> Pipeline {
         let transient = results.filter(|(result, _)| self.outputs.iter().any(|output| output.0 == *result)).collect();
         Pipeline { transient, ..self }
+    }
+
+    /// Whether nothing reads its transient outputs even after a call's last time tile.
+    pub fn has_only_scratch_transients(&self, graph: &Graph) -> bool {
+        self.transient.iter().all(|(version, _)| graph.grids[version.grid.0].is_scratch)
     }
 
     /// The pipeline, for grids of these layouts.

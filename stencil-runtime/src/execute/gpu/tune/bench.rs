@@ -89,8 +89,8 @@ impl<B: Backend> Bench<'_, '_, B> {
         let mut copies = self.grids.copies()?;
         self.run((compiled, steps / compiled.depth()), &mut copies, |seconds| seconds.is_empty().into())?;
         let mut hasher = blake3::Hasher::new();
-        for (copy, layout) in copies.iter().zip(&self.task.call.layouts) {
-            if let Some(copy) = copy {
+        for ((copy, layout), grid) in copies.iter().zip(&self.task.call.layouts).zip(&self.task.artifact.frozen.grids) {
+            if let Some(copy) = copy.as_ref().filter(|_| !grid.is_scratch) {
                 self.hash(copy, layout, &mut hasher).map_err(|failure| self.grids.error(failure))?;
             }
         }
