@@ -57,7 +57,7 @@ fn a_call_starts_before_its_plan_is_compiled_and_changes_to_it() -> Result<()> {
 
     let cells = |device| {
         let mut u = Grid::from_fn(device, [3, 40], |[i, j]| if i == 1 { (j * j) as f64 } else { 1e-3 })?;
-        spread(&mut u, 6001).and_then(|()| u.to_vec())
+        spread(&mut u, STEPS).and_then(|()| u.to_vec())
     };
     assert_eq!(cells(device)?, cells(&Device::open("cpu")?)?);
     assert!(plan(device).starts_with("plain depth=1") && plan(device).contains(", then stream"), "{}", plan(device));
@@ -72,7 +72,7 @@ fn the_host_runs_ahead_of_the_device_only_a_little_until_plans_are_settled() -> 
     let mut u = Grid::zeros(&device, [8, 8])?;
     let mut waits_in_a_call = || {
         let before = waits(&device);
-        spread(&mut u, 4 * STEPS).map(|()| waits(&device) - before)
+        spread(&mut u, 8 * STEPS).map(|()| waits(&device) - before)
     };
     assert!((5..30).contains(&waits_in_a_call()?));
 

@@ -79,8 +79,8 @@ fn short_calls_are_specialised_once_they_add_up() -> Result<()> {
 }
 
 #[test]
-fn tiny_single_steps_are_never_specialised() -> Result<()> {
-    let device = idle_gpu();
+fn tiny_single_steps_are_never_specialised_where_launches_are_slow() -> Result<()> {
+    let device = emulator(Dialect::OpenCl, |module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear()));
     let mut u = Grid::zeros(&device, [4, 4])?;
     heat(&mut u, 1)?;
     let baseline = plan(&device);

@@ -41,7 +41,7 @@ stencil! {
 type Program = fn(&mut Grid<f64, 2>, usize) -> Result<()>;
 
 /// Enough for a call of these small grids to be tuned.
-const STEPS: usize = 40;
+const STEPS: usize = 64;
 const BRIEFLY: Option<Duration> = Some(Duration::from_millis(300));
 /// The tuner stops when it has tried everything.
 const FULLY: Option<Duration> = Some(Duration::from_secs(3600));
