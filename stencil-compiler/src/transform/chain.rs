@@ -101,7 +101,15 @@ impl Chain {
     /// The grid that holds `variable` on the device.
     pub fn scalar(&mut self, variable: Variable, ty: Type) -> GridId {
         let (name, ty, rules) = ("a number".to_owned(), ty.in_cells(), vec![[Rule::None; 2]]);
-        let info = GridInfo { name, ty, first_component: GridId(0), rules, written: false, holds_coordinates: false };
+        let info = GridInfo {
+            name,
+            ty,
+            first_component: GridId(0),
+            rules,
+            written: false,
+            holds_coordinates: false,
+            is_scratch: false,
+        };
         self.grid(Place::Scalar(variable), &info, self.places.len())
     }
 
