@@ -45,7 +45,7 @@ pub use kernels::{Kernels, Operations};
 pub use mpi;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
-pub use report::{Progress, Report, SegmentReport, Trial};
+pub use report::{KernelReport, Progress, Report, SegmentReport, Trial, Wait};
 pub use stencil_ir::Obstacle;
 
 /// Compiles the programs, point functions and constants among its items. Every other item passes through.

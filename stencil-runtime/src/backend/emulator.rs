@@ -1,9 +1,10 @@
 //! A device that runs kernel IR on the host, for tests.
 
-use super::{Argument, At, Backend, Launch, Usage, Waits};
+use super::{Argument, At, Backend, Launch, Timestamp, Usage, Waits};
 use crate::error::Failure;
 use crate::transfer::Rows;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 use stencil_compiler::gpu::emulator;
 use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Kernel, Limits, Module, Processor, Target};
 use stencil_ir::Value;
@@ -69,9 +70,16 @@ impl Default for Emulator {
     }
 }
 
+impl Timestamp for Instant {
+    fn since(&self, earlier: &Instant) -> Option<Duration> {
+        Some(*self - *earlier)
+    }
+}
+
 impl Backend for Emulator {
     type Buffer = Mutex<Vec<u8>>;
     type Kernel = Kernel;
+    type Timestamp = Instant;
 
     const RUNS_IR: bool = true;
 
@@ -162,6 +170,10 @@ impl Backend for Emulator {
         .map_err(|fault| Failure::Other(fault.to_string()))?;
         buffers.into_iter().zip(contents).for_each(|(buffer, bytes)| *buffer.lock().unwrap() = bytes);
         Ok(())
+    }
+
+    fn timestamp(&self) -> Result<Instant, Failure> {
+        Ok(Instant::now())
     }
 
     fn finish(&self) -> Result<(), Failure> {

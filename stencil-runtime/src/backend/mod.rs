@@ -16,6 +16,7 @@ use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 use stencil_compiler::gpu::kernel::{Limits, Module};
 use stencil_ir::Value;
 
@@ -63,10 +64,17 @@ impl Waits {
     }
 }
 
+/// The time by a device's clock at which the work before it has ended.
+pub(crate) trait Timestamp: Send + Sync + 'static {
+    /// It does not wait: `None` if the device has not got there, or cannot tell.
+    fn since(&self, earlier: &Self) -> Option<Duration>;
+}
+
 /// One device. Its work happens in the order in which it is asked for, from whichever thread.
 pub(crate) trait Backend: Send + Sync + 'static {
     type Buffer: Send + Sync + 'static;
     type Kernel: Send + Sync + 'static;
+    type Timestamp: Timestamp;
 
     /// Whether it runs a module's IR, and not its source.
     const RUNS_IR: bool = false;
@@ -130,6 +138,9 @@ pub(crate) trait Backend: Send + Sync + 'static {
         // SAFETY: the caller vouches for the arguments.
         unsafe { self.launch(kernel, size, &Vec::from_iter(arguments)) }
     }
+
+    /// Queues a reading of its clock.
+    fn timestamp(&self) -> Result<Self::Timestamp, Failure>;
 
     /// Has the device begin all queued work.
     fn submit(&self) -> Result<(), Failure> {

@@ -2,7 +2,7 @@
 
 use super::{Device, Shared};
 use crate::error::{Error, Result};
-use crate::report::{self, Origin};
+use crate::report::{self, Cause, Origin};
 use std::cell::{Cell, RefCell};
 use std::marker::PhantomData;
 use std::sync::{Arc, Weak};
@@ -88,7 +88,8 @@ fn wait() -> Result<()> {
         // A device that was dropped has waited by itself.
         let Some(device) = device.upgrade() else { continue };
         let (start, executor) = (Instant::now(), &device.executor);
-        outcome = outcome.and(executor.engine.finish().map_err(|failure| match &origin {
+        let finished = report::blaming((None, None, Cause::Return), || executor.engine.finish());
+        outcome = outcome.and(finished.map_err(|failure| match &origin {
             Some(origin) => executor.error_in(&origin.program, failure.late()),
             None => executor.error("a grid could not be copied", failure.late()),
         }));

@@ -170,12 +170,10 @@ impl<'a> TimeTiles<'a> {
         let so_far = &mut self.tally.execution;
         match outcome {
             Ok(latest) => {
-                let (bytes, compile_time) =
-                    (so_far.bytes.saturating_add(latest.bytes), so_far.compile_time + latest.compile_time);
+                so_far.add(&latest);
                 if so_far.plan.is_empty() || (is_interior && self.tally.time_tiles == 0) {
-                    *so_far = latest;
+                    (so_far.plan, so_far.kernels, so_far.obstacle) = (latest.plan, latest.kernels, latest.obstacle);
                 }
-                (so_far.bytes, so_far.compile_time, so_far.predicted_time) = (bytes, compile_time, None);
             }
             Err(error) => self.tally.failure = Some(error),
         }

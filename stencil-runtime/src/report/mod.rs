@@ -1,17 +1,25 @@
 //! How segments were run.
 
 mod host_loop;
+mod kernel;
 mod progress;
+mod segment;
+mod wait;
 
 pub use host_loop::HostLoop;
+pub use kernel::KernelReport;
+pub(crate) use kernel::{Samples, Timing};
 pub use progress::Progress;
 pub(crate) use progress::Taken;
+pub(crate) use segment::{Execution, Origin};
+pub use segment::{SegmentReport, Trial};
+pub use wait::Wait;
+pub(crate) use wait::{Blame, Cause};
 
 use std::cell::RefCell;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
-use stencil_ir::Obstacle;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 thread_local! {
     /// One for each [`Report::of`] that this thread is inside.
@@ -34,79 +42,54 @@ pub(crate) fn apart<R>(work: impl FnOnce() -> R) -> R {
     work()
 }
 
+fn for_each_open(work: impl FnMut(&mut Report)) {
+    // A grid may be dropped, and a device waited for, while its thread ends.
+    let _ = OPEN.try_with(|open| open.borrow_mut().iter_mut().for_each(work));
+}
+
+/// Hands one run to the log and to this thread's open reports.
+pub(crate) fn publish(run: &SegmentReport) {
+    run.log();
+    for_each_open(|report| report.add(run));
+}
+
 /// Adds the time that a call waited at its end to the segment that it queued last on the `device`, in the open reports
 /// and in the device's `latest`.
 pub(crate) fn add_wait(origin: &Arc<Origin>, device: &str, time: Duration, latest: Option<&mut SegmentReport>) {
-    let add = |known: &mut SegmentReport| {
-        if Arc::ptr_eq(&known.origin, origin) && *known.device == *device {
-            known.time += time;
-        }
+    let add = |known: Option<&mut SegmentReport>| {
+        known.into_iter().filter(|known| known.is_of(origin, device)).for_each(|known| known.add_time(time));
     };
-    latest.into_iter().for_each(add);
-    OPEN.with_borrow_mut(|open| open.iter_mut().flat_map(|report| &mut report.segments).for_each(add));
+    add(latest);
+    for_each_open(|report| {
+        let own = report.segments.iter_mut().zip(&report.turns).filter(|(known, _)| known.is_of(origin, device));
+        add(own.max_by_key(|&(_, turn)| turn).map(|(known, _)| known));
+    });
 }
 
-/// What an engine tells of one run of a segment. Runs that repeat share the words.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Execution {
-    pub plan: Arc<str>,
-    /// A line for each kernel.
-    pub kernels: Arc<[String]>,
-    /// What the kernels of all steps read from the device's memory and write to it.
-    pub bytes: u64,
-    pub compile_time: Duration,
-    /// What kept the engine from fusing the steps. [`Origin::host_loop`] stands in for `None`.
-    pub obstacle: Option<Arc<Obstacle>>,
-    pub predicted_time: Option<Duration>,
-    pub trials: Vec<Trial>,
+/// Does `work`, which is one wait for a device.
+pub(crate) fn waiting<R>(work: impl FnOnce() -> R) -> R {
+    let (start, result) = (Instant::now(), work());
+    for_each_open(|Report { unnamed: (count, time), .. }| (*count, *time) = (*count + 1, *time + start.elapsed()));
+    result
 }
 
-/// Where a graph stands in the user's source. Its runs share one.
-#[derive(Debug)]
-pub(crate) struct Origin {
-    pub program: String,
-    pub line: Option<u32>,
-    /// Why the loop around it, if there is one, is run by the host.
-    pub host_loop: Option<Obstacle>,
-    called_stepwise: OnceLock<Option<Arc<Obstacle>>>,
+/// Does `work`, and names the cause of its waits.
+pub(crate) fn blaming<R>(blame: Blame<'_>, work: impl FnOnce() -> R) -> R {
+    for_each_open(|report| report.name(COPIES));
+    let result = work();
+    for_each_open(|report| report.name(blame));
+    result
 }
 
-impl Origin {
-    pub fn new(program: String, line: Option<u32>, host_loop: Option<Obstacle>) -> Origin {
-        Origin { program, line, host_loop, called_stepwise: OnceLock::new() }
-    }
+/// The cause of the waits that nothing is blamed for.
+const COPIES: Blame<'_> = (None, None, Cause::Copy);
 
-    /// The obstacle of a loop outside every `stencil!` block, whose own line is not known.
-    fn called_stepwise(&self) -> Option<Arc<Obstacle>> {
-        let reason = "the host calls this once for each step, and steps are not fused across calls";
-        let obstacle = || self.line.map(|line| Arc::new(Obstacle { line, reason: reason.to_owned() }));
-        self.called_stepwise.get_or_init(obstacle).clone()
-    }
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A plan that the tuner timed.
-#[derive(Clone, Debug)]
-pub struct Trial {
-    pub(crate) plan: String,
-    pub(crate) predicted: Option<f64>,
-    pub(crate) measured: f64,
-}
-
-impl Trial {
-    /// The plan, in words for people.
-    pub fn plan(&self) -> String {
-        self.plan.clone()
-    }
-
-    /// The seconds of one time step by the model, which does not cover sweeps.
-    pub fn predicted(&self) -> Option<f64> {
-        self.predicted
-    }
-
-    /// The seconds of one time step, on copies of the grids.
-    pub fn measured(&self) -> f64 {
-        self.measured
-    }
+fn bandwidth(bytes: u64, time: Duration) -> f64 {
+    bytes as f64 / time.max(Duration::from_nanos(1)).as_secs_f64()
 }
 
 /// How the segments of a call were run. `Display` gives a few lines for each.
@@ -131,12 +114,18 @@ impl Trial {
 #[derive(Clone, Debug, Default)]
 pub struct Report {
     segments: Vec<SegmentReport>,
+    /// For each, how many runs there had been at its latest.
+    turns: Vec<u64>,
+    runs: u64,
+    waits: Vec<Wait>,
+    /// The count and the time of the waits whose cause is not known yet.
+    unnamed: (u64, Duration),
 }
 
 impl Report {
     /// Runs `work`, and reports on the segments that it completes on this thread.
     ///
-    /// The runs of one segment on one kind of device are added up, so a long call takes no more room
+    /// The runs of one segment on one kind of device and the same shapes are added up, so a long call takes no more room
     /// than a short one. Calls may nest, and may be made in rayon's jobs. Only if `work` itself waits for rayon can
     /// this thread take up another job meanwhile, whose segments then count too.
     pub fn of<R>(work: impl FnOnce() -> R) -> (R, Report) {
@@ -154,6 +143,7 @@ impl Report {
         let closer = Closer(&mut report);
         let result = work();
         drop(closer);
+        report.name(COPIES);
         (result, report)
     }
 
@@ -162,21 +152,29 @@ impl Report {
         &self.segments
     }
 
+    /// What made the host wait for a device that runs kernels, in the order of the first waits.
+    pub fn waits(&self) -> &[Wait] {
+        &self.waits
+    }
+
     fn add(&mut self, run: &SegmentReport) {
-        let is_same =
-            |known: &&mut SegmentReport| Arc::ptr_eq(&known.origin, &run.origin) && known.device == run.device;
-        let Some(known) = self.segments.iter_mut().find(is_same) else { return self.segments.push(run.clone()) };
-        known.runs += run.runs;
-        known.steps = known.steps.saturating_add(run.steps);
-        known.time += run.time;
-        let (sum, latest) = (&mut known.execution, &run.execution);
-        sum.bytes = sum.bytes.saturating_add(latest.bytes);
-        sum.compile_time += latest.compile_time;
-        sum.predicted_time = sum.predicted_time.zip(latest.predicted_time).map(|(a, b)| a.saturating_add(b));
-        sum.trials.extend_from_slice(&latest.trials);
-        (sum.plan, sum.kernels) = (latest.plan.clone(), latest.kernels.clone());
-        let is_called_stepwise = run.obstacle().is_none() && known.steps == known.runs;
-        sum.obstacle = if is_called_stepwise { run.origin.called_stepwise() } else { latest.obstacle.clone() };
+        self.runs += 1;
+        match self.segments.iter().rposition(|known| known.is_like(run)) {
+            Some(position) => {
+                self.segments[position].add(run);
+                self.turns[position] = self.runs;
+            }
+            None => {
+                self.segments.push(run.clone());
+                self.turns.push(self.runs);
+            }
+        }
+    }
+
+    fn name(&mut self, blame: Blame<'_>) {
+        if self.unnamed.0 > 0 {
+            Wait::note(&mut self.waits, blame, std::mem::take(&mut self.unnamed));
+        }
     }
 }
 
@@ -184,155 +182,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some((first, rest)) = self.segments.split_first() else { return f.write_str("no segment was run") };
         first.fmt(f)?;
-        rest.iter().try_for_each(|segment| write!(f, "\n{segment}"))
-    }
-}
-
-/// One or more runs of a segment. The figures are their sums; the plan, the kernels and the obstacle
-/// are those of the latest.
-#[derive(Clone)]
-pub struct SegmentReport {
-    origin: Arc<Origin>,
-    device: Arc<str>,
-    runs: u64,
-    steps: u64,
-    time: Duration,
-    execution: Execution,
-}
-
-impl SegmentReport {
-    pub(crate) fn new(
-        origin: Arc<Origin>,
-        device: Arc<str>,
-        steps: u64,
-        elapsed: Duration,
-        mut execution: Execution,
-    ) -> Self {
-        execution.obstacle = execution.obstacle.or_else(|| origin.host_loop.is_none().then(HostLoop::obstacle)?);
-        let time = elapsed.saturating_sub(execution.compile_time);
-        SegmentReport { origin, device, runs: 1, steps, time, execution }
-    }
-
-    /// Hands one run to the log and to this thread's open reports.
-    pub(crate) fn publish(&self) {
-        tracing::debug!(
-            program = self.program(),
-            line = self.line(),
-            device = self.device(),
-            steps = self.steps,
-            plan = self.plan(),
-            kernels = ?self.kernels(),
-            time = ?self.time,
-            compile_time = ?self.compile_time(),
-            bytes = self.bytes(),
-            bandwidth = self.bandwidth(),
-            unfused_line = self.obstacle().map(|obstacle| obstacle.line),
-            unfused_reason = self.obstacle().map(|obstacle| obstacle.reason.as_str()),
-            "ran a segment"
-        );
-        OPEN.with_borrow_mut(|open| open.iter_mut().for_each(|report| report.add(self)));
-    }
-
-    /// The name of the program that the segment is in.
-    pub fn program(&self) -> &str {
-        &self.origin.program
-    }
-
-    /// The line of its first assignment or reduction; `None` if it only swaps.
-    pub fn line(&self) -> Option<u32> {
-        self.origin.line
-    }
-
-    /// The [`Device::name`](crate::Device::name) of where it ran.
-    pub fn device(&self) -> &str {
-        &self.device
-    }
-
-    /// How often the host started it.
-    pub fn runs(&self) -> u64 {
-        self.runs
-    }
-
-    /// The time steps of all runs. A segment that is no loop has one in each.
-    pub fn steps(&self) -> u64 {
-        self.steps
-    }
-
-    /// The plan, in words for people.
-    pub fn plan(&self) -> &str {
-        &self.execution.plan
-    }
-
-    /// What each kernel does, in words for people.
-    pub fn kernels(&self) -> &[String] {
-        &self.execution.kernels
-    }
-
-    /// The time that the host spent on it, without [`SegmentReport::compile_time`]. A GPU's work is queued, and a wait
-    /// for it counts towards the segment that needs a result, or else the last of the outermost call.
-    pub fn time(&self) -> Duration {
-        self.time
-    }
-
-    /// What the performance model expected of [`SegmentReport::time`], on a device that runs kernels.
-    /// It does not cover sweeps.
-    pub fn predicted_time(&self) -> Option<Duration> {
-        self.execution.predicted_time
-    }
-
-    /// The plans that the tuner timed, in order. The first is the model's own choice.
-    pub fn trials(&self) -> &[Trial] {
-        &self.execution.trials
-    }
-
-    /// The time that went into choosing, compiling, loading or tuning kernels.
-    pub fn compile_time(&self) -> Duration {
-        self.execution.compile_time
-    }
-
-    /// The bytes that the kernels read and write, counting each cell once for each kernel.
-    pub fn bytes(&self) -> u64 {
-        self.execution.bytes
-    }
-
-    /// [`SegmentReport::bytes`] for each second of [`SegmentReport::time`].
-    pub fn bandwidth(&self) -> f64 {
-        self.bytes() as f64 / self.time.max(Duration::from_nanos(1)).as_secs_f64()
-    }
-
-    /// The line that kept its time steps from being fused, if one did.
-    pub fn obstacle(&self) -> Option<&Obstacle> {
-        self.execution.obstacle.as_deref().or(self.origin.host_loop.as_ref())
-    }
-}
-
-impl fmt::Display for SegmentReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let counted = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-        write!(f, "`{}`", self.program())?;
-        if let Some(line) = self.line() {
-            write!(f, ", line {line},")?;
-        }
-        write!(f, " on {}: {} in {}", self.device, counted(self.steps, "step"), counted(self.runs, "run"))?;
-        write!(f, ", {:.2?}, {:.1} GB/s", self.time, self.bandwidth() / 1e9)?;
-        if let Some(predicted) = self.predicted_time() {
-            write!(f, " (predicted {predicted:.2?})")?;
-        }
-        if !self.compile_time().is_zero() {
-            write!(f, ", and {:.2?} to compile", self.compile_time())?;
-        }
-        write!(f, "\n  plan: {}", self.plan())?;
-        self.kernels().iter().try_for_each(|kernel| write!(f, "\n  kernel: {kernel}"))?;
-        match self.obstacle() {
-            Some(Obstacle { line, reason }) => write!(f, "\n  steps not fused: line {line}: {reason}"),
-            None => Ok(()),
-        }
-    }
-}
-
-/// The same as `Display`.
-impl fmt::Debug for SegmentReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+        rest.iter().try_for_each(|segment| write!(f, "\n{segment}"))?;
+        self.waits.iter().try_for_each(|wait| write!(f, "\n{wait}"))
     }
 }

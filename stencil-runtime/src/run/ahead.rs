@@ -9,6 +9,7 @@ use crate::device::Device;
 use crate::device::held::{Held, Mark};
 use crate::device::lent::Lent;
 use crate::error::Result;
+use crate::report::{self, Cause};
 use std::sync::atomic::Ordering::Relaxed;
 use stencil_ir::Value;
 use stencil_ir::script::Variable;
@@ -29,6 +30,8 @@ const MOST_STOPS: usize = 1024;
 struct Passed {
     /// Where the script goes on if it held.
     label: Label,
+    /// That of its condition.
+    line: Option<u32>,
     known: Known,
     buffers: Mark,
 }
@@ -65,19 +68,20 @@ impl Ahead {
         self.open.len() >= stops.min(MOST_STOPS)
     }
 
-    pub fn pass(&mut self, label: Label, variables: &Variables, lent: &mut [Lent<'_>]) {
-        self.open.push(Passed { label, known: variables.known.clone(), buffers: Held::mark(lent) });
+    pub fn pass(&mut self, (label, line): (Label, Option<u32>), variables: &Variables, lent: &mut [Lent<'_>]) {
+        self.open.push(Passed { label, line, known: variables.known.clone(), buffers: Held::mark(lent) });
     }
 
     /// Waits for the device. If it has stopped, this puts all back as it was there, and gives where to go on.
     pub fn settle(&mut self, code: &Code, variables: &mut Variables, lent: &mut [Lent<'_>]) -> Result<Option<Label>> {
         let ([count, stop], mut open) = (counts(code), std::mem::take(&mut self.open));
-        variables.fetch(stop)?;
+        let blame = (Some(&*code.script.program), open.last().and_then(|latest| latest.line), Cause::Condition);
+        report::blaming(blame, || variables.fetch(stop))?;
         let Some(position) = (variables.get(stop).as_i64() as usize).checked_sub(self.settled + 1) else {
             self.settled += open.len();
             return Ok(None);
         };
-        let Passed { label, known, buffers } = open.swap_remove(position);
+        let Passed { label, known, buffers, .. } = open.swap_remove(position);
         code.passed.store(std::mem::take(&mut self.settled) + position + 1, Relaxed);
         self.held.rewind(lent, &buffers);
         variables.known = known;

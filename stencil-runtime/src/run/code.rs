@@ -59,6 +59,8 @@ struct Count {
 
 pub(super) struct Instruction {
     pub action: Action,
+    /// That of the latest statement that has one.
+    pub line: Option<u32>,
     /// The nodes that it needs, operands first, and the variables among them.
     pub nodes: Vec<NodeId>,
     pub reads: Vec<Variable>,
@@ -75,12 +77,15 @@ pub(super) struct Code {
     /// How many stops the device passed before it last stopped.
     pub passed: AtomicUsize,
     prepared: Once,
+    /// That of the instruction that is made next.
+    line: Option<u32>,
 }
 
 impl Code {
     pub fn new(mut script: Script<Leaf>) -> Code {
         let (body, (instructions, labels, exits, passed)) = (std::mem::take(&mut script.body), Default::default());
-        let mut code = Code { script, instructions, labels, has_loop: false, exits, passed, prepared: Once::new() };
+        let mut code =
+            Code { script, instructions, labels, has_loop: false, exits, passed, prepared: Once::new(), line: None };
         code.block(body, &mut Vec::new());
         code.push(Action::End, []);
         code
@@ -107,7 +112,7 @@ impl Code {
     fn push(&mut self, action: Action, numbers: impl IntoIterator<Item = NodeId>) {
         let nodes = Vec::from_iter(self.script.nodes.closure(numbers));
         let reads = Vec::from_iter(self.script.nodes.variables(nodes.iter().copied()));
-        self.instructions.push(Instruction { action, nodes, reads });
+        self.instructions.push(Instruction { action, line: self.line, nodes, reads });
     }
 
     fn assign(&mut self, assignments: Assignments) {
@@ -129,6 +134,13 @@ impl Code {
     fn block(&mut self, block: Vec<Statement>, loops: &mut Vec<[Label; 2]>) {
         for statement in block {
             let (numbers, outwards) = (statement.numbers(), |depth: usize| loops[loops.len() - 1 - depth]);
+            self.line = match &statement {
+                Statement::Run(run) => self.script.segments[run.segment].graph.line(),
+                Statement::If(If { line, .. })
+                | Statement::For(For { line, .. })
+                | Statement::Host(Host { line, .. }) => Some(*line),
+                _ => self.line,
+            };
             match statement {
                 Statement::Run(run) => self.push(Action::Run(run.clone(), self.merging(&run)), numbers),
                 Statement::Assign(assignments) => self.assign(assignments),

@@ -9,8 +9,9 @@ use super::variables::Variables;
 use crate::device::lent::Lent;
 use crate::device::{AnyGrid, Device};
 use crate::error::{Error, Result};
+use crate::report::{self, Cause};
 use std::ops::Range;
-use stencil_ir::script::{Host, Place, Run, Segment};
+use stencil_ir::script::{Host, Place, Run, Segment, Variable};
 use stencil_ir::{NodeId, Value};
 
 /// No more steps are merged into a run that has so many. An endless loop would otherwise never start.
@@ -52,9 +53,26 @@ impl<'a, 'g> Interpreter<'a, 'g> {
         self.pace.iter_mut().zip(*bookmark).for_each(|(pace, bookmark)| pace.resume(bookmark));
         let outcome = self.follow();
         *bookmark = self.pace.as_ref().map(Pace::bookmark);
-        let used = outcome.iter().flatten().flat_map(|host| &host.uses);
-        let fetched = self.code.script.results.iter().chain(used).try_for_each(|&it| self.variables.fetch(it));
+        let host = outcome.iter().flatten().next();
+        let (line, cause) = host.map_or((None, Cause::Totals), |host| (Some(host.line), Cause::Rust));
+        let fetched =
+            self.fetch(self.code.script.results.iter().chain(host.iter().flat_map(|host| &host.uses)), line, cause);
         outcome.and_then(|host| fetched.map(|()| host))
+    }
+
+    /// Brings `variables` to the host, for the sake of this `line`.
+    fn fetch<'v>(
+        &mut self,
+        variables: impl IntoIterator<Item = &'v Variable>,
+        line: Option<u32>,
+        cause: Cause,
+    ) -> Result<()> {
+        for &variable in variables {
+            if !self.variables.is_on_host(variable) {
+                report::blaming((Some(&self.code.script.program), line, cause), || self.variables.fetch(variable))?;
+            }
+        }
+        Ok(())
     }
 
     fn follow(&mut self) -> Result<Option<&'a Host>> {
@@ -93,7 +111,7 @@ impl<'a, 'g> Interpreter<'a, 'g> {
                 if ahead.is_unsure() && (waits || !instruction.reads.iter().all(|&it| self.variables.is_on_host(it))) {
                     return Ok(Pause::Unsure);
                 }
-                instruction.reads.iter().try_for_each(|&variable| self.variables.fetch(variable))?;
+                self.fetch(&instruction.reads, instruction.line, Cause::Number)?;
             }
             self.variables.compute(&code.script.nodes, instruction);
             self.position += 1;
@@ -106,7 +124,7 @@ impl<'a, 'g> Interpreter<'a, 'g> {
                 Action::Unless(_, label) | Action::Jump(label) => self.position = code.position(*label),
                 Action::Stop(label) => {
                     let (_, ahead) = self.resident.as_mut().expect("only a device stops");
-                    ahead.pass(*label, self.variables, &mut self.lent);
+                    ahead.pass((*label, instruction.line), self.variables, &mut self.lent);
                 }
                 Action::Lap(left) => self.lap(*left)?,
                 Action::Host(host) => return Ok(Pause::Host(host)),
@@ -166,7 +184,7 @@ impl<'a, 'g> Interpreter<'a, 'g> {
             match (place, &self.resident) {
                 (Place::Scalar(variable), Some((device, _))) => self.variables.send(variable, device, grid.written)?,
                 (Place::Total(variable), _) => {
-                    self.variables.fetch(variable)?;
+                    self.fetch([&variable], leaf.line(), Cause::Totals)?;
                     totals.push((grid.ty, [0; size_of::<u64>()]));
                     totals.last_mut().into_iter().for_each(|(_, bytes)| self.variables.get(variable).store(bytes, 0));
                 }

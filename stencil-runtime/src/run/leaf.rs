@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::execute::cpu::{Cpu, Functions};
 use crate::execute::executable::Executable;
 use crate::execute::grids::Grids;
-use crate::report::{Execution, Origin, SegmentReport};
+use crate::report::{self, Cause, Execution, Origin, SegmentReport};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Instant;
@@ -40,6 +40,10 @@ impl Leaf {
 
     pub fn executable(&self) -> &Executable {
         &self.executable
+    }
+
+    pub fn line(&self) -> Option<u32> {
+        self.origin.line
     }
 
     pub fn artifact(&self) -> &Artifact {
@@ -92,8 +96,9 @@ impl Leaf {
             outermost::uses(&device, Some(&self.origin));
             let execution = self.execute(&device, lent, &call, held)?;
             let (origin, steps) = (self.origin.clone(), call.step_count());
-            let report = SegmentReport::new(origin, device.shared_name(), steps, start.elapsed(), execution);
-            report.publish();
+            let report =
+                SegmentReport::new(origin, device.shared_name(), (call.layouts, steps), start.elapsed(), execution);
+            report::publish(&report);
             device.set_report(report);
         }
         Ok(())
@@ -121,7 +126,12 @@ impl Leaf {
                 grid.make_blank();
             }
         }
-        outcome.and_then(|execution| totals.download(lent).map(|()| execution))
+        let execution = outcome?;
+        if lent.iter().any(|lent| matches!(lent, Lent::Total(..))) {
+            let cause = if graph.flag.is_some() { Cause::Check } else { Cause::Totals };
+            report::blaming((Some(&graph.program), self.line(), cause), || totals.download(lent))?;
+        }
+        Ok(execution)
     }
 
     /// The blank grids that need not be cleared. A call of several steps may end between them, so it has none.

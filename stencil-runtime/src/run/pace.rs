@@ -8,7 +8,7 @@ use crate::device::lent::Lent;
 use crate::device::{AnyGrid, Device, digest};
 use crate::error::{Error, Result};
 use crate::execute::executable::Executable;
-use crate::report::{Progress, Taken};
+use crate::report::{self, Cause, Progress, Taken};
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -78,8 +78,8 @@ impl<'a> Pace<'a> {
         let Pace { program, total, key, stride, .. } = *self;
         let least = |own: u64| device.ranks().map_or(own, |ranks| ranks.least(own as usize) as u64);
         let finish = || {
-            let finished =
-                device.engine().finish().map_err(|failure| device.executor().error_in(program, failure.late()));
+            let finished = report::blaming((Some(program), None, Cause::Progress), || device.engine().finish());
+            let finished = finished.map_err(|failure| device.executor().error_in(program, failure.late()));
             device.agree(("pause", done), finished)
         };
         let stride = self.watcher.with(|watcher| {

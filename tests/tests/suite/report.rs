@@ -3,6 +3,8 @@
 use rayon::prelude::*;
 use std::io::{Read, Seek};
 use std::panic;
+use stencil_runtime::testing::emulator;
+use stencil_runtime::testing::kernel::Dialect;
 use stencil_runtime::{Device, Grid, Report, Result, stencil};
 use stencil_tests::on_every_device;
 
@@ -22,6 +24,22 @@ stencil! {
             forall i in u { u *= 0.5; }
         }
         Ok(())
+    }
+
+    fn halve(u: &mut Grid<f64, 1>, mut show: impl FnMut(f64)) -> Result<u32> {
+        let mut count = 0;
+        loop {
+            let mut sum = 0.0;
+            forall i in u { u *= 0.5; sum += u; }
+            count += 1;
+            if sum < 1.0 { break; }
+        }
+        let mut sum = 0.0;
+        for _ in 0..3 {
+            forall i in u { sum += u; }
+            show(sum);
+        }
+        Ok(count)
     }
 }
 
@@ -46,6 +64,37 @@ fn the_runs_of_each_segment_are_added_up() {
 }
 
 #[test]
+fn each_kernel_has_its_figures_on_each_shape() {
+    on_every_device(|device| {
+        let (mut small, mut large) = (zeros(device)?, Grid::zeros(device, [300])?);
+        let (outcome, report) = Report::of(|| (0..4).try_for_each(|_| scale(&mut small, 1).and(scale(&mut large, 1))));
+        assert_eq!(Vec::from_iter(report.segments().iter().map(|segment| segment.shape())), [[100], [300]], "{report}");
+        for segment in report.segments().iter().filter(|_| device.name() != "reference") {
+            let [kernel] = segment.table() else { panic!("{report}") };
+            assert_eq!((kernel.launches(), kernel.bytes()), (4, 4 * 16 * segment.shape()[0] as u64), "{report}");
+            assert!(
+                kernel.description().contains(&format!("line {}", ABOVE + 13)) && kernel.time().is_some(),
+                "{report}"
+            );
+        }
+        outcome
+    });
+}
+
+#[test]
+fn waits_are_blamed_on_their_lines() -> Result<()> {
+    let mut u = Grid::from_vec(&emulator(Dialect::Cuda, |_| {}), [4], vec![1.0; 4])?;
+    let (outcome, report) = Report::of(|| halve(&mut u, |_| {}).and_then(|count| Ok((count, u.get([0])?))));
+    assert_eq!(outcome?, (3, 0.125));
+    let waits = Vec::from_iter(report.waits().iter().map(|wait| (wait.line().map(|line| line - ABOVE), wait.count())));
+    assert!(waits.contains(&(Some(24), 1)) && waits.contains(&(Some(29), 3)), "{report}");
+    let [.., returned, copied] = report.waits() else { panic!("{report}") };
+    assert!(returned.reason().contains("returns") && copied.reason().contains("copied"), "{report}");
+    assert!(report.to_string().contains(&format!(", in `halve`, line {}: ", ABOVE + 29)), "{report}");
+    Ok(())
+}
+
+#[test]
 fn a_host_statement_is_blamed_for_steps_that_are_not_fused() {
     on_every_device(|device| {
         let mut u = zeros(device)?;
@@ -62,9 +111,11 @@ fn a_report_reads_as_a_few_lines() -> Result<()> {
     let mut u = zeros(&Device::open("cpu")?)?;
     let (outcome, report) = Report::of(|| scale(&mut u, 5));
     let (text, at) = (report.to_string(), ABOVE + 13);
-    assert!(text.starts_with(&format!("`scale`, line {at}, on cpu: 5 steps in 1 run, ")), "{text}");
-    let ending = format!(", one thread, in place\n  kernel: line {at}: assigns `u`");
-    assert!(text.contains(" GB/s\n  plan: row functions in ") && text.ends_with(&ending), "{text}");
+    let [title, plan, heading, row] = Vec::from_iter(text.lines())[..] else { panic!("{text}") };
+    assert!(title.starts_with(&format!("`scale`, line {at}, 100 on cpu: 5 steps in 1 run, ")), "{text}");
+    assert!(plan.starts_with("  plan: row functions in ") && plan.ends_with(", one thread, in place"), "{text}");
+    assert_eq!(Vec::from_iter(heading.split_whitespace()), ["launches", "time", "GB/s", "kernel"]);
+    assert!(row.trim().starts_with("5 ") && row.ends_with(&format!("  line {at}: assigns `u`")), "{text}");
     assert_eq!(report.segments()[0].bytes(), 5 * 100 * 16);
     assert_eq!(Report::of(|| ()).1.to_string(), "no segment was run");
     outcome

@@ -246,8 +246,8 @@ impl TimeTile {
         self.footprints[pass.stages.clone()].iter().flat_map(Footprint::versions)
     }
 
-    /// The bytes that its kernels read and write, if each visits a cell once.
-    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, (storage, slabs): (&Storage, &Slabs)) -> u64 {
+    /// The bytes that each pass reads and writes, if each visits a cell once.
+    pub fn bytes_moved(&self, call: &Call, uniforms: &Uniforms<'_>, (storage, slabs): (&Storage, &Slabs)) -> Vec<u64> {
         let of_pass = |pass: &Pass| {
             let stages = &self.graph.stages[pass.stages.clone()];
             let made: BTreeSet<Version> = stages.iter().flat_map(Stage::changes).map(|(version, _)| version).collect();
@@ -274,7 +274,7 @@ impl TimeTile {
             let bytes = layouts.map(|layout| (points.min(layout.cell_count()) * layout.ty().size()) as u64);
             copied + bytes.sum::<u64>()
         };
-        self.passes.iter().map(of_pass).sum()
+        self.passes.iter().map(of_pass).collect()
     }
 
     /// What each pass reads and writes in this call.

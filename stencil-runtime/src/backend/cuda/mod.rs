@@ -7,8 +7,10 @@ mod queue;
 mod replay;
 mod staging;
 
+use super::Timestamp;
 use std::ptr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use cust::context::{Context, CurrentContext};
 use cust::device::{Device, DeviceAttribute};
@@ -226,9 +228,19 @@ fn word(argument: &Argument<'_, Buffer>) -> Word {
     }
 }
 
+pub(crate) struct Event(InContext<cust::event::Event>);
+
+impl Timestamp for Event {
+    fn since(&self, earlier: &Event) -> Option<Duration> {
+        self.0.make_current().ok()?;
+        self.0.elapsed(&earlier.0).ok()
+    }
+}
+
 impl Backend for Cuda {
     type Buffer = Buffer;
     type Kernel = Kernel;
+    type Timestamp = Event;
 
     fn name(&self) -> &str {
         &self.name
@@ -340,6 +352,10 @@ impl Backend for Cuda {
     ) -> Result<(), Failure> {
         // SAFETY: the caller vouches for the arguments, and a buffer enters the queue when it is dropped.
         unsafe { self.queue.launch((kernel, size), arguments.map(|argument| word(&argument)), true) }
+    }
+
+    fn timestamp(&self) -> Result<Event, Failure> {
+        Ok(Event(InContext::new(self.queue.record()?, &self.context)))
     }
 
     fn submit(&self) -> Result<(), Failure> {

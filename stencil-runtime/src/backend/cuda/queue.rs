@@ -5,6 +5,7 @@ use super::replay::{Driver, Node, Replayer};
 use crate::backend::Launch;
 use crate::error::Failure;
 use cust::context::Context;
+use cust::event::{Event, EventFlags};
 use cust::stream::{Stream, StreamFlags};
 use cust::sys;
 use std::ffi::c_void;
@@ -66,6 +67,14 @@ impl Queue {
     pub fn enter(&self) -> Result<sys::CUstream, Failure> {
         self.replayer()?.submit(&self.stream)?;
         Ok(self.stream.as_inner())
+    }
+
+    /// An event that follows all launches so far.
+    pub fn record(&self) -> Result<Event, Failure> {
+        self.enter()?;
+        let event = Event::new(EventFlags::DEFAULT)?;
+        event.record(&self.stream)?;
+        Ok(event)
     }
 
     /// Launches a kernel; perhaps later, if it `may_wait`.

@@ -4,11 +4,13 @@ pub(crate) mod discover;
 mod nvidia;
 mod staging;
 
+use super::Timestamp;
 use std::ffi::CString;
 use std::mem::ManuallyDrop;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use ocl::core::{
     self, ArgVal, CommandQueue, Context, ContextProperties, Event, KernelWorkGroupInfo, KernelWorkGroupInfoResult, Mem,
@@ -78,7 +80,8 @@ impl OpenCl {
         })?;
         let properties = ContextProperties::new().platform(device.platform);
         let context = core::create_context(Some(&properties), &[device.id], None, None)?;
-        let queue = core::create_command_queue(&context, device.id, None)?;
+        let queue =
+            core::create_command_queue(&context, device.id, Some(core::CommandQueueProperties::PROFILING_ENABLE))?;
         Ok(OpenCl {
             device,
             limits: device.limits.clone(),
@@ -227,9 +230,17 @@ macro_rules! copy_chunk {
     }};
 }
 
+impl Timestamp for core::Event {
+    fn since(&self, earlier: &core::Event) -> Option<Duration> {
+        let nanoseconds = |event| core::get_event_profiling_info(event, core::ProfilingInfo::End).ok()?.time().ok();
+        nanoseconds(self)?.checked_sub(nanoseconds(earlier)?).map(Duration::from_nanos)
+    }
+}
+
 impl Backend for OpenCl {
     type Buffer = Buffer;
     type Kernel = Kernel;
+    type Timestamp = core::Event;
 
     fn name(&self) -> &str {
         &self.device.name
@@ -350,6 +361,12 @@ impl Backend for OpenCl {
         // SAFETY: the caller vouches for the arguments.
         unsafe { core::enqueue_kernel(&self.queue, kernel, 3, None, &threads, Some(block), NO_WAIT_LIST, NO_EVENT) }?;
         Ok(())
+    }
+
+    fn timestamp(&self) -> Result<core::Event, Failure> {
+        let mut event = core::Event::null();
+        core::enqueue_marker_with_wait_list(&self.queue, None::<core::Event>, Some(&mut event), None)?;
+        Ok(event)
     }
 
     fn submit(&self) -> Result<(), Failure> {

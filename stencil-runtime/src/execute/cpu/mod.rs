@@ -10,6 +10,7 @@ mod axis;
 mod blocking;
 mod caches;
 mod copy;
+mod describe;
 mod flush_mode;
 mod gather;
 mod joint;
@@ -40,12 +41,13 @@ use super::host::{HostEngine, least_bytes};
 use crate::error::Result;
 use crate::execute::executable::Executable;
 use crate::report::Execution;
+use describe::{describe_stage, table};
 use pass::{Pass, Setting};
 use std::any::Any;
-use std::sync::{Mutex, Once};
+use std::sync::{Arc, Mutex, Once};
 use stencil_ir::cpu::StageSchedule;
 use stencil_ir::sweep::{Body, Inspector, Steering};
-use stencil_ir::{Artifact, BufferUse, Call, Graph, Stage, Storage, Uniforms, Version};
+use stencil_ir::{Artifact, BufferUse, Call, Graph, Storage, Uniforms, Version};
 use steps::Steps;
 use stores::StoreTrials;
 use sweep::Sweep;
@@ -117,8 +119,10 @@ impl HostEngine for Cpu {
             store_trials: &self.store_trials,
         };
         let copied = graph.stages.iter().map(|stage| storage.copied_bytes(graph, stage, call, &setting.uniforms));
-        let copied = copied.sum::<u64>().saturating_mul(call.step_count());
-        let bytes = least_bytes(segment, call, &setting.uniforms).saturating_add(copied);
+        let of_stages = Vec::from_iter(
+            least_bytes(segment, call, &setting.uniforms).zip(copied).map(|(least, copied)| least + copied),
+        );
+        let bytes = of_stages.iter().sum::<u64>().saturating_mul(call.step_count());
         warn_of_debug_build(bytes);
         let (mut passes, mut sweeps) = (Vec::new(), Vec::new());
         for (position, code) in schedules.iter().zip(*functions).enumerate() {
@@ -139,13 +143,14 @@ impl HostEngine for Cpu {
         let cell_sizes = layouts.map(|layout| layout.ty().size()).collect();
         let steps = Steps::new(setting, passes, sweeps, memory, cell_sizes);
         // SAFETY: `buffers` has the only access to the temporaries and to the grids that are written.
-        let (plan, obstacle) = unsafe { steps.run(self.blocking) };
+        let (plan, obstacle, times) = unsafe { steps.run(self.blocking) };
         for _ in call.steps.clone() {
             storage.exchanges().iter().for_each(|exchange| buffers.exchange(exchange.buffers));
             buffers.end_time_tile(&storage);
         }
-        let kernels = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
-        Ok(Execution { plan: plan.into(), kernels, bytes, obstacle: obstacle.map(Into::into), ..Execution::default() })
+        let kernels: Arc<[String]> = graph.stages.iter().map(|stage| describe_stage(graph, stage)).collect();
+        let (table, obstacle) = (table(&kernels, &of_stages, call.step_count(), times), obstacle.map(Into::into));
+        Ok(Execution { plan: plan.into(), kernels, table, bytes, obstacle, ..Execution::default() })
     }
 }
 
@@ -160,24 +165,6 @@ fn add_slots(graph: &Graph, call: &Call, uses: &mut [BufferUse]) -> usize {
     let slots = patches.iter().map(|patch| slots_of(patch)).min().unwrap_or(usize::MAX);
     patches.into_iter().for_each(|(_, cells)| *cells *= slots);
     slots
-}
-
-/// The line of `stage` and the names that it changes, such as ``line 12: assigns `u`; reduces into `sum` ``.
-fn describe_stage(graph: &Graph, stage: &Stage) -> String {
-    let clause = |verb: &str, versions: Vec<Version>| {
-        // The components `f[0]`, `f[1]` and so on are listed as one `f`.
-        let whole = |version: &Version| graph.grids[version.grid.0].name.split('[').next();
-        let mut names: Vec<&str> = versions.iter().filter_map(whole).collect();
-        names.dedup();
-        (!names.is_empty()).then(|| format!("{verb} `{}`", names.join("`, `")))
-    };
-    let clauses = [
-        clause("assigns", stage.updates().iter().map(|update| update.version).collect()),
-        clause("reduces into", stage.reductions().iter().map(|reduction| reduction.version).collect()),
-        clause("sweeps", stage.sweep().into_iter().flat_map(|sweep| &sweep.grids).map(|grid| grid.version).collect()),
-        clause("spreads onto", stage.scatter().into_iter().map(|scatter| scatter.version).collect()),
-    ];
-    format!("line {}: {}", stage.line, clauses.into_iter().flatten().collect::<Vec<_>>().join("; "))
 }
 
 /// Once, at the first call that moves enough bytes to be felt.

@@ -6,6 +6,7 @@ use super::sweep::Sweep;
 use super::target::Target;
 use crate::execute::host::memory::HostMemory;
 use std::ops::Range;
+use std::time::{Duration, Instant};
 use stencil_ir::cpu::ForallSchedule;
 use stencil_ir::{Cells, Obstacle, Stage};
 
@@ -19,6 +20,15 @@ pub(super) struct Steps<'a> {
     memory: Vec<&'a HostMemory>,
     cell_sizes: Vec<usize>,
     change_with_time: bool,
+    times: Times,
+}
+
+/// How a call's steps were run.
+pub(super) struct Times {
+    /// The time tiles, their steps and their time.
+    pub fused: (u64, u64, Duration),
+    /// That of each stage in the other steps.
+    pub stages: Vec<Duration>,
 }
 
 impl<'a> Steps<'a> {
@@ -34,14 +44,15 @@ impl<'a> Steps<'a> {
         let change_with_time = setting.call.step_count() > 1
             && setting.uniforms.change_with_time()
             && (!sweeps.is_empty() || passes.iter().any(|pass| pass.changes_with_time(&setting)));
-        Steps { setting, passes, sweeps, memory, cell_sizes, change_with_time }
+        let times = Times { fused: Default::default(), stages: vec![Duration::ZERO; setting.graph.stages.len()] };
+        Steps { setting, passes, sweeps, memory, cell_sizes, change_with_time, times }
     }
 
-    /// Gives the plan in words, and what kept steps from being fused.
+    /// Gives the plan in words, what kept steps from being fused, and where the time went.
     ///
     /// # Safety
     /// Nothing else uses the buffers that the call writes meanwhile.
-    pub unsafe fn run(mut self, forced: Option<Blocking>) -> (String, Option<Obstacle>) {
+    pub unsafe fn run(mut self, forced: Option<Blocking>) -> (String, Option<Obstacle>, Times) {
         let is_large = blocking::is_large(&self.passes);
         let uses_threads = is_large || self.sweeps.iter().any(|sweep| sweep.uses_threads(&self.setting));
         let mut run = || {
@@ -62,18 +73,20 @@ impl<'a> Steps<'a> {
             }
             let plan = plan.unwrap_or_else(|| self.describe());
             let mut borders = self.has_one_region().then(|| Vec::from_iter(0..self.memory.len()));
+            let mut clock = Instant::now();
             for counter in counters {
                 if let Some(borders) = &mut borders {
                     self.note_borders(borders);
                 }
                 // SAFETY: likewise.
-                unsafe { self.run_step(counter) };
+                unsafe { self.run_step(counter, &mut clock) };
             }
             let of_sweeps = self.sweeps.iter_mut().find_map(|sweep| sweep.inspector.obstacle());
             (plan, of_sweeps.or(obstacle))
         };
         // From inside the pool, a pass starts without a thread having to be woken.
-        if uses_threads { rayon::scope(|_| run()) } else { run() }
+        let (plan, obstacle) = if uses_threads { rayon::scope(|_| run()) } else { run() };
+        (plan, obstacle, self.times)
     }
 
     /// Whether all that any step writes is inside one region.
@@ -114,7 +127,7 @@ impl<'a> Steps<'a> {
 
     /// # Safety
     /// As for [`Steps::run`]; the earlier steps are done.
-    unsafe fn run_step(&mut self, counter: i64) {
+    unsafe fn run_step(&mut self, counter: i64, clock: &mut Instant) {
         self.go_to(counter);
         let (mut passes, mut sweeps) = (self.passes.chunk_by(|_, next| next.is_paste), self.sweeps.iter_mut());
         let setting @ Setting { graph, call, storage, uniforms, .. } = &self.setting;
@@ -134,6 +147,8 @@ impl<'a> Steps<'a> {
                     Some(_) => sweeps.next().expect("it has a sweep").run(setting, counter, &self.memory),
                 }
             }
+            let start = std::mem::replace(clock, Instant::now());
+            self.times.stages[position] += *clock - start;
         }
         self.setting.storage.renumber(&mut self.memory);
     }
@@ -175,8 +190,10 @@ impl<'a> Steps<'a> {
                     return (plan, obstacle);
                 }
             };
+            let (start, (count, done, time)) = (Instant::now(), self.times.fused);
             // SAFETY: the caller reserves the buffers.
             unsafe { time_tile.run(&steps, &self.memory) };
+            self.times.fused = (count + 1, done + time_tile.depth() as u64, time + start.elapsed());
             (0..time_tile.depth()).for_each(|_| storage.renumber(&mut self.memory));
             counters.start += time_tile.depth() as i64;
             plan.get_or_insert_with(|| {

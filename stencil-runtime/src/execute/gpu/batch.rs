@@ -8,14 +8,18 @@ use super::stores::{StoreSizes, Stores};
 use super::sweep::ReadySweep;
 use super::tape::{Command, Place, Recorded, Recorder, Scalar, Source, Tape, cells};
 use super::workspace::{Workspace, granted, tables};
-use crate::backend::{Argument, Backend};
+use crate::backend::{Argument, Backend, Timestamp};
 use crate::error::Failure;
 use crate::execute::grids::TimeLoop;
+use crate::report::{Execution, KernelReport, Timing};
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use stencil_compiler::gpu::schedule::{ArgumentKind, Launch, Slabs, TimeTile};
 use stencil_ir::{Call, Indices, Inputs, Layout, NodeId, Storage, Uniforms, Value};
+
+/// The counter of a step, and its uniforms.
+type Step<'a> = (i64, &'a Uniforms<'a>);
 
 /// Consecutive steps of a call that one plan runs.
 pub(super) struct LaunchBatch<B: Backend> {
@@ -48,8 +52,10 @@ struct Kept {
     slabs: Slabs,
     /// That of a batch's last time tile, and that of the others.
     tapes: [Option<Tape>; 2],
-    /// What a time tile moves.
-    bytes: Option<u64>,
+    /// What each pass of a time tile moves.
+    bytes: Option<Vec<u64>>,
+    /// Those of each pass, in this run.
+    launches: Vec<u64>,
 }
 
 /// A launch batch with all the memory that it needs, but for the temporary buffers.
@@ -93,7 +99,12 @@ impl<B: Backend> LaunchBatch<B> {
             inputs.has_counter = moves;
         }
         let assignment = Assignment { storage, stores, packs, tables: sizes, first_table, moves };
-        AssignedBatch { batch: self, inputs, assignment, kept: Kept { slabs, tapes: [None, None], bytes: None } }
+        AssignedBatch {
+            batch: self,
+            inputs,
+            assignment,
+            kept: Kept { slabs, tapes: [None, None], bytes: None, launches: Vec::new() },
+        }
     }
 }
 
@@ -132,9 +143,16 @@ impl<B: Backend> AssignedBatch<B> {
 }
 
 impl<'a, B: Backend> ReadyBatch<'a, B> {
-    /// Queues its time tiles, from the step at `counter`, which it moves on. Gives the bytes that they move.
-    pub fn queue(&mut self, buffers: &mut TimeLoop<'_, '_>, counter: &mut i64) -> Result<u64, Failure> {
+    /// Queues its time tiles, from the step at `counter`, which it moves on. Adds their figures to `execution`.
+    pub fn queue(
+        &mut self,
+        buffers: &mut TimeLoop<'_, '_>,
+        counter: &mut i64,
+        execution: &mut Execution,
+    ) -> Result<(), Failure> {
         let (time_tile, call) = (&self.batch.compiled.kernels.time_tile, self.call);
+        self.kept.launches.clear();
+        self.kept.launches.resize(time_tile.passes.len(), 0);
         // A run that repeats the one before needs none.
         let mut uniforms = LazyCell::new(|| Uniforms::new(&time_tile.graph, call));
         for left in (0..self.batch.time_tiles).rev() {
@@ -159,10 +177,19 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
             buffers.end_time_tile(&self.assignment.storage);
             *counter += i64::from(time_tile.plan.depth);
         }
-        let Kept { slabs, bytes, .. } = self.kept;
+        let Kept { slabs, bytes, launches, .. } = self.kept;
         let bytes =
             bytes.get_or_insert_with(|| time_tile.bytes_moved(call, &uniforms, (&self.assignment.storage, slabs)));
-        Ok(bytes.saturating_mul(self.batch.time_tiles))
+        let CompiledPlan { descriptions, samples, .. } = &*self.batch.compiled;
+        for ((kernel, bytes), &launches) in time_tile.kernels().zip(&*bytes).zip(&*launches) {
+            let bytes = bytes.saturating_mul(self.batch.time_tiles);
+            execution.bytes = execution.bytes.saturating_add(bytes);
+            execution.table.extend(kernel.filter(|_| launches > 0).map(|kernel| {
+                let (description, timing) = (descriptions[kernel].clone(), Timing::Sampled(samples[kernel].clone()));
+                KernelReport { description, launches, bytes, timing }
+            }));
+        }
+        Ok(())
     }
 
     fn launches<'u>(&self, uniforms: &'u Uniforms<'u>, is_repeated: bool) -> impl Iterator<Item = Vec<Launch<'u>>>
@@ -196,35 +223,55 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
         assert!(tape.commands == fresh.commands && tape.numbers == fresh.numbers, "a tape is out of date");
     }
 
-    /// Queues a time tile. If it has sweeps, they need the `step`: its counter and its uniforms.
-    fn play(
-        &mut self,
-        tape: &Tape,
-        step: Option<(i64, &Uniforms<'_>)>,
-        buffers: &mut TimeLoop<'_, '_>,
-    ) -> Result<(), Failure> {
+    /// Queues a time tile. If it has sweeps, they need the `step`.
+    fn play(&mut self, tape: &Tape, step: Option<Step<'_>>, buffers: &mut TimeLoop<'_, '_>) -> Result<(), Failure> {
         let launches = step.map_or(Vec::new(), |(_, uniforms)| self.launches(uniforms, false).flatten().collect());
-        let (Resources { copier, backend, .. }, graph) = (self.resources, &self.batch.compiled.kernels.time_tile.graph);
-        for command in &tape.commands {
-            match *command {
-                Command::Launch(ref launch) => self.launch(launch, &tape.numbers, buffers)?,
-                Command::Copy(numbers, ref copy) => {
-                    let buffer = |number: usize| buffers.numbered(number).get();
-                    copier.queue(backend, numbers.map(buffer), graph.stop.map(|grid| buffer(grid.0)), copy)?;
-                }
-                Command::Exchange(numbers) => buffers.exchange(numbers),
-                Command::Sweep(stage) => {
-                    let launch = launches.iter().find(|launch| launch.sweep == Some(stage));
-                    let ((step, launch), sweep) =
-                        step.zip(launch).zip(self.sweeps.get_mut(&stage)).expect("it is ready");
-                    sweep.queue(step, launch, &self.packs, |kind| {
-                        let (number, bytes) = cells(kind, &self.assignment.storage, self.call);
-                        (buffers.numbered(number).get(), bytes)
-                    })?;
-                }
+        let (compiled, backend, step) =
+            (&self.batch.compiled, &self.resources.backend, step.map(|step| (step, &*launches)));
+        for (pass, (kernel, commands)) in compiled.kernels.time_tile.kernels().zip(&tape.commands).enumerate() {
+            let samples =
+                kernel.map(|kernel| &compiled.samples[kernel]).filter(|it| !commands.is_empty() && it.is_due());
+            let (start, mut count) = (samples.map(|_| backend.timestamp()).transpose()?, 0);
+            for command in commands {
+                count += self.obey(command, &tape.numbers, step, buffers)?;
             }
+            if let Some((samples, start)) = samples.zip(start) {
+                let end = backend.timestamp()?;
+                samples.add(move || end.since(&start)?.checked_div(count));
+            }
+            self.kept.launches[pass] += u64::from(count);
         }
         Ok(())
+    }
+
+    /// Gives the number of the kernel's launches. A sweep needs its `step`, with the launches of that.
+    fn obey(
+        &mut self,
+        command: &Command,
+        numbers: &[Value],
+        step: Option<(Step<'_>, &[Launch<'_>])>,
+        buffers: &mut TimeLoop<'_, '_>,
+    ) -> Result<u32, Failure> {
+        let (Resources { copier, backend, .. }, graph) = (self.resources, &self.batch.compiled.kernels.time_tile.graph);
+        match *command {
+            Command::Launch(ref launch) => self.launch(launch, numbers, buffers).map(|()| 1),
+            Command::Copy(numbers, ref copy) => {
+                let buffer = |number: usize| buffers.numbered(number).get();
+                copier.queue(backend, numbers.map(buffer), graph.stop.map(|grid| buffer(grid.0)), copy).map(|()| 0)
+            }
+            Command::Exchange(numbers) => {
+                buffers.exchange(numbers);
+                Ok(0)
+            }
+            Command::Sweep(stage) => {
+                let ((step, launches), sweep) = step.zip(self.sweeps.get_mut(&stage)).expect("it is ready");
+                let launch = launches.iter().find(|launch| launch.sweep == Some(stage)).expect("it was recorded");
+                sweep.queue(step, launch, &self.packs, |kind| {
+                    let (number, bytes) = cells(kind, &self.assignment.storage, self.call);
+                    (buffers.numbered(number).get(), bytes)
+                })
+            }
+        }
     }
 
     fn launch(&mut self, launch: &Recorded, numbers: &[Value], buffers: &TimeLoop<'_, '_>) -> Result<(), Failure> {

@@ -4,6 +4,7 @@ use super::refusal;
 use crate::backend::{Backend, Usage};
 use crate::background::{in_parallel, is_cancelled, without_drivers};
 use crate::error::Failure;
+use crate::report::Samples;
 
 use std::collections::BTreeMap;
 
@@ -60,7 +61,9 @@ pub(super) struct CompiledPlan<B: Backend> {
     pub kernels: Arc<Kernels<B>>,
     /// That of its kernels, with the sizes of its sweeps.
     pub plan: Plan,
-    pub descriptions: Vec<String>,
+    /// By kernel.
+    pub descriptions: Vec<Arc<str>>,
+    pub samples: Vec<Arc<Samples>>,
     /// Of a time tile, unless it has a sweep.
     pub prediction: Option<Prediction>,
     /// What that rests on.
@@ -142,13 +145,15 @@ impl<B: Backend> CompiledPlan<B> {
         let prediction = (!has_sweep).then(|| Prediction::total(&passes));
         let (rates, step_seconds) =
             (task.machine.rates, Prediction::total(&passes).seconds / f64::from(time_tile.plan.depth));
-        CompiledPlan { plan: time_tile.plan.clone(), kernels, descriptions, prediction, rates, step_seconds }
+        let (descriptions, samples) = descriptions.into_iter().map(|it| (it.into(), Arc::default())).unzip();
+        CompiledPlan { plan: time_tile.plan.clone(), kernels, descriptions, samples, prediction, rates, step_seconds }
     }
 
     /// The same kernels, with other sizes for the sweeps.
     pub fn with_sweeps(&self, sweeps: BTreeMap<usize, SweepPlan>) -> CompiledPlan<B> {
         let (kernels, descriptions) = (self.kernels.clone(), self.descriptions.clone());
-        CompiledPlan { kernels, descriptions, plan: Plan { sweeps, ..self.plan.clone() }, ..*self }
+        let samples = self.samples.iter().map(|_| Arc::default()).collect();
+        CompiledPlan { kernels, descriptions, samples, plan: Plan { sweeps, ..self.plan.clone() }, ..*self }
     }
 
     pub fn build(task: &Task<'_, B>, plan: &Plan) -> Result<CompiledPlan<B>, Failure> {

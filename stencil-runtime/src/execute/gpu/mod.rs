@@ -28,7 +28,7 @@ use super::policy::Policy;
 use crate::backend::Backend;
 use crate::backend::cache::Cache;
 use crate::error::{Error, Failure, Result};
-use crate::report::Execution;
+use crate::report::{Execution, waiting};
 use crate::transfer::{Rows, Staging};
 use planner::{Planner, Stamp, Stretch};
 use probe::Gauge;
@@ -156,7 +156,7 @@ impl<B: Backend> Engine for Gpu<B> {
 
     fn upload(&self, from: &[u8], to: &mut Buffer, rows: Rows) -> Result<(), Failure> {
         let _turn = self.planner.turn();
-        self.resources.backend.upload(from, to.get(), rows)
+        waiting(|| self.resources.backend.upload(from, to.get(), rows))
     }
 
     fn send(&self, from: &[u8], to: &mut Buffer) -> Result<(), Failure> {
@@ -166,7 +166,7 @@ impl<B: Backend> Engine for Gpu<B> {
 
     fn download(&self, from: &Buffer, rows: Rows, to: &mut [u8]) -> Result<(), Failure> {
         let _turn = self.planner.turn();
-        self.resources.backend.download(from.get(), rows, to)
+        waiting(|| self.resources.backend.download(from.get(), rows, to))
     }
 
     fn copy(&self, from: &Buffer, to: &mut Buffer) -> Result<(), Failure> {
@@ -180,7 +180,7 @@ impl<B: Backend> Engine for Gpu<B> {
     }
 
     fn finish(&self) -> Result<(), Failure> {
-        self.resources.backend.finish()
+        waiting(|| self.resources.backend.finish())
     }
 
     fn staging(&self, bytes: usize) -> Result<Option<Box<dyn Staging>>, Failure> {

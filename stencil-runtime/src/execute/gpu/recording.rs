@@ -5,7 +5,7 @@ use super::planner::Stamp;
 use super::resources::Resources;
 use super::sweep;
 use crate::backend::Backend;
-use crate::error::{Failure, Result};
+use crate::error::Result;
 use crate::execute::executable::Executable;
 use crate::execute::grids::Grids;
 use crate::report::Execution;
@@ -42,7 +42,7 @@ impl<B: Backend> Recording<B> {
         obstacle: Option<Obstacle>,
     ) -> Box<Self> {
         let plan = Vec::from_iter(batches.iter().map(|batch| batch.compiled.plan.to_string())).join(", then ").into();
-        let kernels = batches.iter().flat_map(|batch| batch.compiled.descriptions.clone()).collect();
+        let kernels = batches.iter().flat_map(|batch| &batch.compiled.descriptions).map(Arc::to_string).collect();
         let predicted: Option<f64> =
             batches.iter().map(|batch| Some(batch.time_tiles as f64 * batch.compiled.prediction?.seconds)).sum();
         let predicted_time = predicted.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
@@ -76,12 +76,11 @@ impl<B: Backend> Recording<B> {
         sweep::describe(&mut ready[0].sweeps, &mut execution);
 
         let mut counter = call.steps.start;
-        let queued: Result<u64, Failure> = ready.iter_mut().map(|batch| batch.queue(&mut buffers, &mut counter)).sum();
+        let queued = ready.iter_mut().try_for_each(|batch| batch.queue(&mut buffers, &mut counter, &mut execution));
         drop(buffers);
-        let submit =
-            |bytes| if bytes < LONG_RUN_BYTES { Ok(bytes) } else { resources.backend.submit().map(|()| bytes) };
+        let submit = |()| if execution.bytes < LONG_RUN_BYTES { Ok(()) } else { resources.backend.submit() };
         // The work may be half done, so this is no error after which a smaller plan can be tried.
-        execution.bytes = queued.and_then(submit).map_err(|failure| grids.error(failure.late()))?;
+        queued.and_then(submit).map_err(|failure| grids.error(failure.late()))?;
         Ok(execution)
     }
 }

@@ -168,14 +168,15 @@ pub(super) fn describe<B: Backend>(sweeps: &mut BTreeMap<usize, ReadySweep<'_, B
 
 impl<B: Backend> ReadySweep<'_, B> {
     /// Queues what is due at the step with this `counter`. `launch` gives the numbers that are not the inspector's.
+    /// Tells how many launches that took.
     pub fn queue<'b>(
         &mut self,
         (counter, uniforms): (i64, &Uniforms<'_>),
         launch: &Launch<'_>,
         packs: &'b Packs<'b, B>,
         cells: impl Fn(&ArgumentKind) -> Member<'b, B>,
-    ) -> Result<(), Failure> {
-        let Some(schedule) = self.inspector.at(counter, uniforms) else { return Ok(()) };
+    ) -> Result<u32, Failure> {
+        let Some(schedule) = self.inspector.at(counter, uniforms) else { return Ok(0) };
         if !self.listed.as_ref().is_some_and(|listed| Arc::ptr_eq(listed, &schedule)) {
             List::ALL.iter().try_for_each(|&list| self.workspace.upload(list as usize, contents(&schedule, list)))?;
             self.listed = Some(schedule.clone());
@@ -183,7 +184,9 @@ impl<B: Backend> ReadySweep<'_, B> {
         let variant = self.variants.get(&schedule.sizes).cloned();
         let (entry, (kernel, _)) = variant.as_ref().map_or(self.parametric, |it| (&it.entry, &it.kernel));
         let (threads, packs) = (schedule.threads(), packs.fill(entry, members(entry).map(&cells))?);
+        let mut count = 0;
         for (first, blocks) in launches(&schedule, &self.inspector.body) {
+            count += 1;
             let number = |scalar: ScalarArgument, ty: Type| match scalar {
                 ScalarArgument::Sweep(number) => Value::I64(schedule.number(number, first)).cast(ty),
                 ScalarArgument::Start(member) => packs.start(member),
@@ -213,7 +216,7 @@ impl<B: Backend> ReadySweep<'_, B> {
             // this schedule, and the call's checks have shown the region's reads and writes to be inside the grids.
             unsafe { self.workspace.backend.launch_soon(kernel, size, entry.iter().map(argument)) }?;
         }
-        packs.copy_back()
+        packs.copy_back().map(|()| count)
     }
 }
 

@@ -58,7 +58,8 @@ pub(super) enum Scalar {
 
 /// It serves every step at which the regions are the same.
 pub(super) struct Tape {
-    pub commands: Vec<Command>,
+    /// Those of each pass.
+    pub commands: Vec<Vec<Command>>,
     pub numbers: Vec<Value>,
     /// The numbers that are computed from uniform nodes, each with its position, and what those depend on.
     computed: Vec<(usize, ScalarArgument, Type)>,
@@ -85,13 +86,15 @@ impl Recorder<'_> {
         let mut tape =
             Tape { commands, numbers, computed, inputs, hosts: self.call.hosts.clone(), counter: self.counter };
         for (pass, launches) in self.time_tile.passes.iter().zip(launches) {
-            self.exchanges(pass.first_stage(), &mut tape.commands);
+            let mut commands = Vec::new();
+            self.exchanges(pass.first_stage(), &mut commands);
             for launch in launches.into_iter().filter(|launch| launch.is_needed(&self.entries[launch.kernel])) {
                 let command =
                     launch.sweep.map_or_else(|| Command::Launch(self.launch(&launch, &mut tape)), Command::Sweep);
-                tape.commands.push(command);
+                commands.push(command);
             }
-            self.pastes(pass.first_stage(), &mut tape.commands);
+            self.pastes(pass.first_stage(), &mut commands);
+            tape.commands.push(commands);
         }
         let nodes = tape.computed.iter().filter_map(|&(_, scalar, _)| node_of(scalar));
         Tape { inputs: Inputs::of(&self.time_tile.graph.nodes, nodes), ..tape }

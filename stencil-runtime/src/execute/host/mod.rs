@@ -93,14 +93,13 @@ impl<H: HostEngine> Engine for H {
     }
 }
 
-/// The bytes that `call` moves if each stage visits memory once, and every step is like that of `uniforms`.
-pub(crate) fn least_bytes(segment: &Executable, call: &Call, uniforms: &Uniforms<'_>) -> u64 {
-    let of_stage = |(stage, footprint): (&Stage, &Footprint)| {
+/// The bytes that each stage moves in the step of `uniforms`, if it visits memory once.
+pub(crate) fn least_bytes(segment: &Executable, call: &Call, uniforms: &Uniforms<'_>) -> impl Iterator<Item = u64> {
+    let of_stage = move |(stage, footprint): (&Stage, &Footprint)| {
         let (points, read) = (uniforms.region(stage).count(), BTreeSet::from_iter(footprint.versions()));
         let layouts =
             read.into_iter().chain(stage.changes().map(|(version, _)| version)).map(|it| &call.layouts[it.grid.0]);
         layouts.map(|layout| (points.min(layout.cell_count()) * layout.ty().size()) as u64).sum::<u64>()
     };
-    let of_step: u64 = segment.artifact.frozen.stages.iter().zip(&segment.footprints).map(of_stage).sum();
-    of_step.saturating_mul(call.step_count())
+    segment.artifact.frozen.stages.iter().zip(&segment.footprints).map(of_stage)
 }

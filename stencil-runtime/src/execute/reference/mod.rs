@@ -64,7 +64,8 @@ impl HostEngine for Reference {
                 state.arrays.insert(Version::initial(grid), result);
             }
         }
-        let bytes = least_bytes(segment, call, &Uniforms::new(&segment.artifact.frozen, call));
+        let uniforms = Uniforms::new(&segment.artifact.frozen, call);
+        let bytes = least_bytes(segment, call, &uniforms).sum::<u64>().saturating_mul(call.step_count());
         for (version, array) in state.arrays {
             grids.replace(version.grid, array);
         }

@@ -66,7 +66,10 @@ fn the_model_cuts_a_stage_only_if_it_is_too_large() {
         let time_tile = |plan: &Plan| TimeTile::new(&graph, &call, plan).unwrap();
         let bytes = |time_tile: &TimeTile| {
             let storage = Storage::assign(&time_tile.graph, &time_tile.traffic(&call), &call, &mut Vec::new());
-            time_tile.bytes_moved(&call, &Uniforms::new(&time_tile.graph, &call), (&storage, &Default::default()))
+            time_tile
+                .bytes_moved(&call, &Uniforms::new(&time_tile.graph, &call), (&storage, &Default::default()))
+                .into_iter()
+                .sum::<u64>()
         };
         let best = time_tile(&Search::new(&graph, &call, &gpu(), 1).best().unwrap().0);
         assert_eq!(bytes(&best), bytes(&time_tile(&Plan::uniform(1, Mapping::Plain(Plain::USUAL)))));

@@ -8,6 +8,7 @@ use crate::execute::gpu::compiled::{CompiledPlan, Task};
 use crate::execute::gpu::resources::Resources;
 use crate::execute::grids::Grids;
 use crate::execute::memory::Buffer;
+use crate::report::Execution;
 use std::sync::Arc;
 use std::time::Instant;
 use stencil_ir::{Layout, Type};
@@ -48,8 +49,8 @@ impl<B: Backend> Bench<'_, '_, B> {
         let mut seconds = Vec::new();
         while let count @ 1.. = repeats(&seconds) {
             let start = Instant::now();
-            let queued =
-                (0..count).try_for_each(|_| ready.queue(&mut buffers, &mut call.steps.start.clone()).map(drop));
+            let queued = (0..count)
+                .try_for_each(|_| ready.queue(&mut buffers, &mut call.steps.start.clone(), &mut Execution::default()));
             backend.finish().and(queued).map_err(|failure| self.grids.error(failure))?;
             seconds.push(start.elapsed().as_secs_f64() / count as f64);
         }
