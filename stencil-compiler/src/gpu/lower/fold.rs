@@ -164,7 +164,7 @@ impl Arrival {
     }
 
     /// Tells all threads whether it was the last, after a barrier.
-    pub fn is_last(self, code: &mut Builder) -> Operand {
+    pub fn was_last(self, code: &mut Builder) -> Operand {
         code.push(Statement::Barrier(Scope::Global));
         let earlier = code.load_cell(self.answer);
         code.compare(Op::Eq, earlier, self.others)
@@ -240,7 +240,7 @@ impl Folder<'_> {
             (code.buffer(ArgumentKind::Store(Store::Counters(self.tree)), Type::I32), self.number(code, Level::Made));
         let is_last = |code: &mut Builder, index: Operand, expected: Operand| {
             let is_first = code.compare(Op::Eq, merging.place, 0);
-            Arrival::start(code, is_first, Address { memory, index, offset: 0 }, expected).is_last(code)
+            Arrival::start(code, is_first, Address { memory, index, offset: 0 }, expected).was_last(code)
         };
         if self.tallies.is_empty() {
             return is_last(code, 0.into(), leaves);

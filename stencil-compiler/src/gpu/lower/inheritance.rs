@@ -73,7 +73,7 @@ impl Inheritance {
             changed.push((grid, place));
         }
         context.code.close();
-        let is_last = arrival.is_last(&mut context.code);
+        let is_last = arrival.was_last(&mut context.code);
         context.scalars.extend(changed.into_iter().map(|(grid, place)| (grid, context.code.load_cell(place))));
 
         let (code, zero) = (&mut context.code, Operand::Constant(Type::I64.of(0)));
