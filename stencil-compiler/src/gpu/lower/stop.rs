@@ -7,6 +7,16 @@ use crate::gpu::kernel::{Address, Expression, Memory, Operand, Statement};
 use crate::gpu::schedule::ArgumentKind;
 use stencil_ir::{GridId, Op, Type, Value, Version};
 
+/// Whether it changes no buffer, and is soon done. Compilers move loads into a branch unless a barrier is between.
+fn is_harmless(statement: &mut Statement) -> bool {
+    match statement {
+        Statement::Define(..) | Statement::Declare(..) | Statement::Load { .. } | Statement::Barrier(_) => true,
+        Statement::Store { to, .. } => matches!(to.memory, Memory::Shared(_)),
+        Statement::If { .. } => statement.bodies_mut().into_iter().flatten().all(is_harmless),
+        _ => false,
+    }
+}
+
 impl Lowered {
     pub fn unless_stopped(mut self, stop: Option<GridId>) -> Lowered {
         let Some(stop) = stop else { return self };
@@ -17,9 +27,8 @@ impl Lowered {
         let from = Address { memory, index: 0.into(), offset: 0 };
         kernel.body.insert(0, Statement::Load { into: vec![cell], from, when: true.into() });
 
-        let is_harmless =
-            |it: &&Statement| matches!(it, Statement::Define(..) | Statement::Declare(..) | Statement::Load { .. });
-        let then = kernel.body.split_off(kernel.body.iter().take_while(is_harmless).count());
+        let first_effect = kernel.body.iter_mut().position(|statement| !is_harmless(statement));
+        let then = kernel.body.split_off(first_effect.unwrap_or(kernel.body.len()));
         let is_zero = Expression::Apply(Op::Eq, vec![Operand::Variable(cell), Operand::Constant(Value::I64(0))]);
         let guard = Statement::If { condition: Operand::Variable(goes_on), then, otherwise: Vec::new() };
         kernel.body.extend([Statement::Define(goes_on, is_zero), guard]);

@@ -12,7 +12,7 @@ use super::tally::Tally;
 use crate::gpu::kernel::{Address, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::{ArgumentKind, Store};
 use stencil_ir::sum::FloatSum;
-use stencil_ir::{Accumulator, Op, Type};
+use stencil_ir::{Accumulator, Arithmetic, Op, Type};
 
 /// The tables of a stage's sums, as one thread of a block sees them. All threads must make the same calls.
 pub(super) struct Tables<'a> {
@@ -111,11 +111,17 @@ impl<'a> Tables<'a> {
 
 /// Adds a thread's pieces to those of its `block`, whose header is complete. Gives the rows that they are for.
 fn add_pieces(code: &mut Builder, tally: &Tally, sum: FloatSum, block: Memory) -> [Operand; 2] {
-    let (header, mut total) = (code.load_cell(at(block, 0, 0)), tally.get(code));
+    let (header, own) = (code.load_cell(at(block, 0, 0)), tally.get(code)[0]);
     let (rows, header) = (code.keeping_subnormals(|code| sum.rows(code, header)), code.cast(sum.word_type(), header));
-    sum.admit(code, &mut total, header);
+    let others = code.apply(Op::Xor, &[header, own]);
+    let other_bins = code.compare(Op::And, others, (1 << sum.bins()) - 1);
+    let lacks_bins = code.compare(Op::Ne, other_bins, 0);
+    code.open_if(lacks_bins);
+    tally.update(code, |code, total| sum.admit(code, total, header));
+    code.close();
+    let total = tally.get(code);
     for (bin, row) in rows.into_iter().enumerate() {
-        let exists = if bin == 0 { true.into() } else { code.compare(Op::Lt, row, sum.bins() as i32) };
+        let exists = has_row(code, sum, bin, row);
         code.open_if(exists);
         for (value, place) in sum.pieces(code, &total, bin).into_iter().zip(1 + bin * sum.row_length()..) {
             code.push(Statement::Atomic { op: Op::Add, value, to: at(block, 0, place) });
@@ -128,11 +134,19 @@ fn add_pieces(code: &mut Builder, tally: &Tally, sum: FloatSum, block: Memory) -
 /// Gives `tally` the total of a `table` in shared memory.
 pub(super) fn read(code: &mut Builder, tally: &Tally, sum: FloatSum, table: Memory) {
     let header = code.load_cell(at(table, 0, 0));
-    let mut total = vec![code.cast(sum.word_type(), header)];
-    for row in code.keeping_subnormals(|code| sum.rows(code, header)) {
-        let start = code.index(Op::Mul, row, sum.row_length() as i32);
+    let (first_word, zero) = (code.cast(sum.word_type(), header), Operand::Constant(sum.word_type().of(0)));
+    tally.set(code, [first_word].into_iter().chain(std::iter::repeat(zero)));
+    for (bin, row) in code.keeping_subnormals(|code| sum.rows(code, header)).into_iter().enumerate() {
+        let (start, exists) = (code.index(Op::Mul, row, sum.row_length() as i32), has_row(code, sum, bin, row));
+        code.open_if(exists);
         let pieces = Vec::from_iter((1..=sum.row_length()).map(|piece| code.load_cell(at(table, start, piece))));
-        total.extend(sum.limbs_of(code, &pieces));
+        let limbs = sum.limbs_of(code, &pieces);
+        tally.update(code, |_, total| total[1 + bin * limbs.len()..][..limbs.len()].copy_from_slice(&limbs));
+        code.close();
     }
-    tally.set(code, total);
+}
+
+/// Whether the first or the second `bin` of a total, which has this `row`, is worth any work. Most totals have only one.
+fn has_row(code: &mut Builder, sum: FloatSum, bin: usize, row: Operand) -> Operand {
+    if bin == 0 { true.into() } else { code.compare(Op::Lt, row, sum.bins() as i32) }
 }

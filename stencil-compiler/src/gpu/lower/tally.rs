@@ -59,6 +59,11 @@ impl Tally {
         self.accumulator.word_type()
     }
 
+    /// Has `change` work on its words.
+    pub fn update(&self, code: &mut Builder, change: impl FnOnce(&mut Builder, &mut [Operand])) {
+        update(code, &self.words, change);
+    }
+
     pub fn set(&self, code: &mut Builder, words: impl IntoIterator<Item = Operand>) {
         self.words.iter().zip(words).for_each(|(&slot, word)| code.set(slot, word));
     }
@@ -165,12 +170,20 @@ impl Tally {
 
     /// What a cell that holds `old` becomes. A thread that `is_alone` in its warp takes a shortcut where it can.
     pub fn finish(&self, code: &mut Builder, old: Operand, is_alone: bool) -> Operand {
-        let mut total = self.get(code);
         code.keeping_subnormals(|code| {
             let (Accumulator::Binned(sum), true) = (self.accumulator, is_alone) else {
+                let total = self.get(code);
                 return self.accumulator.finish(code, &total, old);
             };
-            sum.add_without_carry(code, &mut total, old);
+            let bits = code.apply(Op::BitCast(sum.word_type()), &[old]);
+            let size = code.apply(Op::Add, &[bits, bits]);
+            let is_zero = code.compare(Op::Eq, size, 0);
+            code.open_if(is_zero);
+            update(code, &self.words, |code, total| total[0] = sum.header_with_zero(code, total, old));
+            code.open_else();
+            update(code, &self.words, |code, total| sum.add_without_carry(code, total, old));
+            code.close();
+            let total = self.get(code);
             let (new, is_short) = (code.slot(old), sum.is_in_one_bin(code, &total));
             code.open_if(is_short);
             let rounded = sum.rounded_from_one_bin(code, &total);

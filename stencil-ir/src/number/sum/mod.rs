@@ -292,6 +292,12 @@ impl FloatSum {
         self.deposit(a, total, &bin, &digits);
     }
 
+    /// The header that `total` has once it has taken a `zero` of either sign, which changes none of its limbs.
+    pub fn header_with_zero<A: Arithmetic>(self, a: &mut A, total: &[A::Number], zero: A::Number) -> A::Number {
+        let peaks = self.peaks(a, zero);
+        op!(a, Or, total[0], self.bin(a, peaks).header)
+    }
+
     #[inline(always)]
     fn copied<N: Copy>(self, total: &[N]) -> [N; FloatSum::MOST_WORDS] {
         let mut copy = [total[0]; FloatSum::MOST_WORDS];

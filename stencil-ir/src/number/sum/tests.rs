@@ -53,7 +53,10 @@ fn summed(random: &mut Rng, sum: FloatSum, terms: &[Value]) -> Value {
     }
     if random.bool() {
         let mut total = through_a_table(sum, &totals);
-        sum.add_without_carry(a, &mut total, old);
+        match old.as_f64() == 0.0 {
+            true => total[0] = sum.header_with_zero(a, &total, old),
+            false => sum.add_without_carry(a, &mut total, old),
+        }
         let is_short = sum.is_in_one_bin(a, &total).is_true();
         return if is_short { sum.rounded_from_one_bin(a, &total) } else { sum.rounded(a, &total) };
     }

@@ -77,7 +77,14 @@ pub(super) fn kernel(
     load_scalars(&mut context, &graph.stages[pass.stages.clone()]);
     let grid = pipeline.outputs[0].0.grid;
 
-    let mut corner = context.tile(axes.rank());
+    let mut corner = if plan.is_at_once() {
+        // A division by a parameter would delay its loads.
+        let tiles = axes.tiles(layouts[grid.0].shape(), plan.tile_size(axes.rank()), plan.chunk);
+        let block = context.code.coordinate(Coordinate::Block, 0);
+        context.code.unravelled(block, axes.rank(), |_, axis| (tiles[axis].max(1) as i32).into())
+    } else {
+        context.tile(axes.rank())
+    };
     let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, corner[z]));
     let mut origin = corner.clone();
     for (direction, (axis, size)) in [(Some(axes.x), walk.cells), (axes.y, walk.rows)].into_iter().enumerate() {
