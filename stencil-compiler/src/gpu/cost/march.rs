@@ -34,7 +34,7 @@ pub(crate) struct Marching<'a> {
 
 impl<'a> Marching<'a> {
     pub fn new(graph: &'a Frozen, call: &'a Call, stage: &'a Stage, route: &'a Route<'a>, machine: &Machine) -> Self {
-        let (shape, dialect) = (call.layouts[route.pipeline.outputs[0].0.grid.0].shape(), machine.limits.dialect);
+        let (shape, dialect) = (call.layouts[route.pipeline.grid.0].shape(), machine.limits.dialect);
         let mut operations = Operations::of_steps(graph, route.pipeline, dialect);
         let (ranges, mut gathering) = (Ranges::of(graph, &call.layouts, stage), Vec::new());
         for (position, step) in route.pipeline.steps.iter().enumerate() {
@@ -101,6 +101,10 @@ impl<'a> Marching<'a> {
             profile.peak_words += (cells - 1.0) * pipeline.steps[step].words() as f64 + f64::from(2 * (walk.rows - 1));
             profile.access_bytes = profile.access_bytes.max(pack * ty.size() as f64);
             profile.traffic.stored += size[0] * size[1] * ty.size() as f64;
+        }
+        if pipeline.outputs.is_empty() {
+            let pack = |&step: &usize| pack_cells(pipeline.steps[step].ty, plan.cells) * pipeline.steps[step].ty.size();
+            profile.access_bytes = self.route.functions.iter().map(pack).fold(4, usize::max) as f64;
         }
         if profile.shared_bytes > 0.0 {
             profile.iteration.barriers = 1.0;

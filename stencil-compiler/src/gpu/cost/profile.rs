@@ -245,6 +245,13 @@ impl Operations {
                 let is_shift = divisor.as_i64().unsigned_abs().is_power_of_two();
                 Operations::of(Op::Add, ty) * if is_shift { 1.0 } else { 4.0 }
             }
+            // Compilers make shifts of an index's quotient by a power of two.
+            Node::Apply(Op::Div | Op::DivEuclid | Op::Rem | Op::RemEuclid, operands)
+                if ty == Type::I64
+                    && nodes.as_constant(operands[1].node).is_some_and(|it| it.as_i64().count_ones() == 1) =>
+            {
+                Operations::instructions(6.0)
+            }
             Node::Apply(op, operands) => Operations::of(*op, nodes.ty(operands[operands.len() - 1].node).max(ty)),
             Node::Gather(..) => Operations::gather(ty),
             Node::Read(read) if graph.scalars.contains(&read.version.grid) => Operations::default(),
@@ -257,7 +264,7 @@ impl Operations {
     pub fn of_element(graph: &Frozen, element: Element, ranges: Option<Ranges>) -> Operations {
         let own = Operations::of_node(graph, element.node);
         if ranges.is_some_and(|ranges| ranges.is_inside(element)) {
-            Operations { instructions: 2.0, ..own }
+            Operations { instructions: 2.0, loaded_bytes: own.loaded_bytes / 2.0, ..own }
         } else {
             own
         }

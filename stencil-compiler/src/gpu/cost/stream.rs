@@ -42,7 +42,7 @@ impl<'a> Streaming<'a> {
         let share_stored = |output| if pipeline.is_transient(output) { last_time_tiles } else { 1.0 };
         Streaming {
             pipeline,
-            shape: call.layouts[pipeline.outputs[0].0.grid.0].shape(),
+            shape: call.layouts[pipeline.grid.0].shape(),
             dialect: machine.limits.dialect,
             operations: Operations::of_steps(graph, pipeline, machine.limits.dialect),
             held_words: holds.map(|(step, iterations)| step.words() as u32 * iterations as u32).sum(),

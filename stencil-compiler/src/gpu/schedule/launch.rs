@@ -284,7 +284,7 @@ fn beside(cells: &Cells, index: i64) -> Cells {
 
 /// How many tiles of this size cover a pipeline's outputs along each axis.
 fn tiles(call: &Call, pipeline: &Pipeline, size: [u32; 2], chunk: u32) -> Vec<usize> {
-    pipeline.axes.tiles(call.layouts[pipeline.outputs[0].0.grid.0].shape(), size, chunk)
+    pipeline.axes.tiles(call.layouts[pipeline.grid.0].shape(), size, chunk)
 }
 
 /// The boxes of one launch: one for each face of a grid.

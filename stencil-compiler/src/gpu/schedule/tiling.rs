@@ -1,8 +1,9 @@
 //! Which stages suit the kernels that cover a whole grid with tiles.
 
 use super::pipeline::Pipeline;
+use super::ranges::Ranges;
 use super::{fusion, partials};
-use stencil_ir::{Call, Frozen, Graph, Layout, Stage, Uniforms, Update, Version};
+use stencil_ir::{Call, Frozen, Graph, GridId, Layout, Stage, Uniforms, Update, Version};
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -28,8 +29,8 @@ impl<'a> Tiling<'a> {
         let uniforms = Uniforms::new(graph, call);
         let fits = call.layouts.iter().flat_map(Layout::shape).all(|&extent| extent <= MAX_TILED_EXTENT);
         let suits = |stage: &Stage| {
-            let Some(update) = stage.updates().first().filter(|_| !graph.is_scalar(stage)) else { return false };
-            let cells = call.layouts[update.version.grid.0].cell_count();
+            let Some(grid) = tiled_grid(graph, &call.layouts, stage) else { return false };
+            let cells = call.layouts[grid.0].cell_count();
             let is_patch = cells > 1 << 16 && uniforms.region(stage).count() < cells / 4;
             let footprint = graph.nodes.footprint(stage.values());
             let mut corners = footprint.values().flat_map(|reach| [reach.low.0, reach.high.0]).flatten();
@@ -52,7 +53,9 @@ impl<'a> Tiling<'a> {
         let reduces_whole = stage.rank() > 1 && !partials::kept_axes(stage).contains(&true);
         self.suits[position]
             && (stage.reductions().is_empty() || reduces_whole)
-            && fusion::obstacle_but_reductions(self.graph, &self.call.layouts, std::slice::from_ref(stage)).is_none()
+            && (stage.updates().is_empty()
+                || fusion::obstacle_but_reductions(self.graph, &self.call.layouts, std::slice::from_ref(stage))
+                    .is_none())
     }
 
     /// Whether one streaming kernel can compute `stages`.
@@ -73,8 +76,25 @@ impl<'a> Tiling<'a> {
         let outputs: Vec<Version> = versions_made(&graph.stages[stages.clone()]).filter(is_kept).collect();
         let transient =
             stencil_ir::transient_results(graph, 0).into_iter().filter(|(result, _)| !later.contains(result));
-        Pipeline::new(graph, stages, &outputs).with_transient(transient).aligned_to(&self.call.layouts)
+        let grid = outputs
+            .first()
+            .map(|it| it.grid)
+            .or_else(|| tiled_grid(graph, &self.call.layouts, &graph.stages[stages.start]));
+        Pipeline::new(graph, stages, &outputs, grid.expect("the stages suit tiles"))
+            .with_transient(transient)
+            .aligned_to(&self.call.layouts)
     }
+}
+
+/// The grid that tiles would cover: one that `stage` assigns to. If it only reduces, one that it streams, and that has
+/// its region in every call.
+fn tiled_grid(graph: &Graph, layouts: &[Layout], stage: &Stage) -> Option<GridId> {
+    if stage.reductions().is_empty() || !stage.updates().is_empty() {
+        return stage.updates().first().filter(|_| !graph.is_scalar(stage)).map(|update| update.version.grid);
+    }
+    let region = Ranges::of(graph, layouts, stage)?.region;
+    let streamed = graph.nodes.reads(stage.values()).filter(|(read, _)| read.is_aligned(stage.rank()));
+    streamed.map(|(read, _)| read.version.grid).find(|grid| layouts[grid.0].cells().intersection(&region) == region)
 }
 
 pub(crate) fn versions_made(stages: &[Stage]) -> impl Iterator<Item = Version> {

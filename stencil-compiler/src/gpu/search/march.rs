@@ -23,6 +23,8 @@ const WORTH_A_SQUEEZE: f64 = 1.3;
 /// A kernel that needs this many times its registers spills far more than predicted, so only a small block is tried.
 const HOPELESS_SPILL: f64 = 1.5;
 const LEAST_REGISTERS: f64 = 64.0;
+/// A thread takes several rows at once only if that leaves a multiprocessor so many threads.
+const FEWEST_THREADS: f64 = 384.0;
 
 /// With `buffers`, the best tiles get a strategy for each function. All get one for all functions.
 pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers: bool) -> Vec<Choice> {
@@ -93,7 +95,8 @@ pub(super) fn at_once(tiling: &Tiling, machine: &Machine, stage: usize) -> Vec<C
         let profile = marching.profile(&plan);
         let resident = (profile.blocks / f64::from(machine.limits.processors)).ceil() as u32;
         let registers = (SPARE_REGISTERS * machine.registers_needed(&profile)).max(LEAST_REGISTERS);
-        let has_rows = chunk == 1 || pipeline.axes.z.is_some();
+        let threads = profile.blocks * f64::from(profile.threads) / f64::from(machine.limits.processors);
+        let has_rows = chunk == 1 || pipeline.axes.z.is_some() && threads >= FEWEST_THREADS;
         if has_rows && machine.fits(&profile) && (1..=machine.resident_blocks(&profile, registers)).contains(&resident)
         {
             choices.push(Choice::new(
@@ -109,7 +112,8 @@ pub(super) fn at_once(tiling: &Tiling, machine: &Machine, stage: usize) -> Vec<C
 /// The sizes of thread and block that are tried.
 pub(super) fn tiles(marching: &Marching) -> Vec<March> {
     let (pipeline, shape) = (marching.route.pipeline, marching.shape);
-    let widest = pipeline.stores().map(|step| pack_cells(pipeline.steps[step].ty, 4)).min().unwrap_or(1) as u32;
+    let moved = pipeline.stores().chain(pipeline.loads().filter(|_| pipeline.outputs.is_empty()));
+    let widest = moved.map(|step| pack_cells(pipeline.steps[step].ty, 4)).min().unwrap_or(1) as u32;
     let has_rows = marching.route.hulls.iter().flatten().any(|[low, high]| low.y != high.y);
     let mut tiles = Vec::new();
     for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest.min(pipeline.alignment)) {

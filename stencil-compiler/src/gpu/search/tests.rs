@@ -1,11 +1,13 @@
 use super::march::{Buffering, tiles};
 use super::{buffering, *};
+use crate::Builder;
 use crate::gpu::cost::{Bound, Marching};
 use crate::gpu::fixtures::{Formula, cuboid, gpu, star};
 use crate::gpu::lower::march::Route;
 use crate::gpu::schedule::{Strategy, Tiling, TimeTile};
+use crate::transform::reuse;
 use fastrand::Rng;
-use stencil_ir::Op;
+use stencil_ir::{GridId, Layout, Op, Reducer, Rule, Span, Subscript, Target, Type, Value};
 
 /// One to three outputs, each of which combines random stencils of some of the inputs.
 fn random_stage(random: &mut Rng, inputs: usize) -> (Frozen, Call) {
@@ -101,4 +103,50 @@ fn a_squeezed_kernel_is_compiled_last_and_kept_only_if_it_fits() {
         assert_eq!(plan.unwrap().parts[0].mapping == squeezed, is_kept);
         assert_eq!(compiled, [other, squeezed]);
     }
+}
+
+/// `u` on 257³ cells, a coarse grid and a total, with one statement over the interior of `u`.
+fn on_two_levels(statement: impl Fn(&mut Builder, &[Span], [GridId; 3])) -> (Frozen, Call) {
+    let mut builder = Builder::new("levels", Default::default());
+    let grids = [3, 3, 1].map(|rank| builder.grid("u", Type::F64, vec![[Rule::None; 2]; rank]));
+    let [start, end] = [1, 256].map(|index| builder.nodes().constant(Type::I64.of(index)).node);
+    statement(&mut builder, &[Span { start, end }; 3], grids);
+    let layouts = [&[257; 3][..], &[129; 3], &[1]].map(|shape| Layout::new(Type::F64, shape).unwrap()).into();
+    (reuse::freeze(&builder.finish().0), Call { layouts, hosts: Vec::new(), steps: 0..1 })
+}
+
+fn marches((graph, call): (Frozen, Call)) -> bool {
+    let search = Search::new(&graph, &call, &gpu(), 1);
+    matches!(search.best().unwrap().0.parts[0].mapping, Mapping::March(_))
+}
+
+#[test]
+fn a_prolongation_marches() {
+    assert!(marches(on_two_levels(|builder, region, [u, coarse, _]| {
+        let mut sum = builder.read(u, &Vec::from_iter(Subscript::aligned(3)));
+        for corner in 0..8 {
+            let subscripts = [0, 1, 2].map(|axis| {
+                let nodes = builder.nodes();
+                let index = nodes.index(axis);
+                let index = nodes.with_constant(Op::Add, index, corner >> axis & 1);
+                nodes.with_constant(Op::Div, index, 2)
+            });
+            let operands = [builder.nodes().constant(Value::F64(0.125)), builder.gather(coarse, &subscripts), sum];
+            sum = builder.nodes().apply(Op::Fma, &operands);
+        }
+        let offset = builder.nodes().constant(Type::I64.of(0)).node;
+        builder.assign(region, u, &[0, 1, 2].map(|axis| Target::Along { axis, scale: 1, offset }), sum);
+    })));
+}
+
+#[test]
+fn so_does_the_norm_of_a_stencil() {
+    assert!(marches(on_two_levels(|builder, region, [u, _, total]| {
+        let at =
+            |offset: [i32; 3]| builder.read(u, &[0, 1, 2].map(|axis| Subscript::Along { axis, offset: offset[axis] }));
+        let cells = Vec::from_iter(star([1; 3]).into_iter().map(at));
+        let sum = cells.into_iter().reduce(|a, b| builder.nodes().apply(Op::Add, &[a, b])).unwrap();
+        let (square, zero) = (builder.nodes().apply(Op::Mul, &[sum, sum]), builder.nodes().constant(Type::I64.of(0)));
+        builder.reduce(region, total, &[Target::At(zero.node)], Reducer::Sum, square);
+    })));
 }

@@ -3,8 +3,8 @@
 use super::pieces::marching;
 use stencil_runtime::testing::kernel::Dialect;
 use stencil_runtime::testing::plan::{Mapping, March, Plain, Plan, Strategy};
-use stencil_runtime::testing::{emulator, force_plan};
-use stencil_runtime::{Device, Grid, Result, stencil};
+use stencil_runtime::testing::{emulator, force_plan, limits};
+use stencil_runtime::{Device, Grid, Report, Result, stencil};
 use stencil_tests::on_every_device;
 
 stencil! {
@@ -22,6 +22,15 @@ stencil! {
         }
         forall (i, j) in fine.interior(1) { fine += coarse[i / 2, (j + 1) / 2] - coarse[(i + 1) / 2, j / 2]; }
         Ok(())
+    }
+
+    fn roughness(#[boundary(clamp)] u: &Grid<f64, 3>, v: &Grid<f32, 3>) -> Result<(f64, f32)> {
+        let (mut sum, mut most): (f64, f32) = (0.0, -1.0);
+        forall (i, j, k) in u.interior(1) {
+            sum += (u[i - 2, j, k] - u[i, j + 1, k + 2]) * u;
+            most = most.max(v[i + 1, j, k - 1] - v);
+        }
+        Ok((sum, most))
     }
 
     fn weigh(v: &mut Grid<f64, 1>, #[boundary(periodic)] u: &Grid<f64, 1>, w: [f64; 130]) -> Result<()> {
@@ -83,6 +92,25 @@ fn a_thread_with_cells_beside_the_region_gathers_inside_the_grid() {
         for mapping in mappings.iter().cloned().chain([Mapping::Plain(Plain { block: [4, 2] })]) {
             force_plan(device, Some(Plan::uniform(1, mapping.clone())));
             assert_eq!(cycled(device)?, cycled(&Device::open("reference")?)?, "{mapping:?}");
+        }
+        Ok(())
+    });
+}
+
+/// With no grid that is assigned to, the tiles cover one that is read.
+#[test]
+fn a_stage_that_only_reduces_marches() {
+    let measured = |device: &Device| {
+        let u = Grid::from_fn(device, [7, 6, 18], |[i, j, k]| 0.1 * (i * j + k * k) as f64)?;
+        roughness(&u, &Grid::from_fn(device, [7, 6, 18], |[i, j, k]| (i * i + j * k) as f32)?)
+    };
+    let at_once = March { unroll: 8, ..marching(Strategy::ReadOnly) };
+    on_every_device(|device| {
+        for march in [at_once.clone(), marching(Strategy::PlaneAndQueue)] {
+            force_plan(device, Some(Plan::uniform(1, Mapping::March(march))));
+            let (totals, report) = Report::of(|| measured(device));
+            assert_eq!(totals?, measured(&Device::open("reference")?)?);
+            assert_eq!(report.to_string().contains("marching"), limits(device).is_some(), "{report}");
         }
         Ok(())
     });

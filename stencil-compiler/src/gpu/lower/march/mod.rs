@@ -75,7 +75,7 @@ pub(super) fn kernel(
     // Nothing should stand before the loads of a kernel without a loop, and its scalars may be about to change.
     let load_scalars = if plan.is_at_once() { Context::load_operands } else { Context::start_scalars };
     load_scalars(&mut context, &graph.stages[pass.stages.clone()]);
-    let grid = pipeline.outputs[0].0.grid;
+    let grid = pipeline.grid;
 
     let mut corner = if plan.is_at_once() {
         // A division by a parameter would delay its loads.

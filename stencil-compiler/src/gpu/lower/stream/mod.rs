@@ -74,7 +74,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, pipeline: 
 
 impl<'a> Streamer<'a> {
     fn new(mut context: Context<'a>, pipeline: &'a Pipeline, plan: Stream, tile: Tile) -> Streamer<'a> {
-        let (axes, grid) = (pipeline.axes, pipeline.outputs[0].0.grid);
+        let (axes, grid) = (pipeline.axes, pipeline.grid);
         let mut corner = context.tile(axes.rank());
         let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, corner[z]));
         let code = &mut context.code;

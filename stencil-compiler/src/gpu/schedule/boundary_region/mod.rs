@@ -69,7 +69,9 @@ impl BoundaryRegion {
         let outputs: Vec<Version> = self.finished.values().copied().collect();
         let transient = stencil_ir::transient_results(graph, self.interior_stages).into_iter();
         let transient = transient.filter_map(|(result, stage)| Some((*self.twins.get(&result)?, stage)));
-        Pipeline::new(graph, 0..self.interior_stages, &outputs).with_transient(transient).aligned_to(layouts)
+        Pipeline::new(graph, 0..self.interior_stages, &outputs, outputs[0].grid)
+            .with_transient(transient)
+            .aligned_to(layouts)
     }
 
     /// Whether one of the stages as written runs on boxes, and not on all of its region.

@@ -26,12 +26,13 @@ struct Assembly<'a> {
 impl Pipeline {
     /// The pipeline that makes `outputs`, from stages with no obstacle between them. It is not timed yet.
     /// An edge among them is a whole column.
-    pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version]) -> Pipeline {
+    pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version], grid: GridId) -> Pipeline {
         let run = &graph.stages[stages.clone()];
         let axes = Axes::of_rank(run[0].rank());
         let wrapped = fusion::wrapped_axes(graph, run);
         let (steps, transient, terms) = Default::default();
-        let pipeline = Pipeline { axes, wrapped, steps, outputs: Vec::new(), transient, terms, alignment: u32::MAX };
+        let pipeline =
+            Pipeline { axes, grid, wrapped, steps, outputs: Vec::new(), transient, terms, alignment: u32::MAX };
         let mut assembly = Assembly::new(graph, pipeline, run);
 
         let (versions, nodes) = assembly.demand(run, outputs);

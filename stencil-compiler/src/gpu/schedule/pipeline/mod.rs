@@ -173,6 +173,8 @@ impl Step {
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline {
     pub axes: Axes,
+    /// A grid of the shape that its tiles cover.
+    pub grid: GridId,
     /// The axes along which tiles continue around a periodic edge.
     pub wrapped: [bool; MAX_RANK],
     pub steps: Vec<Step>,

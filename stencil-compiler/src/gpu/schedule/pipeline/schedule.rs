@@ -34,7 +34,7 @@ impl Pipeline {
     /// and all else runs as shortly before them as it can.
     pub fn timed_for_reloading(mut self) -> Pipeline {
         let mut problem = self.problem(Timing::Prompt);
-        let first = self.outputs[0].1;
+        let first = self.ends().next().expect("it computes something");
         for output in self.ends() {
             problem.order(first, output, 0);
             problem.order(output, first, 0);

@@ -10,7 +10,7 @@ type Weights = fn(Offset) -> Option<usize>;
 
 fn pipeline(rank: usize, radius: i32, weights: Weights, depth: usize) -> Pipeline {
     let graph = freeze(&filter(Type::F64, rank, radius, weights)).unrolled(depth);
-    Pipeline::new(&graph, 0..depth, &graph.results)
+    Pipeline::new(&graph, 0..depth, &graph.results, graph.results[0].grid)
 }
 
 #[test]
@@ -48,7 +48,9 @@ fn fluxes() -> Graph {
 /// The square roots of a thread on one iteration.
 fn roots_taken(written: &Graph, homes: Homes) -> f64 {
     let graph = freeze(written);
-    let pipeline = Pipeline::new(&graph, 0..1, &graph.results).with_homes(homes).timed_for_exchange(Timing::Prompt);
+    let pipeline = Pipeline::new(&graph, 0..1, &graph.results, graph.results[0].grid)
+        .with_homes(homes)
+        .timed_for_exchange(Timing::Prompt);
     let timing = Timing::Prompt;
     let plan = Stream { cells: 1, rows: 1, warps: 8, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
     let computed = Demand::of(&pipeline, Tile::new(&pipeline, plan)).computed.into_iter().zip(&pipeline.steps);
