@@ -19,6 +19,8 @@ stencil! {
 fn main() -> Result<()> {
     let (rows, columns, steps) = (256, 768, 30_000);
     let device = Device::auto()?;
+    // So that all steps are timed under the final kernels.
+    device.set_waiting_for_plans(true);
     let mut u = Grid::from_fn(&device, [rows, columns], |[i, j]| if i == 0 && j / 256 == 1 { 100.0 } else { 0.0 })?;
 
     let start = Instant::now();

@@ -48,6 +48,7 @@ fn seconds<T: Real, const RANK: usize>(
     (device, side): (&Device, usize),
     call: impl Fn(&mut Grid<T, RANK>, &mut Grid<T, RANK>) -> Result<()>,
 ) -> Result<f64> {
+    device.set_waiting_for_plans(true);
     let point = Grid::from_fn(device, [side; RANK], |at| T::of((at == [side / 2; RANK]).into()))?;
     (0..3).try_fold(f64::INFINITY, |best, _| {
         let (mut u, mut other, start) = (point.try_clone()?, point.try_clone()?, Instant::now());

@@ -18,6 +18,7 @@ mod fixtures;
 pub(crate) mod generate;
 pub mod kernel;
 mod lower;
+mod parallel;
 pub mod schedule;
 pub mod search;
 

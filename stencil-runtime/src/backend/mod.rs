@@ -31,6 +31,14 @@ pub(crate) struct Usage {
     pub max_block_size: u32,
 }
 
+/// How hard a compiler optimises. No result depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Effort {
+    /// For kernels that a call waits for, and that serve only until others are ready.
+    Quick,
+    Full,
+}
+
 pub(crate) enum Argument<'a, B> {
     Buffer(&'a B),
     /// Never a `bool`.
@@ -113,6 +121,11 @@ pub(crate) trait Backend: Send + Sync + 'static {
 
     /// The kernels of `module`, in order. The same bits need IEEE division, roots and subnormals, and no contraction.
     fn compile(&self, module: &Module) -> Result<Vec<(Self::Kernel, Usage)>, Failure>;
+
+    /// The same, if its compiler can be told how hard to try.
+    fn compile_with(&self, module: &Module, _effort: Effort) -> Result<Vec<(Self::Kernel, Usage)>, Failure> {
+        self.compile(module)
+    }
 
     /// Queues a kernel.
     ///

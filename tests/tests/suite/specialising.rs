@@ -79,13 +79,15 @@ fn short_calls_are_specialised_once_they_add_up() -> Result<()> {
 }
 
 #[test]
-fn tiny_single_steps_are_never_specialised_where_launches_are_slow() -> Result<()> {
-    let device = emulator(Dialect::OpenCl, |module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear()));
+fn tiny_single_steps_are_planned_once_and_only_after_many_calls() -> Result<()> {
+    let device = idle_gpu();
     let mut u = Grid::zeros(&device, [4, 4])?;
-    heat(&mut u, 1)?;
-    let baseline = plan(&device);
-    (0..20_000).try_for_each(|_| heat(&mut u, 1))?;
-    assert_eq!(plan(&device), baseline);
+    let mut compiling = Vec::new();
+    for call in 0..5000 {
+        heat(&mut u, 1)?;
+        compiling.extend((!device.last_report().unwrap().compile_time().is_zero()).then_some(call));
+    }
+    assert!(matches!(compiling[..], [0, 100..2000]), "{compiling:?}");
     Ok(())
 }
 

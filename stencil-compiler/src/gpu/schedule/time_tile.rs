@@ -100,13 +100,19 @@ impl Pass {
         }
     }
 
-    /// The pass that `part` makes of the stages from `first` on.
+    /// The same with a marching kernel's pipeline timed, which is most of the work for a long formula.
+    fn timed(&self) -> Pass {
+        let Shape::March(march, pipeline) = &self.shape else { return self.clone() };
+        Pass::of(self.stages.clone(), Shape::March(march.clone(), pipeline.clone().timed_for_reloading()))
+    }
+
+    /// The pass that `part` makes of the stages from `first` on, before it is [timed](Pass::timed).
     fn new(tiling: &Tiling, first: usize, part: &Part) -> Result<Pass, Unfit> {
         let (stage, mut stages) = (&tiling.graph.stages[first], first..first + 1);
         let shape = match &part.mapping {
             Mapping::Plain(plain) => Shape::plain(tiling.graph, stage, *plain),
             Mapping::March(march) if tiling.marches(first) => {
-                let pipeline = tiling.pipeline(stages.clone()).timed_for_reloading();
+                let pipeline = tiling.pipeline(stages.clone());
                 // A thread's cells must not run on into the next row.
                 Shape::March(March { cells: march.cells.min(pipeline.alignment), ..march.clone() }, pipeline)
             }
@@ -204,6 +210,9 @@ impl TimeTile {
             let part = entry(&plan.parts, passes.len()).ok_or(Unfit::Sizes)?;
             passes.push(Pass::new(&tiling, first, part)?);
             first = passes[passes.len() - 1].stages.end;
+        }
+        if passes.iter().any(|pass| matches!(pass.shape, Shape::March(..))) {
+            passes = crate::gpu::parallel::map(&passes, Pass::timed);
         }
         Ok(TimeTile::of(plan.clone(), graph, passes).with_patches(call).carrying_scalars())
     }

@@ -4,7 +4,7 @@ mod buffering;
 
 mod candidate;
 mod march;
-mod parallel;
+
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -12,6 +12,7 @@ mod tests;
 use super::schedule::{Cut, Mapping, Part, Plan};
 use crate::gpu::cost::{Compiled, Kind, Machine, Profile};
 use crate::gpu::kernel::Processor;
+use crate::gpu::parallel;
 use stencil_ir::{Call, Frozen};
 
 /// Another compile is tried only if it promises this much more speed than what is at hand.

@@ -1,6 +1,7 @@
 //! Chooses the NVRTC for a card and its driver, and what it is to compile for.
 
 use super::nvrtc::{CudaBuild, NAMES, Nvrtc, Output, Version};
+use crate::backend::Effort;
 use stencil_compiler::gpu::kernel::{Capabilities, Dialect, Target};
 
 /// Of NVRTC, and of the driver.
@@ -49,8 +50,8 @@ impl Compiler {
         self.card.target(self.nvrtc.version, self.output)
     }
 
-    pub fn build(&self, source: &str) -> Result<CudaBuild, String> {
-        self.nvrtc.build(source, self.output)
+    pub fn build(&self, source: &str, effort: Effort) -> Result<CudaBuild, String> {
+        self.nvrtc.build(source, self.output, effort)
     }
 }
 
@@ -108,7 +109,7 @@ fn imagined(architecture: u32) -> Result<Compiler, String> {
 /// Compiles `source` for an architecture such as 90 (`sm_90`). The error holds the compiler's messages.
 #[cfg(any(test, feature = "testing"))]
 pub fn compile_cuda(source: &str, architecture: u32) -> Result<CudaBuild, String> {
-    imagined(architecture)?.build(source)
+    imagined(architecture)?.build(source, Effort::Full)
 }
 
 /// What [`compile_cuda`] takes for an architecture.

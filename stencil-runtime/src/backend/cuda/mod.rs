@@ -21,7 +21,7 @@ use stencil_compiler::gpu::kernel::{Entry, Limits, Module, ParameterKind, Proces
 
 use super::cache::{Cache, Key};
 use super::transfer::{Chunk, chunks};
-use super::{Argument, At, Backend, Launch, Usage, Waits};
+use super::{Argument, At, Backend, Effort, Launch, Usage, Waits};
 use crate::error::Failure;
 use crate::transfer::{Rows, Staging};
 #[cfg(any(test, feature = "testing"))]
@@ -118,13 +118,13 @@ impl Cuda {
         })
     }
 
-    fn load_module(&self, source: &str) -> Result<cust::module::Module, Failure> {
+    fn load_module(&self, source: &str, effort: Effort) -> Result<cust::module::Module, Failure> {
         let Compiler { nvrtc, output, .. } = self.compiler;
-        let key = Key::new(&[source, &nvrtc.options(output).join(" "), &self.identity()]);
+        let key = Key::new(&[source, &nvrtc.options(output, effort).join(" "), &self.identity()]);
         // The driver tells PTX from machine code itself.
         let load = |image: &[u8]| Ok(cust::module::Module::from_cubin(image, &[])?);
         self.cache.load_or_build(key, load, || {
-            let image = self.compiler.build(source).map_err(Failure::Other)?.image;
+            let image = self.compiler.build(source, effort).map_err(Failure::Other)?.image;
             let module = load(&image).map_err(|failure| match failure {
                 Failure::Other(reason) => Failure::Other(format!(
                     "the driver cannot load code for {output} from NVRTC {}: {reason}",
@@ -334,8 +334,12 @@ impl Backend for Cuda {
     }
 
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {
+        self.compile_with(module, Effort::Full)
+    }
+
+    fn compile_with(&self, module: &Module, effort: Effort) -> Result<Vec<(Kernel, Usage)>, Failure> {
         CurrentContext::set_current(&*self.context)?;
-        let loaded = Arc::new(InContext::new(self.load_module(&module.source)?, &self.context));
+        let loaded = Arc::new(InContext::new(self.load_module(&module.source, effort)?, &self.context));
         module.entries.iter().map(|entry| self.kernel(&loaded, entry)).collect()
     }
 

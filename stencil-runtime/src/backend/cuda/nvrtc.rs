@@ -9,6 +9,7 @@ use std::{fmt, ptr};
 
 use libloading::Library;
 
+use crate::backend::Effort;
 use crate::background;
 
 /// The files that it may be. All releases of one major version share a name.
@@ -119,9 +120,17 @@ impl Nvrtc {
         }
     }
 
-    pub fn options(&self, output: Output) -> Vec<String> {
+    pub fn options(&self, output: Output, effort: Effort) -> Vec<String> {
         let mut options =
             vec![format!("--gpu-architecture={output}"), "--fmad=false".into(), "--ptxas-options=-v".into()];
+        if self.version >= Version(12, 4) {
+            // Without textures and the like. Threads take turns to parse, and this halves the least that each turn takes.
+            options.push("--minimal".into());
+        }
+        if self.version >= Version(13, 0) && effort == Effort::Quick {
+            // It takes a third less time. The next level saves no more, and keeps most values in memory.
+            options.push("--Ofast-compile=mid".into());
+        }
         if self.version >= Version(12, 9) {
             // A hit in the driver's cache would skip `ptxas`, and so its log.
             options.push("--no-cache".into());
@@ -130,9 +139,10 @@ impl Nvrtc {
     }
 
     /// The error holds the compiler's messages.
-    pub fn build(&self, source: &str, output: Output) -> Result<CudaBuild, String> {
+    pub fn build(&self, source: &str, output: Output, effort: Effort) -> Result<CudaBuild, String> {
         let c_string = |text: &str| CString::new(text).map_err(|error| error.to_string());
-        let options = self.options(output).iter().map(|option| c_string(option)).collect::<Result<Vec<_>, _>>()?;
+        let options =
+            self.options(output, effort).iter().map(|option| c_string(option)).collect::<Result<Vec<_>, _>>()?;
         let options = Vec::from_iter(options.iter().map(|option| option.as_ptr()));
         let (source, name, mut program) = (c_string(source)?, c"stencil.cu", ptr::null_mut());
         // SAFETY: the strings end in zeros and outlive the program, which is used only from its creation to its end.
@@ -179,8 +189,12 @@ mod tests {
     use super::*;
 
     fn build(value: &str, output: Output) -> Result<CudaBuild, String> {
+        build_with(value, output, Effort::Full)
+    }
+
+    fn build_with(value: &str, output: Output, effort: Effort) -> Result<CudaBuild, String> {
         let source = format!(r#"extern "C" __global__ void update(float* x) {{ x[0] = {value}; }}"#);
-        Nvrtc::installed().next().expect("NVRTC is installed").build(&source, output)
+        Nvrtc::installed().next().expect("NVRTC is installed").build(&source, output, effort)
     }
 
     #[test]
@@ -194,17 +208,21 @@ mod tests {
 
     #[test]
     fn multiply_adds_are_not_contracted() {
-        let image = |value| build(value, Output::MachineCode(90)).unwrap().image;
-        assert!(image("x[1] * x[2] + x[3]") != image("fmaf(x[1], x[2], x[3])"));
+        for effort in [Effort::Quick, Effort::Full] {
+            let image = |value| build_with(value, Output::MachineCode(90), effort).unwrap().image;
+            assert!(image("x[1] * x[2] + x[3]") != image("fmaf(x[1], x[2], x[3])"));
+        }
     }
 
     /// The driver may contract only the operations that name no rounding.
     #[test]
     fn ptx_leaves_the_driver_no_choice_of_rounding() {
-        let ptx = build("sqrtf(x[1] * x[2] + x[3]) / x[4]", Output::Ptx(80)).unwrap().image;
-        let ptx = CStr::from_bytes_with_nul(&ptx).unwrap().to_str().unwrap();
-        for expected in [".target sm_80", "mul.rn.f32", "add.rn.f32", "sqrt.rn.f32", "div.rn.f32"] {
-            assert!(ptx.contains(expected), "{ptx}");
+        for effort in [Effort::Quick, Effort::Full] {
+            let ptx = build_with("sqrtf(x[1] * x[2] + x[3]) / x[4]", Output::Ptx(80), effort).unwrap().image;
+            let ptx = CStr::from_bytes_with_nul(&ptx).unwrap().to_str().unwrap();
+            for expected in [".target sm_80", "mul.rn.f32", "add.rn.f32", "sqrt.rn.f32", "div.rn.f32"] {
+                assert!(ptx.contains(expected), "{ptx}");
+            }
         }
     }
 

@@ -1,7 +1,7 @@
 //! A plan's kernels, compiled.
 
 use super::refusal;
-use crate::backend::{Backend, Usage};
+use crate::backend::{Backend, Effort, Usage};
 use crate::background::{in_parallel, is_cancelled, without_drivers};
 use crate::error::Failure;
 use crate::report::Samples;
@@ -73,7 +73,11 @@ pub(super) struct CompiledPlan<B: Backend> {
 }
 
 impl<B: Backend> Kernels<B> {
-    pub fn build(Task { backend, artifact, call, .. }: &Task<'_, B>, plan: &Plan) -> Result<Kernels<B>, Failure> {
+    pub fn build(
+        Task { backend, artifact, call, .. }: &Task<'_, B>,
+        plan: &Plan,
+        effort: Effort,
+    ) -> Result<Kernels<B>, Failure> {
         let (limits, target) = (backend.limits(), backend.limits().target());
         if let Some(reason) = refusal::reason(&artifact.frozen, limits.capabilities) {
             return Err(Failure::Other(reason.to_owned()));
@@ -105,7 +109,8 @@ impl<B: Backend> Kernels<B> {
         }
         let blocks = modules.iter().flat_map(|module| &module.kernels).map(|kernel| kernel.block);
         let threads = Vec::from_iter(blocks.map(|block| block.map_or(1, |block| block.size[0] * block.size[1])));
-        let compiled = compile(*backend, modules)?;
+
+        let compiled = compile(*backend, modules, effort)?;
         if threads.into_iter().zip(&compiled).any(|(threads, (_, usage))| threads > usage.max_block_size) {
             return Err(unfit(&"its blocks are too large"));
         }
@@ -157,7 +162,7 @@ impl<B: Backend> CompiledPlan<B> {
     }
 
     pub fn build(task: &Task<'_, B>, plan: &Plan) -> Result<CompiledPlan<B>, Failure> {
-        Ok(CompiledPlan::new(task, Kernels::build(task, plan)?.into()))
+        Ok(CompiledPlan::new(task, Kernels::build(task, plan, Effort::Full)?.into()))
     }
 
     pub fn depth(&self) -> u64 {
@@ -177,6 +182,11 @@ pub(super) fn embedded_baseline(artifact: &Artifact, limits: &Limits) -> Option<
     embedded.filter(|embedded| embedded.most_parameters() <= limits.target().max_parameters())
 }
 
+/// The model does not cover sweeps, so a graph that has some may keep its baseline kernels.
+pub(super) fn baseline_effort(artifact: &Artifact) -> Effort {
+    if artifact.frozen.stages.iter().any(|stage| stage.sweep().is_some()) { Effort::Full } else { Effort::Quick }
+}
+
 /// What is compiled of `module` at the same time, each with the positions of its entries. A CPU's compiler has too high a
 /// fixed cost to gain.
 pub(super) fn parts<B: Backend>(module: Module, limits: &Limits) -> Vec<(Module, Vec<usize>)> {
@@ -187,14 +197,14 @@ pub(super) fn parts<B: Backend>(module: Module, limits: &Limits) -> Vec<(Module,
 }
 
 /// The kernels of `modules`, in order.
-fn compile<B: Backend>(backend: &B, modules: Vec<Module>) -> Result<Vec<(B::Kernel, Usage)>, Failure> {
+fn compile<B: Backend>(backend: &B, modules: Vec<Module>, effort: Effort) -> Result<Vec<(B::Kernel, Usage)>, Failure> {
     let mut all = Vec::new();
     for (number, module) in modules.into_iter().enumerate() {
         all.extend(parts::<B>(module, backend.limits()).into_iter().map(|(part, entries)| (number, part, entries)));
     }
     // The longest first, so that the threads end together.
     all.sort_by_key(|(_, part, _)| std::cmp::Reverse(part.source.len()));
-    let compiled = in_parallel(&all, |(_, part, _)| compile_unless_cancelled(backend, part));
+    let compiled = in_parallel(&all, |(_, part, _)| compile_unless_cancelled(backend, part, effort));
     let mut kernels = BTreeMap::new();
     for ((number, _, entries), compiled) in all.into_iter().zip(compiled) {
         kernels.extend(entries.into_iter().map(|entry| (number, entry)).zip(compiled?));
@@ -205,6 +215,11 @@ fn compile<B: Backend>(backend: &B, modules: Vec<Module>) -> Result<Vec<(B::Kern
 pub(super) fn compile_unless_cancelled<B: Backend>(
     backend: &B,
     module: &Module,
+    effort: Effort,
 ) -> Result<Vec<(B::Kernel, Usage)>, Failure> {
-    if is_cancelled() { Err(Failure::Other("the compile was cancelled".into())) } else { backend.compile(module) }
+    if is_cancelled() {
+        Err(Failure::Other("the compile was cancelled".into()))
+    } else {
+        backend.compile_with(module, effort)
+    }
 }

@@ -6,7 +6,9 @@ use crate::backend::Backend;
 use crate::background::{Urgency, in_parallel};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
-use crate::execute::gpu::compiled::{Kernels, Task, compile_unless_cancelled, embedded_baseline, parts};
+use crate::execute::gpu::compiled::{
+    Kernels, Task, baseline_effort, compile_unless_cancelled, embedded_baseline, parts,
+};
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
 use stencil_compiler::gpu::schedule::Plan;
@@ -41,6 +43,10 @@ fn key<B: Backend>(job: &Job<B>) -> BaselineKey {
     (job.key.segment, job.key.patched.clone())
 }
 
+fn build<B: Backend>(task: &Task<'_, B>) -> Result<Kernels<B>, Failure> {
+    Kernels::build(task, &Plan::baseline(), baseline_effort(task.artifact))
+}
+
 /// Ends a build, even one that panics.
 struct Building<B: Backend>(Arc<Planner<B>>, BaselineKey, Option<Arc<Kernels<B>>>);
 
@@ -59,7 +65,7 @@ impl<B: Backend> Planner<B> {
         if let Some(Baseline::Ready(kernels)) = self.baselines.known.lock().unwrap().get(&key(job)) {
             return Ok(kernels.clone());
         }
-        let kernels = Arc::new(Kernels::build(task, &Plan::baseline())?);
+        let kernels = Arc::new(build(task)?);
         self.baselines.known.lock().unwrap().insert(key(job), Baseline::Ready(kernels.clone()));
         Ok(kernels)
     }
@@ -79,7 +85,7 @@ impl<B: Backend> Planner<B> {
         let (mut building, order) = (Building(self.clone(), key(job), None), Order::of(task));
         self.owner.spawn(Urgency::Needed, move || {
             let (planner, machine) = (building.0.clone(), building.0.machine());
-            building.finish(Kernels::build(&order.task(&planner, &machine), &Plan::baseline()).ok());
+            building.finish(build(&order.task(&planner, &machine)).ok());
         })
     }
 
@@ -91,13 +97,18 @@ impl<B: Backend> Planner<B> {
         }
         let mut prepared = self.baselines.prepared.lock().unwrap();
         let new = graphs.iter().filter(|graph| prepared.insert(graph.id));
-        let modules = new.filter_map(|graph| embedded_baseline(&graph.artifact, limits)).map(|it| it.module);
-        let modules = modules.filter(|module| module.source.len() <= MOST_BYTES_AHEAD);
-        let parts = Vec::from_iter(modules.flat_map(|module| parts::<B>(module, limits)).map(|(part, _)| part));
-        if !parts.is_empty() {
+        let mut all = Vec::new();
+        for Executable { artifact, .. } in new {
+            let module = embedded_baseline(artifact, limits).map(|generated| generated.module);
+            let modules = module.filter(|module| module.source.len() <= MOST_BYTES_AHEAD).into_iter();
+            all.extend(
+                modules.flat_map(|it| parts::<B>(it, limits)).map(|(part, _)| (part, baseline_effort(artifact))),
+            );
+        }
+        if !all.is_empty() {
             let resources = self.resources.clone();
             self.owner.spawn(Urgency::Needed, move || {
-                drop(in_parallel(&parts, |part| compile_unless_cancelled(&resources.backend, part)))
+                drop(in_parallel(&all, |(part, effort)| compile_unless_cancelled(&resources.backend, part, *effort)))
             });
         }
     }

@@ -1,6 +1,6 @@
 //! The calls that share their plans, and how far the choice of those has got.
 
-use crate::backend::Backend;
+use crate::backend::{Backend, Effort};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
 use crate::execute::gpu::batch::LaunchBatch;
@@ -38,8 +38,11 @@ pub(in crate::execute::gpu) struct Job<B: Backend> {
     pub obstacle: Option<Obstacle>,
     /// By the number of steps in a call; zero stands for the plans that take the fewest buffers.
     pub(super) choices: Mutex<HashMap<u64, Choice<B>>>,
-    compiled: Mutex<HashMap<Plan, Arc<CompiledPlan<B>>>>,
+    compiled: Mutex<HashMap<Build, Arc<CompiledPlan<B>>>>,
 }
+
+/// The [`Effort::Quick`] one is the baseline that all jobs of a graph share.
+pub(super) type Build = (Plan, Effort);
 
 /// Plans by falling depth. Each runs the steps that those before it leave over.
 pub(super) type Ladder<B> = Vec<Arc<CompiledPlan<B>>>;
@@ -149,7 +152,7 @@ impl<B: Backend> Job<B> {
     pub(super) fn compiled(
         &self,
         task: &Task<'_, B>,
-        plan: &Plan,
+        plan: &Build,
         build: impl FnOnce() -> Result<Arc<Kernels<B>>, Failure>,
     ) -> Result<Arc<CompiledPlan<B>>, Failure> {
         let known = self.compiled.lock().unwrap().get(plan).cloned();
@@ -163,7 +166,7 @@ impl<B: Backend> Job<B> {
         Ok(compiled)
     }
 
-    pub(super) fn has_compiled(&self, plan: &Plan) -> bool {
+    pub(super) fn has_compiled(&self, plan: &Build) -> bool {
         self.compiled.lock().unwrap().contains_key(plan)
     }
 

@@ -21,8 +21,8 @@ use super::batch::LaunchBatch;
 use super::compiled::Task;
 use super::probe::{Gauge, Turn};
 use super::resources::Resources;
-use crate::backend::Backend;
 use crate::backend::cache::Cache;
+use crate::backend::{Backend, Effort};
 use crate::background::{CORES, Owner, Urgency};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
@@ -247,7 +247,7 @@ impl<B: Backend> Planner<B> {
                 continue;
             }
             if over > 0 {
-                let (compiled, waited) = planning.compile_and_time(&Plan::baseline())?;
+                let (compiled, waited) = planning.compile_and_time((Plan::baseline(), Effort::Quick))?;
                 batches.push(LaunchBatch { compiled, time_tiles: over });
                 compile_time += waited;
             }
@@ -339,8 +339,9 @@ impl<B: Backend> Planner<B> {
         let ((plan, most), mut batches, mut compile_time) = (forced.next(), Vec::new(), Duration::ZERO);
         let mut steps = left.min(*most);
         while steps > 0 {
-            let (compiled, waited) =
-                planning.compile_and_time(&Plan { depth: steps.min(plan.depth.into()) as u32, ..plan.clone() })?;
+            // A benchmark that compares with the baseline must have it at its best.
+            let build = (Plan { depth: steps.min(plan.depth.into()) as u32, ..plan.clone() }, Effort::Full);
+            let (compiled, waited) = planning.compile_and_time(build)?;
             let time_tiles = steps / compiled.depth();
             steps %= compiled.depth();
             compile_time += waited;

@@ -1,9 +1,9 @@
 //! Finds and compiles the plans of a job, and hands each improvement to its calls.
 
 use super::Planner;
-use super::job::{Job, Ladder, MANY_STEPS, Standing};
+use super::job::{Build, Job, Ladder, MANY_STEPS, Standing};
 use super::remembered::Basis;
-use crate::backend::Backend;
+use crate::backend::{Backend, Effort};
 use crate::background::{self, in_parallel, without_drivers};
 use crate::error::Failure;
 use crate::execute::gpu::compiled::{CompiledPlan, Kernels, Task, unless_refused};
@@ -15,8 +15,6 @@ use stencil_compiler::gpu::cost::{Machine, Prediction};
 use stencil_compiler::gpu::schedule::{Plan, TimeTile};
 use stencil_compiler::gpu::search::Search;
 
-/// A step must save this much of a launch. Less would be hidden behind the host, which sets the pace of tiny jobs.
-const LEAST_SAVED_LAUNCHES: f64 = 0.25;
 /// While better ones are sought, a plan takes over if a step takes at most this share of the time so far.
 const WORTH_A_CHANGE: f64 = 0.95;
 
@@ -88,17 +86,17 @@ impl<'a, B: Backend> Planning<'a, B> {
 
     fn search(&self, machine: &Machine) -> Ladder<B> {
         let (graph, call) = (&self.task.artifact.frozen, self.task.call);
-        let (unfused, to_beat) = without_drivers(|| {
+        let (unfused, baseline) = without_drivers(|| {
             let time_tile = TimeTile::new(graph, call, &Plan::baseline()).expect("the baseline fits every call");
             let baseline = Prediction::total(&machine.predict(&time_tile, call, &[])).seconds;
-            (Search::unfused(graph, call, machine, self.steps), baseline - LEAST_SAVED_LAUNCHES * machine.rates.launch)
+            (Search::unfused(graph, call, machine, self.steps), baseline)
         });
-        let best = |search: &Search| search.best().filter(|(_, all)| all / (self.steps.max(1) as f64) < to_beat);
-        let offer = |compiled: &Arc<CompiledPlan<B>>| self.offer(compiled, machine, to_beat);
+
+        let offer = |compiled: &Arc<CompiledPlan<B>>| self.offer(compiled, machine, baseline);
 
         // Fused steps may take seconds to find. The calls meanwhile get the best plan without them.
         let is_awaited = self.steps > 1 && background::is_this_thread();
-        let meanwhile = best(&unfused).filter(|_| is_awaited).map(|(plan, _)| plan);
+        let meanwhile = unfused.best().filter(|_| is_awaited).map(|(plan, _)| plan);
         let searches = in_parallel(&[None, Some(meanwhile)], |work| match work {
             None => Some(without_drivers(|| unfused.clone().with_fused_steps(graph, call))),
             Some(plan) => {
@@ -107,7 +105,7 @@ impl<'a, B: Backend> Planning<'a, B> {
             }
         });
         let mut search = searches.into_iter().flatten().next().expect("the first is the search");
-        let first = best(&search).and_then(|_| self.settle(&mut search, offer));
+        let first = self.settle(&mut search, offer);
         first.map_or_else(Vec::new, |first| self.ladder(first, Some(search)))
     }
 
@@ -115,6 +113,8 @@ impl<'a, B: Backend> Planning<'a, B> {
     fn offer(&self, compiled: &Arc<CompiledPlan<B>>, machine: &Machine, baseline_seconds: f64) {
         if background::is_this_thread() && self.has_rates(machine) {
             let choices = self.job.choices.lock().unwrap();
+            // A call that has no kernels yet takes any.
+            let baseline_seconds = if self.planner.has_baseline(self.job) { baseline_seconds } else { f64::INFINITY };
             let so_far = choices[&self.steps].ladder.first().map_or(baseline_seconds, |plan| plan.step_seconds);
             drop(choices);
             if compiled.step_seconds < WORTH_A_CHANGE * so_far {
@@ -125,7 +125,9 @@ impl<'a, B: Backend> Planning<'a, B> {
 
     /// The best plan of `search` after a few compiles, each of which is shown to `offer`.
     pub fn settle(&self, search: &mut Search, offer: impl Fn(&Arc<CompiledPlan<B>>)) -> Option<Arc<CompiledPlan<B>>> {
-        let compile = |plan: &Plan| unless_refused(plan, self.compile(plan));
+        // A measurement that has ended meanwhile may have made the search pointless.
+        let is_current = || self.planner.machine().rounded().rates == self.task.machine.rounded().rates;
+        let compile = |plan: &Plan| is_current().then(|| unless_refused(plan, self.compile(plan)))?;
         compile(&search.settle(|plan| Some(compile(plan).inspect(&offer)?.kernels.usage()))?)
     }
 
@@ -148,21 +150,25 @@ impl<'a, B: Backend> Planning<'a, B> {
     }
 
     /// With the time that it took, unless the job had it already.
-    pub fn compile_and_time(&self, plan: &Plan) -> Result<(Arc<CompiledPlan<B>>, Duration), Failure> {
-        let start = (!self.job.has_compiled(plan)).then(Instant::now);
-        Ok((self.compile(plan)?, start.map_or(Duration::ZERO, |start| start.elapsed())))
+    pub fn compile_and_time(&self, build: Build) -> Result<(Arc<CompiledPlan<B>>, Duration), Failure> {
+        let start = (!self.job.has_compiled(&build)).then(Instant::now);
+        Ok((self.compile_with(build)?, start.map_or(Duration::ZERO, |start| start.elapsed())))
     }
 
     pub fn compile(&self, plan: &Plan) -> Result<Arc<CompiledPlan<B>>, Failure> {
-        if !plan.sweeps.is_empty() {
-            let compiled = self.compile(&Plan { sweeps: Default::default(), ..plan.clone() })?;
-            return Ok(Arc::new(compiled.with_sweeps(plan.sweeps.clone())));
+        self.compile_with((plan.clone(), if *plan == Plan::baseline() { Effort::Quick } else { Effort::Full }))
+    }
+
+    fn compile_with(&self, (mut plan, effort): Build) -> Result<Arc<CompiledPlan<B>>, Failure> {
+        let sweeps = std::mem::take(&mut plan.sweeps);
+        if !sweeps.is_empty() {
+            return Ok(Arc::new(self.compile(&plan)?.with_sweeps(sweeps)));
         }
-        let build = || match *plan == Plan::baseline() {
-            true => self.planner.baseline(&self.task, self.job),
-            false => Kernels::build(&self.task, plan).map(Arc::new),
+        let build = || match effort {
+            Effort::Quick => self.planner.baseline(&self.task, self.job),
+            Effort::Full => Kernels::build(&self.task, &plan, effort).map(Arc::new),
         };
-        let compiled = self.job.compiled(&self.task, plan, build);
+        let compiled = self.job.compiled(&self.task, &(plan.clone(), effort), build);
         self.was_hindered.fetch_or(matches!(compiled, Err(Failure::OutOfMemory)), Relaxed);
         compiled
     }

@@ -14,7 +14,7 @@ pub(crate) use turns::{Turn, Turns};
 use stencil_compiler::gpu::cost::Rates;
 
 use super::compiled::compile_unless_cancelled;
-use crate::backend::Backend;
+use crate::backend::{Backend, Effort};
 use crate::background::in_parallel;
 use crate::error::Failure;
 
@@ -35,7 +35,7 @@ fn measure<B: Backend>(backend: &B, turns: &Turns) -> Result<Measurement, Failur
     }
     let modules = source::parts(backend.limits());
     let names = modules.iter().flat_map(|module| &module.entries).map(|entry| entry.name.as_str());
-    let compiled = in_parallel(&modules, |module| compile_unless_cancelled(backend, module));
+    let compiled = in_parallel(&modules, |module| compile_unless_cancelled(backend, module, Effort::Full));
     let compiled = compiled.into_iter().collect::<Result<Vec<_>, _>>()?;
     let kernels = names.zip(compiled.into_iter().flatten()).map(|(name, (kernel, _))| (name, kernel)).collect();
 

@@ -183,7 +183,9 @@ impl<'a, B: Backend> Rig<'a, B> {
         } else {
             self.launch(self.alone("chase", 0), [ring, other], lines as u32)?;
         }
-        self.time(self.alone("chase", 0))
+        // Each launch starts with an empty read-only cache, so a first round of a ring that may fit there does not count.
+        let first_round = if bytes < BETWEEN_CACHES { lines as u32 } else { 0 };
+        self.time_queued(|repeats| self.launch(self.alone("chase", 0), [ring, other], first_round + repeats))
     }
 
     /// What a block reads in a repeat.

@@ -1,4 +1,4 @@
-//! Spreads a search over the host's cores. Its result does not depend on how many there are.
+//! Spreads planning over the host's cores. Its results do not depend on how many there are.
 
 use std::panic::resume_unwind;
 use std::sync::LazyLock;
@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
-/// The threads that may still be started, by all searches together.
+/// The threads that may still be started, by all callers together.
 static SPARE: LazyLock<AtomicUsize> =
     LazyLock::new(|| AtomicUsize::new(thread::available_parallelism().map_or(0, |cores| cores.get() - 1)));
 
