@@ -174,3 +174,32 @@ fn an_exit_leaves_an_opencl_compiler_at_work() {
         drop(device);
     });
 }
+
+#[cfg(feature = "opencl")]
+#[test]
+fn all_graphs_of_a_program_are_compiled_as_soon_as_it_is_reached() -> Result<()> {
+    stencil! {
+        fn rarely(u: &mut Grid<f32, 1>, is_wanted: bool) -> Result<()> {
+            forall i in u { u += 1.0; }
+            if is_wanted {
+                println!("a graph of its own");
+                forall i in u { u *= 3.0; }
+            }
+            Ok(())
+        }
+    }
+    if !child::is_this_process() {
+        child::run(child::this_test().env("STENCIL_CACHE_DIR", tempfile::tempdir().unwrap().path()));
+        return Ok(());
+    }
+    let cache = std::path::PathBuf::from(std::env::var_os("STENCIL_CACHE_DIR").unwrap());
+    let is_entry = |file: &std::fs::DirEntry| !file.file_name().to_string_lossy().starts_with('.');
+    let entries = || cache.read_dir().unwrap().flatten().filter(is_entry).count();
+    let mut u = Grid::zeros(&stencil_runtime::testing::opencl_as_gpu().unwrap(), [3])?;
+    rarely(&mut u, false)?;
+    let mut looks = (0..6000).inspect(|_| thread::sleep(std::time::Duration::from_millis(10)));
+    assert!(looks.any(|_| entries() == 2), "the second graph was not compiled");
+    rarely(&mut u, true)?;
+    assert_eq!((u.to_vec()?, entries()), (vec![6.0; 3], 2));
+    Ok(())
+}
