@@ -59,13 +59,24 @@ pub fn host_loop(runtime: &TokenTree, line: u32, looped: &syn::Expr) -> syn::Exp
 }
 
 /// The name of the static that holds a script of a program, which may have `#[kernels(name)]`.
-pub fn script_name(kernels: Option<&Ident>, position: usize) -> Ident {
+pub fn script_name(kernels: Option<&Ident>, position: impl std::fmt::Display) -> Ident {
     let prefix = kernels.map_or("SCRIPT".to_owned(), |name| name.unraw().to_string());
-    format_ident!("__STENCIL_{prefix}_{position}", span = Span::call_site())
+    format_ident!("__STENCIL_{}_{}", prefix, position.to_string(), span = Span::call_site())
+}
+
+/// The name of the static that lists a program's scripts, so that a GPU can compile them all when the first is reached.
+pub fn siblings_name(kernels: Option<&Ident>) -> Ident {
+    script_name(kernels, "ALL")
+}
+
+/// That static.
+pub fn siblings(runtime: &TokenTree, kernels: Option<&Ident>, scripts: &[Ident]) -> Item {
+    let (rt, name, count) = (private(runtime), siblings_name(kernels), scripts.len());
+    Item::Verbatim(quote!(static #name: [&#rt::Embedded; #count] = [#(&#scripts),*];))
 }
 
 /// Compiles a script, and gives the static that holds it.
-pub fn embedded(runtime: &TokenTree, name: &Ident, script: Script<Graph>) -> Item {
+pub fn embedded(runtime: &TokenTree, [name, siblings]: [&Ident; 2], script: Script<Graph>) -> Item {
     let (rt, compiled) = (private(runtime), stencil_compiler::compile(script, cfg!(feature = "partition")));
     let bytes = Literal::byte_string(&compiled.to_bytes());
     let functions = compiled.segments.iter().map(|segment| {
@@ -74,7 +85,7 @@ pub fn embedded(runtime: &TokenTree, name: &Ident, script: Script<Graph>) -> Ite
             quote!(::core::compile_error!(#message))
         })
     });
-    let value = quote!({ use #rt as rt; rt::Embedded::new(#bytes, &[#(#functions),*]) });
+    let value = quote!({ use #rt as rt; rt::Embedded::new(#bytes, &[#(#functions),*], &#siblings) });
     Item::Verbatim(quote!(static #name: #rt::Embedded = #value;))
 }
 

@@ -78,9 +78,11 @@ impl<'a> Walker<'a> {
             self.function.has_mistakes = true;
             return quote!({});
         };
+        let (siblings, is_generic) = (expand::siblings_name(self.function.kernels.as_ref()), variants.len() > 1);
         let statics = variants.into_iter().map(|(reals, script)| {
             let name = expand::script_name(self.function.kernels.as_ref(), self.function.statics.len());
-            self.function.statics.push(expand::embedded(self.runtime, &name, script));
+            self.function.statics.push(expand::embedded(self.runtime, [&name, &siblings], script));
+            self.function.siblings.extend((!is_generic).then(|| name.clone()));
             (reals, name)
         });
         let statics = Vec::from_iter(statics);

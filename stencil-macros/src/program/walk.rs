@@ -37,6 +37,8 @@ pub(super) struct Function {
     pub has_items: bool,
     /// Those of its scripts so far.
     pub statics: Vec<Item>,
+    /// The names of those that serve whatever its type parameters are.
+    pub siblings: Vec<Ident>,
     pub returns_value: bool,
     /// Neither `const` nor `async`.
     is_plain: bool,
@@ -59,7 +61,9 @@ impl<'a> Walker<'a> {
         if let Item::Fn(function) = &mut item {
             let name = attributes::take_kernels(&mut function.attrs, self.errors);
             items = self.function(&mut function.attrs, &mut function.sig, &mut function.block, name.clone());
-            items.extend(name.map(|name| expand::kernels(self.runtime, &name, function, items.len())));
+            // The last lists the others.
+            let count = items.len().saturating_sub(1);
+            items.extend(name.map(|name| expand::kernels(self.runtime, &name, function, count)));
         } else {
             self.visit_item_mut(&mut item);
         }
@@ -99,7 +103,7 @@ impl<'a> Walker<'a> {
                 *body = Block { brace_token: Default::default(), stmts: saved.into_iter().chain([inner]).collect() };
             }
         });
-        let walked = std::mem::replace(&mut self.function, outer);
+        let mut walked = std::mem::replace(&mut self.function, outer);
         if walked.has_segments && !walked.returns_value {
             let help = "declare it `-> Result<()>`, and end it with `Ok(())`";
             self.errors.advise(&signature.ident, "a function with grid statements must return a `Result`", help);
@@ -109,6 +113,9 @@ impl<'a> Walker<'a> {
             attrs.insert(0, parse_quote!(#[allow(unused)]));
         } else if (walked.has_segments || walked.calls_program) && walked.is_plain {
             expand::within_call(self.runtime, body);
+        }
+        if !walked.statics.is_empty() {
+            walked.statics.push(expand::siblings(self.runtime, walked.kernels.as_ref(), &walked.siblings));
         }
         if walked.kernels.is_some() {
             return walked.statics;

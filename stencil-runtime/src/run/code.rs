@@ -1,8 +1,7 @@
 //! A script as a flat list of instructions, so that the interpreter can leave it and come back at any place.
 
 use super::leaf::Leaf;
-use crate::device::Device;
-use std::sync::Once;
+
 use std::sync::atomic::AtomicUsize;
 use stencil_ir::script::{Assignments, For, Host, If, Place, Run, Script, Statement, Variable};
 use stencil_ir::{Node, NodeId, Op, Violation};
@@ -76,7 +75,7 @@ pub(super) struct Code {
     exits: Vec<[Label; 4]>,
     /// How many stops the device passed before it last stopped.
     pub passed: AtomicUsize,
-    prepared: Once,
+
     /// That of the instruction that is made next.
     line: Option<u32>,
 }
@@ -84,8 +83,7 @@ pub(super) struct Code {
 impl Code {
     pub fn new(mut script: Script<Leaf>) -> Code {
         let (body, (instructions, labels, exits, passed)) = (std::mem::take(&mut script.body), Default::default());
-        let mut code =
-            Code { script, instructions, labels, has_loop: false, exits, passed, prepared: Once::new(), line: None };
+        let mut code = Code { script, instructions, labels, has_loop: false, exits, passed, line: None };
         code.block(body, &mut Vec::new());
         code.push(Action::End, []);
         code
@@ -98,15 +96,6 @@ impl Code {
     /// Where it goes on after a block of Rust.
     pub fn after(&self, block: usize, exit: Exit) -> usize {
         self.position(self.exits[block][exit as usize])
-    }
-
-    /// Has `device` compile all its kernels at once, and not each when its turn comes.
-    pub fn prepare(&self, device: &Device) {
-        self.prepared.call_once(|| {
-            device
-                .engine()
-                .prepare(&Vec::from_iter(self.script.segments.iter().skip(1).map(|it| it.graph.executable())));
-        });
     }
 
     fn push(&mut self, action: Action, numbers: impl IntoIterator<Item = NodeId>) {

@@ -36,7 +36,7 @@ impl<'a> Cursor<'a> {
         let device = devices.next().filter(|&first| devices.all(|other| other == first));
         let resident = device.and_then(|device| self.script.resident(device));
         let (code, variables) = (resident.unwrap_or_else(|| self.script.plain()), &mut self.variables);
-        device.inspect(|device| code.prepare(device));
+        device.inspect(|device| self.script.prepare(device));
         let (script, device) = (&code.script, device.filter(|_| resident.is_some()).cloned());
         variables.extend(&script.variables, &script.nodes);
         if !script.inputs.iter().map(|input| script.variables[input.0]).eq(inputs.iter().map(|input| input.ty())) {

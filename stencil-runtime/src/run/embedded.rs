@@ -4,7 +4,7 @@ use super::code::Code;
 use super::leaf::Leaf;
 use crate::device::Device;
 use crate::execute::cpu::Functions;
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 use stencil_ir::Artifact;
 use stencil_ir::script::{Script, Segment};
 
@@ -14,6 +14,9 @@ type Generated = [&'static [Functions]; 2];
 pub struct Embedded {
     bytes: &'static [u8],
     generated: &'static [Generated],
+    /// The scripts of its function.
+    siblings: &'static [&'static Embedded],
+    prepared: Once,
     /// The host holds all its variables.
     plain: OnceLock<Code>,
     /// The device holds those that follow from totals, if the script uses any.
@@ -30,10 +33,16 @@ fn code(script: Script<Artifact>, mut generated: impl Iterator<Item = &'static G
 
 impl Embedded {
     /// The script with these bytes, and the generated functions of each of its graphs.
-    pub const fn new(bytes: &'static [u8], generated: &'static [Generated]) -> Embedded {
+    pub const fn new(
+        bytes: &'static [u8],
+        generated: &'static [Generated],
+        siblings: &'static [&'static Embedded],
+    ) -> Embedded {
         Embedded {
             bytes,
             generated,
+            siblings,
+            prepared: Once::new(),
             plain: OnceLock::new(),
             #[cfg(feature = "gpu")]
             resident: OnceLock::new(),
@@ -46,6 +55,19 @@ impl Embedded {
 
     pub(super) fn plain(&self) -> &Code {
         self.plain.get_or_init(|| code(Script::from_bytes(self.bytes), self.generated.iter()))
+    }
+
+    /// Has `device` compile the kernels of the whole function at once, and not each when its turn comes.
+    pub(super) fn prepare(&self, device: &Device) {
+        if self.prepared.is_completed() || !device.engine().queues() {
+            return;
+        }
+        self.prepared.call_once(|| {
+            let scripts = [self].into_iter().chain(self.siblings.iter().copied());
+            let codes = scripts.map(|script| script.resident(device).unwrap_or_else(|| script.plain()));
+            let graphs = codes.flat_map(|code| &code.script.segments).map(|segment| segment.graph.executable());
+            device.engine().prepare(&Vec::from_iter(graphs));
+        });
     }
 
     /// The form that keeps totals on `device`, if there is one.

@@ -42,7 +42,7 @@ mod tests {
     }
 
     fn embedded(bytes: Vec<u8>) -> Embedded {
-        Embedded::new(bytes.leak(), &[[&[], &[]]])
+        Embedded::new(bytes.leak(), &[[&[], &[]]], &[])
     }
 
     fn run(script: &Embedded, bindings: &mut [Binding<'_>], inputs: &[Value]) -> Result<()> {

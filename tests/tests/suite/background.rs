@@ -181,9 +181,9 @@ fn all_graphs_of_a_program_are_compiled_as_soon_as_it_is_reached() -> Result<()>
     stencil! {
         fn rarely(u: &mut Grid<f32, 1>, is_wanted: bool) -> Result<()> {
             forall i in u { u += 1.0; }
+            let mut other: Grid<f32, 1> = Grid::zeros(u.device(), u.shape())?;
             if is_wanted {
-                println!("a graph of its own");
-                forall i in u { u *= 3.0; }
+                forall i in u { other = u; u += 2.0 * other; }
             }
             Ok(())
         }
