@@ -177,10 +177,14 @@ fn of_depth(
         return whole(&fused);
     }
     let (graph, boundary_region) = BoundaryRegion::new(&fused)?;
+    let interior = candidate((&graph, &boundary_region.pipeline(&graph, &call.layouts)), true, 0.0);
+    // Laying out a deep boundary region may take seconds.
+    if interior.is_none() && with_selects(&fused).is_none() {
+        return None;
+    }
     let boundary_seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
-    let split = (boundary_seconds <= depth as f64 * one_step)
-        .then(|| candidate((&graph, &boundary_region.pipeline(&graph, &call.layouts)), true, boundary_seconds))
-        .flatten();
+    let split = interior.filter(|_| boundary_seconds <= depth as f64 * one_step);
+    let split = split.map(|interior| Candidate { boundary_seconds, ..interior });
     let seconds = |candidate: &Candidate| least_seconds(&candidate.passes) + candidate.boundary_seconds;
     let is_dear = boundary_seconds > WORTH_SELECTS * split.as_ref().map_or(depth as f64 * one_step, seconds);
     let selecting = is_dear.then(|| whole(&Tiling::new(&with_selects(&fused)?, call))).flatten();
