@@ -16,6 +16,8 @@ const MAX_FUSED_STAGES: usize = 12;
 const WORTH_CUTTING: f64 = 1.5;
 /// Rules are tried as selects only if a boundary region takes this share of a time tile.
 const WORTH_SELECTS: f64 = 0.25;
+/// The small grids that they suit take about this many times as long in a streaming kernel as is predicted.
+const DOUBT_OF_SELECTS: f64 = 1.5;
 
 const PLAIN_BLOCKS: [[u32; 2]; 3] = [[128, 2], [64, 4], [32, 8]];
 
@@ -188,5 +190,6 @@ fn of_depth(
     let seconds = |candidate: &Candidate| least_seconds(&candidate.passes) + candidate.boundary_seconds;
     let is_dear = boundary_seconds > WORTH_SELECTS * split.as_ref().map_or(depth as f64 * one_step, seconds);
     let selecting = is_dear.then(|| whole(&Tiling::new(&with_selects(&fused)?, call))).flatten();
+    let selecting = selecting.map(|it| Candidate { boundary_seconds: (DOUBT_OF_SELECTS - 1.0) * seconds(&it), ..it });
     split.into_iter().chain(selecting).min_by(|a, b| seconds(a).total_cmp(&seconds(b)))
 }

@@ -14,6 +14,8 @@ const BUFFERED_TILES: usize = 2;
 const BUFFERING_BUDGET: usize = 2_000_000;
 /// In instructions.
 const SHORT_ITERATION: f64 = 60.0;
+/// In rows.
+const SHORT_CHUNK: u32 = 8;
 /// A spill costs more than a few resident threads gain.
 const SPARE_REGISTERS: f64 = 1.08;
 /// A compiler often makes do with fewer registers than estimated. That is tried where it lets this many times the
@@ -230,6 +232,12 @@ impl<'a> Buffering<'a> {
         }
         let rows = marching.route.pipeline.axes.z.map_or(1, |z| marching.shape[z]);
         plan.chunk = best_chunk(rows, |chunk| machine.time(&marching.in_chunks(&profile, &plan, chunk), None).seconds);
+        // A copy of under four bytes is not asynchronous, so a block waits for each of its first rows in turn.
+        let steps = marching.route.functions.iter().map(|&step| &marching.route.pipeline.steps[step]);
+        let mut copied = steps.zip(&plan.buffering).filter(|(_, strategy)| strategy.has_planes());
+        if plan.chunk < SHORT_CHUNK && copied.any(|(step, _)| step.ty.size() * (plan.cells as usize) < 4) {
+            return None;
+        }
         let profile = marching.profile(&plan);
         Some((plan.clone(), Choice::new(machine, Mapping::March(plan), profile)))
     }

@@ -42,7 +42,7 @@ struct Candidate {
     cuts: Vec<Cut>,
     is_split: bool,
     passes: Vec<Choices>,
-    /// The seconds of a time tile's boundary region.
+    /// The seconds that a time tile's borders add: its boundary region, or what the model misses of its selects.
     boundary_seconds: f64,
 }
 
@@ -252,6 +252,6 @@ fn best_chunk(rows: usize, seconds: impl Fn(u32) -> f64) -> u32 {
     let rows = rows.max(1) as u32;
     let counts =
         std::iter::successors(Some(1), |&count| Some(count + 1 + count / 8)).take_while(|&count| count <= rows);
-    let timed = counts.map(|count| rows.div_ceil(count)).map(|chunk| (seconds(chunk), chunk));
+    let timed = counts.chain([rows]).map(|count| rows.div_ceil(count)).map(|chunk| (seconds(chunk), chunk));
     timed.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1, |(_, chunk)| chunk)
 }
