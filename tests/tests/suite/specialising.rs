@@ -12,6 +12,13 @@ stencil! {
         Ok(())
     }
 
+    fn insulated(#[boundary(clamp)] u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
+        for _ in 0..steps {
+            forall (i, j) in u { u += 0.2 * laplace::<2>(u); }
+        }
+        Ok(())
+    }
+
     fn transposed(u: &mut Grid<f64, 2>, steps: usize) -> Result<()> {
         for _ in 0..steps {
             forall (i, j) in u { u = 0.5 * (u[i, j] + u[j, i]); }
@@ -51,6 +58,15 @@ fn a_short_job_runs_the_baseline_and_a_long_one_fuses_in_one_temporary_buffer() 
         assert!(plan(&device).starts_with("stream") && !plan(&device).contains("stream depth=1 "), "{}", plan(&device));
     }
     assert_eq!(device.peak_memory(), 2 * BYTES);
+    Ok(())
+}
+
+#[test]
+fn where_launches_are_slow_a_small_clamped_grid_fuses_its_steps_in_one_kernel() -> Result<()> {
+    let device = emulator(Dialect::OpenCl, |module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear()));
+    insulated(&mut Grid::zeros(&device, SHAPE)?, 2520)?;
+    let (plan, report) = (plan(&device), device.last_report().unwrap());
+    assert!(plan.starts_with("stream") && !plan.contains("boundary") && report.obstacle().is_none(), "{report}");
     Ok(())
 }
 
