@@ -19,6 +19,7 @@ pub(crate) struct Samples {
     readings: Mutex<Vec<Reading>>,
 }
 
+#[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only GPUs take samples"))]
 impl Samples {
     /// Counts a turn of the kernel, and tells whether to time it: the first, which is often slow, the second, and ever fewer.
     pub fn is_due(&self) -> bool {
@@ -41,7 +42,8 @@ impl Samples {
 pub(crate) enum Timing {
     /// Of all launches.
     Measured(Duration),
-    Sampled(Arc<Samples>),
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only GPUs take samples"))]
+Sampled(Arc<Samples>),
 }
 
 /// A row of a segment's [table](super::SegmentReport::table).

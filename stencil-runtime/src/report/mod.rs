@@ -8,7 +8,8 @@ mod wait;
 
 pub use host_loop::HostLoop;
 pub use kernel::KernelReport;
-pub(crate) use kernel::{Samples, Timing};
+#[cfg(feature = "gpu")]
+pub(crate) use kernel::Samples; pub(crate) use kernel::Timing;
 pub use progress::Progress;
 pub(crate) use progress::Taken;
 pub(crate) use segment::{Execution, Origin};
@@ -19,7 +20,7 @@ pub(crate) use wait::{Blame, Cause};
 use std::cell::RefCell;
 use std::fmt;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 thread_local! {
     /// One for each [`Report::of`] that this thread is inside.
@@ -67,8 +68,9 @@ pub(crate) fn add_wait(origin: &Arc<Origin>, device: &str, time: Duration, lates
 }
 
 /// Does `work`, which is one wait for a device.
+#[cfg(feature = "gpu")]
 pub(crate) fn waiting<R>(work: impl FnOnce() -> R) -> R {
-    let (start, result) = (Instant::now(), work());
+    let (start, result) = (std::time::Instant::now(), work());
     for_each_open(|Report { unnamed: (count, time), .. }| (*count, *time) = (*count + 1, *time + start.elapsed()));
     result
 }

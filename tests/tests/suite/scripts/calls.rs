@@ -1,5 +1,8 @@
 //! Programs that call programs.
 
+use std::ops::ControlFlow;
+use std::time::Duration;
+use stencil_runtime::{Error, Progress};
 use super::{runs_and_steps, with_waits};
 use crate::language::{line, refusal};
 use stencil_runtime::{Device, Grid, Real, Result, stencil};
@@ -68,6 +71,28 @@ stencil! {
         Ok(())
     }
 
+    fn gain(u: &mut Grid<i64, 1>, amount: i64) -> Result<()> {
+        forall i in u { u += amount; }
+        Ok(())
+    }
+
+    fn gains(u: &mut Grid<i64, 1>, outer: i64, inner: i64) -> Result<(i64, i64)> {
+        let mut last: i64 = -1;
+        let mut sum: i64 = 0;
+        for t in 0..outer {
+            gain(u, t)?;
+            last = 2 * t;
+        }
+        for _ in 0..outer {
+            for _ in 0..inner { gain(u, 1)?; }
+        }
+        for t in 0..outer {
+            gain(u, 1)?;
+            sum += t;
+        }
+        Ok((last, sum))
+    }
+
     fn by_two_rules(u: &mut Grid<f32, 1>) -> Result<()> {
         for _ in 0..2 {
             drift(u)?;
@@ -130,6 +155,22 @@ fn inlined_calls_are_one_time_loop_with_the_bits_of_separate_calls() {
         assert_eq!(compare(device, [&|u| split(u, 7), &apart])?, [[1, 7]]);
         Ok(())
     });
+}
+
+#[test]
+fn iterations_that_the_host_skips_are_all_run() -> Result<()> {
+    let device = Device::open("cpu")?;
+    for (outer, inner) in [(0, 1), (1, 1), (2, 0), (3, 4), (70_000, 2), (2, 70_000)] {
+        let (mut u, sum) = (Grid::zeros(&device, [1])?, outer * (outer - 1) / 2);
+        assert_eq!(gains(&mut u, outer, inner)?, ((2 * outer - 2).max(-1), sum));
+        assert_eq!(u.get([0])?, sum + outer * inner + outer);
+    }
+    let (mut u, interval) = (Grid::zeros(&device, [1])?, Duration::from_micros(200));
+    let stop = |at: Progress| if at.steps_done() < 100 { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    let outcome = Progress::watch(interval, stop, || gains(&mut u, 1 << 30, 1));
+    let Err(Error::Stopped { steps, .. }) = outcome else { panic!("{outcome:?}") };
+    assert_eq!(u.get([0])?.cast_unsigned(), steps * (steps - 1) / 2);
+    Ok(())
 }
 
 #[test]
