@@ -125,7 +125,10 @@ fn a_device_is_dropped_during_a_compile_and_its_work_ends() -> Result<()> {
 fn assert_exits_cleanly(work: impl FnOnce(&Path)) {
     if child::is_this_process() {
         work(Path::new(&std::env::var_os("STENCIL_CACHE_DIR").unwrap()));
-        return std::env::var_os("EXIT").into_iter().for_each(|_| process::exit(7));
+        if std::env::var_os("EXIT").is_some() {
+            process::exit(7);
+        }
+        return;
     }
     let caches = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let [mut returns, mut exits] = caches.each_ref().map(|cache| {
