@@ -289,9 +289,10 @@ impl Writer<'_> {
                     quote!(#cursor.set(#position, #value);)
                 })
             });
+        let block = quote!(#[allow(clippy::diverging_sub_expression)] let () = #block;);
         // The driver's own loop stands for the outermost. An inner one has a stand-in, which tells how it was left.
         let run = match is_nested {
-            false => quote!(let #exit = #rt::Exit::End; let () = #block;),
+            false => quote!(let #exit = #rt::Exit::End; #block),
             true => quote! {
                 let (mut #exit, mut #is_again) = (#rt::Exit::Break, false);
                 loop {
@@ -299,7 +300,7 @@ impl Writer<'_> {
                         #exit = #rt::Exit::Continue;
                         break;
                     }
-                    let () = #block;
+                    #block
                     #[allow(unreachable_code)]
                     {
                         #exit = #rt::Exit::End;

@@ -15,9 +15,12 @@ type Plane = Grid<f64, 2>;
 pub struct RandomScript {
     /// Its text, to show when a test fails.
     pub source: &'static str,
-    /// It also takes the iterations of its first loop and a log, and gives its variables.
-    pub program: fn(&mut Plane, &mut Plane, usize, &mut Vec<f64>) -> Result<[f64; 4]>,
+    /// The function itself.
+    pub program: Program,
 }
+
+/// It also takes the iterations of its first loop and a log, and gives its variables.
+type Program = fn(&mut Plane, &mut Plane, usize, &mut Vec<f64>) -> Result<[f64; 4]>;
 
 /// The scripts of this build.
 pub fn scripts() -> &'static [RandomScript] {

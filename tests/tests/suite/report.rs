@@ -87,10 +87,10 @@ fn waits_are_blamed_on_their_lines() -> Result<()> {
     let (outcome, report) = Report::of(|| halve(&mut u, |_| {}).and_then(|count| Ok((count, u.get([0])?))));
     assert_eq!(outcome?, (3, 0.125));
     let waits = Vec::from_iter(report.waits().iter().map(|wait| (wait.line().map(|line| line - ABOVE), wait.count())));
-    assert!(waits.contains(&(Some(24), 1)) && waits.contains(&(Some(29), 3)), "{report}");
+    assert!(waits.contains(&(Some(24), 1)) && waits.contains(&(Some(28), 3)), "{report}");
     let [.., returned, copied] = report.waits() else { panic!("{report}") };
     assert!(returned.reason().contains("returns") && copied.reason().contains("copied"), "{report}");
-    assert!(report.to_string().contains(&format!(", in `halve`, line {}: ", ABOVE + 29)), "{report}");
+    assert!(report.to_string().contains(&format!(", in `halve`, line {}: ", ABOVE + 28)), "{report}");
     Ok(())
 }
 

@@ -111,7 +111,7 @@ fn a_grid_from_the_reserve_is_zeros_however_it_is_used() {
         assert_eq!(blank(&mut u)?.to_vec()?, ones(0));
         assert_eq!(blank(&mut u)?.try_clone()?.to_vec()?, ones(0));
         let mut v = blank(&mut u)?;
-        v.write_part([0..1], &[1.0])?;
+        v.write_part([0..1; 1], &[1.0])?;
         assert_eq!(v.to_vec()?, ones(1));
         for end in [CELLS, CELLS - 1, 0] {
             let mut v = blank(&mut u)?;

@@ -16,9 +16,11 @@ use stencil_ir::{Graph, Type};
 use syn::{Ident, parse_quote};
 use variables::Variables;
 
+/// A script, with what the parameters `T: Real` at some positions stand for in it.
+type Variant = (Vec<(usize, Type)>, Script<Graph>);
+
 pub struct Built {
-    /// Each with what the parameters `T: Real` at some positions stand for in it.
-    pub variants: Vec<(Vec<(usize, Type)>, Script<Graph>)>,
+    pub variants: Vec<Variant>,
     /// The blocks of its arms are empty yet.
     pub driver: Driver,
     /// For each arm.

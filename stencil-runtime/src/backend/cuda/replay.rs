@@ -43,9 +43,11 @@ impl<K> Node<K> {
     }
 }
 
+/// A graph with its nodes, which keep their kernels loaded and so their identities unique.
+type Instance<D> = (<D as Driver>::Graph, Vec<Node<<D as Driver>::Kernel>>);
+
 struct Known<D: Driver> {
-    /// With its nodes, which keep their kernels loaded and so their identities unique.
-    graph: Option<(D::Graph, Vec<Node<D::Kernel>>)>,
+    graph: Option<Instance<D>>,
     last_use: u64,
 }
 

@@ -1,11 +1,11 @@
 //! Programs that call programs.
 
-use std::ops::ControlFlow;
-use std::time::Duration;
-use stencil_runtime::{Error, Progress};
 use super::{runs_and_steps, with_waits};
 use crate::language::{line, refusal};
+use std::ops::ControlFlow;
+use std::time::Duration;
 use stencil_runtime::{Device, Grid, Real, Result, stencil};
+use stencil_runtime::{Error, Progress};
 use stencil_tests::on_every_device;
 
 mod chemistry {
@@ -139,8 +139,10 @@ fn ramp(device: &Device) -> Result<Grid<f32, 1>> {
     Grid::from_fn(device, [9], |[i]| 0.1 * i as f32)
 }
 
+type Way<'a> = &'a dyn Fn(&mut Grid<f32, 1>) -> Result<()>;
+
 /// Asserts that two ways give the same cells, and gives the runs and steps of the first.
-fn compare(device: &Device, ways: [&dyn Fn(&mut Grid<f32, 1>) -> Result<()>; 2]) -> Result<Vec<[u64; 2]>> {
+fn compare(device: &Device, ways: [Way<'_>; 2]) -> Result<Vec<[u64; 2]>> {
     let (mut u, mut v) = (ramp(device)?, ramp(device)?);
     let runs = runs_and_steps(|| ways[0](&mut u))?;
     ways[1](&mut v)?;
