@@ -136,7 +136,6 @@ impl AnyGrid {
     }
 
     /// Queues the setting of the one cell that it has, within a [`ProgramCall`].
-    #[cfg_attr(not(test), allow(dead_code, reason = "no program keeps its numbers on the device yet"))]
     pub fn send(&mut self, cell: &[u8]) -> Result<()> {
         assert!(self.layout.cell_count() == 1 && cell.len() == self.layout.ty().size(), "it is one cell");
         let device = self.device.clone();
