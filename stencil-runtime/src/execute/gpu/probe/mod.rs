@@ -3,7 +3,7 @@
 mod gauge;
 mod rig;
 mod source;
-#[cfg(test)]
+#[cfg(all(test, feature = "testing"))]
 mod tests;
 mod timing;
 mod turns;
