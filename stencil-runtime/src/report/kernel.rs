@@ -43,7 +43,7 @@ pub(crate) enum Timing {
     /// Of all launches.
     Measured(Duration),
     #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only GPUs take samples"))]
-Sampled(Arc<Samples>),
+    Sampled(Arc<Samples>),
 }
 
 /// A row of a segment's [table](super::SegmentReport::table).

@@ -9,7 +9,8 @@ mod wait;
 pub use host_loop::HostLoop;
 pub use kernel::KernelReport;
 #[cfg(feature = "gpu")]
-pub(crate) use kernel::Samples; pub(crate) use kernel::Timing;
+pub(crate) use kernel::Samples;
+pub(crate) use kernel::Timing;
 pub use progress::Progress;
 pub(crate) use progress::Taken;
 pub(crate) use segment::{Execution, Origin};

@@ -200,7 +200,7 @@ impl SegmentReport {
         self.time
     }
 
-    /// What the performance model expected of [`SegmentReport::time`], on a device that runs kernels.
+    /// The time that the performance model expected its kernels to take, on a GPU.
     /// It does not cover sweeps.
     pub fn predicted_time(&self) -> Option<Duration> {
         self.execution.predicted_time
@@ -221,9 +221,10 @@ impl SegmentReport {
         self.execution.bytes
     }
 
-    /// [`SegmentReport::bytes`] for each second of [`SegmentReport::time`].
+    /// [`SegmentReport::bytes`] for each second of its kernels; or of [`SegmentReport::time`], if theirs is not known.
     pub fn bandwidth(&self) -> f64 {
-        super::bandwidth(self.bytes(), self.time)
+        let of_kernels: Option<Duration> = self.table().iter().map(KernelReport::time).sum();
+        super::bandwidth(self.bytes(), of_kernels.filter(|time| !time.is_zero()).unwrap_or(self.time))
     }
 
     /// The line that kept its time steps from being fused, if one did.
@@ -240,7 +241,7 @@ impl fmt::Display for SegmentReport {
             write!(f, ", line {line},")?;
         }
         write!(f, " {shape} on {}: {} in {}", self.device, counted(self.steps, "step"), counted(self.runs, "run"))?;
-        write!(f, ", {:.2?}, {:.1} GB/s", self.time, self.bandwidth() / 1e9)?;
+        write!(f, ", {:.2?} on the host, {:.1} GB/s", self.time, self.bandwidth() / 1e9)?;
         if let Some(predicted) = self.predicted_time() {
             write!(f, " (predicted {predicted:.2?})")?;
         }

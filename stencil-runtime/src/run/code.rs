@@ -1,7 +1,7 @@
 //! A script as a flat list of instructions, so that the interpreter can leave it and come back at any place.
 
-use std::collections::BTreeSet;
 use super::leaf::Leaf;
+use std::collections::BTreeSet;
 
 use std::sync::atomic::AtomicUsize;
 use stencil_ir::script::{Assignments, For, Host, If, Place, Run, Script, Statement, Variable};
@@ -33,8 +33,12 @@ pub(super) enum Action {
     Stop(Label),
     Jump(Label),
     /// Ends an iteration of a [steady](Code::is_steady) loop, which has so many left, counting this one.
-Skip { index: Variable, left: NodeId, is_outermost: bool },
-/// An iteration of the outermost loop has ended. A `for` has this `i64` of them left.
+    Skip {
+        index: Variable,
+        left: NodeId,
+        is_outermost: bool,
+    },
+    /// An iteration of the outermost loop has ended. A `for` has this `i64` of them left.
     Lap(Option<NodeId>),
     Host(Host),
     Fail(Violation),
@@ -181,13 +185,14 @@ impl Code {
             self.push(Action::Unless(goes_on, end), [goes_on]);
         }
         let steady = count.filter(|count| self.is_steady(&body, count.step.0));
-loops.push([end, next]); self.block(body, loops);
+        loops.push([end, next]);
+        self.block(body, loops);
         loops.pop();
         self.place(next);
-if let Some(Count { step: (index, _), left, .. }) = steady {
-    self.push(Action::Skip { index, left, is_outermost: loops.is_empty() }, [left]);
-}
-count.into_iter().for_each(|count| self.assign(vec![count.step]));
+        if let Some(Count { step: (index, _), left, .. }) = steady {
+            self.push(Action::Skip { index, left, is_outermost: loops.is_empty() }, [left]);
+        }
+        count.into_iter().for_each(|count| self.assign(vec![count.step]));
         if loops.is_empty() {
             let left = count.map(|count| count.left);
             self.push(Action::Lap(left), left);
@@ -198,27 +203,29 @@ count.into_iter().for_each(|count| self.assign(vec![count.step]));
     }
 
     /// Whether each iteration only adds as many steps to one run, and needs nothing that the one before computed. The host
-/// then has to go through just the first and the last.
-fn is_steady(&self, body: &[Statement], index: Variable) -> bool {
-    let (nodes, mut runs, mut assigned) = (&self.script.nodes, Vec::new(), BTreeSet::new());
-    for statement in body {
-        match statement {
-            Statement::Run(run) => runs.push(run),
-            Statement::Assign(all) => assigned.extend(all.iter().map(|&(variable, _)| variable)),
-            _ => return false,
+    /// then has to go through just the first and the last.
+    fn is_steady(&self, body: &[Statement], index: Variable) -> bool {
+        let (nodes, mut runs, mut assigned) = (&self.script.nodes, Vec::new(), BTreeSet::new());
+        for statement in body {
+            match statement {
+                Statement::Run(run) => runs.push(run),
+                Statement::Assign(all) => assigned.extend(all.iter().map(|&(variable, _)| variable)),
+                _ => return false,
+            }
         }
+        let [run] = runs[..] else { return false };
+        let moves = |numbers: &[NodeId]| nodes.variables(numbers.iter().copied()).contains(&index);
+        let steps_follow = match self.merging(run) {
+            Merging::None => false,
+            Merging::Consecutive => !run.repeats && nodes[run.steps[0]] == Node::Host(index.0),
+            Merging::Any => !moves(&run.steps),
+        };
+        steps_follow
+            && !moves(&run.hosts)
+            && nodes.variables(body.iter().flat_map(Statement::numbers)).is_disjoint(&assigned)
     }
-    let [run] = runs[..] else { return false };
-    let moves = |numbers: &[NodeId]| nodes.variables(numbers.iter().copied()).contains(&index);
-    let steps_follow = match self.merging(run) {
-        Merging::None => false,
-        Merging::Consecutive => !run.repeats && nodes[run.steps[0]] == Node::Host(index.0),
-        Merging::Any => !moves(&run.steps),
-    };
-    steps_follow && !moves(&run.hosts) && nodes.variables(body.iter().flat_map(Statement::numbers)).is_disjoint(&assigned)
-}
 
-fn merging(&self, run: &Run) -> Merging {
+    fn merging(&self, run: &Run) -> Merging {
         let graph = &self.script.segments[run.segment].graph.artifact().written;
         let is_variable = |place: &Place| matches!(place, Place::Total(_) | Place::Scalar(_));
         let changes_variable =

@@ -29,9 +29,9 @@ pub(super) struct Interpreter<'a, 'g> {
     /// A run that has not started, since the next ones may be further steps of it.
     waiting: Option<(&'a Run, Range<i64>)>,
     /// Its host values.
-hosts: Vec<Value>,
-/// The steps that the latest statement added to it.
-added: u64,
+    hosts: Vec<Value>,
+    /// The steps that the latest statement added to it.
+    added: u64,
 }
 
 /// Why the interpreter cannot go on by itself.
@@ -129,7 +129,7 @@ impl<'a, 'g> Interpreter<'a, 'g> {
                     ahead.pass((*label, instruction.line), self.variables, &mut self.lent);
                 }
                 &Action::Skip { index, left, is_outermost } => self.skip(index, left, is_outermost),
-Action::Lap(left) => self.lap(*left)?,
+                Action::Lap(left) => self.lap(*left)?,
                 Action::Host(host) => return Ok(Pause::Host(host)),
                 Action::Fail(violation) => return Err(Error::refusal(violation.clone())),
                 Action::End => return Ok(Pause::End),
@@ -138,20 +138,20 @@ Action::Lap(left) => self.lap(*left)?,
     }
 
     /// Adds the steps of the next iterations to the run that waits, but for the last one, or the last before a pause.
-fn skip(&mut self, index: Variable, left: NodeId, is_outermost: bool) {
-    let Some((_, steps)) = self.waiting.as_mut().filter(|_| self.added > 0) else { return };
-    let (left, laps) = (self.variables.computed(left).as_i64().cast_unsigned(), self.variables.known.laps);
-    let due = self.pace.as_ref().filter(|_| is_outermost).map_or(u64::MAX, Pace::due);
-    let room = MOST_MERGED_STEPS.saturating_sub(steps.end.abs_diff(steps.start)) / self.added;
-    let skipped = left.min(due.saturating_sub(laps)).saturating_sub(2).min(room);
-    if let Some(later) = steps.end.checked_add_unsigned(skipped * self.added) {
-        steps.end = later;
-        self.variables.set(index, Value::I64(self.variables.get(index).as_i64().wrapping_add_unsigned(skipped)));
-        self.variables.known.laps += if is_outermost { skipped } else { 0 };
+    fn skip(&mut self, index: Variable, left: NodeId, is_outermost: bool) {
+        let Some((_, steps)) = self.waiting.as_mut().filter(|_| self.added > 0) else { return };
+        let (left, laps) = (self.variables.computed(left).as_i64().cast_unsigned(), self.variables.known.laps);
+        let due = self.pace.as_ref().filter(|_| is_outermost).map_or(u64::MAX, Pace::due);
+        let room = MOST_MERGED_STEPS.saturating_sub(steps.end.abs_diff(steps.start)) / self.added;
+        let skipped = left.min(due.saturating_sub(laps)).saturating_sub(2).min(room);
+        if let Some(later) = steps.end.checked_add_unsigned(skipped * self.added) {
+            steps.end = later;
+            self.variables.set(index, Value::I64(self.variables.get(index).as_i64().wrapping_add_unsigned(skipped)));
+            self.variables.known.laps += if is_outermost { skipped } else { 0 };
+        }
     }
-}
 
-fn lap(&mut self, left: Option<NodeId>) -> Result<()> {
+    fn lap(&mut self, left: Option<NodeId>) -> Result<()> {
         self.variables.known.laps += 1;
         let done = self.variables.known.laps;
         if self.pace.as_ref().is_none_or(|pace| done < pace.due()) {
@@ -174,7 +174,9 @@ fn lap(&mut self, left: Option<NodeId>) -> Result<()> {
     fn merge(&mut self, run: &'a Run, merging: Merging) -> Result<()> {
         let [start, end] = run.steps.map(|step| self.variables.computed(step).as_i64());
         self.added = if start < end { end.abs_diff(start) } else { 0 };
-if self.added == 0 { return Ok(()); }
+        if self.added == 0 {
+            return Ok(());
+        }
         if let Some((earlier, steps)) = &mut self.waiting
             && std::ptr::eq(*earlier, run)
             && steps.end.abs_diff(steps.start) < MOST_MERGED_STEPS

@@ -247,11 +247,16 @@ fn spills_harmlessly(kind: Kind, Compiled { registers, spilled_bytes }: Compiled
     spilled_bytes <= most
 }
 
+/// A kernel that takes less is bound by latency, and chunks of one row shorten that.
+const BRIEF_SECONDS: f64 = 30e-6;
+
 /// The length of chunk with the least `seconds`, for so many `rows`.
 fn best_chunk(rows: usize, seconds: impl Fn(u32) -> f64) -> u32 {
     let rows = rows.max(1) as u32;
     let counts =
         std::iter::successors(Some(1), |&count| Some(count + 1 + count / 8)).take_while(|&count| count <= rows);
-    let timed = counts.chain([rows]).map(|count| rows.div_ceil(count)).map(|chunk| (seconds(chunk), chunk));
+    // The model misses what so many more blocks cost a long kernel: up to a tenth.
+    let single_rows = (seconds(1) < BRIEF_SECONDS).then_some(rows);
+    let timed = counts.chain(single_rows).map(|count| rows.div_ceil(count)).map(|chunk| (seconds(chunk), chunk));
     timed.min_by(|a, b| a.0.total_cmp(&b.0)).map_or(1, |(_, chunk)| chunk)
 }
