@@ -1,15 +1,16 @@
 //! Lets the process exit while threads in the background are inside a driver or a compiler.
 //!
 //! Those libraries free their state in exit handlers, which would crash such a thread. So a handler of ours runs first. It
-//! cancels the work, and waits briefly for the threads to come out. Not every compiler can be interrupted; if one is still
-//! at work then, the process ends without the handlers of shared libraries.
+//! cancels the work, and waits for the threads to come out. Not every compiler can be interrupted, but ending the process
+//! under one would skip the handlers in which other libraries, such as HDF5, flush their files.
 
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::time::{Duration, Instant};
 use std::{process, thread};
 
-const PATIENCE: Duration = Duration::from_millis(250);
+/// A compiler that takes longer has hung.
+const PATIENCE: Duration = Duration::from_secs(120);
 
 static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
 /// The threads that may be inside such a library.
@@ -80,73 +81,24 @@ impl Drop for Idle {
     }
 }
 
-/// Cancels all work, and tells whether the threads have left the libraries within `patience`.
-fn clear_the_libraries(patience: Duration) -> bool {
-    if PROCESS.load(SeqCst) != process::id() || HAS_BEGUN.swap(true, SeqCst) {
-        return true;
-    }
-    let start = Instant::now();
-    while BUSY.load(SeqCst) > 0 {
-        if start.elapsed() > patience {
-            return false;
+/// Cancels all work, and waits for the threads to leave the libraries.
+extern "C" fn clear_the_libraries() {
+    if PROCESS.load(SeqCst) == process::id() && !HAS_BEGUN.swap(true, SeqCst) {
+        let start = Instant::now();
+        while BUSY.load(SeqCst) > 0 && start.elapsed() < PATIENCE {
+            thread::sleep(Duration::from_micros(200));
         }
-        thread::sleep(Duration::from_micros(200));
     }
-    true
 }
 
 /// Registers our handler again. The latest runs first, and compilers register theirs as they go.
 pub(super) fn get_ahead() {
-    if PROCESS.load(SeqCst) != 0 && !has_begun() {
-        register();
-    }
-}
-
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn register() {
-    use std::ffi::{c_int, c_void};
-
-    unsafe extern "C" {
-        /// Stands for the executable, or for the shared library that this crate is linked into.
-        static __dso_handle: *mut c_void;
-        fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
-        fn __cxa_finalize(owner: *mut c_void);
-    }
-
-    extern "C" fn handler(status: c_int, _: *mut c_void) {
-        if !clear_the_libraries(PATIENCE) {
-            // SAFETY: this is what `exit` would do, for the program's own handlers and C's streams alone. An executable
-            // at a fixed address has a null handle, which would mean all handlers.
-            unsafe {
-                if __dso_handle.is_null() {
-                    while BUSY.load(SeqCst) > 0 {
-                        thread::sleep(Duration::from_millis(1));
-                    }
-                    return;
-                }
-                __cxa_finalize(__dso_handle);
-                libc::fflush(std::ptr::null_mut());
-                libc::_exit(status);
-            }
-        }
-    }
-
-    // SAFETY: the function lives as long as the process: glibc does not unload a library whose threads' variables have
-    // been given destructors.
-    unsafe { on_exit(handler, std::ptr::null_mut()) };
-}
-
-/// Elsewhere a handler is not told the status, so it cannot end the process itself.
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn register() {
     unsafe extern "C" {
         fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }
 
-    extern "C" fn handler() {
-        clear_the_libraries(PATIENCE * 1000);
+    if PROCESS.load(SeqCst) != 0 && !has_begun() {
+        // SAFETY: the function takes nothing, and is called before the code that holds it is unloaded.
+        unsafe { atexit(clear_the_libraries) };
     }
-
-    // SAFETY: the function takes nothing, and lives as long as the process.
-    unsafe { atexit(handler) };
 }

@@ -121,14 +121,14 @@ fn a_device_is_dropped_during_a_compile_and_its_work_ends() -> Result<()> {
     Ok(())
 }
 
-/// Runs `work` in processes that exit as soon as it returns, from its thread or from the main one.
-fn assert_exits_cleanly(work: impl FnOnce(&Path)) {
+/// Runs `work` in processes that exit as soon as it returns, from its thread or from the main one. Gives their caches.
+fn assert_exits_cleanly(work: impl FnOnce(&Path)) -> Vec<tempfile::TempDir> {
     if child::is_this_process() {
         work(Path::new(&std::env::var_os("STENCIL_CACHE_DIR").unwrap()));
         if std::env::var_os("EXIT").is_some() {
             process::exit(7);
         }
-        return;
+        return Vec::new();
     }
     let caches = [(); 2].map(|()| tempfile::tempdir().unwrap());
     let [mut returns, mut exits] = caches.each_ref().map(|cache| {
@@ -139,6 +139,7 @@ fn assert_exits_cleanly(work: impl FnOnce(&Path)) {
     child::run(&mut returns);
     let output = exits.env("EXIT", "1").output().unwrap();
     assert_eq!((output.status.code(), String::from_utf8_lossy(&output.stderr)), (Some(7), "".into()));
+    caches.into()
 }
 
 /// Returns while `compile` is at work on a plan.
@@ -150,10 +151,15 @@ fn leave_compiling(cache: &Path, compile: fn(&Module)) {
     std::mem::forget(device);
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
 #[test]
-fn an_exit_does_not_wait_for_a_compile_that_never_ends() {
-    assert_exits_cleanly(|cache| leave_compiling(cache, |_| std::iter::repeat_with(thread::park).for_each(drop)));
+fn an_exit_waits_for_a_compile_that_cannot_be_interrupted() {
+    let compile = |_: &Module| {
+        thread::sleep(std::time::Duration::from_millis(600));
+        std::fs::write(Path::new(&std::env::var_os("STENCIL_CACHE_DIR").unwrap()).join("ended"), "").unwrap();
+    };
+    for cache in assert_exits_cleanly(|cache| leave_compiling(cache, compile)) {
+        assert!(cache.path().join("ended").exists());
+    }
 }
 
 #[cfg(feature = "cuda")]
