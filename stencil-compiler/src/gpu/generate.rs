@@ -31,6 +31,11 @@ impl Generated {
         Generated::new(passes.iter().filter_map(|pass| lower::pass(graph, layouts, pass, target)), target)
     }
 
+    /// The baseline kernels of `graph`, for calls that take no patches.
+    pub fn plain(graph: &Frozen, target: Target) -> Generated {
+        Generated::of_passes(graph, &TimeTile::plain(graph, Plain::USUAL).passes, &[], target)
+    }
+
     /// The most parameters of any of its kernels.
     pub fn most_parameters(&self) -> usize {
         self.arguments.iter().map(Vec::len).max().unwrap_or(0)
@@ -73,9 +78,7 @@ impl Generated {
 
 /// The plain kernels of `graph`, which suit every call, beside its `rust`.
 pub(crate) fn sources(graph: &Frozen, rust: String) -> Sources {
-    let passes = TimeTile::plain(graph, Plain::USUAL).passes;
-    let targets = [Dialect::Cuda, Dialect::OpenCl].map(Target::unbounded);
-    let mut both = targets.map(|target| Generated::of_passes(graph, &passes, &[], target));
+    let mut both = [Dialect::Cuda, Dialect::OpenCl].map(|dialect| Generated::plain(graph, Target::unbounded(dialect)));
     let kernels = both.each_mut().map(|baseline| std::mem::take(&mut baseline.module.source));
     Sources { rust, kernels, signatures: postcard::to_stdvec(&both).expect("signatures are plain data") }
 }

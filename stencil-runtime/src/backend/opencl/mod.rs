@@ -323,6 +323,9 @@ impl Backend for OpenCl {
     }
 
     fn compile(&self, module: &Module) -> Result<Vec<(Kernel, Usage)>, Failure> {
+        // Intel's runtime for CPUs crashes or hangs if builds overlap, even those of different contexts.
+        static BUILDING_FOR_A_CPU: Mutex<()> = Mutex::new(());
+        let _alone = (!self.device.limits.is_gpu).then(|| BUILDING_FOR_A_CPU.lock());
         let (program, log) = self.load_program(module)?;
         module.entries.iter().map(|entry| self.kernel(&program, &log, entry)).collect()
     }

@@ -90,10 +90,8 @@ impl<B: Backend> Kernels<B> {
             |passes, layouts| without_drivers(|| Generated::of_passes(&time_tile.graph, passes, layouts, target));
         let fits = |generated: &Generated| generated.most_parameters() <= target.max_parameters();
         let generated = match *plan == Plan::baseline() {
-            true => {
-                let embedded = (!B::RUNS_IR && !time_tile.has_patches()).then(|| embedded_baseline(artifact, limits));
-                vec![embedded.flatten().unwrap_or_else(|| generate(&time_tile.passes, &[]))]
-            }
+            true if B::RUNS_IR || time_tile.has_patches() => vec![generate(&time_tile.passes, &[])],
+            true => vec![baseline(artifact, limits)],
             false if artifact.frozen.nodes.ids().len() > MAX_NODES_IN_ONE_MODULE => {
                 in_parallel(&Vec::from_iter(time_tile.modules()), |passes| generate(passes, &call.layouts))
             }
@@ -175,11 +173,12 @@ pub(super) fn unless_refused<T>(plan: &Plan, built: Result<T, Failure>) -> Optio
     built.inspect_err(|failure| tracing::debug!(%plan, %failure, "a plan was refused")).ok()
 }
 
-/// The baseline kernels that `cargo build` generated, if they suit a device with these `limits`.
-pub(super) fn embedded_baseline(artifact: &Artifact, limits: &Limits) -> Option<Generated> {
+/// The baseline kernels for calls without patches: those that `cargo build` generated, if they suit these `limits`.
+pub(super) fn baseline(artifact: &Artifact, limits: &Limits) -> Generated {
     let embedded =
         (limits.capabilities == Capabilities::ALL).then(|| Generated::baseline(&artifact.sources, limits.dialect));
-    embedded.filter(|embedded| embedded.most_parameters() <= limits.target().max_parameters())
+    let embedded = embedded.filter(|embedded| embedded.most_parameters() <= limits.target().max_parameters());
+    embedded.unwrap_or_else(|| without_drivers(|| Generated::plain(&artifact.frozen, limits.target())))
 }
 
 /// The model does not cover sweeps, so a graph that has some may keep its baseline kernels.

@@ -1,5 +1,7 @@
 //! The baseline kernels, which a call cannot start without unless it has better ones.
 
+use crate::execute::gpu::refusal;
+use stencil_compiler::gpu::Generated;
 use super::job::Job;
 use super::{Order, Planner};
 use crate::backend::Backend;
@@ -7,7 +9,7 @@ use crate::background::{Urgency, in_parallel};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
 use crate::execute::gpu::compiled::{
-    Kernels, Task, baseline_effort, compile_unless_cancelled, embedded_baseline, parts,
+    Kernels, Task, baseline_effort, compile_unless_cancelled, baseline, parts,
 };
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
@@ -97,20 +99,22 @@ impl<B: Backend> Planner<B> {
         }
         let mut prepared = self.baselines.prepared.lock().unwrap();
         let new = graphs.iter().filter(|graph| prepared.insert(graph.id));
-        let mut all = Vec::new();
-        for Executable { artifact, .. } in new {
-            let module = embedded_baseline(artifact, limits).map(|generated| generated.module);
-            let modules = module.filter(|module| module.source.len() <= MOST_BYTES_AHEAD).into_iter();
-            all.extend(
-                modules.flat_map(|it| parts::<B>(it, limits)).map(|(part, _)| (part, baseline_effort(artifact))),
-            );
+        let new = new.filter(|graph| refusal::reason(&graph.artifact.frozen, limits.capabilities).is_none());
+        let (artifacts, resources) = (Vec::from_iter(new.map(|graph| graph.artifact.clone())), self.resources.clone());
+        if artifacts.is_empty() {
+            return;
         }
-        if !all.is_empty() {
-            let resources = self.resources.clone();
-            self.owner.spawn(Urgency::Needed, move || {
-                drop(in_parallel(&all, |(part, effort)| compile_unless_cancelled(&resources.backend, part, *effort)))
-            });
-        }
+        self.owner.spawn(Urgency::Needed, move || {
+            let (backend, mut all) = (&resources.backend, Vec::new());
+            for artifact in &artifacts {
+                let Generated { module, .. } = baseline(artifact, backend.limits());
+                if module.source.len() <= MOST_BYTES_AHEAD {
+                    let parts = parts::<B>(module, backend.limits()).into_iter();
+                    all.extend(parts.map(|(part, _)| (part, baseline_effort(artifact))));
+                }
+            }
+            in_parallel(&all, |(part, effort)| drop(compile_unless_cancelled(backend, part, *effort)));
+        });
     }
 }
 
