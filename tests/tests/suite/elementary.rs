@@ -132,7 +132,18 @@ fn unusual_arguments_change_no_other_cell() -> Result<()> {
         Ok::<_, stencil_runtime::Error>([results::<f32>(device, plan.clone())?, results::<f64>(device, plan)?])
     };
     let (timing, homes) = (Timing::Prompt, Homes::USUAL);
-    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 64, timing, homes };
+    let stream = Stream {
+        walk: Some(0),
+        cells: 2,
+        rows: 1,
+        warps: 1,
+        resident: 1,
+        ahead: 2,
+        unroll: 1,
+        chunk: 64,
+        timing,
+        homes,
+    };
     let mappings = [Mapping::Stream(stream), Mapping::March(marching(Strategy::ReadOnly))];
     let wanted = both(&Device::open("reference")?, None)?;
     for device in engines() {

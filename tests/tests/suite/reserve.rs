@@ -186,7 +186,18 @@ fn a_fused_let_with_a_rule_is_not_stored() -> Result<()> {
     let counted = accesses.clone();
     let device = counting_emulator(move |count| _ = counted.fetch_add(count, Relaxed));
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 12 });
-    let stream = Stream { cells: 1, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 1, timing, homes };
+    let stream = Stream {
+        walk: Some(0),
+        cells: 1,
+        rows: 1,
+        warps: 1,
+        resident: 1,
+        ahead: 2,
+        unroll: 1,
+        chunk: 1,
+        timing,
+        homes,
+    };
     force_plan(&device, Some(Plan::uniform(1, Mapping::Stream(stream))));
     let ramp = || Line::from_fn(&device, [CELLS], |[i]| i as f64);
     let (mut u, mut v) = (ramp()?, ramp()?);

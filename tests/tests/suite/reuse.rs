@@ -136,7 +136,8 @@ fn compare_homes<const RANK: usize>(programs: [Program<RANK>; 2], shape: [usize;
         let (homes, timing) =
             (Homes { queue, shuffle, shared }, [Timing::Prompt, Timing::Deferred][number as usize / 3]);
         let (depth, cells, unroll) = (2 - number % 2, if RANK == 2 { 2 } else { 1 }, 1 + number % 3);
-        let stream = Stream { cells, rows: 3, warps: 4, resident: 1, ahead: 3, unroll, chunk: 23, timing, homes };
+        let stream =
+            Stream { walk: Some(0), cells, rows: 3, warps: 4, resident: 1, ahead: 3, unroll, chunk: 23, timing, homes };
         force_plan(&device, Some(Plan::uniform(depth, Mapping::Stream(stream))));
         assert!(run(programs[program], &device)? == written, "{stream:?}");
     }

@@ -48,11 +48,31 @@ fn kernels(source: &str) -> String {
 fn cuda() -> Result<()> {
     insta::assert_snapshot!("plain", kernels(&SMOOTH.cuda()));
     let buffering = vec![Strategy::Queue];
-    let march =
-        March { cells: 1, rows: 1, block: [128, 1], resident: 1, unroll: 1, chunk: 8, prefetch: false, buffering };
+    let march = March {
+        walk: Some(0),
+        cells: 1,
+        rows: 1,
+        block: [128, 1],
+        resident: 1,
+        unroll: 1,
+        chunk: 8,
+        prefetch: false,
+        buffering,
+    };
     insta::assert_snapshot!("marching", specialised(Plan::uniform(1, Mapping::March(march)))?);
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
-    let stream = Stream { cells: 1, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
+    let stream = Stream {
+        walk: Some(0),
+        cells: 1,
+        rows: 1,
+        warps: 1,
+        resident: 1,
+        ahead: 2,
+        unroll: 1,
+        chunk: 8,
+        timing,
+        homes,
+    };
     insta::assert_snapshot!("streaming", specialised(Plan::uniform(2, Mapping::Stream(stream)))?);
     Ok(())
 }

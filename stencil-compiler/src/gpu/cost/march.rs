@@ -9,7 +9,7 @@ use crate::gpu::schedule::partials::SLOTS;
 use crate::gpu::schedule::{March, Ranges, Shift, Strategy, Use, Work, hull, pack_cells};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
-use stencil_ir::{Call, Element, Frozen, Rule, Stage};
+use stencil_ir::{Call, Element, Frozen, Layout, Rule, Stage, Uniforms};
 
 /// The loop's own instructions, and those that find a thread's place.
 const ITERATION_INSTRUCTIONS: f64 = 8.0;
@@ -22,7 +22,9 @@ pub(crate) struct Marching<'a> {
     graph: &'a Frozen,
     stage: &'a Stage,
     pub route: &'a Route<'a>,
-    pub shape: &'a [usize],
+    /// That of the cells which its tiles cover.
+    pub shape: Vec<usize>,
+    layouts: &'a [Layout],
     dialect: Dialect,
     operations: Vec<Operations>,
     /// The direct steps that each cell computes for itself, since they gather.
@@ -34,7 +36,11 @@ pub(crate) struct Marching<'a> {
 
 impl<'a> Marching<'a> {
     pub fn new(graph: &'a Frozen, call: &'a Call, stage: &'a Stage, route: &'a Route<'a>, machine: &Machine) -> Self {
-        let (shape, dialect) = (call.layouts[route.pipeline.grid.0].shape(), machine.limits.dialect);
+        let (layouts, dialect) = (&call.layouts[..], machine.limits.dialect);
+        let shape = match route.pipeline.is_partial {
+            true => Uniforms::new(graph, call).region(stage).lengths()[..stage.rank()].to_vec(),
+            false => layouts[route.pipeline.grid.0].shape().to_vec(),
+        };
         let mut operations = Operations::of_steps(graph, route.pipeline, dialect);
         let (ranges, mut gathering) = (Ranges::of(graph, &call.layouts, stage), Vec::new());
         for (position, step) in route.pipeline.steps.iter().enumerate() {
@@ -52,12 +58,22 @@ impl<'a> Marching<'a> {
                 gathering.push(position);
             }
         }
-        Marching { graph, stage, route, shape, dialect, operations, gathering, working_words: Mutex::default() }
+        Marching {
+            graph,
+            stage,
+            route,
+            shape,
+            layouts,
+            dialect,
+            operations,
+            gathering,
+            working_words: Mutex::default(),
+        }
     }
 
     pub fn profile(&self, plan: &March) -> Profile {
         let (pipeline, walk) = (self.route.pipeline, Walk::new(self.route, plan));
-        let (places, block) = (walk.iteration(), plan.block_size(pipeline.axes.rank()));
+        let (places, block) = (walk.iteration(), plan.block_size(pipeline.axes));
         let held = walk.held(&places);
         let held_words: f64 = held.iter().map(|place| pipeline.steps[place.step].words() as f64).sum();
         let cells = walk.own_cells().count();
@@ -81,7 +97,7 @@ impl<'a> Marching<'a> {
         profile.filling_iterations = walk.filling_iterations(&filling).into();
         profile.start = Operations::instructions(START_INSTRUCTIONS);
         profile.start += reducing.merges;
-        let size = plan.tile_size(pipeline.axes.rank()).map(f64::from);
+        let size = plan.tile_size(pipeline.axes).map(f64::from);
         for &step in &self.route.functions {
             let loaded = filling[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
             profile.filling += self.loads(&walk, step, loaded);
@@ -118,7 +134,7 @@ impl<'a> Marching<'a> {
     /// `profile` with chunks of another length.
     pub fn in_chunks(&self, profile: &Profile, plan: &March, chunk: u32) -> Profile {
         let axes = self.route.pipeline.axes;
-        profile.tiled(axes, self.shape, plan.tile_size(axes.rank()), chunk)
+        profile.tiled(axes, &self.shape, plan.tile_size(axes), chunk)
     }
 
     fn arithmetic(&self, places: &NeededOffsets, walk: &Walk) -> Operations {
@@ -145,21 +161,25 @@ impl<'a> Marching<'a> {
         })
     }
 
-    /// Whether the grid that `step` loads has a rule along x, along y and along z.
+    /// Whether the grid that `step` loads has a rule that takes work, along x, along y and along z.
     fn rules(&self, step: usize) -> [bool; 3] {
         let (pipeline, [low, high]) = (self.route.pipeline, self.route.hulls[step].unwrap_or_default());
-        let (_, name) = pipeline.source(step);
+        let (source, x, pack) = (pipeline.source(step), pipeline.axes.x, pack_cells(pipeline.steps[step].ty, 4));
         let moves = [low.x != 0 || high.x != 0, low.y != 0 || high.y != 0, low.z != 0 || high.z != 0];
-        let has_rule = |axis: usize| self.graph.grids[name.0].rules[axis] != [Rule::None; 2];
-        let axes = [Some(pipeline.axes.x), pipeline.axes.y, pipeline.axes.z];
+        let is_free = |axis: usize| match axis == x {
+            true => source.keeps_accesses_whole((self.graph, self.layouts), x, pack),
+            false => source.is_zero_outside(self.graph, axis),
+        };
+        let has_rule = |axis: usize| source.rules(self.graph, axis) != [Rule::None; 2] && !is_free(axis);
+        let axes = [Some(x), pipeline.axes.y, pipeline.axes.z];
         std::array::from_fn(|direction| moves[direction] && axes[direction].is_some_and(has_rule))
     }
 
-    /// Whether a rule of the grid that `step` loads gives numbers, and not just other cells.
+    /// Whether a rule of the grid that `step` loads gives numbers other than zeros, and not just other cells.
     fn changes_cells(&self, step: usize) -> bool {
-        let (_, name) = self.route.pipeline.source(step);
-        let is_number = |rule: &Rule<_>| matches!(rule, Rule::Constant(_) | Rule::OddReflect(_) | Rule::OddMirror(_));
-        self.graph.grids[name.0].rules.iter().flatten().any(is_number)
+        let source = self.route.pipeline.source(step);
+        let changes = |axis| source.rules(self.graph, axis).iter().any(|rule| rule.changes_value());
+        (0..self.shape.len()).any(|axis| changes(axis) && !source.is_zero_outside(self.graph, axis))
     }
 
     /// Loads from memory at `places`, in accesses as wide as the rules allow.
@@ -187,8 +207,8 @@ impl<'a> Marching<'a> {
     }
 
     fn add_function(&self, profile: &mut Profile, plan: &March, walk: &Walk, places: &NeededOffsets, step: usize) {
-        let (ty, rank) = (self.route.pipeline.steps[step].ty, self.route.pipeline.axes.rank());
-        let (block, size) = (plan.block_size(rank), plan.tile_size(rank).map(f64::from));
+        let (ty, axes) = (self.route.pipeline.steps[step].ty, self.route.pipeline.axes);
+        let (block, size) = (plan.block_size(axes), plan.tile_size(axes).map(f64::from));
         let (cell, ring) = (ty.size() as f64, Ring::new(walk, places, step, block));
         let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
         let is_shared = |shift: &Shift| ring.is_some_and(|ring| ring.holds(*shift));
@@ -246,6 +266,10 @@ impl<'a> Marching<'a> {
             first_reads = first_reads.max(plane);
         }
         let rows = self.route.hulls[step].map_or(0, |[low, high]| high.z - low.z);
+        if self.route.pipeline.source(step).is_broadcast(&self.shape) {
+            profile.traffic.twice += first_reads;
+            return;
+        }
         profile.traffic.own += own;
         profile.traffic.halo += (first_reads - own).max(0.0);
         profile.traffic.ends += f64::from(rows) * own;

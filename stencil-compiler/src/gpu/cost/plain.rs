@@ -5,7 +5,7 @@ use super::reducing::Reducing;
 use crate::gpu::kernel::LANES;
 use crate::gpu::lower::order::Order;
 use crate::gpu::schedule::partials::{self, Teams};
-use crate::gpu::schedule::{Axes, Plain, Ranges, Shift, box_count};
+use crate::gpu::schedule::{Axes, Plain, Ranges, Shift, Source, box_count};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Boxes, Cells, Frozen, Node, Rule, Stage, Uniforms, Version};
 
@@ -20,14 +20,15 @@ const QUEUED_LAUNCH: f64 = 0.6;
 impl Profile {
     /// A kernel that `is_baseline` suits any shape, so it computes the addresses that are constants in others.
     pub(crate) fn plain(graph: &Frozen, uniforms: &Uniforms, stage: &Stage, plain: Plain, is_baseline: bool) -> Self {
-        let (nodes, region, axes) = (&graph.nodes, uniforms.region(stage), Axes::of_rank(stage.rank()));
+        let (nodes, region, axes) = (&graph.nodes, uniforms.region(stage), Axes::new(stage.rank(), None));
         let mut iteration = Operations::instructions(INSTRUCTIONS_FOR_EACH_AXIS * stage.rank() as f64);
         let mut reads: BTreeMap<Version, BTreeSet<Shift>> = BTreeMap::new();
         let (elements, peak_words) = Order::of_elements(nodes, &stage.values().collect::<Vec<_>>());
         let ranges = Ranges::of(graph, uniforms.layouts(), stage).filter(|_| !is_baseline);
+        let is_streamed = |read| Source::of(graph, read, axes).is_some_and(|it| !it.is_broadcast(&region.lengths()));
         for element in elements {
             match &nodes[element.node] {
-                Node::Read(read) if read.is_aligned(stage.rank()) => {
+                Node::Read(read) if is_streamed(read) => {
                     // A block spans the last two axes, so the one before those is the far one.
                     let along = |back: usize| stage.rank().checked_sub(back).map_or(0, |axis| element.shift[axis]);
                     let shift = Shift { z: along(3) + 64 * along(4), y: along(2), x: element.shift[axes.x] };
@@ -50,7 +51,7 @@ impl Profile {
             iteration += Operations::instructions(2.0 + if is_baseline { 4.0 + 3.0 * rows.len() as f64 } else { 0.0 });
             // A warp with a cell at the border follows the rules for all of its reads.
             let rules = &graph.grids[version.grid.0].rules;
-            if rules[axes.x] != [Rule::None; 2] && places.iter().any(|place| place.x != 0) {
+            if rules[rules.len() - 1] != [Rule::None; 2] && places.iter().any(|place| place.x != 0) {
                 rule_words = (places.len() as f64).min(24.0).max(rule_words);
                 let at_border = (2.0 * f64::from(LANES) / region.length(axes.x) as f64).min(1.0);
                 let folds = if is_baseline { 40.0 * (places.len() as f64).sqrt() } else { 0.0 };

@@ -108,7 +108,7 @@ pub(crate) struct BlockBytes {
     pub copied: f64,
     /// Cells that it has read on an earlier iteration, and may still find in a cache.
     pub again: f64,
-    /// Cells that it reads into shared memory and into registers, from the L2 cache both times.
+    /// Cells that it is sure to find in the L2 cache: those that are broadcast, or that it also reads into shared memory.
     pub twice: f64,
     /// Not for an iteration but once: the rows before and after its chunk, which other blocks read at another time.
     pub ends: f64,

@@ -4,8 +4,8 @@ use super::Machine;
 use super::profile::{BlockBytes, Kind, Operations, Profile};
 use crate::gpu::kernel::{Dialect, LANES};
 use crate::gpu::lower::stream::Demand;
-use crate::gpu::schedule::{Pipeline, Step, Stream, Tile};
-use stencil_ir::{Call, Frozen};
+use crate::gpu::schedule::{Pipeline, Step, Stream, Tile, Work};
+use stencil_ir::{Call, Frozen, Op};
 
 /// The loop's own instructions, and those that find a thread's place and its masks.
 const ITERATION_INSTRUCTIONS: f64 = 20.0;
@@ -22,13 +22,15 @@ pub(crate) struct Streaming<'a> {
     pub shape: &'a [usize],
     dialect: Dialect,
     operations: Vec<Operations>,
-    /// The registers that wait between rows, for each cell of a thread.
+    /// The registers that wait between rows, or between the stages of a flat kernel, for each cell of a thread.
     held_words: u32,
     /// Whether all that waits between rows has one user, on the next iteration.
     pub holds_only_running_sums: bool,
     /// The bytes of a cell that it has space for, those that it loads far from the borders, those that it stores, and
     /// those that it stores at most.
     bytes: [f64; 4],
+    /// Those of the second that are broadcast.
+    broadcast_bytes: f64,
 }
 
 impl<'a> Streaming<'a> {
@@ -40,17 +42,27 @@ impl<'a> Streaming<'a> {
         let last_time_tiles = (STEPS_OF_A_TIME_TILE / call.step_count().max(1) as f64).min(1.0);
         let last_time_tiles = if pipeline.has_only_scratch_transients(graph) { 0.0 } else { last_time_tiles };
         let share_stored = |output| if pipeline.is_transient(output) { last_time_tiles } else { 1.0 };
+        let (shape, used) =
+            (call.layouts[pipeline.grid.0].shape(), || pipeline.loads().filter(|&step| users[step] > 0));
+        let held_words = holds.map(|(step, iterations)| step.words() as u32 * iterations as u32).sum();
+        let mut operations = Operations::of_steps(graph, pipeline, machine.limits.dialect);
+        for (step, own) in pipeline.steps.iter().zip(&mut operations).filter(|_| pipeline.axes.is_flat()) {
+            if let Work::Keep(_) | Work::Bound(_) = step.work {
+                *own = Operations::of(Op::Select, step.ty);
+            }
+        }
         Streaming {
             pipeline,
-            shape: call.layouts[pipeline.grid.0].shape(),
+            shape,
+            broadcast_bytes: used().filter(|&step| pipeline.source(step).is_broadcast(shape)).map(bytes).sum(),
             dialect: machine.limits.dialect,
-            operations: Operations::of_steps(graph, pipeline, machine.limits.dialect),
-            held_words: holds.map(|(step, iterations)| step.words() as u32 * iterations as u32).sum(),
+            operations,
+            held_words: if pipeline.axes.is_flat() { words_between_stages(pipeline) } else { held_words },
             holds_only_running_sums: (pipeline.holds(Step::interior_operands).into_iter().zip(&users))
                 .all(|(iterations, users)| iterations == 0 || iterations * users == 1),
             bytes: [
                 pipeline.loads().map(bytes).sum(),
-                pipeline.loads().filter(|&step| users[step] > 0).map(bytes).sum(),
+                used().map(bytes).sum(),
                 pipeline.outputs.iter().map(|&(version, step)| share_stored(version) * bytes(step)).sum(),
                 pipeline.stores().map(bytes).sum(),
             ],
@@ -99,9 +111,10 @@ impl<'a> Streaming<'a> {
         let tiles = [0, 1].map(|direction| (counts[direction] / useful[direction]).ceil());
         let inner = (tiles[0] - 2.0).max(0.0) * if axes.y.is_some() { (tiles[1] - 2.0).max(0.0) } else { 1.0 };
         let (area, extra) = (useful[0] * useful[1], f64::from(self.pipeline.extra_iterations().iter().sum::<i32>()));
-        let rows = f64::from(plan.ahead) * staged + if is_wide { outputs } else { 0.0 };
+        let rows = f64::from(plan.slots(axes)) * staged + if is_wide { outputs } else { 0.0 };
         // Without shuffles, four values at a time pass through shared memory.
         let transit = if self.dialect.has_shuffles() { 0.0 } else { f64::from(16 * self.widest_words() * threads) };
+        let streamed = loaded - self.broadcast_bytes;
         let profile = Profile {
             kind: Kind::Stream,
             launches: 1.0,
@@ -113,14 +126,15 @@ impl<'a> Streaming<'a> {
             start: Operations::instructions(START_INSTRUCTIONS),
             filling: iteration,
             filling_iterations: if axes.z.is_some() { extra } else { 0.0 },
-            masked: 1.0 - inner / (tiles[0] * tiles[1]).max(1.0),
+            masked: if axes.is_flat() { 0.0 } else { 1.0 - inner / (tiles[0] * tiles[1]).max(1.0) },
             peak_words: self.peak_words(plan),
             shared_bytes: rows * width * height + demand.halo_bytes as f64 + transit,
             lead: if self.dialect.has_asynchronous_copies() { f64::from(plan.ahead - 1) } else { 1.0 },
             traffic: BlockBytes {
-                own: loaded * area,
-                halo: loaded * (width * height - area),
-                ends: loaded * area * extra,
+                own: streamed * area,
+                halo: streamed * (width * height - area),
+                ends: streamed * area * extra,
+                twice: self.broadcast_bytes * width * height,
                 stored: stored * area,
                 ..BlockBytes::default()
             },
@@ -134,4 +148,18 @@ impl<'a> Streaming<'a> {
         let useful = Tile::new(self.pipeline, plan).useful().map(i32::unsigned_abs);
         profile.tiled(self.pipeline.axes, self.shape, useful, chunk)
     }
+}
+
+/// The most words of a cell that a version and all before it leave for later steps.
+fn words_between_stages(pipeline: &Pipeline) -> u32 {
+    let mut last_use = Vec::from_iter(0..pipeline.steps.len());
+    for (user, step) in pipeline.steps.iter().enumerate() {
+        step.operands.iter().for_each(|operand| last_use[operand.step] = user);
+    }
+    let words_after = |version: usize| {
+        let waiting = (0..=version).filter(|&step| last_use[step] > version && !pipeline.steps[step].is_direct());
+        waiting.map(|step| pipeline.steps[step].words() as u32).sum()
+    };
+    let versions = (0..pipeline.steps.len()).filter(|&step| matches!(pipeline.steps[step].work, Work::Keep(_)));
+    versions.map(words_after).max().unwrap_or(0)
 }

@@ -3,7 +3,7 @@
 use super::builder::Builder;
 use super::order::Order;
 use crate::gpu::kernel::{Address, Block, Coordinate, Memory, Operand};
-use crate::gpu::schedule::{Area, ArgumentKind, Pass, Ranges, ScalarArgument};
+use crate::gpu::schedule::{Area, ArgumentKind, Pass, Pipeline, Ranges, ScalarArgument, Source};
 use std::collections::HashMap;
 use stencil_ir::{
     Arithmetic, Element, Folded, Frozen, Gather, GridId, Layout, Node, NodeId, Offset, Op, Read, Rule, Subscript, Type,
@@ -106,14 +106,20 @@ impl<'a> Context<'a> {
     }
 
     /// The block's tile along each axis; the last axis counts fastest.
-    pub fn tile(&mut self, rank: usize) -> Vec<Operand> {
-        let block = self.code.coordinate(Coordinate::Block, 0);
-        self.code.unravelled(block, rank, |code, axis| code.number(ScalarArgument::Tiles(axis), Type::I32))
+    pub fn tile(&mut self, pipeline: &Pipeline) -> Vec<Operand> {
+        let (block, code) = (self.code.coordinate(Coordinate::Block, 0), &mut self.code);
+        let count = |code: &mut Builder, axis| code.number(ScalarArgument::Tiles(axis), Type::I32);
+        let mut tile = code.unravelled(block, pipeline.axes.rank(), count);
+        for (axis, place) in tile.iter_mut().enumerate().filter(|_| pipeline.is_partial) {
+            let skipped = code.number(ScalarArgument::SkippedTiles(axis), Type::I32);
+            *place = code.add(*place, skipped);
+        }
+        tile
     }
 
-    /// The rows along axis 0 that a tile of `grid` produces.
-    pub fn chunk(&mut self, grid: GridId, tile: Operand) -> [Operand; 2] {
-        let (length, extent) = (self.code.number(ScalarArgument::Chunk, Type::I32), self.extent(grid, 0));
+    /// The rows along axis `z` that a tile of `grid` produces.
+    pub fn chunk(&mut self, grid: GridId, z: usize, tile: Operand) -> [Operand; 2] {
+        let (length, extent) = (self.code.number(ScalarArgument::Chunk, Type::I32), self.extent(grid, z));
         let front = self.code.index(Op::Mul, tile, length);
         let back = self.code.add(front, length);
         [front, self.code.compare(Op::Min, back, extent)]
@@ -169,6 +175,34 @@ impl<'a> Context<'a> {
             Some(offset) => Address { memory, index, offset },
             None => Address { memory, index: self.code.add(index, distance), offset: offset[last] },
         }
+    }
+
+    /// The same for a `source`, from a `cell` of the loop.
+    pub fn address_in(&mut self, memory: Memory, source: Source, cell: &[Operand], offset: Offset) -> Address {
+        let (mut own_cell, mut own_offset) = (Vec::new(), Offset::ZERO);
+        for (own, subscript) in source.subscripts().enumerate() {
+            own_cell.push(match subscript {
+                Subscript::Along { axis, .. } => {
+                    own_offset[own] = offset[axis];
+                    cell[axis]
+                }
+                Subscript::At(position) => {
+                    let index = self.uniform(position);
+                    self.fold(source.version.grid, source.name, own, index).index
+                }
+            });
+        }
+        self.address(memory, source.version.grid, &own_cell, own_offset)
+    }
+
+    /// Whether `source` has this `index` along an axis of the loop.
+    pub fn in_source(&mut self, source: Source, axis: usize, index: Operand) -> Operand {
+        source.own_axis(axis).map_or(true.into(), |own| self.in_grid(source.version.grid, own, index))
+    }
+
+    /// Follows `index` along an axis of the loop that `source` has.
+    pub fn fold_in(&mut self, source: Source, axis: usize, index: Operand) -> Folded<Operand> {
+        self.fold(source.version.grid, source.name, source.own_axis(axis).expect("it has that axis"), index)
     }
 
     pub fn has_rule(&self, name: GridId, axis: usize) -> bool {

@@ -37,7 +37,10 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, target: Targ
         },
         Shape::BoundaryRegion => boundary_region::kernel(graph, layouts, pass),
         Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
-        &Shape::Reduce { batch } => reduce::kernel(graph, layouts, pass, batch, target.dialect),
+        &Shape::Reduce { batch } if layouts.is_empty() => reduce::kernel(graph, layouts, pass, batch, target.dialect),
+        &Shape::Reduce { batch } => {
+            reduce::kernel(graph, layouts, pass, batch, target.dialect).with_reciprocals(target)
+        }
         Shape::Scalars => scalars::kernel(graph, pass),
         Shape::Carried => return None,
         Shape::March(plan, pipeline) => {

@@ -65,19 +65,7 @@ fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'
         rest(context, &values[stage.updates().len()..]);
     };
 
-    // Along an axis with no rule, the checks before the launch have shown every read to be inside.
-    let mut tests = Vec::new();
-    for (read, reach) in context.graph.nodes.reads(stage.values()) {
-        for corner in [reach.low, reach.high] {
-            let (indices, offsets) = context.subscripts(read, cell, corner);
-            for (axis, index) in indices.into_iter().enumerate() {
-                if context.has_rule(read.grid, axis) {
-                    let index = context.code.add(index, offsets[axis]);
-                    tests.push(context.in_grid(read.version.grid, axis, index));
-                }
-            }
-        }
-    }
+    let tests = needs_no_rule(context, stage, cell);
     if tests.is_empty() {
         return compute(context, Reads::Inside);
     }
@@ -87,6 +75,26 @@ fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'
     context.code.open_else();
     compute(context, stage.updates().first().map_or(Reads::Anywhere, |update| Reads::Around(update.version.grid)));
     context.code.close();
+}
+
+/// The tests under which no read from a `cell` of the region leaves its grid.
+pub(super) fn needs_no_rule(context: &mut Context, stage: &Stage, cell: &[Operand]) -> Vec<Operand> {
+    // Along an axis with no rule, the checks before the launch have shown every read to be inside.
+    let mut tests = Vec::new();
+    for (read, reach) in context.graph.nodes.reads(stage.values()) {
+        for corner in [reach.low, reach.high] {
+            let (indices, offsets) = context.subscripts(read, cell, corner);
+            for (axis, index) in indices.into_iter().enumerate() {
+                if context.has_rule(read.grid, axis)
+                    && !context.ranges.is_some_and(|it| it.stays_inside(read, axis, corner))
+                {
+                    let index = context.code.add(index, offsets[axis]);
+                    tests.push(context.in_grid(read.version.grid, axis, index));
+                }
+            }
+        }
+    }
+    tests
 }
 
 /// Copies a cell outside the region to each output that is not made in place.

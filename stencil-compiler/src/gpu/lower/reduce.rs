@@ -8,7 +8,7 @@
 //! ```
 
 use super::builder::{Builder, Lowered};
-use super::context::Context;
+use super::context::{Context, Reads};
 use super::fold::{self, Team};
 use super::plain;
 use super::tally::{Merging, Tally};
@@ -128,22 +128,32 @@ struct Line<'a> {
 impl Line<'_> {
     /// Visits a `batch` of them, and then adds their terms, so that their loads are on their way together.
     fn visit(&self, context: &mut Context, stage: usize, tallies: &[Tally], batch: usize) {
-        let (nodes, reductions) = (&context.graph.nodes, context.graph.stages[stage].reductions());
-        let mut terms = vec![Vec::new(); reductions.len()];
+        let (nodes, own) = (&context.graph.nodes, &context.graph.stages[stage]);
+        let nothing = own.reductions().iter().map(|it| Operand::Constant(it.reducer.identity(nodes.ty(it.value.node))));
+        let (nothing, mut points) = (Vec::from_iter(nothing), Vec::new());
+        let needs_branch = !own.updates().is_empty() || !plain::needs_no_rule(context, own, self.first).is_empty();
         for number in 0..batch as i32 {
-            let code = &mut context.code;
-            let nothing = reductions.iter().map(|it| Operand::Constant(it.reducer.identity(nodes.ty(it.value.node))));
-            let slots = Vec::from_iter(nothing.map(|nothing| code.slot(nothing)));
-            let (distance, mut point) = (code.index(Op::Mul, self.step, number), self.first.to_vec());
+            let (code, mut point) = (&mut context.code, self.first.to_vec());
+            let distance = code.index(Op::Mul, self.step, number);
             let exists = if number == 0 { true.into() } else { code.compare(Op::Lt, distance, self.length) };
-            code.open_if(exists);
+            let distance = if needs_branch { distance } else { code.select(exists, distance, 0.into()) };
             point[self.axis] = code.add(point[self.axis], distance);
-            plain::visit(context, stage, &point, &|context, terms| {
-                slots.iter().zip(terms).for_each(|(&slot, &term)| context.code.set(slot, term));
-            });
-            context.code.close();
-            terms.iter_mut().zip(slots).for_each(|(terms, slot)| terms.push(context.code.get(slot)));
+            let terms = if needs_branch {
+                let slots = Vec::from_iter(nothing.iter().map(|&nothing| code.slot(nothing)));
+                code.open_if(exists);
+                plain::visit(context, stage, &point, &|context, terms| {
+                    slots.iter().zip(terms).for_each(|(&slot, &term)| context.code.set(slot, term));
+                });
+                context.code.close();
+                Vec::from_iter(slots.into_iter().map(|slot| context.code.get(slot)))
+            } else {
+                let values = context.evaluate(own.values().as_slice(), &point, Reads::Inside).into_iter();
+                values.zip(&nothing).map(|(term, &nothing)| context.code.select(exists, term, nothing)).collect()
+            };
+            points.push(terms);
         }
-        tallies.iter().zip(terms).for_each(|(tally, terms)| tally.add(&mut context.code, &terms));
+        for (position, tally) in tallies.iter().enumerate() {
+            tally.add(&mut context.code, &Vec::from_iter(points.iter().map(|terms| terms[position])));
+        }
     }
 }

@@ -108,10 +108,12 @@ pub enum ScalarArgument {
     Copies(Version),
     /// One end of a box along an axis: its start (0), or its end (1). An empty box has zeros.
     Bound(Area, usize, usize),
-    /// How many rows along axis 0 a block streams through.
+    /// How many rows a block walks through.
     Chunk,
     /// How many tiles there are along an axis.
     Tiles(usize),
+    /// How many before those are left out.
+    SkippedTiles(usize),
     /// The first cell of a buffer in its pack, by its position among the members of all the kernel's packs.
     Start(usize),
     /// How the threads share out the terms of reductions.

@@ -34,11 +34,6 @@ pub(crate) fn obstacle_kind(graph: &Frozen, layouts: &[Layout], stages: &[Stage]
         let is_check = graph.flag == Some(reduction.version.grid);
         return Some(if is_check { ObstacleKind::Check } else { ObstacleKind::Reduction });
     }
-    obstacle_but_reductions(graph, layouts, stages)
-}
-
-/// The same for stages that each have an update or a scatter, as if they had no reductions.
-pub(crate) fn obstacle_but_reductions(graph: &Frozen, layouts: &[Layout], stages: &[Stage]) -> Option<ObstacleKind> {
     if stages.iter().any(|stage| stage.scatter().is_some()) {
         return Some(ObstacleKind::Scatter);
     }

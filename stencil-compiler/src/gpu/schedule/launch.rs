@@ -7,6 +7,7 @@ use super::time_tile::Shape;
 use super::{Area, Count, KernelArgument, Level, Pass, ScalarArgument, Slabs, Store, TimeTile, trees};
 use crate::gpu::kernel::LANES;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use stencil_ir::{Accumulator, Boxes, Call, Cells, Stage, Storage, Type, Uniforms, Value, Version};
 
 /// The most blocks along y and z that every device takes.
@@ -42,7 +43,8 @@ struct Numbers {
     overwritten: Option<Cells>,
     boxes: Vec<Cells>,
     chunk: u32,
-    tiles: Vec<usize>,
+    /// Along each axis.
+    tiles: Vec<Range<usize>>,
     teams: Teams,
     /// Where it starts in each tree.
     levels: Vec<trees::Numbers>,
@@ -157,8 +159,8 @@ impl<'a> Launch<'a> {
                 self.cover_teams(Teams::of_terms(&self.slab, kept, batch, max_block_size(self.kernel)));
             }
             Shape::March(march, pipeline) => {
-                let [x, y] = march.block_size(pipeline.axes.rank());
-                self.cover_grid(pipeline, [x, y], march.tile_size(pipeline.axes.rank()), march.chunk);
+                let [x, y] = march.block_size(pipeline.axes);
+                self.cover_grid(pipeline, [x, y], march.tile_size(pipeline.axes), march.chunk);
                 self.numbers.teams = Teams::of_blocks(self.blocks[0] as usize, (x * y) as usize);
             }
             Shape::Stream(stream, pipeline) => {
@@ -166,8 +168,8 @@ impl<'a> Launch<'a> {
                 let useful = tile.useful().map(i32::unsigned_abs);
                 self.cover_grid(pipeline, [LANES, tile.warps as u32], useful, stream.chunk);
                 let regions = stages.iter().filter(|stage| !stage.is_edge()).map(|stage| self.uniforms.region(stage));
-                let boxes = regions.chain(pipeline.loaded().map(|version| self.call.layouts[version.grid.0].cells()));
-                let inside = boxes.fold(self.slab, |interior, cells| interior.intersection(&cells));
+                let inside = regions.fold(self.slab, |interior, cells| interior.intersection(&cells));
+                let inside = pipeline.sources().fold(inside, |cells, source| source.within(&self.call.layouts, &cells));
                 self.interior =
                     pipeline.columns().into_iter().fold(inside, |cells, index| beside(&cells, index.into()));
             }
@@ -227,12 +229,17 @@ impl<'a> Launch<'a> {
     }
 
     fn cover_grid(&mut self, pipeline: &Pipeline, block: [u32; 2], tile: [u32; 2], chunk: u32) {
+        let whole = self.call.layouts[pipeline.grid.0].cells();
+        let covered =
+            if pipeline.is_partial { self.slab } else { whole }.ranges().zip(pipeline.axes.sizes(tile, chunk));
+        let along =
+            |(cells, size): (Range<i64>, usize)| cells.start as usize / size..(cells.end as usize).div_ceil(size);
         let (tiles, chunk) = match self.slab.is_empty() {
-            true => (vec![1; self.slab.rank()], 0),
-            false => (tiles(self.call, pipeline, tile, chunk), chunk),
+            true => (vec![0..1; self.slab.rank()], 0),
+            false => (covered.map(along).collect(), chunk),
         };
-        self.blocks[0] =
-            tiles.iter().product::<usize>().try_into().expect("a grid in memory has fewer tiles than that");
+        let blocks: usize = tiles.iter().map(Range::len).product();
+        self.blocks[0] = blocks.try_into().expect("a grid in memory has fewer tiles than that");
         self.block_size = [block[0], block[1], 1];
         (self.numbers.tiles, self.numbers.chunk) = (tiles, chunk);
     }
@@ -260,7 +267,8 @@ impl<'a> Launch<'a> {
             ScalarArgument::Sweep(_) => unreachable!("the inspector gives the numbers of a sweep"),
             ScalarArgument::Start(_) => unreachable!("whoever fills a pack gives these"),
             ScalarArgument::Chunk => self.numbers.chunk.into(),
-            ScalarArgument::Tiles(axis) => self.numbers.tiles[axis] as i64,
+            ScalarArgument::Tiles(axis) => self.numbers.tiles[axis].len() as i64,
+            ScalarArgument::SkippedTiles(axis) => self.numbers.tiles[axis].start as i64,
         })
     }
 
@@ -280,11 +288,6 @@ fn beside(cells: &Cells, index: i64) -> Cells {
     let (axis, last) = (cells.rank() - 1, cells.range(cells.rank() - 1));
     let is_early = index < last.start.midpoint(last.end);
     cells.with(axis, if is_early { last.start.max(index + 1)..last.end } else { last.start..last.end.min(index) })
-}
-
-/// How many tiles of this size cover a pipeline's outputs along each axis.
-fn tiles(call: &Call, pipeline: &Pipeline, size: [u32; 2], chunk: u32) -> Vec<usize> {
-    pipeline.axes.tiles(call.layouts[pipeline.grid.0].shape(), size, chunk)
 }
 
 /// The boxes of one launch: one for each face of a grid.

@@ -1,6 +1,6 @@
 //! How a segment is mapped to kernels. A plan is plain data, and never changes a result.
 
-use super::pipeline::{Homes, Timing};
+use super::pipeline::{Axes, Homes, Timing};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
@@ -110,17 +110,19 @@ impl Plain {
 /// One stage, in tiles that do not overlap, with a buffering strategy for each grid that it reads.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct March {
+    /// The axis that a thread walks along. A block has one cell along each other axis but the last two.
+    pub walk: Option<usize>,
     /// A thread's cells along the last axis: 1, 2, 4, 8 or 16. They are loaded as vectors.
     pub cells: u32,
-    /// A thread's rows along the axis before it, from three axes up.
+    /// A thread's rows along the axis before it, unless it walks along that.
     pub rows: u32,
-    /// Threads along the last axis and the one before it. Below three axes, all lie along the last.
+    /// Threads along the last axis and the one before it. Without such rows, all lie along the last.
     pub block: [u32; 2],
     /// The blocks that should fit on a multiprocessor.
     pub resident: u32,
     /// The rows in one iteration of the compiled loop. With more than a chunk has, there may be no loop.
     pub unroll: u32,
-    /// The rows along axis 0 that a block produces.
+    /// The rows along that axis which a block produces.
     pub chunk: u32,
     /// Whether a thread loads its own cells an iteration early: for its queues, and of grids read in one plane.
     pub prefetch: bool,
@@ -138,17 +140,17 @@ impl March {
         self.chunk < self.unroll && self.chunk <= March::MOST_AT_ONCE && !is_buffered
     }
 
-    pub(crate) fn block_size(&self, rank: usize) -> [u32; 2] {
-        if rank > 2 { self.block } else { [self.block[0] * self.block[1], 1] }
+    pub(crate) fn block_size(&self, axes: Axes) -> [u32; 2] {
+        if axes.y.is_some() { self.block } else { [self.block[0] * self.block[1], 1] }
     }
 
-    pub(crate) fn thread_size(&self, rank: usize) -> [u32; 2] {
-        [self.cells, if rank > 2 { self.rows } else { 1 }]
+    pub(crate) fn thread_size(&self, axes: Axes) -> [u32; 2] {
+        [self.cells, if axes.y.is_some() { self.rows } else { 1 }]
     }
 
     /// The cells of a block along the last axis and the one before it.
-    pub(crate) fn tile_size(&self, rank: usize) -> [u32; 2] {
-        [0, 1].map(|direction| self.block_size(rank)[direction] * self.thread_size(rank)[direction])
+    pub(crate) fn tile_size(&self, axes: Axes) -> [u32; 2] {
+        [0, 1].map(|direction| self.block_size(axes)[direction] * self.thread_size(axes)[direction])
     }
 }
 
@@ -185,11 +187,13 @@ impl Strategy {
 /// All stages up to an obstacle, in overlapping tiles whose threads exchange their neighbours.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Stream {
+    /// The axis that a block walks along. With none it is *flat*: it has only its tile, and starts on all of that at once.
+    pub walk: Option<usize>,
     /// A thread's cells along the last axis: 1, 2, 4, 8 or 16.
     pub cells: u32,
-    /// A thread's rows along the axis before it, from three axes up. It has at most 32 cells in all.
+    /// A thread's rows along the axis before it, unless it walks along that. It has at most 32 cells in all.
     pub rows: u32,
-    /// The warps in a block, from three axes up; below, a block is one warp.
+    /// The warps in a block that has such rows; any other is one warp.
     pub warps: u32,
     /// The blocks that should fit on a multiprocessor.
     pub resident: u32,
@@ -197,12 +201,19 @@ pub struct Stream {
     pub ahead: u32,
     /// The rows in one iteration of the compiled loop.
     pub unroll: u32,
-    /// The rows along axis 0 that a block produces.
+    /// The rows along that axis which a block produces.
     pub chunk: u32,
     /// When neighbours are exchanged.
     pub timing: Timing,
     /// Which shared values are kept and handed on, and which are computed again.
     pub homes: Homes,
+}
+
+impl Stream {
+    /// The rows of each grid that it has space for.
+    pub(crate) fn slots(self, axes: Axes) -> u32 {
+        if axes.z.is_some() { self.ahead } else { 1 }
+    }
 }
 
 impl fmt::Display for Plan {
@@ -235,15 +246,38 @@ impl Mapping {
     fn words(&self) -> (&'static str, String) {
         match self {
             Mapping::Plain(Plain { block: [x, y] }) => ("plain", format!("block={x}x{y}")),
-            Mapping::March(March { cells, rows, block: [x, y], resident, unroll, chunk, prefetch, buffering }) => {
-                let sizes = format!("cells={cells} rows={rows} block={x}x{y} resident={resident} unroll={unroll}");
+            Mapping::March(March {
+                walk,
+                cells,
+                rows,
+                block: [x, y],
+                resident,
+                unroll,
+                chunk,
+                prefetch,
+                buffering,
+            }) => {
+                let sizes = format!(
+                    "{}cells={cells} rows={rows} block={x}x{y} resident={resident} unroll={unroll}",
+                    way(*walk)
+                );
                 ("march", format!("{sizes} chunk={chunk} prefetch={prefetch} buffering={}", strategies(buffering)))
             }
-            Mapping::Stream(Stream { cells, rows, warps, resident, ahead, unroll, chunk, timing, homes }) => {
-                let sizes = format!("cells={cells} rows={rows} warps={warps} resident={resident} ahead={ahead}");
+            Mapping::Stream(Stream { walk, cells, rows, warps, resident, ahead, unroll, chunk, timing, homes }) => {
+                let sizes =
+                    format!("{}cells={cells} rows={rows} warps={warps} resident={resident} ahead={ahead}", way(*walk));
                 ("stream", format!("{sizes} unroll={unroll} chunk={chunk} timing={timing:?} homes={homes}"))
             }
         }
+    }
+}
+
+/// Most kernels walk along axis 0, which goes without saying.
+fn way(walk: Option<usize>) -> String {
+    match walk {
+        Some(0) => String::new(),
+        Some(axis) => format!("walk={axis} "),
+        None => "flat ".to_owned(),
     }
 }
 

@@ -4,7 +4,7 @@
 //! kernel need not keep it inside `u`, and its compiler can then address neighbouring cells by constants.
 
 use std::collections::HashMap;
-use stencil_ir::{Cells, Element, Graph, Interval, Layout, Node, NodeId, Stage, Value};
+use stencil_ir::{Cells, Element, Graph, Interval, Layout, Node, NodeId, Offset, Read, Stage, Subscript, Value};
 
 /// A stage's region, where that has cells and is the same in every call with these layouts.
 #[derive(Clone, Copy)]
@@ -59,7 +59,15 @@ impl<'a> Ranges<'a> {
         })
     }
 
-    /// Whether `element` needs such a gather.
+    /// Whether `read` at `shift` is inside its grid along that grid's `axis`, at every point of the region.
+    pub fn stays_inside(&self, read: &Read, axis: usize, shift: Offset) -> bool {
+        let Subscript::Along { axis: along, offset } = read.subscripts_at(shift)[axis] else { return false };
+        let [start, end] =
+            [self.region.start[along], self.region.end[along]].map(|it| it.saturating_add(offset.into()));
+        start >= 0 && end <= self.layouts[read.version.grid.0].shape()[axis] as i64
+    }
+
+    /// Whether `element` needs a gather that is inside.
     pub fn serves(&self, element: Element) -> bool {
         self.graph.nodes.reads_grids(element.node)
             && self.graph.nodes.elements([element]).into_iter().any(|part| self.is_inside(part))

@@ -3,7 +3,7 @@
 use super::pipeline::Pipeline;
 use super::ranges::Ranges;
 use super::{fusion, partials};
-use stencil_ir::{Call, Frozen, Graph, GridId, Layout, Stage, Uniforms, Update, Version};
+use stencil_ir::{Call, Footprint, Frozen, Graph, GridId, Layout, Stage, Uniforms, Update, Version};
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -20,55 +20,77 @@ const MAX_TILED_NODES: usize = 8000;
 pub(crate) struct Tiling<'a> {
     pub graph: &'a Frozen,
     pub call: &'a Call,
-    /// For each stage, whether its size and its reach suit tiles.
-    suits: Vec<bool>,
+    /// For each stage whose size and reach suit tiles, how much of its grid it covers.
+    covers: Vec<Option<Cover>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cover {
+    /// At least a quarter.
+    Much,
+    /// Less, but the grid is so small that a kernel may as well visit all of it.
+    Little,
+    Patch,
 }
 
 impl<'a> Tiling<'a> {
     pub fn new(graph: &'a Frozen, call: &'a Call) -> Tiling<'a> {
         let uniforms = Uniforms::new(graph, call);
         let fits = call.layouts.iter().flat_map(Layout::shape).all(|&extent| extent <= MAX_TILED_EXTENT);
-        let suits = |stage: &Stage| {
-            let Some(grid) = tiled_grid(graph, &call.layouts, stage) else { return false };
-            let cells = call.layouts[grid.0].cell_count();
-            let is_patch = cells > 1 << 16 && uniforms.region(stage).count() < cells / 4;
+        let cover = |stage: &Stage| {
+            let cells = call.layouts[tiled_grid(graph, &call.layouts, stage)?.0].cell_count();
             let footprint = graph.nodes.footprint(stage.values());
             let mut corners = footprint.values().flat_map(|reach| [reach.low.0, reach.high.0]).flatten();
-            fits && !is_patch
+            let suits = fits
                 && values_computed(graph, stage) <= MAX_TILED_NODES
-                && corners.all(|distance| distance.abs() <= MAX_TILED_REACH)
+                && corners.all(|distance| distance.abs() <= MAX_TILED_REACH);
+            suits.then_some(match uniforms.region(stage).count() < cells / 4 {
+                false => Cover::Much,
+                true if cells <= 1 << 16 => Cover::Little,
+                true => Cover::Patch,
+            })
         };
-        Tiling { graph, call, suits: graph.stages.iter().map(suits).collect() }
+        Tiling { graph, call, covers: graph.stages.iter().map(cover).collect() }
     }
 
-    /// Whether the size and the reach of the stage at `position` suit tiles.
+    /// Whether the stage at `position` suits tiles that cover all of its grid.
     pub fn suits(&self, position: usize) -> bool {
-        self.suits[position]
+        self.covers[position].is_some_and(|cover| cover != Cover::Patch)
     }
 
     /// Whether a marching kernel can compute the stage at `position`.
     pub fn marches(&self, position: usize) -> bool {
-        let stage = &self.graph.stages[position];
+        let (stage, layouts) = (&self.graph.stages[position], &self.call.layouts);
         // A thread has one total for all its cells, and enough of them only if it has rows.
         let reduces_whole = stage.rank() > 1 && !partials::kept_axes(stage).contains(&true);
-        self.suits[position]
+        let shapes = stage.updates().iter().map(|update| layouts[update.version.grid.0].shape());
+        self.covers[position].is_some()
             && (stage.reductions().is_empty() || reduces_whole)
-            && (stage.updates().is_empty()
-                || fusion::obstacle_but_reductions(self.graph, &self.call.layouts, std::slice::from_ref(stage))
-                    .is_none())
+            && BTreeSet::from_iter(shapes).len() <= 1
+            && (self.suits(position) && !stage.is_edge() || self.has_rows_in_place(position))
+    }
+
+    /// Whether a stage has rows of several cells, and needs no patch and no copy of its grids.
+    fn has_rows_in_place(&self, position: usize) -> bool {
+        let (graph, stage) = (self.graph, &self.graph.stages[position]);
+        let later = graph.stages[position + 1..].iter().flat_map(|later| later.versions_read(&graph.nodes));
+        let needed = BTreeSet::from_iter(later.chain(graph.results.iter().copied()));
+        let writes = Footprint::of(graph, stage).traffic(graph, stage, self.call, false).writes;
+        Uniforms::new(graph, self.call).region(stage).length(stage.rank() - 1) > 1
+            && writes.iter().all(|(_, overwritable)| overwritable.is_some_and(|old| !needed.contains(&old)))
     }
 
     /// Whether one streaming kernel can compute `stages`.
     pub fn streams(&self, stages: Range<usize>) -> bool {
         let Some(run) = self.graph.stages.get(stages.clone()) else { return false };
         !self.graph.follows_stop(stages.start)
-            && self.suits[stages].iter().all(|&suits| suits)
+            && stages.into_iter().all(|position| self.suits(position))
             && !run.iter().flat_map(|stage| stage.updates()).any(Update::is_intermediate)
             && fusion::obstacle_kind(self.graph, &self.call.layouts, run).is_none()
     }
 
     /// The pipeline of `stages`, which stores what is read after them.
-    pub fn pipeline(&self, stages: Range<usize>) -> Pipeline {
+    pub fn pipeline(&self, stages: Range<usize>, walk: Option<usize>) -> Pipeline {
         let graph = self.graph;
         let later: BTreeSet<Version> =
             graph.stages[stages.end..].iter().flat_map(|stage| stage.versions_read(&graph.nodes)).collect();
@@ -80,10 +102,20 @@ impl<'a> Tiling<'a> {
             .first()
             .map(|it| it.grid)
             .or_else(|| tiled_grid(graph, &self.call.layouts, &graph.stages[stages.start]));
-        Pipeline::new(graph, stages, &outputs, grid.expect("the stages suit tiles"))
-            .with_transient(transient)
-            .aligned_to(&self.call.layouts)
+        let is_partial = self.covers[stages.start] != Some(Cover::Much);
+        let pipeline = Pipeline::new(graph, stages, &outputs, grid.expect("the stages suit tiles"), walk);
+        Pipeline { is_partial, ..pipeline }.with_transient(transient).aligned_to(&self.call.layouts)
     }
+}
+
+/// The axes that are worth walking along in a kernel for `stages`: the first with several cells, and the first along
+/// which cells share anything. The problems along those before that one are independent, as the members of an ensemble are.
+pub(crate) fn walks(graph: &Graph, call: &Call, stages: &[Stage]) -> Vec<usize> {
+    let (region, last) = (Uniforms::new(graph, call).region(&stages[0]), stages[0].rank() - 1);
+    let footprint = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
+    let first = (0..last).find(|&axis| region.length(axis) > 1).unwrap_or(0);
+    let coupled = (first..last).find(|&axis| footprint.values().any(|reach| reach.moves_along(axis)));
+    [first].into_iter().chain(coupled.filter(|&axis| axis != first)).collect()
 }
 
 /// The grid that tiles would cover: one that `stage` assigns to. If it only reduces, one that it streams, and that has

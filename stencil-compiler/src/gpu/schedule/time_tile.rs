@@ -112,7 +112,7 @@ impl Pass {
         let shape = match &part.mapping {
             Mapping::Plain(plain) => Shape::plain(tiling.graph, stage, *plain),
             Mapping::March(march) if tiling.marches(first) => {
-                let pipeline = tiling.pipeline(stages.clone());
+                let pipeline = tiling.pipeline(stages.clone(), march.walk);
                 // A thread's cells must not run on into the next row.
                 Shape::March(March { cells: march.cells.min(pipeline.alignment), ..march.clone() }, pipeline)
             }
@@ -120,7 +120,7 @@ impl Pass {
                 while stages.len() < part.stages as usize && tiling.streams(first..stages.end + 1) {
                     stages.end += 1;
                 }
-                Shape::stream(stream, tiling.pipeline(stages.clone()))?
+                Shape::stream(stream, tiling.pipeline(stages.clone(), stream.walk))?
             }
             _ => Shape::plain(tiling.graph, stage, Plain::USUAL),
         };
@@ -187,7 +187,10 @@ impl TimeTile {
             && let Some((graph, boundary_region)) = BoundaryRegion::new(&tiling)
         {
             let first = boundary_region.interior_stages;
-            let interior = Pass::of(0..first, Shape::stream(stream, boundary_region.pipeline(&graph, &call.layouts))?);
+            let interior = Pass::of(
+                0..first,
+                Shape::stream(stream, boundary_region.pipeline(&graph, &call.layouts, stream.walk))?,
+            );
             let others = graph.stages.iter().enumerate().skip(first).map(|(at, stage)| {
                 let is_confined = boundary_region.confines(stage);
                 Pass::of(at..at + 1, if is_confined { Shape::BoundaryRegion } else { Shape::Plain(Plain::USUAL) })
@@ -201,7 +204,8 @@ impl TimeTile {
             && let Some(graph) = super::with_selects(&tiling)
         {
             let all = 0..graph.stages.len();
-            let pass = Pass::of(all.clone(), Shape::stream(stream, Tiling::new(&graph, call).pipeline(all))?);
+            let pass =
+                Pass::of(all.clone(), Shape::stream(stream, Tiling::new(&graph, call).pipeline(all, stream.walk))?);
             return Ok(TimeTile::of(plan.clone(), graph, vec![pass]));
         }
         let mut passes: Vec<Pass> = Vec::new();

@@ -2,11 +2,12 @@
 
 use super::{Candidate, Choice, Choices, least_seconds, march, parallel, stream};
 use crate::gpu::cost::{Machine, Profile, scalar_trips};
-use crate::gpu::schedule::{BoundaryRegion, Cut, Homes, Mapping, Pipeline, Plain, Tiling, fission, with_selects};
+use crate::gpu::kernel::LANES;
+use crate::gpu::schedule::{BoundaryRegion, Cut, Homes, Mapping, Plain, Tiling, fission, walks, with_selects};
 use std::ops::Range;
 use stencil_ir::{Call, Frozen, Stage, Uniforms};
 
-/// The deepest fusion that is tried, by rank.
+/// The deepest fusion that is tried, by the rank of the problems that are independent of each other.
 const MAX_DEPTH: [u32; 4] = [24, 12, 5, 2];
 /// The depths between two of these are tried at the same time, although one that fails spares all deeper ones.
 const DEPTHS_TOGETHER: [u64; 5] = [2, 3, 6, 13, 25];
@@ -16,8 +17,6 @@ const MAX_FUSED_STAGES: usize = 12;
 const WORTH_CUTTING: f64 = 1.5;
 /// Rules are tried as selects only if a boundary region takes this share of a time tile.
 const WORTH_SELECTS: f64 = 0.25;
-/// The small grids that they suit take about this many times as long in a streaming kernel as is predicted.
-const DOUBT_OF_SELECTS: f64 = 1.5;
 
 const PLAIN_BLOCKS: [[u32; 2]; 3] = [[128, 2], [64, 4], [32, 8]];
 
@@ -89,12 +88,13 @@ fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may
         Choice::new(machine, Mapping::Plain(Plain { block }), profile)
     };
     let mut kernels: Vec<Choice> = blocks.iter().map(plain).collect();
-    if tiling.marches(position) {
-        kernels.extend(march::choices(tiling, machine, position, buffers));
+    let is_thin = uniforms.region(stage).length(stage.rank() - 1) < LANES as usize && !tiling.suits(position);
+    if tiling.marches(position) && !is_thin {
+        let walks = walks(tiling.graph, tiling.call, std::slice::from_ref(stage)).into_iter();
+        kernels.extend(walks.flat_map(|walk| march::choices(tiling, machine, (position, walk), buffers)));
     }
     if may_stream && tiling.streams(position..position + 1) {
-        let pipeline = tiling.pipeline(position..position + 1);
-        kernels.extend(stream::choices((tiling.graph, tiling.call), machine, &pipeline, &stream::HOMES));
+        kernels.extend(streaming(tiling, machine, position..position + 1, &stream::HOMES));
     }
     if !tiling.graph.scalars.is_empty() {
         let trips = scalar_trips(tiling.graph, position, machine.limits.dialect);
@@ -108,6 +108,11 @@ fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may
     Choices::new(1, kernels).expect("a plain kernel suits every stage")
 }
 
+fn streaming(tiling: &Tiling, machine: &Machine, stages: Range<usize>, homes: &[Homes]) -> Vec<Choice> {
+    let pipeline = |walk| tiling.pipeline(stages.clone(), walk);
+    stream::choices((tiling.graph, tiling.call), machine, (stages.clone(), pipeline), homes)
+}
+
 /// The fastest way through the stages, where runs of them may share a kernel and so keep their
 /// versions on the chip.
 fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way> {
@@ -116,8 +121,9 @@ fn fuse_stages(tiling: &Tiling, machine: &Machine, single: Vec<Way>) -> Vec<Way>
     let runs = parallel::map(&Vec::from_iter(1..=single.len()), |&end| {
         let runs = (end.saturating_sub(MAX_FUSED_STAGES)..end - 1).rev().map(|first| first..end);
         let pass = |stages: Range<usize>| {
-            let pipeline = tiling.streams(stages.clone()).then(|| tiling.pipeline(stages.clone()))?;
-            Choices::new(stages.len(), stream::choices((tiling.graph, tiling.call), machine, &pipeline, &stream::HOMES))
+            let kernels =
+                tiling.streams(stages.clone()).then(|| streaming(tiling, machine, stages.clone(), &stream::HOMES));
+            Choices::new(stages.len(), kernels?)
         };
         runs.map_while(pass).collect::<Vec<_>>()
     });
@@ -145,7 +151,8 @@ pub(super) fn of_fused_steps(
     steps: u64,
     one_step: f64,
 ) -> Vec<Candidate> {
-    let Some(rank) = graph.stages.iter().map(Stage::rank).max() else { return Vec::new() };
+    let rank = |stage: &Stage| stage.rank() - walks(graph, call, std::slice::from_ref(stage)).pop().unwrap_or(0);
+    let Some(rank) = graph.stages.iter().map(rank).max() else { return Vec::new() };
     let (mut candidates, mut homes) = (Vec::<Candidate>::new(), stream::HOMES.to_vec());
     for &[first, end] in DEPTHS_TOGETHER.array_windows() {
         let depths = Vec::from_iter(first..end.min(u64::from(MAX_DEPTH[rank - 1]).min(steps) + 1));
@@ -170,16 +177,16 @@ fn of_depth(
 ) -> Option<Candidate> {
     let unrolled = graph.unrolled(depth as usize);
     let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
-    let candidate = |(graph, pipeline): (&Frozen, &Pipeline), is_split: bool, boundary_seconds: f64| {
-        let passes = vec![Choices::new(stages.len(), stream::choices((graph, call), machine, pipeline, homes))?];
-        Some(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, boundary_seconds })
+    let candidate = |kernels: Vec<Choice>, is_split: bool| {
+        let passes = vec![Choices::new(stages.len(), kernels)?];
+        Some(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, boundary_seconds: 0.0 })
     };
-    let whole = |tiling: &Tiling| candidate((tiling.graph, &tiling.pipeline(stages.clone())), false, 0.0);
     if fused.streams(stages.clone()) {
-        return whole(&fused);
+        return candidate(streaming(&fused, machine, stages.clone(), homes), false);
     }
     let (graph, boundary_region) = BoundaryRegion::new(&fused)?;
-    let interior = candidate((&graph, &boundary_region.pipeline(&graph, &call.layouts)), true, 0.0);
+    let interior = (0..boundary_region.interior_stages, |walk| boundary_region.pipeline(&graph, &call.layouts, walk));
+    let interior = candidate(stream::choices((&graph, call), machine, interior, homes), true);
     // Laying out a deep boundary region may take seconds.
     if interior.is_none() && with_selects(&fused).is_none() {
         return None;
@@ -189,7 +196,9 @@ fn of_depth(
     let split = split.map(|interior| Candidate { boundary_seconds, ..interior });
     let seconds = |candidate: &Candidate| least_seconds(&candidate.passes) + candidate.boundary_seconds;
     let is_dear = boundary_seconds > WORTH_SELECTS * split.as_ref().map_or(depth as f64 * one_step, seconds);
-    let selecting = is_dear.then(|| whole(&Tiling::new(&with_selects(&fused)?, call))).flatten();
-    let selecting = selecting.map(|it| Candidate { boundary_seconds: (DOUBT_OF_SELECTS - 1.0) * seconds(&it), ..it });
+    let selecting = is_dear.then(|| with_selects(&fused)).flatten().and_then(|graph| {
+        let pipeline = Tiling::new(&graph, call).pipeline(stages.clone(), None);
+        candidate(stream::flat((&graph, call), machine, &pipeline), false)
+    });
     split.into_iter().chain(selecting).min_by(|a, b| seconds(a).total_cmp(&seconds(b)))
 }

@@ -29,8 +29,8 @@ const LEAST_REGISTERS: f64 = 64.0;
 const FEWEST_THREADS: f64 = 384.0;
 
 /// With `buffers`, the best tiles get a strategy for each function. All get one for all functions.
-pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers: bool) -> Vec<Choice> {
-    let pipeline = tiling.pipeline(stage..stage + 1).timed_for_reloading();
+pub(super) fn choices(tiling: &Tiling, machine: &Machine, (stage, walk): (usize, usize), buffers: bool) -> Vec<Choice> {
+    let pipeline = tiling.pipeline(stage..stage + 1, Some(walk)).timed_for_reloading();
     let route = Route::new(&pipeline);
     let marching = Marching::new(tiling.graph, tiling.call, &tiling.graph.stages[stage], &route, machine);
     let buffering = Buffering::new(&marching, machine);
@@ -80,12 +80,12 @@ pub(super) fn choices(tiling: &Tiling, machine: &Machine, stage: usize, buffers:
 
 /// The kernels without a loop whose blocks are all resident together, for a stage with scalars around it.
 pub(super) fn at_once(tiling: &Tiling, machine: &Machine, stage: usize) -> Vec<Choice> {
-    let pipeline = tiling.pipeline(stage..stage + 1).timed_for_reloading();
+    let pipeline = tiling.pipeline(stage..stage + 1, Some(0)).timed_for_reloading();
     let route = Route::new(&pipeline);
     let marching = Marching::new(tiling.graph, tiling.call, &tiling.graph.stages[stage], &route, machine);
-    let sizes = tiles(&marching).into_iter().filter(|tile| tile.rows == 1).map(|tile| match marching.shape {
+    let sizes = tiles(&marching).into_iter().filter(|tile| tile.rows == 1).map(|tile| match marching.shape[..] {
         // Each block may have sums to round, so there should be few.
-        &[.., width] if marching.shape.len() < 3 && tile.block[0] > LANES => March {
+        [.., width] if pipeline.axes.y.is_none() && tile.block[0] > LANES => March {
             block: [width.div_ceil(tile.cells as usize).next_power_of_two().clamp(LANES as usize, 256) as u32, 1],
             ..tile
         },
@@ -113,22 +113,23 @@ pub(super) fn at_once(tiling: &Tiling, machine: &Machine, stage: usize) -> Vec<C
 
 /// The sizes of thread and block that are tried.
 pub(super) fn tiles(marching: &Marching) -> Vec<March> {
-    let (pipeline, shape) = (marching.route.pipeline, marching.shape);
+    let (pipeline, shape) = (marching.route.pipeline, &marching.shape);
     let moved = pipeline.stores().chain(pipeline.loads().filter(|_| pipeline.outputs.is_empty()));
     let widest = moved.map(|step| pack_cells(pipeline.steps[step].ty, 4)).min().unwrap_or(1) as u32;
     let has_rows = marching.route.hulls.iter().flatten().any(|[low, high]| low.y != high.y);
     let mut tiles = Vec::new();
     for cells in [4, 2, 1].into_iter().filter(|&cells| cells <= widest.min(pipeline.alignment)) {
         let across = shape[shape.len() - 1].div_ceil(cells as usize).next_power_of_two().min(LANES as usize) as u32;
-        let blocks = match shape.len() {
-            1 => vec![[256, 1]],
-            2 => vec![[128, 1], [LANES, 1]],
+        let blocks = match (pipeline.axes.z, pipeline.axes.y) {
+            (None, None) => vec![[256, 1]],
+            (Some(_), None) => vec![[128, 1], [LANES, 1]],
             _ => vec![[across, 256 / across], [across, 128 / across], [across, 512 / across]],
         };
         let fits = |rows: u32| cells * rows == 1 || (cells * rows) as usize * pipeline.steps.len() <= MAX_THREAD_STEPS;
         for rows in [1, 2, 4].into_iter().filter(|&rows| (rows == 1 || has_rows) && fits(rows)) {
-            let (resident, unroll, chunk, prefetch) = (1, 1, 32, false);
-            let tile = |&block| March { cells, rows, block, resident, unroll, chunk, prefetch, buffering: Vec::new() };
+            let (walk, resident, unroll, chunk, prefetch) = (pipeline.axes.z.or(Some(0)), 1, 1, 32, false);
+            let tile =
+                |&block| March { walk, cells, rows, block, resident, unroll, chunk, prefetch, buffering: Vec::new() };
             tiles.extend(blocks.iter().map(tile));
         }
     }
@@ -224,7 +225,7 @@ impl<'a> Buffering<'a> {
             return None;
         }
         // The loads of a short iteration are too few to keep memory busy.
-        if marching.shape.len() == 2
+        if marching.route.pipeline.axes.has_lone_warps()
             && profile.iteration.barriers == 0.0
             && profile.iteration.instructions < SHORT_ITERATION
         {

@@ -42,7 +42,7 @@ struct Candidate {
     cuts: Vec<Cut>,
     is_split: bool,
     passes: Vec<Choices>,
-    /// The seconds that a time tile's borders add: its boundary region, or what the model misses of its selects.
+    /// The seconds of a time tile's boundary region.
     boundary_seconds: f64,
 }
 

@@ -3,7 +3,8 @@
 use super::{Choice, best_chunk, parallel};
 use crate::gpu::cost::{Machine, Streaming};
 use crate::gpu::kernel::LANES;
-use crate::gpu::schedule::{Homes, Mapping, Pipeline, Stream, Tile, Timing};
+use crate::gpu::schedule::{Axes, Homes, Mapping, Pipeline, Stream, Tile, Timing, walks};
+use std::ops::Range;
 use stencil_ir::{Call, Frozen};
 
 /// Longer iterations take seconds to compile, and overflow the instruction cache.
@@ -15,6 +16,10 @@ const MAX_CROWDED_ITERATION: f64 = 750.0;
 /// The warps on a multiprocessor that are tried.
 const WARPS: [u32; 3] = [8, 12, 16];
 
+/// Those of a flat kernel, and the most cells for each multiprocessor of a grid that it is tried on.
+const FLAT_WARPS: [u32; 8] = [4, 8, 12, 16, 20, 24, 28, 32];
+const MAX_FLAT_CELLS: usize = 16 << 10;
+
 /// The homes of shared values that are tried. Of those that tie, the first is taken.
 pub(super) const HOMES: [Homes; 5] = [
     Homes::USUAL,
@@ -24,7 +29,26 @@ pub(super) const HOMES: [Homes; 5] = [
     Homes { queue: 12, ..Homes::USUAL },
 ];
 
+/// Those for the `stages` of `graph`, whose `pipeline` is made for each way to walk.
 pub(super) fn choices(
+    (graph, call): (&Frozen, &Call),
+    machine: &Machine,
+    (stages, pipeline): (Range<usize>, impl Fn(Option<usize>) -> Pipeline),
+    homes: &[Homes],
+) -> Vec<Choice> {
+    let walks = walks(graph, call, &graph.stages[stages.clone()]).into_iter();
+    let walking = walks.flat_map(|walk| of_pipeline((graph, call), machine, &pipeline(Some(walk)), homes));
+    let is_flat_too = stages.len() > 1 && graph.stages[stages.start].rank() > 1;
+    walking.chain(if is_flat_too { flat((graph, call), machine, &pipeline(None)) } else { Vec::new() }).collect()
+}
+
+/// Those that do not walk, if the grid is small.
+pub(super) fn flat((graph, call): (&Frozen, &Call), machine: &Machine, pipeline: &Pipeline) -> Vec<Choice> {
+    let is_small = call.layouts[pipeline.grid.0].cell_count() <= MAX_FLAT_CELLS * machine.limits.processors as usize;
+    of_pipeline((graph, call), machine, pipeline, if is_small { &HOMES[..1] } else { &[] })
+}
+
+fn of_pipeline(
     (graph, call): (&Frozen, &Call),
     machine: &Machine,
     pipeline: &Pipeline,
@@ -34,7 +58,7 @@ pub(super) fn choices(
     let all = parallel::map(homes, |&homes| {
         let pipeline = pipeline.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
         let streaming = Streaming::new(graph, call, &pipeline, machine);
-        parallel::map(&Vec::from_iter(shapes(&streaming, homes)), |&shape| choice(&streaming, machine, shape))
+        parallel::map(&shapes(&streaming, homes), |&shape| choice(&streaming, machine, shape))
     });
     let mut choices: Vec<Choice> = Vec::new();
     for new in all.into_iter().flatten().flatten() {
@@ -49,23 +73,26 @@ pub(super) fn choices(
 }
 
 /// The tiles that are tried. Their chunk, unrolling and timing are still to be chosen.
-fn shapes(streaming: &Streaming, homes: Homes) -> impl Iterator<Item = Stream> + use<> {
-    let (cells, rank) = (4 / streaming.widest_words(), streaming.shape.len());
-    let usual =
-        Stream { cells, rows: 1, warps: 1, resident: 1, ahead: 4, unroll: 1, chunk: 1, timing: Timing::Prompt, homes };
-    let sizes: Vec<(u32, u32)> = match rank {
-        1 => vec![(2 * cells, 1), (4 * cells, 1)],
-        2 => vec![(cells / 2, 1), (cells, 1), (2 * cells, 1)],
-        _ => (1..=6).map(|rows| (cells, rows)).collect(),
-    };
-    let shape = move |(cells, rows): (u32, u32), warps: u32| match rank {
-        1 => Stream { cells, resident: warps, ahead: 2, ..usual },
-        2 => Stream { cells, resident: warps, ..usual },
-        _ => Stream { rows, warps, ahead: 3, ..usual },
-    };
-    // Two smaller blocks have more halo, but need less shared memory each and wait at different times.
-    let halved = move |size| (rank > 2).then(|| Stream { resident: 2, ..shape(size, WARPS[0]) });
-    sizes.into_iter().flat_map(move |size| WARPS.map(|warps| shape(size, warps)).into_iter().chain(halved(size)))
+fn shapes(streaming: &Streaming, homes: Homes) -> Vec<Stream> {
+    let (cells, Axes { z: walk, y, .. }) = (4 / streaming.widest_words(), streaming.pipeline.axes);
+    let (resident, ahead, unroll, chunk, timing) = (1, 2, 1, 1, Timing::Prompt);
+    let usual = Stream { walk, cells, rows: 1, warps: 1, resident, ahead, unroll, chunk, timing, homes };
+    let lone = |cells: u32, ahead: u32| WARPS.map(|resident| Stream { cells, resident, ahead, ..usual });
+    match (walk, y) {
+        (None, None) => [2 * cells, 4 * cells].map(|cells| lone(cells, 2)).concat(),
+        (Some(_), None) => [cells / 2, cells, 2 * cells].map(|cells| lone(cells, 4)).concat(),
+        (Some(_), Some(_)) => {
+            // Two smaller blocks have more halo, but need less shared memory each and wait at different times.
+            let blocks = WARPS.map(|warps| (warps, 1)).into_iter().chain([(WARPS[0], 2)]);
+            let with =
+                |rows| blocks.clone().map(move |(warps, resident)| Stream { rows, warps, resident, ahead: 3, ..usual });
+            (1..=6).flat_map(with).collect()
+        }
+        (None, Some(_)) => {
+            let sizes = [1, 2, 4].into_iter().flat_map(|rows| [(cells, rows), (cells / 2, 2 * rows)]);
+            sizes.flat_map(|(cells, rows)| FLAT_WARPS.map(|warps| Stream { cells, rows, warps, ..usual })).collect()
+        }
+    }
 }
 
 fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<Choice> {
@@ -79,7 +106,7 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     // the loop is unrolled so that their registers can rotate.
     plan.unroll = if streaming.holds_only_running_sums { 1 } else { streaming.longest_queue().clamp(2, 4) };
     // A lone warp has nothing but its own independent work to hide a shuffle behind.
-    if streaming.shape.len() == 2 && plan.unroll > 1 {
+    if streaming.pipeline.axes.has_lone_warps() && plan.unroll > 1 {
         if pressure < 0.9 {
             plan.timing = Timing::Deferred;
         } else if plan.resident > WARPS[0] {
@@ -103,7 +130,9 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     plan.chunk = best_chunk(rows, |chunk| machine.time(&streaming.in_chunks(&profile, plan, chunk), None).seconds);
     let profile = streaming.in_chunks(&profile, plan, plan.chunk);
     // This comes last since the model, which would charge for the moves, does not count what it gains.
-    if streaming.shape.len() == 2 && plan.resident > WARPS[0] && profile.iteration.instructions > MAX_CROWDED_ITERATION
+    if streaming.pipeline.axes.has_lone_warps()
+        && plan.resident > WARPS[0]
+        && profile.iteration.instructions > MAX_CROWDED_ITERATION
     {
         plan.unroll = 1;
     }

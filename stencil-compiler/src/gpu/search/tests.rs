@@ -29,7 +29,7 @@ fn buffering_comes_near_an_exhaustive_search_in_few_predictions() {
     let (machine, mut random, strategies) = (gpu(), Rng::with_seed(5), Strategy::ALL.len());
     for count in [1, 2, 3, 4, 5, 6].into_iter().flat_map(|count| vec![count; if count < 6 { 10 } else { 4 }]) {
         let (graph, call) = random_stage(&mut random, count);
-        let pipeline = Tiling::new(&graph, &call).pipeline(0..1).timed_for_reloading();
+        let pipeline = Tiling::new(&graph, &call).pipeline(0..1, Some(0)).timed_for_reloading();
         let route = Route::new(&pipeline);
         let marching = Marching::new(&graph, &call, &graph.stages[0], &route, &machine);
         let (buffering, tile) = (Buffering::new(&marching, &machine), random.choice(tiles(&marching)).unwrap());

@@ -35,7 +35,7 @@ impl Searcher {
             arranger: Arranger::new(written.nodes.clone(), steps, cost.fuses()),
             cost,
             is_off: written.is_reuse_off,
-            axes: Axes::of_rank(1),
+            axes: Axes::new(1, Some(0)),
             telling_signs: zeros::with_telling_sign(written, overlaps),
             built: HashMap::new(),
             chosen: HashSet::new(),
@@ -62,7 +62,7 @@ impl Searcher {
 
     /// Builds `node`, after the parts of its form, for a loop over `rank` axes.
     pub fn build(&mut self, node: NodeId, form: &Form, rank: usize) {
-        self.axes = Axes::of_rank(rank.max(1));
+        self.axes = Axes::new(rank.max(1), Some(0));
         let new = match form {
             Form::Same => node.into(),
             Form::AsWritten(Op::Group, operands) => self.built(operands[0]),

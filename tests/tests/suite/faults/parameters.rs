@@ -61,9 +61,30 @@ fn cramped(dialect: Dialect) -> Device {
 /// One for each kind of kernel.
 pub fn plans() -> [Plan; 3] {
     let buffering = vec![Strategy::Queue, Strategy::Planes, Strategy::Loads];
-    let march = March { cells: 4, rows: 1, block: [4, 1], resident: 1, unroll: 1, chunk: 4, prefetch: true, buffering };
+    let march = March {
+        walk: Some(0),
+        cells: 4,
+        rows: 1,
+        block: [4, 1],
+        resident: 1,
+        unroll: 1,
+        chunk: 4,
+        prefetch: true,
+        buffering,
+    };
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
-    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
+    let stream = Stream {
+        walk: Some(0),
+        cells: 2,
+        rows: 1,
+        warps: 1,
+        resident: 1,
+        ahead: 2,
+        unroll: 1,
+        chunk: 8,
+        timing,
+        homes,
+    };
     [Plan::baseline(), Plan::uniform(1, Mapping::March(march)), Plan::uniform(2, Mapping::Stream(stream))]
 }
 

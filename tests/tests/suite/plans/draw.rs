@@ -41,12 +41,14 @@ fn plan(random: &mut Rng, rank: usize, most: u32) -> (Plan, [usize; 2]) {
 fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2]) {
     let cells = if rank > 2 { pick(random, &[1, 1, 1, 2, 2, 4]) } else { pick(random, &[1, 2, 4, 8]) }.min(most);
     let (unroll, chunk) = (random.u32(1..=2).min(most - 1), pick(random, &[3, 9, 17, 64, 64]));
+    let walk = pick(random, &[Some(0), Some(0), Some(0), Some(1), Some(1), Some(2), None, None]);
     let (depth, mapping, tile) = match random.u32(0..8) {
         0 => (1, Mapping::Plain(Plain { block: [random.u32(1..=16), random.u32(1..=5)] }), [8, 4]),
         1..=3 => {
             let (block, rows) = ([random.u32(1..=9), random.u32(1..=4)], pick(random, &[1, 1, 2, 3]).min(most));
             let buffering = (0..random.usize(1..=4)).map(|_| pick(random, &Strategy::ALL)).collect();
-            let march = March { cells, rows, block, resident: 1, unroll, chunk, prefetch: random.bool(), buffering };
+            let march =
+                March { walk, cells, rows, block, resident: 1, unroll, chunk, prefetch: random.bool(), buffering };
             let march = match random.u32(0..4) {
                 0 => March {
                     unroll: 4,
@@ -64,7 +66,7 @@ fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2
             let timing = pick(random, &[Timing::Prompt, Timing::Deferred]);
             let [queue, shuffle, shared] = [(); 3].map(|()| pick(random, &[0, 0, 2, 12]));
             let homes = Homes { queue, shuffle, shared };
-            let stream = Stream { cells, rows, warps, resident: 1, ahead, unroll, chunk, timing, homes };
+            let stream = Stream { walk, cells, rows, warps, resident: 1, ahead, unroll, chunk, timing, homes };
             (random.u32(1..=[6, 5, 3, 2][rank - 1]).min(most), Mapping::Stream(stream), [32 * cells, rows * warps])
         }
     };
@@ -89,6 +91,12 @@ impl Trial {
             3 => vec![12 + 5 * plan.depth as usize, 2 * height + 3, 2 * width + 3],
             _ => vec![14, 4, 2 * height + 2, 2 * width + 1],
         };
+        if let Mapping::March(March { walk: Some(axis), .. }) | Mapping::Stream(Stream { walk: Some(axis), .. }) =
+            plan.parts[0].mapping
+            && axis < rank - 1
+        {
+            shape.swap(0, axis);
+        }
         shape.iter_mut().for_each(|cells| *cells += random.usize(0..4));
         // Those of three and four axes are costly, so they are drawn less often.
         if random.usize(0..rank.max(2) * 2 - 2) > 0 {

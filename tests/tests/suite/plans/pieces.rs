@@ -28,7 +28,17 @@ fn coupled(device: &Device) -> Result<[Vec<f64>; 2]> {
 
 pub fn marching(strategy: Strategy) -> March {
     let buffering = vec![strategy];
-    March { cells: 2, rows: 2, block: [4, 2], resident: 1, unroll: 1, chunk: 4, prefetch: false, buffering }
+    March {
+        walk: Some(0),
+        cells: 2,
+        rows: 2,
+        block: [4, 2],
+        resident: 1,
+        unroll: 1,
+        chunk: 4,
+        prefetch: false,
+        buffering,
+    }
 }
 
 fn plan(strategy: Strategy) -> Plan {

@@ -23,7 +23,18 @@ stencil! {
 /// Each stage in a streaming kernel, and each in a marching one.
 pub fn tiled_plans() -> [Plan; 2] {
     let (timing, homes) = (Timing::Prompt, Homes::USUAL);
-    let stream = Stream { cells: 2, rows: 1, warps: 1, resident: 1, ahead: 2, unroll: 1, chunk: 64, timing, homes };
+    let stream = Stream {
+        walk: Some(0),
+        cells: 2,
+        rows: 1,
+        warps: 1,
+        resident: 1,
+        ahead: 2,
+        unroll: 1,
+        chunk: 64,
+        timing,
+        homes,
+    };
     [Mapping::Stream(stream), Mapping::March(marching(Strategy::ReadOnly))].map(|mapping| {
         let mut plan = Plan::uniform(1, mapping);
         plan.parts[0].stages = 1;

@@ -2,8 +2,9 @@
 
 use super::{Marcher, Visit};
 use crate::gpu::kernel::Operand;
+use crate::gpu::lower::context::Context;
 use crate::gpu::schedule::{Area, ScalarArgument, Shift, Use, pack_cells};
-use stencil_ir::{Arithmetic, Offset, Op, Type, Version};
+use stencil_ir::{Arithmetic, MAX_RANK, Offset, Op, Rule, Type, Version};
 
 /// Whether a thread has cells, and the two runs of rows in which it has none of the region.
 pub(super) type Outside = (Operand, [[Operand; 2]; 2]);
@@ -12,8 +13,8 @@ impl Marcher<'_> {
     /// Narrows the block's rows from `chunk` to the region, and tells whether the thread has cells of the region in those.
     pub(super) fn narrow_to_region(&mut self, [front, back]: [Operand; 2]) -> (Operand, Option<Outside>) {
         let (axes, region) = (self.pipeline.axes, Area::Region(self.stage));
-        let sideways = [(Some(axes.x), self.walk.cells), (axes.y, self.walk.rows), (axes.batch, 1)];
-        let sideways: Vec<(usize, i32)> = sideways.into_iter().filter_map(|(axis, size)| Some((axis?, size))).collect();
+        let sideways = [(axes.x, self.walk.cells)].into_iter().chain(axes.y.map(|y| (y, self.walk.rows)));
+        let sideways = Vec::from_iter(sideways.chain(axes.batch().map(|axis| (axis, 1))));
         let tests: Vec<Operand> =
             sideways.iter().map(|&(axis, _)| self.context.in_grid(self.grid, axis, self.origin[axis])).collect();
         let has_cells = self.context.code.all(tests);
@@ -79,7 +80,8 @@ impl Marcher<'_> {
         let (memory, cell) = (self.context.input(version), self.cell_in_row(row));
         let mut cells = Vec::new();
         for (shift, pack) in self.packs(version) {
-            let address = self.context.address(memory, version.grid, &cell, self.pipeline.axes.join(shift, 0));
+            let address =
+                self.context.address(memory, version.grid, &cell, self.pipeline.axes.join(shift, Offset::ZERO));
             let has_row = self.has_row(shift.y);
             let when = self.context.code.all([when, has_row]);
             cells.extend(self.context.code.load(address, pack, when));
@@ -90,7 +92,8 @@ impl Marcher<'_> {
     pub(super) fn store(&mut self, version: Version, row: Operand, values: &[Operand]) {
         let (memory, cell) = (self.context.output(version), self.cell_in_row(row));
         for (position, (shift, pack)) in self.packs(version).enumerate() {
-            let address = self.context.address(memory, version.grid, &cell, self.pipeline.axes.join(shift, 0));
+            let address =
+                self.context.address(memory, version.grid, &cell, self.pipeline.axes.join(shift, Offset::ZERO));
             let has_row = self.has_row(shift.y);
             self.when(has_row, |marcher| marcher.context.code.store(address, &values[position * pack..][..pack]));
         }
@@ -104,7 +107,7 @@ impl Marcher<'_> {
         };
         let new = at(keep).expect("an iteration computes its outputs");
         let step = self.pipeline.steps[keep].operands[1].step;
-        let previous = self.pipeline.source(step).0;
+        let previous = self.pipeline.source(step).version;
         if shifts.len() == 1 || previous == version || self.context.is_whole(self.stage, self.grid) {
             return new;
         }
@@ -125,9 +128,10 @@ impl Marcher<'_> {
 
     /// Whether what `step` loads can be needed outside its grid along `axis`, from a rule.
     pub(super) fn follows_rule(&self, step: usize, axis: usize) -> bool {
-        let (version, name) = self.pipeline.source(step);
-        let is_shorter = self.context.layouts[version.grid.0].shape()[axis] < self.length(axis);
-        self.context.has_rule(name, axis) && (is_shorter || self.reach(step).iter().any(|end| end[axis] != 0))
+        let source = self.pipeline.source(step);
+        let is_shorter = source.length(self.context.layouts, axis) < self.length(axis);
+        source.rules(self.context.graph, axis) != [Rule::None; 2]
+            && (is_shorter || self.reach(step).iter().any(|end| end[axis] != 0))
     }
 
     /// Whether a row of `step` is needed at all. A queue runs ahead of the last, maybe out of the grid.
@@ -139,28 +143,28 @@ impl Marcher<'_> {
 
     /// The cell at `place`, taken from as wide an access as its rules allow.
     pub(super) fn load(&mut self, place: Use, visit: &Visit) -> Operand {
-        let ((version, name), axes) = (self.pipeline.source(place.step), self.pipeline.axes);
-        let (grid, [low, high]) = (version.grid, self.reach(place.step));
+        let (source, axes, [low, high]) =
+            (self.pipeline.source(place.step), self.pipeline.axes, self.reach(place.step));
+        let Context { graph, layouts, .. } = self.context;
         let (mut cell, mut offset) =
             (self.cell_in_row(visit.row), axes.join(place.shift, self.pipeline.steps[place.step].batch));
-        let sizes = axes.join(Shift { z: 1, y: self.walk.rows, x: self.walk.cells }, 1);
+        let sizes = axes.join(Shift { z: 1, y: self.walk.rows, x: self.walk.cells }, Offset([1; MAX_RANK]));
 
         let (mut folds, mut tests, mut pack, mut lane) = (Vec::new(), vec![self.loads_when], 1, 0);
         if let (Some(iteration), Some(z)) = (visit.early, axes.z) {
             tests.push(self.context.code.compare(Op::Le, low[z] - offset[z], iteration));
         }
-        for axis in 0..axes.rank() {
-            let size = sizes[axis];
-            let is_as_long = self.context.layouts[grid.0].shape()[axis] >= self.length(axis);
+        for axis in (0..axes.rank()).filter(|&axis| source.own_axis(axis).is_some()) {
+            let (size, is_as_long) = (sizes[axis], source.length(layouts, axis) >= self.length(axis));
             let is_early = Some(axis) == axes.z && visit.early.is_some();
             let is_own = is_as_long && !is_early && (0..size).contains(&offset[axis]);
             let is_inside =
                 is_own && (offset[axis] == 0 && axis != axes.x || self.length(axis).is_multiple_of(size as usize));
             // The thread's own cells past the end of the grid matter only as neighbours.
-            let is_folded = self.follows_rule(place.step, axis) && !is_inside && !(is_own && high[axis] <= 0);
-            let mut width = 1;
-            if axis == axes.x && !is_folded {
-                pack = pack_cells(self.context.graph.grids[grid.0].ty, self.walk.cells as u32);
+            let meets_rule = self.follows_rule(place.step, axis) && !is_inside && !(is_own && high[axis] <= 0);
+            let (mut width, widest) = (1, pack_cells(self.pipeline.steps[place.step].ty, self.walk.cells as u32));
+            if axis == axes.x && (!meets_rule || source.keeps_accesses_whole((graph, layouts), axis, widest)) {
+                pack = widest;
                 (width, lane) = (pack as i32, offset[axis].rem_euclid(pack as i32));
                 offset[axis] -= lane;
             }
@@ -170,16 +174,18 @@ impl Marcher<'_> {
             let is_checked = offset[axis] + width > low[axis] + size - 1 && offset[axis] <= high[axis];
             if Some(axis) == axes.z && offset[axis] > high[axis] {
                 tests.push(self.is_row_needed(place.step, index));
-            } else if !(is_folded || is_inside || is_checked || (is_own && axis == axes.x)) {
-                tests.push(self.context.in_grid(grid, axis, index));
+            } else if !(meets_rule || is_inside || is_checked || (is_own && axis == axes.x)) {
+                tests.push(self.context.in_source(source, axis, index));
             }
-            if is_folded {
-                folds.push(self.context.fold(grid, name, axis, index));
+            if meets_rule && source.is_zero_outside(graph, axis) {
+                tests.push(self.context.in_source(source, axis, index));
+            } else if meets_rule {
+                folds.push(self.context.fold_in(source, axis, index));
                 (cell[axis], offset[axis]) = (folds[folds.len() - 1].index, 0);
             }
         }
-        let (memory, when) = (self.context.input(version), self.context.code.all(tests));
-        let address = self.context.address(memory, grid, &cell, offset);
+        let (memory, when) = (self.context.input(source.version), self.context.code.all(tests));
+        let address = self.context.address_in(memory, source, &cell, offset);
         let found = self.context.code.load(address, pack, when)[lane as usize];
         self.context.finish(&folds, found)
     }

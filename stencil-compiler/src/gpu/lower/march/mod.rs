@@ -3,7 +3,7 @@
 //! `v = u[i - 1, j] + u[i + 1, j]` with a queue loads one cell for each row:
 //! `for i in chunk { next = u[i + 1, j]; v[i, j] = last + next; (last, own) = (own, next); }`.
 //!
-//! A thread owns a few cells and walks along axis 0. It finds a grid's neighbours in memory, in a
+//! A thread owns a few cells and walks along one axis. It finds a grid's neighbours in memory, in a
 //! queue of registers or in planes of shared memory; see [`Strategy`]. Tiles compute no halo.
 
 mod at_once;
@@ -20,10 +20,9 @@ use super::inheritance::Inheritance;
 use super::tally::Tally;
 use crate::gpu::kernel::{Block, Coordinate, Dialect, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::partials;
-use crate::gpu::schedule::{Area, March, Pass, Pipeline, Ranges, Shift, Strategy, Use, Work};
+use crate::gpu::schedule::{Area, March, Pass, Pipeline, Ranges, Shift, Strategy, Use, Work, partials};
 use std::collections::{BTreeMap, HashMap};
-use stencil_ir::{Arithmetic, Element, Frozen, GridId, Layout, Op, Reduction, Type, Version};
+use stencil_ir::{Arithmetic, Element, Frozen, GridId, Layout, Offset, Op, Reduction, Type, Version};
 use walk::one_row_on;
 
 /// The most operations, over all the iterations that fill the queues, for which those are unrolled.
@@ -38,7 +37,7 @@ struct Marcher<'a> {
     stage: usize,
     /// A grid of the shape that is produced.
     grid: GridId,
-    /// The block's first cell. Its entry for axis 0 is not used where that is walked along.
+    /// The block's first cell. Its entry for the axis that is walked along is not used.
     corner: Vec<Operand>,
     /// The thread's first cell, likewise.
     origin: Vec<Operand>,
@@ -68,7 +67,7 @@ pub(super) fn kernel(
 ) -> Lowered {
     let stage = pass.stages.start;
     let (axes, route) = (pipeline.axes, Route::new(pipeline));
-    let (walk, block) = (Walk::new(&route, plan), plan.block_size(axes.rank()));
+    let (walk, block) = (Walk::new(&route, plan), plan.block_size(axes));
     let mut context = Context::new(graph, layouts, Some(Block { size: block, resident: plan.resident }));
     context.overwritable = uncached(graph, stage, &walk);
     context.ranges = Ranges::of(graph, layouts, &graph.stages[stage]);
@@ -77,15 +76,15 @@ pub(super) fn kernel(
     load_scalars(&mut context, &graph.stages[pass.stages.clone()]);
     let grid = pipeline.grid;
 
-    let mut corner = if plan.is_at_once() {
+    let mut corner = if plan.is_at_once() && !pipeline.is_partial {
         // A division by a parameter would delay its loads.
-        let tiles = axes.tiles(layouts[grid.0].shape(), plan.tile_size(axes.rank()), plan.chunk);
+        let tiles = axes.tiles(layouts[grid.0].shape(), plan.tile_size(axes), plan.chunk);
         let block = context.code.coordinate(Coordinate::Block, 0);
         context.code.unravelled(block, axes.rank(), |_, axis| (tiles[axis].max(1) as i32).into())
     } else {
-        context.tile(axes.rank())
+        context.tile(pipeline)
     };
-    let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, corner[z]));
+    let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, z, corner[z]));
     let mut origin = corner.clone();
     for (direction, (axis, size)) in [(Some(axes.x), walk.cells), (axes.y, walk.rows)].into_iter().enumerate() {
         if let Some(axis) = axis {
@@ -140,7 +139,7 @@ pub(super) fn kernel(
 fn uncached(graph: &Frozen, stage: usize, walk: &Walk) -> Vec<Version> {
     let route = walk.route;
     let loaded = |wanted: &dyn Fn(usize) -> bool| -> Vec<Version> {
-        route.functions.iter().filter(|&&step| wanted(step)).map(|&step| route.pipeline.source(step).0).collect()
+        route.functions.iter().filter(|&&step| wanted(step)).map(|&step| route.pipeline.source(step).version).collect()
     };
     let spread = loaded(&|step| !route.is_pointwise(step));
     let replaced = graph.stages[stage].updates().iter().map(|update| update.previous);
@@ -292,7 +291,7 @@ impl Marcher<'_> {
     fn direct(&mut self, element: Element, place: Use, visit: &Visit) -> Operand {
         let offset = self.pipeline.axes.join(place.shift, self.pipeline.steps[place.step].batch);
         let (mut cell, context) = (self.cell_in_row(visit.row), &mut self.context);
-        let is_own = self.walk.route.is_pointwise(place.step) && self.pipeline.steps[place.step].batch == 0;
+        let is_own = self.walk.route.is_pointwise(place.step) && self.pipeline.steps[place.step].batch == Offset::ZERO;
         let Some(Ranges { region, .. }) = context.ranges.filter(|ranges| is_own && ranges.serves(element)) else {
             return context.evaluate(&[context.graph.nodes.shifted(element, offset)], &cell, Reads::Anywhere)[0];
         };

@@ -6,7 +6,7 @@
 use super::{Marcher, NeededOffsets, Visit, Walk};
 use crate::gpu::kernel::{Address, Coordinate, Operand, Scope, Statement};
 use crate::gpu::schedule::{Shift, Use, hull, pack_cells};
-use stencil_ir::{Folded, Offset, Op, Rule, Type};
+use stencil_ir::{Folded, Offset, Op, Type};
 
 /// The planes of one grid function.
 #[derive(Clone, Copy, Debug)]
@@ -126,7 +126,7 @@ impl Marcher<'_> {
 
     /// The cells in each of the thread's copies to a plane, and for each its place and whether it has one.
     fn positions(&mut self, step: usize) -> (i32, Vec<[Operand; 2]>) {
-        let (ring, (version, name), x) = (self.rings[&step].0, self.pipeline.source(step), self.pipeline.axes.x);
+        let (ring, source, x) = (self.rings[&step].0, self.pipeline.source(step), self.pipeline.axes.x);
         // Such a grid may be overwritten in place, and then no thread may read another's cells.
         if self.walk.route.is_pointwise(step) && !self.follows_rule(step, x) {
             let (own, cells) =
@@ -134,9 +134,9 @@ impl Marcher<'_> {
             let place = |shift: Shift| [self.context.code.add(own, shift.y * ring.width + shift.x), true.into()];
             return (cells as i32, self.walk.own_cells().step_by(cells).map(place).collect());
         }
-        let wraps_whole = self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic
-            && self.context.layouts[version.grid.0].shape()[x].is_multiple_of(ring.pack as usize);
-        let cells = if self.follows_rule(step, x) && !wraps_whole { 1 } else { ring.pack };
+        let stays_whole =
+            source.keeps_accesses_whole((self.context.graph, self.context.layouts), x, ring.pack as usize);
+        let cells = if self.follows_rule(step, x) && !stays_whole { 1 } else { ring.pack };
         let (thread, threads, area) = (self.thread(), (self.block[0] * self.block[1]) as i32, ring.height * ring.width);
         let place = |skipped: i32| {
             let position = self.context.code.mul_add(thread, cells, skipped);
@@ -158,7 +158,7 @@ impl Marcher<'_> {
                 cell[axis] = code.add(cell[axis], distance);
             }
             let mut trail = Trail::default();
-            for axis in usize::from(axes.z.is_some())..axes.rank() {
+            for axis in (0..axes.rank()).filter(|&axis| Some(axis) != axes.z) {
                 let index = self.context.code.add(cell[axis], first[axis]);
                 cell[axis] = self.follow(step, axis, index, &mut trail);
             }
@@ -170,18 +170,18 @@ impl Marcher<'_> {
 
     /// The index that serves `index`: where a rule leads, or itself if a test finds it inside the grid.
     fn follow(&mut self, step: usize, axis: usize, index: Operand, (folds, tests): &mut Trail) -> Operand {
-        let (version, name) = self.pipeline.source(step);
-        if !self.follows_rule(step, axis) {
-            tests.push(self.context.in_grid(version.grid, axis, index));
+        let source = self.pipeline.source(step);
+        if !self.follows_rule(step, axis) || source.is_zero_outside(self.context.graph, axis) {
+            tests.push(self.context.in_source(source, axis, index));
             return index;
         }
-        folds.push(self.context.fold(version.grid, name, axis, index));
+        folds.push(self.context.fold_in(source, axis, index));
         folds[folds.len() - 1].index
     }
 
     fn fetch_plane(&mut self, step: usize, plane: Operand) {
-        let ((ring, shared), version) = (self.rings[&step], self.pipeline.source(step).0);
-        let (slot, memory) = (self.slot(ring, plane), self.context.input(version));
+        let ((ring, shared), source) = (self.rings[&step], self.pipeline.source(step));
+        let (slot, memory) = (self.slot(ring, plane), self.context.input(source.version));
         let first = self.context.code.add(self.rows[0], ring.first.z);
         let mut row = self.context.code.add(first, plane);
         let mut trail = (Vec::new(), vec![self.is_row_needed(step, row)]);
@@ -192,7 +192,7 @@ impl Marcher<'_> {
         for Share { position, cells, exists, mut cell, folds, is_inside } in self.shares(step) {
             self.pipeline.axes.z.inspect(|&z| cell[z] = row);
             let folds: Vec<_> = row_folds.iter().cloned().chain(folds).collect();
-            let from = self.context.address(memory, version.grid, &cell, Offset::ZERO);
+            let from = self.context.address_in(memory, source, &cell, Offset::ZERO);
             let to = Address { memory: shared, index: self.context.code.add(slot, position), offset: 0 };
             let (cells, when) = (cells as usize, self.context.code.all([has_row, is_inside]));
             self.when(exists, |Marcher { context, .. }| {

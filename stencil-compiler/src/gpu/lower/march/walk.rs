@@ -67,7 +67,7 @@ impl<'a> Route<'a> {
 
     /// Whether an output of `stage` may overwrite what `step` loads.
     pub fn is_replaced(&self, stage: &Stage, step: usize) -> bool {
-        let version = self.pipeline.source(step).0;
+        let version = self.pipeline.source(step).version;
         self.is_pointwise(step) && stage.updates().iter().any(|update| update.previous == version)
     }
 }
@@ -84,7 +84,7 @@ impl<'a> Walk<'a> {
             is_queued
                 .push(strategy.has_queue() || step.interior_operands().iter().any(|operand| is_queued[operand.step]));
         }
-        let [cells, rows] = plan.thread_size(pipeline.axes.rank()).map(|size| size as i32);
+        let [cells, rows] = plan.thread_size(pipeline.axes).map(|size| size as i32);
         let mut is_prefetched = vec![false; pipeline.steps.len()];
         for &step in route.functions.iter().filter(|_| plan.prefetch && pipeline.axes.z.is_some()) {
             let is_flat = route.hulls[step].is_some_and(|[low, high]| low.z == high.z);

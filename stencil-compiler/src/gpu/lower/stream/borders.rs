@@ -4,7 +4,7 @@ use super::iteration::{Site, own_sites};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::Operand;
 use crate::gpu::schedule::{Area, Work};
-use stencil_ir::{Arithmetic, GridId, Op, Rule};
+use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule};
 
 impl Streamer<'_> {
     /// The cell inside the grid that `cell` stands for.
@@ -35,7 +35,7 @@ impl Streamer<'_> {
             let mut mask = 0.into();
             for site in own_sites(self.tile, 0) {
                 let column = self.context.code.add(self.origin[axes.x], site.x);
-                let cell = self.cell_at(0.into(), 0, site.y, column);
+                let cell = self.cell_at(0.into(), Offset::ZERO, site.y, column);
                 let cell = self.wrapped(cell);
                 let sideways = [axes.y, Some(axes.x)].into_iter().flatten();
                 let tests: Vec<Operand> = sideways.map(|axis| self.region_holds(stage, axis, cell[axis])).collect();
@@ -51,7 +51,7 @@ impl Streamer<'_> {
     /// Whether one of the thread's own cells lies in a stage's region.
     pub(super) fn in_region(&mut self, site: Site, stage: usize, visit: &Visit) -> Operand {
         let cell = self.cell(site, visit);
-        let outer = [self.pipeline.axes.z, self.pipeline.axes.batch].into_iter().flatten();
+        let outer = self.pipeline.axes.z.into_iter().chain(self.pipeline.axes.batch());
         let tests: Vec<Operand> = outer.map(|axis| self.region_holds(stage, axis, cell[axis])).collect();
         let (bit, code) = (self.bit(site), &mut self.context.code);
         let has_row = code.all(tests);

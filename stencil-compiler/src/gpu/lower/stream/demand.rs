@@ -24,12 +24,13 @@ pub(crate) struct Demand {
 
 impl Demand {
     pub fn of(pipeline: &Pipeline, tile: Tile) -> Demand {
-        let iteration = Iteration::new(pipeline, tile, false);
+        let iteration = Iteration::new(pipeline, tile, pipeline.axes.is_flat());
         let barriers = iteration.barriers() as f64;
         let mut demand = Demand { computed: vec![0.0; pipeline.steps.len()], barriers, ..Demand::default() };
         demand.shares_loads = iteration.shares_loads;
         if tile.warps > 1 {
-            let lengths = halo_lengths(pipeline, tile, [&iteration, &Iteration::new(pipeline, tile, true)]);
+            let masked = (!pipeline.axes.is_flat()).then(|| Iteration::new(pipeline, tile, true));
+            let lengths = halo_lengths(pipeline, tile, [&iteration, masked.as_ref().unwrap_or(&iteration)]);
             demand.halo_bytes = lengths.into_iter().map(|(ty, length)| ty.size() * length as usize).sum();
         }
         for (site, source) in iteration.phases.iter().flatten() {

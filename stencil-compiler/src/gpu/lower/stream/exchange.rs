@@ -1,7 +1,7 @@
 //! Hands a thread's outer rows to the neighbouring warps, through shared memory.
 //!
-//! Each phase of an iteration has places of its own, so the next phase's barrier protects them until they
-//! are written again. An iteration with one barrier alternates between two sets.
+//! Phases take turns between two sets of places, so the next phase's barrier protects each until it is written again. An
+//! iteration with one barrier alternates with the next, and the last of any other odd number has a third set.
 
 use super::iteration::{Iteration, Site, Source};
 use super::{Streamer, Visit};
@@ -26,21 +26,32 @@ fn stored_type(pipeline: &Pipeline, site: Site) -> Type {
 
 /// The packs that are handed over before each phase, with their offsets; and the cells that takes.
 fn layout(pipeline: &Pipeline, tile: Tile, iteration: &Iteration) -> (Vec<BTreeMap<Site, i32>>, BTreeMap<Type, i32>) {
-    let mut sizes: BTreeMap<Type, i32> = BTreeMap::new();
-    let mut phases = Vec::new();
-    for sites in &iteration.phases {
+    let barriers = iteration.phases.len() - 1;
+    let is_apart = |phase: usize| phase == barriers && phase % 2 == 1 && pipeline.axes.z.is_some();
+    let set = |phase: usize| if is_apart(phase) { 2 } else { (phase + 1) % 2 };
+    let (mut phases, mut sets) = (Vec::new(), BTreeMap::<Type, [i32; 3]>::new());
+    for (phase, sites) in iteration.phases.iter().enumerate() {
         let pack = |(_, source): &(Site, Source)| match source {
             Source::Warp(from, _) => Some(pack_of(pipeline, tile, *from)),
             _ => None,
         };
-        let packs: BTreeSet<(Site, usize)> = sites.iter().filter_map(pack).collect();
+        let (packs, mut sizes) = (BTreeSet::from_iter(sites.iter().filter_map(pack)), BTreeMap::<Type, i32>::new());
         let place = |(site, cells): (Site, usize)| {
             let size = sizes.entry(stored_type(pipeline, site)).or_default();
             (site, std::mem::replace(size, *size + cells as i32 * LANES as i32 * tile.warps))
         };
-        phases.push(packs.into_iter().map(place).collect());
+        phases.push(BTreeMap::from_iter(packs.into_iter().map(place)));
+        for (ty, size) in sizes {
+            let largest = &mut sets.entry(ty).or_default()[set(phase)];
+            *largest = size.max(*largest);
+        }
     }
-    (phases, sizes)
+    for (phase, places) in phases.iter_mut().enumerate() {
+        for (&site, offset) in places {
+            *offset += sets[&stored_type(pipeline, site)][..set(phase)].iter().sum::<i32>();
+        }
+    }
+    (phases, sets.into_iter().map(|(ty, sizes)| (ty, sizes.iter().sum())).collect())
 }
 
 fn alternates(iteration: &Iteration) -> bool {

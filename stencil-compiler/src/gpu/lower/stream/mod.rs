@@ -3,9 +3,11 @@
 //! Two steps of `u = f(u[i - 1], u[i + 1])` become one loop, in which `a` and `b` never leave the registers:
 //! `for i in chunk { a[i] = load(u[i]); b[i - 1] = f(a[i - 2], a[i]); store(f(b[i - 3], b[i - 1])); }`.
 //!
-//! A block owns a [`Tile`] and walks along axis 0. A thread keeps its cells of each unfinished row in
+//! A block owns a [`Tile`] and walks along one axis. A thread keeps its cells of each unfinished row in
 //! registers; neighbours along x come by shuffle, and along y through shared memory. Rows near a
 //! border take a masked path, and the others test nothing.
+//!
+//! A small grid has too few rows to repay filling such a pipeline. A *flat* kernel has one iteration, and only the masked path.
 
 mod borders;
 mod demand;
@@ -21,7 +23,7 @@ use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::{Area, Pass, Pipeline, Stream, Tile, Work};
 use iteration::{Iteration, Site, Source};
 use std::collections::{BTreeMap, HashMap, HashSet};
-use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Op, Type};
+use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Offset, Op, Type};
 
 struct Streamer<'a> {
     context: Context<'a>,
@@ -32,7 +34,7 @@ struct Streamer<'a> {
     grid: GridId,
     lane: Operand,
     warp: Operand,
-    /// The tile's first cell, halo included. Its entry for axis 0 is not used where that is walked along.
+    /// The tile's first cell, halo included. Its entry for the axis that is walked along is not used.
     corner: Vec<Operand>,
     /// The thread's first cell, likewise.
     origin: Vec<Operand>,
@@ -75,8 +77,8 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, pipeline: 
 impl<'a> Streamer<'a> {
     fn new(mut context: Context<'a>, pipeline: &'a Pipeline, plan: Stream, tile: Tile) -> Streamer<'a> {
         let (axes, grid) = (pipeline.axes, pipeline.grid);
-        let mut corner = context.tile(axes.rank());
-        let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, corner[z]));
+        let mut corner = context.tile(pipeline);
+        let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, z, corner[z]));
         let code = &mut context.code;
         let lane = code.coordinate(Coordinate::Thread, 0);
         let warp = if tile.warps > 1 { code.coordinate(Coordinate::Thread, 1) } else { 0.into() };
@@ -96,7 +98,8 @@ impl<'a> Streamer<'a> {
     }
 
     fn walk(&mut self) {
-        let [masked, interior] = [true, false].map(|masked| Iteration::new(self.pipeline, self.tile, masked));
+        let is_flat = self.pipeline.axes.is_flat();
+        let [masked, interior] = [true, is_flat].map(|masked| Iteration::new(self.pipeline, self.tile, masked));
         for (ty, length) in exchange::halo_lengths(self.pipeline, self.tile, [&masked, &interior]) {
             self.state.halos.insert(ty, self.context.code.shared(ty, length as usize));
         }
@@ -105,6 +108,10 @@ impl<'a> Streamer<'a> {
         for site in masked.held() {
             let zero = Operand::Constant(self.pipeline.steps[site.step].ty.of(0));
             self.state.slots.insert(site, self.context.code.slot(zero));
+        }
+
+        if is_flat {
+            return self.iteration_loop(&masked, true, self.iterations);
         }
 
         // Masked iterations, interior iterations, and masked iterations again, with one copy of each loop.
@@ -134,15 +141,12 @@ impl<'a> Streamer<'a> {
     /// are none, the range is empty and after the last iteration.
     fn interior_iterations(&mut self) -> [Operand; 2] {
         let (axes, [start, end]) = (self.pipeline.axes, self.iterations);
-        let batches = || self.pipeline.steps.iter().map(|step| step.batch);
         let [width, height] = self.tile.size();
-        let spans = [
-            (Some(axes.x), [0, width - 1]),
-            (axes.y, [0, height - 1]),
-            (axes.batch, [batches().min().unwrap_or(0), batches().max().unwrap_or(0)]),
-        ];
+        let batches = |axis: usize| self.pipeline.steps.iter().map(move |step| step.batch[axis]);
+        let of_batch = |axis| (axis, [batches(axis).min(), batches(axis).max()].map(Option::unwrap_or_default));
+        let spans = [(axes.x, [0, width - 1])].into_iter().chain(axes.y.map(|y| (y, [0, height - 1])));
         let mut tests = Vec::new();
-        for (axis, ends) in spans.into_iter().filter_map(|(axis, ends)| Some((axis?, ends))) {
+        for (axis, ends) in Vec::from_iter(spans.chain(axes.batch().map(of_batch))) {
             for distance in ends {
                 let index = self.context.code.add(self.corner[axis], distance);
                 tests.push(self.context.in_area(Area::Interior, axis, index));
@@ -208,13 +212,13 @@ impl<'a> Streamer<'a> {
         if visit.masked { self.wrapped(cell) } else { cell }
     }
 
-    fn cell_at(&mut self, row: Operand, batch: i32, y: i32, column: Operand) -> Vec<Operand> {
+    fn cell_at(&mut self, row: Operand, batch: Offset, y: i32, column: Operand) -> Vec<Operand> {
         let axes = self.pipeline.axes;
         let mut cell = self.origin.clone();
         cell[axes.x] = column;
         axes.z.inspect(|&z| cell[z] = row);
-        for (axis, distance) in [(axes.batch, batch), (axes.y, y)] {
-            axis.inspect(|&axis| cell[axis] = self.context.code.add(cell[axis], distance));
+        for (axis, distance) in axes.batch().map(|axis| (axis, batch[axis])).chain(axes.y.map(|axis| (axis, y))) {
+            cell[axis] = self.context.code.add(cell[axis], distance);
         }
         cell
     }
@@ -228,7 +232,7 @@ impl<'a> Streamer<'a> {
                 let cell = self.cell(site, visit);
                 self.context.evaluate(&[element], &cell, Reads::Anywhere)[0]
             }
-            Work::Load(version, name) => self.take(site, version, name, visit),
+            Work::Load(source) => self.take(site, source, visit),
             Work::Gather(gather) => self.context.gather(gather, &operands),
             Work::Apply(op) => self.context.code.apply(op, &operands),
             Work::Bound(_) | Work::Keep(_) if !visit.masked => operands[0],

@@ -7,8 +7,8 @@
 use super::iteration::{Iteration, Site};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
-use crate::gpu::schedule::{Area, pack_cells};
-use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
+use crate::gpu::schedule::{Area, Source, pack_cells};
+use stencil_ir::{Arithmetic, Offset, Op, Rule, Type};
 
 /// One access of each lane to a row of the tile.
 #[derive(Clone, Copy)]
@@ -24,8 +24,7 @@ struct Access {
 #[derive(Clone, Copy)]
 struct Request {
     access: Access,
-    version: Version,
-    name: GridId,
+    source: Source,
     row: Operand,
     to: Address,
     is_needed: Operand,
@@ -60,6 +59,9 @@ impl Streamer<'_> {
 
     /// The slot of the ring that serves the iteration for row `z`.
     fn slot(&mut self, z: Operand) -> Operand {
+        if self.pipeline.axes.z.is_none() {
+            return 0.into();
+        }
         let (ahead, code) = (self.plan.ahead as i32, &mut self.context.code);
         if self.plan.ahead.is_power_of_two() {
             return code.compare(Op::And, z, ahead - 1);
@@ -73,11 +75,14 @@ impl Streamer<'_> {
         let [width, height] = self.tile.size();
         let loads: Vec<usize> = self.pipeline.loads().collect();
         let wide_outputs: Vec<usize> = self.pipeline.stores().filter(|&step| self.is_wide(step)).collect();
-        for (steps, slots) in [(&loads, self.plan.ahead as i32), (&wide_outputs, 1)] {
+        for (steps, slots) in [(&loads, self.plan.slots(self.pipeline.axes) as i32), (&wide_outputs, 1)] {
             for &step in steps {
                 let memory = self.context.code.shared(self.pipeline.steps[step].ty, (slots * width * height) as usize);
                 self.state.staging.insert(step, memory);
             }
+        }
+        if self.pipeline.axes.z.is_none() {
+            return self.fetch(&loads, 0.into(), true);
         }
         self.follow_rules_sideways(&loads);
         let last = self.context.code.add(self.iterations[0], self.plan.ahead as i32 - 1);
@@ -90,22 +95,22 @@ impl Streamer<'_> {
     /// division, which device compilers would repeat on every iteration.
     fn follow_rules_sideways(&mut self, loads: &[usize]) {
         for &step in loads {
-            let (version, name) = self.pipeline.source(step);
+            let source = self.pipeline.source(step);
             for access in self.accesses(step) {
                 for skipped in 0..access.cells {
                     let cell = self.first_cell(0.into(), Access { x: access.x + skipped, ..access });
-                    self.redirected(version.grid, name, cell);
+                    self.redirected(source, cell);
                 }
             }
         }
     }
 
-    /// The cell that serves a read by `name` of `cell`, along the axes whose rules redirect.
-    fn redirected(&mut self, grid: GridId, name: GridId, cell: Vec<Operand>) -> Vec<Operand> {
+    /// The cell that serves a read of `cell`, along the axes whose rules redirect.
+    fn redirected(&mut self, source: Source, cell: Vec<Operand>) -> Vec<Operand> {
         let mut cell = self.wrapped(cell);
         for (axis, index) in cell.iter_mut().enumerate() {
-            if self.is_redirected(name, axis) && !(self.pipeline.wrapped[axis] && self.is_as_long(grid, axis)) {
-                *index = self.context.fold(grid, name, axis, *index).index;
+            if self.is_redirected(source, axis) && !(self.pipeline.wrapped[axis] && self.is_as_long(source, axis)) {
+                *index = self.context.fold_in(source, axis, *index).index;
             }
         }
         cell
@@ -117,13 +122,18 @@ impl Streamer<'_> {
         let loads: Vec<usize> = self.pipeline.loads().filter(is_used).collect();
         let ahead = self.plan.ahead as usize;
         let later = self.context.code.add(visit.z, ahead as i32 - 1);
-        if iteration.shares_loads || self.pipeline.loads().chain(self.pipeline.stores()).any(|step| self.is_wide(step))
-        {
-            self.context.code.push(Statement::Await(ahead - 2));
+        let is_wide = self.pipeline.loads().chain(self.pipeline.stores()).any(|step| self.is_wide(step));
+        let (is_shared, walks) = (iteration.shares_loads || is_wide, self.pipeline.axes.z.is_some());
+        if is_shared || !walks {
+            self.context.code.push(Statement::Await(if walks { ahead - 2 } else { 0 }));
+        }
+        if is_shared {
             self.context.code.push(Statement::Barrier(if iteration.shares_loads { Scope::Block } else { Scope::Warp }));
+        }
+        if walks {
             self.fetch(&loads, later, visit.masked);
-        } else {
-            self.fetch(&loads, later, visit.masked);
+        }
+        if walks && !is_shared {
             self.context.code.push(Statement::Await(ahead - 1));
         }
     }
@@ -132,7 +142,7 @@ impl Streamer<'_> {
     fn fetch(&mut self, loads: &[usize], z: Operand, masked: bool) {
         let (slot, rows_needed) = (self.slot(z), self.pipeline.rows_needed());
         for &step in loads {
-            let (version, name) = self.pipeline.source(step);
+            let source = self.pipeline.source(step);
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, z);
             let end = self.context.code.add(self.chunk[1], rows_needed[step][1]);
             let is_needed = self.context.code.compare(Op::Lt, row, end);
@@ -142,10 +152,10 @@ impl Streamer<'_> {
                     let is_only_kept = self.pipeline.is_only_kept(step);
                     let is_kept = if is_only_kept { self.leaves(Area::Interior, row, access) } else { true.into() };
                     let is_needed = self.context.code.all([is_needed, is_kept]);
-                    self.fetch_by_rules(Request { access, version, name, row, to, is_needed });
+                    self.fetch_by_rules(Request { access, source, row, to, is_needed });
                 } else {
-                    let memory = self.context.input(version);
-                    let (from, cells) = (self.in_grid(memory, version.grid, row, access), access.cells as usize);
+                    let memory = self.context.input(source.version);
+                    let (from, cells) = (self.in_grid(memory, source, row, access), access.cells as usize);
                     self.context.code.push(Statement::Fetch { from, to, cells, when: is_needed });
                 }
             }
@@ -160,41 +170,42 @@ impl Streamer<'_> {
         self.cell_at(row, self.pipeline.steps[access.step].batch, access.y, column)
     }
 
-    fn in_grid(&mut self, memory: Memory, grid: GridId, row: Operand, access: Access) -> Address {
+    fn in_grid(&mut self, memory: Memory, source: Source, row: Operand, access: Access) -> Address {
         let cell = self.first_cell(row, Access { y: 0, x: 0, ..access });
         let axes = self.pipeline.axes;
         let offset = axes.y.map_or(Offset::ZERO, |y| Offset::along(y, access.y)).with(axes.x, access.x);
-        self.context.address(memory, grid, &cell, offset)
+        self.context.address_in(memory, source, &cell, offset)
     }
 
-    /// Whether a read by `name` outside the grid along `axis` is served by another cell.
-    fn is_redirected(&self, name: GridId, axis: usize) -> bool {
-        self.pipeline.wrapped[axis] || self.context.graph.grids[name.0].rules[axis].iter().any(|rule| rule.redirects())
+    /// Whether a read outside the grid along `axis` is served by another cell.
+    fn is_redirected(&self, source: Source, axis: usize) -> bool {
+        let has_rule = source.rules(self.context.graph, axis).iter().any(|rule| rule.redirects());
+        has_rule || self.pipeline.wrapped[axis] && source.own_axis(axis).is_some()
     }
 
     /// Whether an access past the end of a periodic row is another whole access.
-    fn wraps_whole(&self, grid: GridId, name: GridId, access: Access) -> bool {
+    fn wraps_whole(&self, source: Source, access: Access) -> bool {
         let x = self.pipeline.axes.x;
-        let is_periodic = self.pipeline.wrapped[x] || self.context.graph.grids[name.0].rules[x][0] == Rule::Periodic;
+        let is_periodic = self.pipeline.wrapped[x] || source.rules(self.context.graph, x)[0] == Rule::Periodic;
         is_periodic
-            && self.is_as_long(grid, x)
-            && self.context.layouts[grid.0].shape()[x].is_multiple_of(access.cells as usize)
+            && self.is_as_long(source, x)
+            && source.length(self.context.layouts, x).is_multiple_of(access.cells as usize)
     }
 
-    fn is_as_long(&self, grid: GridId, axis: usize) -> bool {
-        self.context.layouts[grid.0].shape()[axis] == self.context.layouts[self.grid.0].shape()[axis]
+    fn is_as_long(&self, source: Source, axis: usize) -> bool {
+        source.length(self.context.layouts, axis) == self.context.layouts[self.grid.0].shape()[axis]
     }
 
     /// Fetches an access that may lie outside the grid: from the cells that the rules lead to, or not at all.
     fn fetch_by_rules(&mut self, request: Request) {
-        let (Request { access, version, name, row, .. }, x) = (request, self.pipeline.axes.x);
-        if !self.is_redirected(name, x) || self.wraps_whole(version.grid, name, access) {
+        let (Request { access, source, row, .. }, x) = (request, self.pipeline.axes.x);
+        if !self.is_redirected(source, x) || self.wraps_whole(source, access) {
             return self.fetch_part(request, None);
         }
         let first = self.first_cell(row, access)[x];
         let last = self.context.code.add(first, access.cells - 1);
-        let ends = [(version.grid, first), (version.grid, last), (self.grid, last)];
-        let tests = ends.map(|(grid, index)| self.context.in_grid(grid, x, index));
+        let [starts, ends] = [first, last].map(|index| self.context.in_source(source, x, index));
+        let tests = [starts, ends, self.context.in_grid(self.grid, x, last)];
         let is_whole = self.context.code.all(tests);
         self.context.code.open_if(is_whole);
         self.fetch_part(request, None);
@@ -204,37 +215,36 @@ impl Streamer<'_> {
     }
 
     /// Fetches one cell of an access from wherever the rules lead; or all of them together.
-    fn fetch_part(&mut self, Request { access, version, name, row, to, is_needed }: Request, only: Option<i32>) {
-        let (grid, x, memory) = (version.grid, self.pipeline.axes.x, self.context.input(version));
+    fn fetch_part(&mut self, Request { access, source, row, to, is_needed }: Request, only: Option<i32>) {
+        let (x, memory) = (self.pipeline.axes.x, self.context.input(source.version));
         let skipped = only.unwrap_or(0);
         let unwrapped = self.first_cell(row, Access { x: access.x + skipped, ..access });
-        let mut cell = self.redirected(grid, name, unwrapped.clone());
+        let mut cell = self.redirected(source, unwrapped.clone());
         let mut tests = vec![is_needed];
         for (axis, index) in cell.iter_mut().enumerate() {
-            if !self.is_redirected(name, axis) || (axis == x && only.is_none() && !self.wraps_whole(grid, name, access))
-            {
+            if !self.is_redirected(source, axis) || (axis == x && only.is_none() && !self.wraps_whole(source, access)) {
                 *index = unwrapped[axis];
-                tests.push(self.context.in_grid(grid, axis, *index));
+                tests.push(self.context.in_source(source, axis, *index));
             }
         }
         let from = match cell == unwrapped {
-            true => self.in_grid(memory, grid, row, access),
-            false => self.context.address(memory, grid, &cell, Offset::ZERO),
+            true => self.in_grid(memory, source, row, access),
+            false => self.context.address_in(memory, source, &cell, Offset::ZERO),
         };
         let (to, when) = (Address { offset: to.offset + skipped, ..to }, self.context.code.all(tests));
         self.context.code.push(Statement::Fetch { from, to, cells: only.map_or(access.cells as usize, |_| 1), when });
     }
 
     /// A cell of the row that has arrived.
-    pub(super) fn take(&mut self, site: Site, version: Version, name: GridId, visit: &Visit) -> Operand {
+    pub(super) fn take(&mut self, site: Site, source: Source, visit: &Visit) -> Operand {
         let (pack, slot) = (self.pack(site.step), self.slot(visit.z));
         let from = self.staged(site.step, slot, (self.tile.cells, site.x - site.x % pack), site.y);
         let found = self.context.code.load(from, pack as usize, true.into())[(site.x % pack) as usize];
         if !visit.masked {
             return found;
         }
-        let cell = self.cell(site, visit).into_iter().enumerate();
-        let folds: Vec<_> = cell.map(|(axis, index)| self.context.fold(version.grid, name, axis, index)).collect();
+        let cell = self.cell(site, visit).into_iter().enumerate().filter(|&(axis, _)| source.own_axis(axis).is_some());
+        let folds: Vec<_> = cell.map(|(axis, index)| self.context.fold_in(source, axis, index)).collect();
         self.context.finish(&folds, found)
     }
 
@@ -267,7 +277,12 @@ impl Streamer<'_> {
                 let is_transient = self.pipeline.is_transient(version);
                 let is_read = if is_transient { self.leaves(Area::Overwritten, row, access) } else { true.into() };
                 let is_stored = self.context.code.all([is_due, is_stored, is_read]);
-                let to = self.in_grid(memory, version.grid, row, access);
+                let to = self.in_grid(
+                    memory,
+                    Source::aligned(version, version.grid, self.pipeline.axes.rank()),
+                    row,
+                    access,
+                );
                 self.context.code.open_if(is_stored);
                 self.context.code.store(to, &values);
                 self.context.code.close();

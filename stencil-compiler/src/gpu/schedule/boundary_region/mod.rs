@@ -65,11 +65,11 @@ impl BoundaryRegion {
     }
 
     /// The pipeline of the interior of `graph`.
-    pub(crate) fn pipeline(&self, graph: &Frozen, layouts: &[Layout]) -> Pipeline {
+    pub(crate) fn pipeline(&self, graph: &Frozen, layouts: &[Layout], walk: Option<usize>) -> Pipeline {
         let outputs: Vec<Version> = self.finished.values().copied().collect();
         let transient = stencil_ir::transient_results(graph, self.interior_stages).into_iter();
         let transient = transient.filter_map(|(result, stage)| Some((*self.twins.get(&result)?, stage)));
-        Pipeline::new(graph, 0..self.interior_stages, &outputs, outputs[0].grid)
+        Pipeline::new(graph, 0..self.interior_stages, &outputs, outputs[0].grid, walk)
             .with_transient(transient)
             .aligned_to(layouts)
     }

@@ -1,50 +1,71 @@
 //! Makes the pipeline of a run of stages.
 
-use super::{Axes, Pipeline, Step, Use, Work};
+use super::{Axes, Pipeline, Source, Step, Use, Work};
 use crate::gpu::schedule::fusion;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
-use stencil_ir::{Element, Frozen, GridId, GridInfo, Node, NodeId, Op, Reach, Reduction, Rule, Stage, Type, Version};
+use stencil_ir::{
+    Element, Frozen, GridId, GridInfo, Node, NodeId, Offset, Op, Reach, Reduction, Rule, Span, Stage, Type, Value,
+    Version,
+};
 
-/// A node or a version, at an offset along the batch axis.
-type Batched<T> = (T, i32);
+/// A node or a version, at an offset along the batch axes.
+type Batched<T> = (T, Offset);
 type Needed<T> = BTreeSet<Batched<T>>;
 
 struct Assembly<'a> {
     graph: &'a Frozen,
     pipeline: Pipeline,
-    /// The nodes that depend on a read at the loop's own subscripts.
+    /// The nodes that depend on a [`Source`].
     streamed: HashSet<NodeId>,
     /// The name whose rules serve the reads of a version that stay inside it.
     usual_name: HashMap<Version, GridId>,
     reaches: BTreeMap<NodeId, Reach>,
     of_node: HashMap<Batched<NodeId>, usize>,
     of_version: HashMap<Batched<Version>, usize>,
-    of_read: HashMap<(Batched<Version>, GridId), usize>,
+    of_read: HashMap<Batched<Source>, usize>,
 }
 
 impl Pipeline {
     /// The pipeline that makes `outputs`, from stages with no obstacle between them. It is not timed yet.
-    /// An edge among them is a whole column.
-    pub fn new(graph: &Frozen, stages: Range<usize>, outputs: &[Version], grid: GridId) -> Pipeline {
+    /// An edge of one cell along the last axis is a whole column.
+    pub fn new(
+        graph: &Frozen,
+        stages: Range<usize>,
+        outputs: &[Version],
+        grid: GridId,
+        walk: Option<usize>,
+    ) -> Pipeline {
         let run = &graph.stages[stages.clone()];
-        let axes = Axes::of_rank(run[0].rank());
+        let axes = Axes::new(run[0].rank(), walk);
         let wrapped = fusion::wrapped_axes(graph, run);
         let (steps, transient, terms) = Default::default();
-        let pipeline =
-            Pipeline { axes, grid, wrapped, steps, outputs: Vec::new(), transient, terms, alignment: u32::MAX };
+        let pipeline = Pipeline {
+            axes,
+            grid,
+            wrapped,
+            steps,
+            outputs: Vec::new(),
+            transient,
+            terms,
+            alignment: u32::MAX,
+            is_partial: false,
+        };
         let mut assembly = Assembly::new(graph, pipeline, run);
 
         let (versions, nodes) = assembly.demand(run, outputs);
         for (position, nodes) in stages.zip(nodes) {
             nodes.into_iter().for_each(|node| assembly.add_node(node));
             for Reduction { value, .. } in graph.stages[position].reductions() {
-                let operands = vec![assembly.operand(*value, 0)];
-                let term = assembly.push(Work::Apply(Op::Group), operands, graph.nodes.ty(value.node), 0);
+                let operands = vec![assembly.operand(*value, Offset::ZERO)];
+                let term = assembly.push(Work::Apply(Op::Group), operands, graph.nodes.ty(value.node), Offset::ZERO);
                 assembly.pipeline.terms.push(term);
             }
-            let start = graph.nodes.as_constant(graph.stages[position].region[axes.x].start);
-            let column = start.filter(|_| graph.stages[position].is_edge()).map(|index| index.as_i64() as i32);
+            let Span { start, end } = graph.stages[position].region[axes.x];
+            let column = match [start, end].map(|bound| graph.nodes.as_constant(bound).map(Value::as_i64)) {
+                [Some(start), Some(end)] if graph.stages[position].is_edge() && end - 1 == start => Some(start as i32),
+                _ => None,
+            };
             for update in graph.stages[position].updates() {
                 for &(_, batch) in versions.iter().filter(|(version, _)| *version == update.version) {
                     let previous = assembly.read((update.previous, batch), None).into();
@@ -58,7 +79,7 @@ impl Pipeline {
                 }
             }
         }
-        let outputs = outputs.iter().map(|&version| (version, assembly.of_version[&(version, 0)])).collect();
+        let outputs = outputs.iter().map(|&version| (version, assembly.of_version[&(version, Offset::ZERO)])).collect();
         let mut pipeline = Pipeline { outputs, ..assembly.pipeline };
         if graph.is_reuse_off {
             return pipeline.unshared();
@@ -74,9 +95,9 @@ impl<'a> Assembly<'a> {
         let (mut streamed, mut usual_name) = (HashSet::new(), HashMap::new());
         for (&node, &reach) in &reaches {
             match &graph.nodes[node] {
-                Node::Read(read) if read.is_aligned(pipeline.axes.rank()) => {
+                Node::Read(read) if Source::of(graph, read, pipeline.axes).is_some() => {
                     streamed.insert(node);
-                    if reach != Reach::default() {
+                    if reach != Reach::default() && read.is_aligned(pipeline.axes.rank()) {
                         usual_name.entry(read.version).or_insert(read.grid);
                     }
                 }
@@ -92,13 +113,13 @@ impl<'a> Assembly<'a> {
 
     /// The versions that `outputs` need, and for each stage its streamed nodes.
     fn demand(&self, stages: &[Stage], outputs: &[Version]) -> (Needed<Version>, Vec<Needed<NodeId>>) {
-        let mut versions: Needed<Version> = outputs.iter().map(|&version| (version, 0)).collect();
+        let mut versions: Needed<Version> = outputs.iter().map(|&version| (version, Offset::ZERO)).collect();
         let mut of_stages = vec![BTreeSet::new(); stages.len()];
         for (stage, nodes) in stages.iter().zip(&mut of_stages).rev() {
             let mut open: Vec<Batched<Element>> =
-                stage.reductions().iter().map(|reduction| (reduction.value, 0)).collect();
+                stage.reductions().iter().map(|reduction| (reduction.value, Offset::ZERO)).collect();
             for update in stage.updates() {
-                let batches: Vec<i32> =
+                let batches: Vec<Offset> =
                     versions.iter().filter(|needed| needed.0 == update.version).map(|needed| needed.1).collect();
                 versions.extend(batches.iter().map(|&batch| (update.previous, batch)));
                 open.extend(batches.iter().map(|&batch| (update.value, batch)));
@@ -117,7 +138,7 @@ impl<'a> Assembly<'a> {
         (versions, of_stages)
     }
 
-    fn push(&mut self, work: Work, operands: Vec<Use>, ty: Type, batch: i32) -> usize {
+    fn push(&mut self, work: Work, operands: Vec<Use>, ty: Type, batch: Offset) -> usize {
         self.pipeline.steps.push(Step { work, operands, ty, batch, delay: 0 });
         self.pipeline.steps.len() - 1
     }
@@ -127,6 +148,9 @@ impl<'a> Assembly<'a> {
             return;
         }
         let step = match &self.graph.nodes[node] {
+            Node::Read(read) if !read.is_aligned(self.pipeline.axes.rank()) => {
+                self.load((Source::of(self.graph, read, self.pipeline.axes).expect("it is streamed"), batch))
+            }
             Node::Read(read) => {
                 // Only a version that is made here has the shape of the region's grid for certain.
                 let stays_inside =
@@ -146,7 +170,7 @@ impl<'a> Assembly<'a> {
         self.of_node.insert((node, batch), step);
     }
 
-    fn operand(&mut self, element: Element, batch: i32) -> Use {
+    fn operand(&mut self, element: Element, batch: Offset) -> Use {
         let (shift, further) = self.pipeline.axes.split(element.shift);
         let key = (element.node, batch + further);
         if !self.of_node.contains_key(&key) {
@@ -164,17 +188,21 @@ impl<'a> Assembly<'a> {
         let name = name.or(self.usual_name.get(&version).copied()).unwrap_or(version.grid);
         let is_alike = |grid: &GridInfo| grid.rules == grids[name.0].rules && grid.ty == grids[name.0].ty;
         let name = grids.iter().position(is_alike).map_or(name, GridId);
-        if let Some(&step) = self.of_read.get(&((version, batch), name)) {
+        self.load((Source::aligned(version, name, self.pipeline.axes.rank()), batch))
+    }
+
+    fn load(&mut self, key @ (source, batch): Batched<Source>) -> usize {
+        if let Some(&step) = self.of_read.get(&key) {
             return step;
         }
-        let ty = grids[name.0].ty;
-        let has_constants = grids[name.0].rules.iter().flatten().any(|rule| matches!(rule, Rule::Constant(_)));
-        let step = match self.of_version.get(&(version, batch)) {
-            Some(&made) if has_constants => self.push(Work::Bound(name), vec![made.into()], ty, batch),
+        let GridInfo { ty, ref rules, .. } = self.graph.grids[source.name.0];
+        let has_constants = rules.iter().flatten().any(|rule| matches!(rule, Rule::Constant(_)));
+        let step = match self.of_version.get(&(source.version, batch)) {
+            Some(&made) if has_constants => self.push(Work::Bound(source.name), vec![made.into()], ty, batch),
             Some(&made) => made,
-            None => self.push(Work::Load(version, name), Vec::new(), ty, batch),
+            None => self.push(Work::Load(source), Vec::new(), ty, batch),
         };
-        self.of_read.insert(((version, batch), name), step);
+        self.of_read.insert(key, step);
         step
     }
 }

@@ -1,106 +1,29 @@
-//! The stages of one kernel as a software pipeline along axis 0. A [`Step`] here is one operation, with its delay.
+//! The stages of one kernel as a software pipeline along one axis. A [`Step`] here is one operation, with its delay.
 //!
 //! In `b = a[i - 1] + a[i + 1]; c = b[i - 1] + b[i + 1]`, the load of `a` has delay 0, `b` has 1 and `c` has 2.
 //!
-//! A kernel walks along axis 0. On the iteration for row `z`, a step with delay `d` computes its row
+//! A kernel walks along that axis. On the iteration for row `z`, a step with delay `d` computes its row
 //! `z - d`, and what a later iteration needs of it waits in registers. Versions that the kernel makes are
 //! steps like any other, so several time steps are just a longer pipeline.
 
+mod axes;
 mod build;
 mod carry;
 mod homes;
 mod retime;
 mod schedule;
+mod source;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use axes::{Axes, Hull, Shift, hull};
 pub use homes::Homes;
 pub use schedule::Timing;
+pub(crate) use source::Source;
 
 use std::collections::BTreeSet;
-use std::ops::{Add, Range, Sub};
+use std::ops::Range;
 use stencil_ir::{Element, Gather, Graph, GridId, Layout, MAX_RANK, Offset, Op, Type, Version};
-
-/// The part that each axis of a grid plays in a kernel.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Axes {
-    /// Walked along: axis 0, unless that is the only one.
-    pub z: Option<usize>,
-    /// One cell for each block: axis 1 of four.
-    pub batch: Option<usize>,
-    /// Spread over a block's warps.
-    pub y: Option<usize>,
-    /// Spread over a warp's lanes: the last axis.
-    pub x: usize,
-}
-
-impl Axes {
-    pub fn of_rank(rank: usize) -> Axes {
-        let (z, batch) = ((rank > 1).then_some(0), (rank > 3).then_some(1));
-        Axes { z, batch, y: (rank > 2).then(|| rank - 2), x: rank - 1 }
-    }
-
-    pub fn rank(self) -> usize {
-        self.x + 1
-    }
-
-    /// How many tiles of this size, with chunks of this length, cover `shape` along each axis.
-    pub fn tiles(self, shape: &[usize], [width, height]: [u32; 2], chunk: u32) -> Vec<usize> {
-        let sizes = self.join(Shift { z: chunk as i32, y: height as i32, x: width as i32 }, 1);
-        shape.iter().zip(sizes.0).map(|(&extent, size)| extent.div_ceil(size as usize)).collect()
-    }
-
-    /// An offset as a shift, and its part along the batch axis.
-    pub fn split(self, offset: Offset) -> (Shift, i32) {
-        let along = |axis: Option<usize>| axis.map_or(0, |axis| offset[axis]);
-        (Shift { z: along(self.z), y: along(self.y), x: offset[self.x] }, along(self.batch))
-    }
-
-    /// The inverse of [`Axes::split`].
-    pub fn join(self, shift: Shift, batch: i32) -> Offset {
-        let parts = [(self.z, shift.z), (self.batch, batch), (self.y, shift.y), (Some(self.x), shift.x)];
-        parts.into_iter().fold(Offset::ZERO, |offset, (axis, d)| axis.map_or(offset, |axis| offset.with(axis, d)))
-    }
-}
-
-/// A displacement along the stream, across warps and across lanes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Shift {
-    pub z: i32,
-    pub y: i32,
-    pub x: i32,
-}
-
-impl Shift {
-    pub fn is_sideways(self) -> bool {
-        self.y != 0 || self.x != 0
-    }
-}
-
-impl Add for Shift {
-    type Output = Shift;
-
-    fn add(self, other: Shift) -> Shift {
-        Shift { z: self.z + other.z, y: self.y + other.y, x: self.x + other.x }
-    }
-}
-
-impl Sub for Shift {
-    type Output = Shift;
-
-    fn sub(self, other: Shift) -> Shift {
-        Shift { z: self.z - other.z, y: self.y - other.y, x: self.x - other.x }
-    }
-}
-
-/// The least and the greatest shift along each direction.
-pub(crate) type Hull = [Shift; 2];
-
-pub(crate) fn hull(places: impl IntoIterator<Item = Shift>) -> Option<Hull> {
-    let each = |a: Shift, b: Shift, f: fn(i32, i32) -> i32| Shift { z: f(a.z, b.z), y: f(a.y, b.y), x: f(a.x, b.x) };
-    let hulls = places.into_iter().map(|place| [place; 2]);
-    hulls.reduce(|[low, high], [place, _]| [each(low, place, i32::min), each(high, place, i32::max)])
-}
 
 /// A step at a displacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -120,8 +43,8 @@ impl From<usize> for Use {
 pub(crate) enum Work {
     /// A value that depends on no streamed grid. It is computed wherever it is needed, and never held.
     Direct(Element),
-    /// A version from memory, under the rules of a name.
-    Load(Version, GridId),
+    /// A version from memory.
+    Load(Source),
     /// The operand inside the grid, and the constants of this name's rules outside it.
     Bound(GridId),
     /// The cell of a version in memory that the operands name.
@@ -139,8 +62,8 @@ pub(crate) struct Step {
     pub work: Work,
     pub operands: Vec<Use>,
     pub ty: Type,
-    /// Its offset along the batch axis. Neighbours along that are computed again, not exchanged.
-    pub batch: i32,
+    /// Its offset along the batch axes. Neighbours along those are computed again, not exchanged.
+    pub batch: Offset,
     pub delay: i32,
 }
 
@@ -186,6 +109,8 @@ pub(crate) struct Pipeline {
     pub terms: Vec<usize>,
     /// The cells that the rows of all its grids are aligned to. No access to them is wider.
     pub alignment: u32,
+    /// Whether only the tiles that meet its slab are launched.
+    pub is_partial: bool,
 }
 
 /// Cells before and after.
@@ -202,10 +127,10 @@ impl Pipeline {
         self.outputs.iter().map(|&(_, step)| step)
     }
 
-    /// The version that a step loads, and the name whose rules apply.
-    pub fn source(&self, step: usize) -> (Version, GridId) {
-        let Work::Load(version, name) = self.steps[step].work else { unreachable!("only loads have a source") };
-        (version, name)
+    /// What a step loads.
+    pub fn source(&self, step: usize) -> Source {
+        let Work::Load(source) = self.steps[step].work else { unreachable!("only loads have a source") };
+        source
     }
 
     /// The steps that it is there to compute.
@@ -226,14 +151,14 @@ impl Pipeline {
 
     /// The pipeline, for grids of these layouts.
     pub fn aligned_to(self, layouts: &[Layout]) -> Pipeline {
-        let moved = self.loaded().chain(self.outputs.iter().map(|&(version, _)| version));
+        let moved = self.sources().map(|source| source.version).chain(self.outputs.iter().map(|&(version, _)| version));
         let alignment = moved.map(|version| layouts[version.grid.0].alignment()).fold(self.alignment, u32::min);
         Pipeline { alignment, ..self }
     }
 
-    /// The versions that it streams from memory.
-    pub fn loaded(&self) -> impl Iterator<Item = Version> {
-        self.loads().map(|step| self.source(step).0)
+    /// What it streams from memory.
+    pub fn sources(&self) -> impl Iterator<Item = Source> {
+        self.loads().map(|step| self.source(step))
     }
 
     pub fn is_transient(&self, output: Version) -> bool {

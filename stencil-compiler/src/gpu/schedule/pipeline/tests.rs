@@ -10,7 +10,7 @@ type Weights = fn(Offset) -> Option<usize>;
 
 fn pipeline(rank: usize, radius: i32, weights: Weights, depth: usize) -> Pipeline {
     let graph = freeze(&filter(Type::F64, rank, radius, weights)).unrolled(depth);
-    Pipeline::new(&graph, 0..depth, &graph.results, graph.results[0].grid)
+    Pipeline::new(&graph, 0..depth, &graph.results, graph.results[0].grid, Some(0))
 }
 
 #[test]
@@ -48,11 +48,22 @@ fn fluxes() -> Graph {
 /// The square roots of a thread on one iteration.
 fn roots_taken(written: &Graph, homes: Homes) -> f64 {
     let graph = freeze(written);
-    let pipeline = Pipeline::new(&graph, 0..1, &graph.results, graph.results[0].grid)
+    let pipeline = Pipeline::new(&graph, 0..1, &graph.results, graph.results[0].grid, Some(0))
         .with_homes(homes)
         .timed_for_exchange(Timing::Prompt);
     let timing = Timing::Prompt;
-    let plan = Stream { cells: 1, rows: 1, warps: 8, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
+    let plan = Stream {
+        walk: Some(0),
+        cells: 1,
+        rows: 1,
+        warps: 8,
+        resident: 1,
+        ahead: 2,
+        unroll: 1,
+        chunk: 8,
+        timing,
+        homes,
+    };
     let computed = Demand::of(&pipeline, Tile::new(&pipeline, plan)).computed.into_iter().zip(&pipeline.steps);
     computed.filter(|(_, step)| step.work == Work::Apply(Op::Sqrt)).map(|(count, _)| count).sum()
 }
@@ -70,7 +81,18 @@ fn each_home_spares_the_computations_of_its_direction() {
 #[test]
 fn the_first_time_level_takes_its_neighbours_from_where_they_arrive() {
     let (timing, homes) = (Timing::Prompt, Homes::USUAL);
-    let plan = Stream { cells: 2, rows: 3, warps: 8, resident: 1, ahead: 2, unroll: 1, chunk: 8, timing, homes };
+    let plan = Stream {
+        walk: Some(0),
+        cells: 2,
+        rows: 3,
+        warps: 8,
+        resident: 1,
+        ahead: 2,
+        unroll: 1,
+        chunk: 8,
+        timing,
+        homes,
+    };
     let found = [1, 2].map(|depth| {
         let pipeline = pipeline(3, 1, mirrored, depth).timed_for_exchange(timing);
         let demand = Demand::of(&pipeline, Tile::new(&pipeline, plan));
