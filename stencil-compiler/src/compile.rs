@@ -2,7 +2,7 @@
 
 use crate::transform::chain::Rounded;
 use crate::transform::partition::Relocatable;
-use crate::transform::{fuse, hoist, interpolate, resident, reuse};
+use crate::transform::{fuse, hoist, interpolate, invariants, locals, resident, reuse};
 use crate::{check, cpu, gpu};
 use stencil_ir::script::Script;
 use stencil_ir::{Artifact, Frozen, Graph, Phase};
@@ -17,7 +17,8 @@ pub fn compile(script: Script<Graph>, may_partition: bool) -> Script<Artifact> {
     let script = script.map(|it| it.map(|written| Rounded { frozen: reuse::freeze(&written), written }));
     let script = check::script("reuse", Phase::Frozen, script);
     let script = check::script("fusing", Phase::Frozen, fuse::segments(script, may_partition));
-    script.map(|segment| segment.map(|graph| generate(graph, may_partition)))
+    let script = check::script("sparing stores", Phase::Frozen, locals::unstored(script));
+    invariants::hoisted(script).map(|segment| segment.map(|graph| generate(graph, may_partition)))
 }
 
 fn generate(Rounded { written, frozen }: Rounded, may_partition: bool) -> Artifact {
@@ -39,12 +40,13 @@ pub fn derive(written: Graph, frozen: Frozen) -> Artifact {
 }
 
 /// The script that keeps the totals of a compiled one on a GPU, if that uses any.
-pub fn on_device(script: Script<Artifact>) -> Option<Script<Artifact>> {
+pub fn on_device(mut script: Script<Artifact>) -> Option<Script<Artifact>> {
     if !resident::uses_totals(&script) {
         return None;
     }
+    script.hoisted.clear();
     let rounded = |Artifact { written, frozen, .. }| Rounded { written, frozen };
     let script = resident::scalars(script.map(|segment| segment.map(rounded)));
-    let script = check::script("moving scalars", Phase::Frozen, script);
+    let script = invariants::hoisted(check::script("moving scalars", Phase::Frozen, script));
     Some(script.map(|segment| segment.map(|Rounded { written, frozen }| derive(written, frozen))))
 }

@@ -14,7 +14,7 @@ use crate::check::Violation;
 use crate::graph::{Node, NodeId, Nodes, Obstacle, Scratch};
 use crate::number::Type;
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A number that a script holds, by its position. [`Node::Host`] of that position is its value at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -33,12 +33,25 @@ pub struct Script<G> {
     pub results: Vec<Variable>,
     /// Whether Rust can see those after an error. They then change in the order written.
     pub keeps_order: bool,
+    /// The [`Place::Lent`] grids that the program drops unread once the script has ended.
+    pub locals: BTreeSet<usize>,
     /// Its numbers, all of them uniform, and computed just as Rust would.
     pub nodes: Nodes,
     /// What it does.
     pub body: Vec<Statement>,
     /// By [`Run::segment`].
     pub segments: Vec<Segment<G>>,
+    /// For some of those, another way to run many steps. Its segments come after all that statements run.
+    pub hoisted: BTreeMap<usize, Hoisted>,
+}
+
+/// Two segments that do what a third does. They have its grids and host values, and then the stored grids.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Hoisted {
+    /// It stores what is the same in every step, in its [`Segment::scratch`] grids. It makes no checks.
+    pub prologue: usize,
+    /// It reads those.
+    pub steps: usize,
 }
 
 /// Grid statements that are optimised and checked as a unit.
@@ -249,8 +262,24 @@ impl<G> Segment<G> {
 impl<G> Script<G> {
     /// One that does nothing yet.
     pub fn new(program: &str) -> Script<G> {
-        let (variables, inputs, results, nodes, body, segments) = Default::default();
-        Script { program: program.to_owned(), variables, inputs, results, keeps_order: false, nodes, body, segments }
+        let (variables, inputs, results, locals, nodes, body, segments, hoisted) = Default::default();
+        Script {
+            program: program.to_owned(),
+            variables,
+            inputs,
+            results,
+            keeps_order: false,
+            locals,
+            nodes,
+            body,
+            segments,
+            hoisted,
+        }
+    }
+
+    /// The segments that its statements run.
+    pub fn own_segments(&self) -> &[Segment<G>] {
+        &self.segments[..self.segments.len() - 2 * self.hoisted.len()]
     }
 
     /// Adds a variable.
@@ -277,16 +306,18 @@ impl<G> Script<G> {
 
     /// The same script, with each segment replaced in order.
     pub fn map<H>(self, pass: impl FnMut(Segment<G>) -> Segment<H>) -> Script<H> {
-        let Script { program, variables, inputs, results, keeps_order, nodes, body, segments } = self;
+        let Script { program, variables, inputs, results, keeps_order, locals, nodes, body, segments, hoisted } = self;
         Script {
             program,
             variables,
             inputs,
             results,
             keeps_order,
+            locals,
             nodes,
             body,
             segments: segments.into_iter().map(pass).collect(),
+            hoisted,
         }
     }
 }

@@ -55,7 +55,7 @@ impl<G: Borrow<Graph>> Script<G> {
 impl Graph {
     /// Whether it keeps the promises of `phase`.
     pub fn validate(&self, phase: Phase) -> Result<(), Invalid> {
-        let mut live: HashSet<Version> = (0..self.grids.len()).map(|grid| Version::initial(GridId(grid))).collect();
+        let mut live: HashSet<Version> = (0..self.results.len()).map(|grid| Version::initial(GridId(grid))).collect();
         let mut made = live.clone();
         for stage in &self.stages {
             self.validate_values(stage, phase)?;

@@ -47,7 +47,7 @@ pub struct GridInfo {
     pub written: bool,
     /// Whether its cells are those of scattered points along one axis, which no program reads as numbers.
     pub holds_coordinates: bool,
-    /// Whether only the step that assigns to it reads it, so that its result need not be stored.
+    /// Whether only this graph reads it, so that the cells which each step overwrites unread need never be stored.
     pub is_scratch: bool,
 }
 

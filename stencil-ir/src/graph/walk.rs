@@ -125,16 +125,31 @@ impl Nodes {
         &mut self,
         roots: &[Element],
         axes: [usize; MAX_RANK],
+        leaf: impl FnMut(&mut Nodes, NodeId) -> Option<Element>,
+    ) -> Vec<Element> {
+        self.build_again(roots, axes, BTreeMap::new(), leaf)
+    }
+
+    /// Builds `roots` again, with these elements in the place of some nodes.
+    pub fn replaced(&mut self, roots: &[Element], replacements: BTreeMap<NodeId, Element>) -> Vec<Element> {
+        self.build_again(roots, SAME_AXES, replacements, |_, _| None)
+    }
+
+    fn build_again(
+        &mut self,
+        roots: &[Element],
+        axes: [usize; MAX_RANK],
+        mut built: BTreeMap<NodeId, Element>,
         mut leaf: impl FnMut(&mut Nodes, NodeId) -> Option<Element>,
     ) -> Vec<Element> {
         let mut needed: BTreeSet<NodeId> = BTreeSet::new();
         let mut open: Vec<NodeId> = roots.iter().map(|root| root.node).collect();
         while let Some(node) = open.pop() {
-            if needed.insert(node) {
+            if !built.contains_key(&node) && needed.insert(node) {
                 open.extend(self[node].operands().iter().map(|operand| operand.node));
             }
         }
-        let mut built = BTreeMap::new();
+
         let moved = |nodes: &Nodes, built: &BTreeMap<NodeId, Element>, old: &Element| {
             let turned = (0..MAX_RANK).map(|axis| Offset::along(axes[axis], old.shift[axis]));
             nodes.shifted(built[&old.node], turned.fold(Offset::ZERO, |sum, part| sum + part))

@@ -73,7 +73,8 @@ impl Storage {
     /// Places the versions of `passes`. `temporaries` lists the layouts of the temporary buffers; those that
     /// it has are used first, so that the time tiles of one call share them, and more are added.
     pub fn assign(graph: &Frozen, passes: &[BufferUse], call: &Call, temporaries: &mut Vec<Layout>) -> Storage {
-        let (layouts, mut exchanges) = (&call.layouts, Vec::new());
+        // The grids after those with a result have only intermediates, and no buffers of their own.
+        let (layouts, mut exchanges) = (&call.layouts[..graph.results.len()], Vec::new());
         let updates = || graph.stages.iter().flat_map(|stage| stage.updates());
         let mut last_use: HashMap<Version, usize> = HashMap::new();
         for (position, pass) in passes.iter().enumerate() {
@@ -86,7 +87,7 @@ impl Storage {
         let mut buffer_of: HashMap<Version, usize> = holds.iter().flatten().copied().zip(0..).collect();
         for (position, pass) in passes.iter().enumerate() {
             for &(version, overwritable) in &pass.writes {
-                let layout = &layouts[version.grid.0];
+                let layout = &call.layouts[version.grid.0];
                 let in_place = overwritable
                     .filter(|old| last_use[old] == position && holds[buffer_of[old]] == Some(*old))
                     .map(|old| buffer_of[&old]);

@@ -53,6 +53,8 @@ pub struct Lent {
     pub place: TokenStream,
     pub ty: Option<GridType>,
     pub is_written: bool,
+    /// Those of its components among all that are lent.
+    pub positions: std::ops::Range<usize>,
 }
 
 /// A variable that a script declares, and Rust uses.
@@ -236,7 +238,7 @@ impl Writer<'_> {
         }
     }
 
-    fn binding(&self, Lent { place, ty, is_written }: &Lent) -> TokenStream {
+    fn binding(&self, Lent { place, ty, is_written, .. }: &Lent) -> TokenStream {
         let (rt, span) = (&self.rt, beside(place.span()));
         let Some(ty) = ty else { return quote_spanned!(span=> #rt::Binding::points(&#place)) };
         let (cell, rank) = (cell(ty, self.generics), ty.rank);

@@ -2,6 +2,7 @@
 
 mod constants;
 mod definitions;
+mod locals;
 mod scripts;
 mod walk;
 

@@ -1,5 +1,6 @@
 //! Finds the scripts in host code, compiles them, and puts their drivers in their places.
 
+use super::locals::Locals;
 use super::walk::Walker;
 use crate::error::{Errors, Fallible};
 use crate::expand;
@@ -29,7 +30,7 @@ impl<'a> Walker<'a> {
     }
 
     /// What stands for the first of `statements`, if they are a script, and how many those are.
-    pub(super) fn leading_script(&mut self, statements: &[Stmt]) -> Option<(Stmt, usize)> {
+    pub(super) fn leading_script(&mut self, statements: &[Stmt], locals: &Locals) -> Option<(Stmt, usize)> {
         let verbatim = |tokens| Stmt::Expr(Expr::Verbatim(tokens), None);
         if let Some((built, count)) = script::several(self.site(), &mut self.scope, statements) {
             for export in &built.driver.exports {
@@ -37,18 +38,18 @@ impl<'a> Walker<'a> {
                 self.scope.declare(&parse_quote!(#name), export.ty.clone());
             }
             let declaration = built.driver.declaration();
-            let driver = self.driver(Some(built));
+            let driver = self.driver(Some(built), &locals.unused_in(&statements[count..]));
             return Some((verbatim(quote!(#declaration #driver;)), count));
         }
         let (context, errors) = self.context();
         let segment = context.leading(statements);
         let leaf = (!segment.is_empty()).then(|| context.statements(&segment, errors))?;
-        let driver = self.segment(leaf, None);
+        let driver = self.segment(leaf, None, &locals.unused_in(&statements[segment.len()..]));
         Some((verbatim(quote!(#driver;)), segment.len()))
     }
 
-    /// What stands for a grid statement or a loop; or why Rust has to run that loop.
-    pub(super) fn script_of(&mut self, expr: &Expr) -> Option<Result<Expr, Obstacle>> {
+    /// What stands for a grid statement or a loop; or why Rust has to run that loop. Nothing after it uses the `locals`.
+    pub(super) fn script_of(&mut self, expr: &Expr, locals: &Locals) -> Option<Result<Expr, Obstacle>> {
         let (context, errors) = self.context();
         let (leaf, looped) = match expr {
             _ if context.is_grid_statement(expr) => (Ok(context.statements(&[expr], errors)), None),
@@ -56,24 +57,26 @@ impl<'a> Walker<'a> {
             Expr::While(_) | Expr::Loop(_) => (Err(obstacle(expr, CONDITION)), None),
             _ => return None,
         };
-        let driver = leaf.map(|leaf| self.segment(leaf, looped)).or_else(|obstacle| {
+        let driver = leaf.map(|leaf| self.segment(leaf, looped, locals)).or_else(|obstacle| {
             let built = script::whole_loop(self.site(), &mut self.scope, expr, obstacle.clone()).ok_or(obstacle)?;
-            Ok(self.driver(Some(built)))
+            Ok(self.driver(Some(built), locals))
         });
         Some(driver.map(Expr::Verbatim))
     }
 
-    fn segment(&mut self, leaf: Fallible<Leaf>, looped: Option<&ExprForLoop>) -> TokenStream {
+    fn segment(&mut self, leaf: Fallible<Leaf>, looped: Option<&ExprForLoop>, locals: &Locals) -> TokenStream {
         let built = leaf.ok().and_then(|leaf| script::segment(self.site(), &mut self.scope, leaf, looped));
         if built.is_none() && self.errors.count() == 0 {
             let (program, help) = (&self.function.modes.program, "please report it, with this program");
             self.errors.advise(program, "a bug in stencil!: a segment failed, and nothing says why", help);
         }
-        self.driver(built)
+        self.driver(built, locals)
     }
 
-    fn driver(&mut self, built: Option<Built>) -> TokenStream {
+    fn driver(&mut self, mut built: Option<Built>, locals: &Locals) -> TokenStream {
         self.function.has_segments = true;
+        // A macro of the function could use any variable without naming it.
+        built.iter_mut().filter(|_| !self.function.has_items).for_each(|built| locals.mark(built));
         let Some(Built { variants, mut driver, remainders }) = built.filter(|_| self.function.returns_value) else {
             self.function.has_mistakes = true;
             return quote!({});

@@ -1,6 +1,7 @@
 //! Walks host code, following its scopes, and replaces what can be a script by its driver.
 
 use super::constants;
+use super::locals::Locals;
 use crate::boundaries::{Declarer, Saved};
 use crate::error::{Errors, Fallible, line};
 use crate::host::{Binding, HostType, Scope, error_spelling};
@@ -176,18 +177,32 @@ impl<'a> Walker<'a> {
         self.scope.shadow(items.iter().map(|item| &**item));
         constants::declare(&mut self.scope, items);
 
-        let mut walked = Vec::new();
+        let (mut walked, mut locals) = (Vec::new(), Locals::default());
         let mut rest = statements.into_iter();
         loop {
-            if let Some((statement, count)) = self.leading_script(rest.as_slice()) {
+            if let Some((statement, count)) = self.leading_script(rest.as_slice(), &locals) {
                 rest.nth(count - 1);
                 walked.push(statement);
                 continue;
             }
             let Some(mut statement) = rest.next() else { return walked };
-            self.visit_stmt_mut(&mut statement);
+            match &mut statement {
+                Stmt::Expr(expr, _) => self.expr(expr, &locals.unused_in(rest.as_slice())),
+                other => self.visit_stmt_mut(other),
+            }
+            locals.declare(&statement, &self.scope);
             walked.append(&mut self.saved.statements);
             walked.push(statement);
+        }
+    }
+
+    /// Nothing after it uses the `locals`.
+    fn expr(&mut self, expr: &mut Expr, locals: &Locals) {
+        match self.script_of(expr, locals) {
+            Some(Ok(driver)) => *expr = driver,
+            Some(Err(obstacle)) => self.host_loop(obstacle, expr),
+            None if self.refuse_body_syntax(expr).is_err() => *expr = parse_quote!(::core::unreachable!()),
+            None => visit_mut::visit_expr_mut(self, expr),
         }
     }
 
@@ -269,12 +284,7 @@ impl VisitMut for Walker<'_> {
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
-        match self.script_of(expr) {
-            Some(Ok(driver)) => *expr = driver,
-            Some(Err(obstacle)) => self.host_loop(obstacle, expr),
-            None if self.refuse_body_syntax(expr).is_err() => *expr = parse_quote!(::core::unreachable!()),
-            None => visit_mut::visit_expr_mut(self, expr),
-        }
+        self.expr(expr, &Locals::default());
     }
 
     fn visit_expr_call_mut(&mut self, call: &mut syn::ExprCall) {

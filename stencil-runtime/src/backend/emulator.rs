@@ -143,6 +143,10 @@ impl Backend for Emulator {
         size: Launch,
         arguments: &[Argument<'_, Self::Buffer>],
     ) -> Result<(), Failure> {
+        // Tests of planning empty their kernels, and may have large grids.
+        if kernel.body.is_empty() {
+            return Ok(());
+        }
         let mut buffers: Vec<&Self::Buffer> = Vec::new();
         let arguments: Vec<emulator::Argument> = (arguments.iter())
             .map(|argument| match *argument {

@@ -6,7 +6,8 @@ use crate::execute::engine::Executor;
 use crate::execute::grids::Loan;
 use crate::execute::memory::Buffer;
 use crate::transfer::Rows;
-use stencil_ir::{Graph, Layout, Type};
+use std::ops::Range;
+use stencil_ir::{Call, Graph, Layout, Type, Value};
 
 pub(crate) enum Lent<'a> {
     Read(&'a AnyGrid),
@@ -98,4 +99,14 @@ impl<'a> Totals<'a> {
         }
         Ok(())
     }
+}
+
+/// The call of `graph` on whole grids, even if this rank has only shares of them. What is not lent has one cell.
+pub(crate) fn whole_call(graph: &Graph, lent: &[Lent<'_>], hosts: &[Value], steps: Range<i64>) -> Call {
+    let layouts = graph.grids.iter().enumerate().map(|(position, info)| {
+        let shape =
+            lent.get(position).and_then(Lent::grid).map_or_else(|| vec![1; info.rank()], |grid| grid.shape().to_vec());
+        Layout::new(info.ty, &shape).expect("such a grid exists")
+    });
+    Call { layouts: layouts.collect(), hosts: hosts.to_vec(), steps }
 }

@@ -68,6 +68,11 @@ impl Ahead {
         self.open.len() >= stops.min(MOST_STOPS)
     }
 
+    /// Ends a run of the script. The next expects as many stops to pass, if none held after the last that were counted.
+    pub fn end(&self, code: &Code) {
+        code.passed.fetch_max(self.settled, Relaxed);
+    }
+
     pub fn pass(&mut self, (label, line): (Label, Option<u32>), variables: &Variables, lent: &mut [Lent<'_>]) {
         self.open.push(Passed { label, line, known: variables.known.clone(), buffers: Held::mark(lent) });
     }

@@ -80,7 +80,7 @@ pub(super) struct Code {
     labels: Vec<usize>,
     /// For each [`Host::block`], where each [`Exit`] leads.
     exits: Vec<[Label; 4]>,
-    /// How many stops the device passed before it last stopped.
+    /// How many stops the device passed before it last stopped, or the script ended.
     pub passed: AtomicUsize,
 
     /// That of the instruction that is made next.

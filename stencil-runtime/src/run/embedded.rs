@@ -50,7 +50,7 @@ impl Embedded {
     }
 
     pub(crate) fn artifacts(&self) -> impl Iterator<Item = &Artifact> {
-        self.plain().script.segments.iter().map(|segment| segment.graph.artifact())
+        self.plain().script.own_segments().iter().map(|segment| segment.graph.artifact())
     }
 
     pub(super) fn plain(&self) -> &Code {

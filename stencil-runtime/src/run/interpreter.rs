@@ -2,6 +2,7 @@
 
 use super::ahead::Ahead;
 use super::code::{Action, Code, Merging};
+use super::hoists::Hoists;
 use super::leaf::{HOST, Leaf};
 use super::pace::{Bookmark, Pace};
 use super::scratch;
@@ -32,6 +33,7 @@ pub(super) struct Interpreter<'a, 'g> {
     hosts: Vec<Value>,
     /// The steps that the latest statement added to it.
     added: u64,
+    hoists: Hoists,
 }
 
 /// Why the interpreter cannot go on by itself.
@@ -46,7 +48,18 @@ impl<'a, 'g> Interpreter<'a, 'g> {
     pub fn new(code: &'a Code, variables: &'a mut Variables, lent: Vec<Lent<'g>>, device: Option<Device>) -> Self {
         let resident = device.map(|device| (device.clone(), Ahead::new(&device, code, variables)));
         let pace = code.has_loop.then(|| Pace::of_loop(&code.script.program, None));
-        Interpreter { code, variables, lent, resident, pace, position: 0, waiting: None, hosts: Vec::new(), added: 0 }
+        Interpreter {
+            code,
+            variables,
+            lent,
+            resident,
+            pace,
+            position: 0,
+            waiting: None,
+            hosts: Vec::new(),
+            added: 0,
+            hoists: Hoists::default(),
+        }
     }
 
     /// Runs from the instruction at `position`. The host then has the variables that Rust takes.
@@ -86,12 +99,17 @@ impl<'a, 'g> Interpreter<'a, 'g> {
                 && let Some(label) = ahead.settle(self.code, self.variables, &mut self.lent)?
             {
                 self.position = self.code.position(label);
+                // It may have been stored from cells that the device never made.
+                self.hoists.forget();
                 continue;
             }
             match pause? {
                 Pause::Unsure => {}
                 Pause::Host(host) => return Ok(Some(host)),
-                Pause::End => return Ok(None),
+                Pause::End => {
+                    self.resident.iter().for_each(|(_, ahead)| ahead.end(self.code));
+                    return Ok(None);
+                }
             }
         }
     }
@@ -225,7 +243,8 @@ impl<'a, 'g> Interpreter<'a, 'g> {
         let mut lent = Vec::from_iter(lent);
         let mut made = if wanted.is_empty() { Vec::new() } else { scratch::make(graph, wanted, &lent, &self.hosts)? };
         wanted.iter().zip(&mut made).for_each(|(scratch, grid)| lent[scratch.grid.0] = Lent::Write(grid));
-        leaf.run(&mut lent, &self.hosts, steps, self.resident.as_mut().map(|(_, ahead)| &mut ahead.held))?;
+        let held = self.resident.as_mut().map(|(_, ahead)| &mut ahead.held);
+        self.hoists.run((&self.code.script, run), (&mut lent, &self.hosts), steps, held)?;
         run.totals()
             .zip(totals)
             .for_each(|(variable, (ty, bytes))| self.variables.set(variable, Value::load(ty, &bytes, 0)));

@@ -50,6 +50,12 @@ impl Leaf {
         &self.executable.artifact
     }
 
+    /// Whether a run would start.
+    pub fn check(&self, lent: &[Lent<'_>], call: &Call) -> Result<()> {
+        the_one_device(&self.artifact().written, lent)?;
+        self.executable.check(call)
+    }
+
     /// Queues these `steps`, within a [`ProgramCall`](outermost::ProgramCall). It waits for the device only if the graph
     /// has a flag, or is lent a total.
     /// Its temporaries are `held`, if the caller may have to take the run back.

@@ -5,6 +5,7 @@ mod binding;
 mod code;
 mod cursor;
 mod embedded;
+mod hoists;
 mod interpreter;
 mod leaf;
 pub(crate) mod numbers;

@@ -4,7 +4,7 @@
 //! make the same. The *stride* from one to the next grows from one step until it fills the interval. It is a power of two
 //! and seldom changes, since a GPU plans for each number of steps.
 
-use crate::device::lent::Lent;
+use crate::device::lent::{Lent, whole_call};
 use crate::device::{AnyGrid, Device, digest};
 use crate::error::{Error, Result};
 use crate::execute::executable::Executable;
@@ -12,7 +12,7 @@ use crate::report::{self, Cause, Progress, Taken};
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
-use stencil_ir::{Call, Value};
+use stencil_ir::Value;
 
 /// A stride is at most this many times the one before.
 const GROWTH: u64 = 8;
@@ -132,7 +132,7 @@ pub(super) fn with_pauses<'l>(
         return run(lent, steps);
     }
     let device = lent.iter().find_map(Lent::grid).map_or(&**host, AnyGrid::device).clone();
-    let call = whole_call(executable, lent, hosts, steps.clone());
+    let call = whole_call(&executable.artifact.written, lent, hosts, steps.clone());
     // A mistake at a late step must be found before the first has changed a cell.
     executable.check(&call)?;
     let key = digest((executable.id, &call.layouts));
@@ -150,13 +150,4 @@ pub(super) fn with_pauses<'l>(
         pace.between(&device, done)?;
     }
     Ok(())
-}
-
-/// The call on whole grids, even if this rank has only shares of them. What is not lent has one cell.
-fn whole_call(executable: &Executable, lent: &[Lent<'_>], hosts: &[Value], steps: Range<i64>) -> Call {
-    let layouts = executable.artifact.written.grids.iter().zip(lent).map(|(info, lent)| {
-        let shape = lent.grid().map_or_else(|| vec![1; info.rank()], |grid| grid.shape().to_vec());
-        stencil_ir::Layout::new(info.ty, &shape).expect("such a grid exists")
-    });
-    Call { layouts: layouts.collect(), hosts: hosts.to_vec(), steps }
 }

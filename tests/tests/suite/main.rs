@@ -15,6 +15,7 @@ mod errors;
 mod faults;
 mod files;
 mod grids;
+mod hoisting;
 mod imports;
 mod language;
 mod memory;

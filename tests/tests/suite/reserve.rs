@@ -20,6 +20,7 @@ stencil! {
         let mut a: Grid<f64, 1> = Grid::zeros(u.device(), [cells])?;
         let mut b: Grid<f64, 1> = Grid::zeros(u.device(), [cells])?;
         forall i in a { a = 7.0; b = 7.0; }
+        drop((b, a));
         Ok(())
     }
 
@@ -53,6 +54,14 @@ stencil! {
     }
 
     fn through_a_grid(u: &mut Grid<f64, 1>, #[boundary(constant(0.0))] twice: &mut Grid<f64, 1>) -> Result<()> {
+        forall i in u { twice = 2.0 * u; }
+        forall i in u { u = twice[i - 1] + twice[i + 1]; }
+        Ok(())
+    }
+
+    fn through_its_own_grid(u: &mut Grid<f64, 1>) -> Result<()> {
+        #[boundary(constant(0.0))]
+        let mut twice: Grid<f64, 1> = Grid::zeros(u.device(), u.shape())?;
         forall i in u { twice = 2.0 * u; }
         forall i in u { u = twice[i - 1] + twice[i + 1]; }
         Ok(())
@@ -180,11 +189,7 @@ fn grids_of_ever_new_sizes_leave_a_bounded_reserve() -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn a_fused_let_with_a_rule_is_not_stored() -> Result<()> {
-    let accesses = Arc::new(AtomicU64::new(0));
-    let counted = accesses.clone();
-    let device = counting_emulator(move |count| _ = counted.fetch_add(count, Relaxed));
+fn streaming(depth: u32) -> Plan {
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 12 });
     let stream = Stream {
         walk: Some(0),
@@ -198,12 +203,90 @@ fn a_fused_let_with_a_rule_is_not_stored() -> Result<()> {
         timing,
         homes,
     };
-    force_plan(&device, Some(Plan::uniform(1, Mapping::Stream(stream))));
+    Plan::uniform(depth, Mapping::Stream(stream))
+}
+
+#[test]
+fn a_fused_let_with_a_rule_or_grid_of_the_program_is_not_stored() -> Result<()> {
+    let accesses = Arc::new(AtomicU64::new(0));
+    let counted = accesses.clone();
+    let device = counting_emulator(move |count| _ = counted.fetch_add(count, Relaxed));
+    force_plan(&device, Some(streaming(1)));
     let ramp = || Line::from_fn(&device, [CELLS], |[i]| i as f64);
     let (mut u, mut v) = (ramp()?, ramp()?);
     through_a_let(&mut u)?;
     let (unstored, bytes) = (accesses.swap(0, Relaxed), device.last_report().unwrap().bytes());
     through_a_grid(&mut v, &mut ramp()?)?;
     assert_eq!((u.to_vec()?, unstored + CELLS as u64, bytes), (v.to_vec()?, accesses.load(Relaxed), 2 * BYTES as u64));
+    let mut w = ramp()?;
+    accesses.store(0, Relaxed);
+    through_its_own_grid(&mut w)?;
+    assert_eq!((w.to_vec()?, accesses.load(Relaxed)), (v.to_vec()?, unstored));
+    Ok(())
+}
+
+#[test]
+fn a_grid_of_the_program_is_stored_just_if_something_may_read_it() -> Result<()> {
+    stencil! {
+        fn unread(u: &mut Grid<f64, 1>) -> Result<()> {
+            let mut flux: Grid<f64, 1> = Grid::zeros(u.device(), u.shape())?;
+            for _ in 0..3 {
+                forall i in u { flux = 0.5 * u; }
+                forall i in u { u -= flux; }
+            }
+            Ok(())
+        }
+
+        /// Each of its grids is last seen in another way.
+        fn seen(u: &mut Grid<f64, 1>, rounds: usize) -> Result<[f64; 3]> {
+            let (device, mut found) = (u.device().clone(), [0.0; 3]);
+            let mut returned: Grid<f64, 1> = Grid::zeros(&device, u.shape())?;
+            forall i in u { returned = u; }
+            found[0] = returned.get([1])?;
+
+            let mut looked_at: Grid<f64, 1> = Grid::zeros(&device, u.shape())?;
+            for round in 0..rounds {
+                if round == 1 { found[1] = looked_at.get([1])?; }
+                forall i in u { looked_at = 2.0 * u; }
+            }
+
+            let mut by_rust: Grid<f64, 1> = Grid::zeros(&device, u.shape())?;
+            for round in 0..rounds {
+                found[2] += by_rust.get([round])?;
+                forall i in u { by_rust = 3.0 * u; }
+            }
+
+            #[boundary(constant(0.0))]
+            let mut shrinking: Grid<f64, 1> = Grid::zeros(&device, u.shape())?;
+            let mut end = CELLS;
+            while end > CELLS - 2 {
+                forall i in 0..end { shrinking = u; }
+                forall i in u { u += shrinking[i + 1]; }
+                end -= 1;
+            }
+
+            let mut swapped: Grid<f64, 1> = Grid::zeros(&device, u.shape())?;
+            for _ in 0..rounds {
+                forall i in u { swapped = u + 1.0; }
+                swap(u, &mut swapped);
+            }
+            Ok(found)
+        }
+    }
+    let run = |device: &Device| -> Result<()> {
+        let mut u = Line::from_fn(device, [CELLS], |_| 8.0)?;
+        unread(&mut u)?;
+        assert_eq!(seen(&mut u, 2)?, [1.0, 2.0, 3.0]);
+        assert_eq!(u.to_vec()?[CELLS - 4..], [6.0, 6.0, 5.0, 3.0]);
+        Ok(())
+    };
+    on_every_device(run);
+    let device = counting_emulator(|_| {});
+    unread(&mut Line::zeros(&device, [CELLS])?)?;
+    assert_eq!(device.last_report().unwrap().bytes(), 3 * 2 * BYTES as u64);
+    for depth in [1, 2] {
+        force_plan(&device, Some(streaming(depth)));
+        run(&device)?;
+    }
     Ok(())
 }

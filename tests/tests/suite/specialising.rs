@@ -74,7 +74,7 @@ fn where_launches_are_slow_a_small_clamped_grid_fuses_its_steps_in_one_kernel() 
 fn rows_are_loaded_far_ahead_only_with_asynchronous_copies() -> Result<()> {
     for (dialect, ahead) in [(Dialect::Cuda, "ahead=4"), (Dialect::CudaBeforeAmpere, "ahead=2")] {
         let device = emulator(dialect, |module| module.kernels.iter_mut().for_each(|kernel| kernel.body.clear()));
-        heat(&mut Grid::zeros(&device, SHAPE)?, 2520)?;
+        heat(&mut Grid::zeros(&device, [2048; 2])?, 2520)?;
         assert!(plan(&device).contains(ahead), "{}", plan(&device));
     }
     Ok(())

@@ -97,6 +97,12 @@ impl<'a> Marching<'a> {
         profile.filling_iterations = walk.filling_iterations(&filling).into();
         profile.start = Operations::instructions(START_INSTRUCTIONS);
         profile.start += reducing.merges;
+        for (step, shifts) in pipeline.steps.iter().zip(&places) {
+            if let Some(work) = Operations::before_the_stream(self.graph, pipeline, step) {
+                profile.start += work * shifts.len() as f64;
+                profile.peak_words += (step.words() * shifts.len()) as f64;
+            }
+        }
         let size = plan.tile_size(pipeline.axes).map(f64::from);
         for &step in &self.route.functions {
             let loaded = filling[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));

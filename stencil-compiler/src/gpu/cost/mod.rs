@@ -134,6 +134,7 @@ impl Machine {
     }
 
     pub(crate) fn profiles(&self, time_tile: &TimeTile, call: &Call) -> Vec<Profile> {
+        let call = &*time_tile.extend(call);
         let (graph, uniforms) = (&time_tile.graph, Uniforms::new(&time_tile.graph, call));
         let (slabs, is_baseline) = (time_tile.slabs(call, &uniforms), time_tile.plan == Plan::baseline());
         let profile = |pass: &Pass| {

@@ -270,6 +270,20 @@ impl Operations {
         }
     }
 
+    /// What a step that reads grids takes for one cell, if it is computed once before the stream and then held.
+    pub fn before_the_stream(graph: &Frozen, pipeline: &Pipeline, step: &Step) -> Option<Operations> {
+        let (Work::Direct(element), nodes) = (step.work, &graph.nodes) else { return None };
+        let is_held = pipeline.axes.z.is_some_and(|z| !nodes.varies_along(element.node, z));
+        let varies = nodes.reads_grids(element.node) && nodes.varies_along(element.node, pipeline.axes.x);
+        (is_held && varies).then(|| Operations::of_value(graph, element))
+    }
+
+    fn of_value(graph: &Frozen, value: Element) -> Operations {
+        let mut work = Operations::default();
+        graph.nodes.elements([value]).iter().for_each(|part| work += Operations::of_node(graph, part.node));
+        work
+    }
+
     /// What each step takes for one cell, beyond its operands. Loads are left to the kernel's kind.
     pub fn of_steps(graph: &Frozen, pipeline: &Pipeline, dialect: Dialect) -> Vec<Operations> {
         let (nodes, steps) = (&graph.nodes, &pipeline.steps);
@@ -289,9 +303,7 @@ impl Operations {
             Work::Gather(_) => Operations::gather(step.ty),
             // What does not change along the stream is computed once, before it.
             Work::Direct(element) if pipeline.axes.z.is_none_or(|z| graph.nodes.varies_along(element.node, z)) => {
-                let mut work = Operations::default();
-                graph.nodes.elements([element]).iter().for_each(|part| work += Operations::of_node(graph, part.node));
-                work
+                Operations::of_value(graph, element)
             }
             _ => Operations::default(),
         };

@@ -44,7 +44,9 @@ impl<'a> Streaming<'a> {
         let share_stored = |output| if pipeline.is_transient(output) { last_time_tiles } else { 1.0 };
         let (shape, used) =
             (call.layouts[pipeline.grid.0].shape(), || pipeline.loads().filter(|&step| users[step] > 0));
-        let held_words = holds.map(|(step, iterations)| step.words() as u32 * iterations as u32).sum();
+        let is_held = |step: &Step| Operations::before_the_stream(graph, pipeline, step).is_some();
+        let held_words =
+            holds.map(|(step, iterations)| step.words() as u32 * (iterations as u32 + u32::from(is_held(step)))).sum();
         let mut operations = Operations::of_steps(graph, pipeline, machine.limits.dialect);
         for (step, own) in pipeline.steps.iter().zip(&mut operations).filter(|_| pipeline.axes.is_flat()) {
             if let Work::Keep(_) | Work::Bound(_) = step.work {

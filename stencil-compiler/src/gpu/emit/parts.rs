@@ -58,7 +58,11 @@ mod tests {
         let mut formula = Formula::new(3);
         let outputs = [0, 1, 2].map(|input| formula.stencil(input, star([1 + input as i32; 3])));
         let (graph, call) = formula.finish(&outputs);
-        let plan = Plan { depth: 2, cuts: vec![Cut { pieces: Vec::new(), outputs: Some(1) }], ..Plan::baseline() };
+        let plan = Plan {
+            depth: 2,
+            cuts: vec![Cut { pieces: Vec::new(), outputs: Some(1), stored: None }],
+            ..Plan::baseline()
+        };
         let time_tile = TimeTile::new(&graph, &call, &plan).unwrap();
         let target = Target::unbounded(Dialect::Cuda);
         let generate = |passes| Generated::of_passes(&time_tile.graph, passes, &call.layouts, target).module;

@@ -8,6 +8,7 @@ pub(super) mod fission;
 mod fusion;
 mod join;
 mod launch;
+pub(crate) mod materialise;
 mod mincut;
 pub(super) mod partials;
 mod pipeline;

@@ -75,6 +75,8 @@ pub struct Cut {
     pub pieces: Vec<u8>,
     /// The most outputs of the last piece that one kernel assigns.
     pub outputs: Option<u32>,
+    /// Instead of those: values that neighbouring cells share are stored, where each byte spares so many instructions.
+    pub stored: Option<u32>,
 }
 
 /// One kernel of a plan.
@@ -234,6 +236,7 @@ impl fmt::Display for Plan {
                 write!(f, " pieces={}", cut.pieces.iter().map(u8::to_string).collect::<Vec<_>>().join(","))?;
             }
             cut.outputs.iter().try_for_each(|outputs| write!(f, " outputs={outputs}"))?;
+            cut.stored.iter().try_for_each(|price| write!(f, " stored={price}"))?;
         }
         for (stage, SweepPlan { steps, tile, threads, .. }) in &self.sweeps {
             write!(f, "; sweep stage={stage} steps={steps} tile={tile:?} threads={threads}")?;

@@ -6,8 +6,10 @@ use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
 use super::tile::Tile;
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
 use super::{Slabs, carrying, fission, partials};
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
+use stencil_ir::Layout;
 use stencil_ir::{BufferUse, Call, Cells, Footprint, Frozen, Stage, StageKind, Storage, Uniforms, Version};
 
 /// Why a plan cannot run a segment.
@@ -140,6 +142,8 @@ pub struct TimeTile {
     pub(crate) boundary_region: Option<BoundaryRegion>,
     /// What each stage reads.
     pub footprints: Vec<Footprint>,
+    /// The layouts of the grids that its cuts store values in.
+    added: Vec<Layout>,
 }
 
 impl TimeTile {
@@ -152,7 +156,7 @@ impl TimeTile {
 
     fn of(plan: Plan, graph: Frozen, passes: Vec<Pass>) -> TimeTile {
         let footprints = graph.stages.iter().map(|stage| Footprint::of(&graph, stage)).collect();
-        TimeTile { plan, graph, passes, boundary_region: None, footprints }
+        TimeTile { plan, graph, passes, boundary_region: None, footprints, added: Vec::new() }
     }
 
     /// The same, with patches for the regions that are small in `call`.
@@ -180,7 +184,21 @@ impl TimeTile {
         if !has_valid_sizes(plan) {
             return Err(Unfit::Sizes);
         }
-        let graph = fission::cut(graph, &call.layouts, &plan.cuts).unrolled(plan.depth as usize);
+        let (cut, extended) = fission::cut(graph, call, &plan.cuts);
+        let time_tile = TimeTile::of_cut(&cut, &extended, plan)?;
+        Ok(TimeTile { added: extended.layouts[call.layouts.len()..].to_vec(), ..time_tile })
+    }
+
+    /// `call`, with the layouts of the grids that its cuts have added. All its methods take that.
+    pub fn extend<'a>(&self, call: &'a Call) -> Cow<'a, Call> {
+        match self.added.is_empty() {
+            true => Cow::Borrowed(call),
+            false => Cow::Owned(Call { layouts: [&call.layouts[..], &self.added].concat(), ..call.clone() }),
+        }
+    }
+
+    fn of_cut(graph: &Frozen, call: &Call, plan: &Plan) -> Result<TimeTile, Unfit> {
+        let graph = graph.unrolled(plan.depth as usize);
         crate::check::graph("fission and unrolling", &graph);
         let tiling = Tiling::new(&graph, call);
         if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_split)

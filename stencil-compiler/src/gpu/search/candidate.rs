@@ -18,6 +18,8 @@ const WORTH_CUTTING: f64 = 1.5;
 /// Rules are tried as selects only if a boundary region takes this share of a time tile.
 const WORTH_SELECTS: f64 = 0.25;
 
+/// An edge or a small part of a grid gains by a marching kernel only if it has so many cells.
+const LEAST_MARCHED_PATCH: usize = 1 << 18;
 const PLAIN_BLOCKS: [[u32; 2]; 3] = [[128, 2], [64, 4], [32, 8]];
 
 /// One way to compute a stage.
@@ -62,8 +64,8 @@ fn ways(tiling: &Tiling, machine: &Machine, stage: usize, may_take_buffers: bool
     let passes = |cut: &Cut, buffers: bool| {
         let mut cuts = vec![Cut::default(); graph.stages.len()];
         cuts[stage] = cut.clone();
-        let cut_graph = fission::cut(graph, &call.layouts, &cuts);
-        let (tiling, count) = (Tiling::new(&cut_graph, call), cut_graph.stages.len() + 1 - graph.stages.len());
+        let (cut_graph, call) = fission::cut(graph, call, &cuts);
+        let (tiling, count) = (Tiling::new(&cut_graph, &call), cut_graph.stages.len() + 1 - graph.stages.len());
         let pieces = Vec::from_iter(stage..stage + count);
         parallel::map(&pieces, |&piece| alone(&tiling, machine, piece, buffers, may_take_buffers))
     };
@@ -88,8 +90,9 @@ fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may
         Choice::new(machine, Mapping::Plain(Plain { block }), profile)
     };
     let mut kernels: Vec<Choice> = blocks.iter().map(plain).collect();
-    let is_thin = uniforms.region(stage).length(stage.rank() - 1) < LANES as usize && !tiling.suits(position);
-    if tiling.marches(position) && !is_thin {
+    let region = uniforms.region(stage);
+    let is_long = region.length(stage.rank() - 1) >= LANES as usize && region.count() >= LEAST_MARCHED_PATCH;
+    if tiling.marches(position) && (is_long || tiling.suits(position) && !stage.is_edge()) {
         let walks = walks(tiling.graph, tiling.call, std::slice::from_ref(stage)).into_iter();
         kernels.extend(walks.flat_map(|walk| march::choices(tiling, machine, (position, walk), buffers)));
     }

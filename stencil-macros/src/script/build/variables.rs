@@ -36,7 +36,7 @@ pub(super) struct Variables<'a> {
     /// Each with its type, and where Rust has it.
     all: IndexMap<Purpose, (Scalar, Option<(TokenStream, Conversion)>)>,
     /// Each with the position of its first component.
-    lent: IndexMap<Key, (Lent, usize)>,
+    lent: IndexMap<Key, Lent>,
     lent_count: usize,
 }
 
@@ -147,17 +147,17 @@ impl<'a> Variables<'a> {
 
     /// The position, among all grids that Rust lends, of the first of so many `components` at `place`.
     pub fn lend(&mut self, place: &TokenStream, ty: &Option<GridType>, components: usize, is_written: bool) -> usize {
-        let (lent, first) =
-            self.lent.entry(Key::of(&TokenStream::from_iter(words(place.clone())))).or_insert_with(|| {
-                self.lent_count += components;
-                (Lent { place: place.clone(), ty: ty.clone(), is_written }, self.lent_count - components)
-            });
+        let lent = self.lent.entry(Key::of(&TokenStream::from_iter(words(place.clone())))).or_insert_with(|| {
+            self.lent_count += components;
+            let positions = self.lent_count - components..self.lent_count;
+            Lent { place: place.clone(), ty: ty.clone(), is_written, positions }
+        });
         lent.is_written |= is_written;
-        *first
+        lent.positions.start
     }
 
     pub fn lent(&self) -> Vec<Lent> {
-        self.lent.values().map(|(lent, _)| lent.clone()).collect()
+        self.lent.values().cloned().collect()
     }
 
     pub fn inputs(&self) -> Vec<Input> {

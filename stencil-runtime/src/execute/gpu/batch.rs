@@ -12,6 +12,7 @@ use crate::backend::{Argument, Backend, Timestamp};
 use crate::error::Failure;
 use crate::execute::grids::TimeLoop;
 use crate::report::{Execution, KernelReport, Timing};
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -64,7 +65,7 @@ pub(super) struct ReadyBatch<'a, B: Backend> {
     assignment: &'a Assignment,
     kept: &'a mut Kept,
     resources: &'a Resources<B>,
-    call: &'a Call,
+    call: Cow<'a, Call>,
     /// By the position of their stages.
     pub sweeps: BTreeMap<usize, ReadySweep<'a, B>>,
     scatters: Scatters<'a, B>,
@@ -77,6 +78,7 @@ impl<B: Backend> LaunchBatch<B> {
     /// Adds the layouts of the temporary buffers that it needs to `temporaries`.
     pub fn assign(self, call: &Call, temporaries: &mut Vec<Layout>) -> AssignedBatch<B> {
         let Kernels { time_tile, arguments, compiled, .. } = &*self.compiled.kernels;
+        let call = &*time_tile.extend(call);
         let (mut first_table, mut sizes) = (Vec::new(), Vec::new());
         for entry in arguments {
             first_table.push(sizes.len());
@@ -138,6 +140,7 @@ impl<B: Backend> AssignedBatch<B> {
             true => sweeps.ready((backend, pool), &batch.compiled, call, steps)?,
             false => BTreeMap::new(),
         };
+        let call = batch.compiled.kernels.time_tile.extend(call);
         Ok(ReadyBatch { batch, assignment, kept, resources, call, sweeps, scatters, stores, packs, tables })
     }
 }
@@ -150,7 +153,7 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
         counter: &mut i64,
         execution: &mut Execution,
     ) -> Result<(), Failure> {
-        let (time_tile, call) = (&self.batch.compiled.kernels.time_tile, self.call);
+        let (time_tile, call) = (&self.batch.compiled.kernels.time_tile, &*self.call.clone());
         self.kept.launches.clear();
         self.kept.launches.resize(time_tile.passes.len(), 0);
         // A run that repeats the one before needs none.
@@ -172,7 +175,7 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
                 self.scatters.advance(&time_tile.graph, at(&mut uniforms, *counter))?;
             }
             let of_sweeps = (!self.sweeps.is_empty()).then(|| (*counter, at(&mut uniforms, *counter)));
-            self.play(&tape, of_sweeps, buffers).inspect_err(|_| self.stores.discard())?;
+            self.play(&tape, call, of_sweeps, buffers).inspect_err(|_| self.stores.discard())?;
             self.kept.tapes[usize::from(is_repeated)] = Some(tape);
             buffers.end_time_tile(&self.assignment.storage);
             *counter += i64::from(time_tile.plan.depth);
@@ -192,40 +195,42 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
         Ok(())
     }
 
-    fn launches<'u>(&self, uniforms: &'u Uniforms<'u>, is_repeated: bool) -> impl Iterator<Item = Vec<Launch<'u>>>
+    fn launches<'u>(&self, at: (&'u Call, &'u Uniforms<'u>), is_repeated: bool) -> impl Iterator<Item = Vec<Launch<'u>>>
     where
         'a: 'u,
     {
         let Kernels { time_tile, compiled, .. } = &*self.batch.compiled.kernels;
         let max_block_size = |kernel: usize| compiled[kernel].1.max_block_size;
-        time_tile.launches(
-            (self.call, uniforms),
-            (&self.assignment.storage, &self.kept.slabs),
-            is_repeated,
-            max_block_size,
-        )
+        time_tile.launches(at, (&self.assignment.storage, &self.kept.slabs), is_repeated, max_block_size)
     }
 
     fn record(&mut self, uniforms: &Uniforms<'_>, counter: i64, is_repeated: bool) -> Tape {
-        let (Kernels { time_tile, arguments: entries, .. }, call) = (&*self.batch.compiled.kernels, self.call);
+        let (Kernels { time_tile, arguments: entries, .. }, call) = (&*self.batch.compiled.kernels, &*self.call);
         if self.kept.slabs.move_with_time {
             self.kept.slabs = time_tile.slabs(call, uniforms);
         }
         let recorder = Recorder { time_tile, entries, storage: &self.assignment.storage, call, uniforms, counter };
-        recorder.record(self.launches(uniforms, is_repeated))
+        recorder.record(self.launches((call, uniforms), is_repeated))
     }
 
     /// So that every test shows whether [`deciding_nodes`] leaves anything out.
     #[cfg(all(feature = "testing", debug_assertions))]
     fn assert_is_right(&mut self, tape: &Tape, uniforms: &Uniforms<'_>, counter: i64, is_repeated: bool) {
-        self.kept.slabs = self.batch.compiled.kernels.time_tile.slabs(self.call, uniforms);
+        self.kept.slabs = self.batch.compiled.kernels.time_tile.slabs(&self.call, uniforms);
         let fresh = self.record(uniforms, counter, is_repeated);
         assert!(tape.commands == fresh.commands && tape.numbers == fresh.numbers, "a tape is out of date");
     }
 
     /// Queues a time tile. If it has sweeps, they need the `step`.
-    fn play(&mut self, tape: &Tape, step: Option<Step<'_>>, buffers: &mut TimeLoop<'_, '_>) -> Result<(), Failure> {
-        let launches = step.map_or(Vec::new(), |(_, uniforms)| self.launches(uniforms, false).flatten().collect());
+    fn play(
+        &mut self,
+        tape: &Tape,
+        call: &Call,
+        step: Option<Step<'_>>,
+        buffers: &mut TimeLoop<'_, '_>,
+    ) -> Result<(), Failure> {
+        let launches =
+            step.map_or(Vec::new(), |(_, uniforms)| self.launches((call, uniforms), false).flatten().collect());
         let (compiled, backend, step) =
             (&self.batch.compiled, &self.resources.backend, step.map(|step| (step, &*launches)));
         for (pass, (kernel, commands)) in compiled.kernels.time_tile.kernels().zip(&tape.commands).enumerate() {
@@ -267,7 +272,7 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
                 let ((step, launches), sweep) = step.zip(self.sweeps.get_mut(&stage)).expect("it is ready");
                 let launch = launches.iter().find(|launch| launch.sweep == Some(stage)).expect("it was recorded");
                 sweep.queue(step, launch, &self.packs, |kind| {
-                    let (number, bytes) = cells(kind, &self.assignment.storage, self.call);
+                    let (number, bytes) = cells(kind, &self.assignment.storage, &self.call);
                     (buffers.numbered(number).get(), bytes)
                 })
             }

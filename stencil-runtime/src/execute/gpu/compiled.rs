@@ -86,6 +86,7 @@ impl<B: Backend> Kernels<B> {
             |reason: &dyn std::fmt::Display| Failure::Other(format!("the plan `{plan}` does not fit: {reason}"));
         let time_tile =
             without_drivers(|| TimeTile::new(&artifact.frozen, call, plan)).map_err(|reason| unfit(&reason))?;
+        let call = time_tile.extend(call);
         let generate =
             |passes, layouts| without_drivers(|| Generated::of_passes(&time_tile.graph, passes, layouts, target));
         let fits = |generated: &Generated| generated.most_parameters() <= target.max_parameters();

@@ -193,7 +193,7 @@ fn plans() -> [Plan; 6] {
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
     let stream =
         Stream { walk: Some(0), cells: 1, rows: 1, warps: 1, resident, ahead: 2, unroll, chunk, timing, homes };
-    let cuts = vec![Cut { pieces: vec![0, 1], outputs: Some(1) }];
+    let cuts = vec![Cut { pieces: vec![0, 1], outputs: Some(1), stored: None }];
     let [march, stream] = [Mapping::March(march), Mapping::Stream(stream)].map(|mapping| Plan::uniform(2, mapping));
     [
         Plan::baseline(),

@@ -31,6 +31,7 @@ fn plan(random: &mut Rng, rank: usize, most: u32) -> (Plan, [usize; 2]) {
         let mut cut = || Cut {
             pieces: (0..random.usize(0..5)).map(|_| random.u8(0..3)).collect(),
             outputs: pick(random, &[None, None, Some(1), Some(2)]),
+            stored: pick(random, &[None, None, Some(0), Some(1)]),
         };
         plan.cuts = vec![cut(), cut()];
     }

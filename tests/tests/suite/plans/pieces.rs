@@ -61,7 +61,8 @@ fn each_strategy_has_a_kernel_of_its_own() -> Result<()> {
 #[test]
 fn a_value_crosses_a_cut_in_a_temporary_buffer() -> Result<()> {
     let peak = |pieces: &[u8], kernels: usize| {
-        let (device, cuts) = (Device::open("emulator")?, vec![Cut { pieces: pieces.into(), outputs: None }]);
+        let (device, cuts) =
+            (Device::open("emulator")?, vec![Cut { pieces: pieces.into(), outputs: None, stored: None }]);
         force_plan(&device, Some(Plan { cuts, ..plan(Strategy::PlaneAndQueue) }));
         assert_eq!(coupled(&device)?, coupled(&Device::open("reference")?)?);
         assert_eq!(device.last_report().unwrap().kernels().len(), kernels);

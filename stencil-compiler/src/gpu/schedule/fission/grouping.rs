@@ -2,6 +2,7 @@
 
 use super::can_cut;
 use super::dag::{ExpressionDag, Functions};
+use super::nests::shared_values;
 use super::peel::Progress;
 use crate::gpu::schedule::plan::Cut;
 use stencil_ir::{Frozen, Layout, Stage};
@@ -10,6 +11,9 @@ use stencil_ir::{Frozen, Layout, Stage};
 const MIN_ELEMENTS: usize = 150;
 /// The most grids to a piece that are tried.
 const PIECE_SIZES: [usize; 3] = [13, 7, 4];
+/// The instructions that a stored byte has to spare, in the cuts that are tried; and the most values that one stores.
+const STORED_BYTES: [u32; 2] = [24, 12];
+const MOST_STORED: usize = 16;
 /// The elements that the search for one cut's order may visit.
 const BUDGET: usize = 600_000;
 
@@ -23,9 +27,13 @@ pub(crate) fn cuts(graph: &Frozen, layouts: &[Layout], stage: &Stage) -> Vec<Cut
         return Vec::new();
     }
     let sizes = PIECE_SIZES.into_iter().filter(|&size| size < dag.function_count);
-    let mut cuts: Vec<Cut> = sizes.map(|size| Cut { pieces: pieces(&dag, size), outputs: None }).collect();
+    let mut cuts: Vec<Cut> = sizes.map(|size| Cut { pieces: pieces(&dag, size), ..Cut::default() }).collect();
     let shares = [2, 4].into_iter().filter(|&kernels| kernels <= dag.outputs);
-    cuts.extend(shares.map(|kernels| Cut { pieces: Vec::new(), outputs: Some(dag.outputs.div_ceil(kernels) as u32) }));
+    cuts.extend(shares.map(|kernels| Cut { outputs: Some(dag.outputs.div_ceil(kernels) as u32), ..Cut::default() }));
+    let mut nests = Vec::from(STORED_BYTES.map(|byte| (byte, shared_values(&graph.nodes, stage, byte))));
+    nests.dedup_by(|a, b| a.1 == b.1);
+    nests.retain(|(_, values)| (1..=MOST_STORED).contains(&values.len()));
+    cuts.extend(nests.into_iter().map(|(byte, _)| Cut { stored: Some(byte), ..Cut::default() }));
     cuts.dedup();
     cuts
 }

@@ -9,6 +9,7 @@
 
 mod dag;
 mod grouping;
+mod nests;
 mod peel;
 #[cfg(test)]
 mod tests;
@@ -18,15 +19,21 @@ pub(crate) use grouping::cuts;
 use super::plan::{Cut, entry};
 use dag::ExpressionDag;
 use peel::Progress;
+use stencil_ir::Call;
 use stencil_ir::{Element, Frozen, Graph, Layout, Node, Read, Stage, StageKind, Subscript, Update, Version};
 
-/// `graph` with each stage cut as `cuts` says.
-pub(crate) fn cut(graph: &Frozen, layouts: &[Layout], cuts: &[Cut]) -> Frozen {
+/// `graph` with each stage cut as `cuts` says, and `call` with the layouts of the grids which that adds.
+pub(crate) fn cut(graph: &Frozen, call: &Call, cuts: &[Cut]) -> (Frozen, Call) {
+    let (layouts, mut call) = (&call.layouts, call.clone());
     let mut cut_graph = Graph { stages: Vec::new(), ..Graph::clone(graph) };
     let mut last_number = graph.last_version();
     for (position, stage) in graph.stages.iter().enumerate() {
         let stays_whole = graph.is_scalar(stage) || graph.follows_stop(position);
         match entry(cuts, position).filter(|cut| **cut != Cut::default() && !stays_whole && can_cut(stage, layouts)) {
+            Some(&Cut { stored: Some(byte), .. }) => {
+                last_number += 1;
+                nests::cut(&mut cut_graph, &mut call.layouts, stage.clone(), byte, last_number);
+            }
             Some(cut) => {
                 let left = stage.updates().iter().copied().enumerate().collect();
                 let cutter = Cutter { graph: &mut cut_graph, stage, last_number: &mut last_number, left };
@@ -35,7 +42,7 @@ pub(crate) fn cut(graph: &Frozen, layouts: &[Layout], cuts: &[Cut]) -> Frozen {
             None => cut_graph.stages.push(stage.clone()),
         }
     }
-    Frozen::new(cut_graph)
+    (Frozen::new(cut_graph), call)
 }
 
 /// Values that cross a cut take the shape of the stage's outputs.

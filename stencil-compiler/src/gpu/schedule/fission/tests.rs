@@ -8,7 +8,7 @@ use stencil_ir::{Call, Op, Storage, Uniforms};
 
 /// The grids that each kernel reads and writes.
 fn traffic(graph: &Frozen, call: &Call, cut: Cut) -> Vec<[usize; 2]> {
-    let graph = super::cut(graph, &call.layouts, &[cut]);
+    let (graph, _) = super::cut(graph, call, &[cut]);
     graph.stages.iter().map(|stage| [graph.nodes.versions(stage.values()).count(), stage.updates().len()]).collect()
 }
 
@@ -22,7 +22,7 @@ fn a_piece_hands_on_its_fewest_values() {
     let outputs = fan.map(|value| formula.apply(Op::Div, &[value, scale]));
     let (graph, call) = formula.finish(&outputs);
 
-    let cut = |pieces: [u8; 2]| traffic(&graph, &call, Cut { pieces: pieces.into(), outputs: None });
+    let cut = |pieces: [u8; 2]| traffic(&graph, &call, Cut { pieces: pieces.into(), outputs: None, stored: None });
     assert_eq!(cut([0, 1]), [[1, 2], [3, 6]]);
     assert_eq!(cut([1, 0]), [[1, 1], [2, 6]]);
     assert_eq!(pieces(&ExpressionDag::new(&graph, &graph.stages[0]), 1), [1, 0]);
@@ -38,8 +38,8 @@ fn what_needs_no_neighbour_is_computed_again() {
         formula.apply(Op::Div, &[derivative, root])
     });
     let (graph, call) = formula.finish(&outputs);
-    assert_eq!(traffic(&graph, &call, Cut { pieces: vec![0, 1], outputs: None }), [[2, 1], [2, 1]]);
-    assert_eq!(traffic(&graph, &call, Cut { pieces: Vec::new(), outputs: Some(1) }), [[2, 1], [2, 1]]);
+    assert_eq!(traffic(&graph, &call, Cut { pieces: vec![0, 1], outputs: None, stored: None }), [[2, 1], [2, 1]]);
+    assert_eq!(traffic(&graph, &call, Cut { pieces: Vec::new(), outputs: Some(1), stored: None }), [[2, 1], [2, 1]]);
 }
 
 /// Each output combines wide stencils of `each` grids, which lie `apart` among the inputs.
@@ -57,7 +57,7 @@ fn systems(count: usize, each: usize) -> (Frozen, Call) {
 fn grids_that_meet_share_a_piece() {
     let (graph, call) = systems(3, 4);
     let pieces = pieces(&ExpressionDag::new(&graph, &graph.stages[0]), 4);
-    assert_eq!(traffic(&graph, &call, Cut { pieces, outputs: None }), [[4, 1]; 3]);
+    assert_eq!(traffic(&graph, &call, Cut { pieces, outputs: None, stored: None }), [[4, 1]; 3]);
 }
 
 #[test]

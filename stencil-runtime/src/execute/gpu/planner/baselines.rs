@@ -1,18 +1,16 @@
 //! The baseline kernels, which a call cannot start without unless it has better ones.
 
-use crate::execute::gpu::refusal;
-use stencil_compiler::gpu::Generated;
 use super::job::Job;
 use super::{Order, Planner};
 use crate::backend::Backend;
 use crate::background::{Urgency, in_parallel};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
-use crate::execute::gpu::compiled::{
-    Kernels, Task, baseline_effort, compile_unless_cancelled, baseline, parts,
-};
+use crate::execute::gpu::compiled::{Kernels, Task, baseline, baseline_effort, compile_unless_cancelled, parts};
+use crate::execute::gpu::refusal;
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex};
+use stencil_compiler::gpu::Generated;
 use stencil_compiler::gpu::schedule::Plan;
 use stencil_ir::Version;
 
