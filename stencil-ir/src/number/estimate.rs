@@ -2,6 +2,9 @@
 //!
 //! A rough result is refined, by its residual, to a lower and an upper bound. If both round to one float, that is the
 //! IEEE result. They do not for about one result in a million, nor where something overflows or underflows.
+//!
+//! What spreads into a grid of zeros is tiny at its front, over many cells in `f32`. So there the residual of a quotient
+//! is scaled up, and does not underflow.
 
 use super::divisor::least_with_exact_residual;
 use super::{Arithmetic, Op, Type, Value};
@@ -38,15 +41,36 @@ pub fn quotient<A: Arithmetic>(
     [dividend, divisor]: [A::Number; 2],
     estimate: impl FnOnce(&mut A, Estimate, A::Number) -> A::Number,
 ) -> [A::Number; 2] {
-    let mut reciprocal = estimate(arithmetic, Estimate::Reciprocal, divisor);
-    if arithmetic.type_of(divisor) == Type::F64 {
-        reciprocal = refined(arithmetic, reciprocal, divisor, reciprocal);
+    let reciprocal = estimate(arithmetic, Estimate::Reciprocal, divisor);
+    if arithmetic.type_of(divisor) == Type::F32 {
+        return quotient_however_small(arithmetic, [dividend, divisor], reciprocal);
     }
+    let reciprocal = refined(arithmetic, reciprocal, divisor, reciprocal);
     let rough = arithmetic.apply(Op::Mul, &[dividend, reciprocal]);
-    let [quotient, is_certain] = corrected(arithmetic, [rough, divisor, dividend], reciprocal, 1.0);
+    let [quotient, is_certain] = corrected(arithmetic, rough, [divisor, dividend], reciprocal, 1.0);
     let magnitudes = [dividend, quotient].map(|number| arithmetic.apply(Op::Abs, &[number]));
     let is_in_range = is_in_range(arithmetic, dividend, &magnitudes);
     [quotient, arithmetic.apply(Op::And, &[is_in_range, is_certain])]
+}
+
+fn quotient_however_small<A: Arithmetic>(
+    arithmetic: &mut A,
+    [dividend, divisor]: [A::Number; 2],
+    reciprocal: A::Number,
+) -> [A::Number; 2] {
+    // A residual has twice the digits of the dividend.
+    let scale = 4.0_f64.powi(f32::MANTISSA_DIGITS as i32);
+    let [factor, minus_one, largest] = [scale, -1.0, f32::MAX.into()].map(|number| like(arithmetic, divisor, number));
+    let rough = arithmetic.apply(Op::Mul, &[dividend, reciprocal]);
+    let scaled = [divisor, dividend].map(|number| arithmetic.apply(Op::Mul, &[number, factor]));
+    let [quotient, is_certain] = corrected(arithmetic, rough, scaled, reciprocal, scale.recip());
+    // A subnormal quotient by a power of two is often halfway between two floats, but then the rough one is right.
+    let (miss, zero) = (arithmetic.apply(Op::Fma, &[divisor, reciprocal, minus_one]), like(arithmetic, divisor, 0.0));
+    let is_exact = arithmetic.apply(Op::Eq, &[miss, zero]);
+    let is_certain = arithmetic.apply(Op::Or, &[is_certain, is_exact]);
+    let magnitude = arithmetic.apply(Op::Abs, &[quotient]);
+    let is_finite = arithmetic.apply(Op::Le, &[magnitude, largest]);
+    [quotient, arithmetic.apply(Op::And, &[is_finite, is_certain])]
 }
 
 /// The square root of `square` if the second number is true.
@@ -65,7 +89,7 @@ pub fn root<A: Arithmetic>(
         reciprocal = refined(arithmetic, reciprocal, root, slope);
     }
     let rough = arithmetic.apply(Op::Mul, &[square, reciprocal]);
-    let [root, is_certain] = corrected(arithmetic, [rough, rough, square], reciprocal, 0.5);
+    let [root, is_certain] = corrected(arithmetic, rough, [rough, square], reciprocal, 0.5);
     let is_in_range = is_in_range(arithmetic, square, &[square]);
     [root, arithmetic.apply(Op::And, &[is_in_range, is_certain])]
 }
@@ -82,11 +106,12 @@ fn refined<A: Arithmetic>(arithmetic: &mut A, reciprocal: A::Number, number: A::
     arithmetic.apply(Op::Fma, &[slope, lack, reciprocal])
 }
 
-/// `rough - (rough * factor - product) * reciprocal * scale`, and whether its rounding is certain. An overflow leaves
-/// a NaN, which is not.
+/// `rough - (rough * factor - product) * reciprocal * scale`, and whether its rounding is certain. It is the end
+/// nearer to `rough`. An overflow of that leaves a NaN, which is not certain.
 fn corrected<A: Arithmetic>(
     arithmetic: &mut A,
-    [rough, factor, product]: [A::Number; 3],
+    rough: A::Number,
+    [factor, product]: [A::Number; 2],
     reciprocal: A::Number,
     scale: f64,
 ) -> [A::Number; 2] {
@@ -95,7 +120,7 @@ fn corrected<A: Arithmetic>(
     // Adding zero makes a zero positive, and taking that away leaves the sign of a rough zero.
     let excess = arithmetic.apply(Op::Fma, &[excess, reciprocal, zero]);
     let margin = errors(arithmetic.type_of(rough))[1];
-    let ends = [1.0 + margin, 1.0 - margin].map(|share| {
+    let ends = [1.0 - margin, 1.0 + margin].map(|share| {
         let weight = like(arithmetic, rough, -scale * share);
         arithmetic.apply(Op::Fma, &[excess, weight, rough])
     });
@@ -138,7 +163,7 @@ mod tests {
         for (ty, count) in [(Type::F32, 1), (Type::F32, 2), (Type::F64, 1), (Type::F64, 2)] {
             let mut trial = || {
                 let operands = [(); 2].map(|()| hard_number(&mut random, ty));
-                vouches(&operands[..count], [-1.0, 1.0, 2.0 * random.f64() - 1.0][random.usize(..3)])
+                vouches(&operands[..count], [-1.0, 0.0, 1.0, 2.0 * random.f64() - 1.0][random.usize(..4)])
             };
             let vouched = (0..300_000).filter(|_| trial()).count();
             assert!(vouched > 30_000, "{vouched}");
@@ -165,6 +190,16 @@ mod tests {
                 doubts[1] += usize::from(!vouches(&[number((modulus / 4 + miss) << (1 - digits % 2))], share));
             }
             assert!(doubts.iter().all(|&count| count > 1000), "{doubts:?}");
+        }
+    }
+
+    #[test]
+    fn it_vouches_for_tiny_quotients_in_single_precision() {
+        let mut random = fastrand::Rng::with_seed(3);
+        for (divisor, share) in [(1.0, 0.0), (-4.0, 0.0), (3.0, 1.0), (0.7, -1.0), (-1.3e9, 0.3)] {
+            let mut tiny = || f32::from_bits(random.u32(..1 << random.clone().u32(..29)) | random.u32(..2) << 31);
+            let doubts = (0..50_000).filter(|_| !vouches(&[tiny(), divisor].map(Value::F32), share)).count();
+            assert!(doubts < 10, "{doubts} by {divisor}");
         }
     }
 
