@@ -16,7 +16,10 @@ type Reading = Box<dyn Fn() -> Option<Duration> + Send + Sync>;
 #[derive(Default)]
 pub(crate) struct Samples {
     turns: AtomicU64,
-    readings: Mutex<Vec<Reading>>,
+    /// Those to come that are timed in any case.
+    wanted: AtomicU64,
+    /// Each with the launches that it covers.
+    readings: Mutex<Vec<(Reading, u32)>>,
 }
 
 #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only GPUs take samples"))]
@@ -24,15 +27,29 @@ impl Samples {
     /// Counts a turn of the kernel, and tells whether to time it: the first, which is often slow, the second, and ever fewer.
     pub fn is_due(&self) -> bool {
         let earlier = self.turns.fetch_add(1, Relaxed);
-        earlier == 0 || SPACING.pow(earlier.ilog(SPACING)) == earlier
+        let is_wanted = self.wanted.try_update(Relaxed, Relaxed, |wanted| wanted.checked_sub(1)).is_ok();
+        is_wanted || earlier == 0 || SPACING.pow(earlier.ilog(SPACING)) == earlier
     }
 
-    pub fn add(&self, reading: impl Fn() -> Option<Duration> + Send + Sync + 'static) {
-        self.readings.lock().unwrap().push(Box::new(reading));
+    /// Has so many of its next turns timed.
+    pub fn want(&self, turns: u64) {
+        self.wanted.store(turns, Relaxed);
     }
 
+    pub fn add(&self, reading: impl Fn() -> Option<Duration> + Send + Sync + 'static, launches: u32) {
+        self.readings.lock().unwrap().push((Box::new(reading), launches));
+    }
+
+    /// The times of so many of its latest turns, as far as they have ended.
+    pub fn latest(&self, turns: usize) -> Vec<Duration> {
+        self.readings.lock().unwrap().iter().rev().take(turns).filter_map(|(reading, _)| reading()).collect()
+    }
+
+    /// Of one launch.
     fn median(&self) -> Option<Duration> {
-        let mut times = Vec::from_iter(self.readings.lock().unwrap().iter().filter_map(|reading| reading()));
+        let readings = self.readings.lock().unwrap();
+        let mut times =
+            Vec::from_iter(readings.iter().filter_map(|(reading, launches)| reading()?.checked_div(*launches)));
         times.sort();
         times.get(times.len().checked_sub(1)? / 2).copied()
     }

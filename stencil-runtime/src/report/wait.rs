@@ -14,6 +14,8 @@ pub(crate) enum Cause {
     Totals,
     Check,
     Progress,
+    #[cfg_attr(not(feature = "gpu"), expect(dead_code, reason = "only GPUs have plans"))]
+    Plans,
     Return,
 }
 
@@ -59,6 +61,7 @@ impl Wait {
             Cause::Totals => "the totals go to the host",
             Cause::Check => "the device checks subscripts or divisors",
             Cause::Progress => "progress is watched",
+            Cause::Plans => "faster plans are being sought",
             Cause::Return => "the outermost call returns",
         }
     }

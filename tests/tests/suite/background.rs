@@ -212,3 +212,27 @@ fn all_graphs_of_a_program_are_compiled_as_soon_as_it_is_reached() -> Result<()>
     assert_eq!((u.to_vec()?, entries()), (vec![6.0; 3], 2));
     Ok(())
 }
+
+#[test]
+fn a_long_job_runs_rivals_for_a_few_steps_and_a_later_process_starts_with_the_winner() -> Result<()> {
+    let cache = tempfile::tempdir().unwrap();
+    static COMPILES: AtomicUsize = AtomicUsize::new(0);
+    let device = idle_gpu(cache.path(), |_| _ = COMPILES.fetch_add(1, SeqCst));
+    let (mut u, mut plans) = (Grid::zeros(&device, [2048; 2])?, String::new());
+    // Only a call under settled plans waits for nothing but its end.
+    let winner = loop {
+        let before = waits(&device);
+        spread(&mut u, 30_000)?;
+        plans += &plan(&device);
+        if waits(&device) == before + 1 {
+            break plan(&device);
+        }
+    };
+    assert!(plans.contains("a runoff") && COMPILES.load(SeqCst) > 10, "{plans}");
+
+    let later = idle_gpu(cache.path(), |_| {});
+    later.set_waiting_for_plans(true);
+    spread(&mut Grid::zeros(&later, [2048; 2])?, 30_000)?;
+    assert_eq!(plan(&later), winner);
+    Ok(())
+}

@@ -55,6 +55,12 @@ impl Plan {
         changed.into_iter().filter(|plan| plan != self).collect()
     }
 
+    /// Whether it differs from `other` in nothing but the kernels of its parts.
+    pub fn has_passes_of(&self, other: &Plan) -> bool {
+        (self.depth, &self.cuts, self.is_split) == (other.depth, &other.cuts, other.is_split)
+            && self.parts.iter().map(|part| part.stages).eq(other.parts.iter().map(|part| part.stages))
+    }
+
     /// The plan that cuts no stage, and has one kind of kernel.
     pub fn uniform(depth: u32, mapping: Mapping) -> Plan {
         let parts = vec![Part { stages: u32::MAX, mapping }];

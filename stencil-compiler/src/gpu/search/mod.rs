@@ -4,6 +4,7 @@ mod buffering;
 
 mod candidate;
 mod march;
+mod rivals;
 
 mod stream;
 #[cfg(test)]
@@ -108,9 +109,7 @@ impl Candidate {
     }
 
     fn is_of(&self, plan: &Plan) -> bool {
-        let stages = self.passes.iter().map(|pass| pass.stages);
-        (self.depth, &self.cuts, self.is_split) == (plan.depth, &plan.cuts, plan.is_split)
-            && stages.eq(plan.parts.iter().map(|part| part.stages))
+        self.plan(self.passes.iter().map(|pass| (&pass.kernels[0].mapping, 0.0))).0.has_passes_of(plan)
     }
 }
 

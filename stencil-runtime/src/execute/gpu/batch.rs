@@ -242,7 +242,7 @@ impl<'a, B: Backend> ReadyBatch<'a, B> {
             }
             if let Some((samples, start)) = samples.zip(start) {
                 let end = backend.timestamp()?;
-                samples.add(move || end.since(&start)?.checked_div(count));
+                samples.add(move || end.since(&start), count);
             }
             self.kept.launches[pass] += u64::from(count);
         }

@@ -91,12 +91,13 @@ impl<B: Backend> Gpu<B> {
         while part.steps.start < call.steps.end {
             let left = call.steps.end.abs_diff(part.steps.start);
             let stretch = self.planner.next((&job, &segment.artifact, call), left, grids, &policy);
+            let is_heat = stretch.as_ref().is_ok_and(|stretch| stretch.is_heat);
             let outcome = stretch.map_err(|failure| grids.error(failure)).and_then(|stretch| {
                 part.steps.end = part.steps.start.wrapping_add_unsigned(stretch.steps());
                 let first = &stretch.batches[0].compiled.kernels.time_tile;
                 let is_fused = first.plan.is_split || (first.plan.depth > 1 && first.passes.len() == 1);
                 let is_blamed = call.step_count() > 1 && !is_fused;
-                let Stretch { batches, stamp, compile_time, trials } = stretch;
+                let Stretch { batches, stamp, compile_time, trials, .. } = stretch;
                 let known = self.recordings.take(segment, &part).filter(|known| known.follows(&batches));
                 let obstacle = || job.obstacle.clone().filter(|_| is_blamed);
                 let mut recording = known.unwrap_or_else(|| Recording::new(segment, &part, batches, obstacle()));
@@ -106,9 +107,11 @@ impl<B: Backend> Gpu<B> {
             });
             match outcome {
                 Ok(execution) => {
-                    all.add(execution);
+                    all.add(if is_heat { stretches::of_heat(execution) } else { execution });
                     part.steps.start = part.steps.end;
                 }
+                // It has lost its turn.
+                Err(Error::OutOfMemory(_)) if is_heat => {}
                 // Fused stages need a temporary for each grid that they write, and split ones for each value handed on.
                 Err(Error::OutOfMemory(_)) if policy.may_yield() => policy = Policy::Lean,
                 // Some cells have been written, which no other kind of error allows.

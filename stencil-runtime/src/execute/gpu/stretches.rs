@@ -26,3 +26,8 @@ impl Stretches {
         Execution { plan: self.plans.join(", then ").into(), ..self.sum.unwrap_or_default() }
     }
 }
+
+/// A report names the rivals of a runoff together, and has no rows for their few launches.
+pub(super) fn of_heat(execution: Execution) -> Execution {
+    Execution { plan: "a runoff".into(), kernels: Arc::default(), table: Vec::new(), ..execution }
+}

@@ -1,5 +1,6 @@
 //! The calls that share their plans, and how far the choice of those has got.
 
+use super::runoff::{self, Heat};
 use crate::backend::{Backend, Effort};
 use crate::error::Failure;
 use crate::execute::executable::Executable;
@@ -54,6 +55,10 @@ pub(super) struct Choice<B: Backend> {
     pub meter: Arc<Meter>,
     /// The [`Meter::steps`] when the host last let the device catch up.
     pub awaited: u64,
+    /// Until its runoff begins.
+    pub awaits_runoff: bool,
+    /// While it is [`Standing::Racing`].
+    pub heat: Option<Heat<B>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +71,11 @@ pub(super) enum Standing {
     Planning,
     /// By the model, at these rounded rates.
     Settled(Rates),
-    /// By timing, which other rates do not outdate.
+    /// Its calls are timing a heat of its runoff.
+    Racing,
+    /// By that runoff, which other rates do not outdate.
+    Proven,
+    /// By the tuner, which they do not either.
     Tuned,
 }
 
@@ -166,6 +175,19 @@ impl<B: Backend> Job<B> {
         Ok(compiled)
     }
 
+    /// Frees the kernels of other plans, once no call has them. The baseline stays.
+    pub(super) fn forget_all_but(&self, ladder: &Ladder<B>) {
+        let is_kept = |(plan, effort): &Build| *effort == Effort::Quick || ladder.iter().any(|kept| kept.plan == *plan);
+        self.compiled.lock().unwrap().retain(|build, _| is_kept(build));
+    }
+
+    /// The next turns of a heat in calls of so many `steps`, if any fit in those that are `left`.
+    pub(super) fn entrant(&self, steps: u64, left: u64) -> Option<LaunchBatch<B>> {
+        let mut choices = self.choices.lock().unwrap();
+        let Choice { heat, meter, .. } = choices.get_mut(&steps)?;
+        heat.as_mut()?.next(meter.steps.load(Relaxed), left)
+    }
+
     pub(super) fn has_compiled(&self, plan: &Build) -> bool {
         self.compiled.lock().unwrap().contains_key(plan)
     }
@@ -181,7 +203,12 @@ impl<B: Backend> Job<B> {
 
 impl<B: Backend> Choice<B> {
     pub fn new(standing: Standing) -> Choice<B> {
-        Choice { standing, ladder: Vec::new(), meter: Arc::default(), awaited: 0 }
+        Choice { standing, ladder: Vec::new(), meter: Arc::default(), awaited: 0, awaits_runoff: true, heat: None }
+    }
+
+    /// The [`Meter::steps`] from which it is to have a runoff.
+    pub fn runoff_steps(&self) -> u64 {
+        self.ladder.first().filter(|_| self.awaits_runoff).map_or(u64::MAX, |plan| runoff::due_steps(plan))
     }
 
     /// Puts `ladder` first. The earlier plans of less depth stay, since a call that changes plans leaves other steps over.

@@ -7,11 +7,14 @@
 //! caller      | baseline | baseline | baseline | one step at a time | fused steps, to the end of the call |
 //! background    search, compile, measure ......^ search, compile ...^
 //! ```
+//!
+//! A long job then has a [`runoff`].
 
 mod baselines;
 mod job;
 mod news;
 mod remembered;
+mod runoff;
 mod search;
 mod timed;
 
@@ -28,11 +31,12 @@ use crate::error::Failure;
 use crate::execute::executable::Executable;
 use crate::execute::grids::Grids;
 use crate::execute::policy::Policy;
-use crate::report::Trial;
+use crate::report::{self, Cause, Trial, waiting};
 use baselines::Baselines;
 use job::{Choice, Jobs, Ladder, MANY_STEPS, Meter, Standing};
 use news::News;
 use remembered::{Basis, Remembered};
+use runoff::Heat;
 use search::Planning;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -74,6 +78,8 @@ pub(super) struct Planner<B: Backend> {
 /// The next steps of a call.
 pub(super) struct Stretch<B: Backend> {
     pub batches: Vec<LaunchBatch<B>>,
+    /// Whether their plan only has its turn in a runoff.
+    pub is_heat: bool,
     /// If they are the whole call.
     pub stamp: Option<Stamp>,
     /// How long the call has waited for kernels.
@@ -99,6 +105,14 @@ impl Order {
     fn task<'a, B: Backend>(&'a self, planner: &'a Planner<B>, machine: &'a Machine) -> Task<'a, B> {
         Task { backend: &planner.resources.backend, machine, artifact: &self.0, call: &self.1 }
     }
+}
+
+/// What is next to be done for a choice.
+enum Work<B: Backend> {
+    Search,
+    /// Of rivals to this plan.
+    Runoff(Plan),
+    Judge(Box<Heat<B>>),
 }
 
 /// A choice that one thread is making. If that ends early, the plans that there are stay for good.
@@ -127,6 +141,7 @@ struct Sight<B: Backend> {
     meter: Arc<Meter>,
     changes: u64,
     awaited: u64,
+    runoff_steps: u64,
     /// Whether its plans are about to change.
     is_open: bool,
 }
@@ -219,8 +234,8 @@ impl<B: Backend> Planner<B> {
             let (news, since) = (self.news.count(), Instant::now());
             let (sight, claim) = self.look(job, planning, left, waits);
             is_loading |= sight.standing == Standing::Remembered;
-            if let Some(claim) = claim {
-                self.plan(claim, planning, waits);
+            if let Some((claim, work)) = claim {
+                self.plan(claim, work, planning, waits)?;
                 compile_time += if waits { since.elapsed() } else { Duration::ZERO };
                 continue;
             }
@@ -231,13 +246,28 @@ impl<B: Backend> Planner<B> {
             let (mut steps, ahead) = (left, steps_in(STRETCH_SECONDS).min(1 << 32).next_multiple_of(depth).max(depth));
             if sight.is_open && !waits {
                 if done.saturating_sub(sight.awaited) >= ahead {
-                    task.backend.finish()?;
+                    self.catch_up()?;
                     job.choices.lock().unwrap().entry(planning.steps).and_modify(|choice| choice.awaited = done);
                     continue;
                 }
-                steps = left.min(ahead);
+                // A heat has its turns between stretches.
+                steps = left.min(if sight.standing == Standing::Racing {
+                    ahead.min(runoff::BETWEEN_TURNS * depth)
+                } else {
+                    ahead
+                });
             }
 
+            if let Some(batch) = (!waits).then(|| job.entrant(planning.steps, left)).flatten() {
+                sight.meter.steps.store(done.saturating_add(batch.time_tiles * batch.compiled.depth()), Relaxed);
+                return Ok(Stretch {
+                    batches: vec![batch],
+                    is_heat: true,
+                    stamp: None,
+                    compile_time,
+                    trials: Vec::new(),
+                });
+            }
             let (mut batches, over) = job::batches(&sight.ladder, steps);
             let may_start =
                 !is_loading || job.baseline_compile_seconds < LONG_COMPILE_SECONDS || start.elapsed() > LOADING_TIME;
@@ -254,14 +284,15 @@ impl<B: Backend> Planner<B> {
 
             sight.meter.steps.store(done.saturating_add(steps), Relaxed);
             let due = match sight.standing {
+                Standing::Racing if !waits => 0,
                 _ if sight.is_open => sight.awaited.saturating_add(ahead),
                 Standing::Short if task.backend.limits().is_gpu => steps_in(LEAST_PLANNED_SECONDS),
-                _ => done.saturating_add(steps).saturating_add(steps_in(SECONDS_BETWEEN_LOOKS)),
+                _ => done.saturating_add(steps).saturating_add(steps_in(SECONDS_BETWEEN_LOOKS)).min(sight.runoff_steps),
             };
             let (meter, seen) = (sight.meter, [sight.changes, epoch]);
             let stamp = Stamp { meter, epoch: self.epoch.clone(), seen, call_steps: steps, due };
             let stamp = (steps == task.call.step_count()).then_some(stamp);
-            return Ok(Stretch { batches, stamp, compile_time, trials: Vec::new() });
+            return Ok(Stretch { batches, is_heat: false, stamp, compile_time, trials: Vec::new() });
         }
     }
 
@@ -272,11 +303,11 @@ impl<B: Backend> Planner<B> {
         &Planning { ref task, steps, .. }: &Planning<'_, B>,
         left: u64,
         waits: bool,
-    ) -> (Sight<B>, Option<Claim<B>>) {
+    ) -> (Sight<B>, Option<(Claim<B>, Work<B>)>) {
         let (rates, mut choices) = (self.machine().rounded().rates, job.choices.lock().unwrap());
         if !choices.contains_key(&steps) {
             let is_known = |basis| self.remembered.get(job, steps, basis).is_some();
-            let is_remembered = is_known(Basis::Timing) || is_known(Basis::Model(&rates));
+            let is_remembered = [Basis::Timing, Basis::Runoff, Basis::Model(&rates)].into_iter().any(is_known);
             let mut choice = Choice::new(if is_remembered { Standing::Remembered } else { Standing::Short });
             // Until it has its own, it borrows the plans for the nearest number of steps. Those take more buffers.
             let others = choices.iter().filter(|(_, other)| steps > 0 && !other.ladder.is_empty());
@@ -290,32 +321,54 @@ impl<B: Backend> Planner<B> {
             choices.insert(steps, choice);
         }
         let choice = choices.get_mut(&steps).expect("it has been made");
-        let seconds = job.step_seconds * choice.meter.steps.load(Relaxed).saturating_add(left) as f64;
+        let all_steps = choice.meter.steps.load(Relaxed).saturating_add(left);
+        let seconds = job.step_seconds * all_steps as f64;
+        // Calls that wait are to have the same plans in each run. Rivals may take more buffers.
+        let may_race = !waits && steps > 0 && matches!(choice.standing, Standing::Settled(own) if own == rates);
+        let runoff_steps = if may_race { choice.runoff_steps() } else { u64::MAX };
+        let is_runoff_due = all_steps > runoff_steps;
         let is_large = job.baseline_compile_seconds > LONG_COMPILE_SECONDS && !self.has_baseline(job);
         let is_due = match choice.standing {
             Standing::Short => task.backend.limits().is_gpu && (seconds >= LEAST_PLANNED_SECONDS || is_large),
             Standing::Remembered => true,
-            Standing::Settled(own) => own != rates || self.gauge.is_stale(),
-            Standing::Planning | Standing::Tuned => false,
+            Standing::Settled(own) => is_runoff_due || own != rates || self.gauge.is_stale(),
+            Standing::Racing => !waits && choice.heat.as_ref().is_some_and(Heat::is_over),
+            Standing::Planning | Standing::Proven | Standing::Tuned => false,
         };
         let Choice { standing, awaited, .. } = *choice;
         let (ladder, meter, changes) =
             (choice.ladder.clone(), choice.meter.clone(), choice.meter.changes.load(Relaxed));
-        let is_open = is_due || standing == Standing::Planning;
+        let is_open = is_due || standing == Standing::Planning || standing == Standing::Racing && !waits;
         let has_room = waits || standing == Standing::Remembered || self.under_way.load(Relaxed) < (*CORES).max(2);
         let claim = (is_due && has_room).then(|| {
             choice.standing = Standing::Planning;
             self.under_way.fetch_add(1, Relaxed);
-            Claim { planner: self.clone(), job: job.clone(), steps }
+            let work = match choice.heat.take() {
+                Some(heat) => Work::Judge(heat.into()),
+                None if is_runoff_due => Work::Runoff(choice.ladder[0].plan.clone()),
+                None => Work::Search,
+            };
+            choice.awaits_runoff &= !is_runoff_due;
+            (Claim { planner: self.clone(), job: job.clone(), steps }, work)
         });
-        (Sight { standing, ladder, meter, changes, awaited, is_open }, claim)
+        (Sight { standing, ladder, meter, changes, awaited, runoff_steps, is_open }, claim)
     }
 
     /// Makes a choice: in the background, unless the call `waits`.
-    fn plan(self: &Arc<Self>, claim: Claim<B>, planning: &Planning<'_, B>, waits: bool) {
+    fn plan(
+        self: &Arc<Self>,
+        claim: Claim<B>,
+        work: Work<B>,
+        planning: &Planning<'_, B>,
+        waits: bool,
+    ) -> Result<(), Failure> {
         if waits {
             self.gauge.refresh(planning.task.backend);
-            return planning.run();
+            planning.run();
+            return Ok(());
+        }
+        if let Work::Judge(_) = work {
+            self.catch_up()?;
         }
         if self.gauge.is_stale() {
             let planner = self.clone();
@@ -324,8 +377,19 @@ impl<B: Backend> Planner<B> {
         let order = Order::of(&planning.task);
         self.owner.spawn(Urgency::Optional, move || {
             let (Claim { planner, job, steps }, machine) = (&claim, claim.planner.machine());
-            Planning::new(planner, job, order.task(planner, &machine), *steps).run();
+            let planning = Planning::new(planner, job, order.task(planner, &machine), *steps);
+            match work {
+                Work::Search => planning.run(),
+                Work::Runoff(choice) => planning.start_runoff(&choice),
+                Work::Judge(heat) => planning.judge(*heat),
+            }
         });
+        Ok(())
+    }
+
+    /// Waits for the device, so that plans can change.
+    fn catch_up(&self) -> Result<(), Failure> {
+        report::blaming((None, None, Cause::Plans), || waiting(|| self.resources.backend.finish()))
     }
 
     #[cfg(feature = "testing")]
@@ -349,6 +413,12 @@ impl<B: Backend> Planner<B> {
         }
         let (meter, seen) = (Arc::default(), [0, epoch]);
         let stamp = Stamp { meter, epoch: self.epoch.clone(), seen, call_steps: 0, due: u64::MAX };
-        Ok(Stretch { batches, stamp: forced.is_steady().then_some(stamp), compile_time, trials: Vec::new() })
+        Ok(Stretch {
+            batches,
+            is_heat: false,
+            stamp: forced.is_steady().then_some(stamp),
+            compile_time,
+            trials: Vec::new(),
+        })
     }
 }

@@ -11,6 +11,8 @@ use stencil_compiler::gpu::schedule::Plan;
 pub(super) enum Basis<'a> {
     /// By the model, at these rounded rates.
     Model(&'a Rates),
+    Runoff,
+    /// By the tuner.
     Timing,
 }
 
@@ -23,6 +25,7 @@ impl Remembered {
     fn place<B: Backend>(&self, job: &Job<B>, steps: u64, basis: Basis<'_>) -> (&Cache, Key) {
         let (cache, basis) = match basis {
             Basis::Model(rates) => (&self.by_model, format!("{rates:?}")),
+            Basis::Runoff => (&self.by_model, "runoff".to_owned()),
             Basis::Timing => (&self.by_timing, "timed".to_owned()),
         };
         (cache, Key::new(&["plans", stencil_compiler::gpu::DIGEST, &job.identity, &steps.to_string(), &basis]))

@@ -39,6 +39,9 @@ impl<'a, B: Backend> Planning<'a, B> {
         if let Some(ladder) = self.recall(Basis::Timing) {
             return self.publish(ladder, Standing::Tuned);
         }
+        if let Some(ladder) = self.recall(Basis::Runoff) {
+            return self.publish(ladder, Standing::Proven);
+        }
         while !background::is_cancelled() {
             let machine = self.planner.machine();
             let planning = Planning::new(self.planner, self.job, Task { machine: &machine, ..self.task }, self.steps);
@@ -74,7 +77,7 @@ impl<'a, B: Backend> Planning<'a, B> {
     }
 
     /// A choice that the tuner has made meanwhile stays.
-    fn publish(&self, ladder: Ladder<B>, standing: Standing) {
+    pub fn publish(&self, ladder: Ladder<B>, standing: Standing) {
         self.job.change(self.steps, |choice| {
             if choice.standing == Standing::Planning {
                 choice.improve(ladder);

@@ -1,4 +1,4 @@
-//! The choices that rest on timings. They are made on the caller's thread, since they need its grids and the whole device.
+//! The tuner's choices. They are made on the caller's thread, since they need its grids and the whole device.
 
 use super::job::Standing;
 use super::remembered::Basis;
@@ -31,10 +31,11 @@ impl<B: Backend> Planning<'_, B> {
             return Ok(None);
         }
         let mut search = is_long.then(|| self.search_as_measured());
-        let ranked = search.as_ref().map_or_else(Vec::new, Search::ranked);
+
         let predicted = self.predicted(search.as_mut())?;
         let baseline = || self.compile(&Plan::baseline());
-        let (winner, trials) = tune::tune(&self.bench(grids), &predicted, (&ranked, self.steps), budget, baseline);
+        let (winner, trials) =
+            tune::tune(&self.bench(grids), &predicted, (search.as_ref(), self.steps), budget, baseline);
         let ladder = self.ladder(winner.clone().unwrap_or(predicted), search);
         if winner.is_some() {
             self.planner.remembered.put(self.job, self.steps, Basis::Timing, &ladder);
@@ -47,8 +48,8 @@ impl<B: Backend> Planning<'_, B> {
     #[cfg(feature = "testing")]
     pub fn survey(&self, grids: &Grids<'_>, survey: &crate::execute::policy::Survey) -> Result<(), Failure> {
         let mut search = self.search_as_measured();
-        let (ranked, predicted) = (search.ranked(), self.predicted(Some(&mut search))?);
-        tune::survey(&self.bench(grids), &predicted, (&ranked, self.steps), survey);
+        let (as_modelled, predicted) = (search.clone(), self.predicted(Some(&mut search))?);
+        tune::survey(&self.bench(grids), &predicted, (&as_modelled, self.steps), survey);
         let chosen = (self.ladder(predicted, Some(search)), Standing::Settled(self.task.machine.rounded().rates));
         self.job.change(self.steps, |choice| (choice.ladder, choice.standing) = chosen);
         Ok(())

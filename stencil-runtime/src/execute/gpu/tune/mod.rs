@@ -17,16 +17,14 @@ use crate::error::{Failure, Result};
 use crate::execute::memory::Buffer;
 use crate::report::Trial;
 use clock::Clock;
-use std::collections::{HashMap, HashSet, VecDeque};
-use std::mem::{Discriminant, discriminant};
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use stencil_compiler::gpu::schedule::{Mapping, Plan};
+use stencil_compiler::gpu::schedule::Plan;
+use stencil_compiler::gpu::search::Search;
 use stencil_ir::Uniforms;
 use stencil_ir::sweep::SweepPlan;
 
-/// Each plan of a family counts as this much slower than the one before, so that other families get their turn.
-const FAMILY_PENALTY: f64 = 0.03;
 /// Plans that the model takes to be this many times as slow as its best are not tried.
 const HOPELESS: f64 = 3.0;
 /// The most plans that are compiled at once.
@@ -42,11 +40,11 @@ struct Tuner<'a, 'g, B: Backend> {
 }
 
 /// The fastest plan that gives the `baseline`'s bits, unless none could be timed, and all that was timed.
-/// With no `ranked` plans, only the sizes of the sweeps in the `predicted` plan are varied.
+/// With no `search`, only the sizes of the sweeps in the `predicted` plan are varied.
 pub(super) fn tune<B: Backend>(
     bench: &Bench<'_, '_, B>,
     predicted: &Arc<CompiledPlan<B>>,
-    (ranked, steps): (&[(Plan, f64)], u64),
+    (search, steps): (Option<&Search>, u64),
     budget: Duration,
     baseline: impl FnOnce() -> Result<Arc<CompiledPlan<B>>, Failure>,
 ) -> (Option<Arc<CompiledPlan<B>>>, Vec<Trial>) {
@@ -54,7 +52,7 @@ pub(super) fn tune<B: Backend>(
     let timed = Tuner::run(bench, predicted, steps, |tuner| {
         if !tuner.timed.is_empty() {
             let clock = Clock::new(bench.task.program(), start, budget);
-            tuner.explore(ranked, &clock, if predicted.kernels.has_sweep() { 0.5 } else { 1.0 })?;
+            tuner.explore(search, &clock, if predicted.kernels.has_sweep() { 0.5 } else { 1.0 })?;
             tuner.explore_sweeps(&clock)?;
             winner = Some(tuner.winner(&baseline().map_err(|failure| bench.grids.error(failure))?)?);
         }
@@ -85,8 +83,8 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
     }
 
     /// Tries other kernels, until this `share` of the budget is spent.
-    fn explore(&mut self, ranked: &[(Plan, f64)], clock: &Clock, share: f64) -> Result<()> {
-        let mut waiting = diversified(promising(ranked).to_vec());
+    fn explore(&mut self, search: Option<&Search>, clock: &Clock, share: f64) -> Result<()> {
+        let mut waiting = VecDeque::from(search.map_or_else(Vec::new, |search| search.rivals(HOPELESS)));
         let mut batch_time = Duration::ZERO;
         while !waiting.is_empty() && clock.spent(batch_time / 2) < share {
             let batch_start = Instant::now();
@@ -176,20 +174,4 @@ impl<'a, 'g, B: Backend> Tuner<'a, 'g, B> {
 
 fn batch_size() -> usize {
     (*CORES).clamp(2, MAX_BATCH)
-}
-
-fn promising(ranked: &[(Plan, f64)]) -> &[(Plan, f64)] {
-    &ranked[..ranked.partition_point(|(_, seconds)| *seconds < HOPELESS * ranked[0].1)]
-}
-
-/// The model's ranking, with plans that are alike spread out.
-fn diversified(mut ranked: Vec<(Plan, f64)>) -> VecDeque<Plan> {
-    let mut families: HashMap<(u32, usize, Option<Discriminant<Mapping>>), f64> = HashMap::new();
-    for (plan, seconds) in &mut ranked {
-        let kind = plan.parts.first().map(|part| discriminant(&part.mapping));
-        let penalty = families.entry((plan.depth, plan.parts.len(), kind)).or_insert(1.0);
-        *seconds *= std::mem::replace(penalty, *penalty + FAMILY_PENALTY);
-    }
-    ranked.sort_by(|a, b| a.1.total_cmp(&b.1));
-    ranked.into_iter().map(|(plan, _)| plan).collect()
 }

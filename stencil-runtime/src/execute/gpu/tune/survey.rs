@@ -1,6 +1,6 @@
 //! Times plans for the benchmark, good and bad alike.
 
-use super::{Bench, Clock, Tuner, batch_size, promising};
+use super::{Bench, Clock, HOPELESS, Tuner, batch_size};
 use crate::backend::Backend;
 use crate::error::Result;
 use crate::execute::gpu::compiled::{CompiledPlan, Task};
@@ -9,21 +9,23 @@ use std::sync::Arc;
 use std::time::Instant;
 use stencil_compiler::gpu::cost::Sample;
 use stencil_compiler::gpu::schedule::Plan;
+use stencil_compiler::gpu::search::Search;
 
-/// Times the `predicted` plan, and those of the `ranked` plans that `survey` wants.
+/// Times the `predicted` plan, and those of `search` that `survey` wants.
 pub(in crate::execute::gpu) fn survey<B: Backend>(
     bench: &Bench<'_, '_, B>,
     predicted: &Arc<CompiledPlan<B>>,
-    (ranked, steps): (&[(Plan, f64)], u64),
+    (search, steps): (&Search, u64),
     survey: &Survey,
 ) {
     let Task { machine, call, .. } = *bench.task;
+    let ranked = &search.ranked();
     let timed = Tuner::run(bench, predicted, steps, |tuner| match survey.breadth {
         Breadth::All => sample(tuner, ranked, ranked.len()),
         Breadth::Promising { .. } if tuner.timed.is_empty() => Ok(()),
         Breadth::Promising { plans, budget } => {
             sample(tuner, promising(ranked), plans)?;
-            tuner.explore(ranked, &Clock::new(bench.task.program(), Instant::now(), budget), 1.0)
+            tuner.explore(Some(search), &Clock::new(bench.task.program(), Instant::now(), budget), 1.0)
         }
     });
     let surveyed = timed.into_iter().map(|(compiled, measured)| {
@@ -40,4 +42,8 @@ fn sample<B: Backend>(tuner: &mut Tuner<'_, '_, B>, ranked: &[(Plan, f64)], coun
     plans.dedup();
     plans.retain(|plan| !tuner.seen.contains(plan));
     plans.chunks(batch_size()).try_for_each(|batch| tuner.compile_and_time(batch))
+}
+
+fn promising(ranked: &[(Plan, f64)]) -> &[(Plan, f64)] {
+    &ranked[..ranked.partition_point(|(_, seconds)| *seconds < HOPELESS * ranked[0].1)]
 }
