@@ -85,7 +85,7 @@ fn measure<C: Calculation>(bench: &mut Bench) -> anyhow::Result<Measurement> {
 /// that suits such stencils best.
 fn baseline_plans() -> [Plan; 2] {
     let whole = Plan::uniform(1, Mapping::Plain(Plain { block: [32, 8] }));
-    [whole.clone(), Plan { cuts: vec![Cut { pieces: Vec::new(), outputs: Some(1) }], ..whole }]
+    [whole.clone(), Plan { cuts: vec![Cut { pieces: Vec::new(), outputs: Some(1), stored: None }], ..whole }]
 }
 
 stencil! {

@@ -1,7 +1,7 @@
 //! The profile of a marching kernel.
 
 use super::Machine;
-use super::profile::{Kind, Operations, Profile, plane_bytes};
+use super::profile::{Kind, Operations, Profile, has_branches, plane_bytes};
 use super::reducing::Reducing;
 use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
@@ -27,8 +27,8 @@ pub(crate) struct Marching<'a> {
     layouts: &'a [Layout],
     dialect: Dialect,
     operations: Vec<Operations>,
-    /// The direct steps that each cell computes for itself, since they gather.
-    gathering: Vec<usize>,
+    /// The direct steps that each cell computes for itself, since they gather or branch.
+    of_each_cell: Vec<usize>,
     /// The words that are live beyond those held, by the thread's size and whether it has queues.
     /// Ordering an iteration takes far longer than counting it, and other strategies change this little.
     working_words: Mutex<HashMap<(i32, i32, bool), f64>>,
@@ -42,7 +42,7 @@ impl<'a> Marching<'a> {
             false => layouts[route.pipeline.grid.0].shape().to_vec(),
         };
         let mut operations = Operations::of_steps(graph, route.pipeline, dialect);
-        let (ranges, mut gathering) = (Ranges::of(graph, &call.layouts, stage), Vec::new());
+        let (ranges, mut of_each_cell) = (Ranges::of(graph, &call.layouts, stage), Vec::new());
         for (position, step) in route.pipeline.steps.iter().enumerate() {
             if let (Work::Direct(element), Some(ranges)) = (step.work, ranges)
                 && route.is_pointwise(position)
@@ -55,7 +55,9 @@ impl<'a> Marching<'a> {
                 for part in graph.nodes.elements([element]).into_iter().filter(varies) {
                     operations[position] += Operations::of_element(graph, part, Some(ranges));
                 }
-                gathering.push(position);
+                of_each_cell.push(position);
+            } else if matches!(step.work, Work::Direct(element) if has_branches(&graph.nodes, element)) {
+                of_each_cell.push(position);
             }
         }
         Marching {
@@ -66,7 +68,7 @@ impl<'a> Marching<'a> {
             layouts,
             dialect,
             operations,
-            gathering,
+            of_each_cell,
             working_words: Mutex::default(),
         }
     }
@@ -146,7 +148,7 @@ impl<'a> Marching<'a> {
     fn arithmetic(&self, places: &NeededOffsets, walk: &Walk) -> Operations {
         let mut all = Operations::default();
         for (step, shifts) in places.iter().enumerate().filter(|&(step, _)| self.operations[step].instructions > 0.0) {
-            let count = match self.route.pipeline.steps[step].is_direct() && !self.gathering.contains(&step) {
+            let count = match self.route.pipeline.steps[step].is_direct() && !self.of_each_cell.contains(&step) {
                 true => shifts.chunk_by(|a, b| a.z == b.z).count(),
                 false => shifts.iter().filter(|&&shift| !walk.is_held(Use { step, shift })).count(),
             };

@@ -3,7 +3,7 @@
 use crate::gpu::kernel::Dialect;
 use crate::gpu::schedule::{Axes, Pipeline, Ranges, Shift, Step, Work, hull};
 use std::ops::{AddAssign, Mul};
-use stencil_ir::{Element, Frozen, Node, NodeId, Op, Type};
+use stencil_ir::{Element, Frozen, Node, NodeId, Nodes, Op, Type};
 
 /// Caches move this many bytes at a time.
 const SECTOR: f64 = 32.0;
@@ -273,7 +273,7 @@ impl Operations {
     /// What a step that reads grids takes for one cell, if it is computed once before the stream and then held.
     pub fn before_the_stream(graph: &Frozen, pipeline: &Pipeline, step: &Step) -> Option<Operations> {
         let (Work::Direct(element), nodes) = (step.work, &graph.nodes) else { return None };
-        let is_held = pipeline.axes.z.is_some_and(|z| !nodes.varies_along(element.node, z));
+        let is_held = is_out_of_the_loop(graph, pipeline, element);
         let varies = nodes.reads_grids(element.node) && nodes.varies_along(element.node, pipeline.axes.x);
         (is_held && varies).then(|| Operations::of_value(graph, element))
     }
@@ -301,14 +301,25 @@ impl Operations {
             }
             Work::Apply(op) => Operations::of(op, steps[step.operands[step.operands.len() - 1].step].ty.max(step.ty)),
             Work::Gather(_) => Operations::gather(step.ty),
-            // What does not change along the stream is computed once, before it.
-            Work::Direct(element) if pipeline.axes.z.is_none_or(|z| graph.nodes.varies_along(element.node, z)) => {
+            Work::Direct(element) if !is_out_of_the_loop(graph, pipeline, element) => {
                 Operations::of_value(graph, element)
             }
             _ => Operations::default(),
         };
         pipeline.steps.iter().map(of_step).collect()
     }
+}
+
+/// Whether a value takes a quotient, a root or an elementary function of cells, each of which has a branch.
+pub(crate) fn has_branches(nodes: &Nodes, value: Element) -> bool {
+    let branches =
+        |node| matches!(nodes[node], Node::Apply(Op::Div | Op::Sqrt | Op::Call(_), _)) && nodes.ty(node).is_float();
+    nodes.footprint([value]).into_keys().any(|node| branches(node) && !nodes.is_uniform(node))
+}
+
+/// Whether a device's compiler computes a direct value once, before the stream. It moves no branch.
+fn is_out_of_the_loop(graph: &Frozen, pipeline: &Pipeline, value: Element) -> bool {
+    pipeline.axes.z.is_some_and(|z| !graph.nodes.varies_along(value.node, z)) && !has_branches(&graph.nodes, value)
 }
 
 /// The bytes of one plane that a tile of `size` cells covers when its threads, of `thread` cells, read at `places`.

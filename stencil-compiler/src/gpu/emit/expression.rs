@@ -26,6 +26,7 @@ impl Spelling {
     pub(super) fn operation(&self, op: Op, ty: Type, operands: &[String]) -> String {
         let template = match op {
             Op::Group => "$0".to_owned(),
+            Op::Call(_) => return self.call(op, ty, operands),
             Op::Cast(to) if ty.is_float() && to.is_integer() => {
                 let greatest = (1_u32 << (8 * to.size().min(2))) - 1;
                 match to {
@@ -47,6 +48,20 @@ impl Spelling {
         fill(&template.replace("$f", suffix).replace("$t", self.scalar(ty)), operands)
     }
 
+    pub(super) fn subroutine_name(&self, op: Op, ty: Type) -> String {
+        let name = match op {
+            Op::Call(function) => function.method(),
+            Op::Div => "quotient",
+            _ => "root",
+        };
+        format!("{name}_{}", self.scalar(ty))
+    }
+
+    /// The same as [`Spelling::operation`], by a subroutine.
+    pub(super) fn call(&self, op: Op, ty: Type, operands: &[String]) -> String {
+        format!("{}({})", self.subroutine_name(op, ty), operands.join(", "))
+    }
+
     fn on_floats(&self, op: Op) -> String {
         let unary = |name: &str| format!("{name}$f($0)");
         match op {
@@ -65,7 +80,7 @@ impl Spelling {
             Op::Fma => "fma$f($0, $1, $2)".to_owned(),
             Op::RoundTiesEven => unary("rint"),
             Op::Copysign => "copysign$f($0, $1)".to_owned(),
-            Op::Call(function) => format!("{}_$t({})", function.method(), ["$0", "$1"][..function.arity()].join(", ")),
+
             Op::Library(Library::Exp) => unary("exp"),
             Op::Library(Library::Ln) => unary("log"),
             Op::Library(Library::Sin) => unary("sin"),

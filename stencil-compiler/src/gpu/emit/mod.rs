@@ -28,7 +28,8 @@ pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
     let spelling = Spelling::of(dialect);
     let mut functions = String::new();
     let mut entries = Vec::new();
-    let subroutines = kernels.iter().flat_map(|kernel| &kernel.subroutines).map(|it| ((it.function, it.ty), it));
+    let subroutines =
+        kernels.iter().flat_map(|kernel| &kernel.subroutines).map(|it| (spelling.subroutine_name(it.op, it.ty), it));
     for subroutine in BTreeMap::from_iter(subroutines).into_values() {
         Printer { spelling, kernel: &subroutine.code, out: &mut functions, depth: 0 }.subroutine(subroutine);
     }
@@ -102,15 +103,10 @@ impl Printer<'_> {
         self.line("}");
     }
 
-    fn subroutine(&mut self, Subroutine { function, ty, code, result }: &Subroutine) {
-        let ty = self.spelling.scalar(*ty);
+    fn subroutine(&mut self, Subroutine { op, ty, code, result }: &Subroutine) {
+        let (name, ty) = (self.spelling.subroutine_name(*op, *ty), self.spelling.scalar(*ty));
         let parameters = Vec::from_iter((0..code.parameters.len()).map(|position| format!("const {ty} p{position}")));
-        self.line(format!(
-            "\n{} {ty} {}_{ty}({}) {{",
-            self.spelling.subroutine,
-            function.method(),
-            parameters.join(", ")
-        ));
+        self.line(format!("\n{} {ty} {name}({}) {{", self.spelling.subroutine, parameters.join(", ")));
         self.statements(&code.body);
         self.line(format!("  return {};\n}}", self.operand(*result)));
     }
@@ -134,10 +130,13 @@ impl Printer<'_> {
     }
 
     fn expression(&self, expression: &Expression) -> String {
+        let names = |operands: &[Operand]| Vec::from_iter(operands.iter().map(|&operand| self.operand(operand)));
         match expression {
             Expression::Apply(op, operands) => {
-                let names: Vec<String> = operands.iter().map(|&operand| self.operand(operand)).collect();
-                self.spelling.operation(*op, self.kernel.type_of(operands[0]), &names)
+                self.spelling.operation(*op, self.kernel.type_of(operands[0]), &names(operands))
+            }
+            Expression::Rare(op, operands) => {
+                self.spelling.call(*op, self.kernel.type_of(operands[0]), &names(operands))
             }
             &Expression::Index(op, [a, b]) => format!("{} {} {}", self.operand(a), symbol(op), self.operand(b)),
             Expression::Estimate(estimate, of) => fill(
@@ -146,8 +145,7 @@ impl Printer<'_> {
             ),
             Expression::Keeping(..) => unreachable!("the kernel has been fitted"),
             Expression::Flushing(op, operands) => {
-                let names: Vec<String> = operands.iter().map(|&operand| self.operand(operand)).collect();
-                format!("{}{FLUSHING}({})", format!("{op:?}").to_lowercase(), names.join(", "))
+                format!("{}{FLUSHING}({})", format!("{op:?}").to_lowercase(), names(operands).join(", "))
             }
             Expression::Coordinate(coordinate, axis) => self.spelling.place(*coordinate, *axis),
         }

@@ -6,9 +6,8 @@ use stencil_ir::{Op, Subnormals, Type, Value};
 
 impl Machine<'_> {
     pub(super) fn compute(&self, op: Op, operands: &[Value]) -> Value {
-        if let Op::Call(function) = op {
-            let called = self.kernel.subroutines.iter().find(|it| (it.function, it.ty) == (function, operands[0].ty()));
-            return self.call(called.expect("other calls have been expanded"), operands);
+        if let Op::Call(_) = op {
+            return self.call(op, operands);
         }
         if self.capabilities == Capabilities::ALL {
             return op.evaluate(operands);
@@ -22,7 +21,9 @@ impl Machine<'_> {
         }
     }
 
-    fn call(&self, Subroutine { code, result, .. }: &Subroutine, arguments: &[Value]) -> Value {
+    pub(super) fn call(&self, op: Op, arguments: &[Value]) -> Value {
+        let called = self.kernel.subroutines.iter().find(|it| (it.op, it.ty) == (op, arguments[0].ty()));
+        let Subroutine { code, result, .. } = called.expect("other calls have been expanded");
         let mut values = vec![Value::Bool(false); code.variables.len()];
         let value = |values: &[Value], operand: Operand| match operand {
             Operand::Constant(value) => value,

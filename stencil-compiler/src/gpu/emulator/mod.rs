@@ -167,6 +167,7 @@ impl Machine<'_> {
         let values = |operands: &[Operand]| Vec::from_iter(operands.iter().map(|&operand| self.value(operand, thread)));
         Ok(match expression {
             Expression::Apply(op, operands) => self.compute(*op, &values(operands)),
+            Expression::Rare(op, operands) => self.call(*op, &values(operands)),
             Expression::Keeping(..) => unreachable!("the kernel has been fitted"),
             Expression::Flushing(op, operands) => Subnormals::Flush.evaluate(*op, &values(operands)),
             Expression::Index(op, operands) => {

@@ -133,7 +133,16 @@ impl Writer<'_, '_> {
         for (result, operation, is_this_right) in std::mem::take(&mut self.unchecked) {
             is_right =
                 Some(is_right.map_or(is_this_right, |all| self.appender().apply(Op::And, &[all, is_this_right])));
-            let exact = self.kernel.define(&mut otherwise, self.kernel.variables[result.0], operation);
+            let ty = self.kernel.variables[result.0];
+            // In line, these would take a third of a loop's code and of its compile.
+            let operation = match operation {
+                Expression::Apply(op @ (Op::Div | Op::Sqrt), operands) => {
+                    self.kernel.require_subroutine(op, ty, operands.len());
+                    Expression::Rare(op, operands)
+                }
+                other => other,
+            };
+            let exact = self.kernel.define(&mut otherwise, ty, operation);
             otherwise.push(Statement::Assign(result, exact));
         }
         let condition = self.appender().apply(Op::Not, &[is_right.expect("there is a result")]);

@@ -1,4 +1,5 @@
 //! The kernel IR: what one thread of a GPU kernel does, with nothing of stencils left in it.
+mod branches;
 mod calls;
 mod capabilities;
 mod flush;
@@ -13,6 +14,7 @@ pub use capabilities::Capabilities;
 pub use limits::{Dialect, Limits, Processor, Target};
 pub(super) use parameters::Origin;
 
+pub(crate) use branches::instructions;
 pub(super) use calls::Subroutine;
 
 use serde::{Deserialize, Serialize};
@@ -161,6 +163,8 @@ pub enum Expression {
     Keeping(Op, Vec<Operand>),
     /// A sum or a product of `f32`s that flushes subnormal numbers. Only some dialects have it.
     Flushing(Op, Vec<Operand>),
+    /// A quotient or a root that is rarely needed, by its [`Subroutine`].
+    Rare(Op, Vec<Operand>),
     /// Arithmetic on indices: it never overflows or divides by zero, and compilers may rely on that.
     Index(Op, [Operand; 2]),
     /// An estimate, whose last bits are the device's to choose. Only some devices have it.
@@ -310,7 +314,10 @@ impl Statement {
         match self {
             Statement::Define(
                 _,
-                Expression::Apply(_, operands) | Expression::Keeping(_, operands) | Expression::Flushing(_, operands),
+                Expression::Apply(_, operands)
+                | Expression::Keeping(_, operands)
+                | Expression::Flushing(_, operands)
+                | Expression::Rare(_, operands),
             ) => operands.iter_mut().collect(),
             Statement::Define(_, Expression::Index(_, operands)) => operands.iter_mut().collect(),
             Statement::Define(_, Expression::Estimate(_, value))

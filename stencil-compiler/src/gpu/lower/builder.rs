@@ -147,6 +147,7 @@ impl Builder {
     pub fn finish(mut self) -> Lowered {
         self.kernel.body = self.open.remove(0).statements;
         self.kernel.remove_dead_code();
+        self.kernel.branch_around_dear_work();
         if self.has_calls {
             self.kernel.expand_calls();
         }

@@ -9,6 +9,7 @@
 //! which keeps accesses aligned. No operation changes, so no bit does.
 
 use super::mincut::{Network, Side};
+use crate::gpu::kernel;
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{
     Assurance, Element, Graph, GridId, GridInfo, MAX_RANK, Node, NodeId, Nodes, Offset, Op, Read, Rule, Span, Stage,
@@ -35,14 +36,8 @@ pub(crate) struct Producer {
 
 /// About how many instructions the operation of `node` takes.
 pub(crate) fn instructions(nodes: &Nodes, node: NodeId) -> u64 {
-    let ty = nodes.ty(node);
-    let operations = match nodes[node] {
-        Node::Apply(Op::Group | Op::Neg | Op::Abs, _) => 0,
-        Node::Apply(Op::Call(function), _) => function.definition(ty).usual_operations().len(),
-        Node::Apply(Op::Div | Op::Sqrt | Op::Rem | Op::RemEuclid, _) => 10,
-        _ => 1,
-    };
-    (operations * ty.size().div_ceil(4)) as u64
+    let op = if let Node::Apply(op, _) = nodes[node] { op } else { Op::Add };
+    kernel::instructions(op, nodes.ty(node))
 }
 
 /// The floats that `stage` had best load, and the instructions which that saves. It is a minimum cut between the

@@ -143,7 +143,14 @@ pub(crate) fn kept_axes(stage: &Stage) -> [bool; MAX_RANK] {
 pub(crate) fn batch(nodes: &Nodes, stage: &Stage) -> usize {
     let is_wide = |it: &Reduction| it.accumulator(nodes) == Accumulator::Binned(FloatSum::F64);
     let size = nodes.elements(stage.values()).len() + stage.reductions().len();
-    let longest = if stage.reductions().iter().any(is_wide) { 8 } else { 16 };
+    // Each point that stores has a branch of its own, so more of them would only take longer to compile.
+    let longest = if !stage.updates().is_empty() {
+        4
+    } else if stage.reductions().iter().any(is_wide) {
+        8
+    } else {
+        16
+    };
     BATCHES.into_iter().find(|&(most, _)| size <= most).map_or(1, |(_, batch)| batch.min(longest))
 }
 

@@ -1,6 +1,7 @@
 //! No plan changes a bit: random programs, sizes, step counts and plans against the interpreter.
 
 mod boundary_regions;
+mod branches;
 mod changes;
 mod conditions;
 mod corners;
