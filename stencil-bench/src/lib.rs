@@ -31,6 +31,7 @@ pub mod small;
 mod sweeps;
 mod timer;
 mod weights;
+pub mod wide;
 
 pub use cases::{Case, Suite};
 pub use math::OverLibrary;

@@ -11,6 +11,7 @@ use stencil_bench::counts::{Count, counts};
 use stencil_bench::fit::Timings;
 use stencil_bench::model::{self, Gains, Subject, Summary, Timing};
 use stencil_bench::small::SmallHeat;
+use stencil_bench::wide::{Calls, Scale, applications};
 use stencil_bench::{Bench, Case, Measurement, Suite};
 use stencil_runtime::Device;
 use stencil_runtime::testing::cost::Calibration;
@@ -60,6 +61,15 @@ enum Other {
     },
     /// Times 10,000 steps of the heat equation on 64 x 64 cells on the CPU, beside plain loops.
     Small,
+    /// Times the first call of whole applications, and a later one.
+    Wide {
+        /// Their sizes [default: those for the kind of device].
+        #[arg(long)]
+        scale: Option<Scale>,
+        /// Also print each one's report, on the standard error.
+        #[arg(long)]
+        report: bool,
+    },
 }
 
 fn main() -> Result<()> {
@@ -80,6 +90,7 @@ fn main() -> Result<()> {
         }
         (Some(Other::Space), _) => print_space(&subjects()?, &options),
         (Some(Other::Small), _) => print_small(&options),
+        (Some(Other::Wide { scale, report }), _) => print_wide(*scale, *report, &options),
         _ => print_counts(&options),
     }
 }
@@ -148,6 +159,27 @@ fn print_small(options: &Options) -> Result<()> {
     match options.json {
         true => writeln!(io::stdout(), "{}", serde_json::to_string(&times)?)?,
         false => writeln!(io::stdout(), "stencil!: {stencil_seconds:.4} s; plain loops: {loops_seconds:.4} s")?,
+    }
+    Ok(())
+}
+
+fn print_wide(scale: Option<Scale>, has_reports: bool, options: &Options) -> Result<()> {
+    ensure!(options.size.is_none(), "an application has several sizes, so `wide` takes `--scale` and no `--size`");
+    let (applications, device) = (select(applications(), |it| it.name, &options.cases)?, Device::auto()?);
+    let (scale, mut out) =
+        (scale.unwrap_or(if device.name() == "cpu" { Scale::Cpu } else { Scale::Gpu }), io::stdout());
+    if !options.json {
+        writeln!(out, "{}: seconds\n{:<14}{:>9}{:>9}", device.name(), "case", "call", "first")?;
+    }
+    for application in applications {
+        let calls @ Calls { case, seconds, first_seconds, report, .. } = &application.measure(&device, scale)?;
+        match options.json {
+            true => writeln!(out, "{}", serde_json::to_string(calls)?)?,
+            false => writeln!(out, "{case:<14}{seconds:>9.4}{first_seconds:>9.2}")?,
+        }
+        if has_reports {
+            eprintln!("{report}");
+        }
     }
     Ok(())
 }

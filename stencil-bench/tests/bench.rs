@@ -1,5 +1,6 @@
 //! The benchmark's command line, on tiny grids.
 
+use std::collections::BTreeMap;
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -149,5 +150,20 @@ fn mistakes_are_explained() {
         let output = bench("cpu", arguments);
         let message = String::from_utf8_lossy(&output.stderr);
         assert!(output.status.code() == Some(1) && message.contains(explanation), "{message}");
+    }
+}
+
+#[test]
+fn whole_applications_agree_with_their_twins_in_jax() {
+    // What `twin.py CASE tiny` prints.
+    let twins: BTreeMap<String, f64> = serde_json::from_str(include_str!("../baselines/jax/tiny.json")).unwrap();
+    for device in ["cpu", "emulator"] {
+        let lines = measurements_on(device, "wide --json --scale tiny");
+        assert_eq!(lines.len(), twins.len());
+        for line in lines {
+            let wanted = twins[line["case"].as_str().unwrap()];
+            assert!((line["probe"].as_f64().unwrap() / wanted - 1.0).abs() < 1e-4, "{line} on {device}, for {wanted}");
+            assert!(["seconds", "first_seconds"].iter().all(|key| line[key].is_f64()), "{line}");
+        }
     }
 }
