@@ -11,6 +11,11 @@ use stencil_ir::{Arithmetic, Element, Frozen, GridId, MAX_RANK, Node, Op, Stage,
 
 const ZERO: Operand = Operand::Constant(Value::I64(0));
 
+/// All versions of a scalar are in one buffer. One pointer serves loads and stores, since each adds to the cost of a launch.
+pub(super) fn argument(scalar: GridId) -> ArgumentKind {
+    ArgumentKind::Output(Version::initial(scalar))
+}
+
 /// The kernel of one thread for scalar stages that no other carries.
 pub(super) fn kernel(graph: &Frozen, pass: &Pass) -> Lowered {
     let (mut context, stages) = (Context::new(graph, &[], None), &graph.stages[pass.span.clone()]);
@@ -21,16 +26,15 @@ pub(super) fn kernel(graph: &Frozen, pass: &Pass) -> Lowered {
 }
 
 impl Context<'_> {
-    /// All versions of a scalar are in one buffer.
-    fn scalar_address(&mut self, grid: GridId, kind: fn(Version) -> ArgumentKind) -> Address {
-        let memory = self.code.buffer(kind(Version::initial(grid)), self.graph.grids[grid.0].ty);
+    fn scalar_address(&mut self, grid: GridId) -> Address {
+        let memory = self.code.buffer(argument(grid), self.graph.grids[grid.0].ty);
         Address { memory, index: 0.into(), offset: 0 }
     }
 
     fn load(&mut self, versions: impl Iterator<Item = Version>) {
         for grid in versions.map(|version| version.grid).filter(|grid| self.graph.scalars.contains(grid)) {
             if !self.scalars.contains_key(&grid) {
-                let address = self.scalar_address(grid, ArgumentKind::Overwritable);
+                let address = self.scalar_address(grid);
                 self.scalars.insert(grid, self.code.load_cell(address));
             }
         }
@@ -93,7 +97,7 @@ impl Context<'_> {
 
     pub fn store_scalars(&mut self, stages: &[Stage]) {
         for grid in self.scalars_changed(stages) {
-            let address = self.scalar_address(grid, ArgumentKind::Output);
+            let address = self.scalar_address(grid);
             self.code.store(address, &[self.scalars[&grid]]);
         }
     }

@@ -4,8 +4,7 @@
 
 use super::builder::{Lowered, parameter};
 use crate::gpu::kernel::{Address, Expression, Memory, Operand, Statement};
-use crate::gpu::schedule::ArgumentKind;
-use stencil_ir::{GridId, Op, Type, Value, Version};
+use stencil_ir::{GridId, Op, Type, Value};
 
 /// Whether it changes no buffer, and is soon done. Compilers move loads into a branch unless a barrier is between.
 fn is_harmless(statement: &mut Statement) -> bool {
@@ -20,8 +19,7 @@ fn is_harmless(statement: &mut Statement) -> bool {
 impl Lowered {
     pub fn unless_stopped(mut self, stop: Option<GridId>) -> Lowered {
         let Some(stop) = stop else { return self };
-        // All versions of a scalar are in one buffer.
-        let (kernel, kind) = (&mut self.kernel, ArgumentKind::Overwritable(Version::initial(stop)));
+        let (kernel, kind) = (&mut self.kernel, super::scalars::argument(stop));
         let memory = Memory::Global(parameter(kernel, &mut self.arguments, kind, Type::I64));
         let (cell, goes_on) = (kernel.variable(Type::I64), kernel.variable(Type::Bool));
         let from = Address { memory, index: 0.into(), offset: 0 };

@@ -50,10 +50,8 @@ impl<B: Backend> Copier<B> {
             let argument = |parameter: &KernelArgument| {
                 let number = match parameter.kind {
                     ArgumentKind::Input(_) => return Argument::Buffer(from),
-                    ArgumentKind::Output(_) => return Argument::Buffer(to),
-                    ArgumentKind::Overwritable(_) => {
-                        return Argument::Buffer(stop.expect("the kernel was made for one"));
-                    }
+                    ArgumentKind::Output(version) if version.grid == GridId(1) => return Argument::Buffer(to),
+                    ArgumentKind::Output(_) => return Argument::Buffer(stop.expect("the kernel was made for one")),
                     ArgumentKind::Number(ScalarArgument::Extent(_, axis)) => cells.length(own(axis)),
                     ArgumentKind::Number(ScalarArgument::Stride(GridId(side), axis)) => places[side].strides[own(axis)],
                     ArgumentKind::Number(ScalarArgument::Bound(_, _, side)) => places[side].position(cells.start),

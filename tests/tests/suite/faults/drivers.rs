@@ -93,7 +93,9 @@ fn a_buffer_past_the_limit_for_one_is_told_from_a_lack_of_memory() -> Result<()>
         child::run(child::this_test().env("POCL_MEMORY_LIMIT", "1").env("OCL_ICD_VENDORS", "pocl.icd"));
         return Ok(());
     }
-    let device = Device::open("opencl")?;
+    // Some loaders list a GPU all the same.
+    let mut all = (0..).map_while(|ordinal| Device::open(&format!("opencl:{ordinal}")).ok());
+    let device = all.find(|it| stencil_runtime::testing::limits(it).is_some_and(|it| !it.is_gpu)).expect("PoCL");
     let refusal = |bytes| match stencil_runtime::Grid::<u8, 1>::zeros(&device, [bytes]) {
         Err(Error::OutOfMemory(message)) => message,
         other => panic!("{other:?}"),
