@@ -4,7 +4,7 @@ use super::Machine;
 use super::profile::{BlockBytes, Kind, Operations, Profile};
 use crate::gpu::kernel::{Dialect, LANES};
 use crate::gpu::lower::stream::Demand;
-use crate::gpu::schedule::{Pipeline, Step, Stream, Tile, Work};
+use crate::gpu::schedule::{Colouring, Pipeline, Step, Stream, Tile, Work};
 use stencil_ir::{Call, Frozen, Op};
 
 /// The loop's own instructions, and those that find a thread's place and its masks.
@@ -24,6 +24,8 @@ pub(crate) struct Streaming<'a> {
     operations: Vec<Operations>,
     /// The registers that wait between rows, or between the stages of a flat kernel, for each cell of a thread.
     held_words: u32,
+    /// With the words of those that it spares.
+    colouring: Option<(Colouring, f64)>,
     /// Whether all that waits between rows has one user, on the next iteration.
     pub holds_only_running_sums: bool,
     /// The bytes of a cell that it has space for, those that it loads far from the borders, those that it stores, and
@@ -47,6 +49,15 @@ impl<'a> Streaming<'a> {
         let is_held = |step: &Step| Operations::before_the_stream(graph, pipeline, step).is_some();
         let held_words =
             holds.map(|(step, iterations)| step.words() as u32 * (iterations as u32 + u32::from(is_held(step)))).sum();
+        let colouring = Colouring::of(graph, &call.layouts, pipeline).map(|colouring| {
+            let holds = pipeline.holds(|step| &step.operands).into_iter().enumerate();
+            let spared = holds
+                .map(|(step, count)| {
+                    f64::from(count) * pipeline.steps[step].words() as f64 * (1.0 - colouring.share(step))
+                })
+                .sum();
+            (colouring, spared)
+        });
         let mut operations = Operations::of_steps(graph, pipeline, machine.limits.dialect);
         for (step, own) in pipeline.steps.iter().zip(&mut operations).filter(|_| pipeline.axes.is_flat()) {
             if let Work::Keep(_) | Work::Bound(_) = step.work {
@@ -59,6 +70,7 @@ impl<'a> Streaming<'a> {
             broadcast_bytes: used().filter(|&step| pipeline.source(step).is_broadcast(shape)).map(bytes).sum(),
             dialect: machine.limits.dialect,
             operations,
+            colouring,
             held_words: if pipeline.axes.is_flat() { words_between_stages(pipeline) } else { held_words },
             holds_only_running_sums: (pipeline.holds(Step::interior_operands).into_iter().zip(&users))
                 .all(|(iterations, users)| iterations == 0 || iterations * users == 1),
@@ -81,16 +93,22 @@ impl<'a> Streaming<'a> {
         self.pipeline.stores().map(|step| self.pipeline.steps[step].words() as u32).max().unwrap_or(1)
     }
 
+    fn colouring(&self, tile: Tile) -> Option<&(Colouring, f64)> {
+        self.colouring.as_ref().filter(|(colouring, _)| tile.suits(colouring))
+    }
+
     /// The most words that a thread of this plan has live.
     pub fn peak_words(&self, plan: Stream) -> f64 {
         let tile = Tile::new(self.pipeline, plan);
         let on_their_way = if self.dialect.has_asynchronous_copies() { 0.0 } else { self.bytes[1] / 4.0 };
-        f64::from(tile.cells * tile.rows) * (f64::from(self.held_words + 2 * self.widest_words()) + on_their_way)
+        let spared = self.colouring(tile).map_or(0.0, |(_, words)| *words);
+        f64::from(tile.cells * tile.rows)
+            * (f64::from(self.held_words + 2 * self.widest_words()) - spared + on_their_way)
     }
 
     pub fn profile(&self, plan: Stream) -> Profile {
         let (axes, tile) = (self.pipeline.axes, Tile::new(self.pipeline, plan));
-        let demand = Demand::of(self.pipeline, tile);
+        let demand = Demand::of(self.pipeline, tile, self.colouring(tile).map(|(colouring, _)| colouring));
         let ([staged, loaded, stored, outputs], cells) = (self.bytes, f64::from(tile.cells * tile.rows));
         let ([width, height], useful) = (tile.size().map(f64::from), tile.useful().map(f64::from));
         let threads = tile.warps as u32 * LANES;

@@ -30,7 +30,7 @@ pub use join::Joining;
 pub use launch::Launch;
 pub(crate) use launch::box_count;
 pub use partials::Count;
-pub(crate) use pipeline::{Axes, Hull, Pipeline, Shift, Source, Step, Use, Work, hull};
+pub(crate) use pipeline::{Axes, Colouring, Fate, Hull, Pipeline, Shift, Source, Step, Use, Work, hull};
 pub use pipeline::{Homes, Timing};
 pub use plan::{Cut, Mapping, March, Part, Plain, Plan, Strategy, Stream};
 pub(crate) use ranges::Ranges;

@@ -50,6 +50,11 @@ impl<'a> Ranges<'a> {
         interval
     }
 
+    /// Whether the integer `element` is at least zero at every point of the region.
+    pub fn is_never_negative(&self, element: Element) -> bool {
+        self.interval(element, &mut HashMap::new()).integers().is_some_and(|[low, _]| low >= 0)
+    }
+
     /// Whether `element` is a gather that is inside its grid at every point of the region.
     pub fn is_inside(&self, element: Element) -> bool {
         let Node::Gather(gather, _) = self.graph.nodes[element.node] else { return false };

@@ -1,6 +1,6 @@
 //! The cells that a block covers.
 
-use super::pipeline::{Homes, Margins, Pipeline};
+use super::pipeline::{Colouring, Homes, Margins, Pipeline, Shift};
 use super::plan::Stream;
 use crate::gpu::kernel::LANES;
 use std::collections::BTreeSet;
@@ -48,6 +48,14 @@ impl Tile {
     pub fn may_hold(self, x: i32, index: i32) -> bool {
         let period = 1 << (self.cells | self.useful()[0]).trailing_zeros();
         (index + self.halo_x[0] - x) % period == 0
+    }
+
+    /// Whether the cells of all threads and tiles have the same fates.
+    pub fn suits(self, colouring: &Colouring) -> bool {
+        let [width, height] = self.useful();
+        let rows = if self.warps > 1 { self.rows } else { 0 };
+        let apart = [(0, self.cells), (0, width), (rows, 0), (height, 0)];
+        apart.into_iter().all(|(y, x)| !colouring.changes_by(Shift { z: 0, y, x }))
     }
 
     /// Its size along x and y.

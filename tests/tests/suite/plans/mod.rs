@@ -3,6 +3,7 @@
 mod boundary_regions;
 mod branches;
 mod changes;
+mod colours;
 mod conditions;
 mod corners;
 mod draw;

@@ -2,7 +2,8 @@
 
 use super::exchange::halo_lengths;
 use super::iteration::{Iteration, Source};
-use crate::gpu::schedule::{Pipeline, Tile};
+use crate::gpu::schedule::{Colouring, Pipeline, Step, Tile, Work};
+use stencil_ir::Op;
 
 /// The work of one thread on one iteration.
 #[derive(Clone, Debug, Default)]
@@ -23,7 +24,7 @@ pub(crate) struct Demand {
 }
 
 impl Demand {
-    pub fn of(pipeline: &Pipeline, tile: Tile) -> Demand {
+    pub fn of(pipeline: &Pipeline, tile: Tile, colouring: Option<&Colouring>) -> Demand {
         let iteration = Iteration::new(pipeline, tile, pipeline.axes.is_flat());
         let barriers = iteration.barriers() as f64;
         let mut demand = Demand { computed: vec![0.0; pipeline.steps.len()], barriers, ..Demand::default() };
@@ -33,16 +34,19 @@ impl Demand {
             let lengths = halo_lengths(pipeline, tile, [&iteration, masked.as_ref().unwrap_or(&iteration)]);
             demand.halo_bytes = lengths.into_iter().map(|(ty, length)| ty.size() * length as usize).sum();
         }
+        let is_decided = |step: &Step| {
+            step.work == Work::Apply(Op::Select) && colouring.is_some_and(|it| it.share(step.operands[0].step) == 0.0)
+        };
         for (site, source) in iteration.phases.iter().flatten() {
-            let step = &pipeline.steps[site.step];
+            let (step, share) = (&pipeline.steps[site.step], colouring.map_or(1.0, |it| it.share(site.step)));
             match source {
                 Source::Computed(_) if step.is_load() && !(0..tile.rows).contains(&site.y) => {
                     demand.shared_words += step.words() as f64 / 2.0;
                 }
-                Source::Computed(_) => demand.computed[site.step] += 1.0,
-                Source::Lane(..) => demand.shuffled_words += step.words() as f64,
+                Source::Computed(_) => demand.computed[site.step] += share * f64::from(!is_decided(step)),
+                Source::Lane(..) => demand.shuffled_words += share * step.words() as f64,
                 Source::Warp(..) => demand.shared_words += step.words() as f64,
-                Source::Held if site.lag > 1 => demand.moved_words += step.words() as f64,
+                Source::Held if site.lag > 1 => demand.moved_words += share * step.words() as f64,
                 Source::Held => {}
             }
         }

@@ -20,7 +20,7 @@ pub(crate) use demand::Demand;
 use super::context::{Context, Reads};
 use crate::gpu::kernel::{Block, Coordinate, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::{Area, Pass, Pipeline, Stream, Tile, Work};
+use crate::gpu::schedule::{Area, Colouring, Fate, Pass, Pipeline, Shift, Stream, Tile, Work};
 use iteration::{Iteration, Site, Source};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Offset, Op, Type};
@@ -30,6 +30,9 @@ struct Streamer<'a> {
     pipeline: &'a Pipeline,
     plan: Stream,
     tile: Tile,
+    colouring: Option<Colouring>,
+    /// The rows after which their colours repeat. Each loop starts at a multiple of it.
+    period: i32,
     /// A grid of the shape that is produced.
     grid: GridId,
     lane: Operand,
@@ -60,6 +63,8 @@ struct State {
 /// One iteration while its code is written.
 struct Visit {
     z: Operand,
+    /// The remainder of `z` by the period.
+    parity: i32,
     masked: bool,
     values: HashMap<Site, Operand>,
 }
@@ -77,6 +82,8 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, pipeline: 
 impl<'a> Streamer<'a> {
     fn new(mut context: Context<'a>, pipeline: &'a Pipeline, plan: Stream, tile: Tile) -> Streamer<'a> {
         let (axes, grid) = (pipeline.axes, pipeline.grid);
+        let colouring = Colouring::of(context.graph, context.layouts, pipeline).filter(|it| tile.suits(it));
+        let period = colouring.as_ref().map_or(1, Colouring::period);
         let mut corner = context.tile(pipeline);
         let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, z, corner[z]));
         let code = &mut context.code;
@@ -92,9 +99,27 @@ impl<'a> Streamer<'a> {
             }
         }
         let [before, after] = pipeline.extra_iterations();
-        let iterations = [code.add(chunk[0], -before), code.add(chunk[1], after)];
+        let mut iterations = [code.add(chunk[0], -before), code.add(chunk[1], after)];
+        if period > 1 {
+            iterations[0] = code.compare(Op::And, iterations[0], -period);
+        }
         let state = State::default();
-        Streamer { context, pipeline, plan, tile, grid, lane, warp, corner, origin, chunk, iterations, state }
+        Streamer {
+            context,
+            pipeline,
+            plan,
+            tile,
+            colouring,
+            period,
+            grid,
+            lane,
+            warp,
+            corner,
+            origin,
+            chunk,
+            iterations,
+            state,
+        }
     }
 
     fn walk(&mut self) {
@@ -133,7 +158,7 @@ impl<'a> Streamer<'a> {
 
     /// The iterations in one trip of the interior's loop.
     fn unroll(&self) -> i32 {
-        if self.pipeline.axes.z.is_some() { self.plan.unroll as i32 } else { 1 }
+        if self.pipeline.axes.z.is_some() { self.plan.unroll.next_multiple_of(self.period as u32) as i32 } else { 1 }
     }
 
     /// The iterations on which every cell that is touched, or will be affected, lies in the interior. They are
@@ -159,7 +184,11 @@ impl<'a> Streamer<'a> {
             let [first, last] = self.context.bounds(Area::Interior, z);
             let (unroll, code) = (self.unroll(), &mut self.context.code);
             let [first, last] = [code.add(first, delay), code.add(last, -2 * reach - self.plan.ahead as i32)];
-            let (from, wanted) = (code.compare(Op::Max, start, first), code.add(end, unroll - 1));
+            let (mut from, wanted) = (code.compare(Op::Max, start, first), code.add(end, unroll - 1));
+            if self.period > 1 {
+                from = code.add(from, self.period - 1);
+                from = code.compare(Op::And, from, -self.period);
+            }
             let to = code.compare(Op::Min, wanted, last);
             let space = code.index(Op::Sub, to, from);
             let trips = code.index(Op::Div, space, unroll);
@@ -173,20 +202,33 @@ impl<'a> Streamer<'a> {
     fn iteration_loop(&mut self, iteration: &Iteration, masked: bool, [from, to]: [Operand; 2]) {
         // A loop that the device's compiler unrolls has a remainder. NVIDIA's then doubts that the lanes
         // stay together, and guards each shuffle with copies, which costs a fifth of the speed.
-        let (unroll, code) = (if masked { 1 } else { self.unroll() }, &mut self.context.code);
+        let period = self.period;
+        let (unroll, code) = (if masked { period } else { self.unroll() }, &mut self.context.code);
         let trip = code.open_loop(Type::I32, [from, to, unroll.into()], 1);
-        let within = (unroll > 1).then(|| code.open_loop(Type::I32, [0, unroll, 1].map(Operand::from), unroll as u32));
-        let z = code.add(trip, within.unwrap_or(0.into()));
-        let mut visit = Visit { z, masked, values: HashMap::new() };
+        let inner = [0, unroll, period].map(Operand::from);
+        let within = (unroll > period).then(|| code.open_loop(Type::I32, inner, (unroll / period) as u32));
+        let first = code.add(trip, within.unwrap_or(0.into()));
+        for parity in 0..period {
+            let z = self.context.code.add(first, parity);
+            self.iterate(iteration, Visit { z, parity, masked, values: HashMap::new() });
+        }
+        within.inspect(|_| self.context.code.close());
+        self.context.code.close();
+        self.settle_halos(iteration);
+    }
+
+    fn iterate(&mut self, iteration: &Iteration, mut visit: Visit) {
         self.advance_fetching(iteration, &visit);
         for (phase, sites) in iteration.phases.iter().enumerate() {
             let places = self.publish(iteration, phase, &visit);
             for (site, source) in sites {
-                let value = match source {
-                    Source::Held => self.context.code.get(self.state.slots[site]),
-                    Source::Lane(from, lanes) => self.context.code.shuffle(visit.values[from], *lanes),
-                    Source::Warp(from, warps) => self.receive(&places, *from, *warps),
-                    Source::Computed(operands) => self.compute(*site, operands, &visit),
+                let value = match (self.fate(*site, &visit), source) {
+                    (Fate::Unused, _) => Operand::Constant(self.pipeline.steps[site.step].ty.of(0)),
+                    (Fate::Constant(value), _) => Operand::Constant(value),
+                    (_, Source::Held) => self.context.code.get(self.state.slots[site]),
+                    (_, Source::Lane(from, lanes)) => self.context.code.shuffle(visit.values[from], *lanes),
+                    (_, Source::Warp(from, warps)) => self.receive(&places, *from, *warps),
+                    (_, Source::Computed(operands)) => self.compute(*site, operands, &visit),
                 };
                 visit.values.insert(*site, value);
             }
@@ -194,9 +236,12 @@ impl<'a> Streamer<'a> {
         self.store(&visit);
         let code = &mut self.context.code;
         iteration.held().for_each(|site| code.set(self.state.slots[&site], visit.values[&site.successor()]));
-        within.inspect(|_| code.close());
-        code.close();
-        self.settle_halos(iteration);
+    }
+
+    fn fate(&self, site: Site, visit: &Visit) -> Fate {
+        let z = visit.parity - self.pipeline.steps[site.step].delay - site.lag;
+        let cell = Shift { z, y: site.y - self.tile.halo_y[0], x: site.x - self.tile.halo_x[0] };
+        self.colouring.as_ref().map_or(Fate::Computed, |colouring| colouring.fate(site.step, cell))
     }
 
     /// The row of `site` on the iteration for row `z`.

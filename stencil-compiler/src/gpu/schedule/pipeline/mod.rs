@@ -9,6 +9,7 @@
 mod axes;
 mod build;
 mod carry;
+mod colours;
 mod homes;
 mod retime;
 mod schedule;
@@ -17,6 +18,7 @@ mod source;
 mod tests;
 
 pub(crate) use axes::{Axes, Hull, Shift, hull};
+pub(crate) use colours::{Colouring, Fate};
 pub use homes::Homes;
 pub use schedule::Timing;
 pub(crate) use source::Source;

@@ -64,7 +64,7 @@ fn roots_taken(written: &Graph, homes: Homes) -> f64 {
         timing,
         homes,
     };
-    let computed = Demand::of(&pipeline, Tile::new(&pipeline, plan)).computed.into_iter().zip(&pipeline.steps);
+    let computed = Demand::of(&pipeline, Tile::new(&pipeline, plan), None).computed.into_iter().zip(&pipeline.steps);
     computed.filter(|(_, step)| step.work == Work::Apply(Op::Sqrt)).map(|(count, _)| count).sum()
 }
 
@@ -95,7 +95,7 @@ fn the_first_time_level_takes_its_neighbours_from_where_they_arrive() {
     };
     let found = [1, 2].map(|depth| {
         let pipeline = pipeline(3, 1, mirrored, depth).timed_for_exchange(timing);
-        let demand = Demand::of(&pipeline, Tile::new(&pipeline, plan));
+        let demand = Demand::of(&pipeline, Tile::new(&pipeline, plan), None);
         (demand.barriers, demand.halo_bytes > 0)
     });
     assert_eq!(found, [(1.0, false), (2.0, true)]);
