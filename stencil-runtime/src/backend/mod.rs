@@ -87,6 +87,9 @@ pub(crate) trait Backend: Send + Sync + 'static {
     /// Whether it runs a module's IR, and not its source.
     const RUNS_IR: bool = false;
 
+    /// About how long a launch takes the host while other threads compile.
+    const CONTENDED_LAUNCH_SECONDS: f64 = 2e-6;
+
     /// The product name, such as `NVIDIA H100`.
     fn name(&self) -> &str;
 

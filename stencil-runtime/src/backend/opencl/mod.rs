@@ -242,6 +242,9 @@ impl Backend for OpenCl {
     type Kernel = Kernel;
     type Timestamp = core::Event;
 
+    /// With NVIDIA's driver, and four times as long as otherwise.
+    const CONTENDED_LAUNCH_SECONDS: f64 = 40e-6;
+
     fn name(&self) -> &str {
         &self.device.name
     }

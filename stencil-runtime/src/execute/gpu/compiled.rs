@@ -70,6 +70,8 @@ pub(super) struct CompiledPlan<B: Backend> {
     pub rates: Rates,
     /// Of a step, if each sweep took as long as a plain kernel.
     pub step_seconds: f64,
+    /// Of its longest kernel, likewise.
+    pub longest_seconds: f64,
 }
 
 impl<B: Backend> Kernels<B> {
@@ -150,7 +152,8 @@ impl<B: Backend> CompiledPlan<B> {
         let (rates, step_seconds) =
             (task.machine.rates, Prediction::total(&passes).seconds / f64::from(time_tile.plan.depth));
         let (descriptions, samples) = descriptions.into_iter().map(|it| (it.into(), Arc::default())).unzip();
-        CompiledPlan { plan: time_tile.plan.clone(), kernels, descriptions, samples, prediction, rates, step_seconds }
+        let (plan, longest_seconds) = (time_tile.plan.clone(), passes.iter().map(|it| it.seconds).fold(0.0, f64::max));
+        CompiledPlan { plan, kernels, descriptions, samples, prediction, rates, step_seconds, longest_seconds }
     }
 
     /// The same kernels, with other sizes for the sweeps.

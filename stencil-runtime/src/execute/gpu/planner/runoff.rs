@@ -17,8 +17,8 @@ use stencil_compiler::gpu::search::Search;
 /// A job has a runoff once it has had so much work, in so many time tiles that slow rivals cost it little.
 const LEAST_SECONDS: f64 = 0.05;
 const LEAST_TIME_TILES: f64 = 200.0;
-/// A shorter time tile cannot be timed by itself.
-const LEAST_TILE_SECONDS: f64 = 20e-6;
+/// One of its kernels takes as long as so many launches. Else rivals have little to gain, and compiling them slows it.
+const LEAST_LAUNCHES: f64 = 10.0;
 /// About what the timestamps around a pass add to it.
 const STAMPING_SECONDS: f64 = 3e-6;
 const MOST_RIVALS: usize = 15;
@@ -35,7 +35,7 @@ const CLEAR_WIN: f64 = 0.985;
 /// The steps after which a job that runs under `plan` has its runoff.
 pub(super) fn due_steps<B: Backend>(plan: &CompiledPlan<B>) -> u64 {
     let depth = plan.depth() as f64;
-    match plan.step_seconds * depth < LEAST_TILE_SECONDS {
+    match plan.longest_seconds < LEAST_LAUNCHES * B::CONTENDED_LAUNCH_SECONDS {
         true => u64::MAX,
         false => (LEAST_SECONDS / plan.step_seconds).max(LEAST_TIME_TILES * depth) as u64,
     }
