@@ -31,6 +31,8 @@ const NO_EVENT: Option<&mut Event> = None;
 const BLOCKING: bool = true;
 /// Once queued uploads hold so much of the host's memory, the next waits for them. Each counts as at least a page.
 const MOST_SENT_BYTES: usize = 32 << 20;
+/// Intel's compiler for CPUs gets some kernels wrong when it makes vectors of their threads. This hint stops it.
+const UNVECTORISED: &str = "#define __kernel kernel __attribute__((vec_type_hint(float4)))\n";
 
 pub(crate) struct OpenCl {
     device: &'static Found,
@@ -127,7 +129,7 @@ impl OpenCl {
 
     /// The program, and what its compiler said. That is cached too, since a driver says it only once.
     fn load_program(&self, module: &Module) -> Result<(Program, String), Failure> {
-        let source = &module.source;
+        let source = &[if self.device.limits.is_gpu { "" } else { UNVECTORISED }, &module.source].concat();
         let vendors = match self.device.tells_registers {
             true => format!("{} {}", nvidia::VERBOSE, nvidia::register_limit(module, self.limits.processor)),
             false => String::new(),
