@@ -19,7 +19,7 @@ const STEPS_OF_A_TIME_TILE: f64 = 4.0;
 /// Profiles the streaming kernels of one pipeline.
 pub(crate) struct Streaming<'a> {
     pub pipeline: &'a Pipeline,
-    pub shape: &'a [usize],
+    pub shape: Vec<usize>,
     dialect: Dialect,
     operations: Vec<Operations>,
     /// The registers that wait between rows, or between the stages of a flat kernel, for each cell of a thread.
@@ -36,7 +36,7 @@ pub(crate) struct Streaming<'a> {
 }
 
 impl<'a> Streaming<'a> {
-    pub fn new(graph: &Frozen, call: &'a Call, pipeline: &'a Pipeline, machine: &Machine) -> Streaming<'a> {
+    pub fn new(graph: &Frozen, call: &Call, pipeline: &'a Pipeline, machine: &Machine) -> Streaming<'a> {
         let mut users = vec![0; pipeline.steps.len()];
         pipeline.steps.iter().flat_map(Step::interior_operands).for_each(|operand| users[operand.step] += 1);
         let bytes = |step: usize| pipeline.steps[step].ty.size() as f64;
@@ -44,8 +44,8 @@ impl<'a> Streaming<'a> {
         let last_time_tiles = (STEPS_OF_A_TIME_TILE / call.step_count().max(1) as f64).min(1.0);
         let last_time_tiles = if pipeline.has_only_scratch_transients(graph) { 0.0 } else { last_time_tiles };
         let share_stored = |output| if pipeline.is_transient(output) { last_time_tiles } else { 1.0 };
-        let (shape, used) =
-            (call.layouts[pipeline.grid.0].shape(), || pipeline.loads().filter(|&step| users[step] > 0));
+        let shape = pipeline.hull(&call.layouts).lengths()[..pipeline.axes.rank()].to_vec();
+        let used = || pipeline.loads().filter(|&step| users[step] > 0);
         let is_held = |step: &Step| Operations::before_the_stream(graph, pipeline, step).is_some();
         let held_words =
             holds.map(|(step, iterations)| step.words() as u32 * (iterations as u32 + u32::from(is_held(step)))).sum();
@@ -66,8 +66,8 @@ impl<'a> Streaming<'a> {
         }
         Streaming {
             pipeline,
+            broadcast_bytes: used().filter(|&step| pipeline.source(step).is_broadcast(&shape)).map(bytes).sum(),
             shape,
-            broadcast_bytes: used().filter(|&step| pipeline.source(step).is_broadcast(shape)).map(bytes).sum(),
             dialect: machine.limits.dialect,
             operations,
             colouring,
@@ -166,7 +166,7 @@ impl<'a> Streaming<'a> {
     /// `profile` with chunks of another length.
     pub fn in_chunks(&self, profile: &Profile, plan: Stream, chunk: u32) -> Profile {
         let useful = Tile::new(self.pipeline, plan).useful().map(i32::unsigned_abs);
-        profile.tiled(self.pipeline.axes, self.shape, useful, chunk)
+        profile.tiled(self.pipeline.axes, &self.shape, useful, chunk)
     }
 }
 

@@ -117,9 +117,9 @@ impl<'a> Context<'a> {
         tile
     }
 
-    /// The rows along axis `z` that a tile of `grid` produces.
-    pub fn chunk(&mut self, grid: GridId, z: usize, tile: Operand) -> [Operand; 2] {
-        let (length, extent) = (self.code.number(ScalarArgument::Chunk, Type::I32), self.extent(grid, z));
+    /// The rows that a tile produces, along a walked axis of this `extent`.
+    pub fn chunk(&mut self, extent: Operand, tile: Operand) -> [Operand; 2] {
+        let length = self.code.number(ScalarArgument::Chunk, Type::I32);
         let front = self.code.index(Op::Mul, tile, length);
         let back = self.code.add(front, length);
         [front, self.code.compare(Op::Min, back, extent)]

@@ -3,6 +3,7 @@
 //! `b = a[i - 1] + a[i + 1]; c = b[i - 1] + b[i + 1]` becomes one kernel, which stores `b` only if it is read later.
 //! With `c = b[0]` it stays two, since a tile sees only its own part of `b`.
 
+use super::stagger::{Stagger, are_near, assigned};
 use stencil_ir::{Frozen, Layout, MAX_RANK, Node, Obstacle, Reach, Read, Rule, Stage, Version};
 
 /// What keeps a stage out of the kernel of those before it.
@@ -40,26 +41,30 @@ pub(crate) fn obstacle_kind(graph: &Frozen, layouts: &[Layout], stages: &[Stage]
     if stages.iter().any(|stage| stage.sweep().is_some()) {
         return Some(ObstacleKind::Sweep);
     }
-    let shape_of = |version: Version| layouts[version.grid.0].shape();
-    let shape = shape_of(stages[0].updates()[0].version);
     if stages.iter().any(|stage| stage.is_edge()) {
         return Some(ObstacleKind::Edge);
     }
-    if stages.iter().flat_map(|stage| stage.updates()).any(|update| shape_of(update.version) != shape) {
+    let first = layouts[stages[0].updates()[0].version.grid.0].cells();
+    if !assigned(stages).all(|grid| are_near(&layouts[grid.0].cells(), &first)) {
         return Some(ObstacleKind::Shape);
     }
+    let stagger = Stagger::of(layouts, assigned(stages)).expect("they assign");
 
     // A tile sees the cells that it makes itself only as they stream by.
     if graph.nodes.gathers(stages.iter().flat_map(Stage::values)).any(|(gather, _)| makes(stages, gather.version)) {
         return Some(ObstacleKind::Subscripts);
     }
     for (read, reach) in reads_of_own_versions(graph, stages) {
-        if !read.is_aligned(shape.len()) {
+        if !read.is_aligned(first.rank()) {
             return Some(ObstacleKind::Subscripts);
         }
         for (axis, rules) in graph.grids[read.grid.0].rules.iter().enumerate() {
-            // A read with no offset stays in the region, and so in the grid.
-            let mut sides = rules.iter().zip([reach.low[axis] < 0, reach.high[axis] > 0]);
+            let overhang = stagger.overhang(layouts[read.version.grid.0].shape(), axis);
+            let are_reached = [reach.low[axis] < 0, reach.high[axis] + overhang > 0];
+            if rules[0] == Rule::Periodic && stagger.is_along(axis) && (overhang > 0 || reach.moves_along(axis)) {
+                return Some(ObstacleKind::Shape);
+            }
+            let mut sides = rules.iter().zip(are_reached);
             if sides.any(|(rule, is_reached)| is_reached && rule.turns_back()) {
                 return Some(ObstacleKind::Rule);
             }

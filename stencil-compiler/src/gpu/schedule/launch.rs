@@ -229,7 +229,7 @@ impl<'a> Launch<'a> {
     }
 
     fn cover_grid(&mut self, pipeline: &Pipeline, block: [u32; 2], tile: [u32; 2], chunk: u32) {
-        let whole = self.call.layouts[pipeline.grid.0].cells();
+        let whole = pipeline.hull(&self.call.layouts);
         let covered =
             if pipeline.is_partial { self.slab } else { whole }.ranges().zip(pipeline.axes.sizes(tile, chunk));
         let along =

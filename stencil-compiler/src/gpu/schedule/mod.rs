@@ -15,6 +15,7 @@ mod pipeline;
 mod plan;
 mod ranges;
 mod selects;
+mod stagger;
 mod tile;
 mod tiling;
 mod time_tile;

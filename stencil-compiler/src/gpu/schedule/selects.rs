@@ -4,10 +4,11 @@
 //! for the select, where a boundary region pays for launches. So this suits small grids.
 
 use super::fusion::{ObstacleKind, obstacle_kind};
+use super::stagger::{Stagger, assigned};
 use super::tiling::{Tiling, versions_made};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{
-    Element, Frozen, Graph, GridId, GridInfo, Layout, Node, NodeId, Nodes, Offset, Op, Read, Rule, Stage, Value, fold,
+    Element, Frozen, Graph, GridId, GridInfo, Node, NodeId, Nodes, Offset, Op, Read, Rule, Stage, Value, fold,
 };
 
 /// The graph of `tiling` in a form that one streaming kernel can compute, if only such rules prevent that. No other
@@ -20,6 +21,7 @@ pub(crate) fn with_selects(tiling: &Tiling) -> Option<Frozen> {
         return None;
     }
     let (mut graph, made) = (Graph::clone(frozen), BTreeSet::from_iter(versions_made(&frozen.stages)));
+    let stagger = Stagger::of(layouts, assigned(&frozen.stages))?;
     // Each name gets a twin without those rules.
     let bare = |grid: &GridInfo| {
         let rules = grid.rules.iter().map(|sides| sides.map(|rule| if rule.turns_back() { Rule::None } else { rule }));
@@ -29,7 +31,7 @@ pub(crate) fn with_selects(tiling: &Tiling) -> Option<Frozen> {
     let Graph { nodes, stages: own, .. } = &mut graph;
     for stage in own {
         restate(nodes, stage, |nodes, read, shift| match made.contains(&read.version) {
-            true => selected(nodes, (frozen, &layouts[read.version.grid.0]), read, shift),
+            true => selected(nodes, frozen, (layouts[read.version.grid.0].shape(), stagger), read, shift),
             false => Some(Element { shift, ..nodes.read(read.clone(), frozen.grids[read.grid.0].ty) }),
         })?;
     }
@@ -55,27 +57,39 @@ fn restate(
     Some(())
 }
 
-fn selected(nodes: &mut Nodes, (graph, layout): (&Graph, &Layout), read: &Read, shift: Offset) -> Option<Element> {
+fn selected(
+    nodes: &mut Nodes,
+    graph: &Graph,
+    (shape, stagger): (&[usize], Stagger),
+    read: &Read,
+    shift: Offset,
+) -> Option<Element> {
     let GridInfo { rules, ty, .. } = &graph.grids[read.grid.0];
     // A constant stays with the name, so it would act before an odd image of another axis, whatever their order.
     let changing = Vec::from_iter(rules.as_flattened().iter().filter(|rule| rule.changes_value()));
     let is_mixed = changing.iter().any(|rule| rule.turns_back()) && changing.iter().any(|rule| !rule.turns_back());
     // An image must not pass the other side.
-    let is_short = |(axis, &cells): (usize, &usize)| cells <= shift[axis].unsigned_abs() as usize;
-    if is_mixed || layout.shape().iter().enumerate().any(is_short) {
+    let is_short =
+        |(axis, &cells): (usize, &usize)| cells <= (shift[axis].abs() + stagger.overhang(shape, axis)) as usize;
+    if is_mixed || shape.iter().enumerate().any(is_short) {
         return None;
     }
     let cell = nodes.read(Read { grid: GridId(graph.grids.len() + read.grid.0), ..read.clone() }, *ty);
-    Some(from_axis(nodes, (rules, layout.shape()), 0, Element { shift, ..cell }))
+    Some(from_axis(nodes, (rules, shape, stagger), 0, Element { shift, ..cell }))
 }
 
 /// `cell` under the rules that turn back along the axes from `axis` on.
-fn from_axis(nodes: &mut Nodes, grid: (&[[Rule<NodeId>; 2]], &[usize]), axis: usize, cell: Element) -> Element {
+fn from_axis(
+    nodes: &mut Nodes,
+    grid: (&[[Rule<NodeId>; 2]], &[usize], Stagger),
+    axis: usize,
+    cell: Element,
+) -> Element {
     let Some(&sides) = grid.0.get(axis) else { return cell };
     let (shift, extent) = (i64::from(cell.shift[axis]), grid.1[axis] as i64);
     let mut value = from_axis(nodes, grid, axis + 1, cell);
-    let near_the_face = if shift < 0 { 0..-shift } else { extent - shift..extent };
-    for index in near_the_face.filter(|_| sides[usize::from(shift > 0)].turns_back()) {
+    let near_the_faces = [0..-shift, extent - shift..grid.2.hull.end[axis]].into_iter().zip(sides);
+    for index in near_the_faces.filter(|(_, rule)| rule.turns_back()).flat_map(|(indices, _)| indices) {
         let [aim, extent] = [index + shift, extent].map(|number| nodes.constant(Value::I64(number)));
         let folded = fold(nodes, sides.map(|rule| rule.map(Element::from)), aim, extent);
         let landing = nodes.as_constant(folded.index.node).expect("it is made of constants").as_i64();

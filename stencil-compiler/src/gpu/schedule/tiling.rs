@@ -103,7 +103,8 @@ impl<'a> Tiling<'a> {
             .map(|it| it.grid)
             .or_else(|| tiled_grid(graph, &self.call.layouts, &graph.stages[stages.start]));
         let is_partial = self.covers[stages.start] != Some(Cover::Much);
-        let pipeline = Pipeline::new(graph, stages, &outputs, grid.expect("the stages suit tiles"), walk);
+        let pipeline =
+            Pipeline::new((graph, &self.call.layouts), stages, &outputs, grid.expect("the stages suit tiles"), walk);
         Pipeline { is_partial, ..pipeline }.with_transient(transient).aligned_to(&self.call.layouts)
     }
 }

@@ -10,6 +10,7 @@ mod draw;
 mod faults;
 pub mod pieces;
 mod quotients;
+mod staggered;
 
 #[cfg(feature = "mpi")]
 pub use changes::compare_changing;

@@ -84,7 +84,10 @@ pub(super) fn kernel(
     } else {
         context.tile(pipeline)
     };
-    let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, z, corner[z]));
+    let chunk = axes.z.map_or([0.into(), 1.into()], |z| {
+        let extent = context.extent(grid, z);
+        context.chunk(extent, corner[z])
+    });
     let mut origin = corner.clone();
     for (direction, (axis, size)) in [(Some(axes.x), walk.cells), (axes.y, walk.rows)].into_iter().enumerate() {
         if let Some(axis) = axis {

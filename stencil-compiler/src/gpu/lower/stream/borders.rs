@@ -3,15 +3,14 @@
 use super::iteration::{Site, own_sites};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::Operand;
-use crate::gpu::schedule::{Area, Work};
-use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule};
+use crate::gpu::schedule::{Area, Source, Work};
+use stencil_ir::{Arithmetic, Offset, Op, Rule};
 
 impl Streamer<'_> {
     /// The cell inside the grid that `cell` stands for.
     pub(super) fn wrapped(&mut self, mut cell: Vec<Operand>) -> Vec<Operand> {
         for (axis, index) in cell.iter_mut().enumerate().filter(|&(axis, _)| self.pipeline.wrapped[axis]) {
-            let extent = self.context.extent(self.grid, axis);
-            *index = self.context.code.apply(Op::RemEuclid, &[*index, extent]);
+            *index = self.context.code.apply(Op::RemEuclid, &[*index, self.hull[axis].into()]);
         }
         cell
     }
@@ -19,7 +18,8 @@ impl Streamer<'_> {
     /// Whether a stage's region holds `index` along `axis`. Nothing uses a version's cells outside the
     /// grid, so a region that spans the whole grid holds every index.
     fn region_holds(&mut self, stage: usize, axis: usize, index: Operand) -> Operand {
-        let is_whole = self.context.is_whole(stage, self.grid);
+        let mut updates = self.context.graph.stages[stage].updates().iter();
+        let is_whole = updates.all(|update| self.context.is_whole(stage, update.version.grid));
         if is_whole { true.into() } else { self.context.in_area(Area::Region(stage), axis, index) }
     }
 
@@ -60,11 +60,11 @@ impl Streamer<'_> {
         code.apply(Op::Ne, &[masked, 0.into()])
     }
 
-    /// `value`, or outside the grid the constant of a rule of `name`.
-    pub(super) fn bounded(&mut self, site: Site, name: GridId, mut value: Operand, visit: &Visit) -> Operand {
+    /// `value`, or outside the grid the constant of a rule of `source`.
+    pub(super) fn bounded(&mut self, site: Site, source: Source, mut value: Operand, visit: &Visit) -> Operand {
         let cell = self.cell(site, visit);
-        for (axis, rules) in self.context.graph.grids[name.0].rules.iter().enumerate().rev() {
-            let extent = self.context.extent(self.grid, axis);
+        for (axis, rules) in self.context.graph.grids[source.name.0].rules.iter().enumerate().rev() {
+            let extent = self.context.extent(source.version.grid, axis);
             for (rule, (op, a, b)) in rules.iter().zip([(Op::Le, 0.into(), cell[axis]), (Op::Lt, cell[axis], extent)]) {
                 if let Rule::Constant(number) = *rule {
                     let (is_inside, constant) = (self.context.code.compare(op, a, b), self.context.uniform(number));

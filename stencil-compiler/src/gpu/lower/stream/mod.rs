@@ -23,7 +23,7 @@ use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::{Area, Colouring, Fate, Pass, Pipeline, Shift, Stream, Tile, Work};
 use iteration::{Iteration, Site, Source};
 use std::collections::{BTreeMap, HashMap, HashSet};
-use stencil_ir::{Arithmetic, Frozen, GridId, Layout, Offset, Op, Type};
+use stencil_ir::{Arithmetic, Frozen, Layout, MAX_RANK, Offset, Op, Type};
 
 struct Streamer<'a> {
     context: Context<'a>,
@@ -33,8 +33,8 @@ struct Streamer<'a> {
     colouring: Option<Colouring>,
     /// The rows after which their colours repeat. Each loop starts at a multiple of it.
     period: i32,
-    /// A grid of the shape that is produced.
-    grid: GridId,
+    /// The lengths of the cells that tiles cover.
+    hull: [i32; MAX_RANK],
     lane: Operand,
     warp: Operand,
     /// The tile's first cell, halo included. Its entry for the axis that is walked along is not used.
@@ -81,11 +81,11 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, pipeline: 
 
 impl<'a> Streamer<'a> {
     fn new(mut context: Context<'a>, pipeline: &'a Pipeline, plan: Stream, tile: Tile) -> Streamer<'a> {
-        let (axes, grid) = (pipeline.axes, pipeline.grid);
+        let (axes, hull) = (pipeline.axes, pipeline.hull(context.layouts).lengths().map(|length| length as i32));
         let colouring = Colouring::of(context.graph, context.layouts, pipeline).filter(|it| tile.suits(it));
         let period = colouring.as_ref().map_or(1, Colouring::period);
         let mut corner = context.tile(pipeline);
-        let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(grid, z, corner[z]));
+        let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(hull[z].into(), corner[z]));
         let code = &mut context.code;
         let lane = code.coordinate(Coordinate::Thread, 0);
         let warp = if tile.warps > 1 { code.coordinate(Coordinate::Thread, 1) } else { 0.into() };
@@ -111,7 +111,7 @@ impl<'a> Streamer<'a> {
             tile,
             colouring,
             period,
-            grid,
+            hull,
             lane,
             warp,
             corner,
@@ -286,7 +286,7 @@ impl<'a> Streamer<'a> {
                 let is_there = self.context.code.compare(Op::Eq, column, index);
                 self.context.code.select(is_there, there, operands[0])
             }),
-            Work::Bound(name) => self.bounded(site, name, operands[0], visit),
+            Work::Bound(source) => self.bounded(site, source, operands[0], visit),
             Work::Keep(stage) => {
                 let is_inside = self.in_region(site, stage, visit);
                 self.context.code.select(is_inside, operands[0], operands[1])

@@ -8,7 +8,7 @@ use super::iteration::{Iteration, Site};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::{Area, Source, pack_cells};
-use stencil_ir::{Arithmetic, Offset, Op, Rule, Type};
+use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type};
 
 /// One access of each lane to a row of the tile.
 #[derive(Clone, Copy)]
@@ -193,7 +193,7 @@ impl Streamer<'_> {
     }
 
     fn is_as_long(&self, source: Source, axis: usize) -> bool {
-        source.length(self.context.layouts, axis) == self.context.layouts[self.grid.0].shape()[axis]
+        source.length(self.context.layouts, axis) == self.hull[axis] as usize
     }
 
     /// Fetches an access that may lie outside the grid: from the cells that the rules lead to, or not at all.
@@ -205,7 +205,7 @@ impl Streamer<'_> {
         let first = self.first_cell(row, access)[x];
         let last = self.context.code.add(first, access.cells - 1);
         let [starts, ends] = [first, last].map(|index| self.context.in_source(source, x, index));
-        let tests = [starts, ends, self.context.in_grid(self.grid, x, last)];
+        let tests = [starts, ends, self.context.code.within(last, [0, self.hull[x]].map(Operand::from))];
         let is_whole = self.context.code.all(tests);
         self.context.code.open_if(is_whole);
         self.fetch_part(request, None);
@@ -273,7 +273,7 @@ impl Streamer<'_> {
                 rows.extend((0..self.tile.rows).map(|y| own(y, 0, pack)));
             }
             for (access, values) in self.accesses(step).into_iter().zip(rows) {
-                let is_stored = self.is_stored(row, access, visit.masked);
+                let is_stored = self.is_stored(version.grid, row, access, visit.masked);
                 let is_transient = self.pipeline.is_transient(version);
                 let is_read = if is_transient { self.leaves(Area::Overwritten, row, access) } else { true.into() };
                 let is_stored = self.context.code.all([is_due, is_stored, is_read]);
@@ -300,19 +300,20 @@ impl Streamer<'_> {
         self.context.code.apply(Op::Not, &[is_inside])
     }
 
-    fn is_stored(&mut self, row: Operand, access: Access, masked: bool) -> Operand {
+    fn is_stored(&mut self, grid: GridId, row: Operand, access: Access, masked: bool) -> Operand {
         let (axes, tile) = (self.pipeline.axes, self.tile);
         let cell = self.first_cell(row, access);
         let in_tile = [(self.lane, access.cells, access.x), (self.warp, tile.rows, access.y)]
             .map(|(thread, cells, first)| self.context.code.mul_add(thread, cells, first));
         let mut tests = Vec::new();
-        for (direction, (axis, halo)) in [(Some(axes.x), tile.halo_x), (axes.y, tile.halo_y)].into_iter().enumerate() {
-            let Some(axis) = axis else { continue };
+        for (direction, halo) in [Some(tile.halo_x), axes.y.map(|_| tile.halo_y)].into_iter().flatten().enumerate() {
             let useful = [halo[0], tile.size()[direction] - halo[1]].map(Operand::from);
             tests.push(self.context.code.within(in_tile[direction], useful));
-            if masked {
-                let extent = self.context.extent(self.grid, axis);
-                tests.push(self.context.code.compare(Op::Lt, cell[axis], extent));
+        }
+        // Tiles pass the hull only sideways.
+        for (axis, &length) in self.context.layouts[grid.0].shape().iter().enumerate().filter(|_| masked) {
+            if axis == axes.x || Some(axis) == axes.y || (length as i32) < self.hull[axis] {
+                tests.push(self.context.code.compare(Op::Lt, cell[axis], length as i32));
             }
         }
         self.context.code.all(tests)

@@ -72,14 +72,14 @@ impl<'a> Interior<'a> {
 
     /// What the interior takes for `read`, which is needed within `reach` of a cell.
     fn read(&mut self, read: Read, reach: Reach, (line, role): (u32, &Role)) -> Element {
-        let (x, name) = (self.roles.whole.rank() - 1, read.grid);
+        let (x, name) = (self.roles.stagger.hull.rank() - 1, read.grid);
         let bare = Read { version: self.twin(read.version), grid: self.bare_names[&name], ..read };
         if let (Role::Column(index, values), Some((position, aligned))) = (role, column_read(&bare, x)) {
             let (_, value) = values.iter().find(|(node, _)| *node == position).expect("its role has each position");
             return self.beside(aligned, value - index);
         }
-        let (length, mut version) = (self.roles.whole.end[x], bare.version);
-        let outside = [i64::from(reach.low[x])..0, length..length + i64::from(reach.high[x])];
+        let (length, mut version) = (self.roles.like[&name].end[x], bare.version);
+        let outside = [i64::from(reach.low[x])..0, length..self.roles.stagger.hull.end[x] + i64::from(reach.high[x])];
         let rules = self.graph.grids[name.0].rules[x];
         let sides = rules.into_iter().zip(outside);
         for (rule, indices) in sides.filter(|(rule, _)| self.roles.has_columns && rule.turns_back()) {
@@ -107,12 +107,12 @@ impl<'a> Interior<'a> {
     fn beside(&mut self, read: Read, distance: i64) -> Element {
         let ty = self.graph.grids[read.grid.0].ty;
         let element = self.graph.nodes.read(read, ty);
-        self.graph.nodes.shifted(element, Offset::along(self.roles.whole.rank() - 1, distance as i32))
+        self.graph.nodes.shifted(element, Offset::along(self.roles.stagger.hull.rank() - 1, distance as i32))
     }
 
     /// Adds an edge that assigns to all cells with this `index` along the last axis, which may lie outside the grid.
     fn add_column(&mut self, index: i64, line: u32, updates: Vec<Update>) {
-        let (whole, nodes) = (&self.roles.whole, &mut self.graph.nodes);
+        let (whole, nodes) = (&self.roles.stagger.hull, &mut self.graph.nodes);
         let ranges = whole.with(whole.rank() - 1, index..index + 1).ranges();
         let mut constant = |index: i64| nodes.constant(Value::I64(index)).node;
         let region = ranges.map(|range| Span { start: constant(range.start), end: constant(range.end) }).collect();

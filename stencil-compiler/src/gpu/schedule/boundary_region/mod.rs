@@ -69,7 +69,7 @@ impl BoundaryRegion {
         let outputs: Vec<Version> = self.finished.values().copied().collect();
         let transient = stencil_ir::transient_results(graph, self.interior_stages).into_iter();
         let transient = transient.filter_map(|(result, stage)| Some((*self.twins.get(&result)?, stage)));
-        Pipeline::new(graph, 0..self.interior_stages, &outputs, outputs[0].grid, walk)
+        Pipeline::new((graph, layouts), 0..self.interior_stages, &outputs, outputs[0].grid, walk)
             .with_transient(transient)
             .aligned_to(layouts)
     }

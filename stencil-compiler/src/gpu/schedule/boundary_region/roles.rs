@@ -1,7 +1,9 @@
 //! Which stages the interior takes, and which it leaves to the boundary region.
 
+use crate::gpu::schedule::stagger::{Stagger, are_near, assigned};
 use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling};
-use stencil_ir::{Cells, GridId, NodeId, Reach, Read, Rule, Stage, Subscript, Uniforms, Update};
+use std::collections::BTreeMap;
+use stencil_ir::{Cells, GridId, GridInfo, NodeId, Reach, Read, Rule, Stage, Subscript, Uniforms, Update};
 
 /// An edge that reads further from its column is left to the boundary region.
 const MAX_COLUMN_REACH: u64 = 8;
@@ -20,7 +22,9 @@ pub(super) enum Role {
 pub(super) struct Roles {
     pub stages: Vec<Role>,
     /// The cells of the interior's grids.
-    pub whole: Cells,
+    pub stagger: Stagger,
+    /// The cells of each grid that is one of those, or has nearly their shape.
+    pub like: BTreeMap<GridId, Cells>,
     /// Whether the interior follows the rules and the edges of the last axis. From three axes up those faces
     /// are so many short rows that a boundary region would take half as long as the interior for them.
     pub has_columns: bool,
@@ -39,22 +43,36 @@ impl Roles {
         let is_tiled = |position: usize| tiling.suits(position) && !graph.stages[position].is_edge();
         let tiled = || (0..graph.stages.len()).filter(|&position| is_tiled(position)).map(|at| &graph.stages[at]);
         let updated = tiled().flat_map(|stage| stage.updates()).map(|update| &layouts[update.version.grid.0]);
-        let whole = updated.max_by_key(|layout| layout.cell_count())?.cells();
-        if graph.stages.iter().any(needs_all) || whole.ranges().any(|all| all.end > MAX_TILED_EXTENT as i64) {
+        let largest = updated.max_by_key(|layout| layout.cell_count())?.cells();
+        let all = layouts.iter().enumerate().map(|(grid, layout)| (GridId(grid), layout.cells()));
+        let like = BTreeMap::from_iter(all.filter(|(_, cells)| are_near(cells, &largest)));
+        let is_like = |grid: GridId| like.contains_key(&grid);
+        let stagger = Stagger::of(layouts, assigned(&graph.stages).filter(|&grid| is_like(grid)))?;
+        let (whole, x) = (stagger.hull, largest.rank() - 1);
+        let has_two_periods = |(grid, info): (usize, &GridInfo)| {
+            let differs = |axis: usize| stagger.is_along(axis) || layouts[grid].cells().end[axis] != whole.end[axis];
+            info.written
+                && is_like(GridId(grid))
+                && (0..=x).any(|axis| info.rules[axis][0] == Rule::Periodic && differs(axis))
+        };
+        if graph.stages.iter().any(needs_all)
+            || graph.grids.iter().enumerate().any(has_two_periods)
+            || whole.ranges().any(|all| all.end > MAX_TILED_EXTENT as i64)
+        {
             return None;
         }
 
-        let x = whole.rank() - 1;
-        let is_like = |grid: GridId| layouts[grid.0].cells() == whole;
         let assigns_like =
             |stage: &Stage| stage.scatter().is_none() && stage.updates().iter().all(|to| is_like(to.version.grid));
-        let reads = graph.nodes.reads(graph.stages.iter().filter(|stage| assigns_like(stage)).flat_map(Stage::values));
+        let values = graph.stages.iter().filter(|stage| assigns_like(stage)).flat_map(Stage::values);
         let is_changed = |read: &Read| graph.grids[read.grid.0].written;
         let has_images = |(read, reach): (&Read, Reach)| {
+            let shape = layouts[read.grid.0].shape();
             graph.grids[read.grid.0].rules[x][0] != Rule::Periodic
-                && i64::from(reach.high[x].max(-reach.low[x])) < whole.end[x]
+                && ((reach.high[x] + stagger.overhang(shape, x)).max(-reach.low[x]) as usize) < shape[x]
         };
-        let has_columns = x > 1 && reads.filter(|(read, _)| is_changed(read) && is_like(read.grid)).all(has_images);
+        let has_columns = x > 1
+            && graph.nodes.reads(values).filter(|(read, _)| is_changed(read) && is_like(read.grid)).all(has_images);
 
         // A tile sees what the time tile has changed only as it streams by.
         let is_streamed = |read: &Read| read.is_aligned(whole.rank()) && is_like(read.grid);
@@ -67,7 +85,8 @@ impl Roles {
             for (read, _) in reads.filter(|(read, _)| is_changed(read) && !is_streamed(read)) {
                 let (position, _) = column_read(read, x).filter(|_| is_like(read.grid))?;
                 let index = uniforms.get(position).as_i64();
-                let is_near = whole.range(x).contains(&index) && index.abs_diff(region.start[x]) <= MAX_COLUMN_REACH;
+                let is_near =
+                    like[&read.grid].range(x).contains(&index) && index.abs_diff(region.start[x]) <= MAX_COLUMN_REACH;
                 positions.push(is_near.then_some(position)?);
             }
             let is_face = region.length(x) == 1
@@ -87,7 +106,7 @@ impl Roles {
             _ => Some(Role::BoundaryRegion),
         };
         let stages: Vec<Role> = graph.stages.iter().enumerate().map(role).collect::<Option<_>>()?;
-        stages.contains(&Role::Large).then_some(Roles { stages, whole, has_columns })
+        stages.contains(&Role::Large).then_some(Roles { stages, stagger, like, has_columns })
     }
 }
 

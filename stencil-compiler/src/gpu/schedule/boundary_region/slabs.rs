@@ -3,9 +3,7 @@
 use super::roles::column_read;
 use super::{BoundaryRegion, Role};
 use std::collections::BTreeMap;
-use stencil_ir::{
-    Access, Boxes, Call, Cells, Footprint, Frozen, Indices, Node, Offset, Rule, Stage, Uniforms, Version,
-};
+use stencil_ir::{Access, Boxes, Call, Cells, Footprint, Frozen, Indices, Node, Rule, Stage, Uniforms, Version};
 
 /// The boxes that each stage of a time tile's boundary region computes. A time tile with no boundary region has none.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +32,7 @@ struct Survey<'a> {
 impl BoundaryRegion {
     /// The slabs of the time tile that starts at the step of `uniforms`.
     pub fn slabs(&self, graph: &Frozen, call: &Call, uniforms: &Uniforms<'_>) -> Slabs {
-        let survey = Survey { boundary_region: self, graph, call, uniforms, whole: &self.roles.whole };
+        let survey = Survey { boundary_region: self, graph, call, uniforms, whole: &self.roles.stagger.hull };
         let mut needed = survey.wrong_in_the_interior();
         needed.retain(|version, _| self.finished.contains_key(version));
         let mut boxes = BTreeMap::new();
@@ -57,7 +55,7 @@ impl BoundaryRegion {
 
 impl Survey<'_> {
     fn is_like_the_interior(&self, version: Version) -> bool {
-        self.call.layouts[version.grid.0].cells() == *self.whole
+        self.boundary_region.roles.like.contains_key(&version.grid)
     }
 
     /// Whether some cells of `version` may be missing, unless the boundary region is told to make them.
@@ -114,18 +112,20 @@ impl Survey<'_> {
                 _ => continue,
             };
             let rules = |axis: usize| read.map_or([Rule::None; 2], |read| self.graph.grids[read.grid.0].rules[axis]);
+            let own = read.map_or(*self.whole, |read| self.call.layouts[read.grid.0].cells());
+            let overhang = |axis: usize| self.boundary_region.roles.stagger.overhang(&own.lengths(), axis);
             let inside = self.whole.ranges().enumerate().map(|(axis, all)| {
                 let has_images = axis == x && self.boundary_region.roles.has_columns;
                 let is_lost =
                     |rule: Rule<_>| self.boundary_region.partly_periodic[axis] || (rule.turns_back() && !has_images);
-                let end = |side: usize, end: Offset| if is_lost(rules(axis)[side]) { i64::from(end[axis]) } else { 0 };
-                all.start - end(0, reach.low)..all.end - end(1, reach.high)
+                let lost = |side: usize, cells: i32| if is_lost(rules(axis)[side]) { i64::from(cells) } else { 0 };
+                all.start - lost(0, reach.low[axis])..all.end - lost(1, reach.high[axis] + overhang(axis))
             });
             right = right.intersection(&inside.collect());
             let Some((read, boxes)) = read.and_then(|read| Some((read, wrong.get(&read.version)?))) else { continue };
             if self.boundary_region.roles.has_columns && rules(x).iter().any(|rule| rule.turns_back()) {
-                // An image is no further from a cell than what it stands for.
-                reach.high[x] = reach.high[x].max(-reach.low[x]);
+                // An image is no further from a cell of the grid than what it stands for.
+                reach.high[x] = reach.high[x].max(-reach.low[x]) + 2 * overhang(x);
                 reach.low[x] = -reach.high[x];
             }
             let column = column_read(read, x).map(|(position, _)| self.uniforms.get(position).as_i64());
@@ -133,6 +133,7 @@ impl Survey<'_> {
                 let cells = if column.is_some() { cells.with(x, self.whole.range(x)) } else { cells };
                 let readers = cells.with_halo([reach.high, reach.low].map(|end| (-end).0.map(i64::from)));
                 misread.extend(stencil_ir::served(self.uniforms, read.grid, &readers));
+                misread.extend(readers.intersection(self.whole).without(&own));
             }
         }
         misread.extend(Boxes::around(&right, self.whole).iter());

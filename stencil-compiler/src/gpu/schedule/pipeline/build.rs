@@ -2,11 +2,12 @@
 
 use super::{Axes, Pipeline, Source, Step, Use, Work};
 use crate::gpu::schedule::fusion;
+use crate::gpu::schedule::stagger::{Stagger, assigned};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 use stencil_ir::{
-    Element, Frozen, GridId, GridInfo, Node, NodeId, Offset, Op, Reach, Reduction, Rule, Span, Stage, Type, Value,
-    Version,
+    Element, Frozen, GridId, GridInfo, Layout, Node, NodeId, Offset, Op, Reach, Reduction, Rule, Span, Stage, Type,
+    Value, Version,
 };
 
 /// A node or a version, at an offset along the batch axes.
@@ -16,6 +17,8 @@ type Needed<T> = BTreeSet<Batched<T>>;
 struct Assembly<'a> {
     graph: &'a Frozen,
     pipeline: Pipeline,
+    /// Whether it assigns to grids of different shapes.
+    is_staggered: bool,
     /// The nodes that depend on a [`Source`].
     streamed: HashSet<NodeId>,
     /// The name whose rules serve the reads of a version that stay inside it.
@@ -30,7 +33,7 @@ impl Pipeline {
     /// The pipeline that makes `outputs`, from stages with no obstacle between them. It is not timed yet.
     /// An edge of one cell along the last axis is a whole column.
     pub fn new(
-        graph: &Frozen,
+        (graph, layouts): (&Frozen, &[Layout]),
         stages: Range<usize>,
         outputs: &[Version],
         grid: GridId,
@@ -51,7 +54,9 @@ impl Pipeline {
             alignment: u32::MAX,
             is_partial: false,
         };
-        let mut assembly = Assembly::new(graph, pipeline, run);
+        let stagger = Stagger::of(layouts, assigned(run));
+        let is_staggered = stagger.is_some_and(|it| (0..axes.rank()).any(|axis| it.is_along(axis)));
+        let mut assembly = Assembly::new(graph, pipeline, run, is_staggered);
 
         let (versions, nodes) = assembly.demand(run, outputs);
         for (position, nodes) in stages.zip(nodes) {
@@ -90,7 +95,7 @@ impl Pipeline {
 }
 
 impl<'a> Assembly<'a> {
-    fn new(graph: &'a Frozen, pipeline: Pipeline, stages: &[Stage]) -> Assembly<'a> {
+    fn new(graph: &'a Frozen, pipeline: Pipeline, stages: &[Stage], is_staggered: bool) -> Assembly<'a> {
         let reaches = graph.nodes.footprint(stages.iter().flat_map(Stage::values));
         let (mut streamed, mut usual_name) = (HashSet::new(), HashMap::new());
         for (&node, &reach) in &reaches {
@@ -108,7 +113,7 @@ impl<'a> Assembly<'a> {
             }
         }
         let (of_node, of_version, of_read) = Default::default();
-        Assembly { graph, pipeline, streamed, usual_name, reaches, of_node, of_version, of_read }
+        Assembly { graph, pipeline, is_staggered, streamed, usual_name, reaches, of_node, of_version, of_read }
     }
 
     /// The versions that `outputs` need, and for each stage its streamed nodes.
@@ -152,9 +157,10 @@ impl<'a> Assembly<'a> {
                 self.load((Source::of(self.graph, read, self.pipeline.axes).expect("it is streamed"), batch))
             }
             Node::Read(read) => {
-                // Only a version that is made here has the shape of the region's grid for certain.
-                let stays_inside =
-                    self.reaches[&node] == Reach::default() && self.of_version.contains_key(&(read.version, batch));
+                // Only a version that is made here can be known to have the shape of the region's grid.
+                let stays_inside = !self.is_staggered
+                    && self.reaches[&node] == Reach::default()
+                    && self.of_version.contains_key(&(read.version, batch));
                 self.read((read.version, batch), Some(read.grid).filter(|_| !stays_inside))
             }
             Node::Apply(op, operands) => {
@@ -198,7 +204,7 @@ impl<'a> Assembly<'a> {
         let GridInfo { ty, ref rules, .. } = self.graph.grids[source.name.0];
         let has_constants = rules.iter().flatten().any(|rule| matches!(rule, Rule::Constant(_)));
         let step = match self.of_version.get(&(source.version, batch)) {
-            Some(&made) if has_constants => self.push(Work::Bound(source.name), vec![made.into()], ty, batch),
+            Some(&made) if has_constants => self.push(Work::Bound(source), vec![made.into()], ty, batch),
             Some(&made) => made,
             None => self.push(Work::Load(source), Vec::new(), ty, batch),
         };

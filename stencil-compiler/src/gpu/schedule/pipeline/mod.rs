@@ -23,9 +23,10 @@ pub use homes::Homes;
 pub use schedule::Timing;
 pub(crate) use source::Source;
 
+use super::stagger::Stagger;
 use std::collections::BTreeSet;
 use std::ops::Range;
-use stencil_ir::{Element, Gather, Graph, GridId, Layout, MAX_RANK, Offset, Op, Type, Version};
+use stencil_ir::{Cells, Element, Gather, Graph, GridId, Layout, MAX_RANK, Offset, Op, Type, Version};
 
 /// A step at a displacement.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -47,8 +48,8 @@ pub(crate) enum Work {
     Direct(Element),
     /// A version from memory.
     Load(Source),
-    /// The operand inside the grid, and the constants of this name's rules outside it.
-    Bound(GridId),
+    /// The operand inside the grid of this source, and the constants of its rules outside it.
+    Bound(Source),
     /// The cell of a version in memory that the operands name.
     Gather(Gather),
     /// An operation.
@@ -98,7 +99,7 @@ impl Step {
 #[derive(Clone, Debug)]
 pub(crate) struct Pipeline {
     pub axes: Axes,
-    /// A grid of the shape that its tiles cover.
+    /// A grid that its tiles cover. Those of its outputs may be [staggered](super::stagger) against it.
     pub grid: GridId,
     /// The axes along which tiles continue around a periodic edge.
     pub wrapped: [bool; MAX_RANK],
@@ -119,6 +120,12 @@ pub(crate) struct Pipeline {
 pub(crate) type Margins = [i32; 2];
 
 impl Pipeline {
+    /// The cells that its tiles cover.
+    pub fn hull(&self, layouts: &[Layout]) -> Cells {
+        let grids = self.outputs.iter().map(|(version, _)| version.grid).chain([self.grid]);
+        Stagger::of(layouts, grids).expect("a kernel with tiles has layouts").hull
+    }
+
     /// The steps that load a version from memory.
     pub fn loads(&self) -> impl Iterator<Item = usize> {
         (0..self.steps.len()).filter(|&step| self.steps[step].is_load())

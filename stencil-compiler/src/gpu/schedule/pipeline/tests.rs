@@ -10,7 +10,7 @@ type Weights = fn(Offset) -> Option<usize>;
 
 fn pipeline(rank: usize, radius: i32, weights: Weights, depth: usize) -> Pipeline {
     let graph = freeze(&filter(Type::F64, rank, radius, weights)).unrolled(depth);
-    Pipeline::new(&graph, 0..depth, &graph.results, graph.results[0].grid, Some(0))
+    Pipeline::new((&graph, &[]), 0..depth, &graph.results, graph.results[0].grid, Some(0))
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn fluxes() -> Graph {
 /// The square roots of a thread on one iteration.
 fn roots_taken(written: &Graph, homes: Homes) -> f64 {
     let graph = freeze(written);
-    let pipeline = Pipeline::new(&graph, 0..1, &graph.results, graph.results[0].grid, Some(0))
+    let pipeline = Pipeline::new((&graph, &[]), 0..1, &graph.results, graph.results[0].grid, Some(0))
         .with_homes(homes)
         .timed_for_exchange(Timing::Prompt);
     let timing = Timing::Prompt;

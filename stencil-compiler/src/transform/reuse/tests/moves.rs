@@ -138,7 +138,7 @@ fn an_operation_is_not_saved_at_the_price_of_a_long_queue() {
     let [fewest, fastest] = [Cost::Count, Cost::Time].map(|cost| proved(&cross, cost));
     assert!(OverlapGraph::of(&fewest).operations() < OverlapGraph::of(&fastest).operations());
     let pipeline =
-        crate::gpu::schedule::Pipeline::new(&fastest, 0..1, &fastest.results, fastest.results[0].grid, Some(0))
+        crate::gpu::schedule::Pipeline::new((&fastest, &[]), 0..1, &fastest.results, fastest.results[0].grid, Some(0))
             .timed_for_exchange(crate::gpu::schedule::Timing::Prompt);
     assert_eq!(pipeline.holds(|step| &step.operands).iter().sum::<i32>(), 8);
 }
