@@ -31,10 +31,8 @@ use stencil_ir::{Frozen, Layout};
 pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, target: Target) -> Option<(&'static str, Lowered)> {
     let stage = pass.stages.start;
     let kernel = match &pass.shape {
-        Shape::Plain(_) => match graph.stages[stage].scatter() {
-            Some(scatter) => scatter::kernel(graph, layouts, pass, scatter),
-            None => plain::kernel(graph, layouts, pass),
-        },
+        Shape::Plain(_) if graph.stages[stage].scatter().is_some() => scatter::kernel(graph, layouts, pass),
+        Shape::Plain(_) => plain::kernel(graph, layouts, pass),
         Shape::BoundaryRegion => boundary_region::kernel(graph, layouts, pass),
         Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
         &Shape::Reduce { batch } if layouts.is_empty() => reduce::kernel(graph, layouts, pass, batch, target.dialect),

@@ -1,16 +1,30 @@
-//! The kernel of a scatter: each thread takes a cell, and makes the additions that the host has listed for it.
+//! The kernel of scatters: each thread takes a cell, and makes the additions that the host has listed for it.
 //!
 //! [`Placement::lists`](crate::gpu::schedule::Placement::lists) describes the lists.
 
 use super::builder::Lowered;
 use super::context::Context;
 use super::plain;
-use crate::gpu::kernel::{Address, Operand};
+use crate::gpu::kernel::{Address, Coordinate, Operand};
 use crate::gpu::schedule::{Area, ArgumentKind, Pass};
 use stencil_ir::{Arithmetic, Frozen, Layout, Offset, Op, Scatter, Type};
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, scatter: &Scatter) -> Lowered {
-    let (position, mut context) = (pass.stages.start, Context::untiled(graph, layouts, pass));
+/// The launch's blocks along y are its stages.
+pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass) -> Lowered {
+    let mut context = Context::new(graph, layouts, None);
+    context.start_scalars(&graph.stages[pass.span.clone()]);
+    let chosen = context.code.coordinate(Coordinate::Block, 1);
+    for (number, position) in (0..).zip(pass.span.clone()) {
+        let is_chosen = context.code.compare(Op::Eq, chosen, number);
+        context.code.open_if(is_chosen);
+        spread(&mut context, position);
+        context.code.close();
+    }
+    context.code.finish()
+}
+
+fn spread(context: &mut Context, position: usize) {
+    let scatter = context.graph.stages[position].scatter().expect("only scatters share a kernel");
     let [first_point, _] = context.bounds(Area::Region(position), 0);
     let memory = context.code.buffer(ArgumentKind::Additions(position), Type::I64);
     let code = &mut context.code;
@@ -26,10 +40,9 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, scatter: &
     let number = code.load_cell(Address { memory, index: entry, offset: 0 });
     let [place, corner] = [Op::Div, Op::Rem].map(|op| code.index(op, number, scatter.additions.len() as i32));
     let point = code.add(first_point, place);
-    plain::visit(&mut context, position, &[point], &|context, values| add(context, scatter, corner, values));
+    plain::visit(context, position, &[point], &|context, values| add(context, scatter, corner, values));
     context.code.close();
     context.code.close();
-    context.code.finish()
 }
 
 /// Makes the addition of one `corner`, of those that a point's `values` describe.

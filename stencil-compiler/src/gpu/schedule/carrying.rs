@@ -1,4 +1,4 @@
-//! Finds a kernel for each scalar stage.
+//! Finds a kernel for each stage that is too small to repay a launch: scalar stages, and scatters.
 //!
 //! In `s = 0.0; forall i in u { s += u; }  a = 1.0 / s;` the thread that finishes the total runs the stages before and
 //! after it too. Scalar stages with no reduction beside them share a kernel of one thread.
@@ -12,6 +12,8 @@ use stencil_ir::{Accumulator, Frozen, Graph, Reduction, Stage};
 
 /// Each sum takes registers and shared memory of the kernel that inherits it.
 const MOST_INHERITED: usize = 4;
+/// Each scatter takes a parameter that no pack can hold.
+const MOST_SCATTERS: usize = 12;
 
 /// Whether one thread of its kernel comes after all the others, and has the totals that keep no axis.
 pub(crate) fn has_last_thread(stage: &Stage) -> bool {
@@ -67,6 +69,24 @@ fn widen_spans(graph: &Frozen, passes: &mut [Pass]) {
         }
         if let Some(end) = run.last().map(|last| last.span.end) {
             (run[0].shape, run[0].span.end) = (Shape::Scalars, end);
+        }
+    }
+}
+
+/// Has the kernel of a scatter carry those after it, as long as none needs a grid that another adds to.
+pub(super) fn share_scatters(graph: &Frozen, passes: &mut [Pass]) {
+    let needs = |reader: &Stage, writer: &Stage| {
+        let mut read = reader.versions_read(&graph.nodes);
+        read.any(|version| writer.changes().any(|(made, replaced)| version == made || version == replaced))
+    };
+    let mut carrier = 0;
+    for own in 1..passes.len() {
+        let (others, stage) = (&graph.stages[passes[carrier].span.clone()], &graph.stages[passes[own].stages.start]);
+        let is_apart = |other: &Stage| other.scatter().is_some() && !needs(stage, other) && !needs(other, stage);
+        if stage.scatter().is_some() && others.len() < MOST_SCATTERS && others.iter().all(is_apart) {
+            (passes[carrier].span.end, passes[own].shape) = (passes[own].span.end, Shape::Carried);
+        } else {
+            carrier = own;
         }
     }
 }

@@ -136,21 +136,24 @@ impl<'a> Launch<'a> {
 
     /// Appends the launches of `pass`.
     fn expand(mut self, pass: &Pass, max_block_size: &impl Fn(usize) -> u32, launches: &mut Vec<Launch<'a>>) {
-        // Scalar stages run even so.
+        // The stages that it carries run even so.
         if self.slab.is_empty() && pass.span == pass.stages && pass.inherits.is_none() {
             return;
         }
         let stages = &self.time_tile.graph.stages[pass.stages.clone()];
         match &pass.shape {
-            Shape::Plain(plain) => {
-                if let Some(scatter) = stages[0].scatter() {
-                    // A thread for each cell that may be added to.
-                    let additions = self.slab.count() * scatter.additions.len();
-                    let cells = self.call.layouts[scatter.version.grid.0].cell_count();
-                    self.slab = Cells::whole(&[additions.min(cells).max(1)]);
-                }
+            Shape::Plain(plain) if stages[0].scatter().is_some() => {
+                // A row of blocks for each scatter, with a thread for each cell that may be added to.
+                let cells = self.time_tile.graph.stages[pass.span.clone()].iter().filter_map(|stage| {
+                    let scatter = stage.scatter()?;
+                    let additions = self.uniforms.region(stage).count() * scatter.additions.len();
+                    Some(additions.min(self.call.layouts[scatter.version.grid.0].cell_count()))
+                });
+                self.slab = Cells::whole(&[cells.fold(1, usize::max)]);
                 self.cover_slab(plain.block, max_block_size(self.kernel));
+                self.blocks[1] = pass.span.len() as u32;
             }
+            Shape::Plain(plain) => self.cover_slab(plain.block, max_block_size(self.kernel)),
             Shape::BoundaryRegion => unreachable!("a boundary region's stage has boxes"),
             Shape::Scalars | Shape::Carried => {}
             Shape::Sweep => self.sweep = Some(pass.stages.start),

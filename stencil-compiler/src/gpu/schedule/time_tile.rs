@@ -32,7 +32,7 @@ pub(crate) enum Shape {
     Sweep,
     /// One thread, for scalar stages.
     Scalars,
-    /// None, since that of another pass runs this scalar stage.
+    /// None, since that of another pass runs this scalar stage or scatter.
     Carried,
     BoundaryRegion,
     March(March, Pipeline),
@@ -62,7 +62,7 @@ impl Shape {
 #[derive(Clone, Debug)]
 pub struct Pass {
     pub(crate) stages: Range<usize>,
-    /// Those, with the scalar stages around them that it carries.
+    /// Those, with the stages around them that it carries.
     pub(crate) span: Range<usize>,
     /// With fences: whether it leaves its sums, and those scalar stages, to the next kernel.
     pub(crate) bequeaths: bool,
@@ -154,7 +154,8 @@ impl TimeTile {
         TimeTile::of(Plan::uniform(1, Mapping::Plain(plain)), graph.clone(), passes.collect()).carrying_scalars()
     }
 
-    fn of(plan: Plan, graph: Frozen, passes: Vec<Pass>) -> TimeTile {
+    fn of(plan: Plan, graph: Frozen, mut passes: Vec<Pass>) -> TimeTile {
+        carrying::share_scatters(&graph, &mut passes);
         let footprints = graph.stages.iter().map(|stage| Footprint::of(&graph, stage)).collect();
         TimeTile { plan, graph, passes, boundary_region: None, footprints, added: Vec::new() }
     }
@@ -259,8 +260,9 @@ impl TimeTile {
     /// Each kernel of its module, in words for people.
     pub fn describe(&self) -> Vec<String> {
         let of_pass = |pass: &Pass| {
-            let stages = &self.graph.stages[pass.stages.clone()];
-            let lines: BTreeSet<u32> = stages.iter().map(|stage| stage.line).collect();
+            let scatters = self.graph.stages[pass.span.clone()].iter().filter(|stage| stage.scatter().is_some());
+            let stages = self.graph.stages[pass.stages.clone()].iter().chain(scatters);
+            let lines: BTreeSet<u32> = stages.map(|stage| stage.line).collect();
             let lines = lines.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
             format!("{} kernel for line {lines}", pass.kind(&self.graph))
         };

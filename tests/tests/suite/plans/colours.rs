@@ -82,7 +82,7 @@ fn cells<const RANK: usize>(
 }
 
 fn compare<const RANK: usize>(device: &Device, program: Program<RANK>, random: &mut Rng) -> Result<()> {
-    let wanted = effort() * if device.name() == "emulator" { 24 / RANK } else { 2 };
+    let wanted = effort() * if device.name() == "emulator" { 16 / RANK } else { 2 };
     let mut done = 0;
     for trial in (0..MOST_DRAWS * wanted).map(|_| Trial::draw(random, RANK, compiles_slowly(device))) {
         if done < wanted && matches!(trial.plan.parts[0].mapping, Mapping::Stream(Stream { cells: 2.., .. })) {

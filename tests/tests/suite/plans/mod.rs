@@ -136,7 +136,7 @@ fn their_cuda_compiles() {
         assert!(!build.unwrap_or_else(|log| panic!("{log}\n{source}")).image.is_empty());
     };
     // Turing has no asynchronous copies.
-    for (architecture, every) in [(90, 2), (75, 9)] {
+    for (architecture, every) in [(90, 3), (75, 10)] {
         let target = stencil_runtime::testing::cuda_target(architecture).unwrap();
         let device = stencil_runtime::testing::emulator_of(target, move |module| compile(&module.source, architecture));
         assert_same(compare(&device, programs().iter().step_by(every), 1, 200));

@@ -63,3 +63,31 @@ fn one_launch_does_the_same_work_for_each_point_however_they_crowd() -> Result<(
     }
     Ok(())
 }
+
+#[test]
+fn the_components_of_a_cell_share_a_launch_unless_one_reads_another() -> Result<()> {
+    stencil! {
+        fn push(v: &mut Grid<[f64; 3], 2>, p: &mut Grid<f64, 2>, few: &Points<2>, many: &Points<2>, count: usize) -> Result<()> {
+            forall s in 0..count { v[few[s]] += [1.0, 2.0, 3.0]; }
+            forall s in many { p[many[s]] += 0.5; }
+            forall s in few { v[few[s]][1] += p[few[s]]; }
+            forall s in many { p[many[s]] += 0.25; }
+            Ok(())
+        }
+    }
+    let cells = |device: &Device, count| {
+        let (mut v, mut p) = (Grid::zeros(device, [40, 30])?, Grid::zeros(device, [31, 33])?);
+        let [few, many] = [3, 500]
+            .map(|count| Points::from_vec(device, crowd(count, 8.0).iter().map(|at| at.map(f64::abs)).collect()));
+        push(&mut v, &mut p, &few?, &many?, count)?;
+        Ok((v.to_vec()?, p.to_vec()?))
+    };
+    for count in [0, 3] {
+        let expected = cells(&Device::open("reference")?, count)?;
+        on_every_device(|device| cells(device, count).map(|found| assert!(found == expected)));
+    }
+    let (sender, launches) = mpsc::channel();
+    cells(&counting_emulator(move |accesses| sender.send(accesses).unwrap()), 3)?;
+    assert_eq!(launches.try_iter().count(), 3);
+    Ok(())
+}

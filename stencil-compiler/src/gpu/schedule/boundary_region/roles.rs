@@ -1,6 +1,6 @@
 //! Which stages the interior takes, and which it leaves to the boundary region.
 
-use crate::gpu::schedule::stagger::{Stagger, are_near, assigned};
+use crate::gpu::schedule::stagger::{Stagger, are_near};
 use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling};
 use std::collections::BTreeMap;
 use stencil_ir::{Cells, GridId, GridInfo, NodeId, Reach, Read, Rule, Stage, Subscript, Uniforms, Update};
@@ -23,7 +23,7 @@ pub(super) struct Roles {
     pub stages: Vec<Role>,
     /// The cells of the interior's grids.
     pub stagger: Stagger,
-    /// The cells of each grid that is one of those, or has nearly their shape.
+    /// The cells of each grid that is one of those, or has the shape of one.
     pub like: BTreeMap<GridId, Cells>,
     /// Whether the interior follows the rules and the edges of the last axis. From three axes up those faces
     /// are so many short rows that a boundary region would take half as long as the interior for them.
@@ -42,21 +42,20 @@ impl Roles {
         };
         let is_tiled = |position: usize| tiling.suits(position) && !graph.stages[position].is_edge();
         let tiled = || (0..graph.stages.len()).filter(|&position| is_tiled(position)).map(|at| &graph.stages[at]);
-        let updated = tiled().flat_map(|stage| stage.updates()).map(|update| &layouts[update.version.grid.0]);
-        let largest = updated.max_by_key(|layout| layout.cell_count())?.cells();
+        let updated = || tiled().flat_map(|stage| stage.updates()).map(|update| layouts[update.version.grid.0].cells());
+        let largest = updated().max_by_key(Cells::count)?;
+        let shapes = Vec::from_iter(updated().filter(|cells| are_near(cells, &largest)));
         let all = layouts.iter().enumerate().map(|(grid, layout)| (GridId(grid), layout.cells()));
-        let like = BTreeMap::from_iter(all.filter(|(_, cells)| are_near(cells, &largest)));
+        let like = BTreeMap::from_iter(all.filter(|(_, cells)| shapes.contains(cells)));
         let is_like = |grid: GridId| like.contains_key(&grid);
-        let stagger = Stagger::of(layouts, assigned(&graph.stages).filter(|&grid| is_like(grid)))?;
+        let stagger = Stagger::of(layouts, like.keys().copied())?;
         let (whole, x) = (stagger.hull, largest.rank() - 1);
-        let has_two_periods = |(grid, info): (usize, &GridInfo)| {
-            let differs = |axis: usize| stagger.is_along(axis) || layouts[grid].cells().end[axis] != whole.end[axis];
-            info.written
-                && is_like(GridId(grid))
-                && (0..=x).any(|axis| info.rules[axis][0] == Rule::Periodic && differs(axis))
+        let has_two_periods = |grid: &GridId| {
+            let GridInfo { written, rules, .. } = &graph.grids[grid.0];
+            *written && (0..=x).any(|axis| rules[axis][0] == Rule::Periodic && stagger.is_along(axis))
         };
         if graph.stages.iter().any(needs_all)
-            || graph.grids.iter().enumerate().any(has_two_periods)
+            || like.keys().any(has_two_periods)
             || whole.ranges().any(|all| all.end > MAX_TILED_EXTENT as i64)
         {
             return None;

@@ -134,6 +134,8 @@ impl<B: Backend> Drop for Claim<B> {
     }
 }
 
+type Duty<B> = (Claim<B>, Work<B>);
+
 /// A choice as a call finds it.
 struct Sight<B: Backend> {
     standing: Standing,
@@ -303,7 +305,7 @@ impl<B: Backend> Planner<B> {
         &Planning { ref task, steps, .. }: &Planning<'_, B>,
         left: u64,
         waits: bool,
-    ) -> (Sight<B>, Option<(Claim<B>, Work<B>)>) {
+    ) -> (Sight<B>, Option<Duty<B>>) {
         let (rates, mut choices) = (self.machine().rounded().rates, job.choices.lock().unwrap());
         if !choices.contains_key(&steps) {
             let is_known = |basis| self.remembered.get(job, steps, basis).is_some();
