@@ -1,5 +1,7 @@
 //! Whole applications, written as their authors would and with no thought for the planner. `baselines/jax` has their twins.
 
+#![allow(clippy::too_many_arguments, reason = "a program takes each of its grids")]
+
 mod acoustic;
 mod anisotropic;
 mod basket;
