@@ -163,7 +163,7 @@ pub enum Expression {
     Keeping(Op, Vec<Operand>),
     /// A sum or a product of `f32`s that flushes subnormal numbers. Only some dialects have it.
     Flushing(Op, Vec<Operand>),
-    /// A quotient or a root that is rarely needed, by its [`Subroutine`].
+    /// A quotient or a root that is rarely needed, by its subroutine.
     Rare(Op, Vec<Operand>),
     /// Arithmetic on indices: it never overflows or divides by zero, and compilers may rely on that.
     Index(Op, [Operand; 2]),
