@@ -29,7 +29,7 @@ pub use cells::{Boxes, Cells, Point};
 pub use check::{Checks, Mistake, Violation, verdict};
 pub use graph::{
     Addition, Assurance, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, Interpolation,
-    MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction, Renaming,
+    Layer, MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction, Renaming,
     Requirement, RulesDiffer, SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept,
     Target, Update, Version, Write,
 };

@@ -8,6 +8,9 @@ use super::term::{INDICES, MAX_RANK, Margins, Offset, Term, plus};
 use super::types::Type;
 use super::{Generator, block, list, tuple};
 
+/// One in so many programs, fusable or not, has a snapshot or a reduction besides.
+const OBSERVED_EVERY: u64 = 3;
+
 /// The loop that is being written.
 #[derive(Default)]
 pub struct Scope {
@@ -67,6 +70,11 @@ impl Generator {
             statements.extend((first..first + self.random.u64(1..=3)).map(|kind| self.barrier(kind)));
         }
         self.random.shuffle(&mut statements);
+        if self.number % OBSERVED_EVERY == 1 {
+            let takes_snapshots = self.rank < MAX_RANK && (self.number / OBSERVED_EVERY).is_multiple_of(2);
+            let observer = if takes_snapshots { self.snapshot() } else { self.reducing_loop() };
+            statements.insert(self.random.usize(..=statements.len()), observer);
+        }
         self.in_time_loop = false;
         block(self.pick(&["for t in 0..steps", "for t in 0..steps", "for t in 1..=steps"]), statements.concat())
     }
@@ -123,6 +131,21 @@ impl Generator {
         if self.chance(0.4) {
             body.push(self.assign_anything(&target, 0));
         }
+        self.forall(&target, body)
+    }
+
+    /// A loop that assigns to another layer of a new grid in each step.
+    fn snapshot(&mut self) -> Vec<String> {
+        self.scope = Scope::default();
+        let (target, ty, axis) = (self.any_target(), self.any_type(), self.random.usize(..self.rank));
+        let value = self.expression(ty, 1);
+        let value = if ty.is_float() { value.scaled_to(1.0) } else { value };
+        self.scope.require(value.margins);
+        let mut axes = Vec::from_iter((0..self.rank).map(|axis| (format!("shape[{axis}]"), INDICES[axis].to_owned())));
+        axes.insert(axis, ("steps + 1".into(), "t".into()));
+        let (shape, subscripts): (Vec<_>, Vec<_>) = axes.into_iter().unzip();
+        let place = Place::new(&self.output_grid("past", ty, shape), list(subscripts), String::new());
+        let body = vec![self.assignment(&place, "=", &value.text)];
         self.forall(&target, body)
     }
 

@@ -109,7 +109,7 @@ impl Builder {
         let (region, value) = self.in_cells_written(region, grid, target, value);
         let (version, previous) = self.next_version(grid);
         let is_edge = target.iter().any(|subscript| matches!(subscript, Target::At(_)));
-        self.push(region, StageKind::assigning(vec![Update { version, previous, value }], is_edge));
+        self.push(region, StageKind::assigning(vec![Update::new(version, previous, value)], is_edge));
     }
 
     /// Adds a write to `grid` to the sweep that is open.

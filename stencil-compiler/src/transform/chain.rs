@@ -205,7 +205,7 @@ impl Chain {
                 let value = graph.nodes.apply(Op::Cast(graph.grids[grid.0].ty), &[value[which].into()]);
                 let version = Version { grid, number };
                 graph.grids[grid.0].written = true;
-                Update { version, previous: std::mem::replace(&mut graph.results[grid.0], version), value }
+                Update::new(version, std::mem::replace(&mut graph.results[grid.0], version), value)
             });
             let kind = StageKind::assigning(updates.collect(), false);
             let [start, end] = [0, 1].map(|n| graph.nodes.constant(Type::I64.of(n)).node);

@@ -49,7 +49,7 @@ fn copy(graph: &mut Graph, version: &mut Version, number: usize, line: u32) -> S
     let (grid, previous) = (&graph.grids[version.grid.0], *version);
     let nowhere = graph.nodes.constant(Value::I64(0)).node;
     version.number = number;
-    let updates = vec![Update { version: *version, previous, value: graph.nodes.constant(grid.ty.of(0)) }];
+    let updates = vec![Update::new(*version, previous, graph.nodes.constant(grid.ty.of(0)))];
     let region = vec![Span { start: nowhere, end: nowhere }; grid.rank()];
     Stage { line, region, kind: StageKind::assigning(updates, false) }
 }

@@ -78,6 +78,13 @@ impl Layout {
         Layout { rank: self.rank - 1, lengths: lengths(&[outer, &[width]].concat()), pitch, ..*self }
     }
 
+    /// The shape and the rows of the cells at one index along an `axis` that is not the last. They have no buffer of
+    /// their own, so strides and bytes are to be taken from this layout.
+    pub fn layer(&self, axis: usize) -> Layout {
+        let shape = [&self.shape()[..axis], &self.shape()[axis + 1..]].concat();
+        Layout { rank: self.rank - 1, lengths: lengths(&shape), ..*self }
+    }
+
     /// The type of the cells.
     pub fn ty(&self) -> Type {
         self.ty

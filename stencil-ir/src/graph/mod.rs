@@ -19,7 +19,7 @@ pub use frozen::Frozen;
 pub use guards::Face;
 pub use nodes::{Assurance, Element, Gather, Interpolation, Node, NodeId, Nodes, Read, Site, Subscript};
 pub use offset::{MAX_RANK, Offset, Reach};
-pub use stage::{Addition, Forall, Reduction, Scatter, Stage, StageKind, Target, Update};
+pub use stage::{Addition, Forall, Layer, Reduction, Scatter, Stage, StageKind, Target, Update};
 pub use sweep::{Sweep, Swept, Write};
 pub use walk::SAME_AXES;
 
@@ -210,6 +210,21 @@ impl Graph {
     /// stop cannot tell whether that stage has run, so it must work in place if it can.
     pub fn follows_stop(&self, position: usize) -> bool {
         self.stop.is_some() && self.stages[..position].iter().any(|stage| self.may_stop(stage))
+    }
+
+    /// Adds a grid that has only [intermediate](Update::is_intermediate) versions, and so no result.
+    pub fn add_intermediate_grid(&mut self, ty: Type, rank: usize) -> GridId {
+        let first_component = GridId(self.grids.len());
+        self.grids.push(GridInfo {
+            name: "a stored value".to_owned(),
+            ty,
+            first_component,
+            rules: vec![[Rule::None; 2]; rank],
+            written: true,
+            holds_coordinates: false,
+            is_scratch: false,
+        });
+        first_component
     }
 
     /// The greatest number of any version.

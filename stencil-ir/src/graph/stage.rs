@@ -1,6 +1,6 @@
 //! What one visit to each cell of a region does.
 
-use super::{Element, MAX_RANK, NodeId, Nodes, Read, SAME_AXES, Site, Span, Subscript, Sweep, Version};
+use super::{Element, GridId, MAX_RANK, NodeId, Nodes, Read, SAME_AXES, Site, Span, Subscript, Sweep, Version};
 use crate::number::{Accumulator, Op, Reducer};
 use serde::{Deserialize, Serialize};
 use std::iter::once;
@@ -30,10 +30,33 @@ pub struct Update {
     pub previous: Version,
     /// The value of the cell at each point of the region.
     pub value: Element,
+    /// Where its region goes, if that is not a buffer of its own. Such an update is intermediate, and nothing reads it.
+    pub layer: Option<Layer>,
+}
+
+/// The cells of a grid at one index along an axis.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Layer {
+    /// The grid, which stays in its buffer.
+    pub grid: GridId,
+    /// Not its last.
+    pub axis: usize,
+    /// A uniform `i64`.
+    pub index: NodeId,
 }
 
 impl Update {
-    /// Whether it only hands a value to a later stage over the same region. It replaces nothing, and
+    /// One that has a buffer of its own.
+    pub fn new(version: Version, previous: Version, value: Element) -> Update {
+        Update { version, previous, value, layer: None }
+    }
+
+    /// One that [is intermediate](Update::is_intermediate).
+    pub fn intermediate(version: Version, value: Element) -> Update {
+        Update::new(version, version, value)
+    }
+
+    /// Whether it only hands a value to a later stage over the same region, or to a layer. It replaces nothing, and
     /// its other cells may hold anything.
     pub fn is_intermediate(&self) -> bool {
         self.previous == self.version
@@ -289,7 +312,8 @@ impl Stage {
                 let of_reductions = forall.reductions.iter_mut().flat_map(|Reduction { target, ledger, .. }| {
                     target.iter_mut().map(|(Target::Along { offset: node, .. } | Target::At(node))| node).chain(ledger)
                 });
-                of_reductions.collect()
+                let layers = forall.updates.iter_mut().filter_map(|update| update.layer.as_mut());
+                of_reductions.chain(layers.map(|layer| &mut layer.index)).collect()
             }
             StageKind::Sweep(sweep) => {
                 let writes = sweep.grids.iter_mut().flat_map(|grid| &mut grid.writes);

@@ -154,7 +154,8 @@ impl Storage {
 
     /// Whether the cells outside the region of `update` have to be copied to its buffer.
     pub fn copies(&self, update: &Update) -> bool {
-        self.buffer(update.version) != self.buffer(update.previous)
+        !update.is_intermediate()
+            && self.buffer(update.version) != self.buffer(update.previous)
             && self.exchanges.iter().all(|exchange| exchange.version != update.version)
     }
 

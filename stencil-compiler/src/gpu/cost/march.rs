@@ -79,7 +79,7 @@ impl<'a> Marching<'a> {
         let held = walk.held(&places);
         let held_words: f64 = held.iter().map(|place| pipeline.steps[place.step].words() as f64).sum();
         let cells = walk.own_cells().count();
-        let reducing = Reducing::new(&self.graph.nodes, self.stage, cells);
+        let reducing = Reducing::new(&self.graph.nodes, std::slice::from_ref(self.stage), cells);
         let mut profile = Profile {
             kind: Kind::March,
             launches: 1.0,

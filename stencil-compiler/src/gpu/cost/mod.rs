@@ -155,7 +155,10 @@ impl Machine {
         let with_scalars = |pass: &Pass| match &pass.shape {
             Shape::Carried => profile(pass),
             Shape::March(march, _) if march.is_at_once() => profile(pass),
-            _ => Profile { trips: scalar_trips(graph, pass.stages.start, self.limits.dialect), ..profile(pass) },
+            _ => {
+                let own = profile(pass);
+                Profile { trips: own.trips + scalar_trips(graph, pass.stages.start, self.limits.dialect), ..own }
+            }
         };
         time_tile.passes.iter().map(with_scalars).collect()
     }

@@ -73,7 +73,7 @@ impl Profile {
             planes += cell_bytes(update.version);
         }
         let batch = if stage.reductions().is_empty() { 1 } else { partials::batch(&graph.nodes, stage) };
-        let reducing = Reducing::new(&graph.nodes, stage, batch);
+        let reducing = Reducing::new(&graph.nodes, std::slice::from_ref(stage), batch);
         iteration += reducing.terms;
         traffic.cached = traffic.own + traffic.halo + traffic.ends;
         traffic.ends_distance = planes * (1..stage.rank()).map(|axis| region.length(axis) as f64).product::<f64>();

@@ -1,4 +1,4 @@
-//! What the reductions of a stage add to the profile of its kernel.
+//! What the reductions of stages add to the profile of their kernel.
 
 use super::profile::Operations;
 use crate::gpu::kernel::Dialect;
@@ -15,6 +15,8 @@ const PLAIN_INSTRUCTIONS: [f64; 3] = [3.0, 0.0, 100.0];
 /// In trips to the L2 cache: a wait for the stop before the first loads, and a last thread's work on sums.
 const STOP_TRIPS: f64 = 2.0;
 const FINISHING_TRIPS: f64 = 8.0;
+/// The latter for any other reduction, whose parts it loads and stores.
+const PLAIN_TRIPS: f64 = 4.0;
 
 /// What a kernel for the stage at `position` loses on scalars, unless it loads all its cells at once. It then looks at
 /// the stop meanwhile, and finishes the sums of the kernel before it too.
@@ -30,6 +32,8 @@ pub(super) struct Reducing {
     pub terms: Operations,
     /// Those at the end of a thread.
     pub merges: Operations,
+    /// The trips to the L2 cache that the last thread takes as long as.
+    pub finishing_trips: f64,
     /// The registers of the totals.
     pub words: f64,
     /// The bytes of a slot in shared memory.
@@ -38,10 +42,10 @@ pub(super) struct Reducing {
 
 impl Reducing {
     /// For threads that take the terms of so many points in a `batch`.
-    pub fn new(nodes: &Nodes, stage: &Stage, batch: usize) -> Reducing {
-        let slot_bytes = partials::slot_words(nodes, stage).iter().map(|(ty, words)| ty.size() * words).sum::<usize>();
+    pub fn new(nodes: &Nodes, stages: &[Stage], batch: usize) -> Reducing {
+        let slot_bytes = partials::slot_words(nodes, stages).iter().map(|(ty, words)| ty.size() * words).sum::<usize>();
         let mut all = Reducing { slot_bytes: slot_bytes as f64, ..Reducing::default() };
-        for accumulator in stage.reductions().iter().map(|reduction| reduction.accumulator(nodes)) {
+        for accumulator in partials::reductions(stages).map(|reduction| reduction.accumulator(nodes)) {
             let ([term, of_batch, merges], doubles) = match accumulator {
                 Accumulator::Plain(..) => (PLAIN_INSTRUCTIONS, 0.0),
                 _ if accumulator.word_type() == Type::I32 => (INSTRUCTIONS, 0.0),
@@ -49,6 +53,7 @@ impl Reducing {
             };
             all.terms += Operations { doubles, ..Operations::instructions(term + of_batch / batch as f64) };
             all.merges += Operations::instructions(merges);
+            all.finishing_trips += if let Accumulator::Plain(..) = accumulator { PLAIN_TRIPS } else { FINISHING_TRIPS };
             all.words += (1 + accumulator.bytes().div_ceil(4)) as f64;
         }
         all

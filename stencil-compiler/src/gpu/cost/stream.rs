@@ -2,8 +2,10 @@
 
 use super::Machine;
 use super::profile::{BlockBytes, Kind, Operations, Profile};
+use super::reducing::Reducing;
 use crate::gpu::kernel::{Dialect, LANES};
 use crate::gpu::lower::stream::Demand;
+use crate::gpu::schedule::partials::SLOTS;
 use crate::gpu::schedule::{Colouring, Pipeline, Step, Stream, Tile, Work};
 use stencil_ir::{Call, Frozen, Op};
 
@@ -18,6 +20,7 @@ const STEPS_OF_A_TIME_TILE: f64 = 4.0;
 
 /// Profiles the streaming kernels of one pipeline.
 pub(crate) struct Streaming<'a> {
+    graph: &'a Frozen,
     pub pipeline: &'a Pipeline,
     pub shape: Vec<usize>,
     dialect: Dialect,
@@ -36,7 +39,7 @@ pub(crate) struct Streaming<'a> {
 }
 
 impl<'a> Streaming<'a> {
-    pub fn new(graph: &Frozen, call: &Call, pipeline: &'a Pipeline, machine: &Machine) -> Streaming<'a> {
+    pub fn new(graph: &'a Frozen, call: &Call, pipeline: &'a Pipeline, machine: &Machine) -> Streaming<'a> {
         let mut users = vec![0; pipeline.steps.len()];
         pipeline.steps.iter().flat_map(Step::interior_operands).for_each(|operand| users[operand.step] += 1);
         let bytes = |step: usize| pipeline.steps[step].ty.size() as f64;
@@ -65,6 +68,7 @@ impl<'a> Streaming<'a> {
             }
         }
         Streaming {
+            graph,
             pipeline,
             broadcast_bytes: used().filter(|&step| pipeline.source(step).is_broadcast(&shape)).map(bytes).sum(),
             shape,
@@ -97,6 +101,14 @@ impl<'a> Streaming<'a> {
         self.colouring.as_ref().filter(|(colouring, _)| tile.suits(colouring))
     }
 
+    fn reducing(&self, tile: Tile) -> Reducing {
+        Reducing::new(
+            &self.graph.nodes,
+            &self.graph.stages[self.pipeline.stages.clone()],
+            (tile.cells * tile.rows) as usize,
+        )
+    }
+
     /// The most words that a thread of this plan has live.
     pub fn peak_words(&self, plan: Stream) -> f64 {
         let tile = Tile::new(self.pipeline, plan);
@@ -104,6 +116,7 @@ impl<'a> Streaming<'a> {
         let spared = self.colouring(tile).map_or(0.0, |(_, words)| *words);
         f64::from(tile.cells * tile.rows)
             * (f64::from(self.held_words + 2 * self.widest_words()) - spared + on_their_way)
+            + self.reducing(tile).words
     }
 
     pub fn profile(&self, plan: Stream) -> Profile {
@@ -115,6 +128,9 @@ impl<'a> Streaming<'a> {
 
         let mut iteration = Operations::instructions(ITERATION_INSTRUCTIONS + cells * (loaded + stored) / 4.0);
         demand.computed.iter().zip(&self.operations).for_each(|(&count, &each)| iteration += each * count);
+        let (reducing, mut start) = (self.reducing(tile), Operations::instructions(START_INSTRUCTIONS));
+        iteration += reducing.terms * cells;
+        start += reducing.merges;
         let is_wide = plan.cells * self.widest_words() > 4;
         iteration.cache_bytes += cells * (loaded + stored);
         iteration.shared_bytes +=
@@ -143,12 +159,16 @@ impl<'a> Streaming<'a> {
             unroll: plan.unroll.into(),
             access_bytes: f64::from(4 * plan.cells * self.widest_words()),
             iteration,
-            start: Operations::instructions(START_INSTRUCTIONS),
+            start,
+            trips: reducing.finishing_trips,
             filling: iteration,
             filling_iterations: if axes.z.is_some() { extra } else { 0.0 },
             masked: if axes.is_flat() { 0.0 } else { 1.0 - inner / (tiles[0] * tiles[1]).max(1.0) },
             peak_words: self.peak_words(plan),
-            shared_bytes: rows * width * height + demand.halo_bytes as f64 + transit,
+            shared_bytes: rows * width * height
+                + demand.halo_bytes as f64
+                + transit
+                + reducing.slot_bytes * SLOTS as f64,
             lead: if self.dialect.has_asynchronous_copies() { f64::from(plan.ahead - 1) } else { 1.0 },
             traffic: BlockBytes {
                 own: streamed * area,

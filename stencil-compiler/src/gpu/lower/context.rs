@@ -6,8 +6,8 @@ use crate::gpu::kernel::{Address, Block, Coordinate, Memory, Operand};
 use crate::gpu::schedule::{Area, ArgumentKind, Pass, Pipeline, Ranges, ScalarArgument, Source};
 use std::collections::HashMap;
 use stencil_ir::{
-    Arithmetic, Element, Folded, Frozen, Gather, GridId, Layout, Node, NodeId, Offset, Op, Read, Rule, Subscript, Type,
-    Value, Version,
+    Arithmetic, Element, Folded, Frozen, Gather, GridId, Layer, Layout, Node, NodeId, Offset, Op, Read, Rule,
+    Subscript, Type, Value, Version,
 };
 
 /// Whether the cells that a value reads are known to be inside their grids.
@@ -100,6 +100,11 @@ impl<'a> Context<'a> {
         self.code.within(index, bounds)
     }
 
+    /// The tests under which `cell` lies in `area`.
+    pub fn tests_of_area(&mut self, area: Area, cell: &[Operand]) -> Vec<Operand> {
+        cell.iter().enumerate().map(|(axis, &index)| self.in_area(area, axis, index)).collect()
+    }
+
     pub fn in_grid(&mut self, grid: GridId, axis: usize, index: Operand) -> Operand {
         let extent = self.extent(grid, axis);
         self.code.within(index, [0.into(), extent])
@@ -141,11 +146,64 @@ impl<'a> Context<'a> {
         self.code.buffer(ArgumentKind::Output(version), self.graph.grids[version.grid.0].ty)
     }
 
+    /// The layer that `version` goes to, if any, with the position of its stage.
+    fn layer(&self, version: Version) -> Option<(usize, Layer)> {
+        self.graph.stages.iter().enumerate().find_map(|(position, stage)| {
+            Some((position, stage.updates().iter().find(|update| update.version == version)?.layer?))
+        })
+    }
+
+    /// The indices of the cell at `offset` from `cell`.
+    fn moved(&mut self, cell: &[Operand], offset: Offset) -> Vec<Operand> {
+        cell.iter().zip(offset.0).map(|(&index, distance)| self.code.add(index, distance)).collect()
+    }
+
+    /// The cell of an output at `offset` from `cell`.
+    pub fn in_output(&mut self, version: Version, cell: &[Operand], offset: Offset) -> Address {
+        let Some((_, Layer { grid, axis, index })) = self.layer(version) else {
+            let memory = self.output(version);
+            return self.address(memory, version.grid, cell, offset);
+        };
+        // All layers take one parameter, so that a pack has one copy of their grid.
+        let (memory, mut cell, mut offset) = (self.output(Version::initial(grid)), cell.to_vec(), offset);
+        cell.insert(axis, self.uniform(index));
+        offset.0[axis..].rotate_right(1);
+        self.address(memory, grid, &cell, offset)
+    }
+
+    /// Stores neighbouring `values` of `version`, of which the first is at `offset` from `cell` and goes `to` that address.
+    /// A layer keeps those of its cells that are outside the region.
+    pub fn store_access(
+        &mut self,
+        version: Version,
+        (cell, offset): (&[Operand], Offset),
+        to: Address,
+        values: &[Operand],
+    ) {
+        let Some((stage, _)) = self.layer(version).filter(|&(stage, _)| !self.is_whole(stage, version.grid)) else {
+            return self.code.store(to, values);
+        };
+        let in_region = Vec::from_iter((0..values.len() as i32).map(|skipped| {
+            let cell = self.moved(cell, offset + Offset::along(cell.len() - 1, skipped));
+            let tests = self.tests_of_area(Area::Region(stage), &cell);
+            self.code.all(tests)
+        }));
+        let is_inside = self.code.all([in_region[0], in_region[values.len() - 1]]);
+        self.code.open_if(is_inside);
+        self.code.store(to, values);
+        self.code.open_else();
+        for ((offset, &value), when) in (to.offset..).zip(values).zip(in_region).filter(|_| values.len() > 1) {
+            self.code.open_if(when);
+            self.code.store(Address { offset, ..to }, &[value]);
+            self.code.close();
+        }
+        self.code.close();
+    }
+
     /// Where the new value of a `cell` in the region of `stage` goes.
     pub fn destination(&mut self, version: Version, stage: usize, cell: &[Operand]) -> Address {
         if !self.patched.contains(&version) {
-            let memory = self.output(version);
-            return self.address(memory, version.grid, cell, Offset::ZERO);
+            return self.in_output(version, cell, Offset::ZERO);
         }
         let mut index = Operand::Constant(Value::I64(0));
         for (axis, &own) in cell.iter().enumerate() {

@@ -18,7 +18,7 @@ use crate::gpu::schedule::trees::{self, FOLDED};
 use crate::gpu::schedule::{Area, ArgumentKind, Level, Pass, ScalarArgument, Store, has_last_thread};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::{Accumulator, Arithmetic, Offset, Op, Target, Type};
+use stencil_ir::{Accumulator, Arithmetic, Offset, Op, Stage, Target, Type};
 
 /// A thread's place among those that share a total in its block.
 #[derive(Clone, Copy)]
@@ -69,14 +69,15 @@ pub(super) fn conclude(
     kept: Option<(Team, Locate<'_>)>,
 ) {
     let (graph, position) = (context.graph, pass.stages.start);
-    let (stage, span) = (&graph.stages[position], &graph.stages[pass.span.clone()]);
-    let (trees, carries) = (trees::of(stage), has_last_thread(stage) && !context.scalars_changed(span).is_empty());
+    let (stages, span) = (&graph.stages[pass.stages.clone()], &graph.stages[pass.span.clone()]);
+    let (trees, carries) =
+        (trees::of(stages), has_last_thread(&stages[0]) && !context.scalars_changed(span).is_empty());
     let has_fences = dialect.has_fences() && !trees.iter().any(|tree| tree.waits);
     tallies.iter().for_each(|tally| tally.end_terms(&mut context.code));
     if carries {
         context.load_scalars(span);
     }
-    let (words, mut slots) = (partials::slot_words(&graph.nodes, stage), BTreeMap::new());
+    let (words, mut slots) = (partials::slot_words(&graph.nodes, stages), BTreeMap::new());
     for (number, tree) in trees.iter().enumerate() {
         let (team, locate) = kept.filter(|_| !tree.is_whole).map_or((block, None), |(team, at)| (team, Some(at)));
         let (own, code) = (Vec::from_iter(tree.reductions.iter().map(|&at| &tallies[at])), &mut context.code);
@@ -110,7 +111,7 @@ pub(super) fn conclude(
             }
             _ => {
                 let point = locate.map(|locate| locate(context));
-                own.iter().for_each(|tally| deliver(context, position, tally, point.as_deref()));
+                own.iter().for_each(|tally| deliver(context, stages, tally, point.as_deref()));
             }
         }
         context.code.close();
@@ -124,9 +125,9 @@ pub(super) fn finish_with_scalars(context: &mut Context, (position, span): (usiz
     let stages = &context.graph.stages;
     context.run_scalar_stages(&stages[span.start..position]);
     for tally in tallies {
-        let grid = stages[position].reductions()[tally.position].version.grid;
+        let grid = tally.reduction.version.grid;
         let Some(&old) = context.scalars.get(&grid) else {
-            deliver(context, position, tally, None);
+            deliver(context, &stages[position..=position], tally, None);
             continue;
         };
         let (new, has_terms) = (tally.finish(&mut context.code, old, true), has_points(context, position));
@@ -270,14 +271,15 @@ impl Folder<'_> {
     }
 }
 
-/// Combines a finished total into its cell of the target, or into the ledger. One that keeps axes has a `point`.
-fn deliver(context: &mut Context, stage: usize, tally: &Tally, point: Option<&[Operand]>) {
-    let reduction = &context.graph.stages[stage].reductions()[tally.position];
+/// Combines a finished total of the kernel for `stages` into its cell of the target, or into the ledger. One that keeps
+/// axes has a `point`.
+fn deliver(context: &mut Context, stages: &[Stage], tally: &Tally, point: Option<&[Operand]>) {
+    let (reduction, stage) = (&tally.reduction, tally.stage);
     let (grid, kept, is_whole, point) =
         (reduction.version.grid, reduction.kept_axes(), point.is_none(), point.unwrap_or(&[]));
     // Totals that go on from each other take one parameter, so that a pack has one copy of their grid.
     let mut version = reduction.version;
-    while let Some(next) = context.graph.stages[stage].reductions().iter().find(|next| next.previous == version) {
+    while let Some(next) = partials::reductions(stages).find(|next| next.previous == version) {
         version = next.version;
     }
     let mut tests = vec![has_points(context, stage)];

@@ -30,7 +30,7 @@ impl Inheritance {
     /// The `stage` with the sums lies in a `span` of scalar stages.
     pub fn load(context: &mut Context, (stage, span): (usize, Range<usize>), thread: Operand, threads: i32) -> Self {
         context.load_scalars(&context.graph.stages[span.clone()]);
-        let (tallies, code) = (Tally::all(context, stage), &mut context.code);
+        let (tallies, code) = (Tally::all(context, stage..stage + 1), &mut context.code);
         let mut numbers = Vec::new();
         for (_, sum, table) in Tables::new(code, stage, &Vec::from_iter(&tallies), [thread, threads.into()]).sums {
             let length = sum.table_length() as i32;

@@ -44,7 +44,9 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, target: Targ
         Shape::March(plan, pipeline) => {
             march::kernel(graph, layouts, pass, pipeline, plan, target.dialect).with_reciprocals(target)
         }
-        Shape::Stream(plan, pipeline) => stream::kernel(graph, layouts, pass, pipeline, *plan).with_reciprocals(target),
+        Shape::Stream(plan, pipeline) => {
+            stream::kernel(graph, layouts, pass, pipeline, *plan, target.dialect).with_reciprocals(target)
+        }
     };
     Some((pass.kind(graph), kernel.unless_stopped(graph.stop)))
 }

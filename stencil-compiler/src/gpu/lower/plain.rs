@@ -43,8 +43,7 @@ pub(super) fn visit(context: &mut Context, position: usize, cell: &[Operand], re
     if stage.updates().is_empty() {
         return update(context, position, cell, rest);
     }
-    let tests: Vec<Operand> =
-        (0..stage.rank()).map(|axis| context.in_area(Area::Region(position), axis, cell[axis])).collect();
+    let tests = context.tests_of_area(Area::Region(position), cell);
     let in_region = context.code.all(tests);
     context.code.open_if(in_region);
     update(context, position, cell, rest);
@@ -99,7 +98,7 @@ pub(super) fn needs_no_rule(context: &mut Context, stage: &Stage, cell: &[Operan
 
 /// Copies a cell outside the region to each output that is not made in place.
 fn keep(context: &mut Context, stage: &Stage, cell: &[Operand]) {
-    for update in stage.updates() {
+    for update in stage.updates().iter().filter(|update| !update.is_intermediate()) {
         let grid = update.version.grid;
         let mut tests = vec![context.code.number(ScalarArgument::Copies(update.version), Type::Bool)];
         tests.extend(cell.iter().enumerate().map(|(axis, &index)| context.in_grid(grid, axis, index)));

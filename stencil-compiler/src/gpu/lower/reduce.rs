@@ -80,7 +80,7 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, batch: usi
     let team = if kept.contains(&true) { team(code, !kept[rank - 1]) } else { block };
     let (worker, visits) = (code.mul_add(team.part, team.members, team.member), count(code, Count::Visits));
     let visits = code.compare(Op::Ne, visits, 0);
-    let tallies = Tally::all(&mut context, position);
+    let tallies = Tally::all(&mut context, pass.stages.clone());
     let locate = |context: &mut Context| first_point(context, team.total, rank, kept);
 
     let axes = Vec::from_iter((0..rank).filter(|&axis| !kept[axis]));

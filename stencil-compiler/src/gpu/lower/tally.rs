@@ -4,14 +4,17 @@ use super::builder::{Builder, Slot};
 use super::context::Context;
 use crate::gpu::kernel::{Address, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::partials::SLOTS;
+use std::ops::Range;
 use stencil_ir::sum::FloatSum;
-use stencil_ir::{Accumulator, Arithmetic, Op, Type};
+use stencil_ir::{Accumulator, Arithmetic, Op, Reduction, Type};
 
 /// A total in variables.
 pub(super) struct Tally {
     pub accumulator: Accumulator,
-    /// The position of its reduction among those of the stage.
+    pub reduction: Reduction,
+    /// The position of that among those of the kernel, and of its stage in the graph.
     pub position: usize,
+    pub stage: usize,
     words: Vec<Slot>,
     /// The terms that a sum of floats has taken since its last carry.
     uncarried: Option<Slot>,
@@ -43,16 +46,17 @@ fn update<T>(code: &mut Builder, slots: &[Slot], change: impl FnOnce(&mut Builde
 }
 
 impl Tally {
-    /// One for each reduction of `stage`.
-    pub fn all(context: &mut Context, stage: usize) -> Vec<Tally> {
-        let (nodes, stage, code) = (&context.graph.nodes, &context.graph.stages[stage], &mut context.code);
-        let tally = |position: usize| {
-            let accumulator = stage.reductions()[position].accumulator(nodes);
+    /// One for each reduction of `stages`.
+    pub fn all(context: &mut Context, stages: Range<usize>) -> Vec<Tally> {
+        let (graph, code) = (context.graph, &mut context.code);
+        let all = stages.flat_map(|stage| graph.stages[stage].reductions().iter().map(move |it| (stage, it.clone())));
+        let tally = |(position, (stage, reduction)): (usize, (usize, Reduction))| {
+            let accumulator = reduction.accumulator(&graph.nodes);
             let words = accumulator.start().into_iter().map(|word| code.slot(Operand::Constant(word))).collect();
             let uncarried = matches!(accumulator, Accumulator::Binned(_)).then(|| code.slot(0.into()));
-            Tally { accumulator, position, words, uncarried }
+            Tally { accumulator, reduction, position, stage, words, uncarried }
         };
-        (0..stage.reductions().len()).map(tally).collect()
+        all.enumerate().map(tally).collect()
     }
 
     pub fn word_type(&self) -> Type {

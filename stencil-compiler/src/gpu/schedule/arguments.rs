@@ -73,14 +73,14 @@ impl ArgumentKind {
     }
 }
 
-/// A buffer through which blocks merge their totals. Reductions are told by their position among those of the stage.
+/// A buffer through which blocks merge their totals. Reductions are told by their position among those of the kernel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Store {
     /// The parts of a reduction's totals, level after level.
     Parts(usize),
     /// For each node of the tree with this number, how many of its blocks have arrived.
     Counters(usize),
-    /// The table of a sum of floats, by the position of its stage and its own.
+    /// The table of a sum of floats, by the position of its kernel's first stage and its own.
     Table(usize, usize),
     /// How many blocks have read the tables that the kernel before has left.
     Readers,

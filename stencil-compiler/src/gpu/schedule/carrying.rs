@@ -17,7 +17,7 @@ const MOST_SCATTERS: usize = 12;
 
 /// Whether one thread of its kernel comes after all the others, and has the totals that keep no axis.
 pub(crate) fn has_last_thread(stage: &Stage) -> bool {
-    let trees = trees::of(stage);
+    let trees = trees::of(std::slice::from_ref(stage));
     trees.last().is_some_and(|tree| tree.is_whole)
         && !trees.iter().any(|tree| tree.waits)
         && stage.reductions().iter().all(|reduction| reduction.ledger.is_none())
@@ -46,6 +46,7 @@ pub(super) fn assign(graph: &Frozen, passes: &mut [Pass]) {
 
 fn widen_spans(graph: &Frozen, passes: &mut [Pass]) {
     let stage = |pass: &Pass| &graph.stages[pass.stages.start];
+    let carries = |pass: &Pass| !matches!(pass.shape, Shape::Stream(..)) && has_last_thread(stage(pass));
     let mut first = 0;
     while first < passes.len() {
         let end = (first..passes.len()).find(|&at| !graph.is_scalar(stage(&passes[at]))).unwrap_or(passes.len());
@@ -56,11 +57,11 @@ fn widen_spans(graph: &Frozen, passes: &mut [Pass]) {
         let Some(last) = run.last() else { continue };
 
         // A patch is copied after its kernel, when those stages might have stopped the program.
-        if let Some(pass) = before.last_mut().filter(|pass| has_last_thread(stage(pass)) && pass.patched.is_empty()) {
+        if let Some(pass) = before.last_mut().filter(|pass| carries(pass) && pass.patched.is_empty()) {
             pass.span.end = last.span.end;
             continue;
         }
-        if let Some(pass) = after.first_mut().filter(|pass| has_last_thread(stage(pass))) {
+        if let Some(pass) = after.first_mut().filter(|pass| carries(pass)) {
             let read = Vec::from_iter(graph.nodes.versions(stage(pass).values()));
             let is_needed = |own: &Stage| graph.may_stop(own) || own.changes().any(|(made, _)| read.contains(&made));
             let early = run.iter().rposition(|own| is_needed(stage(own))).map_or(0, |at| at + 1);

@@ -62,18 +62,19 @@ impl TimeTile {
         let mut ask = |store: Store, bytes: usize| _ = sizes.insert(store, bytes.max(*sizes.get(&store).unwrap_or(&0)));
         ask(Store::Readers, size_of::<i32>());
         for (pass, kernel) in self.passes.iter().zip(self.kernels()) {
-            let stage = &self.graph.stages[pass.stages.start];
-            let Some(kernel) = kernel.filter(|_| !stage.reductions().is_empty()) else { continue };
+            let stages = &self.graph.stages[pass.stages.clone()];
+            let reductions = Vec::from_iter(partials::reductions(stages));
+            let Some(kernel) = kernel.filter(|_| !reductions.is_empty()) else { continue };
             let grow = |uniforms: &Uniforms| {
                 let (launch, mut launches) = (Launch::new(self, (call, uniforms), pass, storage, kernel), Vec::new());
                 launch.expand(pass, &max_block_size, &mut launches);
                 let teams = launches.first().map_or(Teams::of_blocks(1, 1), |launch| launch.numbers.teams);
-                for (number, tree) in trees::of(stage).into_iter().enumerate() {
+                for (number, tree) in trees::of(stages).into_iter().enumerate() {
                     let parts = tree.levels(teams).last().map_or(0, |root| root[Level::Below as usize]);
                     let [totals, groups] = [Count::Totals, Count::Groups].map(|count| tree.teams(teams).count(count));
                     ask(Store::Counters(number), parts.max(1) * groups * size_of::<i32>());
                     for position in tree.reductions {
-                        let accumulator = stage.reductions()[position].accumulator(nodes);
+                        let accumulator = reductions[position].accumulator(nodes);
                         ask(Store::Parts(position), parts * totals * accumulator.bytes());
                         if let Accumulator::Binned(sum) = accumulator {
                             ask(Store::Table(pass.stages.start, position), sum.table_length() * size_of::<i64>());
@@ -81,7 +82,7 @@ impl TimeTile {
                     }
                 }
             };
-            Uniforms::new(&self.graph, call).at_each_step(stage.region_moves(nodes), grow).for_each(drop);
+            Uniforms::new(&self.graph, call).at_each_step(stages[0].region_moves(nodes), grow).for_each(drop);
         }
         sizes
     }
@@ -162,9 +163,7 @@ impl<'a> Launch<'a> {
                 self.cover_teams(Teams::of_terms(&self.slab, kept, batch, max_block_size(self.kernel)));
             }
             Shape::March(march, pipeline) => {
-                let [x, y] = march.block_size(pipeline.axes);
-                self.cover_grid(pipeline, [x, y], march.tile_size(pipeline.axes), march.chunk);
-                self.numbers.teams = Teams::of_blocks(self.blocks[0] as usize, (x * y) as usize);
+                self.cover_grid(pipeline, march.block_size(pipeline.axes), march.tile_size(pipeline.axes), march.chunk);
             }
             Shape::Stream(stream, pipeline) => {
                 let tile = Tile::new(pipeline, *stream);
@@ -177,12 +176,12 @@ impl<'a> Launch<'a> {
                     pipeline.columns().into_iter().fold(inside, |cells, index| beside(&cells, index.into()));
             }
         }
-        self.fold(&stages[0], launches);
+        self.fold(stages, launches);
     }
 
     /// Appends this launch, and then those that fold the parts of its totals if its kernel cannot.
-    fn fold(mut self, stage: &Stage, launches: &mut Vec<Launch<'a>>) {
-        let (trees, teams, first) = (trees::of(stage), self.numbers.teams, launches.len());
+    fn fold(mut self, stages: &[Stage], launches: &mut Vec<Launch<'a>>) {
+        let (trees, teams, first) = (trees::of(stages), self.numbers.teams, launches.len());
         let levels = Vec::from_iter(trees.iter().map(|tree| tree.levels(teams)));
         self.numbers.levels = levels.iter().map(|levels| levels[0]).collect();
         launches.push(self);
@@ -244,6 +243,7 @@ impl<'a> Launch<'a> {
         let blocks: usize = tiles.iter().map(Range::len).product();
         self.blocks[0] = blocks.try_into().expect("a grid in memory has fewer tiles than that");
         self.block_size = [block[0], block[1], 1];
+        self.numbers.teams = Teams::of_blocks(blocks, (block[0] * block[1]) as usize);
         (self.numbers.tiles, self.numbers.chunk) = (tiles, chunk);
     }
 

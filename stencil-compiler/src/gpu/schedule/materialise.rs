@@ -12,8 +12,8 @@ use super::mincut::{Network, Side};
 use crate::gpu::kernel;
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{
-    Assurance, Element, Graph, GridId, GridInfo, MAX_RANK, Node, NodeId, Nodes, Offset, Op, Read, Rule, Span, Stage,
-    StageKind, Subscript, Update, Value, Version,
+    Assurance, Element, Graph, MAX_RANK, Node, NodeId, Nodes, Offset, Op, Read, Span, Stage, StageKind, Subscript,
+    Update, Value, Version,
 };
 
 /// More than any cut costs.
@@ -79,33 +79,26 @@ pub(crate) fn materialise(
     values: &BTreeSet<NodeId>,
     number: usize,
 ) -> Vec<Producer> {
-    let (Graph { nodes, grids, .. }, last) = (graph, stage.rank() - 1);
-    let reaches = nodes.footprint_through(stage.values(), |user, _| !values.contains(&user));
+    let last = stage.rank() - 1;
+    let reaches = graph.nodes.footprint_through(stage.values(), |user, _| !values.contains(&user));
     let (mut groups, mut reads) = (BTreeMap::<Vec<(usize, [i32; 2])>, Vec<Update>>::new(), BTreeMap::new());
     for (&node, reach) in reaches.iter().filter(|(node, _)| values.contains(node)) {
-        let axes = Vec::from_iter((0..=last).filter(|&axis| nodes.varies_along(node, axis)));
+        let axes = Vec::from_iter((0..=last).filter(|&axis| graph.nodes.varies_along(node, axis)));
         let mut margin = Offset::ZERO;
         for &axis in &axes {
             let (middle, step) = (reach.low[axis].midpoint(reach.high[axis]), if axis == last { 4 } else { 1 });
             margin[axis] = (middle - reach.low[axis] + step - 1) / step * step - middle;
         }
-        let (grid, ty, rules) = (GridId(grids.len()), nodes.ty(node), vec![[Rule::None; 2]; axes.len()]);
-        let (name, version) = ("a stored value".to_owned(), Version { grid, number });
-        grids.push(GridInfo {
-            name,
-            ty,
-            first_component: grid,
-            rules,
-            written: true,
-            holds_coordinates: false,
-            is_scratch: false,
-        });
+        let ty = graph.nodes.ty(node);
+        let (grid, nodes) = (graph.add_intermediate_grid(ty, axes.len()), &mut graph.nodes);
+        let version = Version { grid, number };
         let subscripts = axes.iter().map(|&axis| Subscript::Along { axis, offset: margin[axis] }).collect();
         reads.insert(node, nodes.read(Read { version, grid, subscripts }, ty));
         let ends = axes.iter().map(|&axis| (axis, [reach.low, reach.high].map(|end| end[axis] + margin[axis])));
         let value = along(nodes, Element { node, shift: -margin }, &axes);
-        groups.entry(ends.collect()).or_default().push(Update { version, previous: version, value });
+        groups.entry(ends.collect()).or_default().push(Update::intermediate(version, value));
     }
+    let nodes = &mut graph.nodes;
     let rebuilt = nodes.replaced(stage.values().as_slice(), reads);
     stage.values_mut().into_iter().zip(rebuilt).for_each(|(old, new)| *old = new);
 

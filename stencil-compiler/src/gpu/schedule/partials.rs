@@ -135,6 +135,11 @@ pub(crate) fn rounds(threads: usize, left: usize) -> usize {
     counts.take_while(|&count| count > left).count()
 }
 
+/// Those of a kernel for `stages`, which tells them by their positions in this list.
+pub(crate) fn reductions(stages: &[Stage]) -> impl Iterator<Item = &Reduction> {
+    stages.iter().flat_map(Stage::reductions)
+}
+
 pub(crate) fn kept_axes(stage: &Stage) -> [bool; MAX_RANK] {
     std::array::from_fn(|axis| stage.reductions().iter().any(|reduction| reduction.kept_axes()[axis]))
 }
@@ -154,10 +159,10 @@ pub(crate) fn batch(nodes: &Nodes, stage: &Stage) -> usize {
     BATCHES.into_iter().find(|&(most, _)| size <= most).map_or(1, |(_, batch)| batch.min(longest))
 }
 
-/// The words of each type that a slot in shared memory has. The stage's reductions take turns in it.
-pub(crate) fn slot_words(nodes: &Nodes, stage: &Stage) -> BTreeMap<Type, usize> {
+/// The words of each type that a slot in shared memory has. The reductions of `stages` take turns in it.
+pub(crate) fn slot_words(nodes: &Nodes, stages: &[Stage]) -> BTreeMap<Type, usize> {
     let mut words = BTreeMap::new();
-    for accumulator in stage.reductions().iter().map(|reduction| reduction.accumulator(nodes)) {
+    for accumulator in reductions(stages).map(|reduction| reduction.accumulator(nodes)) {
         let most = words.entry(accumulator.word_type()).or_default();
         *most = accumulator.words().max(*most);
     }

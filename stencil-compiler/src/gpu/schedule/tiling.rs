@@ -17,6 +17,9 @@ pub(crate) const MAX_TILED_REACH: i32 = 64;
 /// A stage of more values does not fit in the registers, and would take long to schedule.
 const MAX_TILED_NODES: usize = 8000;
 
+/// Each takes registers, and a tenth of a second or more to compile.
+const MAX_FUSED_TOTALS: usize = 8;
+
 pub(crate) struct Tiling<'a> {
     pub graph: &'a Frozen,
     pub call: &'a Call,
@@ -58,6 +61,11 @@ impl<'a> Tiling<'a> {
         self.covers[position].is_some_and(|cover| cover != Cover::Patch)
     }
 
+    /// The grid that those tiles cover.
+    pub fn grid(&self, position: usize) -> GridId {
+        tiled_grid(self.graph, &self.call.layouts, &self.graph.stages[position]).expect("the stage suits tiles")
+    }
+
     /// Whether a marching kernel can compute the stage at `position`.
     pub fn marches(&self, position: usize) -> bool {
         let (stage, layouts) = (&self.graph.stages[position], &self.call.layouts);
@@ -83,10 +91,19 @@ impl<'a> Tiling<'a> {
     /// Whether one streaming kernel can compute `stages`.
     pub fn streams(&self, stages: Range<usize>) -> bool {
         let Some(run) = self.graph.stages.get(stages.clone()) else { return false };
+        let updates = || run.iter().flat_map(Stage::updates);
         !self.graph.follows_stop(stages.start)
             && stages.into_iter().all(|position| self.suits(position))
-            && !run.iter().flat_map(|stage| stage.updates()).any(Update::is_intermediate)
+            && updates().next().is_some()
+            && updates().all(|update| update.layer.is_some() || !update.is_intermediate())
+            && partials::reductions(run).count() <= MAX_FUSED_TOTALS
             && fusion::obstacle_kind(self.graph, &self.call.layouts, run).is_none()
+    }
+
+    /// The longest run that [streams](Tiling::streams), of at `most` so many stages from the `first` on.
+    pub fn longest_run(&self, first: usize, most: usize) -> Option<Range<usize>> {
+        let suited = (first..self.graph.stages.len()).take(most.max(1)).take_while(|&position| self.suits(position));
+        (1..=suited.count()).rev().map(|length| first..first + length).find(|run| self.streams(run.clone()))
     }
 
     /// The pipeline of `stages`, which stores what is read after them.
@@ -94,17 +111,16 @@ impl<'a> Tiling<'a> {
         let graph = self.graph;
         let later: BTreeSet<Version> =
             graph.stages[stages.end..].iter().flat_map(|stage| stage.versions_read(&graph.nodes)).collect();
-        let is_kept = |version: &Version| later.contains(version) || graph.results.contains(version);
-        let outputs: Vec<Version> = versions_made(&graph.stages[stages.clone()]).filter(is_kept).collect();
+        let is_kept = |Update { version, layer, .. }: &&Update| {
+            layer.is_some() || later.contains(version) || graph.results.contains(version)
+        };
+        let updates = graph.stages[stages.clone()].iter().flat_map(Stage::updates);
+        let outputs: Vec<Version> = updates.filter(is_kept).map(|update| update.version).collect();
         let transient =
             stencil_ir::transient_results(graph, 0).into_iter().filter(|(result, _)| !later.contains(result));
-        let grid = outputs
-            .first()
-            .map(|it| it.grid)
-            .or_else(|| tiled_grid(graph, &self.call.layouts, &graph.stages[stages.start]));
+        let grid = outputs.first().map_or_else(|| self.grid(stages.start), |it| it.grid);
         let is_partial = self.covers[stages.start] != Some(Cover::Much);
-        let pipeline =
-            Pipeline::new((graph, &self.call.layouts), stages, &outputs, grid.expect("the stages suit tiles"), walk);
+        let pipeline = Pipeline::new((graph, &self.call.layouts), stages, &outputs, grid, walk);
         Pipeline { is_partial, ..pipeline }.with_transient(transient).aligned_to(&self.call.layouts)
     }
 }
@@ -132,6 +148,10 @@ fn tiled_grid(graph: &Graph, layouts: &[Layout], stage: &Stage) -> Option<GridId
 
 pub(crate) fn versions_made(stages: &[Stage]) -> impl Iterator<Item = Version> {
     stages.iter().flat_map(|stage| stage.updates()).map(|update| update.version)
+}
+
+pub(crate) fn intermediates(stages: &[Stage]) -> impl Iterator<Item = Version> {
+    stages.iter().flat_map(Stage::updates).filter(|update| update.is_intermediate()).map(|update| update.version)
 }
 
 /// The values that a kernel with tiles computes for each cell of `stage`.

@@ -5,7 +5,7 @@ use super::pipeline::Pipeline;
 use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
 use super::tile::Tile;
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
-use super::{Slabs, carrying, fission, partials};
+use super::{Slabs, carrying, fission, partials, with_layers};
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -118,10 +118,8 @@ impl Pass {
                 // A thread's cells must not run on into the next row.
                 Shape::March(March { cells: march.cells.min(pipeline.alignment), ..march.clone() }, pipeline)
             }
-            &Mapping::Stream(stream) if tiling.streams(stages.clone()) => {
-                while stages.len() < part.stages as usize && tiling.streams(first..stages.end + 1) {
-                    stages.end += 1;
-                }
+            &Mapping::Stream(stream) if let Some(run) = tiling.longest_run(first, part.stages as usize) => {
+                stages = run;
                 Shape::stream(stream, tiling.pipeline(stages.clone(), stream.walk))?
             }
             _ => Shape::plain(tiling.graph, stage, Plain::USUAL),
@@ -142,7 +140,7 @@ pub struct TimeTile {
     pub(crate) boundary_region: Option<BoundaryRegion>,
     /// What each stage reads.
     pub footprints: Vec<Footprint>,
-    /// The layouts of the grids that its cuts store values in.
+    /// The layouts of the grids that it adds: layers, and those that cuts and reductions store values in.
     added: Vec<Layout>,
 }
 
@@ -185,12 +183,19 @@ impl TimeTile {
         if !has_valid_sizes(plan) {
             return Err(Unfit::Sizes);
         }
-        let (cut, extended) = fission::cut(graph, call, &plan.cuts);
-        let time_tile = TimeTile::of_cut(&cut, &extended, plan)?;
+        // The baseline's kernels were made before any shape was known.
+        let is_baseline = *plan == Plan::baseline();
+        let (graph, layered) =
+            if is_baseline { (Cow::Borrowed(graph), Cow::Borrowed(call)) } else { with_layers(graph, call) };
+        let (cut, extended) = fission::cut(&graph, &layered, &plan.cuts);
+        let (time_tile, extended) = match TimeTile::split(&cut, &extended, plan)? {
+            Some(split) => split,
+            None => (TimeTile::unsplit(&cut, &extended, plan)?, extended),
+        };
         Ok(TimeTile { added: extended.layouts[call.layouts.len()..].to_vec(), ..time_tile })
     }
 
-    /// `call`, with the layouts of the grids that its cuts have added. All its methods take that.
+    /// `call`, with the layouts of the grids that it has added. All its methods take that.
     pub fn extend<'a>(&self, call: &'a Call) -> Cow<'a, Call> {
         match self.added.is_empty() {
             true => Cow::Borrowed(call),
@@ -198,26 +203,33 @@ impl TimeTile {
         }
     }
 
-    fn of_cut(graph: &Frozen, call: &Call, plan: &Plan) -> Result<TimeTile, Unfit> {
+    /// That with a boundary region, and its call, if `plan` asks for one and `graph` can have it.
+    fn split(graph: &Frozen, call: &Call, plan: &Plan) -> Result<Option<(TimeTile, Call)>, Unfit> {
+        let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_split) else {
+            return Ok(None);
+        };
+        let Some((graph, call, boundary_region)) = BoundaryRegion::new(graph, call, plan.depth as usize) else {
+            return Ok(None);
+        };
+        let (first, pipeline) =
+            (boundary_region.interior_stages, boundary_region.pipeline(&graph, &call.layouts, stream.walk));
+        let interior = Pass::of(0..first, Shape::stream(stream, pipeline)?);
+        let others = graph.stages.iter().enumerate().skip(first).map(|(at, stage)| {
+            let is_confined = boundary_region.confines(stage);
+            Pass::of(
+                at..at + 1,
+                if is_confined { Shape::BoundaryRegion } else { Shape::plain(&graph, stage, Plain::USUAL) },
+            )
+        });
+        let passes = [interior].into_iter().chain(others).collect();
+        let time_tile = TimeTile::of(plan.clone(), graph, passes).with_patches(&call);
+        Ok(Some((TimeTile { boundary_region: Some(boundary_region), ..time_tile }, call)))
+    }
+
+    fn unsplit(graph: &Frozen, call: &Call, plan: &Plan) -> Result<TimeTile, Unfit> {
         let graph = graph.unrolled(plan.depth as usize);
         crate::check::graph("fission and unrolling", &graph);
         let tiling = Tiling::new(&graph, call);
-        if let Some(&Part { mapping: Mapping::Stream(stream), .. }) = plan.parts.first().filter(|_| plan.is_split)
-            && let Some((graph, boundary_region)) = BoundaryRegion::new(&tiling)
-        {
-            let first = boundary_region.interior_stages;
-            let interior = Pass::of(
-                0..first,
-                Shape::stream(stream, boundary_region.pipeline(&graph, &call.layouts, stream.walk))?,
-            );
-            let others = graph.stages.iter().enumerate().skip(first).map(|(at, stage)| {
-                let is_confined = boundary_region.confines(stage);
-                Pass::of(at..at + 1, if is_confined { Shape::BoundaryRegion } else { Shape::Plain(Plain::USUAL) })
-            });
-            let passes = [interior].into_iter().chain(others).collect();
-            let time_tile = TimeTile::of(plan.clone(), graph, passes).with_patches(call);
-            return Ok(TimeTile { boundary_region: Some(boundary_region), ..time_tile });
-        }
         if let Some(&Part { mapping: Mapping::Stream(stream), stages }) = plan.parts.first().filter(|_| plan.depth > 1)
             && stages as usize >= graph.stages.len()
             && let Some(graph) = super::with_selects(&tiling)
@@ -335,12 +347,20 @@ impl TimeTile {
                     let made: BTreeSet<Version> = versions_made(stages).collect();
                     let replaced = stages.iter().flat_map(Stage::changes).map(|(_, previous)| previous);
                     let reads = self.versions_read(pass).chain(replaced).filter(|version| !made.contains(version));
-                    let writes = pipeline.outputs.iter().map(|&(version, _)| (version, None)).collect();
-                    BufferUse { reads: reads.collect(), writes, ..BufferUse::default() }
+                    let totals = partials::reductions(stages).map(|it| (it.version, Some(it.previous)));
+                    let writes = pipeline.outputs.iter().map(|&(version, _)| (version, None)).chain(totals);
+                    BufferUse { reads: reads.collect(), writes: writes.collect(), ..BufferUse::default() }
                 }
             }
         };
-        self.passes.iter().map(of_pass).collect()
+        // A layer needs no buffer.
+        let updates = self.graph.stages.iter().flat_map(Stage::updates);
+        let layers = BTreeSet::from_iter(updates.filter(|update| update.layer.is_some()).map(|update| update.version));
+        let without_layers = |mut traffic: BufferUse| {
+            traffic.writes.retain(|(version, _)| !layers.contains(version));
+            traffic
+        };
+        self.passes.iter().map(of_pass).map(without_layers).collect()
     }
 }
 

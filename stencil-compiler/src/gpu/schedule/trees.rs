@@ -1,17 +1,17 @@
-//! How the parts that blocks leave of a stage's totals are folded into one.
+//! How the parts that blocks leave of a kernel's totals are folded into one.
 //!
 //! The parts are the leaves of a *tree*. A team folds the children of a node, and leaves a part on the next level. With
 //! fences, that is the work of whichever block arrives last at the node, so the stage takes one launch. Without, its
 //! kernel is launched again for each level.
 
-use super::partials::{Count, Teams};
+use super::partials::{self, Count, Teams};
 use serde::{Deserialize, Serialize};
 use stencil_ir::{Reduction, Stage};
 
 /// The most parts that one thread folds at a node.
 pub(crate) const FOLDED: usize = 8;
 
-/// Reductions of a stage whose parts are folded together.
+/// Reductions of a kernel whose parts are folded together.
 pub(crate) struct Tree {
     /// Their positions, in the order in which their totals reach the targets.
     pub reductions: Vec<usize>,
@@ -21,20 +21,20 @@ pub(crate) struct Tree {
     pub waits: bool,
 }
 
-/// Those of `stage`, in the order in which they are finished.
-pub(crate) fn of(stage: &Stage) -> Vec<Tree> {
-    let all = stage.reductions();
+/// Those of a kernel for `stages`, in the order in which they are finished.
+pub(crate) fn of(stages: &[Stage]) -> Vec<Tree> {
+    let all = Vec::from_iter(partials::reductions(stages));
     let is_whole = |reduction: &Reduction| !reduction.kept_axes().contains(&true);
     let earlier = |own: &Reduction| all.iter().find(|other| other.version == own.previous);
     // In `rows[i] += a; rows[i + 1] += b`, two threads have totals for one cell.
     let is_of_another =
         |own| earlier(own).is_some_and(|it| it.target != own.target && !(is_whole(it) && is_whole(own)));
-    if all.iter().any(is_of_another) {
+    if all.iter().copied().any(is_of_another) {
         let alone = |(at, own)| Tree { reductions: vec![at], is_whole: is_whole(own), waits: earlier(own).is_some() };
-        return all.iter().enumerate().map(alone).collect();
+        return all.iter().copied().enumerate().map(alone).collect();
     }
     let tree = |whole| {
-        let reductions = (0..all.len()).filter(|&at| is_whole(&all[at]) == whole).collect();
+        let reductions = (0..all.len()).filter(|&at| is_whole(all[at]) == whole).collect();
         Tree { reductions, is_whole: whole, waits: false }
     };
     [false, true].map(tree).into_iter().filter(|tree| !tree.reductions.is_empty()).collect()

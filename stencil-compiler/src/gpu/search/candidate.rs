@@ -96,7 +96,8 @@ fn alone(tiling: &Tiling, machine: &Machine, position: usize, buffers: bool, may
         let walks = walks(tiling.graph, tiling.call, std::slice::from_ref(stage)).into_iter();
         kernels.extend(walks.flat_map(|walk| march::choices(tiling, machine, (position, walk), buffers)));
     }
-    if may_stream && tiling.streams(position..position + 1) {
+    // A marching kernel reduces one stage with no halo to leave out.
+    if may_stream && stage.reductions().is_empty() && tiling.streams(position..position + 1) {
         kernels.extend(streaming(tiling, machine, position..position + 1, &stream::HOMES));
     }
     if !tiling.graph.scalars.is_empty() {
@@ -187,14 +188,15 @@ fn of_depth(
     if fused.streams(stages.clone()) {
         return candidate(streaming(&fused, machine, stages.clone(), homes), false);
     }
-    let (graph, boundary_region) = BoundaryRegion::new(&fused)?;
-    let interior = (0..boundary_region.interior_stages, |walk| boundary_region.pipeline(&graph, &call.layouts, walk));
-    let interior = candidate(stream::choices((&graph, call), machine, interior, homes), true);
+    let (graph, split_call, boundary_region) = BoundaryRegion::new(graph, call, depth as usize)?;
+    let pipeline = |walk| boundary_region.pipeline(&graph, &split_call.layouts, walk);
+    let interior = (0..boundary_region.interior_stages, pipeline);
+    let interior = candidate(stream::choices((&graph, &split_call), machine, interior, homes), true);
     // Laying out a deep boundary region may take seconds.
     if interior.is_none() && with_selects(&fused).is_none() {
         return None;
     }
-    let boundary_seconds = machine.boundary_region_seconds(&graph, &boundary_region, call);
+    let boundary_seconds = machine.boundary_region_seconds(&graph, &boundary_region, &split_call);
     let split = interior.filter(|_| boundary_seconds <= depth as f64 * one_step);
     let split = split.map(|interior| Candidate { boundary_seconds, ..interior });
     let seconds = |candidate: &Candidate| least_seconds(&candidate.passes) + candidate.boundary_seconds;

@@ -10,7 +10,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use super::schedule::{Cut, Mapping, Part, Plan};
+use super::schedule::{Cut, Mapping, Part, Plan, with_layers};
 use crate::gpu::cost::{Compiled, Kind, Machine, Profile};
 use crate::gpu::kernel::Processor;
 use crate::gpu::parallel;
@@ -121,15 +121,16 @@ impl Search {
 
     /// Only those that take one step at a time, which are found much sooner.
     pub fn unfused(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Search {
-        let candidates = candidate::of_one_step(graph, call, machine, steps > 0);
+        let (graph, call) = with_layers(graph, call);
+        let candidates = candidate::of_one_step(&graph, &call, machine, steps > 0);
         let one_step = candidates.iter().map(|it| least_seconds(&it.passes)).fold(f64::INFINITY, f64::min);
         Search { machine: machine.clone(), candidates, steps: steps.max(1), least: vec![0.0, one_step] }
     }
 
     /// Adds the others to a search that is [`Search::unfused`].
     pub fn with_fused_steps(mut self, graph: &Frozen, call: &Call) -> Search {
-        let one_step = self.least[1];
-        for fused in candidate::of_fused_steps(graph, call, &self.machine, self.steps, one_step) {
+        let (one_step, (graph, call)) = (self.least[1], with_layers(graph, call));
+        for fused in candidate::of_fused_steps(&graph, &call, &self.machine, self.steps, one_step) {
             let seconds = least_seconds(&fused.passes) + fused.boundary_seconds;
             self.least.push(seconds.min(f64::from(fused.depth) * one_step));
             self.candidates.push(fused);

@@ -1,12 +1,9 @@
 //! Steps are fused across rules, edges and points, and what the next round overwrites is not stored.
 
 use super::draw::Trial;
-use super::{MOST_DRAWS, compiles_slowly};
+use super::fused::{self, Fusion};
 use fastrand::Rng;
-use stencil_runtime::testing::plan::Plan;
-use stencil_runtime::testing::{force_plan, limits};
-use stencil_runtime::{Device, Error, Grid, Points, Result, stencil};
-use stencil_tests::{devices, effort};
+use stencil_runtime::{Device, Grid, Points, Result, stencil};
 
 type Line = Grid<f64, 1>;
 type Plane = Grid<f64, 2>;
@@ -116,44 +113,12 @@ fn noise<const RANK: usize>(device: &Device, trial: &Trial, seed: u64) -> Result
 }
 
 fn compare(sizes: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
-    compare_fused(sizes, true, run);
+    compare_fused(sizes, Fusion::BoundaryRegion, run);
 }
 
-/// Runs random plans of `rank` axes, on grids of `least` cells or more along each. Those that are not split must be one
-/// kernel.
-fn compare_fused([rank, least]: [usize; 2], is_split: bool, run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
-    let (interpreter, mut random) = (Device::open("reference").unwrap(), Rng::with_seed(rank as u64));
+fn compare_fused(sizes: [usize; 2], fusion: Fusion, run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
     let bits = |grids: Vec<Vec<f64>>| Vec::from_iter(grids.into_iter().flatten().map(f64::to_bits));
-    for device in devices().iter().filter(|device| limits(device).is_some()) {
-        let mut left = effort() * if compiles_slowly(device) { 1 } else { 8 };
-        let mut draws = 0..MOST_DRAWS * left;
-        while left > 0 {
-            assert!(draws.next().is_some(), "too few plans fit");
-            let mut trial = Trial::split(&mut random, rank, compiles_slowly(device));
-            trial.shape.iter_mut().for_each(|cells| *cells = least.max(*cells));
-            if !is_split {
-                trial.plan = Plan::uniform(trial.plan.depth.max(2), trial.plan.parts[0].mapping.clone());
-                trial.steps = 2 * trial.plan.depth as usize;
-            }
-            force_plan(device, Some(trial.plan.clone()));
-            let outcome = run(device, &trial);
-            if matches!(&outcome, Err(Error::Device(message)) if message.contains("does not fit")) {
-                continue;
-            }
-            assert!(
-                bits(outcome.unwrap()) == bits(run(&interpreter, &trial).unwrap()),
-                "{trial:?} on {}",
-                device.name()
-            );
-            let report = device.last_report().unwrap();
-            let has_boundary = report.kernels().iter().any(|kernel| kernel.starts_with("boundary"));
-            assert!(
-                if is_split { has_boundary } else { report.kernels().len() == 1 && report.obstacle().is_none() },
-                "{report}"
-            );
-            left -= 1;
-        }
-    }
+    fused::compare(sizes, fusion, |device, trial| run(device, trial).map(bits));
 }
 
 #[test]
@@ -167,7 +132,7 @@ fn clamps_and_images() {
 
 #[test]
 fn clamps_and_images_as_selects() {
-    compare_fused([2, 3], false, |device, trial| {
+    compare_fused([2, 3], Fusion::OneKernel, |device, trial| {
         let [mut u, mut v]: [Plane; 2] = [noise(device, trial, 1)?, noise(device, trial, 2)?];
         only_images(&mut u, &mut v, trial.steps)?;
         Ok(vec![u.to_vec()?, v.to_vec()?])

@@ -8,6 +8,8 @@ mod conditions;
 mod corners;
 mod draw;
 mod faults;
+mod fused;
+mod observers;
 pub mod pieces;
 mod quotients;
 mod staggered;

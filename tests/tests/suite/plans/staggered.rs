@@ -1,11 +1,9 @@
 //! Grids of nearly one shape share a streaming kernel, whatever their rules are, and no bit changes.
 
-use super::{MOST_DRAWS, Trial, compiles_slowly};
+use super::Trial;
+use super::fused::{self, Fusion};
 use fastrand::Rng;
-use stencil_runtime::testing::plan::{Mapping, Plan};
-use stencil_runtime::testing::{force_plan, limits};
-use stencil_runtime::{Device, Error, Grid, Result, stencil};
-use stencil_tests::{devices, effort};
+use stencil_runtime::{Device, Grid, Result, stencil};
 
 stencil! {
     /// Each is read past its end from the cells of a longer one, even without a shift.
@@ -86,14 +84,6 @@ stencil! {
 type Program<const RANK: usize> =
     fn(&mut Grid<i32, RANK>, &mut Grid<i32, RANK>, &mut Grid<i32, RANK>, usize) -> Result<()>;
 
-/// What the steps of a program must have come to.
-#[derive(Clone, Copy, PartialEq)]
-enum Fusion {
-    OneKernel,
-    BoundaryRegion,
-    Any,
-}
-
 /// The grids are up to three cells longer than the trial's shape, along the axes that are `staggered`.
 fn cells<const RANK: usize>(
     device: &Device,
@@ -111,63 +101,29 @@ fn cells<const RANK: usize>(
     Ok([a.to_vec()?, b.to_vec()?, c.to_vec()?])
 }
 
-fn compare<const RANK: usize>(program: Program<RANK>, staggered: [bool; RANK], fusion: Fusion) -> Result<()> {
-    let (interpreter, mut random) = (Device::open("reference")?, Rng::with_seed(fusion as u64));
-    for device in devices().iter().filter(|device| limits(device).is_some()) {
-        let is_brief = compiles_slowly(device);
-        let mut left = effort() * if is_brief { 1 } else { 16 / RANK };
-        let mut draws = 0..MOST_DRAWS * left;
-        while left > 0 {
-            assert!(draws.next().is_some(), "too few plans fit");
-            let mut trial = Trial::split(&mut random, RANK, is_brief);
-            trial.shape.iter_mut().for_each(|cells| *cells = 6.max(*cells));
-            if fusion != Fusion::BoundaryRegion {
-                let mapping @ Mapping::Stream(_) = trial.plan.parts[0].mapping.clone() else {
-                    unreachable!("it is split")
-                };
-                let is_split = fusion == Fusion::Any && random.bool();
-                trial.plan = Plan { is_split, ..Plan::uniform(trial.plan.depth.max(2), mapping) };
-                trial.steps = 2 * trial.plan.depth as usize;
-            }
-            force_plan(device, Some(trial.plan.clone()));
-            let found = match cells(device, (program, staggered), &trial) {
-                Err(Error::Device(message)) if message.contains("does not fit") => continue,
-                found => found?,
-            };
-            assert!(found == cells(&interpreter, (program, staggered), &trial)?, "{trial:?} on {}", device.name());
-            let report = device.last_report().unwrap();
-            let is_fused = match fusion {
-                Fusion::OneKernel => report.kernels().len() == 1,
-                Fusion::BoundaryRegion => report.kernels().iter().any(|kernel| kernel.starts_with("boundary")),
-                Fusion::Any => true,
-            };
-            // Only grids that end in equal axes are joined, and the others are then unlike them.
-            assert!(is_fused || report.plan().contains("short rows joined"), "{report}");
-            left -= 1;
-        }
-    }
-    Ok(())
+fn compare<const RANK: usize>(program: Program<RANK>, staggered: [bool; RANK], fusion: Fusion) {
+    fused::compare([RANK, 6], fusion, |device, trial| cells(device, (program, staggered), trial));
 }
 
 #[test]
-fn with_constants() -> Result<()> {
-    compare(constants, [true; 2], Fusion::OneKernel)?;
-    compare(ensemble, [true; 3], Fusion::OneKernel)
+fn with_constants() {
+    compare(constants, [true; 2], Fusion::OneKernel);
+    compare(ensemble, [true; 3], Fusion::OneKernel);
 }
 
 #[test]
-fn with_images() -> Result<()> {
-    compare(images, [true; 2], Fusion::OneKernel)?;
-    compare(images, [true; 2], Fusion::BoundaryRegion)
+fn with_images() {
+    compare(images, [true; 2], Fusion::OneKernel);
+    compare(images, [true; 2], Fusion::BoundaryRegion);
 }
 
 #[test]
-fn with_a_periodic_axis() -> Result<()> {
-    compare(channel, [true, false], Fusion::OneKernel)?;
-    compare(channel, [true; 2], Fusion::Any)
+fn with_a_periodic_axis() {
+    compare(channel, [true, false], Fusion::OneKernel);
+    compare(channel, [true; 2], Fusion::Any);
 }
 
 #[test]
-fn with_walls() -> Result<()> {
-    compare(walls, [true; 3], Fusion::BoundaryRegion)
+fn with_walls() {
+    compare(walls, [true; 3], Fusion::BoundaryRegion);
 }

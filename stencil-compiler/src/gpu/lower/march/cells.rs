@@ -90,25 +90,25 @@ impl Marcher<'_> {
     }
 
     pub(super) fn store(&mut self, version: Version, row: Operand, values: &[Operand]) {
-        let (memory, cell) = (self.context.output(version), self.cell_in_row(row));
+        let cell = self.cell_in_row(row);
         for (position, (shift, pack)) in self.packs(version).enumerate() {
-            let address =
-                self.context.address(memory, version.grid, &cell, self.pipeline.axes.join(shift, Offset::ZERO));
-            let has_row = self.has_row(shift.y);
-            self.when(has_row, |marcher| marcher.context.code.store(address, &values[position * pack..][..pack]));
+            let (offset, values) = (self.pipeline.axes.join(shift, Offset::ZERO), &values[position * pack..][..pack]);
+            let (to, has_row) = (self.context.in_output(version, &cell, offset), self.has_row(shift.y));
+            self.when(has_row, |marcher| marcher.context.store_access(version, (&cell, offset), to, values));
         }
     }
 
     /// The thread's cells of an output: new inside the region, and as they were outside it.
-    pub(super) fn new_cells(&mut self, (version, keep): (Version, usize), visit: &Visit) -> Vec<Operand> {
+    pub(super) fn new_cells(&mut self, keep: usize, visit: &Visit) -> Vec<Operand> {
         let shifts: Vec<Shift> = self.walk.own_cells().collect();
         let at = |step: usize| -> Option<Vec<Operand>> {
             shifts.iter().map(|&shift| visit.values.get(&Use { step, shift }).copied()).collect()
         };
         let new = at(keep).expect("an iteration computes its outputs");
-        let step = self.pipeline.steps[keep].operands[1].step;
+        // An intermediate replaces nothing.
+        let Some(&Use { step, .. }) = self.pipeline.steps[keep].operands.get(1) else { return new };
         let previous = self.pipeline.source(step).version;
-        if shifts.len() == 1 || previous == version || self.context.is_whole(self.stage, self.grid) {
+        if shifts.len() == 1 || self.context.is_whole(self.stage, self.grid) {
             return new;
         }
         let in_region: Vec<Operand> = shifts.iter().map(|&shift| self.in_region(shift)).collect();

@@ -96,7 +96,7 @@ pub(super) fn kernel(
             origin[axis] = context.code.mul_add(thread, size, corner[axis]);
         }
     }
-    let tallies = Tally::all(&mut context, stage);
+    let tallies = Tally::all(&mut context, pass.stages.clone());
     let rings = BTreeMap::new();
     let mut marcher = Marcher {
         context,
@@ -239,7 +239,7 @@ impl Marcher<'_> {
             self.value(place, &mut visit);
             if stores_at_once && let Some(&output) = self.pipeline.outputs.iter().find(|output| output.1 == place.step)
             {
-                let cells = self.new_cells(output, &visit);
+                let cells = self.new_cells(output.1, &visit);
                 self.store(output.0, row, &cells);
             }
         }
@@ -254,7 +254,7 @@ impl Marcher<'_> {
 
     fn store_row(&mut self, visit: &Visit) {
         let outputs =
-            Vec::from_iter(self.pipeline.outputs.iter().map(|&output| (output.0, self.new_cells(output, visit))));
+            Vec::from_iter(self.pipeline.outputs.iter().map(|&output| (output.0, self.new_cells(output.1, visit))));
         outputs.iter().for_each(|(version, cells)| self.store(*version, visit.row, cells));
     }
 

@@ -75,7 +75,7 @@ impl Iteration {
     fn with(pipeline: &Pipeline, tile: Tile, masked: bool, shares_loads: bool) -> Iteration {
         let cheap = [tile.homes.shuffle, tile.homes.shared].map(|limit| pipeline.cheap_steps(limit));
         // Sites are numbered as they are found.
-        let mut sites: IndexSet<Site> = pipeline.stores().flat_map(|step| own_sites(tile, step)).collect();
+        let mut sites: IndexSet<Site> = pipeline.ends().flat_map(|step| own_sites(tile, step)).collect();
         let (mut ends, mut sources) = (Vec::from_iter(0..sites.len()), Vec::new());
         let (mut operands, mut first_operands) = (Vec::new(), vec![0]);
         while let Some(&site) = sites.get_index(sources.len()) {

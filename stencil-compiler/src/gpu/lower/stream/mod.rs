@@ -13,15 +13,17 @@ mod borders;
 mod demand;
 mod exchange;
 mod iteration;
+mod totals;
 mod transfer;
 
 pub(crate) use demand::Demand;
 
 use super::context::{Context, Reads};
-use crate::gpu::kernel::{Block, Coordinate, LANES, Memory, Operand};
+use super::tally::Tally;
+use crate::gpu::kernel::{Block, Coordinate, Dialect, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::{Area, Colouring, Fate, Pass, Pipeline, Shift, Stream, Tile, Work};
-use iteration::{Iteration, Site, Source};
+use iteration::{Iteration, Site, Source, own_sites};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::{Arithmetic, Frozen, Layout, MAX_RANK, Offset, Op, Type};
 
@@ -45,6 +47,7 @@ struct Streamer<'a> {
     chunk: [Operand; 2],
     /// The first iteration, and the one after the last.
     iterations: [Operand; 2],
+    tallies: Vec<Tally>,
     state: State,
 }
 
@@ -69,13 +72,21 @@ struct Visit {
     values: HashMap<Site, Operand>,
 }
 
-pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, pipeline: &Pipeline, plan: Stream) -> Lowered {
+pub(super) fn kernel(
+    graph: &Frozen,
+    layouts: &[Layout],
+    pass: &Pass,
+    pipeline: &Pipeline,
+    plan: Stream,
+    dialect: Dialect,
+) -> Lowered {
     let tile = Tile::new(pipeline, plan);
     let block = Block { size: [LANES, tile.warps as u32], resident: plan.resident };
     let mut context = Context::new(graph, layouts, Some(block));
     context.start_scalars(&graph.stages[pass.stages.clone()]);
     let mut streamer = Streamer::new(context, pipeline, plan, tile);
     streamer.walk();
+    streamer.conclude(pass, dialect);
     streamer.context.code.finish()
 }
 
@@ -103,7 +114,7 @@ impl<'a> Streamer<'a> {
         if period > 1 {
             iterations[0] = code.compare(Op::And, iterations[0], -period);
         }
-        let state = State::default();
+        let (tallies, state) = (Tally::all(&mut context, pipeline.stages.clone()), State::default());
         Streamer {
             context,
             pipeline,
@@ -118,6 +129,7 @@ impl<'a> Streamer<'a> {
             origin,
             chunk,
             iterations,
+            tallies,
             state,
         }
     }
@@ -231,11 +243,27 @@ impl<'a> Streamer<'a> {
                     (_, Source::Computed(operands)) => self.compute(*site, operands, &visit),
                 };
                 visit.values.insert(*site, value);
+                self.hand_over(site.step, &visit);
             }
         }
-        self.store(&visit);
+        for &output in self.pipeline.outputs.iter().filter(|&&(_, step)| !self.pipeline.is_observation(step)) {
+            self.store(output, &visit);
+        }
         let code = &mut self.context.code;
         iteration.held().for_each(|site| code.set(self.state.slots[&site], visit.values[&site.successor()]));
+    }
+
+    /// Stores an observation, or adds its terms, as soon as the thread has all its cells of that `step`.
+    fn hand_over(&mut self, step: usize, visit: &Visit) {
+        if !self.pipeline.is_observation(step) || !own_sites(self.tile, step).all(|it| visit.values.contains_key(&it)) {
+            return;
+        }
+        if let Some(position) = self.pipeline.terms.iter().position(|&term| term == step) {
+            self.add_terms(position, visit);
+        }
+        if let Some(&output) = self.pipeline.outputs.iter().find(|output| output.1 == step) {
+            self.store(output, visit);
+        }
     }
 
     fn fate(&self, site: Site, visit: &Visit) -> Fate {
@@ -251,10 +279,14 @@ impl<'a> Streamer<'a> {
 
     /// The indices of a site's cell. On the masked path they are taken around the periodic edges.
     fn cell(&mut self, site: Site, visit: &Visit) -> Vec<Operand> {
+        let cell = self.unwrapped_cell(site, visit);
+        if visit.masked { self.wrapped(cell) } else { cell }
+    }
+
+    fn unwrapped_cell(&mut self, site: Site, visit: &Visit) -> Vec<Operand> {
         let row = self.row(site, visit.z);
         let column = self.context.code.add(self.origin[self.pipeline.axes.x], site.x);
-        let cell = self.cell_at(row, self.pipeline.steps[site.step].batch, site.y, column);
-        if visit.masked { self.wrapped(cell) } else { cell }
+        self.cell_at(row, self.pipeline.steps[site.step].batch, site.y, column)
     }
 
     fn cell_at(&mut self, row: Operand, batch: Offset, y: i32, column: Operand) -> Vec<Operand> {

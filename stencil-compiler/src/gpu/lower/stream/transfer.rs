@@ -8,7 +8,7 @@ use super::iteration::{Iteration, Site};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::{Area, Source, pack_cells};
-use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type};
+use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
 
 /// One access of each lane to a row of the tile.
 #[derive(Clone, Copy)]
@@ -170,10 +170,14 @@ impl Streamer<'_> {
         self.cell_at(row, self.pipeline.steps[access.step].batch, access.y, column)
     }
 
+    /// The same, as an offset from a cell that all the thread's accesses of this width share.
+    fn place(&mut self, row: Operand, access: Access) -> (Vec<Operand>, Offset) {
+        let (cell, axes) = (self.first_cell(row, Access { y: 0, x: 0, ..access }), self.pipeline.axes);
+        (cell, axes.y.map_or(Offset::ZERO, |y| Offset::along(y, access.y)).with(axes.x, access.x))
+    }
+
     fn in_grid(&mut self, memory: Memory, source: Source, row: Operand, access: Access) -> Address {
-        let cell = self.first_cell(row, Access { y: 0, x: 0, ..access });
-        let axes = self.pipeline.axes;
-        let offset = axes.y.map_or(Offset::ZERO, |y| Offset::along(y, access.y)).with(axes.x, access.x);
+        let (cell, offset) = self.place(row, access);
         self.context.address_in(memory, source, &cell, offset)
     }
 
@@ -248,45 +252,41 @@ impl Streamer<'_> {
         self.context.finish(&folds, found)
     }
 
-    /// Stores each output's finished row, less the halo.
-    pub(super) fn store(&mut self, visit: &Visit) {
-        for &(version, step) in &self.pipeline.outputs {
-            let at = |y: i32, x: i32| visit.values[&Site { step, lag: 0, y, x }];
-            let own = |y: i32, x: i32, cells: i32| Vec::from_iter((x..x + cells).map(|x| at(y, x)));
-            let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.z);
-            let is_due = self.context.code.within(row, self.chunk);
-            let (pack, memory) = (self.pack(step), self.context.output(version));
-            // On every iteration, due or not: PoCL miscompiles a branch that follows a barrier in another.
-            let mut rows = Vec::new();
-            if self.is_wide(step) {
-                for Access { y, x, cells, .. } in self.accesses(step) {
-                    let x = x / LANES as i32;
-                    let to = self.staged(step, 0.into(), (self.tile.cells, x), y);
-                    self.context.code.store(to, &own(y, x, cells));
-                }
-                self.context.code.push(Statement::Barrier(Scope::Warp));
-                for access in self.accesses(step) {
-                    let from = self.staged(step, 0.into(), (pack, access.x), access.y);
-                    rows.push(self.context.code.load(from, pack as usize, true.into()));
-                }
-            } else {
-                rows.extend((0..self.tile.rows).map(|y| own(y, 0, pack)));
+    /// Stores an output's finished row, less the halo.
+    pub(super) fn store(&mut self, (version, step): (Version, usize), visit: &Visit) {
+        let at = |y: i32, x: i32| visit.values[&Site { step, lag: 0, y, x }];
+        let own = |y: i32, x: i32, cells: i32| Vec::from_iter((x..x + cells).map(|x| at(y, x)));
+        let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.z);
+        let (is_due, pack) = (self.context.code.within(row, self.chunk), self.pack(step));
+        // On every iteration, due or not: PoCL miscompiles a branch that follows a barrier in another.
+        let mut rows = Vec::new();
+        if self.is_wide(step) {
+            for Access { y, x, cells, .. } in self.accesses(step) {
+                let x = x / LANES as i32;
+                let to = self.staged(step, 0.into(), (self.tile.cells, x), y);
+                self.context.code.store(to, &own(y, x, cells));
             }
-            for (access, values) in self.accesses(step).into_iter().zip(rows) {
-                let is_stored = self.is_stored(version.grid, row, access, visit.masked);
-                let is_transient = self.pipeline.is_transient(version);
-                let is_read = if is_transient { self.leaves(Area::Overwritten, row, access) } else { true.into() };
-                let is_stored = self.context.code.all([is_due, is_stored, is_read]);
-                let to = self.in_grid(
-                    memory,
-                    Source::aligned(version, version.grid, self.pipeline.axes.rank()),
-                    row,
-                    access,
-                );
-                self.context.code.open_if(is_stored);
-                self.context.code.store(to, &values);
-                self.context.code.close();
+            self.context.code.push(Statement::Barrier(Scope::Warp));
+            for access in self.accesses(step) {
+                let from = self.staged(step, 0.into(), (pack, access.x), access.y);
+                rows.push(self.context.code.load(from, pack as usize, true.into()));
             }
+        } else {
+            rows.extend((0..self.tile.rows).map(|y| own(y, 0, pack)));
+        }
+        for (access, values) in self.accesses(step).into_iter().zip(rows) {
+            let is_stored = self.is_stored(version.grid, row, access, visit.masked);
+            let is_transient = self.pipeline.is_transient(version);
+            let is_read = if is_transient { self.leaves(Area::Overwritten, row, access) } else { true.into() };
+            let is_stored = self.context.code.all([is_due, is_stored, is_read]);
+            let (cell, offset) = self.place(row, access);
+            let to = self.context.in_output(version, &cell, offset);
+            self.context.code.open_if(is_stored);
+            match visit.masked {
+                true => self.context.store_access(version, (&cell, offset), to, &values),
+                false => self.context.code.store(to, &values),
+            }
+            self.context.code.close();
         }
     }
 
@@ -300,16 +300,22 @@ impl Streamer<'_> {
         self.context.code.apply(Op::Not, &[is_inside])
     }
 
-    fn is_stored(&mut self, grid: GridId, row: Operand, access: Access, masked: bool) -> Operand {
+    /// The tests under which the cell `x + lane * lane_cells` of the thread's row `y` is not in the halo.
+    pub(super) fn tests_of_halo(&mut self, (lane_cells, x): (i32, i32), y: i32) -> Vec<Operand> {
         let (axes, tile) = (self.pipeline.axes, self.tile);
-        let cell = self.first_cell(row, access);
-        let in_tile = [(self.lane, access.cells, access.x), (self.warp, tile.rows, access.y)]
+        let in_tile = [(self.lane, lane_cells, x), (self.warp, tile.rows, y)]
             .map(|(thread, cells, first)| self.context.code.mul_add(thread, cells, first));
         let mut tests = Vec::new();
         for (direction, halo) in [Some(tile.halo_x), axes.y.map(|_| tile.halo_y)].into_iter().flatten().enumerate() {
             let useful = [halo[0], tile.size()[direction] - halo[1]].map(Operand::from);
             tests.push(self.context.code.within(in_tile[direction], useful));
         }
+        tests
+    }
+
+    fn is_stored(&mut self, grid: GridId, row: Operand, access: Access, masked: bool) -> Operand {
+        let (axes, cell) = (self.pipeline.axes, self.first_cell(row, access));
+        let mut tests = self.tests_of_halo((access.cells, access.x), access.y);
         // Tiles pass the hull only sideways.
         for (axis, &length) in self.context.layouts[grid.0].shape().iter().enumerate().filter(|_| masked) {
             if axis == axes.x || Some(axis) == axes.y || (length as i32) < self.hull[axis] {

@@ -61,8 +61,10 @@ impl<'a> Interior<'a> {
         let values = self.graph.nodes.substitute(&values, SAME_AXES, |_, leaf| replacements.get(&leaf).copied());
         let mut updates = Vec::new();
         for (update, value) in stage.updates().iter().zip(values) {
-            updates.push(Update { version: self.fresh(update.version), previous: self.twin(update.previous), value });
-            self.twins.insert(update.version, updates[updates.len() - 1].version);
+            let version = self.fresh(update.version);
+            // In this order, since an intermediate replaces itself.
+            self.twins.insert(update.version, version);
+            updates.push(Update { version, previous: self.twin(update.previous), value, ..*update });
         }
         if let Role::Column(index, _) = *role {
             return self.add_column(index, stage.line, updates);
@@ -95,7 +97,7 @@ impl<'a> Interior<'a> {
                     // No wildcard: a new rule that changes the value must say here how.
                     Rule::Clamp | Rule::Reflect | Rule::Mirror | Rule::None | Rule::Periodic | Rule::Constant(_) => {}
                 }
-                let update = Update { version: self.fresh(version), previous: version, value };
+                let update = Update::new(self.fresh(version), version, value);
                 self.add_column(index, line, vec![update]);
                 version = update.version;
             }

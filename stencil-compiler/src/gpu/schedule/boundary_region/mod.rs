@@ -13,19 +13,21 @@ mod slabs;
 
 pub use slabs::Slabs;
 
-use super::tiling::Tiling;
+use super::terms::with_stored_terms;
+use super::tiling::{Tiling, intermediates};
 use crate::gpu::schedule::fusion;
 use crate::gpu::schedule::pipeline::Pipeline;
 use interior::Interior;
 use roles::{Role, Roles};
 use std::collections::{BTreeMap, BTreeSet};
-use stencil_ir::{Frozen, Layout, MAX_RANK, Stage, Version};
+use stencil_ir::{Call, Frozen, Layout, MAX_RANK, Stage, Version};
 
 /// How the stages of a split graph belong together. Its interior stages come first, and then those as written.
 #[derive(Clone, Debug)]
 pub(crate) struct BoundaryRegion {
     pub interior_stages: usize,
-    /// The interior's twin of each grid's last version. The boundary region finishes it in the same buffer.
+    /// The interior's twin of each grid's last version, layer and grid of terms. The boundary region finishes it in the
+    /// same buffer.
     pub finished: BTreeMap<Version, Version>,
     roles: Roles,
     /// What stands for each version in the interior.
@@ -37,16 +39,21 @@ pub(crate) struct BoundaryRegion {
 }
 
 impl BoundaryRegion {
-    /// The graph of `tiling` with interior stages before its own, unless it has none or an obstacle remains.
-    pub(crate) fn new(tiling: &Tiling) -> Option<(Frozen, BoundaryRegion)> {
-        let (written, roles) = (tiling.graph, Roles::of(tiling)?);
+    /// So many `steps` of `graph`, with interior stages before their own, unless they have none or an obstacle remains.
+    /// The call has the layouts of their grids of terms too.
+    pub(crate) fn new(graph: &Frozen, call: &Call, steps: usize) -> Option<(Frozen, Call, BoundaryRegion)> {
+        let (step, call) = with_stored_terms(&Tiling::new(graph, call));
+        let written = &step.unrolled(steps);
+        crate::check::graph("storing terms and unrolling", written);
+        let roles = Roles::of(&Tiling::new(written, &call))?;
         let Interior { mut graph, twins, .. } = Interior::new(written, &roles);
-        let results: BTreeSet<&Version> = written.results.iter().filter_map(|result| twins.get(result)).collect();
+        let stored = written.results.iter().copied().chain(intermediates(&written.stages));
+        let stored: BTreeSet<&Version> = stored.filter_map(|version| twins.get(&version)).collect();
         let (mut finished, mut confined) = (BTreeMap::new(), BTreeSet::new());
         for (stage, role) in written.stages.iter().zip(&roles.stages) {
             for (version, previous) in stage.changes() {
                 let is_interior = *role != Role::BoundaryRegion;
-                if is_interior && results.contains(&twins[&version]) {
+                if is_interior && stored.contains(&twins[&version]) {
                     finished.insert(version, twins[&version]);
                 }
                 // What is finished is whole, and so is all that replaces it.
@@ -58,10 +65,9 @@ impl BoundaryRegion {
         let interior_stages = graph.stages.len();
         graph.stages.extend(written.stages.iter().cloned());
         let graph = Frozen::new(graph);
-        let partly_periodic =
-            fusion::partly_periodic_axes(&graph, &tiling.call.layouts, &graph.stages[..interior_stages]);
+        let partly_periodic = fusion::partly_periodic_axes(&graph, &call.layouts, &graph.stages[..interior_stages]);
         let boundary_region = BoundaryRegion { interior_stages, finished, roles, twins, confined, partly_periodic };
-        (!boundary_region.finished.is_empty()).then_some((graph, boundary_region))
+        (!boundary_region.finished.is_empty()).then_some((graph, call, boundary_region))
     }
 
     /// The pipeline of the interior of `graph`.
@@ -76,6 +82,8 @@ impl BoundaryRegion {
 
     /// Whether one of the stages as written runs on boxes, and not on all of its region.
     pub fn confines(&self, stage: &Stage) -> bool {
-        stage.scatter().is_none() && stage.updates().iter().all(|update| self.confined.contains(&update.version))
+        stage.scatter().is_none()
+            && stage.reductions().is_empty()
+            && stage.updates().iter().all(|update| self.confined.contains(&update.version))
     }
 }

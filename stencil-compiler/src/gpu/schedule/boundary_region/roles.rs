@@ -1,8 +1,8 @@
 //! Which stages the interior takes, and which it leaves to the boundary region.
 
 use crate::gpu::schedule::stagger::{Stagger, are_near};
-use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling};
-use std::collections::BTreeMap;
+use crate::gpu::schedule::tiling::{MAX_TILED_EXTENT, Tiling, intermediates};
+use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Cells, GridId, GridInfo, NodeId, Reach, Read, Rule, Stage, Subscript, Uniforms, Update};
 
 /// An edge that reads further from its column is left to the boundary region.
@@ -31,15 +31,9 @@ pub(super) struct Roles {
 }
 
 impl Roles {
-    /// `None` if some stage needs all cells of a step, or none is large.
+    /// `None` if some stage needs all cells of a step for the next, or none is large.
     pub fn of(tiling: &Tiling) -> Option<Roles> {
         let (graph, layouts, uniforms) = (tiling.graph, &tiling.call.layouts, Uniforms::new(tiling.graph, tiling.call));
-        let needs_all = |stage: &Stage| {
-            !stage.reductions().is_empty()
-                || graph.is_scalar(stage)
-                || stage.sweep().is_some()
-                || stage.updates().iter().any(Update::is_intermediate)
-        };
         let is_tiled = |position: usize| tiling.suits(position) && !graph.stages[position].is_edge();
         let tiled = || (0..graph.stages.len()).filter(|&position| is_tiled(position)).map(|at| &graph.stages[at]);
         let updated = || tiled().flat_map(|stage| stage.updates()).map(|update| layouts[update.version.grid.0].cells());
@@ -54,6 +48,15 @@ impl Roles {
             let GridInfo { written, rules, .. } = &graph.grids[grid.0];
             *written && (0..=x).any(|axis| rules[axis][0] == Rule::Periodic && stagger.is_along(axis))
         };
+        let handed_on = BTreeSet::from_iter(intermediates(&graph.stages));
+        let needs_all = |stage: &Stage| match stage.reductions() {
+            [] => {
+                graph.is_scalar(stage)
+                    || stage.sweep().is_some()
+                    || !handed_on.is_empty() && graph.nodes.versions(stage.values()).any(|it| handed_on.contains(&it))
+            }
+            reductions => reductions.iter().any(|reduction| is_like(reduction.version.grid)),
+        };
         if graph.stages.iter().any(needs_all)
             || like.keys().any(has_two_periods)
             || whole.ranges().any(|all| all.end > MAX_TILED_EXTENT as i64)
@@ -61,8 +64,11 @@ impl Roles {
             return None;
         }
 
-        let assigns_like =
-            |stage: &Stage| stage.scatter().is_none() && stage.updates().iter().all(|to| is_like(to.version.grid));
+        let assigns_like = |stage: &Stage| {
+            stage.scatter().is_none()
+                && stage.reductions().is_empty()
+                && stage.updates().iter().all(|to| is_like(to.version.grid))
+        };
         let values = graph.stages.iter().filter(|stage| assigns_like(stage)).flat_map(Stage::values);
         let is_changed = |read: &Read| graph.grids[read.grid.0].written;
         let has_images = |(read, reach): (&Read, Reach)| {
@@ -101,7 +107,9 @@ impl Roles {
                 (!gathers_changed(stage) && reads.all(|(read, _)| !is_changed(read) || is_streamed(read)))
                     .then_some(Role::Large)
             }
-            true if has_columns => Some(column(stage).unwrap_or(Role::BoundaryRegion)),
+            true if has_columns && !stage.updates().iter().any(Update::is_intermediate) => {
+                Some(column(stage).unwrap_or(Role::BoundaryRegion))
+            }
             _ => Some(Role::BoundaryRegion),
         };
         let stages: Vec<Role> = graph.stages.iter().enumerate().map(role).collect::<Option<_>>()?;

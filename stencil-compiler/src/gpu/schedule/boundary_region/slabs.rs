@@ -2,6 +2,7 @@
 
 use super::roles::column_read;
 use super::{BoundaryRegion, Role};
+use crate::gpu::schedule::tiling::intermediates;
 use std::collections::BTreeMap;
 use stencil_ir::{Access, Boxes, Call, Cells, Footprint, Frozen, Indices, Node, Rule, Stage, Uniforms, Version};
 
@@ -35,6 +36,7 @@ impl BoundaryRegion {
         let survey = Survey { boundary_region: self, graph, call, uniforms, whole: &self.roles.stagger.hull };
         let mut needed = survey.wrong_in_the_interior();
         needed.retain(|version, _| self.finished.contains_key(version));
+        let terms = Vec::from_iter(intermediates(&graph.stages).filter(|version| self.finished.contains_key(version)));
         let mut boxes = BTreeMap::new();
         for (position, stage) in graph.stages.iter().enumerate().skip(self.interior_stages).rev() {
             let wanted = stage.changes().filter_map(|(version, _)| needed.get(&version));
@@ -43,7 +45,8 @@ impl BoundaryRegion {
             for (_, previous) in stage.changes().filter(|&(_, previous)| survey.is_patchy(previous)) {
                 needed.entry(previous).or_default().extend(slab.iter());
             }
-            for access in survey.accesses(stage) {
+            // Stored terms are whole by then.
+            for access in survey.accesses(stage).into_iter().filter(|access| !terms.contains(&access.version)) {
                 let read = computed.iter().flat_map(|cells| access.cells(uniforms, &cells));
                 needed.entry(access.version).or_default().extend(read);
             }

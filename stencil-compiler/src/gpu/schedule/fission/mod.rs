@@ -45,10 +45,11 @@ pub(crate) fn cut(graph: &Frozen, call: &Call, cuts: &[Cut]) -> (Frozen, Call) {
     (Frozen::new(cut_graph), call)
 }
 
-/// Values that cross a cut take the shape of the stage's outputs.
+/// Values that cross a cut take the shape of the stage's outputs, or are read from those. No layer can be.
 fn can_cut(stage: &Stage, layouts: &[Layout]) -> bool {
     let shape = |update: &Update| layouts[update.version.grid.0].shape();
-    stage.updates().first().is_some_and(|first| stage.updates().iter().all(|update| shape(update) == shape(first)))
+    let is_like = |first: &Update| stage.updates().iter().all(|update| shape(update) == shape(first));
+    stage.updates().first().is_some_and(|first| first.layer.is_none() && is_like(first))
 }
 
 /// Appends the pieces of one stage to a graph.
@@ -110,7 +111,7 @@ impl Cutter<'_> {
         let grid = grids.find(|grid| self.graph.grids[grid.0].ty == ty).expect("only the outputs' types are stored");
         *self.last_number += 1;
         let version = Version { grid, number: *self.last_number };
-        Update { version, previous: version, value }
+        Update::intermediate(version, value)
     }
 
     /// Each element that is still needed, in terms of what earlier pieces have stored.

@@ -50,6 +50,7 @@ impl Pipeline {
             steps,
             outputs: Vec::new(),
             transient,
+            stages: stages.clone(),
             terms,
             alignment: u32::MAX,
             is_partial: false,
@@ -73,11 +74,12 @@ impl Pipeline {
             };
             for update in graph.stages[position].updates() {
                 for &(_, batch) in versions.iter().filter(|(version, _)| *version == update.version) {
-                    let previous = assembly.read((update.previous, batch), None).into();
+                    let previous = (!update.is_intermediate()).then(|| assembly.read((update.previous, batch), None));
                     let value = assembly.operand(update.value, batch);
-                    let (work, operands) = match column {
-                        Some(index) => (Work::Column(index), vec![previous, value]),
-                        None => (Work::Keep(position), vec![value, previous]),
+                    let (work, operands) = match (previous.map(Use::from), column) {
+                        (None, _) => (Work::Apply(Op::Group), vec![value]),
+                        (Some(previous), Some(index)) => (Work::Column(index), vec![previous, value]),
+                        (Some(previous), None) => (Work::Keep(position), vec![value, previous]),
                     };
                     let step = assembly.push(work, operands, graph.nodes.ty(update.value.node), batch);
                     assembly.of_version.insert((update.version, batch), step);

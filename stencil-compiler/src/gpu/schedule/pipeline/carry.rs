@@ -50,7 +50,7 @@ impl Pipeline {
             moved.push(steps.len() - 1);
         }
         let outputs = self.outputs.iter().map(|&(version, step)| (version, moved[step])).collect();
-        Pipeline { steps, outputs, ..self }
+        Pipeline { steps, outputs, terms: self.terms.iter().map(|&step| moved[step]).collect(), ..self }
     }
 
     /// The earliest operand of `user` that is computed for it alone, at its own cell.

@@ -108,6 +108,8 @@ pub(crate) struct Pipeline {
     pub outputs: Vec<(Version, usize)>,
     /// The outputs that the next time tile overwrites unread, each with the stage in whose region it does.
     pub transient: Vec<(Version, usize)>,
+    /// The positions of its stages.
+    pub stages: Range<usize>,
     /// The step of each reduction's term.
     pub terms: Vec<usize>,
     /// The cells that the rows of all its grids are aligned to. No access to them is wider.
@@ -145,6 +147,11 @@ impl Pipeline {
     /// The steps that it is there to compute.
     pub fn ends(&self) -> impl Iterator<Item = usize> {
         self.stores().chain(self.terms.iter().copied())
+    }
+
+    /// Whether `step` is an end that no other step uses: a term, or an intermediate version.
+    pub fn is_observation(&self, step: usize) -> bool {
+        self.steps[step].work == Work::Apply(Op::Group) && self.ends().any(|end| end == step)
     }
 
     /// The pipeline, with those of `results` that it stores as its transient ones.

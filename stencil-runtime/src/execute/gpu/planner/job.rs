@@ -135,7 +135,7 @@ impl<B: Backend> Jobs<B> {
                 identity: format!("{device} {limits:?} {} {layouts:?} {magnitude} {patched:?}", segment.digest()),
                 step_seconds,
                 baseline_compile_seconds,
-                obstacle: obstacle(graph, layouts),
+                obstacle: obstacle(graph, task.call),
                 choices: Mutex::default(),
                 compiled: Mutex::default(),
             })
