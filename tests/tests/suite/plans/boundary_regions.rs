@@ -1,7 +1,7 @@
 //! Steps are fused across rules, edges and points, and what the next round overwrites is not stored.
 
 use super::draw::Trial;
-use super::fused::{self, Fusion};
+use super::fused::{self, Draws, Fusion};
 use fastrand::Rng;
 use stencil_runtime::{Device, Grid, Points, Result, stencil};
 
@@ -118,7 +118,7 @@ fn compare(sizes: [usize; 2], run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f6
 
 fn compare_fused(sizes: [usize; 2], fusion: Fusion, run: impl Fn(&Device, &Trial) -> Result<Vec<Vec<f64>>>) {
     let bits = |grids: Vec<Vec<f64>>| Vec::from_iter(grids.into_iter().flatten().map(f64::to_bits));
-    fused::compare(sizes, fusion, |device, trial| run(device, trial).map(bits));
+    fused::compare(Draws::new(sizes), fusion, |device, trial| run(device, trial).map(bits));
 }
 
 #[test]

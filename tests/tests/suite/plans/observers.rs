@@ -1,7 +1,7 @@
 //! Snapshots and reductions watch the steps without keeping them from being fused.
 
 use super::Trial;
-use super::fused::{Fusion, compare};
+use super::fused::{self, Draws, Fusion};
 use fastrand::Rng;
 use stencil_runtime::{Device, Grid, Points, Result, stencil};
 
@@ -102,6 +102,11 @@ fn shape<const RANK: usize>(trial: &Trial) -> [usize; RANK] {
 
 fn bits<const COUNT: usize>(results: [Vec<f32>; COUNT]) -> Result<Vec<u32>> {
     Ok(results.into_iter().flatten().map(f32::to_bits).collect())
+}
+
+/// Four steps of two totals are as many as one kernel holds.
+fn compare<T: PartialEq>(sizes: [usize; 2], fusion: Fusion, run: impl Fn(&Device, &Trial) -> Result<T>) {
+    fused::compare(Draws { count: 16 / sizes[0].max(2), deepest: 4, ..Draws::new(sizes) }, fusion, run);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Grids of nearly one shape share a streaming kernel, whatever their rules are, and no bit changes.
 
 use super::Trial;
-use super::fused::{self, Fusion};
+use super::fused::{self, Draws, Fusion};
 use fastrand::Rng;
 use stencil_runtime::{Device, Grid, Result, stencil};
 
@@ -102,7 +102,8 @@ fn cells<const RANK: usize>(
 }
 
 fn compare<const RANK: usize>(program: Program<RANK>, staggered: [bool; RANK], fusion: Fusion) {
-    fused::compare([RANK, 6], fusion, |device, trial| cells(device, (program, staggered), trial));
+    let draws = Draws { count: 16 / RANK, has_unequal_rows: true, ..Draws::new([RANK, 6]) };
+    fused::compare(draws, fusion, |device, trial| cells(device, (program, staggered), trial));
 }
 
 #[test]
