@@ -154,7 +154,7 @@ impl<'a> Context<'a> {
     }
 
     /// The indices of the cell at `offset` from `cell`.
-    fn moved(&mut self, cell: &[Operand], offset: Offset) -> Vec<Operand> {
+    pub fn moved(&mut self, cell: &[Operand], offset: Offset) -> Vec<Operand> {
         cell.iter().zip(offset.0).map(|(&index, distance)| self.code.add(index, distance)).collect()
     }
 

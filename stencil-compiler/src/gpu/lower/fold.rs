@@ -54,6 +54,12 @@ impl Team {
             merging,
         }
     }
+
+    /// The same, where the kernel's text fixes the number of `threads`.
+    pub fn of_fixed_block(code: &mut Builder, member: Operand, threads: usize) -> Team {
+        let [members, rounds] = [threads, partials::rounds(threads, 1)].map(|count| (count as i32).into());
+        Team::of_block(code, member, members, rounds)
+    }
 }
 
 /// Gives a point that has a term for the thread's total.

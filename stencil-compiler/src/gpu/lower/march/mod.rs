@@ -20,7 +20,7 @@ use super::inheritance::Inheritance;
 use super::tally::Tally;
 use crate::gpu::kernel::{Block, Coordinate, Dialect, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::{Area, March, Pass, Pipeline, Ranges, Shift, Strategy, Use, Work, partials};
+use crate::gpu::schedule::{Area, March, Pass, Pipeline, Ranges, Shift, Strategy, Use, Work};
 use std::collections::{BTreeMap, HashMap};
 use stencil_ir::{Arithmetic, Element, Frozen, GridId, Layout, Offset, Op, Reduction, Type, Version};
 use walk::one_row_on;
@@ -130,8 +130,7 @@ pub(super) fn kernel(
 
     let thread = marcher.thread();
     let Marcher { mut context, tallies, .. } = marcher;
-    let [threads, rounds] = [threads, partials::rounds(threads, 1)].map(|count| (count as i32).into());
-    let team = Team::of_block(&mut context.code, thread, threads, rounds);
+    let team = Team::of_fixed_block(&mut context.code, thread, threads);
     fold::conclude(&mut context, pass, &tallies, dialect, team, None);
     goes_on.inspect(|_| context.code.close());
     context.code.finish()

@@ -4,7 +4,7 @@ use super::iteration::own_sites;
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Dialect, LANES, Operand};
 use crate::gpu::lower::fold::{self, Team};
-use crate::gpu::schedule::{Area, Pass, partials};
+use crate::gpu::schedule::{Area, Pass};
 
 impl Streamer<'_> {
     /// Adds the finished row of terms to the tally at this `position`, less the halo.
@@ -35,8 +35,7 @@ impl Streamer<'_> {
         }
         let (code, threads) = (&mut self.context.code, LANES as usize * self.tile.warps as usize);
         let thread = code.mul_add(self.warp, LANES as i32, self.lane);
-        let [threads, rounds] = [threads, partials::rounds(threads, 1)].map(|count| (count as i32).into());
-        let team = Team::of_block(code, thread, threads, rounds);
+        let team = Team::of_fixed_block(code, thread, threads);
         fold::conclude(&mut self.context, pass, &self.tallies, dialect, team, None);
     }
 }

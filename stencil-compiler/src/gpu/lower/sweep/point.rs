@@ -169,8 +169,7 @@ impl Lowering<'_> {
         let (body, is_shared) = (self.body, self.is_shared(array, access));
         let mut is_global = vec![self.context.code.apply(Op::Not, &[is_shared])];
         if access.reads() != Reads::Inside && body.has_guarded_writes() {
-            let (swept, code) = (&body.arrays[array], &mut self.context.code);
-            let cell: Vec<Operand> = point.cell.iter().zip(offset.0).map(|(&index, by)| code.add(index, by)).collect();
+            let (swept, cell) = (&body.arrays[array], self.context.moved(&point.cell, offset));
             for (own, index) in self.subscripts(swept, &cell).into_iter().enumerate() {
                 is_global.push(self.context.in_grid(swept.version.grid, own, index));
             }
@@ -237,8 +236,7 @@ impl Lowering<'_> {
             cells.insert(place, self.load(array, first, offset, Access::Staged, true.into()));
         }
         for moved in (0..count).map(|iteration| self.along_line(iteration)).collect::<Vec<_>>() {
-            let cell: Vec<Operand> =
-                first.cell.iter().zip(moved.0).map(|(&index, by)| self.context.code.add(index, by)).collect();
+            let cell = self.context.moved(&first.cell, moved);
             let read = |_: &mut Self, (array, offset): ArrayOffset| Some(cells[&(array, offset + moved)]);
             for ((array, offset), value) in self.compute(&cell, Reads::Inside, read) {
                 cells.insert((array, offset + moved), value);
