@@ -190,7 +190,7 @@ fn grids_of_ever_new_sizes_leave_a_bounded_reserve() -> Result<()> {
 }
 
 fn streaming(depth: u32) -> Plan {
-    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 12 });
+    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 12, ring: 0 });
     let stream = Stream {
         walk: Some(0),
         cells: 1,

@@ -134,7 +134,7 @@ fn compare_homes<const RANK: usize>(programs: [Program<RANK>; 2], shape: [usize;
     for (number, (program, [queue, shuffle, shared])) in (0..).zip(choices) {
         let device = emulator([Dialect::Cuda, Dialect::OpenCl][number as usize % 2], |_| {});
         let (homes, timing) =
-            (Homes { queue, shuffle, shared }, [Timing::Prompt, Timing::Deferred][number as usize / 3]);
+            (Homes { queue, shuffle, shared, ring: 0 }, [Timing::Prompt, Timing::Deferred][number as usize / 3]);
         let (depth, cells, unroll) = (2 - number % 2, if RANK == 2 { 2 } else { 1 }, 1 + number % 3);
         let stream =
             Stream { walk: Some(0), cells, rows: 3, warps: 4, resident: 1, ahead: 3, unroll, chunk: 23, timing, homes };

@@ -60,7 +60,7 @@ fn cuda() -> Result<()> {
         buffering,
     };
     insta::assert_snapshot!("marching", specialised(Plan::uniform(1, Mapping::March(march)))?);
-    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
+    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0, ring: 0 });
     let stream = Stream {
         walk: Some(0),
         cells: 1,

@@ -149,7 +149,9 @@ impl Machine {
                 Shape::March(march, pipeline) => {
                     Marching::new(graph, call, stage, &Route::new(pipeline), self).profile(march)
                 }
-                Shape::Stream(stream, pipeline) => Streaming::new(graph, call, pipeline, self).profile(*stream),
+                Shape::Stream(stream, pipeline) => {
+                    Streaming::new(graph, call, (pipeline, stream.homes), self).profile(*stream)
+                }
             }
         };
         let with_scalars = |pass: &Pass| match &pass.shape {

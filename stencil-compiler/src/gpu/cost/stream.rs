@@ -3,10 +3,11 @@
 use super::Machine;
 use super::profile::{BlockBytes, Kind, Operations, Profile};
 use super::reducing::Reducing;
-use crate::gpu::kernel::{Dialect, LANES};
+use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::stream::Demand;
 use crate::gpu::schedule::partials::SLOTS;
-use crate::gpu::schedule::{Colouring, Pipeline, Step, Stream, Tile, Work};
+use crate::gpu::schedule::{Colouring, Homes, Pipeline, Step, Stream, Tile, Work};
+use std::collections::BTreeMap;
 use stencil_ir::{Call, Frozen, Op};
 
 /// The loop's own instructions, and those that find a thread's place and its masks.
@@ -31,6 +32,8 @@ pub(crate) struct Streaming<'a> {
     colouring: Option<(Colouring, f64)>,
     /// Whether all that waits between rows has one user, on the next iteration.
     pub holds_only_running_sums: bool,
+    /// The most iterations that a value waits in registers, far from the borders.
+    pub longest_queue: u32,
     /// The bytes of a cell that it has space for, those that it loads far from the borders, those that it stores, and
     /// those that it stores at most.
     bytes: [f64; 4],
@@ -39,11 +42,28 @@ pub(crate) struct Streaming<'a> {
 }
 
 impl<'a> Streaming<'a> {
-    pub fn new(graph: &'a Frozen, call: &Call, pipeline: &'a Pipeline, machine: &Machine) -> Streaming<'a> {
+    pub fn new(
+        graph: &'a Frozen,
+        call: &Call,
+        (pipeline, homes): (&'a Pipeline, Homes),
+        machine: &Machine,
+    ) -> Streaming<'a> {
         let mut users = vec![0; pipeline.steps.len()];
         pipeline.steps.iter().flat_map(Step::interior_operands).for_each(|operand| users[operand.step] += 1);
         let bytes = |step: usize| pipeline.steps[step].ty.size() as f64;
-        let holds = pipeline.steps.iter().zip(pipeline.holds(|step| &step.operands));
+        // A value that goes to a ring keeps its register until the iteration ends.
+        let long_waits = pipeline.long_waits(homes);
+        let in_registers = |holds: Vec<i32>| -> Vec<i32> {
+            let of_step = |(hold, waits): (i32, &BTreeMap<i32, i32>)| {
+                (hold - waits.range(..=hold).map(|(_, spared)| spared).sum::<i32>()).max(hold.min(1))
+            };
+            holds.into_iter().zip(&long_waits).map(of_step).collect()
+        };
+        let (anywhere, inside) = (
+            in_registers(pipeline.holds(|step| &step.operands)),
+            in_registers(pipeline.holds(Step::interior_operands)),
+        );
+        let holds = pipeline.steps.iter().zip(anywhere.iter().copied());
         let last_time_tiles = (STEPS_OF_A_TIME_TILE / call.step_count().max(1) as f64).min(1.0);
         let last_time_tiles = if pipeline.has_only_scratch_transients(graph) { 0.0 } else { last_time_tiles };
         let share_stored = |output| if pipeline.is_transient(output) { last_time_tiles } else { 1.0 };
@@ -53,7 +73,7 @@ impl<'a> Streaming<'a> {
         let held_words =
             holds.map(|(step, iterations)| step.words() as u32 * (iterations as u32 + u32::from(is_held(step)))).sum();
         let colouring = Colouring::of(graph, &call.layouts, pipeline).map(|colouring| {
-            let holds = pipeline.holds(|step| &step.operands).into_iter().enumerate();
+            let holds = anywhere.iter().copied().enumerate();
             let spared = holds
                 .map(|(step, count)| {
                     f64::from(count) * pipeline.steps[step].words() as f64 * (1.0 - colouring.share(step))
@@ -76,8 +96,9 @@ impl<'a> Streaming<'a> {
             operations,
             colouring,
             held_words: if pipeline.axes.is_flat() { words_between_stages(pipeline) } else { held_words },
-            holds_only_running_sums: (pipeline.holds(Step::interior_operands).into_iter().zip(&users))
-                .all(|(iterations, users)| iterations == 0 || iterations * users == 1),
+            holds_only_running_sums: (inside.iter().zip(&users))
+                .all(|(&iterations, users)| iterations == 0 || iterations * users == 1),
+            longest_queue: inside.into_iter().max().unwrap_or(0) as u32,
             bytes: [
                 pipeline.loads().map(bytes).sum(),
                 used().map(bytes).sum(),
@@ -85,11 +106,6 @@ impl<'a> Streaming<'a> {
                 pipeline.stores().map(bytes).sum(),
             ],
         }
-    }
-
-    /// The most iterations that a value waits far from the borders.
-    pub fn longest_queue(&self) -> u32 {
-        self.pipeline.holds(Step::interior_operands).into_iter().max().unwrap_or(0) as u32
     }
 
     /// The words of its widest output.
@@ -124,7 +140,7 @@ impl<'a> Streaming<'a> {
         let demand = Demand::of(self.pipeline, tile, self.colouring(tile).map(|(colouring, _)| colouring));
         let ([staged, loaded, stored, outputs], cells) = (self.bytes, f64::from(tile.cells * tile.rows));
         let ([width, height], useful) = (tile.size().map(f64::from), tile.useful().map(f64::from));
-        let threads = tile.warps as u32 * LANES;
+        let threads = tile.threads() as u32;
 
         let mut iteration = Operations::instructions(ITERATION_INSTRUCTIONS + cells * (loaded + stored) / 4.0);
         demand.computed.iter().zip(&self.operations).for_each(|(&count, &each)| iteration += each * count);
@@ -136,7 +152,8 @@ impl<'a> Streaming<'a> {
         iteration.shared_bytes +=
             2.0 * cells * (loaded + if is_wide { outputs } else { 0.0 }) + 8.0 * demand.shared_words;
         iteration.shuffled_words = demand.shuffled_words;
-        iteration.barriers = demand.barriers - if demand.shares_loads { 1.0 - BARRIER_BEFORE_LOADS } else { 0.0 };
+        iteration.barriers =
+            demand.barriers - if demand.starts_with_barrier { 1.0 - BARRIER_BEFORE_LOADS } else { 0.0 };
         iteration.instructions += demand.shared_words / 2.0 + demand.shuffled_words;
         iteration.instructions += demand.moved_words / f64::from(plan.unroll);
         if !self.dialect.has_shuffles() {

@@ -39,7 +39,7 @@ impl Plan {
             |chunk, _, _| *chunk = chunk.saturating_mul(2),
             |_, unroll, _| *unroll = unroll.div_ceil(2),
             |_, unroll, _| *unroll = (*unroll * 2).min(4),
-            |_, _, timing| *timing = if *timing == Timing::Prompt { Timing::Deferred } else { Timing::Prompt },
+            |_, _, timing| *timing = if *timing == Timing::Deferred { Timing::Prompt } else { Timing::Deferred },
         ];
         let changed = changes.map(|change| {
             let mut plan = self.clone();
@@ -201,7 +201,7 @@ pub struct Stream {
     pub cells: u32,
     /// A thread's rows along the axis before it, unless it walks along that. It has at most 32 cells in all.
     pub rows: u32,
-    /// The warps in a block that has such rows; any other is one warp.
+    /// The warps in a block. Each has its own such rows; without those they are *abreast*, along the last axis.
     pub warps: u32,
     /// The blocks that should fit on a multiprocessor.
     pub resident: u32,

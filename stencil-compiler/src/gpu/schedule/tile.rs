@@ -1,6 +1,6 @@
 //! The cells that a block covers.
 
-use super::pipeline::{Colouring, Homes, Margins, Pipeline, Shift};
+use super::pipeline::{Colouring, Homes, Margins, Pipeline, Shift, Timing};
 use super::plan::Stream;
 use crate::gpu::kernel::LANES;
 use std::collections::BTreeSet;
@@ -14,6 +14,10 @@ pub(crate) struct Tile {
     /// The rows of a thread along y.
     pub rows: i32,
     pub warps: i32,
+    /// Whether those lie along x. Threads then take all their neighbours through shared memory, and none by shuffles.
+    pub is_abreast: bool,
+    /// Whether what passes through shared memory on a later iteration waits there too.
+    pub shares_rings: bool,
     pub halo_x: Margins,
     pub halo_y: Margins,
     /// What its threads hand to each other, rather than compute again.
@@ -22,14 +26,15 @@ pub(crate) struct Tile {
 
 impl Tile {
     pub fn new(pipeline: &Pipeline, plan: Stream) -> Tile {
-        let [rows, warps] =
-            [plan.rows, plan.warps].map(|count| if pipeline.axes.y.is_some() { count as i32 } else { 1 });
+        let (rows, warps) = (pipeline.axes.y.map_or(1, |_| plan.rows as i32), plan.warps as i32);
+        let (is_abreast, shares_rings) = (pipeline.axes.y.is_none() && warps > 1, plan.timing != Timing::Prompt);
         // Whole accesses, so that each is aligned.
         let moved = pipeline.loads().chain(pipeline.stores());
         let pack = moved.map(|step| pack_cells(pipeline.steps[step].ty, plan.cells)).max().unwrap_or(1);
         let whole = |halo: Margins| halo.map(|cells| (cells as usize).next_multiple_of(pack) as i32);
         let (halo_x, halo_y) = (whole(pipeline.halo_around(None)), pipeline.halo_of_rows());
-        let mut tile = Tile { cells: plan.cells as i32, rows, warps, halo_x, halo_y, homes: plan.homes };
+        let (cells, homes) = (plan.cells as i32, plan.homes);
+        let mut tile = Tile { cells, rows, warps, is_abreast, shares_rings, halo_x, halo_y, homes };
         // A column takes its cells from beside it, and those may lie past the halo of a tile that only just has it.
         while let useful @ 1.. = tile.useful()[0] {
             let near = |index: i32| (index - tile.halo_x[1]).max(0) / useful..=(index + tile.halo_x[0]).max(0) / useful;
@@ -53,14 +58,29 @@ impl Tile {
     /// Whether the cells of all threads and tiles have the same fates.
     pub fn suits(self, colouring: &Colouring) -> bool {
         let [width, height] = self.useful();
-        let rows = if self.warps > 1 { self.rows } else { 0 };
+        let rows = if self.warps > 1 && !self.is_abreast { self.rows } else { 0 };
         let apart = [(0, self.cells), (0, width), (rows, 0), (height, 0)];
         apart.into_iter().all(|(y, x)| !colouring.changes_by(Shift { z: 0, y, x }))
     }
 
+    /// The cells of a warp along x.
+    pub fn warp_width(self) -> i32 {
+        LANES as i32 * self.cells
+    }
+
+    pub fn threads(self) -> i32 {
+        LANES as i32 * self.warps
+    }
+
+    /// How far each warp is from the one before it, along x and y.
+    pub fn warp_distance(self) -> [i32; 2] {
+        if self.is_abreast { [self.warp_width(), 0] } else { [0, self.rows] }
+    }
+
     /// Its size along x and y.
     pub fn size(self) -> [i32; 2] {
-        [LANES as i32 * self.cells, self.warps * self.rows]
+        let [x, y] = self.warp_distance().map(|cells| (self.warps - 1) * cells);
+        [x + self.warp_width(), y + self.rows]
     }
 
     /// Its size less the halos; not positive if they leave nothing.

@@ -225,7 +225,7 @@ impl<'a> Buffering<'a> {
             return None;
         }
         // The loads of a short iteration are too few to keep memory busy.
-        if marching.route.pipeline.axes.has_lone_warps()
+        if marching.route.pipeline.axes.walks_by_rows()
             && profile.iteration.barriers == 0.0
             && profile.iteration.instructions < SHORT_ITERATION
         {

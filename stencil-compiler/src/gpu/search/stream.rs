@@ -16,6 +16,13 @@ const MAX_CROWDED_ITERATION: f64 = 750.0;
 /// The warps on a multiprocessor that are tried.
 const WARPS: [u32; 3] = [8, 12, 16];
 
+/// The warps abreast in a block, each with the blocks on a multiprocessor. They are tried if a lone warp's tile has this
+/// share of halo.
+const ABREAST: [(u32, u32); 5] = [(4, 2), (4, 3), (4, 4), (8, 1), (8, 2)];
+const WORTH_GOING_ABREAST: f64 = 0.12;
+/// The shortest wait for which rings are tried.
+const LONG_WAIT: u32 = 3;
+
 /// Those of a flat kernel, and the most cells for each multiprocessor of a grid that it is tried on.
 const FLAT_WARPS: [u32; 8] = [4, 8, 12, 16, 20, 24, 28, 32];
 const MAX_FLAT_CELLS: usize = 16 << 10;
@@ -55,10 +62,17 @@ fn of_pipeline(
     homes: &[Homes],
 ) -> Vec<Choice> {
     let homes = if pipeline.steps.len() < MAX_ITERATION_INSTRUCTIONS as usize { homes } else { &[] };
-    let all = parallel::map(homes, |&homes| {
-        let pipeline = pipeline.clone().with_homes(homes).timed_for_exchange(Timing::Prompt);
-        let streaming = Streaming::new(graph, call, &pipeline, machine);
-        parallel::map(&shapes(&streaming, homes), |&shape| choice(&streaming, machine, shape))
+    let lagged = homes.first().filter(|_| pipeline.axes.z.is_some()).map(|&homes| (homes, Timing::Lagged));
+    let styles = Vec::from_iter(homes.iter().map(|&homes| (homes, Timing::Prompt)).chain(lagged));
+    let all = parallel::map(&styles, |&(own, timing)| {
+        let pipeline = pipeline.clone().with_homes(own).timed_for_exchange(timing);
+        let [without, with] = [0, LONG_WAIT].map(|ring| Homes { ring, ..own });
+        let has_long_waits = own == homes[0] && pipeline.long_waits(with).iter().any(|waits| !waits.is_empty());
+        let of_homes = |homes: Homes| {
+            let streaming = Streaming::new(graph, call, (&pipeline, homes), machine);
+            parallel::map(&shapes(&streaming, homes, timing), |&shape| choice(&streaming, machine, shape))
+        };
+        Vec::from_iter([without].into_iter().chain(has_long_waits.then_some(with)).flat_map(of_homes))
     });
     let mut choices: Vec<Choice> = Vec::new();
     for new in all.into_iter().flatten().flatten() {
@@ -72,14 +86,21 @@ fn of_pipeline(
     choices
 }
 
-/// The tiles that are tried. Their chunk, unrolling and timing are still to be chosen.
-fn shapes(streaming: &Streaming, homes: Homes) -> Vec<Stream> {
+/// The tiles that are tried. Their chunk and unrolling are still to be chosen, and whether a lone warp defers.
+fn shapes(streaming: &Streaming, homes: Homes, timing: Timing) -> Vec<Stream> {
     let (cells, Axes { z: walk, y, .. }) = (4 / streaming.widest_words(), streaming.pipeline.axes);
-    let (resident, ahead, unroll, chunk, timing) = (1, 2, 1, 1, Timing::Prompt);
+    let (resident, ahead, unroll, chunk) = (1, 2, 1, 1);
     let usual = Stream { walk, cells, rows: 1, warps: 1, resident, ahead, unroll, chunk, timing, homes };
     let lone = |cells: u32, ahead: u32| WARPS.map(|resident| Stream { cells, resident, ahead, ..usual });
     match (walk, y) {
         (None, None) => [2 * cells, 4 * cells].map(|cells| lone(cells, 2)).concat(),
+        (Some(_), None) if timing == Timing::Lagged => {
+            let halo = f64::from(streaming.pipeline.halo_around(None).iter().sum::<i32>());
+            let widths = [cells / 2, cells, 2 * cells].into_iter();
+            let widths = widths.filter(|&cells| halo >= WORTH_GOING_ABREAST * f64::from(cells * LANES));
+            let with = |cells| ABREAST.map(|(warps, resident)| Stream { cells, warps, resident, ahead: 4, ..usual });
+            widths.flat_map(with).collect()
+        }
         (Some(_), None) => [cells / 2, cells, 2 * cells].map(|cells| lone(cells, 4)).concat(),
         (Some(_), Some(_)) => {
             // Two smaller blocks have more halo, but need less shared memory each and wait at different times.
@@ -104,9 +125,10 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     }
     // Running sums pass from register to register for free; other held values are moved, unless
     // the loop is unrolled so that their registers can rotate.
-    plan.unroll = if streaming.holds_only_running_sums { 1 } else { streaming.longest_queue().clamp(2, 4) };
+    plan.unroll = if streaming.holds_only_running_sums { 1 } else { streaming.longest_queue.clamp(2, 4) };
     // A lone warp has nothing but its own independent work to hide a shuffle behind.
-    if streaming.pipeline.axes.has_lone_warps() && plan.unroll > 1 {
+    let is_lone = streaming.pipeline.axes.walks_by_rows() && plan.warps == 1;
+    if is_lone && plan.unroll > 1 {
         if pressure < 0.9 {
             plan.timing = Timing::Deferred;
         } else if plan.resident > WARPS[0] {
@@ -130,10 +152,7 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     plan.chunk = best_chunk(rows, |chunk| machine.time(&streaming.in_chunks(&profile, plan, chunk), None).seconds);
     let profile = streaming.in_chunks(&profile, plan, plan.chunk);
     // This comes last since the model, which would charge for the moves, does not count what it gains.
-    if streaming.pipeline.axes.has_lone_warps()
-        && plan.resident > WARPS[0]
-        && profile.iteration.instructions > MAX_CROWDED_ITERATION
-    {
+    if is_lone && plan.resident > WARPS[0] && profile.iteration.instructions > MAX_CROWDED_ITERATION {
         plan.unroll = 1;
     }
     Some(Choice::new(machine, Mapping::Stream(plan), profile))

@@ -190,7 +190,7 @@ fn plans() -> [Plan; 6] {
     let (resident, unroll, chunk, buffering) = (1, 1, 5, vec![Strategy::PlaneAndQueue]);
     let march =
         March { walk: Some(0), cells: 2, rows: 1, block: [8, 1], resident, unroll, chunk, prefetch: true, buffering };
-    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
+    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0, ring: 0 });
     let stream =
         Stream { walk: Some(0), cells: 1, rows: 1, warps: 1, resident, ahead: 2, unroll, chunk, timing, homes };
     let cuts = vec![Cut { pieces: vec![0, 1], outputs: Some(1), stored: None }];

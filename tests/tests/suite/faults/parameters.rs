@@ -72,7 +72,7 @@ pub fn plans() -> [Plan; 3] {
         prefetch: true,
         buffering,
     };
-    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0 });
+    let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0, ring: 0 });
     let stream = Stream {
         walk: Some(0),
         cells: 2,

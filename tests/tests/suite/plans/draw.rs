@@ -64,11 +64,17 @@ fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2
         }
         _ => {
             let (rows, warps, ahead) = (random.u32(1..=4).min(most), random.u32(1..=4), random.u32(2..=4));
-            let timing = pick(random, &[Timing::Prompt, Timing::Deferred]);
+            let timing = pick(random, &[Timing::Prompt, Timing::Deferred, Timing::Lagged]);
             let [queue, shuffle, shared] = [(); 3].map(|()| pick(random, &[0, 0, 2, 12]));
-            let homes = Homes { queue, shuffle, shared };
+            let homes = Homes { queue, shuffle, shared, ring: pick(random, &[0, 0, 1, 2]) };
             let stream = Stream { walk, cells, rows, warps, resident: 1, ahead, unroll, chunk, timing, homes };
-            (random.u32(1..=[6, 5, 3, 2][rank - 1]).min(most), Mapping::Stream(stream), [32 * cells, rows * warps])
+            // Without rows, warps are abreast.
+            let (tile, stream) = match rank > 1 && walk != Some(rank - 2) {
+                true => ([32 * cells, rows * warps], stream),
+                false if random.bool() => ([32 * cells, 1], Stream { warps: 1, ..stream }),
+                false => ([32 * cells * warps.min(most), 1], Stream { warps: warps.min(most), ..stream }),
+            };
+            (random.u32(1..=[6, 5, 3, 2][rank - 1]).min(most), Mapping::Stream(stream), tile)
         }
     };
     (depth, mapping, tile.map(|cells| cells as usize))

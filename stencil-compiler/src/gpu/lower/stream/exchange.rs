@@ -1,44 +1,54 @@
-//! Hands a thread's outer rows to the neighbouring warps, through shared memory.
+//! Hands a thread's outer cells to its neighbours through shared memory, on the iteration that needs them.
 //!
 //! Phases take turns between two sets of places, so the next phase's barrier protects each until it is written again. An
 //! iteration with one barrier alternates with the next, and the last of any other odd number has a third set.
 
-use super::iteration::{Iteration, Site, Source};
+use super::iteration::{self, Iteration, Site, Source};
 use super::{Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, Operand, Scope, Statement};
-use crate::gpu::schedule::{Pipeline, Tile, pack_cells};
+use crate::gpu::schedule::{Pipeline, Tile};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Op, Type};
 
-/// Where each pack of a phase lies for warp 0, by the site of its first cell.
-pub(super) type Addresses = BTreeMap<Site, Address>;
-
-/// The first site of the access that `site` is part of, and the cells in that.
-fn pack_of(pipeline: &Pipeline, tile: Tile, site: Site) -> (Site, usize) {
-    let cells = pack_cells(pipeline.steps[site.step].ty, tile.cells as u32);
-    (Site { x: site.x - site.x % cells as i32, ..site }, cells)
+/// The cells of a thread in one access.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Pack {
+    pub first: Site,
+    pub cells: i32,
 }
 
-/// C has no vectors of `bool`.
-fn stored_type(pipeline: &Pipeline, site: Site) -> Type {
-    pipeline.steps[site.step].ty.max(Type::U8)
+impl Pack {
+    /// The one that `site` is part of.
+    pub fn around(site: Site, cells: i32) -> Pack {
+        Pack { first: Site { x: site.x - site.x % cells, ..site }, cells }
+    }
+
+    /// C has no vectors of `bool`.
+    pub fn stored_type(self, pipeline: &Pipeline) -> Type {
+        pipeline.steps[self.first.step].ty.max(Type::U8)
+    }
 }
+
+/// Where each pack of a phase lies for the first thread, by the sites in it.
+pub(super) type Addresses = BTreeMap<Site, (Pack, Address)>;
 
 /// The packs that are handed over before each phase, with their offsets; and the cells that takes.
-fn layout(pipeline: &Pipeline, tile: Tile, iteration: &Iteration) -> (Vec<BTreeMap<Site, i32>>, BTreeMap<Type, i32>) {
+fn layout(pipeline: &Pipeline, tile: Tile, iteration: &Iteration) -> (Vec<BTreeMap<Pack, i32>>, BTreeMap<Type, i32>) {
     let barriers = iteration.phases.len() - 1;
     let is_apart = |phase: usize| phase == barriers && phase % 2 == 1 && pipeline.axes.z.is_some();
     let set = |phase: usize| if is_apart(phase) { 2 } else { (phase + 1) % 2 };
     let (mut phases, mut sets) = (Vec::new(), BTreeMap::<Type, [i32; 3]>::new());
     for (phase, sites) in iteration.phases.iter().enumerate() {
-        let pack = |(_, source): &(Site, Source)| match source {
-            Source::Warp(from, _) => Some(pack_of(pipeline, tile, *from)),
+        let reads = sites.iter().filter_map(|(_, source)| match *source {
+            Source::Neighbour(from, distance) => Some((from, distance)),
             _ => None,
-        };
-        let (packs, mut sizes) = (BTreeSet::from_iter(sites.iter().filter_map(pack)), BTreeMap::<Type, i32>::new());
-        let place = |(site, cells): (Site, usize)| {
-            let size = sizes.entry(stored_type(pipeline, site)).or_default();
-            (site, std::mem::replace(size, *size + cells as i32 * LANES as i32 * tile.warps))
+        });
+        let cells = iteration::packs(pipeline, tile, reads.clone());
+        let packs = BTreeSet::from_iter(reads.map(|(from, _)| Pack::around(from, cells[&from.step])));
+        let mut sizes = BTreeMap::<Type, i32>::new();
+        let place = |pack: Pack| {
+            let size = sizes.entry(pack.stored_type(pipeline)).or_default();
+            (pack, std::mem::replace(size, *size + pack.cells * tile.threads()))
         };
         phases.push(BTreeMap::from_iter(packs.into_iter().map(place)));
         for (ty, size) in sizes {
@@ -47,8 +57,8 @@ fn layout(pipeline: &Pipeline, tile: Tile, iteration: &Iteration) -> (Vec<BTreeM
         }
     }
     for (phase, places) in phases.iter_mut().enumerate() {
-        for (&site, offset) in places {
-            *offset += sets[&stored_type(pipeline, site)][..set(phase)].iter().sum::<i32>();
+        for (pack, offset) in places {
+            *offset += sets[&pack.stored_type(pipeline)][..set(phase)].iter().sum::<i32>();
         }
     }
     (phases, sets.into_iter().map(|(ty, sizes)| (ty, sizes.iter().sum())).collect())
@@ -73,7 +83,7 @@ pub(super) fn halo_lengths(pipeline: &Pipeline, tile: Tile, iterations: [&Iterat
 impl Streamer<'_> {
     /// Separates two loops, whose iterations may place their rows differently.
     pub(super) fn settle_halos(&mut self, iteration: &Iteration) {
-        if iteration.shares_loads || !self.state.halos.is_empty() {
+        if iteration.starts_with_barrier() || !self.state.halos.is_empty() {
             self.context.code.push(Statement::Barrier(Scope::Block));
         }
     }
@@ -82,18 +92,12 @@ impl Streamer<'_> {
     pub(super) fn publish(&mut self, iteration: &Iteration, phase: usize, visit: &Visit) -> Addresses {
         let (phases, sizes) = layout(self.pipeline, self.tile, iteration);
         let mut places = Addresses::new();
-        for (&first, &offset) in &phases[phase] {
-            let (ty, cells) = (stored_type(self.pipeline, first), pack_of(self.pipeline, self.tile, first).1 as i32);
-            let code = &mut self.context.code;
+        for (&pack, &offset) in &phases[phase] {
+            let (ty, code) = (pack.stored_type(self.pipeline), &mut self.context.code);
             let side = if alternates(iteration) { code.compare(Op::And, visit.z, 1) } else { 0.into() };
-            let lane = code.index(Op::Mul, self.lane, cells);
-            let place = Address { memory: self.state.halos[&ty], index: code.mul_add(side, sizes[&ty], lane), offset };
-            let value = |x: i32| visit.values.get(&Site { x: first.x + x, ..first }).copied();
-            let values: Vec<Operand> =
-                (0..cells).map(|x| code.cast(ty, value(x).unwrap_or(Operand::Constant(ty.of(0))))).collect();
-            let index = code.mul_add(self.warp, cells * LANES as i32, place.index);
-            code.store(Address { index, ..place }, &values);
-            places.insert(first, place);
+            let place = Address { memory: self.state.halos[&ty], index: code.index(Op::Mul, side, sizes[&ty]), offset };
+            self.send(pack, place, visit);
+            places.extend((0..pack.cells).map(|x| (Site { x: pack.first.x + x, ..pack.first }, (pack, place))));
         }
         if phase > 0 {
             self.context.code.push(Statement::Barrier(Scope::Block));
@@ -101,23 +105,44 @@ impl Streamer<'_> {
         places
     }
 
-    /// The warp that is `warps` further on. The outermost warps get what they get: those cells are halo.
-    pub(super) fn neighbour(&mut self, warps: i32) -> Operand {
-        let code = &mut self.context.code;
-        let warp = code.add(self.warp, warps);
-        match warps {
-            0 => warp,
-            ..0 => code.compare(Op::Max, warp, 0),
-            _ => code.compare(Op::Min, warp, self.tile.warps - 1),
-        }
+    /// The warp and the lane of the thread that is so many warps further on, or threads if the warps are abreast. That
+    /// lane may be past the end of the warp. The outermost get what they get: those cells are halo.
+    pub(super) fn neighbour(&mut self, distance: i32) -> [Operand; 2] {
+        let (tile, code) = (self.tile, &mut self.context.code);
+        let (own, count) = match tile.is_abreast {
+            true => (code.mul_add(self.warp, LANES as i32, self.lane), tile.threads()),
+            false => (self.warp, tile.warps),
+        };
+        let other = code.add(own, distance);
+        let other = match distance {
+            0 => other,
+            ..0 => code.compare(Op::Max, other, 0),
+            _ => code.compare(Op::Min, other, count - 1),
+        };
+        if tile.is_abreast { [0.into(), other] } else { [other, self.lane] }
     }
 
-    /// The site `from` of the warp `warps` further on.
-    pub(super) fn receive(&mut self, places: &Addresses, from: Site, warps: i32) -> Operand {
-        let (first, cells) = pack_of(self.pipeline, self.tile, from);
-        let (warp, code) = (self.neighbour(warps), &mut self.context.code);
-        let index = code.mul_add(warp, cells as i32 * LANES as i32, places[&first].index);
-        let value = code.load(Address { index, ..places[&first] }, cells, true.into())[(from.x - first.x) as usize];
+    /// Where a neighbour has its `pack`, if the first thread has its own at `place`.
+    fn place_of(&mut self, distance: i32, pack: Pack, place: Address) -> Address {
+        let ([warp, lane], code) = (self.neighbour(distance), &mut self.context.code);
+        let thread = code.mul_add(warp, LANES as i32, lane);
+        Address { index: code.mul_add(thread, pack.cells, place.index), ..place }
+    }
+
+    /// Stores the thread's `pack`.
+    pub(super) fn send(&mut self, pack: Pack, place: Address, visit: &Visit) {
+        let (ty, to) = (pack.stored_type(self.pipeline), self.place_of(0, pack, place));
+        let value = |x: i32| visit.values.get(&Site { x: pack.first.x + x, ..pack.first }).copied();
+        let code = &mut self.context.code;
+        let values =
+            Vec::from_iter((0..pack.cells).map(|x| code.cast(ty, value(x).unwrap_or(Operand::Constant(ty.of(0))))));
+        code.store(to, &values);
+    }
+
+    /// The site `from` of the neighbour that is so far away.
+    pub(super) fn receive(&mut self, from: Site, distance: i32, (pack, place): (Pack, Address)) -> Operand {
+        let (place, code) = (self.place_of(distance, pack, place), &mut self.context.code);
+        let value = code.load(place, pack.cells as usize, true.into())[(from.x - pack.first.x) as usize];
         if self.pipeline.steps[from.step].ty == Type::Bool { code.compare(Op::Ne, value, 0) } else { value }
     }
 }

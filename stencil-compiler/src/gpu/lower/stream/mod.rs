@@ -4,8 +4,8 @@
 //! `for i in chunk { a[i] = load(u[i]); b[i - 1] = f(a[i - 2], a[i]); store(f(b[i - 3], b[i - 1])); }`.
 //!
 //! A block owns a [`Tile`] and walks along one axis. A thread keeps its cells of each unfinished row in
-//! registers; neighbours along x come by shuffle, and along y through shared memory. Rows near a
-//! border take a masked path, and the others test nothing.
+//! registers; neighbours along x come by shuffle, and along y through shared memory, as do all if warps are abreast.
+//! Rows near a border take a masked path, and the others test nothing.
 //!
 //! A small grid has too few rows to repay filling such a pipeline. A *flat* kernel has one iteration, and only the masked path.
 
@@ -13,6 +13,7 @@ mod borders;
 mod demand;
 mod exchange;
 mod iteration;
+mod rings;
 mod totals;
 mod transfer;
 
@@ -24,6 +25,7 @@ use crate::gpu::kernel::{Block, Coordinate, Dialect, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::{Area, Colouring, Fate, Pass, Pipeline, Shift, Stream, Tile, Work};
 use iteration::{Iteration, Site, Source, own_sites};
+use rings::{Ring, Rings};
 use std::collections::{BTreeMap, HashMap, HashSet};
 use stencil_ir::{Arithmetic, Frozen, Layout, MAX_RANK, Offset, Op, Type};
 
@@ -41,7 +43,9 @@ struct Streamer<'a> {
     warp: Operand,
     /// The tile's first cell, halo included. Its entry for the axis that is walked along is not used.
     corner: Vec<Operand>,
-    /// The thread's first cell, likewise.
+    /// The warp's first cell along x.
+    warp_start: Operand,
+    /// The thread's first cell, like the tile's.
     origin: Vec<Operand>,
     /// The rows that are stored.
     chunk: [Operand; 2],
@@ -60,6 +64,7 @@ struct State {
     masks: HashMap<usize, Operand>,
     /// For each type, the shared memory through which rows pass between warps.
     halos: BTreeMap<Type, Memory>,
+    rings: Rings,
     slots: BTreeMap<Site, Slot>,
 }
 
@@ -102,13 +107,14 @@ impl<'a> Streamer<'a> {
         let warp = if tile.warps > 1 { code.coordinate(Coordinate::Thread, 1) } else { 0.into() };
 
         let mut origin = corner.clone();
-        let sideways = [(Some(axes.x), tile.halo_x, lane, tile.cells), (axes.y, tile.halo_y, warp, tile.rows)];
-        for ((axis, halo, thread, cells), useful) in sideways.into_iter().zip(tile.useful()) {
+        for (direction, (axis, halo)) in [(Some(axes.x), tile.halo_x), (axes.y, tile.halo_y)].into_iter().enumerate() {
             if let Some(axis) = axis {
-                corner[axis] = code.mul_add(corner[axis], useful, -halo[0]);
-                origin[axis] = code.mul_add(thread, cells, corner[axis]);
+                corner[axis] = code.mul_add(corner[axis], tile.useful()[direction], -halo[0]);
+                origin[axis] = code.mul_add(warp, tile.warp_distance()[direction], corner[axis]);
             }
         }
+        let warp_start = origin[axes.x];
+        origin[axes.x] = code.mul_add(lane, tile.cells, warp_start);
         let [before, after] = pipeline.extra_iterations();
         let mut iterations = [code.add(chunk[0], -before), code.add(chunk[1], after)];
         if period > 1 {
@@ -126,6 +132,7 @@ impl<'a> Streamer<'a> {
             lane,
             warp,
             corner,
+            warp_start,
             origin,
             chunk,
             iterations,
@@ -139,6 +146,10 @@ impl<'a> Streamer<'a> {
         let [masked, interior] = [true, is_flat].map(|masked| Iteration::new(self.pipeline, self.tile, masked));
         for (ty, length) in exchange::halo_lengths(self.pipeline, self.tile, [&masked, &interior]) {
             self.state.halos.insert(ty, self.context.code.shared(ty, length as usize));
+        }
+        for (step, ring) in Ring::all(self.pipeline, self.tile, &masked) {
+            let memory = self.context.code.shared(ring.ty, ring.length());
+            self.state.rings.insert(step, (ring, memory));
         }
         self.prepare_masks();
         self.start_fetching();
@@ -239,7 +250,11 @@ impl<'a> Streamer<'a> {
                     (Fate::Constant(value), _) => Operand::Constant(value),
                     (_, Source::Held) => self.context.code.get(self.state.slots[site]),
                     (_, Source::Lane(from, lanes)) => self.context.code.shuffle(visit.values[from], *lanes),
-                    (_, Source::Warp(from, warps)) => self.receive(&places, *from, *warps),
+                    (_, &Source::Neighbour(from, distance)) => self.receive(from, distance, places[&from]),
+                    (_, &Source::Ring(from, distance)) => {
+                        let place = self.in_ring(from, &visit);
+                        self.receive(from, distance, place)
+                    }
                     (_, Source::Computed(operands)) => self.compute(*site, operands, &visit),
                 };
                 visit.values.insert(*site, value);
@@ -249,6 +264,7 @@ impl<'a> Streamer<'a> {
         for &output in self.pipeline.outputs.iter().filter(|&&(_, step)| !self.pipeline.is_observation(step)) {
             self.store(output, &visit);
         }
+        self.fill_rings(iteration, &visit);
         let code = &mut self.context.code;
         iteration.held().for_each(|site| code.set(self.state.slots[&site], visit.values[&site.successor()]));
     }

@@ -33,7 +33,7 @@ impl Streamer<'_> {
         if self.tallies.is_empty() {
             return;
         }
-        let (code, threads) = (&mut self.context.code, LANES as usize * self.tile.warps as usize);
+        let (code, threads) = (&mut self.context.code, self.tile.threads() as usize);
         let thread = code.mul_add(self.warp, LANES as i32, self.lane);
         let team = Team::of_fixed_block(code, thread, threads);
         fold::conclude(&mut self.context, pass, &self.tallies, dialect, team, None);

@@ -15,7 +15,7 @@ use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
 struct Access {
     step: usize,
     y: i32,
-    /// Where lane 0's access starts in the tile.
+    /// Where lane 0's access starts among the warp's cells.
     x: i32,
     cells: i32,
 }
@@ -36,7 +36,7 @@ impl Streamer<'_> {
     }
 
     fn accesses(&self, step: usize) -> Vec<Access> {
-        let (cells, [width, _]) = (self.pack(step), self.tile.size());
+        let (cells, width) = (self.pack(step), self.tile.warp_width());
         let row = |y| (0..width).step_by((cells * LANES as i32) as usize).map(move |x| Access { step, y, x, cells });
         (0..self.tile.rows).flat_map(row).collect()
     }
@@ -45,29 +45,30 @@ impl Streamer<'_> {
         self.pack(step) < self.tile.cells
     }
 
-    /// The place in a step's staging memory of the cell `x + lane * lane_cells` in the thread's row `y`,
-    /// which may be another warp's.
-    fn staged(&mut self, step: usize, slot: Operand, (lane_cells, x): (i32, i32), y: i32) -> Address {
-        let [width, height] = self.tile.size();
-        let (warp, y) = (self.neighbour(y.div_euclid(self.tile.rows)), y.rem_euclid(self.tile.rows));
-        let code = &mut self.context.code;
-        let in_row = code.index(Op::Mul, self.lane, lane_cells);
-        let in_slot = code.mul_add(warp, self.tile.rows * width, in_row);
-        let index = code.mul_add(slot, width * height, in_slot);
-        Address { memory: self.state.staging[&step], index, offset: y * width + x }
+    /// The place in a step's staging memory of the cell `x + lane * lane_cells` in row `y` of a warp.
+    fn staged_at(
+        &mut self,
+        step: usize,
+        slot: Operand,
+        [warp, lane]: [Operand; 2],
+        (lane_cells, x): (i32, i32),
+        y: i32,
+    ) -> Address {
+        let (tile, code) = (self.tile, &mut self.context.code);
+        let in_row = code.index(Op::Mul, lane, lane_cells);
+        let in_slot = code.mul_add(warp, tile.rows * tile.warp_width(), in_row);
+        let index = code.mul_add(slot, tile.size().iter().product::<i32>(), in_slot);
+        Address { memory: self.state.staging[&step], index, offset: y * tile.warp_width() + x }
+    }
+
+    /// The same for the thread's own warp and lane.
+    fn staged(&mut self, step: usize, slot: Operand, column: (i32, i32), y: i32) -> Address {
+        self.staged_at(step, slot, [self.warp, self.lane], column, y)
     }
 
     /// The slot of the ring that serves the iteration for row `z`.
     fn slot(&mut self, z: Operand) -> Operand {
-        if self.pipeline.axes.z.is_none() {
-            return 0.into();
-        }
-        let (ahead, code) = (self.plan.ahead as i32, &mut self.context.code);
-        if self.plan.ahead.is_power_of_two() {
-            return code.compare(Op::And, z, ahead - 1);
-        }
-        let iteration = code.index(Op::Sub, z, self.iterations[0]);
-        code.index(Op::Rem, iteration, ahead)
+        self.slot_of(self.plan.slots(self.pipeline.axes) as i32, z, 0)
     }
 
     /// Makes the staging memory, and fetches the rows of the first iterations.
@@ -127,8 +128,10 @@ impl Streamer<'_> {
         if is_shared || !walks {
             self.context.code.push(Statement::Await(if walks { ahead - 2 } else { 0 }));
         }
-        if is_shared {
-            self.context.code.push(Statement::Barrier(if iteration.shares_loads { Scope::Block } else { Scope::Warp }));
+        if iteration.starts_with_barrier() {
+            self.context.code.push(Statement::Barrier(Scope::Block));
+        } else if is_wide {
+            self.context.code.push(Statement::Barrier(Scope::Warp));
         }
         if walks {
             self.fetch(&loads, later, visit.masked);
@@ -165,7 +168,7 @@ impl Streamer<'_> {
 
     /// The first cell of the lane's access.
     fn first_cell(&mut self, row: Operand, access: Access) -> Vec<Operand> {
-        let column = self.context.code.mul_add(self.lane, access.cells, self.corner[self.pipeline.axes.x]);
+        let column = self.context.code.mul_add(self.lane, access.cells, self.warp_start);
         let column = self.context.code.add(column, access.x);
         self.cell_at(row, self.pipeline.steps[access.step].batch, access.y, column)
     }
@@ -242,8 +245,10 @@ impl Streamer<'_> {
     /// A cell of the row that has arrived.
     pub(super) fn take(&mut self, site: Site, source: Source, visit: &Visit) -> Operand {
         let (pack, slot) = (self.pack(site.step), self.slot(visit.z));
-        let from = self.staged(site.step, slot, (self.tile.cells, site.x - site.x % pack), site.y);
-        let found = self.context.code.load(from, pack as usize, true.into())[(site.x % pack) as usize];
+        let (own, distance) = site.owner(self.tile);
+        let (thread, first) = (self.neighbour(distance), own.x - own.x % pack);
+        let from = self.staged_at(site.step, slot, thread, (self.tile.cells, first), own.y);
+        let found = self.context.code.load(from, pack as usize, true.into())[(own.x - first) as usize];
         if !visit.masked {
             return found;
         }
@@ -303,8 +308,8 @@ impl Streamer<'_> {
     /// The tests under which the cell `x + lane * lane_cells` of the thread's row `y` is not in the halo.
     pub(super) fn tests_of_halo(&mut self, (lane_cells, x): (i32, i32), y: i32) -> Vec<Operand> {
         let (axes, tile) = (self.pipeline.axes, self.tile);
-        let in_tile = [(self.lane, lane_cells, x), (self.warp, tile.rows, y)]
-            .map(|(thread, cells, first)| self.context.code.mul_add(thread, cells, first));
+        let in_warp = [self.context.code.mul_add(self.lane, lane_cells, x), y.into()];
+        let in_tile = [0, 1].map(|way| self.context.code.mul_add(self.warp, tile.warp_distance()[way], in_warp[way]));
         let mut tests = Vec::new();
         for (direction, halo) in [Some(tile.halo_x), axes.y.map(|_| tile.halo_y)].into_iter().flatten().enumerate() {
             let useful = [halo[0], tile.size()[direction] - halo[1]].map(Operand::from);

@@ -29,9 +29,14 @@ impl Axes {
         (0..self.x).filter(move |&axis| ![self.z, self.y].contains(&Some(axis)))
     }
 
-    /// Whether a block is one warp, which walks.
-    pub fn has_lone_warps(self) -> bool {
+    /// Whether a block walks, and has one row at a time.
+    pub fn walks_by_rows(self) -> bool {
         self.z.is_some() && self.y.is_none()
+    }
+
+    /// The part of `shift` along the axis that a block's warps are spread over: y, or else x.
+    pub fn across_warps(self, shift: Shift) -> i32 {
+        if self.y.is_some() { shift.y } else { shift.x }
     }
 
     /// Whether a block has rows, and computes nothing but those.

@@ -1,7 +1,8 @@
 //! Where a value that several cells share lives on its way from one to another.
 //!
 //! Between a thread's own cells it stays in a register. It reaches a later row in a queue of registers,
-//! another lane by a shuffle, and another warp through shared memory; or it is computed again there.
+//! another lane by a shuffle, and another warp through shared memory; or it is computed again there. If it has long to
+//! wait for a later row, it may do so in a ring in shared memory.
 
 use super::{Hull, Pipeline, Shift, Step, Use, Work, hull};
 use serde::{Deserialize, Serialize};
@@ -18,16 +19,18 @@ pub struct Homes {
     pub shuffle: u32,
     /// Shared memory, which takes a barrier.
     pub shared: u32,
+    /// Not operations, but iterations: a value that is not used for so many waits in a ring. Zero stands for no limit.
+    pub ring: u32,
 }
 
 impl Homes {
     /// Those that suit most pipelines.
-    pub const USUAL: Homes = Homes { queue: 0, shuffle: 0, shared: 12 };
+    pub const USUAL: Homes = Homes { queue: 0, shuffle: 0, shared: 12, ring: 0 };
 }
 
 impl fmt::Display for Homes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}/{}", self.queue, self.shuffle, self.shared)
+        write!(f, "{}/{}/{}/{}", self.queue, self.shuffle, self.shared, self.ring)
     }
 }
 
@@ -47,6 +50,29 @@ impl Pipeline {
             costs.push(if matches!(step.work, Work::Apply(_)) { operands.fold(1, u32::saturating_add) } else { 0 });
         }
         costs.into_iter().map(|cost| (1..=limit).contains(&cost)).collect()
+    }
+
+    /// For each step, the lags at which `homes` has it taken from a ring, each with the registers that this spares.
+    pub fn long_waits(&self, homes: Homes) -> Vec<BTreeMap<i32, i32>> {
+        // Whether each lag is needed far from the borders.
+        let mut lags = vec![BTreeMap::<i32, bool>::new(); self.steps.len()];
+        for user in self.steps.iter().filter(|_| homes.ring > 0) {
+            for (number, &used) in user.operands.iter().enumerate().filter(|(_, it)| !self.steps[it.step].is_direct()) {
+                *lags[used.step].entry(self.lag(user, used)).or_default() |= number < user.interior_operands().len();
+            }
+        }
+        let of_step = |lags: BTreeMap<i32, bool>| {
+            let (mut waits, mut last, mut last_inside) = (BTreeMap::new(), 0, 0);
+            for (&lag, &is_inside) in lags.range(1..) {
+                // What only a border needs must not keep the interior's values in registers.
+                let next_inside = lags.range(lag..).find(|(_, is_inside)| **is_inside);
+                let gap = next_inside.map_or(lag - last, |(next, _)| next - last_inside);
+                waits.extend((gap.unsigned_abs() >= homes.ring).then_some((lag, lag - last)));
+                (last, last_inside) = (lag, if is_inside { lag } else { last_inside });
+            }
+            waits
+        };
+        lags.into_iter().map(of_step).collect()
     }
 
     /// The pipeline, not timed yet, in which each row computes for itself what `homes` gives no queue.

@@ -7,13 +7,15 @@ use super::retime::Retiming;
 use super::{Pipeline, Use};
 use serde::{Deserialize, Serialize};
 
-/// When a step is handed to the neighbouring threads, where either costs the same registers.
+/// When a step is handed to the neighbouring threads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Timing {
     /// On the iteration that computes it.
     Prompt,
-    /// On a later iteration, so that the time levels exchange all at once, behind one barrier.
+    /// On a later iteration if that costs no registers, so that the time levels exchange all at once.
     Deferred,
+    /// On a later iteration at any cost if it passes through shared memory, so that one barrier serves all.
+    Lagged,
 }
 
 /// Prices for each register and iteration, far enough apart to be met in this order.
@@ -52,8 +54,12 @@ impl Pipeline {
         for (user, step) in self.steps.iter().enumerate() {
             for (position, &operand) in step.operands.iter().enumerate() {
                 if !self.steps[operand.step].is_direct() {
-                    problem.order(operand.step, user, operand.shift.z);
-                    uses[operand.step].push((user, operand, position < step.interior_operands().len()));
+                    let in_interior = position < step.interior_operands().len();
+                    // A row that is loaded is in shared memory from the start.
+                    let lags = timing == Timing::Lagged && in_interior && !self.steps[operand.step].is_load();
+                    let lag = i32::from(lags && self.axes.z.is_some() && self.axes.across_warps(operand.shift) != 0);
+                    problem.order(operand.step, user, operand.shift.z + lag);
+                    uses[operand.step].push((user, operand, in_interior));
                 }
             }
         }

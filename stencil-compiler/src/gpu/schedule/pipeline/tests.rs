@@ -70,8 +70,9 @@ fn roots_taken(written: &Graph, homes: Homes) -> f64 {
 
 #[test]
 fn each_home_spares_the_computations_of_its_direction() {
-    let fluxes_computed =
-        |written: &Graph, [queue, shuffle, shared]: [u32; 3]| roots_taken(written, Homes { queue, shuffle, shared });
+    let fluxes_computed = |written: &Graph, [queue, shuffle, shared]: [u32; 3]| {
+        roots_taken(written, Homes { queue, shuffle, shared, ring: 0 })
+    };
     let choices = [[0, 0, 0], [1, 1, 1], [0, 2, 0], [0, 0, 2], [2, 0, 0], [2, 2, 2]];
     let with_reuse = choices.map(|homes| fluxes_computed(&fluxes(), homes));
     assert_eq!(with_reuse, [1.0, 1.0, 3.0, 3.0, 3.0, 6.0]);
