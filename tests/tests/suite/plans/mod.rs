@@ -9,6 +9,7 @@ mod corners;
 mod draw;
 mod faults;
 mod fused;
+mod masks;
 mod observers;
 pub mod pieces;
 mod quotients;
