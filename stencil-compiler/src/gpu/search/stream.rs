@@ -105,9 +105,12 @@ fn shapes(streaming: &Streaming, homes: Homes, timing: Timing) -> Vec<Stream> {
         (Some(_), Some(_)) => {
             // Two smaller blocks have more halo, but need less shared memory each and wait at different times.
             let blocks = WARPS.map(|warps| (warps, 1)).into_iter().chain([(WARPS[0], 2)]);
-            let with =
-                |rows| blocks.clone().map(move |(warps, resident)| Stream { rows, warps, resident, ahead: 3, ..usual });
-            (1..=6).flat_map(with).collect()
+            // Long waits come with wide halos, of which a squarer tile has less.
+            let widths = [cells].into_iter().chain((homes.ring > 0 && cells > 1).then_some(cells / 2));
+            let with = |(cells, rows)| {
+                blocks.clone().map(move |(warps, resident)| Stream { cells, rows, warps, resident, ahead: 3, ..usual })
+            };
+            widths.flat_map(|cells| (1..=6).map(move |rows| (cells, rows))).flat_map(with).collect()
         }
         (None, Some(_)) => {
             let sizes = [1, 2, 4].into_iter().flat_map(|rows| [(cells, rows), (cells / 2, 2 * rows)]);
