@@ -28,10 +28,10 @@ pub use call::{Call, Inputs, Layout, Uniforms};
 pub use cells::{Boxes, Cells, Point};
 pub use check::{Checks, Mistake, Violation, verdict};
 pub use graph::{
-    Addition, Assurance, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, GridPart,
-    Interpolation, MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction,
-    Renaming, Requirement, RulesDiffer, SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep,
-    Swept, Target, Update, Version, Window, Write,
+    Addition, Assurance, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, Interpolation,
+    Layer, MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction, Renaming,
+    Requirement, RulesDiffer, SAME_AXES, Scatter, Scratch, Site, Span, Stage, StageKind, Subscript, Sweep, Swept,
+    Target, Update, Version, Write,
 };
 pub use number::{
     Accumulator, Arithmetic, Definition, Function, Immediate, Interval, Library, Numbers, Op, Reducer, Routine,

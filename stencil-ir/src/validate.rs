@@ -120,7 +120,6 @@ impl Graph {
                     return Err("a corner is of no interpolation");
                 }
                 Node::Interpolate(..) if phase >= Phase::Expanded => return Err("an interpolation is left"),
-                Node::Gather(Gather { version, assurance: Assurance::Masked, .. }, at) => (*version, at.len() - 1),
                 Node::Read(Read { version, subscripts, .. }) => (*version, subscripts.len()),
                 Node::Gather(Gather { version, .. }, at) | Node::Interpolate(Interpolation { version, .. }, at) => {
                     (*version, at.len())

@@ -135,9 +135,7 @@ impl Access {
         }
         let indices_of =
             |subscript| Affine::new(nodes, subscript).map_or(Indices::Computed(subscript), Indices::Affine);
-        let mut subscripts = nodes.operands(element);
-        subscripts.pop_if(|_| gather.assurance == Assurance::Masked);
-        let indices = subscripts.into_iter().map(indices_of).collect();
+        let indices = nodes.operands(element).into_iter().map(indices_of).collect();
         let is_checked = gather.assurance == Assurance::Checked;
         Some(Access { version: gather.version, grid: gather.grid, indices, is_checked })
     }

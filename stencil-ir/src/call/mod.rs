@@ -99,7 +99,7 @@ impl<'a> Uniforms<'a> {
     }
 
     /// The box of these spans.
-    pub fn cells(&self, spans: &[Span]) -> Cells {
+    pub(crate) fn cells(&self, spans: &[Span]) -> Cells {
         spans.iter().map(|span| self.get(span.start).as_i64()..self.get(span.end).as_i64()).collect()
     }
 

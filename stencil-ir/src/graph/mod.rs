@@ -19,7 +19,7 @@ pub use frozen::Frozen;
 pub use guards::Face;
 pub use nodes::{Assurance, Element, Gather, Interpolation, Node, NodeId, Nodes, Read, Site, Subscript};
 pub use offset::{MAX_RANK, Offset, Reach};
-pub use stage::{Addition, Forall, GridPart, Reduction, Scatter, Stage, StageKind, Target, Update, Window};
+pub use stage::{Addition, Forall, Layer, Reduction, Scatter, Stage, StageKind, Target, Update};
 pub use sweep::{Sweep, Swept, Write};
 pub use walk::SAME_AXES;
 

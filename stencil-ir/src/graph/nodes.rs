@@ -111,8 +111,6 @@ pub enum Assurance {
     Corner(NodeId),
     /// It stands for a gather of another graph, which has been checked.
     Derived,
-    /// A `bool` follows its subscripts. It is inside where that is true, and elsewhere reads nothing. Only kernels have these.
-    Masked,
 }
 
 /// A set of points, moved by a shift that is the same for all its points.
@@ -161,16 +159,6 @@ pub enum Node {
 }
 
 impl Node {
-    /// The version that it reads, if any.
-    pub fn version(&self) -> Option<Version> {
-        match *self {
-            Node::Read(Read { version, .. })
-            | Node::Gather(Gather { version, .. }, _)
-            | Node::Interpolate(Interpolation { version, .. }, _) => Some(version),
-            _ => None,
-        }
-    }
-
     /// The operands of an operation, or where a gather or an interpolation reads; nothing for the other nodes.
     pub fn operands(&self) -> &[Element] {
         match self {

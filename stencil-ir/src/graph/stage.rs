@@ -30,38 +30,25 @@ pub struct Update {
     pub previous: Version,
     /// The value of the cell at each point of the region.
     pub value: Element,
-    /// Where it goes, if that is not a buffer of its own but part of a grid, which stays in its buffer. Such an update
-    /// is intermediate, and nothing reads it.
-    pub part_of: Option<(GridId, GridPart)>,
+    /// Where its region goes, if that is not a buffer of its own. Such an update is intermediate, and nothing reads it.
+    pub layer: Option<Layer>,
 }
 
-/// The cells of another grid that an update is stored in.
+/// The cells of a grid at one index along an axis.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub enum GridPart {
-    /// Those at one index along an axis.
-    Layer {
-        /// Not the grid's last.
-        axis: usize,
-        /// A uniform `i64`.
-        index: NodeId,
-    },
-    /// Those of a box, which its stage may read as well.
-    Window(Window),
-}
-
-/// Where some of a stage's cells go. Its numbers are uniform `i32`s.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Window {
-    /// What is taken from the indices of a cell.
-    pub shift: [NodeId; MAX_RANK],
-    /// The cells that are stored.
-    pub region: [Span; MAX_RANK],
+pub struct Layer {
+    /// The grid, which stays in its buffer.
+    pub grid: GridId,
+    /// Not its last.
+    pub axis: usize,
+    /// A uniform `i64`.
+    pub index: NodeId,
 }
 
 impl Update {
     /// One that has a buffer of its own.
     pub fn new(version: Version, previous: Version, value: Element) -> Update {
-        Update { version, previous, value, part_of: None }
+        Update { version, previous, value, layer: None }
     }
 
     /// One that [is intermediate](Update::is_intermediate).
@@ -69,12 +56,7 @@ impl Update {
         Update::new(version, version, value)
     }
 
-    /// The grid and the window that it goes to, if any.
-    pub fn window(&self) -> Option<(GridId, Window)> {
-        if let Some((grid, GridPart::Window(window))) = self.part_of { Some((grid, window)) } else { None }
-    }
-
-    /// Whether it only hands a value to a later stage over the same region, or to part of a grid. It replaces nothing, and
+    /// Whether it only hands a value to a later stage over the same region, or to a layer. It replaces nothing, and
     /// its other cells may hold anything.
     pub fn is_intermediate(&self) -> bool {
         self.previous == self.version
@@ -330,14 +312,8 @@ impl Stage {
                 let of_reductions = forall.reductions.iter_mut().flat_map(|Reduction { target, ledger, .. }| {
                     target.iter_mut().map(|(Target::Along { offset: node, .. } | Target::At(node))| node).chain(ledger)
                 });
-                let parts = forall.updates.iter_mut().flat_map(|update| &mut update.part_of);
-                let of_parts = parts.flat_map(|(_, part)| match part {
-                    GridPart::Layer { index, .. } => vec![index],
-                    GridPart::Window(Window { shift, region }) => {
-                        region.iter_mut().flat_map(|span| [&mut span.start, &mut span.end]).chain(shift).collect()
-                    }
-                });
-                of_reductions.chain(of_parts).collect()
+                let layers = forall.updates.iter_mut().filter_map(|update| update.layer.as_mut());
+                of_reductions.chain(layers.map(|layer| &mut layer.index)).collect()
             }
             StageKind::Sweep(sweep) => {
                 let writes = sweep.grids.iter_mut().flat_map(|grid| &mut grid.writes);

@@ -1,6 +1,6 @@
 //! Walks from some roots to all that they are computed from.
 
-use super::{Element, Gather, MAX_RANK, Node, NodeId, Nodes, Offset, Reach, Read, Version};
+use super::{Element, Gather, Interpolation, MAX_RANK, Node, NodeId, Nodes, Offset, Reach, Read, Version};
 use crate::number::Op;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -93,7 +93,12 @@ impl Nodes {
 
     /// The versions that `roots` read in any way.
     pub fn versions(&self, roots: impl IntoIterator<Item = Element>) -> impl Iterator<Item = Version> {
-        self.footprint(roots).into_keys().filter_map(|node| self[node].version())
+        self.footprint(roots).into_keys().filter_map(|node| match self[node] {
+            Node::Read(Read { version, .. })
+            | Node::Gather(Gather { version, .. }, _)
+            | Node::Interpolate(Interpolation { version, .. }, _) => Some(version),
+            _ => None,
+        })
     }
 
     /// Every element that one cell of `roots` needs, operands first. Uniform nodes are listed,

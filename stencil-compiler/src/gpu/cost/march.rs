@@ -9,13 +9,11 @@ use crate::gpu::schedule::partials::SLOTS;
 use crate::gpu::schedule::{March, Ranges, Shift, Strategy, Use, Work, hull, pack_cells};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
-use stencil_ir::{Call, Element, Frozen, Layout, Rule, Stage, Uniforms, Update, Version};
+use stencil_ir::{Call, Element, Frozen, Layout, Rule, Stage, Uniforms};
 
 /// The loop's own instructions, and those that find a thread's place.
 const ITERATION_INSTRUCTIONS: f64 = 8.0;
 const START_INSTRUCTIONS: f64 = 90.0;
-/// The test, the address and the store of a cell that may be in a window.
-const WINDOW_INSTRUCTIONS: f64 = 4.0;
 /// A lone warp takes about as long for so many as busy memory takes to answer.
 const HIDING_INSTRUCTIONS: f64 = 800.0;
 
@@ -31,8 +29,6 @@ pub(crate) struct Marching<'a> {
     operations: Vec<Operations>,
     /// The direct steps that each cell computes for itself, since they gather or branch.
     of_each_cell: Vec<usize>,
-    /// For each output that goes to a window, the share of the cells that do.
-    window_shares: HashMap<Version, f64>,
     /// The words that are live beyond those held, by the thread's size and whether it has queues.
     /// Ordering an iteration takes far longer than counting it, and other strategies change this little.
     working_words: Mutex<HashMap<(i32, i32, bool), f64>>,
@@ -64,12 +60,7 @@ impl<'a> Marching<'a> {
                 of_each_cell.push(position);
             }
         }
-        let window_share = |update: &Update| {
-            let cells = Uniforms::new(graph, call).cells(&update.window()?.1.region[..stage.rank()]);
-            Some((update.version, cells.count() as f64 / shape.iter().product::<usize>().max(1) as f64))
-        };
         Marching {
-            window_shares: stage.updates().iter().filter_map(window_share).collect(),
             graph,
             stage,
             route,
@@ -126,16 +117,8 @@ impl<'a> Marching<'a> {
             self.route.functions.iter().filter(is_awaited).filter(|&&step| self.route.is_replaced(self.stage, step));
         let waits = usize::from(profile.iteration.instructions < HIDING_INSTRUCTIONS);
         profile.awaited_grids -= replaced.count().saturating_sub(waits) as f64;
-        for &(version, step) in &pipeline.outputs {
+        for &(_, step) in &pipeline.outputs {
             let (ty, cells) = (pipeline.steps[step].ty, f64::from(walk.cells * walk.rows));
-            if let Some(share) = self.window_shares.get(&version) {
-                let bytes = share * size[0] * size[1] * ty.size() as f64;
-                profile.iteration += Operations::instructions(WINDOW_INSTRUCTIONS * cells);
-                profile.peak_words += cells * pipeline.steps[step].words() as f64;
-                profile.traffic.own += bytes;
-                profile.traffic.stored += bytes;
-                continue;
-            }
             let pack = pack_cells(ty, plan.cells) as f64;
             profile.iteration += Operations::store(pack * ty.size() as f64) * (cells / pack);
             // Several cells wait to be stored together, beside the old ones and an address for each row.

@@ -12,16 +12,10 @@ use stencil_ir::{Boxes, Cells, Frozen, Node, Rule, Stage, Uniforms, Version};
 /// Its loops over the slab, and its tests of the region.
 const INSTRUCTIONS_FOR_EACH_AXIS: f64 = 22.0;
 
-/// What each row of a box in a wider grid costs beyond its cells, however short it is.
+/// What each row of a boundary region's box costs beyond its cells, however short it is.
 const ROW_BYTES: f64 = 200.0;
 /// A launch that waits in the queue behind a long kernel, as a share of one that the device waits for.
 const QUEUED_LAUNCH: f64 = 0.6;
-
-/// The cells of so many `bytes` that take as long as those of a box.
-fn with_row_ends(cells: &Cells, bytes: f64) -> f64 {
-    let rows = cells.count() / cells.length(cells.rank() - 1).max(1);
-    cells.count() as f64 + rows as f64 * ROW_BYTES / bytes
-}
 
 impl Profile {
     /// A kernel that `is_baseline` suits any shape, so it computes the addresses that are constants in others.
@@ -85,14 +79,7 @@ impl Profile {
         traffic.ends_distance = planes * (1..stage.rank()).map(|axis| region.length(axis) as f64).product::<f64>();
 
         // A thread of a reduction strides over many cells.
-        let is_long =
-            |version: Version| uniforms.layouts()[version.grid.0].shape().last() >= Some(&(4 * LANES as usize));
-        let is_across = stage.rank() > 1
-            && region.length(axes.x) < LANES as usize
-            && stage.reductions().is_empty()
-            && stage.versions_read(nodes).any(|it| graph.grids[it.grid.0].rank() == stage.rank() && is_long(it));
-        let access_bytes = stage.updates().iter().map(|update| cell_bytes(update.version)).fold(4.0, f64::max);
-        let cells = if is_across { with_row_ends(&region, access_bytes) } else { region.count() as f64 };
+        let cells = region.count() as f64;
         let iterations = if stage.reductions().is_empty() {
             1.0
         } else {
@@ -107,7 +94,7 @@ impl Profile {
             threads,
             resident: 1,
             unroll: 1.0,
-            access_bytes,
+            access_bytes: stage.updates().iter().map(|update| cell_bytes(update.version)).fold(4.0, f64::max),
             rule_words,
             awaited_grids: reads.len() as f64,
             iterations,
@@ -121,9 +108,11 @@ impl Profile {
 
     /// The same stage on the `boxes` of a boundary region.
     pub(crate) fn boundary(graph: &Frozen, uniforms: &Uniforms, stage: &Stage, boxes: &Boxes) -> Profile {
-        let profile = Profile::plain(graph, uniforms, stage, Plain::USUAL, false);
+        let (profile, last) = (Profile::plain(graph, uniforms, stage, Plain::USUAL, false), stage.rank() - 1);
         let boxes = boxes.within(&uniforms.region(stage)).apart(usize::MAX);
-        let cells: f64 = boxes.iter().map(|cells| with_row_ends(cells, profile.access_bytes)).sum();
+        let rows = |cells: &Cells| (cells.count() / cells.length(last)) as f64;
+        let cells: f64 =
+            boxes.iter().map(|cells| cells.count() as f64 + rows(cells) * ROW_BYTES / profile.access_bytes).sum();
         let launches = QUEUED_LAUNCH * boxes.len().div_ceil(box_count(stage.rank())) as f64;
         Profile { launches, blocks: (cells / f64::from(profile.threads)).ceil(), ..profile }
     }

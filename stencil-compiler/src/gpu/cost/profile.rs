@@ -3,7 +3,7 @@
 use crate::gpu::kernel::Dialect;
 use crate::gpu::schedule::{Axes, Pipeline, Ranges, Shift, Step, Work, hull};
 use std::ops::{AddAssign, Mul};
-use stencil_ir::{Assurance, Element, Frozen, Gather, Node, NodeId, Nodes, Op, Type};
+use stencil_ir::{Element, Frozen, Node, NodeId, Nodes, Op, Type};
 
 /// Caches move this many bytes at a time.
 const SECTOR: f64 = 32.0;
@@ -253,8 +253,6 @@ impl Operations {
                 Operations::instructions(6.0)
             }
             Node::Apply(op, operands) => Operations::of(*op, nodes.ty(operands[operands.len() - 1].node).max(ty)),
-            // Few of those loads are made.
-            Node::Gather(Gather { assurance: Assurance::Masked, .. }, _) => Operations::instructions(3.0),
             Node::Gather(..) => Operations::gather(ty),
             Node::Read(read) if graph.scalars.contains(&read.version.grid) => Operations::default(),
             Node::Read(_) => Operations { instructions: 3.0, ..Operations::load(4.0, true) },

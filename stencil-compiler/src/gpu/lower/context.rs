@@ -6,8 +6,8 @@ use crate::gpu::kernel::{Address, Block, Coordinate, Memory, Operand};
 use crate::gpu::schedule::{Area, ArgumentKind, Pass, Pipeline, Ranges, ScalarArgument, Source};
 use std::collections::HashMap;
 use stencil_ir::{
-    Arithmetic, Assurance, Element, Folded, Frozen, Gather, GridId, GridPart, Layout, Node, NodeId, Offset, Op, Read,
-    Rule, Span, Subscript, Type, Update, Value, Version,
+    Arithmetic, Element, Folded, Frozen, Gather, GridId, Layer, Layout, Node, NodeId, Offset, Op, Read, Rule,
+    Subscript, Type, Value, Version,
 };
 
 /// Whether the cells that a value reads are known to be inside their grids.
@@ -34,18 +34,12 @@ pub(super) struct Context<'a> {
     pub scalars: HashMap<GridId, Operand>,
     /// Those of the stage, in a kernel for one.
     pub ranges: Option<Ranges<'a>>,
-    /// Whether the thread is the one that stores the cell at hand. No other may look through a window there.
-    pub owns_cell: Operand,
-    /// The versions that go to parts of grids, each with the position of its stage.
-    parts: HashMap<Version, (usize, GridId, GridPart)>,
 }
 
 impl<'a> Context<'a> {
     pub fn new(graph: &'a Frozen, layouts: &'a [Layout], block: Option<Block>) -> Context<'a> {
         let index_type = if block.is_some() { Type::I32 } else { Type::I64 };
         let code = Builder::new(block, graph.nodes.subnormals());
-        let updates = graph.stages.iter().enumerate().flat_map(|(at, it)| it.updates().iter().map(move |it| (at, it)));
-        let part = |(stage, it): (usize, &Update)| it.part_of.map(|(grid, part)| (it.version, (stage, grid, part)));
         Context {
             code,
             graph,
@@ -55,8 +49,6 @@ impl<'a> Context<'a> {
             patched: &[],
             scalars: HashMap::new(),
             ranges: None,
-            owns_cell: true.into(),
-            parts: HashMap::from_iter(updates.filter_map(part)),
         }
     }
 
@@ -154,6 +146,13 @@ impl<'a> Context<'a> {
         self.code.buffer(ArgumentKind::Output(version), self.graph.grids[version.grid.0].ty)
     }
 
+    /// The layer that `version` goes to, if any, with the position of its stage.
+    fn layer(&self, version: Version) -> Option<(usize, Layer)> {
+        self.graph.stages.iter().enumerate().find_map(|(position, stage)| {
+            Some((position, stage.updates().iter().find(|update| update.version == version)?.layer?))
+        })
+    }
+
     /// The indices of the cell at `offset` from `cell`.
     pub fn moved(&mut self, cell: &[Operand], offset: Offset) -> Vec<Operand> {
         cell.iter().zip(offset.0).map(|(&index, distance)| self.code.add(index, distance)).collect()
@@ -161,30 +160,19 @@ impl<'a> Context<'a> {
 
     /// The cell of an output at `offset` from `cell`.
     pub fn in_output(&mut self, version: Version, cell: &[Operand], offset: Offset) -> Address {
-        let Some(&(_, grid, part)) = self.parts.get(&version) else {
+        let Some((_, Layer { grid, axis, index })) = self.layer(version) else {
             let memory = self.output(version);
             return self.address(memory, version.grid, cell, offset);
         };
-        // All parts take one parameter, so that a pack has one copy of their grid.
+        // All layers take one parameter, so that a pack has one copy of their grid.
         let (memory, mut cell, mut offset) = (self.output(Version::initial(grid)), cell.to_vec(), offset);
-        match part {
-            GridPart::Layer { axis, index } => {
-                cell.insert(axis, self.uniform(index));
-                offset.0[axis..].rotate_right(1);
-            }
-            GridPart::Window(window) => {
-                for (index, shift) in cell.iter_mut().zip(window.shift) {
-                    // It may wrap where the window is empty.
-                    let operands = [self.code.cast(Type::I32, *index), self.uniform(shift)];
-                    *index = self.code.apply(Op::Sub, &operands);
-                }
-            }
-        }
+        cell.insert(axis, self.uniform(index));
+        offset.0[axis..].rotate_right(1);
         self.address(memory, grid, &cell, offset)
     }
 
     /// Stores neighbouring `values` of `version`, of which the first is at `offset` from `cell` and goes `to` that address.
-    /// A part of a grid takes only those in its region.
+    /// A layer keeps those of its cells that are outside the region.
     pub fn store_access(
         &mut self,
         version: Version,
@@ -192,34 +180,24 @@ impl<'a> Context<'a> {
         to: Address,
         values: &[Operand],
     ) {
-        let (bounds, is_aligned): (Vec<[Operand; 2]>, bool) = match self.parts.get(&version).copied() {
-            Some((stage, _, GridPart::Layer { .. })) if !self.is_whole(stage, version.grid) => {
-                ((0..cell.len()).map(|axis| self.bounds(Area::Region(stage), axis)).collect(), values.len() > 1)
-            }
-            Some((.., GridPart::Window(window))) => {
-                (window.region.map(|Span { start, end }| [start, end].map(|it| self.uniform(it))).to_vec(), false)
-            }
-            _ => return self.code.store(to, values),
+        let Some((stage, _)) = self.layer(version).filter(|&(stage, _)| !self.is_whole(stage, version.grid)) else {
+            return self.code.store(to, values);
         };
         let in_region = Vec::from_iter((0..values.len() as i32).map(|skipped| {
             let cell = self.moved(cell, offset + Offset::along(cell.len() - 1, skipped));
-            let tests = Vec::from_iter(cell.into_iter().zip(&bounds).map(|(index, &own)| self.code.within(index, own)));
+            let tests = self.tests_of_area(Area::Region(stage), &cell);
             self.code.all(tests)
         }));
-        if is_aligned {
-            let is_inside = self.code.all([in_region[0], in_region[values.len() - 1]]);
-            self.code.open_if(is_inside);
-            self.code.store(to, values);
-            self.code.open_else();
-        }
-        for ((offset, &value), when) in (to.offset..).zip(values).zip(in_region) {
+        let is_inside = self.code.all([in_region[0], in_region[values.len() - 1]]);
+        self.code.open_if(is_inside);
+        self.code.store(to, values);
+        self.code.open_else();
+        for ((offset, &value), when) in (to.offset..).zip(values).zip(in_region).filter(|_| values.len() > 1) {
             self.code.open_if(when);
             self.code.store(Address { offset, ..to }, &[value]);
             self.code.close();
         }
-        if is_aligned {
-            self.code.close();
-        }
+        self.code.close();
     }
 
     /// Where the new value of a `cell` in the region of `stage` goes.
@@ -355,15 +333,7 @@ impl<'a> Context<'a> {
     }
 
     /// The cell at any indices at all.
-    pub fn gather(&mut self, Gather { version, grid: name, assurance }: Gather, indices: &[Operand]) -> Operand {
-        if let (Assurance::Masked, [cell @ .., mask]) = (assurance, indices) {
-            let has_windows = self.parts.values().any(|&(_, grid, _)| grid == version.grid);
-            let (memory, is_own) =
-                if has_windows { (self.output(version), self.owns_cell) } else { (self.input(version), true.into()) };
-            let (address, when) =
-                (self.address(memory, version.grid, cell, Offset::ZERO), self.code.all([*mask, is_own]));
-            return self.code.load(address, 1, when)[0];
-        }
+    pub fn gather(&mut self, Gather { version, grid: name, .. }: Gather, indices: &[Operand]) -> Operand {
         let folds: Vec<_> =
             indices.iter().enumerate().map(|(axis, &index)| self.fold(version.grid, name, axis, index)).collect();
         self.load_folded(version, &folds)

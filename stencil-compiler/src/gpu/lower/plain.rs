@@ -59,10 +59,7 @@ fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'
         let values = context.evaluate(&roots, cell, reads);
         for (update, &value) in stage.updates().iter().zip(&values) {
             let address = context.destination(update.version, position, cell);
-            match update.window() {
-                Some(_) => context.store_access(update.version, (cell, Offset::ZERO), address, &[value]),
-                None => context.code.store(address, &[value]),
-            }
+            context.code.store(address, &[value]);
         }
         rest(context, &values[stage.updates().len()..]);
     };

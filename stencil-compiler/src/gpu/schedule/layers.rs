@@ -8,7 +8,7 @@
 use super::stagger::{are_near, assigned};
 use std::borrow::Cow;
 use stencil_ir::{
-    Call, Frozen, Graph, GridPart, Layout, Node, NodeId, Nodes, Op, Span, Stage, StageKind, Subscript, Type, Update,
+    Call, Frozen, Graph, Layer, Layout, Node, NodeId, Nodes, Op, Span, Stage, StageKind, Subscript, Type, Update,
     Value, Version,
 };
 
@@ -112,8 +112,7 @@ fn restated(graph: &mut Graph, layouts: &mut Vec<Layout>, position: usize, axis:
         let version =
             Version { grid: graph.add_intermediate_grid(layouts[grid.0].ty(), region.len()), ..update.version };
         layouts.push(layouts[grid.0].layer(axis));
-        *update =
-            Update { part_of: Some((grid, GridPart::Layer { axis, index })), ..Update::intermediate(version, value) };
+        *update = Update { layer: Some(Layer { grid, axis, index }), ..Update::intermediate(version, value) };
     }
     Stage { line, region, kind: StageKind::assigning(updates, false) }
 }

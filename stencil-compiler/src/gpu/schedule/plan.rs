@@ -14,9 +14,7 @@ use stencil_ir::sweep::SweepPlan;
 pub struct Plan {
     /// The time steps in one time tile of kernels.
     pub depth: u32,
-    /// Stages on less than so many percent of a grid are merged, under masks, into the large stage before them.
-    pub masked: u8,
-    /// How each stage is then cut into smaller ones, before time is unrolled.
+    /// How each stage is cut into smaller ones, before time is unrolled.
     pub cuts: Vec<Cut>,
     /// Whether the first part, a streaming kernel, takes the interior of the grids through the whole time tile, and
     /// leaves their borders, edges and points to a boundary region that goes step by step.
@@ -59,14 +57,14 @@ impl Plan {
 
     /// Whether it differs from `other` in nothing but the kernels of its parts.
     pub fn has_passes_of(&self, other: &Plan) -> bool {
-        (self.depth, self.masked, &self.cuts, self.is_split) == (other.depth, other.masked, &other.cuts, other.is_split)
+        (self.depth, &self.cuts, self.is_split) == (other.depth, &other.cuts, other.is_split)
             && self.parts.iter().map(|part| part.stages).eq(other.parts.iter().map(|part| part.stages))
     }
 
     /// The plan that cuts no stage, and has one kind of kernel.
     pub fn uniform(depth: u32, mapping: Mapping) -> Plan {
         let parts = vec![Part { stages: u32::MAX, mapping }];
-        Plan { depth, masked: 0, cuts: Vec::new(), is_split: false, parts, sweeps: BTreeMap::new() }
+        Plan { depth, cuts: Vec::new(), is_split: false, parts, sweeps: BTreeMap::new() }
     }
 }
 
@@ -234,9 +232,6 @@ impl fmt::Display for Plan {
                 0 => write!(f, "{kind} depth={} {sizes}", self.depth)?,
                 _ => write!(f, "; {kind} {sizes}")?,
             }
-        }
-        if self.masked > 0 {
-            write!(f, "; masked={}%", self.masked)?;
         }
         if self.is_split {
             write!(f, "; boundary region")?;

@@ -4,9 +4,7 @@
 //! kernel need not keep it inside `u`, and its compiler can then address neighbouring cells by constants.
 
 use std::collections::HashMap;
-use stencil_ir::{
-    Assurance, Cells, Element, Graph, Interval, Layout, Node, NodeId, Offset, Read, Stage, Subscript, Value,
-};
+use stencil_ir::{Cells, Element, Graph, Interval, Layout, Node, NodeId, Offset, Read, Stage, Subscript, Value};
 
 /// A stage's region, where that has cells and is the same in every call with these layouts.
 #[derive(Clone, Copy)]
@@ -60,9 +58,6 @@ impl<'a> Ranges<'a> {
     /// Whether `element` is a gather that is inside its grid at every point of the region.
     pub fn is_inside(&self, element: Element) -> bool {
         let Node::Gather(gather, _) = self.graph.nodes[element.node] else { return false };
-        if gather.assurance == Assurance::Masked {
-            return false;
-        }
         let (shape, known) = (self.layouts[gather.version.grid.0].shape(), &mut HashMap::new());
         self.graph.nodes.operands(element).into_iter().zip(shape).all(|(subscript, &extent)| {
             self.interval(subscript, known).integers().is_some_and(|[low, high]| low >= 0 && high < extent as i128)

@@ -10,12 +10,8 @@ use stencil_ir::{Cells, GridId, Layout, Stage};
 /// Cells past the end of any grid take the masked path, so they must be few.
 const MOST_OVERHANG: usize = 8;
 
-pub(crate) fn is_near(a: usize, b: usize) -> bool {
-    a.abs_diff(b) <= MOST_OVERHANG
-}
-
 pub(crate) fn are_near(a: &Cells, b: &Cells) -> bool {
-    a.rank() == b.rank() && (0..a.rank()).all(|axis| is_near(a.length(axis), b.length(axis)))
+    a.rank() == b.rank() && (0..a.rank()).all(|axis| a.length(axis).abs_diff(b.length(axis)) <= MOST_OVERHANG)
 }
 
 /// The grids that `stages` assign to.

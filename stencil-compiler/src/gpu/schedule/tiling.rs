@@ -95,8 +95,7 @@ impl<'a> Tiling<'a> {
         !self.graph.follows_stop(stages.start)
             && stages.into_iter().all(|position| self.suits(position))
             && updates().next().is_some()
-            // A window is changed in place, under the halos of other tiles.
-            && updates().all(|it| !it.is_intermediate() || it.part_of.is_some() && it.window().is_none())
+            && updates().all(|update| update.layer.is_some() || !update.is_intermediate())
             && partials::reductions(run).count() <= MAX_FUSED_TOTALS
             && fusion::obstacle_kind(self.graph, &self.call.layouts, run).is_none()
     }
@@ -112,8 +111,8 @@ impl<'a> Tiling<'a> {
         let graph = self.graph;
         let later: BTreeSet<Version> =
             graph.stages[stages.end..].iter().flat_map(|stage| stage.versions_read(&graph.nodes)).collect();
-        let is_kept = |Update { version, part_of, .. }: &&Update| {
-            part_of.is_some() || later.contains(version) || graph.results.contains(version)
+        let is_kept = |Update { version, layer, .. }: &&Update| {
+            layer.is_some() || later.contains(version) || graph.results.contains(version)
         };
         let updates = graph.stages[stages.clone()].iter().flat_map(Stage::updates);
         let outputs: Vec<Version> = updates.filter(is_kept).map(|update| update.version).collect();

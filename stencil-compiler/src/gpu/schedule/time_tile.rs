@@ -5,7 +5,7 @@ use super::pipeline::Pipeline;
 use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
 use super::tile::Tile;
 use super::tiling::{MAX_TILED_EXTENT, Tiling, versions_made};
-use super::{Slabs, carrying, fission, partials, with_layers, with_masks};
+use super::{Slabs, carrying, fission, partials, with_layers};
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -140,7 +140,7 @@ pub struct TimeTile {
     pub(crate) boundary_region: Option<BoundaryRegion>,
     /// What each stage reads.
     pub footprints: Vec<Footprint>,
-    /// The layouts of the grids that it adds: layers, windows, and those that cuts and reductions store values in.
+    /// The layouts of the grids that it adds: layers, and those that cuts and reductions store values in.
     added: Vec<Layout>,
 }
 
@@ -187,9 +187,7 @@ impl TimeTile {
         let is_baseline = *plan == Plan::baseline();
         let (graph, layered) =
             if is_baseline { (Cow::Borrowed(graph), Cow::Borrowed(call)) } else { with_layers(graph, call) };
-        let masked = with_masks(&graph, &layered, plan.masked);
-        let (graph, layered) = masked.as_ref().map_or((&*graph, &*layered), |(graph, call)| (graph, call));
-        let (cut, extended) = fission::cut(graph, layered, &plan.cuts);
+        let (cut, extended) = fission::cut(&graph, &layered, &plan.cuts);
         let (time_tile, extended) = match TimeTile::split(&cut, &extended, plan)? {
             Some(split) => split,
             None => (TimeTile::unsplit(&cut, &extended, plan)?, extended),
@@ -319,11 +317,7 @@ impl TimeTile {
                 _ => storage.copied_bytes(&self.graph, &stages[0], call, uniforms),
             };
             let bytes = layouts.map(|layout| (points.min(layout.cell_count()) * layout.ty().size()) as u64);
-            let unstored = stages[0].updates().iter().filter_map(|update| {
-                let stored = uniforms.cells(&update.window()?.1.region[..stages[0].rank()]).count();
-                Some(((points - stored) * self.graph.grids[update.version.grid.0].ty.size()) as u64)
-            });
-            copied + bytes.sum::<u64>() - unstored.sum::<u64>()
+            copied + bytes.sum::<u64>()
         };
         self.passes.iter().map(of_pass).collect()
     }
@@ -359,14 +353,14 @@ impl TimeTile {
                 }
             }
         };
-        // A part of a grid needs no buffer.
+        // A layer needs no buffer.
         let updates = self.graph.stages.iter().flat_map(Stage::updates);
-        let parts = BTreeSet::from_iter(updates.filter(|update| update.part_of.is_some()).map(|update| update.version));
-        let without_parts = |mut traffic: BufferUse| {
-            traffic.writes.retain(|(version, _)| !parts.contains(version));
+        let layers = BTreeSet::from_iter(updates.filter(|update| update.layer.is_some()).map(|update| update.version));
+        let without_layers = |mut traffic: BufferUse| {
+            traffic.writes.retain(|(version, _)| !layers.contains(version));
             traffic
         };
-        self.passes.iter().map(of_pass).map(without_parts).collect()
+        self.passes.iter().map(of_pass).map(without_layers).collect()
     }
 }
 

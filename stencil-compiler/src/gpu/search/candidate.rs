@@ -43,7 +43,7 @@ pub(super) fn of_one_step(graph: &Frozen, call: &Call, machine: &Machine, may_ta
             cuts.clear();
         }
         let passes = chosen.into_iter().flat_map(|way| way.passes).collect();
-        Candidate { depth: 1, masked: 0, cuts, is_split: false, passes, boundary_seconds: 0.0 }
+        Candidate { depth: 1, cuts, is_split: false, passes, boundary_seconds: 0.0 }
     };
     let ranked = |rank: usize| ways.iter().map(|ways| ways[rank.min(ways.len() - 1)].clone()).collect();
     let mut candidates: Vec<Candidate> =
@@ -183,7 +183,7 @@ fn of_depth(
     let (fused, stages) = (Tiling::new(&unrolled, call), 0..unrolled.stages.len());
     let candidate = |kernels: Vec<Choice>, is_split: bool| {
         let passes = vec![Choices::new(stages.len(), kernels)?];
-        Some(Candidate { depth: depth as u32, masked: 0, cuts: Vec::new(), is_split, passes, boundary_seconds: 0.0 })
+        Some(Candidate { depth: depth as u32, cuts: Vec::new(), is_split, passes, boundary_seconds: 0.0 })
     };
     if fused.streams(stages.clone()) {
         return candidate(streaming(&fused, machine, stages.clone(), homes), false);

@@ -10,7 +10,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 
-use super::schedule::{Cut, Mapping, Part, Plan, with_layers, with_masks};
+use super::schedule::{Cut, Mapping, Part, Plan, with_layers};
 use crate::gpu::cost::{Compiled, Kind, Machine, Profile};
 use crate::gpu::kernel::Processor;
 use crate::gpu::parallel;
@@ -24,9 +24,6 @@ const MAX_COMPILES: usize = 4;
 const DOUBT_OF_A_SPILL: f64 = 1.1;
 /// A large spill has many more bytes than the registers that were missing.
 const MAX_GROWTH: f64 = 1.3;
-
-/// Larger stages gain more by sharing a streaming kernel than by masks.
-const MASKED_PERCENT: u8 = 25;
 
 /// The promising plans for a call. It improves its ranking as it is told what compilers make of them.
 #[derive(Clone)]
@@ -43,7 +40,6 @@ pub struct Search {
 #[derive(Clone)]
 struct Candidate {
     depth: u32,
-    masked: u8,
     cuts: Vec<Cut>,
     is_split: bool,
     passes: Vec<Choices>,
@@ -108,8 +104,8 @@ impl Candidate {
             parts.push(Part { stages: pass.stages, mapping: mapping.clone() });
             seconds += own;
         }
-        let Candidate { depth, masked, is_split, .. } = *self;
-        (Plan { depth, masked, cuts: self.cuts.clone(), is_split, parts, sweeps: Default::default() }, seconds)
+        let Candidate { depth, is_split, .. } = *self;
+        (Plan { depth, cuts: self.cuts.clone(), is_split, parts, sweeps: Default::default() }, seconds)
     }
 
     fn is_of(&self, plan: &Plan) -> bool {
@@ -125,21 +121,18 @@ impl Search {
 
     /// Only those that take one step at a time, which are found much sooner.
     pub fn unfused(graph: &Frozen, call: &Call, machine: &Machine, steps: u64) -> Search {
-        let candidates =
-            of_each_form(graph, call, steps > 0, |graph, call| candidate::of_one_step(graph, call, machine, steps > 0));
+        let (graph, call) = with_layers(graph, call);
+        let candidates = candidate::of_one_step(&graph, &call, machine, steps > 0);
         let one_step = candidates.iter().map(|it| least_seconds(&it.passes)).fold(f64::INFINITY, f64::min);
         Search { machine: machine.clone(), candidates, steps: steps.max(1), least: vec![0.0, one_step] }
     }
 
     /// Adds the others to a search that is [`Search::unfused`].
     pub fn with_fused_steps(mut self, graph: &Frozen, call: &Call) -> Search {
-        let (one_step, machine, steps) = (self.least[1], &self.machine, self.steps);
-        for fused in of_each_form(graph, call, steps > 1, |graph, call| {
-            candidate::of_fused_steps(graph, call, machine, steps, one_step)
-        }) {
-            let (depth, seconds) = (fused.depth as usize, least_seconds(&fused.passes) + fused.boundary_seconds);
-            self.least.extend((self.least.len()..=depth).map(|depth| depth as f64 * one_step));
-            self.least[depth] = self.least[depth].min(seconds);
+        let (one_step, (graph, call)) = (self.least[1], with_layers(graph, call));
+        for fused in candidate::of_fused_steps(&graph, &call, &self.machine, self.steps, one_step) {
+            let seconds = least_seconds(&fused.passes) + fused.boundary_seconds;
+            self.least.push(seconds.min(f64::from(fused.depth) * one_step));
             self.candidates.push(fused);
         }
         self
@@ -215,9 +208,7 @@ impl Search {
 
             // What spilled more than expected tells that its like will, at other depths too.
             let growth = machine.underestimate(&kernel.profile, compiled).min(MAX_GROWTH);
-            let is_alike = |other: &&mut Candidate| {
-                (other.masked, &other.cuts, other.passes.len()) == (plan.masked, &plan.cuts, plan.parts.len())
-            };
+            let is_alike = |other: &&mut Candidate| other.cuts == plan.cuts && other.passes.len() == plan.parts.len();
             let alike = self.candidates.iter_mut().filter(is_alike);
             for other in alike.flat_map(|candidate| &mut candidate.passes[position].kernels) {
                 let is_open = other.standing != Standing::Compiled && other.seconds.is_finite();
@@ -244,22 +235,6 @@ impl Search {
         plans.sort_by(|a, b| a.1.total_cmp(&b.1));
         plans
     }
-}
-
-/// The `candidates` of a graph as it is, and with its slabs masked if it `may_mask` them.
-fn of_each_form(
-    graph: &Frozen,
-    call: &Call,
-    may_mask: bool,
-    candidates: impl Fn(&Frozen, &Call) -> Vec<Candidate>,
-) -> Vec<Candidate> {
-    let (graph, call) = with_layers(graph, call);
-    let masked = may_mask
-        .then(|| with_masks(&graph, &call, MASKED_PERCENT))
-        .flatten()
-        .map(|(graph, call)| candidates(&graph, &call));
-    let masked = masked.into_iter().flatten().map(|candidate| Candidate { masked: MASKED_PERCENT, ..candidate });
-    candidates(&graph, &call).into_iter().chain(masked).collect()
 }
 
 /// A streaming kernel first spills on its masked path, and one with all registers has few threads to share the cache.

@@ -23,7 +23,6 @@ fn plan(random: &mut Rng, rank: usize, most: u32) -> (Plan, [usize; 2]) {
     let is_fused = matches!(first, Mapping::Stream(_));
     let mut plan = Plan::uniform(depth, first);
     plan.is_split = is_fused && random.usize(0..3) == 0;
-    plan.masked = pick(random, &[0, 0, u8::MAX]);
     if random.usize(0..4) == 0 {
         plan.parts[0].stages = random.u32(1..=3);
         plan.parts.push(Part { stages: random.u32(1..=3), mapping: mapping(random, rank, most).1 });

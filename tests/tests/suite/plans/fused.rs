@@ -46,7 +46,6 @@ pub fn compare<T: PartialEq>(draws: Draws, fusion: Fusion, run: impl Fn(&Device,
             assert!(draws.next().is_some(), "too few plans fit");
             let mut trial = Trial::split(&mut random, rank, is_brief);
             trial.shape.iter_mut().for_each(|cells| *cells = least.max(*cells));
-            trial.plan.masked = 0;
             if fusion != Fusion::BoundaryRegion {
                 let (mapping, is_split) = (trial.plan.parts[0].mapping.clone(), fusion == Fusion::Any && random.bool());
                 trial.plan = Plan { is_split, ..Plan::uniform(trial.plan.depth.clamp(2, deepest), mapping) };

@@ -9,7 +9,6 @@ mod corners;
 mod draw;
 mod faults;
 mod fused;
-mod masks;
 mod observers;
 pub mod pieces;
 mod quotients;

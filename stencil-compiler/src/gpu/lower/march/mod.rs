@@ -293,9 +293,6 @@ impl Marcher<'_> {
     fn direct(&mut self, element: Element, place: Use, visit: &Visit) -> Operand {
         let offset = self.pipeline.axes.join(place.shift, self.pipeline.steps[place.step].batch);
         let (mut cell, context) = (self.cell_in_row(visit.row), &mut self.context);
-        let row = context.code.add(visit.row, place.shift.z);
-        let is_ahead = place.shift.z != 0 || visit.early.is_some();
-        context.owns_cell = if is_ahead { context.code.within(row, self.rows) } else { self.loads_when };
         let is_own = self.walk.route.is_pointwise(place.step) && self.pipeline.steps[place.step].batch == Offset::ZERO;
         let Some(Ranges { region, .. }) = context.ranges.filter(|ranges| is_own && ranges.serves(element)) else {
             return context.evaluate(&[context.graph.nodes.shifted(element, offset)], &cell, Reads::Anywhere)[0];

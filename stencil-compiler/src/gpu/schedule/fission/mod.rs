@@ -45,11 +45,11 @@ pub(crate) fn cut(graph: &Frozen, call: &Call, cuts: &[Cut]) -> (Frozen, Call) {
     (Frozen::new(cut_graph), call)
 }
 
-/// Values that cross a cut take the shape of the stage's outputs, or are read from those. No part of a grid can be.
+/// Values that cross a cut take the shape of the stage's outputs, or are read from those. No layer can be.
 fn can_cut(stage: &Stage, layouts: &[Layout]) -> bool {
     let shape = |update: &Update| layouts[update.version.grid.0].shape();
-    let is_like = |first: &Update| stage.updates().iter().all(|it| it.part_of.is_none() && shape(it) == shape(first));
-    stage.updates().first().is_some_and(is_like)
+    let is_like = |first: &Update| stage.updates().iter().all(|update| shape(update) == shape(first));
+    stage.updates().first().is_some_and(|first| first.layer.is_none() && is_like(first))
 }
 
 /// Appends the pieces of one stage to a graph.
