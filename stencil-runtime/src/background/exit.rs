@@ -28,10 +28,28 @@ struct GetAhead;
 
 impl Drop for GetAhead {
     fn drop(&mut self) {
+        // The end of any other thread need not be that of the process.
+        #[cfg(target_os = "linux")]
+        if rustix::thread::gettid() == rustix::process::getpid() {
+            return clear_the_libraries();
+        }
         if BUSY.load(SeqCst) > 0 {
             get_ahead();
         }
     }
+}
+
+ctor::declarative::ctor! {
+    /// The main thread may leave all calls to others.
+    // SAFETY: it only registers a destructor, which needs nothing of Rust's runtime.
+    #[ctor(unsafe)]
+    fn watch_the_main_thread() {
+        watch_this_thread();
+    }
+}
+
+fn watch_this_thread() {
+    let _ = ON_THREAD_END.try_with(|_| {});
 }
 
 pub(super) fn has_begun() -> bool {
@@ -48,7 +66,7 @@ impl Busy {
             get_ahead();
         }
         if !super::is_this_thread() {
-            let _ = ON_THREAD_END.try_with(|_| {});
+            watch_this_thread();
         }
         BUSY.fetch_add(1, SeqCst);
         Some(Busy(())).filter(|_| !has_begun())

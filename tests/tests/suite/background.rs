@@ -1,10 +1,11 @@
 //! Calls do not wait for planning or compiling, and neither does an exit.
 
 use crate::child;
-use std::path::Path;
-use std::sync::atomic::AtomicUsize;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Once, OnceLock, mpsc};
+use std::time::Duration;
 use std::{process, thread};
 use stencil_runtime::testing::kernel::Module;
 use stencil_runtime::testing::{observed_emulator, waits};
@@ -154,7 +155,7 @@ fn leave_compiling(cache: &Path, compile: fn(&Module)) {
 #[test]
 fn an_exit_waits_for_a_compile_that_cannot_be_interrupted() {
     let compile = |_: &Module| {
-        thread::sleep(std::time::Duration::from_millis(600));
+        thread::sleep(Duration::from_millis(600));
         std::fs::write(Path::new(&std::env::var_os("STENCIL_CACHE_DIR").unwrap()).join("ended"), "").unwrap();
     };
     for cache in assert_exits_cleanly(|cache| leave_compiling(cache, compile)) {
@@ -162,12 +163,41 @@ fn an_exit_waits_for_a_compile_that_cannot_be_interrupted() {
     }
 }
 
+#[test]
+fn main_returns_before_the_exit_handlers_that_a_compiler_adds_after_the_calling_thread_has_ended() {
+    static IS_COMPILING: AtomicBool = AtomicBool::new(false);
+    extern "C" fn free_the_compiler() {
+        assert!(!IS_COMPILING.load(SeqCst));
+    }
+    unsafe extern "C" {
+        safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+
+    if !child::is_this_process() {
+        return child::run(child::this_test().env("STENCIL_CACHE_DIR", tempfile::tempdir().unwrap().path()));
+    }
+    let compile = |_: &Module| {
+        static FIRST: Once = Once::new();
+        FIRST.call_once(|| {
+            IS_COMPILING.store(true, SeqCst);
+            for _ in 0..500 {
+                atexit(free_the_compiler);
+                thread::sleep(Duration::from_millis(1));
+            }
+            IS_COMPILING.store(false, SeqCst);
+        });
+    };
+    let cache = PathBuf::from(std::env::var_os("STENCIL_CACHE_DIR").unwrap());
+    thread::spawn(move || leave_compiling(&cache, compile)).join().unwrap();
+    thread::sleep(Duration::from_millis(50));
+}
+
 #[cfg(feature = "cuda")]
 #[test]
 fn an_exit_cancels_nvrtc() {
     assert_exits_cleanly(|cache| {
         leave_compiling(cache, |module| while stencil_runtime::testing::compile_cuda(&module.source, 90).is_ok() {});
-        thread::sleep(std::time::Duration::from_millis(100));
+        thread::sleep(Duration::from_millis(100));
     });
 }
 
@@ -179,7 +209,7 @@ fn an_exit_leaves_an_opencl_compiler_at_work() {
         leave_compiling(cache, |_| {
             drop(spread(&mut Grid::zeros(&Device::open("opencl").unwrap(), [8, 8]).unwrap(), 1))
         });
-        thread::sleep(std::time::Duration::from_millis(100));
+        thread::sleep(Duration::from_millis(100));
         drop(device);
     });
 }
@@ -201,12 +231,12 @@ fn all_graphs_of_a_program_are_compiled_as_soon_as_it_is_reached() -> Result<()>
         child::run(child::this_test().env("STENCIL_CACHE_DIR", tempfile::tempdir().unwrap().path()));
         return Ok(());
     }
-    let cache = std::path::PathBuf::from(std::env::var_os("STENCIL_CACHE_DIR").unwrap());
+    let cache = PathBuf::from(std::env::var_os("STENCIL_CACHE_DIR").unwrap());
     let is_entry = |file: &std::fs::DirEntry| !file.file_name().to_string_lossy().starts_with('.');
     let entries = || cache.read_dir().unwrap().flatten().filter(is_entry).count();
     let mut u = Grid::zeros(&stencil_runtime::testing::opencl_as_gpu().unwrap(), [3])?;
     rarely(&mut u, false)?;
-    let mut looks = (0..6000).inspect(|_| thread::sleep(std::time::Duration::from_millis(10)));
+    let mut looks = (0..6000).inspect(|_| thread::sleep(Duration::from_millis(10)));
     assert!(looks.any(|_| entries() == 2), "the second graph was not compiled");
     rarely(&mut u, true)?;
     assert_eq!((u.to_vec()?, entries()), (vec![6.0; 3], 2));
