@@ -169,6 +169,7 @@ fn main_returns_before_the_exit_handlers_that_a_compiler_adds_after_the_calling_
     extern "C" fn free_the_compiler() {
         assert!(!IS_COMPILING.load(SeqCst));
     }
+    #[expect(unsafe_code, reason = "only the C library keeps exit handlers")]
     unsafe extern "C" {
         safe fn atexit(handler: extern "C" fn()) -> std::ffi::c_int;
     }

@@ -1,6 +1,6 @@
 //! The tests that run programs, in one binary so that they link once.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod background;
 mod capabilities;
