@@ -27,7 +27,7 @@ pub enum Rule<N> {
     OddMirror(N),
 }
 
-impl<N: Copy> Rule<N> {
+impl<N> Rule<N> {
     /// The same rule, with its number held another way.
     pub fn map<M>(self, convert: impl FnOnce(N) -> M) -> Rule<M> {
         match self {
@@ -41,7 +41,9 @@ impl<N: Copy> Rule<N> {
             Rule::OddMirror(x) => Rule::OddMirror(convert(x)),
         }
     }
+}
 
+impl<N: Copy> Rule<N> {
     /// Whether a read there turns back into the grid.
     pub fn bounces(self) -> bool {
         self.is_mirror() || matches!(self, Rule::Reflect | Rule::OddReflect(_))

@@ -1,14 +1,14 @@
-//! Attaches the rules of `#[boundary(..)]` to a grid's name.
+//! Attaches the rules of `#[boundary(..)]` to a grid's name, or to a field.
 //!
-//! Their numbers are saved where the grid is declared, so that later shadowing or assignment does not change them.
+//! A name's numbers are saved where it is declared, so that later shadowing or assignment does not change them.
 
-use crate::error::{Errors, Fallible, all, counted};
+use crate::error::{Errors, Fallible, Source, all, counted, text};
 use crate::expand;
-use crate::host::{Binding, GridType, HostType, RuleNumber, Rules, Scope, constants};
+use crate::host::{Binding, Field, GridType, HostType, Place, RuleNumber, Rules, Scope, with_numbers};
 use crate::parse::{attributes, forms};
-
+use indexmap::IndexMap;
 use stencil_ir::Type;
-use syn::{Attribute, Expr, FnArg, Ident, Pat, Signature, Stmt, parse_quote};
+use syn::{Attribute, Expr, FnArg, Ident, Pat, ReceiverKind, Signature, Stmt, parse_quote};
 
 /// Declares grids in a scope.
 pub struct Declarer<'a> {
@@ -28,6 +28,15 @@ pub struct Saved {
 impl Declarer<'_> {
     /// Declares the parameters of a function, and takes their rules off them.
     pub fn parameters(&mut self, signature: &mut Signature) {
+        if let Some(receiver) = signature.receiver() {
+            let own = self.scope.read_type(&parse_quote!(Self));
+            let ty = match &receiver.kind {
+                ReceiverKind::Value => own,
+                ReceiverKind::Reference(_, _, mutable) => own.behind_reference(mutable.is_some()),
+                _ => HostType::Unknown,
+            };
+            self.scope.declare_variable(&Ident::new("self", receiver.self_token.span), ty);
+        }
         let typed = signature.inputs.iter_mut().filter_map(|input| match input {
             FnArg::Typed(typed) => Some(typed),
             FnArg::Receiver(_) => None,
@@ -53,51 +62,92 @@ impl Declarer<'_> {
             self.errors.advise(attribute, "`#[boundary]` belongs on the declaration of one grid", help);
             return None;
         };
-        let rules = match ty.referent() {
-            HostType::Grid(grid) => self.rules(attribute, name, grid),
-            HostType::UnsupportedGrid(why) => self.errors.refuse(name, &why.message, why.help),
-            _ => {
-                let message = format!("`{name}` has a boundary rule, but is not known to be a grid");
-                self.errors.refuse(name, message, format!("give its type, as in `{name}: Grid<f64, 2>`"))
-            }
-        };
+        let Declarer { scope, saved, errors } = self;
+        let rules = rules(attribute, (name, &ty), errors, |expr, grid, _| Ok(saved.number(scope, expr, grid)));
         Some((name.clone(), rules.map_or(Binding::Broken, |rules| Binding::Bounded(ty, rules))))
     }
+}
 
-    fn rules(&mut self, attribute: &Attribute, name: &Ident, grid: &GridType) -> Fallible<Rules> {
-        let arguments = attributes::boundary_arguments(attribute, self.errors)?;
-        let axes = all(arguments.iter().map(|axis| attributes::axis_rules(axis, self.errors)))?;
-        if axes.len() != 1 && axes.len() != grid.rank {
-            let has = counted(grid.rank, "axis", "axes");
-            let message = format!("`{name}` has {has}, but there are rules for {}", axes.len());
-            let help = "give one rule for all axes, or one for each; two sides are `(low, high)`";
-            return self.errors.refuse(attribute, message, help);
-        }
-        // A number for both sides is written once, and is evaluated once.
-        let mut last: Option<(*const Expr, RuleNumber)> = None;
-        let mut number = |expr: &Expr| {
-            let known = last.filter(|(earlier, _)| std::ptr::eq(*earlier, expr));
-            last.insert(known.unwrap_or_else(|| (std::ptr::from_ref(expr), self.number(expr, grid)))).1
-        };
-        let axes: Vec<_> = axes.into_iter().map(|sides| sides.map(|rule| rule.map(&mut number))).collect();
-        Ok(axes.into_iter().cycle().take(grid.rank).collect())
-    }
-
-    fn number(&mut self, expr: &Expr, grid: &GridType) -> RuleNumber {
-        let scope = &*self.scope;
-        let constant = |real| constants::generic_number(scope, expr, grid.scalar.into(), real);
-        if let Some(values) = constant(Type::F32).zip(constant(Type::F64)) {
+impl Saved {
+    fn number(&mut self, scope: &Scope, expr: &Expr, grid: &GridType) -> RuleNumber {
+        if let Some(constant) = constant(scope, expr, &HostType::Number(grid.scalar.into())) {
             let checks = Some(expand::beliefs(scope, expr)).filter(|checks| !checks.is_empty());
-            self.saved.statements.extend(checks.map(|checks| Stmt::Expr(Expr::Verbatim(checks), None)));
-            return RuleNumber::Constant(values.into());
+            self.statements.extend(checks.map(|checks| Stmt::Expr(Expr::Verbatim(checks), None)));
+            return constant;
         }
-        self.saved.count += 1;
-        let (number, ty) = match scope.type_of(expr) {
-            HostType::Array(..) => (RuleNumber::SavedCell(self.saved.count), expand::cell(grid, &scope.generics)),
-            _ => (RuleNumber::Saved(self.saved.count), expand::scalar(grid.scalar, &scope.generics)),
+        self.count += 1;
+        let is_cell = matches!(scope.type_of(expr), HostType::Array(..) | HostType::Struct(_))
+            || (grid.cell.has_records() && constant(scope, expr, &grid.cell).is_some());
+        let ty = if is_cell {
+            expand::cell(&grid.cell, &scope.generics)
+        } else {
+            expand::scalar(grid.scalar, &scope.generics)
         };
-        let variable = crate::names::saved_number(self.saved.count);
-        self.saved.statements.push(parse_quote!(let #variable: #ty = #expr;));
-        number
+        let variable = crate::names::saved_number(self.count);
+        self.statements.push(parse_quote!(let #variable: #ty = #expr;));
+        RuleNumber::Host(Place::of(&variable), is_cell)
     }
+}
+
+/// Takes a `#[boundary]` off the `attrs` of the field at `position`, and gives its rules.
+pub fn of_field(
+    scope: &Scope,
+    attrs: &mut Vec<Attribute>,
+    (fields, position): (&[Field], usize),
+    errors: &mut Errors,
+) -> Option<Fallible<Rules>> {
+    let (attribute, Field { member, ty, .. }) = (attributes::take(attrs, "boundary", errors)?, &fields[position]);
+    Some(rules(&attribute, (member, ty), errors, |expr, grid, errors| {
+        if let Expr::Field(field) = forms::unwrapped(expr)
+            && forms::name(&field.base).is_some_and(|name| name == "self")
+            && let Some(sibling) = fields.iter().find(|sibling| sibling.member == field.member)
+            && (sibling.ty.scalar() == Some(grid.scalar) || sibling.ty.is_like(&grid.cell))
+        {
+            return Ok(RuleNumber::Sibling(field.member.clone(), sibling.ty.scalar().is_none()));
+        }
+        let constant =
+            [&HostType::Number(grid.scalar.into()), &grid.cell].into_iter().find_map(|ty| constant(scope, expr, ty));
+        constant.ok_or_else(|| {
+            let message = "the number of a field's rule is a constant, or another field of the cells' type";
+            errors.advise(expr, message, "write it as in `constant(0.0)` or `constant(self.wall)`")
+        })
+    }))
+}
+
+fn constant(scope: &Scope, expr: &Expr, ty: &HostType) -> Option<RuleNumber> {
+    let [single, double] = [Type::F32, Type::F64].map(|real| (scope.evaluate)(scope, expr, ty, real));
+    Some(RuleNumber::Constant([single?, double?]))
+}
+
+/// Those of a grid with this name and type. `number` tells where each of their numbers is.
+fn rules(
+    attribute: &Attribute,
+    (name, ty): (Source, &HostType),
+    errors: &mut Errors,
+    mut number: impl FnMut(&Expr, &GridType, &mut Errors) -> Fallible<RuleNumber>,
+) -> Fallible<Rules> {
+    let spelling = text(name);
+    let grid = match ty.referent() {
+        HostType::Grid(grid) => grid,
+        HostType::UnsupportedGrid(why) => return errors.refuse(name, &why.message, why.help),
+        _ => {
+            let message = format!("`{spelling}` has a boundary rule, but is not known to be a grid");
+            return errors.refuse(name, message, format!("give its type, as in `{spelling}: Grid<f64, 2>`"));
+        }
+    };
+    let arguments = attributes::boundary_arguments(attribute, errors)?;
+    let axes = all(arguments.iter().map(|axis| attributes::axis_rules(axis, grid.components(), errors)))?;
+    if axes.len() != 1 && axes.len() != grid.rank {
+        let has = counted(grid.rank, "axis", "axes");
+        let message = format!("`{spelling}` has {has}, but there are rules for {}", axes.len());
+        let help = "give one rule for all axes, or one for each; two sides are `(low, high)`";
+        return errors.refuse(attribute, message, help);
+    }
+    // A number for both sides is written once, and is evaluated once.
+    let mut written = IndexMap::new();
+    let mut position = |expr: &'_ Expr| written.insert_full(std::ptr::from_ref(expr), expr.clone()).0;
+    let axes = Vec::from_iter(axes.into_iter().map(|sides| with_numbers(sides, &mut position)));
+    let numbers = all(written.values().map(|expr| number(expr, grid, errors)))?;
+    let axes = axes.into_iter().map(|sides| with_numbers(sides, &mut |position| numbers[position].clone()));
+    Ok(axes.cycle().take(grid.rank).collect())
 }

@@ -12,6 +12,12 @@ pub const EXPRESSIONS: usize = 250_000;
 /// What an assignment to one component of a grid counts as among those.
 pub const EXPRESSIONS_IN_A_WRITE: usize = 20;
 
+/// Arms of a `match`, and combinations of the alternatives in one pattern.
+pub const ARMS: usize = 256;
+
+/// Structs within the fields of a struct, at any depth.
+pub const NESTED_STRUCTS: usize = 1024;
+
 /// Numbers in one array or tuple.
 pub const COMPONENTS: usize = 16_384;
 

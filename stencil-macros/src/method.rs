@@ -1,4 +1,4 @@
-//! The methods of numbers that a body may call.
+//! The methods of numbers that a body may call, and the functions that give random ones.
 
 use stencil_ir::{Function, Op};
 
@@ -118,5 +118,24 @@ impl Method {
     /// Whether the argument is an integer of any type, and not of the receiver's.
     pub fn takes_count(self) -> bool {
         matches!(self, Method::Power | Method::Plain(Op::Shl | Op::Shr))
+    }
+}
+
+/// What a function of random numbers gives.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Distribution {
+    Bits,
+    Uniform,
+    Normal,
+}
+
+impl Distribution {
+    pub fn named(name: &str) -> Option<Distribution> {
+        match name {
+            "random_bits" => Some(Distribution::Bits),
+            "random_uniform" => Some(Distribution::Uniform),
+            "random_normal" => Some(Distribution::Normal),
+            _ => None,
+        }
     }
 }

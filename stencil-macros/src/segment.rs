@@ -7,11 +7,9 @@ use crate::error::{Errors, Fallible, Reported, Source, line};
 use crate::host::{HostType, Number, Scalar, Scope, constants};
 use crate::lower::{self, Failure, Lowered, PointFunctions, Setting};
 use crate::parse::{attributes, forms};
-use crate::scopes::Key;
 use crate::{check, expand, limits};
 use proc_macro2::TokenStream;
 use quote::quote;
-use std::collections::HashSet;
 use stencil_ir::{Obstacle, Subnormals, Type};
 use syn::ext::IdentExt;
 use syn::{Attribute, Block, Expr, ExprForLoop, Ident, Stmt};
@@ -82,6 +80,7 @@ impl Context<'_> {
             Expr::Index(index) => {
                 forms::has_subscript_list(index) || self.scope.names_grid(&index.expr) || self.is_cell(&index.expr)
             }
+            Expr::Field(field) => self.is_cell(&field.base),
             Expr::Tuple(tuple) => tuple.elems.iter().any(|part| self.is_cell(part)),
             _ => false,
         }
@@ -89,7 +88,7 @@ impl Context<'_> {
 
     /// The grid statements at the start of `statements` that form one segment.
     pub fn leading<'s>(&self, statements: &'s [Stmt]) -> Vec<&'s Expr> {
-        let (mut joined, mut totals) = (Vec::new(), HashSet::<Key>::new());
+        let (mut joined, mut totals) = (Vec::new(), Vec::new());
         for statement in statements {
             let Stmt::Expr(expr, _) = statement else { break };
             if !self.is_grid_statement(expr) {
@@ -97,8 +96,7 @@ impl Context<'_> {
             }
             if let Ok(checked) = check::statements(self.scope, &[expr], &mut Errors::default()) {
                 // The host can make a call, or use a total, only once the statements before have run.
-                let waits =
-                    checked.host_call.is_some() || checked.reads.iter().any(|name| totals.contains(&Key::of(name)));
+                let waits = checked.host_call.is_some() || check::uses_of(&totals, &checked.reads).next().is_some();
                 if waits && !joined.is_empty() {
                     break;
                 }
@@ -172,8 +170,8 @@ impl Context<'_> {
         if let Some(call) = checked.host_call {
             return Err(obstacle(call, "a region or a subscript calls host code"));
         }
-        let totals: HashSet<&Key> = checked.reduces.iter().collect();
-        match checked.reads.iter().find(|name| totals.contains(&Key::of(name))) {
+        let used = check::uses_of(&checked.reduces, &checked.reads).next();
+        match used {
             Some(total) => Err(obstacle(total, format!("the loop uses `{total}`, which it reduces to"))),
             None => Ok(checked),
         }

@@ -1,4 +1,4 @@
-//! Programs, point functions and constants that one block takes from another, with `#[shared] use`.
+//! Programs, point functions, constants and types that one block takes from another, with `#[shared] use`.
 //!
 //! A macro sees only its own tokens. So beside each public definition stands a `macro_rules!` macro of the same
 //! name, which holds the definition's tokens and those of all that it uses. A block that lacks a definition
@@ -14,7 +14,7 @@ use quote::{ToTokens, format_ident, quote};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
-use syn::{Ident, Item, ItemFn, ItemUse, UseTree, Visibility, braced, parse_quote};
+use syn::{Ident, ImplItem, Item, ItemFn, ItemUse, UseTree, Visibility, braced, parse_quote};
 
 /// A definition from another block.
 pub struct Import {
@@ -97,7 +97,7 @@ fn list(tree: &UseTree, prefix: TokenStream, requests: &mut Vec<Request>, errors
         }
         errors.advise(
             tree,
-            "expected the name of a program, a point function or a constant",
+            "expected the name of a program, a point function, a constant or a type",
             "import this with a plain `use`",
         );
     };
@@ -112,9 +112,15 @@ fn list(tree: &UseTree, prefix: TokenStream, requests: &mut Vec<Request>, errors
     }
 }
 
-/// The name and visibility of a constant, a type alias or a function.
+/// The name and visibility of a constant, a type or a function.
 fn declaration(item: &Item) -> Option<(&Ident, &Visibility)> {
     match item {
+        // A macro of its name would clash with the one that it derives.
+        Item::Struct(syn::ItemStruct { attrs, ident, vis, .. })
+        | Item::Enum(syn::ItemEnum { attrs, ident, vis, .. }) => {
+            let can_be_offered = !attributes::derives(attrs, &ident.to_string()) && !has_dollar(item);
+            Some((ident, if can_be_offered { vis } else { &Visibility::Inherited }))
+        }
         Item::Const(item) if item.ident != "_" => Some((&item.ident, &item.vis)),
         Item::Fn(item) => Some((&item.sig.ident, &item.vis)),
         Item::Type(item) => Some((&item.ident, &Visibility::Inherited)),
@@ -150,12 +156,42 @@ pub fn definitions(items: &[Item], imports: &[Import]) -> Vec<Item> {
     let programs = programs(items, imports).into_iter().filter(is_free).map(|function| {
         let mut function = function.clone();
         // Such a body cannot be inlined, nor stand in the macro that offers it.
-        if function.block.to_token_stream().to_string().contains('$') {
+        if has_dollar(&function.block) {
             function.block = parse_quote!({ forall!() });
         }
         Item::Fn(function)
     });
-    items.iter().filter(is_plain).cloned().chain(programs).collect()
+    let methods = items.iter().filter_map(|item| {
+        let Item::Impl(block) = item else { return None };
+        let mut block = block.clone();
+        block.items.retain(|item| matches!(item, ImplItem::Type(_)) || is_point_method(item));
+        block.items.iter().any(is_point_method).then_some(Item::Impl(block))
+    });
+    items.iter().filter(is_plain).cloned().chain(methods).chain(programs).collect()
+}
+
+fn is_point_method(item: &ImplItem) -> bool {
+    matches!(item, ImplItem::Fn(method) if attributes::has(&method.attrs, "point"))
+}
+
+fn has_dollar(tokens: &impl ToTokens) -> bool {
+    tokens.to_token_stream().into_iter().any(|token| match token {
+        TokenTree::Group(group) => has_dollar(&group.stream()),
+        other => matches!(other, TokenTree::Punct(punct) if punct.as_char() == '$'),
+    })
+}
+
+/// The names that bring a definition along: its own, or those in the head of an `impl`.
+fn keys(item: &Item) -> IndexSet<Ident> {
+    match item {
+        Item::Impl(syn::ItemImpl { trait_, self_ty, .. }) => {
+            let path = trait_.as_ref().map(|(path, _)| path);
+            let mut names = names_in(quote!(#path #self_ty));
+            names.retain(|name| name != "f32" && name != "f64");
+            names
+        }
+        _ => declaration(item).map(|(name, _)| name.unraw()).into_iter().collect(),
+    }
 }
 
 const STANDARD_MACROS: [&str; 16] = [
@@ -175,24 +211,23 @@ fn names_in(tokens: TokenStream) -> IndexSet<Ident> {
 /// The macros for the public ones among `definitions`. If they are not `sound`, the macros say only that.
 pub fn offers(definitions: &[Item], imports: &[Import], sound: bool) -> Vec<Item> {
     let declarations = || definitions.iter().filter_map(declaration);
-    let mut offered = IndexSet::new();
+    let (mut offered, keys) = (IndexSet::new(), Vec::from_iter(definitions.iter().map(keys)));
     let public = declarations().filter(|(name, vis)| !matches!(vis, Visibility::Inherited) && offered.insert(*name));
     let offer = |(name, visibility): (&Ident, &Visibility)| {
-        let needed = if sound { needed_by(name, definitions) } else { IndexSet::new() };
+        let needed = if sound { needed_by(name, definitions, &keys) } else { IndexSet::new() };
         let imports = imports.iter().filter(|import| needed.contains(&import.name.unraw()));
-        let items = definitions.iter().zip(declarations()).filter(|(_, (name, _))| needed.contains(&name.unraw()));
-        let items = items.map(|(item, _)| item);
+        let items = definitions.iter().zip(&keys).filter(|(_, keys)| !keys.is_disjoint(&needed)).map(|(item, _)| item);
         offer(name, visibility, quote!({ #name { #(#imports)* } { #(#items)* } }))
     };
     public.map(offer).collect()
 }
 
 /// Every name that stands in the definition of `root`, or in a definition that is named there, and so on.
-fn needed_by(root: &Ident, definitions: &[Item]) -> IndexSet<Ident> {
+fn needed_by(root: &Ident, definitions: &[Item], keys: &[IndexSet<Ident>]) -> IndexSet<Ident> {
     let (mut names, mut done) = (IndexSet::from([root.unraw()]), 0);
     while let Some(name) = names.get_index(done).cloned() {
-        let named = definitions.iter().filter(|item| declaration(item).is_some_and(|(own, _)| own.unraw() == name));
-        named.for_each(|item| names.extend(names_in(item.to_token_stream())));
+        let named = definitions.iter().zip(keys).filter(|(_, keys)| keys.contains(&name));
+        named.for_each(|(item, _)| names.extend(names_in(item.to_token_stream())));
         done += 1;
     }
     names

@@ -35,15 +35,6 @@ impl<T> Tree<T> {
         }
     }
 
-    /// Nested arrays of these lengths. `leaf` is given the subscripts of each, in row-major order.
-    pub fn nested(lengths: &[usize], mut leaf: impl FnMut(&[usize]) -> T) -> Tree<T> {
-        fn below<T>(path: &[usize], lengths: &[usize], leaf: &mut impl FnMut(&[usize]) -> T) -> Tree<T> {
-            let Some((&length, inner)) = lengths.split_first() else { return Tree::Leaf(leaf(path)) };
-            Tree::list((0..length).map(|position| below(&[path, &[position]].concat(), inner, leaf)).collect())
-        }
-        below(&[], lengths, &mut leaf)
-    }
-
     pub fn try_map<U, E>(&self, convert: &mut impl FnMut(&T) -> Result<U, E>) -> Result<Tree<U>, E> {
         match self {
             Tree::Leaf(leaf) => convert(leaf).map(Tree::Leaf),

@@ -45,6 +45,7 @@ pub use kernels::{Kernels, Operations};
 pub use mpi;
 #[cfg(feature = "ndarray")]
 pub use ndarray;
+pub use num_complex::Complex;
 pub use report::{KernelReport, Progress, Report, SegmentReport, Trial, Wait};
 pub use stencil_ir::Obstacle;
 
@@ -80,13 +81,15 @@ macro_rules! stencil {
 pub mod __private {
     pub use crate::device::outermost::{ProgramCall, never};
     pub use crate::execute::cpu::{Functions, Line, Row, Run, opaque};
+    pub use crate::grid::element::{field, packed, sealed::Sealed, verify_cells};
     pub use crate::grid::points::point_value;
     pub use crate::grid::real::{is_f32, of_real, real};
     pub use crate::kernels::kernels;
     pub use crate::report::HostLoop;
     pub use crate::run::numbers::{Number, Operand, assign, ends, index, limit, number, testify, unsigned, witness};
     pub use crate::run::{Binding, Cursor, Embedded, Exit};
-    pub use stencil_ir::Value;
+    pub use bytemuck::{Pod, Zeroable};
     pub use stencil_ir::exact::{Division, Extremes};
+    pub use stencil_ir::{Type, Value};
     pub use stencil_macros::compile;
 }

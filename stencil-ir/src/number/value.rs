@@ -20,7 +20,7 @@ pub enum Type {
 
 impl Type {
     /// Bytes that a value takes in memory.
-    pub fn size(self) -> usize {
+    pub const fn size(self) -> usize {
         match self {
             Type::Bool | Type::U8 => 1,
             Type::U16 => 2,

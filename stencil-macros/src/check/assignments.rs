@@ -1,15 +1,22 @@
 //! Assignments, and what may stand on their left.
 
-use super::ir::{Assignable, Form, Kind, Operator, Part, Place};
+use super::expressions::overloaded_op;
+use super::ir::{self, Assignable, Form, Kind, Operator, Part, Place};
 use super::types::{Class, Ty};
 use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, all, each, text};
-use crate::host::Binding;
+use crate::host::{self, Known};
 use crate::parse::forms;
 use crate::scopes::Key;
-use std::collections::HashSet;
+use std::collections::HashMap;
 use stencil_ir::Op;
 use syn::{Expr, ExprAssign, ExprBinary, ExprIndex, Ident};
+
+/// Those among the `reads` that have a part in one of the `totals`.
+pub fn uses_of<'p>(totals: &'p [host::Place], reads: &'p [host::Place]) -> impl Iterator<Item = &'p host::Place> {
+    let totals: HashMap<Key, &host::Place> = totals.iter().map(|total| (total.key(), total)).collect();
+    reads.iter().filter(move |read| totals.values().any(|total| total.overlaps(read)))
+}
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn assignment(&mut self, assignment: &'a ExprAssign) -> Checked<'a> {
@@ -33,8 +40,21 @@ impl<'a> Checker<'a, '_> {
     }
 
     pub(super) fn compound_assignment(&mut self, binary: &'a ExprBinary) -> Checked<'a> {
-        let (part, value) = (self.part(&binary.left), self.expr(&binary.right));
+        let calls = self.host_calls.len();
+        let (part, is_repeatable) = (self.part(&binary.left), self.host_calls.len() == calls);
+        let value = self.expr(&binary.right);
         let ((part, left), (value, right)) = (part?, value?);
+        if let Some(op) = overloaded_op(binary, &left, &right) {
+            if !is_repeatable || matches!(part.whole, Assignable::Total(_)) {
+                let message = format!("here `{}` cannot be a point function", text(&binary.op));
+                return self.errors.refuse(&binary.op, message, "apply it to each field");
+            }
+            let old = self.expr(&binary.left)?;
+            let (kind, ty) = self.overloaded(op, vec![old, (value, right)], &binary.op)?;
+            self.expect(&ty, &left, &binary.right)?;
+            let new = ir::Expr { kind, source: &binary.right };
+            return Ok((Kind::Assign(Place::One(Box::new(part), None), Box::new(new)), Ty::unit()));
+        }
         let (operator, result) = self.operation(binary, &left, &right)?;
         if !matches!(operator.op, Op::Add | Op::Sub) {
             self.refuse_total(&part)?;
@@ -55,8 +75,7 @@ impl<'a> Checker<'a, '_> {
 
     /// Refuses the uses of a variable in a body that reduces to it. The body's entries begin at these positions.
     pub(super) fn refuse_uses_of_totals(&mut self, reads: usize, reduces: usize) -> Fallible<()> {
-        let totals: HashSet<&Key> = self.reduces[reduces..].iter().collect();
-        let uses = self.reads[reads..].iter().filter(|name| totals.contains(&Key::of(name)));
+        let uses = uses_of(&self.reduces[reduces..], &self.reads[reads..]);
         let help = "its total is known only after the loop; for its old value, copy it before the loop";
         let message = |name| format!("this loop reduces to `{name}`, so it cannot also use it");
         each(uses.map(|name| self.errors.refuse(name, message(name), help)))
@@ -86,6 +105,12 @@ impl<'a> Checker<'a, '_> {
         self.refuse_attributes(forms::statement_attributes(left))?;
         let (whole, ty) = match (forms::unwrapped(left), forms::name(left)) {
             _ if self.is_grid(left) => self.written_cell(left)?,
+            _ if let Some(Known { place, ty, .. }) = self.place(left).filter(|_| self.rank.is_some()) => {
+                let (numbers, ty) = self.capture(&place, &ty)?;
+                self.require_writable(left)?;
+                self.reduces.push(place);
+                (Assignable::Total(numbers), ty)
+            }
             (_, Some(name)) => self.variable(name)?,
             (Expr::Index(index), _) if self.is_cell(index) => self.written_cell(left)?,
             (Expr::Index(index), _) => return self.element(index),
@@ -106,7 +131,7 @@ impl<'a> Checker<'a, '_> {
 
     fn written_cell(&mut self, left: &'a Expr) -> Fallible<(Assignable<'a>, Ty)> {
         let (cell, ty) = self.cell(left)?;
-        self.require_writable(cell.grid.name)?;
+        self.require_writable(if let Expr::Index(index) = forms::unwrapped(left) { &index.expr } else { left })?;
         self.grid_statements += usize::from(self.rank.is_none());
         Ok((Assignable::Cell(cell), ty))
     }
@@ -140,12 +165,6 @@ impl<'a> Checker<'a, '_> {
                 let message = format!("cannot assign to `{name}`, which is not mutable");
                 self.errors.refuse(name, message, format!("declare it with `let mut {name}`"))
             }
-            (None, Some(Binding::Variable(host))) if self.rank.is_some() => {
-                let (numbers, ty) = self.capture(name, host)?;
-                self.require_writable(name)?;
-                self.reduces.push(Key::of(name));
-                Ok((Assignable::Total(numbers), ty))
-            }
             (None, Some(_)) => {
                 self.errors.refuse(name, format!("cannot assign to `{name}` here"), "assign to a grid or a `let mut`")
             }
@@ -166,8 +185,5 @@ fn extreme(assignment: &ExprAssign) -> Option<(Op, &Ident, &Expr)> {
 
 /// A reference is dereferenced on the left, and need not be as a receiver.
 fn referent(expr: &Expr) -> Key {
-    match forms::unwrapped(expr) {
-        Expr::Unary(unary) if matches!(unary.op, syn::UnOp::Deref(_)) => referent(&unary.expr),
-        place => Key::of(place),
-    }
+    Key::of(forms::dereferenced(expr))
 }

@@ -1,10 +1,10 @@
 //! The cells of grids, and the positions between them.
 
-use super::Checker;
-use super::ir::{self, Cell, Grid, Location, Position};
+use super::ir::{self, Cell, Grid, Kind, Location, Position};
 use super::types::{Class, Ty};
+use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, Source, all, counted};
-use crate::host::HostType;
+use crate::host::{HostType, Known};
 use crate::parse::forms;
 use std::rc::Rc;
 use stencil_ir::Op;
@@ -14,14 +14,20 @@ impl<'a> Checker<'a, '_> {
     /// Whether the brackets give a point of a grid. In `f[q]`, where `f` holds arrays and has more
     /// than one axis, they give a component of the loop's cell.
     pub(super) fn is_cell(&self, index: &ExprIndex) -> bool {
-        let Some(name) = forms::name(&index.expr).filter(|_| self.is_grid(&index.expr)) else { return false };
-        let host = self.scope.type_of_name(name);
-        let has_components = matches!(host.referent(), HostType::Grid(ty) if ty.rank > 1 && !ty.lengths.is_empty());
+        let Some(Known { ty, .. }) = self.place(&index.expr).filter(|_| self.is_grid(&index.expr)) else {
+            return false;
+        };
+        let has_components =
+            matches!(ty.referent(), HostType::Grid(ty) if ty.rank > 1 && matches!(*ty.cell, HostType::Array(..)));
         !has_components
             || self.rank.is_none()
             || forms::has_subscript_list(index)
             || self.is_moved_index(&index.index)
             || self.position_parts(&index.index).is_some()
+    }
+
+    pub(super) fn read(&mut self, cell: &'a Expr) -> Checked<'a> {
+        self.cell(cell).map(|(cell, ty)| (Kind::Read(Box::new(cell)), ty))
     }
 
     /// The cell `u[i, j]`, or that of the loop's point for a bare `u`.
@@ -37,11 +43,9 @@ impl<'a> Checker<'a, '_> {
         };
         let (grid, location) = (grid?, location?);
         self.check_location(&grid, &location, source)?;
-        let ty = self.types.import(&grid.ty.cell()).ok_or(Reported)?;
-        if let Location::Scattered(_) = location
-            && !matches!(ty.innermost(), Ty::Number(number) if self.types.is_within(*number, Class::FLOAT))
-        {
-            let message = format!("`{}` holds integers, which have no values between cells", grid.name);
+        let ty = self.types.import(&grid.ty.cell).ok_or(Reported)?;
+        if matches!(location, Location::Scattered(_)) && !grid.ty.scalar.is_float() {
+            let message = format!("`{}` holds integers, which have no values between cells", grid.place);
             return self.errors.refuse(source, message, "use a grid of floats");
         }
         Ok((Cell { grid, location, source }, ty))
@@ -55,7 +59,11 @@ impl<'a> Checker<'a, '_> {
             }
             (Location::Scattered(position), _) if position.points.rank != grid.ty.rank => {
                 help = "give the points one coordinate for each axis";
-                format!("`{}` has {}", position.points.name, counted(position.points.rank, "coordinate", "coordinates"))
+                format!(
+                    "`{}` has {}",
+                    position.points.place,
+                    counted(position.points.rank, "coordinate", "coordinates")
+                )
             }
             (Location::Bare, Some(rank)) if rank != grid.ty.rank => format!("the loop has {rank}"),
             (Location::Bare, None) => {
@@ -64,7 +72,7 @@ impl<'a> Checker<'a, '_> {
             _ => return Ok(()),
         };
         let axes = counted(grid.ty.rank, "axis", "axes");
-        self.errors.refuse(at, format!("`{}` has {axes}, but {but}", grid.name), help)
+        self.errors.refuse(at, format!("`{}` has {axes}, but {but}", grid.place), help)
     }
 
     fn subscript(&mut self, expr: &'a Expr) -> Fallible<ir::Expr<'a>> {
@@ -80,8 +88,8 @@ impl<'a> Checker<'a, '_> {
                     shifts.push(sum);
                     expr = &sum.left;
                 }
-                Expr::Index(point) if !self.is_local(&point.expr) => {
-                    let ty = self.scope.type_of_name(forms::name(&point.expr)?);
+                Expr::Index(point) => {
+                    let ty = self.place(&point.expr)?.ty;
                     return matches!(ty.referent(), HostType::Points(_)).then_some((point, shifts));
                 }
                 _ => return None,

@@ -1,10 +1,10 @@
 //! Literals, operators, casts, arrays and tuples.
 
-use super::ir::{self, Cell, Form, Kind, Location, Operator};
+use super::ir::{self, Form, Kind, Location, Operator};
 use super::types::{Class, Ty};
 use super::{Checked, Checker, Typed};
 use crate::error::{Fallible, Reported, Source, all, counted, text};
-use crate::host::{HostType, Number, constants};
+use crate::host::{HostType, Known, Number, constants};
 use crate::limits;
 use crate::parse::forms;
 use crate::tree::Tree;
@@ -14,6 +14,14 @@ use syn::{BinOp, Expr, ExprBinary, ExprCast, ExprField, ExprIndex, ExprUnary, Li
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn expr(&mut self, expr: &'a Expr) -> Fallible<Typed<'a>> {
+        match self.branch(expr)? {
+            (_, Ty::Never) => self.errors.refuse(expr, "this always returns, and has no value", "make it a statement"),
+            typed => Ok(typed),
+        }
+    }
+
+    /// An expression that may always return.
+    pub(super) fn branch(&mut self, expr: &'a Expr) -> Fallible<Typed<'a>> {
         if self.depth == limits::NESTING {
             let message = format!("expressions are nested more than {} deep", limits::NESTING);
             return self.errors.refuse(expr, message, "name a part with `let`");
@@ -33,11 +41,11 @@ impl<'a> Checker<'a, '_> {
     fn kind(&mut self, expr: &'a Expr) -> Checked<'a> {
         self.refuse_attributes(forms::statement_attributes(expr))?;
         match expr {
-            _ if self.may_hoist && self.is_foreign(expr) => self.hoist(expr),
+            _ if self.may_hoist && self.is_for_rust(expr) => self.hoist(expr),
             Expr::Lit(literal) => self.literal(&literal.lit, ""),
             Expr::Path(path) => self.path(expr, path),
             Expr::Paren(syn::ExprParen { expr, .. }) | Expr::Group(syn::ExprGroup { expr, .. }) => {
-                self.expr(expr).map(|(inner, ty)| (Kind::Parenthesised(Box::new(inner)), ty))
+                self.branch(expr).map(|(inner, ty)| (Kind::Parenthesised(Box::new(inner)), ty))
             }
             Expr::Unary(unary) => self.unary(unary),
             Expr::Binary(binary) if forms::is_compound_assignment(&binary.op) => {
@@ -50,10 +58,13 @@ impl<'a> Checker<'a, '_> {
             Expr::Array(array) => self.array(array),
             Expr::Repeat(array) => self.repeat(array),
             Expr::Index(index) => self.subscripted(expr, index),
-            Expr::Field(field) => self.field(field),
+            Expr::Field(field) => self.field(expr, field),
+            Expr::Struct(value) => self.struct_value(value),
             Expr::Call(call) => self.call(call),
             Expr::MethodCall(call) => self.method_call(call),
             Expr::If(choice) => self.choice(choice),
+            Expr::Match(choice) => self.matching(choice),
+            Expr::Return(jump) => self.leave(jump),
             Expr::Block(block) => self.block(&block.block).map(|(block, ty)| (Kind::Block(block), ty)),
             Expr::ForLoop(looped) => Ok((self.any_loop(looped)?, Ty::unit())),
             _ => Err(self.refuse_expression(expr)),
@@ -64,8 +75,7 @@ impl<'a> Checker<'a, '_> {
         let (at, what, help): (Source, _, _) = match expr {
             Expr::While(looped) => (&looped.while_token, "`while`", "use `for` over a constant range"),
             Expr::Loop(looped) => (&looped.loop_token, "`loop`", "use `for` over a constant range"),
-            Expr::Match(choice) => (&choice.match_token, "`match`", "use `if` and `else`"),
-            Expr::Return(_) | Expr::Break(_) | Expr::Continue(_) => (expr, "a jump", "use `if` and `else`"),
+            Expr::Break(_) | Expr::Continue(_) => (expr, "a jump", "use `if` and `else`"),
             Expr::Closure(_) => (expr, "a closure", "use a `#[point]` function"),
             Expr::Reference(_) => (expr, "a reference", "use the value itself"),
             _ => (expr, "this kind of expression", "compute it in host code, before the loop"),
@@ -116,6 +126,9 @@ impl<'a> Checker<'a, '_> {
             _ => return self.expr(&unary.expr).map(|(operand, ty)| (operand.kind, ty)),
         };
         let (operand, ty) = self.expr(&unary.expr)?;
+        if let Ty::Struct(_) = ty {
+            return self.overloaded(op, vec![(operand, ty)], &unary.op);
+        }
         self.require(ty.innermost(), class, &unary.expr)?;
         if op == Op::Not {
             self.wrap(&ty, &unary.op);
@@ -130,19 +143,22 @@ impl<'a> Checker<'a, '_> {
             links.push(link);
             first = &link.left;
         }
-        let first = self.expr(first);
-        let mut ty = first.as_ref().map(|(_, ty)| ty.clone()).map_err(|reported| *reported);
-        let mut rest = Vec::new();
+        let mut chain = self.expr(first).map(|(first, ty)| (first, Vec::new(), ty));
         for link in links.into_iter().rev() {
             let right = self.expr(&link.right);
-            ty = ty.and_then(|left| {
+            chain = chain.and_then(|(first, mut rest, left)| {
                 let (right, right_ty) = right?;
+                if let Some(op) = overloaded_op(link, &left, &right_ty) {
+                    let so_far = ir::Expr { kind: Kind::Chain(Box::new(first), rest), source: &link.left };
+                    let (kind, ty) = self.overloaded(op, vec![(so_far, left), (right, right_ty)], &link.op)?;
+                    return Ok((ir::Expr { kind, source: link }, Vec::new(), ty));
+                }
                 let (operator, result) = self.operation(link, &left, &right_ty)?;
                 rest.push((operator, right));
-                Ok(result)
+                Ok((first, rest, result))
             });
         }
-        Ok((Kind::Chain(Box::new(first?.0), rest), ty?))
+        chain.map(|(first, rest, ty)| (Kind::Chain(Box::new(first), rest), ty))
     }
 
     /// The operator of `binary`, and the type of its result.
@@ -151,6 +167,18 @@ impl<'a> Checker<'a, '_> {
             self.errors.advise(&binary.op, "unknown operator", "use an arithmetic, bit or comparison operator")
         })?;
         let form = if self.rounds_down && matches!(op, Op::Div | Op::Rem) { Form::Floored } else { form };
+        let operator = |ty| Operator { op, form, ty, source: &binary.op, right: &binary.right };
+        if let (Ty::Enum(declared, ty), Op::Eq | Op::Ne) = (left, op)
+            && declared.has_equality
+        {
+            return self.expect(right, left, &binary.right).map(|()| (operator(*ty), self.types.number(Class::BOOL)));
+        }
+        if let Some(part) = left.complex_part().or(right.complex_part()).filter(|_| is_by_parts(op, left, right)) {
+            let expected = if op == Op::Add || op == Op::Sub { left } else { part };
+            let found = if let Ty::Number(_) = left { left } else { right };
+            self.expect(found, expected, &binary.right)?;
+            return Ok((operator(part.number().ok_or(Reported)?), self.types.common(left, right)));
+        }
         let by_element = matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div);
         let operand = self.types.number(class);
         if self.types.unify(if by_element { left.innermost() } else { left }, &operand).is_err() {
@@ -158,6 +186,7 @@ impl<'a> Checker<'a, '_> {
             let help = match left {
                 Ty::Number(_) if class == Class::BOOL => "compare it with a number",
                 Ty::Number(_) => "convert it to an integer, as in `x as i32`",
+                Ty::Enum(..) => "use `match`; or derive `PartialEq` for `==`, or convert with `as i32`",
                 _ => "apply it to each component",
             };
             return self.errors.refuse(&binary.op, message, help);
@@ -179,7 +208,7 @@ impl<'a> Checker<'a, '_> {
         }
         let is_test = matches!(op, Op::Eq | Op::Ne | Op::Lt | Op::Le);
         let result = if is_test { self.types.number(Class::BOOL) } else { operands };
-        Ok((Operator { op, form, ty, source: &binary.op, right: at }, result))
+        Ok((operator(ty), result))
     }
 
     fn cast(&mut self, cast: &'a ExprCast) -> Checked<'a> {
@@ -197,7 +226,12 @@ impl<'a> Checker<'a, '_> {
                 return self.errors.refuse(&cast.ty, message, help);
             }
         };
-        let (operand, found) = operand?;
+        let (operand, mut found) = operand?;
+        if let Ty::Enum(_, discriminant) = found
+            && to.is_integer()
+        {
+            found = Ty::Number(discriminant);
+        }
         self.require(&found, from, &cast.expr)?;
         let to = self.types.fresh(to.into());
         if is_literal(&cast.expr) {
@@ -233,7 +267,7 @@ impl<'a> Checker<'a, '_> {
     fn subscripted(&mut self, expr: &'a Expr, index: &'a ExprIndex) -> Checked<'a> {
         let subscripts = forms::subscripts(index);
         if self.is_cell(index) {
-            return self.cell(expr).map(|(cell, ty)| (Kind::Read(cell), ty));
+            return self.read(expr);
         }
         let base = self.expr(&index.expr);
         let names_point = self.is_local(&index.expr) && self.rank == Some(1) && self.is_moved_index(subscripts[0]);
@@ -251,8 +285,8 @@ impl<'a> Checker<'a, '_> {
                 let message = format!("`{}` is not known to be a grid or an array", text(&index.expr));
                 self.errors.refuse(&index.expr, message, "a table of constants belongs inside the `stencil!` block")
             }
-            (Ty::Number(_), Kind::Read(Cell { location: Location::Subscripts(_), grid, .. })) => {
-                let message = format!("the cells of `{}` are numbers, and have no components", grid.name);
+            (Ty::Number(_), Kind::Read(cell)) if matches!(cell.location, Location::Subscripts(_)) => {
+                let message = format!("the cells of `{}` are numbers, and have no components", cell.grid.place);
                 self.errors.refuse(index, message, "a grid's subscripts share one pair of brackets, as in `u[i, j]`")
             }
             _ if self.rank == Some(subscripts.len()) => Ok((Kind::AtPoint(Box::new(base), subscripts), ty)),
@@ -265,27 +299,68 @@ impl<'a> Checker<'a, '_> {
         }
     }
 
-    fn field(&mut self, field: &'a ExprField) -> Checked<'a> {
-        if matches!(field.member, Member::Named(_)) {
-            return Err(self.refuse_host(field, &HostType::Unknown));
+    fn field(&mut self, expr: &'a Expr, field: &'a ExprField) -> Checked<'a> {
+        if let Some(Known { place, ty, .. }) = self.place(expr) {
+            return self.value_at(expr, place, &ty);
+        }
+        match self.place(forms::dereferenced(&field.base)).map(|whole| whole.ty.referent().clone()) {
+            Some(HostType::Struct(declared)) => {
+                self.field_position(&declared, &field.member)?;
+            }
+            _ if self.is_unknown(&field.base) && matches!(field.member, Member::Named(_)) => {
+                let help = "define its struct in this `stencil!` block, or give it a typed `let` before the loop";
+                return self.errors.refuse(field, format!("cannot tell the type of `{}`", text(field)), help);
+            }
+            _ => {}
         }
         let (base, ty) = self.expr(&field.base)?;
         let (position, ty) = self.member(&ty, &field.member)?;
         Ok((Kind::Component(Box::new(base), Box::new(position)), ty))
     }
 
-    /// The position and the type of a tuple's member.
+    /// Whether `expr` is a variable of the host, or a field of one, whose type the macro cannot tell.
+    fn is_unknown(&self, expr: &Expr) -> bool {
+        match forms::dereferenced(expr) {
+            Expr::Field(field) if self.place(expr).is_none() => self.is_unknown(&field.base),
+            place => {
+                forms::root(place).is_some()
+                    && !self.is_local(place)
+                    && matches!(self.scope.type_of(place).referent(), HostType::Unknown | HostType::Range { .. })
+            }
+        }
+    }
+
+    /// The position and the type of a tuple's member, or of a struct's field.
     pub(super) fn member(&mut self, tuple: &Ty, member: &'a Member) -> Fallible<Typed<'a>> {
-        if let (Ty::Tuple(members), Member::Unnamed(position)) = (tuple, member)
-            && let Some(ty) = members.get(position.index as usize)
-        {
-            let kind = Kind::Constant(Tree::Leaf(Value::I64(position.index.into())));
-            return Ok((ir::Expr { kind, source: member }, ty.clone()));
+        let position = match (tuple, member) {
+            (Ty::Struct(record), _) => Some(self.field_position(&record.declared, member)?),
+            (Ty::Tuple(members), Member::Unnamed(it)) => Some(it.index as usize).filter(|&it| it < members.len()),
+            _ => None,
+        };
+        if let Some(position) = position {
+            let kind = Kind::Constant(Tree::Leaf(Value::I64(position as i64)));
+            return Ok((ir::Expr { kind, source: member }, tuple.component(position).clone()));
         }
         let message = format!("no field `{}` on {}", text(member), self.types.describe(tuple));
         let help = "the members of a tuple are `.0`, `.1` and so on, and those of an array `[0]`, `[1]`";
         self.errors.refuse(member, message, help)
     }
+}
+
+/// Whether an operator on a complex number is one on each of its parts, so that stencil sums and totals see it as such.
+fn is_by_parts(op: Op, left: &Ty, right: &Ty) -> bool {
+    match (op, left.complex_part(), right.complex_part()) {
+        (Op::Add | Op::Sub, Some(_), Some(_)) => true,
+        (Op::Mul | Op::Div, Some(_), None) => matches!(right, Ty::Number(_)),
+        (Op::Mul, None, Some(_)) => matches!(left, Ty::Number(_)),
+        _ => false,
+    }
+}
+
+/// The operator of `binary`, if only a point function can apply it to such operands.
+pub(super) fn overloaded_op(binary: &ExprBinary, left: &Ty, right: &Ty) -> Option<Op> {
+    let has_struct = matches!((left, right), (Ty::Struct(_), _) | (_, Ty::Struct(_)));
+    meaning(&binary.op).map(|(op, ..)| op).filter(|&op| has_struct && !is_by_parts(op, left, right))
 }
 
 fn is_literal(expr: &Expr) -> bool {

@@ -7,12 +7,13 @@ use super::ir::{self, HostNumber, Kind};
 use super::types::{Class, Ty};
 use super::{Checked, Checker};
 use crate::error::Fallible;
-use crate::host::{Binding, HostType, Number, constants};
+use crate::host::{Binding, HostType, Number, Place, constants};
 use crate::method::Method;
 use crate::parse::forms;
 use crate::scopes::{Key, names_among};
 use crate::tree::Tree;
 use quote::ToTokens;
+use syn::visit::{self, Visit};
 use syn::{BinOp, Expr, Ident, UnOp};
 
 impl<'a> Checker<'a, '_> {
@@ -35,16 +36,39 @@ impl<'a> Checker<'a, '_> {
         checked
     }
 
+    /// Whether `expr` is left to Rust. So are the integers of a struct, which then mix with indices whatever their types.
+    pub(super) fn is_for_rust(&self, expr: &Expr) -> bool {
+        if !self.is_foreign(expr) {
+            return false;
+        }
+        let has_records = |name: &Ident| {
+            self.locals.get(name).is_some_and(|local| local.ty.as_ref().is_ok_and(|ty| ty.serial().is_some()))
+                || self.scope.type_of_name(name).has_records()
+                || self.scope.aliases.get(name).is_some_and(HostType::has_records)
+        };
+        if !matches!(expr, Expr::Match(_)) && !names_among(expr.to_token_stream()).iter().any(has_records) {
+            return true;
+        }
+        let may_be_integer = match self.scope.type_of(expr).referent() {
+            HostType::Number(number) => number.is_integer(),
+            other => other.unusable_part().is_some(),
+        };
+        let mut cells = Cells { checker: self, are_read: false };
+        cells.visit_expr(expr);
+        may_be_integer && !cells.are_read && self.local_in(expr).is_none()
+    }
+
     /// Whether only Rust can evaluate the outermost step of `expr`.
-    pub(super) fn is_foreign(&self, expr: &Expr) -> bool {
+    fn is_foreign(&self, expr: &Expr) -> bool {
         match expr {
             Expr::Path(_) if self.is_local(expr) || self.is_grid(expr) => false,
             Expr::Path(path) => match forms::name(expr).and_then(|name| self.scope.values.get(name)) {
-                Some(Binding::Variable(ty)) => !matches!(ty.unusable_part(), HostType::Number(_)),
+                Some(Binding::Variable(ty)) => ty.unusable_part().is_some() || ty.has_records(),
                 Some(Binding::Foreign) => true,
                 Some(_) => false,
                 None => constants::of_standard_library(&path.path).is_none(),
             },
+            Expr::Field(_) if self.is_grid(expr) => false,
             Expr::Field(field) => self.is_foreign(forms::unwrapped(&field.base)),
             Expr::Index(index) => self.is_foreign(forms::unwrapped(&index.expr)),
             Expr::Unary(unary) => !matches!(unary.op, UnOp::Neg(_)) && self.is_foreign(forms::unwrapped(&unary.expr)),
@@ -56,7 +80,7 @@ impl<'a> Checker<'a, '_> {
             Expr::Cast(cast) => self.has_foreign_part(&cast.expr),
             Expr::MethodCall(call) if call.method == "shape" => !self.is_grid(&call.receiver),
             Expr::MethodCall(call) if call.method == "shift" => false,
-            Expr::MethodCall(call) if call.method == "len" => self.is_foreign(forms::unwrapped(&call.receiver)),
+            Expr::MethodCall(call) if is_of_arrays(call) => self.is_foreign(forms::unwrapped(&call.receiver)),
             Expr::MethodCall(call) => match Method::named(&call.method.to_string()) {
                 Some(known) if known.method.depends_on_range() => {
                     self.local_in(expr).is_none() && !self.is_grid(&call.receiver)
@@ -65,11 +89,12 @@ impl<'a> Checker<'a, '_> {
                 None => true,
             },
             Expr::Call(call) => {
-                let called =
-                    forms::callee(call).map(|callee| &callee.ident).and_then(|name| self.scope.values.get(name));
-                !matches!(called, Some(Binding::Point(_) | Binding::Broken)) && difference_called(call).is_none()
+                let called = self.scope.function(&call.func);
+                !matches!(called, Some(Binding::Point(_) | Binding::Broken))
+                    && difference_called(call).is_none()
+                    && (self.distribution(call).is_none() || self.local_in(expr).is_none())
             }
-            Expr::Macro(_) | Expr::Try(_) | Expr::Match(_) => true,
+            Expr::Macro(_) | Expr::Try(_) | Expr::Range(_) | Expr::Match(_) => true,
             _ => false,
         }
     }
@@ -97,7 +122,10 @@ impl<'a> Checker<'a, '_> {
             self.host_calls.push(expr);
             key = Key::made_up(format!("{key} #{}", self.host_calls.len()));
         }
-        self.reads.extend(names_among(tokens.clone()));
+        match self.place(expr) {
+            Some(known) => self.reads.push(known.place),
+            None => self.reads.extend(names_among(tokens.clone()).iter().map(Place::of)),
+        }
         let ty = match self.scope.type_of(expr) {
             HostType::Number(number) if number.is_converted() => self.types.fresh(number.into()),
             _ => self.types.fresh(Number::AnyInteger.into()),
@@ -109,6 +137,43 @@ impl<'a> Checker<'a, '_> {
     fn local_in(&self, expr: &Expr) -> Option<Ident> {
         names_among(expr.to_token_stream()).into_iter().find(|name| self.locals.get(name).is_some())
     }
+}
+
+/// Looks for what only a body can do: to read a cell, or to call a point function.
+struct Cells<'c, 'a, 's> {
+    checker: &'c Checker<'a, 's>,
+    are_read: bool,
+}
+
+impl Visit<'_> for Cells<'_, '_, '_> {
+    fn visit_expr(&mut self, expr: &Expr) {
+        let checker = self.checker;
+        match expr {
+            Expr::Reference(_) => {}
+            Expr::MethodCall(call)
+                if checker.is_grid(&call.receiver) && GRID_METHODS.iter().any(|it| call.method == it) => {}
+            Expr::MethodCall(call)
+                if checker
+                    .scope
+                    .type_of(&call.receiver)
+                    .serial()
+                    .is_some_and(|it| !checker.scope.methods.get(it, &call.method.to_string()).is_empty()) =>
+            {
+                self.are_read = true;
+            }
+            _ if checker.is_grid(expr) || matches!(checker.scope.function(expr), Some(Binding::Point(_))) => {
+                self.are_read = true
+            }
+            _ => visit::visit_expr(self, expr),
+        }
+    }
+}
+
+/// Those by which host code may come to an integer.
+const GRID_METHODS: [&str; 6] = ["shape", "share", "get", "to_vec", "read_part", "device"];
+
+fn is_of_arrays(call: &syn::ExprMethodCall) -> bool {
+    call.args.is_empty() && ["len", "sum", "min", "max"].iter().any(|name| call.method == name)
 }
 
 /// Whether `expr` has no effect, and gives one value whatever grid statements run before it.

@@ -3,14 +3,13 @@
 use super::types::{Solution, Var};
 use crate::difference::Difference;
 use crate::error::Source;
-use crate::host::{GridType, Rules, Scalar};
-use crate::method::Method;
+use crate::host::{self, GridType, Rules, Scalar};
+use crate::method::{Distribution, Method};
 use crate::parse::forms::Adapter;
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
 use stencil_ir::{MAX_RANK, Op, Rule, Value};
-use syn::Ident;
 
 /// A segment, a point function or a constant.
 pub struct Body<'a> {
@@ -52,9 +51,9 @@ pub enum Kind<'a> {
     /// A name that the body declares.
     Local(LocalId),
     /// `u[i, j]`, or a bare `u`.
-    Read(Cell<'a>),
+    Read(Box<Cell<'a>>),
     /// `u.shape()`.
-    Shape(Grid<'a>),
+    Shape(Box<Grid>),
     /// Nothing is regrouped across it.
     Parenthesised(Box<Expr<'a>>),
     /// `-x` or `!x`.
@@ -79,10 +78,20 @@ pub enum Kind<'a> {
     Shift { value: Box<Expr<'a>>, axis: Box<Expr<'a>>, distance: Box<Expr<'a>> },
     /// `d1::<2>(value, axis)` and the like.
     Derivative(Box<Derivative<'a>>),
+    /// `random_uniform(seed, step, point)` and the like.
+    Random(Box<Random<'a>>),
     /// A call of the point function at position `function`, whose parameters `T: Real` stand for `generics`.
     Call { function: usize, generics: Vec<Var>, arguments: Vec<Expr<'a>> },
     /// `if`, with or without an `else`.
     If { condition: Box<Expr<'a>>, then: Block<'a>, otherwise: Option<Box<Expr<'a>>> },
+    /// Whether the numbers of a value are within all the bounds of one of the lists.
+    Matches(Box<Expr<'a>>, Vec<Vec<Bound>>),
+    /// `return value`.
+    Return(Box<Expr<'a>>),
+    /// `array.map(|item| body)`.
+    Map(Box<Map<'a>>),
+    /// An operator between the items of an array, from left to right.
+    Fold(Box<Expr<'a>>, Operator<'a>),
     /// `{ .. }`.
     Block(Block<'a>),
     /// `place = value`, or `place += value` and the like.
@@ -92,19 +101,42 @@ pub enum Kind<'a> {
     /// A `forall` or a `sweep`.
     Forall(Box<Forall<'a>>),
     /// `swap(a, b)`.
-    Swap([Grid<'a>; 2]),
+    Swap(Box<[Grid; 2]>),
     /// A condition, and what is wrong where it fails.
     Assertion(Box<Expr<'a>>, String),
     /// The value of a `let` with `#[boundary]`.
     Bounded(Box<Bounded<'a>>),
 }
 
+/// The least and the greatest value that a pattern lets one of a value's numbers have.
+#[derive(Clone, Copy)]
+pub struct Bound {
+    pub position: usize,
+    pub ty: Var,
+    pub ends: [i64; 2],
+}
+
+pub struct Map<'a> {
+    pub array: Expr<'a>,
+    pub item: Pattern,
+    pub body: Expr<'a>,
+}
+
 pub struct Derivative<'a> {
     pub difference: Difference,
     pub order: usize,
     pub value: Expr<'a>,
-    /// `None` for all those of the loop.
-    pub axis: Option<Expr<'a>>,
+    /// One, or an array of them; `None` for all those of the loop.
+    pub axes: Option<Expr<'a>>,
+}
+
+pub struct Random<'a> {
+    pub distribution: Distribution,
+    /// That of the numbers that it gives.
+    pub ty: Var,
+    /// The seed and the step.
+    pub key: [Expr<'a>; 2],
+    pub point: Expr<'a>,
 }
 
 pub struct Bounded<'a> {
@@ -113,7 +145,7 @@ pub struct Bounded<'a> {
     pub name: String,
     pub attribute: Source<'a>,
     /// For each axis, or one for all. `None` is `extend`: the formula holds outside the region too.
-    pub rules: Option<Vec<[Rule<usize>; 2]>>,
+    pub rules: Option<Vec<[Vec<Rule<usize>>; 2]>>,
     /// The rules' numbers, which they refer to by position.
     pub numbers: Vec<Expr<'a>>,
 }
@@ -152,24 +184,24 @@ pub enum Form {
 }
 
 #[derive(Clone)]
-pub struct Grid<'a> {
-    pub name: &'a Ident,
+pub struct Grid {
+    pub place: host::Place,
     pub ty: GridType,
     pub rules: Option<Rules>,
-    /// How many references lie between the name and the grid.
+    /// How many references lie between the place and the grid.
     pub indirections: usize,
 }
 
 /// Scattered points.
-#[derive(Clone, Copy)]
-pub struct Points<'a> {
-    pub name: &'a Ident,
+#[derive(Clone)]
+pub struct Points {
+    pub place: host::Place,
     pub rank: usize,
     pub indirections: usize,
 }
 
 pub struct Cell<'a> {
-    pub grid: Grid<'a>,
+    pub grid: Grid,
     pub location: Location<'a>,
     pub source: Source<'a>,
 }
@@ -183,7 +215,7 @@ pub enum Location<'a> {
 
 /// `points[which]`, plus or minus some arrays.
 pub struct Position<'a> {
-    pub points: Points<'a>,
+    pub points: Points,
     pub which: Expr<'a>,
     pub shifts: Vec<(Op, Expr<'a>)>,
 }
@@ -213,12 +245,12 @@ pub struct Range<'a> {
     pub start: Expr<'a>,
     pub end: Expr<'a>,
     pub inclusive: bool,
+    pub adapters: Vec<Adapter<Expr<'a>>>,
 }
 
 pub struct For<'a> {
     pub counter: Pattern,
     pub range: Range<'a>,
-    pub adapters: Vec<Adapter<Expr<'a>>>,
     pub iterated: Source<'a>,
     pub body: Block<'a>,
     pub repeats_grid_statements: bool,
@@ -236,9 +268,9 @@ pub struct Forall<'a> {
 
 pub enum Region<'a> {
     /// A grid, less a border of one width or of one for each axis.
-    Interior(Grid<'a>, Option<Box<Expr<'a>>>),
+    Interior(Grid, Option<Box<Expr<'a>>>),
     Box(Vec<Range<'a>>),
-    Points(Points<'a>),
+    Points(Points),
 }
 
 /// A checked segment.
@@ -253,7 +285,7 @@ pub struct Segment<'a> {
     /// The first call of host code in a region or a subscript. It may depend on earlier statements.
     pub host_call: Option<Source<'a>>,
     /// The host's variables whose values it uses.
-    pub reads: Vec<Ident>,
+    pub reads: Vec<host::Place>,
     /// Those that it reduces to.
-    pub reduces: Vec<Key>,
+    pub reduces: Vec<host::Place>,
 }

@@ -1,7 +1,7 @@
 //! `forall` and `sweep` with their regions, and the `for` that is unrolled.
 
 use super::Checker;
-use super::ir::{self, For, Forall, Kind, Pattern, Range, Region};
+use super::ir::{For, Forall, Kind, Pattern, Range, Region};
 use super::types::{Class, Ty};
 use crate::error::{Fallible, Reported, all, counted};
 use crate::host::Number;
@@ -93,7 +93,7 @@ impl<'a> Checker<'a, '_> {
         };
         let mut reversed = [false; MAX_RANK];
         for (range, reversed) in ranges.into_iter().zip(&mut reversed) {
-            *reversed = forms::without_reversals(range).1;
+            *reversed = forms::adapted(range).1.iter().filter(|it| matches!(it, Adapter::Rev)).count() % 2 == 1;
             if *reversed && !is_sweep {
                 let message = "the points of a `forall` have no order to reverse";
                 return self.errors.refuse(range, message, "remove `.rev()`, or write `sweep`");
@@ -111,13 +111,18 @@ impl<'a> Checker<'a, '_> {
         Ok(Region::Interior(grid, Some(Box::new(width))))
     }
 
-    fn span(&mut self, range: &'a Expr) -> Fallible<Range<'a>> {
-        let Some(bounds) = forms::bounds(forms::without_reversals(range).0) else {
+    fn span(&mut self, written: &'a Expr) -> Fallible<Range<'a>> {
+        let (range, adapters) = forms::adapted(written);
+        let Some(bounds) = forms::bounds(range) else {
             let help = "a region is a grid `u`, `u.interior(1)`, a range `1..n`, or a tuple of ranges";
-            return self.errors.refuse(range, "expected a range with both of its ends", help);
+            return self.errors.refuse(written, "expected a range with both of its ends", help);
         };
+        if let Some(Adapter::StepBy(second)) = adapters.iter().filter(|it| matches!(it, Adapter::StepBy(_))).nth(1) {
+            return self.errors.refuse(second, "a region's range takes one step", "multiply the two");
+        }
         let (start, end) = (self.index(bounds.start), self.index(bounds.end));
-        Ok(Range { start: start?, end: end?, inclusive: bounds.inclusive })
+        let adapters = all(adapters.into_iter().map(|adapter| adapter.try_map(|stride| self.index(stride))));
+        Ok(Range { start: start?, end: end?, inclusive: bounds.inclusive, adapters: adapters? })
     }
 
     fn unrolled(&mut self, looped: &'a ExprForLoop) -> Fallible<Kind<'a>> {
@@ -126,23 +131,21 @@ impl<'a> Checker<'a, '_> {
         let counter = self.bind(&looped.pat, if counted.is_ok() { Ok(ty) } else { Err(Reported) });
         let before = self.grid_statements;
         let body = self.unit_block(&looped.body)?;
-        let (range, adapters) = counted?;
+        let range = counted?;
         let repeats_grid_statements = self.grid_statements > before;
         let iterated = &looped.expr;
-        Ok(Kind::For(Box::new(For { counter: counter?, range, adapters, iterated, body, repeats_grid_statements })))
+        Ok(Kind::For(Box::new(For { counter: counter?, range, iterated, body, repeats_grid_statements })))
     }
 
-    fn counted(&mut self, iterated: &'a Expr, ty: &Ty) -> Fallible<(Range<'a>, Vec<Adapter<ir::Expr<'a>>>)> {
+    fn counted(&mut self, iterated: &'a Expr, ty: &Ty) -> Fallible<Range<'a>> {
         let (range, adapters) = forms::adapted(iterated);
         let Some(bounds) = forms::bounds(range) else {
             let help = "write `for q in 0..9`, and index the array with `q`";
             return self.errors.refuse(range, "a `for` in a body goes over a constant range", help);
         };
         let (start, end) = (self.expr_of(bounds.start, ty), self.expr_of(bounds.end, ty));
-        let adapters = all(adapters.into_iter().map(|adapter| match adapter {
-            Adapter::Rev => Ok(Adapter::Rev),
-            Adapter::StepBy(stride) => self.expr_in(stride, Class::INDEX).map(Adapter::StepBy),
-        }));
-        Ok((Range { start: start?, end: end?, inclusive: bounds.inclusive }, adapters?))
+        let adapters =
+            all(adapters.into_iter().map(|adapter| adapter.try_map(|stride| self.expr_in(stride, Class::INDEX))));
+        Ok(Range { start: start?, end: end?, inclusive: bounds.inclusive, adapters: adapters? })
     }
 }

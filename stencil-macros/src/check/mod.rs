@@ -2,6 +2,7 @@
 //!
 //! In `let x = 0.5; u = x * u;` with a `Grid<f32, 1>`, `x` becomes local 0, `u` the loop's cell, and `0.5` an `f32`.
 
+mod arrays;
 mod assignments;
 mod calls;
 mod cells;
@@ -9,17 +10,21 @@ mod expressions;
 mod hoisting;
 pub mod ir;
 mod loops;
+mod matches;
 mod mismatches;
 mod names;
+mod patterns;
 mod rules;
 mod statements;
+mod structs;
 mod types;
 mod widths;
 
+pub use assignments::uses_of;
 pub use types::{Class, Solution, Var};
 
 use crate::error::{Errors, Fallible, Reported, Source, all, each};
-use crate::host::{HostType, PointSignature, Scope};
+use crate::host::{HostType, Place, PointSignature, Scope};
 use crate::limits;
 use crate::parse::forms;
 use crate::scopes::{Key, Scopes};
@@ -28,7 +33,7 @@ use indexmap::IndexMap;
 use ir::{Block, Body, HostNumber, Kind, LocalId, Pattern, Segment, Statement};
 use proc_macro2::TokenStream;
 use std::collections::HashMap;
-use syn::{ExprForLoop, FnArg, GenericParam, Ident, ItemFn, ReturnType};
+use syn::{ExprForLoop, FnArg, GenericParam, ItemFn, ReturnType};
 use types::{Inference, Ty};
 use widths::Wrapping;
 
@@ -75,6 +80,7 @@ pub fn signature(scope: &Scope, function: &ItemFn, position: usize, errors: &mut
     let signature = &function.sig;
     all(signature.generics.params.iter().map(|parameter| match parameter {
         GenericParam::Type(ty) if scope.generics.contains(&ty.ident) => Ok(()),
+        GenericParam::Lifetime(_) => Ok(()),
         _ => errors.refuse(parameter, "a point function is generic over floats only", "declare it as `T: Real`"),
     }))?;
     let mut checker = Checker::new(scope, errors);
@@ -95,7 +101,10 @@ pub fn signature(scope: &Scope, function: &ItemFn, position: usize, errors: &mut
             checker.errors.refuse(&signature.ident, "a point function must return a value", help)
         }
     };
-    Ok(PointSignature { position, generics: scope.generics.len(), parameters: parameters?, result: result? })
+    let is_self = |typed: &syn::PatType| forms::bound_name(&typed.pat).is_some_and(|name| name == "self");
+    let has_receiver = matches!(signature.inputs.first(), Some(FnArg::Typed(first)) if is_self(first));
+    let (generics, parameters, result) = (scope.generics.len(), parameters?, result?);
+    Ok(PointSignature { position, generics, outer_generics: 0, parameters, result, owner: None, has_receiver })
 }
 
 pub fn point_function<'a>(scope: &Scope, function: &'a ItemFn, errors: &mut Errors) -> Fallible<Body<'a>> {
@@ -107,6 +116,7 @@ pub fn point_function<'a>(scope: &Scope, function: &'a ItemFn, errors: &mut Erro
     }));
     let ReturnType::Type(_, result) = &function.sig.output else { return Err(Reported) };
     let expected = checker.annotation(result)?;
+    checker.result = Some(expected.clone());
     let (block, found) = checker.block(&function.block)?;
     checker.expect(&found, &expected, block.value.as_ref().map_or(result as Source, |value| value.source))?;
     checker.finish(parameters?, block)
@@ -148,6 +158,12 @@ struct Checker<'a, 's> {
     mentions: IndexMap<Key, TokenStream>,
     /// The rank of the `forall` that is being checked.
     rank: Option<usize>,
+    /// What a `return` must give, where one may stand.
+    result: Option<Ty>,
+    /// The discriminants of the enums that patterns test, by the types of those numbers.
+    variants: HashMap<Var, Vec<i64>>,
+    /// Whether the pattern of an arm is being checked.
+    is_in_arm: bool,
     /// Whether a region or a subscript is being checked, parts of which Rust may evaluate.
     may_hoist: bool,
     /// Whether the subscripts of a grid are being checked, where `/` rounds down.
@@ -159,8 +175,8 @@ struct Checker<'a, 's> {
     counter: Option<Var>,
     host_calls: Vec<Source<'a>>,
     /// Each use of the value of a host variable, and each reduction to one.
-    reads: Vec<Ident>,
-    reduces: Vec<Key>,
+    reads: Vec<Place>,
+    reduces: Vec<Place>,
     grid_statements: usize,
     depth: usize,
 }
@@ -177,6 +193,9 @@ impl<'a, 's> Checker<'a, 's> {
             outsiders: Vec::new(),
             mentions: IndexMap::new(),
             rank: None,
+            result: None,
+            variants: HashMap::new(),
+            is_in_arm: false,
             may_hoist: false,
             rounds_down: false,
             is_host_code: !scope.is_in_point_function,
@@ -220,9 +239,9 @@ impl<'a, 's> Checker<'a, 's> {
         let host = self.scope.read_type(ty);
         match (self.types.import(&host), host.unusable_part()) {
             (Some(imported), _) => self.bounded(imported, ty),
-            (None, HostType::Unsupported(why)) => self.errors.refuse(ty, &why.message, why.help),
+            (None, Some(HostType::Unsupported(why))) => self.errors.refuse(ty, &why.message, why.help),
             (None, _) => {
-                let help = "it has numbers, `bool`, tuples, and arrays of a length known to the macro";
+                let help = "it has numbers, `bool`, tuples, arrays of a known length, and the block's structs of those";
                 self.errors.refuse(ty, "a body cannot hold a value of this type", help)
             }
         }

@@ -4,6 +4,7 @@ use super::ir::{Bounded, Kind};
 use super::types::{Class, Ty};
 use super::{Checked, Checker};
 use crate::error::all;
+use crate::host::with_numbers;
 use crate::parse::{attributes, forms};
 use syn::{Expr, ExprCall, ExprLit, Lit};
 
@@ -22,14 +23,15 @@ impl<'a> Checker<'a, '_> {
         let rules = match axes {
             [only] if forms::name(only).is_some_and(|rule| rule == "extend") => None,
             _ => {
-                self.require(ty.innermost(), Class::NUMBER, value.source)?;
-                let axes = all(axes.iter().map(|axis| attributes::axis_rules(axis, self.errors)))?;
-                Some(axes.into_iter().map(|sides| sides.map(|rule| rule.map(&mut position))).collect())
+                ty.leaves().into_iter().try_for_each(|leaf| self.require(leaf, Class::NUMBER, value.source))?;
+                let axes = all(axes.iter().map(|axis| attributes::axis_rules(axis, ty.numbers(), self.errors)))?;
+                Some(axes.into_iter().map(|sides| with_numbers(sides, &mut position)).collect())
             }
         };
         let numbers = all(written.into_iter().map(|expr| {
             let (number, found) = self.expr(expr)?;
-            self.expect(&found, if let Ty::Number(_) = found { ty.innermost() } else { &ty }, expr).map(|()| number)
+            let expected = if let Ty::Number(_) = found { ty.leaves() } else { vec![&ty] };
+            expected.into_iter().try_for_each(|expected| self.expect(&found, expected, expr)).map(|()| number)
         }))?;
         Ok((Kind::Bounded(Box::new(Bounded { value, name: name.value(), attribute: &call.func, rules, numbers })), ty))
     }

@@ -1,12 +1,11 @@
-//! Blocks, `let` and `if`.
+//! Blocks, `let`, `if` and `return`.
 
-use super::ir::{Block, Kind, LocalId, Pattern, Statement};
+use super::ir::{Block, Kind, Pattern, Statement};
 use super::types::{Class, Ty};
-use super::{Checked, Checker, Local};
+use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::parse::attributes;
-use crate::tree::Tree;
-use syn::{Attribute, ExprIf, Pat, PatIdent, Stmt};
+use syn::{Attribute, ExprIf, ExprReturn, Pat, Stmt};
 
 impl<'a> Checker<'a, '_> {
     pub(super) fn block(&mut self, block: &'a syn::Block) -> Fallible<(Block<'a>, Ty)> {
@@ -15,10 +14,11 @@ impl<'a> Checker<'a, '_> {
             _ => (&block.stmts[..], None),
         };
         let scope = self.locals.enter();
-        let statements = all(statements.iter().map(|statement| self.statement(statement)));
-        let value = value.map(|value| self.expr(value)).transpose();
+        let mut ty = Ty::unit();
+        let statements = all(statements.iter().map(|statement| self.statement(statement, &mut ty)));
+        let value = value.map(|value| self.branch(value)).transpose();
         self.locals.leave(scope);
-        let (value, ty) = value?.map_or((None, Ty::unit()), |(value, ty)| (Some(Box::new(value)), ty));
+        let (value, ty) = value?.map_or((None, ty), |(value, ty)| (Some(Box::new(value)), ty));
         Ok((Block { statements: statements?, value }, ty))
     }
 
@@ -31,10 +31,17 @@ impl<'a> Checker<'a, '_> {
         Ok(checked)
     }
 
-    fn statement(&mut self, statement: &'a Stmt) -> Fallible<Statement<'a>> {
+    /// One that always returns gives its type to the `block`.
+    fn statement(&mut self, statement: &'a Stmt, block: &mut Ty) -> Fallible<Statement<'a>> {
         match statement {
             Stmt::Local(local) => self.declaration(local),
-            Stmt::Expr(expr, _) => Ok(Statement::Expr(self.expr(expr)?.0)),
+            Stmt::Expr(expr, _) => {
+                let (expr, ty) = self.branch(expr)?;
+                if let Ty::Never = ty {
+                    *block = ty;
+                }
+                Ok(Statement::Expr(expr))
+            }
             Stmt::Item(item) => self.errors.refuse(item, "a body cannot contain an item", "move it out of the loop"),
             Stmt::Macro(call) => {
                 let help = "call it in host code; a body has only `assert!`, `assert_eq!` and `assert_ne!`";
@@ -58,54 +65,28 @@ impl<'a> Checker<'a, '_> {
                 self.errors.refuse(local, "a `let` in a body has the form `let name = value;`", help)
             }
         });
-        let Pat::Type(typed) = &local.pat else {
-            let pattern = self.bind(&local.pat, value.as_ref().map(|(_, ty)| ty.clone()).map_err(|_| Reported));
-            return Ok(Statement::Let(pattern?, value?.0));
-        };
+        let typed = value.as_ref().map(|(value, ty)| (ty, value.source)).map_err(|_| Reported);
+        Ok(Statement::Let(self.bind_typed(&local.pat, typed)?, value?.0))
+    }
+
+    /// Declares the names of a pattern that may state a type, for a value of some type and source.
+    pub(super) fn bind_typed(&mut self, pattern: &Pat, value: Fallible<(&Ty, Source)>) -> Fallible<Pattern> {
+        let Pat::Type(typed) = pattern else { return self.bind(pattern, value.map(|(ty, _)| ty.clone())) };
         let expected = self.annotation(&typed.ty);
         let pattern = self.bind(&typed.pat, expected.clone());
-        let (value, found) = value?;
-        self.expect(&found, &expected?, value.source)?;
-        Ok(Statement::Let(pattern?, value))
+        let (found, source) = value?;
+        self.expect(found, &expected?, source).and(pattern)
     }
 
-    /// Declares a pattern's names; also after a mistake, so that their uses raise no other.
-    pub(super) fn bind(&mut self, pattern: &Pat, ty: Fallible<Ty>) -> Fallible<Pattern> {
-        match pattern {
-            Pat::Wild(_) => Ok(Tree::Leaf(None)),
-            Pat::Paren(inner) => self.bind(&inner.pat, ty),
-            Pat::Ident(name @ PatIdent { by_ref: None, subpat: None, .. }) => Ok(self.declare(name, ty, None)),
-            Pat::Tuple(syn::PatTuple { elems, .. }) | Pat::Slice(syn::PatSlice { elems, .. }) => {
-                let types = ty.and_then(|ty| self.parts(&ty, elems.len(), pattern));
-                let part_type = |position: usize| Ok(types.as_ref().map_err(|_| Reported)?[position].clone());
-                let parts = all(elems.iter().enumerate().map(|(position, part)| self.bind(part, part_type(position))));
-                types.and(parts).map(Tree::list)
-            }
-            _ => {
-                let help = "bind the whole value to a name";
-                self.errors.refuse(pattern, "a body's patterns are names, `_`, tuples and arrays", help)
-            }
-        }
-    }
-
-    pub(super) fn declare(&mut self, name: &PatIdent, ty: Fallible<Ty>, axis: Option<usize>) -> Pattern {
-        let id = LocalId(self.local_count);
-        self.local_count += 1;
-        let mutable = name.mutability.is_some() && axis.is_none();
-        self.locals.declare_variable(&name.ident, Local { id, ty, mutable, axis, in_forall: self.rank.is_some() });
-        Tree::Leaf(Some(id))
-    }
-
-    /// The types of the `count` parts that a value is taken apart into.
-    pub(super) fn parts(&mut self, ty: &Ty, count: usize, at: Source) -> Fallible<Vec<Ty>> {
-        match ty {
-            Ty::Tuple(members) if members.len() == count => Ok(members.to_vec()),
-            Ty::Array(element, length) if *length == count => Ok(vec![(**element).clone(); count]),
-            _ => {
-                let message = format!("cannot take {} apart into {count}", self.types.describe(ty));
-                self.errors.refuse(at, message, "give the pattern one name or `_` for each component")
-            }
-        }
+    pub(super) fn leave(&mut self, jump: &'a ExprReturn) -> Checked<'a> {
+        let Some(expected) = self.result.clone() else {
+            let message = "`return` cannot leave a `forall`, a `sweep` or a closure";
+            return self.errors.refuse(jump, message, "use `if` and `else`, or move the work to a `#[point]` function");
+        };
+        let Some(value) = &jump.expr else {
+            return self.errors.refuse(jump, "a point function must return a value", "write it after `return`");
+        };
+        Ok((Kind::Return(Box::new(self.expr_of(value, &expected)?)), Ty::Never))
     }
 
     pub(super) fn choice(&mut self, choice: &'a ExprIf) -> Checked<'a> {
@@ -114,7 +95,7 @@ impl<'a> Checker<'a, '_> {
             let then = self.unit_block(&choice.then_branch)?;
             return Ok((Kind::If { condition: condition?, then, otherwise: None }, Ty::unit()));
         };
-        let (then, otherwise) = (self.block(&choice.then_branch), self.expr(otherwise));
+        let (then, otherwise) = (self.block(&choice.then_branch), self.branch(otherwise));
         let ((then, ty), (otherwise, found)) = (then?, otherwise?);
         self.expect(&found, &ty, otherwise.source)?;
         let ty = self.types.common(&ty, &found);

@@ -1,11 +1,11 @@
 //! Type inference. Each number has a set of types that it may still be, which its uses narrow.
 
-use crate::host::{HostType, Number, Scalar};
+use crate::host::{Enum, HostType, Number, PointSignature, Scalar, Struct};
 use crate::limits;
 use crate::method::Receiver;
 use ena::unify::{InPlaceUnificationTable, UnifyKey, UnifyValue};
 use std::rc::Rc;
-use stencil_ir::Type;
+use stencil_ir::{Reducer, Type};
 use syn::Ident;
 
 /// In the order in which they are taken when no use decides.
@@ -100,6 +100,17 @@ impl Class {
         self.scalars().next().filter(|_| is_of_one_kind)
     }
 
+    /// The least and the greatest value that such an integer or `bool` may have.
+    pub fn ends(self) -> [i64; 2] {
+        let types = || TYPES.into_iter().filter(move |&ty| !ty.is_float() && Class::of(ty).is_within(self));
+        let end = |ty, reducer: Reducer| match ty {
+            Type::Bool => i64::from(reducer == Reducer::Min),
+            _ => reducer.identity(ty).as_i64(),
+        };
+        let least = types().map(|ty| end(ty, Reducer::Max)).min().unwrap_or(0);
+        [least, types().map(|ty| end(ty, Reducer::Min)).max().unwrap_or(0)]
+    }
+
     fn in_words(self) -> &'static str {
         let kinds = [
             (Class::UNSIGNED, "an unsigned integer"),
@@ -151,7 +162,7 @@ impl UnifyValue for Class {
 pub struct Mismatch;
 
 /// The type of one number, as far as it is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Var(u32);
 
 impl UnifyKey for Var {
@@ -175,9 +186,47 @@ pub enum Ty {
     Number(Var),
     Array(Rc<Ty>, usize),
     Tuple(Rc<[Ty]>),
+    Struct(Rc<Record>),
+    /// It is held as its discriminant, an `i32`.
+    Enum(Rc<Enum>, Var),
+    /// That of a branch or a statement which always returns.
+    Never,
+}
+
+/// A struct of numbers.
+#[derive(Debug)]
+pub struct Record {
+    pub declared: Rc<Struct>,
+    pub members: Vec<Ty>,
 }
 
 impl Ty {
+    /// That of a struct or an enum.
+    pub fn serial(&self) -> Option<usize> {
+        match self {
+            Ty::Struct(record) => Some(record.declared.serial),
+            Ty::Enum(declared, _) => Some(declared.serial),
+            _ => None,
+        }
+    }
+
+    /// The type of the two parts of a complex number, or of those in an array.
+    pub fn complex_part(&self) -> Option<&Ty> {
+        if let Ty::Struct(record) = self.innermost() {
+            record.members.first().filter(|_| record.declared.is_complex)
+        } else {
+            None
+        }
+    }
+
+    /// The types of its numbers; of an array's, those of one item.
+    pub fn leaves(&self) -> Vec<&Ty> {
+        match self.innermost() {
+            Ty::Struct(record) => record.members.iter().flat_map(Ty::leaves).collect(),
+            other => vec![other],
+        }
+    }
+
     pub fn unit() -> Ty {
         Ty::Tuple(Rc::new([]))
     }
@@ -185,18 +234,30 @@ impl Ty {
     /// How many numbers and lists a value of this type is made of.
     pub fn size(&self) -> usize {
         match self {
-            Ty::Number(_) => 1,
+            Ty::Number(_) | Ty::Enum(..) | Ty::Never => 1,
             Ty::Array(element, length) => element.size().saturating_mul(*length.max(&1)).saturating_add(1),
+            Ty::Struct(record) => record.members.iter().map(Ty::size).fold(1, usize::saturating_add),
             Ty::Tuple(members) => members.iter().map(Ty::size).fold(1, usize::saturating_add),
+        }
+    }
+
+    /// How many numbers it has.
+    pub fn numbers(&self) -> usize {
+        match self {
+            Ty::Number(_) | Ty::Enum(..) | Ty::Never => 1,
+            Ty::Array(item, length) => item.numbers() * length,
+            Ty::Struct(record) => record.members.iter().map(Ty::numbers).sum(),
+            Ty::Tuple(members) => members.iter().map(Ty::numbers).sum(),
         }
     }
 
     /// The type of the item or the member at `position`.
     pub fn component(&self, position: usize) -> &Ty {
         match self {
-            Ty::Number(_) => self,
+            Ty::Number(_) | Ty::Enum(..) | Ty::Never => self,
             Ty::Array(item, _) => item,
             Ty::Tuple(members) => &members[position],
+            Ty::Struct(record) => &record.members[position],
         }
     }
 
@@ -238,7 +299,35 @@ impl Inference {
         self.instantiate(ty, &[])
     }
 
-    /// Likewise for a type in the signature of a point function, whose generic parameters are `given`.
+    /// Likewise for a struct whose generic parameters may be left to its uses.
+    pub fn import_open(&mut self, ty: &HostType) -> Option<Ty> {
+        match ty {
+            HostType::Struct(record) if !record.parameters.is_empty() => {
+                let reals = self.reals(record.reals.len());
+                self.instantiate(ty, &reals)
+            }
+            _ => self.import(ty),
+        }
+    }
+
+    /// The types of so many parameters `T: Real`.
+    pub fn reals(&mut self, count: usize) -> Vec<Var> {
+        (0..count).map(|_| self.fresh(Class::FLOAT)).collect()
+    }
+
+    /// Whether a point function could be given such arguments. Asking decides nothing.
+    pub fn would_take(&mut self, function: &PointSignature, arguments: &[&Ty]) -> bool {
+        let snapshot = self.table.snapshot();
+        let reals = self.reals(function.generics);
+        let fits = function.parameters.len() == arguments.len()
+            && function.parameters.iter().zip(arguments).all(|(parameter, argument)| {
+                self.instantiate(parameter, &reals).is_some_and(|expected| self.unify(argument, &expected).is_ok())
+            });
+        self.table.rollback_to(snapshot);
+        fits
+    }
+
+    /// How it sees a type in the signature of a point function, whose generic parameters are `given`.
     pub fn instantiate(&mut self, ty: &HostType, given: &[Var]) -> Option<Ty> {
         match ty.referent() {
             HostType::Number(Number::Generic(position)) if *position < given.len() => {
@@ -249,6 +338,14 @@ impl Inference {
             HostType::Tuple(members) => {
                 members.iter().map(|ty| self.instantiate(ty, given)).collect::<Option<_>>().map(Ty::Tuple)
             }
+            HostType::Struct(declared) => {
+                let members = declared.fields.iter().map(|field| self.instantiate(&field.ty, given));
+                Some(Ty::Struct(Rc::new(Record {
+                    declared: declared.clone(),
+                    members: members.collect::<Option<_>>()?,
+                })))
+            }
+            HostType::Enum(declared) => Some(Ty::Enum(declared.clone(), self.fresh(Class::of(Type::I32)))),
             _ => None,
         }
     }
@@ -261,6 +358,12 @@ impl Inference {
             (Ty::Tuple(a), Ty::Tuple(b)) if a.len() == b.len() => {
                 a.iter().zip(b.iter()).try_for_each(|(a, b)| self.unify(a, b))
             }
+            // Two imports of one definition differ in their serial numbers.
+            (Ty::Struct(a), Ty::Struct(b)) if a.declared.is_named_like(&b.declared) => {
+                a.members.iter().zip(&b.members).try_for_each(|(a, b)| self.unify(a, b))
+            }
+            (Ty::Enum(a, _), Ty::Enum(b, _)) if (&a.name, &a.variants) == (&b.name, &b.variants) => Ok(()),
+            (Ty::Never, _) | (_, Ty::Never) => Ok(()),
             _ => Err(Mismatch),
         }
     }
@@ -275,7 +378,7 @@ impl Inference {
     pub fn common(&mut self, a: &Ty, b: &Ty) -> Ty {
         let origins = a.number().zip(b.number()).map(|(a, b)| (self.origin(a), self.origin(b)));
         match (a, b) {
-            (Ty::Number(_), Ty::Array(..)) => b.clone(),
+            (Ty::Number(_), Ty::Array(..) | Ty::Struct(_)) | (Ty::Never, _) => b.clone(),
             (Ty::Array(..), Ty::Number(_)) => a.clone(),
             _ => if origins.is_some_and(|(a, b)| a < b) { b } else { a }.clone(),
         }
@@ -321,6 +424,16 @@ impl Inference {
     pub fn spell(&mut self, ty: &Ty) -> String {
         match ty {
             Ty::Number(var) => self.name(*var).unwrap_or_else(|| "_".to_owned()),
+            Ty::Struct(record) if record.declared.reals.is_empty() => record.declared.name.clone(),
+            Ty::Struct(record) => {
+                let first = ty
+                    .leaves()
+                    .into_iter()
+                    .find(|leaf| leaf.number().is_some_and(|it| self.is_within(it, Class::FLOAT)));
+                format!("{}<{}>", record.declared.name, first.map_or("_".to_owned(), |leaf| self.spell(leaf)))
+            }
+            Ty::Enum(declared, _) => declared.name.clone(),
+            Ty::Never => "!".to_owned(),
             Ty::Array(element, length) => format!("[{}; {length}]", self.spell(element)),
             Ty::Tuple(members) => {
                 format!("({})", members.iter().map(|ty| self.spell(ty)).collect::<Vec<_>>().join(", "))

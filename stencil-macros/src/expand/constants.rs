@@ -62,14 +62,22 @@ fn equals(place: TokenStream, value: &Tree<Value>, ty: &HostType) -> TokenStream
     match (value, ty) {
         (_, HostType::Reference { to, .. }) => equals(quote!((*#place)), value, to),
         (Tree::List(items), _) => {
-            let of_item = |(position, item)| {
+            let of_item = |(position, item): (usize, _)| {
                 let index = syn::Index::from(position);
-                let part = if let HostType::Tuple(_) = ty { quote!(#place.#index) } else { quote!(#place[#index]) };
+                let part = match ty {
+                    HostType::Tuple(_) => quote!(#place.#index),
+                    HostType::Struct(record) => {
+                        let member = &record.fields[position].member;
+                        quote!(#place.#member)
+                    }
+                    _ => quote!(#place[#index]),
+                };
                 equals(part, item, &ty.component(position))
             };
             let tests = items.iter().enumerate().map(of_item);
             quote!((true #(&& #tests)*))
         }
+        (_, HostType::Enum(_)) => equals(quote!((#place as i32)), value, &HostType::Unknown),
         (Tree::Leaf(number), _) if number.as_f64().is_nan() => quote!(#place.is_nan()),
         (Tree::Leaf(_), _) => {
             let expected = constant(value, ty);

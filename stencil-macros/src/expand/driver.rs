@@ -241,11 +241,16 @@ impl Writer<'_> {
     fn binding(&self, Lent { place, ty, is_written, .. }: &Lent) -> TokenStream {
         let (rt, span) = (&self.rt, beside(place.span()));
         let Some(ty) = ty else { return quote_spanned!(span=> #rt::Binding::points(&#place)) };
-        let (cell, rank) = (cell(ty, self.generics), ty.rank);
-        match is_written {
+        let (cell, rank) = (cell(&ty.cell, self.generics), ty.rank);
+        let binding = match is_written {
             true => quote_spanned!(span=> #rt::Binding::write::<#cell, #rank>(&mut #place)),
             false => quote_spanned!(span=> #rt::Binding::read::<#cell, #rank>(&#place)),
+        };
+        if !ty.cell.has_records() {
+            return binding;
         }
+        let (number, count) = (scalar(ty.scalar, self.generics), ty.components());
+        quote_spanned!(span=> { #rt::verify_cells::<[#number; #count], _, #rank>(&#place); #binding })
     }
 
     /// The value of `variable`, as a number of the type of `witness`.

@@ -1,20 +1,22 @@
 //! The Rust that the macro writes.
 
+mod cells;
 mod constants;
 pub mod driver;
 mod outermost;
 
+pub use cells::cell_struct;
 pub use constants::{beliefs, constant};
 pub use outermost::within_call;
 
-use crate::host::{GridType, Scalar};
+use crate::host::{HostType, Scalar};
 use crate::names::hidden;
 use proc_macro2::{Literal, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use stencil_ir::script::Script;
 use stencil_ir::{Graph, Type};
 use syn::ext::IdentExt;
-
+use syn::spanned::Spanned;
 use syn::{Ident, Item, ItemFn, parse_quote};
 
 /// What expansions call.
@@ -35,8 +37,15 @@ pub fn scalar(scalar: Scalar, generics: &[Ident]) -> TokenStream {
     }
 }
 
-pub fn cell(grid: &GridType, generics: &[Ident]) -> TokenStream {
-    grid.lengths.iter().rfold(scalar(grid.scalar, generics), |inner, length| quote!([#inner; #length]))
+/// Likewise for a cell. It leaves a struct to be inferred, since that may have no name here.
+pub fn cell(ty: &HostType, generics: &[Ident]) -> TokenStream {
+    match ty {
+        HostType::Array(item, length) => {
+            let item = cell(item, generics);
+            quote!([#item; #length])
+        }
+        _ => ty.scalar().map_or(quote!(_), |number| scalar(number, generics)),
+    }
 }
 
 /// Errors point at `span`, while lints see that the code is a macro's.
@@ -45,8 +54,8 @@ fn beside(span: Span) -> Span {
 }
 
 /// The place behind so many references.
-pub fn dereferenced(name: &Ident, indirections: usize) -> TokenStream {
-    (0..indirections).fold(quote!(#name), |place, _| quote_spanned!(beside(name.span())=> *#place))
+pub fn dereferenced(place: &impl ToTokens, indirections: usize) -> TokenStream {
+    (0..indirections).fold(quote!(#place), |inner, _| quote_spanned!(beside(place.span())=> *#inner))
 }
 
 /// `looped`, marked so that the reports of the programs that it calls on `line` can name it.

@@ -6,11 +6,7 @@ use stencil_ir::{Type, Value};
 use syn::{Expr, GenericArgument, Path};
 
 pub fn number(scope: &Scope, expr: &Expr, ty: Number) -> Option<Value> {
-    generic_number(scope, expr, ty, Type::F64)
-}
-
-pub fn generic_number(scope: &Scope, expr: &Expr, ty: Number, real: Type) -> Option<Value> {
-    match (scope.evaluate)(scope, expr, &HostType::Number(ty), real)? {
+    match (scope.evaluate)(scope, expr, &HostType::Number(ty), Type::F64)? {
         Tree::Leaf(value) => Some(value),
         Tree::List(_) => None,
     }

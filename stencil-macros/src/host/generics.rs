@@ -22,6 +22,11 @@ impl Scope {
         }
     }
 
+    /// Lets `Self` stand for the type of an `impl`.
+    pub fn declare_self(&mut self, ty: &syn::Type) {
+        self.aliases.declare_item(&quote::format_ident!("Self"), self.read_type(ty));
+    }
+
     fn generic_type(&mut self, parameter: &TypeParam, generics: &Generics) -> HostType {
         let name = &parameter.ident;
         let why = if !is_real(parameter, generics) {

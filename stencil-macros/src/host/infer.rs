@@ -18,8 +18,11 @@ impl Scope {
             Expr::Path(path) => match (path.path.get_ident(), constants::of_standard_library(&path.path)) {
                 (Some(name), _) => self.type_of_name(name),
                 (_, Some((_, number))) => HostType::Number(number),
-                _ => HostType::Unknown,
+                _ => self.variant(expr).map_or(HostType::Unknown, |(ty, _)| ty),
             },
+            Expr::Struct(value) => {
+                self.record_in(&value.path, value.path.segments.len()).map_or(HostType::Unknown, HostType::if_complete)
+            }
             Expr::Cast(cast) => self.read_type(&cast.ty),
             Expr::Reference(to) => self.type_of(&to.expr).behind_reference(to.mutability.is_some()),
             Expr::Unary(unary) if matches!(unary.op, UnOp::Deref(_)) => self.type_of(&unary.expr).dereferenced(),
@@ -28,7 +31,10 @@ impl Scope {
                 BinOp::Eq(_) | BinOp::Ne(_) | BinOp::Lt(_) | BinOp::Le(_) | BinOp::Gt(_) | BinOp::Ge(_) => BOOL,
                 BinOp::And(_) | BinOp::Or(_) => BOOL,
                 BinOp::Shl(_) | BinOp::Shr(_) => self.operand_type(&binary.left),
-                _ => self.operand_type(&binary.left).or(self.operand_type(&binary.right)),
+                _ => match [&binary.left, &binary.right].map(|operand| self.operand_type(operand)) {
+                    [complex @ HostType::Struct(_), _] | [_, complex @ HostType::Struct(_)] => complex,
+                    [left, right] => left.or(right),
+                },
             },
             Expr::Array(array) => {
                 let element = array.elems.iter().map(|item| self.type_of(item)).fold(HostType::Unknown, HostType::or);
@@ -39,16 +45,20 @@ impl Scope {
             }
             Expr::Tuple(tuple) => HostType::Tuple(tuple.elems.iter().map(|item| self.type_of(item)).collect()),
             Expr::Index(index) if !matches!(*index.index, Expr::Range(_)) => self.type_of(&index.expr).component(0),
-            Expr::Field(syn::ExprField { base, member: Member::Unnamed(member), .. }) => {
-                self.type_of(base).component(member.index as usize)
-            }
+            Expr::Field(syn::ExprField { base, member, .. }) => match (self.type_of(base).referent(), member) {
+                (HostType::Struct(record), _) => record.field(member).map_or(HostType::Unknown, |it| it.1.ty.clone()),
+                (whole, Member::Unnamed(member)) => whole.component(member.index as usize),
+                _ => HostType::Unknown,
+            },
             Expr::If(choice) if !matches!(*choice.cond, Expr::Let(_)) => {
                 let otherwise = choice.else_branch.as_ref().map_or(HostType::Unknown, |(_, expr)| self.type_of(expr));
                 self.block_type(&choice.then_branch).or(otherwise)
             }
             Expr::Block(block) => self.block_type(&block.block),
             Expr::MethodCall(call) => self.method_type(call),
-            Expr::Call(call) => self.converted_type(call).unwrap_or(HostType::Unknown),
+            Expr::Call(call) => {
+                self.converted_type(call).or_else(|| self.complex_type(call)).unwrap_or(HostType::Unknown)
+            }
             Expr::Range(_) => match (forms::bounds(expr), self.item_type(expr)) {
                 (Some(Bounds { inclusive, .. }), HostType::Number(item)) if item.is_integer() => {
                     HostType::Range { item, inclusive }
@@ -91,12 +101,22 @@ impl Scope {
         let Expr::Path(callee) = &*call.func else { return None };
         let [owner, function] = callee.path.segments.iter().collect::<Vec<_>>()[..] else { return None };
         let ty = self.aliases.get(&owner.ident).cloned().or_else(|| HostType::primitive(&owner.ident.to_string()));
-        ty.filter(|_| function.ident == "of")
+        ty.filter(|ty| function.ident == "of" && ty.serial().is_none())
+    }
+
+    /// That of `Complex::new(re, im)` and the like, if the arguments tell it.
+    fn complex_type(&self, call: &syn::ExprCall) -> Option<HostType> {
+        let (ty, function) = self.owner(&call.func)?;
+        let HostType::Struct(record) = &ty else { return None };
+        (record.is_complex && ["new", "from_polar", "cis", "i"].iter().any(|name| function == name)).then_some(())?;
+        let real = || call.args.iter().find_map(|argument| self.type_of(argument).scalar().filter(|it| it.is_float()));
+        if record.parameters.is_empty() { Some(ty) } else { Some(ty.with(&[real()?])) }
     }
 
     fn operand_type(&self, operand: &Expr) -> HostType {
         match self.type_of(operand).referent() {
             number @ (HostType::Number(_) | HostType::Unsupported(_)) => number.clone(),
+            complex @ HostType::Struct(record) if record.is_complex => complex.clone(),
             _ => HostType::Unknown,
         }
     }
@@ -128,8 +148,10 @@ impl Scope {
     fn success_type(&self, expr: &Expr) -> HostType {
         match forms::unwrapped(expr) {
             Expr::MethodCall(call) => match self.type_of(&call.receiver).referent() {
-                HostType::Grid(grid) if call.method == "try_clone" => HostType::Grid(grid.clone()),
-                HostType::Grid(grid) if call.method == "get" => grid.cell(),
+                HostType::Grid(grid) if call.method == "try_clone" || call.method == "zeros_like" => {
+                    HostType::Grid(grid.clone())
+                }
+                HostType::Grid(grid) if call.method == "get" => HostType::clone(&grid.cell),
                 _ => HostType::Unknown,
             },
             // `Grid::<f32, 2>::zeros(..)`

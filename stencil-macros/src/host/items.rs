@@ -4,15 +4,12 @@ use super::{Binding, HostType, Scope};
 use syn::{Ident, Item, UseTree};
 
 impl Scope {
-    /// Lets the imports, functions and types among the items of one block shadow the names around it.
+    /// Lets the imports and functions among the items of one block shadow the names around it.
     pub fn shadow<'i>(&mut self, items: impl Iterator<Item = &'i Item>) {
         for item in items {
             match item {
                 Item::Use(import) => self.shadow_by_import(&import.tree, None),
                 Item::Fn(function) => self.shadow_value(&function.sig.ident),
-                Item::Struct(syn::ItemStruct { ident, .. }) | Item::Enum(syn::ItemEnum { ident, .. }) => {
-                    self.shadow_type(ident);
-                }
                 _ => {}
             }
         }

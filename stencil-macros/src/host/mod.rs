@@ -7,10 +7,14 @@ pub mod constants;
 mod generics;
 mod infer;
 mod items;
+mod places;
 mod programs;
+mod records;
 mod types;
 
+pub use places::{Known, Place};
 pub use programs::{ProgramSignature, error_spelling};
+pub use records::{Enum, Field, Methods, Struct};
 pub use types::{GridType, HostType, Number, Scalar};
 
 use crate::parse::forms;
@@ -19,7 +23,7 @@ use crate::tree::Tree;
 use std::rc::Rc;
 use stencil_ir::{Rule, Type, Value};
 use syn::visit::Visit;
-use syn::{Expr, ExprCall, Ident, Pat};
+use syn::{Expr, ExprCall, Ident, Member, Pat};
 
 /// What a name stands for.
 #[derive(Clone)]
@@ -37,18 +41,23 @@ pub enum Binding {
     Broken,
 }
 
-/// The rules of the two sides of each axis.
-pub type Rules = Rc<[[Rule<RuleNumber>; 2]]>;
+/// For the two sides of each axis: the rule of all components, or that of each.
+pub type Rules = Rc<[[Vec<Rule<RuleNumber>>; 2]]>;
+
+/// The rules of an axis, with their numbers held another way.
+pub fn with_numbers<N, M>(sides: [Vec<Rule<N>>; 2], convert: &mut impl FnMut(N) -> M) -> [Vec<Rule<M>>; 2] {
+    sides.map(|side| side.into_iter().map(|rule| rule.map(&mut *convert)).collect())
+}
 
 /// The number in a boundary rule.
-#[derive(Clone, Copy)]
+#[derive(Clone, Debug)]
 pub enum RuleNumber {
-    /// What it is where a `T: Real` is `f32`, and where that is `f64`.
-    Constant([Value; 2]),
-    /// The hidden variable with this serial number, set where the grid is declared.
-    Saved(usize),
-    /// Likewise, but it holds a number for each component of a cell.
-    SavedCell(usize),
+    /// What it is where a `T: Real` is `f32`, and where that is `f64`: one number, or one for each component of a cell.
+    Constant([Tree<Value>; 2]),
+    /// A place of the host, and whether that holds a whole cell.
+    Host(Place, bool),
+    /// Likewise another field of the struct that the grid is in.
+    Sibling(Member, bool),
 }
 
 pub struct PointSignature {
@@ -56,8 +65,13 @@ pub struct PointSignature {
     pub position: usize,
     /// How many parameters `T: Real` it has.
     pub generics: usize,
+    /// How many of those, which come first, are its `impl`'s.
+    pub outer_generics: usize,
     pub parameters: Vec<HostType>,
     pub result: HostType,
+    /// The type of its `impl`.
+    pub owner: Option<HostType>,
+    pub has_receiver: bool,
 }
 
 /// The value of an expression of some type, if the macro can compute it. A `T: Real` stands for the last argument.
@@ -71,6 +85,9 @@ pub struct Scope {
     pub aliases: Scopes<HostType>,
     /// The programs of the block, and those that it imports. Any of the `values` shadows one.
     pub programs: Scopes<Rc<ProgramSignature>>,
+    pub methods: Methods,
+    /// The struct `Complex`, if the block has word of it.
+    pub complex: Option<HostType>,
     /// Whether a variable was declared without a value.
     pub unset: Scopes<bool>,
     /// The parameters `T: Real`, outermost first.
@@ -102,6 +119,8 @@ impl Scope {
             values: Scopes::default(),
             aliases: Scopes::default(),
             programs: Scopes::default(),
+            methods: Methods::default(),
+            complex: None,
             unset: Scopes::default(),
             generics: Vec::new(),
             is_in_point_function: false,
@@ -138,22 +157,15 @@ impl Scope {
         }
     }
 
-    /// Whether `expr` is the name of a grid, though perhaps of one that bodies cannot use.
-    pub fn names_grid(&self, expr: &Expr) -> bool {
-        forms::name(expr).is_some_and(|name| {
-            matches!(self.values.get(name), Some(Binding::Broken))
-                || matches!(self.type_of_name(name).referent(), HostType::Grid(_) | HostType::UnsupportedGrid(_))
-        })
-    }
-
     /// The operands of a call of the language's `swap`. The user's own function is none, nor is one that exchanges
-    /// references.
+    /// references or borrowed fields.
     pub fn swapped<'e>(&self, call: &'e ExprCall) -> Option<[&'e Expr; 2]> {
         let operands = forms::swapped(call)
             .filter(|_| forms::name(&call.func).and_then(|name| self.values.get(name)).is_none())?;
         let is_reference = |&(operand, is_borrowed): &(&Expr, bool)| {
             let ty = self.type_of(operand);
-            matches!(if is_borrowed { ty } else { ty.dereferenced() }, HostType::Reference { .. })
+            (is_borrowed && forms::name(operand).is_none() && self.names_grid(operand))
+                || matches!(if is_borrowed { ty } else { ty.dereferenced() }, HostType::Reference { .. })
         };
         (!operands.iter().any(is_reference)).then_some(operands.map(|(operand, _)| operand))
     }
@@ -178,11 +190,17 @@ impl Scope {
                     self.declare(part, ty.destructured(position));
                 }
             }
+            Pat::Struct(syn::PatStruct { fields, .. }) if let HostType::Struct(record) = ty.referent() => {
+                for field in fields {
+                    let position = record.field(&field.member).map(|(position, _)| position);
+                    self.declare(&field.pat, position.map_or(HostType::Unknown, |position| ty.destructured(position)));
+                }
+            }
             _ => UnknownNames(self).visit_pat(pattern),
         }
     }
 
-    fn declare_variable(&mut self, name: &Ident, ty: HostType) {
+    pub fn declare_variable(&mut self, name: &Ident, ty: HostType) {
         // In a pattern, a constant's name is compared with, and binds nothing.
         if !matches!(self.values.get(name), Some(Binding::Constant(..))) {
             self.values.declare_variable(name, Binding::Variable(ty));

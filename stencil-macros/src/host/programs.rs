@@ -1,6 +1,6 @@
 //! What is known of the programs that host code calls.
 
-use super::{HostType, Number, Scalar, Scope};
+use super::{HostType, Scalar, Scope};
 use crate::error::text;
 use crate::parse::forms;
 use std::rc::Rc;
@@ -57,9 +57,8 @@ impl Scope {
         let program = self.called(call)?;
         let scalar = |ty: &HostType| match ty.referent().innermost() {
             HostType::Grid(grid) => Some(grid.scalar),
-            HostType::Number(Number::Exact(ty)) => Some(Scalar::Exact(*ty)),
-            HostType::Number(Number::Generic(position)) => Some(Scalar::Generic(*position)),
-            _ => None,
+            HostType::Struct(record) => record.reals.first().copied(),
+            number => number.scalar(),
         };
         let real = |position| {
             let mut given = program.parameters.iter().zip(&call.args);
@@ -72,15 +71,6 @@ impl Scope {
 
     /// The type of its success.
     pub(super) fn result_of(&self, call: &ExprCall) -> Option<HostType> {
-        fn with(ty: &HostType, reals: &[Scalar]) -> HostType {
-            match ty {
-                HostType::Number(Number::Generic(position)) => HostType::Number(reals[*position].into()),
-                HostType::Number(_) => ty.clone(),
-                HostType::Array(item, length) => HostType::Array(Rc::new(with(item, reals)), *length),
-                HostType::Tuple(members) => HostType::Tuple(members.iter().map(|ty| with(ty, reals)).collect()),
-                _ => HostType::Unknown,
-            }
-        }
-        Some(with(&self.called(call)?.result, &self.reals_of(call)?))
+        Some(self.called(call)?.result.with(&self.reals_of(call)?))
     }
 }

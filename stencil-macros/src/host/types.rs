@@ -1,6 +1,6 @@
 //! The types of host values, as far as annotations tell them.
 
-use super::{Scope, constants};
+use super::{Enum, Field, Scope, Struct, constants};
 use crate::error::text;
 use crate::limits;
 use crate::parse::forms;
@@ -26,6 +26,8 @@ pub enum HostType {
         item: Number,
         inclusive: bool,
     },
+    Struct(Rc<Struct>),
+    Enum(Rc<Enum>),
     Grid(GridType),
     /// Scattered points with this many coordinates.
     Points(usize),
@@ -49,6 +51,8 @@ impl Refusal {
     }
 }
 
+const CELLS: &str = "the cells may be `f32`, `f64`, `u8`, `u16`, `u32`, `i32`, `i64`, a `T: Real`, a `Complex`, a `#[cell]` \
+                     struct, or arrays of one";
 const MOVE_IT: &str = "write the number, or move its `const` into the `stencil!` block";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,27 +116,71 @@ impl From<Scalar> for Number {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+impl Scalar {
+    pub fn is_float(self) -> bool {
+        if let Scalar::Exact(ty) = self { ty.is_float() } else { true }
+    }
+}
+
+#[derive(Clone, Debug)]
 pub struct GridType {
+    /// The type of all the numbers in a cell.
     pub scalar: Scalar,
-    /// The lengths of the nested arrays in a cell, outermost first.
-    pub lengths: Rc<[usize]>,
+    pub cell: Rc<HostType>,
     pub rank: usize,
 }
 
 impl GridType {
-    pub fn cell(&self) -> HostType {
-        let number = HostType::Number(self.scalar.into());
-        self.lengths.iter().rfold(number, |inner, &length| HostType::Array(Rc::new(inner), Some(length)))
-    }
-
     /// How many numbers a cell holds.
     pub fn components(&self) -> usize {
-        self.lengths.iter().copied().fold(1, usize::saturating_mul)
+        fn count(ty: &HostType) -> usize {
+            match ty {
+                HostType::Array(item, length) => count(item).saturating_mul(length.unwrap_or(0)),
+                HostType::Struct(record) => record.fields.iter().map(|it| count(&it.ty)).fold(0, usize::saturating_add),
+                _ => 1,
+            }
+        }
+        count(&self.cell)
     }
 }
 
 impl HostType {
+    pub fn unsupported(message: String, help: &'static str) -> HostType {
+        HostType::Unsupported(Refusal::new(message, help))
+    }
+
+    /// The type of a number, if its uses need not decide it.
+    pub fn scalar(&self) -> Option<Scalar> {
+        match *self {
+            HostType::Number(Number::Exact(ty)) => Some(Scalar::Exact(ty)),
+            HostType::Number(Number::Generic(position)) => Some(Scalar::Generic(position)),
+            _ => None,
+        }
+    }
+
+    /// The type of all its numbers, if a grid can hold it.
+    pub fn cell_scalar(&self) -> Option<Scalar> {
+        match self {
+            HostType::Array(item, Some(_)) => item.cell_scalar(),
+            HostType::Struct(record) if record.is_cell => {
+                let scalars = Vec::from_iter(record.fields.iter().map(|field| field.ty.cell_scalar()));
+                scalars.iter().all(|scalar| *scalar == scalars[0]).then(|| *scalars.first()?)?
+            }
+            number => number.scalar().filter(|&scalar| scalar != Scalar::Exact(Type::Bool)),
+        }
+    }
+
+    /// Whether two types of cells are the same.
+    pub fn is_like(&self, other: &HostType) -> bool {
+        match (self, other) {
+            (HostType::Array(a, n), HostType::Array(b, m)) => n == m && a.is_like(b),
+            (HostType::Struct(a), HostType::Struct(b)) => {
+                a.is_named_like(b) && a.fields.iter().zip(&b.fields).all(|(a, b)| a.ty.is_like(&b.ty))
+            }
+            _ => self.scalar().is_some() && self.scalar() == other.scalar(),
+        }
+    }
+
     /// The type that Rust calls `name`, if that is a primitive.
     pub fn primitive(name: &str) -> Option<HostType> {
         Some(HostType::Number(match name {
@@ -148,7 +196,7 @@ impl HostType {
             "isize" => Number::SignedSize,
             "u64" | "u128" | "i8" | "i16" | "i128" => {
                 let help = "its integers are `u8`, `u16`, `u32`, `i32` and `i64`; convert before the loop";
-                return Some(HostType::Unsupported(Refusal::new(format!("a body cannot use `{name}`"), help)));
+                return Some(HostType::unsupported(format!("a body cannot use `{name}`"), help));
             }
             _ => return None,
         }))
@@ -174,18 +222,14 @@ impl HostType {
         }
     }
 
-    /// The part that keeps a body from holding a value of this type; a number if there is none.
-    pub fn unusable_part(&self) -> &HostType {
+    /// The part that keeps a body from holding a value of this type.
+    pub fn unusable_part(&self) -> Option<&HostType> {
         match self.referent() {
-            array @ HostType::Array(element, length) => match element.unusable_part() {
-                HostType::Number(_) if length.is_none() => array,
-                inner => inner,
-            },
-            tuple @ HostType::Tuple(members) => {
-                let parts = || members.iter().map(HostType::unusable_part);
-                parts().find(|part| !matches!(part, HostType::Number(_))).or(parts().next()).unwrap_or(tuple)
-            }
-            other => other,
+            array @ HostType::Array(element, length) => element.unusable_part().or(length.is_none().then_some(array)),
+            HostType::Tuple(members) => members.iter().find_map(HostType::unusable_part),
+            HostType::Struct(record) => record.fields.iter().find_map(|field| field.ty.unusable_part()),
+            HostType::Number(_) | HostType::Enum(_) => None,
+            other => Some(other),
         }
     }
 
@@ -200,6 +244,7 @@ impl HostType {
         match self.referent() {
             HostType::Array(element, _) => (**element).clone(),
             HostType::Tuple(members) => members.get(position).cloned().unwrap_or(HostType::Unknown),
+            HostType::Struct(record) => record.fields.get(position).map_or(HostType::Unknown, |field| field.ty.clone()),
             _ => HostType::Unknown,
         }
     }
@@ -227,6 +272,14 @@ impl HostType {
             HostType::Tuple(members) => {
                 let members = members.iter().zip((0..).map(index));
                 members.map(|(ty, at)| ty.places(&quote!(#place.#at))).collect::<Option<_>>().map(Tree::list)
+            }
+            HostType::Struct(record) => {
+                let fields = record.fields.iter().map(|Field { member, ty, .. }| ty.places(&quote!(#place.#member)));
+                fields.collect::<Option<_>>().map(Tree::list)
+            }
+            HostType::Enum(_) => {
+                let value = self.references().fold(place.clone(), |it, _| quote!(*#it));
+                Some(Tree::Leaf((quote!((#value as i32)), Number::Exact(Type::I32))))
             }
             &HostType::Range { item, inclusive: false } => {
                 Some(Tree::list([quote!(#place.start), quote!(#place.end)].map(|end| Tree::Leaf((end, item))).into()))
@@ -268,6 +321,9 @@ impl Scope {
             syn::Type::Slice(slice) => HostType::Array(Rc::new(self.read_type(&slice.elem)), None),
             syn::Type::Tuple(tuple) => HostType::Tuple(tuple.elems.iter().map(|ty| self.read_type(ty)).collect()),
             syn::Type::Path(path) if path.qself.is_none() => {
+                if let Some(record) = self.record_in(&path.path, path.path.segments.len()) {
+                    return record.if_complete();
+                }
                 let alias = path.path.get_ident().and_then(|name| self.aliases.get(name)).cloned();
                 let named = || path.path.segments.last().map_or(HostType::Unknown, |last| self.named_type(last));
                 alias.unwrap_or_else(named)
@@ -311,22 +367,18 @@ impl Scope {
     }
 
     fn grid_of(&self, element: &syn::Type, rank: usize) -> Result<GridType, Rc<Refusal>> {
-        let (mut inner, mut lengths) = (self.read_type(element), Vec::new());
-        while let HostType::Array(item, length) = inner {
-            let message = "the length of a cell must be a number, or a constant of this block";
-            lengths.push(length.ok_or_else(|| Refusal::new(message, MOVE_IT))?);
-            inner = (*item).clone();
-        }
-        let scalar = match inner {
-            HostType::Number(Number::Exact(ty)) if ty != Type::Bool => Scalar::Exact(ty),
-            HostType::Number(Number::Generic(position)) => Scalar::Generic(position),
-            _ => {
-                let help =
-                    "the cells may be `f32`, `f64`, `u8`, `u16`, `u32`, `i32`, `i64`, a `T: Real`, or arrays of one";
-                return Err(Refusal::new(format!("a grid cannot hold `{}`", text(element)), help));
-            }
+        let cell = self.read_type(element);
+        let Some(scalar) = cell.cell_scalar() else {
+            let message = format!("a grid cannot hold `{}`", text(element));
+            return Err(match cell.innermost() {
+                inner if inner.cell_scalar().is_some() => {
+                    Refusal::new("the length of a cell must be a number, or a constant of this block", MOVE_IT)
+                }
+                HostType::Struct(_) => Refusal::new(message, "mark the struct with `#[cell]`"),
+                _ => Refusal::new(message, CELLS),
+            });
         };
-        let grid = GridType { scalar, lengths: lengths.into(), rank };
+        let grid = GridType { scalar, cell: Rc::new(cell), rank };
         if !(1..=limits::CELL_COMPONENTS).contains(&grid.components()) {
             let message = format!("a cell has 1 to {} components", limits::CELL_COMPONENTS);
             return Err(Refusal::new(message, "make the array an axis of the grid"));

@@ -1,8 +1,8 @@
-//! The components of arrays and tuples.
+//! The components of arrays and tuples, and the methods of arrays.
 
 use super::{Lowerer, Values};
-use crate::check::ir::Expr;
-use crate::error::{Fallible, Source, text};
+use crate::check::ir::{Expr, Map, Operator};
+use crate::error::{Fallible, Reported, Source, text};
 use crate::tree::Tree;
 use stencil_ir::{Element, Interval, Node, NodeId, Nodes, Op, Requirement};
 
@@ -50,6 +50,21 @@ impl<'a> Lowerer<'a, '_> {
         let checked = self.where_reached(index, zero).node;
         self.builder.require(Requirement::Within { index: checked, length, name: text(of.source) });
         self.pick(items, 0, index, at)
+    }
+
+    pub(super) fn mapped(&mut self, Map { array, item, body }: &'a Map<'a>) -> Fallible<Values> {
+        let (array, uses) = self.tracing(|lowerer| lowerer.argument(array))?;
+        let items = array.items().iter().map(|value| {
+            self.bind_using(item, value.clone(), &uses);
+            self.argument(body)
+        });
+        items.collect::<Fallible<_>>().map(Tree::list)
+    }
+
+    pub(super) fn folded(&mut self, array: &'a Expr<'a>, operator: Operator) -> Fallible<Values> {
+        let array = self.argument(array)?;
+        let (first, rest) = array.items().split_first().ok_or(Reported)?;
+        rest.iter().try_fold(first.clone(), |left, item| self.operate(&left, operator, item))
     }
 
     fn within(&mut self, index: i64, length: usize, at: Source) -> Fallible<usize> {

@@ -5,7 +5,7 @@
 
 use super::{Lowerer, Mask, Values};
 use crate::check::ir::{Block, Expr, Operator};
-use crate::error::{Fallible, Source};
+use crate::error::{Fallible, Reported, Source};
 use crate::tree::Tree;
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -40,11 +40,18 @@ impl<'a> Lowerer<'a, '_> {
             return self.grouped(&value, at);
         }
         let start = self.made.len();
-        let first = self.under(Mask { condition, holds: true }, |lowerer| lowerer.block(then));
+        let first = self.under(Mask { condition, holds: true }, |lowerer| lowerer.branch(|it| it.block(then)));
         let (middle, hidden) = (self.made.len(), self.take_back(start));
-        let second = self.under(Mask { condition, holds: false }, second);
+        let second = self.under(Mask { condition, holds: false }, |lowerer| lowerer.branch(second));
         self.join(start, middle, &hidden)?;
-        first?.try_zip(&second?, &mut |&then, &otherwise| self.select(condition, then, otherwise, at))
+        match (first?, second?) {
+            (Some(first), Some(second)) => first.try_zip(&second, &mut |&a, &b| self.select(condition, a, b, at)),
+            (Some(only), None) | (None, Some(only)) => self.grouped(&only, at),
+            (None, None) => {
+                self.has_left = true;
+                Err(Reported)
+            }
+        }
     }
 
     /// `left && right`, or `left || right`.
@@ -56,7 +63,8 @@ impl<'a> Lowerer<'a, '_> {
             None => {}
         }
         let fallible = self.fallible;
-        let right = self.under(Mask { condition: left, holds }, |lowerer| lowerer.number(right))?;
+        let right = self.under(Mask { condition: left, holds }, |lowerer| lowerer.branch(|it| it.number(right)))?;
+        let Some(right) = right else { return Ok(left) };
         // Only a choice tells the checks that the right side does not always count.
         if self.fallible > fallible || (self.nodes().is_guard(left.node) && self.nodes().reads_grids(right.node)) {
             let known = self.nodes().constant(Value::Bool(!holds));
@@ -120,9 +128,14 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// `new` where the masks from position `first` on all hold, and `old` elsewhere.
-    pub(super) fn masked(&mut self, first: usize, mut new: Element, old: Element, at: Source) -> Fallible<Element> {
-        for position in (first..self.masks.len()).rev() {
-            let Mask { condition, holds } = self.masks[position];
+    pub(super) fn masked(&mut self, first: usize, new: Element, old: Element, at: Source) -> Fallible<Element> {
+        let masks = self.masks[first..].to_vec();
+        self.selected(&masks, new, old, at)
+    }
+
+    /// `new` where all `masks` hold, and `old` elsewhere.
+    pub(super) fn selected(&mut self, masks: &[Mask], mut new: Element, old: Element, at: Source) -> Fallible<Element> {
+        for &Mask { condition, holds } in masks.iter().rev() {
             let (then, otherwise) = if holds { (new, old) } else { (old, new) };
             new = self.select(condition, then, otherwise, at)?;
         }
@@ -133,9 +146,13 @@ impl<'a> Lowerer<'a, '_> {
     /// respects a guard such as `if t < 3`.
     pub(super) fn where_reached(&mut self, mut value: Element, harmless: Element) -> Element {
         let nodes = self.builder.nodes();
-        for &mask in &self.masks {
-            let is_possible = may_hold(nodes, mask, CONDITION_DEPTH);
-            value = nodes.apply(Op::Select, &[is_possible, value, harmless]);
+        let opposite = |mask: &Mask| Mask { holds: !mask.holds, ..*mask };
+        let past_returns = self.returns.iter().map(|passed| Vec::from_iter(passed.masks.iter().map(opposite)));
+        for ways in self.masks.iter().map(|&mask| vec![mask]).chain(past_returns) {
+            let ways = Vec::from_iter(ways.into_iter().map(|mask| may_hold(nodes, mask, CONDITION_DEPTH)));
+            if let Some(is_possible) = ways.into_iter().reduce(|a, b| nodes.apply(Op::Or, &[a, b])) {
+                value = nodes.apply(Op::Select, &[is_possible, value, harmless]);
+            }
         }
         value
     }

@@ -94,6 +94,7 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn assertion(&mut self, holds: Element, message: &str, at: Source) -> Fallible<()> {
         let truth = self.nodes().constant(Value::Bool(true));
+        let holds = self.unless_returned(holds, truth, at)?;
         let holds = self.masked(0, holds, truth, at)?;
         if self.known_integer(holds) == Some(1) {
             return Ok(());

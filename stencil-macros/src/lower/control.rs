@@ -44,12 +44,12 @@ impl<'a> Lowerer<'a, '_> {
         }
         self.spend(body.local_count, at)?;
         let generics = generics.iter().map(|&generic| self.frame.scalar(generic)).collect();
-        let caller = std::mem::replace(&mut self.frame, Frame::of(body, generics));
+        let caller = std::mem::replace(&mut self.frame, Frame { masks: self.masks.len(), ..Frame::of(body, generics) });
         self.calls.push(function);
         for (parameter, (argument, uses)) in body.parameters.iter().zip(arguments) {
             self.bind_using(parameter, argument, &uses);
         }
-        let result = self.block(&body.block);
+        let result = self.returned(&body.block, at);
         self.calls.pop();
         self.frame = caller;
         result

@@ -2,14 +2,14 @@
 
 use super::Lowerer;
 use crate::check::ir::{Grid, HostNumber, Points};
-use crate::host::{GridType, RuleNumber, Scalar};
+use crate::host::{GridType, Place, RuleNumber, Scalar};
 use crate::scopes::Key;
 use crate::tree::Tree;
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::ToTokens;
+use std::convert::Infallible;
 use stencil_compiler::PointSet;
 use stencil_ir::{Element, GridId, NodeId, Rule, Type};
-use syn::Ident;
 
 /// What stands for consecutive grids of the graph.
 pub enum Loan {
@@ -23,8 +23,8 @@ pub enum Loan {
 /// A grid or a set of points.
 #[derive(Clone)]
 pub struct Named {
-    pub name: Ident,
-    /// How many references lie between the name and it.
+    pub place: Place,
+    /// How many references lie between the place and it.
     pub indirections: usize,
 }
 
@@ -42,47 +42,53 @@ pub enum HostValue {
     OfPoints(Named, usize),
 }
 
-impl<'a> Lowerer<'a, '_> {
-    pub(super) fn components(&mut self, grid: &Grid<'a>) -> Tree<GridId> {
-        let name = Key::of(grid.name);
+impl Lowerer<'_, '_> {
+    pub(super) fn components(&mut self, grid: &Grid) -> Tree<GridId> {
+        let name = grid.place.key();
         if let Some(Loan::Grid(.., components)) = self.loans.get(&name) {
             return components.clone();
         }
-        let ty = self.resolve(grid.ty.scalar);
-        let components = Tree::nested(&grid.ty.lengths, |path| {
-            let mut number = |number| self.rule_number(number, grid.ty.scalar, path);
+        let (ty, mut positions) = (self.resolve(grid.ty.scalar), 0..);
+        let places = grid.ty.cell.places(&grid.place.to_token_stream()).expect("a cell holds only numbers");
+        let Ok(components) = places.try_map(&mut |(place, _)| {
+            let component = positions.next().unwrap_or_default();
+            let mut own = |side: &Vec<Rule<RuleNumber>>| {
+                side[component % side.len()].clone().map(|number| self.rule_number(number, &grid.ty, component))
+            };
             let rules = match &grid.rules {
-                Some(rules) => rules.iter().map(|sides| sides.map(|rule| rule.map(&mut number))).collect(),
+                Some(rules) => rules.iter().map(|sides| sides.each_ref().map(&mut own)).collect(),
                 None => vec![[Rule::None; 2]; grid.ty.rank],
             };
-            let name = path.iter().fold(name.to_string(), |name, position| format!("{name}[{position}]"));
-            self.builder.grid(&name, ty, rules)
+            Ok::<_, Infallible>(self.builder.grid(&Key::of(place).to_string(), ty, rules))
         });
         let leaves = components.leaves();
         leaves.iter().for_each(|&&component| self.builder.set_first_component(component, *leaves[0]));
-        let named = Named { name: grid.name.clone(), indirections: grid.indirections };
+        let named = Named { place: grid.place.clone(), indirections: grid.indirections };
         self.loans.insert(name, Loan::Grid(named, grid.ty.clone(), components.clone()));
         components
     }
 
     /// The first component. It stands for the whole grid where only the shape matters.
-    pub(super) fn grid(&mut self, grid: &Grid<'a>) -> GridId {
+    pub(super) fn grid(&mut self, grid: &Grid) -> GridId {
         *self.components(grid).leaves()[0]
     }
 
-    /// The number of a rule, for the component at `path`.
-    fn rule_number(&mut self, number: RuleNumber, scalar: Scalar, path: &[usize]) -> NodeId {
-        let (serial, path) = match number {
+    /// The number of a rule, for the component at this position.
+    fn rule_number(&mut self, number: RuleNumber, grid: &GridType, component: usize) -> NodeId {
+        let tokens = match number {
             RuleNumber::Constant([single, double]) => {
-                let value = if self.resolve(scalar) == Type::F32 { single } else { double };
-                return self.nodes().constant(value).node;
+                let values = if self.resolve(grid.scalar) == Type::F32 { single } else { double };
+                let values = values.leaves();
+                return self.nodes().constant(*values[component % values.len()]).node;
             }
-            RuleNumber::Saved(serial) => (serial, &[][..]),
-            RuleNumber::SavedCell(serial) => (serial, path),
+            RuleNumber::Host(place, false) => place.to_token_stream(),
+            RuleNumber::Host(place, true) => {
+                let places = grid.cell.places(&place.to_token_stream()).expect("a cell holds only numbers");
+                places.leaves()[component].0.clone()
+            }
+            RuleNumber::Sibling(..) => unreachable!("the place of a field tells those of its siblings"),
         };
-        let variable = crate::names::saved_number(serial);
-        let tokens = quote!(#variable #([#path])*);
-        self.host(Key::of(&tokens), tokens, Passed::As(scalar)).node
+        self.host(Key::of(&tokens), tokens, Passed::As(grid.scalar)).node
     }
 
     pub(super) fn host_number(&mut self, number: &HostNumber) -> Element {
@@ -115,13 +121,13 @@ impl<'a> Lowerer<'a, '_> {
         (grid, passed)
     }
 
-    pub(super) fn point_set(&mut self, points: Points<'a>) -> PointSet {
-        let name = Key::of(points.name);
+    pub(super) fn point_set(&mut self, points: &Points) -> PointSet {
+        let name = points.place.key();
         if let Some(Loan::Points(_, set)) = self.loans.get(&name) {
             return set.clone();
         }
         let set = self.builder.points(&name.to_string(), points.rank, self.hosts.len());
-        let named = Named { name: points.name.clone(), indirections: points.indirections };
+        let named = Named { place: points.place.clone(), indirections: points.indirections };
         for position in 0..=2 * points.rank {
             let key = (Key::made_up(format!("#{}", self.hosts.len())), Passed::Unsigned);
             self.hosts.insert(key, HostValue::OfPoints(named.clone(), position));

@@ -11,8 +11,11 @@ mod checks;
 mod control;
 mod formulas;
 mod loans;
+mod matches;
 mod methods;
+mod random;
 mod regions;
+mod returns;
 mod rules;
 mod scattered;
 mod seams;
@@ -37,6 +40,7 @@ use crate::tree::Tree;
 use branches::Made;
 use indexmap::IndexMap;
 use regions::Loop;
+use returns::Return;
 use std::collections::{HashMap, HashSet};
 use stencil_compiler::Builder;
 use stencil_ir::{Element, Fault, Graph, NodeId, Nodes, Op, Scratch, Subnormals, Type, Value};
@@ -130,11 +134,13 @@ struct Frame<'a> {
     generics: Vec<Scalar>,
     /// `None` until a local has a value, and after a mistake in that value.
     locals: Vec<Option<Slot>>,
+    /// How many masks were in force at the call.
+    masks: usize,
 }
 
 impl<'a> Frame<'a> {
     fn of(body: &'a Body, generics: Vec<Scalar>) -> Frame<'a> {
-        Frame { types: &body.types, generics, locals: vec![None; body.local_count] }
+        Frame { types: &body.types, generics, locals: vec![None; body.local_count], masks: 0 }
     }
 
     fn scalar(&self, var: Var) -> Scalar {
@@ -172,6 +178,9 @@ struct Lowerer<'a, 'e> {
     /// The point functions that are being inlined.
     calls: Vec<usize>,
     masks: Vec<Mask>,
+    returns: Vec<Return>,
+    /// Whether the way that is being lowered has ended in a `return`.
+    has_left: bool,
     /// The changes to grids within the outermost `if`.
     made: Vec<Made<'a>>,
     forall: Option<Loop<'a>>,
@@ -209,6 +218,8 @@ impl<'a, 'e> Lowerer<'a, 'e> {
             frame: Frame::of(body, (0..limits::GENERICS).map(Scalar::Generic).collect()),
             calls: Vec::new(),
             masks: Vec::new(),
+            returns: Vec::new(),
+            has_left: false,
             made: Vec::new(),
             forall: None,
             gathers: HashMap::new(),

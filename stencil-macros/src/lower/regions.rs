@@ -1,12 +1,13 @@
 //! `forall` and `sweep`, and the bounds of their regions.
 
-use super::Lowerer;
 use super::subscripts::Access;
+use super::{Lowerer, Mask};
 use crate::check::ir::{Expr, Forall, Grid, Range, Region};
 use crate::error::{Fallible, Reported, Source, all, text};
+use crate::parse::forms::Adapter;
 use crate::tree::Tree;
 use indexmap::IndexSet;
-use stencil_ir::{Element, GridId, Op, Span, Type};
+use stencil_ir::{Element, GridId, Op, Requirement, Span, Type};
 
 /// The loop that is being lowered. It knows a grid by its first component.
 #[derive(Default)]
@@ -43,17 +44,21 @@ impl<'a> Lowerer<'a, '_> {
         self.forall.as_ref().map_or(Vec::new(), |looped| looped.region.clone())
     }
 
-    pub(super) fn extents(&mut self, grid: &Grid<'a>) -> Vec<Element> {
+    pub(super) fn extents(&mut self, grid: &Grid) -> Vec<Element> {
         let id = self.grid(grid);
         (0..grid.ty.rank).map(|axis| self.nodes().extent(id, axis)).collect()
     }
 
     pub(super) fn forall(&mut self, forall: &'a Forall<'a>) -> Fallible<()> {
+        let mut strides = Vec::new();
         let (region, same_shape) = match &forall.region {
             Region::Interior(grid, width) => (self.interior(grid, width.as_deref())?, vec![self.grid(grid)]),
-            Region::Box(ranges) => (all(ranges.iter().map(|range| self.span(range)))?, Vec::new()),
+            Region::Box(ranges) => {
+                let spans = ranges.iter().enumerate().map(|(axis, range)| self.span(range, axis, &mut strides));
+                (all(spans)?, Vec::new())
+            }
             Region::Points(points) => {
-                let points = self.point_set(*points);
+                let points = self.point_set(points);
                 (vec![Span { start: self.integer(0).node, end: self.builder.point_count(&points).node }], Vec::new())
             }
         };
@@ -72,7 +77,9 @@ impl<'a> Lowerer<'a, '_> {
         if forall.sweep.is_some() {
             self.builder.open_sweep();
         }
+        self.masks = strides;
         let body = self.block(&forall.body);
+        (self.masks, self.made) = Default::default();
         if let Some(looped) = self.forall.as_ref().filter(|looped| looped.is_sweep) {
             self.raise_least(looped.codes.clone());
         }
@@ -85,8 +92,8 @@ impl<'a> Lowerer<'a, '_> {
         Ok(())
     }
 
-    fn interior(&mut self, grid: &Grid<'a>, width: Option<&'a Expr<'a>>) -> Fallible<Vec<Span>> {
-        let at = width.map_or(grid.name as Source, |width| width.source);
+    fn interior(&mut self, grid: &Grid, width: Option<&'a Expr<'a>>) -> Fallible<Vec<Span>> {
+        let at = width.map_or(&grid.place as Source, |width| width.source);
         let widths = match width {
             Some(width) => self.value(width)?,
             None => Tree::Leaf(self.integer(0)),
@@ -108,13 +115,50 @@ impl<'a> Lowerer<'a, '_> {
         spans.collect()
     }
 
-    fn span(&mut self, range: &'a Range<'a>) -> Fallible<Span> {
+    /// From the first index of `range` to its last. If it leaves some out, a mask for the others joins `strides`.
+    fn span(&mut self, range: &'a Range<'a>, axis: usize, strides: &mut Vec<Mask>) -> Fallible<Span> {
         let [start, end] = [&range.start, &range.end].map(|expr| {
             let bound = self.number(expr)?;
             self.bound(bound, expr.source)
         });
-        let (start, end) = (start?.node, end?.node);
-        Ok(Span { start, end: if range.inclusive { self.builder.span_at(end).end } else { end } })
+        let (mut start, end) = (start?, end?);
+        let mut end = if range.inclusive { self.builder.span_at(end.node).end.into() } else { end };
+        let (mut stride, mut is_reversed) = (self.integer(1), false);
+        for adapter in &range.adapters {
+            let Adapter::StepBy(step) = adapter else {
+                is_reversed = !is_reversed;
+                continue;
+            };
+            stride = self.step(step)?;
+            let nodes = self.nodes();
+            let length = nodes.apply(Op::Sub, &[end, start]);
+            let distance = nodes.with_constant(Op::Sub, length, 1);
+            let beyond = nodes.apply(Op::RemEuclid, &[distance, stride]);
+            match is_reversed {
+                true => start = nodes.apply(Op::Add, &[start, beyond]),
+                false => end = nodes.apply(Op::Sub, &[end, beyond]),
+            }
+        }
+        if self.known_integer(stride) != Some(1) {
+            let nodes = self.nodes();
+            let index = nodes.index(axis);
+            let distance = nodes.apply(Op::Sub, &[index, start]);
+            let rest = nodes.apply(Op::Rem, &[distance, stride]);
+            strides.push(Mask { condition: nodes.with_constant(Op::Eq, rest, 0), holds: true });
+        }
+        Ok(Span { start: start.node, end: end.node })
+    }
+
+    fn step(&mut self, expr: &'a Expr<'a>) -> Fallible<Element> {
+        let (step, problem) = (self.number(expr)?, "the step of a region must be positive");
+        let (step, zero) = (self.bound(step, expr.source)?, self.integer(0));
+        let condition = self.nodes().apply(Op::Lt, &[zero, step]);
+        match self.known_integer(condition) {
+            Some(0) => return self.errors.refuse(expr.source, problem, "to go down, sweep `(a..b).rev().step_by(n)`"),
+            Some(_) => {}
+            None => self.builder.require(Requirement::Holds { condition: condition.node, message: problem.into() }),
+        }
+        Ok(step)
     }
 
     fn bound(&mut self, bound: Element, at: Source) -> Fallible<Element> {

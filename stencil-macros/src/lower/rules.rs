@@ -41,7 +41,11 @@ impl<'a> Lowerer<'a, '_> {
         value.try_map(&mut |&element| {
             let number =
                 |position: usize| **numbers[position].leaves().iter().cycle().nth(component).expect("there is one");
-            let rules = rules.iter().cycle().take(region.len()).map(|sides| sides.map(|rule| rule.map(number)));
+            let rules = rules
+                .iter()
+                .cycle()
+                .take(region.len())
+                .map(|sides| sides.each_ref().map(|side| side[component % side.len()].map(number)));
             let ty = self.nodes().ty(element.node);
             let grid = self.builder.grid(&bounded.name, ty, rules.collect());
             let like = self.forall.as_ref().and_then(|looped| looped.same_shape.first().copied());

@@ -11,7 +11,7 @@ use stencil_ir::{Element, GridId, NodeId, Op, Span, Subscript, Type, Value};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn interpolate(&mut self, cell: &'a Cell<'a>, position: &'a Position<'a>) -> Fallible<Values> {
-        let (points, source) = (self.point_set(position.points), cell.source);
+        let (points, source) = (self.point_set(&position.points), cell.source);
         let (which, shift) = (self.which(position), self.displacement(position));
         let (which, shift, grid) = (which?, shift?, self.grid(&cell.grid));
         self.note_read(Access { grid, subscripts: Vec::new(), source });
@@ -29,7 +29,7 @@ impl<'a> Lowerer<'a, '_> {
         change: Change<'a>,
     ) -> Fallible<Vec<Element>> {
         let (points, span, shift) =
-            (self.point_set(position.points), self.spread_span(position), self.displacement(position));
+            (self.point_set(&position.points), self.spread_span(position), self.displacement(position));
         let (span, shift, when) = (span?, shift?, self.is_reached());
         let added = pairs.iter().map(|&(grid, value)| {
             self.spend(8 << shift.len(), change.left)?;
@@ -71,7 +71,7 @@ impl<'a> Lowerer<'a, '_> {
             (Subscript::Along { axis: 0, offset: 0 }, &[span]) => Ok(span),
             (Subscript::At(only), []) => Ok(self.builder.span_at(only)),
             _ => {
-                let name = position.points.name;
+                let name = &position.points.place;
                 let help = format!("write `forall s in {name} {{ u[{name}[s]] += x; }}`");
                 self.errors.refuse(position.which.source, "on the left, the point is the loop's only index", help)
             }

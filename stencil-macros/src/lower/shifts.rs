@@ -2,13 +2,23 @@
 
 use super::{Lowerer, Values};
 use crate::check::ir::{Derivative, Expr};
-use crate::error::{Fallible, Source};
+use crate::error::{Fallible, Source, all};
 use stencil_ir::{Element, Node, Offset, Op};
 
 impl<'a> Lowerer<'a, '_> {
     pub(super) fn axis(&mut self, expr: &'a Expr<'a>) -> Fallible<usize> {
         let index = self.number(expr)?;
         self.axis_of(index, expr.source)
+    }
+
+    /// One or an array of them, in the order of the loop's.
+    fn axes(&mut self, expr: &'a Expr<'a>) -> Fallible<Vec<usize>> {
+        let mut axes = all(self.value(expr)?.leaves().into_iter().map(|&index| self.axis_of(index, expr.source)))?;
+        axes.sort_unstable();
+        if axes.array_windows().any(|[a, b]| a == b) {
+            return self.errors.refuse(expr.source, "an axis is named twice", "list each index once");
+        }
+        Ok(axes)
     }
 
     pub(super) fn axis_of(&mut self, index: Element, at: Source) -> Fallible<usize> {
@@ -41,8 +51,8 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub(super) fn derivative(&mut self, derivative: &'a Derivative<'a>, at: Source<'a>) -> Fallible<Values> {
-        let axes = match &derivative.axis {
-            Some(axis) => vec![self.axis(axis)?],
+        let axes = match &derivative.axes {
+            Some(axes) => self.axes(axes)?,
             None => (0..self.region().len()).collect(),
         };
         if axes.is_empty() {

@@ -1,6 +1,6 @@
 //! Subscripts, and the reads of grids.
 
-use super::{Lowerer, Values};
+use super::{Loan, Lowerer, Values};
 use crate::check::ir::{Cell, Expr, Location};
 use crate::error::{Fallible, Source, all};
 use crate::limits;
@@ -147,7 +147,10 @@ impl<'a> Lowerer<'a, '_> {
 
     /// The user's name for the grid that has this component.
     pub(super) fn name_of(&self, component: GridId) -> String {
-        self.builder.graph().grids[component.0].name.chars().take_while(|&letter| letter != '[').collect()
+        let first = self.builder.graph().grids[component.0].first_component;
+        let is_its = |loan: &Loan| matches!(loan, Loan::Grid(.., components) if *components.leaves()[0] == first);
+        let lent = self.loans.iter().find(|(_, loan)| is_its(loan)).map(|(name, _)| name.to_string());
+        lent.unwrap_or_else(|| self.builder.graph().grids[first.0].name.clone())
     }
 
     /// The offset from the loop's point that the subscripts of a value give.

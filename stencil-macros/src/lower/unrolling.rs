@@ -54,7 +54,7 @@ impl<'a> Lowerer<'a, '_> {
         }
         let (first, end) = bounds?;
         let mut counters = Counters { first, step: 1, count: (end + i128::from(range.inclusive) - first).max(0) };
-        for adapter in &looped.adapters {
+        for adapter in &range.adapters {
             let Counters { first, step, count } = counters;
             counters = match adapter {
                 Adapter::Rev => Counters { first: first + (count - 1).max(0) * step, step: -step, count },

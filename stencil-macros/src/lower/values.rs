@@ -12,7 +12,7 @@ impl<'a> Lowerer<'a, '_> {
     pub(super) fn value(&mut self, expr: &'a Expr<'a>) -> Fallible<Values> {
         let value = self.stored(expr)?;
         match expr.kind {
-            Kind::Local(_) | Kind::Component(..) | Kind::Parenthesised(_) | Kind::Call { .. } => {
+            Kind::Local(_) | Kind::Component(..) | Kind::Parenthesised(_) | Kind::Call { .. } | Kind::Fold(..) => {
                 self.grouped(&value, expr.source)
             }
             _ => Ok(value),
@@ -47,6 +47,9 @@ impl<'a> Lowerer<'a, '_> {
 
     /// The value of `expr` before it is grouped, so that reading one component groups no other.
     pub(super) fn stored(&mut self, expr: &'a Expr<'a>) -> Fallible<Values> {
+        if self.has_left {
+            return Err(Reported);
+        }
         self.spend(1, expr.source)?;
         if self.depth == limits::INLINED_NESTING {
             let message = format!("inlined, expressions are nested more than {} deep", limits::INLINED_NESTING);
@@ -110,8 +113,13 @@ impl<'a> Lowerer<'a, '_> {
                 self.moved(value, offset, at)
             }
             Kind::Derivative(derivative) => self.derivative(derivative, at),
+            Kind::Random(random) => self.random(random, at),
             Kind::Call { function, generics, arguments } => self.inline(*function, generics, arguments, at),
             Kind::If { condition, then, otherwise } => self.choice(condition, then, otherwise.as_deref()),
+            Kind::Matches(value, cases) => self.matches(value, cases, at).map(Tree::Leaf),
+            Kind::Return(value) => self.leave(value),
+            Kind::Map(map) => self.mapped(map),
+            Kind::Fold(array, operator) => self.folded(array, *operator),
             Kind::Block(block) => self.block(block),
             Kind::Assign(place, value) => self.assignment(place, value).map(|()| Tree::unit()),
             Kind::For(looped) => self.unroll(looped).map(|()| Tree::unit()),

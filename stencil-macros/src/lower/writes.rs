@@ -55,8 +55,7 @@ impl<'a> Lowerer<'a, '_> {
         let target = all(coordinates.into_iter().map(|coordinate| self.target(coordinate)))?;
         let is_reduction = self.leaves_out_an_index(&target, cell.source)?;
         // A sweep's dependences hold only for writes that no rule could have led elsewhere.
-        let redirects =
-            self.builder.graph().grids[access.grid.0].rules.as_flattened().iter().any(|rule| rule.redirects());
+        let redirects = self.redirects(access.grid);
         let mut region = self.region();
         if self.is_guarded() && !region.is_empty() && !(is_in_sweep && (is_reduction || redirects)) {
             let when = self.is_reached();
@@ -102,6 +101,12 @@ impl<'a> Lowerer<'a, '_> {
             self.note_write(Write { access, values, is_reduction: true, is_guarded: false });
         }
         Ok(())
+    }
+
+    /// Whether a rule leads to other cells, in any component of the grid that begins with `first`.
+    pub(super) fn redirects(&self, first: GridId) -> bool {
+        let components = self.builder.graph().grids[first.0..].iter().take_while(|grid| grid.first_component == first);
+        components.flat_map(|grid| grid.rules.as_flattened()).any(|rule| rule.redirects())
     }
 
     pub(super) fn note_write(&mut self, write: Write<'a>) {

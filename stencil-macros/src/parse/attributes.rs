@@ -1,7 +1,7 @@
 //! The language's attributes. Each is taken off its item, as Rust does not know them.
 
 use super::forms;
-use crate::error::{Errors, Fallible, all};
+use crate::error::{Errors, Fallible, all, counted};
 use darling::FromMeta;
 use darling::util::{Flag, PathList};
 use quote::ToTokens;
@@ -12,6 +12,13 @@ use syn::{Attribute, Expr, Ident, Token};
 /// Whether one of `attributes` is called `name`.
 pub fn has(attributes: &[Attribute], name: &str) -> bool {
     attributes.iter().any(|attribute| attribute.path().is_ident(name))
+}
+
+/// Whether they derive the trait called `name`.
+pub fn derives(attributes: &[Attribute], name: &str) -> bool {
+    let lists =
+        attributes.iter().filter(|it| it.path().is_ident("derive")).flat_map(|it| PathList::from_meta(&it.meta));
+    lists.into_iter().any(|paths| paths.iter().filter_map(|path| path.segments.last()).any(|last| last.ident == name))
 }
 
 /// Removes the attribute called `name`.
@@ -77,17 +84,32 @@ pub fn boundary_arguments(attribute: &Attribute, errors: &mut Errors) -> Fallibl
     attribute.parse_args_with(Punctuated::parse_terminated).map_err(|error| errors.push(error, help))
 }
 
-/// The rules of the low and the high side of an axis.
-pub fn axis_rules<'a>(axis: &'a Expr, errors: &mut Errors) -> Fallible<[Rule<&'a Expr>; 2]> {
-    let Expr::Tuple(sides) = axis else { return Ok([rule(axis, errors)?; 2]) };
-    match all(sides.elems.iter().map(|side| rule(side, errors)))?[..] {
-        [low, high] if matches!(low, Rule::Periodic) == matches!(high, Rule::Periodic) => Ok([low, high]),
-        [_, _] => {
+/// The rules of the low and the high side of an axis. Each side has one, or one for each of so many `components`.
+pub fn axis_rules<'a>(axis: &'a Expr, components: usize, errors: &mut Errors) -> Fallible<[Vec<Rule<&'a Expr>>; 2]> {
+    let Expr::Tuple(sides) = axis else { return side(axis, components, errors).map(|both| [both.clone(), both]) };
+    match <[_; 2]>::try_from(all(sides.elems.iter().map(|it| side(it, components, errors)))?) {
+        Ok([low, high]) if matches!(low[0], Rule::Periodic) == matches!(high[0], Rule::Periodic) => Ok([low, high]),
+        Ok(_) => {
             let help = "write `periodic` once, for the whole axis";
             errors.refuse(axis, "an axis is `periodic` on both sides or on neither", help)
         }
         _ => errors.refuse(axis, "an axis has two sides", "write `(low, high)`, or one rule for both"),
     }
+}
+
+fn side<'a>(side: &'a Expr, components: usize, errors: &mut Errors) -> Fallible<Vec<Rule<&'a Expr>>> {
+    let Expr::Array(list) = side else { return Ok(vec![rule(side, errors)?]) };
+    if list.elems.len() != components {
+        let (has, given) = (counted(components, "component", "components"), list.elems.len());
+        let help = "give one rule for all components, or a list with one for each";
+        return errors.refuse(side, format!("a cell has {has}, but there are rules for {given}"), help);
+    }
+    all(list.elems.iter().map(|written| match rule(written, errors)? {
+        Rule::None | Rule::Periodic => {
+            errors.refuse(written, "this rule holds for all components or for none", "write it in place of the list")
+        }
+        own => Ok(own),
+    }))
 }
 
 fn rule<'a>(expr: &'a Expr, errors: &mut Errors) -> Fallible<Rule<&'a Expr>> {

@@ -60,6 +60,10 @@ impl VisitMut for Opener<'_> {
         self.within(attributes::has(&function.attrs, "point"), |it| visit_mut::visit_item_fn_mut(it, function));
     }
 
+    fn visit_impl_item_fn_mut(&mut self, method: &mut syn::ImplItemFn) {
+        self.within(attributes::has(&method.attrs, "point"), |it| visit_mut::visit_impl_item_fn_mut(it, method));
+    }
+
     fn visit_expr_for_loop_mut(&mut self, looped: &mut syn::ExprForLoop) {
         self.within(forms::grid_loop_keyword(looped).is_some(), |it| it.visit_block_mut(&mut looped.body));
     }

@@ -45,6 +45,19 @@ pub fn unwrapped(expr: &Expr) -> &Expr {
     }
 }
 
+/// `expr` without the `*`s before it.
+pub fn dereferenced(expr: &Expr) -> &Expr {
+    match unwrapped(expr) {
+        Expr::Unary(syn::ExprUnary { op: syn::UnOp::Deref(_), expr, .. }) => dereferenced(expr),
+        other => other,
+    }
+}
+
+/// The variable that `expr` is, or is a field of.
+pub fn root(expr: &Expr) -> Option<&Ident> {
+    if let Expr::Field(field) = unwrapped(expr) { root(dereferenced(&field.base)) } else { name(expr) }
+}
+
 /// The name that `expr` consists of.
 pub fn name(expr: &Expr) -> Option<&Ident> {
     match unwrapped(expr) {
@@ -59,6 +72,11 @@ pub fn callee(call: &ExprCall) -> Option<&PathSegment> {
         Expr::Path(path) if path.qself.is_none() && path.path.segments.len() == 1 => path.path.segments.first(),
         _ => None,
     }
+}
+
+/// The end of the path that `expr` consists of.
+pub fn last_segment(expr: &Expr) -> Option<&PathSegment> {
+    if let Expr::Path(path) = unwrapped(expr) { path.path.segments.last() } else { None }
 }
 
 pub fn generic_arguments(segment: &PathSegment) -> Vec<&GenericArgument> {
@@ -125,24 +143,14 @@ pub fn bounds(expr: &Expr) -> Option<Bounds<'_>> {
     Some(Bounds { start: range.start.as_deref()?, end: range.end.as_deref()?, inclusive })
 }
 
-/// `expr` without the calls of `rev` on it, and whether their number is odd.
-pub fn without_reversals(mut expr: &Expr) -> (&Expr, bool) {
-    let mut is_reversed = false;
-    while let Expr::MethodCall(call) = unwrapped(expr)
-        && call.method == "rev"
-        && call.args.is_empty()
-    {
-        (expr, is_reversed) = (&call.receiver, !is_reversed);
-    }
-    (expr, is_reversed)
-}
-
 /// The attributes that the user wrote before a statement. The parser hangs them on its first operand.
 pub fn statement_attributes(expr: &Expr) -> &[Attribute] {
     match expr {
         Expr::ForLoop(looped) if grid_loop_keyword(looped).is_some() => &looped.attrs[..looped.attrs.len() - 1],
         Expr::Call(call) if is_assertion(call) || is_bounded(call) => &[],
         Expr::ForLoop(ExprForLoop { attrs, .. })
+        | Expr::Match(syn::ExprMatch { attrs, .. })
+        | Expr::Return(syn::ExprReturn { attrs, .. })
         | Expr::If(syn::ExprIf { attrs, .. })
         | Expr::Block(syn::ExprBlock { attrs, .. })
         | Expr::Call(ExprCall { attrs, .. })
@@ -160,6 +168,15 @@ pub fn statement_attributes(expr: &Expr) -> &[Attribute] {
 pub enum Adapter<E> {
     Rev,
     StepBy(E),
+}
+
+impl<E> Adapter<E> {
+    pub fn try_map<U, F>(self, convert: impl FnOnce(E) -> Result<U, F>) -> Result<Adapter<U>, F> {
+        match self {
+            Adapter::Rev => Ok(Adapter::Rev),
+            Adapter::StepBy(stride) => convert(stride).map(Adapter::StepBy),
+        }
+    }
 }
 
 /// `iterated` without the calls of `rev` and `step_by` on it, and those in order.

@@ -1,15 +1,18 @@
 //! Declares and checks the constants, point functions and programs of a block, and those that it imports.
 
 use super::constants;
+use super::methods::{self, PointFunction};
 use crate::check;
 use crate::check::ir::Body;
 use crate::error::{Errors, Fallible, Reported};
-use crate::host::{Binding, Scope};
-use crate::parse::{self, attributes};
+use crate::host::{Binding, HostType, PointSignature, Scope, Struct};
+use crate::parse;
 use crate::script::Callee;
 use crate::shared::{self, Import};
+use quote::quote;
 use std::rc::Rc;
-use syn::{Ident, Item, ItemFn};
+use syn::ext::IdentExt;
+use syn::{Ident, Item, ItemFn, parse_quote};
 
 /// What the bodies and the programs of a block can call, by position.
 #[derive(Default)]
@@ -20,7 +23,7 @@ pub struct Declared<'a> {
 
 /// The point functions, the programs and the imports of a block.
 pub struct Definitions {
-    functions: Vec<ItemFn>,
+    functions: Vec<PointFunction>,
     programs: Vec<ItemFn>,
     imports: Vec<Imported>,
 }
@@ -36,13 +39,8 @@ struct Imported {
 impl Definitions {
     /// Takes the point functions out of `items`.
     pub fn take(items: &mut Vec<Item>, imports: &[Import], errors: &mut Errors) -> Definitions {
-        let (mut functions, programs) = (Vec::new(), shared::programs(items, imports).into_iter().cloned().collect());
-        items.retain_mut(|item| {
-            let Item::Fn(function) = item else { return true };
-            let is_point = attributes::take_flag(&mut function.attrs, "point", errors);
-            functions.extend(is_point.then(|| function.clone()));
-            !is_point
-        });
+        let programs = shared::programs(items, imports).into_iter().cloned().collect();
+        let functions = methods::take(items, errors);
         let imports = imports.iter().map(|Import { name, original, imports, items }| {
             let mut constants = items.clone();
             let block = Definitions::take(&mut constants, imports, errors);
@@ -51,19 +49,45 @@ impl Definitions {
         Definitions { imports: imports.collect(), functions, programs }
     }
 
+    /// Those of `Complex`, with its other items, if a block has word of it.
+    pub fn of_complex(items: &[Item], imports: &[Import]) -> Option<(Definitions, Vec<Item>)> {
+        quote!(#(#items)* #(#imports)*).to_string().contains("Complex").then(|| {
+            let mut errors = Errors::default();
+            let mut items = parse::items(include_str!("complex.stencil").parse().expect("it is Rust"), &mut errors);
+            (Definitions::take(&mut items, &[], &mut errors), items)
+        })
+    }
+
+    pub fn declare_complex<'a>(
+        &'a self,
+        outer: &mut Scope,
+        items: &mut [Item],
+        all: &mut Declared<'a>,
+        errors: &mut Errors,
+    ) {
+        let mut scope = Scope::new(crate::evaluate::constant);
+        constants::declare(&mut scope, items.iter_mut().collect(), errors);
+        let name = quote::format_ident!("Complex");
+        let Some(HostType::Struct(record)) = scope.aliases.get(&name) else { unreachable!("its text defines it") };
+        let complex = HostType::Struct(Rc::new(Struct { is_complex: true, ..Struct::clone(record) }));
+        scope.aliases.declare_item(&name, complex.clone());
+        self.declare(&mut scope, &mut [], all, errors);
+        (outer.complex, outer.methods) = (Some(complex), scope.methods);
+    }
+
     /// Declares them, and the constants among `items`. Appends what can be called to `all`.
     pub fn declare<'a>(&'a self, scope: &mut Scope, items: &mut [Item], all: &mut Declared<'a>, errors: &mut Errors) {
         scope.shadow(items.iter());
         for import in &self.imports {
             import.declare(scope, all, errors);
         }
-        constants::declare(scope, items.iter_mut().collect());
+        constants::declare(scope, items.iter_mut().collect(), errors);
         let declared = self.declare_points(scope, all.points.len(), errors);
-        all.points.extend(self.functions.iter().zip(declared).map(|(function, is_declared)| {
-            if !is_declared || parse::is_placeholder(&function.block) {
+        all.points.extend(self.functions.iter().zip(declared).map(|(point, is_declared)| {
+            if !is_declared || parse::is_placeholder(&point.function.block) {
                 return Err(Reported);
             }
-            within(scope, function, |scope| check::point_function(scope, function, errors))
+            within(scope, point, |scope| check::point_function(scope, &point.function, errors))
         }));
         for (position, function) in (all.programs.len()..).zip(&self.programs) {
             if let Some(signature) = scope.program(&function.sig, position) {
@@ -77,11 +101,14 @@ impl Definitions {
 
     /// Declares each point function, from position `first` on, and says whether its signature is sound.
     fn declare_points(&self, scope: &mut Scope, first: usize, errors: &mut Errors) -> Vec<bool> {
-        let declared = (first..).zip(&self.functions).map(|(position, function)| {
-            let name = &function.sig.ident;
+        let declared = (first..).zip(&self.functions).map(|(position, point)| {
+            let (function, name) = (&point.function, &point.function.sig.ident);
+            if point.owner.is_some() {
+                return declare_method(scope, point, position, errors).is_ok();
+            }
             let signature = match scope.values.get(name) {
                 None | Some(Binding::Foreign) => {
-                    within(scope, function, |scope| check::signature(scope, function, position, errors))
+                    within(scope, point, |scope| check::signature(scope, function, position, errors))
                 }
                 Some(_) => errors.refuse(name, format!("the name `{name}` is defined twice"), "rename one of the two"),
             };
@@ -94,11 +121,51 @@ impl Definitions {
     }
 }
 
+fn declare_method(scope: &mut Scope, point: &PointFunction, position: usize, errors: &mut Errors) -> Fallible<()> {
+    let (function, mut name) = (&point.function, point.function.sig.ident.unraw().to_string());
+    let (owner, signature) = within(scope, point, |scope| {
+        (scope.read_type(&parse_quote!(Self)), check::signature(scope, function, position, errors))
+    });
+    // An operator of a number belongs to its other operand.
+    let operands = signature.iter().flat_map(|signature| &signature.parameters).filter(|_| point.is_operator);
+    let Some(serial) = [&owner].into_iter().chain(operands).find_map(HostType::serial) else {
+        let message = "a point function belongs to a struct or an enum that the macro knows";
+        let help = "define the type in this `stencil!` block, or make this a function of its own";
+        return signature.and_then(|_| errors.refuse(&function.sig.ident, message, help));
+    };
+    if point.is_operator {
+        // Under the name of its trait, which no method has.
+        name.get_mut(..1).iter_mut().for_each(|first| first.make_ascii_uppercase());
+    } else if !scope.methods.get(serial, &name).is_empty() {
+        return errors.refuse(
+            &function.sig.ident,
+            format!("the name `{name}` is defined twice"),
+            "rename one of the two",
+        );
+    }
+    let outcome = signature.as_ref().map(drop).map_err(|_| Reported);
+    scope.methods.declare(
+        serial,
+        name,
+        signature.map(|signature| PointSignature {
+            owner: Some(owner),
+            outer_generics: point.outer_generics,
+            ..signature
+        }),
+    );
+    outcome
+}
+
 impl Imported {
     /// It has a scope of its own, so its names mean what they did in its block.
     fn declare<'a>(&'a self, outer: &mut Scope, all: &mut Declared<'a>, errors: &mut Errors) {
         let mut scope = Scope { is_imported: true, ..Scope::new(crate::evaluate::constant) };
+        (scope.complex, scope.methods) = (outer.complex.clone(), std::mem::take(&mut outer.methods));
         self.block.declare(&mut scope, &mut self.constants.clone(), all, errors);
+        outer.methods = scope.methods.clone();
+        if let Some(ty) = scope.aliases.get(&self.original) {
+            return outer.aliases.declare_item(&self.name, ty.clone());
+        }
         if let Some(program) = scope.programs.get(&self.original) {
             return outer.programs.declare_item(&self.name, program.clone());
         }
@@ -112,10 +179,11 @@ impl Imported {
 }
 
 /// Checks a part of a point function, with its generic parameters in scope.
-fn within<T>(scope: &mut Scope, function: &ItemFn, check: impl FnOnce(&Scope) -> T) -> T {
+fn within<T>(scope: &mut Scope, point: &PointFunction, check: impl FnOnce(&Scope) -> T) -> T {
     let marks = scope.enter();
     scope.is_in_point_function = true;
-    scope.declare_generics(&function.sig.generics);
+    scope.declare_generics(&point.function.sig.generics);
+    point.owner.iter().for_each(|owner| scope.declare_self(owner));
     let checked = check(scope);
     scope.is_in_point_function = false;
     scope.leave(marks);

@@ -3,6 +3,8 @@
 mod constants;
 mod definitions;
 mod locals;
+mod methods;
+mod records;
 mod scripts;
 mod walk;
 
@@ -19,7 +21,11 @@ use walk::Walker;
 pub fn compile_items(runtime: &TokenTree, mut items: Vec<Item>, imports: &[Import], errors: &mut Errors) -> Vec<Item> {
     let as_written = shared::definitions(&items, imports);
     let (mut scope, mut all) = (Scope::new(crate::evaluate::constant), Declared::default());
+    let complex = Definitions::of_complex(&items, imports);
     let definitions = Definitions::take(&mut items, imports, errors);
+    if let Some((complex, items)) = &complex {
+        complex.declare_complex(&mut scope, &mut items.clone(), &mut all, errors);
+    }
     definitions.declare(&mut scope, &mut items, &mut all, errors);
     let offers = shared::offers(&as_written, imports, all.points.iter().all(Result::is_ok));
     let mut walker = Walker::new(runtime, scope, Library { points: &all.points, programs: &all.programs }, errors);

@@ -175,7 +175,7 @@ impl<'a> Walker<'a> {
         let items: Vec<&mut Item> = items.collect();
         self.function.has_items |= !items.is_empty();
         self.scope.shadow(items.iter().map(|item| &**item));
-        constants::declare(&mut self.scope, items);
+        constants::declare(&mut self.scope, items, self.errors);
 
         let (mut walked, mut locals) = (Vec::new(), Locals::default());
         let mut rest = statements.into_iter();
@@ -208,8 +208,9 @@ impl<'a> Walker<'a> {
 
     /// Refuses, in host code, what only a body can do.
     fn refuse_body_syntax(&mut self, expr: &Expr) -> Fallible<()> {
-        let is_point = |callee| {
-            matches!(forms::name(callee).and_then(|name| self.scope.values.get(name)), Some(Binding::Point(_)))
+        let is_point = |callee| match self.scope.function(callee) {
+            Some(Binding::Point(function)) => !matches!(&function.owner, Some(HostType::Struct(it)) if it.is_complex),
+            _ => false,
         };
         match expr {
             Expr::Index(index) if forms::has_subscript_list(index) || self.scope.names_grid(&index.expr) => {
@@ -224,6 +225,23 @@ impl<'a> Walker<'a> {
 }
 
 impl VisitMut for Walker<'_> {
+    fn visit_item_mut(&mut self, item: &mut Item) {
+        match item {
+            Item::Struct(declared) if matches!(self.scope.aliases.get(&declared.ident), Some(HostType::Struct(it)) if it.is_cell) =>
+            {
+                *item = expand::cell_struct(self.runtime, declared.clone());
+            }
+            _ => visit_mut::visit_item_mut(self, item),
+        }
+    }
+
+    fn visit_item_trait_mut(&mut self, item: &mut syn::ItemTrait) {
+        self.scoped(|walker| {
+            walker.scope.declare_self(&parse_quote!(_));
+            visit_mut::visit_item_trait_mut(walker, item);
+        });
+    }
+
     fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
         self.function(&mut function.attrs, &mut function.sig, &mut function.block, None);
     }
@@ -241,6 +259,7 @@ impl VisitMut for Walker<'_> {
     fn visit_item_impl_mut(&mut self, block: &mut syn::ItemImpl) {
         self.scoped(|walker| {
             walker.scope.declare_generics(&block.generics);
+            walker.scope.declare_self(&block.self_ty);
             visit_mut::visit_item_impl_mut(walker, block);
         });
     }

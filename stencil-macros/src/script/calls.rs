@@ -6,7 +6,8 @@ use super::lifter::{Inlining, Lifter, Name, Site};
 use super::numbers::spelled;
 use crate::boundaries::{Declarer, Saved};
 use crate::error::Errors;
-use crate::host::{HostType, Number, Scalar, Scope};
+use crate::host::{HostType, Known, Number, Scalar, Scope};
+use crate::lower::Named;
 use crate::parse::{attributes, forms};
 use crate::segment::Modes;
 use crate::tree::Tree;
@@ -53,6 +54,8 @@ impl Lifter<'_> {
         for (input, argument) in function.sig.inputs.iter().zip(&call.args) {
             let FnArg::Typed(typed) = input else { return None };
             let ty = scope.read_type(&typed.ty);
+            // The caller may be unable to name a private field.
+            (!callee.scope.is_imported || ty.is_public()).then_some(())?;
             parameters.push((&*typed.pat, self.argument(argument, &ty, lifted)?, ty));
         }
         let ty = self.scope.type_of(&syn::parse_quote!(#call?));
@@ -126,6 +129,9 @@ impl Lifter<'_> {
             None => Some(expand::dereferenced(name, self.scope.type_of_name(name).references().count())),
         };
         match place {
+            Expr::Field(_) if let Some(Known { place, ty, .. }) = self.scope.place(place) => {
+                self.place(&Named { place, indirections: ty.references().count() })
+            }
             Expr::Field(syn::ExprField { base, member: member @ Member::Named(_), .. }) if is_borrowed => {
                 // Two fields behind a smart pointer cannot be borrowed at once.
                 let name = forms::name(base)?;

@@ -11,7 +11,7 @@ use crate::names::progression;
 use crate::scopes::{Key, names_among};
 use crate::segment::Leaf;
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use stencil_ir::Type;
 use stencil_ir::script::Segment;
 use syn::Expr;
@@ -71,11 +71,17 @@ impl Lifter<'_> {
     }
 
     /// Where the outermost caller has a grid or a set of points.
-    fn place(&self, Named { name, indirections }: &Named) -> Option<TokenStream> {
-        match self.names.get(name) {
-            Some(Name::Alias(place)) => Some(place.clone()),
-            _ => self.inlining.is_none().then(|| expand::dereferenced(name, *indirections)),
-        }
+    pub(super) fn place(&self, Named { place, indirections }: &Named) -> Option<TokenStream> {
+        let members = &place.members;
+        let whole = match self.names.get(&place.root) {
+            Some(Name::Alias(alias)) if members.is_empty() => return Some(alias.clone()),
+            // The way to a field follows references by itself.
+            Some(Name::Alias(alias)) => {
+                alias.clone().into_iter().skip_while(|token| token.to_string() == "*").collect()
+            }
+            _ => self.inlining.is_none().then(|| place.root.to_token_stream())?,
+        };
+        Some(expand::dereferenced(&quote!(#whole #(.#members)*), *indirections))
     }
 
     fn lending(&mut self, loan: Loan, shadow: &mut TokenStream) -> Option<Lending> {

@@ -199,6 +199,7 @@ impl<'a> Lifter<'a> {
     }
 }
 
+/// A script reaches the fields of a struct one by one, where they lie.
 fn is_small(ty: &HostType) -> bool {
     fn count(ty: &HostType) -> usize {
         match ty.referent() {
@@ -207,7 +208,7 @@ fn is_small(ty: &HostType) -> bool {
             _ => 1,
         }
     }
-    count(ty) <= limits::SCRIPT_COMPONENTS
+    !ty.has_records() && count(ty) <= limits::SCRIPT_COMPONENTS
 }
 
 /// In a pattern, a name in capitals may be a constant that is compared with.

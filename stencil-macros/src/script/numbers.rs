@@ -159,7 +159,13 @@ impl Lifter<'_> {
         let position = match (self.scope.type_of(&field.base).referent(), &field.member) {
             (HostType::Tuple(_), Member::Unnamed(position)) => position.clone(),
             (HostType::Range { .. }, Member::Named(end)) => usize::from(end == "end").into(),
-            (HostType::Unknown, _) if is_place(expr) => return self.passed(expr, &HostType::Number(Number::Any)),
+            (HostType::Unknown | HostType::Struct(_), _) if is_place(expr) => {
+                let ty = match self.scope.type_of(expr) {
+                    HostType::Unknown | HostType::Unsupported(_) => HostType::Number(Number::Any),
+                    known => known,
+                };
+                return self.passed(expr, &ty);
+            }
             _ => return None,
         };
         let whole = self.number(&field.base, before)?;
@@ -168,7 +174,12 @@ impl Lifter<'_> {
 
     fn cast(&mut self, expr: &Expr, cast: &ExprCast, before: Before<'_>) -> Option<TokenStream> {
         let ty = self.scope.read_type(&cast.ty);
-        if is_harmless(expr) && matches!(self.scope.type_of(&cast.expr), HostType::Unknown | HostType::Unsupported(_)) {
+        if is_harmless(expr)
+            && matches!(
+                self.scope.type_of(&cast.expr),
+                HostType::Unknown | HostType::Unsupported(_) | HostType::Enum(_)
+            )
+        {
             return self.passed(expr, &ty);
         }
         let name = match ty {

@@ -4,7 +4,7 @@ use super::draft::{Lifted, Remainder, SlotId, Step};
 use super::lifter::{Lifter, Name};
 use super::numbers::{formula, spelled};
 use crate::error::Errors;
-use crate::host::{Binding, HostType, constants};
+use crate::host::{Binding, HostType, Known, constants};
 use crate::parse::{attributes, forms};
 use crate::scopes::Key;
 use crate::tree::Tree;
@@ -147,6 +147,10 @@ impl Lifter<'_> {
                 let position = constants::length(self.scope, &index.index).filter(|_| !self.scope.may_be_shadowed)?;
                 self.assignable(&index.expr)?.items().get(position).cloned()
             }
+            Expr::Field(_) if let Some(Known { place, ty, is_writable, .. }) = self.scope.place(left) => {
+                (is_writable && self.scope.unset.get(&place.root) == Some(&false)).then_some(())?;
+                self.slots_at(&place.to_token_stream(), &ty)
+            }
             Expr::Field(syn::ExprField { base, member: syn::Member::Unnamed(member), .. }) => {
                 self.assignable(base)?.items().get(member.index as usize).cloned()
             }
@@ -174,7 +178,7 @@ impl Lifter<'_> {
         }
         self.is_first = false;
         if self.inlining.is_some()
-            && matches!(ty.referent(), HostType::Grid(_) | HostType::Points(_))
+            && matches!(ty.referent(), HostType::Grid(_) | HostType::Points(_) | HostType::Struct(_))
             && ty.references().count() == 1
         {
             let (name, place) = (forms::bound_name(&local.pat)?, self.referent(&init.expr)?);

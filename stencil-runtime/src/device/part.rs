@@ -68,6 +68,7 @@ pub(crate) fn copy_numbers(size: usize, from: (&[u8], usize), to: (&mut [u8], us
         2 => copy::<2>(from, to),
         4 => copy::<4>(from, to),
         8 => copy::<8>(from, to),
+        16 => copy::<16>(from, to),
         _ => unreachable!("no number has {size} bytes"),
     }
 }

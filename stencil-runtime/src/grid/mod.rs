@@ -4,7 +4,7 @@
 mod array;
 #[cfg(feature = "cuda")]
 pub(crate) mod cuda;
-mod element;
+pub(crate) mod element;
 pub(crate) mod points;
 pub(crate) mod real;
 
@@ -42,6 +42,11 @@ impl<T: Element, const RANK: usize> Grid<T, RANK> {
         const { assert!(1 <= RANK && RANK <= MAX_RANK, "a grid has 1 to 4 axes") };
         const { assert!(T::COMPONENTS > 0, "a grid's cells cannot be empty arrays") };
         Ok(Grid { components: AnyGrid::components(device, (T::TYPE, T::COMPONENTS), &shape)?, element: PhantomData })
+    }
+
+    /// A grid of zeros with this one's shape, on its device.
+    pub fn zeros_like(&self) -> Result<Self> {
+        Self::zeros(self.device(), self.shape())
     }
 
     /// A grid whose cells are what `cell` gives for their indices, asked in row-major order. Each rank of a

@@ -16,6 +16,7 @@ const LONGEST_TEXT: usize = 1 << 16;
 pub(super) struct Header {
     pub number: Number,
     pub is_fortran_order: bool,
+    /// The parts of complex numbers are one more axis, which is the fastest in either order.
     pub shape: Vec<usize>,
 }
 
@@ -67,12 +68,18 @@ impl Header {
         let lengths = between("shape", '(', ')').ok_or_else(|| damaged("shape"))?.split_terminator(',');
         // Python 2 wrote long integers with a suffix.
         let shape = lengths.map(|length| length.trim_end_matches('L').parse().map_err(|_| damaged("shape")));
+        let shape = shape.chain(number.is_complex.then_some(Ok(2)));
         Ok(Header { number, is_fortran_order, shape: shape.collect::<io::Result<_>>()? })
+    }
+
+    /// A shape or an index as NumPy has it.
+    pub fn shown<'a, A>(&self, axes: &'a [A]) -> &'a [A] {
+        &axes[..axes.len() - usize::from(self.number.is_complex)]
     }
 
     /// In format 1, which every reader knows.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let lengths: Vec<String> = self.shape.iter().map(usize::to_string).collect();
+        let lengths: Vec<String> = self.shown(&self.shape).iter().map(usize::to_string).collect();
         let shape = lengths.join(", ") + if lengths.len() == 1 { "," } else { "" };
         let order = if self.is_fortran_order { "True" } else { "False" };
         let text = format!("{{'descr': '{}', 'fortran_order': {order}, 'shape': ({shape}), }}", self.number.descr());

@@ -103,7 +103,7 @@ impl<'a> Source<'a> {
             let header = Header::read(&mut file)?;
             let start = file.stream_position()?;
             check_length(&header, file.metadata()?.len().saturating_sub(start))?;
-            check_shape(&header.shape, cell, rank)?;
+            check_shape(&header, cell, rank)?;
             Ok(Source { file, path, header, start, rank })
         };
         open().map_err(reading(path))
@@ -137,6 +137,7 @@ impl<'a> Source<'a> {
 
     fn refusal(&self, Misfit { position, number }: Misfit, ty: Type) -> Error {
         let index = index_in(&whole(&self.header.shape), position);
+        let index = self.header.shown(&index);
         reading(self.path)(invalid(format!("its {} at {index:?} is {}", self.header.number, number.problem(ty))))
     }
 
@@ -147,9 +148,11 @@ impl<'a> Source<'a> {
 
     /// A box of the file's numbers, in row-major order.
     fn numbers(&self, part: &Part) -> io::Result<Vec<u8>> {
-        let (size, mut file) = (self.header.number.size, &self.file);
+        let (header, mut file) = (&self.header, &self.file);
+        let (part, shape) = (header.shown(part), header.shown(&header.shape));
+        let size = header.number.size << u8::from(header.number.is_complex);
         let mut stored = vec![0; lengths(part).iter().product::<usize>() * size];
-        for (position, bytes) in runs(&self.in_file_order(part), &self.in_file_order(&self.header.shape), size) {
+        for (position, bytes) in runs(&self.in_file_order(part), &self.in_file_order(shape), size) {
             file.seek(SeekFrom::Start(self.start + position))?;
             file.read_exact(&mut stored[bytes])?;
         }
@@ -168,22 +171,27 @@ impl<'a> Source<'a> {
 }
 
 /// Comes before any memory is taken on the header's word.
-fn check_length(Header { number, shape, .. }: &Header, present: u64) -> io::Result<()> {
+fn check_length(header @ Header { number, shape, .. }: &Header, present: u64) -> io::Result<()> {
     let needed = shape.iter().fold(number.size as u128, |bytes, &length| bytes.saturating_mul(length as u128));
     if needed <= present.into() {
         return Ok(());
     }
+    let shape = header.shown(shape);
     Err(invalid(format!(
         "it is truncated, or its header is wrong: the shape {shape:?} of {number} needs {needed} bytes, \
          and only {present} follow"
     )))
 }
 
-fn check_shape(shape: &[usize], cell: &CellType, rank: usize) -> io::Result<()> {
-    if shape.get(rank..) == Some(&cell.lengths) {
+fn check_shape(header: &Header, cell: &CellType, rank: usize) -> io::Result<()> {
+    if header.number.is_complex && !cell.is_complex {
+        return Err(invalid(format!("it holds complex numbers, and `{}` is none; load it as a `Complex`", cell.name)));
+    }
+    if header.shape.get(rank..) == Some(&cell.lengths) {
         return Ok(());
     }
     let wanted = [vec!["_".to_owned(); rank], cell.lengths.iter().map(usize::to_string).collect()].concat();
+    let (shape, wanted) = (header.shown(&header.shape), header.shown(&wanted));
     Err(invalid(format!(
         "it has rank {} and the shape {shape:?}, but a `Grid<{}, {rank}>` needs the shape [{}]",
         shape.len(),
@@ -201,7 +209,14 @@ struct Sink<'a> {
 impl<'a> Sink<'a> {
     fn new(path: &'a Path, cell: &CellType, shape: &[usize]) -> Sink<'a> {
         let shape = [shape, &cell.lengths].concat();
-        Sink { path, header: Header { number: Number::of(cell.number), is_fortran_order: false, shape } }
+        Sink {
+            path,
+            header: Header {
+                number: Number::of(cell.number).paired_if(cell.is_complex),
+                is_fortran_order: false,
+                shape,
+            },
+        }
     }
 
     /// Replaces the file by `components`, which are all of the grid.

@@ -15,11 +15,18 @@ enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Number {
     kind: Kind,
+    /// In bytes; of a complex number, that of each part.
     pub size: usize,
+    pub is_complex: bool,
     is_big_endian: bool,
 }
 
 impl Number {
+    /// The same, or that of pairs of them.
+    pub fn paired_if(self, is_complex: bool) -> Number {
+        Number { is_complex, ..self }
+    }
+
     pub fn of(ty: Type) -> Number {
         let kind = match ty {
             Type::Bool => Kind::Bool,
@@ -27,7 +34,7 @@ impl Number {
             Type::I32 | Type::I64 => Kind::Signed,
             Type::F32 | Type::F64 => Kind::Float,
         };
-        Number { kind, size: ty.size(), is_big_endian: false }
+        Number { kind, size: ty.size(), is_complex: false, is_big_endian: false }
     }
 
     /// `descr` is a byte order, a kind and a size, as in `<f8`.
@@ -37,18 +44,22 @@ impl Number {
             &[b'u', size @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Unsigned, size),
             &[b'i', size @ (b'1' | b'2' | b'4' | b'8')] => (Kind::Signed, size),
             &[b'f', size @ (b'2' | b'4' | b'8')] => (Kind::Float, size),
-            [b'c', ..] => {
-                return Err(invalid("it holds complex numbers; save `numpy.stack([z.real, z.imag], axis=-1)`"));
+            b"c8" => (Kind::Float, b'4'),
+            b"c16" => (Kind::Float, b'8'),
+            _ => {
+                return Err(invalid(format!(
+                    "its type {descr:?} is no `bool`, integer, float or complex number with parts of up to 64 bits"
+                )));
             }
-            _ => return Err(invalid(format!("its type {descr:?} is no `bool`, integer or float of up to 64 bits"))),
         };
-        Ok(Number { kind, size: usize::from(size - b'0'), is_big_endian: descr.starts_with('>') })
+        let (is_complex, is_big_endian) = (descr.contains('c'), descr.starts_with('>'));
+        Ok(Number { kind, size: usize::from(size - b'0'), is_complex, is_big_endian })
     }
 
     pub fn descr(self) -> String {
         let order = if self.is_big_endian { '>' } else { '<' };
         let letter = self.to_string().remove(0);
-        format!("{}{letter}{}", if self.size == 1 { '|' } else { order }, self.size)
+        format!("{}{letter}{}", if self.size == 1 { '|' } else { order }, self.size << u8::from(self.is_complex))
     }
 
     /// The same numbers as `ty`, or the position of the first that `ty` cannot stand for, with that number.
@@ -56,7 +67,7 @@ impl Number {
         if self.is_big_endian {
             numbers.chunks_exact_mut(self.size).for_each(<[u8]>::reverse);
         }
-        if (Number { is_big_endian: false, ..self }) == Number::of(ty) {
+        if (Number { is_complex: false, is_big_endian: false, ..self }) == Number::of(ty) {
             return Ok(numbers);
         }
         let mut converted = vec![0; numbers.len() / self.size * ty.size()];
@@ -126,6 +137,7 @@ impl fmt::Display for Number {
             Kind::Bool => write!(f, "bool"),
             Kind::Unsigned => write!(f, "uint{}", 8 * self.size),
             Kind::Signed => write!(f, "int{}", 8 * self.size),
+            Kind::Float if self.is_complex => write!(f, "complex{}", 16 * self.size),
             Kind::Float => write!(f, "float{}", 8 * self.size),
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{assert_unreadable, sample};
 use std::fs;
-use stencil_runtime::{Device, Element, Grid, Result};
+use stencil_runtime::{Complex, Device, Element, Grid, Result};
 use stencil_tests::{devices, float_bits};
 use tempfile::NamedTempFile;
 
@@ -167,5 +167,20 @@ fn a_truncated_file_or_a_boasting_header_takes_no_memory() -> Result<()> {
         assert_unreadable(Grid::<f64, 3>::load_npy(&device, &file), &[cause]);
     }
     assert_eq!(device.peak_memory(), 0);
+    Ok(())
+}
+
+#[test]
+fn complex_numbers_have_numpys_type() -> Result<()> {
+    assert_eq!(load::<Complex<f32>, 1>("complex.npy")?, [Complex::i()]);
+    let (device, file) = (Device::open("cpu")?, NamedTempFile::new().unwrap());
+    Grid::from_vec(&device, [1], vec![Complex::<f64>::i()])?.save_npy(&file)?;
+    let [own, numpys] = [file.path(), &sample("complex.npy")].map(|path| fs::read(path).unwrap());
+    assert_eq!(own, numpys);
+
+    let numbers = Vec::from_iter((0..8).flat_map(|n| f64::from(n).to_be_bytes()));
+    let columns = file_with("{'descr': '>c16', 'fortran_order': True, 'shape': (2, 2), }", &numbers);
+    let cells = Grid::<Complex<f64>, 2>::load_npy(&device, &columns)?.to_vec()?;
+    assert_eq!(cells, [0.0, 4.0, 2.0, 6.0].map(|re| Complex::new(re, re + 1.0)));
     Ok(())
 }

@@ -1,0 +1,132 @@
+//! Values of structs and of enums, with their methods and operators.
+
+use super::ir::{self, Block, Kind, Statement};
+use super::types::{Record, Ty};
+use super::{Checked, Checker, Typed};
+use crate::error::{Fallible, Reported, Source, all, nearest, text};
+use crate::host::{Binding, HostType, PointSignature, Struct};
+use crate::parse::forms;
+use crate::tree::Tree;
+use std::rc::Rc;
+use stencil_ir::{Op, Value};
+use syn::ext::IdentExt;
+use syn::{Expr, ExprCall, ExprMethodCall, ExprStruct, Member, Path};
+
+/// The trait of an operator that a struct may have.
+pub(super) fn operator_trait(op: Op) -> Option<&'static str> {
+    let traits = [(Op::Add, "Add"), (Op::Sub, "Sub"), (Op::Mul, "Mul"), (Op::Div, "Div"), (Op::Rem, "Rem")];
+    traits.into_iter().chain([(Op::Neg, "Neg")]).find(|&(own, _)| own == op).map(|(_, name)| name)
+}
+
+impl<'a> Checker<'a, '_> {
+    /// The struct of numbers that `path` names.
+    pub(super) fn struct_named(&mut self, path: &Path) -> Fallible<Rc<Record>> {
+        let Some(host) = self.scope.record_in(path, path.segments.len()) else {
+            let help = "define it in this `stencil!` block, or take it with `#[shared] use`";
+            return self.errors.refuse(path, format!("`{}` is no struct that the macro knows", text(path)), help);
+        };
+        match self.types.import_open(&host) {
+            Some(Ty::Struct(record)) => Ok(record),
+            _ => {
+                let message = format!("`{}` is not a struct of numbers", text(path));
+                self.errors.refuse(path, message, "a body makes values only of numbers, arrays and tuples")
+            }
+        }
+    }
+
+    /// The position of one of its fields.
+    pub(super) fn field_position(&mut self, declared: &Struct, member: &Member) -> Fallible<usize> {
+        declared.field(member).map(|(position, _)| position).ok_or_else(|| {
+            let names = Vec::from_iter(declared.fields.iter().map(|field| text(&field.member)));
+            let help = match nearest(&text(member), names.iter().map(String::as_str)) {
+                Some(known) => format!("did you mean `{known}`?"),
+                None => format!("its fields are `{}`", names.join("`, `")),
+            };
+            self.errors.advise(member, format!("no field `{}` on `{}`", text(member), declared.name), help)
+        })
+    }
+
+    /// `State { rho, e: 1.0, ..other }`.
+    pub(super) fn struct_value(&mut self, value: &'a ExprStruct) -> Checked<'a> {
+        let record = self.struct_named(&value.path)?;
+        let mut fields = Vec::from_iter(record.members.iter().map(|_| None));
+        all(value.fields.iter().map(|field| {
+            let position = self.field_position(&record.declared, &field.member)?;
+            match fields[position].replace(self.expr_of(&field.expr, &record.members[position])?) {
+                Some(_) => self.errors.refuse(&field.member, "this field is given twice", "remove one"),
+                None => Ok(()),
+            }
+        }))?;
+        let (ty, rest) = (Ty::Struct(record.clone()), self.fresh_local());
+        let others = value.rest.as_ref().map(|others| self.expr_of(others, &ty)).transpose()?;
+        let fields = fields.into_iter().enumerate().map(|(position, field)| match (field, &others) {
+            (Some(field), _) => Ok(field),
+            (None, Some(ir::Expr { source, .. })) => {
+                let parts = [Kind::Local(rest), Kind::Constant(Tree::Leaf(Value::I64(position as i64)))];
+                let [whole, position] = parts.map(|kind| Box::new(ir::Expr { kind, source: *source }));
+                Ok(ir::Expr { kind: Kind::Component(whole, position), source: *source })
+            }
+            (None, None) => {
+                let message = format!("the field `{}` has no value", text(&record.declared.fields[position].member));
+                self.errors.refuse(&value.path, message, "give it one, or end with `..other`")
+            }
+        });
+        let value = Some(Box::new(ir::Expr { kind: Kind::List(all(fields)?), source: value }));
+        let statements = Vec::from_iter(others.map(|others| Statement::Let(Tree::Leaf(Some(rest)), others)));
+        Ok((Kind::Block(Block { statements, value }), ty))
+    }
+
+    /// `Pair(a, b)`, if `call` is such.
+    pub(super) fn tuple_struct(&mut self, call: &'a ExprCall) -> Option<Checked<'a>> {
+        let Expr::Path(syn::ExprPath { path, .. }) = forms::unwrapped(&call.func) else { return None };
+        let HostType::Struct(declared) = self.scope.record_in(path, path.segments.len())? else { return None };
+        matches!(declared.fields.first()?.member, Member::Unnamed(_)).then(|| {
+            let record = self.struct_named(path)?;
+            self.require_count(path, record.members.len(), call.args.len())?;
+            let fields = all(call.args.iter().zip(&record.members).map(|(field, ty)| self.expr_of(field, ty)))?;
+            Ok((Kind::List(fields), Ty::Struct(record)))
+        })
+    }
+
+    /// The call of a method of a struct or an enum.
+    pub(super) fn record_method(&mut self, call: &'a ExprMethodCall, receiver: Typed<'a>) -> Checked<'a> {
+        let name = call.method.unraw().to_string();
+        match self.scope.methods.get(receiver.1.serial().ok_or(Reported)?, &name).first() {
+            Some(Binding::Point(signature)) if signature.has_receiver => {
+                self.require_count(&call.method, signature.parameters.len() - 1, call.args.len())?;
+                let arguments = [Ok(receiver)].into_iter().chain(call.args.iter().map(|it| self.expr(it))).collect();
+                let given = Vec::from_iter(call.turbofish.iter().flat_map(|list| &list.args));
+                self.point_call((&call.method, &given), None, signature, arguments)
+            }
+            Some(Binding::Broken) => Err(Reported),
+            _ => {
+                let message = format!("{} has no point method `{name}`", self.types.describe(&receiver.1));
+                self.errors.refuse(&call.method, message, "a body calls the `#[point]` functions of an `impl`")
+            }
+        }
+    }
+
+    /// The point function that is the operator `op` of these operands.
+    pub(super) fn overload(&mut self, op: Op, operands: &[&Ty], at: Source) -> Fallible<Rc<PointSignature>> {
+        let serials = operands.iter().filter_map(|ty| ty.serial());
+        let candidates = serials.flat_map(|serial| self.scope.methods.get(serial, operator_trait(op).unwrap_or("")));
+        for candidate in candidates {
+            let Binding::Point(signature) = candidate else { return Err(Reported) };
+            if self.types.would_take(signature, operands) {
+                return Ok(signature.clone());
+            }
+        }
+        let types = Vec::from_iter(operands.iter().map(|ty| self.types.describe(ty))).join(" and ");
+        let help = match operator_trait(op) {
+            Some(name) => format!("implement `{name}` for them with a `#[point]` function, or apply it to each field"),
+            None => "apply it to each field".to_owned(),
+        };
+        self.errors.refuse(at, format!("cannot apply `{}` to {types}", text(at)), help)
+    }
+
+    /// That operator, applied.
+    pub(super) fn overloaded(&mut self, op: Op, operands: Vec<Typed<'a>>, at: Source) -> Checked<'a> {
+        let signature = self.overload(op, &Vec::from_iter(operands.iter().map(|(_, ty)| ty)), at)?;
+        self.point_call((at, &[]), None, &signature, operands.into_iter().map(Ok).collect())
+    }
+}

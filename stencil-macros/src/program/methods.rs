@@ -1,0 +1,100 @@
+//! Takes the point functions out of a block's items. One in an `impl` becomes a function that names its type `Self`.
+
+use crate::error::{Errors, text};
+use crate::parse::attributes;
+use quote::quote;
+use syn::{FnArg, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ReceiverKind, ReturnType, parse_quote};
+
+const OPERATORS: [&str; 6] = ["Add", "Sub", "Mul", "Div", "Rem", "Neg"];
+
+pub struct PointFunction {
+    pub function: ItemFn,
+    /// The type of its `impl`.
+    pub owner: Option<syn::Type>,
+    /// How many type parameters that has.
+    pub outer_generics: usize,
+    pub is_operator: bool,
+}
+
+pub fn take(items: &mut Vec<Item>, errors: &mut Errors) -> Vec<PointFunction> {
+    let mut taken = Vec::new();
+    items.retain_mut(|item| match item {
+        Item::Fn(function) => {
+            let is_point = attributes::take_flag(&mut function.attrs, "point", errors);
+            taken.extend(is_point.then(|| PointFunction {
+                function: function.clone(),
+                owner: None,
+                outer_generics: 0,
+                is_operator: false,
+            }));
+            !is_point
+        }
+        Item::Impl(block) => {
+            let methods = methods(block, errors);
+            if let Some((path, _)) = block.trait_.as_ref().filter(|_| !methods.is_empty()) {
+                let name = path.segments.iter().map(|segment| &segment.ident);
+                let root = path.leading_colon;
+                // Rust is to see its import used.
+                *item = Item::Verbatim(quote!(const _: () = { #[allow(unused_imports)] use #root #(#name)::* as _; };));
+            }
+            taken.extend(methods);
+            true
+        }
+        _ => true,
+    });
+    taken
+}
+
+fn methods(block: &mut ItemImpl, errors: &mut Errors) -> Vec<PointFunction> {
+    let mut methods = Vec::new();
+    block.items.retain_mut(|item| {
+        let ImplItem::Fn(method) = item else { return true };
+        let is_point = attributes::take_flag(&mut method.attrs, "point", errors);
+        methods.extend(is_point.then(|| method.clone()));
+        !is_point
+    });
+    if let Some((path, _)) = block.trait_.as_ref().filter(|_| !methods.is_empty())
+        && !path.segments.last().is_some_and(|last| OPERATORS.iter().any(|name| last.ident == name))
+    {
+        let message = "the only traits with point functions are `Add`, `Sub`, `Mul`, `Div`, `Rem` and `Neg`";
+        errors.advise(path, message, "move the function to an `impl` of the type itself");
+    }
+    let (owner, is_operator) = (Some((*block.self_ty).clone()), block.trait_.is_some());
+    let freed = |method| PointFunction {
+        function: freed(method, block, errors),
+        owner: owner.clone(),
+        outer_generics: block.generics.type_params().count(),
+        is_operator,
+    };
+    methods.into_iter().map(freed).collect()
+}
+
+fn freed(ImplItemFn { attrs, mut sig, block, .. }: ImplItemFn, outer: &ItemImpl, errors: &mut Errors) -> ItemFn {
+    sig.generics.params = outer.generics.params.iter().chain(&sig.generics.params).cloned().collect();
+    let bounds = outer.generics.where_clause.iter().flat_map(|clause| clause.predicates.clone());
+    sig.generics.make_where_clause().predicates.extend(bounds);
+    if let Some(FnArg::Receiver(receiver)) = sig.inputs.first() {
+        if !matches!(receiver.kind, ReceiverKind::Value | ReceiverKind::Reference(_, _, None)) {
+            errors.advise(receiver, "a point function takes `self` or `&self`", "return the new value");
+        }
+        let ident = syn::Ident::new("self", receiver.self_token.span);
+        let name =
+            syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability: receiver.mutability, ident, subpat: None };
+        let (pat, ty) = (Box::new(syn::Pat::Ident(name)), parse_quote!(Self));
+        sig.inputs[0] = FnArg::Typed(syn::PatType { attrs: Vec::new(), pat, colon_token: Default::default(), ty });
+    }
+    if let ReturnType::Type(_, result) = &mut sig.output
+        && text(result) == "Self::Output"
+        && let Some(ImplItem::Type(output)) = outer.items.iter().find(|item| matches!(item, ImplItem::Type(_)))
+    {
+        **result = output.ty.clone();
+    }
+    ItemFn {
+        attrs,
+        sig,
+        block: Box::new(block),
+        ..parse_quote!(
+            fn name() {}
+        )
+    }
+}

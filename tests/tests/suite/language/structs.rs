@@ -1,0 +1,157 @@
+//! Structs of numbers, as values and as cells.
+
+use super::{assert_twins, line};
+use stencil_runtime::{Grid, Real, Result, stencil};
+use stencil_tests::on_every_device;
+
+mod gas {
+    use std::ops::{Add, Mul, Neg, Sub};
+    use stencil_runtime::Real;
+
+    stencil_runtime::stencil! {
+        #[cell]
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub struct State<T: Real> { pub density: T, pub momentum: [T; 2] }
+
+        impl<T: Real> State<T> {
+            #[point]
+            pub fn at_rest(density: T) -> Self { Self { density, momentum: [0.0; 2] } }
+
+            #[point]
+            pub fn energy(&self) -> T { SHARE as T * self.momentum.map(|m| m * m).sum() / self.density }
+        }
+
+        const SHARE: f64 = 0.5;
+
+        impl<T: Real> Add for State<T> {
+            type Output = Self;
+            #[point]
+            fn add(self, State { density, momentum }: Self) -> Self::Output {
+                State { density: self.density + density, momentum: self.momentum + momentum }
+            }
+        }
+
+        impl<T: Real> Neg for State<T> {
+            type Output = Self;
+            #[point]
+            fn neg(self) -> Self { self * -1.0 }
+        }
+
+        impl<T: Real> Sub for State<T> {
+            type Output = Self;
+            #[point]
+            fn sub(self, other: Self) -> Self { self + -other }
+        }
+
+        impl<T: Real> Mul<T> for State<T> {
+            type Output = Self;
+            #[point]
+            fn mul(mut self, factor: T) -> Self {
+                self.density *= factor;
+                self.momentum *= factor;
+                self
+            }
+        }
+
+        impl Mul<State<f64>> for f64 {
+            type Output = State<f64>;
+            #[point]
+            fn mul(self, state: State<f64>) -> State<f64> { state * self }
+        }
+    }
+}
+
+mod liquid {
+    stencil_runtime::stencil! {
+        pub struct State { pub density: f64 }
+
+        impl State {
+            #[point]
+            pub fn energy(self) -> f64 { -self.density }
+        }
+    }
+}
+
+stencil! {
+    #[shared]
+    use gas::State;
+    #[shared]
+    use liquid::State as Liquid;
+
+    const STILL: State<f64> = State { density: 8.0, momentum: [0.0, 0.0] };
+    struct Pair(f64, i32);
+
+    fn mix(#[boundary((constant(inflow), constant(STILL)))] u: &mut Grid<State<f64>, 1>, inflow: State<f64>) -> Result<()> {
+        forall i in u {
+            u += 0.5 * (u[i - 1] - u[i + 1]);
+        }
+        Ok(())
+    }
+
+    fn pieces<T: Real>(u: &mut Grid<State<T>, 1>, out: &mut Grid<[f64; 3], 1>) -> Result<T> {
+        let mut total = T::of(0.0);
+        u[0].density = 2.0;
+        forall i in u {
+            u.momentum[1] += d1_forward::<2>(State::at_rest(i as T), i).density;
+            let State { momentum: [x, _], .. } = u;
+            let moved = State { density: 1.0, ..u };
+            let Pair(liquid, count) = Pair(Liquid { density: 3.0 }.energy(), 2);
+            out = [x as f64, moved.energy() as f64, liquid * count as f64];
+            total += u.energy();
+        }
+        Ok(total)
+    }
+
+    #[kernels(NAMED)]
+    fn named(p: &mut Grid<f32, 1>, u: &Grid<State<f32>, 1>) -> Result<()> {
+        forall i in p { p = (u + u).energy(); }
+        Ok(())
+    }
+
+    #[kernels(NUMBERED)]
+    fn numbered(p: &mut Grid<f32, 1>, u: &Grid<[f32; 3], 1>) -> Result<()> {
+        forall i in p {
+            let [density, x, y] = u + u;
+            p = 0.5 * ((x * x) + (y * y)) / density;
+        }
+        Ok(())
+    }
+}
+
+fn state<T: Real>([density, x, y]: [f64; 3]) -> State<T> {
+    State { density: T::of(density), momentum: [x, y].map(T::of) }
+}
+
+#[test]
+fn operators_are_point_functions_and_a_rule_may_give_a_struct() {
+    on_every_device(|device| {
+        let mut u = line(device, &[[1.0, 2.0, 3.0], [4.0, 6.0, 8.0]].map(state))?;
+        mix(&mut u, state([10.0, 20.0, 30.0]))?;
+        assert_eq!(u.to_vec()?, [[4.0, 9.0, 14.0], [0.5, 7.0, 9.5]].map(state));
+        Ok(())
+    });
+}
+
+#[test]
+fn fields_are_read_written_and_taken_apart() {
+    on_every_device(|device| {
+        let (mut u, mut out) = (line(device, &[state::<f32>([1.0, 3.0, 3.0])])?, Grid::zeros(device, [1])?);
+        assert_eq!(pieces(&mut u, &mut out)?, 6.25);
+        assert_eq!((u.to_vec()?, out.to_vec()?), (vec![state([2.0, 3.0, 4.0])], vec![[3.0, 12.5, -6.0]]));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_struct_is_stored_and_computed_as_an_array_is() {
+    assert_twins(&NAMED, &NUMBERED);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    on_every_device(|device| {
+        let (u, [mut a, mut b]) =
+            (line(device, &[state::<f32>([2.0, 3.0, 4.0])])?, [line(device, &[0.0])?, line(device, &[0.0])?]);
+        u.save_npy(&file)?;
+        named(&mut a, &Grid::load_npy(device, &file)?).and(numbered(&mut b, &Grid::load_npy(device, &file)?))?;
+        assert_eq!([a.get([0])?, b.get([0])?], [12.5; 2]);
+        Ok(())
+    });
+}
