@@ -11,6 +11,7 @@ mod call;
 mod cells;
 mod check;
 pub mod cpu;
+mod formula;
 mod graph;
 mod number;
 mod overlap;
@@ -27,6 +28,7 @@ pub use bounds::{Access, Affine, Distance, Footprint, Indices, served, under_rul
 pub use call::{Call, Inputs, Layout, Uniforms};
 pub use cells::{Boxes, Cells, Point};
 pub use check::{Checks, Mistake, Violation, verdict};
+pub use formula::Formula;
 pub use graph::{
     Addition, Assurance, Cause, Element, Face, Fault, Forall, Frozen, Gather, Graph, GridId, GridInfo, Interpolation,
     Layer, MAX_FAULTS, MAX_RANK, NO_FAULT, Node, NodeId, Nodes, Obstacle, Offset, Reach, Read, Reduction, Renaming,

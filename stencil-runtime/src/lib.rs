@@ -87,7 +87,7 @@ pub mod __private {
     pub use crate::kernels::kernels;
     pub use crate::report::HostLoop;
     pub use crate::run::numbers::{Number, Operand, assign, ends, index, limit, number, testify, unsigned, witness};
-    pub use crate::run::{Binding, Cursor, Embedded, Exit};
+    pub use crate::run::{Binding, Cursor, Embedded, Exit, PointFunction};
     pub use bytemuck::{Pod, Zeroable};
     pub use stencil_ir::exact::{Division, Extremes};
     pub use stencil_ir::{Type, Value};

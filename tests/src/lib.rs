@@ -70,6 +70,10 @@ struct TutorialPage;
 #[doc = include_str!("../../docs/language.md")]
 struct LanguagePage;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/structs.md")]
+struct StructsPage;
+
 #[cfg(all(doctest, feature = "mpi"))]
 #[doc = include_str!("../../docs/distributed.md")]
 struct DistributedPage;

@@ -7,7 +7,7 @@ use super::ir::{self, HostNumber, Kind};
 use super::types::{Class, Ty};
 use super::{Checked, Checker};
 use crate::error::Fallible;
-use crate::host::{Binding, HostType, Number, Place, constants};
+use crate::host::{Binding, HostType, Number, Place, Scope, constants};
 use crate::method::Method;
 use crate::parse::forms;
 use crate::scopes::{Key, names_among};
@@ -122,10 +122,8 @@ impl<'a> Checker<'a, '_> {
             self.host_calls.push(expr);
             key = Key::made_up(format!("{key} #{}", self.host_calls.len()));
         }
-        match self.place(expr) {
-            Some(known) => self.reads.push(known.place),
-            None => self.reads.extend(names_among(tokens.clone()).iter().map(Place::of)),
-        }
+        let mut used = Places { scope: self.scope, found: &mut self.reads };
+        used.visit_expr(expr);
         let ty = match self.scope.type_of(expr) {
             HostType::Number(number) if number.is_converted() => self.types.fresh(number.into()),
             _ => self.types.fresh(Number::AnyInteger.into()),
@@ -166,6 +164,25 @@ impl Visit<'_> for Cells<'_, '_, '_> {
             }
             _ => visit::visit_expr(self, expr),
         }
+    }
+}
+
+/// Lists the places of the host that an expression may read.
+struct Places<'p> {
+    scope: &'p Scope,
+    found: &'p mut Vec<Place>,
+}
+
+impl Visit<'_> for Places<'_> {
+    fn visit_expr(&mut self, expr: &Expr) {
+        match self.scope.place(expr) {
+            Some(known) => self.found.push(known.place),
+            None => visit::visit_expr(self, expr),
+        }
+    }
+
+    fn visit_macro(&mut self, call: &syn::Macro) {
+        self.found.extend(names_among(call.tokens.clone()).iter().map(Place::of));
     }
 }
 

@@ -3,10 +3,12 @@
 mod cells;
 mod constants;
 pub mod driver;
+mod function;
 mod outermost;
 
 pub use cells::cell_struct;
 pub use constants::{beliefs, constant};
+pub use function::{Variant, function_body};
 pub use outermost::within_call;
 
 use crate::host::{HostType, Scalar};

@@ -86,6 +86,8 @@ pub struct Scope {
     /// The programs of the block, and those that it imports. Any of the `values` shadows one.
     pub programs: Scopes<Rc<ProgramSignature>>,
     pub methods: Methods,
+    /// Structs with a lower serial number are imported.
+    pub first_own_serial: usize,
     /// The struct `Complex`, if the block has word of it.
     pub complex: Option<HostType>,
     /// Whether a variable was declared without a value.
@@ -120,6 +122,7 @@ impl Scope {
             aliases: Scopes::default(),
             programs: Scopes::default(),
             methods: Methods::default(),
+            first_own_serial: 0,
             complex: None,
             unset: Scopes::default(),
             generics: Vec::new(),

@@ -3,6 +3,8 @@
 use super::{Binding, GridType, HostType, Number, PointSignature, Rules, Scalar, Scope};
 use crate::error::Fallible;
 use crate::parse::forms;
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
 use std::collections::HashMap;
 use std::rc::Rc;
 use syn::ext::IdentExt;
@@ -116,16 +118,6 @@ impl HostType {
         }
     }
 
-    /// Whether any module can reach all its fields.
-    pub fn is_public(&self) -> bool {
-        match self.referent() {
-            HostType::Array(item, _) => item.is_public(),
-            HostType::Tuple(members) => members.iter().all(HostType::is_public),
-            HostType::Struct(record) => record.fields.iter().all(|field| field.is_public && field.ty.is_public()),
-            _ => true,
-        }
-    }
-
     /// What it is where its parameters `T: Real` stand for `reals`.
     pub fn with(&self, reals: &[Scalar]) -> HostType {
         let scalar = |scalar| if let Scalar::Generic(position) = scalar { reals[position] } else { scalar };
@@ -149,6 +141,31 @@ impl HostType {
 }
 
 impl Scope {
+    /// Whether code in this block can name every field of a value. It can those of the structs that the block defines.
+    pub fn can_reach(&self, ty: &HostType) -> bool {
+        match ty.referent() {
+            HostType::Array(item, _) => self.can_reach(item),
+            HostType::Tuple(members) => members.iter().all(|member| self.can_reach(member)),
+            HostType::Struct(record) => {
+                let is_own = record.serial >= self.first_own_serial;
+                record.fields.iter().all(|field| (is_own || field.is_public) && self.can_reach(&field.ty))
+            }
+            _ => true,
+        }
+    }
+
+    /// A name that a struct or an enum has here, which is no alias with generic arguments.
+    pub fn name_of(&self, ty: &HostType) -> Option<TokenStream> {
+        let is_it = |name: &Ident| {
+            self.aliases.get(name).is_some_and(|own| match own {
+                HostType::Struct(record) if record.parameters.is_empty() && !record.reals.is_empty() => false,
+                _ => own.serial() == ty.serial() && own.references().count() == 0,
+            })
+        };
+        let names = self.aliases.names().filter(|name| *name != "Self");
+        names.map(|name| Ident::new_raw(name, Span::call_site())).find(is_it).map(Ident::into_token_stream)
+    }
+
     /// The struct or the enum that `segment` names. If that gives no generic arguments, its parameters stay.
     pub fn record(&self, segment: &PathSegment) -> Option<HostType> {
         let complex = |ty| Some(self.complex.as_ref()?.with(&[Scalar::Exact(ty)]));

@@ -99,6 +99,10 @@ impl Lowerer<'_, '_> {
         if self.known_integer(holds) == Some(1) {
             return Ok(());
         }
+        if self.is_for_host {
+            self.builder.require(Requirement::Holds { condition: holds.node, message: message.to_owned() });
+            return Ok(());
+        }
         self.check_on_device(holds, at)?;
         let (fails, no_index) = (self.nodes().apply(Op::Not, &[holds]), self.integer(0));
         let fault = Fault { line: line(at), cause: Cause::Assertion(message.to_owned()) };

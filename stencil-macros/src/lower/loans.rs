@@ -36,6 +36,12 @@ pub enum Passed {
     Unsigned,
 }
 
+impl Passed {
+    pub fn scalar(self) -> Scalar {
+        if let Passed::As(scalar) = self { scalar } else { Scalar::Exact(Type::I64) }
+    }
+}
+
 pub enum HostValue {
     Number(Key, TokenStream, Passed),
     /// The number at this position among those that describe the points.
@@ -102,10 +108,7 @@ impl Lowerer<'_, '_> {
 
     pub(super) fn host(&mut self, key: Key, tokens: TokenStream, passed: Passed) -> Element {
         let position = self.hosts.insert_full((key.clone(), passed), HostValue::Number(key, tokens, passed)).0;
-        let ty = match passed {
-            Passed::As(scalar) => self.resolve(scalar),
-            Passed::Unsigned => Type::I64,
-        };
+        let ty = self.resolve(passed.scalar());
         self.nodes().host(position, ty)
     }
 

@@ -27,7 +27,7 @@ mod unsigned;
 mod values;
 mod writes;
 
-pub use formulas::{Formulas, formulas};
+pub use formulas::{Formulas, formulas, function};
 pub use loans::{HostValue, Loan, Named, Passed};
 
 use crate::check::ir::{Body, Pattern, Segment};
@@ -200,6 +200,8 @@ struct Lowerer<'a, 'e> {
     expressions_left: Fallible<usize>,
     copies_left: u64,
     is_time_step: bool,
+    /// Whether the host evaluates all of it, assertions too.
+    is_for_host: bool,
     /// All shifts so far, added up: a bound on any offset in the graph.
     travelled: i64,
     depth: usize,
@@ -233,6 +235,7 @@ impl<'a, 'e> Lowerer<'a, 'e> {
             expressions_left: Ok(limits::EXPRESSIONS),
             copies_left: setting.copies,
             is_time_step: false,
+            is_for_host: false,
             travelled: 0,
             depth: 0,
             counter_is_not_constant: false,

@@ -1,14 +1,16 @@
 //! Declares and checks the constants, point functions and programs of a block, and those that it imports.
 
-use super::constants;
-use super::methods::{self, PointFunction};
+use super::points::{self, PointFunction};
+use super::{constants, host_functions, records};
 use crate::check;
 use crate::check::ir::Body;
 use crate::error::{Errors, Fallible, Reported};
 use crate::host::{Binding, HostType, PointSignature, Scope, Struct};
+use crate::lower::PointFunctions;
 use crate::parse;
 use crate::script::Callee;
 use crate::shared::{self, Import};
+use proc_macro2::TokenTree;
 use quote::quote;
 use std::rc::Rc;
 use syn::ext::IdentExt;
@@ -40,7 +42,7 @@ impl Definitions {
     /// Takes the point functions out of `items`.
     pub fn take(items: &mut Vec<Item>, imports: &[Import], errors: &mut Errors) -> Definitions {
         let programs = shared::programs(items, imports).into_iter().cloned().collect();
-        let functions = methods::take(items, errors);
+        let functions = points::take(items, errors);
         let imports = imports.iter().map(|Import { name, original, imports, items }| {
             let mut constants = items.clone();
             let block = Definitions::take(&mut constants, imports, errors);
@@ -81,6 +83,7 @@ impl Definitions {
         for import in &self.imports {
             import.declare(scope, all, errors);
         }
+        scope.first_own_serial = records::serial();
         constants::declare(scope, items.iter_mut().collect(), errors);
         let declared = self.declare_points(scope, all.points.len(), errors);
         all.points.extend(self.functions.iter().zip(declared).map(|(point, is_declared)| {
@@ -99,11 +102,23 @@ impl Definitions {
             .extend(self.programs.iter().map(|function| Callee { function: function.clone(), scope: scope.clone() }));
     }
 
+    /// Rust's versions of the point functions, which are the last of `all`; and the positions of those that have none.
+    pub fn for_host(&self, runtime: &TokenTree, scope: &mut Scope, all: &PointFunctions) -> (Vec<Item>, Vec<usize>) {
+        let (mut items, mut left_out) = (Vec::new(), Vec::new());
+        for (position, point) in (all.len() - self.functions.len()..).zip(&self.functions) {
+            match within(scope, point, |scope| host_functions::item(runtime, scope, point, (all, position))) {
+                Some(item) => items.push(item),
+                None => left_out.push(position),
+            }
+        }
+        (items, left_out)
+    }
+
     /// Declares each point function, from position `first` on, and says whether its signature is sound.
     fn declare_points(&self, scope: &mut Scope, first: usize, errors: &mut Errors) -> Vec<bool> {
         let declared = (first..).zip(&self.functions).map(|(position, point)| {
             let (function, name) = (&point.function, &point.function.sig.ident);
-            if point.owner.is_some() {
+            if point.block.is_some() {
                 return declare_method(scope, point, position, errors).is_ok();
             }
             let signature = match scope.values.get(name) {
@@ -123,17 +138,19 @@ impl Definitions {
 
 fn declare_method(scope: &mut Scope, point: &PointFunction, position: usize, errors: &mut Errors) -> Fallible<()> {
     let (function, mut name) = (&point.function, point.function.sig.ident.unraw().to_string());
+    let block = point.block.as_ref().ok_or(Reported)?;
+    let (is_operator, outer_generics) = (block.trait_.is_some(), block.generics.type_params().count());
     let (owner, signature) = within(scope, point, |scope| {
         (scope.read_type(&parse_quote!(Self)), check::signature(scope, function, position, errors))
     });
     // An operator of a number belongs to its other operand.
-    let operands = signature.iter().flat_map(|signature| &signature.parameters).filter(|_| point.is_operator);
+    let operands = signature.iter().flat_map(|signature| &signature.parameters).filter(|_| is_operator);
     let Some(serial) = [&owner].into_iter().chain(operands).find_map(HostType::serial) else {
         let message = "a point function belongs to a struct or an enum that the macro knows";
         let help = "define the type in this `stencil!` block, or make this a function of its own";
         return signature.and_then(|_| errors.refuse(&function.sig.ident, message, help));
     };
-    if point.is_operator {
+    if is_operator {
         // Under the name of its trait, which no method has.
         name.get_mut(..1).iter_mut().for_each(|first| first.make_ascii_uppercase());
     } else if !scope.methods.get(serial, &name).is_empty() {
@@ -147,11 +164,7 @@ fn declare_method(scope: &mut Scope, point: &PointFunction, position: usize, err
     scope.methods.declare(
         serial,
         name,
-        signature.map(|signature| PointSignature {
-            owner: Some(owner),
-            outer_generics: point.outer_generics,
-            ..signature
-        }),
+        signature.map(|signature| PointSignature { owner: Some(owner), outer_generics, ..signature }),
     );
     outcome
 }
@@ -183,7 +196,7 @@ fn within<T>(scope: &mut Scope, point: &PointFunction, check: impl FnOnce(&Scope
     let marks = scope.enter();
     scope.is_in_point_function = true;
     scope.declare_generics(&point.function.sig.generics);
-    point.owner.iter().for_each(|owner| scope.declare_self(owner));
+    point.block.iter().for_each(|block| scope.declare_self(&block.self_ty));
     let checked = check(scope);
     scope.is_in_point_function = false;
     scope.leave(marks);

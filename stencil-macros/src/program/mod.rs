@@ -2,8 +2,9 @@
 
 mod constants;
 mod definitions;
+mod host_functions;
 mod locals;
-mod methods;
+mod points;
 mod records;
 mod scripts;
 mod walk;
@@ -28,6 +29,8 @@ pub fn compile_items(runtime: &TokenTree, mut items: Vec<Item>, imports: &[Impor
     }
     definitions.declare(&mut scope, &mut items, &mut all, errors);
     let offers = shared::offers(&as_written, imports, all.points.iter().all(Result::is_ok));
-    let mut walker = Walker::new(runtime, scope, Library { points: &all.points, programs: &all.programs }, errors);
-    items.into_iter().flat_map(|item| walker.item(item)).chain(offers).collect()
+    let (functions, only_for_bodies) = definitions.for_host(runtime, &mut scope, &all.points);
+    let library = Library { points: &all.points, programs: &all.programs, only_for_bodies: &only_for_bodies };
+    let mut walker = Walker::new(runtime, scope, library, errors);
+    items.into_iter().flat_map(|item| walker.item(item)).chain(functions).chain(offers).collect()
 }

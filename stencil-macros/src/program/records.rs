@@ -11,7 +11,8 @@ use stencil_ir::Type;
 use syn::ext::IdentExt;
 use syn::{GenericParam, ItemEnum, ItemStruct, Visibility};
 
-fn serial() -> usize {
+/// A greater number at each call.
+pub fn serial() -> usize {
     static COUNT: AtomicUsize = AtomicUsize::new(0);
     COUNT.fetch_add(1, Ordering::Relaxed)
 }

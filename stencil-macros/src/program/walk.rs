@@ -208,16 +208,15 @@ impl<'a> Walker<'a> {
 
     /// Refuses, in host code, what only a body can do.
     fn refuse_body_syntax(&mut self, expr: &Expr) -> Fallible<()> {
-        let is_point = |callee| match self.scope.function(callee) {
-            Some(Binding::Point(function)) => !matches!(&function.owner, Some(HostType::Struct(it)) if it.is_complex),
-            _ => false,
-        };
+        let is_point = |callee| matches!(self.scope.function(callee), Some(Binding::Point(it)) if self.library.only_for_bodies.contains(&it.position));
         match expr {
             Expr::Index(index) if forms::has_subscript_list(index) || self.scope.names_grid(&index.expr) => {
                 self.errors.refuse(expr, "host code cannot read a grid by subscripts", "write `u.get([i, j])?`")
             }
             Expr::Call(call) if is_point(&call.func) => {
-                self.errors.refuse(&call.func, "host code cannot call a point function", "call it in a `forall`")
+                let message =
+                    "host code cannot call a point function that needs an axis or a constant, or has a mistake";
+                self.errors.refuse(&call.func, message, "call it in a `forall`")
             }
             _ => Ok(()),
         }

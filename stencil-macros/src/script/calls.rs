@@ -43,6 +43,7 @@ impl Lifter<'_> {
             is_imported: false,
             is_in_function: true,
             generics: self.scope.generics.clone(),
+            first_own_serial: self.scope.first_own_serial,
             ..Scope::clone(&callee.scope)
         };
         let generics = self.declare_reals(&function, &reals, &mut scope)?;
@@ -55,7 +56,7 @@ impl Lifter<'_> {
             let FnArg::Typed(typed) = input else { return None };
             let ty = scope.read_type(&typed.ty);
             // The caller may be unable to name a private field.
-            (!callee.scope.is_imported || ty.is_public()).then_some(())?;
+            self.scope.can_reach(&ty).then_some(())?;
             parameters.push((&*typed.pat, self.argument(argument, &ty, lifted)?, ty));
         }
         let ty = self.scope.type_of(&syn::parse_quote!(#call?));

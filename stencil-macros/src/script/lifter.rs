@@ -19,6 +19,8 @@ use syn::{Ident, ItemFn, Pat};
 pub struct Library<'a> {
     pub points: &'a PointFunctions<'a>,
     pub programs: &'a [Callee],
+    /// The positions of the block's own point functions that host code cannot call.
+    pub only_for_bodies: &'a [usize],
 }
 
 /// A program as it was written, with the names of its block.

@@ -5,6 +5,7 @@ mod binding;
 mod code;
 mod cursor;
 mod embedded;
+mod function;
 mod hoists;
 mod interpreter;
 mod leaf;
@@ -17,6 +18,7 @@ pub use binding::Binding;
 pub use code::Exit;
 pub use cursor::Cursor;
 pub use embedded::Embedded;
+pub use function::PointFunction;
 
 #[cfg(all(test, feature = "kernels"))]
 mod tests {

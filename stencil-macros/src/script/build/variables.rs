@@ -40,10 +40,6 @@ pub(super) struct Variables<'a> {
     lent_count: usize,
 }
 
-fn scalar(passed: Passed) -> Scalar {
-    if let Passed::As(scalar) = passed { scalar } else { I64 }
-}
-
 fn conversion(passed: Passed) -> Conversion {
     if let Passed::As(scalar) = passed { Conversion::Exact(scalar) } else { Conversion::Unsigned }
 }
@@ -121,7 +117,7 @@ impl<'a> Variables<'a> {
         let conversion = if is_limit { Conversion::Limit } else { self.conversion(slot) };
         self.find(
             Purpose::Slot(slot),
-            scalar(self.held(slot)),
+            self.held(slot).scalar(),
             self.slots.all[slot.0].home.clone().map(|home| (home, conversion)),
         )
     }
@@ -129,7 +125,7 @@ impl<'a> Variables<'a> {
     /// The input that has `slot` as it is `passed` to a segment, if it is Rust's and nothing changes it.
     pub fn unchanged(&mut self, slot: SlotId, passed: Passed) -> Option<(Variable, Scalar)> {
         let home = self.slots.all[slot.0].home.clone().filter(|_| !self.assigned.contains(&slot))?;
-        Some(self.find(Purpose::Passed(slot, passed), scalar(passed), Some((home, conversion(passed)))))
+        Some(self.find(Purpose::Passed(slot, passed), passed.scalar(), Some((home, conversion(passed)))))
     }
 
     pub fn of_points(&mut self, place: &TokenStream, position: usize, ty: Type) -> (Variable, Scalar) {

@@ -26,6 +26,10 @@ macro_rules! compared {
             $(fn $name($k: i32) -> i32 $body)*
             [$($name(k)),*]
         }
+
+        fn on_the_host(k: i32) -> [i32; COUNT] {
+            [$($name(k)),*]
+        }
     };
 }
 
@@ -125,6 +129,7 @@ compared! {
 #[test]
 fn jumps_and_matches_mean_what_they_do_in_rust() {
     let cells = Vec::from_iter(-9..=12);
+    cells.iter().for_each(|&k| assert_eq!(on_the_host(k), plain(k)));
     on_every_device(|device| {
         let mut out = Grid::zeros(device, [cells.len()])?;
         all(&mut out, &line(device, &cells)?)?;

@@ -155,3 +155,43 @@ fn a_struct_is_stored_and_computed_as_an_array_is() {
         Ok(())
     });
 }
+
+stencil! {
+    #[derive(Clone, Copy, Debug, PartialEq)]
+    enum Regime { Slow, Fast }
+
+    #[point]
+    fn classify([a, b]: [f64; 2], which: usize, limit: &f64) -> (Regime, f64, usize) {
+        assert!(limit > 0.0, "the limit is not positive");
+        let speed = [a, b][which].exp().erf();
+        (if speed > limit { Regime::Fast } else { Regime::Slow }, speed, 6 / (which + 1))
+    }
+
+    #[strict]
+    fn speeds(u: &mut Grid<f64, 1>) -> Result<()> {
+        forall i in u { u = classify([0.0, u], 1, 0.5).1; }
+        Ok(())
+    }
+}
+
+#[test]
+fn host_code_calls_point_functions_and_gets_the_bits_of_a_body() {
+    let sum = State::<f32>::at_rest(1.0) + state([1.0, 3.0, 4.0]);
+    assert_eq!((sum, sum.energy(), Liquid { density: 2.0 }.energy()), (state([2.0, 3.0, 4.0]), 6.25, -2.0));
+    assert_eq!(-(2.0 * STILL), state([-16.0, 0.0, 0.0]));
+    on_every_device(|device| {
+        let mut u = line(device, &[0.3])?;
+        speeds(&mut u)?;
+        assert_eq!(classify([0.0, 0.3], 1, &0.5), (Regime::Fast, u.get([0])?, 3));
+        Ok(())
+    });
+}
+
+#[test]
+fn they_panic_where_rust_would() {
+    for (which, limit, problem) in [(0, 0.0, "the limit is not positive"), (2, 1.0, "a subscript is outside `[a, b]`")]
+    {
+        let panic = std::panic::catch_unwind(|| classify([0.0; 2], which, &limit)).unwrap_err();
+        assert_eq!(panic.downcast_ref::<String>().unwrap(), problem);
+    }
+}

@@ -8,12 +8,11 @@ use syn::{FnArg, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ReceiverKind, Ret
 const OPERATORS: [&str; 6] = ["Add", "Sub", "Mul", "Div", "Rem", "Neg"];
 
 pub struct PointFunction {
+    /// With the generic parameters of its `impl`, and `self` as a parameter like any other.
     pub function: ItemFn,
-    /// The type of its `impl`.
-    pub owner: Option<syn::Type>,
-    /// How many type parameters that has.
-    pub outer_generics: usize,
-    pub is_operator: bool,
+    pub written: ItemFn,
+    /// That `impl`, with no items but the `Output` of an operator.
+    pub block: Option<ItemImpl>,
 }
 
 pub fn take(items: &mut Vec<Item>, errors: &mut Errors) -> Vec<PointFunction> {
@@ -23,9 +22,8 @@ pub fn take(items: &mut Vec<Item>, errors: &mut Errors) -> Vec<PointFunction> {
             let is_point = attributes::take_flag(&mut function.attrs, "point", errors);
             taken.extend(is_point.then(|| PointFunction {
                 function: function.clone(),
-                owner: None,
-                outer_generics: 0,
-                is_operator: false,
+                written: function.clone(),
+                block: None,
             }));
             !is_point
         }
@@ -59,42 +57,40 @@ fn methods(block: &mut ItemImpl, errors: &mut Errors) -> Vec<PointFunction> {
         let message = "the only traits with point functions are `Add`, `Sub`, `Mul`, `Div`, `Rem` and `Neg`";
         errors.advise(path, message, "move the function to an `impl` of the type itself");
     }
-    let (owner, is_operator) = (Some((*block.self_ty).clone()), block.trait_.is_some());
-    let freed = |method| PointFunction {
-        function: freed(method, block, errors),
-        owner: owner.clone(),
-        outer_generics: block.generics.type_params().count(),
-        is_operator,
+    let mut head = block.clone();
+    head.items.retain(|item| block.trait_.is_some() && matches!(item, ImplItem::Type(_)));
+    let point = |ImplItemFn { attrs, vis, modifiers, sig, block }| {
+        let written = ItemFn { attrs, vis, modifiers, sig, block: Box::new(block) };
+        PointFunction { function: freed(written.clone(), &head, errors), written, block: Some(head.clone()) }
     };
-    methods.into_iter().map(freed).collect()
+    methods.into_iter().map(point).collect()
 }
 
-fn freed(ImplItemFn { attrs, mut sig, block, .. }: ImplItemFn, outer: &ItemImpl, errors: &mut Errors) -> ItemFn {
+fn freed(mut function: ItemFn, outer: &ItemImpl, errors: &mut Errors) -> ItemFn {
+    let sig = &mut function.sig;
     sig.generics.params = outer.generics.params.iter().chain(&sig.generics.params).cloned().collect();
     let bounds = outer.generics.where_clause.iter().flat_map(|clause| clause.predicates.clone());
     sig.generics.make_where_clause().predicates.extend(bounds);
     if let Some(FnArg::Receiver(receiver)) = sig.inputs.first() {
-        if !matches!(receiver.kind, ReceiverKind::Value | ReceiverKind::Reference(_, _, None)) {
-            errors.advise(receiver, "a point function takes `self` or `&self`", "return the new value");
-        }
+        let ty = match receiver.kind {
+            ReceiverKind::Value => parse_quote!(Self),
+            ReceiverKind::Reference(_, _, None) => parse_quote!(&Self),
+            _ => {
+                errors.advise(receiver, "a point function takes `self` or `&self`", "return the new value");
+                parse_quote!(Self)
+            }
+        };
         let ident = syn::Ident::new("self", receiver.self_token.span);
         let name =
             syn::PatIdent { attrs: Vec::new(), by_ref: None, mutability: receiver.mutability, ident, subpat: None };
-        let (pat, ty) = (Box::new(syn::Pat::Ident(name)), parse_quote!(Self));
+        let pat = Box::new(syn::Pat::Ident(name));
         sig.inputs[0] = FnArg::Typed(syn::PatType { attrs: Vec::new(), pat, colon_token: Default::default(), ty });
     }
     if let ReturnType::Type(_, result) = &mut sig.output
         && text(result) == "Self::Output"
-        && let Some(ImplItem::Type(output)) = outer.items.iter().find(|item| matches!(item, ImplItem::Type(_)))
+        && let Some(ImplItem::Type(output)) = outer.items.first()
     {
         **result = output.ty.clone();
     }
-    ItemFn {
-        attrs,
-        sig,
-        block: Box::new(block),
-        ..parse_quote!(
-            fn name() {}
-        )
-    }
+    function
 }
