@@ -106,11 +106,39 @@ const SWEEP_SAMPLE: &str = "
         Ok ( top )
     }";
 
+const RECORD_SAMPLE: &str = "
+    # [ derive ( Clone , Copy , PartialEq ) ] enum E { A , B = 4 }
+    # [ cell ] struct S < T : Real > { a : T , b : [ Complex < T > ; 2 ] }
+    struct M { # [ boundary ( [ mirror , constant ( self . w ) ] ) ] z : Grid < Complex < f32 > , 1 > , s : Grid < S < f32 > , 1 > , w : f32 , e : E }
+    impl < T : Real > Neg for S < T > { type Output = Self ; # [ point ] fn neg ( self ) -> Self { S { a : - self . a , .. self } } }
+    # [ point ] fn p ( S { a , .. } : S < f32 > , e : E , k : i64 ) -> f32 {
+        match ( e , k ) { ( E :: A , 0 | 2 ..= 5 ) => return a , ( _ , n ) if n < 0 => 1.0 , _ => [ a , a ] . map ( | x | x * x ) . sum ( ) }
+    }
+    impl M {
+        fn f ( & mut self , n : usize ) -> Result < ( ) > {
+            while self . w < 1.0 {
+                forall i in ( 0 .. n ) . step_by ( 2 ) {
+                    self . z *= Complex :: cis ( p ( - self . s , self . e , i ) ) + laplace :: < 2 > ( self . z , [ i ] ) ;
+                    self . s [ i ] . b [ 1 ] . im = random_normal ( 1 , n , [ i ] ) ;
+                }
+                self . w += 0.5 ;
+            }
+            Ok ( ( ) )
+        }
+    }";
+
+#[test]
+fn structs_that_double_at_each_level_are_left_to_rust() {
+    let levels = (1..=60).map(|n| format!("struct S{n}<T: Real> {{ a: S{0}<T>, b: S{0}<T> }}", n - 1));
+    assert!(compiles(&format!("{} struct S0<T: Real>(T); {}", levels.rev().collect::<String>(), program("u = 1.0;"))));
+}
+
 #[test]
 fn mutated_programs_never_make_the_macro_panic() {
     mutate(PLAIN_SAMPLE);
     mutate(RICH_SAMPLE);
     mutate(SWEEP_SAMPLE);
+    mutate(RECORD_SAMPLE);
 }
 
 fn mutate(sample: &str) {

@@ -17,12 +17,19 @@ impl Generator {
             0..3 => x.join(self.pick(&['+', '+', '-']), &self.expression(ty, depth - 1)),
             3 => {
                 let y = self.leaf(ty);
-                let text = format!("{}.{}({y})", x.at(Atom), self.pick(&["min", "max"]));
+                let method = self.pick(&["min", "max"]);
+                let text = format!("{}.{method}({y})", x.at(Atom));
+                let text = if self.spelling.bool() { either(format!("[{x}, {y}].{method}()"), text) } else { text };
                 Term::new(text, Atom, x.bound.max(y.bound), &[&x, &y])
             }
             4 => {
                 let (condition, y) = (self.condition(), self.leaf(ty));
-                let text = format!("if {condition} {{ {x} }} else {{ {y} }}");
+                let text = match self.spelling.bool() {
+                    true => format!(
+                        "match ({condition}, 1) {{ (true, 0..4) => {x}, (false, n) if n > 0 => {y}, _ => {y} }}"
+                    ),
+                    false => format!("if {condition} {{ {x} }} else {{ {y} }}"),
+                };
                 Term::new(either(&text, format!("chosen({text})")), Loose, x.bound.max(y.bound), &[&condition, &x, &y])
             }
             5 | 6 if self.scope.is_full() => self.moved(ty, &x),
@@ -73,7 +80,7 @@ impl Generator {
             _ => {
                 let definition = format!(
                     "(p: {ty}, q: {ty}) -> {ty} {{ \
-                     if p * q <= 0.0 {{ 0.5 * (p + q) }} else if p.abs() < q.abs() {{ p }} else {{ q }} }}"
+                     if p * q <= 0.0 {{ return 0.5 * (p + q); }} if p.abs() < q.abs() {{ p }} else {{ q }} }}"
                 );
                 let minmod = self.point_function("minmod", ty, &definition);
                 let call = format!("{minmod}({x}, {y})");

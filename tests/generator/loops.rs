@@ -233,10 +233,14 @@ impl Generator {
         let moves = !self.fusable && self.in_time_loop && self.chance(0.2);
         let start = if moves { plus("t", low) } else { low.to_string() };
         let length = format!("n{axis}");
-        if self.chance(0.2) {
+        let range = if self.chance(0.2) {
             format!("{start}..={}", plus(&length, -high - 1))
         } else {
             format!("{start}..{}", plus(&length, -high))
+        };
+        match self.spelling.u32(..12) {
+            step @ (2 | 3) => format!("({range}).step_by({step})"),
+            _ => range,
         }
     }
 }

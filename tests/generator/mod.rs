@@ -116,6 +116,8 @@ enum Arithmetic {
 
 struct Generator {
     random: Rng,
+    /// Chooses among ways to write one thing, so that those choices change no other.
+    spelling: Rng,
     number: u64,
     rank: usize,
     arithmetic: Arithmetic,
@@ -171,6 +173,7 @@ impl Generator {
         let mut generator = Generator {
             radius: radii[random.usize(..radii.len())],
             random,
+            spelling: Rng::with_seed(seed ^ number << 32),
             number,
             rank,
             arithmetic,

@@ -170,17 +170,21 @@ impl Generator {
         Term::new(format!("[{}]", list(items.iter().map(Term::to_string))), Atom, bound, &Vec::from_iter(&items))
     }
 
-    /// Passes values through a tuple, an array and a local that changes under an `if`.
+    /// Passes values through a tuple, a struct, an array and a local that changes under an `if`.
     fn through_aggregates(&mut self, target: &Grid) -> Vec<String> {
         let ty = target.ty;
         let definition = format!("(p: {ty}, q: {ty}) -> ({ty}, {ty}) {{ (p.min(q), p.max(q)) }}");
         let sort = self.point_function("sort", ty, &definition);
+        let span = format!("Span{}", ty.to_string().to_uppercase());
+        self.items.insert(format!("struct {span}{} {{ low: {ty}, high: {ty} }}", either(ty.generics(), "")));
         let [low, high, pair, chosen] = ["low", "high", "pair", "chosen"].map(|stem| self.fresh_name(stem));
         let (x, y, condition) = (self.expression(ty, 1), self.small_term(ty), self.condition());
         let value = Term::new(chosen.clone(), Atom, x.bound.max(y.bound), &[&x, &y, &condition]).summed(2.0);
         let mut statements = vec![
             format!("let ({low}, {high}) = {sort}({x}, {y});"),
-            format!("let {pair} = [{low}, {high}];"),
+            format!(
+                "let {pair} = [{span} {{ low: {low}, high: {high} }}].map(|{span} {{ low, high }}| [low, high])[0];"
+            ),
             format!("let mut {chosen} = {pair}[1];"),
         ];
         statements.extend(block(&format!("if {condition}"), vec![format!("{chosen} += {pair}[0];")]));

@@ -3,12 +3,14 @@
 mod cavity;
 mod cylinder;
 mod edges;
+mod euler;
 mod gray_scott;
 mod heat;
 mod life;
 mod poisson;
 #[cfg(test)]
 mod same_bits;
+mod schrodinger;
 mod seismic;
 mod shallow_water;
 mod weno;
@@ -40,6 +42,10 @@ enum Example {
     Poisson(poisson::Options),
     /// Dams break in shallow water, with WENO5 and RK4.
     ShallowWater(shallow_water::Options),
+    /// A blast in a closed box, with HLLC and an adaptive step.
+    Euler(euler::Options),
+    /// A quantum wave packet meets two slits.
+    Schrodinger(schrodinger::Options),
     /// The edges in a picture.
     Edges(edges::Options),
     /// Conway's Life.
@@ -56,6 +62,8 @@ impl Example {
             Example::GrayScott(options) => gray_scott::run(device, options),
             Example::Poisson(options) => poisson::run(device, options),
             Example::ShallowWater(options) => shallow_water::run(device, options),
+            Example::Euler(options) => euler::run(device, options),
+            Example::Schrodinger(options) => schrodinger::run(device, options),
             Example::Edges(options) => edges::run(device, options),
             Example::Life(options) => life::run(device, options),
         }

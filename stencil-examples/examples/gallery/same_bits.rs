@@ -13,7 +13,7 @@ use std::{env, fs};
 use stencil_runtime::{Device, Grid};
 
 /// The name of each output, with the command that makes it in a moment. A `.npy` file has all the bits.
-const COMMANDS: [(&str, &str); 10] = [
+const COMMANDS: [(&str, &str); 12] = [
     ("heat.npy", "heat input.npy --steps=9"),
     ("seismic.npy", "seismic input.npy --seconds=0.006"),
     ("seismic.png", "seismic input.npy --seconds=0.006"),
@@ -22,6 +22,8 @@ const COMMANDS: [(&str, &str); 10] = [
     ("gray-scott.npy", "gray-scott --size=30 --steps=9"),
     ("poisson.npy", "poisson --size=4"),
     ("shallow-water.npy", "shallow-water --size=24 --steps=2"),
+    ("euler.npy", "euler --size=24 --time=0.005"),
+    ("schrodinger.npy", "schrodinger --size=24 --steps=2"),
     ("edges.npy", "edges input.png"),
     ("life.npy", "life --size=24 --generations=9"),
 ];

@@ -32,17 +32,6 @@ const LAYER: usize = 50;
 /// The most cells that a wave crosses in a step.
 const COURANT: f32 = 0.5;
 
-struct Shot {
-    u: Grid<f32, 2>,
-    previous: Grid<f32, 2>,
-    /// For each cell, the squared Courant number and the damping in a step.
-    medium: Grid<[f32; 2], 2>,
-    source: Points<2>,
-    wavelet: Grid<f32, 1>,
-    receivers: Points<2>,
-    gather: Grid<f32, 2>,
-}
-
 stencil! {
     /// The fastest speed, and the number of cells that have none.
     fn survey(model: &Grid<f32, 2>) -> Result<(f32, i64)> {
@@ -61,20 +50,27 @@ stencil! {
             let (y, x) = (i - layer, j - layer);
             let courant = model[i - layer, j - layer] * dt_over_dx;
             let outside = [y - y.clamp(0, rows - 1), x - x.clamp(0, columns - 1)];
-            let depth = ((outside[0].pow(2) + outside[1].pow(2)) as f32).sqrt() / layer as f32;
+            let depth = (outside.map(|cells| cells * cells).sum() as f32).sqrt() / layer as f32;
             medium = [courant * courant, 12.0 * courant * depth.powi(3) / layer as f32];
         }
         Ok(medium)
     }
 
+    struct Shot {
+        u: Grid<f32, 2>,
+        previous: Grid<f32, 2>,
+        /// For each cell, the squared Courant number and the damping in a step.
+        medium: Grid<[f32; 2], 2>,
+        source: Points<2>,
+        wavelet: Grid<f32, 1>,
+        receivers: Points<2>,
+        gather: Grid<f32, 2>,
+    }
+
     impl Shot {
         fn advance(&mut self, steps: Range<usize>) -> Result<()> {
-            let u: &mut Grid<f32, 2> = &mut self.u;
-            let previous: &mut Grid<f32, 2> = &mut self.previous;
-            let gather: &mut Grid<f32, 2> = &mut self.gather;
-            let (medium, wavelet): (&Grid<[f32; 2], 2>, &Grid<f32, 1>) = (&self.medium, &self.wavelet);
-            let (source, receivers): (&Points<2>, &Points<2>) = (&self.source, &self.receivers);
-            for t in steps.start..steps.end {
+            let Shot { u, previous, medium, source, wavelet, receivers, gather } = self;
+            for t in steps {
                 forall r in receivers { gather[t, r] = u[receivers[r]]; }
                 forall (i, j) in u.interior(4) {
                     let [courant_squared, damping] = medium;

@@ -33,10 +33,8 @@ stencil! {
         let (forth, back) = (0.5 * (flux + FASTEST * state), 0.5 * (flux - FASTEST * state));
         let mut face = [0.0; 3];
         for n in 0..3 {
-            let (mut behind, mut ahead) = ([0.0; 5], [0.0; 5]);
-            for k in 0..5 {
-                (behind[k], ahead[k]) = (forth[n].shift(x, k - 2), back[n].shift(x, 3 - k));
-            }
+            let behind = [-2, -1, 0, 1, 2].map(|cells| forth[n].shift(x, cells));
+            let ahead = [3, 2, 1, 0, -1].map(|cells| back[n].shift(x, cells));
             face[n] = weno5(behind) + weno5(ahead);
         }
         face - face.shift(x, -1)
