@@ -79,7 +79,7 @@ impl Saved {
         let is_cell = matches!(scope.type_of(expr), HostType::Array(..) | HostType::Struct(_))
             || (grid.cell.has_records() && constant(scope, expr, &grid.cell).is_some());
         let ty = if is_cell {
-            expand::cell(&grid.cell, &scope.generics)
+            if scope.instantiated.is_empty() { expand::cell(&grid.cell, &scope.generics) } else { quote::quote!(_) }
         } else {
             expand::scalar(grid.scalar, &scope.generics)
         };

@@ -43,6 +43,10 @@ impl Errors {
         Some((line_of(error.span()), error.to_string().lines().next()?.to_owned()))
     }
 
+    pub fn append(&mut self, others: Errors) {
+        self.0.extend(others.0);
+    }
+
     pub fn count(&self) -> usize {
         self.0.len()
     }

@@ -39,6 +39,9 @@ pub const ORDER: usize = 64;
 /// Parameters `T: Real` in scope. Each that a segment uses doubles its code.
 pub const GENERICS: usize = 4;
 
+/// Choices of a program's constant parameters. Each has code of its own.
+pub const INSTANCES: usize = 32;
+
 /// Segments in a row that are tried as one script.
 pub const JOINED_SEGMENTS: usize = 32;
 

@@ -81,7 +81,7 @@ macro_rules! stencil {
 pub mod __private {
     pub use crate::device::outermost::{ProgramCall, never};
     pub use crate::execute::cpu::{Functions, Line, Row, Run, opaque};
-    pub use crate::grid::element::{field, packed, sealed::Sealed, verify_cells};
+    pub use crate::grid::element::{field, packed, sealed::Sealed};
     pub use crate::grid::points::point_value;
     pub use crate::grid::real::{is_f32, of_real, real};
     pub use crate::kernels::kernels;

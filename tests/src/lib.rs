@@ -74,6 +74,24 @@ struct LanguagePage;
 #[doc = include_str!("../../docs/structs.md")]
 struct StructsPage;
 
+/// Only a full build tells that an instance is missing, so it is no case of `tests/ui`.
+///
+/// ```compile_fail,E0080
+/// use stencil_runtime::{Device, Grid, Result, stencil};
+///
+/// stencil! {
+///     #[instances(RANK = [2])]
+///     fn clear<const RANK: usize>(u: &mut Grid<f64, RANK>) -> Result<()> {
+///         forall p in u { u = 0.0; }
+///         Ok(())
+///     }
+/// }
+///
+/// clear(&mut Grid::zeros(&Device::open("cpu").unwrap(), [3]).unwrap()).unwrap();
+/// ```
+#[cfg(doctest)]
+struct MissingInstance;
+
 #[cfg(all(doctest, feature = "mpi"))]
 #[doc = include_str!("../../docs/distributed.md")]
 struct DistributedPage;

@@ -56,14 +56,16 @@ stencil! {
         smooth(u, f, 2)
     }
 
-    fn squared_residual(#[boundary(odd_reflect(0.0))] u: &Grid<f64, 2>, f: &Grid<f64, 2>) -> Result<f64> {
+    #[instances(RANK = [1, 2, 3])]
+    fn squared_residual<const RANK: usize>(#[boundary(odd_reflect(0.0))] u: &Grid<f64, RANK>, f: &Grid<f64, RANK>) -> Result<f64> {
         let mut sum: f64 = 0.0;
-        forall (i, j) in u { sum += (f - laplace::<2>(u)).powi(2); }
+        forall p in u { sum += (f - laplace::<2>(u)).powi(2); }
         Ok(sum)
     }
 
     /// From a `u` of zeros. Gives the number of iterations, if it converges.
-    fn conjugate_gradients(u: &mut Grid<f64, 2>, f: &Grid<f64, 2>) -> Result<Option<usize>> {
+    #[instances(RANK = [1, 2, 3])]
+    fn conjugate_gradients<const RANK: usize>(u: &mut Grid<f64, RANK>, f: &Grid<f64, RANK>) -> Result<Option<usize>> {
         #[boundary(odd_reflect(0.0))]
         let mut direction = f.try_clone()?;
         let mut residual = f.try_clone()?;
@@ -71,8 +73,8 @@ stencil! {
         let (goal, spinner) = (TOLERANCE * TOLERANCE * squared, ProgressBar::no_length());
         for iteration in 1..=20 * u.shape()[0] {
             let (mut curvature, mut next): (f64, f64) = (0.0, 0.0);
-            forall (i, j) in u { curvature += direction * laplace::<2>(direction); }
-            forall (i, j) in u {
+            forall p in u { curvature += direction * laplace::<2>(direction); }
+            forall p in u {
                 u += (squared / curvature) * direction;
                 residual -= (squared / curvature) * laplace::<2>(direction);
                 next += residual * residual;
@@ -80,7 +82,7 @@ stencil! {
             if next <= goal {
                 return Ok(Some(iteration));
             }
-            forall (i, j) in u { direction = residual + (next / squared) * direction; }
+            forall p in u { direction = residual + (next / squared) * direction; }
             squared = next;
             spinner.inc(1);
         }
@@ -160,5 +162,28 @@ fn both_solvers_approach_the_analytic_solution_at_second_order() -> Result<()> {
     };
     let ratio = error(32)? / error(64)?;
     assert!((3.7..4.3).contains(&ratio), "{ratio}");
+    Ok(())
+}
+
+#[test]
+fn conjugate_gradients_serve_one_to_three_axes() -> Result<()> {
+    fn largest_error<const RANK: usize>(shape: [usize; RANK]) -> Result<f64> {
+        // Two modes of the discrete operator, each with its eigenvalue.
+        let mode = |halves: f64, index: [usize; RANK]| {
+            index.into_iter().zip(shape).fold((1.0, 0.0), |(value, rate), (i, n)| {
+                let angle = halves * PI / n as f64;
+                (value * (angle * (i as f64 + 0.5)).sin(), rate + 2.0 * angle.cos() - 2.0)
+            })
+        };
+        let (device, modes) = (crate::test_device(), |index| [1.0, 2.0].map(|halves| mode(halves, index)));
+        let f = Grid::from_fn(&device, shape, |index| modes(index).iter().map(|(value, rate)| value * rate).sum())?;
+        let mut u = f.zeros_like()?;
+        assert_eq!(conjugate_gradients(&mut u, &f)?, Some(2));
+        let exact = Grid::from_fn(&device, shape, |index| modes(index).iter().map(|(value, _)| value).sum::<f64>())?;
+        Ok(u.to_vec()?.iter().zip(exact.to_vec()?).map(|(u, exact)| (u - exact).abs()).fold(0.0, f64::max))
+    }
+    assert!(
+        [largest_error([9])?, largest_error([5, 7])?, largest_error([4, 5, 6])?].iter().all(|&error| error < 1e-12)
+    );
     Ok(())
 }

@@ -23,6 +23,7 @@ impl<'a> Checker<'a, '_> {
             || self.rank.is_none()
             || forms::has_subscript_list(index)
             || self.is_moved_index(&index.index)
+            || self.has_point(&index.index)
             || self.position_parts(&index.index).is_some()
     }
 
@@ -39,6 +40,7 @@ impl<'a> Checker<'a, '_> {
         let location = match subscripts.as_deref() {
             None => Ok(Location::Bare),
             Some(&[only]) if self.position_parts(only).is_some() => self.position(only).map(Location::Scattered),
+            Some(&[only]) if self.has_point(only) => self.point(only, grid.clone()?.ty.rank),
             Some(list) => all(list.iter().map(|subscript| self.subscript(subscript))).map(Location::Subscripts),
         };
         let (grid, location) = (grid?, location?);
@@ -73,6 +75,23 @@ impl<'a> Checker<'a, '_> {
         };
         let axes = counted(grid.ty.rank, "axis", "axes");
         self.errors.refuse(at, format!("`{}` has {axes}, but {but}", grid.place), help)
+    }
+
+    /// Whether `expr` is a local array, or arithmetic on one.
+    fn has_point(&self, expr: &Expr) -> bool {
+        match forms::unwrapped(expr) {
+            Expr::Binary(binary) => self.has_point(&binary.left) || self.has_point(&binary.right),
+            other => forms::name(other)
+                .and_then(|name| self.locals.get(name))
+                .is_some_and(|it| matches!(it.ty, Ok(Ty::Array(..)))),
+        }
+    }
+
+    fn point(&mut self, expr: &'a Expr, rank: usize) -> Fallible<Location<'a>> {
+        let (outer, index) = (std::mem::replace(&mut self.rounds_down, true), self.types.number(Class::WIDE_INTEGER));
+        let point = self.in_language(|checker| checker.expr_of(expr, &Ty::Array(Rc::new(index), rank)));
+        self.rounds_down = outer;
+        point.map(|point| Location::Point(Box::new(point)))
     }
 
     fn subscript(&mut self, expr: &'a Expr) -> Fallible<ir::Expr<'a>> {

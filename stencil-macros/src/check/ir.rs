@@ -210,6 +210,8 @@ pub enum Location<'a> {
     /// The loop's point.
     Bare,
     Subscripts(Vec<Expr<'a>>),
+    /// An array of them.
+    Point(Box<Expr<'a>>),
     Scattered(Box<Position<'a>>),
 }
 
@@ -257,7 +259,7 @@ pub struct For<'a> {
 }
 
 pub struct Forall<'a> {
-    pub indices: Vec<Pattern>,
+    pub indices: Pattern,
     /// The indices as they were written.
     pub pattern: Source<'a>,
     pub region: Region<'a>,

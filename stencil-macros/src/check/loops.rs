@@ -45,32 +45,39 @@ impl<'a> Checker<'a, '_> {
             Region::Box(ranges) => ranges.len(),
             Region::Points(_) => 1,
         };
-        if rank != names.len() {
+        let has_generic_rank = matches!(&region, Region::Interior(grid, _) if grid.ty.has_generic_rank);
+        let is_point = (rank > 1 || has_generic_rank) && matches!(*looped.pat, Pat::Ident(_) | Pat::Wild(_));
+        if rank != names.len() && !is_point {
             let (axes, indices) = (counted(rank, "axis", "axes"), counted(names.len(), "index", "indices"));
             let message = format!("the region has {axes}, but the loop names {indices}");
             return self.errors.refuse(&looped.pat, message, "name one index for each axis, or `_`");
         }
         self.rank = Some(rank);
         let (reads, reduces) = (self.reads.len(), self.reduces.len());
-        let body = self.indices(&names).and_then(|indices| Ok((indices, self.unit_block(&looped.body)?)));
+        let body = self
+            .indices(&names, is_point.then_some(rank))
+            .and_then(|indices| Ok((indices, self.unit_block(&looped.body)?)));
         self.rank = None;
         self.grid_statements += 1;
         let (indices, body) = self.refuse_uses_of_totals(reads, reduces).and(body)?;
         Ok(Kind::Forall(Box::new(Forall { indices, pattern: &looped.pat, region, sweep: sweep?, body })))
     }
 
-    fn indices(&mut self, names: &[&Pat]) -> Fallible<Vec<Pattern>> {
-        all(names.iter().enumerate().map(|(axis, pattern)| match pattern {
+    /// One name may stand for a point of some `rank`.
+    fn indices(&mut self, names: &[&Pat], rank: Option<usize>) -> Fallible<Pattern> {
+        let mut indices = all(names.iter().enumerate().map(|(axis, pattern)| match pattern {
             Pat::Wild(_) => Ok(Tree::Leaf(None)),
             Pat::Ident(name) if self.locals.get(&name.ident).is_some_and(|earlier| earlier.axis.is_some()) => {
                 self.errors.refuse(name, format!("two indices are named `{}`", name.ident), "rename one, or write `_`")
             }
             Pat::Ident(name) => {
                 let ty = self.types.number(Number::Exact(Type::I64).into());
+                let ty = if let Some(rank) = rank { Ty::Array(Rc::new(ty), rank) } else { ty };
                 Ok(self.declare(name, Ok(ty), Some(axis)))
             }
             _ => self.errors.refuse(pattern, "expected the name of an index", "write `forall (i, j) in ..`"),
-        }))
+        }))?;
+        Ok(if rank.is_some() { indices.remove(0) } else { Tree::list(indices) })
     }
 
     fn region(&mut self, region: &'a Expr) -> Fallible<Region<'a>> {

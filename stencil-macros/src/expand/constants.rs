@@ -37,7 +37,7 @@ pub fn beliefs(scope: &Scope, source: Source) -> TokenStream {
         return TokenStream::new();
     }
     let names: IndexSet<Ident> = names_among(source.to_token_stream()).into_iter().collect();
-    let beliefs = names.iter().map(|name| {
+    let beliefs = names.iter().filter(|name| !scope.instantiated.contains(name)).map(|name| {
         let span = beside(name.span());
         match (scope.values.get(name), scope.aliases.get(name)) {
             (Some(Binding::Constant(ty, value)), _) => {

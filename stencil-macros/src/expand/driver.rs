@@ -89,6 +89,8 @@ pub struct Surroundings {
 pub struct Driver {
     pub program: String,
     pub generics: Vec<Ident>,
+    /// Whether it is of one instance of its program, whose types Rust does not know.
+    pub is_instance: bool,
     pub surroundings: Surroundings,
     pub shadow: TokenStream,
     /// The serial numbers of the witnesses in the shadow, each with what the macro believes of its type.
@@ -125,7 +127,7 @@ impl Driver {
         let writer = Writer { rt: private(runtime), cursor: hidden("cursor"), program, generics };
         let (Writer { rt, cursor, .. }, numbers, outcome) = (&writer, hidden("numbers"), hidden("outcome"));
         let (script, inputs) = (writer.script(variants), self.inputs.iter().map(|input| writer.input(input)));
-        let bindings = self.lent.iter().map(|lent| writer.binding(lent));
+        let bindings = self.lent.iter().map(|lent| writer.binding(lent, self.is_instance));
         let results = self.inputs.iter().filter(|input| input.is_assigned).map(|input| writer.result(input));
         let resume = quote! {
             let #numbers = [#(#inputs),*];
@@ -238,19 +240,17 @@ impl Writer<'_> {
         }
     }
 
-    fn binding(&self, Lent { place, ty, is_written, .. }: &Lent) -> TokenStream {
+    fn binding(&self, Lent { place, ty, is_written, .. }: &Lent, is_instance: bool) -> TokenStream {
         let (rt, span) = (&self.rt, beside(place.span()));
         let Some(ty) = ty else { return quote_spanned!(span=> #rt::Binding::points(&#place)) };
-        let (cell, rank) = (cell(&ty.cell, self.generics), ty.rank);
-        let binding = match is_written {
-            true => quote_spanned!(span=> #rt::Binding::write::<#cell, #rank>(&mut #place)),
-            false => quote_spanned!(span=> #rt::Binding::read::<#cell, #rank>(&#place)),
-        };
-        if !ty.cell.has_records() {
-            return binding;
+        let (number, count, rank) = (scalar(ty.scalar, self.generics), ty.components(), ty.rank);
+        let lend = if *is_written { quote_spanned!(span=> write) } else { quote_spanned!(span=> read) };
+        let grid = if *is_written { quote_spanned!(span=> &mut #place) } else { quote_spanned!(span=> &#place) };
+        if is_instance || ty.cell.has_records() {
+            return quote_spanned!(span=> #rt::Binding::#lend(#grid).verified::<#number>(#count, #rank));
         }
-        let (number, count) = (scalar(ty.scalar, self.generics), ty.components());
-        quote_spanned!(span=> { #rt::verify_cells::<[#number; #count], _, #rank>(&#place); #binding })
+        let cell = cell(&ty.cell, self.generics);
+        quote_spanned!(span=> #rt::Binding::#lend::<#cell, #rank>(#grid))
     }
 
     /// The value of `variable`, as a number of the type of `witness`.

@@ -1,9 +1,11 @@
-//! Generic parameters, of which bodies understand those that are `Real`.
+//! Generic parameters, of which bodies understand those that are `Real`, and constants that have been given values.
 
 use super::types::Refusal;
 use super::{Binding, HostType, Number, Scope};
 use crate::limits;
-use syn::{GenericParam, Generics, TypeParam, TypeParamBound, WherePredicate};
+use crate::tree::Tree;
+use stencil_ir::Value;
+use syn::{GenericParam, Generics, Ident, TypeParam, TypeParamBound, WherePredicate};
 
 impl Scope {
     pub fn declare_generics(&mut self, generics: &Generics) {
@@ -20,6 +22,13 @@ impl Scope {
                 GenericParam::Lifetime(_) => {}
             }
         }
+    }
+
+    /// Gives a constant parameter a value.
+    pub fn instantiate(&mut self, name: &Ident, value: usize) {
+        let value = Tree::Leaf(Value::I64(value as i64));
+        self.values.declare_item(name, Binding::Constant(HostType::Number(Number::Size), value));
+        self.instantiated.push(name.clone());
     }
 
     /// Lets `Self` stand for the type of an `impl`.

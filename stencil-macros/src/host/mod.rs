@@ -94,6 +94,8 @@ pub struct Scope {
     pub unset: Scopes<bool>,
     /// The parameters `T: Real`, outermost first.
     pub generics: Vec<Ident>,
+    /// The constant parameters that have values here. To Rust they are still generic.
+    pub instantiated: Vec<Ident>,
     /// Only there do `Field` and `Axis` name the language's types, and not the user's.
     pub is_in_point_function: bool,
     /// Whether these are the names of another block, around which the host's names mean something else.
@@ -110,6 +112,7 @@ pub struct Marks {
     aliases: Mark,
     unset: Mark,
     generics: usize,
+    instantiated: usize,
     is_in_function: bool,
     may_be_shadowed: bool,
 }
@@ -126,6 +129,7 @@ impl Scope {
             complex: None,
             unset: Scopes::default(),
             generics: Vec::new(),
+            instantiated: Vec::new(),
             is_in_point_function: false,
             is_imported: false,
             is_in_function: false,
@@ -140,6 +144,7 @@ impl Scope {
             aliases,
             unset: self.unset.enter(),
             generics,
+            instantiated: self.instantiated.len(),
             is_in_function: self.is_in_function,
             may_be_shadowed: self.may_be_shadowed,
         }
@@ -150,6 +155,7 @@ impl Scope {
         self.aliases.leave(marks.aliases);
         self.unset.leave(marks.unset);
         self.generics.truncate(marks.generics);
+        self.instantiated.truncate(marks.instantiated);
         (self.is_in_function, self.may_be_shadowed) = (marks.is_in_function, marks.may_be_shadowed);
     }
 

@@ -3,6 +3,8 @@
 use super::{HostType, Scalar, Scope};
 use crate::error::text;
 use crate::parse::forms;
+use crate::scopes::names_among;
+use quote::ToTokens;
 use std::rc::Rc;
 use syn::{ExprCall, FnArg, GenericArgument, PathSegment, ReturnType, Signature};
 
@@ -38,9 +40,16 @@ impl Scope {
         };
         let (marks, error) = (self.enter(), error_spelling(signature)?);
         self.declare_generics(&signature.generics);
+        let constants = Vec::from_iter(signature.generics.const_params().map(|parameter| &parameter.ident));
+        let result = match names_among(success.to_token_stream()).iter().any(|name| constants.contains(&name)) {
+            true => HostType::Unknown,
+            false => self.read_type(success),
+        };
+        // Any value will do to find the parameters `T: Real`.
+        constants.iter().for_each(|name| self.instantiate(name, 1));
         let parameter =
             |input: &FnArg| if let FnArg::Typed(it) = input { self.read_type(&it.ty) } else { HostType::Unknown };
-        let (parameters, result) = (signature.inputs.iter().map(parameter).collect(), self.read_type(success));
+        let parameters = signature.inputs.iter().map(parameter).collect();
         let generics = self.generics.len();
         self.leave(marks);
         Some(Rc::new(ProgramSignature { position, generics, parameters, result, error }))

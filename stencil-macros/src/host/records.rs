@@ -126,8 +126,8 @@ impl HostType {
             HostType::Array(item, length) => HostType::Array(Rc::new(item.with(reals)), *length),
             HostType::Tuple(members) => HostType::Tuple(members.iter().map(|ty| ty.with(reals)).collect()),
             HostType::Reference { mutable, to } => to.with(reals).behind_reference(*mutable),
-            HostType::Grid(GridType { scalar: own, cell, rank }) => {
-                HostType::Grid(GridType { scalar: scalar(*own), cell: Rc::new(cell.with(reals)), rank: *rank })
+            HostType::Grid(grid) => {
+                HostType::Grid(GridType { scalar: scalar(grid.scalar), cell: Rc::new(grid.cell.with(reals)), ..*grid })
             }
             HostType::Struct(record) => HostType::Struct(Rc::new(Struct {
                 parameters: Vec::new(),

@@ -53,7 +53,8 @@ impl Refusal {
 
 const CELLS: &str = "the cells may be `f32`, `f64`, `u8`, `u16`, `u32`, `i32`, `i64`, a `T: Real`, a `Complex`, a `#[cell]` \
                      struct, or arrays of one";
-const MOVE_IT: &str = "write the number, or move its `const` into the `stencil!` block";
+const MOVE_IT: &str =
+    "write the number, move its `const` into the `stencil!` block, or list a parameter's `#[instances]`";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Number {
@@ -128,6 +129,8 @@ pub struct GridType {
     pub scalar: Scalar,
     pub cell: Rc<HostType>,
     pub rank: usize,
+    /// Whether that is a constant parameter, so that a point is an array at any rank.
+    pub has_generic_rank: bool,
 }
 
 impl GridType {
@@ -362,7 +365,9 @@ impl Scope {
         if matches!(element, syn::Type::Infer(_)) || matches!(rank, GenericArgument::Type(syn::Type::Infer(_))) {
             return HostType::Unknown;
         }
+        let has_generic_rank = forms::argument_name(rank).is_some_and(|name| self.instantiated.contains(name));
         let grid = self.rank(rank).and_then(|rank| self.grid_of(element, rank));
+        let grid = grid.map(|grid| GridType { has_generic_rank, ..grid });
         grid.map_or_else(HostType::UnsupportedGrid, HostType::Grid)
     }
 
@@ -378,7 +383,7 @@ impl Scope {
                 _ => Refusal::new(message, CELLS),
             });
         };
-        let grid = GridType { scalar, cell: Rc::new(cell), rank };
+        let grid = GridType { scalar, cell: Rc::new(cell), rank, has_generic_rank: false };
         if !(1..=limits::CELL_COMPONENTS).contains(&grid.components()) {
             let message = format!("a cell has 1 to {} components", limits::CELL_COMPONENTS);
             return Err(Refusal::new(message, "make the array an axis of the grid"));

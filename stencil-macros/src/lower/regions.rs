@@ -62,10 +62,8 @@ impl<'a> Lowerer<'a, '_> {
                 (vec![Span { start: self.integer(0).node, end: self.builder.point_count(&points).node }], Vec::new())
             }
         };
-        for (axis, pattern) in forall.indices.iter().enumerate() {
-            let index = self.nodes().index(axis);
-            self.bind(pattern, Tree::Leaf(index));
-        }
+        let indices = (0..region.len()).map(|axis| Tree::Leaf(self.nodes().index(axis))).collect();
+        self.bind(&forall.indices, Tree::list(indices));
         self.extended.clear();
         self.forall = Some(Loop {
             region,

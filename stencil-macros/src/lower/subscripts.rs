@@ -4,7 +4,7 @@ use super::{Loan, Lowerer, Values};
 use crate::check::ir::{Cell, Expr, Location};
 use crate::error::{Fallible, Source, all};
 use crate::limits;
-use stencil_ir::{Element, GridId, Node, Offset, Op, Requirement, Subscript};
+use stencil_ir::{Element, GridId, Node, Offset, Op, Requirement, Subscript, Type};
 
 /// A read or a write, as it was written.
 pub(super) struct Access<'a> {
@@ -94,6 +94,12 @@ impl<'a> Lowerer<'a, '_> {
         let grid = self.grid(&cell.grid);
         let coordinates = match &cell.location {
             Location::Subscripts(subscripts) => all(subscripts.iter().map(|subscript| self.coordinate(subscript)))?,
+            Location::Point(point) => {
+                let indices = self
+                    .value(point)?
+                    .try_map(&mut |&index| self.apply(Op::Cast(Type::I64), &[index], point.source))?;
+                indices.leaves().into_iter().map(|&index| (index, point.source)).collect()
+            }
             _ => {
                 self.require_shape_of_loop(grid);
                 (0..cell.grid.ty.rank).map(|axis| (self.nodes().index(axis), cell.source)).collect()

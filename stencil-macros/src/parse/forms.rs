@@ -123,6 +123,37 @@ pub fn first_tried_call(looped: &Expr) -> Option<&Expr> {
     finder.0
 }
 
+/// Whether a block has a `forall` or a `sweep`.
+pub fn has_grid_loop(block: &syn::Block) -> bool {
+    struct Finder(bool);
+
+    impl Visit<'_> for Finder {
+        fn visit_expr_for_loop(&mut self, looped: &ExprForLoop) {
+            self.0 |= grid_loop_keyword(looped).is_some();
+            self.visit_block(&looped.body);
+        }
+    }
+
+    let mut finder = Finder(false);
+    finder.visit_block(block);
+    finder.0
+}
+
+/// Whether a parameter is a grid, or a reference to one, whose rank is called `name`.
+pub fn has_rank(parameter: &syn::FnArg, name: &Ident) -> bool {
+    let syn::FnArg::Typed(syn::PatType { ty, .. }) = parameter else { return false };
+    let syn::Type::Path(ty) = (if let syn::Type::Reference(to) = &**ty { &*to.elem } else { &**ty }) else {
+        return false;
+    };
+    let grid = ty.path.segments.last().filter(|last| last.ident == "Grid");
+    grid.and_then(|grid| generic_arguments(grid).pop()).and_then(argument_name) == Some(name)
+}
+
+/// The name that a generic argument consists of.
+pub fn argument_name(argument: &GenericArgument) -> Option<&Ident> {
+    if let GenericArgument::Type(syn::Type::Path(ty)) = argument { ty.path.get_ident() } else { None }
+}
+
 pub fn is_compound_assignment(operator: &BinOp) -> bool {
     use BinOp::*;
     matches!(operator, AddAssign(_) | SubAssign(_) | MulAssign(_) | DivAssign(_) | RemAssign(_))

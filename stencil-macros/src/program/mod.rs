@@ -3,6 +3,7 @@
 mod constants;
 mod definitions;
 mod host_functions;
+mod instances;
 mod locals;
 mod points;
 mod records;

@@ -25,6 +25,7 @@ impl<'a> Walker<'a> {
             error: function.error.clone(),
             is_in_closure: function.is_in_closure,
             has_items: function.has_items,
+            is_instance: !self.scope.instantiated.is_empty(),
             obstacle: function.obstacle.clone(),
         }
     }
@@ -81,7 +82,10 @@ impl<'a> Walker<'a> {
             self.function.has_mistakes = true;
             return quote!({});
         };
-        let (siblings, is_generic) = (expand::siblings_name(self.function.kernels.as_ref()), variants.len() > 1);
+        let (siblings, is_generic) = (
+            expand::siblings_name(self.function.kernels.as_ref()),
+            variants.len() > 1 || !self.scope.instantiated.is_empty(),
+        );
         let statics = variants.into_iter().map(|(reals, script)| {
             let name = expand::script_name(self.function.kernels.as_ref(), self.function.statics.len());
             self.function.statics.push(expand::embedded(self.runtime, [&name, &siblings], script));

@@ -1,6 +1,7 @@
 //! Walks host code, following its scopes, and replaces what can be a script by its driver.
 
 use super::constants;
+use super::instances::{self, Instance, Instances};
 use super::locals::Locals;
 use crate::boundaries::{Declarer, Saved};
 use crate::error::{Errors, Fallible, line};
@@ -11,7 +12,7 @@ use crate::script::Library;
 use crate::segment::Modes;
 use crate::{expand, shared};
 use proc_macro2::TokenTree;
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use stencil_ir::Obstacle;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Block, Expr, Ident, Item, Pat, ReturnType, Signature, Stmt, parse_quote};
@@ -82,6 +83,7 @@ impl<'a> Walker<'a> {
     ) -> Vec<Item> {
         let errors_before = self.errors.count();
         self.refuse_attributes(attrs);
+        let instances = instances::take(&self.scope, attrs, (signature, body), self.errors);
         let inner = Function {
             modes: Modes::take(&signature.ident, attrs, self.errors),
             error: error_spelling(signature),
@@ -92,18 +94,10 @@ impl<'a> Walker<'a> {
             ..Function::default()
         };
         let outer = std::mem::replace(&mut self.function, inner);
-        self.scoped(|walker| {
-            walker.scope.is_in_function = true;
-            walker.scope.declare_generics(&signature.generics);
-            walker.declarer().parameters(signature);
-            let saved = std::mem::take(&mut walker.saved.statements);
-            walker.visit_block_mut(body);
-            if !saved.is_empty() {
-                // Outside the body, whose items would shadow the names in the rules.
-                let inner = Stmt::Expr(Expr::Verbatim(quote::quote!(#body)), None);
-                *body = Block { brace_token: Default::default(), stmts: saved.into_iter().chain([inner]).collect() };
-            }
-        });
+        match &instances.all[..] {
+            [only] if only.0.is_empty() => self.body(signature, body, only),
+            _ => self.bodies(signature, body, &instances),
+        }
         let mut walked = std::mem::replace(&mut self.function, outer);
         if walked.has_segments && !walked.returns_value {
             let help = "declare it `-> Result<()>`, and end it with `Ok(())`";
@@ -123,6 +117,53 @@ impl<'a> Walker<'a> {
         }
         body.stmts.splice(..0, walked.statics.into_iter().map(Stmt::Item));
         Vec::new()
+    }
+
+    fn body(&mut self, signature: &mut Signature, body: &mut Block, instance: &Instance) {
+        self.scoped(|walker| {
+            walker.scope.is_in_function = true;
+            walker.scope.declare_generics(&signature.generics);
+            instance.0.iter().for_each(|(name, value)| walker.scope.instantiate(name, *value));
+            walker.declarer().parameters(signature);
+            let saved = std::mem::take(&mut walker.saved.statements);
+            walker.visit_block_mut(body);
+            if !saved.is_empty() {
+                // Outside the body, whose items would shadow the names in the rules.
+                let inner = Stmt::Expr(Expr::Verbatim(quote!(#body)), None);
+                *body = Block { brace_token: Default::default(), stmts: saved.into_iter().chain([inner]).collect() };
+            }
+        });
+    }
+
+    /// An instance that nobody has listed may have a mistake. That is told only to a caller who asks for it.
+    fn bodies(&mut self, signature: &mut Signature, body: &mut Block, Instances { all, are_listed }: &Instances) {
+        let (written, mut sound, mut failed) = (signature.clone(), Vec::new(), Vec::new());
+        for instance in all {
+            let (mut own, outer) = (body.clone(), std::mem::take(self.errors));
+            *signature = written.clone();
+            self.body(signature, &mut own, instance);
+            let mistakes = std::mem::replace(self.errors, outer);
+            if mistakes.count() == 0 { sound.push((instance, own)) } else { failed.push((instance, own, mistakes)) }
+        }
+        let problems = failed.iter().flat_map(|(instance, _, mistakes)| {
+            mistakes.first().map(|(line, problem)| format!("\nfor {}, on line {line}: {problem}", instance.describe()))
+        });
+        let known = Vec::from_iter(sound.iter().map(|(instance, _)| instance.describe())).join(", or ");
+        let message = format!("`{}` is compiled only for {known}{}", signature.ident, String::from_iter(problems));
+        let message = format!("{message}\nhelp: list the values in its `#[instances(..)]`");
+        if (*are_listed || sound.is_empty())
+            && let Some((_, own, mistakes)) = failed.pop()
+        {
+            *body = own;
+            return self.errors.append(mistakes);
+        }
+        self.function.has_mistakes &= !self.function.returns_value;
+        let (conditions, bodies): (Vec<_>, Vec<_>) = sound.iter().map(|(it, body)| (it.condition(), body)).unzip();
+        let choice = quote! {
+            const { ::core::assert!(#((#conditions))||*, "{}", #message) };
+            #(if #conditions #bodies else)* { ::core::unreachable!() }
+        };
+        *body = Block { brace_token: Default::default(), stmts: vec![Stmt::Expr(Expr::Verbatim(choice), None)] };
     }
 
     fn refuse_attributes(&mut self, attrs: &mut Vec<Attribute>) {
@@ -268,7 +309,7 @@ impl VisitMut for Walker<'_> {
         let (runtime, Some((_, items))) = (self.runtime, &mut module.content) else { return };
         *items = match shared::has_requests(items) {
             // Its paths are resolved from inside it.
-            true => vec![Item::Verbatim(quote::quote!(#runtime::stencil! { #(#items)* }))],
+            true => vec![Item::Verbatim(quote!(#runtime::stencil! { #(#items)* }))],
             false => super::compile_items(runtime, std::mem::take(items), &[], self.errors),
         };
     }

@@ -6,7 +6,7 @@ use super::lifter::{Inlining, Lifter, Name, Site};
 use super::numbers::spelled;
 use crate::boundaries::{Declarer, Saved};
 use crate::error::Errors;
-use crate::host::{HostType, Known, Number, Scalar, Scope};
+use crate::host::{HostType, Known, Number, Scalar, Scope, constants};
 use crate::lower::Named;
 use crate::parse::{attributes, forms};
 use crate::segment::Modes;
@@ -14,7 +14,7 @@ use crate::tree::Tree;
 use crate::{expand, limits};
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Expr, FnArg, GenericParam, ItemFn, Member, Stmt};
+use syn::{Expr, FnArg, ItemFn, Member, Stmt};
 
 /// What a parameter is given.
 enum Argument {
@@ -47,6 +47,12 @@ impl Lifter<'_> {
             ..Scope::clone(&callee.scope)
         };
         let generics = self.declare_reals(&function, &reals, &mut scope)?;
+        for name in function.sig.generics.const_params().map(|parameter| &parameter.ident) {
+            let (_, grid) =
+                function.sig.inputs.iter().zip(&call.args).find(|(input, _)| forms::has_rank(input, name))?;
+            let HostType::Grid(grid) = self.scope.type_of(grid).referent().clone() else { return None };
+            scope.instantiate(name, grid.rank);
+        }
         let mut saved = Saved::default();
         Declarer { scope: &mut scope, saved: &mut saved, errors: &mut errors }.parameters(&mut function.sig);
         (errors.count() == 0 && function.sig.inputs.len() == call.args.len()).then_some(())?;
@@ -66,6 +72,10 @@ impl Lifter<'_> {
         (inner.is_first, inner.inlining) =
             (false, Some(Inlining { stack, result: result.clone(), ty: ty.clone(), sees_outside }));
         generics.into_iter().for_each(|(name, real)| inner.names.declare_item(&name, Name::Alias(real)));
+        for name in inner.scope.instantiated.clone() {
+            let value = constants::length(inner.scope, &syn::parse_quote!(#name))?;
+            inner.names.declare_item(&name, Name::Alias(quote!(#value)));
+        }
         for (pattern, argument, ty) in parameters {
             match argument {
                 Argument::Numbers(slots) => inner.bind(pattern, &ty, &slots, &mut Lifted::default())?,
@@ -85,10 +95,11 @@ impl Lifter<'_> {
         scope: &mut Scope,
     ) -> Option<Vec<(syn::Ident, TokenStream)>> {
         let signature = &function.sig;
-        let is_known = |it: &syn::Attribute| attributes::is_inert(it) || it.path().is_ident("kernels");
-        let parameters = signature.generics.params.iter().filter(|it| !matches!(it, GenericParam::Lifetime(_)));
+        let is_known = |it: &syn::Attribute| {
+            attributes::is_inert(it) || it.path().is_ident("kernels") || it.path().is_ident("instances")
+        };
         let is_plain = signature.asyncness.is_none() && function.attrs.iter().all(is_known);
-        (is_plain && parameters.count() == reals.len()).then_some(())?;
+        (is_plain && signature.generics.type_params().count() == reals.len()).then_some(())?;
         let declared = signature.generics.type_params().zip(reals).map(|(parameter, &real)| {
             scope.aliases.declare_item(&parameter.ident, HostType::Number(Number::from(real)));
             let name = if let Scalar::Exact(ty) = real {

@@ -41,6 +41,8 @@ pub struct Site<'a> {
     pub is_in_closure: bool,
     /// Whether the function has items, which may hide those that the programs of its block see.
     pub has_items: bool,
+    /// Whether it is one instance of a function with constant parameters.
+    pub is_instance: bool,
     /// Why the innermost loop around them is no time loop.
     pub obstacle: Option<Obstacle>,
 }

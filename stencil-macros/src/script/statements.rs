@@ -184,7 +184,9 @@ impl Lifter<'_> {
             let (name, place) = (forms::bound_name(&local.pat)?, self.referent(&init.expr)?);
             self.names.declare_variable(name, Name::Alias(place));
         } else {
-            let slots = is_plain(&ty).then(|| self.locals(&ty))??;
+            // To Rust, the length of an instance's array may be generic.
+            let may_have_arrays = !self.site.is_instance || self.inlining.is_some();
+            let slots = is_plain(&ty, may_have_arrays).then(|| self.locals(&ty))??;
             let value = self.number(&init.expr, Some(&mut lifted))?;
             lifted.steps.push(Lifter::assign(&slots, &ty, &value, local)?);
             lifted.shadow = quote!(#local);
@@ -242,10 +244,10 @@ impl Lifter<'_> {
 }
 
 /// Whether a value of this type is just numbers, which Rust can put together again.
-fn is_plain(ty: &HostType) -> bool {
+fn is_plain(ty: &HostType, may_have_arrays: bool) -> bool {
     match ty {
-        HostType::Array(item, _) => is_plain(item),
-        HostType::Tuple(members) => members.iter().all(is_plain),
+        HostType::Array(item, _) => may_have_arrays && is_plain(item, true),
+        HostType::Tuple(members) => members.iter().all(|member| is_plain(member, may_have_arrays)),
         other => matches!(other, HostType::Number(_)),
     }
 }

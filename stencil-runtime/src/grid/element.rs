@@ -87,11 +87,3 @@ pub const fn packed<T>(mut fields: &[(usize, Type, usize)]) -> usize {
     assert!(end == size_of::<T>(), "a `#[cell]` has no padding");
     end / number.size()
 }
-
-/// Does not compile unless a grid's cells have the numbers that the macro has `Believed`.
-pub fn verify_cells<Believed: Element, T: Element, const RANK: usize>(_: &super::Grid<T, RANK>) {
-    const {
-        let is_alike = T::TYPE as u8 == Believed::TYPE as u8 && T::COMPONENTS == Believed::COMPONENTS;
-        assert!(is_alike, "a grid's cells are not the struct that stencil! knows by that name");
-    }
-}

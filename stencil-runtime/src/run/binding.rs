@@ -30,6 +30,20 @@ impl<'a> Binding<'a> {
         Binding(Bound::Read(&points.lines))
     }
 
+    /// The same grid, where rustc cannot verify what the macro believes: that it has so many `components` of type `T`.
+    ///
+    /// # Panics
+    /// If it has not, as where a `use ..::*` hides the struct that the macro knows.
+    pub fn verified<T: Element>(self, components: usize, rank: usize) -> Binding<'a> {
+        let grids = match &self.0 {
+            Bound::Read(grids) => grids,
+            Bound::Write(grids) => &**grids,
+        };
+        let found = (grids.len(), grids[0].layout().ty(), grids[0].shape().len());
+        assert!(found == (components, T::TYPE, rank), "a grid is not of the type that stencil! knows by that name");
+        self
+    }
+
     /// Adds the graph's grids that it stands for.
     pub(super) fn lend<'b>(&'b mut self, lent: &mut Vec<Lent<'b>>) {
         match &mut self.0 {

@@ -63,6 +63,7 @@ pub(super) fn script(
     let driver = Driver {
         program: site.modes.program.clone(),
         generics: generics.to_vec(),
+        is_instance: site.is_instance,
         surroundings,
         shadow,
         witnesses: witnessed.into_iter().map(|slot| (slot.0, variables.conversion(slot))).collect(),

@@ -22,6 +22,7 @@ macro_rules! compared {
             }
         }
 
+        #[allow(clippy::needless_range_loop, reason = "a body has no iterators")]
         fn plain(k: i32) -> [i32; COUNT] {
             $(fn $name($k: i32) -> i32 $body)*
             [$($name(k)),*]

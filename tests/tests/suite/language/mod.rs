@@ -14,6 +14,7 @@ mod fields;
 mod generics;
 mod guards;
 mod host_code;
+mod instances;
 mod let_rules;
 mod names;
 mod obstacles;
