@@ -8,7 +8,7 @@ use crate::host::{Binding, HostType, PointSignature, Struct};
 use crate::parse::forms;
 use crate::tree::Tree;
 use std::rc::Rc;
-use stencil_ir::{Op, Value};
+use stencil_ir::Op;
 use syn::ext::IdentExt;
 use syn::{Expr, ExprCall, ExprMethodCall, ExprStruct, Member, Path};
 
@@ -49,30 +49,31 @@ impl<'a> Checker<'a, '_> {
     /// `State { rho, e: 1.0, ..other }`.
     pub(super) fn struct_value(&mut self, value: &'a ExprStruct) -> Checked<'a> {
         let record = self.struct_named(&value.path)?;
-        let mut fields = Vec::from_iter(record.members.iter().map(|_| None));
-        all(value.fields.iter().map(|field| {
-            let position = self.field_position(&record.declared, &field.member)?;
-            match fields[position].replace(self.expr_of(&field.expr, &record.members[position])?) {
+        // Each is named first, since Rust evaluates them in the order written.
+        let mut locals = vec![None; record.members.len()];
+        let mut statements = all(value.fields.iter().map(|field| {
+            let (position, local) = (self.field_position(&record.declared, &field.member)?, self.fresh_local());
+            let given = self.expr_of(&field.expr, &record.members[position])?;
+            match locals[position].replace(local) {
                 Some(_) => self.errors.refuse(&field.member, "this field is given twice", "remove one"),
-                None => Ok(()),
+                None => Ok(Statement::Let(Tree::Leaf(Some(local)), given)),
             }
         }))?;
-        let (ty, rest) = (Ty::Struct(record.clone()), self.fresh_local());
-        let others = value.rest.as_ref().map(|others| self.expr_of(others, &ty)).transpose()?;
-        let fields = fields.into_iter().enumerate().map(|(position, field)| match (field, &others) {
-            (Some(field), _) => Ok(field),
-            (None, Some(ir::Expr { source, .. })) => {
-                let parts = [Kind::Local(rest), Kind::Constant(Tree::Leaf(Value::I64(position as i64)))];
-                let [whole, position] = parts.map(|kind| Box::new(ir::Expr { kind, source: *source }));
-                Ok(ir::Expr { kind: Kind::Component(whole, position), source: *source })
-            }
-            (None, None) => {
-                let message = format!("the field `{}` has no value", text(&record.declared.fields[position].member));
+        let ty = Ty::Struct(record.clone());
+        if let Some(others) = &value.rest {
+            let rest = Vec::from_iter(locals.iter().map(|own| own.is_none().then(|| self.fresh_local())));
+            locals.iter_mut().zip(&rest).for_each(|(own, taken)| *own = own.or(*taken));
+            let pattern = Tree::list(rest.into_iter().map(Tree::Leaf).collect());
+            statements.push(Statement::Let(pattern, self.expr_of(others, &ty)?));
+        }
+        let fields = locals.into_iter().zip(&record.declared.fields).map(|(local, field)| match local {
+            Some(local) => Ok(ir::Expr { kind: Kind::Local(local), source: value }),
+            None => {
+                let message = format!("the field `{}` has no value", text(&field.member));
                 self.errors.refuse(&value.path, message, "give it one, or end with `..other`")
             }
         });
         let value = Some(Box::new(ir::Expr { kind: Kind::List(all(fields)?), source: value }));
-        let statements = Vec::from_iter(others.map(|others| Statement::Let(Tree::Leaf(Some(rest)), others)));
         Ok((Kind::Block(Block { statements, value }), ty))
     }
 

@@ -7,9 +7,7 @@ use syn::{Item, ItemStruct, parse_quote};
 
 /// The struct, laid out as an array of its numbers, and the traits that say so.
 pub fn cell_struct(runtime: &TokenTree, mut item: ItemStruct) -> Item {
-    if !item.attrs.iter().any(|attribute| attribute.path().is_ident("repr")) {
-        item.attrs.push(parse_quote!(#[repr(C)]));
-    }
+    item.attrs.push(parse_quote!(#[repr(C)]));
     let (rt, name, (parameters, arguments, bounds)) = (private(runtime), &item.ident, item.generics.split_for_impl());
     let (types, members) = (Vec::from_iter(item.fields.iter().map(|field| &field.ty)), item.fields.members());
     let first = types[0];

@@ -29,7 +29,10 @@ pub fn function_body(
             quote!(#negation #rt::is_f32::<#generic>())
         });
         let inputs = inputs.iter().map(|(place, scalar)| match scalar {
-            Scalar::Generic(_) => quote!(#rt::real(#place)),
+            &Scalar::Generic(position) => {
+                let real = &scope.generics[position];
+                quote!(#rt::real::<#real>(#place))
+            }
             Scalar::Exact(Type::I64) => quote!(#rt::Value::I64(#place as ::core::primitive::i64)),
             Scalar::Exact(ty) => {
                 let variant = format_ident!("{}", format!("{ty:?}"));

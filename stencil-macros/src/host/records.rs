@@ -168,6 +168,9 @@ impl Scope {
 
     /// The struct or the enum that `segment` names. If that gives no generic arguments, its parameters stay.
     pub fn record(&self, segment: &PathSegment) -> Option<HostType> {
+        if self.is_in_point_function && (segment.ident == "Field" || segment.ident == "Axis") {
+            return None;
+        }
         let complex = |ty| Some(self.complex.as_ref()?.with(&[Scalar::Exact(ty)]));
         let declared = self.aliases.get(&segment.ident).cloned().or_else(|| match segment.ident.to_string().as_str() {
             "Complex" => self.complex.clone(),

@@ -328,6 +328,7 @@ impl Scope {
                     return record.if_complete();
                 }
                 let alias = path.path.get_ident().and_then(|name| self.aliases.get(name)).cloned();
+                let alias = alias.filter(|ty| !matches!(ty, HostType::Struct(_) | HostType::Enum(_)));
                 let named = || path.path.segments.last().map_or(HostType::Unknown, |last| self.named_type(last));
                 alias.unwrap_or_else(named)
             }

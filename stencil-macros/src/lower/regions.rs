@@ -75,9 +75,13 @@ impl<'a> Lowerer<'a, '_> {
         if forall.sweep.is_some() {
             self.builder.open_sweep();
         }
-        self.masks = strides;
+        let outer = self.masks.len();
+        self.masks.extend(strides);
         let body = self.block(&forall.body);
-        (self.masks, self.made) = Default::default();
+        self.masks.truncate(outer);
+        if outer == 0 {
+            self.made.clear();
+        }
         if let Some(looped) = self.forall.as_ref().filter(|looped| looped.is_sweep) {
             self.raise_least(looped.codes.clone());
         }

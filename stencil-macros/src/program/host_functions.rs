@@ -29,6 +29,9 @@ pub fn item(
     (!needs_point && !is_orphan).then_some(())?;
 
     (own.sig.constness, own.sig.asyncness) = (None, None);
+    // Its module need not import `Real`.
+    own.sig.generics.where_clause = None;
+    own.sig.generics.type_params_mut().for_each(|parameter| parameter.bounds = parse_quote!(#runtime::Real));
     let mut parameters = Vec::new();
     for (position, (input, typed)) in own.sig.inputs.iter_mut().zip(&free.inputs).enumerate() {
         let FnArg::Typed(typed) = typed else { return None };

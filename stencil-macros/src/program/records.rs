@@ -48,6 +48,11 @@ pub fn of_struct(scope: &mut Scope, item: &mut ItemStruct, errors: &mut Errors) 
         errors.advise(&item.ident, "the numbers of a `#[cell]` must all be of one type", help);
         return HostType::Unknown;
     }
+    if let Some(layout) = is_cell.then(|| attributes::take(&mut item.attrs, "repr", errors)).flatten()
+        && !layout.parse_args::<syn::Ident>().is_ok_and(|name| name == "C")
+    {
+        errors.advise(&layout, "a `#[cell]` is laid out as an array of its numbers", "remove this");
+    }
     // They may double at each level.
     if ty.structs() > limits::NESTED_STRUCTS { HostType::Unknown } else { ty }
 }

@@ -1,7 +1,7 @@
 //! Puts a segment into a script: finds the variables and the grids that its names stand for.
 
 use super::draft::{Given, Lending, Lifted, Range, Run, Step, Variant};
-use super::lifter::{Lifter, Name};
+use super::lifter::{Lifter, Name, before_member};
 use super::numbers::is_harmless;
 use crate::error::text;
 use crate::expand;
@@ -75,10 +75,7 @@ impl Lifter<'_> {
         let members = &place.members;
         let whole = match self.names.get(&place.root) {
             Some(Name::Alias(alias)) if members.is_empty() => return Some(alias.clone()),
-            // The way to a field follows references by itself.
-            Some(Name::Alias(alias)) => {
-                alias.clone().into_iter().skip_while(|token| token.to_string() == "*").collect()
-            }
+            Some(Name::Alias(alias)) => before_member(alias),
             _ => self.inlining.is_none().then(|| place.root.to_token_stream())?,
         };
         Some(expand::dereferenced(&quote!(#whole #(.#members)*), *indirections))

@@ -146,8 +146,9 @@ impl<'a> Lifter<'a> {
 
     /// `tokens` as the outermost caller would write them, if they use no variable of the script.
     pub fn outside(&self, tokens: TokenStream) -> Option<TokenStream> {
-        let mut is_member = false;
-        let rewritten = tokens.into_iter().map(|token| {
+        let (mut is_member, tokens) = (false, Vec::from_iter(tokens));
+        let rewritten = tokens.iter().enumerate().map(|(position, token)| {
+            let has_member = tokens.get(position + 1).is_some_and(|next| next.to_string() == ".");
             let follows = std::mem::replace(
                 &mut is_member,
                 matches!(&token, TokenTree::Punct(it) if ".:".contains(it.as_char())),
@@ -162,6 +163,10 @@ impl<'a> Lifter<'a> {
                     // After two dots, a name is no member.
                     (Some(Name::Local(_)), _) if !follows || self.inlining.is_none() => return None,
                     _ if follows => token.into_token_stream(),
+                    // As the caller spells the same field.
+                    (Some(Name::Alias(place)), _) if has_member && self.scope.type_of_name(name).has_records() => {
+                        before_member(place)
+                    }
                     (Some(Name::Alias(place)), _)
                         if names_among(place.clone()).len() == place.clone().into_iter().count() =>
                     {
@@ -201,6 +206,11 @@ impl<'a> Lifter<'a> {
             .try_map(&mut |(place, number)| self.slot(place, *number).ok_or(()))
             .ok()
     }
+}
+
+/// A place without its `*`s: the way to a field follows references by itself.
+pub(super) fn before_member(place: &TokenStream) -> TokenStream {
+    place.clone().into_iter().skip_while(|token| token.to_string() == "*").collect()
 }
 
 /// A script reaches the fields of a struct one by one, where they lie.

@@ -46,6 +46,7 @@ stencil! {
         Ok(())
     }
 
+    #[kernels(RUN)]
     fn run(rod: &mut Rod<f64>) -> Result<()> {
         while rod.time < 20.0 { tick(rod)?; }
         Ok(())
@@ -129,6 +130,7 @@ fn a_body_names_fields_which_carry_their_rules() {
 
 #[test]
 fn a_script_assigns_to_fields() {
+    assert!(RUN.cuda().contains("__global__"), "`tick` is not inlined");
     on_every_device(|device| {
         let mut rod = rod(device, [1.0, 2.0, 3.0])?;
         run(&mut rod)?;

@@ -29,6 +29,19 @@ stencil! {
         Ok(())
     }
 
+    fn sometimes(u: &mut Grid<i32, 1>) -> Result<()> {
+        for t in 0..4 {
+            let last = if t > 1 {
+                forall i in (0..3).step_by(2) { u += 1; }
+                1
+            } else {
+                0
+            };
+            u[1] += 10 * last;
+        }
+        Ok(())
+    }
+
     fn red_black(u: &mut Grid<f64, 1>, steps: usize) -> Result<()> {
         let [n] = u.shape();
         for _ in 0..steps {
@@ -79,6 +92,16 @@ fn a_reversed_range_steps_from_its_end() {
             chain(&mut u, is_from_the_end)?;
             assert_eq!(u.to_vec()?, expected);
         }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_condition_around_the_loop_still_holds() {
+    on_every_device(|device| {
+        let mut u = line(device, &[0; 3])?;
+        sometimes(&mut u)?;
+        assert_eq!(u.to_vec()?, [2, 20, 2]);
         Ok(())
     });
 }

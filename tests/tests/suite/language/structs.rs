@@ -195,3 +195,38 @@ fn they_panic_where_rust_would() {
         assert_eq!(panic.downcast_ref::<String>().unwrap(), problem);
     }
 }
+
+/// It imports nothing, and has types with the names that point functions keep for the language's.
+mod bare {
+    stencil_runtime::stencil! {
+        pub struct Field { pub early: i32, pub late: i32 }
+        #[derive(Clone, Copy)]
+        pub enum Axis { Only }
+
+        #[point]
+        pub fn half<T: Real>(x: T) -> T { 0.5 * x }
+
+        #[point]
+        fn next(f: Field<i32>, x: Axis) -> i32 { f.shift(x, 1) }
+
+        pub fn count(u: &mut stencil_runtime::Grid<i32, 1>) -> stencil_runtime::Result<()> {
+            forall i in 0..1 {
+                let mut n = next(u, i);
+                let both = Field { late: { n += 1; n }, early: { n *= 10; n } };
+                u = both.early + both.late + Axis::Only as i32;
+            }
+            Ok(())
+        }
+    }
+}
+
+#[test]
+fn names_keep_their_meanings_and_fields_are_evaluated_as_written() {
+    assert_eq!(bare::half(3.0_f32), 1.5);
+    on_every_device(|device| {
+        let mut u = line(device, &[0, 4])?;
+        bare::count(&mut u)?;
+        assert_eq!(u.get([0])?, 55);
+        Ok(())
+    });
+}
