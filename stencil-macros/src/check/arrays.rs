@@ -1,7 +1,8 @@
 //! The methods of arrays.
 
+use super::classes::Class;
 use super::ir::{self, Form, Kind, Map, Operator};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Checked, Checker, Typed};
 use crate::error::{Fallible, Reported};
 use crate::host::Binding;

@@ -1,8 +1,9 @@
 //! Assignments, and what may stand on their left.
 
-use super::expressions::overloaded_op;
+use super::classes::Class;
 use super::ir::{self, Assignable, Form, Kind, Operator, Part, Place};
-use super::types::{Class, Ty};
+use super::operators::overloaded_op;
+use super::types::Ty;
 use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, all, each, text};
 use crate::host::{self, Known};

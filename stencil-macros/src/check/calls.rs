@@ -1,7 +1,8 @@
 //! Calls of point functions, of methods, and of `swap`.
 
+use super::classes::Class;
 use super::ir::{self, Derivative, Kind, Random};
-use super::types::{Class, Ty, Var};
+use super::types::{Ty, Var};
 use super::{Checked, Checker, Typed};
 use crate::difference::Difference;
 use crate::error::{Fallible, Reported, Source, all, counted, each, text};

@@ -1,7 +1,8 @@
 //! The cells of grids, and the positions between them.
 
+use super::classes::Class;
 use super::ir::{self, Cell, Grid, Kind, Location, Position};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, Source, all, counted};
 use crate::host::{HostType, Known};

@@ -3,8 +3,9 @@
 //! In `1..cfg.n - 1`, Rust evaluates `cfg.n` before the segment, and the subtraction is in `i64`.
 
 use super::calls::difference_called;
+use super::classes::Class;
 use super::ir::{self, HostNumber, Kind};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Checked, Checker};
 use crate::error::Fallible;
 use crate::host::{Binding, HostType, Number, Place, Scope, constants};

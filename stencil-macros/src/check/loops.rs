@@ -1,8 +1,9 @@
 //! `forall` and `sweep` with their regions, and the `for` that is unrolled.
 
 use super::Checker;
+use super::classes::Class;
 use super::ir::{For, Forall, Kind, Pattern, Range, Region};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use crate::error::{Fallible, Reported, all, counted};
 use crate::host::Number;
 use crate::parse::forms;

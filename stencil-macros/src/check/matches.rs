@@ -2,9 +2,10 @@
 //!
 //! `match k { 0 | 2 => a, n if n < 0 => b, _ => c }` is `let v = k; if v == 0 || v == 2 { a } else if v < 0 { b } else { c }`.
 
+use super::classes::Class;
 use super::ir::{self, Block, Bound, Form, Kind, Operator, Pattern, Statement};
 use super::patterns::Cases;
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, all};
 use crate::limits;

@@ -1,7 +1,8 @@
 //! Makes two types agree, or says how to turn the one into the other.
 
 use super::Checker;
-use super::types::{Class, Inference, Ty};
+use super::classes::Class;
+use super::types::{Inference, Ty};
 use crate::error::{Fallible, Source};
 
 impl Checker<'_, '_> {

@@ -6,6 +6,7 @@ mod arrays;
 mod assignments;
 mod calls;
 mod cells;
+mod classes;
 mod expressions;
 mod hoisting;
 pub mod ir;
@@ -13,6 +14,7 @@ mod loops;
 mod matches;
 mod mismatches;
 mod names;
+mod operators;
 mod patterns;
 mod rules;
 mod statements;
@@ -21,7 +23,8 @@ mod types;
 mod widths;
 
 pub use assignments::uses_of;
-pub use types::{Class, Solution, Var};
+pub use classes::Class;
+pub use types::{Solution, Var};
 
 use crate::error::{Errors, Fallible, Reported, Source, all, each};
 use crate::host::{HostType, Place, PointSignature, Scope};

@@ -1,7 +1,8 @@
 //! What the names in a body stand for.
 
+use super::classes::{Class, Origin};
 use super::ir::{Grid, HostNumber, Kind, Points};
-use super::types::{Class, Origin, Ty};
+use super::types::Ty;
 use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, Source, nearest, text};
 use crate::host::{Binding, HostType, Known, Number, Place, RuleNumber, constants};

@@ -1,7 +1,8 @@
 //! Patterns: the names that they bind, and the values that they take.
 
+use super::classes::Class;
 use super::ir::{Bound, LocalId, Pattern};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Checker, Local};
 use crate::error::{Fallible, Reported, Source, all, text};
 use crate::host::{Binding, HostType, Number, constants};

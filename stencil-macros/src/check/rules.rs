@@ -1,7 +1,8 @@
 //! `#[boundary(..)]` on a `let` in a body.
 
+use super::classes::Class;
 use super::ir::{Bounded, Kind};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Checked, Checker};
 use crate::error::all;
 use crate::host::with_numbers;

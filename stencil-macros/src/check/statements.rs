@@ -1,7 +1,8 @@
 //! Blocks, `let`, `if` and `return`.
 
+use super::classes::Class;
 use super::ir::{Block, Kind, Pattern, Statement};
-use super::types::{Class, Ty};
+use super::types::Ty;
 use super::{Checked, Checker};
 use crate::error::{Fallible, Reported, Source, all};
 use crate::parse::attributes;

@@ -4,7 +4,8 @@
 //! operations overflow on purpose, so they treat a `usize` as unsigned, and refuse a type that only Rust knows.
 
 use super::Checker;
-use super::types::{Origin, Ty, Var};
+use super::classes::Origin;
+use super::types::{Ty, Var};
 use crate::error::{Fallible, Source, each, text};
 use crate::host::Scalar;
 use stencil_ir::Type;

@@ -3,6 +3,7 @@
 //! It only reads annotations and a few plain expressions. The expansion states each belief as a
 //! type, so a wrong one is an error from rustc and never a wrong result.
 
+mod annotations;
 pub mod constants;
 mod generics;
 mod infer;

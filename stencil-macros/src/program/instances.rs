@@ -2,6 +2,7 @@
 //!
 //! A macro cannot see a program's callers. So its body is there once for each *instance*, under `if RANK == 2`.
 
+use super::walk::Walker;
 use crate::error::{Errors, Fallible, all, text};
 use crate::host::{Scope, constants};
 use crate::limits;
@@ -10,7 +11,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use stencil_ir::MAX_RANK;
 use syn::punctuated::Punctuated;
-use syn::{Attribute, Block, ConstParam, Expr, ExprAssign, Ident, Signature, Token};
+use syn::{Attribute, Block, ConstParam, Expr, ExprAssign, Ident, Signature, Stmt, Token};
 
 /// A value for each of some constant parameters.
 #[derive(Clone, Default)]
@@ -86,4 +87,42 @@ fn listed(
             None => errors.refuse(right, "expected an array of constants", help),
         }
     }))
+}
+
+impl Walker<'_> {
+    /// An instance that nobody has listed may have a mistake. That is told only to a caller who asks for it.
+    pub(super) fn bodies(
+        &mut self,
+        signature: &mut Signature,
+        body: &mut Block,
+        Instances { all, are_listed }: &Instances,
+    ) {
+        let (written, mut sound, mut failed) = (signature.clone(), Vec::new(), Vec::new());
+        for instance in all {
+            let (mut own, outer) = (body.clone(), std::mem::take(self.errors));
+            *signature = written.clone();
+            self.body(signature, &mut own, instance);
+            let mistakes = std::mem::replace(self.errors, outer);
+            if mistakes.count() == 0 { sound.push((instance, own)) } else { failed.push((instance, own, mistakes)) }
+        }
+        let problems = failed.iter().flat_map(|(instance, _, mistakes)| {
+            mistakes.first().map(|(line, problem)| format!("\nfor {}, on line {line}: {problem}", instance.describe()))
+        });
+        let known = Vec::from_iter(sound.iter().map(|(instance, _)| instance.describe())).join(", or ");
+        let message = format!("`{}` is compiled only for {known}{}", signature.ident, String::from_iter(problems));
+        let message = format!("{message}\nhelp: list the values in its `#[instances(..)]`");
+        if (*are_listed || sound.is_empty())
+            && let Some((_, own, mistakes)) = failed.pop()
+        {
+            *body = own;
+            return self.errors.append(mistakes);
+        }
+        self.function.has_mistakes &= !self.function.returns_value;
+        let (conditions, bodies): (Vec<_>, Vec<_>) = sound.iter().map(|(it, body)| (it.condition(), body)).unzip();
+        let choice = quote! {
+            const { ::core::assert!(#((#conditions))||*, "{}", #message) };
+            #(if #conditions #bodies else)* { ::core::unreachable!() }
+        };
+        *body = Block { brace_token: Default::default(), stmts: vec![Stmt::Expr(Expr::Verbatim(choice), None)] };
+    }
 }

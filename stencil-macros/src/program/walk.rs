@@ -1,7 +1,7 @@
 //! Walks host code, following its scopes, and replaces what can be a script by its driver.
 
 use super::constants;
-use super::instances::{self, Instance, Instances};
+use super::instances::{self, Instance};
 use super::locals::Locals;
 use crate::boundaries::{Declarer, Saved};
 use crate::error::{Errors, Fallible, line};
@@ -119,7 +119,7 @@ impl<'a> Walker<'a> {
         Vec::new()
     }
 
-    fn body(&mut self, signature: &mut Signature, body: &mut Block, instance: &Instance) {
+    pub(super) fn body(&mut self, signature: &mut Signature, body: &mut Block, instance: &Instance) {
         self.scoped(|walker| {
             walker.scope.is_in_function = true;
             walker.scope.declare_generics(&signature.generics);
@@ -133,37 +133,6 @@ impl<'a> Walker<'a> {
                 *body = Block { brace_token: Default::default(), stmts: saved.into_iter().chain([inner]).collect() };
             }
         });
-    }
-
-    /// An instance that nobody has listed may have a mistake. That is told only to a caller who asks for it.
-    fn bodies(&mut self, signature: &mut Signature, body: &mut Block, Instances { all, are_listed }: &Instances) {
-        let (written, mut sound, mut failed) = (signature.clone(), Vec::new(), Vec::new());
-        for instance in all {
-            let (mut own, outer) = (body.clone(), std::mem::take(self.errors));
-            *signature = written.clone();
-            self.body(signature, &mut own, instance);
-            let mistakes = std::mem::replace(self.errors, outer);
-            if mistakes.count() == 0 { sound.push((instance, own)) } else { failed.push((instance, own, mistakes)) }
-        }
-        let problems = failed.iter().flat_map(|(instance, _, mistakes)| {
-            mistakes.first().map(|(line, problem)| format!("\nfor {}, on line {line}: {problem}", instance.describe()))
-        });
-        let known = Vec::from_iter(sound.iter().map(|(instance, _)| instance.describe())).join(", or ");
-        let message = format!("`{}` is compiled only for {known}{}", signature.ident, String::from_iter(problems));
-        let message = format!("{message}\nhelp: list the values in its `#[instances(..)]`");
-        if (*are_listed || sound.is_empty())
-            && let Some((_, own, mistakes)) = failed.pop()
-        {
-            *body = own;
-            return self.errors.append(mistakes);
-        }
-        self.function.has_mistakes &= !self.function.returns_value;
-        let (conditions, bodies): (Vec<_>, Vec<_>) = sound.iter().map(|(it, body)| (it.condition(), body)).unzip();
-        let choice = quote! {
-            const { ::core::assert!(#((#conditions))||*, "{}", #message) };
-            #(if #conditions #bodies else)* { ::core::unreachable!() }
-        };
-        *body = Block { brace_token: Default::default(), stmts: vec![Stmt::Expr(Expr::Verbatim(choice), None)] };
     }
 
     fn refuse_attributes(&mut self, attrs: &mut Vec<Attribute>) {
