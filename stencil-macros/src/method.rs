@@ -1,6 +1,10 @@
-//! The methods of numbers that a body may call, and the functions that give random ones.
+//! The methods of numbers that a body may call, the functions that give random ones, and the operators of structs.
 
 use stencil_ir::{Function, Op};
+
+/// The operators that a struct may have, each with its trait.
+pub const OPERATOR_TRAITS: [(Op, &str); 6] =
+    [(Op::Add, "Add"), (Op::Sub, "Sub"), (Op::Mul, "Mul"), (Op::Div, "Div"), (Op::Rem, "Rem"), (Op::Neg, "Neg")];
 
 /// How a method is computed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,14 +9,21 @@ use crate::error::{Fallible, Reported, all, each, text};
 use crate::host::{self, Known};
 use crate::parse::forms;
 use crate::scopes::Key;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use stencil_ir::Op;
-use syn::{Expr, ExprAssign, ExprBinary, ExprIndex, Ident};
+use syn::{Expr, ExprAssign, ExprBinary, ExprIndex, Ident, Member};
 
 /// Those among the `reads` that have a part in one of the `totals`.
 pub fn uses_of<'p>(totals: &'p [host::Place], reads: &'p [host::Place]) -> impl Iterator<Item = &'p host::Place> {
-    let totals: HashMap<Key, &host::Place> = totals.iter().map(|total| (total.key(), total)).collect();
-    reads.iter().filter(move |read| totals.values().any(|total| total.overlaps(read)))
+    let mut members: HashMap<Key, HashSet<&[Member]>> = HashMap::new();
+    for total in totals {
+        members.entry(Key::of(&total.root)).or_default().insert(&total.members);
+    }
+    reads.iter().filter(move |read| {
+        // One of the two is the other, or a part of it.
+        let overlaps = |total: &&[Member]| total.iter().zip(&read.members).all(|(a, b)| a == b);
+        members.get(&Key::of(&read.root)).is_some_and(|totals| totals.iter().any(overlaps))
+    })
 }
 
 impl<'a> Checker<'a, '_> {

@@ -5,18 +5,13 @@ use super::types::{Record, Ty};
 use super::{Checked, Checker, Typed};
 use crate::error::{Fallible, Reported, Source, all, nearest, text};
 use crate::host::{Binding, HostType, PointSignature, Struct};
+use crate::method::OPERATOR_TRAITS;
 use crate::parse::forms;
 use crate::tree::Tree;
 use std::rc::Rc;
 use stencil_ir::Op;
 use syn::ext::IdentExt;
 use syn::{Expr, ExprCall, ExprMethodCall, ExprStruct, Member, Path};
-
-/// The trait of an operator that a struct may have.
-pub(super) fn operator_trait(op: Op) -> Option<&'static str> {
-    let traits = [(Op::Add, "Add"), (Op::Sub, "Sub"), (Op::Mul, "Mul"), (Op::Div, "Div"), (Op::Rem, "Rem")];
-    traits.into_iter().chain([(Op::Neg, "Neg")]).find(|&(own, _)| own == op).map(|(_, name)| name)
-}
 
 impl<'a> Checker<'a, '_> {
     /// The struct of numbers that `path` names.
@@ -108,9 +103,10 @@ impl<'a> Checker<'a, '_> {
     }
 
     /// The point function that is the operator `op` of these operands.
-    pub(super) fn overload(&mut self, op: Op, operands: &[&Ty], at: Source) -> Fallible<Rc<PointSignature>> {
+    fn overload(&mut self, op: Op, operands: &[&Ty], at: Source) -> Fallible<Rc<PointSignature>> {
+        let name = OPERATOR_TRAITS.into_iter().find_map(|(own, name)| (own == op).then_some(name));
         let serials = operands.iter().filter_map(|ty| ty.serial());
-        let candidates = serials.flat_map(|serial| self.scope.methods.get(serial, operator_trait(op).unwrap_or("")));
+        let candidates = serials.flat_map(|serial| self.scope.methods.get(serial, name.unwrap_or("")));
         for candidate in candidates {
             let Binding::Point(signature) = candidate else { return Err(Reported) };
             if self.types.would_take(signature, operands) {
@@ -118,7 +114,7 @@ impl<'a> Checker<'a, '_> {
             }
         }
         let types = Vec::from_iter(operands.iter().map(|ty| self.types.describe(ty))).join(" and ");
-        let help = match operator_trait(op) {
+        let help = match name {
             Some(name) => format!("implement `{name}` for them with a `#[point]` function, or apply it to each field"),
             None => "apply it to each field".to_owned(),
         };

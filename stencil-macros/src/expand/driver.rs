@@ -12,13 +12,13 @@
 //! Before that stands a *shadow* of the script's own statements, which never runs. Rust checks it, and infers from it the
 //! types that it would have found in the program.
 
-use super::{beside, cell, private, scalar};
+use super::{beside, cell, private, scalar, stands_for, value};
 use crate::error::text;
 use crate::host::{GridType, HostType, Scalar};
 use crate::names::hidden;
 use crate::tree::Tree;
 use proc_macro2::{TokenStream, TokenTree};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use stencil_ir::Type;
 use stencil_ir::script::Variable;
 use syn::spanned::Spanned;
@@ -190,10 +190,7 @@ impl Writer<'_> {
     fn script(&self, variants: &[(Vec<(usize, Type)>, Ident)]) -> TokenStream {
         let (rt, ((_, last), others)) = (&self.rt, variants.split_last().expect("there is one"));
         let branches = others.iter().map(|(reals, name)| {
-            let tests = reals.iter().map(|&(position, ty)| {
-                let (generic, negation) = (&self.generics[position], (ty != Type::F32).then(|| quote!(!)));
-                quote!(#negation #rt::is_f32::<#generic>())
-            });
+            let tests = reals.iter().map(|&(position, ty)| stands_for(rt, &self.generics[position], ty));
             quote!(if #(#tests)&&* { &#name } else)
         });
         if others.is_empty() { quote!(&#last) } else { quote!(#(#branches)* { &#last }) }
@@ -226,14 +223,7 @@ impl Writer<'_> {
             Conversion::Exact(Scalar::Exact(Type::I64)) => {
                 quote!(#rt::Value::I64(#rt::index(#place, #program, #text)?))
             }
-            Conversion::Exact(Scalar::Exact(ty)) => {
-                let variant = format_ident!("{}", format!("{ty:?}"));
-                quote!(#rt::Value::#variant(#place))
-            }
-            Conversion::Exact(generic) => {
-                let ty = scalar(generic, self.generics);
-                quote!(#rt::real::<#ty>(#place))
-            }
+            Conversion::Exact(ty) => value(rt, place, ty, self.generics),
             Conversion::OfPoints(position) => {
                 quote_spanned!(beside(place.span())=> #rt::point_value(&#place, #position))
             }
@@ -244,8 +234,10 @@ impl Writer<'_> {
         let (rt, span) = (&self.rt, beside(place.span()));
         let Some(ty) = ty else { return quote_spanned!(span=> #rt::Binding::points(&#place)) };
         let (number, count, rank) = (scalar(ty.scalar, self.generics), ty.components(), ty.rank);
-        let lend = if *is_written { quote_spanned!(span=> write) } else { quote_spanned!(span=> read) };
-        let grid = if *is_written { quote_spanned!(span=> &mut #place) } else { quote_spanned!(span=> &#place) };
+        let (lend, grid) = match is_written {
+            true => (quote_spanned!(span=> write), quote_spanned!(span=> &mut #place)),
+            false => (quote_spanned!(span=> read), quote_spanned!(span=> &#place)),
+        };
         if is_instance || ty.cell.has_records() {
             return quote_spanned!(span=> #rt::Binding::#lend(#grid).verified::<#number>(#count, #rank));
         }

@@ -1,6 +1,6 @@
 //! The Rust body of a point function, for host code. It evaluates the function's graph, so it has a strict body's bits.
 
-use super::private;
+use super::{private, stands_for, value};
 use crate::host::{HostType, Number, Scalar, Scope};
 use crate::names::hidden;
 use proc_macro2::{Literal, TokenStream, TokenTree};
@@ -24,20 +24,11 @@ pub fn function_body(
 ) -> Option<TokenStream> {
     let (rt, numbers) = (private(runtime), hidden("numbers"));
     let branches = variants.iter().map(|Variant { reals, formula, inputs }| {
-        let tests = reals.iter().zip(&scope.generics).map(|(&real, generic)| {
-            let negation = (real != Type::F32).then(|| quote!(!));
-            quote!(#negation #rt::is_f32::<#generic>())
-        });
-        let inputs = inputs.iter().map(|(place, scalar)| match scalar {
-            &Scalar::Generic(position) => {
-                let real = &scope.generics[position];
-                quote!(#rt::real::<#real>(#place))
-            }
-            Scalar::Exact(Type::I64) => quote!(#rt::Value::I64(#place as ::core::primitive::i64)),
-            Scalar::Exact(ty) => {
-                let variant = format_ident!("{}", format!("{ty:?}"));
-                quote!(#rt::Value::#variant(#place))
-            }
+        let tests = reals.iter().zip(&scope.generics).map(|(&real, generic)| stands_for(&rt, generic, real));
+        let inputs = inputs.iter().map(|(place, ty)| match *ty {
+            // It may be a `usize` or the like.
+            Scalar::Exact(Type::I64) => value(&rt, &quote!(#place as ::core::primitive::i64), *ty, &scope.generics),
+            ty => value(&rt, place, ty, &scope.generics),
         });
         let (bytes, count) = (Literal::byte_string(&formula.to_bytes()), formula.results.len());
         quote!(if true #(&& #tests)* {

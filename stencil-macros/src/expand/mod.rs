@@ -50,6 +50,26 @@ pub fn cell(ty: &HostType, generics: &[Ident]) -> TokenStream {
     }
 }
 
+/// The `Value` of a `number` that has this type.
+fn value(rt: &TokenStream, number: &TokenStream, ty: Scalar, generics: &[Ident]) -> TokenStream {
+    match ty {
+        Scalar::Exact(ty) => {
+            let variant = format_ident!("{}", format!("{ty:?}"));
+            quote!(#rt::Value::#variant(#number))
+        }
+        Scalar::Generic(position) => {
+            let real = &generics[position];
+            quote!(#rt::real::<#real>(#number))
+        }
+    }
+}
+
+/// The test of whether a parameter `T: Real` stands for `ty`.
+fn stands_for(rt: &TokenStream, generic: &Ident, ty: Type) -> TokenStream {
+    let negation = (ty != Type::F32).then(|| quote!(!));
+    quote!(#negation #rt::is_f32::<#generic>())
+}
+
 /// Errors point at `span`, while lints see that the code is a macro's.
 fn beside(span: Span) -> Span {
     Span::call_site().located_at(span)

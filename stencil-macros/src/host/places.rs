@@ -3,7 +3,6 @@
 use super::{Binding, HostType, RuleNumber, Rules, Scope, with_numbers};
 use crate::error::{Fallible, Reported, text};
 use crate::parse::forms;
-use crate::scopes::Key;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use std::fmt;
@@ -29,17 +28,8 @@ impl Place {
         Place { root: root.clone(), members: Vec::new() }
     }
 
-    pub fn key(&self) -> Key {
-        Key::of(self)
-    }
-
     pub fn field(&self, member: &Member) -> Place {
         Place { root: self.root.clone(), members: [&self.members[..], std::slice::from_ref(member)].concat() }
-    }
-
-    /// Whether one of the two is the other, or a part of it.
-    pub fn overlaps(&self, other: &Place) -> bool {
-        self.members.iter().zip(&other.members).all(|(a, b)| a == b) && Key::of(&self.root) == Key::of(&other.root)
     }
 }
 

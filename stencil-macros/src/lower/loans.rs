@@ -50,7 +50,7 @@ pub enum HostValue {
 
 impl Lowerer<'_, '_> {
     pub(super) fn components(&mut self, grid: &Grid) -> Tree<GridId> {
-        let name = grid.place.key();
+        let name = Key::of(&grid.place);
         if let Some(Loan::Grid(.., components)) = self.loans.get(&name) {
             return components.clone();
         }
@@ -125,7 +125,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn point_set(&mut self, points: &Points) -> PointSet {
-        let name = points.place.key();
+        let name = Key::of(&points.place);
         if let Some(Loan::Points(_, set)) = self.loans.get(&name) {
             return set.clone();
         }

@@ -104,7 +104,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     /// Whether a rule leads to other cells, in any component of the grid that begins with `first`.
-    pub(super) fn redirects(&self, first: GridId) -> bool {
+    fn redirects(&self, first: GridId) -> bool {
         let components = self.builder.graph().grids[first.0..].iter().take_while(|grid| grid.first_component == first);
         components.flat_map(|grid| grid.rules.as_flattened()).any(|rule| rule.redirects())
     }

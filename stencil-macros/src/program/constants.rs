@@ -32,20 +32,20 @@ pub fn declare(scope: &mut Scope, mut items: Vec<&mut Item>, errors: &mut Errors
         };
         positions.insert(name.clone(), position);
     }
-    // Each comes after those that its types name. The second visit declares it.
+    // Each comes after those that it names. The second visit declares it.
     let (mut open, mut is_seen) =
         (Vec::from_iter((0..items.len()).rev().map(|at| (at, false))), vec![false; items.len()]);
     while let Some((position, is_ready)) = open.pop() {
         if is_ready {
             declare_item(scope, items[position], errors);
         } else if !std::mem::replace(&mut is_seen[position], true) {
-            let needed = names_in_types(items[position]).into_iter().filter_map(|name| positions.get(&name).copied());
+            let needed = names_needed(items[position]).into_iter().filter_map(|name| positions.get(&name).copied());
             open.extend([(position, true)].into_iter().chain(needed.map(|position| (position, false))));
         }
     }
 }
 
-fn names_in_types(item: &Item) -> Vec<Ident> {
+fn names_needed(item: &Item) -> Vec<Ident> {
     match item {
         Item::Struct(item) => names_among(item.fields.to_token_stream()),
         Item::Type(syn::ItemType { ty, .. }) => names_among(ty.to_token_stream()),

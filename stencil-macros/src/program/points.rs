@@ -1,11 +1,10 @@
 //! Takes the point functions out of a block's items. One in an `impl` becomes a function that names its type `Self`.
 
 use crate::error::{Errors, text};
+use crate::method::OPERATOR_TRAITS;
 use crate::parse::attributes;
 use quote::quote;
 use syn::{FnArg, ImplItem, ImplItemFn, Item, ItemFn, ItemImpl, ReceiverKind, ReturnType, parse_quote};
-
-const OPERATORS: [&str; 6] = ["Add", "Sub", "Mul", "Div", "Rem", "Neg"];
 
 pub struct PointFunction {
     /// With the generic parameters of its `impl`, and `self` as a parameter like any other.
@@ -51,8 +50,11 @@ fn methods(block: &mut ItemImpl, errors: &mut Errors) -> Vec<PointFunction> {
         methods.extend(is_point.then(|| method.clone()));
         !is_point
     });
-    if let Some((path, _)) = block.trait_.as_ref().filter(|_| !methods.is_empty())
-        && !path.segments.last().is_some_and(|last| OPERATORS.iter().any(|name| last.ident == name))
+    if methods.is_empty() {
+        return Vec::new();
+    }
+    if let Some((path, _)) = &block.trait_
+        && !path.segments.last().is_some_and(|last| OPERATOR_TRAITS.iter().any(|(_, name)| last.ident == name))
     {
         let message = "the only traits with point functions are `Add`, `Sub`, `Mul`, `Div`, `Rem` and `Neg`";
         errors.advise(path, message, "move the function to an `impl` of the type itself");
