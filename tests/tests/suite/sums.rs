@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use num_bigint::BigInt;
 use rayon::ThreadPoolBuilder;
-use stencil_runtime::testing::plan::{Mapping, March, Plan, Strategy};
+use stencil_runtime::testing::plan::{Mapping, March, Plain, Plan, Strategy};
 use stencil_runtime::testing::{self, Blocking, Simd};
 use stencil_runtime::{Device, Grid, Real, Result, stencil};
 use stencil_tests::{float_bits, on_every_device};
@@ -22,6 +22,14 @@ stencil! {
         forall (i, j, k) in u { lines[i, j] += u; sum += u; }
         forall (i, j, k) in u { cells[k, i] += u; }
         Ok(sum)
+    }
+
+    /// Each cell of the results has few terms.
+    fn moments<T: Real>(#[boundary(clamp)] u: &Grid<T, 3>, first: &mut Grid<T, 2>, second: &mut Grid<T, 2>, rows: &mut Grid<T, 2>) -> Result<()> {
+        let [members, ny, nx] = u.shape();
+        forall (s, j, i) in (0..members, 1..ny, 0..nx) { first[j, i] += u; second[j, i] += u / u[s, j, i + 1]; }
+        forall (s, j, i) in u { rows[s, j] += u; }
+        Ok(())
     }
 
     fn drift<T: Real>(#[boundary(periodic)] u: &mut Grid<T, 2>, history: &mut Grid<T, 1>, steps: usize) -> Result<T> {
@@ -188,6 +196,29 @@ fn sums_along_axes_are_exact() {
         check::<f32>(shape);
         check::<f64>(shape);
     }
+}
+
+#[test]
+fn short_sums_are_the_same_whether_or_not_a_quick_one_is_certain() {
+    fn of<T: Float>(device: &Device, shape @ [a, b, c]: [usize; 3]) -> Result<Vec<Vec<u64>>> {
+        let (mut random, wide) = (Rng::with_seed(5), wide::<T>(a * b * c));
+        let u = Grid::from_fn(device, shape, |[s, j, i]| match j % 4 {
+            0 => wide[(s * b + j) * c + i],
+            1 => T::of([0.0, -0.0, -0.0, 1.0, -1.0, 2.0_f64.powi(-24), 2.0_f64.powi(-53), 1e-30][random.usize(..8)]),
+            _ => T::of(random.f64() - 0.3),
+        })?;
+        let start = |shape| Grid::from_fn(device, shape, |[_, i]| T::of([-0.0, 0.75][i % 2]));
+        let (mut first, mut second, mut rows) = (start([b, c])?, start([b, c])?, start([a, b])?);
+        moments(&u, &mut first, &mut second, &mut rows)?;
+        Ok([first.to_vec()?, second.to_vec()?, rows.to_vec()?].map(bits).into())
+    }
+    let interpreter = Device::open("reference").unwrap();
+    on_every_device(|device| {
+        testing::force_plan(device, Some(Plan::uniform(1, Mapping::Plain(Plain { block: [128, 2] }))));
+        assert_eq!(of::<f32>(device, [7, 50, 3])?, of::<f32>(&interpreter, [7, 50, 3])?);
+        assert_eq!(of::<f64>(device, [5, 41, 6])?, of::<f64>(&interpreter, [5, 41, 6])?);
+        Ok(())
+    });
 }
 
 #[test]

@@ -21,7 +21,10 @@ impl Profile {
     /// A kernel that `is_baseline` suits any shape, so it computes the addresses that are constants in others.
     pub(crate) fn plain(graph: &Frozen, uniforms: &Uniforms, stage: &Stage, plain: Plain, is_baseline: bool) -> Self {
         let (nodes, region, axes) = (&graph.nodes, uniforms.region(stage), Axes::new(stage.rank(), None));
-        let mut iteration = Operations::instructions(INSTRUCTIONS_FOR_EACH_AXIS * stage.rank() as f64);
+        let short_sums = partials::short_sums(graph, uniforms.layouts(), stage).filter(|_| !is_baseline);
+        // Their loops are constant.
+        let share = short_sums.map_or(1.0, |terms| 1.0 / terms as f64);
+        let mut iteration = Operations::instructions(share * INSTRUCTIONS_FOR_EACH_AXIS * stage.rank() as f64);
         let mut reads: BTreeMap<Version, BTreeSet<Shift>> = BTreeMap::new();
         let (elements, peak_words) = Order::of_elements(nodes, &stage.values().collect::<Vec<_>>());
         let ranges = Ranges::of(graph, uniforms.layouts(), stage).filter(|_| !is_baseline);
@@ -73,20 +76,23 @@ impl Profile {
             planes += cell_bytes(update.version);
         }
         let batch = if stage.reductions().is_empty() { 1 } else { partials::batch(&graph.nodes, stage) };
-        let reducing = Reducing::new(&graph.nodes, std::slice::from_ref(stage), batch);
+        let reducing = match short_sums {
+            Some(_) => Reducing::of_short_sums(&graph.nodes, stage),
+            None => Reducing::new(&graph.nodes, std::slice::from_ref(stage), batch),
+        };
         iteration += reducing.terms;
         traffic.cached = traffic.own + traffic.halo + traffic.ends;
         traffic.ends_distance = planes * (1..stage.rank()).map(|axis| region.length(axis) as f64).product::<f64>();
 
         // A thread of a reduction strides over many cells.
         let cells = region.count() as f64;
-        let iterations = if stage.reductions().is_empty() {
-            1.0
-        } else {
-            (cells / Teams::threads(region.count(), batch) as f64).max(1.0)
+        let iterations = match short_sums {
+            _ if stage.reductions().is_empty() => 1.0,
+            Some(terms) => terms as f64,
+            None => (cells / Teams::threads(region.count(), batch) as f64).max(1.0),
         };
         traffic.ends *= iterations;
-        Profile {
+        let profile = Profile {
             kind: Kind::Plain,
             // Mostly another kernel carries a scalar stage.
             launches: f64::from(!graph.is_scalar(stage)),
@@ -103,7 +109,8 @@ impl Profile {
             peak_words: peak_words as f64 + reducing.words,
             traffic,
             ..Profile::default()
-        }
+        };
+        if short_sums.is_some() { profile.in_batches(iterations.min(batch as f64)) } else { profile }
     }
 
     /// The same stage on the `boxes` of a boundary region.

@@ -122,18 +122,18 @@ pub(crate) struct BlockBytes {
 }
 
 impl Profile {
-    /// The same work in one iteration, whose loads are all on their way together.
-    pub fn at_once(self) -> Profile {
-        let (rows, BlockBytes { own, halo, stored, cached, .. }) = (self.iterations, self.traffic);
+    /// The same work, with so many `rows` in an iteration, whose loads are all on their way together.
+    pub fn in_batches(&self, rows: f64) -> Profile {
+        let BlockBytes { own, halo, stored, cached, .. } = self.traffic;
         let [own, halo, stored] = [own, halo, stored].map(|bytes| rows * bytes);
         Profile {
-            iterations: 1.0,
+            iterations: self.iterations / rows,
             unroll: 1.0,
             iteration: self.iteration * rows,
             peak_words: self.peak_words + (rows - 1.0) * self.iteration.loaded_bytes / 4.0,
             awaited_grids: 1.0,
             traffic: BlockBytes { own, halo, stored, cached, again: 0.0, ..self.traffic },
-            ..self
+            ..self.clone()
         }
     }
 

@@ -12,6 +12,10 @@ const DOUBLES: f64 = 11.0;
 /// The same for any other reduction.
 const PLAIN_INSTRUCTIONS: [f64; 3] = [3.0, 0.0, 100.0];
 
+/// Those of a short sum for each term and at its end, and how many of the former are additions of floats.
+const SHORT_INSTRUCTIONS: [f64; 2] = [12.0, 30.0];
+const SHORT_ADDITIONS: f64 = 8.0;
+
 /// In trips to the L2 cache: a wait for the stop before the first loads, and a last thread's work on sums.
 const STOP_TRIPS: f64 = 2.0;
 const FINISHING_TRIPS: f64 = 8.0;
@@ -41,6 +45,17 @@ pub(super) struct Reducing {
 }
 
 impl Reducing {
+    /// For a thread that has all the terms of its totals; see [`partials::short_sums`].
+    pub fn of_short_sums(nodes: &Nodes, stage: &Stage) -> Reducing {
+        let (mut all, [term, end]) = (Reducing::default(), SHORT_INSTRUCTIONS.map(Operations::instructions));
+        for ty in stage.reductions().iter().map(|reduction| nodes.ty(reduction.value.node)) {
+            all.terms += Operations { doubles: SHORT_ADDITIONS * f64::from(ty == Type::F64), ..term };
+            all.merges += end;
+            all.words += ty.size() as f64;
+        }
+        all
+    }
+
     /// For threads that take the terms of so many points in a `batch`.
     pub fn new(nodes: &Nodes, stages: &[Stage], batch: usize) -> Reducing {
         let slot_bytes = partials::slot_words(nodes, stages).iter().map(|(ty, words)| ty.size() * words).sum::<usize>();

@@ -18,7 +18,7 @@ use crate::gpu::schedule::trees::{self, FOLDED};
 use crate::gpu::schedule::{Area, ArgumentKind, Level, Pass, ScalarArgument, Store, has_last_thread};
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::{Accumulator, Arithmetic, Offset, Op, Stage, Target, Type};
+use stencil_ir::{Accumulator, Arithmetic, Offset, Op, Reduction, Stage, Target, Type};
 
 /// A thread's place among those that share a total in its block.
 #[derive(Clone, Copy)]
@@ -277,6 +277,18 @@ impl Folder<'_> {
     }
 }
 
+/// The cell that `reduction` gives the term of this `point`.
+pub(super) fn target_cell(context: &mut Context, reduction: &Reduction, point: &[Operand]) -> Vec<Operand> {
+    let index = |target: &Target| match *target {
+        Target::Along { axis, scale, offset } => {
+            let offset = context.uniform(offset);
+            context.code.mul_add(point[axis], scale, offset)
+        }
+        Target::At(position) => context.uniform(position),
+    };
+    reduction.target.iter().map(index).collect()
+}
+
 /// Combines a finished total of the kernel for `stages` into its cell of the target, or into the ledger. One that keeps
 /// axes has a `point`.
 fn deliver(context: &mut Context, stages: &[Stage], tally: &Tally, point: Option<&[Operand]>) {
@@ -293,14 +305,7 @@ fn deliver(context: &mut Context, stages: &[Stage], tally: &Tally, point: Option
     tests.extend(axes.map(|axis| context.in_area(Area::Region(stage), axis, point[axis])));
     let in_region = context.code.all(tests);
     context.code.open_if(in_region);
-    let index = |target: &Target| match *target {
-        Target::Along { axis, scale, offset } => {
-            let offset = context.uniform(offset);
-            context.code.mul_add(point[axis], scale, offset)
-        }
-        Target::At(position) => context.uniform(position),
-    };
-    let cell: Vec<Operand> = reduction.target.iter().map(index).collect();
+    let cell = target_cell(context, reduction, point);
 
     if let Some(entry) = reduction.ledger.map(|node| context.uniform(node)) {
         let has_ledger = context.code.compare(Op::Ne, entry, 0);

@@ -6,6 +6,7 @@ mod builder;
 mod context;
 mod fold;
 mod inheritance;
+mod line;
 pub(super) mod march;
 pub(super) mod order;
 mod packs;
@@ -13,6 +14,7 @@ mod plain;
 mod reduce;
 mod scalars;
 mod scatter;
+mod short_sums;
 mod stop;
 pub(super) mod stream;
 pub(super) mod sweep;
@@ -23,7 +25,7 @@ pub(super) use box_copy::box_copy;
 pub(super) use builder::Lowered;
 
 use super::kernel::Target;
-use super::schedule::{Pass, Shape};
+use super::schedule::{Pass, Shape, partials};
 use stencil_ir::sweep::Body;
 use stencil_ir::{Frozen, Layout};
 
@@ -36,6 +38,12 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, target: Targ
         Shape::BoundaryRegion => boundary_region::kernel(graph, layouts, pass),
         Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
         &Shape::Reduce { batch } if layouts.is_empty() => reduce::kernel(graph, layouts, pass, batch, target.dialect),
+        Shape::Reduce { .. }
+            if target.capabilities.has_subnormals
+                && let Some(terms) = partials::short_sums(graph, layouts, &graph.stages[stage]) =>
+        {
+            short_sums::kernel(graph, layouts, pass, terms).with_reciprocals(target)
+        }
         &Shape::Reduce { batch } => {
             reduce::kernel(graph, layouts, pass, batch, target.dialect).with_reciprocals(target)
         }

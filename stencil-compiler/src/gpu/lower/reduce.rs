@@ -8,9 +8,9 @@
 //! ```
 
 use super::builder::{Builder, Lowered};
-use super::context::{Context, Reads};
+use super::context::Context;
 use super::fold::{self, Team};
-use super::plain;
+use super::line::Line;
 use super::tally::{Merging, Tally};
 use crate::gpu::kernel::{Coordinate, Dialect, Operand};
 use crate::gpu::schedule::{Area, Count, Pass, ScalarArgument, partials};
@@ -100,60 +100,23 @@ pub(super) fn kernel(graph: &Frozen, layouts: &[Layout], pass: &Pass, batch: usi
     let left = context.code.index(Op::Sub, end, point[along]);
     let left = context.code.compare(Op::Min, left, i32::MAX);
     let line = Line { first: &point, axis: along, step, length: context.code.cast(Type::I32, left) };
+    let visit = |context: &mut Context, batch: usize| {
+        let terms = line.terms(context, position, batch);
+        tallies.iter().zip(terms).for_each(|(tally, terms)| tally.add(&mut context.code, &terms));
+    };
     if batch > 2 * SHORT_BATCH {
         let reach = context.code.index(Op::Mul, step, SHORT_BATCH as i32);
         let is_short = context.code.compare(Op::Le, line.length, reach);
         context.code.open_if(is_short);
-        line.visit(&mut context, position, &tallies, SHORT_BATCH);
+        visit(&mut context, SHORT_BATCH);
         context.code.open_else();
-        line.visit(&mut context, position, &tallies, batch);
+        visit(&mut context, batch);
         context.code.close();
     } else {
-        line.visit(&mut context, position, &tallies, batch);
+        visit(&mut context, batch);
     }
     (0..=axes.len()).for_each(|_| context.code.close());
 
     fold::conclude(&mut context, pass, &tallies, dialect, block, Some((team, &locate)));
     context.code.finish()
-}
-
-/// The points that a worker has left along an axis: `first`, and each `step` further within a `length`.
-struct Line<'a> {
-    first: &'a [Operand],
-    axis: usize,
-    step: Operand,
-    length: Operand,
-}
-
-impl Line<'_> {
-    /// Visits a `batch` of them, and then adds their terms, so that their loads are on their way together.
-    fn visit(&self, context: &mut Context, stage: usize, tallies: &[Tally], batch: usize) {
-        let (nodes, own) = (&context.graph.nodes, &context.graph.stages[stage]);
-        let nothing = own.reductions().iter().map(|it| Operand::Constant(it.reducer.identity(nodes.ty(it.value.node))));
-        let (nothing, mut points) = (Vec::from_iter(nothing), Vec::new());
-        let needs_branch = !own.updates().is_empty() || !plain::needs_no_rule(context, own, self.first).is_empty();
-        for number in 0..batch as i32 {
-            let (code, mut point) = (&mut context.code, self.first.to_vec());
-            let distance = code.index(Op::Mul, self.step, number);
-            let exists = if number == 0 { true.into() } else { code.compare(Op::Lt, distance, self.length) };
-            let distance = if needs_branch { distance } else { code.select(exists, distance, 0.into()) };
-            point[self.axis] = code.add(point[self.axis], distance);
-            let terms = if needs_branch {
-                let slots = Vec::from_iter(nothing.iter().map(|&nothing| code.slot(nothing)));
-                code.open_if(exists);
-                plain::visit(context, stage, &point, &|context, terms| {
-                    slots.iter().zip(terms).for_each(|(&slot, &term)| context.code.set(slot, term));
-                });
-                context.code.close();
-                Vec::from_iter(slots.into_iter().map(|slot| context.code.get(slot)))
-            } else {
-                let values = context.evaluate(own.values().as_slice(), &point, Reads::Inside).into_iter();
-                values.zip(&nothing).map(|(term, &nothing)| context.code.select(exists, term, nothing)).collect()
-            };
-            points.push(terms);
-        }
-        for (position, tally) in tallies.iter().enumerate() {
-            tally.add(&mut context.code, &Vec::from_iter(points.iter().map(|terms| terms[position])));
-        }
-    }
 }

@@ -30,12 +30,12 @@ pub(super) struct Merging {
     pub rounds: Operand,
 }
 
-fn get_all(code: &mut Builder, slots: &[Slot]) -> Vec<Operand> {
+pub(super) fn get_all(code: &mut Builder, slots: &[Slot]) -> Vec<Operand> {
     slots.iter().map(|&slot| code.get(slot)).collect()
 }
 
 /// Has `change` work on the numbers in `slots`.
-fn update<T>(code: &mut Builder, slots: &[Slot], change: impl FnOnce(&mut Builder, &mut [Operand]) -> T) -> T {
+pub(super) fn update<T>(code: &mut Builder, slots: &[Slot], change: impl FnOnce(&mut Builder, &mut [Operand]) -> T) -> T {
     let old = get_all(code, slots);
     let mut new = old.clone();
     let result = change(code, &mut new);

@@ -4,11 +4,12 @@
 //! them. Those that are in one block are the *members* of a *team*, and merge what they have through shared memory. If a
 //! total has several teams, each leaves a *part*, and the parts are folded in a [tree](super::trees).
 
+use super::ranges::Ranges;
 use crate::gpu::kernel::LANES;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use stencil_ir::sum::FloatSum;
-use stencil_ir::{Accumulator, Cells, MAX_RANK, Nodes, Reduction, Stage, Type};
+use stencil_ir::{Accumulator, Cells, Graph, Layout, MAX_RANK, Nodes, Reduction, Stage, Type};
 
 /// Enough threads to fill any GPU once, and several times over.
 const THREADS: [usize; 2] = [1 << 16, 1 << 20];
@@ -142,6 +143,24 @@ pub(crate) fn reductions(stages: &[Stage]) -> impl Iterator<Item = &Reduction> {
 
 pub(crate) fn kept_axes(stage: &Stage) -> [bool; MAX_RANK] {
     std::array::from_fn(|axis| stage.reductions().iter().any(|reduction| reduction.kept_axes()[axis]))
+}
+
+/// The terms of each total of `stage`, if they are few and one thread has them all, in every call with these `layouts`.
+/// That thread may then take them twice, so the stage must assign to nothing.
+pub(crate) fn short_sums(graph: &Graph, layouts: &[Layout], stage: &Stage) -> Option<usize> {
+    let (region, kept) = (Ranges::of(graph, layouts, stage)?.region, kept_axes(stage));
+    let teams = Teams::of_terms(&region, kept, batch(&graph.nodes, stage), BLOCK_SIZE);
+    let is_apart = |own: &Reduction| {
+        matches!(own.accumulator(&graph.nodes), Accumulator::Binned(_))
+            && own.kept_axes() == kept
+            && own.ledger.is_none()
+            && stage.reductions().iter().all(|other| other.version != own.previous)
+    };
+    let is_alone = kept.contains(&true) && teams.workers == [1; MAX_RANK];
+    let terms = region.count() / teams.totals;
+    (is_alone && stage.updates().is_empty() && stage.reductions().iter().all(is_apart))
+        .then_some(terms)
+        .filter(|&terms| terms <= FloatSum::MOST_COMPENSATED)
 }
 
 /// How many points a worker visits before it adds their terms. They lie along the last axis that is not kept.

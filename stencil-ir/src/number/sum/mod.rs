@@ -29,10 +29,13 @@ macro_rules! op {
     }};
 }
 
+mod compensated;
 mod round;
 mod table;
 #[cfg(test)]
 mod tests;
+
+pub use compensated::Compensated;
 
 use super::arithmetic::Arithmetic;
 use super::op::Op;

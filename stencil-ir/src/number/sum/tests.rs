@@ -124,6 +124,45 @@ fn a_sum_is_that_of_the_two_highest_bins_rounded_once() {
     }
 }
 
+fn compensated(sum: FloatSum, terms: &[Value]) -> Option<Value> {
+    let a = &mut Immediate;
+    let all = terms.iter().fold(sum.compensated(a), |all, &term| sum.compensate(a, all, term));
+    let [result, is_certain] = sum.settled(a, all, terms.len());
+    is_certain.is_true().then_some(result)
+}
+
+#[test]
+fn a_compensated_sum_is_the_same_whenever_it_is_certain() {
+    let mut random = Rng::with_seed(3);
+    for sum in SUMS {
+        let mut certain = 0;
+        for _ in 0..50_000 {
+            let mut terms = Vec::from_iter((0..random.usize(1..4)).flat_map(|_| hard_terms(&mut random, sum)));
+            random.shuffle(&mut terms);
+            if let Some(result) = compensated(sum, &terms) {
+                assert_eq!(result, summed(&mut random, sum, &terms), "{terms:?}");
+                certain += 1;
+            }
+        }
+        assert!((10_000..45_000).contains(&certain), "{certain}");
+    }
+}
+
+#[test]
+fn a_compensated_sum_of_usual_terms_is_certain() {
+    let mut random = Rng::with_seed(4);
+    for (sum, count) in SUMS.into_iter().flat_map(|sum| [2, 3, 32, FloatSum::MOST_COMPENSATED].map(|it| (sum, it))) {
+        let mut in_doubt = 0;
+        for _ in 0..1000 {
+            let terms = Vec::from_iter((0..count).map(|_| Value::F64(random.f64() - 0.3).cast(sum.ty)));
+            let result = compensated(sum, &terms);
+            assert!(result.is_none_or(|result| result == summed(&mut random, sum, &terms)), "{terms:?}");
+            in_doubt += usize::from(result.is_none());
+        }
+        assert!(in_doubt <= count / 32, "{in_doubt} sums of {count}");
+    }
+}
+
 #[test]
 fn limbs_hold_the_most_terms_that_they_are_given() {
     let mut random = Rng::with_seed(2);
