@@ -107,15 +107,13 @@ const CUDA: Spelling = Spelling {
 
 template <int Bytes> __device__ inline void fetch(void* to, const void* from, bool when) {
 #if __CUDA_ARCH__ >= 800
-  if constexpr (Bytes >= 4) {
-    const unsigned place = (unsigned)__cvta_generic_to_shared(to), size = when ? Bytes : 0;
-    if (Bytes == 16) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
-    else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
-    return;
-  }
-#endif
+  const unsigned place = (unsigned)__cvta_generic_to_shared(to), size = when ? Bytes : 0;
+  if (Bytes == 16) asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"(place), "l"(from), "r"(size) : "memory");
+  else asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;" ::"r"(place), "l"(from), "n"(Bytes), "r"(size) : "memory");
+#else
   struct __align__(Bytes) Cells { char bytes[Bytes]; };
   *(Cells*)to = when ? *(const Cells*)from : Cells{};
+#endif
 }
 
 __device__ inline void commit() {
@@ -231,8 +229,6 @@ const OPENCL_PTX: Spelling = Spelling {
 #define fetch16(to, from, when) FETCH("cg.shared.global.L2::128B", 16, to, from, when)
 #define fetch8(to, from, when) FETCH("ca.shared.global", 8, to, from, when)
 #define fetch4(to, from, when) FETCH("ca.shared.global", 4, to, from, when)
-#define fetch2(to, from, when) *(__local ushort*)(to) = (when) ? *(__global const ushort*)(from) : 0
-#define fetch1(to, from, when) *(__local uchar*)(to) = (when) ? *(__global const uchar*)(from) : 0
 #define commit() asm volatile("cp.async.commit_group;" ::: "memory")
 
 #define SHUFFLES(way, last) \

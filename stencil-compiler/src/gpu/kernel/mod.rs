@@ -24,6 +24,9 @@ use stencil_ir::{Op, Subnormals, Type, Value};
 /// The threads that exchange values by [`Statement::Shuffle`]: one row of a block.
 pub const LANES: u32 = 32;
 
+/// No device copies fewer bytes asynchronously.
+pub(crate) const LEAST_COPY_BYTES: usize = 4;
+
 /// Kernels that are compiled together.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Module {

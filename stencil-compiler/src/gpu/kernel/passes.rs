@@ -1,10 +1,11 @@
 //! Fits a kernel to a dialect, so that the printer has only to print.
 //!
 //! Plain OpenCL has no shuffles, so `y = shuffle(x, 1)` becomes `s[lane] = x; barrier; y = s[lane + 1]; barrier`.
-//! It has no fetches, nor have older cards, so `fetch(s, p); work; await` becomes `v = *p; work; *s = v`.
+//! It has no fetches, nor have older cards, and none has them for a byte or two. So `fetch(s, p); work; await`
+//! becomes `v = *p; work; *s = v`.
 
 use super::{
-    Address, Coordinate, Expression, Kernel, LANES, LaneShift, Memory, Operand, Origin, Scope, Statement, Target,
+    Address, Coordinate, Expression, Kernel, LANES, LEAST_COPY_BYTES, LaneShift, Memory, Operand, Origin, Scope, Statement, Target,
     Variable,
 };
 use std::collections::BTreeMap;
@@ -15,11 +16,9 @@ impl Kernel {
     pub(crate) fn fit(&mut self, target: Target) -> Vec<Origin> {
         self.flush(target);
         self.remove_dead_code();
-        if !target.dialect.has_asynchronous_copies() {
-            let mut body = std::mem::take(&mut self.body);
-            self.split_fetches(&mut body);
-            self.body = body;
-        }
+        let mut body = std::mem::take(&mut self.body);
+        self.split_fetches(&mut body, target.dialect.has_asynchronous_copies());
+        self.body = body;
         if !target.dialect.has_shuffles() {
             self.shuffle_through_shared_memory();
             self.close_loops_with_barriers();
@@ -58,23 +57,29 @@ impl Kernel {
         self.body = body;
     }
 
-    /// A fetch becomes a load, and a store as late as its body and the waits allow, so that the thread
-    /// computes while the cells are on their way.
-    fn split_fetches(&mut self, body: &mut Vec<Statement>) {
+    /// A fetch that the device cannot copy becomes a load, and a store as late as its body and the waits allow, so
+    /// that the thread computes while the cells are on their way.
+    fn split_fetches(&mut self, body: &mut Vec<Statement>, has_copies: bool) {
         // With the number of batches that have been closed since.
         let mut stores: Vec<(usize, Statement)> = Vec::new();
         for mut statement in std::mem::take(body) {
-            statement.bodies_mut().into_iter().for_each(|inner| self.split_fetches(inner));
+            statement.bodies_mut().into_iter().for_each(|inner| self.split_fetches(inner, has_copies));
             match statement {
-                Statement::Fetch { from, to: to @ Address { memory: Memory::Shared(array), .. }, cells, when } => {
+                Statement::Fetch { from, to: to @ Address { memory: Memory::Shared(array), .. }, cells, when }
+                    if !has_copies || cells * self.shared_arrays[array].0.size() < LEAST_COPY_BYTES =>
+                {
                     let into: Vec<Variable> = (0..cells).map(|_| self.variable(self.shared_arrays[array].0)).collect();
                     let values = into.iter().copied().map(Operand::Variable).collect();
                     stores.push((0, Statement::Store { values, to }));
                     body.push(Statement::Load { into, from, when });
                 }
-                Statement::Commit => stores.iter_mut().for_each(|(age, _)| *age += 1),
+                Statement::Commit => {
+                    stores.iter_mut().for_each(|(age, _)| *age += 1);
+                    body.extend(has_copies.then_some(statement));
+                }
                 Statement::Await(unfinished) => {
                     body.extend(stores.extract_if(.., |(age, _)| *age > unfinished).map(|(_, store)| store));
+                    body.extend(has_copies.then_some(statement));
                 }
                 // A loop may wait for them.
                 Statement::For { .. } => body.extend(stores.drain(..).map(|(_, store)| store).chain([statement])),

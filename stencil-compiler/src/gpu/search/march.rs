@@ -3,7 +3,7 @@
 use super::buffering::{Cost, Needs, Seat};
 use super::{Choice, best_chunk, buffering, parallel};
 use crate::gpu::cost::{Machine, Marching, Profile};
-use crate::gpu::kernel::{LANES, Processor};
+use crate::gpu::kernel::{LANES, LEAST_COPY_BYTES, Processor};
 use crate::gpu::lower::march::Route;
 use crate::gpu::schedule::{Mapping, March, Strategy, Tiling, pack_cells};
 
@@ -233,10 +233,10 @@ impl<'a> Buffering<'a> {
         }
         let rows = marching.route.pipeline.axes.z.map_or(1, |z| marching.shape[z]);
         plan.chunk = best_chunk(rows, |chunk| machine.time(&marching.in_chunks(&profile, &plan, chunk), None).seconds);
-        // A copy of under four bytes is not asynchronous, so a block waits for each of its first rows in turn.
+        // A narrower copy is not asynchronous, so a block waits for each of its first rows in turn.
         let steps = marching.route.functions.iter().map(|&step| &marching.route.pipeline.steps[step]);
         let mut copied = steps.zip(&plan.buffering).filter(|(_, strategy)| strategy.has_planes());
-        if plan.chunk < SHORT_CHUNK && copied.any(|(step, _)| step.ty.size() * (plan.cells as usize) < 4) {
+        if plan.chunk < SHORT_CHUNK && copied.any(|(step, _)| step.ty.size() * (plan.cells as usize) < LEAST_COPY_BYTES) {
             return None;
         }
         let profile = marching.profile(&plan);

@@ -6,7 +6,7 @@
 
 use super::iteration::{Iteration, Site};
 use super::{Streamer, Visit};
-use crate::gpu::kernel::{Address, LANES, Memory, Operand, Scope, Statement};
+use crate::gpu::kernel::{Address, LANES, LEAST_COPY_BYTES, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::{Area, Source, pack_cells};
 use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
 
@@ -208,6 +208,10 @@ impl Streamer<'_> {
         let (Request { access, source, row, .. }, x) = (request, self.pipeline.axes.x);
         if !self.is_redirected(source, x) || self.wraps_whole(source, access) {
             return self.fetch_part(request, None);
+        }
+        // Such cells pass through registers, and a branch around them would have to wait for them.
+        if self.pipeline.steps[access.step].ty.size() < LEAST_COPY_BYTES {
+            return (0..access.cells).for_each(|cell| self.fetch_part(request, Some(cell)));
         }
         let first = self.first_cell(row, access)[x];
         let last = self.context.code.add(first, access.cells - 1);
