@@ -48,6 +48,8 @@ pub(super) struct Spelling {
     pub block_barrier: &'static str,
     pub global_barrier: &'static str,
     /// From the bytes, the two pointers and the condition; and from the batches that may stay unfinished.
+    /// From the pointer and the value: the store of a vector to a buffer.
+    pub vector_store: &'static str,
     pub fetch: &'static str,
     pub wait: &'static str,
     /// From the pointer and the value: an atomic `Add` and `Or` on an `i32` in shared memory, and on an `i64` in a buffer.
@@ -101,7 +103,8 @@ FLUSHING(add) FLUSHING(sub) FLUSHING(mul)
     };
 }
 
-/// A wide fetch brings its whole line into the L2 cache, so that memory does not serve a halo and its tile apart.
+/// A wide fetch brings its whole line into the L2 cache, so that memory does not serve a halo and its tile apart. NVRTC
+/// takes most vector stores apart, into one for each cell, so those are in PTX.
 const CUDA: Spelling = Spelling {
     prelude: r#"extern __shared__ __align__(16) char shared_memory[];
 
@@ -114,6 +117,14 @@ template <int Bytes> __device__ inline void fetch(void* to, const void* from, bo
   struct __align__(Bytes) Cells { char bytes[Bytes]; };
   *(Cells*)to = when ? *(const Cells*)from : Cells{};
 #endif
+}
+
+template <class Pack> __device__ inline void put(Pack* to, Pack cells) {
+  unsigned word[4];
+  memcpy(word, &cells, sizeof cells);
+  if constexpr (sizeof cells == 16) asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]) : "memory");
+  else if constexpr (sizeof cells == 8) asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(word[0]), "r"(word[1]) : "memory");
+  else *to = cells;
 }
 
 __device__ inline void commit() {
@@ -154,6 +165,7 @@ template <int Unfinished> __device__ inline void await() {
     warp_barrier: "__syncwarp();",
     block_barrier: "__syncthreads();",
     global_barrier: "__syncthreads();",
+    vector_store: "put($0, $1);",
     fetch: "fetch<$0>($1, $2, $3);",
     wait: "await<$0>();",
     atomics: [
@@ -212,6 +224,7 @@ const OPENCL: Spelling = Spelling {
     block_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
     global_barrier: "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
     // Kernels are rid of these before they are printed.
+    vector_store: "*$0 = $1;",
     fetch: "",
     wait: "",
     shuffles: [""; 3],

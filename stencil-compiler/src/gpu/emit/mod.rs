@@ -162,7 +162,7 @@ impl Printer<'_> {
         }
     }
 
-    /// The type of `cells` cells at `address`, and the place that they are.
+    /// The type of `cells` cells at `address`, and a pointer to them.
     fn cells(&self, address: &Address, cells: usize, qualifier: &str) -> (String, String) {
         let (space, ty) = match address.memory {
             Memory::Global(position) => (self.spelling.global, self.kernel.parameters[position].ty),
@@ -170,7 +170,7 @@ impl Printer<'_> {
         };
         let pack = self.spelling.pack(ty, cells);
         let cast = if cells == 1 { String::new() } else { format!("({space}{qualifier}{pack}*)") };
-        (pack, format!("*{cast}({})", self.pointer(address)))
+        (pack, format!("{cast}({})", self.pointer(address)))
     }
 
     fn packed(&self, pack: &str, values: &[Operand]) -> String {
@@ -183,7 +183,8 @@ impl Printer<'_> {
     }
 
     fn load(&mut self, into: &[Variable], from: &Address, when: Operand) {
-        let (pack, mut source) = self.cells(from, into.len(), "const ");
+        let (pack, pointer) = self.cells(from, into.len(), "const ");
+        let mut source = format!("*{pointer}");
         if when != true.into() {
             let zeros = vec![Operand::Constant(self.kernel.variables[into[0].0].of(0)); into.len()];
             source = format!("{} ? {source} : {}", self.operand(when), self.packed(&pack, &zeros));
@@ -207,8 +208,10 @@ impl Printer<'_> {
             Statement::Assign(variable, value) => self.line(format!("v{} = {};", variable.0, self.operand(*value))),
             Statement::Load { into, from, when } => self.load(into, from, *when),
             Statement::Store { values, to } => {
-                let (pack, place) = self.cells(to, values.len(), "");
-                self.line(format!("{place} = {};", self.packed(&pack, values)));
+                let (pack, pointer) = self.cells(to, values.len(), "");
+                let is_vector = values.len() > 1 && matches!(to.memory, Memory::Global(_));
+                let template = if is_vector { self.spelling.vector_store } else { "*$0 = $1;" };
+                self.line(fill(template, &[pointer, self.packed(&pack, values)]));
             }
             Statement::Fetch { from, to, cells, when } => {
                 let Memory::Shared(array) = to.memory else { unreachable!("a fetch fills shared memory") };
