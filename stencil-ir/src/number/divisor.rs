@@ -47,6 +47,23 @@ pub(super) fn least_with_exact_residual(ty: Type) -> f64 {
     ty.least_normal() * (8_u64 << if ty == Type::F32 { f32::MANTISSA_DIGITS } else { f64::MANTISSA_DIGITS }) as f64
 }
 
+/// Whether the magnitude of `number` is surely more than `least`. A NaN's is not.
+///
+/// Of an `f64` it takes the leading bits for an `f32`, since a GPU has far fewer units for the former.
+pub(super) fn exceeds<A: Arithmetic>(arithmetic: &mut A, number: A::Number, least: A::Number) -> A::Number {
+    let [number, least] = [number, least].map(|own| {
+        if arithmetic.type_of(own) == Type::F32 {
+            return own;
+        }
+        let (bits, half) = (arithmetic.apply(Op::BitCast(Type::I64), &[own]), arithmetic.constant(Value::I64(32)));
+        let high = arithmetic.apply(Op::Shr, &[bits, half]);
+        let high = arithmetic.apply(Op::Cast(Type::I32), &[high]);
+        arithmetic.apply(Op::BitCast(Type::F32), &[high])
+    });
+    let magnitude = arithmetic.apply(Op::Abs, &[number]);
+    arithmetic.apply(Op::Lt, &[least, magnitude])
+}
+
 /// `dividend / divisor` if the second number is true, from the divisor's parts in the order of [`ReciprocalPart::ALL`].
 pub fn quotient<A: Arithmetic>(
     arithmetic: &mut A,
@@ -59,9 +76,8 @@ pub fn quotient<A: Arithmetic>(
     let residual = apply(Op::Neg, &[excess]);
     let quotient = apply(Op::Fma, &[residual, reciprocal, rough]);
     // An overflow leaves a NaN, which fails the comparison.
-    let magnitude = apply(Op::Abs, &[quotient]);
-    let cases = [apply(Op::Le, &[least, magnitude]), apply(Op::Eq, &[dividend, zero])];
-    [quotient, apply(Op::Or, &cases)]
+    let cases = [apply(Op::Eq, &[dividend, zero]), exceeds(arithmetic, quotient, least)];
+    [quotient, arithmetic.apply(Op::Or, &cases)]
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@
 //! What spreads into a grid of zeros is tiny at its front, over many cells in `f32`. So there the residual of a quotient
 //! is scaled up, and does not underflow.
 
-use super::divisor::least_with_exact_residual;
+use super::divisor::{exceeds, least_with_exact_residual};
 use super::{Arithmetic, Op, Type, Value};
 
 /// What a device estimates in one instruction. It takes subnormal numbers for zeros.
@@ -48,8 +48,7 @@ pub fn quotient<A: Arithmetic>(
     let reciprocal = refined(arithmetic, reciprocal, divisor, reciprocal);
     let rough = arithmetic.apply(Op::Mul, &[dividend, reciprocal]);
     let [quotient, is_certain] = corrected(arithmetic, rough, [divisor, dividend], reciprocal, 1.0);
-    let magnitudes = [dividend, quotient].map(|number| arithmetic.apply(Op::Abs, &[number]));
-    let is_in_range = is_in_range(arithmetic, dividend, &magnitudes);
+    let is_in_range = is_in_range(arithmetic, dividend, &[dividend, quotient]);
     [quotient, arithmetic.apply(Op::And, &[is_in_range, is_certain])]
 }
 
@@ -127,13 +126,13 @@ fn corrected<A: Arithmetic>(
     [ends[0], arithmetic.apply(Op::Eq, &ends)]
 }
 
-/// Whether `operand` is zero, or all the `magnitudes` are so large that no correction underflows.
-fn is_in_range<A: Arithmetic>(arithmetic: &mut A, operand: A::Number, magnitudes: &[A::Number]) -> A::Number {
+/// Whether `operand` is zero, or all the `numbers` are so large that no correction underflows.
+fn is_in_range<A: Arithmetic>(arithmetic: &mut A, operand: A::Number, numbers: &[A::Number]) -> A::Number {
     let [zero, least] =
         [0.0, least_with_exact_residual(arithmetic.type_of(operand))].map(|number| like(arithmetic, operand, number));
     let mut are_large = arithmetic.constant(Value::Bool(true));
-    for &magnitude in magnitudes {
-        let is_large = arithmetic.apply(Op::Le, &[least, magnitude]);
+    for &number in numbers {
+        let is_large = exceeds(arithmetic, number, least);
         are_large = arithmetic.apply(Op::And, &[are_large, is_large]);
     }
     let is_zero = arithmetic.apply(Op::Eq, &[operand, zero]);
