@@ -47,9 +47,9 @@ pub(super) struct Spelling {
     pub warp_barrier: &'static str,
     pub block_barrier: &'static str,
     pub global_barrier: &'static str,
-    /// From the bytes, the two pointers and the condition; and from the batches that may stay unfinished.
     /// From the pointer and the value: the store of a vector to a buffer.
     pub vector_store: &'static str,
+    /// From the bytes, the two pointers and the condition; and from the batches that may stay unfinished.
     pub fetch: &'static str,
     pub wait: &'static str,
     /// From the pointer and the value: an atomic `Add` and `Or` on an `i32` in shared memory, and on an `i64` in a buffer.
@@ -223,8 +223,8 @@ const OPENCL: Spelling = Spelling {
     warp_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
     block_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
     global_barrier: "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
-    // Kernels are rid of these before they are printed.
     vector_store: "*$0 = $1;",
+    // Kernels are rid of these before they are printed.
     fetch: "",
     wait: "",
     shuffles: [""; 3],

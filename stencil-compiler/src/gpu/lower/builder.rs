@@ -251,6 +251,11 @@ impl Builder {
         self.add(product, c)
     }
 
+    /// The quotient and the remainder, of indices.
+    pub fn divided(&mut self, number: Operand, divisor: Operand) -> [Operand; 2] {
+        [Op::Div, Op::Rem].map(|op| self.index(op, number, divisor))
+    }
+
     /// The place along each axis of the cell with this `number` in row-major order. The first needs no `length`.
     pub fn unravelled(
         &mut self,
@@ -261,7 +266,7 @@ impl Builder {
         let mut places = vec![number; rank];
         for axis in (1..rank).rev() {
             let length = length(self, axis);
-            [places[axis], places[axis - 1]] = [Op::Rem, Op::Div].map(|op| self.index(op, places[axis], length));
+            [places[axis - 1], places[axis]] = self.divided(places[axis], length);
         }
         places
     }

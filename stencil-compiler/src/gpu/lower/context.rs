@@ -122,6 +122,23 @@ impl<'a> Context<'a> {
         tile
     }
 
+    /// The same, but the first blocks take the tiles at both ends of the last axis. Those are slower, so they should
+    /// start early, and not gather on a few multiprocessors.
+    pub fn tile_with_borders_first(&mut self, rank: usize) -> Vec<Operand> {
+        let (block, code) = (self.code.coordinate(Coordinate::Block, 0), &mut self.code);
+        let counts = Vec::from_iter((0..rank).map(|axis| code.number(ScalarArgument::Tiles(axis), Type::I32)));
+        let rows = counts[..rank - 1].iter().fold(1.into(), |all: Operand, &count| code.index(Op::Mul, all, count));
+        let ([side, row], [last, inner]) = (code.divided(block, rows), [-1, -2].map(|n| code.add(counts[rank - 1], n)));
+        let (later, inner) = (code.mul_add(rows, -2, block), code.compare(Op::Max, inner, 1));
+        let [inner_row, inner_column] = code.divided(later, inner);
+        let (at_border, inner_column) = (code.index(Op::Mul, side, last), code.add(inner_column, 1));
+        let is_border = code.compare(Op::Lt, later, 0);
+        let [row, column] = [(row, inner_row), (at_border, inner_column)].map(|(a, b)| code.select(is_border, a, b));
+        let mut tile = code.unravelled(row, rank - 1, |_, axis| counts[axis]);
+        tile.push(column);
+        tile
+    }
+
     /// The rows that a tile produces, along a walked axis of this `extent`.
     pub fn chunk(&mut self, extent: Operand, tile: Operand) -> [Operand; 2] {
         let length = self.code.number(ScalarArgument::Chunk, Type::I32);

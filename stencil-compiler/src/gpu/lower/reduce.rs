@@ -24,20 +24,15 @@ fn count(code: &mut Builder, count: Count) -> Operand {
     code.number(ScalarArgument::Reducing(count), ty)
 }
 
-/// The quotient and the remainder.
-fn divided(code: &mut Builder, number: Operand, divisor: Operand) -> [Operand; 2] {
-    [Op::Div, Op::Rem].map(|op| code.index(op, number, divisor))
-}
-
 /// Neighbouring threads read neighbouring cells, which belong to one total or else to consecutive ones.
 fn team(code: &mut Builder, neighbours_share: bool) -> Team {
     let [thread, block, threads] =
         [Coordinate::Thread, Coordinate::Block, Coordinate::BlockSize].map(|of| code.coordinate(of, 0));
     let [members, teams, groups, totals, rounds] =
         [Count::Members, Count::Teams, Count::Groups, Count::Totals, Count::TeamRounds].map(|it| count(code, it));
-    let [slow, fast] = divided(code, thread, if neighbours_share { members } else { teams });
+    let [slow, fast] = code.divided(thread, if neighbours_share { members } else { teams });
     let [team, member] = if neighbours_share { [slow, fast] } else { [fast, slow] };
-    let [part, group] = divided(code, block, groups);
+    let [part, group] = code.divided(block, groups);
     let group = code.cast(Type::I64, group);
     let total = code.mul_add(group, teams, team);
     let merging = Merging { place: code.mul_add(member, teams, team), threads, teams, rounds };

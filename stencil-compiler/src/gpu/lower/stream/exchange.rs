@@ -93,8 +93,8 @@ impl Streamer<'_> {
         let (phases, sizes) = layout(self.pipeline, self.tile, iteration);
         let mut places = Addresses::new();
         for (&pack, &offset) in &phases[phase] {
+            let side = if alternates(iteration) { self.slot_of(2, visit.now, 0) } else { 0.into() };
             let (ty, code) = (pack.stored_type(self.pipeline), &mut self.context.code);
-            let side = if alternates(iteration) { code.compare(Op::And, visit.z, 1) } else { 0.into() };
             let place = Address { memory: self.state.halos[&ty], index: code.index(Op::Mul, side, sizes[&ty]), offset };
             self.send(pack, place, visit);
             places.extend((0..pack.cells).map(|x| (Site { x: pack.first.x + x, ..pack.first }, (pack, place))));

@@ -68,9 +68,18 @@ struct State {
     slots: BTreeMap<Site, Slot>,
 }
 
+/// When an iteration comes.
+#[derive(Clone, Copy)]
+struct Moment {
+    /// The row that it is for.
+    z: Operand,
+    /// In the interior, how many iterations of its trip come before it.
+    turn: Option<Operand>,
+}
+
 /// One iteration while its code is written.
 struct Visit {
-    z: Operand,
+    now: Moment,
     /// The remainder of `z` by the period.
     parity: i32,
     masked: bool,
@@ -100,7 +109,10 @@ impl<'a> Streamer<'a> {
         let (axes, hull) = (pipeline.axes, pipeline.hull(context.layouts).lengths().map(|length| length as i32));
         let colouring = Colouring::of(context.graph, context.layouts, pipeline).filter(|it| tile.suits(it));
         let period = colouring.as_ref().map_or(1, Colouring::period);
-        let mut corner = context.tile(pipeline);
+        let mut corner = match axes.walks_by_rows() && !pipeline.is_partial {
+            true => context.tile_with_borders_first(axes.rank()),
+            false => context.tile(pipeline),
+        };
         let chunk = axes.z.map_or([0.into(), 1.into()], |z| context.chunk(hull[z].into(), corner[z]));
         let code = &mut context.code;
         let lane = code.coordinate(Coordinate::Thread, 0);
@@ -185,7 +197,7 @@ impl<'a> Streamer<'a> {
     }
 
     /// The iterations on which every cell that is touched, or will be affected, lies in the interior. They are
-    /// whole trips, so they may go past the last iteration, where nothing is fetched or stored. If there
+    /// whole trips, counted from the first iteration, so they may go past the last iteration, where nothing is fetched or stored. If there
     /// are none, the range is empty and after the last iteration.
     fn interior_iterations(&mut self) -> [Operand; 2] {
         let (axes, [start, end]) = (self.pipeline.axes, self.iterations);
@@ -207,11 +219,11 @@ impl<'a> Streamer<'a> {
             let [first, last] = self.context.bounds(Area::Interior, z);
             let (unroll, code) = (self.unroll(), &mut self.context.code);
             let [first, last] = [code.add(first, delay), code.add(last, -2 * reach - self.plan.ahead as i32)];
-            let (mut from, wanted) = (code.compare(Op::Max, start, first), code.add(end, unroll - 1));
-            if self.period > 1 {
-                from = code.add(from, self.period - 1);
-                from = code.compare(Op::And, from, -self.period);
-            }
+            let (from, wanted) = (code.compare(Op::Max, start, first), code.add(end, unroll - 1));
+            let early = code.index(Op::Sub, from, start);
+            let early = code.add(early, unroll - 1);
+            let early = code.index(Op::Div, early, unroll);
+            let from = code.mul_add(early, unroll, start);
             let to = code.compare(Op::Min, wanted, last);
             let space = code.index(Op::Sub, to, from);
             let trips = code.index(Op::Div, space, unroll);
@@ -233,7 +245,8 @@ impl<'a> Streamer<'a> {
         let first = code.add(trip, within.unwrap_or(0.into()));
         for parity in 0..period {
             let z = self.context.code.add(first, parity);
-            self.iterate(iteration, Visit { z, parity, masked, values: HashMap::new() });
+            let turn = (!masked).then(|| self.context.code.add(within.unwrap_or(0.into()), parity));
+            self.iterate(iteration, Visit { now: Moment { z, turn }, parity, masked, values: HashMap::new() });
         }
         within.inspect(|_| self.context.code.close());
         self.context.code.close();
@@ -300,7 +313,7 @@ impl<'a> Streamer<'a> {
     }
 
     fn unwrapped_cell(&mut self, site: Site, visit: &Visit) -> Vec<Operand> {
-        let row = self.row(site, visit.z);
+        let row = self.row(site, visit.now.z);
         let column = self.context.code.add(self.origin[self.pipeline.axes.x], site.x);
         self.cell_at(row, self.pipeline.steps[site.step].batch, site.y, column)
     }

@@ -5,13 +5,13 @@
 
 use super::exchange::Pack;
 use super::iteration::{self, Iteration, Site};
-use super::{Streamer, Visit};
+use super::{Moment, Streamer, Visit};
 use crate::gpu::kernel::{Address, Memory, Operand};
 use crate::gpu::schedule::{Pipeline, Tile};
 use std::collections::{BTreeMap, BTreeSet};
 use stencil_ir::{Op, Type};
 
-/// The latest rows of one step. The iteration for row `z` ends by writing slot `z`, modulo their number.
+/// The latest rows of one step. Each iteration ends by writing the next slot.
 pub(super) struct Ring {
     pub ty: Type,
     slots: i32,
@@ -36,6 +36,8 @@ impl Ring {
             let after = ring.slot_length + cells * tile.threads();
             ring.offsets.entry(pack).or_insert_with(|| std::mem::replace(&mut ring.slot_length, after));
         }
+        // With a fourth, its slot is a constant in an unrolled loop. A single row takes little space.
+        rings.values_mut().filter(|ring| ring.slots == 3 && pipeline.axes.y.is_none()).for_each(|ring| ring.slots = 4);
         rings
     }
 
@@ -53,15 +55,17 @@ impl Ring {
 pub(super) type Rings = BTreeMap<usize, (Ring, Memory)>;
 
 impl Streamer<'_> {
-    /// Of so many `slots`, the one that serves the iteration `lag` before that for row `z`.
-    pub(super) fn slot_of(&mut self, slots: i32, z: Operand, lag: i32) -> Operand {
-        let (lag, code) = (lag % slots, &mut self.context.code);
+    /// Of so many `slots`, the one that serves the iteration `lag` before `now`. They count from a block's first
+    /// iteration, so they are constants in an unrolled loop whose trip goes through all of them.
+    pub(super) fn slot_of(&mut self, slots: i32, now: Moment, lag: i32) -> Operand {
+        let (lag, turn) = (lag.rem_euclid(slots), now.turn.filter(|_| self.unroll() % slots == 0));
+        let code = &mut self.context.code;
+        let iteration = turn.unwrap_or_else(|| code.index(Op::Sub, now.z, self.iterations[0]));
         if slots.unsigned_abs().is_power_of_two() {
-            let row = code.add(z, -lag);
+            let row = code.add(iteration, -lag);
             return code.compare(Op::And, row, slots - 1);
         }
         // One remainder serves all lags.
-        let iteration = code.index(Op::Sub, z, self.iterations[0]);
         let latest = code.index(Op::Rem, iteration, slots);
         if lag == 0 {
             return latest;
@@ -75,7 +79,7 @@ impl Streamer<'_> {
     pub(super) fn in_ring(&mut self, site: Site, visit: &Visit) -> (Pack, Address) {
         let &(ref ring, memory) = &self.state.rings[&site.step];
         let (pack, slots, length) = (ring.pack(site), ring.slots, ring.slot_length);
-        let (offset, slot) = (ring.offsets[&pack], self.slot_of(slots, visit.z, site.lag));
+        let (offset, slot) = (ring.offsets[&pack], self.slot_of(slots, visit.now, site.lag));
         (pack, Address { memory, index: self.context.code.index(Op::Mul, slot, length), offset })
     }
 

@@ -14,7 +14,7 @@ impl Streamer<'_> {
         let nothing = Operand::Constant(reducer.identity(self.pipeline.steps[step].ty));
         let mut terms = Vec::new();
         for site in own_sites(self.tile, step) {
-            let row = self.row(site, visit.z);
+            let row = self.row(site, visit.now.z);
             let mut tests = self.tests_of_halo((self.tile.cells, site.x), site.y);
             tests.push(self.context.code.within(row, self.chunk));
             if visit.masked {

@@ -5,7 +5,7 @@
 //! lanes of its warp on the way in and out.
 
 use super::iteration::{Iteration, Site};
-use super::{Streamer, Visit};
+use super::{Moment, Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, LEAST_COPY_BYTES, Memory, Operand, Scope, Statement};
 use crate::gpu::schedule::{Area, Source, pack_cells};
 use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
@@ -66,9 +66,9 @@ impl Streamer<'_> {
         self.staged_at(step, slot, [self.warp, self.lane], column, y)
     }
 
-    /// The slot of the ring that serves the iteration for row `z`.
-    fn slot(&mut self, z: Operand) -> Operand {
-        self.slot_of(self.plan.slots(self.pipeline.axes) as i32, z, 0)
+    /// The slot of the ring that serves the iteration so many `ahead` of `now`.
+    fn slot(&mut self, now: Moment, ahead: i32) -> Operand {
+        self.slot_of(self.plan.slots(self.pipeline.axes) as i32, now, -ahead)
     }
 
     /// Makes the staging memory, and fetches the rows of the first iterations.
@@ -83,12 +83,12 @@ impl Streamer<'_> {
             }
         }
         if self.pipeline.axes.z.is_none() {
-            return self.fetch(&loads, 0.into(), true);
+            return self.fetch(&loads, Moment { z: 0.into(), turn: None }, 0);
         }
         self.follow_rules_sideways(&loads);
         let last = self.context.code.add(self.iterations[0], self.plan.ahead as i32 - 1);
         let z = self.context.code.open_loop(Type::I32, [self.iterations[0], last, 1.into()], 1);
-        self.fetch(&loads, z, true);
+        self.fetch(&loads, Moment { z, turn: None }, 0);
         self.context.code.close();
     }
 
@@ -122,7 +122,6 @@ impl Streamer<'_> {
         let is_used = |step: &usize| iteration.phases.iter().flatten().any(|(site, _)| site.step == *step);
         let loads: Vec<usize> = self.pipeline.loads().filter(is_used).collect();
         let ahead = self.plan.ahead as usize;
-        let later = self.context.code.add(visit.z, ahead as i32 - 1);
         let is_wide = self.pipeline.loads().chain(self.pipeline.stores()).any(|step| self.is_wide(step));
         let (is_shared, walks) = (iteration.shares_loads || is_wide, self.pipeline.axes.z.is_some());
         if is_shared || !walks {
@@ -134,16 +133,17 @@ impl Streamer<'_> {
             self.context.code.push(Statement::Barrier(Scope::Warp));
         }
         if walks {
-            self.fetch(&loads, later, visit.masked);
+            self.fetch(&loads, visit.now, ahead as i32 - 1);
         }
         if walks && !is_shared {
             self.context.code.push(Statement::Await(ahead - 1));
         }
     }
 
-    /// Starts the fetches of the iteration for row `z`.
-    fn fetch(&mut self, loads: &[usize], z: Operand, masked: bool) {
-        let (slot, rows_needed) = (self.slot(z), self.pipeline.rows_needed());
+    /// Starts the fetches of the iteration so many `ahead` of `now`.
+    fn fetch(&mut self, loads: &[usize], now: Moment, ahead: i32) {
+        let (slot, rows_needed) = (self.slot(now, ahead), self.pipeline.rows_needed());
+        let (z, masked) = (self.context.code.add(now.z, ahead), now.turn.is_none());
         for &step in loads {
             let source = self.pipeline.source(step);
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, z);
@@ -158,7 +158,8 @@ impl Streamer<'_> {
                     self.fetch_by_rules(Request { access, source, row, to, is_needed });
                 } else {
                     let memory = self.context.input(source.version);
-                    let (from, cells) = (self.in_grid(memory, source, row, access), access.cells as usize);
+                    let (cell, offset) = self.place_beside(now.z, ahead - self.pipeline.steps[step].delay, access);
+                    let (from, cells) = (self.context.address_in(memory, source, &cell, offset), access.cells as usize);
                     self.context.code.push(Statement::Fetch { from, to, cells, when: is_needed });
                 }
             }
@@ -177,6 +178,12 @@ impl Streamer<'_> {
     fn place(&mut self, row: Operand, access: Access) -> (Vec<Operand>, Offset) {
         let (cell, axes) = (self.first_cell(row, Access { y: 0, x: 0, ..access }), self.pipeline.axes);
         (cell, axes.y.map_or(Offset::ZERO, |y| Offset::along(y, access.y)).with(axes.x, access.x))
+    }
+
+    /// That in the row at this `distance` from row `z`, so that all rows of an iteration share the cell too.
+    fn place_beside(&mut self, z: Operand, distance: i32, access: Access) -> (Vec<Operand>, Offset) {
+        let (cell, offset) = self.place(z, access);
+        (cell, self.pipeline.axes.z.map_or(offset, |axis| offset.with(axis, distance)))
     }
 
     fn in_grid(&mut self, memory: Memory, source: Source, row: Operand, access: Access) -> Address {
@@ -248,7 +255,7 @@ impl Streamer<'_> {
 
     /// A cell of the row that has arrived.
     pub(super) fn take(&mut self, site: Site, source: Source, visit: &Visit) -> Operand {
-        let (pack, slot) = (self.pack(site.step), self.slot(visit.z));
+        let (pack, slot) = (self.pack(site.step), self.slot(visit.now, 0));
         let (own, distance) = site.owner(self.tile);
         let (thread, first) = (self.neighbour(distance), own.x - own.x % pack);
         let from = self.staged_at(site.step, slot, thread, (self.tile.cells, first), own.y);
@@ -265,7 +272,7 @@ impl Streamer<'_> {
     pub(super) fn store(&mut self, (version, step): (Version, usize), visit: &Visit) {
         let at = |y: i32, x: i32| visit.values[&Site { step, lag: 0, y, x }];
         let own = |y: i32, x: i32, cells: i32| Vec::from_iter((x..x + cells).map(|x| at(y, x)));
-        let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.z);
+        let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, visit.now.z);
         let (is_due, pack) = (self.context.code.within(row, self.chunk), self.pack(step));
         // On every iteration, due or not: PoCL miscompiles a branch that follows a barrier in another.
         let mut rows = Vec::new();
@@ -288,7 +295,7 @@ impl Streamer<'_> {
             let is_transient = self.pipeline.is_transient(version);
             let is_read = if is_transient { self.leaves(Area::Overwritten, row, access) } else { true.into() };
             let is_stored = self.context.code.all([is_due, is_stored, is_read]);
-            let (cell, offset) = self.place(row, access);
+            let (cell, offset) = self.place_beside(visit.now.z, -self.pipeline.steps[step].delay, access);
             let to = self.context.in_output(version, &cell, offset);
             self.context.code.open_if(is_stored);
             match visit.masked {
