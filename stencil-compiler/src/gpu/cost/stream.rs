@@ -147,6 +147,9 @@ impl<'a> Streaming<'a> {
         let (reducing, mut start) = (self.reducing(tile), Operations::instructions(START_INSTRUCTIONS));
         iteration += reducing.terms * cells;
         start += reducing.merges;
+        if tile.speculates(self.pipeline, self.dialect) {
+            iteration.branches = 0.0;
+        }
         let is_wide = plan.cells * self.widest_words() > 4;
         iteration.cache_bytes += cells * (loaded + stored);
         iteration.shared_bytes +=

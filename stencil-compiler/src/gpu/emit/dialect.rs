@@ -32,6 +32,8 @@ pub(super) struct Spelling {
     /// The stem of the name of a vector of `i64`.
     pub i64_vector: &'static str,
     pub i64_suffix: &'static str,
+    /// From the name and the value: an `f64` that instructions take from memory, where that is cheaper than a literal.
+    pub named_f64: Option<&'static str>,
     /// From the vector type and its components.
     pub vector: &'static str,
     /// Ends the name of a library function on `f32`.
@@ -58,6 +60,8 @@ pub(super) struct Spelling {
     pub arrival: &'static str,
     /// For values of under 4, of 4 and of 8 bytes: from `up` or `down`, the value, the lanes and the type.
     pub shuffles: [&'static str; 3],
+    /// From the condition.
+    pub vote: &'static str,
     /// By [`Coordinate`], from the axis as a letter and as a number.
     places: [&'static str; 4],
 }
@@ -155,6 +159,7 @@ template <int Unfinished> __device__ inline void await() {
     i64: "long long",
     i64_vector: "longlong",
     i64_suffix: "LL",
+    named_f64: Some("__constant__ double $0 = $1;\n"),
     vector: "make_$0($1)",
     f32_suffix: "f",
     from_bits: ["__int_as_float($0)", "__longlong_as_double($0)"],
@@ -186,6 +191,7 @@ __device__ inline int arrive(int* counter) {
 }
 "#,
     shuffles: ["__shfl_$0_sync(~0u, $1, $2)"; 3],
+    vote: "__any_sync(~0u, $0)",
     places: ["threadIdx.$0", "blockIdx.$0", "blockDim.$0", "gridDim.$0"],
 };
 
@@ -211,6 +217,7 @@ const OPENCL: Spelling = Spelling {
     i64: "long",
     i64_vector: "long",
     i64_suffix: "L",
+    named_f64: None,
     vector: "($0)($1)",
     f32_suffix: "",
     from_bits: ["as_float($0)", "as_double($0)"],
@@ -228,6 +235,7 @@ const OPENCL: Spelling = Spelling {
     fetch: "",
     wait: "",
     shuffles: [""; 3],
+    vote: "",
     // Only a dialect with fences is given these.
     atomics: [[""; 2]; 2],
     arrival: "",
@@ -254,6 +262,11 @@ const OPENCL_PTX: Spelling = Spelling {
   }
 SHUFFLES(up, 0)
 SHUFFLES(down, 31)
+
+__attribute__((always_inline)) static bool vote(uint holds) {
+  asm volatile("{ .reg .pred p; setp.ne.u32 p, %0, 0; vote.sync.any.pred p, p, -1; selp.u32 %0, 1, 0, p; }" : "+r"(holds));
+  return holds;
+}
 "#,
     estimates: estimates!("__attribute__((always_inline)) static"),
     estimate: CUDA.estimate,
@@ -262,6 +275,7 @@ SHUFFLES(down, 31)
     fetch: "fetch$0($1, $2, $3);",
     wait: r#"asm volatile("cp.async.wait_group $0;" ::: "memory");"#,
     shuffles: ["$032($1, $2)", "as_$3($032(as_uint($1), $2))", "as_$3($064(as_uint2($1), $2))"],
+    vote: "vote($0)",
     atomics: [
         ["atomic_add($0, $1);", "atomic_or($0, $1);"],
         [

@@ -12,8 +12,9 @@ use crate::gpu::kernel::{
 };
 use dialect::{Spelling, fill};
 use expression::symbol;
+use indexmap::IndexSet;
 use std::collections::{BTreeMap, HashMap};
-use stencil_ir::Op;
+use stencil_ir::{Op, Value};
 
 /// Stands for a function's name until it has one.
 const UNNAMED: &str = "@";
@@ -21,23 +22,26 @@ const UNNAMED: &str = "@";
 const FLUSHING: &str = "_ftz";
 /// The function of [`Spelling::arrival`].
 const ARRIVE: &str = "arrive";
+/// A device has little memory for constants, and a smaller cache.
+const MOST_NAMED_F64S: usize = 512;
 
 /// The source of kernels that are fitted to `dialect`, each with a word for its kind.
 pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
     let (kinds, kernels): (Vec<_>, Vec<_>) = named.into_iter().unzip();
     let spelling = Spelling::of(dialect);
-    let mut functions = String::new();
+    let (mut functions, mut numbers) = (String::new(), IndexSet::new());
     let mut entries = Vec::new();
     let subroutines =
         kernels.iter().flat_map(|kernel| &kernel.subroutines).map(|it| (spelling.subroutine_name(it.op, it.ty), it));
     for subroutine in BTreeMap::from_iter(subroutines).into_values() {
-        Printer { spelling, kernel: &subroutine.code, out: &mut functions, depth: 0 }.subroutine(subroutine);
+        Printer { spelling, kernel: &subroutine.code, out: &mut functions, numbers: &mut numbers, depth: 0 }
+            .subroutine(subroutine);
     }
     // Kernels that differ only in what they are given, as those of two time steps do, are one function.
     let mut names: HashMap<String, String> = HashMap::new();
     for (position, kernel) in kernels.iter().enumerate() {
         let mut text = String::new();
-        Printer { spelling, kernel, out: &mut text, depth: 0 }.function(UNNAMED);
+        Printer { spelling, kernel, out: &mut text, numbers: &mut numbers, depth: 0 }.function(UNNAMED);
         let name = names.entry(text).or_insert_with_key(|text| {
             let name = format!("{}{position}", kinds[position]);
             functions += &text.replacen(UNNAMED, &name, 1);
@@ -50,8 +54,12 @@ pub fn module(named: Vec<(&'static str, Kernel)>, dialect: Dialect) -> Module {
     let extension = if kernels.iter().any(Kernel::has_f64) { spelling.f64_prelude } else { "" };
     let flushing = if functions.contains(FLUSHING) { spelling.flushing } else { "" };
     let arrival = if functions.contains(ARRIVE) { spelling.arrival } else { "" };
+    let declare = |(position, &number): (usize, &Value)| {
+        spelling.named_f64.map(|template| fill(template, &[format!("k{position}"), spelling.literal(number)]))
+    };
+    let numbers = String::from_iter(numbers.iter().enumerate().filter_map(declare));
     Module {
-        source: [spelling.prelude, extension, spelling.estimates, flushing, arrival, &functions].concat(),
+        source: [spelling.prelude, extension, spelling.estimates, flushing, arrival, &numbers, &functions].concat(),
         entries,
         kernels,
     }
@@ -61,6 +69,8 @@ struct Printer<'a> {
     spelling: &'static Spelling,
     kernel: &'a Kernel,
     out: &'a mut String,
+    /// The module's `f64`s that have names.
+    numbers: &'a mut IndexSet<Value>,
     depth: usize,
 }
 
@@ -129,7 +139,23 @@ impl Printer<'_> {
         format!("{} v{}", self.spelling.scalar(self.kernel.variables[variable.0]), variable.0)
     }
 
-    fn expression(&self, expression: &Expression) -> String {
+    /// An operand of a sum or a product. An instruction holds only the leading half of an `f64`, and takes two more to
+    /// make any other.
+    fn factor(&mut self, operand: Operand) -> String {
+        let has_room = self.spelling.named_f64.is_some() && self.numbers.len() < MOST_NAMED_F64S;
+        match operand {
+            Operand::Constant(number @ Value::F64(x)) if has_room && x.is_finite() && number.bits() as u32 != 0 => {
+                format!("k{}", self.numbers.insert_full(number).0)
+            }
+            _ => self.operand(operand),
+        }
+    }
+
+    fn expression(&mut self, expression: &Expression) -> String {
+        if let Expression::Apply(op @ (Op::Add | Op::Sub | Op::Mul | Op::Fma), operands) = expression {
+            let names = Vec::from_iter(operands.iter().map(|&operand| self.factor(operand)));
+            return self.spelling.operation(*op, self.kernel.type_of(operands[0]), &names);
+        }
         let names = |operands: &[Operand]| Vec::from_iter(operands.iter().map(|&operand| self.operand(operand)));
         match expression {
             Expression::Apply(op, operands) => {
@@ -201,7 +227,10 @@ impl Printer<'_> {
 
     fn statement(&mut self, statement: &Statement) {
         match statement {
-            Statement::Define(variable, expression) => self.define(*variable, &self.expression(expression)),
+            Statement::Define(variable, expression) => {
+                let value = self.expression(expression);
+                self.define(*variable, &value);
+            }
             Statement::Declare(variable, value) => {
                 self.line(format!("{} = {};", self.declared(*variable), self.operand(*value)));
             }
@@ -235,6 +264,7 @@ impl Printer<'_> {
                     self.define(into, &moved);
                 }
             }
+            Statement::Vote(into, holds) => self.define(*into, &fill(self.spelling.vote, &[self.operand(*holds)])),
             Statement::If { condition, then, otherwise } => {
                 self.line(format!("if ({}) {{", self.operand(*condition)));
                 self.statements(then);

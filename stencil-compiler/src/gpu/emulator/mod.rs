@@ -29,7 +29,7 @@ pub enum Fault {
     Race,
     #[error("a cell is used while a fetch into it is unfinished")]
     UnfinishedFetch,
-    #[error("not all threads of a block reach a barrier or a shuffle")]
+    #[error("not all threads of a block reach a barrier, a shuffle or a vote")]
     Divergence,
     #[error("arithmetic on indices overflows")]
     IndexOverflow,
@@ -241,7 +241,7 @@ impl Machine<'_> {
 
     fn statement(&mut self, statement: &Statement, active: &[usize]) -> Result<(), Fault> {
         match statement {
-            Statement::Barrier(_) | Statement::Shuffle(_) if active.len() < self.threads => {
+            Statement::Barrier(_) | Statement::Shuffle(_) | Statement::Vote(..) if active.len() < self.threads => {
                 return Err(Fault::Divergence);
             }
             Statement::Barrier(scope) => {
@@ -255,6 +255,12 @@ impl Machine<'_> {
                     let is_in_warp = (0..LANES as i32).contains(&(thread as i32 % LANES as i32 + shift.distance));
                     let source = if is_in_warp { (thread as i32 + shift.distance) as usize } else { thread };
                     self.set(shift.into, thread, self.value(shift.value, source));
+                }
+            }
+            Statement::Vote(into, condition) => {
+                for warp in active.chunks(LANES as usize) {
+                    let holds = warp.iter().any(|&thread| self.value(*condition, thread).is_true());
+                    warp.iter().for_each(|&thread| self.set(*into, thread, Value::Bool(holds)));
                 }
             }
             Statement::If { condition, then, otherwise } => {

@@ -51,7 +51,7 @@ impl<'k> Machine<'k> {
                 continue;
             };
             match statement {
-                Statement::Barrier(_) | Statement::Shuffle(_) => return Ok(Some(statement)),
+                Statement::Barrier(_) | Statement::Shuffle(_) | Statement::Vote(..) => return Ok(Some(statement)),
                 Statement::If { condition, then, otherwise } => {
                     let rest = if self.value(*condition, thread).is_true() { then } else { otherwise };
                     stack.push(Frame { rest, iterations: None });

@@ -4,7 +4,8 @@
 //! p = f(a); q = f(b);   ->   p = guess(a); q = guess(b);  if either is in doubt { p = f(a); q = f(b); }
 //! ```
 //!
-//! A device's compiler overlaps no work across a branch, so a few results share one.
+//! A device's compiler overlaps no work across a branch, so a few results share one. In a body with a
+//! [vote](Statement::Vote) they have none, and only tell that of their doubts.
 
 use super::{Expression, Kernel, Operand, Statement, Variable};
 use std::collections::{HashSet, VecDeque};
@@ -62,7 +63,7 @@ impl Kernel {
     pub(super) fn use_guesses(&mut self, may_guess: fn(Op) -> bool, guess: &mut Guess<'_>) {
         self.remove_dead_code();
         let mut body = std::mem::take(&mut self.body);
-        Writer { kernel: self, may_guess, guess, written: Vec::new(), unchecked: Vec::new() }.rewrite(&mut body);
+        Writer { kernel: self, may_guess, guess, written: Vec::new(), unchecked: Vec::new() }.rewrite(&mut body, None);
         self.body = body;
     }
 }
@@ -72,13 +73,24 @@ impl Writer<'_, '_> {
         Appender { kernel: self.kernel, body: &mut self.written }
     }
 
-    fn rewrite(&mut self, body: &mut Vec<Statement>) {
-        body.iter_mut().flat_map(Statement::bodies_mut).for_each(|inner| self.rewrite(inner));
+    /// A body around it may vote on a `doubt`.
+    fn rewrite(&mut self, body: &mut Vec<Statement>, doubt: Option<Variable>) {
+        let doubt = doubt.or_else(|| {
+            body.iter().find_map(|statement| match *statement {
+                Statement::Vote(_, Operand::Variable(own)) => Some(own),
+                _ => None,
+            })
+        });
+        body.iter_mut().flat_map(Statement::bodies_mut).for_each(|inner| self.rewrite(inner, doubt));
         let mut open = VecDeque::from(std::mem::take(body));
         while let Some(statement) = open.pop_front() {
-            if let Some(first) = self.write(statement) {
-                self.look_ahead(first, &mut open);
-                self.check();
+            match (self.write(statement), doubt) {
+                (None, _) => {}
+                (Some(_), Some(doubt)) => self.add_doubt(doubt),
+                (Some(first), None) => {
+                    self.look_ahead(first, &mut open);
+                    self.check();
+                }
             }
         }
         *body = std::mem::take(&mut self.written);
@@ -126,6 +138,13 @@ impl Writer<'_, '_> {
             }
             (position, searched, waiting) = (position + 1, searched + 1, waiting + usize::from(has_to_wait));
         }
+    }
+
+    fn add_doubt(&mut self, doubt: Variable) {
+        let (.., is_right) = self.unchecked.pop().expect("there is a result");
+        let own = self.appender().apply(Op::Not, &[is_right]);
+        let any = self.appender().apply(Op::Or, &[Operand::Variable(doubt), own]);
+        self.written.push(Statement::Assign(doubt, any));
     }
 
     fn check(&mut self) {

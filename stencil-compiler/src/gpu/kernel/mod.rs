@@ -223,7 +223,7 @@ pub struct LaneShift {
     pub distance: i32,
 }
 
-/// One step of a thread. All threads of a block reach each barrier and shuffle together.
+/// One step of a thread. All threads of a block reach each barrier, shuffle and vote together.
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Statement {
@@ -264,12 +264,16 @@ pub enum Statement {
     Await(usize),
     Barrier(Scope),
     Shuffle(Vec<LaneShift>),
+    /// Defines a `bool` as whether the operand holds in any lane of the warp. Only a dialect with shuffles has it.
+    ///
+    /// The operand is declared at the start of its body, and is set by any guess there that is in doubt.
+    Vote(Variable, Operand),
     If {
         condition: Operand,
         then: Vec<Statement>,
         otherwise: Vec<Statement>,
     },
-    /// Counts from `from` while below `to`; the compiler is asked to unroll `unroll` iterations.
+    /// Counts from `from` while below `to`, which the body may lower. The compiler is asked to unroll `unroll` iterations.
     For {
         counter: Variable,
         from: Operand,
@@ -305,7 +309,9 @@ impl Statement {
     /// The variables that it gives a value which never changes.
     fn defined(&self) -> Vec<Variable> {
         match self {
-            Statement::Define(variable, _) | Statement::Arrive(variable, _) => vec![*variable],
+            Statement::Define(variable, _) | Statement::Arrive(variable, _) | Statement::Vote(variable, _) => {
+                vec![*variable]
+            }
             Statement::Load { into, .. } => into.clone(),
             Statement::Shuffle(shifts) => shifts.iter().map(|shift| shift.into).collect(),
             _ => Vec::new(),
@@ -325,6 +331,7 @@ impl Statement {
             Statement::Define(_, Expression::Index(_, operands)) => operands.iter_mut().collect(),
             Statement::Define(_, Expression::Estimate(_, value))
             | Statement::Declare(_, value)
+            | Statement::Vote(_, value)
             | Statement::Assign(_, value) => vec![value],
             Statement::Load { from, when, .. } => vec![&mut from.index, when],
             Statement::Store { values, to } => values.iter_mut().chain([&mut to.index]).collect(),

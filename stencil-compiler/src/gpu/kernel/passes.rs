@@ -5,8 +5,8 @@
 //! becomes `v = *p; work; *s = v`.
 
 use super::{
-    Address, Coordinate, Expression, Kernel, LANES, LEAST_COPY_BYTES, LaneShift, Memory, Operand, Origin, Scope, Statement, Target,
-    Variable,
+    Address, Coordinate, Expression, Kernel, LANES, LEAST_COPY_BYTES, LaneShift, Memory, Operand, Origin, Scope,
+    Statement, Target, Variable,
 };
 use std::collections::BTreeMap;
 use stencil_ir::{Op, Type};

@@ -13,6 +13,13 @@ use stencil_ir::{Arithmetic, Op, Subnormals, Type, Value};
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slot(Variable);
 
+impl Slot {
+    /// The variable itself, for the end of a loop that its body may lower.
+    pub fn as_end(self) -> Operand {
+        Operand::Variable(self.0)
+    }
+}
+
 #[derive(Default)]
 struct Body {
     /// Its position among the bodies of the branch or the loop that it belongs to.
@@ -358,6 +365,13 @@ impl Builder {
             _ => self.push(Statement::Shuffle(vec![shift])),
         }
         Operand::Variable(shift.into)
+    }
+
+    /// Whether any lane of the warp has doubts of a guess in this body, which began by declaring `doubt` false.
+    pub fn vote(&mut self, doubt: Slot) -> Operand {
+        let is_in_doubt = self.kernel.variable(Type::Bool);
+        self.push(Statement::Vote(is_in_doubt, Operand::Variable(doubt.0)));
+        Operand::Variable(is_in_doubt)
     }
 
     /// Starts the body that runs when `condition` holds.

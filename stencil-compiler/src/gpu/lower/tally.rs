@@ -35,7 +35,11 @@ pub(super) fn get_all(code: &mut Builder, slots: &[Slot]) -> Vec<Operand> {
 }
 
 /// Has `change` work on the numbers in `slots`.
-pub(super) fn update<T>(code: &mut Builder, slots: &[Slot], change: impl FnOnce(&mut Builder, &mut [Operand]) -> T) -> T {
+pub(super) fn update<T>(
+    code: &mut Builder,
+    slots: &[Slot],
+    change: impl FnOnce(&mut Builder, &mut [Operand]) -> T,
+) -> T {
     let old = get_all(code, slots);
     let mut new = old.clone();
     let result = change(code, &mut new);

@@ -1,10 +1,10 @@
 //! The cells that a block covers.
 
-use super::pipeline::{Colouring, Homes, Margins, Pipeline, Shift, Timing};
+use super::pipeline::{Colouring, Homes, Margins, Pipeline, Shift, Step, Timing, Work};
 use super::plan::Stream;
-use crate::gpu::kernel::LANES;
+use crate::gpu::kernel::{Dialect, LANES};
 use std::collections::BTreeSet;
-use stencil_ir::Type;
+use stencil_ir::{Op, Type};
 
 /// A block's share of a plane. Tiles overlap by their halos, which they compute and do not store.
 #[derive(Clone, Copy, Debug)]
@@ -61,6 +61,18 @@ impl Tile {
         let rows = if self.warps > 1 && !self.is_abreast { self.rows } else { 0 };
         let apart = [(0, self.cells), (0, width), (rows, 0), (height, 0)];
         apart.into_iter().all(|(y, x)| !colouring.changes_by(Shift { z: 0, y, x }))
+    }
+
+    /// Whether its interior takes guesses with no branch, and starts again where one was in doubt. Terms cannot be
+    /// taken back, and a larger block would have doubts too often.
+    pub fn speculates(self, pipeline: &Pipeline, dialect: Dialect) -> bool {
+        let is_guessed = |step: &Step| match step.work {
+            Work::Apply(Op::Div | Op::Sqrt) => step.ty.is_float(),
+            Work::Apply(Op::Call(function)) => function.definition(step.ty).shortcut.is_some(),
+            _ => false,
+        };
+        let is_lone = self.warps == 1 && pipeline.axes.walks_by_rows();
+        is_lone && dialect.has_shuffles() && pipeline.terms.is_empty() && pipeline.steps.iter().any(is_guessed)
     }
 
     /// The cells of a warp along x.

@@ -236,7 +236,8 @@ impl<'a> Buffering<'a> {
         // A narrower copy is not asynchronous, so a block waits for each of its first rows in turn.
         let steps = marching.route.functions.iter().map(|&step| &marching.route.pipeline.steps[step]);
         let mut copied = steps.zip(&plan.buffering).filter(|(_, strategy)| strategy.has_planes());
-        if plan.chunk < SHORT_CHUNK && copied.any(|(step, _)| step.ty.size() * (plan.cells as usize) < LEAST_COPY_BYTES) {
+        if plan.chunk < SHORT_CHUNK && copied.any(|(step, _)| step.ty.size() * (plan.cells as usize) < LEAST_COPY_BYTES)
+        {
             return None;
         }
         let profile = marching.profile(&plan);

@@ -10,6 +10,7 @@ use stencil_ir::{Call, Frozen};
 /// Longer iterations take seconds to compile, and overflow the instruction cache.
 const MAX_ITERATION_INSTRUCTIONS: f64 = 3000.0;
 const MAX_UNROLLED_INSTRUCTIONS: f64 = 2000.0;
+const MAX_ROUND_OF_SLOTS: f64 = 1400.0;
 /// Many lone warps are each at another place in the loop. A longer iteration of theirs gains more from the cache than
 /// from unrolling.
 const MAX_CROWDED_ITERATION: f64 = 750.0;
@@ -142,6 +143,12 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     let mut profile = streaming.profile(plan);
     if plan.unroll > 2 && f64::from(plan.unroll) * profile.iteration.instructions > MAX_UNROLLED_INSTRUCTIONS {
         plan.unroll = 2;
+        profile = streaming.profile(plan);
+    }
+    // A trip through all slots has them at constant addresses.
+    let is_short = f64::from(plan.ahead) * profile.iteration.instructions <= MAX_ROUND_OF_SLOTS;
+    if streaming.pipeline.axes.walks_by_rows() && plan.unroll > 1 && is_short {
+        plan.unroll = plan.ahead;
         profile = streaming.profile(plan);
     }
     while (!machine.fits(&profile) || !machine.limits.dialect.has_asynchronous_copies()) && plan.ahead > 2 {

@@ -41,7 +41,7 @@ fn plan(random: &mut Rng, rank: usize, most: u32) -> (Plan, [usize; 2]) {
 /// A kernel, with a depth that suits it and the size of its tile.
 fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2]) {
     let cells = if rank > 2 { pick(random, &[1, 1, 1, 2, 2, 4]) } else { pick(random, &[1, 2, 4, 8]) }.min(most);
-    let (unroll, chunk) = (random.u32(1..=2).min(most - 1), pick(random, &[3, 9, 17, 64, 64]));
+    let (unroll, chunk) = (pick(random, &[1, 1, 2, 2, 2, 4]).min(most - 1), pick(random, &[3, 9, 17, 64, 64]));
     let walk = pick(random, &[Some(0), Some(0), Some(0), Some(1), Some(1), Some(2), None, None]);
     let (depth, mapping, tile) = match random.u32(0..8) {
         0 => (1, Mapping::Plain(Plain { block: [random.u32(1..=16), random.u32(1..=5)] }), [8, 4]),

@@ -1,8 +1,9 @@
 //! Tiled kernels divide and take roots by multiplying, and still give the bits of IEEE arithmetic.
 
 use super::pieces::marching;
-use stencil_runtime::testing::force_plan;
+use stencil_runtime::testing::kernel::{Dialect, Module};
 use stencil_runtime::testing::plan::{Homes, Mapping, Plan, Strategy, Stream, Timing};
+use stencil_runtime::testing::{emulator, force_plan};
 use stencil_runtime::{Device, Grid, Real, Result, stencil};
 use stencil_tests::{float_bits, on_every_device};
 
@@ -16,6 +17,19 @@ stencil! {
     fn divide_and_take_roots<T: Real>(quotients: &mut Grid<T, 2>, roots: &mut Grid<T, 2>, x: &Grid<T, 2>, y: &Grid<T, 2>) -> Result<()> {
         forall (i, j) in x { quotients = x / y; }
         forall (i, j) in roots { roots = x.sqrt(); }
+        Ok(())
+    }
+}
+
+stencil! {
+    fn relax<T: Real>(#[boundary(clamp)] k: &Grid<T, 2>, u: &mut Grid<T, 2>, past: &mut Grid<T, 3>, steps: usize) -> Result<()> {
+        for t in 0..steps {
+            forall (i, j) in u.interior(1) {
+                let flux = (u[i + 1, j] - u[i - 1, j + 1]) / k[i + 1, j];
+                past[t, i, j] = flux;
+                if (i + j) % 2 == 0 { u = (u + flux.abs().sqrt().min(2.0)) / 3.0 + (0.01 * k).exp(); }
+            }
+        }
         Ok(())
     }
 }
@@ -81,4 +95,34 @@ fn they_are_exact_at_the_ends_of_the_range() -> Result<()> {
         Ok(())
     });
     Ok(())
+}
+
+#[test]
+fn a_warp_that_has_doubts_in_the_interior_does_its_rows_again() {
+    /// Few enough odd rows for a chunk to go back to the interior, and then too many.
+    fn relaxed<T: Real>(device: &Device, odd: [f64; 3]) -> Result<Vec<u64>> {
+        let k = Grid::from_fn(device, [150, 140], |[i, j]| match i {
+            17 | 40 | 77 | 86 | 95 | 104 | 113 | 124 if j % 30 == i % 7 => T::of(odd[i % 3]),
+            _ => T::of(1.0 + (i * 7 + j) as f64 / 999.0),
+        })?;
+        let mut u = Grid::from_fn(device, k.shape(), |[i, j]| T::of(((i * i + 3 * j) % 17) as f64 / 7.0))?;
+        let mut past = Grid::zeros(device, [2, 150, 140])?;
+        relax(&k, &mut u, &mut past, 2)?;
+        Ok(u.to_vec()?.into_iter().chain(past.to_vec()?).map(float_bits).collect())
+    }
+    let both = |device: &Device| {
+        Result::Ok([relaxed::<f32>(device, [0.0, 1e-42, -3e38])?, relaxed::<f64>(device, [0.0, 1e-310, -1e308])?])
+    };
+    let wanted = both(&Device::open("reference").unwrap()).unwrap();
+    let compare = |device: &Device| {
+        for (depth, cells, unroll, ahead) in [(1, 1, 4, 4), (2, 2, 1, 3)] {
+            let Mapping::Stream(stream) = tiled_plans()[0].parts[0].mapping else { unreachable!("the first streams") };
+            force_plan(device, Some(Plan::uniform(depth, Mapping::Stream(Stream { cells, unroll, ahead, ..stream }))));
+            assert!(both(device)? == wanted, "at depth {depth} on {}", device.name());
+        }
+        Ok(())
+    };
+    on_every_device(compare);
+    let votes = |module: &mut Module| assert!(module.source.contains("__any_sync"), "{}", module.source);
+    compare(&emulator(Dialect::CudaBeforeAmpere, votes)).unwrap();
 }

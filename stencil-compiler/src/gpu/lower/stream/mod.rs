@@ -13,6 +13,7 @@ mod borders;
 mod demand;
 mod exchange;
 mod iteration;
+mod loops;
 mod rings;
 mod totals;
 mod transfer;
@@ -23,10 +24,10 @@ use super::context::{Context, Reads};
 use super::tally::Tally;
 use crate::gpu::kernel::{Block, Coordinate, Dialect, LANES, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
-use crate::gpu::schedule::{Area, Colouring, Fate, Pass, Pipeline, Shift, Stream, Tile, Work};
+use crate::gpu::schedule::{Colouring, Fate, Pass, Pipeline, Shift, Stream, Tile, Work};
 use iteration::{Iteration, Site, Source, own_sites};
 use rings::{Ring, Rings};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use stencil_ir::{Arithmetic, Frozen, Layout, MAX_RANK, Offset, Op, Type};
 
 struct Streamer<'a> {
@@ -37,6 +38,8 @@ struct Streamer<'a> {
     colouring: Option<Colouring>,
     /// The rows after which their colours repeat. Each loop starts at a multiple of it.
     period: i32,
+    /// Whether the interior's loop only votes on its guesses; see [`loops`].
+    speculates: bool,
     /// The lengths of the cells that tiles cover.
     hull: [i32; MAX_RANK],
     lane: Operand,
@@ -98,16 +101,23 @@ pub(super) fn kernel(
     let block = Block { size: [LANES, tile.warps as u32], resident: plan.resident };
     let mut context = Context::new(graph, layouts, Some(block));
     context.start_scalars(&graph.stages[pass.stages.clone()]);
-    let mut streamer = Streamer::new(context, pipeline, plan, tile);
+    let mut streamer = Streamer::new(context, pipeline, plan, tile, dialect);
     streamer.walk();
     streamer.conclude(pass, dialect);
     streamer.context.code.finish()
 }
 
 impl<'a> Streamer<'a> {
-    fn new(mut context: Context<'a>, pipeline: &'a Pipeline, plan: Stream, tile: Tile) -> Streamer<'a> {
+    fn new(
+        mut context: Context<'a>,
+        pipeline: &'a Pipeline,
+        plan: Stream,
+        tile: Tile,
+        dialect: Dialect,
+    ) -> Streamer<'a> {
         let (axes, hull) = (pipeline.axes, pipeline.hull(context.layouts).lengths().map(|length| length as i32));
         let colouring = Colouring::of(context.graph, context.layouts, pipeline).filter(|it| tile.suits(it));
+        let speculates = tile.speculates(pipeline, dialect);
         let period = colouring.as_ref().map_or(1, Colouring::period);
         let mut corner = match axes.walks_by_rows() && !pipeline.is_partial {
             true => context.tile_with_borders_first(axes.rank()),
@@ -127,11 +137,10 @@ impl<'a> Streamer<'a> {
         }
         let warp_start = origin[axes.x];
         origin[axes.x] = code.mul_add(lane, tile.cells, warp_start);
-        let [before, after] = pipeline.extra_iterations();
-        let mut iterations = [code.add(chunk[0], -before), code.add(chunk[1], after)];
-        if period > 1 {
-            iterations[0] = code.compare(Op::And, iterations[0], -period);
-        }
+        let iterations = [
+            loops::first_iteration(code, pipeline, chunk[0], period),
+            code.add(chunk[1], pipeline.extra_iterations()[1]),
+        ];
         let (tallies, state) = (Tally::all(&mut context, pipeline.stages.clone()), State::default());
         Streamer {
             context,
@@ -140,6 +149,7 @@ impl<'a> Streamer<'a> {
             tile,
             colouring,
             period,
+            speculates,
             hull,
             lane,
             warp,
@@ -164,93 +174,20 @@ impl<'a> Streamer<'a> {
             self.state.rings.insert(step, (ring, memory));
         }
         self.prepare_masks();
-        self.start_fetching();
+        self.make_staging();
+        if !self.speculates {
+            self.start_fetching();
+        }
         for site in masked.held() {
             let zero = Operand::Constant(self.pipeline.steps[site.step].ty.of(0));
             self.state.slots.insert(site, self.context.code.slot(zero));
         }
 
         if is_flat {
-            return self.iteration_loop(&masked, true, self.iterations);
+            return self.masked_loop(&masked, self.iterations);
         }
 
-        // Masked iterations, interior iterations, and masked iterations again, with one copy of each loop.
-        let ([start, end], [interior_start, interior_end]) = (self.iterations, self.interior_iterations());
-        let code = &mut self.context.code;
-        let half = code.open_loop(Type::I32, [0, 2, 1].map(Operand::from), 1);
-        let is_first = code.compare(Op::Eq, half, 0);
-        let [from, to, until] = [(start, interior_end), (interior_start, end), (interior_end, interior_start)]
-            .map(|(a, b)| code.select(is_first, a, b));
-        self.iteration_loop(&masked, true, [from, to]);
-        self.iteration_loop(&interior, false, [interior_start, until]);
-        // What only the border needs has gone stale, and should not take registers in the interior.
-        let in_interior: HashSet<Site> = interior.held().collect();
-        for (site, &slot) in self.state.slots.iter().filter(|(site, _)| !in_interior.contains(site)) {
-            self.context.code.set(slot, Operand::Constant(self.pipeline.steps[site.step].ty.of(0)));
-        }
-        self.context.code.close();
-    }
-
-    /// The iterations in one trip of the interior's loop.
-    fn unroll(&self) -> i32 {
-        if self.pipeline.axes.z.is_some() { self.plan.unroll.next_multiple_of(self.period as u32) as i32 } else { 1 }
-    }
-
-    /// The iterations on which every cell that is touched, or will be affected, lies in the interior. They are
-    /// whole trips, counted from the first iteration, so they may go past the last iteration, where nothing is fetched or stored. If there
-    /// are none, the range is empty and after the last iteration.
-    fn interior_iterations(&mut self) -> [Operand; 2] {
-        let (axes, [start, end]) = (self.pipeline.axes, self.iterations);
-        let [width, height] = self.tile.size();
-        let batches = |axis: usize| self.pipeline.steps.iter().map(move |step| step.batch[axis]);
-        let of_batch = |axis| (axis, [batches(axis).min(), batches(axis).max()].map(Option::unwrap_or_default));
-        let spans = [(axes.x, [0, width - 1])].into_iter().chain(axes.y.map(|y| (y, [0, height - 1])));
-        let mut tests = Vec::new();
-        for (axis, ends) in Vec::from_iter(spans.chain(axes.batch().map(of_batch))) {
-            for distance in ends {
-                let index = self.context.code.add(self.corner[axis], distance);
-                tests.push(self.context.in_area(Area::Interior, axis, index));
-            }
-        }
-        let mut iterations = [start, end];
-        if let Some(z) = axes.z {
-            let delay = self.pipeline.steps.iter().map(|step| step.delay).max().unwrap_or(0);
-            let reach = self.pipeline.rows_needed().iter().flatten().fold(0, |reach, &rows| rows.max(reach));
-            let [first, last] = self.context.bounds(Area::Interior, z);
-            let (unroll, code) = (self.unroll(), &mut self.context.code);
-            let [first, last] = [code.add(first, delay), code.add(last, -2 * reach - self.plan.ahead as i32)];
-            let (from, wanted) = (code.compare(Op::Max, start, first), code.add(end, unroll - 1));
-            let early = code.index(Op::Sub, from, start);
-            let early = code.add(early, unroll - 1);
-            let early = code.index(Op::Div, early, unroll);
-            let from = code.mul_add(early, unroll, start);
-            let to = code.compare(Op::Min, wanted, last);
-            let space = code.index(Op::Sub, to, from);
-            let trips = code.index(Op::Div, space, unroll);
-            iterations = [from, code.mul_add(trips, unroll, from)];
-            tests.push(code.compare(Op::Lt, iterations[0], iterations[1]));
-        }
-        let has_interior = self.context.code.all(tests);
-        iterations.map(|iteration| self.context.code.select(has_interior, iteration, end))
-    }
-
-    fn iteration_loop(&mut self, iteration: &Iteration, masked: bool, [from, to]: [Operand; 2]) {
-        // A loop that the device's compiler unrolls has a remainder. NVIDIA's then doubts that the lanes
-        // stay together, and guards each shuffle with copies, which costs a fifth of the speed.
-        let period = self.period;
-        let (unroll, code) = (if masked { period } else { self.unroll() }, &mut self.context.code);
-        let trip = code.open_loop(Type::I32, [from, to, unroll.into()], 1);
-        let inner = [0, unroll, period].map(Operand::from);
-        let within = (unroll > period).then(|| code.open_loop(Type::I32, inner, (unroll / period) as u32));
-        let first = code.add(trip, within.unwrap_or(0.into()));
-        for parity in 0..period {
-            let z = self.context.code.add(first, parity);
-            let turn = (!masked).then(|| self.context.code.add(within.unwrap_or(0.into()), parity));
-            self.iterate(iteration, Visit { now: Moment { z, turn }, parity, masked, values: HashMap::new() });
-        }
-        within.inspect(|_| self.context.code.close());
-        self.context.code.close();
-        self.settle_halos(iteration);
+        self.alternate([&masked, &interior]);
     }
 
     fn iterate(&mut self, iteration: &Iteration, mut visit: Visit) {

@@ -71,8 +71,7 @@ impl Streamer<'_> {
         self.slot_of(self.plan.slots(self.pipeline.axes) as i32, now, -ahead)
     }
 
-    /// Makes the staging memory, and fetches the rows of the first iterations.
-    pub(super) fn start_fetching(&mut self) {
+    pub(super) fn make_staging(&mut self) {
         let [width, height] = self.tile.size();
         let loads: Vec<usize> = self.pipeline.loads().collect();
         let wide_outputs: Vec<usize> = self.pipeline.stores().filter(|&step| self.is_wide(step)).collect();
@@ -82,10 +81,17 @@ impl Streamer<'_> {
                 self.state.staging.insert(step, memory);
             }
         }
+        if self.pipeline.axes.z.is_some() {
+            self.follow_rules_sideways(&loads);
+        }
+    }
+
+    /// Fetches the rows of the first iterations.
+    pub(super) fn start_fetching(&mut self) {
+        let loads: Vec<usize> = self.pipeline.loads().collect();
         if self.pipeline.axes.z.is_none() {
             return self.fetch(&loads, Moment { z: 0.into(), turn: None }, 0);
         }
-        self.follow_rules_sideways(&loads);
         let last = self.context.code.add(self.iterations[0], self.plan.ahead as i32 - 1);
         let z = self.context.code.open_loop(Type::I32, [self.iterations[0], last, 1.into()], 1);
         self.fetch(&loads, Moment { z, turn: None }, 0);
@@ -148,7 +154,11 @@ impl Streamer<'_> {
             let source = self.pipeline.source(step);
             let row = self.row(Site { step, lag: 0, y: 0, x: 0 }, z);
             let end = self.context.code.add(self.chunk[1], rows_needed[step][1]);
-            let is_needed = self.context.code.compare(Op::Lt, row, end);
+            let is_needed = match self.speculates && !masked {
+                // A step that is past its last row would divide zeros.
+                true => self.context.code.compare(Op::Lt, z, self.iterations[1]),
+                false => self.context.code.compare(Op::Lt, row, end),
+            };
             for access in self.accesses(step) {
                 let to = self.staged(step, slot, (access.cells, access.x), access.y);
                 if masked {
