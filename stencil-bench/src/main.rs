@@ -11,7 +11,7 @@ use stencil_bench::counts::{Count, counts};
 use stencil_bench::fit::Timings;
 use stencil_bench::model::{self, Gains, Subject, Summary, Timing};
 use stencil_bench::small::SmallHeat;
-use stencil_bench::wide::{Calls, Scale, applications};
+use stencil_bench::wide::{Application, Calls, Scale, applications};
 use stencil_bench::{Bench, Case, Measurement, Suite};
 use stencil_runtime::Device;
 use stencil_runtime::testing::cost::Calibration;
@@ -166,8 +166,7 @@ fn print_small(options: &Options) -> Result<()> {
 fn print_wide(scale: Option<Scale>, has_reports: bool, options: &Options) -> Result<()> {
     ensure!(options.size.is_none(), "an application has several sizes, so `wide` takes `--scale` and no `--size`");
     let (applications, device) = (select(applications(), |it| it.name, &options.cases)?, Device::auto()?);
-    let (scale, mut out) =
-        (scale.unwrap_or(if device.name() == "cpu" { Scale::Cpu } else { Scale::Gpu }), io::stdout());
+    let (scale, mut out) = (scale.unwrap_or(Scale::of(&device)), io::stdout());
     if !options.json {
         writeln!(out, "{}: seconds\n{:<14}{:>9}{:>9}", device.name(), "case", "call", "first")?;
     }
@@ -230,21 +229,25 @@ fn print_model(subjects: &[Subject], budget: Duration, options: &Options) -> Res
 fn collect(file: &Path, budget: Duration, options: &Options) -> Result<()> {
     enum Program {
         Training(Case),
+        Whole(Application),
         HeldOut(Subject),
     }
     let cases = [Suite::Steps, Suite::Single, Suite::Real, Suite::Apps, Suite::Large]
         .into_iter()
         .flat_map(Suite::cases)
         .map(Program::Training);
+    let cases = cases.chain(applications().into_iter().map(Program::Whole));
     let all = cases.chain(model::subjects().into_iter().map(Program::HeldOut)).collect();
     let (mut bench, mut timings) = (Bench::new(Device::auto()?, options.size), Timings::default());
     let name_of = |program: &Program| match program {
         Program::Training(case) => case.name(),
+        Program::Whole(application) => application.name,
         Program::HeldOut(subject) => subject.name,
     };
     for program in select(all, name_of, &options.cases)? {
         match &program {
             Program::Training(case) => timings.train_on(&mut bench, case, budget)?,
+            Program::Whole(application) => timings.train_on_jobs(&bench, application, budget)?,
             Program::HeldOut(subject) => timings.hold_out(&bench, subject, budget)?,
         }
         // What has been timed outlasts a later failure.

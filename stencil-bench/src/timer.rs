@@ -70,7 +70,7 @@ impl Timer<'_> {
         check: impl Fn() -> Result<String>,
     ) -> Result<f64> {
         if let Some(breadth) = self.breadth {
-            self.surveyed = survey(self.device, breadth, &mut call)?;
+            self.surveyed = survey(self.device, breadth, Duration::ZERO, &mut call)?.pop().unwrap_or_default();
             return self.run(&mut call);
         }
         // The warm-up comes first, so that it meets the compilation and the check meets the kernels that are timed.

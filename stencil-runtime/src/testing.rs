@@ -35,13 +35,14 @@ pub fn force_changes(device: &Device, plans: Vec<(plan::Plan, u64)>) {
     set_policy(device, Forced::policy(plans));
 }
 
-/// Times plans of the last segment that `call` runs, the model's choice first. None, unless the device runs kernels.
+/// Times plans of each job to which `call` gives `least_work`, the model's choice first. None, unless the device runs kernels.
 pub fn survey(
     device: &Device,
     breadth: Breadth,
+    least_work: std::time::Duration,
     call: impl FnOnce() -> crate::Result<()>,
-) -> crate::Result<Vec<Surveyed>> {
-    let survey = Arc::new(Survey { breadth, found: Default::default() });
+) -> crate::Result<Vec<Vec<Surveyed>>> {
+    let survey = Arc::new(Survey { breadth, least_work, work: Default::default(), found: Default::default() });
     set_policy(device, Policy::Survey(survey.clone()));
     let outcome = call();
     set_policy(device, Policy::Model);

@@ -14,6 +14,7 @@ use stencil_runtime::testing::cost::Sample;
 use stencil_runtime::testing::{Breadth, Surveyed};
 
 use crate::model::Subject;
+use crate::wide::Application;
 use crate::{Bench, Case};
 
 /// Timings of many plans of many programs.
@@ -57,6 +58,14 @@ impl Timings {
         self.push(bench, case.name(), false, measured?.surveyed)
     }
 
+    /// Times plans of an application's main jobs, which are training programs too.
+    pub fn train_on_jobs(&mut self, bench: &Bench, application: &Application, budget: Duration) -> Result<()> {
+        let mut jobs = application.survey(&bench.device, breadth(budget))?;
+        // The model does not cover sweeps.
+        jobs.retain(|plans| plans.first().is_some_and(|first| first.is_modelled));
+        jobs.into_iter().try_for_each(|plans| self.push(bench, application.name, false, plans))
+    }
+
     /// Times plans of a program that judges the fit.
     pub fn hold_out(&mut self, bench: &Bench, subject: &Subject, budget: Duration) -> Result<()> {
         self.push(bench, subject.name, true, subject.trials(&bench.device, bench.side, breadth(budget))?)
@@ -66,7 +75,7 @@ impl Timings {
         ensure!(!found.is_empty(), "{} has no plans to time", bench.device.name());
         let plans = found
             .into_iter()
-            .map(|Surveyed { plan, sample, measured }| Timed { plan: plan.to_string(), measured, sample })
+            .map(|Surveyed { plan, sample, measured, .. }| Timed { plan: plan.to_string(), measured, sample })
             .collect();
         self.0.push(Program { case: case.to_owned(), device: bench.device.name().to_owned(), held_out, plans });
         Ok(())

@@ -155,7 +155,7 @@ impl Subject {
     ) -> anyhow::Result<Vec<Surveyed>> {
         let mut trials = Vec::new();
         (self.run)(device, side.unwrap_or(self.side), &mut |call| {
-            survey(device, breadth, call).map(|found| trials = found)
+            survey(device, breadth, Duration::ZERO, call).map(|mut found| trials = found.pop().unwrap_or_default())
         })?;
         ensure!(!trials.is_empty(), "{} has no plans to time", device.name());
         Ok(trials)
@@ -163,7 +163,7 @@ impl Subject {
 
     /// The default plan, ten from all over the range that the tuner considers, and what it then tries in `budget`.
     pub fn timings(&self, device: &Device, side: Option<usize>, budget: Duration) -> anyhow::Result<Vec<Timing>> {
-        let timing = |(position, Surveyed { plan, sample, measured })| Timing {
+        let timing = |(position, Surveyed { plan, sample, measured, .. })| Timing {
             case: self.name,
             predicted: Sample::seconds(&sample, &Calibration::FITTED),
             measured,

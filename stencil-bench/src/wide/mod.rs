@@ -22,10 +22,14 @@ mod weather;
 
 use anyhow::{Context, ensure};
 use std::time::{Duration, Instant};
+use stencil_runtime::testing::{Breadth, Surveyed, survey};
 use stencil_runtime::{Device, Report, Result};
 
 /// A GPU has this long, from the start of the first call, to reach its full speed.
 const SETTLING: Duration = Duration::from_secs(6);
+
+/// Jobs with less work than this only set an application up, or hardly count in it.
+const WORK_TO_SURVEY: Duration = Duration::from_millis(30);
 
 /// Which of its sizes an application has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -39,6 +43,11 @@ pub enum Scale {
 }
 
 impl Scale {
+    /// That for the kind of device.
+    pub fn of(device: &Device) -> Scale {
+        if device.name() == "cpu" { Scale::Cpu } else { Scale::Gpu }
+    }
+
     fn pick<T: Copy>(self, sizes: [T; 3]) -> T {
         sizes[self as usize]
     }
@@ -102,6 +111,12 @@ impl Application {
         let (own, wanted) = (tiny(device)?, tiny(&Device::open("reference")?)?);
         ensure!(own == wanted, "{}: the tiny size gives {own}, where the interpreter gives {wanted}", self.name);
         Ok(calls)
+    }
+
+    /// Times plans of each job that does much of its work.
+    pub(crate) fn survey(&self, device: &Device, breadth: Breadth) -> Result<Vec<Vec<Surveyed>>> {
+        let mut call = (self.prepare)(device, Scale::of(device))?;
+        survey(device, breadth, WORK_TO_SURVEY, || call().map(drop))
     }
 
     fn time(&self, device: &Device, scale: Scale) -> anyhow::Result<Calls> {

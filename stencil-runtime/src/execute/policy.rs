@@ -48,8 +48,23 @@ impl Forced {
 #[derive(Debug)]
 pub(crate) struct Survey {
     pub breadth: Breadth,
-    /// Of the last segment that ran, the model's choice first.
-    pub found: std::sync::Mutex<Vec<Surveyed>>,
+    /// What a job's calls must take in all, under the baseline, before its plans are timed.
+    pub least_work: Duration,
+    /// The seconds of those calls so far, by job.
+    pub work: std::sync::Mutex<std::collections::HashMap<String, f64>>,
+    /// For each job that was timed, the model's choice first.
+    pub found: std::sync::Mutex<Vec<Vec<Surveyed>>>,
+}
+
+#[cfg(feature = "testing")]
+impl Survey {
+    /// Counts a call of so many `seconds`, and tells whether it is the one at which the job is timed.
+    pub fn is_due(&self, job: String, seconds: f64) -> bool {
+        let (mut work, least) = (self.work.lock().unwrap(), self.least_work.as_secs_f64());
+        let before = work.get(&job).copied();
+        let after = *work.entry(job).insert_entry(before.unwrap_or(0.0) + seconds).get();
+        after >= least && before.is_none_or(|before| before < least)
+    }
 }
 
 /// A plan that a survey timed.
@@ -60,6 +75,8 @@ pub struct Surveyed {
     pub plan: stencil_compiler::gpu::schedule::Plan,
     /// What the model knows of it.
     pub sample: stencil_compiler::gpu::cost::Sample,
+    /// Whether the model covers all of its kernels.
+    pub is_modelled: bool,
     /// The seconds of a time step.
     pub measured: f64,
 }

@@ -80,6 +80,8 @@ pub struct Calibration {
     /// What each doubling of a chunk adds to the time of memory.
     pub(super) drift: [f64; 3],
     pub(super) launch: f64,
+    /// What it adds to a streaming kernel's time that it lags, has rings and reduces, as shares.
+    pub(super) burdens: [f64; 3],
 }
 
 impl Calibration {
@@ -133,5 +135,6 @@ impl Calibration {
         grid_wait: 0.118,
         grid_wait_at_barrier: 0.407,
         spill_power: 0.82,
+        burdens: [0.11, 0.173, 0.5],
     };
 }

@@ -6,7 +6,7 @@ use super::reducing::Reducing;
 use crate::gpu::kernel::Dialect;
 use crate::gpu::lower::stream::Demand;
 use crate::gpu::schedule::partials::SLOTS;
-use crate::gpu::schedule::{Colouring, Homes, Pipeline, Step, Stream, Tile, Work};
+use crate::gpu::schedule::{Colouring, Homes, Pipeline, Step, Stream, Tile, Timing, Work};
 use std::collections::BTreeMap;
 use stencil_ir::{Call, Frozen, Op};
 
@@ -198,6 +198,7 @@ impl<'a> Streaming<'a> {
                 stored: stored * area,
                 ..BlockBytes::default()
             },
+            burdens: [plan.timing == Timing::Lagged, plan.homes.ring > 0, !self.pipeline.terms.is_empty()],
             ..Profile::default()
         };
         self.in_chunks(&profile, plan, plan.chunk)

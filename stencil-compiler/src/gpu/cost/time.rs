@@ -123,7 +123,8 @@ impl Machine {
         let slowest = waiting * (1.0 + fit.border_wait + fit.border_spill * occupancy.spilled_at_borders / 100.0);
         let late = wave_with(together, slowest) - (1.0 - fit.late_tiles) * wave(together);
         let late = if profile.masked > 0.0 { (1.0 - profile.masked) * late } else { 0.0 };
-        let running = (1.0 - drift) * ragged + drift * even + late;
+        let burden: f64 = fit.burdens.iter().zip(profile.burdens).map(|(share, has)| share * f64::from(has)).sum();
+        let running = (1.0 + burden) * ((1.0 - drift) * ragged + drift * even + late);
 
         let others = [(waiting / together, Bound::Latency), (launching / blocks, Bound::Launch)];
         let slowest = units.into_iter().chain(others).max_by(|a, b| a.0.total_cmp(&b.0));

@@ -22,9 +22,6 @@ const WORTH_ANOTHER_COMPILE: f64 = 1.04;
 const MAX_COMPILES: usize = 4;
 /// A kernel whose spill is not harmless may take far longer than predicted, so it counts as this much slower.
 const DOUBT_OF_A_SPILL: f64 = 1.1;
-/// The model was fitted to no streaming kernel that reduces, lags or has rings. Some take this many times as long as
-/// predicted, so all count for that where nothing times them.
-const DOUBT_OF_THE_UNFITTED: f64 = 1.5;
 /// A large spill has many more bytes than the registers that were missing.
 const MAX_GROWTH: f64 = 1.3;
 
@@ -63,8 +60,6 @@ struct Choice {
     profile: Profile,
     seconds: f64,
     standing: Standing,
-    /// Whether the model was fitted to nothing like it.
-    is_unfitted: bool,
 }
 
 /// What the seconds of a kernel rest on.
@@ -80,30 +75,26 @@ enum Standing {
 impl Choice {
     fn new(machine: &Machine, mapping: Mapping, profile: Profile) -> Choice {
         let seconds = machine.time(&profile, None).seconds;
-        Choice { seconds, mapping, profile, standing: Standing::Estimated, is_unfitted: false }
+        Choice { seconds, mapping, profile, standing: Standing::Estimated }
     }
 
     fn squeezed(machine: &Machine, mapping: Mapping, profile: Profile) -> Choice {
         let registers = Some(machine.register_limit(&profile));
         let seconds = machine.time(&profile, Some(Compiled { registers, spilled_bytes: 0 })).seconds;
-        Choice { seconds, mapping, profile, standing: Standing::Squeezed, is_unfitted: false }
-    }
-
-    fn doubted_seconds(&self) -> f64 {
-        if self.is_unfitted { DOUBT_OF_THE_UNFITTED * self.seconds } else { self.seconds }
+        Choice { seconds, mapping, profile, standing: Standing::Squeezed }
     }
 }
 
 impl Choices {
     fn new(stages: usize, mut kernels: Vec<Choice>) -> Option<Choices> {
-        kernels.sort_by(|a, b| a.doubted_seconds().total_cmp(&b.doubted_seconds()));
+        kernels.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
         kernels.sort_by_key(|kernel| kernel.standing == Standing::Squeezed);
         (!kernels.is_empty()).then_some(Choices { stages: stages as u32, kernels })
     }
 }
 
 fn least_seconds(passes: &[Choices]) -> f64 {
-    passes.iter().map(|pass| pass.kernels[0].doubted_seconds()).sum()
+    passes.iter().map(|pass| pass.kernels[0].seconds).sum()
 }
 
 impl Candidate {
@@ -182,8 +173,8 @@ impl Search {
     /// The best of the kernels that are compiled, and of those of this `standing` if they take `doubt` times as long.
     fn best_with(&self, standing: Standing, doubt: f64) -> Option<(Plan, f64)> {
         let doubted = |kernel: &Choice| match kernel.standing {
-            Standing::Compiled => kernel.doubted_seconds(),
-            own if own == standing => kernel.doubted_seconds() * doubt,
+            Standing::Compiled => kernel.seconds,
+            own if own == standing => kernel.seconds * doubt,
             _ => f64::INFINITY,
         };
         let plans = self.candidates.iter().map(|candidate| {

@@ -165,6 +165,5 @@ fn choice(streaming: &Streaming, machine: &Machine, mut plan: Stream) -> Option<
     if is_lone && plan.resident > WARPS[0] && profile.iteration.instructions > MAX_CROWDED_ITERATION {
         plan.unroll = 1;
     }
-    let is_unfitted = plan.timing == Timing::Lagged || plan.homes.ring > 0 || !streaming.pipeline.terms.is_empty();
-    Some(Choice { is_unfitted, ..Choice::new(machine, Mapping::Stream(plan), profile) })
+    Some(Choice::new(machine, Mapping::Stream(plan), profile))
 }

@@ -105,20 +105,6 @@ fn a_squeezed_kernel_is_compiled_last_and_kept_only_if_it_fits() {
     }
 }
 
-#[test]
-fn an_unfitted_kernel_is_a_rival_but_is_chosen_only_if_it_promises_much() {
-    let (graph, call) = random_stage(&mut Rng::with_seed(1), 1);
-    for (speed, is_chosen) in [(1.3, false), (2.0, true)] {
-        let mut search = Search::new(&graph, &call, &gpu(), 0);
-        let kernels = &mut search.candidates[0].passes[0].kernels;
-        kernels.truncate(2);
-        kernels[1] = Choice { seconds: kernels[0].seconds / speed, is_unfitted: true, ..kernels[1].clone() };
-        let unfitted = kernels[1].mapping.clone();
-        assert_eq!(search.rivals(2.0)[0].parts[0].mapping, unfitted);
-        assert_eq!(search.best().unwrap().0.parts[0].mapping == unfitted, is_chosen);
-    }
-}
-
 /// `u` on 257³ cells, a coarse grid and a total, with one statement over the interior of `u`.
 fn on_two_levels(statement: impl Fn(&mut Builder, &[Span], [GridId; 3])) -> (Frozen, Call) {
     let mut builder = Builder::new("levels", Default::default());

@@ -99,7 +99,7 @@ fn those_that_the_model_chooses() {
             let run = |device| (program.run)(device, &shape, steps, seed).unwrap();
             let mut found = None;
             // A survey has the model choose, however short the call is.
-            survey(&device, Breadth::Promising { plans: 0, budget: Duration::ZERO }, || {
+            survey(&device, Breadth::Promising { plans: 0, budget: Duration::ZERO }, Duration::ZERO, || {
                 found = Some(run(&device));
                 Ok(())
             })

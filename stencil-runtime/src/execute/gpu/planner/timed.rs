@@ -44,9 +44,13 @@ impl<B: Backend> Planning<'_, B> {
         Ok(Some(trials))
     }
 
-    /// Makes the model's choice, and times the plans of `survey`.
+    /// Makes the model's choice, and times the plans of `survey`, if that is due.
     #[cfg(feature = "testing")]
     pub fn survey(&self, grids: &Grids<'_>, survey: &crate::execute::policy::Survey) -> Result<(), Failure> {
+        let seconds = self.job.step_seconds * self.task.call.step_count() as f64;
+        if !survey.is_due(format!("{} {}", self.job.identity, self.steps), seconds) {
+            return Ok(());
+        }
         let mut search = self.search_as_measured();
         let (as_modelled, predicted) = (search.clone(), self.predicted(Some(&mut search))?);
         tune::survey(&self.bench(grids), &predicted, (&as_modelled, self.steps), survey);

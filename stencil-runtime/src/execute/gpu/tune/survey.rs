@@ -30,9 +30,9 @@ pub(in crate::execute::gpu) fn survey<B: Backend>(
     });
     let surveyed = timed.into_iter().map(|(compiled, measured)| {
         let sample = Sample::new(machine, &compiled.kernels.time_tile, call, compiled.kernels.usage());
-        Surveyed { plan: compiled.plan.clone(), sample, measured }
+        Surveyed { plan: compiled.plan.clone(), sample, is_modelled: compiled.prediction.is_some(), measured }
     });
-    *survey.found.lock().unwrap() = surveyed.collect();
+    survey.found.lock().unwrap().push(surveyed.collect());
 }
 
 /// Times `count` plans, evenly spaced in `ranked`.
