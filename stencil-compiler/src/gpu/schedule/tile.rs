@@ -64,7 +64,7 @@ impl Tile {
     }
 
     /// Whether its interior takes guesses with no branch, and starts again where one was in doubt. Terms cannot be
-    /// taken back, and a larger block would have doubts too often.
+    /// taken back. A larger block would have doubts too often, and so would `f32`, which underflows along every front.
     pub fn speculates(self, pipeline: &Pipeline, dialect: Dialect) -> bool {
         let is_guessed = |step: &Step| match step.work {
             Work::Apply(Op::Div | Op::Sqrt) => step.ty.is_float(),
@@ -72,7 +72,9 @@ impl Tile {
             _ => false,
         };
         let is_lone = self.warps == 1 && pipeline.axes.walks_by_rows();
-        is_lone && dialect.has_shuffles() && pipeline.terms.is_empty() && pipeline.steps.iter().any(is_guessed)
+        let mut guessed = pipeline.steps.iter().filter(|step| is_guessed(step)).peekable();
+        let are_wide = guessed.peek().is_some() && guessed.all(|step| step.ty == Type::F64);
+        is_lone && dialect.has_shuffles() && pipeline.terms.is_empty() && are_wide
     }
 
     /// The cells of a warp along x.

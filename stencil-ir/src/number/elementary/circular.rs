@@ -87,9 +87,9 @@ pub(super) fn atan(x: Term<'_>) -> Term<'_> {
 pub(super) fn atan2<'r>(y: Term<'r>, x: Term<'r>) -> Term<'r> {
     let (rise, run, sign) = (y.abs(), x.abs(), x.like(1.0).copysign(x));
     let is_steep = rise.gt(run);
-    // Two infinities are on the diagonal, and two zeros on the axis.
-    let slope = (rise.unless(is_steep, run) / run.unless(is_steep, rise)).unless(rise.eq(run), 1.0);
-    let slope = slope.unless(rise.eq(0.0) & run.eq(0.0), 0.0);
+    // Two infinities are on the diagonal, and two zeros on the axis. Those are common, and a GPU divides them slowly.
+    let slope = rise.unless(is_steep, run) / run.unless(is_steep, rise).unless(rise.eq(run), 1.0);
+    let slope = slope.unless(rise.eq(run) & run.gt(0.0), 1.0);
     let arc = odd_series(slope, slope * slope, &ATAN);
     turned((x.like(1.0) - sign).unless(is_steep, 1.0), sign.unless(is_steep, -sign), arc).copysign(y)
 }

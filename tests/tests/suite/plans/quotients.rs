@@ -100,25 +100,22 @@ fn they_are_exact_at_the_ends_of_the_range() -> Result<()> {
 #[test]
 fn a_warp_that_has_doubts_in_the_interior_does_its_rows_again() {
     /// Few enough odd rows for a chunk to go back to the interior, and then too many.
-    fn relaxed<T: Real>(device: &Device, odd: [f64; 3]) -> Result<Vec<u64>> {
+    fn relaxed(device: &Device) -> Result<Vec<u64>> {
         let k = Grid::from_fn(device, [150, 140], |[i, j]| match i {
-            17 | 40 | 77 | 86 | 95 | 104 | 113 | 124 if j % 30 == i % 7 => T::of(odd[i % 3]),
-            _ => T::of(1.0 + (i * 7 + j) as f64 / 999.0),
+            17 | 40 | 77 | 86 | 95 | 104 | 113 | 124 if j % 30 == i % 7 => [0.0, 1e-310, -1e308][i % 3],
+            _ => 1.0 + (i * 7 + j) as f64 / 999.0,
         })?;
-        let mut u = Grid::from_fn(device, k.shape(), |[i, j]| T::of(((i * i + 3 * j) % 17) as f64 / 7.0))?;
+        let mut u = Grid::from_fn(device, k.shape(), |[i, j]| ((i * i + 3 * j) % 17) as f64 / 7.0)?;
         let mut past = Grid::zeros(device, [2, 150, 140])?;
         relax(&k, &mut u, &mut past, 2)?;
         Ok(u.to_vec()?.into_iter().chain(past.to_vec()?).map(float_bits).collect())
     }
-    let both = |device: &Device| {
-        Result::Ok([relaxed::<f32>(device, [0.0, 1e-42, -3e38])?, relaxed::<f64>(device, [0.0, 1e-310, -1e308])?])
-    };
-    let wanted = both(&Device::open("reference").unwrap()).unwrap();
+    let wanted = relaxed(&Device::open("reference").unwrap()).unwrap();
     let compare = |device: &Device| {
         for (depth, cells, unroll, ahead) in [(1, 1, 4, 4), (2, 2, 1, 3)] {
             let Mapping::Stream(stream) = tiled_plans()[0].parts[0].mapping else { unreachable!("the first streams") };
             force_plan(device, Some(Plan::uniform(depth, Mapping::Stream(Stream { cells, unroll, ahead, ..stream }))));
-            assert!(both(device)? == wanted, "at depth {depth} on {}", device.name());
+            assert!(relaxed(device)? == wanted, "at depth {depth} on {}", device.name());
         }
         Ok(())
     };
