@@ -13,6 +13,10 @@ pub struct Boxes(Vec<Cells>);
 impl<B: Into<Cells>> Extend<B> for Boxes {
     fn extend<I: IntoIterator<Item = B>>(&mut self, boxes: I) {
         for mut new in boxes.into_iter().map(B::into).filter(|cells| !cells.is_empty()) {
+            // Most bring nothing new, and this is the quicker test.
+            if self.0.iter().take_while(|known| known.start[0] <= new.start[0]).any(|known| known.contains(&new)) {
+                continue;
+            }
             while let Some(position) = self.0.iter().position(|known| make_one_box(known, &new)) {
                 new = new.hull(&self.0.remove(position));
             }
@@ -73,6 +77,11 @@ impl Boxes {
             sides.map(|side| whole.with(axis, side).intersection(whole))
         });
         if inner.is_empty() { Boxes::of(*whole) } else { faces.collect() }
+    }
+
+    /// Adds the cells of `other`.
+    pub fn unite(&mut self, other: &Boxes) {
+        if self.is_empty() { self.clone_from(other) } else { self.extend(other.iter()) }
     }
 
     /// Its boxes.

@@ -98,7 +98,7 @@ impl<B: Backend> Gpu<B> {
                 let is_fused = first.plan.is_split || (first.plan.depth > 1 && first.passes.len() == 1);
                 let is_blamed = call.step_count() > 1 && !is_fused;
                 let Stretch { batches, stamp, compile_time, trials, .. } = stretch;
-                let known = self.recordings.take(segment, &part).filter(|known| known.follows(&batches));
+                let known = self.recordings.take(segment, &part, |known| known.follows(&batches));
                 let obstacle = || job.obstacle.clone().filter(|_| is_blamed);
                 let mut recording = known.unwrap_or_else(|| Recording::new(segment, &part, batches, obstacle()));
                 // Memory may not be so short the next time.
@@ -230,7 +230,7 @@ impl<B: Backend> Engine for Gpu<B> {
             let execution = self.run(&joined, &call, grids)?;
             return Ok(Execution { plan: format!("{}, short rows joined", execution.plan).into(), ..execution });
         }
-        match self.recordings.take(segment, call) {
+        match self.recordings.take(segment, call, |_| true) {
             Some(known) if known.stamp.as_ref().is_some_and(Stamp::repeat) => match self.queue(known, call, grids) {
                 // Nothing has been written, and another plan may fit.
                 Err(Error::OutOfMemory(_)) => {}

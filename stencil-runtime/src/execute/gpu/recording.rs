@@ -97,10 +97,16 @@ impl<B: Backend> Default for Recordings<B> {
 }
 
 impl<B: Backend> Recordings<B> {
-    pub fn take(&self, segment: &Executable, call: &Call) -> Option<Box<Recording<B>>> {
+    /// The latest that serves `call` and `is_wanted`. Others stay, since the plans of a runoff take turns.
+    pub fn take(
+        &self,
+        segment: &Executable,
+        call: &Call,
+        is_wanted: impl Fn(&Recording<B>) -> bool,
+    ) -> Option<Box<Recording<B>>> {
         let mut all = self.0.lock().unwrap();
         let own = all.get_mut(&segment.id)?;
-        Some(own.remove(own.iter().rposition(|recording| recording.serves(call))?))
+        Some(own.remove(own.iter().rposition(|recording| recording.serves(call) && is_wanted(recording))?))
     }
 
     pub fn keep(&self, recording: Box<Recording<B>>) {

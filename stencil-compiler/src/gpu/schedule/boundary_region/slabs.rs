@@ -39,11 +39,11 @@ impl BoundaryRegion {
         let terms = Vec::from_iter(intermediates(&graph.stages).filter(|version| self.finished.contains_key(version)));
         let mut boxes = BTreeMap::new();
         for (position, stage) in graph.stages.iter().enumerate().skip(self.interior_stages).rev() {
-            let wanted = stage.changes().filter_map(|(version, _)| needed.get(&version));
-            let (slab, region): (Boxes, _) = (wanted.flat_map(Boxes::iter).collect(), uniforms.region(stage));
+            let (mut slab, region) = (Boxes::default(), uniforms.region(stage));
+            stage.changes().filter_map(|(version, _)| needed.get(&version)).for_each(|wanted| slab.unite(wanted));
             let computed = if self.confines(stage) { slab.within(&region) } else { [region].into_iter().collect() };
             for (_, previous) in stage.changes().filter(|&(_, previous)| survey.is_patchy(previous)) {
-                needed.entry(previous).or_default().extend(slab.iter());
+                needed.entry(previous).or_default().unite(&slab);
             }
             // Stored terms are whole by then.
             for access in survey.accesses(stage).into_iter().filter(|access| !terms.contains(&access.version)) {
@@ -77,8 +77,9 @@ impl Survey<'_> {
             }
             let spoilt = self.spoilt(stage, role, &wrong);
             for (version, previous) in changes {
-                let before = wrong.get(&previous).into_iter().flat_map(Boxes::iter);
-                wrong.insert(version, spoilt.iter().chain(before).collect());
+                let mut cells = wrong.get(&previous).cloned().unwrap_or_default();
+                cells.unite(&spoilt);
+                wrong.insert(version, cells);
             }
         }
         wrong
