@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use stencil_runtime::testing::kernel::Dialect;
-use stencil_runtime::testing::{emulator, limits};
+use stencil_runtime::testing::{Breadth, emulator, limits, survey};
 use stencil_runtime::{Device, Error, Grid, Result, SegmentReport, stencil};
 use stencil_tests::devices;
 
@@ -143,4 +143,18 @@ fn the_environment_gives_seconds() {
         let cache = tempfile::tempdir().unwrap();
         child::run(child::this_test().env("STENCIL_TUNE", text).env("STENCIL_CACHE_DIR", cache.path()));
     }
+}
+
+#[test]
+fn a_survey_times_each_job_once_if_it_has_had_enough_work() {
+    let (device, breadth) = (emulator(Dialect::Cuda, |_| {}), Breadth::Promising { plans: 0, budget: Duration::ZERO });
+    let jobs = |least_work| {
+        let calls = || {
+            [spread, relax, spread].into_iter().for_each(|program| drop(checked(&device, program, 2)));
+            Ok(())
+        };
+        Vec::from_iter(survey(&device, breadth, least_work, calls).unwrap().iter().map(|plans| plans[0].is_modelled))
+    };
+    assert_eq!(jobs(Duration::ZERO), [true, false]);
+    assert!(jobs(Duration::from_secs(1)).is_empty());
 }

@@ -135,6 +135,6 @@ impl Calibration {
         grid_wait: 0.118,
         grid_wait_at_barrier: 0.407,
         spill_power: 0.82,
-        burdens: [0.11, 0.173, 0.5],
+        burdens: [0.0913, 0.172, 0.5],
     };
 }
