@@ -217,6 +217,8 @@ fn short_sums_are_the_same_whether_or_not_a_quick_one_is_certain() {
         testing::force_plan(device, Some(Plan::uniform(1, Mapping::Plain(Plain { block: [128, 2] }))));
         assert_eq!(of::<f32>(device, [7, 50, 3])?, of::<f32>(&interpreter, [7, 50, 3])?);
         assert_eq!(of::<f64>(device, [5, 41, 6])?, of::<f64>(&interpreter, [5, 41, 6])?);
+        // The first region is empty.
+        assert_eq!(of::<f32>(device, [7, 1, 3])?, of::<f32>(&interpreter, [7, 1, 3])?);
         Ok(())
     });
 }

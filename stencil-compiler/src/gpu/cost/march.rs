@@ -136,7 +136,7 @@ impl<'a> Marching<'a> {
         }
         profile.shared_bytes += reducing.slot_bytes * SLOTS as f64;
         let profile = self.in_chunks(&profile, plan, plan.chunk);
-        if plan.is_at_once() { profile.in_batches(profile.iterations) } else { profile }
+        if plan.is_at_once() { profile.in_batches(profile.iterations.max(1.0)) } else { profile }
     }
 
     /// `profile` with chunks of another length.

@@ -160,7 +160,7 @@ pub(crate) fn short_sums(graph: &Graph, layouts: &[Layout], stage: &Stage) -> Op
     let terms = region.count() / teams.totals;
     (is_alone && stage.updates().is_empty() && stage.reductions().iter().all(is_apart))
         .then_some(terms)
-        .filter(|&terms| terms <= FloatSum::MOST_COMPENSATED)
+        .filter(|terms| (1..=FloatSum::MOST_COMPENSATED).contains(terms))
 }
 
 /// How many points a worker visits before it adds their terms. They lie along the last axis that is not kept.
