@@ -103,7 +103,12 @@ impl<B: Backend> Gpu<B> {
                 let mut recording = known.unwrap_or_else(|| Recording::new(segment, &part, batches, obstacle()));
                 // Memory may not be so short the next time.
                 recording.stamp = stamp.filter(|_| !matches!(policy, Policy::Lean));
-                Ok(Execution { compile_time, trials, ..self.queue(recording, &part, grids)? })
+                let execution = self.queue(&mut recording, &part, grids)?;
+                // That of a rival would keep its kernels loaded.
+                if !is_heat {
+                    self.recordings.keep(recording);
+                }
+                Ok(Execution { compile_time, trials, ..execution })
             });
             match outcome {
                 Ok(execution) => {
@@ -122,9 +127,9 @@ impl<B: Backend> Gpu<B> {
         Ok(all.execution())
     }
 
-    fn queue(&self, mut recording: Box<Recording<B>>, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
+    fn queue(&self, recording: &mut Recording<B>, call: &Call, grids: &mut Grids<'_>) -> Result<Execution> {
         let _turn = self.planner.turn();
-        recording.queue(&self.resources, call, grids).inspect(|_| self.recordings.keep(recording))
+        recording.queue(&self.resources, call, grids)
     }
 }
 
@@ -231,11 +236,13 @@ impl<B: Backend> Engine for Gpu<B> {
             return Ok(Execution { plan: format!("{}, short rows joined", execution.plan).into(), ..execution });
         }
         match self.recordings.take(segment, call, |_| true) {
-            Some(known) if known.stamp.as_ref().is_some_and(Stamp::repeat) => match self.queue(known, call, grids) {
-                // Nothing has been written, and another plan may fit.
-                Err(Error::OutOfMemory(_)) => {}
-                outcome => return outcome,
-            },
+            Some(mut known) if known.stamp.as_ref().is_some_and(Stamp::repeat) => {
+                match self.queue(&mut known, call, grids) {
+                    // Nothing has been written, and another plan may fit.
+                    Err(Error::OutOfMemory(_)) => {}
+                    outcome => return outcome.inspect(|_| self.recordings.keep(known)),
+                }
+            }
             known => known.into_iter().for_each(|known| self.recordings.keep(known)),
         }
         self.run_stretches(segment, call, grids)

@@ -97,7 +97,7 @@ impl<B: Backend> Default for Recordings<B> {
 }
 
 impl<B: Backend> Recordings<B> {
-    /// The latest that serves `call` and `is_wanted`. Others stay, since the plans of a runoff take turns.
+    /// The latest that serves `call` and `is_wanted`. Others stay, since a runoff's rivals only interrupt their plans.
     pub fn take(
         &self,
         segment: &Executable,
