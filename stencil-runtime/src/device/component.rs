@@ -13,8 +13,9 @@ pub(crate) struct AnyGrid {
     cells: OnceLock<Buffer>,
     /// The buffer of a blank grid, which may hold anything.
     uncleared: Mutex<Option<Buffer>>,
-    /// Whether a program made it. It then comes from the device's reserve, and goes back there.
-    is_local: bool,
+    /// Whether a program made it, or it follows a freed grid of its size. It then comes from the device's reserve, and
+    /// goes back there.
+    is_recurring: bool,
     /// That of the buffer, which on a distributed device holds only the share.
     layout: Layout,
     pub share: Option<Box<dyn Share>>,
@@ -26,14 +27,14 @@ impl AnyGrid {
         let description = format_args!("a grid of {ty} with shape {shape:?}");
         let too_large = || Error::Shape(format!("{description} is too large to address"));
         let layout = device.engine().layout(ty, shape).ok_or_else(too_large)?;
-        let is_local = outermost::is_in_call();
-        let (cells, uncleared) = match is_local.then(|| device.memory().take_reserved(layout.bytes())).flatten() {
+        let is_recurring = outermost::is_in_call() || device.memory().has_freed(layout.bytes());
+        let (cells, uncleared) = match is_recurring.then(|| device.memory().take_reserved(layout.bytes())).flatten() {
             None => (device.executor().allocate(layout.bytes(), description)?.into(), None),
             uncleared => (OnceLock::new(), uncleared),
         };
         device.memory().add_grid(layout.bytes());
         let grid =
-            AnyGrid { cells, uncleared: uncleared.into(), is_local, layout, share: None, device: device.clone() };
+            AnyGrid { cells, uncleared: uncleared.into(), is_recurring, layout, share: None, device: device.clone() };
         // Ranks can agree on a failure only now.
         if device.ranks().is_some() {
             grid.buffer()?;
@@ -151,7 +152,7 @@ impl AnyGrid {
 
 impl Drop for AnyGrid {
     fn drop(&mut self) {
-        match self.cells.take().or(self.uncleared.get_mut().unwrap().take()).filter(|_| self.is_local) {
+        match self.cells.take().or(self.uncleared.get_mut().unwrap().take()).filter(|_| self.is_recurring) {
             Some(buffer) => self.device.memory().retire_grid(buffer),
             None => self.device.memory().remove_grid(self.layout.bytes()),
         }

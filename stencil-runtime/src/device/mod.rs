@@ -104,7 +104,7 @@ impl Device {
         self.memory().in_use()
     }
 
-    /// The bytes that grids which programs made have left, for the grids of later calls. They are freed when memory
+    /// The bytes that grids which are made again and again have left, for the next ones. They are freed when memory
     /// runs short or reaches the limit, and with the device's last grid.
     pub fn memory_in_reserve(&self) -> usize {
         self.memory().in_reserve()

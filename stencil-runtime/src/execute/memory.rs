@@ -73,6 +73,8 @@ pub(crate) struct Memory {
     others: Mutex<Vec<Buffer>>,
     /// It is not in use, but counts towards the limit.
     reserve: Mutex<Reserve<Allocation>>,
+    /// The sizes of the latest grids that were freed.
+    freed: Mutex<Reserve<()>>,
     /// How many buffers the engine has been asked for.
     #[cfg(feature = "testing")]
     pub allocations: AtomicUsize,
@@ -87,6 +89,7 @@ impl Default for Memory {
             pool: Mutex::default(),
             others: Mutex::default(),
             reserve: Mutex::default(),
+            freed: Mutex::default(),
             #[cfg(feature = "testing")]
             allocations: 0.into(),
         }
@@ -117,10 +120,18 @@ impl Memory {
     }
 
     pub fn remove_grid(&self, bytes: usize) {
+        if !self.has_freed(bytes) {
+            self.freed.lock().unwrap().put(bytes, ());
+        }
         self.remove_from_class(bytes, drop);
     }
 
-    /// The same, for a grid that a program has made. Its `buffer`, and the temporaries that were kept for it alone, go
+    /// Whether a grid of this size was removed lately. Who makes another is likely to do so again and again.
+    pub fn has_freed(&self, bytes: usize) -> bool {
+        self.freed.lock().unwrap().has(bytes)
+    }
+
+    /// Removes a grid whose like will be made again. Its `buffer`, and the temporaries that were kept for it alone, go
     /// to the reserve.
     pub fn retire_grid(&self, buffer: Buffer) {
         let retire = |Buffer { allocation, lease }| self.reserve.lock().unwrap().put(lease.bytes, allocation);
@@ -139,6 +150,7 @@ impl Memory {
         if pool.is_empty() {
             self.others.lock().unwrap().clear();
             self.free_reserve();
+            self.freed.lock().unwrap().shrink_to(0);
         }
     }
 

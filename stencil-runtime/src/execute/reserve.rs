@@ -1,4 +1,4 @@
-//! Memory that programs' own grids have left, for the grids of their next calls.
+//! Memory that short-lived grids have left, for those that follow them.
 //!
 //! A driver takes longer to allocate and free a buffer than a kernel to fill it, and waits for the device to do so.
 
@@ -29,6 +29,10 @@ impl<A> Reserve<A> {
         }
         self.kept.push_back((bytes, allocation));
         self.bytes += bytes;
+    }
+
+    pub fn has(&self, bytes: usize) -> bool {
+        self.kept.iter().any(|kept| kept.0 == bytes)
     }
 
     /// The newest of this size, which is the likeliest to be in a cache.

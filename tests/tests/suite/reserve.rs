@@ -165,6 +165,25 @@ fn a_call_that_fails_leaves_a_new_grid_zeros() -> Result<()> {
 }
 
 #[test]
+fn grids_that_the_host_makes_again_and_again_come_from_the_reserve() -> Result<()> {
+    for device in devices_that_plan_storage() {
+        let kept: Line = Grid::zeros(&device, [1])?;
+        let sevens = || Grid::from_vec(&device, [CELLS], vec![7.0; CELLS]);
+        drop(sevens()?);
+        assert_eq!(device.memory_in_reserve(), 0, "a grid that is made once is freed");
+        drop(sevens()?.try_clone()?);
+
+        let (before, again) = (allocations(&device), sevens()?);
+        assert_eq!(again.try_clone()?.to_vec()?, [7.0; CELLS]);
+        assert_eq!(Line::zeros(&device, [CELLS])?.to_vec()?, [0.0; CELLS]);
+        assert_eq!(allocations(&device), before, "{device:?}");
+        drop((kept, again));
+        assert_eq!(device.memory_in_reserve(), 0);
+    }
+    Ok(())
+}
+
+#[test]
 fn the_reserve_gives_way_to_the_limit() -> Result<()> {
     for device in devices_that_plan_storage() {
         device.set_memory_limit(4 * BYTES);
