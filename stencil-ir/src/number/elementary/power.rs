@@ -12,7 +12,9 @@ pub(super) fn powf<'r>(x: Term<'r>, y: Term<'r>) -> Term<'r> {
     let Pair { high, low } = logarithm::precisely_of_parts(x.split_normal()) * y;
     let (mantissa, k) = exponential::precisely(high, Some(low));
     let is_usual = x.is_positive_and_normal() & exponential::gives_normal(high, std::f64::consts::LN_2);
-    any_power(x, y).or_if_usual(is_usual, mantissa.rounded().scaled_in_range(k.integer))
+    // Amounts such as a depth or a concentration are zero in much of their grids.
+    let is_zero = x.bit_cast().eq(0) & y.gt(0.0);
+    any_power(x, y).or_if_usual(is_usual | is_zero, mantissa.rounded().scaled_in_range(k.integer).unless(is_zero, 0.0))
 }
 
 /// The same, with the special cases of IEEE 754.
@@ -55,4 +57,22 @@ pub(super) fn hypot<'r>(x: Term<'r>, y: Term<'r>) -> Term<'r> {
         .map(|up| x.like(1.0).unless(long.gt(limit), two_to(-up)).unless(long.lt(limit.recip()), two_to(up)));
     let [long, short] = [long, short].map(|side| side * scale);
     (long.fma(long, short * short).sqrt() * back).unless(x.eq(f64::INFINITY) | y.eq(f64::INFINITY), f64::INFINITY)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::number::{Function, Immediate, Type, Value};
+
+    #[test]
+    fn the_shortcut_serves_positive_powers_of_zero() {
+        for ty in [Type::F32, Type::F64] {
+            let definition = Function::Powf.definition(ty);
+            for [x, y] in [0.0, -0.0].into_iter().flat_map(|x| [0.3, 3.0, f64::INFINITY, 0.0, -2.0].map(|y| [x, y])) {
+                let arguments = [x, y].map(|number| Value::F64(number).cast(ty));
+                let [power, is_right] = definition.shortcut.as_ref().unwrap().run(&mut Immediate, &arguments);
+                assert_eq!(is_right.is_true(), x.is_sign_positive() && y > 0.0, "{x} to the {y}");
+                assert!(!is_right.is_true() || power == definition.general.run(&mut Immediate, &arguments)[0]);
+            }
+        }
+    }
 }
