@@ -239,7 +239,7 @@ impl Writer<'_> {
             false => (quote_spanned!(span=> read), quote_spanned!(span=> &#place)),
         };
         if is_instance || ty.cell.has_records() {
-            return quote_spanned!(span=> #rt::Binding::#lend(#grid).verified::<#number>(#count, #rank));
+            return quote_spanned!(span=> #rt::Binding::#lend(#grid).verified::<#number>(#count, #rank)?);
         }
         let cell = cell(&ty.cell, self.generics);
         quote_spanned!(span=> #rt::Binding::#lend::<#cell, #rank>(#grid))

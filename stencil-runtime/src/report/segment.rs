@@ -102,7 +102,8 @@ impl SegmentReport {
         elapsed: Duration,
         mut execution: Execution,
     ) -> Self {
-        execution.obstacle = execution.obstacle.or_else(|| origin.host_loop.is_none().then(HostLoop::obstacle)?);
+        let is_called_for_a_step = steps <= 1 && origin.host_loop.is_none();
+        execution.obstacle = execution.obstacle.or_else(|| is_called_for_a_step.then(HostLoop::obstacle)?);
         let time = elapsed.saturating_sub(execution.compile_time);
         SegmentReport { origin, device, layouts, runs: 1, steps, time, execution }
     }
@@ -229,7 +230,8 @@ impl SegmentReport {
 
     /// The line that kept its time steps from being fused, if one did.
     pub fn obstacle(&self) -> Option<&Obstacle> {
-        self.execution.obstacle.as_deref().or(self.origin.host_loop.as_ref())
+        // A loop around its own time loop is no obstacle to that.
+        self.execution.obstacle.as_deref().or(self.origin.host_loop.as_ref().filter(|_| self.steps <= self.runs))
     }
 }
 

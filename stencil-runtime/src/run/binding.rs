@@ -2,6 +2,7 @@
 
 use crate::device::AnyGrid;
 use crate::device::lent::Lent;
+use crate::error::{Error, Result};
 use crate::grid::points::Points;
 use crate::grid::{Element, Grid};
 
@@ -32,16 +33,16 @@ impl<'a> Binding<'a> {
 
     /// The same grid, where rustc cannot verify what the macro believes: that it has so many `components` of type `T`.
     ///
-    /// # Panics
+    /// # Errors
     /// If it has not, as where a `use ..::*` hides the struct that the macro knows.
-    pub fn verified<T: Element>(self, components: usize, rank: usize) -> Binding<'a> {
+    pub fn verified<T: Element>(self, components: usize, rank: usize) -> Result<Binding<'a>> {
         let grids = match &self.0 {
             Bound::Read(grids) => grids,
             Bound::Write(grids) => &**grids,
         };
         let found = (grids.len(), grids[0].layout().ty(), grids[0].shape().len());
-        assert!(found == (components, T::TYPE, rank), "a grid is not of the type that stencil! knows by that name");
-        self
+        let message = "a grid's cells are not of the type that stencil! knows by that name; does a `use` hide it?";
+        (found == (components, T::TYPE, rank)).then_some(self).ok_or_else(|| Error::Argument(message.to_owned()))
     }
 
     /// Adds the graph's grids that it stands for.

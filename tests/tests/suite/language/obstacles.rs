@@ -96,7 +96,7 @@ fn a_loop_that_calls_programs_is_their_obstacle() {
 }
 
 #[test]
-fn a_long_inner_loop_is_named_for_its_length() {
+fn a_long_inner_loop_is_an_obstacle_only_to_the_statements_beside_it() {
     let reason = "inner loops repeat a grid statement more than 32 times in a step".to_owned();
-    assert_eq!(obstacles(|u| long_inner_loop(u, 2)), [Some((22, reason.clone())), Some((22, reason))]);
+    assert_eq!(obstacles(|u| long_inner_loop(u, 2)), [None, Some((22, reason))]);
 }

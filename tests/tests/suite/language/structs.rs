@@ -230,3 +230,32 @@ fn names_keep_their_meanings_and_fields_are_evaluated_as_written() {
         Ok(())
     });
 }
+
+mod other {
+    stencil_runtime::stencil! {
+        #[cell]
+        #[derive(Clone, Copy)]
+        pub struct Twins { pub a: f32 }
+    }
+}
+
+stencil! {
+    #[cell]
+    #[derive(Clone, Copy)]
+    struct Twins { a: f64, b: f64 }
+
+    fn hidden(device: &stencil_runtime::Device) -> Result<()> {
+        use other::*;
+        let mut pairs: Grid<Twins, 1> = Grid::zeros(device, [3])?;
+        forall i in pairs { pairs.a = 1.0; }
+        pairs.to_vec().map(drop)
+    }
+}
+
+#[test]
+fn a_cell_that_a_glob_hides_is_an_error() -> Result<()> {
+    let device = stencil_runtime::Device::open("cpu")?;
+    assert!(hidden(&device).is_err_and(|error| error.to_string().contains("does a `use` hide it?")));
+    assert_eq!(Grid::<Twins, 1>::zeros(&device, [1])?.get([0]).map(|Twins { a, b }| [a, b])?, [0.0; 2]);
+    Ok(())
+}
