@@ -57,6 +57,7 @@ fn cuda() -> Result<()> {
         unroll: 1,
         chunk: 8,
         prefetch: false,
+        computes_planes: false,
         buffering,
     };
     insta::assert_snapshot!("marching", specialised(Plan::uniform(1, Mapping::March(march)))?);

@@ -264,8 +264,18 @@ pub fn wide_sums<T: Float>(device: &Device, [a, b, c]: [usize; 3], steps: usize)
 /// A kernel whose threads have so many `cells` of each row of a `chunk`.
 fn marching(cells: u32, threads: u32, chunk: u32) -> Option<Plan> {
     let (block, buffering) = ([threads, 1], vec![Strategy::ReadOnly]);
-    let march =
-        March { walk: Some(0), cells, rows: 1, block, resident: 1, unroll: 1, chunk, prefetch: false, buffering };
+    let march = March {
+        walk: Some(0),
+        cells,
+        rows: 1,
+        block,
+        resident: 1,
+        unroll: 1,
+        chunk,
+        prefetch: false,
+        computes_planes: false,
+        buffering,
+    };
     Some(Plan::uniform(1, Mapping::March(march)))
 }
 

@@ -3,10 +3,10 @@
 use super::Machine;
 use super::profile::{Kind, Operations, Profile, has_branches, plane_bytes};
 use super::reducing::Reducing;
-use crate::gpu::kernel::Dialect;
-use crate::gpu::lower::march::{NeededOffsets, Ring, Route, Walk};
+use crate::gpu::kernel::{Dialect, LANES};
+use crate::gpu::lower::march::{NeededOffsets, Planes, Production, Route, Walk};
 use crate::gpu::schedule::partials::SLOTS;
-use crate::gpu::schedule::{March, Ranges, Shift, Strategy, Use, Work, hull, pack_cells};
+use crate::gpu::schedule::{March, Ranges, Shift, Strategy, Use, Work, pack_cells};
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
 use stencil_ir::{Call, Element, Frozen, Layout, Rule, Stage, Uniforms};
@@ -14,6 +14,8 @@ use stencil_ir::{Call, Element, Frozen, Layout, Rule, Stage, Uniforms};
 /// The loop's own instructions, and those that find a thread's place.
 const ITERATION_INSTRUCTIONS: f64 = 8.0;
 const START_INSTRUCTIONS: f64 = 90.0;
+/// Those that find the place of an item of computed planes.
+const ITEM_INSTRUCTIONS: f64 = 12.0;
 /// A lone warp takes about as long for so many as busy memory takes to answer.
 const HIDING_INSTRUCTIONS: f64 = 800.0;
 
@@ -76,7 +78,7 @@ impl<'a> Marching<'a> {
     pub fn profile(&self, plan: &March) -> Profile {
         let (pipeline, walk) = (self.route.pipeline, Walk::new(self.route, plan));
         let (places, block) = (walk.iteration(), plan.block_size(pipeline.axes));
-        let held = walk.held(&places);
+        let (held, planes) = (walk.held(&places), Planes::new(&walk, &places, block));
         let held_words: f64 = held.iter().map(|place| pipeline.steps[place.step].words() as f64).sum();
         let cells = walk.own_cells().count();
         let reducing = Reducing::new(&self.graph.nodes, std::slice::from_ref(self.stage), cells);
@@ -107,9 +109,18 @@ impl<'a> Marching<'a> {
         }
         let size = plan.tile_size(pipeline.axes).map(f64::from);
         for &step in &self.route.functions {
-            let loaded = filling[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
-            profile.filling += self.loads(&walk, step, loaded);
-            self.add_function(&mut profile, plan, &walk, &places, step);
+            profile.filling += self.loads(&walk, step, walk.fresh(&filling, step));
+            self.add_function(&mut profile, plan, (&walk, &places, &planes), step);
+        }
+        profile.iteration += self.plane_reads(&walk, &places, &planes);
+        let slots = planes.rings().map(|ring| f64::from(ring.cells()) * pipeline.steps[ring.step].ty.size() as f64);
+        profile.shared_bytes += slots.sum::<f64>();
+        if let Some(production) = &planes.production {
+            let items = (production.items[0] * production.items[1]).unsigned_abs().next_multiple_of(LANES);
+            let work = self.item(production, &planes) * (f64::from(items) / f64::from(profile.threads));
+            profile.iteration += work;
+            profile.filling += work;
+            profile.filling_iterations += f64::from(production.lead());
         }
         // An iteration first loads all that its outputs may overwrite. It waits once for that, or never if it is long.
         let is_awaited = |&&step: &&usize| !walk.is_prefetched[step] && !walk.strategies[step].has_planes();
@@ -148,12 +159,42 @@ impl<'a> Marching<'a> {
     fn arithmetic(&self, places: &NeededOffsets, walk: &Walk) -> Operations {
         let mut all = Operations::default();
         for (step, shifts) in places.iter().enumerate().filter(|&(step, _)| self.operations[step].instructions > 0.0) {
+            if walk.computed.contains(&step) {
+                continue;
+            }
             let count = match self.route.pipeline.steps[step].is_direct() && !self.of_each_cell.contains(&step) {
                 true => shifts.chunk_by(|a, b| a.z == b.z).count(),
                 false => shifts.iter().filter(|&&shift| !walk.is_held(Use { step, shift })).count(),
             };
             all += self.operations[step] * count as f64;
         }
+        all
+    }
+
+    /// The loads from shared memory among `places`.
+    fn plane_reads(&self, walk: &Walk, places: &NeededOffsets, planes: &Planes) -> Operations {
+        let mut all = Operations::default();
+        for ring in planes.rings() {
+            let (step, ty) = (ring.step, self.route.pipeline.steps[ring.step].ty);
+            let pack = pack_cells(ty, walk.cells as u32) as i32;
+            let read = walk.fresh(places, step).filter(|&shift| ring.holds(Use { step, shift }));
+            let mut accesses = Vec::from_iter(read.map(|at| Shift { x: at.x.div_euclid(pack), ..at }));
+            accesses.dedup();
+            let shared_bytes = (f64::from(walk.cells) * ty.size() as f64).max(4.0);
+            all += Operations { shared_bytes, ..Operations::instructions(1.0) } * accesses.len() as f64;
+            all += Operations::instructions(3.0 * accesses.chunk_by(|a, b| a.z == b.z).count() as f64);
+        }
+        all
+    }
+
+    /// The work of one item of computed planes.
+    fn item(&self, Production { rings, walk, places, .. }: &Production, planes: &Planes) -> Operations {
+        let bytes: usize = rings.iter().map(|ring| self.route.pipeline.steps[ring.step].ty.size()).sum();
+        let instructions = ITEM_INSTRUCTIONS + 3.0 * rings.len() as f64;
+        let mut all =
+            Operations { shared_bytes: f64::from(walk.cells) * bytes as f64, ..Operations::instructions(instructions) };
+        all += self.arithmetic(places, walk);
+        all += self.plane_reads(walk, places, planes);
         all
     }
 
@@ -214,13 +255,18 @@ impl<'a> Marching<'a> {
         all
     }
 
-    fn add_function(&self, profile: &mut Profile, plan: &March, walk: &Walk, places: &NeededOffsets, step: usize) {
+    fn add_function(
+        &self,
+        profile: &mut Profile,
+        plan: &March,
+        (walk, places, planes): (&Walk, &NeededOffsets, &Planes),
+        step: usize,
+    ) {
         let (ty, axes) = (self.route.pipeline.steps[step].ty, self.route.pipeline.axes);
-        let (block, size) = (plan.block_size(axes), plan.tile_size(axes).map(f64::from));
-        let (cell, ring) = (ty.size() as f64, Ring::new(walk, places, step, block));
-        let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
-        let is_shared = |shift: &Shift| ring.is_some_and(|ring| ring.holds(*shift));
-        let direct = || read().filter(|shift| !is_shared(shift));
+        let (cell, size) = (ty.size() as f64, plan.tile_size(axes).map(f64::from));
+        let rings = Vec::from_iter(planes.fetched.iter().filter(|ring| ring.step == step));
+        let direct =
+            || walk.fresh(places, step).filter(|&shift| !rings.iter().any(|ring| ring.holds(Use { step, shift })));
         let loads = self.loads(walk, step, direct());
         profile.iteration += loads;
         if walk.is_prefetched[step] {
@@ -249,22 +295,14 @@ impl<'a> Marching<'a> {
         let mut first_reads = plane_bytes(direct(), size, thread, cell).min(cached);
         profile.traffic.cached += cached;
         profile.traffic.again += cached - first_reads;
-        if let Some(ring) = ring {
-            let (pack, plane) = (pack_cells(ty, walk.cells as u32) as i32, f64::from(ring.height * ring.width) * cell);
-            let mut accesses: Vec<Shift> =
-                read().filter(is_shared).map(|at| Shift { x: at.x.div_euclid(pack), ..at }).collect();
-            accesses.dedup();
-            let shared_bytes = (f64::from(walk.cells) * cell).max(4.0);
-            profile.iteration += Operations { shared_bytes, ..Operations::instructions(1.0) } * accesses.len() as f64;
+        for ring in rings {
+            let plane = f64::from(ring.height * ring.width) * cell;
             let copied = f64::from(if self.rules(step)[0] { 1 } else { ring.pack }) * cell;
             let copies = (plane / copied / f64::from(profile.threads)).ceil();
             let share = plane / f64::from(profile.threads);
-            let planes = hull(accesses).map_or(0, |[low, high]| high.z - low.z + 1);
-            let instructions = 6.0 * copies + 3.0 * f64::from(planes);
             profile.iteration +=
-                Operations { cache_bytes: share, shared_bytes: share, ..Operations::instructions(instructions) };
+                Operations { cache_bytes: share, shared_bytes: share, ..Operations::instructions(6.0 * copies) };
             profile.peak_words += copies + if self.dialect.has_asynchronous_copies() { 0.0 } else { share / 4.0 };
-            profile.shared_bytes += f64::from(ring.cells()) * cell;
             if self.changes_cells(step) && rules.contains(&true) {
                 profile.iteration += Operations { loaded_bytes: share, ..Operations::instructions(8.0 * copies) };
                 profile.rule_words += 2.0 * copies;

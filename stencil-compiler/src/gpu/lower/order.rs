@@ -57,8 +57,10 @@ impl Order {
             Progress::new(&graph).finish(&graph.roots, true),
             // The sums of neighbouring cells share their terms, if they advance side by side.
             Progress::new(&graph).finish(&computed.chain(graph.roots.clone()).collect::<Vec<_>>(), false),
+            // So do the sums of one cell, such as the fluxes of its components.
+            Progress::new(&graph).finish(&graph.spines(), false),
         ];
-        orders.into_iter().min_by_key(|order| order.peak_words).expect("there are three")
+        orders.into_iter().min_by_key(|order| order.peak_words).expect("there are four")
     }
 
     /// The elements that `roots` need at one cell, in order, and the most words that are live at once.
@@ -108,6 +110,14 @@ impl ValueGraph {
             }
         }
         ValueGraph { values, users, roots, digests }
+    }
+
+    /// The longest chain that leads to each root, interleaved so that all end together.
+    fn spines(&self) -> Vec<usize> {
+        let deepest = |&position: &usize| self.values[position].operands.first().copied();
+        let earlier =
+            |level: &Vec<usize>| Some(Vec::from_iter(level.iter().filter_map(deepest))).filter(|it| !it.is_empty());
+        Vec::from_iter(std::iter::successors(Some(self.roots.clone()), earlier)).into_iter().rev().flatten().collect()
     }
 }
 

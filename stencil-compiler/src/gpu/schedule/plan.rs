@@ -34,22 +34,22 @@ impl Plan {
     /// The plans that differ from this one in what the model knows least about: the length of chunks,
     /// unrolling and the timing of exchanges.
     pub fn neighbours(&self) -> Vec<Plan> {
-        let changes: [fn(&mut u32, &mut u32, &mut Timing); 5] = [
-            |chunk, _, _| *chunk = chunk.div_ceil(2),
-            |chunk, _, _| *chunk = chunk.saturating_mul(2),
-            |_, unroll, _| *unroll = unroll.div_ceil(2),
-            |_, unroll, _| *unroll = (*unroll * 2).min(4),
-            |_, _, timing| *timing = if *timing == Timing::Deferred { Timing::Prompt } else { Timing::Deferred },
+        let changes: [fn(&mut Mapping); 5] = [
+            |mapping| mapping.change_loop(|chunk, _| *chunk = chunk.div_ceil(2)),
+            |mapping| mapping.change_loop(|chunk, _| *chunk = chunk.saturating_mul(2)),
+            |mapping| mapping.change_loop(|_, unroll| *unroll = unroll.div_ceil(2)),
+            |mapping| mapping.change_loop(|_, unroll| *unroll = (*unroll * 2).min(4)),
+            |mapping| match mapping {
+                Mapping::Plain(_) => {}
+                Mapping::March(march) => march.prefetch ^= march.buffering.iter().any(|it| it.has_queue()),
+                Mapping::Stream(Stream { timing, .. }) => {
+                    *timing = if *timing == Timing::Deferred { Timing::Prompt } else { Timing::Deferred };
+                }
+            },
         ];
         let changed = changes.map(|change| {
             let mut plan = self.clone();
-            for part in &mut plan.parts {
-                match &mut part.mapping {
-                    Mapping::Plain(_) => {}
-                    Mapping::March(March { chunk, unroll, .. }) => change(chunk, unroll, &mut Timing::Prompt),
-                    Mapping::Stream(Stream { chunk, unroll, timing, .. }) => change(chunk, unroll, timing),
-                }
-            }
+            plan.parts.iter_mut().for_each(|part| change(&mut part.mapping));
             plan
         });
         changed.into_iter().filter(|plan| plan != self).collect()
@@ -134,6 +134,9 @@ pub struct March {
     pub chunk: u32,
     /// Whether a thread loads its own cells an iteration early: for its queues, and of grids read in one plane.
     pub prefetch: bool,
+    /// Whether the block computes the dear values that its cells share into planes, and not each thread for itself. The
+    /// grids that those come from then have planes too.
+    pub computes_planes: bool,
     /// The strategy of each grid function. The list is repeated as often as it takes.
     pub buffering: Vec<Strategy>,
 }
@@ -144,7 +147,8 @@ impl March {
 
     /// Whether a thread first loads all that its chunk needs, and so waits for memory only once.
     pub(crate) fn is_at_once(&self) -> bool {
-        let is_buffered = self.prefetch || self.buffering.iter().any(|it| it.has_queue() || it.has_planes());
+        let has_buffers = self.buffering.iter().any(|it| it.has_queue() || it.has_planes());
+        let is_buffered = has_buffers || self.prefetch || self.computes_planes;
         self.chunk < self.unroll && self.chunk <= March::MOST_AT_ONCE && !is_buffered
     }
 
@@ -184,6 +188,11 @@ impl Strategy {
 
     pub(crate) fn has_queue(self) -> bool {
         matches!(self, Strategy::Queue | Strategy::PlaneAndQueue)
+    }
+
+    /// The nearest that takes shared memory.
+    pub(crate) fn with_planes(self) -> Strategy {
+        if self.has_queue() { Strategy::PlaneAndQueue } else { Strategy::Planes }
     }
 
     /// Whether it takes shared memory.
@@ -252,6 +261,13 @@ impl fmt::Display for Plan {
 }
 
 impl Mapping {
+    /// Has `change` alter its chunk and its unrolling, if it has those.
+    fn change_loop(&mut self, change: fn(&mut u32, &mut u32)) {
+        if let Mapping::March(March { chunk, unroll, .. }) | Mapping::Stream(Stream { chunk, unroll, .. }) = self {
+            change(chunk, unroll);
+        }
+    }
+
     fn words(&self) -> (&'static str, String) {
         match self {
             Mapping::Plain(Plain { block: [x, y] }) => ("plain", format!("block={x}x{y}")),
@@ -264,13 +280,16 @@ impl Mapping {
                 unroll,
                 chunk,
                 prefetch,
+                computes_planes,
                 buffering,
             }) => {
                 let sizes = format!(
                     "{}cells={cells} rows={rows} block={x}x{y} resident={resident} unroll={unroll}",
                     way(*walk)
                 );
-                ("march", format!("{sizes} chunk={chunk} prefetch={prefetch} buffering={}", strategies(buffering)))
+                let (buffering, computed) =
+                    (strategies(buffering), if *computes_planes { " computed-planes" } else { "" });
+                ("march", format!("{sizes} chunk={chunk} prefetch={prefetch} buffering={buffering}{computed}"))
             }
             Mapping::Stream(Stream { walk, cells, rows, warps, resident, ahead, unroll, chunk, timing, homes }) => {
                 let sizes =

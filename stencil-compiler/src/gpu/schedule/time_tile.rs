@@ -105,7 +105,8 @@ impl Pass {
     /// The same with a marching kernel's pipeline timed, which is most of the work for a long formula.
     fn timed(&self) -> Pass {
         let Shape::March(march, pipeline) = &self.shape else { return self.clone() };
-        Pass::of(self.stages.clone(), Shape::March(march.clone(), pipeline.clone().timed_for_reloading()))
+        let pipeline = if march.computes_planes { pipeline.clone().with_computed_planes() } else { pipeline.clone() };
+        Pass::of(self.stages.clone(), Shape::March(march.clone(), pipeline.timed_for_reloading()))
     }
 
     /// The pass that `part` makes of the stages from `first` on, before it is [timed](Pass::timed).

@@ -5,7 +5,7 @@ use super::{Choice, best_chunk, buffering, parallel};
 use crate::gpu::cost::{Machine, Marching, Profile};
 use crate::gpu::kernel::{LANES, LEAST_COPY_BYTES, Processor};
 use crate::gpu::lower::march::Route;
-use crate::gpu::schedule::{Mapping, March, Strategy, Tiling, pack_cells};
+use crate::gpu::schedule::{Mapping, March, Pipeline, Strategy, Tiling, pack_cells};
 
 /// A thread of several cells has at most so many steps in all.
 const MAX_THREAD_STEPS: usize = 3000;
@@ -30,8 +30,22 @@ const FEWEST_THREADS: f64 = 384.0;
 
 /// With `buffers`, the best tiles get a strategy for each function. All get one for all functions.
 pub(super) fn choices(tiling: &Tiling, machine: &Machine, (stage, walk): (usize, usize), buffers: bool) -> Vec<Choice> {
-    let pipeline = tiling.pipeline(stage..stage + 1, Some(walk)).timed_for_reloading();
-    let route = Route::new(&pipeline);
+    let pipeline = tiling.pipeline(stage..stage + 1, Some(walk));
+    let computing = Some(pipeline.clone().with_computed_planes()).filter(|it| !it.computed.is_empty());
+    let mut choices = of_pipeline(tiling, machine, (stage, &pipeline.timed_for_reloading()), buffers);
+    choices.extend(
+        computing.into_iter().flat_map(|it| of_pipeline(tiling, machine, (stage, &it.timed_for_reloading()), false)),
+    );
+    choices
+}
+
+fn of_pipeline(
+    tiling: &Tiling,
+    machine: &Machine,
+    (stage, pipeline): (usize, &Pipeline),
+    buffers: bool,
+) -> Vec<Choice> {
+    let route = Route::new(pipeline);
     let marching = Marching::new(tiling.graph, tiling.call, &tiling.graph.stages[stage], &route, machine);
     let buffering = Buffering::new(&marching, machine);
 
@@ -128,8 +142,19 @@ pub(super) fn tiles(marching: &Marching) -> Vec<March> {
         let fits = |rows: u32| cells * rows == 1 || (cells * rows) as usize * pipeline.steps.len() <= MAX_THREAD_STEPS;
         for rows in [1, 2, 4].into_iter().filter(|&rows| (rows == 1 || has_rows) && fits(rows)) {
             let (walk, resident, unroll, chunk, prefetch) = (pipeline.axes.z.or(Some(0)), 1, 1, 32, false);
-            let tile =
-                |&block| March { walk, cells, rows, block, resident, unroll, chunk, prefetch, buffering: Vec::new() };
+            let computes_planes = !pipeline.computed.is_empty();
+            let tile = |&block| March {
+                walk,
+                cells,
+                rows,
+                block,
+                resident,
+                unroll,
+                chunk,
+                prefetch,
+                computes_planes,
+                buffering: Vec::new(),
+            };
             tiles.extend(blocks.iter().map(tile));
         }
     }
@@ -166,7 +191,9 @@ impl<'a> Buffering<'a> {
     /// Each strategy for all the functions that have neighbours, and planes for the others too.
     fn uniform(&self) -> std::vec::IntoIter<Vec<Strategy>> {
         let mut all: Vec<Vec<Strategy>> = Vec::new();
-        let wanted = Strategy::ALL[1..].iter().map(|&strategy| (strategy, Strategy::ReadOnly));
+        let needs_planes = !self.marching.route.pipeline.computed.is_empty();
+        let wanted = Strategy::ALL[1..].iter().filter(|strategy| strategy.has_planes() || !needs_planes);
+        let wanted = wanted.map(|&strategy| (strategy, Strategy::ReadOnly));
         for (strategy, at_the_cell) in wanted.chain([(Strategy::PlaneAndQueue, Strategy::Planes)]) {
             let mut strategies = buffering::alike(&self.options, strategy);
             self.pointwise.inspect(|&choice| strategies[choice] = at_the_cell);

@@ -39,9 +39,12 @@ fn spread(pass: &Choices) -> Vec<(&Mapping, f64)> {
 
 fn likeness(a: &Mapping, b: &Mapping) -> f64 {
     let [own, other] = [a, b].map(|mapping| match mapping {
-        Mapping::Plain(_) => (None, (1, 1, false)),
-        Mapping::March(it) => (it.walk, (it.cells, it.rows, it.buffering.iter().any(|strategy| strategy.has_planes()))),
-        Mapping::Stream(it) => (it.walk, (it.cells, it.rows, false)),
+        Mapping::Plain(_) => ((None, false), (1, 1, false)),
+        Mapping::March(it) => (
+            (it.walk, it.computes_planes),
+            (it.cells, it.rows, it.buffering.iter().any(|strategy| strategy.has_planes())),
+        ),
+        Mapping::Stream(it) => ((it.walk, false), (it.cells, it.rows, false)),
     });
     match (discriminant(a) == discriminant(b) && own.0 == other.0, own.1 == other.1) {
         (false, _) => 0.0,

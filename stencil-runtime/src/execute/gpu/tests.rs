@@ -181,15 +181,35 @@ fn written_by(program: impl Fn(&mut Statements)) -> Frozen {
 /// Its kernels inherit sums.
 fn at_once() -> Plan {
     let (resident, unroll, chunk, buffering) = (1, 4, 3, vec![Strategy::ReadOnly]);
-    let march =
-        March { walk: Some(0), cells: 2, rows: 1, block: [12, 1], resident, unroll, chunk, prefetch: false, buffering };
+    let march = March {
+        walk: Some(0),
+        cells: 2,
+        rows: 1,
+        block: [12, 1],
+        resident,
+        unroll,
+        chunk,
+        prefetch: false,
+        computes_planes: false,
+        buffering,
+    };
     Plan::uniform(1, Mapping::March(march))
 }
 
 fn plans() -> [Plan; 6] {
     let (resident, unroll, chunk, buffering) = (1, 1, 5, vec![Strategy::PlaneAndQueue]);
-    let march =
-        March { walk: Some(0), cells: 2, rows: 1, block: [8, 1], resident, unroll, chunk, prefetch: true, buffering };
+    let march = March {
+        walk: Some(0),
+        cells: 2,
+        rows: 1,
+        block: [8, 1],
+        resident,
+        unroll,
+        chunk,
+        prefetch: true,
+        computes_planes: false,
+        buffering,
+    };
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0, ring: 0 });
     let stream =
         Stream { walk: Some(0), cells: 1, rows: 1, warps: 1, resident, ahead: 2, unroll, chunk, timing, homes };

@@ -70,6 +70,7 @@ pub fn plans() -> [Plan; 3] {
         unroll: 1,
         chunk: 4,
         prefetch: true,
+        computes_planes: false,
         buffering,
     };
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0, ring: 0 });

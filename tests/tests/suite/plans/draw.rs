@@ -48,13 +48,15 @@ fn mapping(random: &mut Rng, rank: usize, most: u32) -> (u32, Mapping, [usize; 2
         1..=3 => {
             let (block, rows) = ([random.u32(1..=9), random.u32(1..=4)], pick(random, &[1, 1, 2, 3]).min(most));
             let buffering = (0..random.usize(1..=4)).map(|_| pick(random, &Strategy::ALL)).collect();
+            let (prefetch, computes_planes) = (random.bool(), random.bool());
             let march =
-                March { walk, cells, rows, block, resident: 1, unroll, chunk, prefetch: random.bool(), buffering };
+                March { walk, cells, rows, block, resident: 1, unroll, chunk, prefetch, computes_planes, buffering };
             let march = match random.u32(0..4) {
                 0 => March {
                     unroll: 4,
                     chunk: random.u32(1..=3).min(most),
                     prefetch: false,
+                    computes_planes: false,
                     buffering: vec![Strategy::ReadOnly],
                     ..march
                 },

@@ -4,6 +4,7 @@ mod boundary_regions;
 mod branches;
 mod changes;
 mod colours;
+mod computed_planes;
 mod conditions;
 mod corners;
 mod draw;

@@ -37,6 +37,7 @@ pub fn marching(strategy: Strategy) -> March {
         unroll: 1,
         chunk: 4,
         prefetch: false,
+        computes_planes: false,
         buffering,
     }
 }

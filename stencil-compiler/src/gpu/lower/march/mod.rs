@@ -4,14 +4,17 @@
 //! `for i in chunk { next = u[i + 1, j]; v[i, j] = last + next; (last, own) = (own, next); }`.
 //!
 //! A thread owns a few cells and walks along one axis. It finds a grid's neighbours in memory, in a
-//! queue of registers or in planes of shared memory; see [`Strategy`]. Tiles compute no halo.
+//! queue of registers or in planes of shared memory; see [`Strategy`]. Tiles compute no halo, but for that of
+//! [computed planes](production).
 
 mod at_once;
 mod cells;
 mod planes;
+mod production;
+mod rings;
 mod walk;
 
-pub(crate) use planes::Ring;
+pub(crate) use rings::{Planes, Production, Ring};
 pub(crate) use walk::{NeededOffsets, Route, Walk};
 
 use super::context::{Context, Reads};
@@ -21,7 +24,7 @@ use super::tally::Tally;
 use crate::gpu::kernel::{Block, Coordinate, Dialect, Memory, Operand};
 use crate::gpu::lower::builder::{Lowered, Slot};
 use crate::gpu::schedule::{Area, March, Pass, Pipeline, Ranges, Shift, Strategy, Use, Work};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use stencil_ir::{Arithmetic, Element, Frozen, GridId, Layout, Offset, Op, Reduction, Type, Version};
 use walk::one_row_on;
 
@@ -41,9 +44,15 @@ struct Marcher<'a> {
     corner: Vec<Operand>,
     /// The thread's first cell, likewise.
     origin: Vec<Operand>,
+    /// The same along x and y, relative to the block's.
+    in_tile: [Operand; 2],
     /// The block's rows that lie in the region.
     rows: [Operand; 2],
-    rings: BTreeMap<usize, (Ring, Memory)>,
+    planes: &'a Planes<'a>,
+    /// That of each of their rings.
+    memories: Vec<Memory>,
+    /// The row of the first iteration that has planes.
+    first_row: Operand,
     tallies: Vec<Tally>,
     /// What holds wherever it loads cells.
     loads_when: Operand,
@@ -52,10 +61,13 @@ struct Marcher<'a> {
 /// One iteration while its code is written.
 struct Visit {
     row: Operand,
-    /// For an iteration that only fills the queues, its negative distance from the first. It finds no planes.
+    /// For an iteration that only fills the queues, its negative distance from the first.
     early: Option<Operand>,
     values: HashMap<Use, Operand>,
 }
+
+/// The places that lead to what is held, in order; and the slots that hold that.
+type Filling<'f> = (&'f [Use], &'f [(Use, Slot)]);
 
 pub(super) fn kernel(
     graph: &Frozen,
@@ -88,16 +100,19 @@ pub(super) fn kernel(
         let extent = context.extent(grid, z);
         context.chunk(extent, corner[z])
     });
-    let mut origin = corner.clone();
+    let (mut origin, mut in_tile) = (corner.clone(), [0.into(); 2]);
     for (direction, (axis, size)) in [(Some(axes.x), walk.cells), (axes.y, walk.rows)].into_iter().enumerate() {
         if let Some(axis) = axis {
             let thread = context.code.coordinate(Coordinate::Thread, direction);
             corner[axis] = context.code.index(Op::Mul, corner[axis], block[direction] as i32 * size);
-            origin[axis] = context.code.mul_add(thread, size, corner[axis]);
+            in_tile[direction] = context.code.index(Op::Mul, thread, size);
+            origin[axis] = context.code.add(in_tile[direction], corner[axis]);
         }
     }
     let tallies = Tally::all(&mut context, pass.stages.clone());
-    let rings = BTreeMap::new();
+    let planes = Planes::new(&walk, &walk.iteration(), block);
+    let shared = |ring: Ring| context.code.shared(pipeline.steps[ring.step].ty, ring.cells() as usize);
+    let memories = planes.rings().map(shared).collect();
     let mut marcher = Marcher {
         context,
         walk: &walk,
@@ -107,8 +122,11 @@ pub(super) fn kernel(
         grid,
         corner,
         origin,
+        in_tile,
         rows: chunk,
-        rings,
+        planes: &planes,
+        memories,
+        first_row: chunk[0],
         tallies,
         loads_when: true.into(),
     };
@@ -177,16 +195,23 @@ impl Marcher<'_> {
         let has_rows = self.context.code.compare(Op::Lt, first, last);
         let is_active = self.context.code.all([is_active, has_rows]);
         let iteration = self.walk.iteration();
-        self.start_planes(&iteration, has_rows);
+        let held = self.walk.held(&iteration);
+        let filling = self.walk.filling_iterations(&self.walk.filling_iteration(&held));
+        let lead = self.planes.production.as_ref().map_or(0, |production| production.lead() + filling);
+        self.first_row = self.context.code.add(first, -lead);
+        self.start_planes(has_rows);
         // Threads with no cells still fill planes, and meet the others at the barrier.
         let [takes_part, computes] =
-            if self.rings.is_empty() { [is_active, true.into()] } else { [true.into(), is_active] };
+            if self.memories.is_empty() { [is_active, true.into()] } else { [true.into(), is_active] };
         self.when(takes_part, |marcher| {
-            let held = marcher.walk.held(&iteration);
             let zero = |place: &Use| Operand::Constant(marcher.pipeline.steps[place.step].ty.of(0));
             let slots: Vec<(Use, Slot)> =
                 held.iter().map(|place| (*place, marcher.context.code.slot(zero(place)))).collect();
-            marcher.when(computes, |marcher| marcher.fill_queues(&held, &slots));
+            let order = marcher.walk.order(&marcher.walk.filling_iteration(&held), false).0;
+            match lead {
+                0 => marcher.when(computes, |marcher| marcher.fill_queues((&order, &slots), filling)),
+                _ => marcher.fill_planes((&order, &slots), [lead, filling], [has_rows, computes]),
+            }
             marcher.prepare_masks();
 
             let row = marcher.context.code.open_loop(Type::I32, [first, last, 1.into()], unroll);
@@ -197,18 +222,32 @@ impl Marcher<'_> {
         self.finish_planes();
     }
 
-    /// Takes the iterations before the first, which compute only what is held.
-    fn fill_queues(&mut self, held: &[Use], slots: &[(Use, Slot)]) {
-        let places = self.walk.filling_iteration(held);
-        let (iterations, (order, _)) = (self.walk.filling_iterations(&places), self.walk.order(&places, false));
+    /// Takes so many `iterations` before the first.
+    fn fill_queues(&mut self, filling: Filling, iterations: i32) {
         // Unrolled, their loads are all on their way at once.
-        let unroll = if iterations as usize * order.len() <= MAX_UNROLLED_FILLING { iterations.max(1) } else { 1 };
+        let unroll = if iterations as usize * filling.0.len() <= MAX_UNROLLED_FILLING { iterations.max(1) } else { 1 };
         let early = self.context.code.open_loop(Type::I32, [-iterations, 0, 1].map(Operand::from), unroll as u32);
+        self.early_iteration(filling, early);
+        self.context.code.close();
+    }
+
+    /// The same after those in which the block computes its first planes, if it `has_rows`. They are `lead` in all.
+    fn fill_planes(&mut self, filling: Filling, [lead, iterations]: [i32; 2], [has_rows, computes]: [Operand; 2]) {
+        let start = self.context.code.select(has_rows, (-lead).into(), 0.into());
+        let early = self.context.code.open_loop(Type::I32, [start, 0.into(), 1.into()], 1);
+        let row = self.context.code.add(self.rows[0], early);
+        self.advance_planes(row);
+        let has_planes = self.context.code.compare(Op::Le, -iterations, early);
+        let computes = self.context.code.all([computes, has_planes]);
+        self.when(computes, |marcher| marcher.early_iteration(filling, early));
+        self.context.code.close();
+    }
+
+    fn early_iteration(&mut self, (order, slots): Filling, early: Operand) {
         let row = self.context.code.add(self.rows[0], early);
         let mut visit = self.visit(row, Some(early), slots);
         order.iter().for_each(|&place| _ = self.value(place, &mut visit));
         self.move_queues(slots, &visit);
-        self.context.code.close();
     }
 
     fn visit(&mut self, row: Operand, early: Option<Operand>, slots: &[(Use, Slot)]) -> Visit {
@@ -311,8 +350,9 @@ impl Marcher<'_> {
             return known;
         }
         let step = &self.pipeline.steps[place.step];
-        let operands = Vec::from_iter(step.operands_at(place.shift).map(|operand| self.value(operand, visit)));
+        let operands = Vec::from_iter(self.walk.operands(place).map(|operand| self.value(operand, visit)));
         let value = match step.work {
+            _ if self.walk.computed.contains(&place.step) => self.read_plane(place, visit).expect("it has a ring"),
             Work::Direct(element) => self.direct(element, place, visit),
             Work::Load(..) => self.read_plane(place, visit).unwrap_or_else(|| self.load(place, visit)),
             Work::Gather(gather) => self.context.gather(gather, &operands),

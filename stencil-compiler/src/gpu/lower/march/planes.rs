@@ -3,52 +3,10 @@
 //! A block keeps a ring of them, each the size of its tile and a halo, with the boundary rules applied.
 //! While an iteration computes, the next plane is on its way into the slot that the last iteration left.
 
-use super::{Marcher, NeededOffsets, Visit, Walk};
-use crate::gpu::kernel::{Address, Coordinate, Operand, Scope, Statement};
-use crate::gpu::schedule::{Shift, Use, hull, pack_cells};
+use super::{Marcher, Ring, Visit};
+use crate::gpu::kernel::{Address, Operand, Scope, Statement};
+use crate::gpu::schedule::{Shift, Use, pack_cells};
 use stencil_ir::{Folded, Offset, Op, Type};
-
-/// The planes of one grid function.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Ring {
-    /// The first cell of the oldest plane, relative to the block's first.
-    first: Shift,
-    /// The planes that an iteration reads.
-    planes: i32,
-    pub height: i32,
-    pub width: i32,
-    /// The cells of an aligned access.
-    pub pack: i32,
-}
-
-impl Ring {
-    /// The ring of `step`, if it has one, in a block of this size whose iteration needs `places`.
-    pub fn new(walk: &Walk, places: &NeededOffsets, step: usize, block: [u32; 2]) -> Option<Ring> {
-        let strategy = Some(walk.strategies[step]).filter(|strategy| strategy.has_planes())?;
-        let read = || places[step].iter().copied().filter(|&shift| !walk.is_held(Use { step, shift }));
-        // A queue takes its newest cell straight from memory, unless that lies in a plane that is there anyway.
-        let beside = read().filter(|&shift| !strategy.has_queue() || !walk.is_in_column(Use { step, shift }));
-        let [oldest, newest] = hull(beside).or_else(|| hull(read()))?.map(|end| end.z);
-        let [low, high] = hull(read().filter(|shift| (oldest..=newest).contains(&shift.z)))?;
-
-        let [across, down] = block.map(|threads| threads as i32);
-        let (pipeline, aligned) = (walk.route.pipeline, 1 << (across * walk.cells).trailing_zeros());
-        let pack = pack_cells(pipeline.steps[step].ty, pipeline.alignment.min(aligned)) as i32;
-        let first = Shift { z: oldest, y: low.y, x: low.x - low.x.rem_euclid(pack) };
-        let width = ((across - 1) * walk.cells + high.x - first.x) / pack * pack + pack;
-        let height = (down - 1) * walk.rows + high.y - low.y + 1;
-        Some(Ring { first, planes: newest - oldest + 1, height, width, pack })
-    }
-
-    pub fn holds(self, shift: Shift) -> bool {
-        (0..self.planes).contains(&(shift.z - self.first.z))
-    }
-
-    /// The cells of all its slots.
-    pub fn cells(self) -> i32 {
-        (self.planes + 1) * self.height * self.width
-    }
-}
 
 /// A thread's share of the copy of a plane.
 struct Share {
@@ -66,47 +24,45 @@ struct Share {
 type Trail = (Vec<Folded<Operand>>, Vec<Operand>);
 
 impl Marcher<'_> {
-    /// Makes the rings, and fetches the planes of the first iteration if the block `has_rows`.
-    pub(super) fn start_planes(&mut self, places: &NeededOffsets, has_rows: Operand) {
-        for &step in &self.walk.route.functions {
-            let Some(ring) = Ring::new(self.walk, places, step, self.block) else { continue };
-            let memory = self.context.code.shared(self.pipeline.steps[step].ty, ring.cells() as usize);
-            self.rings.insert(step, (ring, memory));
+    /// Fetches the planes of the first iteration, if the block `has_rows`.
+    pub(super) fn start_planes(&mut self, has_rows: Operand) {
+        for (position, &ring) in self.planes.fetched.iter().enumerate() {
             // A rule may take a division, which device compilers would repeat on every iteration.
-            self.shares(step);
+            self.shares(ring);
             let planes = self.context.code.select(has_rows, ring.planes.into(), 0.into());
             let plane = self.context.code.open_loop(Type::I32, [0.into(), planes, 1.into()], 1);
-            self.fetch_plane(step, plane);
+            self.fetch_plane(position, plane);
             self.context.code.close();
         }
-        if !self.rings.is_empty() {
+        if !self.memories.is_empty() {
             self.context.code.push(Statement::Commit);
         }
     }
 
-    /// Waits for the planes of the iteration for `row`, and sends for those of the next.
+    /// Waits for the planes of the iteration for `row`, and starts on those of the next.
     pub(super) fn advance_planes(&mut self, row: Operand) {
-        if self.rings.is_empty() {
+        if self.memories.is_empty() {
             return;
         }
         self.context.code.push(Statement::Await(0));
         self.context.code.push(Statement::Barrier(Scope::Block));
-        let iteration = self.context.code.index(Op::Sub, row, self.rows[0]);
-        for (step, (ring, _)) in self.rings.clone() {
+        let iteration = self.context.code.index(Op::Sub, row, self.first_row);
+        for (position, ring) in self.planes.fetched.iter().enumerate() {
             let plane = self.context.code.add(iteration, ring.planes);
-            self.fetch_plane(step, plane);
+            self.fetch_plane(position, plane);
         }
         self.context.code.push(Statement::Commit);
+        self.planes.production.iter().for_each(|production| self.produce(production, row));
     }
 
     pub(super) fn finish_planes(&mut self) {
-        if !self.rings.is_empty() {
+        if !self.memories.is_empty() {
             self.context.code.push(Statement::Await(0));
         }
     }
 
     /// Where the slot for a ring's `plane`, counted from the first, starts.
-    fn slot(&mut self, ring: Ring, plane: Operand) -> Operand {
+    pub(super) fn slot(&mut self, ring: Ring, plane: Operand) -> Operand {
         let (slots, code) = (ring.planes + 1, &mut self.context.code);
         let slot = match (slots as u32).is_power_of_two() {
             true => code.compare(Op::And, plane, slots - 1),
@@ -116,17 +72,13 @@ impl Marcher<'_> {
     }
 
     /// The thread's first place in a plane of `ring`, were there no halo.
-    fn own_position(&mut self, ring: Ring) -> Operand {
-        let code = &mut self.context.code;
-        let across = code.coordinate(Coordinate::Thread, 0);
-        let down = if self.block[1] > 1 { code.coordinate(Coordinate::Thread, 1) } else { 0.into() };
-        let in_row = code.index(Op::Mul, across, self.walk.cells);
-        code.mul_add(down, self.walk.rows * ring.width, in_row)
+    pub(super) fn own_position(&mut self, ring: Ring) -> Operand {
+        self.context.code.mul_add(self.in_tile[1], ring.width, self.in_tile[0])
     }
 
     /// The cells in each of the thread's copies to a plane, and for each its place and whether it has one.
-    fn positions(&mut self, step: usize) -> (i32, Vec<[Operand; 2]>) {
-        let (ring, source, x) = (self.rings[&step].0, self.pipeline.source(step), self.pipeline.axes.x);
+    fn positions(&mut self, ring @ Ring { step, .. }: Ring) -> (i32, Vec<[Operand; 2]>) {
+        let (source, x) = (self.pipeline.source(step), self.pipeline.axes.x);
         // Such a grid may be overwritten in place, and then no thread may read another's cells.
         if self.walk.route.is_pointwise(step) && !self.follows_rule(step, x) {
             let (own, cells) =
@@ -146,8 +98,8 @@ impl Marcher<'_> {
         (cells, (0..area).step_by((threads * cells) as usize).map(place).collect())
     }
 
-    fn shares(&mut self, step: usize) -> Vec<Share> {
-        let (ring, axes, (cells, positions)) = (self.rings[&step].0, self.pipeline.axes, self.positions(step));
+    fn shares(&mut self, ring @ Ring { step, .. }: Ring) -> Vec<Share> {
+        let (axes, (cells, positions)) = (self.pipeline.axes, self.positions(ring));
         let first = axes.join(ring.first, self.pipeline.steps[step].batch);
         let share = |[position, exists]: [Operand; 2]| {
             let code = &mut self.context.code;
@@ -179,17 +131,23 @@ impl Marcher<'_> {
         folds[folds.len() - 1].index
     }
 
-    fn fetch_plane(&mut self, step: usize, plane: Operand) {
-        let ((ring, shared), source) = (self.rings[&step], self.pipeline.source(step));
+    /// Fetches a `plane` of the ring at this `position`.
+    fn fetch_plane(&mut self, position: usize, plane: Operand) {
+        let ring @ Ring { step, .. } = self.planes.fetched[position];
+        let (shared, source) = (self.memories[position], self.pipeline.source(step));
         let (slot, memory) = (self.slot(ring, plane), self.context.input(source.version));
-        let first = self.context.code.add(self.rows[0], ring.first.z);
+        let first = self.context.code.add(self.first_row, ring.first.z);
         let mut row = self.context.code.add(first, plane);
         let mut trail = (Vec::new(), vec![self.is_row_needed(step, row)]);
+        // The iterations that lead up to a chunk start with rows that it has no use for, and that others may be writing.
+        if self.planes.production.is_some() && self.walk.route.is_pointwise(step) {
+            trail.1.push(self.context.code.compare(Op::Le, self.rows[0], row));
+        }
         self.pipeline.axes.z.inspect(|&z| row = self.follow(step, z, row, &mut trail));
         let (row_folds, tests) = trail;
         let has_row = self.context.code.all(tests);
 
-        for Share { position, cells, exists, mut cell, folds, is_inside } in self.shares(step) {
+        for Share { position, cells, exists, mut cell, folds, is_inside } in self.shares(ring) {
             self.pipeline.axes.z.inspect(|&z| cell[z] = row);
             let folds: Vec<_> = row_folds.iter().cloned().chain(folds).collect();
             let from = self.context.address_in(memory, source, &cell, Offset::ZERO);
@@ -208,10 +166,11 @@ impl Marcher<'_> {
 
     /// The cell at `place`, if it is in shared memory.
     pub(super) fn read_plane(&mut self, place: Use, visit: &Visit) -> Option<Operand> {
-        let &(ring, memory) =
-            self.rings.get(&place.step).filter(|(ring, _)| visit.early.is_none() && ring.holds(place.shift))?;
+        let has_started = visit.early.is_none() || self.planes.production.is_some();
+        let (ring, &memory) =
+            self.planes.rings().zip(&self.memories).find(|(ring, _)| has_started && ring.holds(place))?;
         let Shift { z, y, x } = place.shift - ring.first;
-        let iteration = self.context.code.index(Op::Sub, visit.row, self.rows[0]);
+        let iteration = self.context.code.index(Op::Sub, visit.row, self.first_row);
         let plane = self.context.code.add(iteration, z);
         let (slot, own, code) = (self.slot(ring, plane), self.own_position(ring), &mut self.context.code);
         let pack = pack_cells(self.pipeline.steps[place.step].ty, self.walk.cells as u32) as i32;

@@ -17,6 +17,8 @@ pub(crate) struct Route<'a> {
     pub hulls: Vec<Option<Hull>>,
     /// For each step, the column that a queue would hold for the thread's first cell.
     columns: Vec<Shift>,
+    /// For each step, whether the computed planes need it.
+    feeds_planes: Vec<bool>,
 }
 
 /// A route with a thread's size and each function's strategy.
@@ -30,6 +32,10 @@ pub(crate) struct Walk<'a> {
     is_queued: Vec<bool>,
     /// Whether a step is loaded an iteration before it is needed.
     pub is_prefetched: Vec<bool>,
+    /// What it computes, for the thread's first cell.
+    ends: Vec<Use>,
+    /// The steps that it finds in computed planes.
+    pub computed: &'a [usize],
 }
 
 pub(super) fn one_row_on(shift: Shift) -> Shift {
@@ -57,7 +63,8 @@ impl<'a> Route<'a> {
             best.map_or(Shift::default(), |(column, _)| *column)
         };
         let functions = pipeline.loads().filter(|&step| hulls[step].is_some()).collect();
-        Route { pipeline, functions, hulls, columns: rows_by_column.iter().map(longest).collect() }
+        let feeds_planes = pipeline.needed_by(pipeline.computed.iter().copied(), &[]);
+        Route { pipeline, functions, hulls, columns: rows_by_column.iter().map(longest).collect(), feeds_planes }
     }
 
     /// Whether a cell needs `step` at itself alone.
@@ -77,12 +84,12 @@ impl<'a> Walk<'a> {
         let pipeline = route.pipeline;
         let mut strategies = vec![Strategy::Loads; pipeline.steps.len()];
         for (&step, &strategy) in route.functions.iter().zip(plan.buffering.iter().cycle()) {
-            strategies[step] = strategy;
+            strategies[step] = if route.feeds_planes[step] { strategy.with_planes() } else { strategy };
         }
         let mut is_queued: Vec<bool> = Vec::new();
-        for (step, strategy) in pipeline.steps.iter().zip(&strategies) {
-            is_queued
-                .push(strategy.has_queue() || step.interior_operands().iter().any(|operand| is_queued[operand.step]));
+        for (position, step) in pipeline.steps.iter().enumerate() {
+            let has_queue = strategies[position].has_queue() || pipeline.computed.contains(&position);
+            is_queued.push(has_queue || step.interior_operands().iter().any(|operand| is_queued[operand.step]));
         }
         let [cells, rows] = plan.thread_size(pipeline.axes).map(|size| size as i32);
         let mut is_prefetched = vec![false; pipeline.steps.len()];
@@ -90,7 +97,26 @@ impl<'a> Walk<'a> {
             let is_flat = route.hulls[step].is_some_and(|[low, high]| low.z == high.z);
             is_prefetched[step] = strategies[step].has_queue() || (is_flat && !strategies[step].has_planes());
         }
-        Walk { route, cells, rows, strategies, is_queued, is_prefetched }
+        let (ends, computed) = (pipeline.ends().map(Use::from).collect(), &pipeline.computed);
+        Walk { route, cells, rows, strategies, is_queued, is_prefetched, ends, computed }
+    }
+
+    /// The walk that makes one row of a thread's width in plane `z` of the computed steps. It holds nothing.
+    pub fn of_planes(&self, z: i32) -> Walk<'a> {
+        let ends = self.computed.iter().map(|&step| Use { step, shift: Shift { z, y: 0, x: 0 } }).collect();
+        let [is_queued, is_prefetched] = [(); 2].map(|()| vec![false; self.strategies.len()]);
+        Walk { rows: 1, strategies: self.strategies.clone(), is_queued, is_prefetched, ends, computed: &[], ..*self }
+    }
+
+    /// What the thread computes `place` from.
+    pub fn operands(&self, place: Use) -> impl Iterator<Item = Use> + use<'a> {
+        let is_own = !self.computed.contains(&place.step);
+        self.route.pipeline.steps[place.step].operands_at(place.shift).filter(move |_| is_own)
+    }
+
+    /// Those `places` of `step` that are not held.
+    pub fn fresh(&self, places: &NeededOffsets, step: usize) -> impl Iterator<Item = Shift> + Clone {
+        places[step].iter().copied().filter(move |&shift| !self.is_held(Use { step, shift }))
     }
 
     /// The thread's cells, row by row.
@@ -101,7 +127,7 @@ impl<'a> Walk<'a> {
 
     /// Each output and term at each of the thread's cells.
     pub fn results(&self) -> impl Iterator<Item = Use> {
-        self.route.pipeline.ends().flat_map(|step| self.own_cells().map(move |shift| Use { step, shift }))
+        self.ends.iter().flat_map(|&end| self.own_cells().map(move |own| Use { shift: end.shift + own, ..end }))
     }
 
     /// Whether `place` lies in the columns that a queue of its step would hold.
@@ -136,7 +162,7 @@ impl<'a> Walk<'a> {
         let mut ages: HashMap<Use, i32> = HashMap::new();
         for (step, shifts) in filling.iter().enumerate() {
             for &shift in shifts.iter().rev() {
-                let operands = self.route.pipeline.steps[step].operands_at(shift);
+                let operands = self.operands(Use { step, shift });
                 let age = match self.is_held(Use { step, shift }) {
                     true => 1 + ages[&Use { step, shift: one_row_on(shift) }],
                     false => operands.map(|used| ages[&used]).max().unwrap_or(0),
@@ -158,7 +184,7 @@ impl<'a> Walk<'a> {
         let position = |place: &Use| places.binary_search(place).ok();
         let value = |&place: &Use| {
             let (step, is_at_hand) = (&steps[place.step], self.is_held(place));
-            let operands = step.operands_at(place.shift).filter(|_| !is_at_hand).filter_map(|used| position(&used));
+            let operands = self.operands(place).filter(|_| !is_at_hand).filter_map(|used| position(&used));
             let source = self.route.functions.binary_search(&place.step).ok();
             Value { words: step.words(), operands: operands.collect(), source, is_at_hand, is_kept: false }
         };
@@ -196,7 +222,7 @@ impl<'a> Walk<'a> {
                 own.dedup();
             }
             for &shift in own.iter().filter(|&&shift| !self.is_held(Use { step, shift })) {
-                steps[step].operands_at(shift).for_each(|used| operands[used.step].push(used.shift));
+                self.operands(Use { step, shift }).for_each(|used| operands[used.step].push(used.shift));
             }
         }
         places

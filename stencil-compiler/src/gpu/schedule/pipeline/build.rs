@@ -54,6 +54,7 @@ impl Pipeline {
             terms,
             alignment: u32::MAX,
             is_partial: false,
+            computed: Vec::new(),
         };
         let stagger = Stagger::of(layouts, assigned(run));
         let is_staggered = stagger.is_some_and(|it| (0..axes.rank()).any(|axis| it.is_along(axis)));

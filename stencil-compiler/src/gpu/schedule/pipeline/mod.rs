@@ -10,6 +10,7 @@ mod axes;
 mod build;
 mod carry;
 mod colours;
+mod computed;
 mod homes;
 mod retime;
 mod schedule;
@@ -116,6 +117,8 @@ pub(crate) struct Pipeline {
     pub alignment: u32,
     /// Whether only the tiles that meet its slab are launched.
     pub is_partial: bool,
+    /// The steps that a marching block computes into planes, where its threads find them.
+    pub computed: Vec<usize>,
 }
 
 /// Cells before and after.

@@ -19,6 +19,7 @@ pub enum Timing {
 }
 
 /// Prices for each register and iteration, far enough apart to be met in this order.
+const HOLDING_A_PLANE: i64 = 1024;
 const HOLDING: i64 = 256;
 const EXCHANGING_AGAIN: i64 = 128;
 const EXCHANGING_PROMPTLY: i64 = 8;
@@ -35,11 +36,16 @@ impl Pipeline {
     /// Times the pipeline for a kernel whose threads load their neighbours. The outputs have no delay,
     /// and all else runs as shortly before them as it can.
     pub fn timed_for_reloading(mut self) -> Pipeline {
-        let mut problem = self.problem(Timing::Prompt);
+        // A thread has no part in how planes are computed.
+        let (mut own, is_needed) = (self.clone(), self.needed_by(self.ends(), &self.computed));
+        let others = (0..self.steps.len()).filter(|&step| !is_needed[step]).chain(self.computed.iter().copied());
+        others.for_each(|step| own.steps[step].operands.clear());
+        let mut problem = own.problem(Timing::Prompt);
         let first = self.ends().next().expect("it computes something");
-        for output in self.ends() {
-            problem.order(first, output, 0);
-            problem.order(output, first, 0);
+        let planes = self.computed.iter().map(|&step| (self.computed[0], step));
+        for (one, other) in self.ends().map(|output| (first, output)).chain(planes) {
+            problem.order(one, other, 0);
+            problem.order(other, one, 0);
         }
         let times = problem.latest();
         self.steps.iter_mut().zip(&times).for_each(|(step, time)| step.delay = time - times[first]);
@@ -82,6 +88,9 @@ impl Pipeline {
             let sideways = last_use(&|operand, in_interior| in_interior && operand.shift.is_sideways());
             problem.charge(made, in_interior, HOLDING * words);
             problem.charge(made, anywhere, HOLDING_FOR_THE_BORDER * words);
+            if self.computed.contains(&made) {
+                problem.charge(made, sideways, HOLDING_A_PLANE * words);
+            }
 
             let exchanges =
                 || uses.iter().filter(|(_, operand, in_interior)| *in_interior && operand.shift.is_sideways());

@@ -23,7 +23,7 @@ const LEAST_LAUNCHES: f64 = 10.0;
 const STAMPING_SECONDS: f64 = 3e-6;
 const MOST_RIVALS: usize = 15;
 /// They promise to take at most so many times as long as the model's choice.
-const HOPEFUL: f64 = 2.0;
+const HOPEFUL: f64 = 1.5;
 /// The time tiles of each entrant. The first loads its kernels, and does not count.
 const TURNS: u64 = 3;
 /// A heat takes one of so many steps, so that slow rivals cost a call a few percent at most.
