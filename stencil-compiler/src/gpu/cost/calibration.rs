@@ -55,7 +55,7 @@ pub struct Calibration {
     /// The waits for memory on an iteration: for the first loads, and for each batch that fills the free registers.
     pub(super) first_wait: [f64; 3],
     pub(super) halo_wait: f64,
-    pub(super) later_wait: f64,
+    pub(super) later_wait: [f64; 3],
     /// Those for each select. The compiler has few flags, and then issues loads one by one among the arithmetic.
     pub(super) select_wait: [f64; 3],
     /// Those for each further grid, in a kernel with no barrier and in one whose warps wait together.
@@ -80,8 +80,8 @@ pub struct Calibration {
     /// What each doubling of a chunk adds to the time of memory.
     pub(super) drift: [f64; 3],
     pub(super) launch: f64,
-    /// What it adds to a streaming kernel's time that it lags, has rings and reduces, as shares.
-    pub(super) burdens: [f64; 3],
+    /// What each of a [profile's burdens](super::Profile::burdens) adds to its time, as a share.
+    pub(super) burdens: [f64; 4],
 }
 
 impl Calibration {
@@ -111,7 +111,7 @@ impl Calibration {
         branch_wait: [0.0, 22.0, 22.0],
         first_wait: [2.45, 1.24, 0.456],
         halo_wait: 0.231,
-        later_wait: 1.99,
+        later_wait: [1.99, 2.7, 1.99],
         select_wait: [0.0, 0.092, 0.0],
         start_wait: [0.369, 0.759, 6.89],
         copy_wait: 1.9,
@@ -135,6 +135,6 @@ impl Calibration {
         grid_wait: 0.118,
         grid_wait_at_barrier: 0.407,
         spill_power: 0.82,
-        burdens: [0.0913, 0.172, 0.5],
+        burdens: [0.0913, 0.172, 0.5, 0.08],
     };
 }

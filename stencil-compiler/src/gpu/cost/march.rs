@@ -16,6 +16,8 @@ const ITERATION_INSTRUCTIONS: f64 = 8.0;
 const START_INSTRUCTIONS: f64 = 90.0;
 /// Those that find the place of an item of computed planes.
 const ITEM_INSTRUCTIONS: f64 = 12.0;
+/// A warp can wait for only a few groups of loads apart. With more grids, it also waits for what it prefetches.
+const FEW_GRIDS: usize = 4;
 /// A lone warp takes about as long for so many as busy memory takes to answer.
 const HIDING_INSTRUCTIONS: f64 = 800.0;
 
@@ -141,6 +143,8 @@ impl<'a> Marching<'a> {
             let pack = |&step: &usize| pack_cells(pipeline.steps[step].ty, plan.cells) * pipeline.steps[step].ty.size();
             profile.access_bytes = self.route.functions.iter().map(pack).fold(4, usize::max) as f64;
         }
+        let unstaged = self.route.functions.iter().filter(|&&step| walk.strategies[step] != Strategy::Planes);
+        profile.burdens[3] = plan.prefetch && unstaged.count() > FEW_GRIDS;
         if profile.shared_bytes > 0.0 {
             profile.iteration.barriers = 1.0;
             profile.lead = 1.0;

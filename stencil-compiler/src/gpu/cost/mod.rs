@@ -142,7 +142,7 @@ impl Machine {
             match &pass.shape {
                 Shape::Plain(plain) => Profile::plain(graph, &uniforms, stage, *plain, is_baseline),
                 Shape::Carried => Profile::default(),
-                Shape::Reduce { .. } | Shape::Sweep | Shape::Scalars => {
+                Shape::Slab | Shape::Reduce { .. } | Shape::Sweep | Shape::Scalars => {
                     Profile::plain(graph, &uniforms, stage, Plain::USUAL, false)
                 }
                 Shape::BoundaryRegion => Profile::boundary(graph, &uniforms, stage, &slabs.boxes[&pass.stages.start]),

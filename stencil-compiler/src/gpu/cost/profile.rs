@@ -60,9 +60,9 @@ pub(crate) struct Profile {
     /// The bytes of an iteration's loads that the compiler cannot move ahead of stores.
     pub ordered_bytes: f64,
     pub traffic: BlockBytes,
-    /// Whether a streaming kernel lags, has rings and reduces. The counts show only part of what those cost.
-    #[cfg_attr(feature = "testing", serde(default))]
-    pub burdens: [bool; 3],
+    /// Whether a streaming kernel lags, has rings and reduces, and whether a marching one prefetches beside many other
+    /// loads. The counts show only part of what those cost.
+    pub burdens: [bool; 4],
 }
 
 impl Profile {

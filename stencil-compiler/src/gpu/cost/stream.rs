@@ -198,7 +198,7 @@ impl<'a> Streaming<'a> {
                 stored: stored * area,
                 ..BlockBytes::default()
             },
-            burdens: [plan.timing == Timing::Lagged, plan.homes.ring > 0, !self.pipeline.terms.is_empty()],
+            burdens: [plan.timing == Timing::Lagged, plan.homes.ring > 0, !self.pipeline.terms.is_empty(), false],
             ..Profile::default()
         };
         self.in_chunks(&profile, plan, plan.chunk)

@@ -35,7 +35,7 @@ pub(super) fn pass(graph: &Frozen, layouts: &[Layout], pass: &Pass, target: Targ
     let kernel = match &pass.shape {
         Shape::Plain(_) if graph.stages[stage].scatter().is_some() => scatter::kernel(graph, layouts, pass),
         Shape::Plain(_) => plain::kernel(graph, layouts, pass),
-        Shape::BoundaryRegion => boundary_region::kernel(graph, layouts, pass),
+        Shape::BoundaryRegion | Shape::Slab => boundary_region::kernel(graph, layouts, pass),
         Shape::Sweep => sweep::kernel(&Body::of(graph, stage).expect("the stage is a sweep"), None),
         &Shape::Reduce { batch } if layouts.is_empty() => reduce::kernel(graph, layouts, pass, batch, target.dialect),
         Shape::Reduce { .. }

@@ -57,10 +57,7 @@ fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'
     let roots: Vec<Element> = stage.values().collect();
     let compute = |context: &mut Context, reads: Reads| {
         let values = context.evaluate(&roots, cell, reads);
-        for (update, &value) in stage.updates().iter().zip(&values) {
-            let address = context.destination(update.version, position, cell);
-            context.code.store(address, &[value]);
-        }
+        store(context, position, cell, &values);
         rest(context, &values[stage.updates().len()..]);
     };
 
@@ -74,6 +71,14 @@ fn update(context: &mut Context, position: usize, cell: &[Operand], rest: Rest<'
     context.code.open_else();
     compute(context, stage.updates().first().map_or(Reads::Anywhere, |update| Reads::Around(update.version.grid)));
     context.code.close();
+}
+
+/// Stores the `values` of the updates of the stage at `position`.
+pub(super) fn store(context: &mut Context, position: usize, cell: &[Operand], values: &[Operand]) {
+    for (update, &value) in context.graph.stages[position].updates().iter().zip(values) {
+        let address = context.destination(update.version, position, cell);
+        context.code.store(address, &[value]);
+    }
 }
 
 /// The tests under which no read from a `cell` of the region leaves its grid.

@@ -8,7 +8,7 @@ use super::{Area, Count, KernelArgument, Level, Pass, ScalarArgument, Slabs, Sto
 use crate::gpu::kernel::LANES;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use stencil_ir::{Accumulator, Boxes, Call, Cells, Stage, Storage, Type, Uniforms, Value, Version};
+use stencil_ir::{Accumulator, Boxes, Call, Cells, Graph, Node, Stage, Storage, Type, Uniforms, Value, Version};
 
 /// The most blocks along y and z that every device takes.
 const MAX_BLOCKS: usize = 65_535;
@@ -16,6 +16,8 @@ const MAX_BLOCKS: usize = 65_535;
 /// The most cells in one box of a boundary region, and those that a thread takes.
 const MAX_BOX_CELLS: usize = 1 << 30;
 const BOUNDARY_REGION_CELLS: usize = 2;
+/// With more, a cell keeps memory busy by itself, and following the rules at every cell would cost much.
+const FEW_LOADS: usize = 10;
 
 /// One launch of a kernel.
 #[derive(Clone, Debug)]
@@ -107,7 +109,7 @@ impl TimeTile {
                 launch.numbers.overwritten = regions.reduce(|a, b| a.intersection(&b));
             }
             match slabs.boxes.get(&pass.stages.start) {
-                Some(boxes) => launch.cover_boxes(boxes, max_block_size(kernel), &mut launches),
+                Some(boxes) => launch.cover_boxes(pass, boxes, max_block_size(kernel), &mut launches),
                 None => launch.expand(pass, &max_block_size, &mut launches),
             }
             launches
@@ -156,6 +158,10 @@ impl<'a> Launch<'a> {
             }
             Shape::Plain(plain) => self.cover_slab(plain.block, max_block_size(self.kernel)),
             Shape::BoundaryRegion => unreachable!("a boundary region's stage has boxes"),
+            Shape::Slab => {
+                let (boxes, most) = (Boxes::from_iter([self.slab]), max_block_size(self.kernel));
+                return self.cover_boxes(pass, &boxes, most, launches);
+            }
             Shape::Scalars | Shape::Carried => {}
             Shape::Sweep => self.sweep = Some(pass.stages.start),
             &Shape::Reduce { batch } => {
@@ -220,11 +226,16 @@ impl<'a> Launch<'a> {
     }
 
     /// Appends the launches for the cells of `boxes` that are in its slab.
-    fn cover_boxes(self, boxes: &Boxes, max_block_size: u32, launches: &mut Vec<Launch<'a>>) {
-        let size = max_block_size.min(256);
+    fn cover_boxes(self, pass: &Pass, boxes: &Boxes, max_block_size: u32, launches: &mut Vec<Launch<'a>>) {
+        let (size, graph) = (max_block_size.min(256), &self.time_tile.graph);
+        let layers = box_layers(graph, &graph.stages[pass.stages.start]);
+        let threads = |cells: &Cells| {
+            let groups = cells.count() / cells.length(0) * cells.length(0).div_ceil(layers);
+            groups.div_ceil(BOUNDARY_REGION_CELLS / layers)
+        };
         for boxes in boxes.within(&self.slab).apart(MAX_BOX_CELLS).chunks(box_count(self.slab.rank())) {
-            let most = boxes.iter().map(Cells::count).max().unwrap_or(0);
-            let blocks = [most.div_ceil(BOUNDARY_REGION_CELLS * size as usize) as u32, boxes.len() as u32, 1];
+            let most = boxes.iter().map(threads).max().unwrap_or(0);
+            let blocks = [most.div_ceil(size as usize) as u32, boxes.len() as u32, 1];
             let numbers = Numbers { boxes: boxes.to_vec(), ..Numbers::default() };
             launches.push(Launch { blocks, block_size: [size, 1, 1], numbers, ..self.clone() });
         }
@@ -291,6 +302,14 @@ fn beside(cells: &Cells, index: i64) -> Cells {
     let (axis, last) = (cells.rank() - 1, cells.range(cells.rank() - 1));
     let is_early = index < last.start.midpoint(last.end);
     cells.with(axis, if is_early { last.start.max(index + 1)..last.end } else { last.start..last.end.min(index) })
+}
+
+/// How many cells of a box, which follow each other along axis 0, a thread computes before it stores any. A short
+/// stage would otherwise have too few loads on their way.
+pub(crate) fn box_layers(graph: &Graph, stage: &Stage) -> usize {
+    let elements = graph.nodes.elements(stage.values());
+    let loads = elements.iter().filter(|it| matches!(graph.nodes[it.node], Node::Read(_) | Node::Gather(..)));
+    if stage.rank() > 1 && loads.count() <= FEW_LOADS { BOUNDARY_REGION_CELLS } else { 1 }
 }
 
 /// The boxes of one launch: one for each face of a grid.

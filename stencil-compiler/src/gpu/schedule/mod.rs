@@ -31,7 +31,7 @@ pub(crate) use carrying::{has_last_thread, may_bequeath};
 pub use fusion::obstacle;
 pub use join::Joining;
 pub use launch::Launch;
-pub(crate) use launch::box_count;
+pub(crate) use launch::{box_count, box_layers};
 pub(crate) use layers::with_layers;
 pub use partials::Count;
 pub(crate) use pipeline::{Axes, Colouring, Fate, Hull, Pipeline, Shift, Source, Step, Use, Work, hull};

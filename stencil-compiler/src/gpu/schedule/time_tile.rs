@@ -1,6 +1,7 @@
 //! A plan applied to a segment: its unrolled graph, cut into passes.
 
 use super::boundary_region::BoundaryRegion;
+use super::launch::box_layers;
 use super::pipeline::Pipeline;
 use super::plan::{Mapping, March, Part, Plain, Plan, Stream, entry};
 use super::tile::Tile;
@@ -22,6 +23,9 @@ pub enum Unfit {
     Halo,
 }
 
+/// A region of fewer cells is done before the device is full.
+const LEAST_SLAB: usize = 1 << 12;
+
 /// The kernel of a pass.
 #[derive(Clone, Debug)]
 pub(crate) enum Shape {
@@ -34,7 +38,10 @@ pub(crate) enum Shape {
     Scalars,
     /// None, since that of another pass runs this scalar stage or scatter.
     Carried,
+    /// A stage on the boxes of a boundary region.
     BoundaryRegion,
+    /// The same kernel, for a stage of a boundary region that takes all of its own region.
+    Slab,
     March(March, Pipeline),
     Stream(Stream, Pipeline),
 }
@@ -96,7 +103,7 @@ impl Pass {
             Shape::Reduce { .. } => "reducing",
             Shape::Sweep => "sweeping",
             Shape::Scalars | Shape::Carried => "scalar",
-            Shape::BoundaryRegion => "boundary",
+            Shape::BoundaryRegion | Shape::Slab => "boundary",
             Shape::March(..) => "marching",
             Shape::Stream(..) => "streaming",
         }
@@ -169,6 +176,21 @@ impl TimeTile {
         self
     }
 
+    /// The same, where large plain stages take several cells at once.
+    fn with_slabs(mut self, call: &Call) -> TimeTile {
+        let first = Uniforms::new(&self.graph, call);
+        for pass in self.passes.iter_mut().filter(|it| matches!(it.shape, Shape::Plain(_)) && it.patched.is_empty()) {
+            let stage = &self.graph.stages[pass.stages.start];
+            if stage.scatter().is_none()
+                && box_layers(&self.graph, stage) > 1
+                && first.region(stage).count() >= LEAST_SLAB
+            {
+                pass.shape = Shape::Slab;
+            }
+        }
+        self
+    }
+
     fn carrying_scalars(mut self) -> TimeTile {
         carrying::assign(&self.graph, &mut self.passes);
         self
@@ -223,7 +245,7 @@ impl TimeTile {
             )
         });
         let passes = [interior].into_iter().chain(others).collect();
-        let time_tile = TimeTile::of(plan.clone(), graph, passes).with_patches(&call);
+        let time_tile = TimeTile::of(plan.clone(), graph, passes).with_patches(&call).with_slabs(&call);
         Ok(Some((TimeTile { boundary_region: Some(boundary_region), ..time_tile }, call)))
     }
 
@@ -328,7 +350,12 @@ impl TimeTile {
         let of_pass = |pass: &Pass| {
             let (stages, footprint) = (&self.graph.stages[pass.stages.clone()], &self.footprints[pass.stages.start]);
             match &pass.shape {
-                Shape::Plain(_) | Shape::Reduce { .. } | Shape::Sweep | Shape::Scalars | Shape::Carried => {
+                Shape::Plain(_)
+                | Shape::Slab
+                | Shape::Reduce { .. }
+                | Shape::Sweep
+                | Shape::Scalars
+                | Shape::Carried => {
                     let traffic = footprint.traffic(&self.graph, &stages[0], call, true);
                     traffic.within_region(&self.graph, &stages[0], call, &pass.patched)
                 }

@@ -3,7 +3,10 @@
 use super::draw::Trial;
 use super::fused::{self, Draws, Fusion};
 use fastrand::Rng;
+use stencil_runtime::testing::force_plan;
+use stencil_runtime::testing::plan::{Homes, Mapping, Plan, Stream, Timing};
 use stencil_runtime::{Device, Grid, Points, Result, stencil};
+use stencil_tests::on_every_device;
 
 type Line = Grid<f64, 1>;
 type Plane = Grid<f64, 2>;
@@ -191,4 +194,42 @@ fn a_temporary_is_whole_after_the_last_round() {
         through_a_temporary(&mut a, &mut b, trial.steps)?;
         Ok(vec![a.to_vec()?, b.to_vec()?])
     });
+}
+
+stencil! {
+    /// `memory` covers the last layers of `u`, like that of an absorbing slab.
+    fn absorb(#[boundary(constant(0.5), clamp, periodic)] u: &mut Grid<f64, 3>, memory: &mut Grid<f64, 3>) -> Result<()> {
+        let first = u.shape()[0] - memory.shape()[0];
+        for _ in 0..4 {
+            forall (i, j, k) in u { u += 0.1 * laplace::<2>(u); }
+            forall (i, j, k) in memory {
+                memory = 0.9 * memory + u[i + first + 1, j - 1, k + 1];
+                u[i + first, j, k] -= 0.2 * memory;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// It has an odd number of layers, which threads take in pairs.
+#[test]
+fn a_slab_with_a_grid_of_its_own() -> Result<()> {
+    let run = |device: &Device| {
+        let grid = |layers| Grid::from_fn(device, [layers, 30, 48], |[i, j, k]| ((7 * i + j * k) % 19) as f64);
+        let (mut u, mut memory): (Solid, Solid) = (grid(12)?, grid(3)?);
+        absorb(&mut u, &mut memory)?;
+        Ok::<_, stencil_runtime::Error>([u.to_vec()?, memory.to_vec()?])
+    };
+    let (walk, timing, homes) = (Some(0), Timing::Prompt, Homes::USUAL);
+    let stream =
+        Stream { walk, cells: 1, rows: 2, warps: 4, resident: 1, ahead: 2, unroll: 1, chunk: 16, timing, homes };
+    let wanted = run(&Device::open("reference")?)?;
+    on_every_device(|device| {
+        force_plan(device, Some(Plan { is_split: true, ..Plan::uniform(2, Mapping::Stream(stream)) }));
+        assert!(run(device)? == wanted);
+        let kernels = device.last_report().map_or(Vec::new(), |report| report.kernels().to_vec());
+        assert!(kernels.iter().all(|kernel| !kernel.starts_with("plain")), "{kernels:?}");
+        Ok(())
+    });
+    Ok(())
 }

@@ -80,7 +80,7 @@ impl Streamer<'_> {
 
     /// The iterations in one trip of the interior's loop.
     pub(super) fn unroll(&self) -> i32 {
-        if self.pipeline.axes.z.is_some() { self.plan.unroll.next_multiple_of(self.period as u32) as i32 } else { 1 }
+        if self.pipeline.axes.z.is_some() { (self.plan.unroll as i32 / self.period).max(1) * self.period } else { 1 }
     }
 
     /// The iterations on which every cell that is touched, or will be affected, lies in the interior, if the block

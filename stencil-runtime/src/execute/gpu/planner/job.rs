@@ -183,9 +183,7 @@ impl<B: Backend> Job<B> {
 
     /// The next turns of a heat in calls of so many `steps`, if any fit in those that are `left`.
     pub(super) fn entrant(&self, steps: u64, left: u64) -> Option<LaunchBatch<B>> {
-        let mut choices = self.choices.lock().unwrap();
-        let Choice { heat, meter, .. } = choices.get_mut(&steps)?;
-        heat.as_mut()?.next(meter.steps.load(Relaxed), left)
+        self.choices.lock().unwrap().get_mut(&steps)?.heat.as_mut()?.next(left)
     }
 
     pub(super) fn has_compiled(&self, plan: &Build) -> bool {

@@ -245,21 +245,6 @@ impl<B: Backend> Planner<B> {
             let step_seconds = sight.ladder.first().map_or(job.step_seconds, |plan| plan.step_seconds);
             let steps_in = |seconds: f64| (seconds / step_seconds).ceil() as u64;
             let (done, depth) = (sight.meter.steps.load(Relaxed), sight.ladder.first().map_or(1, |plan| plan.depth()));
-            let (mut steps, ahead) = (left, steps_in(STRETCH_SECONDS).min(1 << 32).next_multiple_of(depth).max(depth));
-            if sight.is_open && !waits {
-                if done.saturating_sub(sight.awaited) >= ahead {
-                    self.catch_up()?;
-                    job.choices.lock().unwrap().entry(planning.steps).and_modify(|choice| choice.awaited = done);
-                    continue;
-                }
-                // A heat has its turns between stretches.
-                steps = left.min(if sight.standing == Standing::Racing {
-                    ahead.min(runoff::BETWEEN_TURNS * depth)
-                } else {
-                    ahead
-                });
-            }
-
             if let Some(batch) = (!waits).then(|| job.entrant(planning.steps, left)).flatten() {
                 sight.meter.steps.store(done.saturating_add(batch.time_tiles * batch.compiled.depth()), Relaxed);
                 return Ok(Stretch {
@@ -270,6 +255,16 @@ impl<B: Backend> Planner<B> {
                     trials: Vec::new(),
                 });
             }
+            let (mut steps, ahead) = (left, steps_in(STRETCH_SECONDS).min(1 << 32).next_multiple_of(depth).max(depth));
+            if sight.is_open && !waits {
+                if done.saturating_sub(sight.awaited) >= ahead {
+                    self.catch_up()?;
+                    job.choices.lock().unwrap().entry(planning.steps).and_modify(|choice| choice.awaited = done);
+                    continue;
+                }
+                steps = left.min(ahead);
+            }
+
             let (mut batches, over) = job::batches(&sight.ladder, steps);
             let may_start =
                 !is_loading || job.baseline_compile_seconds < LONG_COMPILE_SECONDS || start.elapsed() > LOADING_TIME;

@@ -16,7 +16,7 @@ use stencil_compiler::gpu::search::Search;
 
 /// A job has a runoff once it has had so much work, in so many time tiles that slow rivals cost it little.
 const LEAST_SECONDS: f64 = 0.05;
-const LEAST_TIME_TILES: f64 = 200.0;
+const LEAST_TIME_TILES: f64 = 100.0;
 /// One of its kernels takes as long as so many launches. Else rivals have little to gain, and compiling them slows it.
 const LEAST_LAUNCHES: f64 = 10.0;
 /// About what the timestamps around a pass add to it.
@@ -26,9 +26,6 @@ const MOST_RIVALS: usize = 15;
 const HOPEFUL: f64 = 1.5;
 /// The time tiles of each entrant. The first loads its kernels, and does not count.
 const TURNS: u64 = 3;
-/// A heat takes one of so many steps, so that slow rivals cost a call a few percent at most.
-const SPACING: u64 = 6;
-pub(super) const BETWEEN_TURNS: u64 = (SPACING - 1) * TURNS;
 /// What is timed later must take at most this share of the time to win, so that noise changes little.
 const CLEAR_WIN: f64 = 0.985;
 
@@ -47,8 +44,6 @@ pub(super) struct Heat<B: Backend> {
     entrants: Vec<(Arc<CompiledPlan<B>>, u64)>,
     search: Search,
     is_final: bool,
-    /// The job's count of steps at which the next turn is due.
-    due: u64,
 }
 
 /// A plan, with the seconds of each of its passes.
@@ -59,13 +54,12 @@ impl<B: Backend> Heat<B> {
         self.entrants.iter().all(|&(_, turns)| turns == 0)
     }
 
-    /// The next turns, if they are due and fit in the steps that are `left` of a call.
-    pub fn next(&mut self, done: u64, left: u64) -> Option<LaunchBatch<B>> {
-        (done >= self.due).then_some(())?;
+    /// The next turns, if they fit in the steps that are `left` of a call. They follow each other closely, since what a
+    /// step costs drifts with its cells and with the device's clock.
+    pub fn next(&mut self, left: u64) -> Option<LaunchBatch<B>> {
         let (compiled, turns) = self.entrants.iter_mut().find(|(plan, turns)| *turns > 0 && plan.depth() <= left)?;
         let time_tiles = (left / compiled.depth()).min(*turns);
         *turns -= time_tiles;
-        self.due = done.saturating_add(SPACING * time_tiles * compiled.depth());
         compiled.samples.iter().for_each(|samples| samples.want(time_tiles));
         Some(LaunchBatch { compiled: compiled.clone(), time_tiles })
     }
@@ -113,7 +107,7 @@ impl<B: Backend> Planning<'_, B> {
     }
 
     /// Goes on after a heat whose kernels have all ended.
-    pub fn judge(&self, Heat { entrants, search, is_final, .. }: Heat<B>) {
+    pub fn judge(&self, Heat { entrants, search, is_final }: Heat<B>) {
         let all = Vec::from_iter(entrants.iter().filter_map(|(compiled, _)| timed(compiled)));
         all.iter().for_each(|(plan, seconds)| tracing::debug!(%plan, ?seconds, "a plan ran in a runoff"));
         let Some(best) = winner(&all, self.steps).and_then(|plan| unless_refused(&plan, self.compile(&plan))) else {
@@ -136,7 +130,7 @@ impl<B: Backend> Planning<'_, B> {
         let entrants = compiled.into_iter().flatten().map(|compiled| (compiled, TURNS)).collect();
         self.job.change(self.steps, |choice| {
             if choice.standing == Standing::Planning {
-                (choice.standing, choice.heat) = (Standing::Racing, Some(Heat { entrants, search, is_final, due: 0 }));
+                (choice.standing, choice.heat) = (Standing::Racing, Some(Heat { entrants, search, is_final }));
             }
         });
     }
