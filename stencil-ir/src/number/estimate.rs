@@ -35,17 +35,19 @@ impl Estimate {
     }
 }
 
-/// `dividend / divisor` if the second number is true.
+/// `dividend / divisor` if the second number is true. It takes fewer operations unless the dividend `may_be_tiny`.
 pub fn quotient<A: Arithmetic>(
     arithmetic: &mut A,
     [dividend, divisor]: [A::Number; 2],
+    may_be_tiny: bool,
     estimate: impl FnOnce(&mut A, Estimate, A::Number) -> A::Number,
 ) -> [A::Number; 2] {
     let reciprocal = estimate(arithmetic, Estimate::Reciprocal, divisor);
-    if arithmetic.type_of(divisor) == Type::F32 {
-        return quotient_however_small(arithmetic, [dividend, divisor], reciprocal);
-    }
-    let reciprocal = refined(arithmetic, reciprocal, divisor, reciprocal);
+    let reciprocal = match arithmetic.type_of(divisor) {
+        Type::F32 if may_be_tiny => return quotient_however_small(arithmetic, [dividend, divisor], reciprocal),
+        Type::F32 => reciprocal,
+        _ => refined(arithmetic, reciprocal, divisor, reciprocal),
+    };
     let rough = arithmetic.apply(Op::Mul, &[dividend, reciprocal]);
     let [quotient, is_certain] = corrected(arithmetic, rough, [divisor, dividend], reciprocal, 1.0);
     let is_in_range = is_in_range(arithmetic, dividend, &[dividend, quotient]);
@@ -148,12 +150,15 @@ mod tests {
     /// Whether it vouched for the root of one operand or the quotient of two, which must then be right.
     fn vouches(operands: &[Value], share: f64) -> bool {
         let off = |_: &mut Immediate, estimate: Estimate, of| estimate.evaluate(of, share);
-        let (op, [got, is_right]) = match *operands {
-            [dividend, divisor] => (Op::Div, quotient(&mut Immediate, [dividend, divisor], off)),
-            _ => (Op::Sqrt, root(&mut Immediate, operands[0], off)),
-        };
-        assert!(!is_right.is_true() || got == op.evaluate(operands), "{op:?} of {operands:?}, off by {share}");
-        is_right.is_true()
+        let ways = [true, false].map(|may_be_tiny| {
+            let (op, [got, is_right]) = match *operands {
+                [dividend, divisor] => (Op::Div, quotient(&mut Immediate, [dividend, divisor], may_be_tiny, off)),
+                _ => (Op::Sqrt, root(&mut Immediate, operands[0], off)),
+            };
+            assert!(!is_right.is_true() || got == op.evaluate(operands), "{op:?} of {operands:?}, off by {share}");
+            is_right.is_true()
+        });
+        ways[0]
     }
 
     #[test]

@@ -29,7 +29,9 @@ impl Kernel {
             [_, Operand::Constant(divisor)] if divisor::is_power_of_two(divisor) => None,
             [dividend, divisor] => match reciprocals(code.kernel, divisor, of_host) {
                 Some(reciprocals) => Some(divisor::quotient(code, [dividend, divisor], reciprocals)),
-                None => has_estimates(code, divisor).then(|| estimate::quotient(code, [dividend, divisor], estimated)),
+                None => has_estimates(code, divisor).then(|| {
+                    estimate::quotient(code, [dividend, divisor], matches!(dividend, Operand::Variable(_)), estimated)
+                }),
             },
             _ => has_estimates(code, operands[0]).then(|| estimate::root(code, operands[0], estimated)),
         });
