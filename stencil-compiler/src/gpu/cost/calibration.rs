@@ -55,7 +55,9 @@ pub struct Calibration {
     /// The waits for memory on an iteration: for the first loads, and for each batch that fills the free registers.
     pub(super) first_wait: [f64; 3],
     pub(super) halo_wait: f64,
-    pub(super) later_wait: [f64; 3],
+    pub(super) later_wait: f64,
+    /// What each batch after the first adds to that.
+    pub(super) crowded_wait: [f64; 3],
     /// Those for each select. The compiler has few flags, and then issues loads one by one among the arithmetic.
     pub(super) select_wait: [f64; 3],
     /// Those for each further grid, in a kernel with no barrier and in one whose warps wait together.
@@ -111,7 +113,8 @@ impl Calibration {
         branch_wait: [0.0, 22.0, 22.0],
         first_wait: [2.45, 1.24, 0.456],
         halo_wait: 0.231,
-        later_wait: [1.99, 2.7, 1.99],
+        later_wait: 1.99,
+        crowded_wait: [0.0, 1.1, 0.0],
         select_wait: [0.0, 0.092, 0.0],
         start_wait: [0.369, 0.759, 6.89],
         copy_wait: 1.9,

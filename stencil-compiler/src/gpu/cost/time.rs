@@ -194,7 +194,7 @@ impl Machine {
         // Beside cells that were prefetched, only a halo is still far away.
         let first_wait = if profile.awaited_grids > 0.0 { fit.first_wait[kind] } else { fit.halo_wait };
         let loading = first_wait * (iteration.loaded_bytes / 4.0).min(1.0) * trip
-            + fit.later_wait[kind] * batches * rates.l2.latency;
+            + (fit.later_wait * batches + fit.crowded_wait[kind] * (batches - 1.0).max(0.0)) * rates.l2.latency;
         let grid_wait = if iteration.barriers > 0.0 { fit.grid_wait_at_barrier } else { fit.grid_wait };
         let loading = loading + grid_wait * (profile.awaited_grids - 1.0).max(0.0) * trip;
         let loading = loading + fit.select_wait[kind] * iteration.selects.min(iteration.loaded_bytes / 4.0) * trip;
