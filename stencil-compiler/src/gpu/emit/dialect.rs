@@ -49,8 +49,8 @@ pub(super) struct Spelling {
     pub warp_barrier: &'static str,
     pub block_barrier: &'static str,
     pub global_barrier: &'static str,
-    /// From the pointer and the value: the store of a vector to a buffer.
-    pub vector_store: &'static str,
+    /// From the pointer, the value and the condition: the store of a vector to a buffer, if an assignment will not do.
+    pub vector_store: Option<&'static str>,
     /// From the bytes, the two pointers and the condition; and from the batches that may stay unfinished.
     pub fetch: &'static str,
     pub wait: &'static str,
@@ -108,7 +108,8 @@ FLUSHING(add) FLUSHING(sub) FLUSHING(mul)
 }
 
 /// A wide fetch brings its whole line into the L2 cache, so that memory does not serve a halo and its tile apart. NVRTC
-/// takes most vector stores apart, into one for each cell, so those are in PTX.
+/// takes most vector stores apart, into one for each cell, so those are in PTX. They have their condition
+/// there too, since a branch around one takes registers.
 const CUDA: Spelling = Spelling {
     prelude: r#"extern __shared__ __align__(16) char shared_memory[];
 
@@ -123,12 +124,16 @@ template <int Bytes> __device__ inline void fetch(void* to, const void* from, bo
 #endif
 }
 
-template <class Pack> __device__ inline void put(Pack* to, Pack cells) {
+#define PUT(store, ...) asm volatile("{ .reg .pred due; setp.ne.u32 due, %0, 0; @due st.global." store "; }" ::"r"((int)when), "l"(to), __VA_ARGS__ : "memory")
+template <class Pack> __device__ inline void put(Pack* to, Pack cells, bool when) {
   unsigned word[4];
+  double wide[2];
   memcpy(word, &cells, sizeof cells);
-  if constexpr (sizeof cells == 16) asm volatile("st.global.v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(to), "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]) : "memory");
-  else if constexpr (sizeof cells == 8) asm volatile("st.global.v2.b32 [%0], {%1, %2};" ::"l"(to), "r"(word[0]), "r"(word[1]) : "memory");
-  else *to = cells;
+  memcpy(wide, &cells, sizeof cells);
+  if constexpr (sizeof cells.x == 8) PUT("v2.b64 [%1], {%2, %3}", "d"(wide[0]), "d"(wide[1]));
+  else if constexpr (sizeof cells == 16) PUT("v4.b32 [%1], {%2, %3, %4, %5}", "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]));
+  else if constexpr (sizeof cells == 8) PUT("v2.b32 [%1], {%2, %3}", "r"(word[0]), "r"(word[1]));
+  else if (when) *to = cells;
 }
 
 __device__ inline void commit() {
@@ -170,7 +175,7 @@ template <int Unfinished> __device__ inline void await() {
     warp_barrier: "__syncwarp();",
     block_barrier: "__syncthreads();",
     global_barrier: "__syncthreads();",
-    vector_store: "put($0, $1);",
+    vector_store: Some("put($0, $1, $2);"),
     fetch: "fetch<$0>($1, $2, $3);",
     wait: "await<$0>();",
     atomics: [
@@ -230,7 +235,7 @@ const OPENCL: Spelling = Spelling {
     warp_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
     block_barrier: "barrier(CLK_LOCAL_MEM_FENCE);",
     global_barrier: "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);",
-    vector_store: "*$0 = $1;",
+    vector_store: None,
     // Kernels are rid of these before they are printed.
     fetch: "",
     wait: "",

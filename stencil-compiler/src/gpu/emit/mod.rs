@@ -225,6 +225,17 @@ impl Printer<'_> {
         }
     }
 
+    fn store(&mut self, values: &[Operand], to: &Address, when: Operand) {
+        let (pack, pointer) = self.cells(to, values.len(), "");
+        let cells = self.packed(&pack, values);
+        let is_vector = values.len() > 1 && matches!(to.memory, Memory::Global(_));
+        self.line(match self.spelling.vector_store.filter(|_| is_vector) {
+            Some(template) => fill(template, &[pointer, cells, self.operand(when)]),
+            None if when == true.into() => format!("*{pointer} = {cells};"),
+            None => format!("if ({}) *{pointer} = {cells};", self.operand(when)),
+        });
+    }
+
     fn statement(&mut self, statement: &Statement) {
         match statement {
             Statement::Define(variable, expression) => {
@@ -236,12 +247,7 @@ impl Printer<'_> {
             }
             Statement::Assign(variable, value) => self.line(format!("v{} = {};", variable.0, self.operand(*value))),
             Statement::Load { into, from, when } => self.load(into, from, *when),
-            Statement::Store { values, to } => {
-                let (pack, pointer) = self.cells(to, values.len(), "");
-                let is_vector = values.len() > 1 && matches!(to.memory, Memory::Global(_));
-                let template = if is_vector { self.spelling.vector_store } else { "*$0 = $1;" };
-                self.line(fill(template, &[pointer, self.packed(&pack, values)]));
-            }
+            Statement::Store { values, to } => self.store(values, to, true.into()),
             Statement::Fetch { from, to, cells, when } => {
                 let Memory::Shared(array) = to.memory else { unreachable!("a fetch fills shared memory") };
                 let bytes = cells * self.kernel.shared_arrays[array].0.size();
@@ -266,6 +272,9 @@ impl Printer<'_> {
             }
             Statement::Vote(into, holds) => self.define(*into, &fill(self.spelling.vote, &[self.operand(*holds)])),
             Statement::If { condition, then, otherwise } => {
+                if let ([Statement::Store { values, to }], []) = (&then[..], &otherwise[..]) {
+                    return self.store(values, to, *condition);
+                }
                 self.line(format!("if ({}) {{", self.operand(*condition)));
                 self.statements(then);
                 if !otherwise.is_empty() {

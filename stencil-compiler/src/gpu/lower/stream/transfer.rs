@@ -7,7 +7,7 @@
 use super::iteration::{Iteration, Site};
 use super::{Moment, Streamer, Visit};
 use crate::gpu::kernel::{Address, LANES, LEAST_COPY_BYTES, Memory, Operand, Scope, Statement};
-use crate::gpu::schedule::{Area, Source, pack_cells};
+use crate::gpu::schedule::{Area, Shift, Source, pack_cells};
 use stencil_ir::{Arithmetic, GridId, Offset, Op, Rule, Type, Version};
 
 /// One access of each lane to a row of the tile.
@@ -300,10 +300,16 @@ impl Streamer<'_> {
         } else {
             rows.extend((0..self.tile.rows).map(|y| own(y, 0, pack)));
         }
+        // Storing more of a transient version does no harm, and one test for all accesses spares registers.
+        let is_transient = self.pipeline.is_transient(version);
+        let is_any_read = (is_transient && !visit.masked).then(|| self.tile_leaves(Area::Overwritten, row));
+        if let Some(is_any_read) = is_any_read {
+            self.context.code.open_if(is_any_read);
+        }
         for (access, values) in self.accesses(step).into_iter().zip(rows) {
             let is_stored = self.is_stored(version.grid, row, access, visit.masked);
-            let is_transient = self.pipeline.is_transient(version);
-            let is_read = if is_transient { self.leaves(Area::Overwritten, row, access) } else { true.into() };
+            let is_read =
+                if is_transient && visit.masked { self.leaves(Area::Overwritten, row, access) } else { true.into() };
             let is_stored = self.context.code.all([is_due, is_stored, is_read]);
             let (cell, offset) = self.place_beside(visit.now.z, -self.pipeline.steps[step].delay, access);
             let to = self.context.in_output(version, &cell, offset);
@@ -314,6 +320,9 @@ impl Streamer<'_> {
             }
             self.context.code.close();
         }
+        if is_any_read.is_some() {
+            self.context.code.close();
+        }
     }
 
     /// Whether a cell of the lane's access lies outside `area`.
@@ -322,6 +331,18 @@ impl Streamer<'_> {
         let last = self.context.code.add(first[x], access.cells - 1);
         let ends = first.into_iter().enumerate().chain([(x, last)]);
         let tests: Vec<Operand> = ends.map(|(axis, index)| self.context.in_area(area, axis, index)).collect();
+        let is_inside = self.context.code.all(tests);
+        self.context.code.apply(Op::Not, &[is_inside])
+    }
+
+    /// Whether a cell of the tile's `row` lies outside `area`.
+    fn tile_leaves(&mut self, area: Area, row: Operand) -> Operand {
+        let (axes, [width, height], mut tests) = (self.pipeline.axes, self.tile.size(), Vec::new());
+        let far = axes.join(Shift { z: 0, y: height - 1, x: width - 1 }, Offset::ZERO);
+        for (axis, distance) in (0..axes.rank()).flat_map(|axis| [(axis, 0), (axis, far[axis])]) {
+            let index = self.context.code.add(if Some(axis) == axes.z { row } else { self.corner[axis] }, distance);
+            tests.push(self.context.in_area(area, axis, index));
+        }
         let is_inside = self.context.code.all(tests);
         self.context.code.apply(Op::Not, &[is_inside])
     }
