@@ -32,7 +32,7 @@ impl Plan {
     }
 
     /// The plans that differ from this one in what the model knows least about: the length of chunks,
-    /// unrolling and the timing of exchanges.
+    /// unrolling, prefetching and the timing of exchanges.
     pub fn neighbours(&self) -> Vec<Plan> {
         let changes: [fn(&mut Mapping); 5] = [
             |mapping| mapping.change_loop(|chunk, _| *chunk = chunk.div_ceil(2)),

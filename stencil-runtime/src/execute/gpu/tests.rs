@@ -178,38 +178,30 @@ fn written_by(program: impl Fn(&mut Statements)) -> Frozen {
     statements.finish()
 }
 
-/// Its kernels inherit sums.
-fn at_once() -> Plan {
-    let (resident, unroll, chunk, buffering) = (1, 4, 3, vec![Strategy::ReadOnly]);
-    let march = March {
-        walk: Some(0),
-        cells: 2,
-        rows: 1,
-        block: [12, 1],
-        resident,
-        unroll,
-        chunk,
-        prefetch: false,
-        computes_planes: false,
-        buffering,
-    };
-    Plan::uniform(1, Mapping::March(march))
-}
-
-fn plans() -> [Plan; 6] {
-    let (resident, unroll, chunk, buffering) = (1, 1, 5, vec![Strategy::PlaneAndQueue]);
-    let march = March {
+fn marching() -> March {
+    March {
         walk: Some(0),
         cells: 2,
         rows: 1,
         block: [8, 1],
-        resident,
-        unroll,
-        chunk,
+        resident: 1,
+        unroll: 1,
+        chunk: 5,
         prefetch: true,
         computes_planes: false,
-        buffering,
-    };
+        buffering: vec![Strategy::PlaneAndQueue],
+    }
+}
+
+/// Its kernels inherit sums.
+fn at_once() -> Plan {
+    let buffering = vec![Strategy::ReadOnly];
+    let march = March { block: [12, 1], unroll: 4, chunk: 3, prefetch: false, buffering, ..marching() };
+    Plan::uniform(1, Mapping::March(march))
+}
+
+fn plans() -> [Plan; 6] {
+    let march @ March { resident, unroll, chunk, .. } = marching();
     let (timing, homes) = (Timing::Prompt, Homes { queue: 0, shuffle: 0, shared: 0, ring: 0 });
     let stream =
         Stream { walk: Some(0), cells: 1, rows: 1, warps: 1, resident, ahead: 2, unroll, chunk, timing, homes };

@@ -196,7 +196,8 @@ impl Marcher<'_> {
         let is_active = self.context.code.all([is_active, has_rows]);
         let iteration = self.walk.iteration();
         let held = self.walk.held(&iteration);
-        let filling = self.walk.filling_iterations(&self.walk.filling_iteration(&held));
+        let places = self.walk.filling_iteration(&held);
+        let (filling, (order, _)) = (self.walk.filling_iterations(&places), self.walk.order(&places, false));
         let lead = self.planes.production.as_ref().map_or(0, |production| production.lead() + filling);
         self.first_row = self.context.code.add(first, -lead);
         self.start_planes(has_rows);
@@ -207,7 +208,6 @@ impl Marcher<'_> {
             let zero = |place: &Use| Operand::Constant(marcher.pipeline.steps[place.step].ty.of(0));
             let slots: Vec<(Use, Slot)> =
                 held.iter().map(|place| (*place, marcher.context.code.slot(zero(place)))).collect();
-            let order = marcher.walk.order(&marcher.walk.filling_iteration(&held), false).0;
             match lead {
                 0 => marcher.when(computes, |marcher| marcher.fill_queues((&order, &slots), filling)),
                 _ => marcher.fill_planes((&order, &slots), [lead, filling], [has_rows, computes]),
